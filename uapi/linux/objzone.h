@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The ABI of /dev/objzone, and the format of a zone. Every struct has one
+ * layout in 32-bit and 64-bit programs. Fields named "reserved" must be zero.
+ * Documentation/ioctl.rst describes each command and its errors.
+ *
+ * A 40-byte object in the block at offset 0x1000 of a zone mapped at BASE:
+ *
+ *	0x1000	header		16 bytes
+ *	0x1010	payload		handle 0x1011, address BASE + 0x1011 - 1
+ *	0x1018	its third int	handle 0x1019
+ *	0x1040	the next block
+ */
+#ifndef _UAPI_LINUX_OBJZONE_H
+#define _UAPI_LINUX_OBJZONE_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define OBJZONE_DEVICE		"/dev/objzone"
+
+#define OBJZONE_GRANULE		16U		/* blocks are multiples of this */
+#define OBJZONE_MIN_BLOCK	32U
+#define OBJZONE_ZONE_UNIT	0x10000U	/* zones are multiples of this */
+#define OBJZONE_ZONE_MAX	0xffff0000U
+#define OBJZONE_NAME_SIZE	256		/* with the terminating NUL */
+#define OBJZONE_SAFE_BATCH	256U		/* max_batch is never lower */
+#define OBJZONE_MAX_CLIENT	0x3fffffffU
+
+/* mmap offsets. The zone itself starts at 0. */
+#define OBJZONE_MMAP_BLOCK_MAP	0x100000000ULL
+#define OBJZONE_MMAP_ANCHOR	0x200000000ULL
+
+/*
+ * The block map is a little-endian bitmap. Bit i is set when granules i - 1
+ * and i belong to the same block, so a block of n granules at granule g reads,
+ * from bit g on, as a zero, n - 1 ones and a zero. Those bits do not change
+ * while the block exists.
+ */
+#define OBJZONE_MAP_VERSION	1U
+
+/**
+ * struct objzone_header - the first 16 bytes of every block
+ * @size: the size that was asked for
+ * @type: a number that the module stores and does not interpret
+ * @check: objzone_check() of a live object
+ * @word: objzone_word(). It alone says what the block is; zero is invalid.
+ */
+struct objzone_header {
+	__u32 size;
+	__u16 type;
+	__u16 check;
+	__aligned_u64 word;
+};
+
+#define OBJZONE_STATE_LIVE	1U	/* an object */
+#define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
+
+static __inline__ __u64 objzone_word(__u32 state, __u32 owner, __u32 serial)
+{
+	return (__u64)(state << 30 | owner) << 32 | serial;
+}
+
+static __inline__ __u32 objzone_word_state(__u64 word)
+{
+	return (__u32)(word >> 62);
+}
+
+static __inline__ __u32 objzone_word_owner(__u64 word)
+{
+	return (__u32)(word >> 32) & OBJZONE_MAX_CLIENT;
+}
+
+static __inline__ __u32 objzone_word_serial(__u64 word)
+{
+	return (__u32)word;
+}
+
+/* Changing any one byte of the size, type or serial changes the result. */
+static __inline__ __u16 objzone_check(__u32 handle, __u32 size, __u16 type, __u32 serial)
+{
+	return (__u16)((handle + size + serial) * 0x9e3779b1U >> 16 ^ type);
+}
+
+/* The length of the smallest block for @size bytes, if that fits any zone. */
+static __inline__ __u32 objzone_block_length(__u32 size)
+{
+	return size ? (size + 2 * OBJZONE_GRANULE - 1) & ~(OBJZONE_GRANULE - 1) : OBJZONE_MIN_BLOCK;
+}
+
+/* Flags of struct objzone_bind, and where they apply, of the structs that follow. */
+#define OBJZONE_CREATE		0x01U
+#define OBJZONE_EXCL		0x02U
+#define OBJZONE_PRIVATE		0x04U
+#define OBJZONE_KEEP		0x08U
+#define OBJZONE_RDONLY		0x10U
+#define OBJZONE_COMMIT		0x20U
+
+struct objzone_bind {
+	__aligned_u64 size;
+	__u32 flags;
+	__u32 reserved;
+	char name[OBJZONE_NAME_SIZE];	/* empty: the default zone */
+};
+
+struct objzone_name {
+	char name[OBJZONE_NAME_SIZE];
+};
+
+struct objzone_zone {
+	__aligned_u64 id;		/* never reused while the module is loaded */
+	__aligned_u64 size;
+	__aligned_u64 resident_bytes;
+	__u32 flags;			/* PRIVATE, KEEP, COMMIT */
+	__u32 clients;
+	char name[OBJZONE_NAME_SIZE];
+};
+
+struct objzone_client {
+	__u32 id;
+	__u32 flags;			/* RDONLY */
+	__s32 pid;			/* 0 outside the caller's pid namespace */
+	__u32 width;			/* 32 or 64 */
+};
+
+struct objzone_info {
+	struct objzone_zone zone;
+	struct objzone_client client;
+	__u32 map_version;
+	__u32 map_bytes;
+	__u32 max_batch;
+	__u32 reserved[5];
+};
+
+struct objzone_mint {
+	__u32 flags;			/* RDONLY */
+	__u32 reserved;
+	__s32 fd;			/* out */
+	__u32 client;			/* out */
+};
+
+#define OBJZONE_ALLOC_OWNED	0x01U
+
+struct objzone_alloc {
+	__aligned_u64 size;
+	__u32 flags;
+	__u16 type;
+	__u16 reserved;
+	__u32 handle;			/* out */
+	__u32 serial;			/* out */
+};
+
+#define OBJZONE_FREE_SERIAL	0x01U	/* only if the object has this serial */
+
+struct objzone_free {
+	__u32 handle;
+	__u32 serial;
+	__u32 flags;
+	__u32 reserved;
+};
+
+struct objzone_batch {
+	__aligned_u64 items;		/* address of an array */
+	__u32 count;
+	__u32 reserved;
+};
+
+struct objzone_bin {
+	__aligned_u64 handles;		/* address of an array of __u32 */
+	__u32 count;
+	__u32 length;			/* of each block, header included */
+	__u32 tag;
+	__u32 reserved;
+};
+
+struct objzone_lease {
+	__u32 first;
+	__u32 count;
+};
+
+struct objzone_owner {
+	__u32 handle;
+	__u32 owner;			/* 0: nobody */
+};
+
+#define OBJZONE_BLOCK_LIVE	1
+#define OBJZONE_BLOCK_CACHED	2
+#define OBJZONE_BLOCK_DAMAGED	3
+#define OBJZONE_BLOCK_ORPHAN	4	/* its owner is not a client */
+
+struct objzone_block {
+	__u32 handle;
+	__u32 length;			/* header included */
+	__u32 size;
+	__u32 serial;
+	__u32 owner;
+	__u16 type;
+	__u16 status;
+};
+
+struct objzone_walk {
+	__aligned_u64 blocks;		/* address of an array of struct objzone_block */
+	__u32 count;
+	__u32 offset;			/* in and out; the zone's size at the end */
+};
+
+struct objzone_stat {
+	__aligned_u64 size;
+	__aligned_u64 blocks;		/* live, cached or damaged */
+	__aligned_u64 used_bytes;
+	__aligned_u64 free_blocks;
+	__aligned_u64 largest_free;
+	__aligned_u64 high_water;
+	__aligned_u64 resident_bytes;
+	__aligned_u64 metadata_bytes;
+	__aligned_u64 reserved[8];
+};
+
+#define OBJZONE_IOC_MAGIC	0xD7
+
+/* For a client that has no zone yet. */
+#define OBJZONE_IOC_BIND	_IOW(OBJZONE_IOC_MAGIC, 0x00, struct objzone_bind)
+#define OBJZONE_IOC_REMOVE	_IOW(OBJZONE_IOC_MAGIC, 0x01, struct objzone_name)
+#define OBJZONE_IOC_NEXT_ZONE	_IOWR(OBJZONE_IOC_MAGIC, 0x02, struct objzone_zone)
+
+/* For any client. */
+#define OBJZONE_IOC_INFO	_IOR(OBJZONE_IOC_MAGIC, 0x10, struct objzone_info)
+#define OBJZONE_IOC_STAT	_IOR(OBJZONE_IOC_MAGIC, 0x11, struct objzone_stat)
+#define OBJZONE_IOC_MINT	_IOWR(OBJZONE_IOC_MAGIC, 0x12, struct objzone_mint)
+#define OBJZONE_IOC_NEXT_CLIENT	_IOWR(OBJZONE_IOC_MAGIC, 0x13, struct objzone_client)
+#define OBJZONE_IOC_LOOKUP	_IOWR(OBJZONE_IOC_MAGIC, 0x14, struct objzone_block)
+#define OBJZONE_IOC_WALK	_IOWR(OBJZONE_IOC_MAGIC, 0x15, struct objzone_walk)
+
+/* For a client that may write. */
+#define OBJZONE_IOC_ALLOC	_IOWR(OBJZONE_IOC_MAGIC, 0x20, struct objzone_alloc)
+#define OBJZONE_IOC_FREE	_IOW(OBJZONE_IOC_MAGIC, 0x21, struct objzone_free)
+#define OBJZONE_IOC_ALLOC_BATCH	_IOW(OBJZONE_IOC_MAGIC, 0x22, struct objzone_batch)
+#define OBJZONE_IOC_FREE_BATCH	_IOW(OBJZONE_IOC_MAGIC, 0x23, struct objzone_batch)
+#define OBJZONE_IOC_REFILL	_IOW(OBJZONE_IOC_MAGIC, 0x24, struct objzone_bin)
+#define OBJZONE_IOC_FLUSH	_IOW(OBJZONE_IOC_MAGIC, 0x25, struct objzone_bin)
+#define OBJZONE_IOC_LEASE	_IOR(OBJZONE_IOC_MAGIC, 0x26, struct objzone_lease)
+#define OBJZONE_IOC_SET_OWNER	_IOW(OBJZONE_IOC_MAGIC, 0x27, struct objzone_owner)
+#define OBJZONE_IOC_REPAIR	_IOW(OBJZONE_IOC_MAGIC, 0x28, __u32)
+#define OBJZONE_IOC_TRIM	_IO(OBJZONE_IOC_MAGIC, 0x29)
+
+#endif /* _UAPI_LINUX_OBJZONE_H */

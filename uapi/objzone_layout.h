@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The size of every ABI struct and the offset of every field. The module and
+ * both builds of the library include this, so none of them builds if it sees
+ * another layout. The includer provides offsetof().
+ */
+#ifndef _OBJZONE_LAYOUT_H
+#define _OBJZONE_LAYOUT_H
+
+#include <linux/objzone.h>
+
+#define SIZE(name, bytes) \
+	_Static_assert(sizeof(struct objzone_##name) == (bytes), #name)
+#define FIELD(name, field, offset) \
+	_Static_assert(offsetof(struct objzone_##name, field) == (offset), #name "." #field)
+
+SIZE(header, 16);
+FIELD(header, size, 0);
+FIELD(header, type, 4);
+FIELD(header, check, 6);
+FIELD(header, word, 8);
+
+SIZE(bind, 272);
+FIELD(bind, size, 0);
+FIELD(bind, flags, 8);
+FIELD(bind, reserved, 12);
+FIELD(bind, name, 16);
+
+SIZE(name, 256);
+FIELD(name, name, 0);
+
+SIZE(zone, 288);
+FIELD(zone, id, 0);
+FIELD(zone, size, 8);
+FIELD(zone, resident_bytes, 16);
+FIELD(zone, flags, 24);
+FIELD(zone, clients, 28);
+FIELD(zone, name, 32);
+
+SIZE(client, 16);
+FIELD(client, id, 0);
+FIELD(client, flags, 4);
+FIELD(client, pid, 8);
+FIELD(client, width, 12);
+
+SIZE(info, 336);
+FIELD(info, zone, 0);
+FIELD(info, client, 288);
+FIELD(info, map_version, 304);
+FIELD(info, map_bytes, 308);
+FIELD(info, max_batch, 312);
+FIELD(info, reserved, 316);
+
+SIZE(mint, 16);
+FIELD(mint, flags, 0);
+FIELD(mint, reserved, 4);
+FIELD(mint, fd, 8);
+FIELD(mint, client, 12);
+
+SIZE(alloc, 24);
+FIELD(alloc, size, 0);
+FIELD(alloc, flags, 8);
+FIELD(alloc, type, 12);
+FIELD(alloc, reserved, 14);
+FIELD(alloc, handle, 16);
+FIELD(alloc, serial, 20);
+
+SIZE(free, 16);
+FIELD(free, handle, 0);
+FIELD(free, serial, 4);
+FIELD(free, flags, 8);
+FIELD(free, reserved, 12);
+
+SIZE(batch, 16);
+FIELD(batch, items, 0);
+FIELD(batch, count, 8);
+FIELD(batch, reserved, 12);
+
+SIZE(bin, 24);
+FIELD(bin, handles, 0);
+FIELD(bin, count, 8);
+FIELD(bin, length, 12);
+FIELD(bin, tag, 16);
+FIELD(bin, reserved, 20);
+
+SIZE(lease, 8);
+FIELD(lease, first, 0);
+FIELD(lease, count, 4);
+
+SIZE(owner, 8);
+FIELD(owner, handle, 0);
+FIELD(owner, owner, 4);
+
+SIZE(block, 24);
+FIELD(block, handle, 0);
+FIELD(block, length, 4);
+FIELD(block, size, 8);
+FIELD(block, serial, 12);
+FIELD(block, owner, 16);
+FIELD(block, type, 20);
+FIELD(block, status, 22);
+
+SIZE(walk, 16);
+FIELD(walk, blocks, 0);
+FIELD(walk, count, 8);
+FIELD(walk, offset, 12);
+
+SIZE(stat, 128);
+FIELD(stat, size, 0);
+FIELD(stat, blocks, 8);
+FIELD(stat, used_bytes, 16);
+FIELD(stat, free_blocks, 24);
+FIELD(stat, largest_free, 32);
+FIELD(stat, high_water, 40);
+FIELD(stat, resident_bytes, 48);
+FIELD(stat, metadata_bytes, 56);
+FIELD(stat, reserved, 64);
+
+#undef SIZE
+#undef FIELD
+
+#endif /* _OBJZONE_LAYOUT_H */
