@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-m := objzone.o
+objzone-y := $(addprefix kmod/, block.o client.o device.o firstfit.o ioctl.o \
+	memory.o mmap.o user.o zone.o)
+
+ccflags-y := -I$(src)/uapi

@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Blocks, and the protocol of their headers. selftests/host/header.pml models it.
+ *
+ * A block's place and length come from the map alone. Its header is in memory
+ * that clients write, so it is read once, only ever selects what happens to that
+ * same block, and is changed by one compare-and-swap with no retry. Clients
+ * change a live word only to free the object, so a lost race means just that.
+ */
+#include <linux/atomic.h>
+#include <linux/sched.h>
+#include <linux/sizes.h>
+
+#include "internal.h"
+
+#define HEADER_SIZE	((u32)sizeof(struct objzone_header))
+
+/* Work per hold of the zone's lock, when going through all blocks. */
+#define SCAN_GRANULES	(SZ_16M / OBJZONE_GRANULE)
+#define SWEEP_BLOCKS	256
+
+/* A block, with its header as it was when read. */
+struct oz_block {
+	u32 start;
+	u32 granules;
+	struct objzone_header *header;
+	struct objzone_header seen;
+	u16 status;
+};
+
+static u32 handle_at(u32 granule)
+{
+	return granule * OBJZONE_GRANULE + HEADER_SIZE + 1;
+}
+
+static u16 oz_block_status(const struct oz_block *block)
+{
+	const struct objzone_header *seen = &block->seen;
+
+	if (objzone_word_state(seen->word) == OBJZONE_STATE_CACHED &&
+	    objzone_word_owner(seen->word))
+		return OBJZONE_BLOCK_CACHED;
+	if (objzone_word_state(seen->word) != OBJZONE_STATE_LIVE)
+		return OBJZONE_BLOCK_DAMAGED;
+	if (seen->size <= block->granules * OBJZONE_GRANULE - HEADER_SIZE &&
+	    seen->check == objzone_check(handle_at(block->start), seen->size, seen->type,
+					 objzone_word_serial(seen->word)))
+		return OBJZONE_BLOCK_LIVE;
+
+	/* The fields may be a later object's. Pairs with the library's release fence. */
+	smp_rmb();
+	if (READ_ONCE(block->header->word) != seen->word)
+		return OBJZONE_BLOCK_CACHED;
+	return OBJZONE_BLOCK_DAMAGED;
+}
+
+/* Read the block that starts at granule @start. */
+static int oz_block_read(struct oz_access *access, u32 start, struct oz_block *block)
+{
+	u64 fields;
+
+	*block = (struct oz_block){
+		.start = start,
+		.granules = oz_fit_length(&access->zone->fit, start),
+		.status = OBJZONE_BLOCK_DAMAGED,
+	};
+	if (!block->granules)
+		return -ENOENT;
+
+	block->header = oz_access_header(access, start, false);
+	if (IS_ERR_OR_NULL(block->header))
+		return PTR_ERR_OR_ZERO(block->header);
+
+	/* Pairs with the release that made the object live. */
+	block->seen.word = smp_load_acquire(&block->header->word);
+	/* One load, because resizing in place changes them in one store. */
+	fields = READ_ONCE(*(u64 *)block->header);
+	memcpy(&block->seen, &fields, sizeof(fields));
+	block->status = oz_block_status(block);
+	return 0;
+}
+
+/* Read the block whose object has exactly this handle. */
+static int oz_block_get(struct oz_access *access, u32 handle, struct oz_block *block)
+{
+	struct oz_zone *zone = access->zone;
+	u32 granule = (handle - 1) / OBJZONE_GRANULE;
+
+	if (handle - 1 >= zone->size)
+		return -ERANGE;
+	if (granule && handle == handle_at(granule - 1)) {
+		int ret = oz_block_read(access, granule - 1, block);
+
+		if (ret != -ENOENT)
+			return ret;
+	}
+	return oz_fit_is_free(&zone->fit, granule, 1) ? -ENOENT : -EINVAL;
+}
+
+static int oz_block_get_live(struct oz_access *access, u32 handle, struct oz_block *block)
+{
+	int ret = oz_block_get(access, handle, block);
+
+	if (ret || block->status == OBJZONE_BLOCK_LIVE)
+		return ret;
+	return block->status == OBJZONE_BLOCK_CACHED ? -ENOENT : -EUCLEAN;
+}
+
+static int oz_block_swap(const struct oz_block *block, u64 word)
+{
+	if (block->seen.word == word)
+		return 0;
+	return cmpxchg(&block->header->word, block->seen.word, word) == block->seen.word ?
+	       0 : -ENOENT;
+}
+
+static int oz_block_release(struct oz_access *access, const struct oz_block *block)
+{
+	/* First the word, or a stalled double free could match it in a later payload. */
+	int ret = oz_block_swap(block, 0);
+
+	if (!ret)
+		oz_fit_release(&access->zone->fit, block->start, block->granules);
+	return ret;
+}
+
+/* Make a block in the first gap that fits. Returns its first granule. */
+static int oz_block_create(struct oz_access *access, u32 from, u32 length,
+			   struct objzone_header fields)
+{
+	u32 start, granules = length / OBJZONE_GRANULE;
+	struct oz_zone *zone = access->zone;
+	struct objzone_header *header;
+	int ret;
+
+	start = oz_fit_find(&zone->fit, from, granules);
+	if (start == OZ_FIT_NONE)
+		return -ENOSPC;
+	if (start + granules > zone->fit.high_water) {
+		ret = oz_memory_grow_map(zone, start + granules);
+		if (ret)
+			return ret;
+	}
+	header = oz_access_header(access, start, true);
+	if (IS_ERR(header))
+		return PTR_ERR(header);
+
+	header->size = fields.size;
+	header->type = fields.type;
+	header->check = objzone_check(handle_at(start), fields.size, fields.type,
+				      objzone_word_serial(fields.word));
+	/* Pairs with the acquire of whoever reads the header. */
+	smp_store_release(&header->word, fields.word);
+	/* Whoever finds the block in the map must find its header. */
+	smp_wmb();
+	oz_fit_claim(&zone->fit, start, granules);
+	return start;
+}
+
+int oz_block_alloc(struct oz_access *access, struct oz_client *client,
+		   struct objzone_alloc *request)
+{
+	u32 owner = request->flags & OBJZONE_ALLOC_OWNED ? client->id : 0;
+	struct oz_zone *zone = access->zone;
+	struct objzone_header fields = {
+		.size = request->size,
+		.type = request->type,
+		.word = objzone_word(OBJZONE_STATE_LIVE, owner, zone->next_serial),
+	};
+	int start;
+
+	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->reserved)
+		return -EINVAL;
+	if (request->size > zone->size - HEADER_SIZE)
+		return -EFBIG;
+
+	start = oz_block_create(access, 0, objzone_block_length(fields.size), fields);
+	if (start < 0)
+		return start;
+
+	if (owner)
+		client->holds = true;
+	request->handle = handle_at(start);
+	request->serial = zone->next_serial++;
+	return 0;
+}
+
+int oz_block_free(struct oz_access *access, const struct objzone_free *request)
+{
+	struct oz_block block;
+	int ret;
+
+	if (request->flags & ~OBJZONE_FREE_SERIAL || request->reserved)
+		return -EINVAL;
+	if (!request->handle)
+		return 0;
+
+	ret = oz_block_get_live(access, request->handle, &block);
+	if (ret)
+		return ret;
+	if (request->flags & OBJZONE_FREE_SERIAL &&
+	    request->serial != objzone_word_serial(block.seen.word))
+		return -ESTALE;
+	return oz_block_release(access, &block);
+}
+
+/* Make up to @bin->count cached blocks. Returns how many, or why there are none. */
+int oz_block_refill(struct oz_access *access, struct oz_client *client,
+		    const struct objzone_bin *bin, u32 *handles)
+{
+	struct objzone_header fields = {
+		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag),
+	};
+	u32 done, from = 0;
+
+	client->holds = true;
+	for (done = 0; done < bin->count; done++) {
+		int start = oz_block_create(access, from, bin->length, fields);
+
+		if (start < 0)
+			return done ?: start;
+		handles[done] = handle_at(start);
+		from = start + bin->length / OBJZONE_GRANULE;
+	}
+	return done;
+}
+
+int oz_block_flush(struct oz_access *access, struct oz_client *client,
+		   const struct objzone_bin *bin, u32 handle)
+{
+	struct oz_block block;
+	int ret;
+
+	ret = oz_block_get(access, handle, &block);
+	if (ret)
+		return ret;
+	if (block.status == OBJZONE_BLOCK_DAMAGED)
+		return -EUCLEAN;
+	if (block.seen.word != objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag) ||
+	    block.granules != bin->length / OBJZONE_GRANULE)
+		return -EPERM;
+	return oz_block_release(access, &block);
+}
+
+int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 handle, u32 owner)
+{
+	struct oz_block block;
+	u32 previous;
+	int ret;
+
+	ret = oz_block_get_live(access, handle, &block);
+	if (ret)
+		return ret;
+	previous = objzone_word_owner(block.seen.word);
+	if (previous && previous != client->id)
+		return -EBUSY;
+
+	if (owner) {
+		struct oz_client *recipient = xa_load(&access->zone->clients, owner);
+
+		if (!recipient || recipient->dead)
+			return -ESRCH;
+		/* Its exit would free the object. */
+		if (recipient->readonly)
+			return -EPERM;
+		recipient->holds = true;
+	}
+	return oz_block_swap(&block, objzone_word(OBJZONE_STATE_LIVE, owner,
+						  objzone_word_serial(block.seen.word)));
+}
+
+static void oz_block_describe(struct oz_zone *zone, const struct oz_block *block,
+			      struct objzone_block *out)
+{
+	*out = (struct objzone_block){
+		.handle = handle_at(block->start),
+		.length = block->granules * OBJZONE_GRANULE,
+		.status = block->status,
+	};
+	if (block->status == OBJZONE_BLOCK_DAMAGED)
+		return;
+
+	if (block->status == OBJZONE_BLOCK_LIVE) {
+		out->size = block->seen.size;
+		out->type = block->seen.type;
+		out->serial = objzone_word_serial(block->seen.word);
+	}
+	out->owner = objzone_word_owner(block->seen.word);
+	if (out->owner && !xa_load(&zone->clients, out->owner))
+		out->status = OBJZONE_BLOCK_ORPHAN;
+}
+
+int oz_block_repair(struct oz_access *access, u32 handle)
+{
+	struct objzone_block described;
+	struct oz_block block;
+	int ret;
+
+	ret = oz_block_get(access, handle, &block);
+	if (ret)
+		return ret;
+
+	oz_block_describe(access->zone, &block, &described);
+	if (described.status != OBJZONE_BLOCK_DAMAGED && described.status != OBJZONE_BLOCK_ORPHAN)
+		return -EBUSY;
+	return oz_block_release(access, &block);
+}
+
+/* Describe the block that holds the byte at @handle. */
+int oz_block_lookup(struct oz_access *access, u32 handle, struct objzone_block *out)
+{
+	struct oz_zone *zone = access->zone;
+	struct oz_block block;
+	u32 start;
+	int ret;
+
+	if (handle - 1 >= zone->size)
+		return -ERANGE;
+	start = oz_fit_block_of(&zone->fit, (handle - 1) / OBJZONE_GRANULE);
+	if (start == OZ_FIT_NONE)
+		return -ENOENT;
+
+	ret = oz_block_read(access, start, &block);
+	if (!ret)
+		oz_block_describe(zone, &block, out);
+	return ret;
+}
+
+/* Move @from to the next block, or to @end if none starts before it. */
+static bool oz_block_seek(const struct oz_fit *fit, u32 *from, u32 end)
+{
+	u32 start = oz_fit_next(fit, *from, end);
+
+	if (start != OZ_FIT_NONE)
+		*from = start;
+	else
+		*from = end < fit->high_water ? max(*from, end) : fit->granules;
+	return start != OZ_FIT_NONE;
+}
+
+/* Describe some blocks at or above @offset, and advance it. Returns how many. */
+int oz_block_walk(struct oz_access *access, u32 *offset, struct objzone_block *blocks, u32 count)
+{
+	u32 from = DIV_ROUND_UP(*offset, OBJZONE_GRANULE);
+	u32 done, end = from + SCAN_GRANULES;
+	struct oz_zone *zone = access->zone;
+
+	for (done = 0; done < count && oz_block_seek(&zone->fit, &from, end); done++) {
+		struct oz_block block;
+		int ret = oz_block_read(access, from, &block);
+
+		if (ret)
+			return ret;
+		oz_block_describe(zone, &block, &blocks[done]);
+		from += block.granules;
+	}
+	*offset = from * OBJZONE_GRANULE;
+	return done;
+}
+
+/*
+ * Release all that a dead client owned or cached. A block whose page cannot be
+ * read back from swap is left as an orphan, for a repair to find.
+ */
+void oz_block_sweep(struct oz_client *client)
+{
+	struct oz_zone *zone = client->zone;
+	u32 from = 0;
+
+	while (from < zone->size / OBJZONE_GRANULE) {
+		u32 done, end = from + SCAN_GRANULES;
+		struct oz_access access;
+		struct oz_block block;
+
+		oz_access_begin_uninterruptible(&access, zone);
+		for (done = 0; done < SWEEP_BLOCKS && oz_block_seek(&zone->fit, &from, end); done++) {
+			if (!oz_block_read(&access, from, &block) &&
+			    block.status != OBJZONE_BLOCK_DAMAGED &&
+			    objzone_word_owner(block.seen.word) == client->id)
+				oz_block_release(&access, &block);
+			from += block.granules;
+		}
+		oz_access_end(&access);
+		cond_resched();
+	}
+}

@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * First fit over a bitmap. This file neither locks nor allocates, and also
+ * builds in user space. Positions and lengths are in granules.
+ *
+ * Bit i joins granule i - 1 to granule i. Blocks have at least two granules,
+ * so a granule is free exactly when the bits on both sides of it are zero:
+ *
+ *	granule	  0   1   2   3   4   5   6
+ *		[ A   A   A ]  free   [ B   B ]
+ *	bit	0   1   1   0   0   0   1   0
+ *
+ * The first fit for n granules is therefore the first run of n + 1 zeros.
+ *
+ * A tree over the bitmap records the leading, longest and trailing run of
+ * zeros below each node. A change only marks its ancestors stale. A search
+ * enters stale nodes as it enters promising ones, and recomputes those that it
+ * passes without a fit. Each repair is paid for by the change that caused it,
+ * and a burst of changes in one place pays once.
+ */
+#include <linux/bitops.h>
+#include <linux/compiler.h>
+#include <linux/minmax.h>
+#include <linux/string.h>
+
+#include "firstfit.h"
+
+#define LEAF_BITS	(OZ_FIT_LEAF_WORDS * 64)
+#define FAN_OUT		(1U << OZ_FIT_FAN_SHIFT)
+
+/* As the longest run, this makes a node look promising to every search. */
+#define STALE		((u32)-1)
+
+/* A stale node's ancestors are stale. So is a node that reaches past the bitmap. */
+struct oz_fit_node {
+	u32 head;
+	u32 longest;
+	u32 tail;
+};
+
+static u32 node_bits(u32 level)
+{
+	return LEAF_BITS << (level * OZ_FIT_FAN_SHIFT);
+}
+
+static u32 level_nodes(u32 pages, u32 level)
+{
+	return (pages * OZ_FIT_PAGE_BITS + node_bits(level) - 1) / node_bits(level);
+}
+
+static u32 top_level(u32 pages)
+{
+	u32 level = 0;
+
+	while (level_nodes(pages, level) > 1)
+		level++;
+	return level;
+}
+
+static u32 bitmap_end(const struct oz_fit *fit)
+{
+	return fit->nr_pages * OZ_FIT_PAGE_BITS;
+}
+
+static u64 *word_of(const struct oz_fit *fit, u32 bit)
+{
+	return &fit->pages[bit / OZ_FIT_PAGE_BITS][bit % OZ_FIT_PAGE_BITS / 64];
+}
+
+static bool joined(const struct oz_fit *fit, u32 bit)
+{
+	return *word_of(fit, bit) >> (bit % 64) & 1;
+}
+
+/* The first bit in [@bit, @end) that equals @value, or @end. */
+static u32 next_bit(const struct oz_fit *fit, u32 bit, u32 end, bool value)
+{
+	while (bit < end) {
+		u64 word = *word_of(fit, bit);
+
+		word = (value ? word : ~word) >> (bit % 64);
+		if (word)
+			return min_t(u32, bit + __ffs64(word), end);
+		bit = (bit | 63) + 1;
+	}
+	return end;
+}
+
+void oz_fit_init(struct oz_fit *fit, u32 granules)
+{
+	*fit = (struct oz_fit){ .granules = granules, .gaps = 1 };
+}
+
+size_t oz_fit_index_size(u32 max_pages)
+{
+	size_t size = max_pages * sizeof(u64 *);
+	u32 level;
+
+	for (level = 0; level <= top_level(max_pages); level++)
+		size += level_nodes(max_pages, level) * sizeof(struct oz_fit_node);
+	return size;
+}
+
+/* Move to a larger index of oz_fit_index_size() bytes. Returns the old one. */
+void *oz_fit_move_index(struct oz_fit *fit, void *index, u32 max_pages)
+{
+	struct oz_fit_node *nodes = (void *)((u64 **)index + max_pages);
+	u32 level, top = top_level(max_pages);
+	void *old = fit->pages;
+
+	if (old)
+		memcpy(index, old, fit->nr_pages * sizeof(u64 *));
+	for (level = 0; level <= top; level++) {
+		u32 count = level_nodes(max_pages, level);
+
+		memset(nodes, 0xff, count * sizeof(*nodes));
+		if (old && level <= fit->top)
+			memcpy(nodes, fit->levels[level],
+			       level_nodes(fit->max_pages, level) * sizeof(*nodes));
+		fit->levels[level] = nodes;
+		nodes += count;
+	}
+	fit->pages = index;
+	fit->max_pages = max_pages;
+	fit->top = top;
+	return old;
+}
+
+/* The index must have room. */
+void oz_fit_add_page(struct oz_fit *fit, u64 *zeroed)
+{
+	fit->pages[fit->nr_pages++] = zeroed;
+}
+
+/* The bits of @word at which @length zeros in a row begin. */
+static u64 zero_runs(u64 word, u32 length)
+{
+	u64 starts = ~word;
+	u32 have, step;
+
+	if (length > 64)
+		return 0;
+	for (have = 1; starts && have < length; have += step) {
+		step = min(have, length - have);
+		starts &= starts >> step;
+	}
+	return starts;
+}
+
+static void repair_leaf(struct oz_fit *fit, u32 index)
+{
+	const u64 *words = word_of(fit, index * LEAF_BITS);
+	u32 head = LEAF_BITS, longest = 0, run = 0, i;
+
+	for (i = 0; i < OZ_FIT_LEAF_WORDS; i++) {
+		u64 word = words[i], longer;
+
+		if (!word) {
+			run += 64;
+			continue;
+		}
+		run += __ffs64(word);
+		if (head == LEAF_BITS)
+			head = run;
+		longest = max(longest, run);
+		for (longer = zero_runs(word, longest + 1); longer; longer &= longer >> 1)
+			longest++;
+		run = 64 - fls64(word);
+	}
+	fit->levels[0][index] = (struct oz_fit_node){ head, max(longest, run), run };
+}
+
+static void repair_parent(struct oz_fit *fit, u32 level, u32 index)
+{
+	const struct oz_fit_node *child = fit->levels[level - 1] + (size_t)index * FAN_OUT;
+	u32 head = node_bits(level), longest = 0, run = 0, i;
+
+	for (i = 0; i < FAN_OUT; i++, child++) {
+		if (child->longest == STALE)
+			return;
+		run += child->head;
+		if (child->head == node_bits(level - 1))
+			continue;
+		if (head == node_bits(level))
+			head = run;
+		longest = max(longest, run);
+		longest = max(longest, child->longest);
+		run = child->tail;
+	}
+	fit->levels[level][index] = (struct oz_fit_node){ head, max(longest, run), run };
+}
+
+/* Search from the word at @bit to the end of its leaf. @run zeros lie just below. */
+static u32 search_leaf(const struct oz_fit *fit, u32 bit, u32 zeros, u32 *run)
+{
+	const u64 *word = word_of(fit, bit);
+
+	do {
+		u32 head = *word ? __ffs64(*word) : 64;
+
+		if (*run + head >= zeros)
+			return bit - *run;
+		if (*word) {
+			u64 starts = zero_runs(*word, zeros);
+
+			if (starts)
+				return bit + __ffs64(starts);
+			*run = 64 - fls64(*word);
+		} else {
+			*run += 64;
+		}
+		word++;
+		bit += 64;
+	} while (bit % LEAF_BITS);
+	return OZ_FIT_NONE;
+}
+
+/* The first run of @zeros zeros, given that none starts below @from. */
+static u32 search(struct oz_fit *fit, u32 from, u32 zeros)
+{
+	u32 level = from ? 0 : fit->top, index = from / LEAF_BITS;
+	u32 bit = from & ~63U, run = 0;
+
+	while (bit < bitmap_end(fit)) {
+		const struct oz_fit_node *node = &fit->levels[level][index];
+		bool stale = node->longest == STALE;
+
+		if (!stale && run && run + node->head >= zeros)
+			return bit - run;
+
+		if (node->longest < zeros) {
+			run = node->tail + (node->tail == node_bits(level) ? run : 0);
+		} else if (level) {
+			level--;
+			index *= FAN_OUT;
+			continue;
+		} else {
+			u32 found = search_leaf(fit, bit, zeros, &run);
+
+			if (found != OZ_FIT_NONE)
+				return found;
+			if (stale)
+				repair_leaf(fit, index);
+		}
+
+		bit = (index + 1) * node_bits(level);
+		while (index % FAN_OUT == FAN_OUT - 1) {
+			index /= FAN_OUT;
+			if (fit->levels[++level][index].longest == STALE)
+				repair_parent(fit, level, index);
+		}
+		index++;
+	}
+	return bit - run;
+}
+
+bool oz_fit_is_free(const struct oz_fit *fit, u32 start, u32 length)
+{
+	u32 end = min(start + length + 1, bitmap_end(fit));
+
+	return next_bit(fit, start, end, true) == end;
+}
+
+/*
+ * The lowest start of @length free granules, or OZ_FIT_NONE. The caller knows
+ * that none lies below @from: it is 0, or the end of the block just claimed
+ * from a search for no more than this length.
+ */
+u32 oz_fit_find(struct oz_fit *fit, u32 from, u32 length)
+{
+	if (length > fit->granules - fit->used)
+		return OZ_FIT_NONE;
+	if (!from || !oz_fit_is_free(fit, from, length))
+		from = search(fit, from, length + 1);
+	return from + length <= fit->granules ? from : OZ_FIT_NONE;
+}
+
+u32 oz_fit_largest(struct oz_fit *fit)
+{
+	u32 fits = 0, too_long = fit->granules - fit->used + 1;
+
+	while (too_long - fits > 1) {
+		u32 length = fits + (too_long - fits) / 2;
+
+		if (oz_fit_find(fit, 0, length) == OZ_FIT_NONE)
+			too_long = length;
+		else
+			fits = length;
+	}
+	return fits;
+}
+
+/* Flip the bits inside a block. Returns how many leaves that made stale. */
+static u32 flip_block(struct oz_fit *fit, u32 start, u32 length)
+{
+	u32 bit = start + 1, last = start + length - 1, leaves = 0;
+
+	do {
+		u32 level, index = bit / LEAF_BITS;
+		u64 *word = word_of(fit, bit);
+		u64 mask = ~0ULL << (bit % 64);
+
+		if (bit / 64 == last / 64)
+			mask &= ~0ULL >> (63 - last % 64);
+		/* Clients are reading the other blocks' bits. */
+		WRITE_ONCE(*word, *word ^ mask);
+
+		for (level = 0; level <= fit->top; level++, index /= FAN_OUT) {
+			if (fit->levels[level][index].longest == STALE)
+				break;
+			fit->levels[level][index].longest = STALE;
+		}
+		leaves += level > 0;
+		bit = (bit | 63) + 1;
+	} while (bit <= last);
+	return leaves;
+}
+
+static u32 free_neighbours(const struct oz_fit *fit, u32 start, u32 length)
+{
+	u32 end = start + length;
+
+	return (start && !joined(fit, start - 1)) + (end < fit->granules && !joined(fit, end + 1));
+}
+
+/* The range must be free, and the bitmap must have oz_fit_pages_for() its end. */
+void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length)
+{
+	flip_block(fit, start, length);
+	fit->gaps += free_neighbours(fit, start, length) - 1;
+	fit->used += length;
+	fit->blocks++;
+	fit->high_water = max(fit->high_water, start + length);
+}
+
+/* The range must be exactly one block. */
+void oz_fit_release(struct oz_fit *fit, u32 start, u32 length)
+{
+	fit->deferred += flip_block(fit, start, length);
+	fit->gaps -= free_neighbours(fit, start, length) - 1;
+	fit->used -= length;
+	fit->blocks--;
+
+	if (fit->deferred > OZ_FIT_MAX_DEFERRED) {
+		/* A search that cannot succeed repairs every node. */
+		search(fit, 0, STALE - 1);
+		fit->deferred = 0;
+	}
+}
+
+/* The length of the block that starts at @start, or 0 if none does. */
+u32 oz_fit_length(const struct oz_fit *fit, u32 start)
+{
+	if (start >= fit->high_water || joined(fit, start) || !joined(fit, start + 1))
+		return 0;
+	return next_bit(fit, start + 1, fit->high_water, false) - start;
+}
+
+/* The start of the block that holds @granule, or OZ_FIT_NONE if it is free. */
+u32 oz_fit_block_of(const struct oz_fit *fit, u32 granule)
+{
+	if (granule >= fit->high_water || oz_fit_is_free(fit, granule, 1))
+		return OZ_FIT_NONE;
+
+	/* Bit 0 is never set, so this ends. */
+	for (;;) {
+		u64 zeros = ~*word_of(fit, granule) << (63 - granule % 64);
+
+		if (zeros)
+			return granule - (64 - fls64(zeros));
+		granule = (granule & ~63U) - 1;
+	}
+}
+
+/* The first block that starts in [@from, @end), or OZ_FIT_NONE. */
+u32 oz_fit_next(const struct oz_fit *fit, u32 from, u32 end)
+{
+	u32 bit;
+
+	end = min(end, fit->high_water);
+	bit = next_bit(fit, from, end, false);
+	if (bit == end)
+		return OZ_FIT_NONE;
+	bit = next_bit(fit, bit, end + 1, true);
+	return bit <= end ? bit - 1 : OZ_FIT_NONE;
+}

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Lock order, outermost first:
+ *
+ *	oz_zone.lock
+ *	  the zone file's i_rwsem	(trim)
+ *	    mmap_lock
+ *	      oz_user.lock		(mmap binds to the default zone)
+ *		oz_zone.clients' lock, the table of users' lock
+ *
+ * User memory is never copied under any of the module's locks, and neither
+ * mmap nor a page fault takes oz_zone.lock.
+ */
+#ifndef _OBJZONE_INTERNAL_H
+#define _OBJZONE_INTERNAL_H
+
+#include <linux/fs.h>
+#include <linux/mutex.h>
+#include <linux/objzone.h>
+#include <linux/refcount.h>
+#include <linux/uidgid.h>
+#include <linux/xarray.h>
+
+#include "compat.h"
+#include "firstfit.h"
+
+/**
+ * struct oz_user - one uid's namespace of zones, and its use of the limits
+ * @node: in the table of users
+ * @refs: one for each of its clients and zones
+ * @uid: the key
+ * @nr_clients: clients that it opened or minted, on anybody's zone
+ * @lock: guards the fields below, and the same group in each of its zones
+ * @zones: its named zones, in order of id
+ * @nr_zones: all of its zones
+ * @kept_bytes: the sizes of its kept zones
+ */
+struct oz_user {
+	struct hlist_node node;
+	refcount_t refs;
+	kuid_t uid;
+	atomic_t nr_clients;
+
+	struct mutex lock;	/* see above */
+	struct list_head zones;
+	unsigned int nr_zones;
+	u64 kept_bytes;
+};
+
+/**
+ * struct oz_backing - a shmem file that clients map
+ * @file: for the module and for writable mappings
+ * @readonly: the same inode opened O_RDONLY. A mapping of @file that merely
+ *	lacks VM_MAYWRITE could regain it through remap_file_pages().
+ */
+struct oz_backing {
+	struct file *file;
+	struct file *readonly;
+};
+
+/**
+ * struct oz_zone - a heap. It lives while it has clients or is kept.
+ * @user: its creator
+ * @id: unique, and fixed before anyone can see the zone
+ * @size: in bytes
+ * @data: the zone's pages, which clients can write and punch at will
+ * @map: the pages of @fit's bitmap, on each of which the zone holds a reference
+ * @node: in @user's list while it has a name; guarded by @user's lock
+ * @name: likewise
+ * @flags: OBJZONE_PRIVATE, _KEEP and _COMMIT; likewise
+ * @nr_clients: likewise
+ * @next_client: likewise
+ * @clients: by id. Erasing takes @lock, so entries are stable under it.
+ * @lock: guards the fields below, and the module's changes to headers
+ * @fit: the record of which blocks exist
+ * @next_serial: wraps
+ */
+struct oz_zone {
+	struct oz_user *user;
+	u64 id;
+	u32 size;
+	struct oz_backing data;
+	struct oz_backing map;
+
+	struct list_head node;
+	char name[OBJZONE_NAME_SIZE];
+	u32 flags;
+	u32 nr_clients;
+	u32 next_client;
+	struct xarray clients;
+
+	struct mutex lock;	/* see above */
+	struct oz_fit fit;
+	u32 next_serial;
+};
+
+/**
+ * struct oz_client - one open file
+ * @user: who opened or minted it
+ * @zone: NULL until it binds. Set once, with release order, after the next four.
+ * @id: unique in @zone
+ * @pid: the process that bound or minted it
+ * @width: that process's word size
+ * @readonly: it cannot change the zone
+ * @holds: its id may be in a header, so it needs a sweep; under the zone's lock
+ * @dead: it is being swept and accepts no gifts; under the zone's lock
+ */
+struct oz_client {
+	struct oz_user *user;
+	struct oz_zone *zone;
+	u32 id;
+	struct pid *pid;
+	u8 width;
+	bool readonly;
+	bool holds;
+	bool dead;
+};
+
+/**
+ * struct oz_access - a locked zone, and the last of its pages that was used
+ * @zone: the zone
+ * @page: NULL, or a page that this holds a reference on
+ * @index: @page's place in the zone
+ */
+struct oz_access {
+	struct oz_zone *zone;
+	struct page *page;
+	pgoff_t index;
+};
+
+/* block.c */
+int oz_block_alloc(struct oz_access *access, struct oz_client *client,
+		   struct objzone_alloc *request);
+int oz_block_free(struct oz_access *access, const struct objzone_free *request);
+int oz_block_refill(struct oz_access *access, struct oz_client *client,
+		    const struct objzone_bin *bin, u32 *handles);
+int oz_block_flush(struct oz_access *access, struct oz_client *client,
+		   const struct objzone_bin *bin, u32 handle);
+int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 handle, u32 owner);
+int oz_block_repair(struct oz_access *access, u32 handle);
+int oz_block_lookup(struct oz_access *access, u32 handle, struct objzone_block *block);
+int oz_block_walk(struct oz_access *access, u32 *offset, struct objzone_block *blocks, u32 count);
+void oz_block_sweep(struct oz_client *client);
+
+/* client.c */
+struct oz_client *oz_client_create(kuid_t uid, bool readonly);
+void oz_client_destroy(struct oz_client *client);
+int oz_client_attach(struct oz_client *client, struct oz_zone *zone);
+int oz_client_bind_default(struct oz_client *client);
+struct file *oz_client_mint(struct oz_client *parent, bool readonly);
+void oz_client_describe(const struct oz_client *client, struct objzone_client *out);
+
+static inline struct oz_zone *oz_client_zone(const struct oz_client *client)
+{
+	/* Pairs with the release in oz_client_attach(). */
+	return smp_load_acquire(&client->zone);
+}
+
+/* device.c */
+extern const struct file_operations oz_fops;
+extern unsigned int oz_default_zone_mb;
+extern unsigned int oz_max_batch;
+extern unsigned int oz_max_clients;
+extern unsigned int oz_max_kept_mb;
+extern unsigned int oz_max_zones;
+
+/* ioctl.c */
+long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
+
+/* memory.c */
+int oz_memory_init(struct oz_zone *zone, bool commit);
+void oz_memory_destroy(struct oz_zone *zone);
+int oz_memory_grow_map(struct oz_zone *zone, u32 end);
+int oz_memory_trim(struct oz_zone *zone);
+u64 oz_memory_resident(const struct oz_zone *zone);
+u64 oz_memory_metadata(const struct oz_zone *zone);
+int oz_access_begin(struct oz_access *access, struct oz_zone *zone);
+void oz_access_begin_uninterruptible(struct oz_access *access, struct oz_zone *zone);
+void oz_access_end(struct oz_access *access);
+struct objzone_header *oz_access_header(struct oz_access *access, u32 granule, bool create);
+
+/* mmap.c */
+int oz_mmap(struct file *file, struct vm_area_struct *vma);
+
+/* user.c */
+struct oz_user *oz_user_get(kuid_t uid);
+void oz_user_put(struct oz_user *user);
+
+/* zone.c */
+int oz_zone_bind(struct oz_client *client, const char *name, u64 size, u32 flags);
+bool oz_zone_leave_if_last(struct oz_zone *zone);
+void oz_zone_leave(struct oz_zone *zone);
+int oz_zone_remove(struct oz_user *user, const char *name);
+int oz_zone_describe(struct oz_zone *zone, struct objzone_zone *out);
+int oz_zone_describe_next(struct oz_user *user, u64 after, struct objzone_zone *out);
+
+#endif /* _OBJZONE_INTERNAL_H */

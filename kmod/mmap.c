@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Mappings of the zone and the block map are handed over to shmem. They hold
+ * neither the client nor the module, and can outlive both.
+ */
+#include <linux/mm.h>
+
+#include "internal.h"
+
+#define BLOCK_MAP_PGOFF	(OBJZONE_MMAP_BLOCK_MAP >> PAGE_SHIFT)
+#define ANCHOR_PGOFF	(OBJZONE_MMAP_ANCHOR >> PAGE_SHIFT)
+
+static int oz_mmap_backing(struct vm_area_struct *vma, struct oz_backing *backing, pgoff_t pgoff,
+			   bool readonly)
+{
+	pgoff_t pages = i_size_read(file_inode(backing->file)) >> PAGE_SHIFT;
+
+	if (pgoff >= pages || vma_pages(vma) > pages - pgoff)
+		return -ENXIO;
+
+	if (readonly) {
+		if (vma->vm_flags & VM_WRITE)
+			return -EACCES;
+		vm_flags_clear(vma, VM_MAYWRITE);
+	}
+	vma->vm_pgoff = pgoff;
+	vma_set_file(vma, readonly ? backing->readonly : backing->file);
+	return vfs_mmap(vma->vm_file, vma);
+}
+
+/*
+ * The anchor has no pages. It holds the device file, so that the client lasts
+ * as long as this address space even if its descriptor is closed by mistake.
+ */
+static int oz_mmap_anchor(struct vm_area_struct *vma)
+{
+	if (vma_pages(vma) != 1)
+		return -ENXIO;
+	if (vma->vm_flags & VM_ACCESS_FLAGS)
+		return -EACCES;
+
+	vm_flags_clear(vma, VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC);
+	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
+	return 0;
+}
+
+int oz_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct oz_client *client = file->private_data;
+	int ret;
+
+	if (!(vma->vm_flags & VM_MAYSHARE))
+		return -EINVAL;
+
+	ret = oz_client_bind_default(client);
+	if (ret)
+		return ret;
+
+	if (vma->vm_pgoff == ANCHOR_PGOFF)
+		return oz_mmap_anchor(vma);
+	if (vma->vm_pgoff >= BLOCK_MAP_PGOFF)
+		return oz_mmap_backing(vma, &client->zone->map, vma->vm_pgoff - BLOCK_MAP_PGOFF,
+				       true);
+	return oz_mmap_backing(vma, &client->zone->data, vma->vm_pgoff, client->readonly);
+}

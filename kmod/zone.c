@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a zone, and its name among its user's zones. */
+#include <linux/module.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+static atomic64_t last_zone_id;
+
+static void oz_zone_free(struct oz_zone *zone)
+{
+	oz_memory_destroy(zone);
+	xa_destroy(&zone->clients);
+	oz_user_put(zone->user);
+	kfree(zone);
+}
+
+static struct oz_zone *oz_zone_alloc(struct oz_user *user, const char *name, u32 size, u32 flags)
+{
+	struct oz_zone *zone;
+	int ret;
+
+	zone = kzalloc(sizeof(*zone), GFP_KERNEL_ACCOUNT);
+	if (!zone)
+		return ERR_PTR(-ENOMEM);
+
+	refcount_inc(&user->refs);
+	zone->user = user;
+	zone->size = size;
+	zone->flags = flags & (OBJZONE_PRIVATE | OBJZONE_COMMIT);
+	zone->next_client = 1;
+	zone->next_serial = 1;
+	strscpy(zone->name, name, sizeof(zone->name));
+	INIT_LIST_HEAD(&zone->node);
+	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
+	mutex_init(&zone->lock);
+
+	ret = oz_memory_init(zone, flags & OBJZONE_COMMIT);
+	if (ret) {
+		oz_zone_free(zone);
+		return ERR_PTR(ret);
+	}
+	return zone;
+}
+
+static struct oz_zone *oz_zone_find(struct oz_user *user, const char *name)
+{
+	struct oz_zone *zone;
+
+	lockdep_assert_held(&user->lock);
+
+	list_for_each_entry(zone, &user->zones, node) {
+		if (!strcmp(zone->name, name))
+			return zone;
+	}
+	return NULL;
+}
+
+static bool oz_may_keep(const struct oz_user *user, u32 size)
+{
+	return user->kept_bytes + size <= (u64)READ_ONCE(oz_max_kept_mb) * SZ_1M;
+}
+
+static int oz_may_create(const struct oz_user *user, u32 size, u32 flags)
+{
+	if (user->nr_zones >= READ_ONCE(oz_max_zones))
+		return -EDQUOT;
+	if (flags & OBJZONE_KEEP && !oz_may_keep(user, size))
+		return -ENOSPC;
+	return 0;
+}
+
+static void oz_zone_keep(struct oz_zone *zone)
+{
+	zone->flags |= OBJZONE_KEEP;
+	zone->user->kept_bytes += zone->size;
+	__module_get(THIS_MODULE);
+}
+
+static int oz_zone_join(struct oz_client *client, struct oz_zone *zone, u32 flags)
+{
+	bool keep = flags & ~zone->flags & OBJZONE_KEEP;
+	bool readonly = client->readonly;
+	int ret;
+
+	if (keep && !oz_may_keep(zone->user, zone->size))
+		return -ENOSPC;
+
+	client->readonly |= !!(flags & OBJZONE_RDONLY);
+	ret = oz_client_attach(client, zone);
+	if (ret)
+		client->readonly = readonly;
+	else if (keep)
+		oz_zone_keep(zone);
+	return ret;
+}
+
+/* Returns -EAGAIN if the zone may be created and there is no @fresh one to use. */
+static int oz_zone_bind_locked(struct oz_client *client, const char *name, u32 size, u32 flags,
+			       struct oz_zone *fresh)
+{
+	struct oz_user *user = client->user;
+	struct oz_zone *zone = NULL;
+	int ret;
+
+	if (client->zone)
+		return -EISCONN;
+	if (client->readonly && flags & ~OBJZONE_RDONLY)
+		return -EROFS;
+
+	if (!(flags & OBJZONE_PRIVATE))
+		zone = oz_zone_find(user, name);
+	if (zone) {
+		if (flags & OBJZONE_EXCL)
+			return -EEXIST;
+		return size > zone->size ? -ERANGE : oz_zone_join(client, zone, flags);
+	}
+
+	if (*name && !(flags & OBJZONE_CREATE))
+		return -ENOENT;
+	ret = oz_may_create(user, size ?: oz_default_zone_mb * SZ_1M, flags);
+	if (ret)
+		return ret;
+	if (!fresh)
+		return -EAGAIN;
+
+	fresh->id = atomic64_inc_return(&last_zone_id);
+	ret = oz_zone_join(client, fresh, flags);
+	if (ret)
+		return ret;
+	user->nr_zones++;
+	if (!(flags & OBJZONE_PRIVATE))
+		list_add_tail(&fresh->node, &user->zones);
+	return 0;
+}
+
+/* Bind @client to a zone of its user's, creating it if need be. */
+int oz_zone_bind(struct oz_client *client, const char *name, u64 size, u32 flags)
+{
+	struct oz_user *user = client->user;
+	struct oz_zone *fresh = NULL;
+	int ret;
+
+	if (size > OBJZONE_ZONE_MAX)
+		return -EFBIG;
+	size = ALIGN(size, OBJZONE_ZONE_UNIT);
+
+	/* Committing takes a while, so a new zone is made between two tries. */
+	for (;;) {
+		ret = mutex_lock_killable(&user->lock);
+		if (ret)
+			break;
+		ret = oz_zone_bind_locked(client, name, size, flags, fresh);
+		mutex_unlock(&user->lock);
+		if (ret != -EAGAIN)
+			break;
+
+		fresh = oz_zone_alloc(user, name, size ?: oz_default_zone_mb * SZ_1M, flags);
+		if (IS_ERR(fresh))
+			return PTR_ERR(fresh);
+	}
+	if (fresh && oz_client_zone(client) != fresh)
+		oz_zone_free(fresh);
+	return ret;
+}
+
+/* Drop the user's lock, and end the zone if nothing holds it any more. */
+static void oz_zone_unlock_and_reap(struct oz_zone *zone)
+{
+	bool unused = !zone->nr_clients && !(zone->flags & OBJZONE_KEEP);
+	struct oz_user *user = zone->user;
+
+	if (unused) {
+		list_del(&zone->node);
+		user->nr_zones--;
+	}
+	mutex_unlock(&user->lock);
+	if (unused)
+		oz_zone_free(zone);
+}
+
+/* Leave, if that ends the zone. */
+bool oz_zone_leave_if_last(struct oz_zone *zone)
+{
+	bool last;
+
+	mutex_lock(&zone->user->lock);
+	last = zone->nr_clients == 1 && !(zone->flags & OBJZONE_KEEP);
+	if (last)
+		zone->nr_clients = 0;
+	oz_zone_unlock_and_reap(zone);
+	return last;
+}
+
+void oz_zone_leave(struct oz_zone *zone)
+{
+	/* The zone may hold the last reference, and go while its lock is being dropped. */
+	struct oz_user *user = zone->user;
+
+	refcount_inc(&user->refs);
+	mutex_lock(&user->lock);
+	zone->nr_clients--;
+	oz_zone_unlock_and_reap(zone);
+	oz_user_put(user);
+}
+
+/* The zone becomes private: it loses its name, and ends with its last client. */
+int oz_zone_remove(struct oz_user *user, const char *name)
+{
+	struct oz_zone *zone;
+
+	if (mutex_lock_killable(&user->lock))
+		return -EINTR;
+
+	zone = oz_zone_find(user, name);
+	if (!zone) {
+		mutex_unlock(&user->lock);
+		return -ENOENT;
+	}
+	if (zone->flags & OBJZONE_KEEP) {
+		user->kept_bytes -= zone->size;
+		module_put(THIS_MODULE);
+	}
+	list_del_init(&zone->node);
+	memset(zone->name, 0, sizeof(zone->name));
+	zone->flags = (zone->flags & ~OBJZONE_KEEP) | OBJZONE_PRIVATE;
+	oz_zone_unlock_and_reap(zone);
+	return 0;
+}
+
+static void oz_zone_describe_locked(const struct oz_zone *zone, struct objzone_zone *out)
+{
+	lockdep_assert_held(&zone->user->lock);
+
+	out->id = zone->id;
+	out->size = zone->size;
+	out->resident_bytes = oz_memory_resident(zone);
+	out->flags = zone->flags;
+	out->clients = zone->nr_clients;
+	strscpy_pad(out->name, zone->name, sizeof(out->name));
+}
+
+int oz_zone_describe(struct oz_zone *zone, struct objzone_zone *out)
+{
+	if (mutex_lock_killable(&zone->user->lock))
+		return -EINTR;
+	oz_zone_describe_locked(zone, out);
+	mutex_unlock(&zone->user->lock);
+	return 0;
+}
+
+/* Describe @user's named zone with the lowest id above @after. */
+int oz_zone_describe_next(struct oz_user *user, u64 after, struct objzone_zone *out)
+{
+	struct oz_zone *zone;
+	int ret = -ENOENT;
+
+	if (mutex_lock_killable(&user->lock))
+		return -EINTR;
+	list_for_each_entry(zone, &user->zones, node) {
+		if (zone->id > after) {
+			oz_zone_describe_locked(zone, out);
+			ret = 0;
+			break;
+		}
+	}
+	mutex_unlock(&user->lock);
+	return ret;
+}
