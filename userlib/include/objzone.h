@@ -1,0 +1,354 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * objzone: one heap of objects for 32-bit and 64-bit processes.
+ *
+ * A call that fails returns 0, NULL or -1, sets errno, and leaves a sentence for
+ * oz_last_error(). Every call is thread-safe; none is async-signal-safe. After
+ * fork() the child is a client of its own on every zone that was open.
+ */
+#ifndef OBJZONE_H
+#define OBJZONE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define OZ_API __attribute__((visibility("default")))
+
+/* Some 32-bit ABIs align 64-bit fields to 4 bytes, which would change a shared struct. */
+#if UINTPTR_MAX == UINT32_MAX
+#define OZ_ALIGN64 __attribute__((aligned(8)))
+#else
+#define OZ_ALIGN64
+#endif
+
+/* A byte's offset in its zone, plus one. 0 is NULL. */
+typedef uint32_t oz_handle;
+
+/* An object's handle, in the low half, and its serial number. 0 is NULL. */
+typedef uint64_t oz_ref OZ_ALIGN64;
+
+#define OZ_NAME_MAX	255	/* bytes of UTF-8 */
+
+/* For oz_open(). */
+#define OZ_CREATE	0x0001U	/* create the zone if there is none of this name */
+#define OZ_EXCL		0x0002U	/* with OZ_CREATE: fail if there is one */
+#define OZ_PRIVATE	0x0004U	/* create a zone with no name; see oz_share() */
+#define OZ_KEEP		0x0008U	/* the zone outlasts its clients, until oz_remove() */
+#define OZ_RDONLY	0x0010U	/* this client cannot change the zone */
+#define OZ_COMMIT	0x0020U	/* when creating, get all the memory now or fail */
+#define OZ_EXACT	0x0100U	/* no per-thread bins: always the exact first fit */
+
+/* For oz_alloc(). */
+#define OZ_ZERO		0x1000U	/* clear the payload */
+#define OZ_OWNED	0x2000U	/* the object ends with this client */
+
+struct oz_zone;
+
+/* How every struct oz_zone begins. It is here for the inline functions only. */
+struct oz_mapping {
+	char *base;
+	uint32_t size;
+};
+
+/**
+ * oz_open() - open or create a zone, and map it
+ * @name: one of this user's zones, or NULL for the default zone, which is
+ *	created when needed. NULL with OZ_PRIVATE.
+ * @size: the size of a new zone, and the least that an existing one may have.
+ *	0 means the default size, or any. Pages cost memory only once touched.
+ * @flags: OZ_CREATE, OZ_EXCL, OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT
+ *
+ * Return: a new client of the zone, or NULL.
+ */
+OZ_API struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags);
+
+/**
+ * oz_share() - make a descriptor that gives another process access to a zone
+ * @zone: the zone
+ * @flags: 0 or OZ_RDONLY
+ *
+ * The descriptor is close-on-exec, and keeps the zone alive but not the caller's
+ * owned objects. It works across users and without the device node.
+ *
+ * Return: the descriptor, for oz_open_fd(), or -1.
+ */
+OZ_API int oz_share(struct oz_zone *zone, unsigned int flags);
+
+/**
+ * oz_open_fd() - open the zone behind a descriptor
+ * @fd: from oz_share(), or any open /dev/objzone. The caller still closes it.
+ * @flags: OZ_RDONLY, OZ_EXACT
+ *
+ * Return: a new client of the zone, or NULL.
+ */
+OZ_API struct oz_zone *oz_open_fd(int fd, unsigned int flags);
+
+/**
+ * oz_close() - unmap a zone, and free the objects that this client owns
+ * @zone: the zone, which no other thread may be using, or NULL
+ */
+OZ_API void oz_close(struct oz_zone *zone);
+
+/**
+ * oz_remove() - take a zone's name away, so that it ends with its last client
+ * @name: the zone, or NULL for the default zone
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_remove(const char *name);
+
+/**
+ * oz_size_for() - a zone size at which allocation cannot run out of space
+ * @objects: the most objects that live at once
+ * @max_size: the largest size that is ever asked for
+ * @threads: the most threads, in all processes together, that allocate or free
+ *
+ * Return: the size, or 0 if no zone is that large.
+ */
+OZ_API uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t threads);
+
+/**
+ * oz_alloc() - allocate an object, aligned to 16 bytes
+ * @zone: the zone
+ * @size: in bytes; 0 is legal
+ * @flags: OZ_ZERO, OZ_OWNED
+ *
+ * Return: its handle, or 0.
+ */
+OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags);
+
+/**
+ * oz_realloc() - change an object's size, keeping its bytes, type and owner
+ * @zone: the zone
+ * @object: the object, or 0 to allocate an unowned one
+ * @size: the new size; 0 does not free
+ * @flags: OZ_ZERO clears the added bytes
+ *
+ * If the handle changes, the old object has been freed and its refs are stale.
+ *
+ * Return: the handle, or 0 with the object unchanged.
+ */
+OZ_API oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size,
+			    unsigned int flags);
+
+/**
+ * oz_free() - free an object, whoever allocated or owns it
+ * @zone: the zone
+ * @object: its handle; 0 does nothing
+ *
+ * Return: 0, or -1 with errno ENOENT (already freed, or never allocated), EINVAL
+ * (inside an object), ERANGE (outside the zone) or EUCLEAN (damaged header).
+ */
+OZ_API int oz_free(struct oz_zone *zone, oz_handle object);
+
+/**
+ * oz_free_ptr() - oz_free() by address
+ * @zone: the zone
+ * @ptr: the object's address in this mapping; NULL does nothing
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_free_ptr(struct oz_zone *zone, void *ptr);
+
+/**
+ * oz_flush() - give the blocks in this thread's bins back to the zone
+ * @zone: the zone
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_flush(struct oz_zone *zone);
+
+/**
+ * oz_trim() - oz_flush(), then give every wholly free page back to the system
+ * @zone: the zone
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_trim(struct oz_zone *zone);
+
+/**
+ * oz_ptr() - the address of a handle in this process
+ * @zone: the zone
+ * @handle: of an object or of any byte in one
+ *
+ * Return: the address, or NULL if @handle is 0 or outside the zone.
+ */
+OZ_API inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle)
+{
+	const struct oz_mapping *mapping = (const struct oz_mapping *)(const void *)zone;
+
+	return handle - 1 < mapping->size ? mapping->base + (handle - 1) : NULL;
+}
+
+/**
+ * oz_handle_of() - the handle of an address in this process
+ * @zone: the zone
+ * @ptr: any address
+ *
+ * Return: the handle, or 0 if @ptr is outside the zone.
+ */
+OZ_API inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr)
+{
+	const struct oz_mapping *mapping = (const struct oz_mapping *)(const void *)zone;
+	uintptr_t offset = (uintptr_t)ptr - (uintptr_t)mapping->base;
+
+	return offset < mapping->size ? (oz_handle)offset + 1 : 0;
+}
+
+/**
+ * oz_size_of() - the size that an object was given
+ * @zone: the zone
+ * @object: the object
+ *
+ * Return: the size, or -1 with the errors of oz_free().
+ */
+OZ_API int64_t oz_size_of(struct oz_zone *zone, oz_handle object);
+
+/**
+ * oz_ref_of() - make a reference that notices when its object is freed
+ * @zone: the zone
+ * @object: the object
+ *
+ * Return: the ref, or 0 with the errors of oz_free().
+ */
+OZ_API oz_ref oz_ref_of(struct oz_zone *zone, oz_handle object);
+
+/**
+ * oz_ref_handle() - the handle behind a ref
+ * @zone: the zone
+ * @ref: the ref
+ *
+ * Return: the handle, or 0 with errno ESTALE if the object has been freed.
+ */
+OZ_API oz_handle oz_ref_handle(struct oz_zone *zone, oz_ref ref);
+
+/**
+ * oz_ref_free() - free a ref's object, and never a later one in its place
+ * @zone: the zone
+ * @ref: the ref; 0 does nothing
+ *
+ * Return: 0, or -1 with errno ESTALE if the object has been freed.
+ */
+OZ_API int oz_ref_free(struct oz_zone *zone, oz_ref ref);
+
+/**
+ * oz_client_id() - this client's id, which no other client of the zone ever has
+ * @zone: the zone
+ *
+ * Return: the id. A child of fork() has a new one, or 0 if it could not get one.
+ */
+OZ_API uint32_t oz_client_id(const struct oz_zone *zone);
+
+/**
+ * oz_owner_of() - who owns an object
+ * @zone: the zone
+ * @object: the object
+ *
+ * Return: a client id, 0 for nobody, or -1.
+ */
+OZ_API int32_t oz_owner_of(struct oz_zone *zone, oz_handle object);
+
+/**
+ * oz_owner_take() - make an unowned object end with this client
+ * @zone: the zone
+ * @object: the object
+ *
+ * Return: 0, or -1 with errno EBUSY if another client owns it.
+ */
+OZ_API int oz_owner_take(struct oz_zone *zone, oz_handle object);
+
+/**
+ * oz_owner_give() - make an object end with another client
+ * @zone: the zone
+ * @object: an object that this client or nobody owns
+ * @client: the new owner's oz_client_id()
+ *
+ * Return: 0, or -1 with errno ESRCH if that client is gone.
+ */
+OZ_API int oz_owner_give(struct oz_zone *zone, oz_handle object, uint32_t client);
+
+/**
+ * oz_owner_drop() - make an object last until it is freed
+ * @zone: the zone
+ * @object: an object that this client or nobody owns
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
+
+/**
+ * struct oz_stat - the state of a zone. A block is an object's header, payload and padding.
+ * @size: of the zone
+ * @objects: live objects
+ * @object_bytes: the sizes that they were given
+ * @used_bytes: the blocks of live objects
+ * @cached_bytes: blocks in the bins of all threads
+ * @damaged_bytes: blocks that wait for oz_repair()
+ * @free_bytes: all the rest
+ * @free_blocks: the number of gaps
+ * @largest_free: the largest gap
+ * @high_water: the end of the highest block there has been
+ * @resident_bytes: the zone's pages that are in memory
+ * @metadata_bytes: kernel memory that describes the zone
+ * @clients: the number of clients
+ * @reserved: zero
+ */
+struct oz_stat {
+	uint64_t size;
+	uint64_t objects;
+	uint64_t object_bytes;
+	uint64_t used_bytes;
+	uint64_t cached_bytes;
+	uint64_t damaged_bytes;
+	uint64_t free_bytes;
+	uint64_t free_blocks;
+	uint64_t largest_free;
+	uint64_t high_water;
+	uint64_t resident_bytes;
+	uint64_t metadata_bytes;
+	uint64_t clients;
+	uint64_t reserved[11];
+};
+
+/**
+ * oz_stat() - count what a zone holds, by reading every header
+ * @zone: the zone
+ * @stat: the result, which is exact if nobody changes the zone meanwhile
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_stat(struct oz_zone *zone, struct oz_stat *stat);
+
+/**
+ * oz_check() - check every header against the module's record of the blocks
+ * @zone: the zone, which others may go on using
+ *
+ * Return: 0, or -1 with errno EUCLEAN. The message names the first damaged
+ * object and its lower neighbour, the likely cause.
+ */
+OZ_API int oz_check(struct oz_zone *zone);
+
+/**
+ * oz_repair() - release every block that oz_check() would report
+ * @zone: the zone. Nobody may use the damaged objects afterwards.
+ *
+ * Return: how many were released, or -1.
+ */
+OZ_API int oz_repair(struct oz_zone *zone);
+
+/**
+ * oz_last_error() - why this thread's last failed call failed, and what to do
+ *
+ * Return: one line of printable UTF-8, valid until this thread's next failure.
+ */
+OZ_API const char *oz_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OBJZONE_H */

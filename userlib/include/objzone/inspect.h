@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Looking at zones, clients and blocks, for tools and debugging.
+ *
+ * A foreach function calls @visit for each item, and stops when that returns
+ * something other than 0. It returns that value, 0 at the end, or -1 on failure.
+ * No lock is held during @visit, which may call the library.
+ */
+#ifndef OBJZONE_INSPECT_H
+#define OBJZONE_INSPECT_H
+
+#include <objzone.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * struct oz_zone_info - a zone, as seen from outside
+ * @size: in bytes
+ * @resident_bytes: its pages that are in memory
+ * @flags: OZ_PRIVATE, OZ_KEEP, OZ_COMMIT
+ * @clients: the number of clients
+ * @name: empty for the default zone and private ones. Raw ioctls can put any
+ *	bytes here, so escape it before printing.
+ * @reserved: zero
+ */
+struct oz_zone_info {
+	uint64_t size;
+	uint64_t resident_bytes;
+	uint32_t flags;
+	uint32_t clients;
+	char name[OZ_NAME_MAX + 1];
+	uint64_t reserved[4];
+};
+
+/**
+ * struct oz_client_info - a client of a zone
+ * @id: its oz_client_id()
+ * @flags: 0 or OZ_RDONLY
+ * @pid: the process that made it, or 0 if that is in another pid namespace
+ * @width: that process's word size, 32 or 64
+ * @reserved: zero
+ */
+struct oz_client_info {
+	uint32_t id;
+	uint32_t flags;
+	int32_t pid;
+	uint32_t width;
+	uint32_t reserved[4];
+};
+
+enum oz_block_state {
+	OZ_BLOCK_LIVE = 1,
+	OZ_BLOCK_CACHED = 2,	/* in a thread's bin */
+	OZ_BLOCK_DAMAGED = 3,	/* its header was overwritten */
+	OZ_BLOCK_ORPHAN = 4,	/* its owner is not a client */
+};
+
+/**
+ * struct oz_block_info - a range of a zone that is not free
+ * @object: the handle of its payload
+ * @offset: where it starts, with its header
+ * @length: header, payload and padding
+ * @state: an enum oz_block_state
+ * @size: of a live object
+ * @type: of a live object, or 0
+ * @serial: of a live object: the high half of its ref
+ * @owner: the client that owns or caches it, or 0
+ * @reserved: zero
+ */
+struct oz_block_info {
+	oz_handle object;
+	uint32_t offset;
+	uint32_t length;
+	uint32_t state;
+	uint32_t size;
+	uint32_t type;
+	uint32_t serial;
+	uint32_t owner;
+	uint32_t reserved[4];
+};
+
+/**
+ * oz_zone_foreach() - visit this user's default and named zones, oldest first
+ * @visit: the function
+ * @arg: its last argument
+ *
+ * Return: see above.
+ */
+OZ_API int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), void *arg);
+
+/**
+ * oz_client_foreach() - visit a zone's clients, oldest first
+ * @zone: the zone
+ * @visit: the function
+ * @arg: its last argument
+ *
+ * Return: see above.
+ */
+OZ_API int oz_client_foreach(struct oz_zone *zone,
+			     int (*visit)(const struct oz_client_info *client, void *arg),
+			     void *arg);
+
+/**
+ * oz_block_foreach() - visit a zone's blocks in order of address
+ * @zone: the zone. Blocks that come or go meanwhile may or may not be visited.
+ * @visit: the function
+ * @arg: its last argument
+ *
+ * Return: see above.
+ */
+OZ_API int oz_block_foreach(struct oz_zone *zone,
+			    int (*visit)(const struct oz_block_info *block, void *arg), void *arg);
+
+/**
+ * oz_block_at() - find the block that holds a byte
+ * @zone: the zone
+ * @handle: of the byte, such as a field's handle
+ * @block: the result
+ *
+ * Return: 0, or -1 with errno ENOENT (free space) or ERANGE (outside the zone).
+ */
+OZ_API int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_info *block);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OBJZONE_INSPECT_H */

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the library's files share. The oz_device_, oz_cache_ and _read functions
+ * return a negative errno; all others fail as public ones do, through oz_fail().
+ */
+#ifndef OZ_INTERNAL_H
+#define OZ_INTERNAL_H
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include <linux/objzone.h>
+#include <objzone.h>
+
+#define likely(condition)	__builtin_expect(!!(condition), 1)
+#define unlikely(condition)	__builtin_expect(!!(condition), 0)
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+
+struct oz_cache;
+
+/**
+ * struct oz_zone - one client of a zone, and its mappings
+ * @mapping: the zone; first, for the public inline functions
+ * @block_map: the module's read-only map, or NULL if its format is unknown
+ * @block_map_bytes: the length of that mapping
+ * @anchor: a mapping that keeps the client alive whatever happens to @fd
+ * @fd: the client, or -1 once it is known to be lost
+ * @fork_error: why this child of fork() has no client, or 0
+ * @id: the module's id for the zone
+ * @client: the module's id for the client
+ * @flags: OZ_RDONLY, OZ_EXACT, OZ_COMMIT
+ * @ready: opening has finished; under oz_lock()
+ * @link: in the list of open zones; under oz_lock()
+ * @caches: of the threads that use it; under oz_lock()
+ */
+struct oz_zone {
+	struct oz_mapping mapping;
+	const unsigned char *block_map;
+	size_t block_map_bytes;
+	void *anchor;
+	atomic_int fd;
+	int fork_error;
+	uint64_t id;
+	uint32_t client;
+	unsigned int flags;
+	bool ready;
+	LIST_ENTRY(oz_zone) link;
+	LIST_HEAD(, oz_cache) caches;
+};
+
+/**
+ * struct oz_thread - the library's thread-local state
+ * @caches: one for each zone that it uses, the latest first
+ * @error: its last message
+ *
+ * Only pointers, because dlopen() has little room for initial-exec variables.
+ */
+struct oz_thread {
+	struct oz_cache *caches;
+	char *error;
+};
+
+extern _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));
+
+/* alloc.c */
+oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
+
+/* device.c */
+int oz_device_open(void);
+int oz_device_ioctl(int fd, unsigned int command, void *arg);
+int oz_device_call(struct oz_zone *zone, unsigned int command, void *arg);
+int oz_device_mint(int fd, bool readonly, uint32_t *client);
+bool oz_device_is_ours(const struct oz_zone *zone);
+int oz_device_map(struct oz_zone *zone, const struct objzone_info *info);
+int oz_device_map_anchor(struct oz_zone *zone);
+void oz_device_unmap(struct oz_zone *zone);
+
+/* error.c */
+int oz_fail(int error, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
+int oz_fail_flags(const char *function, unsigned int flags) __attribute__((cold));
+int oz_fail_open(int error) __attribute__((cold));
+int oz_fail_call(const struct oz_zone *zone, int error, const char *action) __attribute__((cold));
+int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object)
+	__attribute__((cold));
+
+/* inspect.c */
+int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg),
+	    void *arg);
+
+/* object.c */
+int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
+int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
+
+static inline oz_ref oz_ref_to(const struct objzone_block *block)
+{
+	return (oz_ref)block->serial << 32 | block->handle;
+}
+
+/* process.c */
+int oz_lock(void);
+void oz_unlock(int cancel_state);
+int oz_thread_watch(void);
+int oz_process_add(struct oz_zone *zone, int from_fd);
+void oz_process_remove(struct oz_zone *zone);
+void oz_process_saw_fd(int fd);
+
+/* text.c */
+int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind);
+char *oz_printable(const char *text);
+
+#endif /* OZ_INTERNAL_H */

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+/* Opening, sharing, closing and removing zones. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+#define BIND_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT)
+
+_Static_assert(OZ_CREATE == OBJZONE_CREATE && OZ_EXCL == OBJZONE_EXCL &&
+	       OZ_PRIVATE == OBJZONE_PRIVATE && OZ_KEEP == OBJZONE_KEEP &&
+	       OZ_RDONLY == OBJZONE_RDONLY && OZ_COMMIT == OBJZONE_COMMIT,
+	       "these flags pass to and from the module unchanged");
+
+static int check_open_flags(const char *name, unsigned int flags)
+{
+	if (flags & ~(BIND_FLAGS | OZ_EXACT))
+		return oz_fail_flags("oz_open()", flags & ~(BIND_FLAGS | OZ_EXACT));
+	if (flags & OZ_RDONLY && (flags & BIND_FLAGS) != OZ_RDONLY)
+		return oz_fail(EINVAL, "a zone cannot be created or kept with OZ_RDONLY");
+	if (flags & OZ_EXCL && !(flags & OZ_CREATE))
+		return oz_fail(EINVAL, "OZ_EXCL needs OZ_CREATE");
+	if (flags & OZ_PRIVATE && (name || flags & OZ_KEEP))
+		return oz_fail(EINVAL, "a zone with OZ_PRIVATE has no name, and cannot be kept");
+	return 0;
+}
+
+static int fail_bind(int error, const struct objzone_bind *bind)
+{
+	const char *unnamed = bind->flags & OZ_PRIVATE ? "a private zone" : "the default zone";
+	char label[OBJZONE_NAME_SIZE + sizeof("zone ''")];
+
+	if (*bind->name)
+		snprintf(label, sizeof(label), "zone '%s'", bind->name);
+	else
+		snprintf(label, sizeof(label), "%s", unnamed);
+
+	switch (error) {
+	case ENOENT:
+		return oz_fail(error,
+			       "this user has no %s: create it with OZ_CREATE, and add OZ_KEEP if it is to outlast its last client",
+			       label);
+	case EEXIST:
+		return oz_fail(error, "%s exists already: open it, or remove it first", label);
+	case ERANGE:
+		return oz_fail(error,
+			       "%s exists and has less than %llu bytes: zones do not grow, so ask for size 0 or remove it first",
+			       label, bind->size);
+	case EFBIG:
+		return oz_fail(error, "%s cannot have %llu bytes: the limit is 4 GiB less 64 KiB",
+			       label, bind->size);
+	case EDQUOT:
+		return oz_fail(error,
+			       "cannot create %s: this user has too many zones; remove some, or raise the module's max_zones",
+			       label);
+	case ENOSPC:
+		return oz_fail(error,
+			       "cannot keep %s: this user's kept zones would be too large; remove some, or raise the module's max_kept_mb",
+			       label);
+	case ENOMEM:
+		return oz_fail(error, "there is not enough memory for %s", label);
+	default:
+		return oz_fail_call(NULL, error, "open the zone");
+	}
+}
+
+/* A zone with a descriptor, and nothing else yet. */
+static struct oz_zone *zone_begin(int from_fd, unsigned int flags)
+{
+	struct oz_zone *zone = calloc(1, sizeof(*zone));
+	int ret = -ENOMEM;
+
+	if (zone) {
+		zone->flags = flags & (OZ_RDONLY | OZ_EXACT);
+		ret = oz_process_add(zone, from_fd);
+	}
+	if (!ret)
+		return zone;
+
+	free(zone);
+	if (from_fd < 0)
+		oz_fail_open(-ret);
+	else if (ret == -EROFS)
+		oz_fail(EROFS, "descriptor %d is read-only: open it with OZ_RDONLY", from_fd);
+	else if (ret == -EBADF || ret == -ENOTTY)
+		oz_fail(EBADF,
+			"descriptor %d is not a zone: get one from oz_share(), and clear FD_CLOEXEC if it is to cross an exec",
+			from_fd);
+	else
+		oz_fail_call(NULL, -ret, "open the zone");
+	return NULL;
+}
+
+/* Map the zone that @zone's descriptor is bound to. */
+static int zone_finish(struct oz_zone *zone)
+{
+	struct objzone_info info;
+	int ret, cancel_state;
+
+	ret = oz_device_call(zone, OBJZONE_IOC_INFO, &info);
+	if (ret)
+		return oz_fail_call(zone, -ret, "open the zone");
+	zone->id = info.zone.id;
+	zone->client = info.client.id;
+	zone->flags |= info.zone.flags & OZ_COMMIT;
+
+	ret = oz_device_map(zone, &info);
+	if (ret == -ENOMEM)
+		return oz_fail(ENOMEM,
+			       "a zone of %llu bytes does not fit in this %zu-bit process's address space: use a smaller zone",
+			       info.zone.size, 8 * sizeof(void *));
+	if (ret)
+		return oz_fail_call(zone, -ret, "map the zone");
+
+	cancel_state = oz_lock();
+	zone->ready = true;
+	oz_unlock(cancel_state);
+	return 0;
+}
+
+struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
+{
+	struct objzone_bind bind = { .size = size, .flags = flags & BIND_FLAGS };
+	struct oz_zone *zone;
+	int ret;
+
+	if (check_open_flags(name, flags) || (name && oz_name_copy(bind.name, name, "a zone")))
+		return NULL;
+	zone = zone_begin(-1, flags);
+	if (!zone)
+		return NULL;
+
+	ret = oz_device_call(zone, OBJZONE_IOC_BIND, &bind);
+	if (ret)
+		fail_bind(-ret, &bind);
+	else if (!zone_finish(zone))
+		return zone;
+
+	/* Client 1 made the zone, and must not leave it behind. */
+	if (flags & OZ_KEEP && zone->client == 1) {
+		ret = errno;
+		oz_remove(name);
+		errno = ret;
+	}
+	oz_close(zone);
+	return NULL;
+}
+
+struct oz_zone *oz_open_fd(int fd, unsigned int flags)
+{
+	struct oz_zone *zone;
+
+	if (flags & ~(OZ_RDONLY | OZ_EXACT)) {
+		oz_fail_flags("oz_open_fd()", flags & ~(OZ_RDONLY | OZ_EXACT));
+		return NULL;
+	}
+	if (fd < 0) {
+		oz_fail(EBADF, "%d is not a descriptor: get one from oz_share()", fd);
+		return NULL;
+	}
+
+	zone = zone_begin(fd, flags);
+	if (zone && zone_finish(zone)) {
+		oz_close(zone);
+		return NULL;
+	}
+	return zone;
+}
+
+int oz_share(struct oz_zone *zone, unsigned int flags)
+{
+	int fd, cancel_state;
+
+	if (flags & ~OZ_RDONLY)
+		return oz_fail_flags("oz_share()", flags & ~OZ_RDONLY);
+
+	cancel_state = oz_lock();
+	fd = oz_device_mint(zone->fd, flags & OZ_RDONLY, NULL);
+	if (fd >= 0)
+		oz_process_saw_fd(fd);
+	oz_unlock(cancel_state);
+	return fd < 0 ? oz_fail_call(zone, -fd, "share the zone") : fd;
+}
+
+void oz_close(struct oz_zone *zone)
+{
+	int saved_errno = errno;
+
+	if (!zone)
+		return;
+	oz_process_remove(zone);
+	/* Unmapping the anchor starts the sweep, with the process's lock no longer held. */
+	oz_device_unmap(zone);
+	free(zone);
+	errno = saved_errno;
+}
+
+int oz_remove(const char *name)
+{
+	struct objzone_name args = { 0 };
+	int fd, ret;
+
+	if (name && oz_name_copy(args.name, name, "a zone"))
+		return -1;
+	fd = oz_device_open();
+	if (fd < 0)
+		return oz_fail_open(-fd);
+	ret = oz_device_ioctl(fd, OBJZONE_IOC_REMOVE, &args);
+	close(fd);
+
+	if (ret == -ENOENT && name)
+		return oz_fail(ENOENT, "this user has no zone '%s' to remove", name);
+	if (ret == -ENOENT)
+		return oz_fail(ENOENT, "this user has no default zone to remove");
+	return ret ? oz_fail_call(NULL, -ret, "remove the zone") : 0;
+}
+
+uint32_t oz_client_id(const struct oz_zone *zone)
+{
+	return zone->client;
+}
