@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0
+# kbuild reads Kbuild and not this file. See "make help".
+
+BUILD ?= build
+KERNEL ?= 6.12
+KDIR ?= /lib/modules/$(shell uname -r)/build
+DEMO ?= share
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all help clean module vm demo
+
+ARCHES := x86_64 i386
+ARCH_FLAGS_x86_64 := -m64
+# Any CPU that runs a 64-bit kernel has SSE2, and with it 64-bit atomic loads and stores.
+ARCH_FLAGS_i386 := -m32 -msse2
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/include -Iuapi
+
+# $(call both,PATHS): the paths below each architecture's directory.
+both = $(foreach arch,$(ARCHES),$(addprefix $(arch)/,$(1)))
+built = $(addprefix $(BUILD)/,$(1))
+# In a recipe: the flags of the architecture that the target is for.
+arch_flags = $(ARCH_FLAGS_$(firstword $(subst /, ,$(@:$(BUILD)/%=%))))
+# $(call quiet,LABEL): start a recipe line with this. V=1 shows the command.
+quiet = @mkdir -p $(@D); $(if $(V),set -x,printf '  %-5s %s\n' $(1) $@);
+
+compile = $(call quiet,CC) $(CC) $(arch_flags) -std=gnu11 $(WARNINGS) $(USER_CPPFLAGS) \
+	$(LOCAL_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+compile_cxx = $(call quiet,CXX) $(CXX) $(arch_flags) -std=c++17 $(WARNINGS) $(USER_CPPFLAGS) \
+	$(LOCAL_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
+link = $(call quiet,LD) $(or $(LINKER),$(CC)) $(arch_flags) $(LDFLAGS) -o $@ $^ $(LOCAL_LIBS) \
+	$(LIB_LIBS)
+
+VM := selftests/vm
+export BUILD KERNEL KERNEL_IMAGE KDIR
+
+# $(call prepare,PACKAGE GROUPS,BUILT FILES): install, and only then build.
+prepare = @+$(VM)/packages.sh build $(1) && \
+	$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $(call built,$(LIBRARIES) $(2))
+# $(call guest,BUILT FILES): run.sh, with those files in the guest.
+guest = $(VM)/run.sh $(addprefix -i ,$(1))
+
+all:
+
+include userlib/rules.mk selftests/rules.mk selftests/lint.mk
+-include $(shell find $(BUILD)/x86_64 $(BUILD)/i386 -name '*.d' 2>/dev/null)
+
+all: $(call built,$(LIBRARIES) $(EXAMPLES)) $(if $(wildcard $(KDIR)/Makefile),module)
+
+module:
+	@$(VM)/module.sh '$(KDIR)' $(BUILD)/kmod/kdir
+
+# The command reaches the guest's shell as it was typed, dollar signs and all.
+unexport RUN
+vm: export GUEST_COMMAND := $(value RUN)
+vm:
+	$(call prepare,vm)
+	@$(call guest) -c "$$GUEST_COMMAND" $(addprefix -f ,$(FILES))
+
+demo:
+	$(if $(DEMO_$(DEMO)),,$(error there is no demo '$(DEMO)': choose from $(DEMOS)))
+	$(call prepare,vm,$(EXAMPLES))
+	@$(call guest,$(EXAMPLES)) -c '$(DEMO_$(DEMO))'
+
+clean:
+	rm -rf $(BUILD)
+
+help:
+	@echo 'make             the libraries and examples, in $(BUILD)/; the module too if KDIR exists'
+	@echo 'make module      the module for KDIR, by default the running kernel'
+	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest'
+	@echo 'make test        every test, on both kernels; TESTS=name picks guest programs'
+	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'"
+	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, warnings, the manual'
+	@echo 'make bench       benchmarks beside peers, in a guest'
+	@echo 'make docs        the manual, in $(BUILD)/html/'
+	@echo 'make clean'
+	@echo
+	@echo 'Guests run KERNEL=6.12, 6.1, distro or debug, or KERNEL_IMAGE=path with KDIR=path.'
+	@echo 'Targets that need packages say which, and install them.'

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0
+# Linting and the manual. Included by the top Makefile.
+
+.PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell docs
+
+USER_SOURCES := $(shell find userlib selftests -name '*.c' -o -name '*.cpp')
+SCRIPTS := $(shell find selftests -name '*.sh') selftests/vm/init .ci/run
+
+lint:
+	@+$(VM)/packages.sh build vm test bench lint && \
+		$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) lint-all
+	@echo 'lint: clean'
+
+lint-all: lint-style lint-module lint-warnings lint-shell docs $(USER_SOURCES:%=$(BUILD)/tidy/%.ok)
+
+# Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
+lint-style: | $(KSRC)
+	perl $(KSRC)/scripts/checkpatch.pl --no-tree --strict --quiet --show-types \
+		--ignore LINUX_VERSION_CODE,CONSTANT_COMPARISON,INLINE,MACRO_ARG_PRECEDENCE \
+		--file kmod/*.[ch] uapi/*.h uapi/linux/*.h
+
+# sparse does not fail the build by itself, so any output is a failure.
+lint-module:
+	for kernel in $(TEST_KERNELS); do \
+		kdir=$(if $(KERNEL_IMAGE),'$(KDIR)',$$($(VM)/fetch.sh $$kernel)/build) && \
+		output=$$($(VM)/module.sh "$$kdir" $(BUILD)/lint/kmod-$$kernel C=2 KCFLAGS=-Werror 2>&1) && \
+		[ -z "$$output" ] || { echo "$$output"; exit 1; }; \
+	done
+
+lint-warnings: | $(KSRC)
+	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) WERROR=1 $(addprefix $(BUILD)/lint/, \
+		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(USER_SOURCES))))))
+	for header in userlib/include/*.h userlib/include/objzone/*.h uapi/linux/*.h; do \
+		for language in 'c -std=c11' 'c++ -std=c++11'; do \
+			$(CC) -x $$language -pedantic -Wall -Wextra -Wconversion -Werror \
+				-Iuserlib/include -fsyntax-only $$header || exit; \
+		done; \
+	done
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h') | $(KSRC)
+	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
+		$(if $(filter %.cpp,$<),-std=c++17) $(if $(filter selftests/host/%,$<),$(HOST_FLAGS)) \
+		2>&1) && touch $@ || { echo "$$output"; exit 1; }
+
+lint-shell:
+	shellcheck --external-sources $(SCRIPTS)
+
+docs:
+	sphinx-build -q -W --keep-going -d $(BUILD)/doctrees Documentation $(BUILD)/html

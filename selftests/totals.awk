@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Pass the output of tap.sh runs through, and end with the totals. A skip fails.
+# A program that nests no results, and a run that fails by itself, count as one.
+
+function result(failure, name) {
+	if (failure)
+		failures[++failed] = run ": " name
+	else
+		passed++
+}
+
+{ print; fflush() }
+
+/^== / { run = substr($0, 4); failed_before_run = failed }
+
+/^# (not )?ok [0-9]/ {
+	failure = $2 == "not" || /# (SKIP|XFAIL|XPASS)/
+	result(failure, substr($0, 3))
+	nested++
+	nested_failed += failure
+}
+
+/^(not )?ok [0-9]/ {
+	if ($1 == "not" ? !nested_failed : !nested)
+		result($1 == "not", $0)
+	nested = nested_failed = 0
+}
+
+/^Bail out!/ && failed == failed_before_run { result(1, $0) }
+
+END {
+	for (i = 1; i <= failed; i++)
+		print "FAILED " failures[i]
+	printf "%d passed, %d failed\n", passed, failed
+	exit failed || !passed
+}

@@ -1,0 +1,102 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# fetch.sh WHAT: print the cache directory that holds WHAT, filling it first if
+# need be. Nothing is installed.
+#
+#   6.1, 6.12  Debian 12's cloud kernels: vmlinuz, and build/ for modules
+#   distro     the same for the default kernel of another apt distribution
+#   debug      the same for a kernel built here from debug.config
+#   source     the kernel's source tarball, its test harness and checkpatch
+#   busybox    the guest's shell and tools
+
+# shellcheck source=selftests/vm/common.sh
+. "$(dirname "$0")/common.sh"
+
+fill_stock()
+{
+	local flavour=$1 release build
+
+	unpack_packages 'linux-(image|headers|kbuild)-' \
+		"linux-image-$flavour" "linux-headers-$flavour" ||
+		die "cannot download linux-image-$flavour." \
+		    "Give a kernel by path: make KERNEL_IMAGE=bzImage KDIR=its-build-tree ..."
+	mv root/boot/vmlinuz-* vmlinuz
+	release=$(basename root/boot/config-*)
+	build=root/usr/src/linux-headers-${release#config-}
+	# With a vmlinux there, building a module would need pahole.
+	rm -rf root/lib/modules root/usr/lib/modules "$build/vmlinux"
+	# Debian's Makefile names its other half by the installed path.
+	sed -i --follow-symlinks "s| /usr/src/| $PWD/root/usr/src/|" "$build/Makefile"
+	ln -s "$build" build
+}
+
+fill_source()
+{
+	unpack_packages linux-source- linux-source-6.12 ||
+		die "cannot download linux-source-6.12." \
+		    "Give a kernel source tree by path: make KSRC=linux ..."
+	mv root/usr/src/linux-source-*.tar.xz linux.tar.xz
+	rm -rf root
+	tar -xf linux.tar.xz --strip-components=1 --wildcards --no-wildcards-match-slash \
+		'*/tools/testing/selftests/kselftest.h' \
+		'*/tools/testing/selftests/kselftest_harness.h' \
+		'*/scripts/checkpatch.pl' '*/scripts/spelling.txt' \
+		'*/scripts/const_structs.checkpatch'
+}
+
+# Installing busybox would rebuild this machine's own initramfs.
+fill_busybox()
+{
+	if unpack_packages busybox-static busybox-static; then
+		find root -type f -name busybox -path '*/bin/*' -exec mv {} busybox \;
+		rm -rf root
+	else
+		cp "$(command -v busybox)" busybox || die "busybox is missing: install it"
+	fi
+}
+
+fill_debug()
+{
+	local source
+
+	source=$("$here/fetch.sh" source)
+	say "building a debug kernel in $PWD; this takes about 10 minutes on two cores"
+	mkdir build
+	tar -xf "$source/linux.tar.xz" --strip-components=1 -C build
+	# The calling make's variables are not meant for the kernel.
+	unset MAKEFLAGS MAKELEVEL
+	make -s -C build tinyconfig >/dev/null
+	(cd build && scripts/kconfig/merge_config.sh -m .config "$here/debug.config" >/dev/null)
+	make -s -C build olddefconfig
+	make -s -C build -j"$(nproc)" bzImage modules
+	cp build/arch/x86/boot/bzImage vmlinuz
+}
+
+case ${1-} in
+6.1)
+	cached linux-6.1 fill_stock cloud-amd64
+	;;
+6.12)
+	cached linux-6.12 fill_stock 6.12-cloud-amd64
+	;;
+distro)
+	if grep -qi ubuntu /etc/os-release; then
+		cached linux-distro fill_stock virtual
+	else
+		cached linux-distro fill_stock cloud-amd64
+	fi
+	;;
+debug)
+	cached "linux-debug-$(cksum <"$here/debug.config" | cut -d' ' -f1)" fill_debug
+	;;
+busybox)
+	cached busybox fill_busybox
+	;;
+source)
+	cached source fill_source
+	;;
+*)
+	die "no kernel '${1-}': choose 6.1, 6.12, distro or debug"
+	;;
+esac

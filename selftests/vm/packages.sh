@@ -1,0 +1,91 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# packages.sh GROUP...: install what the groups need and this machine lacks.
+# Without apt, list it.
+
+# shellcheck source=selftests/vm/common.sh
+. "$(dirname "$0")/common.sh"
+
+missing=()
+
+# need PACKAGE PROBE...
+need()
+{
+	local package=$1
+
+	shift
+	"$@" >/dev/null 2>&1 || missing+=("$package")
+}
+
+program()
+{
+	command -v "$1"
+}
+
+# library COMPILER WIDTH FILE
+library()
+{
+	[ -e "$("$1" "-m$2" -print-file-name="$3")" ] &&
+		"$1" "-m$2" -E -include errno.h -x c /dev/null
+}
+
+header()
+{
+	[ -e "/usr/include/$1" ]
+}
+
+for group in "$@"; do
+	case $group in
+	build)
+		need gcc program gcc
+		need gcc-multilib library gcc 32 libgcc.a
+		;;
+	vm)
+		need qemu-system-x86 program qemu-system-x86_64
+		# For the kernel's objtool.
+		need libelf-dev header libelf.h
+		;;
+	test)
+		need g++-multilib library g++ 32 libstdc++.a
+		need xz-utils program xz
+		;;
+	bench)
+		need libboost-dev header boost/interprocess/managed_shared_memory.hpp
+		;;
+	lint)
+		need clang-tidy program clang-tidy
+		need perl program perl
+		need python3-sphinx program sphinx-build
+		need shellcheck program shellcheck
+		need sparse program sparse
+		;;
+	debug)
+		need bc program bc
+		need bison program bison
+		need flex program flex
+		;;
+	*)
+		die "no package group '$group'"
+		;;
+	esac
+done
+
+[ ${#missing[@]} -gt 0 ] || exit 0
+command -v apt-get >/dev/null ||
+	die "install this distribution's equivalents of Debian's: ${missing[*]}"
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+if [ "$(id -u)" -ne 0 ]; then
+	command -v sudo >/dev/null ||
+		die "run as root: apt-get install --no-install-recommends ${missing[*]}"
+	as_root=(sudo "${as_root[@]}")
+fi
+
+say "about to install with apt-get: ${missing[*]}"
+if [ -t 0 ]; then
+	read -r -p "Go on? [Y/n] " answer
+	[[ $answer =~ ^([Yy].*)?$ ]] || die "nothing was installed"
+fi
+"${as_root[@]}" apt-get -qq update
+"${as_root[@]}" apt-get -qq install --no-install-recommends --no-remove "${missing[@]}"

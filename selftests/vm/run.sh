@@ -1,0 +1,146 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# run.sh [-c COMMAND] [-i BUILT]... [-f FILE]...: run a shell command, or a
+# shell, in a guest that has the module loaded and no network.
+#
+#   -i  a path below $BUILD, to appear below /opt/objzone
+#   -f  a file or directory for the working directory
+#
+# From the environment: BUILD, KERNEL or KERNEL_IMAGE with KDIR, and optionally
+# VM_TIMEOUT (seconds), VM_CPUS and VM_MEMORY.
+#
+# The guest has three serial ports: the kernel's log, the command's terminal,
+# and the verdict. It has to state success, so a hang or a panic is a failure.
+
+# shellcheck source=selftests/vm/common.sh
+. "$(dirname "$0")/common.sh"
+
+command=
+built=(x86_64/libobjzone.so.0 i386/libobjzone.so.0)
+files=()
+while getopts c:i:f: option; do
+	case $option in
+	c) command=$OPTARG ;;
+	i) built+=("$OPTARG") ;;
+	f) files+=("$OPTARG") ;;
+	*) exit 2 ;;
+	esac
+done
+for file in "${files[@]}"; do
+	[ -e "$file" ] || die "FILES names '$file', which does not exist"
+done
+
+timeout=${VM_TIMEOUT:-600}
+work=$(mktemp -d)
+root=$work/root
+trap 'rm -rf "$work"' EXIT
+
+choose_kernel()
+{
+	local dir
+
+	if [ -n "${KERNEL_IMAGE-}" ]; then
+		[ -r "$KERNEL_IMAGE" ] || die "cannot read KERNEL_IMAGE '$KERNEL_IMAGE'"
+		image=$KERNEL_IMAGE
+		module_dir=$BUILD/kmod/kdir
+	else
+		dir=$("$here/fetch.sh" "$KERNEL")
+		image=$dir/vmlinuz
+		KDIR=$dir/build
+		module_dir=$BUILD/kmod/$KERNEL
+	fi
+	"$here/module.sh" "$KDIR" "$module_dir"
+}
+
+# Give every program in the guest its loader and its libraries.
+add_libraries()
+{
+	local width file
+
+	# libc loads this one by itself, to end a thread.
+	for width in 32 64; do
+		cp "$(gcc "-m$width" -print-file-name=libgcc_s.so.1)" "$root/lib/$width"
+	done
+
+	{ find "$root" -type f -perm -u+x -exec ldd {} + 2>/dev/null || true; } |
+		sed -n -e 's|^\t.* => \(/.*\) (0x.*|\1|p' -e 's|^\t\(/.*\) (0x.*|\1|p' | sort -u |
+		while read -r file; do
+			if [[ $file == */ld-* ]]; then
+				install -D "$file" "$root$file"
+			else
+				# The ELF class is 1 or 2.
+				cp "$file" "$root/lib/$((32 * $(od -An -tu1 -j4 -N1 "$file")))"
+			fi
+		done
+}
+
+make_initramfs()
+{
+	local busybox
+
+	busybox=$("$here/fetch.sh" busybox)/busybox
+	mkdir -p "$root"/{bin,dev,etc,lib/32,lib/64,opt/objzone,proc,sys,tmp,work}
+	cp "$busybox" "$root/bin"
+	cp "$here/init" "$root"
+	strip --strip-debug -o "$root/opt/objzone/objzone.ko" "$module_dir/objzone.ko"
+	(cd "$BUILD" && cp -RL --parents -t "$root/opt/objzone" "${built[@]}")
+	[ ${#files[@]} -eq 0 ] || cp -RL -t "$root/work" -- "${files[@]}"
+	printf '%s' "$command" >"$root/command"
+	add_libraries
+	chmod -R a+rX "$root"
+	(cd "$root" && find . | "$busybox" cpio -o -H newc -R 0:0 >"$work/initramfs" 2>/dev/null)
+}
+
+boot()
+{
+	local -a qemu=(qemu-system-x86_64 -nodefaults -display none -nic none -no-reboot
+		       -smp "${VM_CPUS:-2}" -m "${VM_MEMORY:-2G}"
+		       -kernel "$image" -initrd "$work/initramfs"
+		       -append "console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 reboot=t"
+		       -serial "file:$work/kernel.log" -serial chardev:terminal
+		       -serial "file:$work/verdict")
+
+	if [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
+		qemu+=(-accel kvm -cpu host)
+	else
+		# The emulator is slow at string instructions and five-level paging.
+		qemu+=(-accel "tcg,thread=multi" -cpu "max,-erms,-fsrm,-la57")
+	fi
+
+	if [ -n "$command" ]; then
+		# The pipe keeps QEMU from changing the modes of our terminal.
+		timeout --foreground "$timeout" "${qemu[@]}" -chardev stdio,id=terminal </dev/null | cat
+	else
+		[ -t 0 ] || die "a guest shell needs a terminal: give a command with RUN='...'"
+		"${qemu[@]}" -chardev stdio,id=terminal,signal=off
+	fi
+}
+
+fail_with_log()
+{
+	[ ! -e "$work/kernel.log" ] || tail -n 100 "$work/kernel.log" >&2
+	die "$1"
+}
+
+choose_kernel
+make_initramfs
+status=0
+boot || status=$?
+
+[ $status -ne 124 ] || fail_with_log "the guest was still running after $timeout s (VM_TIMEOUT)"
+[ $status -eq 0 ] || fail_with_log "QEMU failed"
+if grep -qE 'WARNING:|BUG:|Oops|Kernel panic|UBSAN:|blocked for more|detected stall' \
+	"$work/kernel.log"; then
+	fail_with_log "the guest's kernel reported a fault"
+fi
+
+verdict=$(tr -d '\r' <"$work/verdict")
+case $verdict in
+"exit 0") ;;
+"exit "*)
+	say "the command failed in the guest, with status ${verdict#exit }"
+	exit "${verdict#exit }"
+	;;
+*) fail_with_log "${verdict:-the guest ended without a verdict}" ;;
+esac
