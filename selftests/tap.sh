@@ -12,7 +12,7 @@ echo "TAP version 13"
 echo "1..$#"
 for program in "$@"; do
 	number=$((number + 1))
-	{ "$program" 2>&1; echo $? >"$status"; } | sed -E -e '/^# +(RUN|OK) /d' -e 's/^/# /'
+	{ "$program" 2>&1; echo $? >"$status"; } | sed -E -e '/^# +(RUN|OK|Starting|PASSED:) /d' -e 's/^/# /'
 	if [ "$(cat "$status")" = 0 ]; then
 		echo "ok $number $program"
 	else

@@ -23,11 +23,10 @@ program()
 	command -v "$1"
 }
 
-# library COMPILER WIDTH FILE
-library()
+# links COMPILER LANGUAGE HEADER FLAG...
+links()
 {
-	[ -e "$("$1" "-m$2" -print-file-name="$3")" ] &&
-		"$1" "-m$2" -E -include errno.h -x c /dev/null
+	echo 'int main(void) { return 0; }' | "$1" -x "$2" -include "$3" -o /dev/null - "${@:4}"
 }
 
 header()
@@ -39,7 +38,7 @@ for group in "$@"; do
 	case $group in
 	build)
 		need gcc program gcc
-		need gcc-multilib library gcc 32 libgcc.a
+		need gcc-multilib links gcc c errno.h -m32
 		;;
 	vm)
 		need qemu-system-x86 program qemu-system-x86_64
@@ -47,11 +46,12 @@ for group in "$@"; do
 		need libelf-dev header libelf.h
 		;;
 	test)
-		need g++-multilib library g++ 32 libstdc++.a
+		need g++-multilib links g++ c++ cstddef -m32
 		need xz-utils program xz
 		;;
 	bench)
 		need libboost-dev header boost/interprocess/managed_shared_memory.hpp
+		need libmimalloc-dev header mimalloc.h
 		;;
 	lint)
 		need clang-tidy program clang-tidy

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The examples check their own results. */
+#include "harness.h"
+
+TEST(host_and_game)
+{
+	ASSERT_EQ(0, chdir(built_path(MY_WIDTH, "examples")));
+	EXPECT_EQ(0, shell("./host %s >/tmp/output", built_path(OTHER_WIDTH, "examples/game")));
+	EXPECT_EQ(0, shell("grep -q '4-byte' /tmp/output && grep -q '8-byte' /tmp/output"));
+}
+
+TEST(raw)
+{
+	EXPECT_EQ(0, shell("%s >/tmp/output", built_path(MY_WIDTH, "examples/raw")));
+	EXPECT_EQ(0, shell("grep -q '^handle 0x11, .* %d-bit' /tmp/output", MY_WIDTH));
+}
+
+TEST_HARNESS_MAIN

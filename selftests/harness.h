@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The kernel's test harness, with the assertions that these tests add to it. */
+#ifndef HARNESS_H
+#define HARNESS_H
+
+#include <kselftest_harness.h>
+
+#include "helpers.h"
+
+/* Only a hang should reach this, even on a loaded emulator. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 240
+
+/* An ioctl gives this errno, and leaves the zone of @fd as it was. */
+#define EXPECT_REFUSED(fd, error, ioctl)				\
+	do {								\
+		uint64_t state_before = raw_fingerprint(fd);		\
+									\
+		EXPECT_EQ(-(error), ioctl);				\
+		EXPECT_EQ(state_before, raw_fingerprint(fd));		\
+	} while (0)
+
+#define EXPECT_CONTAINS(text, part)					\
+	EXPECT_TRUE(strstr(text, part))					\
+		TH_LOG("'%s' is not in: %s", part, text)
+
+#define EXPECT_SAYS(part) EXPECT_CONTAINS(oz_last_error(), part)
+
+#define ASSERT_OK(call) ASSERT_EQ(0, call) TH_LOG("%s", oz_last_error())
+
+#endif /* HARNESS_H */

@@ -1,0 +1,420 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helpers.h"
+
+/* Where a role finds its descriptors. */
+#define ROLE_SOCKET	200
+#define ROLE_ZONE	201
+
+void must_fail(const char *file, int line, const char *condition)
+{
+	fprintf(stderr, "# %s:%d: in a %d-bit process, not true: %s (%m; %s)\n", file, line, MY_WIDTH,
+		condition, oz_last_error());
+	abort();
+}
+
+uint32_t scaled(uint32_t count)
+{
+	const char *divisor = getenv("TEST_DIVISOR");
+
+	return divisor ? (count - 1) / strtoul(divisor, NULL, 10) + 1 : count;
+}
+
+uint32_t random_below(uint64_t *state, uint32_t limit)
+{
+	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return (*state >> 32) * limit >> 32;
+}
+
+int call(int fd, unsigned int command, void *arg)
+{
+	int ret = ioctl(fd, command, arg);
+
+	return ret < 0 ? -errno : ret;
+}
+
+int raw_open(void)
+{
+	int fd = open(OBJZONE_DEVICE, O_RDWR | O_CLOEXEC);
+
+	MUST(fd >= 0);
+	return fd;
+}
+
+int raw_private(uint64_t size)
+{
+	int fd = raw_open();
+
+	MUST(!CALL(fd, BIND, bind, .size = size, .flags = OBJZONE_PRIVATE));
+	return fd;
+}
+
+int raw_mint(int fd, uint32_t flags)
+{
+	struct objzone_mint mint = { .flags = flags };
+
+	MUST(!call(fd, OBJZONE_IOC_MINT, &mint));
+	return mint.fd;
+}
+
+char *raw_map(int fd)
+{
+	char *base = mmap(NULL, raw_info(fd).zone.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	MUST(base != MAP_FAILED);
+	return base;
+}
+
+uint32_t raw_alloc(int fd, uint64_t size, uint32_t flags)
+{
+	struct objzone_alloc args = { .size = size, .flags = flags };
+
+	MUST(!call(fd, OBJZONE_IOC_ALLOC, &args));
+	return args.handle;
+}
+
+struct objzone_info raw_info(int fd)
+{
+	struct objzone_info info;
+
+	memset(&info, 0xa5, sizeof(info));
+	MUST(!call(fd, OBJZONE_IOC_INFO, &info));
+	return info;
+}
+
+struct objzone_stat raw_stat(int fd)
+{
+	struct objzone_stat stat;
+
+	memset(&stat, 0xa5, sizeof(stat));
+	MUST(!call(fd, OBJZONE_IOC_STAT, &stat));
+	return stat;
+}
+
+struct objzone_block raw_lookup(int fd, uint32_t handle)
+{
+	struct objzone_block block;
+
+	memset(&block, 0xa5, sizeof(block));
+	block.handle = handle;
+	MUST(!call(fd, OBJZONE_IOC_LOOKUP, &block));
+	return block;
+}
+
+static uint64_t hash(uint64_t sum, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		sum = (sum ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3ULL;
+	return sum;
+}
+
+uint64_t raw_fingerprint(int fd)
+{
+	struct objzone_block blocks[OBJZONE_SAFE_BATCH] = { 0 };
+	struct objzone_walk walk = { .blocks = (uintptr_t)blocks, .count = OBJZONE_SAFE_BATCH };
+	struct objzone_info info = raw_info(fd);
+	uint64_t sum;
+
+	info.zone.resident_bytes = 0;
+	sum = hash(raw_stat(fd).used_bytes, &info, sizeof(info));
+	while (walk.offset < info.zone.size) {
+		int count = call(fd, OBJZONE_IOC_WALK, &walk);
+
+		MUST(count >= 0);
+		sum = hash(sum, blocks, count * sizeof(*blocks));
+	}
+	return sum;
+}
+
+struct oz_zone *private_zone(uint64_t size, unsigned int flags)
+{
+	struct oz_zone *zone = oz_open(NULL, size, OZ_PRIVATE | flags);
+
+	MUST(zone);
+	return zone;
+}
+
+struct oz_zone *second_client(struct oz_zone *zone, unsigned int flags)
+{
+	int fd = oz_share(zone, 0);
+	struct oz_zone *second = oz_open_fd(fd, flags);
+
+	MUST(second);
+	close(fd);
+	return second;
+}
+
+oz_handle must_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
+{
+	oz_handle object = oz_alloc(zone, size, flags);
+
+	MUST(object);
+	return object;
+}
+
+struct oz_stat stat_of(struct oz_zone *zone)
+{
+	struct oz_stat stat;
+
+	memset(&stat, 0xa5, sizeof(stat));
+	MUST(!oz_stat(zone, &stat));
+	return stat;
+}
+
+bool is_one_gap(struct oz_zone *zone)
+{
+	struct oz_stat stat;
+
+	MUST(!oz_flush(zone));
+	stat = stat_of(zone);
+	return stat.free_blocks == 1 && stat.largest_free == stat.size && !stat.objects;
+}
+
+static int colour(oz_handle object, uint32_t key)
+{
+	return (int)(((object + key) * 0x9e3779b1U >> 8) % 255) + 1;
+}
+
+void paint(struct oz_zone *zone, oz_handle object, size_t size, uint32_t key)
+{
+	memset(oz_ptr(zone, object), colour(object, key), size);
+}
+
+bool is_painted(struct oz_zone *zone, oz_handle object, size_t size, uint32_t key)
+{
+	return is_filled(oz_ptr(zone, object), colour(object, key), size);
+}
+
+bool is_filled(const void *bytes, int value, size_t size)
+{
+	const unsigned char *first = bytes;
+
+	return !size || (*first == value && !memcmp(first, first + 1, size - 1));
+}
+
+void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socket))
+{
+	const char *cast = getenv("TEST_ROLE");
+	struct oz_zone *zone = NULL;
+
+	if (!cast || strcmp(cast, name) != 0)
+		return;
+	if (fcntl(ROLE_ZONE, F_GETFD) >= 0) {
+		zone = oz_open_fd(ROLE_ZONE, 0);
+		MUST(zone);
+		close(ROLE_ZONE);
+	}
+	role(zone, ROLE_SOCKET);
+	_exit(0);
+}
+
+const char *built_path(int width, const char *file)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "/opt/objzone/%s/%s", width == 32 ? "i386" : "x86_64", file);
+	return path;
+}
+
+void peer_exec(const char *role, int socket, int width)
+{
+	char program[NAME_MAX];
+
+	snprintf(program, sizeof(program), "selftests/%s", program_invocation_short_name);
+	MUST(dup2(socket, ROLE_SOCKET) >= 0 && !setenv("TEST_ROLE", role, 1));
+	/* Were the role unknown, the program would only list its tests. */
+	execl(built_path(width, program), program, "-l", NULL);
+	must_fail(__FILE__, __LINE__, "exec");
+}
+
+struct peer peer_fork(void)
+{
+	int sockets[2];
+	pid_t pid;
+
+	MUST(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets));
+	fflush(NULL);
+	pid = fork();
+	MUST(pid >= 0);
+	/* A test that fails must not leave anything running. */
+	if (!pid)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	close(sockets[!!pid]);
+	return (struct peer){ pid, sockets[!pid] };
+}
+
+struct peer peer_start(const char *role, struct oz_zone *zone, int width)
+{
+	struct peer peer = peer_fork();
+
+	if (peer.pid)
+		return peer;
+	MUST(!zone || dup2(oz_share(zone, 0), ROLE_ZONE) >= 0);
+	peer_exec(role, peer.socket, width);
+}
+
+static int peer_status(struct peer peer)
+{
+	int status;
+
+	MUST(waitpid(peer.pid, &status, 0) == peer.pid);
+	close(peer.socket);
+	return status;
+}
+
+bool peer_succeeds(struct peer peer)
+{
+	return !peer_status(peer);
+}
+
+void peer_kill(struct peer peer)
+{
+	MUST(!kill(peer.pid, SIGKILL));
+	MUST(peer_status(peer) == SIGKILL);
+}
+
+void peer_stop(struct peer peer)
+{
+	int status;
+
+	MUST(!kill(peer.pid, SIGSTOP));
+	MUST(waitpid(peer.pid, &status, WUNTRACED) == peer.pid && WIFSTOPPED(status));
+}
+
+void tell(int socket, uint64_t value)
+{
+	MUST(write(socket, &value, sizeof(value)) == sizeof(value));
+}
+
+uint64_t hear(int socket)
+{
+	uint64_t value;
+
+	MUST(recv(socket, &value, sizeof(value), MSG_WAITALL) == sizeof(value));
+	return value;
+}
+
+struct parcel {
+	struct msghdr message;
+	struct iovec data;
+	char byte;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct cmsghdr *parcel_init(struct parcel *parcel)
+{
+	*parcel = (struct parcel){
+		.message = { .msg_iov = &parcel->data, .msg_iovlen = 1,
+			     .msg_control = parcel->control,
+			     .msg_controllen = sizeof(parcel->control) },
+		.data = { &parcel->byte, 1 },
+	};
+	return (struct cmsghdr *)parcel->control;
+}
+
+void tell_fd(int socket, int fd)
+{
+	struct parcel parcel;
+	struct cmsghdr *control = parcel_init(&parcel);
+
+	*control = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(control), &fd, sizeof(fd));
+	MUST(sendmsg(socket, &parcel.message, 0) == 1);
+}
+
+int hear_fd(int socket)
+{
+	struct parcel parcel;
+	struct cmsghdr *control = parcel_init(&parcel);
+	int fd;
+
+	MUST(recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC) == 1);
+	MUST(control->cmsg_type == SCM_RIGHTS);
+	memcpy(&fd, CMSG_DATA(control), sizeof(fd));
+	return fd;
+}
+
+void wait_to_be_killed(void)
+{
+	for (;;)
+		pause();
+}
+
+int shell(const char *format, ...)
+{
+	va_list args;
+	char *command;
+	int status;
+
+	va_start(args, format);
+	MUST(vasprintf(&command, format, args) >= 0);
+	va_end(args);
+	status = system(command);
+	free(command);
+	MUST(WIFEXITED(status));
+	return WEXITSTATUS(status);
+}
+
+void write_number(const char *path, uint64_t value)
+{
+	FILE *file = fopen(path, "we");
+
+	MUST(file);
+	fprintf(file, "%llu", (unsigned long long)value);
+	MUST(!fclose(file));
+}
+
+uint64_t read_number(const char *path, const char *key)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[8192] = "", *found;
+
+	MUST(read(fd, text, sizeof(text) - 1) > 0);
+	close(fd);
+	found = strstr(text, key);
+	MUST(found);
+	return strtoull(found + strlen(key), NULL, 10);
+}
+
+uint64_t set_parameter(const char *name, uint64_t value)
+{
+	char path[PATH_MAX];
+	uint64_t previous;
+
+	snprintf(path, sizeof(path), "/sys/module/objzone/parameters/%s", name);
+	previous = read_number(path, "");
+	write_number(path, value);
+	return previous;
+}
+
+void become_user(uid_t uid)
+{
+	MUST(!setgroups(0, NULL) && !setgid(uid) && !setuid(uid));
+	/* Changing the user clears this. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+void enter_cgroup(uint64_t limit)
+{
+	char path[] = "/sys/fs/cgroup/testXXXXXX";
+
+	MUST(!shell("echo +memory >/sys/fs/cgroup/cgroup.subtree_control"));
+	MUST(mkdtemp(path) && !chdir(path));
+	write_number("memory.max", limit);
+	write_number("cgroup.procs", getpid());
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the guest's test programs share. They include harness.h and not this. */
+#ifndef HELPERS_H
+#define HELPERS_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include <linux/objzone.h>
+#include <objzone.h>
+
+#define KiB	1024ULL
+#define MiB	(1024 * KiB)
+#define GiB	(1024 * MiB)
+#define PAGE	4096U
+
+#define MY_WIDTH	(8 * (int)sizeof(void *))
+#define OTHER_WIDTH	(32 + 64 - MY_WIDTH)
+#define NOBODY		65534
+
+/* An assertion for helpers, threads and other processes, which the harness cannot see into. */
+#define MUST(condition) ((condition) ? (void)0 : must_fail(__FILE__, __LINE__, #condition))
+void must_fail(const char *file, int line, const char *condition) __attribute__((noreturn));
+
+/* Why a call returned -1, or 0 or NULL; 0 if it worked. */
+#define ERRNO_OF(call)		((errno = 0, (call)) == -1 ? errno : 0)
+#define ERRNO_OF_NULL(call)	((errno = 0, (call)) ? 0 : errno)
+
+/* @count, divided by $TEST_DIVISOR on slow kernels. */
+uint32_t scaled(uint32_t count);
+uint32_t random_below(uint64_t *state, uint32_t limit);
+
+/* Raw ioctls. These return a negative errno. */
+int call(int fd, unsigned int command, void *arg);
+#define CALL(fd, command, type, ...) \
+	call(fd, OBJZONE_IOC_##command, &(struct objzone_##type){ __VA_ARGS__ })
+
+int raw_open(void);
+int raw_private(uint64_t size);
+int raw_mint(int fd, uint32_t flags);
+char *raw_map(int fd);
+uint32_t raw_alloc(int fd, uint64_t size, uint32_t flags);
+struct objzone_info raw_info(int fd);
+struct objzone_stat raw_stat(int fd);
+struct objzone_block raw_lookup(int fd, uint32_t handle);
+/* A hash of a zone's blocks, clients and flags. */
+uint64_t raw_fingerprint(int fd);
+
+static inline struct objzone_header *header_at(void *payload)
+{
+	return (struct objzone_header *)payload - 1;
+}
+
+struct oz_zone *private_zone(uint64_t size, unsigned int flags);
+struct oz_zone *second_client(struct oz_zone *zone, unsigned int flags);
+oz_handle must_alloc(struct oz_zone *zone, size_t size, unsigned int flags);
+struct oz_stat stat_of(struct oz_zone *zone);
+bool is_one_gap(struct oz_zone *zone);
+
+/* Fill an object with bytes that depend on its handle and on @key, and check them. */
+void paint(struct oz_zone *zone, oz_handle object, size_t size, uint32_t key);
+bool is_painted(struct oz_zone *zone, oz_handle object, size_t size, uint32_t key);
+bool is_filled(const void *bytes, int value, size_t size);
+
+/* Another process, with a socket to it. */
+struct peer {
+	pid_t pid;
+	int socket;
+};
+
+/*
+ * ROLE(name) { ... } defines what a process started by peer_start("name", ...)
+ * does. It gets its own client of the starter's zone, if any, and the socket.
+ */
+#define ROLE(name)								\
+	static void name(struct oz_zone *zone, int socket);			\
+	static __attribute__((constructor)) void offer_##name(void)		\
+	{									\
+		play_if_cast(#name, name);					\
+	}									\
+	static void name(struct oz_zone *zone __attribute__((unused)),		\
+			 int socket __attribute__((unused)))
+
+void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socket));
+struct peer peer_start(const char *role, struct oz_zone *zone, int width);
+/* Turn this process into @role. */
+void peer_exec(const char *role, int socket, int width) __attribute__((noreturn));
+/* In the child, the pid is 0. */
+struct peer peer_fork(void);
+bool peer_succeeds(struct peer peer);
+/* Fails if the peer had already ended. */
+void peer_kill(struct peer peer);
+void peer_stop(struct peer peer);
+
+void tell(int socket, uint64_t value);
+uint64_t hear(int socket);
+void tell_fd(int socket, int fd);
+int hear_fd(int socket);
+void wait_to_be_killed(void) __attribute__((noreturn));
+
+/* The path of a built file for @width, valid until the next call. */
+const char *built_path(int width, const char *file);
+/* Run a shell command, and return its exit status. */
+int shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void write_number(const char *path, uint64_t value);
+/* The number after @key in a file; the file's first number if @key is empty. */
+uint64_t read_number(const char *path, const char *key);
+/* Set a module parameter, and return its previous value. */
+uint64_t set_parameter(const char *name, uint64_t value);
+void become_user(uid_t uid);
+/* Move into a new memory cgroup, whose files are then in the working directory. */
+void enter_cgroup(uint64_t limit);
+
+#endif /* HELPERS_H */
