@@ -11,7 +11,7 @@ TESTS ?= $(patsubst selftests/%_test,%,$(basename $(wildcard selftests/*_test.c*
 TEST_GEN_PROGS := $(call both,$(TESTS:%=selftests/%_test))
 TEST_GEN_FILES := $(EXAMPLES) tap.sh
 HOST_PROGS := $(call both,host/firstfit_test host/header_test)
-BENCH_PROGS := $(call both,bench/alloc_bench)
+BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests
 HOST_FLAGS := -Iselftests/host/shim -Ikmod -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -39,12 +39,16 @@ $(1)/host/%: private LOCAL_LIBS := -fsanitize=address,undefined -no-pie
 $(1)/host/%: $(1)/obj/selftests/host/%.o $(1)/obj/kmod/firstfit.o
 	$$(link)
 
+$(1)/obj/selftests/bench/%.o: LOCAL_FLAGS := -DNDEBUG
 $(1)/bench/%: private LINKER := $(CXX)
 $(1)/bench/%: $(1)/obj/selftests/bench/%.o $(1)/libobjzone.a
 	$$(link)
 endef
 
 $(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch))))
+
+# Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
+$(BUILD)/x86_64/bench/%: private LOCAL_LIBS := -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
 
 # $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT)
 run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))'; \
@@ -59,5 +63,5 @@ test:
 
 bench:
 	$(call prepare,vm test bench,$(BENCH_PROGS))
-	@$(call guest,$(BENCH_PROGS)) \
+	@VM_TIMEOUT=3600 VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) \
 		-c 'cd /opt/objzone $(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))'
