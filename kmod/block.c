@@ -4,8 +4,8 @@
  *
  * A block's place and length come from the map alone. Its header is in memory
  * that clients write, so it is read once, only ever selects what happens to that
- * same block, and is changed by one compare-and-swap with no retry. Clients
- * change a live word only to free the object, so a lost race means just that.
+ * same block. A live word is changed by one compare-and-swap with no retry:
+ * clients change it only to free the object, so a lost race means just that.
  */
 #include <linux/atomic.h>
 #include <linux/sched.h>
@@ -31,6 +31,11 @@ struct oz_block {
 static u32 handle_at(u32 granule)
 {
 	return granule * OBJZONE_GRANULE + HEADER_SIZE + 1;
+}
+
+static u32 granule_of(u32 handle)
+{
+	return (handle - 1 - HEADER_SIZE) / OBJZONE_GRANULE;
 }
 
 static u16 oz_block_status(const struct oz_block *block)
@@ -124,37 +129,49 @@ static int oz_block_release(struct oz_access *access, const struct oz_block *blo
 	return ret;
 }
 
-/* Make a block in the first gap that fits. Returns its first granule. */
+/*
+ * Make up to @count blocks side by side, in the first gap at or above granule
+ * @from that fits one. Returns how many, or why there are none.
+ */
 static int oz_block_create(struct oz_access *access, u32 from, u32 length,
-			   struct objzone_header fields)
+			   struct objzone_header fields, u32 *handles, u32 count)
 {
-	u32 start, granules = length / OBJZONE_GRANULE;
+	u32 done, start, granules = length / OBJZONE_GRANULE;
 	struct oz_zone *zone = access->zone;
-	struct objzone_header *header;
 	int ret;
 
 	start = oz_fit_find(&zone->fit, from, granules);
 	if (start == OZ_FIT_NONE)
 		return -ENOSPC;
-	if (start + granules > zone->fit.high_water) {
-		ret = oz_memory_grow_map(zone, start + granules);
+	if (count > 1)
+		count = oz_fit_room(&zone->fit, start,
+				    min_t(u64, (u64)count * granules, U32_MAX)) / granules;
+	if (start + count * granules > zone->fit.high_water) {
+		ret = oz_memory_grow_map(zone, start + count * granules);
 		if (ret)
 			return ret;
 	}
-	header = oz_access_header(access, start, true);
-	if (IS_ERR(header))
-		return PTR_ERR(header);
 
-	header->size = fields.size;
-	header->type = fields.type;
-	header->check = objzone_check(handle_at(start), fields.size, fields.type,
-				      objzone_word_serial(fields.word));
-	/* Pairs with the acquire of whoever reads the header. */
-	smp_store_release(&header->word, fields.word);
-	/* Whoever finds the block in the map must find its header. */
+	for (done = 0, from = start; done < count; done++, from += granules) {
+		struct objzone_header *header = oz_access_header(access, from, true);
+
+		if (IS_ERR(header)) {
+			if (!done)
+				return PTR_ERR(header);
+			break;
+		}
+		handles[done] = handle_at(from);
+		header->size = fields.size;
+		header->type = fields.type;
+		header->check = objzone_check(handles[done], fields.size, fields.type,
+					      objzone_word_serial(fields.word));
+		/* Pairs with the acquire of whoever reads the header. */
+		smp_store_release(&header->word, fields.word);
+	}
+	/* Whoever finds a block in the map must find its header. */
 	smp_wmb();
-	oz_fit_claim(&zone->fit, start, granules);
-	return start;
+	oz_fit_claim(&zone->fit, start, granules, done);
+	return done;
 }
 
 int oz_block_alloc(struct oz_access *access, struct oz_client *client,
@@ -167,20 +184,20 @@ int oz_block_alloc(struct oz_access *access, struct oz_client *client,
 		.type = request->type,
 		.word = objzone_word(OBJZONE_STATE_LIVE, owner, zone->next_serial),
 	};
-	int start;
+	int ret;
 
 	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->reserved)
 		return -EINVAL;
 	if (request->size > zone->size - HEADER_SIZE)
 		return -EFBIG;
 
-	start = oz_block_create(access, 0, objzone_block_length(fields.size), fields);
-	if (start < 0)
-		return start;
+	ret = oz_block_create(access, 0, objzone_block_length(fields.size), fields,
+			      &request->handle, 1);
+	if (ret < 0)
+		return ret;
 
 	if (owner)
 		client->holds = true;
-	request->handle = handle_at(start);
 	request->serial = zone->next_serial++;
 	return 0;
 }
@@ -211,35 +228,54 @@ int oz_block_refill(struct oz_access *access, struct oz_client *client,
 	struct objzone_header fields = {
 		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag),
 	};
-	u32 done, from = 0;
+	u32 done = 0, from = 0;
 
 	client->holds = true;
-	for (done = 0; done < bin->count; done++) {
-		int start = oz_block_create(access, from, bin->length, fields);
+	while (done < bin->count) {
+		int made = oz_block_create(access, from, bin->length, fields, handles + done,
+					   bin->count - done);
 
-		if (start < 0)
-			return done ?: start;
-		handles[done] = handle_at(start);
-		from = start + bin->length / OBJZONE_GRANULE;
+		if (made < 0)
+			return done ?: made;
+		done += made;
+		from = granule_of(handles[done - 1]) + bin->length / OBJZONE_GRANULE;
 	}
 	return done;
 }
 
-int oz_block_flush(struct oz_access *access, struct oz_client *client,
-		   const struct objzone_bin *bin, u32 handle)
+/* Why @handle cannot be flushed. */
+static int oz_block_flush_error(struct oz_access *access, u32 handle)
 {
 	struct oz_block block;
-	int ret;
 
-	ret = oz_block_get(access, handle, &block);
-	if (ret)
-		return ret;
-	if (block.status == OBJZONE_BLOCK_DAMAGED)
-		return -EUCLEAN;
-	if (block.seen.word != objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag) ||
-	    block.granules != bin->length / OBJZONE_GRANULE)
-		return -EPERM;
-	return oz_block_release(access, &block);
+	return oz_block_get(access, handle, &block) ?:
+	       block.status == OBJZONE_BLOCK_DAMAGED ? -EUCLEAN : -EPERM;
+}
+
+/* Release @bin's blocks in order until one fails. Returns how many, or why there are none. */
+int oz_block_flush(struct oz_access *access, struct oz_client *client,
+		   const struct objzone_bin *bin, const u32 *handles)
+{
+	u64 word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag);
+	u32 done, granules = bin->length / OBJZONE_GRANULE;
+	struct oz_fit *fit = &access->zone->fit;
+
+	for (done = 0; done < bin->count; done++) {
+		u32 start = granule_of(handles[done]);
+		struct objzone_header *header;
+
+		if (handles[done] != handle_at(start) || oz_fit_length(fit, start) != granules)
+			break;
+		header = oz_access_header(access, start, false);
+		if (IS_ERR(header))
+			return done ?: PTR_ERR(header);
+		if (!header || READ_ONCE(header->word) != word)
+			break;
+		/* No swap is needed: only the caller changes a word that it has cached. */
+		WRITE_ONCE(header->word, 0);
+		oz_fit_release(fit, start, granules);
+	}
+	return done ?: oz_block_flush_error(access, handles[0]);
 }
 
 int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 handle, u32 owner)

@@ -73,7 +73,7 @@ static bool joined(const struct oz_fit *fit, u32 bit)
 }
 
 /* The first bit in [@bit, @end) that equals @value, or @end. */
-static u32 next_bit(const struct oz_fit *fit, u32 bit, u32 end, bool value)
+static __always_inline u32 next_bit(const struct oz_fit *fit, u32 bit, u32 end, bool value)
 {
 	while (bit < end) {
 		u64 word = *word_of(fit, bit);
@@ -254,11 +254,15 @@ static u32 search(struct oz_fit *fit, u32 from, u32 zeros)
 	return bit - run;
 }
 
-bool oz_fit_is_free(const struct oz_fit *fit, u32 start, u32 length)
+/* How many of the @most granules from @start on are free, up to the first that is not. */
+u32 oz_fit_room(const struct oz_fit *fit, u32 start, u32 most)
 {
-	u32 end = min(start + length + 1, bitmap_end(fit));
+	u32 bit, end;
 
-	return next_bit(fit, start, end, true) == end;
+	most = min(most, fit->granules - start);
+	end = min(start + most + 1, bitmap_end(fit));
+	bit = next_bit(fit, start, end, true);
+	return bit == end ? most : max(bit - start, 1U) - 1;
 }
 
 /*
@@ -291,7 +295,7 @@ u32 oz_fit_largest(struct oz_fit *fit)
 }
 
 /* Flip the bits inside a block. Returns how many leaves that made stale. */
-static u32 flip_block(struct oz_fit *fit, u32 start, u32 length)
+static __always_inline u32 flip_block(struct oz_fit *fit, u32 start, u32 length)
 {
 	u32 bit = start + 1, last = start + length - 1, leaves = 0;
 
@@ -316,21 +320,27 @@ static u32 flip_block(struct oz_fit *fit, u32 start, u32 length)
 	return leaves;
 }
 
-static u32 free_neighbours(const struct oz_fit *fit, u32 start, u32 length)
+static __always_inline u32 free_neighbours(const struct oz_fit *fit, u32 start, u32 length)
 {
 	u32 end = start + length;
 
 	return (start && !joined(fit, start - 1)) + (end < fit->granules && !joined(fit, end + 1));
 }
 
-/* The range must be free, and the bitmap must have oz_fit_pages_for() its end. */
-void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length)
+/*
+ * Make @count blocks side by side. Their range must be free, and the bitmap must
+ * have oz_fit_pages_for() its end.
+ */
+void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length, u32 count)
 {
-	flip_block(fit, start, length);
-	fit->gaps += free_neighbours(fit, start, length) - 1;
-	fit->used += length;
-	fit->blocks++;
-	fit->high_water = max(fit->high_water, start + length);
+	u32 end = start + count * length;
+
+	fit->gaps += free_neighbours(fit, start, end - start) - 1;
+	fit->used += end - start;
+	fit->blocks += count;
+	fit->high_water = max(fit->high_water, end);
+	for (; start < end; start += length)
+		flip_block(fit, start, length);
 }
 
 /* The range must be exactly one block. */

@@ -60,12 +60,17 @@ void oz_fit_add_page(struct oz_fit *fit, u64 *zeroed);
 
 u32 oz_fit_find(struct oz_fit *fit, u32 from, u32 length);
 u32 oz_fit_largest(struct oz_fit *fit);
-void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length);
+void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length, u32 count);
 void oz_fit_release(struct oz_fit *fit, u32 start, u32 length);
 
-bool oz_fit_is_free(const struct oz_fit *fit, u32 start, u32 length);
+u32 oz_fit_room(const struct oz_fit *fit, u32 start, u32 most);
 u32 oz_fit_length(const struct oz_fit *fit, u32 start);
 u32 oz_fit_block_of(const struct oz_fit *fit, u32 granule);
 u32 oz_fit_next(const struct oz_fit *fit, u32 from, u32 end);
+
+static inline bool oz_fit_is_free(const struct oz_fit *fit, u32 start, u32 length)
+{
+	return oz_fit_room(fit, start, length) == length;
+}
 
 #endif /* _OBJZONE_FIRSTFIT_H */

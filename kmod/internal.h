@@ -24,6 +24,8 @@
 #include "compat.h"
 #include "firstfit.h"
 
+#define OZ_PAGE_GRANULES ((u32)(PAGE_SIZE / OBJZONE_GRANULE))
+
 /**
  * struct oz_user - one uid's namespace of zones, and its use of the limits
  * @node: in the table of users
@@ -120,11 +122,13 @@ struct oz_client {
  * struct oz_access - a locked zone, and the last of its pages that was used
  * @zone: the zone
  * @page: NULL, or a page that this holds a reference on
+ * @headers: @page's address
  * @index: @page's place in the zone
  */
 struct oz_access {
 	struct oz_zone *zone;
 	struct page *page;
+	struct objzone_header *headers;
 	pgoff_t index;
 };
 
@@ -135,7 +139,7 @@ int oz_block_free(struct oz_access *access, const struct objzone_free *request);
 int oz_block_refill(struct oz_access *access, struct oz_client *client,
 		    const struct objzone_bin *bin, u32 *handles);
 int oz_block_flush(struct oz_access *access, struct oz_client *client,
-		   const struct objzone_bin *bin, u32 handle);
+		   const struct objzone_bin *bin, const u32 *handles);
 int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 handle, u32 owner);
 int oz_block_repair(struct oz_access *access, u32 handle);
 int oz_block_lookup(struct oz_access *access, u32 handle, struct objzone_block *block);
@@ -177,7 +181,24 @@ u64 oz_memory_metadata(const struct oz_zone *zone);
 int oz_access_begin(struct oz_access *access, struct oz_zone *zone);
 void oz_access_begin_uninterruptible(struct oz_access *access, struct oz_zone *zone);
 void oz_access_end(struct oz_access *access);
-struct objzone_header *oz_access_header(struct oz_access *access, u32 granule, bool create);
+struct objzone_header *oz_access_move(struct oz_access *access, pgoff_t index, bool create);
+
+/*
+ * The header at @granule, valid until the next call. Clients can change it at
+ * any time. Without @create, a hole in the zone gives NULL.
+ */
+static __always_inline struct objzone_header *oz_access_header(struct oz_access *access,
+							       u32 granule, bool create)
+{
+	struct objzone_header *headers = access->headers;
+
+	if (!headers || access->index != granule / OZ_PAGE_GRANULES) {
+		headers = oz_access_move(access, granule / OZ_PAGE_GRANULES, create);
+		if (IS_ERR_OR_NULL(headers))
+			return headers;
+	}
+	return headers + granule % OZ_PAGE_GRANULES;
+}
 
 /* mmap.c */
 int oz_mmap(struct file *file, struct vm_area_struct *vma);

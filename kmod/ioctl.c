@@ -321,65 +321,61 @@ static int oz_ioctl_free_batch(struct oz_client *client, void __user *argp)
 	return ret;
 }
 
-static u32 *oz_bin_copy_in(struct objzone_bin *bin, void __user *argp, bool with_handles)
+static int oz_bin_copy_in(struct objzone_bin *bin, void __user *argp)
 {
 	if (copy_from_user(bin, argp, sizeof(*bin)))
-		return ERR_PTR(-EFAULT);
-	if (bin->reserved || bin->length < OBJZONE_MIN_BLOCK || bin->length % OBJZONE_GRANULE)
-		return ERR_PTR(-EINVAL);
-	return oz_batch_create(bin->count, sizeof(u32), with_handles ? &bin->handles : NULL);
+		return -EFAULT;
+	if (!bin->count || bin->reserved || bin->length < OBJZONE_MIN_BLOCK ||
+	    bin->length % OBJZONE_GRANULE)
+		return -EINVAL;
+	return bin->count > OBJZONE_MAX_BIN ? -E2BIG : 0;
 }
 
 static int oz_ioctl_refill(struct oz_client *client, void __user *argp)
 {
+	u32 handles[OBJZONE_MAX_BIN];
 	struct oz_access access;
 	struct objzone_bin bin;
-	u32 *handles;
 	int ret;
 
-	handles = oz_bin_copy_in(&bin, argp, false);
-	if (IS_ERR(handles))
-		return PTR_ERR(handles);
+	ret = oz_bin_copy_in(&bin, argp);
+	if (ret)
+		return ret;
 
-	ret = oz_access_begin(&access, client->zone);
-	if (!ret) {
-		ret = oz_block_refill(&access, client, &bin, handles);
-		oz_access_end(&access);
-	}
+	if (oz_access_begin(&access, client->zone))
+		return -EINTR;
+	ret = oz_block_refill(&access, client, &bin, handles);
+	oz_access_end(&access);
 
-	if (ret > 0 && copy_to_user(u64_to_user_ptr(bin.handles), handles, ret * sizeof(u32))) {
-		oz_access_begin_uninterruptible(&access, client->zone);
-		while (ret--)
-			oz_block_flush(&access, client, &bin, handles[ret]);
-		oz_access_end(&access);
-		ret = -EFAULT;
-	}
-	kvfree(handles);
-	return ret;
+	if (ret < 0 || !copy_to_user(u64_to_user_ptr(bin.handles), handles, ret * sizeof(u32)))
+		return ret;
+
+	/* The caller will never learn the handles. */
+	bin.count = ret;
+	oz_access_begin_uninterruptible(&access, client->zone);
+	oz_block_flush(&access, client, &bin, handles);
+	oz_access_end(&access);
+	return -EFAULT;
 }
 
 static int oz_ioctl_flush(struct oz_client *client, void __user *argp)
 {
+	u32 handles[OBJZONE_MAX_BIN];
 	struct oz_access access;
 	struct objzone_bin bin;
-	u32 *handles, done = 0;
 	int ret;
 
-	handles = oz_bin_copy_in(&bin, argp, true);
-	if (IS_ERR(handles))
-		return PTR_ERR(handles);
+	ret = oz_bin_copy_in(&bin, argp);
+	if (ret)
+		return ret;
+	if (copy_from_user(handles, u64_to_user_ptr(bin.handles), bin.count * sizeof(u32)))
+		return -EFAULT;
 
-	ret = oz_access_begin(&access, client->zone);
-	if (!ret) {
-		for (; done < bin.count; done++) {
-			ret = oz_block_flush(&access, client, &bin, handles[done]);
-			if (ret)
-				break;
-		}
-		oz_access_end(&access);
-	}
-	kvfree(handles);
-	return done ?: ret;
+	if (oz_access_begin(&access, client->zone))
+		return -EINTR;
+	ret = oz_block_flush(&access, client, &bin, handles);
+	oz_access_end(&access);
+	return ret;
 }
 
 static int oz_ioctl_lease(struct oz_client *client, void __user *argp)

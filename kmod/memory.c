@@ -15,7 +15,6 @@
 /* At its memory cgroup's limit, the caller gets ENOMEM and not the OOM killer. */
 #define MAY_FAIL	(__GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
-#define PAGE_GRANULES	((u32)(PAGE_SIZE / OBJZONE_GRANULE))
 #define TRIM_GRANULES	(SZ_2M / OBJZONE_GRANULE)	/* per hold of the lock */
 
 static int oz_backing_init(struct oz_backing *backing, const char *name, loff_t size, bool reserve)
@@ -64,11 +63,14 @@ static struct page *oz_backing_get(struct oz_backing *backing, pgoff_t index)
 	return page == ERR_PTR(-ENOSPC) ? ERR_PTR(-ENOMEM) : page;
 }
 
-static void oz_backing_put(struct page *page)
+static __always_inline void oz_backing_put(struct page *page)
 {
+	struct folio *folio = page_folio(page);
+
 	/* Reclaim drops a clean page, and what was written to it. */
-	folio_mark_dirty(page_folio(page));
-	put_page(page);
+	if (!folio_test_dirty(folio))
+		folio_mark_dirty(folio);
+	folio_put(folio);
 }
 
 static int oz_memory_commit(struct oz_zone *zone)
@@ -153,8 +155,8 @@ static int oz_memory_trim_locked(struct oz_zone *zone, u32 start, u32 limit)
 		u32 end = start;
 		int ret;
 
-		while (end < limit && oz_fit_is_free(&zone->fit, end, PAGE_GRANULES))
-			end += PAGE_GRANULES;
+		while (end < limit && oz_fit_is_free(&zone->fit, end, OZ_PAGE_GRANULES))
+			end += OZ_PAGE_GRANULES;
 		if (end > start) {
 			ret = vfs_fallocate(zone->data.file,
 					    FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
@@ -163,7 +165,7 @@ static int oz_memory_trim_locked(struct oz_zone *zone, u32 start, u32 limit)
 			if (ret)
 				return ret;
 		}
-		start = end + PAGE_GRANULES;
+		start = end + OZ_PAGE_GRANULES;
 	}
 	return 0;
 }
@@ -219,12 +221,14 @@ void oz_access_end(struct oz_access *access)
 static struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create)
 {
 	struct address_space *mapping = zone->data.file->f_mapping;
-	struct page *page = find_get_page(mapping, index);
+	struct folio *folio = filemap_get_folio(mapping, index);
 
-	if (page) {
-		if (likely(PageUptodate(page) && !PageHWPoison(page)))
+	if (!IS_ERR_OR_NULL(folio)) {
+		struct page *page = folio_file_page(folio, index);
+
+		if (likely(folio_test_uptodate(folio) && !PageHWPoison(page)))
 			return page;
-		put_page(page);
+		folio_put(folio);
 	}
 	if (create)
 		return oz_backing_get(&zone->data, index);
@@ -235,25 +239,19 @@ static struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool crea
 	return shmem_read_mapping_page(mapping, index);
 }
 
-/*
- * The header at @granule, valid until the next call. Clients can change it at
- * any time. Without @create, a hole in the zone gives NULL.
- */
-struct objzone_header *oz_access_header(struct oz_access *access, u32 granule, bool create)
+/* The slow half of oz_access_header(): the address of the zone's page @index. */
+struct objzone_header *oz_access_move(struct oz_access *access, pgoff_t index, bool create)
 {
-	pgoff_t index = granule / PAGE_GRANULES;
+	struct page *page = oz_memory_get(access->zone, index, create);
 
 	lockdep_assert_held(&access->zone->lock);
 
-	if (!access->page || access->index != index) {
-		struct page *page = oz_memory_get(access->zone, index, create);
-
-		if (IS_ERR_OR_NULL(page))
-			return ERR_CAST(page);
-		if (access->page)
-			oz_backing_put(access->page);
-		access->page = page;
-		access->index = index;
-	}
-	return (struct objzone_header *)page_address(access->page) + granule % PAGE_GRANULES;
+	if (IS_ERR_OR_NULL(page))
+		return ERR_CAST(page);
+	if (access->page)
+		oz_backing_put(access->page);
+	access->page = page;
+	access->headers = page_address(page);
+	access->index = index;
+	return access->headers;
 }

@@ -205,7 +205,7 @@ TEST_F(block, refill_refusals)
 	EXPECT_REFUSED(fd, EINVAL, BIN(fd, REFILL, &handle, 1, 16, TAG));
 	EXPECT_REFUSED(fd, EINVAL, BIN(fd, REFILL, &handle, 1, 40, TAG));
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, REFILL, bin, (uintptr_t)&handle, 1, 64, TAG, 1));
-	EXPECT_REFUSED(fd, E2BIG, BIN(fd, REFILL, &handle, 1U << 20, 64, TAG));
+	EXPECT_REFUSED(fd, E2BIG, BIN(fd, REFILL, &handle, OBJZONE_MAX_BIN + 1, 64, TAG));
 	EXPECT_REFUSED(fd, ENOSPC, BIN(fd, REFILL, &handle, 1, SIZE + 16, TAG));
 	EXPECT_REFUSED(fd, ENOSPC, BIN(fd, REFILL, &handle, 1, 0xfffffff0, TAG));
 	EXPECT_REFUSED(fd, EFAULT, BIN(fd, REFILL, unwritable, 4, 64, TAG));
@@ -227,7 +227,7 @@ TEST_F(block, flush_refusals)
 	EXPECT_REFUSED(fd, ENOENT, BIN(fd, FLUSH, &unused, 1, 64, TAG));
 	EXPECT_REFUSED(fd, ERANGE, BIN(fd, FLUSH, &outside, 1, 64, TAG));
 	EXPECT_REFUSED(fd, EINVAL, BIN(fd, FLUSH, &cached, 0, 64, TAG));
-	EXPECT_REFUSED(fd, E2BIG, BIN(fd, FLUSH, &cached, 1U << 20, 64, TAG));
+	EXPECT_REFUSED(fd, E2BIG, BIN(fd, FLUSH, &cached, OBJZONE_MAX_BIN + 1, 64, TAG));
 	EXPECT_REFUSED(fd, EFAULT, BIN(fd, FLUSH, NULL, 1, 64, TAG));
 	EXPECT_EQ(1, BIN(fd, FLUSH, twice, 2, 64, TAG));
 }

@@ -35,10 +35,8 @@ Contender batched_churn(const ChurnPlan &plan)
 				}
 				state->heap.batch(OBJZONE_IOC_FREE_BATCH, frees.data(), count);
 				state->heap.batch(OBJZONE_IOC_ALLOC_BATCH, allocs.data(), count);
-				for (uint32_t i = 0; i < count; i++, step++) {
+				for (uint32_t i = 0; i < count; i++, step++)
 					objects[step->slot] = allocs[i].handle;
-					touch(oz_ptr(state->heap.zone, allocs[i].handle));
-				}
 			}
 		}) / STEPS;
 	} };
@@ -97,10 +95,8 @@ Contender batched_level(const LevelPlan &plan)
 				for (uint32_t i = 0; i < BATCH; i++)
 					allocs[i].size = plan.sizes[first + i];
 				state->heap.batch(OBJZONE_IOC_ALLOC_BATCH, allocs.data(), BATCH);
-				for (uint32_t i = 0; i < BATCH; i++) {
+				for (uint32_t i = 0; i < BATCH; i++)
 					state->objects[first + i] = allocs[i].handle;
-					touch(oz_ptr(state->heap.zone, allocs[i].handle));
-				}
 			}
 			for (uint32_t first = 0; first < STEPS; first += BATCH) {
 				for (uint32_t i = 0; i < BATCH; i++)

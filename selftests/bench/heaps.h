@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The heaps that are compared, behind one interface. Each writes to what it allocates. */
+/* The heaps that are compared, behind one interface. */
 #ifndef HEAPS_H
 #define HEAPS_H
 
@@ -20,16 +20,10 @@ constexpr size_t HEAP_BYTES = 160 << 20;
 // A handle or an address.
 using Token = uintptr_t;
 
-inline void touch(void *object)
-{
-	must(object, "an allocation");
-	*static_cast<volatile uint32_t *>(object) = 1;
-}
-
-template <unsigned int flags> struct ZoneHeap {
+template <unsigned int flags, size_t bytes = HEAP_BYTES> struct ZoneHeap {
 	static constexpr const char *name = flags ? "objzone-exact" : "objzone";
 	static constexpr bool shared = true;
-	oz_zone *zone = oz_open(nullptr, HEAP_BYTES, OZ_PRIVATE | flags);
+	oz_zone *zone = oz_open(nullptr, bytes, OZ_PRIVATE | flags);
 
 	ZoneHeap() { must(zone, "oz_open"); }
 	ZoneHeap(const ZoneHeap &) = delete;
@@ -39,7 +33,7 @@ template <unsigned int flags> struct ZoneHeap {
 	{
 		oz_handle object = oz_alloc(zone, size, 0);
 
-		touch(oz_ptr(zone, object));
+		must(object, "oz_alloc");
 		return object;
 	}
 
@@ -58,7 +52,6 @@ struct IoctlHeap : ZoneHeap<OZ_EXACT> {
 
 		request.size = size;
 		must(!ioctl(fd, OBJZONE_IOC_ALLOC, &request), "ALLOC");
-		touch(oz_ptr(zone, request.handle));
 		return request.handle;
 	}
 
@@ -91,7 +84,7 @@ struct BoostHeap {
 	{
 		void *object = segment.allocate(size);
 
-		touch(object);
+		must(object, "an allocation");
 		return reinterpret_cast<Token>(object);
 	}
 
@@ -105,7 +98,7 @@ template <void *(*allocate)(size_t), void (*release)(void *)> struct PrivateHeap
 	{
 		void *object = allocate(size);
 
-		touch(object);
+		must(object, "an allocation");
 		return reinterpret_cast<Token>(object);
 	}
 

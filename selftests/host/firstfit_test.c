@@ -47,10 +47,10 @@ static u32 model_next(const struct pair *pair, u32 from, u32 end)
 }
 
 /* As the module does it, but every allocation is exact, so that the sanitizer sees any overrun. */
-static void claim(struct pair *pair, u32 start, u32 length)
+static void claim(struct pair *pair, u32 start, u32 length, u32 count)
 {
 	struct oz_fit *fit = &pair->fit;
-	u32 pages = oz_fit_pages_for(start + length);
+	u32 pages = oz_fit_pages_for(start + count * length);
 
 	if (pages > fit->max_pages) {
 		u32 room = pages + random_below(3);
@@ -60,9 +60,7 @@ static void claim(struct pair *pair, u32 start, u32 length)
 	while (fit->nr_pages < pages)
 		oz_fit_add_page(fit, calloc(OZ_FIT_PAGE_WORDS, sizeof(u64)));
 
-	oz_fit_claim(fit, start, length);
-	for (u32 i = 0; i < length; i++)
-		pair->model[start + i] = start + 1;
+	oz_fit_claim(fit, start, length, count);
 }
 
 static void release(struct pair *pair, u32 start)
@@ -103,13 +101,22 @@ static void compare_queries(struct __test_metadata *_metadata, struct pair *pair
 /* A batch, each search of which resumes where the last one ended. */
 static void allocate(struct __test_metadata *_metadata, struct pair *pair, u32 length, u32 count)
 {
-	for (u32 from = 0; count--; from += length) {
+	for (u32 from = 0; count;) {
+		u32 run;
+
 		from = oz_fit_find(&pair->fit, from, length);
-		ASSERT_EQ(model_find(pair, length), from);
 		if (from == OZ_FIT_NONE)
 			break;
-		claim(pair, from, length);
+		run = oz_fit_room(&pair->fit, from, count * length) / length;
+		claim(pair, from, length, run);
+
+		for (; run; run--, count--, from += length) {
+			ASSERT_EQ(model_find(pair, length), from);
+			for (u32 i = 0; i < length; i++)
+				pair->model[from + i] = from + 1;
+		}
 	}
+	ASSERT_TRUE(!count || model_find(pair, length) == OZ_FIT_NONE);
 }
 
 static void run(struct __test_metadata *_metadata, u32 granules, u32 longest, u32 steps)

@@ -25,6 +25,7 @@
 #define OBJZONE_ZONE_MAX	0xffff0000U
 #define OBJZONE_NAME_SIZE	256		/* with the terminating NUL */
 #define OBJZONE_SAFE_BATCH	256U		/* max_batch is never lower */
+#define OBJZONE_MAX_BIN		128U		/* handles in one refill or flush */
 #define OBJZONE_MAX_CLIENT	0x3fffffffU
 
 /* mmap offsets. The zone itself starts at 0. */

@@ -14,30 +14,28 @@
 /* From this size on, clearing drops pages, so that a large object stays sparse. */
 #define SPARSE_ZERO_SIZE (256U << 10)
 
-/* Pop a block, which there must be, and make it an object. Gives 0 if it is no longer ours. */
-fast_path oz_handle bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin,
-			     uint32_t size, unsigned int flags, uint16_t type)
+/* The bin's next block, if there is one and it is still ours. */
+fast_path oz_handle bin_peek(const struct oz_zone *zone, const struct oz_bin *bin)
 {
-	oz_handle object = bin->slots[--bin->count];
+	oz_handle object = bin->top[-1];
+
+	return likely(object && oz_pair_peek(&oz_header(zone, object)->word) == bin->word) ? object : 0;
+}
+
+/* Pop that block, and make it an object. */
+fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin,
+			oz_handle object, uint32_t size, unsigned int flags, uint16_t type)
+{
 	struct oz_header *header = oz_header(zone, object);
 	uint32_t serial = cache->serial++;
 
-	if (unlikely(atomic_load_explicit(&header->word, memory_order_relaxed) != bin->word))
-		return 0;
-
-	/* Whoever sees the new fields must see that the previous object is gone. */
-	atomic_thread_fence(memory_order_release);
-	atomic_store_explicit(&header->fields, oz_fields(object, size, type, serial),
-			      memory_order_relaxed);
+	bin->top--;
+	oz_pair_store(&header->fields, oz_fields(object, size, type, serial));
 	if (flags & OZ_ZERO)
 		memset(header + 1, 0, size);
-
 	/* No swap is needed: only the sweep changes a cached word, and the anchor holds it off. */
-	atomic_store_explicit(&header->word,
-			      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0,
-					   serial),
-			      memory_order_release);
-	return object;
+	oz_pair_store(&header->word,
+		      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
 }
 
 static void clear_payload(struct oz_zone *zone, oz_handle object, size_t size)
@@ -96,6 +94,7 @@ static oz_handle alloc_exact(struct oz_zone *zone, size_t size, unsigned int fla
 slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
 {
 	struct oz_cache *cache;
+	struct oz_bin *bin;
 
 	if (flags & ~(OZ_ZERO | OZ_OWNED)) {
 		oz_fail_flags("an allocation", flags & ~(OZ_ZERO | OZ_OWNED));
@@ -103,34 +102,55 @@ slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int f
 	}
 
 	cache = size <= OZ_CLASS_MAX_SIZE ? oz_cache_get(zone) : NULL;
-	if (cache) {
-		struct oz_bin *bin = oz_bin_for(cache, (uint32_t)size);
+	bin = cache ? oz_cache_stock(cache, (uint32_t)size) : NULL;
+	if (bin) {
+		oz_handle object = bin_peek(zone, bin);
 
-		if (bin->depth && !oz_cache_stock(cache, bin)) {
-			oz_handle object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
-
-			if (object)
-				return object;
+		if (object) {
+			bin_take(zone, cache, bin, object, (uint32_t)size, flags, type);
+			return object;
 		}
+		/* A stray write took it from us. */
+		bin->top--;
 	}
 	return alloc_exact(zone, size, flags, type);
 }
 
-fast_path oz_handle alloc_fast(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+/* Gives 0 unless the thread's latest cache is ready for this. */
+fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int flags,
+				 uint16_t type)
 {
 	struct oz_cache *cache = oz_cache_latest(zone);
+	struct oz_bin *bin;
+	oz_handle object;
 
-	if (likely(cache && size <= OZ_CLASS_MAX_SIZE && !(flags & ~(OZ_ZERO | OZ_OWNED)))) {
-		struct oz_bin *bin = oz_bin_for(cache, (uint32_t)size);
+	if (unlikely(!cache || size > OZ_CLASS_MAX_SIZE || cache->serial == cache->serial_end))
+		return 0;
 
-		if (likely(bin->count && cache->serial != cache->serial_end)) {
-			oz_handle object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
+	bin = oz_bin_for(cache, size);
+	object = bin_peek(zone, bin);
+	if (likely(object))
+		bin_take(zone, cache, bin, object, (uint32_t)size, flags, type);
+	return object;
+}
 
-			if (likely(object))
-				return object;
-		}
-	}
-	return alloc_slow(zone, size, flags, type);
+/* Apart, so that the plain case calls nothing and saves no registers. */
+slow_path oz_handle alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags,
+				  uint16_t type)
+{
+	oz_handle object = flags & ~(OZ_ZERO | OZ_OWNED) ? 0 : alloc_cached(zone, size, flags, type);
+
+	return likely(object) ? object : alloc_slow(zone, size, flags, type);
+}
+
+fast_path oz_handle alloc_fast(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	oz_handle object;
+
+	if (flags)
+		return alloc_flagged(zone, size, flags, type);
+	object = alloc_cached(zone, size, 0, type);
+	return likely(object) ? object : alloc_slow(zone, size, 0, type);
 }
 
 oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
@@ -143,49 +163,62 @@ oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, 
 	return alloc_fast(zone, size, flags, type);
 }
 
-/* The bin for @object if it is live, sound, and exactly of a class's length. */
-fast_path struct oz_bin *bin_of_object(struct oz_zone *zone, struct oz_cache *cache,
-				       oz_handle object, uint64_t *word)
+/*
+ * Put @object in a bin that has room, if it is live, sound, exactly of a class's
+ * length, and has the serial at @serial, if any. Otherwise, gives any full bin.
+ */
+fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_handle object,
+			   const uint32_t *serial, struct oz_bin **full)
 {
+	struct oz_header *header = oz_header(zone, object);
+	uint32_t granules, size;
+	uint64_t fields, word;
 	struct oz_bin *bin;
-	uint64_t fields;
+	oz_handle *top;
 
-	if (unlikely(!oz_header_read(zone, object, &fields, word) ||
-		     oz_fields_size(fields) > OZ_CLASS_MAX_SIZE))
-		return NULL;
-
-	bin = oz_bin_for(cache, oz_fields_size(fields));
-	if (unlikely(oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE,
-				   bin->granules) != bin->granules))
-		return NULL;
-	return bin;
-}
-
-/* Of racing frees, the swap lets exactly one win. */
-fast_path bool bin_put(struct oz_zone *zone, struct oz_bin *bin, oz_handle object, uint64_t word)
-{
-	if (unlikely(bin->count == bin->depth ||
-		     !atomic_compare_exchange_strong_explicit(&oz_header(zone, object)->word, &word,
-							      bin->word, memory_order_acq_rel,
-							      memory_order_relaxed)))
+	word = oz_pair_peek(&header->word);
+	fields = oz_pair_peek(&header->fields);
+	size = oz_fields_size(fields);
+	if (unlikely(!oz_looks_live(object, fields, word) ||
+		     (serial && *serial != objzone_word_serial(word))))
 		return false;
 
-	bin->slots[bin->count++] = object;
+	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE,
+				 OZ_CLASS_MAX_GRANULES);
+	if (unlikely(granules - 1 >= OZ_CLASS_MAX_GRANULES || size > (granules - 1) * OBJZONE_GRANULE))
+		return false;
+	bin = oz_bin_with(cache, granules - 1);
+	if (unlikely(bin->granules != granules))
+		return false;
+
+	top = bin->top;
+	if (unlikely(top >= bin->limit)) {
+		*full = bin;
+		return false;
+	}
+	/* Of racing frees, the swap lets exactly one win. */
+	if (unlikely(!atomic_compare_exchange_strong_explicit(&header->word.whole, &word, bin->word,
+							      memory_order_acq_rel,
+							      memory_order_relaxed)))
+		return false;
+	*top = object;
+	bin->top = top + 1;
 	return true;
 }
 
 /* Whatever a bin does not take goes to the module, which also finds what is wrong. */
 static int free_request(struct oz_zone *zone, struct objzone_free *request)
 {
-	struct oz_cache *cache = oz_cache_get(zone);
-	uint64_t word;
+	struct oz_cache *cache = oz_may_be_object(zone, request->handle) ? oz_cache_get(zone) : NULL;
+	const uint32_t *serial = request->flags ? &request->serial : NULL;
 
-	if (cache) {
-		struct oz_bin *bin = bin_of_object(zone, cache, request->handle, &word);
+	while (cache) {
+		struct oz_bin *full = NULL;
 
-		if (bin && (!request->flags || request->serial == objzone_word_serial(word)) &&
-		    !oz_cache_make_room(cache, bin) && bin_put(zone, bin, request->handle, word))
+		if (free_cached(zone, cache, request->handle, serial, &full))
 			return 0;
+		if (!full || !full->max_depth || oz_cache_make_room(cache, full))
+			break;
 	}
 	return oz_device_call(zone, OBJZONE_IOC_FREE, request);
 }
@@ -201,14 +234,11 @@ slow_path int free_slow(struct oz_zone *zone, oz_handle object)
 int oz_free(struct oz_zone *zone, oz_handle object)
 {
 	struct oz_cache *cache = oz_cache_latest(zone);
-	uint64_t word;
+	struct oz_bin *full;
 
-	if (likely(cache)) {
-		struct oz_bin *bin = bin_of_object(zone, cache, object, &word);
-
-		if (likely(bin && bin_put(zone, bin, object, word)))
-			return 0;
-	}
+	if (likely(cache && oz_may_be_object(zone, object) &&
+		   free_cached(zone, cache, object, NULL, &full)))
+		return 0;
 	return free_slow(zone, object);
 }
 

@@ -9,8 +9,26 @@
 
 #include "cache.h"
 
+/* What a bin may hold however quiet it is. More would strand memory in every thread. */
+#define BASE_BYTES	16384U
+#define BASE_DEPTH	32U
+
+/* A quiet bin moves this part of its depth. More would often have to move back. */
+#define BATCH_SHARE	8U
+
+/*
+ * An empty bin borrows from the next few classes, if one of them is more than a
+ * quarter full. That evens out their random swings, which on churn saves five
+ * ioctls in six, and more memory than the longer blocks waste.
+ */
+#define BORROW_CLASSES	4
+#define BORROW_SHARE	4U
+
 /* A class that is used once should not strand a whole batch. */
-#define FIRST_BATCH 2U
+#define FIRST_BATCH	2U
+
+/* A bin's traffic halves each time its thread has used this many leases. */
+#define EPOCH_LEASES	4
 
 static struct oz_zone *zone_of(struct oz_cache *cache)
 {
@@ -26,7 +44,35 @@ static int lease_serials(struct oz_zone *zone, struct oz_cache *cache)
 		return ret;
 	cache->serial = lease.first;
 	cache->serial_end = lease.first + lease.count;
+	cache->leases++;
 	return 0;
+}
+
+static uint32_t bin_count(const struct oz_bin *bin)
+{
+	return (uint32_t)(bin->top - bin->slots);
+}
+
+static uint32_t bin_depth(const struct oz_bin *bin)
+{
+	return (uint32_t)(bin->limit - bin->slots);
+}
+
+/*
+ * A bin deepens while it keeps going to the module, as in a level load or on the
+ * freeing side of a queue, and becomes shallow again once it does not.
+ * Returns how many blocks to move at a time.
+ */
+static uint32_t bin_adapt(const struct oz_cache *cache, struct oz_bin *bin)
+{
+	uint32_t base = MAX(BASE_BYTES / OBJZONE_GRANULE / bin->granules, BASE_DEPTH);
+	uint32_t epoch = cache->leases / EPOCH_LEASES;
+
+	bin->traffic = MIN(bin->traffic, 4 * OBJZONE_MAX_BIN) >> MIN(epoch - bin->epoch, 31);
+	bin->epoch = epoch;
+	base = MIN(base, bin->max_depth);
+	bin->limit = bin->slots + MIN(MAX(base, bin->traffic / 2), bin->max_depth);
+	return MAX(MIN(MAX(base / BATCH_SHARE, bin->traffic / 4), bin_depth(bin) * 3 / 4), 1);
 }
 
 static struct oz_cache *cache_create(struct oz_zone *zone)
@@ -36,7 +82,7 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 	int cancel_state;
 
 	for (unsigned int class = 0; class < OZ_CLASSES; class++)
-		slots += oz_class_depth(class, zone->mapping.size);
+		slots += 1 + oz_class_max_depth(class, zone->mapping.size);
 
 	cache = calloc(1, sizeof(*cache) + slots * sizeof(oz_handle));
 	if (!cache || oz_thread_watch() || lease_serials(zone, cache)) {
@@ -45,16 +91,19 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 	}
 
 	slots = 0;
-	for (unsigned int class = 0; class < OZ_CLASSES; class++) {
+	for (unsigned int class = 0, granules = 0; class < OZ_CLASSES; class++) {
 		struct oz_bin *bin = &cache->bins[class];
 
 		/* Leased serials are unique, so they serve as tags. */
 		bin->word = objzone_word(OBJZONE_STATE_CACHED, zone->client, cache->serial + class);
-		bin->slots = cache->slots + slots;
-		bin->depth = oz_class_depth(class, zone->mapping.size);
+		bin->top = bin->slots = cache->slots + slots + 1;
+		bin->max_depth = oz_class_max_depth(class, zone->mapping.size);
 		bin->granules = oz_class_length(class) / OBJZONE_GRANULE;
-		bin->batch = FIRST_BATCH;
-		slots += bin->depth;
+		bin_adapt(cache, bin);
+		slots += 1 + bin->max_depth;
+
+		while (granules < bin->granules)
+			cache->bin_offsets[granules++] = (uint16_t)((char *)bin - (char *)cache);
 	}
 
 	atomic_init(&cache->zone, zone);
@@ -120,30 +169,45 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 	return oz_device_call(zone_of(cache), command, &args);
 }
 
-/* Make sure that there is a serial, and a block in @bin. */
-int oz_cache_stock(struct oz_cache *cache, struct oz_bin *bin)
+static int bin_refill(struct oz_cache *cache, struct oz_bin *bin)
 {
-	int ret = 0;
+	uint32_t batch = bin_adapt(cache, bin);
+	int ret;
 
-	if (cache->serial == cache->serial_end)
-		ret = lease_serials(zone_of(cache), cache);
-	if (ret || bin->count)
-		return ret;
-
-	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, MIN(bin->batch, bin->depth / 2));
+	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, MIN(MAX(bin->traffic, FIRST_BATCH), batch));
 	if (ret < 0)
 		return ret;
-	bin->count = (uint32_t)ret;
-	bin->batch = MIN(2 * bin->batch, bin->depth);
+	bin->top += ret;
+	bin->traffic += (uint32_t)ret;
 
 	/* The lowest block is to be used first. */
-	for (uint32_t low = 0, high = bin->count - 1; low < high; low++, high--) {
-		oz_handle swapped = bin->slots[low];
+	for (oz_handle *low = bin->slots, *high = bin->top - 1; low < high; low++, high--) {
+		oz_handle swapped = *low;
 
-		bin->slots[low] = bin->slots[high];
-		bin->slots[high] = swapped;
+		*low = *high;
+		*high = swapped;
 	}
 	return 0;
+}
+
+/* A bin that has a block for @size bytes, with a serial to go with it, or NULL. */
+struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
+{
+	struct oz_bin *bin = oz_bin_for(cache, size);
+	const struct oz_bin *last = bin + MIN(BORROW_CLASSES, cache->bins + OZ_CLASSES - 1 - bin);
+
+	if (!bin->max_depth ||
+	    (cache->serial == cache->serial_end && lease_serials(zone_of(cache), cache)))
+		return NULL;
+	if (bin_count(bin))
+		return bin;
+
+	for (struct oz_bin *lender = bin + 1; lender <= last; lender++) {
+		if (2 * lender->granules <= 3 * bin->granules &&
+		    bin_count(lender) > bin_depth(lender) / BORROW_SHARE)
+			return lender;
+	}
+	return bin_refill(cache, bin) ? NULL : bin;
 }
 
 /* Give the @count oldest blocks back. */
@@ -161,14 +225,20 @@ static int bin_drain(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
 			break;
 		done += (uint32_t)ret;
 	}
-	bin->count -= done;
-	memmove(bin->slots, bin->slots + done, bin->count * sizeof(oz_handle));
+	bin->top -= done;
+	memmove(bin->slots, bin->slots + done, bin_count(bin) * sizeof(oz_handle));
 	return MIN(ret, 0);
 }
 
+/* @bin is full, and may hold blocks. */
 int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
 {
-	return bin->count < bin->depth ? 0 : bin_drain(cache, bin, bin->depth / 2);
+	uint32_t excess;
+
+	excess = bin_adapt(cache, bin) + bin_count(bin);
+	excess = MIN(excess - MIN(excess, bin_depth(bin)), bin_count(bin));
+	bin->traffic += excess;
+	return bin_drain(cache, bin, excess);
 }
 
 static int cache_drain(struct oz_cache *cache)
@@ -176,7 +246,7 @@ static int cache_drain(struct oz_cache *cache)
 	int ret = 0;
 
 	for (unsigned int class = 0; class < OZ_CLASSES && !ret; class++)
-		ret = bin_drain(cache, &cache->bins[class], cache->bins[class].count);
+		ret = bin_drain(cache, &cache->bins[class], bin_count(&cache->bins[class]));
 	return ret;
 }
 

@@ -7,26 +7,29 @@
 
 /* Blocks of 2 to 16 granules, then eight lengths per doubling up to 16 KiB. */
 #define OZ_CLASSES		63
-#define OZ_CLASS_MAX_SIZE	(16384 - OZ_HEADER_SIZE)
-
-#define OZ_BIN_SLOTS		128
+#define OZ_CLASS_MAX_GRANULES	1024U
+#define OZ_CLASS_MAX_SIZE	(OZ_CLASS_MAX_GRANULES * OBJZONE_GRANULE - OZ_HEADER_SIZE)
 
 /**
  * struct oz_bin - a stack of cached blocks of one length
  * @word: the header word of each of them. Its tag is this bin's alone.
- * @slots: their handles, the next to be used last
- * @count: how many there are
- * @depth: how many there may be; 0 if the zone is too small for this class
+ * @top: just above the handle that is next to be used. Below the last lies a 0.
+ * @limit: @top when the bin is full
  * @granules: their length
- * @batch: how many the next refill asks for
+ * @slots: @top when the bin is empty
+ * @max_depth: the room at @slots; 0 if the zone is too small for this class
+ * @traffic: blocks lately moved to and from the module, which sets @limit
+ * @epoch: when @traffic last decayed
  */
 struct oz_bin {
 	uint64_t word;
-	oz_handle *slots;
-	uint32_t count;
-	uint32_t depth;
+	oz_handle *top;
+	oz_handle *limit;
 	uint32_t granules;
-	uint32_t batch;
+	oz_handle *slots;
+	uint32_t max_depth;
+	uint32_t traffic;
+	uint32_t epoch;
 };
 
 /**
@@ -34,9 +37,11 @@ struct oz_bin {
  * @zone: NULL once the zone is closed; the thread then frees this
  * @serial: the next serial number
  * @serial_end: the end of the lease
+ * @leases: how many it has had, as a clock that ticks with the thread's work
  * @next: the thread's next cache
  * @thread: the thread, for telling a child's own caches after fork()
  * @link: in the zone's list; under oz_lock()
+ * @bin_offsets: by payload granules, where in this struct the bin is
  * @bins: by class
  * @slots: behind all of @bins
  */
@@ -44,26 +49,31 @@ struct oz_cache {
 	struct oz_zone *_Atomic zone;
 	uint32_t serial;
 	uint32_t serial_end;
+	uint32_t leases;
 	struct oz_cache *next;
 	const struct oz_thread *thread;
 	LIST_ENTRY(oz_cache) link;
+	uint16_t bin_offsets[OZ_CLASS_MAX_GRANULES];
 	struct oz_bin bins[OZ_CLASSES];
 	oz_handle slots[];
 };
 
-/* By payload granules. Filled before the first cache exists. */
-extern unsigned char oz_classes[OZ_CLASS_MAX_SIZE / OBJZONE_GRANULE + 1]
-	__attribute__((visibility("hidden")));
-
-static inline struct oz_bin *oz_bin_for(struct oz_cache *cache, uint32_t size)
+/* The first bin whose blocks have at least this many granules of payload. */
+static inline struct oz_bin *oz_bin_with(struct oz_cache *cache, size_t granules)
 {
-	return &cache->bins[oz_classes[(size + OBJZONE_GRANULE - 1) / OBJZONE_GRANULE]];
+	return (struct oz_bin *)(void *)((char *)cache + cache->bin_offsets[granules]);
+}
+
+static inline struct oz_bin *oz_bin_for(struct oz_cache *cache, size_t size)
+{
+	return oz_bin_with(cache, (size + OBJZONE_GRANULE - 1) / OBJZONE_GRANULE);
 }
 
 /* This thread's cache for @zone, if that is the one it used last. */
 static inline struct oz_cache *oz_cache_latest(const struct oz_zone *zone)
 {
-	struct oz_cache *cache = oz_thread.caches;
+	uintptr_t thread = (uintptr_t)__builtin_thread_pointer() + zone->thread_offset;
+	struct oz_cache *cache = ((const struct oz_thread *)thread)->caches;
 
 	if (likely(cache && atomic_load_explicit(&cache->zone, memory_order_relaxed) == zone))
 		return cache;
@@ -71,14 +81,13 @@ static inline struct oz_cache *oz_cache_latest(const struct oz_zone *zone)
 }
 
 /* sizeclass.c */
-void oz_classes_init(void);
 uint32_t oz_class_length(unsigned int class);
-uint32_t oz_class_depth(unsigned int class, uint32_t zone_size);
+uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size);
 uint32_t oz_length_for(uint32_t size);
 
 /* cache.c; an int is 0 or a negative errno */
 struct oz_cache *oz_cache_get(struct oz_zone *zone);
-int oz_cache_stock(struct oz_cache *cache, struct oz_bin *bin);
+struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size);
 int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin);
 int oz_cache_flush(struct oz_zone *zone);
 void oz_cache_end_thread(void);

@@ -9,15 +9,43 @@
 
 #define OZ_HEADER_SIZE ((uint32_t)sizeof(struct objzone_header))
 
-/* struct objzone_header as two atomics. @fields is its size, type and check. */
+/* Eight shared bytes. Some 32-bit CPUs are far quicker at their halves, the low one first. */
+union oz_pair {
+	_Alignas(8) _Atomic uint64_t whole;
+	_Atomic uint32_t halves[2];
+};
+
+/* struct objzone_header as atomics. @fields is its size, type and check. */
 struct oz_header {
-	_Alignas(8) _Atomic uint64_t fields;
-	_Alignas(8) _Atomic uint64_t word;
+	union oz_pair fields;
+	union oz_pair word;
 };
 
 _Static_assert(offsetof(struct oz_header, word) == offsetof(struct objzone_header, word), "word");
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "a lock would not be shared between processes");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "zones are little-endian");
+
+/* May mix two values. Only for one that is ours, or that a swap goes on to confirm. */
+static inline uint64_t oz_pair_peek(const union oz_pair *pair)
+{
+	uint64_t high;
+
+	if (sizeof(long) == sizeof(*pair))
+		return atomic_load_explicit(&pair->whole, memory_order_acquire);
+	high = atomic_load_explicit(&pair->halves[1], memory_order_acquire);
+	return high << 32 | atomic_load_explicit(&pair->halves[0], memory_order_relaxed);
+}
+
+/* The high half, which has a word's state, is the last to change. */
+static inline void oz_pair_store(union oz_pair *pair, uint64_t value)
+{
+	if (sizeof(long) == sizeof(*pair)) {
+		atomic_store_explicit(&pair->whole, value, memory_order_release);
+		return;
+	}
+	atomic_store_explicit(&pair->halves[0], (uint32_t)value, memory_order_release);
+	atomic_store_explicit(&pair->halves[1], (uint32_t)(value >> 32), memory_order_release);
+}
 
 static inline uint64_t oz_fields(oz_handle object, uint32_t size, uint16_t type, uint32_t serial)
 {
@@ -47,57 +75,48 @@ static inline struct oz_header *oz_header(const struct oz_zone *zone, oz_handle 
 	return (struct oz_header *)(void *)(zone->mapping.base + oz_block_offset(object));
 }
 
-/*
- * Read @object's header, and say whether it looks live. A payload can look like
- * a header, so only the block map, read afterwards, proves that it is one.
- */
-static inline bool oz_header_read(const struct oz_zone *zone, oz_handle object, uint64_t *fields,
-				  uint64_t *word)
+static inline bool oz_may_be_object(const struct oz_zone *zone, oz_handle handle)
 {
-	uint32_t offset = oz_block_offset(object);
-
-	if (unlikely(offset >= zone->mapping.size || offset % OBJZONE_GRANULE))
-		return false;
-
-	*word = atomic_load_explicit(&oz_header(zone, object)->word, memory_order_acquire);
-	*fields = atomic_load_explicit(&oz_header(zone, object)->fields, memory_order_relaxed);
-	return objzone_word_state(*word) == OBJZONE_STATE_LIVE &&
-	       *fields >> 48 == objzone_check(object, oz_fields_size(*fields),
-					      oz_fields_type(*fields), objzone_word_serial(*word));
+	return oz_block_offset(handle) < zone->mapping.size &&
+	       !(oz_block_offset(handle) % OBJZONE_GRANULE);
 }
 
-/* Bits that one load from the block map is sure to give. */
-#define OZ_MAP_BITS 57U
+/* A payload can look like this too. Only the block map, read afterwards, proves a header. */
+static inline bool oz_looks_live(oz_handle object, uint64_t fields, uint64_t word)
+{
+	return objzone_word_state(word) == OBJZONE_STATE_LIVE &&
+	       (uint32_t)(fields >> 48) == objzone_check(object, oz_fields_size(fields),
+							 oz_fields_type(fields),
+							 objzone_word_serial(word));
+}
 
 /*
- * The block map from @bit on. The map reaches well past the zone's last bit.
- * The module may be changing other blocks' bits, which callers ignore.
+ * The block map reaches well past the zone's last bit. The module may be changing
+ * other blocks' bits, which do not affect the result.
  */
-static inline uint64_t oz_map_bits(const struct oz_zone *zone, uint32_t bit)
+static inline unsigned long oz_map_load(const struct oz_zone *zone, uint32_t byte)
 {
-	uint64_t bits;
+	unsigned long bits;
 
-	memcpy(&bits, zone->block_map + bit / 8, sizeof(bits));
-	return bits >> bit % 8;
+	memcpy(&bits, zone->block_map + byte, sizeof(bits));
+	return bits;
 }
 
 /* The granules of the block that starts at @granule; 0 if none does, or more than @most. */
 static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t granule, uint32_t most)
 {
-	uint64_t bits = oz_map_bits(zone, granule);
-	uint32_t length = 0;
+	uint32_t byte = granule / 8, below = granule % 8;
+	unsigned long bits = oz_map_load(zone, byte);
 
-	if (unlikely((bits & 3) != 2))
+	if (unlikely((bits >> below & 3) != 2))
 		return 0;
 
-	for (bits |= 1; length <= most; bits = oz_map_bits(zone, granule + length)) {
-		uint32_t ones = (uint32_t)__builtin_ctzll(~bits | 1ULL << OZ_MAP_BITS);
-
-		length += ones;
-		if (likely(ones < OZ_MAP_BITS))
-			return length;
+	for (bits |= (2UL << below) - 1; !~bits; bits = oz_map_load(zone, byte)) {
+		byte += sizeof(bits);
+		if (unlikely(8 * byte - granule > most))
+			return 0;
 	}
-	return 0;
+	return 8 * byte + (uint32_t)__builtin_ctzl(~bits) - granule;
 }
 
 #endif /* OZ_HEADER_H */

@@ -24,6 +24,8 @@ struct oz_cache;
  * struct oz_zone - one client of a zone, and its mappings
  * @mapping: the zone; first, for the public inline functions
  * @block_map: the module's read-only map, or NULL if its format is unknown
+ * @thread_offset: from any thread's thread pointer to its oz_thread. With it,
+ *	position-independent code needs no global offset table on the fast paths.
  * @block_map_bytes: the length of that mapping
  * @anchor: a mapping that keeps the client alive whatever happens to @fd
  * @fd: the client, or -1 once it is known to be lost
@@ -38,6 +40,7 @@ struct oz_cache;
 struct oz_zone {
 	struct oz_mapping mapping;
 	const unsigned char *block_map;
+	uintptr_t thread_offset;
 	size_t block_map_bytes;
 	void *anchor;
 	atomic_int fd;

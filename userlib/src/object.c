@@ -15,7 +15,12 @@ static bool read_locally(const struct oz_zone *zone, oz_handle object, struct ob
 	uint64_t fields, word;
 	uint32_t granules;
 
-	if (!zone->block_map || !oz_header_read(zone, object, &fields, &word))
+	if (!zone->block_map || !oz_may_be_object(zone, object))
+		return false;
+
+	word = atomic_load_explicit(&oz_header(zone, object)->word.whole, memory_order_acquire);
+	fields = atomic_load_explicit(&oz_header(zone, object)->fields.whole, memory_order_relaxed);
+	if (!oz_looks_live(object, fields, word))
 		return false;
 
 	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE, LOCAL_GRANULES);
@@ -153,7 +158,7 @@ static oz_handle resize_in_place(struct oz_zone *zone, const struct objzone_bloc
 		memset((char *)(header + 1) + old->size, 0, size - old->size);
 
 	/* One write, so that no kill leaves the size and the check apart. */
-	if (atomic_compare_exchange_strong(&header->fields, &fields,
+	if (atomic_compare_exchange_strong(&header->fields.whole, &fields,
 					   oz_fields(old->handle, size, old->type, old->serial)))
 		return old->handle;
 	oz_fail_object(zone, ESTALE, "resize", old->handle);

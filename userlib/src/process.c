@@ -102,7 +102,6 @@ static void after_fork_in_child(void)
 
 static void init(void)
 {
-	oz_classes_init();
 	initialized = !pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) &&
 		      !pthread_key_create(&thread_key, end_thread);
 }
@@ -149,6 +148,7 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 
 	if (oz_thread_watch())
 		return -ENOMEM;
+	zone->thread_offset = (uintptr_t)&oz_thread - (uintptr_t)__builtin_thread_pointer();
 
 	cancel_state = oz_lock();
 	fd = from_fd < 0 ? oz_device_open() : oz_device_mint(from_fd, zone->flags & OZ_RDONLY, NULL);

@@ -7,11 +7,8 @@
 #define EXACT_CLASSES	15	/* 2 to 16 granules */
 #define STEPS		8	/* per doubling, so rounding wastes at most 12.5% */
 
-#define BIN_BYTES	16384U	/* more would strand memory in every thread */
-#define MIN_DEPTH	16U	/* fewer would mean an ioctl every few calls */
+#define MAX_BIN_BYTES	(256U << 10)
 #define ZONE_SHARE	512U	/* no bin holds more of a zone than one part in this */
-
-unsigned char oz_classes[OZ_CLASS_MAX_SIZE / OBJZONE_GRANULE + 1];
 
 uint32_t oz_class_length(unsigned int class)
 {
@@ -22,13 +19,11 @@ uint32_t oz_class_length(unsigned int class)
 	return (STEPS + 1 + class % STEPS) * (2 * OBJZONE_GRANULE << class / STEPS);
 }
 
-uint32_t oz_class_depth(unsigned int class, uint32_t zone_size)
+uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size)
 {
-	uint32_t length = oz_class_length(class);
-	uint32_t depth = MIN(MAX(BIN_BYTES / length, MIN_DEPTH), OZ_BIN_SLOTS);
+	uint32_t depth = MIN(MAX_BIN_BYTES, zone_size / ZONE_SHARE) / oz_class_length(class);
 
-	depth = MIN(depth, zone_size / ZONE_SHARE / length);
-	return depth < 2 ? 0 : depth;
+	return depth < 2 ? 0 : MIN(depth, OBJZONE_MAX_BIN);
 }
 
 static unsigned int class_for(uint32_t size)
@@ -40,12 +35,6 @@ static unsigned int class_for(uint32_t size)
 	return class;
 }
 
-void oz_classes_init(void)
-{
-	for (uint32_t granules = 0; granules < ARRAY_SIZE(oz_classes); granules++)
-		oz_classes[granules] = (unsigned char)class_for(granules * OBJZONE_GRANULE);
-}
-
 /* The longest block that the library gives an object of @size bytes. */
 uint32_t oz_length_for(uint32_t size)
 {
@@ -54,22 +43,22 @@ uint32_t oz_length_for(uint32_t size)
 }
 
 /*
- * Fewer than N blocks of at most S bytes leave at most N gaps. If the zone has
- * 2 * N * S bytes, the gaps add up to more than N * S, so one of them has S.
+ * With N blocks, the new one included, there are at most N gaps. If they add up
+ * to N times the longest block, one of them fits it. So each object and each
+ * cached block needs its own length and that of the longest.
  */
 uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t threads)
 {
-	uint64_t blocks = MAX(objects, 1);
-
 	if (max_size <= OBJZONE_ZONE_MAX / 2) {
-		uint64_t length = oz_length_for(max_size);
+		uint64_t longest = oz_length_for(max_size), size = 2 * longest * MAX(objects, 1);
 
 		for (unsigned int class = 0; class < OZ_CLASSES; class++) {
-			if (oz_class_length(class) <= length)
-				blocks += (uint64_t)threads * oz_class_depth(class, OBJZONE_ZONE_MAX);
+			if (oz_class_length(class) <= longest && size <= OBJZONE_ZONE_MAX)
+				size += (oz_class_length(class) + longest) * threads *
+					oz_class_max_depth(class, OBJZONE_ZONE_MAX);
 		}
-		if (blocks <= OBJZONE_ZONE_MAX / (2 * length))
-			return roundup(2 * blocks * length, OBJZONE_ZONE_UNIT);
+		if (size <= OBJZONE_ZONE_MAX)
+			return roundup(size, OBJZONE_ZONE_UNIT);
 	}
 	oz_fail(EFBIG,
 		"no zone can promise room for %u objects of %u bytes and %u threads: use several zones",
