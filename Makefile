@@ -75,9 +75,12 @@ help:
 	@echo 'make module      the module for KDIR, by default the running kernel'
 	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest'
 	@echo 'make test        every test, on both kernels; TESTS=name picks guest programs'
+	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
+	@echo 'make soak        10,000 kills, and a kill at every instruction of the slow paths'
+	@echo 'make fuzz        the fuzzers, each for FUZZ_SECONDS; SEED=n picks another run'
 	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'"
 	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, warnings, the manual'
-	@echo 'make bench       benchmarks beside peers, in a guest'
+	@echo 'make bench       benchmarks beside peers, in a guest; BENCH=name picks some'
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'
 	@echo

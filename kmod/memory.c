@@ -73,6 +73,11 @@ static __always_inline void oz_backing_put(struct page *page)
 	folio_put(folio);
 }
 
+static int oz_backing_punch(struct oz_backing *backing, loff_t offset, loff_t length)
+{
+	return vfs_fallocate(backing->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
+}
+
 static int oz_memory_commit(struct oz_zone *zone)
 {
 	pgoff_t index;
@@ -110,12 +115,16 @@ int oz_memory_init(struct oz_zone *zone, bool commit)
 	return commit ? oz_memory_commit(zone) : 0;
 }
 
+/* No search may have seen the pages that go. */
+static void oz_memory_unpin_map(struct oz_zone *zone, u32 keep)
+{
+	while (zone->fit.nr_pages > keep)
+		oz_backing_put(virt_to_page(zone->fit.pages[--zone->fit.nr_pages]));
+}
+
 void oz_memory_destroy(struct oz_zone *zone)
 {
-	u32 i;
-
-	for (i = 0; i < zone->fit.nr_pages; i++)
-		oz_backing_put(virt_to_page(zone->fit.pages[i]));
+	oz_memory_unpin_map(zone, 0);
 	kvfree(zone->fit.pages);
 	oz_backing_destroy(&zone->map);
 	oz_backing_destroy(&zone->data);
@@ -124,7 +133,7 @@ void oz_memory_destroy(struct oz_zone *zone)
 /* Make the block map reach a block that ends at granule @end. */
 int oz_memory_grow_map(struct oz_zone *zone, u32 end)
 {
-	u32 pages = oz_fit_pages_for(end);
+	u32 pages = oz_fit_pages_for(end), had = zone->fit.nr_pages;
 	struct oz_fit *fit = &zone->fit;
 
 	if (pages > fit->max_pages) {
@@ -139,8 +148,12 @@ int oz_memory_grow_map(struct oz_zone *zone, u32 end)
 	while (fit->nr_pages < pages) {
 		struct page *page = oz_backing_get(&zone->map, fit->nr_pages);
 
-		if (IS_ERR(page))
+		if (IS_ERR(page)) {
+			/* Or the caller would be left at its memory limit. */
+			oz_memory_unpin_map(zone, had);
+			oz_backing_punch(&zone->map, had * PAGE_SIZE, (pages - had) * PAGE_SIZE);
 			return PTR_ERR(page);
+		}
 		oz_fit_add_page(fit, page_address(page));
 	}
 	return 0;
@@ -158,10 +171,8 @@ static int oz_memory_trim_locked(struct oz_zone *zone, u32 start, u32 limit)
 		while (end < limit && oz_fit_is_free(&zone->fit, end, OZ_PAGE_GRANULES))
 			end += OZ_PAGE_GRANULES;
 		if (end > start) {
-			ret = vfs_fallocate(zone->data.file,
-					    FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-					    (loff_t)start * OBJZONE_GRANULE,
-					    (loff_t)(end - start) * OBJZONE_GRANULE);
+			ret = oz_backing_punch(&zone->data, (loff_t)start * OBJZONE_GRANULE,
+					       (loff_t)(end - start) * OBJZONE_GRANULE);
 			if (ret)
 				return ret;
 		}

@@ -9,7 +9,7 @@
 
 /* Only a hang should reach this, even on a loaded emulator. */
 #undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 240
+#define TEST_TIMEOUT_DEFAULT 480
 
 /* An ioctl gives this errno, and leaves the zone of @fd as it was. */
 #define EXPECT_REFUSED(fd, error, ioctl)				\

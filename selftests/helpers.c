@@ -28,11 +28,16 @@ void must_fail(const char *file, int line, const char *condition)
 	abort();
 }
 
+uint32_t setting(const char *name, uint32_t otherwise)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? strtoul(value, NULL, 0) : otherwise;
+}
+
 uint32_t scaled(uint32_t count)
 {
-	const char *divisor = getenv("TEST_DIVISOR");
-
-	return divisor ? (count - 1) / strtoul(divisor, NULL, 10) + 1 : count;
+	return (count - 1) / setting("TEST_DIVISOR", 1) + 1;
 }
 
 uint32_t random_below(uint64_t *state, uint32_t limit)
@@ -141,6 +146,30 @@ uint64_t raw_fingerprint(int fd)
 	return sum;
 }
 
+bool raw_clear(int fd)
+{
+	struct objzone_block blocks[OBJZONE_SAFE_BATCH] = { 0 };
+	struct objzone_walk walk = { .blocks = (uintptr_t)blocks, .count = OBJZONE_SAFE_BATCH };
+	struct objzone_stat left = raw_stat(fd);
+	uint64_t end = 0;
+
+	while (walk.offset < left.size) {
+		int count = call(fd, OBJZONE_IOC_WALK, &walk);
+
+		MUST(count >= 0);
+		for (struct objzone_block *block = blocks; block < blocks + count; block++) {
+			MUST(block->handle - 17 >= end && block->length >= OBJZONE_MIN_BLOCK);
+			MUST(!CALL(fd, FREE, free, .handle = block->handle) ||
+			     !call(fd, OBJZONE_IOC_REPAIR, &block->handle));
+			end = block->handle - 17 + block->length;
+			left.used_bytes -= block->length;
+			left.blocks--;
+		}
+	}
+	return !left.blocks && !left.used_bytes && raw_stat(fd).free_blocks == 1 &&
+	       raw_stat(fd).largest_free == left.size;
+}
+
 struct oz_zone *private_zone(uint64_t size, unsigned int flags)
 {
 	struct oz_zone *zone = oz_open(NULL, size, OZ_PRIVATE | flags);
@@ -233,12 +262,12 @@ const char *built_path(int width, const char *file)
 
 void peer_exec(const char *role, int socket, int width)
 {
-	char program[NAME_MAX];
+	char program[PATH_MAX] = "";
 
-	snprintf(program, sizeof(program), "selftests/%s", program_invocation_short_name);
+	MUST(readlink("/proc/self/exe", program, sizeof(program) - 1) > 0);
 	MUST(dup2(socket, ROLE_SOCKET) >= 0 && !setenv("TEST_ROLE", role, 1));
 	/* Were the role unknown, the program would only list its tests. */
-	execl(built_path(width, program), program, "-l", NULL);
+	execl(built_path(width, strstr(program, "selftests/")), program, "-l", NULL);
 	must_fail(__FILE__, __LINE__, "exec");
 }
 

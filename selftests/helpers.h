@@ -27,6 +27,8 @@ void must_fail(const char *file, int line, const char *condition) __attribute__(
 #define ERRNO_OF(call)		((errno = 0, (call)) == -1 ? errno : 0)
 #define ERRNO_OF_NULL(call)	((errno = 0, (call)) ? 0 : errno)
 
+/* A number from the environment. */
+uint32_t setting(const char *name, uint32_t otherwise);
 /* @count, divided by $TEST_DIVISOR on slow kernels. */
 uint32_t scaled(uint32_t count);
 uint32_t random_below(uint64_t *state, uint32_t limit);
@@ -57,6 +59,9 @@ struct oz_zone *second_client(struct oz_zone *zone, unsigned int flags);
 oz_handle must_alloc(struct oz_zone *zone, size_t size, unsigned int flags);
 struct oz_stat stat_of(struct oz_zone *zone);
 bool is_one_gap(struct oz_zone *zone);
+
+/* Release all that is left, and say whether the module's record of blocks was consistent. */
+bool raw_clear(int fd);
 
 /* Fill an object with bytes that depend on its handle and on @key, and check them. */
 void paint(struct oz_zone *zone, oz_handle object, size_t size, uint32_t key);

@@ -1,15 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 # The tests and the benchmarks. Included by the top Makefile.
 
-.PHONY: test bench
+.PHONY: test test-debug soak fuzz bench
 
 # Where the kernel's test harness and checkpatch are. Any recent source tree will do.
 KSRC ?= $(BUILD)/linux-source
 TEST_KERNELS ?= $(if $(KERNEL_IMAGE)$(filter command line,$(origin KERNEL)),$(KERNEL),6.1 6.12)
 
+SEED ?= 1
+FUZZ_SECONDS ?= 60
+
 TESTS ?= $(patsubst selftests/%_test,%,$(basename $(wildcard selftests/*_test.c*)))
 TEST_GEN_PROGS := $(call both,$(TESTS:%=selftests/%_test))
-TEST_GEN_FILES := $(EXAMPLES) tap.sh
+TEST_GEN_FILES := $(EXAMPLES) $(call both,selftests/plugin.so) tap.sh
+DEBUG_PROGS := $(call both,selftests/debug/fault_test selftests/debug/swap_test)
+FUZZ_PROGS := $(call both,selftests/debug/ioctl_fuzz)
+LEAK_TEST := debug/leak_test.sh
+SOAK_PROGS := $(call both,selftests/step_test) x86_64/selftests/storm_test
 HOST_PROGS := $(call both,host/firstfit_test host/header_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
@@ -19,14 +26,19 @@ HOST_FLAGS := -Iselftests/host/shim -Ikmod -fsanitize=address,undefined -fno-san
 $(BUILD)/linux-source:
 	@mkdir -p $(@D) && source=$$($(VM)/fetch.sh source) && ln -sfn "$$source" $@
 
-$(BUILD)/tap.sh: selftests/tap.sh
+$(BUILD)/%.sh: selftests/%.sh
 	$(call quiet,CP) cp $< $@
 
 define selftest_rules
 $(1)/obj/selftests/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS)
-$(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*.c selftests/host/*.c)): | $(KSRC)
+$(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*.c selftests/*/*.c)): | $(KSRC)
 
 $(1)/selftests/%: $(1)/obj/selftests/%.o $(1)/obj/selftests/helpers.o $(1)/libobjzone.a
+	$$(link)
+
+$(1)/obj/selftests/plugin.o: LOCAL_FLAGS := -fPIC
+$(1)/selftests/plugin.so: private LOCAL_LIBS := -shared
+$(1)/selftests/plugin.so: $(1)/obj/selftests/plugin.o $(1)/libobjzone.a
 	$$(link)
 
 $(1)/selftests/cxx_test: private LINKER := $(CXX)
@@ -50,18 +62,39 @@ $(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch))))
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
 $(BUILD)/x86_64/bench/%: private LOCAL_LIBS := -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
 
-# $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT)
+# $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT,OTHER FILES)
 run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))'; \
-	KERNEL=$(1) $(call guest,$(sort $(2)) $(TEST_GEN_FILES)) \
-		-c 'cd /opt/objzone && $(3) ./tap.sh $(2)' || echo 'Bail out! The guest failed.';
+	KERNEL=$(1) $(call guest,$(sort $(2) $(4)) $(TEST_GEN_FILES)) \
+		-c 'cd /opt/objzone && SEED=$(SEED) $(3) ./tap.sh $(2)' || \
+		echo 'Bail out! The guest failed.';
+totals := awk -f selftests/totals.awk
 
 test:
 	$(call prepare,vm test,$(HOST_PROGS) $(TEST_GEN_PROGS) $(TEST_GEN_FILES))
-	@{ echo '== host'; selftests/tap.sh $(call built,$(HOST_PROGS)); \
+	@{ $(if $(filter file,$(origin TESTS)),echo '== host'; SEED=$(SEED) \
+		selftests/tap.sh $(call built,$(HOST_PROGS)) selftests/host/model_test.sh;) \
 	   $(foreach kernel,$(TEST_KERNELS),$(call run_guest_tests,$(kernel),$(TEST_GEN_PROGS))) \
-	} | awk -f selftests/totals.awk
+	} | $(totals)
 
+test-debug soak fuzz bench: export VM_TIMEOUT ?= 3600
+
+test-debug:
+	$(call prepare,vm test debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
+	@{ $(call run_guest_tests,debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(LEAK_TEST),TEST_DIVISOR=20) \
+	} | $(totals)
+
+soak:
+	$(call prepare,vm test,$(SOAK_PROGS) i386/selftests/storm_test $(TEST_GEN_FILES))
+	@{ $(call run_guest_tests,$(KERNEL),$(SOAK_PROGS),STORM_KILLS=10000 STEP_STRIDE=1, \
+		i386/selftests/storm_test) } | $(totals)
+
+fuzz:
+	$(call prepare,vm test debug,$(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
+	@{ $(call run_guest_tests,debug,$(firstword $(FUZZ_PROGS)) $(LEAK_TEST), \
+		FUZZ_SECONDS=$(FUZZ_SECONDS),$(FUZZ_PROGS)) } | $(totals)
+
+bench_commands = $(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))
 bench:
 	$(call prepare,vm test bench,$(BENCH_PROGS))
-	@VM_TIMEOUT=3600 VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) \
-		-c 'cd /opt/objzone $(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))'
+	@VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) \
+		-c 'cd /opt/objzone && export SEED=$(SEED) $(bench_commands)'

@@ -47,6 +47,7 @@ for group in "$@"; do
 		;;
 	test)
 		need g++-multilib links g++ c++ cstddef -m32
+		need spin program spin
 		need xz-utils program xz
 		;;
 	bench)

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Random ioctls, mappings and scribbles on a few shared zones, from threads of both
+ * widths at once, for $FUZZ_SECONDS. $SEED fixes each thread's choices. The debug
+ * kernel judges the module's conduct, and raw_clear() what it leaves behind.
+ */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../helpers.h"
+
+#define THREADS		2
+#define CLIENTS		6
+#define FIRST_FD	100
+#define ZONE_SIZE	(128 * KiB)
+#define ITEMS		8
+#define COMMAND(name)	{ OBJZONE_IOC_##name, #name, 0, 0 }
+
+static struct command {
+	unsigned int number;
+	const char *name;
+	atomic_uint accepted;
+	atomic_uint refused;
+} commands[] = {
+	COMMAND(BIND), COMMAND(REMOVE), COMMAND(NEXT_ZONE), COMMAND(INFO), COMMAND(STAT),
+	COMMAND(MINT), COMMAND(NEXT_CLIENT), COMMAND(LOOKUP), COMMAND(WALK), COMMAND(ALLOC),
+	COMMAND(FREE), COMMAND(ALLOC_BATCH), COMMAND(FREE_BATCH), COMMAND(REFILL), COMMAND(FLUSH),
+	COMMAND(LEASE), COMMAND(SET_OWNER), COMMAND(REPAIR), COMMAND(TRIM),
+};
+
+#define COMMANDS (sizeof(commands) / sizeof(*commands))
+
+static const char *const names[] = { "lasting", "lasting", "lasting", "brief", "" };
+
+union argument {
+	struct objzone_bind bind;
+	struct objzone_name name;
+	struct objzone_mint mint;
+	struct objzone_alloc alloc;
+	struct objzone_free free;
+	struct objzone_batch batch;
+	struct objzone_bin bin;
+	struct objzone_owner owner;
+	struct objzone_walk walk;
+	uint32_t words[128];
+};
+
+struct fuzzer {
+	uint64_t random;
+	/* The module writes here, so it has room for any count that it accepts. */
+	union {
+		struct objzone_alloc allocs[1024];
+		struct objzone_free frees[1024];
+		uint32_t handles[1024];
+	} items;
+};
+
+static uint32_t below(struct fuzzer *fuzzer, uint32_t limit)
+{
+	return random_below(&fuzzer->random, limit);
+}
+
+static uint32_t awkward_number(struct fuzzer *fuzzer)
+{
+	uint32_t power = below(fuzzer, 33);
+
+	return (uint32_t)(1ULL << power) + 17 - below(fuzzer, 35);
+}
+
+/* Some block of the zone, or nothing. */
+static struct objzone_block some_block(struct fuzzer *fuzzer, int fd)
+{
+	struct objzone_block block = { .handle = 17, .length = 32 };
+	uint32_t limit = ZONE_SIZE >> below(fuzzer, 8);
+
+	CALL(fd, WALK, walk, (uintptr_t)&block, 1, below(fuzzer, limit));
+	return block;
+}
+
+static struct objzone_alloc some_alloc(struct fuzzer *fuzzer)
+{
+	uint32_t limit = 16U << below(fuzzer, 11);
+
+	return (struct objzone_alloc){ .size = below(fuzzer, limit), .flags = below(fuzzer, 2) };
+}
+
+static struct objzone_free some_free(struct fuzzer *fuzzer, int fd)
+{
+	struct objzone_block block = some_block(fuzzer, fd);
+
+	return (struct objzone_free){ block.handle, block.serial, below(fuzzer, 2), 0 };
+}
+
+/* An argument that has a fair chance of being accepted. */
+static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union argument *arg)
+{
+	uintptr_t items = (uintptr_t)&fuzzer->items;
+	uint32_t count = 1 + below(fuzzer, ITEMS);
+	struct objzone_block block;
+
+	switch (command) {
+	case OBJZONE_IOC_BIND:
+		arg->bind.size = ZONE_SIZE;
+		arg->bind.flags = below(fuzzer, 4) ? OBJZONE_CREATE : below(fuzzer, 64);
+		snprintf(arg->bind.name, OBJZONE_NAME_SIZE, "%s", names[below(fuzzer, 5)]);
+		break;
+	case OBJZONE_IOC_REMOVE:
+		snprintf(arg->name.name, OBJZONE_NAME_SIZE, "%s", names[3 + below(fuzzer, 2)]);
+		break;
+	case OBJZONE_IOC_MINT:
+		arg->mint.flags = below(fuzzer, 8) ? 0 : OBJZONE_RDONLY;
+		break;
+	case OBJZONE_IOC_WALK:
+		arg->walk = (struct objzone_walk){ items, count, below(fuzzer, ZONE_SIZE) };
+		break;
+	case OBJZONE_IOC_ALLOC:
+		arg->alloc = some_alloc(fuzzer);
+		break;
+	case OBJZONE_IOC_FREE:
+		arg->free = some_free(fuzzer, fd);
+		break;
+	case OBJZONE_IOC_ALLOC_BATCH:
+	case OBJZONE_IOC_FREE_BATCH:
+		for (uint32_t i = 0; i < count; i++) {
+			if (command == OBJZONE_IOC_ALLOC_BATCH)
+				fuzzer->items.allocs[i] = some_alloc(fuzzer);
+			else
+				fuzzer->items.frees[i] = some_free(fuzzer, fd);
+		}
+		arg->batch = (struct objzone_batch){ items, count, 0 };
+		break;
+	case OBJZONE_IOC_REFILL:
+	case OBJZONE_IOC_FLUSH:
+		block = some_block(fuzzer, fd);
+		for (uint32_t i = 0; i < count; i++)
+			fuzzer->items.handles[i] = block.handle + i * block.length;
+		arg->bin = (struct objzone_bin){ items, count, block.length, 0, 0 };
+		break;
+	case OBJZONE_IOC_SET_OWNER:
+		arg->owner.handle = some_block(fuzzer, fd).handle;
+		arg->owner.owner = some_block(fuzzer, fd).owner;
+		break;
+	case OBJZONE_IOC_LOOKUP:
+	case OBJZONE_IOC_REPAIR:
+		arg->words[0] = some_block(fuzzer, fd).handle;
+		break;
+	default:
+		break;
+	}
+}
+
+static void mutate(struct fuzzer *fuzzer, unsigned int command, union argument *arg)
+{
+	uint32_t word = below(fuzzer, _IOC_SIZE(command) / 4 < 6 ? _IOC_SIZE(command) / 4 : 6);
+
+	arg->words[word] = awkward_number(fuzzer);
+	/* These would only overwrite the fuzzer, or use up the guest's memory. */
+	if (command == OBJZONE_IOC_BIND)
+		arg->bind.size %= 4 * MiB;
+	else if (word < 2 && (command == OBJZONE_IOC_WALK || command == OBJZONE_IOC_REFILL ||
+			      command == OBJZONE_IOC_ALLOC_BATCH))
+		arg->batch.items = below(fuzzer, 2) ? arg->words[word] % PAGE : -(uint64_t)PAGE;
+}
+
+static void replace_client(struct fuzzer *fuzzer, int fd)
+{
+	MUST(dup2(fd, FIRST_FD + (int)below(fuzzer, CLIENTS)) >= 0);
+	close(fd);
+}
+
+static void issue(struct fuzzer *fuzzer, int fd, struct command *command)
+{
+	union argument arg = { .words = { 0 } };
+	int ret;
+
+	compose(fuzzer, fd, command->number, &arg);
+	if (!below(fuzzer, 4))
+		mutate(fuzzer, command->number, &arg);
+	ret = call(fd, command->number, _IOC_SIZE(command->number) && below(fuzzer, 50) ? &arg : NULL);
+	*(ret < 0 ? &command->refused : &command->accepted) += 1;
+	if (!ret && command->number == OBJZONE_IOC_MINT)
+		replace_client(fuzzer, arg.mint.fd);
+}
+
+static void scribble(struct fuzzer *fuzzer, int fd)
+{
+	struct objzone_block block = some_block(fuzzer, fd);
+	uint32_t offset = block.handle - 17;
+	char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset / PAGE * PAGE);
+
+	if (page == MAP_FAILED)
+		return;
+	if (below(fuzzer, 8))
+		((uint32_t *)(page + offset % PAGE))[below(fuzzer, 4)] ^= awkward_number(fuzzer);
+	else
+		madvise(page, PAGE, MADV_REMOVE);
+	munmap(page, PAGE);
+}
+
+static void *fuzz(void *arg)
+{
+	time_t end = time(NULL) + setting("FUZZ_SECONDS", 60);
+	struct fuzzer *fuzzer = arg;
+
+	while (time(NULL) < end) {
+		int fd = FIRST_FD + (int)below(fuzzer, CLIENTS);
+		uint32_t choice = below(fuzzer, 100);
+
+		if (choice < 3) {
+			/* Only a client that has no zone takes the first three commands. */
+			fd = raw_open();
+			issue(fuzzer, fd, &commands[below(fuzzer, 3)]);
+			issue(fuzzer, fd, &commands[0]);
+			replace_client(fuzzer, fd);
+		} else if (choice < 8) {
+			scribble(fuzzer, fd);
+		} else {
+			issue(fuzzer, fd, &commands[below(fuzzer, COMMANDS)]);
+		}
+	}
+	return NULL;
+}
+
+ROLE(fuzz_in_threads)
+{
+	static struct fuzzer fuzzers[THREADS];
+	pthread_t threads[THREADS];
+
+	for (int i = 0; i < CLIENTS; i++)
+		MUST(dup2(raw_open(), FIRST_FD + i) >= 0);
+	for (int i = 0; i < THREADS; i++) {
+		fuzzers[i].random = setting("SEED", 1) * 1000ULL + MY_WIDTH + i;
+		MUST(!pthread_create(&threads[i], NULL, fuzz, &fuzzers[i]));
+	}
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+
+	for (const struct command *command = commands; command < commands + COMMANDS; command++) {
+		tell(socket, command->accepted);
+		tell(socket, command->refused);
+	}
+}
+
+int main(void)
+{
+	struct peer peers[] = { peer_start("fuzz_in_threads", NULL, 32),
+				peer_start("fuzz_in_threads", NULL, 64) };
+	int lasting = raw_open(), unbound = raw_open();
+	struct objzone_zone zone = { .id = 0 };
+	bool reached_all = true;
+
+	MUST(!CALL(lasting, BIND, bind, .size = ZONE_SIZE, .flags = OBJZONE_CREATE, .name = "lasting"));
+	printf("SEED=%u\n%-12s %9s %9s\n", setting("SEED", 1), "", "accepted", "refused");
+	for (size_t i = 0; i < COMMANDS; i++) {
+		unsigned int accepted = hear(peers[0].socket) + hear(peers[1].socket);
+		unsigned int refused = hear(peers[0].socket) + hear(peers[1].socket);
+
+		printf("%-12s %9u %9u\n", commands[i].name, accepted, refused);
+		reached_all &= accepted && refused;
+	}
+	MUST(peer_succeeds(peers[0]) && peer_succeeds(peers[1]));
+	MUST(raw_clear(lasting) && reached_all);
+
+	while (!call(unbound, OBJZONE_IOC_NEXT_ZONE, &zone))
+		MUST(!call(unbound, OBJZONE_IOC_REMOVE, zone.name));
+	return 0;
+}

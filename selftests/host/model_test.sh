@@ -1,0 +1,37 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Check header.pml with Spin: whole, and then with each of its rules removed.
+
+set -euo pipefail
+model=$(realpath "$(dirname "$0")/header.pml")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+mapfile -t breaks < <(grep -o 'BREAK_[A-Z_]\+' "$model" | sort -u)
+number=0
+failed=0
+
+# check MACRO ERRORS
+check()
+{
+	local verdict=ok
+
+	spin "-D$1" -a "$model" >log
+	gcc -w -DSAFETY -DNOREDUCE -o pan pan.c
+	# -E: a killed client stops anywhere.
+	./pan -E -n >>log
+	if ! grep -q "errors: $2\$" log || grep -qE 'too small|out of memory' log; then
+		sed 's/^/# /' log
+		verdict="not ok"
+		failed=1
+	fi
+	echo "$verdict $((++number)) model.$1"
+}
+
+echo "1..$((1 + ${#breaks[@]}))"
+check ALL_RULES 0
+for rule in "${breaks[@]}"; do
+	check "$rule" 1
+done
+exit $failed

@@ -1,0 +1,6 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A plug-in with the static library inside it, for life_test.c to unload. */
+#include <objzone.h>
+
+/* Naming these links them in. */
+void *const plugin_needs[] = { oz_open_fd, oz_alloc, oz_close };
