@@ -7,9 +7,8 @@
 
 #define FREE(fd, ...)		CALL(fd, FREE, free, __VA_ARGS__)
 #define SET_OWNER(fd, ...)	CALL(fd, SET_OWNER, owner, __VA_ARGS__)
-#define BATCH(fd, command, array, n) CALL(fd, command, batch, .items = (uintptr_t)(array), .count = n)
-#define BIN(fd, command, array, n, bytes, bin_tag) \
-	CALL(fd, command, bin, .handles = (uintptr_t)(array), .count = n, .length = bytes, .tag = bin_tag)
+#define BATCH(fd, command, array, n)	CALL(fd, command, batch, (uintptr_t)(array), n, 0)
+#define BIN(fd, command, array, ...)	CALL(fd, command, bin, (uintptr_t)(array), __VA_ARGS__, 0)
 
 FIXTURE(block) {
 	int fd;

@@ -12,7 +12,8 @@ constexpr uint32_t LIVE = 8192;
 
 inline std::mt19937 &generator()
 {
-	static std::mt19937 generator(getenv("SEED") ? std::stoul(getenv("SEED")) : 1);
+	static const char *seed = getenv("SEED");
+	static std::mt19937 generator(seed ? std::stoul(seed) : 1);
 
 	return generator;
 }
