@@ -404,12 +404,12 @@ void oz_block_sweep(struct oz_client *client)
 	u32 from = 0;
 
 	while (from < zone->size / OBJZONE_GRANULE) {
-		u32 done, end = from + SCAN_GRANULES;
+		u32 done = 0, end = from + SCAN_GRANULES;
 		struct oz_access access;
 		struct oz_block block;
 
 		oz_access_begin_uninterruptible(&access, zone);
-		for (done = 0; done < SWEEP_BLOCKS && oz_block_seek(&zone->fit, &from, end); done++) {
+		while (done++ < SWEEP_BLOCKS && oz_block_seek(&zone->fit, &from, end)) {
 			if (!oz_block_read(&access, from, &block) &&
 			    block.status != OBJZONE_BLOCK_DAMAGED &&
 			    objzone_word_owner(block.seen.word) == client->id)

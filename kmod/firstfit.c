@@ -26,7 +26,7 @@
 #include "firstfit.h"
 
 #define LEAF_BITS	(OZ_FIT_LEAF_WORDS * 64)
-#define FAN_OUT		(1U << OZ_FIT_FAN_SHIFT)
+#define FAN_OUT		((u32)BIT(OZ_FIT_FAN_SHIFT))
 
 /* As the longest run, this makes a node look promising to every search. */
 #define STALE		((u32)-1)

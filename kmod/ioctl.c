@@ -204,8 +204,9 @@ static int oz_ioctl_walk(struct oz_client *client, void __user *argp)
 		oz_access_end(&access);
 	}
 
-	if (ret >= 0 && (copy_to_user(u64_to_user_ptr(args.blocks), blocks, ret * sizeof(*blocks)) ||
-			 copy_to_user(argp, &args, sizeof(args))))
+	if (ret >= 0 &&
+	    (copy_to_user(u64_to_user_ptr(args.blocks), blocks, ret * sizeof(*blocks)) ||
+	     copy_to_user(argp, &args, sizeof(args))))
 		ret = -EFAULT;
 	kvfree(blocks);
 	return ret;

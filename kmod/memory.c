@@ -23,8 +23,9 @@ static int oz_backing_init(struct oz_backing *backing, const char *name, loff_t 
 	struct file *file;
 
 	file = shmem_file_setup(name, size, reserve ? 0 : VM_NORESERVE);
+	/* No memory for an inode is ENOSPC to shmem. */
 	if (IS_ERR(file))
-		return PTR_ERR(file);
+		return PTR_ERR(file) == -ENOSPC ? -ENOMEM : PTR_ERR(file);
 	backing->file = file;
 
 	/* Nobody is to open it again through /proc, or to change who may. */
@@ -75,7 +76,8 @@ static __always_inline void oz_backing_put(struct page *page)
 
 static int oz_backing_punch(struct oz_backing *backing, loff_t offset, loff_t length)
 {
-	return vfs_fallocate(backing->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
+	return vfs_fallocate(backing->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			     offset, length);
 }
 
 static int oz_memory_commit(struct oz_zone *zone)

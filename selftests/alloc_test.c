@@ -229,7 +229,7 @@ TEST_F(heap, of_racing_frees_one_wins)
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		pthread_join(threads[i], NULL);
 
-	EXPECT_EQ(scaled(RACED), race.wins);
+	EXPECT_EQ(scaled(RACED), race.wins + 0);
 	/* The threads' bins drained when they exited. */
 	EXPECT_TRUE(is_one_gap(race.zone));
 }

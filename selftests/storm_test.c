@@ -171,9 +171,10 @@ ROLE(oversee)
 	struct board *board = oz_ptr(zone, hear(socket));
 	uint32_t first = MY_WIDTH == 32 ? 0 : 2;
 	uint64_t random = board->seed + first;
-	struct peer workers[2];
+	uint32_t rounds = board->kills < 4 ? 2 : board->kills / 2;
+	struct peer workers[2] = { { 0 } };
 
-	for (uint32_t round = 0; round < board->kills / 2; round++) {
+	for (uint32_t round = 0; round < rounds; round++) {
 		uint32_t victim = round < 2 ? round : random_below(&random, 2), other = !victim;
 
 		if (round >= 2)

@@ -2,7 +2,7 @@
 /*
  * The size of every ABI struct and the offset of every field. The module and
  * both builds of the library include this, so none of them builds if it sees
- * another layout. The includer provides offsetof().
+ * another layout. The includer provides offsetof() and static_assert().
  */
 #ifndef _OBJZONE_LAYOUT_H
 #define _OBJZONE_LAYOUT_H
@@ -10,9 +10,9 @@
 #include <linux/objzone.h>
 
 #define SIZE(name, bytes) \
-	_Static_assert(sizeof(struct objzone_##name) == (bytes), #name)
+	static_assert(sizeof(struct objzone_##name) == (bytes), #name)
 #define FIELD(name, field, offset) \
-	_Static_assert(offsetof(struct objzone_##name, field) == (offset), #name "." #field)
+	static_assert(offsetof(struct objzone_##name, field) == (offset), #name "." #field)
 
 SIZE(header, 16);
 FIELD(header, size, 0);

@@ -53,7 +53,8 @@ static void fail_each(struct __test_metadata *_metadata, int (*attempt)(struct s
 	char left[16] = "0";
 
 	ASSERT_GE(trigger, 0);
-	for (int nth = 1; left[0] == '0'; nth++) {
+	/* Round 0 has no fault. It brings in our own pages, whose faults would shift the count. */
+	for (int nth = 0; left[0] == '0'; nth++) {
 		struct scene scene = set_scene();
 		uint64_t before = fingerprint(&scene);
 		int length = snprintf(left, sizeof(left), "%d", nth), ret;
@@ -109,7 +110,7 @@ FAULTS(open, 2, errno_of_open())
 FAULTS(mmap, 1, errno_of_mmap(scene->fd))
 FAULTS(bind, 8, CALL(scene->unbound, BIND, bind, .size = 1, .name = "new",
 		     .flags = OBJZONE_CREATE | OBJZONE_KEEP | OBJZONE_COMMIT))
-FAULTS(join, 2, CALL(scene->unbound, BIND, bind, .name = "old"))
+FAULTS(join, 1, CALL(scene->unbound, BIND, bind, .name = "old"))
 FAULTS(remove, 1, CALL(scene->unbound, REMOVE, name, .name = "old"))
 FAULTS(next_zone, 2, CALL(scene->unbound, NEXT_ZONE, zone, .id = 0))
 FAULTS(info, 1, CALL(scene->fd, INFO, info, .map_bytes = 0))

@@ -36,7 +36,7 @@ static void wound(struct oz_zone *zone, const struct entity *entity)
 	const struct monster *monster = oz_ptr(zone, entity->script);
 	int32_t *health = oz_ptr(zone, entity->health_slot);
 
-	expect(health == &monster->health, "a field's handle means the same in both widths");
+	expect(health && health == &monster->health, "a field's handle means the same in both widths");
 	speak();
 	printf("%-8s has health %3d at handle %#x, address %p; takes 25\n", monster->name, *health,
 	       entity->health_slot, (void *)health);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The only file that talks to the device. */
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>

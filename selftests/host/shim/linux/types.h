@@ -11,6 +11,7 @@
 typedef __u32 u32;
 typedef __u64 u64;
 
+#define BIT(n)			(1UL << (n))
 #define min(a, b)		((a) < (b) ? (a) : (b))
 #define max(a, b)		((a) > (b) ? (a) : (b))
 #define min_t(type, a, b)	min((type)(a), (type)(b))
