@@ -196,8 +196,7 @@ int oz_block_alloc(struct oz_access *access, struct oz_client *client,
 	if (ret < 0)
 		return ret;
 
-	if (owner)
-		client->holds = true;
+	oz_client_mark_active(client, owner);
 	request->serial = zone->next_serial++;
 	return 0;
 }
@@ -230,7 +229,7 @@ int oz_block_refill(struct oz_access *access, struct oz_client *client,
 	};
 	u32 done = 0, from = 0;
 
-	client->holds = true;
+	oz_client_mark_active(client, true);
 	while (done < bin->count) {
 		int made = oz_block_create(access, from, bin->length, fields, handles + done,
 					   bin->count - done);
@@ -299,10 +298,46 @@ int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 h
 		/* Its exit would free the object. */
 		if (recipient->readonly)
 			return -EPERM;
-		recipient->holds = true;
+		oz_client_mark_active(recipient, true);
 	}
 	return oz_block_swap(&block, objzone_word(OBJZONE_STATE_LIVE, owner,
 						  objzone_word_serial(block.seen.word)));
+}
+
+/* Returns -ESTALE unless the object at @handle is live and has this serial. */
+int oz_block_check_ref(struct oz_access *access, u32 handle, u32 serial)
+{
+	struct oz_block block;
+	int ret = oz_block_get_live(access, handle, &block);
+
+	if (ret)
+		return ret == -ENOENT || ret == -EINVAL ? -ESTALE : ret;
+	return objzone_word_serial(block.seen.word) == serial ? 0 : -ESTALE;
+}
+
+/*
+ * Make a block in a given place, above all that there have been. It counts as
+ * damaged until the caller, who is loading a zone, has written its header.
+ */
+int oz_block_restore(struct oz_zone *zone, const struct objzone_extent *extent)
+{
+	u32 start = granule_of(extent->handle), granules = extent->length / OBJZONE_GRANULE;
+	int ret;
+
+	lockdep_assert_held(&zone->lock);
+
+	if (extent->handle != handle_at(start) || extent->length < OBJZONE_MIN_BLOCK ||
+	    extent->length % OBJZONE_GRANULE)
+		return -EINVAL;
+	if (start + granules > zone->fit.granules)
+		return -ERANGE;
+	if (start < zone->fit.high_water)
+		return -EBUSY;
+
+	ret = oz_memory_grow_map(zone, start + granules);
+	if (!ret)
+		oz_fit_claim(&zone->fit, start, granules, 1);
+	return ret;
 }
 
 static void oz_block_describe(struct oz_zone *zone, const struct oz_block *block,

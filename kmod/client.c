@@ -89,12 +89,13 @@ int oz_client_attach(struct oz_client *client, struct oz_zone *zone)
 /* Make sure that @client has a zone. */
 int oz_client_bind_default(struct oz_client *client)
 {
+	static const struct objzone_bind default_zone;
 	int ret;
 
 	if (likely(oz_client_zone(client)))
 		return 0;
 
-	ret = oz_zone_bind(client, "", 0, 0);
+	ret = oz_zone_bind(client, &default_zone);
 	return ret == -EISCONN ? 0 : ret;
 }
 

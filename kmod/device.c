@@ -24,6 +24,10 @@ unsigned int oz_max_kept_mb = 65536;
 module_param_named(max_kept_mb, oz_max_kept_mb, uint, 0644);
 MODULE_PARM_DESC(max_kept_mb, "Total size of kept zones per user, in MiB (default 65536)");
 
+unsigned int oz_max_names = SZ_1M;
+module_param_named(max_names, oz_max_names, uint, 0644);
+MODULE_PARM_DESC(max_names, "Names of objects and types per zone (default 1048576)");
+
 unsigned int oz_max_zones = 1024;
 module_param_named(max_zones, oz_max_zones, uint, 0644);
 MODULE_PARM_DESC(max_zones, "Zones per user (default 1024)");

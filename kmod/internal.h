@@ -17,8 +17,10 @@
 #include <linux/fs.h>
 #include <linux/mutex.h>
 #include <linux/objzone.h>
+#include <linux/rbtree.h>
 #include <linux/refcount.h>
 #include <linux/uidgid.h>
+#include <linux/wait.h>
 #include <linux/xarray.h>
 
 #include "compat.h"
@@ -61,6 +63,22 @@ struct oz_backing {
 };
 
 /**
+ * struct oz_names - the names of a zone's objects; under the zone's lock
+ * @tree: by space, then by text
+ * @queue: the same names, the next to be checked first
+ * @count: how many there are, stale ones included
+ * @additions: how many there have been; waiters read it without the lock
+ * @waiters: woken by every addition
+ */
+struct oz_names {
+	struct rb_root tree;
+	struct list_head queue;
+	u32 count;
+	u64 additions;
+	wait_queue_head_t waiters;
+};
+
+/**
  * struct oz_zone - a heap. It lives while it has clients or is kept.
  * @user: its creator
  * @id: unique, and fixed before anyone can see the zone
@@ -76,6 +94,8 @@ struct oz_backing {
  * @lock: guards the fields below, and the module's changes to headers
  * @fit: the record of which blocks exist
  * @next_serial: wraps
+ * @last_active: the highest id of a client that has allocated or owned
+ * @names: of its objects
  */
 struct oz_zone {
 	struct oz_user *user;
@@ -94,6 +114,8 @@ struct oz_zone {
 	struct mutex lock;	/* see above */
 	struct oz_fit fit;
 	u32 next_serial;
+	u32 last_active;
+	struct oz_names names;
 };
 
 /**
@@ -104,6 +126,7 @@ struct oz_zone {
  * @pid: the process that bound or minted it
  * @width: that process's word size
  * @readonly: it cannot change the zone
+ * @may_publish: it made a private zone that has no name yet; under its user's lock
  * @holds: its id may be in a header, so it needs a sweep; under the zone's lock
  * @dead: it is being swept and accepts no gifts; under the zone's lock
  */
@@ -114,6 +137,7 @@ struct oz_client {
 	struct pid *pid;
 	u8 width;
 	bool readonly;
+	bool may_publish;
 	bool holds;
 	bool dead;
 };
@@ -141,6 +165,8 @@ int oz_block_refill(struct oz_access *access, struct oz_client *client,
 int oz_block_flush(struct oz_access *access, struct oz_client *client,
 		   const struct objzone_bin *bin, const u32 *handles);
 int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 handle, u32 owner);
+int oz_block_check_ref(struct oz_access *access, u32 handle, u32 serial);
+int oz_block_restore(struct oz_zone *zone, const struct objzone_extent *extent);
 int oz_block_repair(struct oz_access *access, u32 handle);
 int oz_block_lookup(struct oz_access *access, u32 handle, struct objzone_block *block);
 int oz_block_walk(struct oz_access *access, u32 *offset, struct objzone_block *blocks, u32 count);
@@ -160,12 +186,22 @@ static inline struct oz_zone *oz_client_zone(const struct oz_client *client)
 	return smp_load_acquire(&client->zone);
 }
 
+/* @client is making objects. With @holds, some of their headers will name it. */
+static inline void oz_client_mark_active(struct oz_client *client, bool holds)
+{
+	lockdep_assert_held(&client->zone->lock);
+
+	client->holds |= holds;
+	client->zone->last_active = max(client->zone->last_active, client->id);
+}
+
 /* device.c */
 extern const struct file_operations oz_fops;
 extern unsigned int oz_default_zone_mb;
 extern unsigned int oz_max_batch;
 extern unsigned int oz_max_clients;
 extern unsigned int oz_max_kept_mb;
+extern unsigned int oz_max_names;
 extern unsigned int oz_max_zones;
 
 /* ioctl.c */
@@ -203,12 +239,21 @@ static __always_inline struct objzone_header *oz_access_header(struct oz_access 
 /* mmap.c */
 int oz_mmap(struct file *file, struct vm_area_struct *vma);
 
+/* name.c */
+void oz_names_init(struct oz_names *names);
+void oz_names_destroy(struct oz_names *names);
+int oz_name_add(struct oz_client *client, const struct objzone_entry *entry);
+int oz_name_remove(struct oz_zone *zone, const struct objzone_entry *entry);
+int oz_name_find(struct oz_zone *zone, struct objzone_entry *entry);
+int oz_name_next(struct oz_zone *zone, struct objzone_entry *entry);
+
 /* user.c */
 struct oz_user *oz_user_get(kuid_t uid);
 void oz_user_put(struct oz_user *user);
 
 /* zone.c */
-int oz_zone_bind(struct oz_client *client, const char *name, u64 size, u32 flags);
+int oz_zone_bind(struct oz_client *client, const struct objzone_bind *args);
+int oz_zone_publish(struct oz_client *client, const char *name, u32 flags);
 bool oz_zone_leave_if_last(struct oz_zone *zone);
 void oz_zone_leave(struct oz_zone *zone);
 int oz_zone_remove(struct oz_user *user, const char *name);

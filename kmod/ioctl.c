@@ -51,8 +51,24 @@ static int oz_ioctl_bind(struct oz_client *client, void __user *argp)
 		return -EINVAL;
 	if (args.flags & OBJZONE_PRIVATE && (args.flags & OBJZONE_KEEP || args.name[0]))
 		return -EINVAL;
+	if (!(args.flags & OBJZONE_PRIVATE) && (args.last_client || args.last_serial))
+		return -EINVAL;
 
-	return oz_zone_bind(client, args.name, args.size, args.flags);
+	return oz_zone_bind(client, &args);
+}
+
+static int oz_ioctl_publish(struct oz_client *client, void __user *argp)
+{
+	struct objzone_publish args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (!memchr(args.name, 0, sizeof(args.name)))
+		return -ENAMETOOLONG;
+	if (args.flags & ~OBJZONE_KEEP || args.reserved)
+		return -EINVAL;
+
+	return oz_zone_publish(client, args.name, args.flags);
 }
 
 static int oz_ioctl_remove(struct oz_client *client, void __user *argp)
@@ -107,6 +123,8 @@ static int oz_ioctl_stat(struct oz_client *client, void __user *argp)
 	stat.high_water = (u64)fit->high_water * OBJZONE_GRANULE;
 	stat.resident_bytes = oz_memory_resident(zone);
 	stat.metadata_bytes = oz_memory_metadata(zone);
+	stat.last_client = zone->last_active;
+	stat.last_serial = zone->next_serial - 1;
 	mutex_unlock(&zone->lock);
 
 	return oz_copy_out(argp, &stat, sizeof(stat));
@@ -322,6 +340,30 @@ static int oz_ioctl_free_batch(struct oz_client *client, void __user *argp)
 	return ret;
 }
 
+static int oz_ioctl_restore(struct oz_client *client, void __user *argp)
+{
+	struct objzone_extent *extents;
+	struct objzone_batch args;
+	u32 done = 0;
+	int ret;
+
+	extents = oz_batch_copy_in(&args, argp, sizeof(*extents));
+	if (IS_ERR(extents))
+		return PTR_ERR(extents);
+
+	ret = mutex_lock_killable(&client->zone->lock);
+	if (!ret) {
+		for (; done < args.count; done++) {
+			ret = oz_block_restore(client->zone, &extents[done]);
+			if (ret)
+				break;
+		}
+		mutex_unlock(&client->zone->lock);
+	}
+	kvfree(extents);
+	return done ?: ret;
+}
+
 static int oz_bin_copy_in(struct objzone_bin *bin, void __user *argp)
 {
 	if (copy_from_user(bin, argp, sizeof(*bin)))
@@ -387,7 +429,7 @@ static int oz_ioctl_lease(struct oz_client *client, void __user *argp)
 	if (mutex_lock_killable(&zone->lock))
 		return -EINTR;
 	/* A lease is also how a client says that it will cache blocks by itself. */
-	client->holds = true;
+	oz_client_mark_active(client, true);
 	lease.first = zone->next_serial;
 	zone->next_serial += lease.count;
 	mutex_unlock(&zone->lock);
@@ -432,6 +474,49 @@ static int oz_ioctl_trim(struct oz_client *client, void __user *argp)
 	return argp ? -EINVAL : oz_memory_trim(client->zone);
 }
 
+static int oz_entry_copy_in(struct objzone_entry *entry, void __user *argp, u32 flags, bool waits)
+{
+	if (copy_from_user(entry, argp, sizeof(*entry)))
+		return -EFAULT;
+	if (!memchr(entry->name, 0, sizeof(entry->name)))
+		return -ENAMETOOLONG;
+	if (entry->space > OBJZONE_MAX_SPACE || entry->flags & ~flags ||
+	    (entry->deadline && !waits))
+		return -EINVAL;
+	return 0;
+}
+
+static int oz_ioctl_name_find(struct oz_client *client, void __user *argp)
+{
+	struct objzone_entry args;
+
+	return oz_entry_copy_in(&args, argp, 0, true) ?: oz_name_find(client->zone, &args) ?:
+	       oz_copy_out(argp, &args, sizeof(args));
+}
+
+static int oz_ioctl_name_next(struct oz_client *client, void __user *argp)
+{
+	struct objzone_entry args;
+
+	return oz_entry_copy_in(&args, argp, 0, false) ?: oz_name_next(client->zone, &args) ?:
+	       oz_copy_out(argp, &args, sizeof(args));
+}
+
+static int oz_ioctl_name_add(struct oz_client *client, void __user *argp)
+{
+	struct objzone_entry args;
+
+	return oz_entry_copy_in(&args, argp, OBJZONE_NAME_DISOWN, false) ?:
+	       args.name[0] ? oz_name_add(client, &args) : -EINVAL;
+}
+
+static int oz_ioctl_name_remove(struct oz_client *client, void __user *argp)
+{
+	struct objzone_entry args;
+
+	return oz_entry_copy_in(&args, argp, 0, false) ?: oz_name_remove(client->zone, &args);
+}
+
 enum oz_needs {
 	/* A bound client may have been passed to another user, who must see no other zone. */
 	NO_ZONE,
@@ -458,6 +543,8 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(NEXT_CLIENT,	oz_ioctl_next_client,	READER),
 	COMMAND(LOOKUP,		oz_ioctl_lookup,	READER),
 	COMMAND(WALK,		oz_ioctl_walk,		READER),
+	COMMAND(NAME_FIND,	oz_ioctl_name_find,	READER),
+	COMMAND(NAME_NEXT,	oz_ioctl_name_next,	READER),
 	COMMAND(ALLOC,		oz_ioctl_alloc,		WRITER),
 	COMMAND(FREE,		oz_ioctl_free,		WRITER),
 	COMMAND(ALLOC_BATCH,	oz_ioctl_alloc_batch,	WRITER),
@@ -468,6 +555,10 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(SET_OWNER,	oz_ioctl_set_owner,	WRITER),
 	COMMAND(REPAIR,		oz_ioctl_repair,	WRITER),
 	COMMAND(TRIM,		oz_ioctl_trim,		WRITER),
+	COMMAND(NAME_ADD,	oz_ioctl_name_add,	WRITER),
+	COMMAND(NAME_REMOVE,	oz_ioctl_name_remove,	WRITER),
+	COMMAND(RESTORE,	oz_ioctl_restore,	WRITER),
+	COMMAND(PUBLISH,	oz_ioctl_publish,	WRITER),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -10,13 +10,19 @@ static atomic64_t last_zone_id;
 
 static void oz_zone_free(struct oz_zone *zone)
 {
+	oz_names_destroy(&zone->names);
 	oz_memory_destroy(zone);
 	xa_destroy(&zone->clients);
 	oz_user_put(zone->user);
 	kfree(zone);
 }
 
-static struct oz_zone *oz_zone_alloc(struct oz_user *user, const char *name, u32 size, u32 flags)
+static u32 oz_new_size(const struct objzone_bind *args)
+{
+	return ALIGN(args->size, OBJZONE_ZONE_UNIT) ?: oz_default_zone_mb * SZ_1M;
+}
+
+static struct oz_zone *oz_zone_alloc(struct oz_user *user, const struct objzone_bind *args)
 {
 	struct oz_zone *zone;
 	int ret;
@@ -27,16 +33,18 @@ static struct oz_zone *oz_zone_alloc(struct oz_user *user, const char *name, u32
 
 	refcount_inc(&user->refs);
 	zone->user = user;
-	zone->size = size;
-	zone->flags = flags & (OBJZONE_PRIVATE | OBJZONE_COMMIT);
-	zone->next_client = 1;
-	zone->next_serial = 1;
-	strscpy(zone->name, name, sizeof(zone->name));
+	zone->size = oz_new_size(args);
+	zone->flags = args->flags & (OBJZONE_PRIVATE | OBJZONE_COMMIT);
+	zone->last_active = args->last_client;
+	zone->next_client = args->last_client + 1;
+	zone->next_serial = args->last_serial + 1;
+	strscpy(zone->name, args->name, sizeof(zone->name));
 	INIT_LIST_HEAD(&zone->node);
 	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
 	mutex_init(&zone->lock);
+	oz_names_init(&zone->names);
 
-	ret = oz_memory_init(zone, flags & OBJZONE_COMMIT);
+	ret = oz_memory_init(zone, args->flags & OBJZONE_COMMIT);
 	if (ret) {
 		oz_zone_free(zone);
 		return ERR_PTR(ret);
@@ -97,11 +105,12 @@ static int oz_zone_join(struct oz_client *client, struct oz_zone *zone, u32 flag
 }
 
 /* Returns -EAGAIN if the zone may be created and there is no @fresh one to use. */
-static int oz_zone_bind_locked(struct oz_client *client, const char *name, u32 size, u32 flags,
+static int oz_zone_bind_locked(struct oz_client *client, const struct objzone_bind *args,
 			       struct oz_zone *fresh)
 {
 	struct oz_user *user = client->user;
 	struct oz_zone *zone = NULL;
+	u32 flags = args->flags;
 	int ret;
 
 	if (client->zone)
@@ -110,16 +119,16 @@ static int oz_zone_bind_locked(struct oz_client *client, const char *name, u32 s
 		return -EROFS;
 
 	if (!(flags & OBJZONE_PRIVATE))
-		zone = oz_zone_find(user, name);
+		zone = oz_zone_find(user, args->name);
 	if (zone) {
 		if (flags & OBJZONE_EXCL)
 			return -EEXIST;
-		return size > zone->size ? -ERANGE : oz_zone_join(client, zone, flags);
+		return args->size > zone->size ? -ERANGE : oz_zone_join(client, zone, flags);
 	}
 
-	if (*name && !(flags & OBJZONE_CREATE))
+	if (*args->name && !(flags & OBJZONE_CREATE))
 		return -ENOENT;
-	ret = oz_may_create(user, size ?: oz_default_zone_mb * SZ_1M, flags);
+	ret = oz_may_create(user, oz_new_size(args), flags);
 	if (ret)
 		return ret;
 	if (!fresh)
@@ -130,38 +139,84 @@ static int oz_zone_bind_locked(struct oz_client *client, const char *name, u32 s
 	if (ret)
 		return ret;
 	user->nr_zones++;
-	if (!(flags & OBJZONE_PRIVATE))
+	if (flags & OBJZONE_PRIVATE)
+		client->may_publish = true;
+	else
 		list_add_tail(&fresh->node, &user->zones);
 	return 0;
 }
 
 /* Bind @client to a zone of its user's, creating it if need be. */
-int oz_zone_bind(struct oz_client *client, const char *name, u64 size, u32 flags)
+int oz_zone_bind(struct oz_client *client, const struct objzone_bind *args)
 {
 	struct oz_user *user = client->user;
 	struct oz_zone *fresh = NULL;
 	int ret;
 
-	if (size > OBJZONE_ZONE_MAX)
+	if (args->size > OBJZONE_ZONE_MAX)
 		return -EFBIG;
-	size = ALIGN(size, OBJZONE_ZONE_UNIT);
+	if (args->last_client >= OBJZONE_MAX_CLIENT)
+		return -EOVERFLOW;
 
 	/* Committing takes a while, so a new zone is made between two tries. */
 	for (;;) {
 		ret = mutex_lock_killable(&user->lock);
 		if (ret)
 			break;
-		ret = oz_zone_bind_locked(client, name, size, flags, fresh);
+		ret = oz_zone_bind_locked(client, args, fresh);
 		mutex_unlock(&user->lock);
 		if (ret != -EAGAIN)
 			break;
 
-		fresh = oz_zone_alloc(user, name, size ?: oz_default_zone_mb * SZ_1M, flags);
+		fresh = oz_zone_alloc(user, args);
 		if (IS_ERR(fresh))
 			return PTR_ERR(fresh);
 	}
 	if (fresh && oz_client_zone(client) != fresh)
 		oz_zone_free(fresh);
+	return ret;
+}
+
+static int oz_zone_publish_locked(struct oz_client *client, const char *name, u32 flags)
+{
+	struct oz_zone *older, *zone = client->zone;
+	struct oz_user *user = zone->user;
+	struct list_head *place = &user->zones;
+
+	/* A minted client may be in other hands, which must not reach this user's names. */
+	if (!client->may_publish)
+		return -EPERM;
+	if (oz_zone_find(user, name))
+		return -EEXIST;
+	if (flags & OBJZONE_KEEP) {
+		if (!oz_may_keep(user, zone->size))
+			return -ENOSPC;
+		oz_zone_keep(zone);
+	}
+
+	list_for_each_entry_reverse(older, &user->zones, node) {
+		if (older->id < zone->id) {
+			place = &older->node;
+			break;
+		}
+	}
+	list_add(&zone->node, place);
+	strscpy(zone->name, name, sizeof(zone->name));
+	zone->flags &= ~OBJZONE_PRIVATE;
+	client->may_publish = false;
+	return 0;
+}
+
+/* Give a private zone a name, now that it is ready to be seen. */
+int oz_zone_publish(struct oz_client *client, const char *name, u32 flags)
+{
+	struct oz_user *user = client->zone->user;
+	int ret;
+
+	if (mutex_lock_killable(&user->lock))
+		return -EINTR;
+	ret = oz_zone_publish_locked(client, name, flags);
+	mutex_unlock(&user->lock);
 	return ret;
 }
 

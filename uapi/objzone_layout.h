@@ -20,11 +20,18 @@ FIELD(header, type, 4);
 FIELD(header, check, 6);
 FIELD(header, word, 8);
 
-SIZE(bind, 272);
+SIZE(bind, 280);
 FIELD(bind, size, 0);
 FIELD(bind, flags, 8);
 FIELD(bind, reserved, 12);
-FIELD(bind, name, 16);
+FIELD(bind, last_client, 16);
+FIELD(bind, last_serial, 20);
+FIELD(bind, name, 24);
+
+SIZE(publish, 264);
+FIELD(publish, flags, 0);
+FIELD(publish, reserved, 4);
+FIELD(publish, name, 8);
 
 SIZE(name, 256);
 FIELD(name, name, 0);
@@ -114,7 +121,21 @@ FIELD(stat, largest_free, 32);
 FIELD(stat, high_water, 40);
 FIELD(stat, resident_bytes, 48);
 FIELD(stat, metadata_bytes, 56);
-FIELD(stat, reserved, 64);
+FIELD(stat, last_client, 64);
+FIELD(stat, last_serial, 68);
+FIELD(stat, reserved, 72);
+
+SIZE(extent, 8);
+FIELD(extent, handle, 0);
+FIELD(extent, length, 4);
+
+SIZE(entry, 280);
+FIELD(entry, deadline, 0);
+FIELD(entry, handle, 8);
+FIELD(entry, serial, 12);
+FIELD(entry, space, 16);
+FIELD(entry, flags, 20);
+FIELD(entry, name, 24);
 
 #undef SIZE
 #undef FIELD

@@ -101,7 +101,15 @@ struct objzone_bind {
 	__aligned_u64 size;
 	__u32 flags;
 	__u32 reserved;
+	__u32 last_client;		/* with PRIVATE: from a saved zone's STAT */
+	__u32 last_serial;		/* likewise */
 	char name[OBJZONE_NAME_SIZE];	/* empty: the default zone */
+};
+
+struct objzone_publish {
+	__u32 flags;			/* KEEP */
+	__u32 reserved;
+	char name[OBJZONE_NAME_SIZE];
 };
 
 struct objzone_name {
@@ -214,7 +222,30 @@ struct objzone_stat {
 	__aligned_u64 high_water;
 	__aligned_u64 resident_bytes;
 	__aligned_u64 metadata_bytes;
-	__aligned_u64 reserved[8];
+	__u32 last_client;		/* the highest id that has allocated or owned */
+	__u32 last_serial;		/* given out or leased */
+	__aligned_u64 reserved[7];
+};
+
+struct objzone_extent {
+	__u32 handle;
+	__u32 length;			/* header included */
+};
+
+/* Each space has its own names. */
+#define OBJZONE_SPACE_OBJECTS	0U
+#define OBJZONE_SPACE_TYPES	1U
+#define OBJZONE_MAX_SPACE	255U
+
+#define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */
+
+struct objzone_entry {
+	__aligned_u64 deadline;		/* CLOCK_MONOTONIC, in ns; 0: do not wait */
+	__u32 handle;
+	__u32 serial;
+	__u32 space;
+	__u32 flags;
+	char name[OBJZONE_NAME_SIZE];
 };
 
 #define OBJZONE_IOC_MAGIC	0xD7
@@ -231,6 +262,8 @@ struct objzone_stat {
 #define OBJZONE_IOC_NEXT_CLIENT	_IOWR(OBJZONE_IOC_MAGIC, 0x13, struct objzone_client)
 #define OBJZONE_IOC_LOOKUP	_IOWR(OBJZONE_IOC_MAGIC, 0x14, struct objzone_block)
 #define OBJZONE_IOC_WALK	_IOWR(OBJZONE_IOC_MAGIC, 0x15, struct objzone_walk)
+#define OBJZONE_IOC_NAME_FIND	_IOWR(OBJZONE_IOC_MAGIC, 0x16, struct objzone_entry)
+#define OBJZONE_IOC_NAME_NEXT	_IOWR(OBJZONE_IOC_MAGIC, 0x17, struct objzone_entry)
 
 /* For a client that may write. */
 #define OBJZONE_IOC_ALLOC	_IOWR(OBJZONE_IOC_MAGIC, 0x20, struct objzone_alloc)
@@ -243,5 +276,9 @@ struct objzone_stat {
 #define OBJZONE_IOC_SET_OWNER	_IOW(OBJZONE_IOC_MAGIC, 0x27, struct objzone_owner)
 #define OBJZONE_IOC_REPAIR	_IOW(OBJZONE_IOC_MAGIC, 0x28, __u32)
 #define OBJZONE_IOC_TRIM	_IO(OBJZONE_IOC_MAGIC, 0x29)
+#define OBJZONE_IOC_NAME_ADD	_IOW(OBJZONE_IOC_MAGIC, 0x2a, struct objzone_entry)
+#define OBJZONE_IOC_NAME_REMOVE	_IOW(OBJZONE_IOC_MAGIC, 0x2b, struct objzone_entry)
+#define OBJZONE_IOC_RESTORE	_IOW(OBJZONE_IOC_MAGIC, 0x2c, struct objzone_batch)
+#define OBJZONE_IOC_PUBLISH	_IOW(OBJZONE_IOC_MAGIC, 0x2d, struct objzone_publish)
 
 #endif /* _UAPI_LINUX_OBJZONE_H */
