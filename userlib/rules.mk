@@ -3,7 +3,7 @@
 
 SONAME := libobjzone.so.0
 LIB_SOURCES := $(wildcard userlib/src/*.c)
-LIB_LIBS := -pthread
+LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 
 EXAMPLES := $(call both,$(basename $(patsubst userlib/%,%,$(wildcard userlib/examples/*.c))))

@@ -39,6 +39,9 @@ for group in "$@"; do
 	build)
 		need gcc program gcc
 		need gcc-multilib links gcc c errno.h -m32
+		need lib32z1-dev links gcc c zlib.h -m32 -lz
+		need libjansson-dev header jansson.h
+		need zlib1g-dev header zlib.h
 		;;
 	vm)
 		need qemu-system-x86 program qemu-system-x86_64

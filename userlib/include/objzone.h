@@ -128,7 +128,8 @@ OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
  * @size: the new size; 0 does not free
  * @flags: OZ_ZERO clears the added bytes
  *
- * If the handle changes, the old object has been freed and its refs are stale.
+ * If the handle changes, the old object has been freed, with its refs and names.
+ * A typed object cannot become smaller than its type.
  *
  * Return: the handle, or 0 with the object unchanged.
  */
@@ -283,9 +284,9 @@ OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
 /**
  * struct oz_stat - the state of a zone. A block is an object's header, payload and padding.
  * @size: of the zone
- * @objects: live objects
+ * @objects: live objects, without the records of types
  * @object_bytes: the sizes that they were given
- * @used_bytes: the blocks of live objects
+ * @used_bytes: the blocks of live objects and of those records
  * @cached_bytes: blocks in the bins of all threads
  * @damaged_bytes: blocks that wait for oz_repair()
  * @free_bytes: all the rest
@@ -339,6 +340,30 @@ OZ_API int oz_check(struct oz_zone *zone);
  * Return: how many were released, or -1.
  */
 OZ_API int oz_repair(struct oz_zone *zone);
+
+/**
+ * oz_save() - write a zone's live objects, types and names to a file
+ * @zone: the zone. Pause its writers first: changes inside objects go unnoticed.
+ * @path: replaced in one step, once the new file is on disk
+ *
+ * See also <objzone/save.h>. Link with -lz.
+ *
+ * Return: 0, or -1. errno is EAGAIN if objects or names came or went meanwhile,
+ * and EUCLEAN if oz_check() would fail.
+ */
+OZ_API int oz_save(struct oz_zone *zone, const char *path);
+
+/**
+ * oz_load() - make a new zone from a save, with the same handles and refs
+ * @path: the save, written in either width. Its objects load unowned.
+ * @name: the new zone's, as for oz_open(). Nobody sees it before it is whole.
+ * @flags: OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT. OZ_CREATE and
+ *	OZ_EXCL are implied.
+ *
+ * Return: a client of the zone, or NULL. errno is EMEDIUMTYPE (not a save), ENOTSUP
+ * (a newer format), ENODATA (truncated), EBADMSG (damaged) or EEXIST (@name).
+ */
+OZ_API struct oz_zone *oz_load(const char *path, const char *name, unsigned int flags);
 
 /**
  * oz_last_error() - why this thread's last failed call failed, and what to do

@@ -71,7 +71,7 @@ static void fail_alloc(struct oz_zone *zone, int error, size_t size)
 		oz_fail_call(zone, error, "allocate");
 }
 
-static oz_handle alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+oz_handle oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
 {
 	struct objzone_alloc args = {
 		.size = size,
@@ -113,7 +113,7 @@ slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int f
 		/* A stray write took it from us. */
 		bin->top--;
 	}
-	return alloc_exact(zone, size, flags, type);
+	return oz_alloc_exact(zone, size, flags, type);
 }
 
 /* Gives 0 unless the thread's latest cache is ready for this. */

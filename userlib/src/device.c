@@ -27,6 +27,8 @@ int oz_device_ioctl(int fd, unsigned int command, void *arg)
 
 int oz_device_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
+	if (unlikely(zone->stand_in))
+		return zone->stand_in->call(zone, command, arg);
 	return oz_device_ioctl(atomic_load_explicit(&zone->fd, memory_order_relaxed), command, arg);
 }
 

@@ -37,6 +37,13 @@ int oz_fail_flags(const char *function, unsigned int flags)
 	return oz_fail(EINVAL, "%s does not take the flags %#x", function, flags);
 }
 
+int oz_fail_mapping(uint64_t size)
+{
+	return oz_fail(ENOMEM,
+		       "a zone of %llu bytes does not fit in this %zu-bit process's address space: use a smaller zone",
+		       (unsigned long long)size, 8 * sizeof(void *));
+}
+
 int oz_fail_open(int error)
 {
 	switch (error) {

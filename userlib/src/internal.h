@@ -12,13 +12,32 @@
 #include <sys/queue.h>
 
 #include <linux/objzone.h>
-#include <objzone.h>
+#include <objzone/inspect.h>
 
 #define likely(condition)	__builtin_expect(!!(condition), 1)
 #define unlikely(condition)	__builtin_expect(!!(condition), 0)
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 
 struct oz_cache;
+struct oz_layout;
+
+/**
+ * struct oz_types - the types that this process has read; changed under oz_lock()
+ * @count: how many; stored last, with release order
+ * @by_id: room for all, so that it never moves
+ * @by_name: a tsearch() tree, which owns them
+ */
+struct oz_types {
+	_Atomic uint32_t count;
+	const struct oz_layout **by_id;
+	void *by_name;
+};
+
+/* Takes the module's place, for a save that is open in this process alone. */
+struct oz_stand_in {
+	int (*call)(struct oz_zone *zone, unsigned int command, void *arg);
+	void (*destroy)(struct oz_zone *zone);
+};
 
 /**
  * struct oz_zone - one client of a zone, and its mappings
@@ -33,6 +52,8 @@ struct oz_cache;
  * @id: the module's id for the zone
  * @client: the module's id for the client
  * @flags: OZ_RDONLY, OZ_EXACT, OZ_COMMIT
+ * @stand_in: NULL if there is a real client
+ * @types: those read so far
  * @ready: opening has finished; under oz_lock()
  * @link: in the list of open zones; under oz_lock()
  * @caches: of the threads that use it; under oz_lock()
@@ -48,6 +69,8 @@ struct oz_zone {
 	uint64_t id;
 	uint32_t client;
 	unsigned int flags;
+	struct oz_stand_in *stand_in;
+	struct oz_types types;
 	bool ready;
 	LIST_ENTRY(oz_zone) link;
 	LIST_HEAD(, oz_cache) caches;
@@ -68,6 +91,7 @@ struct oz_thread {
 extern _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));
 
 /* alloc.c */
+oz_handle oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
 oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
 
 /* device.c */
@@ -80,9 +104,15 @@ int oz_device_map(struct oz_zone *zone, const struct objzone_info *info);
 int oz_device_map_anchor(struct oz_zone *zone);
 void oz_device_unmap(struct oz_zone *zone);
 
+/* entry.c */
+int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);
+int oz_entry_aim(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object);
+int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry);
+
 /* error.c */
 int oz_fail(int error, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
 int oz_fail_flags(const char *function, unsigned int flags) __attribute__((cold));
+int oz_fail_mapping(uint64_t size) __attribute__((cold));
 int oz_fail_open(int error) __attribute__((cold));
 int oz_fail_call(const struct oz_zone *zone, int error, const char *action) __attribute__((cold));
 int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object)
@@ -111,6 +141,11 @@ void oz_process_saw_fd(int fd);
 
 /* text.c */
 int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind);
-char *oz_printable(const char *text);
+
+/* zone.c */
+struct oz_zone *oz_zone_alloc(unsigned int flags);
+int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags);
+struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags);
+int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
 
 #endif /* OZ_INTERNAL_H */

@@ -2,6 +2,8 @@
 /* What can be asked of, and done to, one live object. */
 #include <sys/param.h>
 
+#include <objzone/type.h>
+
 #include "cache.h"
 
 extern inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle);
@@ -100,6 +102,13 @@ oz_handle oz_ref_handle(struct oz_zone *zone, oz_ref ref)
 	return 0;
 }
 
+int32_t oz_type_of(struct oz_zone *zone, oz_handle object)
+{
+	struct objzone_block block;
+
+	return read_or_fail(zone, object, "get the type of", &block) ? -1 : block.type;
+}
+
 int32_t oz_owner_of(struct oz_zone *zone, oz_handle object)
 {
 	struct objzone_block block;
@@ -189,6 +198,7 @@ static oz_handle resize_by_moving(struct oz_zone *zone, const struct objzone_blo
 
 oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size, unsigned int flags)
 {
+	const struct oz_type_info *type;
 	struct objzone_block old;
 
 	if (flags & ~OZ_ZERO) {
@@ -203,6 +213,13 @@ oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size, unsign
 	}
 	if (read_or_fail(zone, object, "resize", &old))
 		return 0;
+
+	type = old.type ? oz_type_get(zone, old.type) : NULL;
+	if (type && size < type->size) {
+		oz_fail(EINVAL, "cannot resize object %#x to %zu bytes: its type '%s' has %u", object,
+			size, type->name, type->size);
+		return 0;
+	}
 
 	/* Stay if a new object of this size could have had this block. */
 	if (size <= old.length - OZ_HEADER_SIZE && oz_length_for((uint32_t)size) >= old.length)

@@ -146,10 +146,6 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 {
 	int fd, cancel_state;
 
-	if (oz_thread_watch())
-		return -ENOMEM;
-	zone->thread_offset = (uintptr_t)&oz_thread - (uintptr_t)__builtin_thread_pointer();
-
 	cancel_state = oz_lock();
 	fd = from_fd < 0 ? oz_device_open() : oz_device_mint(from_fd, zone->flags & OZ_RDONLY, NULL);
 	if (fd >= 0) {

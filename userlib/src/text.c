@@ -29,11 +29,11 @@ static size_t decode(const char *text, uint32_t *code)
 	return length;
 }
 
-/* Control characters, and the marks that break a line or change its direction. */
+/* Control characters, marks that break a line or change its direction, and what XML forbids. */
 static bool is_control(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
+	       (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
 }
 
 /* Check the name of @kind of thing, and copy it, padded with zeros. */
@@ -58,7 +58,6 @@ int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind)
 	return 0;
 }
 
-/* A copy to free, in which each byte that is not printable UTF-8 is written as \xNN. */
 char *oz_printable(const char *text)
 {
 	char *copy = malloc(4 * strlen(text) + 1), *end = copy;

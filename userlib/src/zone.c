@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Opening, sharing, closing and removing zones. */
-#include <inttypes.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -14,8 +15,10 @@ _Static_assert(OZ_CREATE == OBJZONE_CREATE && OZ_EXCL == OBJZONE_EXCL &&
 	       OZ_RDONLY == OBJZONE_RDONLY && OZ_COMMIT == OBJZONE_COMMIT,
 	       "these flags pass to and from the module unchanged");
 
-static int check_open_flags(const char *name, unsigned int flags)
+/* Check the name and flags of oz_open(), and put them in @bind. */
+int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags)
 {
+	*bind = (struct objzone_bind){ .flags = flags & BIND_FLAGS };
 	if (flags & ~(BIND_FLAGS | OZ_EXACT))
 		return oz_fail_flags("oz_open()", flags & ~(BIND_FLAGS | OZ_EXACT));
 	if (flags & OZ_RDONLY && (flags & BIND_FLAGS) != OZ_RDONLY)
@@ -24,7 +27,7 @@ static int check_open_flags(const char *name, unsigned int flags)
 		return oz_fail(EINVAL, "OZ_EXCL needs OZ_CREATE");
 	if (flags & OZ_PRIVATE && (name || flags & OZ_KEEP))
 		return oz_fail(EINVAL, "a zone with OZ_PRIVATE has no name, and cannot be kept");
-	return 0;
+	return name ? oz_name_copy(bind->name, name, "a zone") : 0;
 }
 
 static int fail_bind(int error, const struct objzone_bind *bind)
@@ -66,16 +69,26 @@ static int fail_bind(int error, const struct objzone_bind *bind)
 	}
 }
 
+/* Returns NULL, and sets no message, when out of memory. */
+struct oz_zone *oz_zone_alloc(unsigned int flags)
+{
+	/* From here on, fork() waits for oz_lock(). */
+	struct oz_zone *zone = oz_thread_watch() ? NULL : calloc(1, sizeof(*zone));
+
+	if (zone) {
+		zone->thread_offset = (uintptr_t)&oz_thread - (uintptr_t)__builtin_thread_pointer();
+		zone->fd = -1;
+		zone->flags = flags & (OZ_RDONLY | OZ_EXACT);
+	}
+	return zone;
+}
+
 /* A zone with a descriptor, and nothing else yet. */
 static struct oz_zone *zone_begin(int from_fd, unsigned int flags)
 {
-	struct oz_zone *zone = calloc(1, sizeof(*zone));
-	int ret = -ENOMEM;
+	struct oz_zone *zone = oz_zone_alloc(flags);
+	int ret = zone ? oz_process_add(zone, from_fd) : -ENOMEM;
 
-	if (zone) {
-		zone->flags = flags & (OZ_RDONLY | OZ_EXACT);
-		ret = oz_process_add(zone, from_fd);
-	}
 	if (!ret)
 		return zone;
 
@@ -108,9 +121,7 @@ static int zone_finish(struct oz_zone *zone)
 
 	ret = oz_device_map(zone, &info);
 	if (ret == -ENOMEM)
-		return oz_fail(ENOMEM,
-			       "a zone of %llu bytes does not fit in this %zu-bit process's address space: use a smaller zone",
-			       info.zone.size, 8 * sizeof(void *));
+		return oz_fail_mapping(info.zone.size);
 	if (ret)
 		return oz_fail_call(zone, -ret, "map the zone");
 
@@ -120,32 +131,48 @@ static int zone_finish(struct oz_zone *zone)
 	return 0;
 }
 
-struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
+struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags)
 {
-	struct objzone_bind bind = { .size = size, .flags = flags & BIND_FLAGS };
-	struct oz_zone *zone;
+	struct oz_zone *zone = zone_begin(-1, flags);
 	int ret;
 
-	if (check_open_flags(name, flags) || (name && oz_name_copy(bind.name, name, "a zone")))
-		return NULL;
-	zone = zone_begin(-1, flags);
 	if (!zone)
 		return NULL;
-
-	ret = oz_device_call(zone, OBJZONE_IOC_BIND, &bind);
+	ret = oz_device_call(zone, OBJZONE_IOC_BIND, bind);
 	if (ret)
-		fail_bind(-ret, &bind);
+		fail_bind(-ret, bind);
 	else if (!zone_finish(zone))
 		return zone;
 
 	/* Client 1 made the zone, and must not leave it behind. */
-	if (flags & OZ_KEEP && zone->client == 1) {
+	if (bind->flags & OZ_KEEP && zone->client == 1) {
 		ret = errno;
-		oz_remove(name);
+		oz_remove(*bind->name ? bind->name : NULL);
 		errno = ret;
 	}
 	oz_close(zone);
 	return NULL;
+}
+
+struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
+{
+	struct objzone_bind bind;
+
+	if (oz_bind_init(&bind, name, flags))
+		return NULL;
+	bind.size = size;
+	return oz_zone_bind(&bind, flags);
+}
+
+/* Give a private zone that this client made the name, and the OZ_KEEP, in @wanted. */
+int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted)
+{
+	struct objzone_publish args = { .flags = wanted->flags & OZ_KEEP };
+	int ret;
+
+	memcpy(args.name, wanted->name, sizeof(args.name));
+	ret = oz_device_call(zone, OBJZONE_IOC_PUBLISH, &args);
+	return ret ? fail_bind(-ret, wanted) : 0;
 }
 
 struct oz_zone *oz_open_fd(int fd, unsigned int flags)
@@ -175,6 +202,8 @@ int oz_share(struct oz_zone *zone, unsigned int flags)
 
 	if (flags & ~OZ_RDONLY)
 		return oz_fail_flags("oz_share()", flags & ~OZ_RDONLY);
+	if (zone->stand_in)
+		return oz_fail(ENOTSUP, "a zone from oz_save_open() cannot be shared: use oz_load()");
 
 	cancel_state = oz_lock();
 	fd = oz_device_mint(zone->fd, flags & OZ_RDONLY, NULL);
@@ -190,9 +219,14 @@ void oz_close(struct oz_zone *zone)
 
 	if (!zone)
 		return;
-	oz_process_remove(zone);
+	if (zone->stand_in)
+		zone->stand_in->destroy(zone);
+	else
+		oz_process_remove(zone);
 	/* Unmapping the anchor starts the sweep, with the process's lock no longer held. */
 	oz_device_unmap(zone);
+	tdestroy(zone->types.by_name, free);
+	free(zone->types.by_id);
 	free(zone);
 	errno = saved_errno;
 }

@@ -50,6 +50,9 @@ struct oz_client_info {
 	uint32_t reserved[4];
 };
 
+/* The type of a block in which the library stores a type. Never free or change one. */
+#define OZ_TYPE_RECORD 0xffffU
+
 enum oz_block_state {
 	OZ_BLOCK_LIVE = 1,
 	OZ_BLOCK_CACHED = 2,	/* in a thread's bin */
@@ -122,6 +125,15 @@ OZ_API int oz_block_foreach(struct oz_zone *zone,
  * Return: 0, or -1 with errno ENOENT (free space) or ERANGE (outside the zone).
  */
 OZ_API int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_info *block);
+
+/**
+ * oz_printable() - make text from a zone safe to show
+ * @text: any bytes
+ *
+ * Return: a copy to free(), in which each byte that is not printable UTF-8 is
+ * written as \xNN; or NULL when out of memory.
+ */
+OZ_API char *oz_printable(const char *text);
 
 #ifdef __cplusplus
 }

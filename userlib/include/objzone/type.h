@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Types, by which processes agree on the layout of objects.
+ *
+ *	struct monster { char name[16]; int32_t health; oz_i64 gold; oz_handle bag[4]; };
+ *
+ *	static const struct oz_field monster_fields[] = {
+ *		OZ_FIELD(struct monster, name, OZ_STRING),
+ *		OZ_FIELD(struct monster, health, OZ_I32),
+ *		OZ_FIELD(struct monster, gold, OZ_I64),
+ *		OZ_ARRAY(struct monster, bag, OZ_HANDLE),
+ *	};
+ *
+ *	oz_type monster = OZ_TYPE_REGISTER(zone, "monster", struct monster, 0, monster_fields);
+ *	oz_handle guard = oz_type_alloc(zone, monster, 0);
+ */
+#ifndef OBJZONE_TYPE_H
+#define OBJZONE_TYPE_H
+
+#include <objzone.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* 1 for a zone's first type, 2 for its second, and so on. 0 is none. */
+typedef uint32_t oz_type;
+
+#define OZ_TYPE_MAX		32767	/* types in a zone */
+#define OZ_TYPE_MAX_FIELDS	4096	/* that one type adds to its parent's */
+#define OZ_TYPE_MAX_DEPTH	64	/* ancestors of one type */
+
+/* For the 8-byte fields of shared structs. */
+typedef int64_t oz_i64 OZ_ALIGN64;
+typedef uint64_t oz_u64 OZ_ALIGN64;
+typedef double oz_double OZ_ALIGN64;
+
+struct oz_vec3 {
+	float x, y, z;
+};
+
+enum oz_kind {
+	OZ_I8 = 1, OZ_U8, OZ_I16, OZ_U16, OZ_I32, OZ_U32, OZ_I64, OZ_U64,
+	OZ_FLOAT, OZ_DOUBLE,
+	OZ_BOOL,	/* one byte */
+	OZ_VEC3,
+	OZ_STRING,	/* a char array, which ends at its first NUL if it has one */
+	OZ_HANDLE,	/* of an object or of any byte in one */
+	OZ_REF
+};
+
+/**
+ * oz_kind_name() - a kind's name, such as "i32"
+ * @kind: an enum oz_kind
+ *
+ * Return: the name, or NULL if there is no such kind.
+ */
+OZ_API const char *oz_kind_name(uint32_t kind);
+
+/* As an offset: just after the field listed before, aligned alike in both widths. */
+#define OZ_AUTO UINT32_MAX
+
+/**
+ * struct oz_field - a member of a type
+ * @name: UTF-8, at most OZ_NAME_MAX bytes
+ * @kind: an enum oz_kind
+ * @offset: from the start of the object, or OZ_AUTO
+ * @size: of one element. Except for a string, 0 means that of @kind.
+ * @count: the length of an array; 0 if it is not one
+ * @reserved: zero
+ */
+struct oz_field {
+	const char *name;
+	uint32_t kind;
+	uint32_t offset;
+	uint32_t size;
+	uint32_t count;
+	uint32_t reserved[2];
+};
+
+#define OZ_FIELD(type, member, kind) \
+	{ #member, kind, offsetof(type, member), sizeof(((type *)0)->member), 0, { 0, 0 } }
+
+#define OZ_ARRAY(type, member, kind) \
+	{ #member, kind, offsetof(type, member), sizeof(*((type *)0)->member), \
+	  sizeof(((type *)0)->member) / sizeof(*((type *)0)->member), { 0, 0 } }
+
+/* oz_type_register() for a struct and an array of its fields. */
+#define OZ_TYPE_REGISTER(zone, name, type, parent, fields) \
+	oz_type_register(zone, name, sizeof(type), parent, fields, \
+			 sizeof(fields) / sizeof(*(fields)))
+
+/**
+ * oz_type_register() - add a type to a zone, or confirm that it has the same one
+ * @zone: the zone. A read-only client can only confirm.
+ * @name: UTF-8, at most OZ_NAME_MAX bytes
+ * @size: of an object; 0 to end it after the last field, with a compiler's padding
+ * @parent: the type that an object begins with, or 0
+ * @fields: those that @parent does not have, in any order
+ * @count: how many there are
+ *
+ * Return: the type, or 0. errno is EPROTOTYPE if the zone has another layout under
+ * this name, and the message gives the first difference.
+ */
+OZ_API oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
+				const struct oz_field *fields, size_t count);
+
+/**
+ * oz_type_find() - the type that has a name
+ * @zone: the zone
+ * @name: the name
+ *
+ * Return: the type, or 0 with errno ENOENT.
+ */
+OZ_API oz_type oz_type_find(struct oz_zone *zone, const char *name);
+
+/**
+ * struct oz_type_info - a type. The library owns it, and may add members at its end.
+ * @name: its name
+ * @size: of its objects
+ * @parent: the type that it extends, or 0
+ * @field_count: how many fields it adds to its parent's
+ * @fields: those, in order of offset, with no OZ_AUTO and no size of 0
+ */
+struct oz_type_info {
+	const char *name;
+	uint32_t size;
+	oz_type parent;
+	uint32_t field_count;
+	const struct oz_field *fields;
+};
+
+/**
+ * oz_type_get() - describe a type
+ * @zone: the zone
+ * @type: the type. To list them all, count up from 1.
+ *
+ * Return: a description that lasts until oz_close(), or NULL with errno ENOENT.
+ */
+OZ_API const struct oz_type_info *oz_type_get(struct oz_zone *zone, oz_type type);
+
+/**
+ * oz_type_field() - find a field of a type or of its ancestors
+ * @zone: the zone
+ * @type: the type
+ * @name: the field's name
+ *
+ * Return: a description that lasts until oz_close(), or NULL with errno ENOENT.
+ */
+OZ_API const struct oz_field *oz_type_field(struct oz_zone *zone, oz_type type, const char *name);
+
+/**
+ * oz_type_extends() - whether a type is, or descends from, another
+ * @zone: the zone
+ * @type: any type, or 0
+ * @base: the other
+ *
+ * Return: 1 or 0.
+ */
+OZ_API int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base);
+
+/**
+ * oz_type_alloc() - allocate a cleared object of a type
+ * @zone: the zone
+ * @type: the type
+ * @flags: OZ_OWNED; OZ_ZERO is implied
+ *
+ * Return: its handle, or 0.
+ */
+OZ_API oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags);
+
+/**
+ * oz_type_of() - an object's type
+ * @zone: the zone
+ * @object: the object
+ *
+ * Return: the type, 0 for plain bytes, or -1 with the errors of oz_free().
+ */
+OZ_API int32_t oz_type_of(struct oz_zone *zone, oz_handle object);
+
+/**
+ * oz_object_foreach() - visit live objects in order of handle
+ * @zone: the zone. Objects that come meanwhile may or may not be visited.
+ * @type: visit only those of this type or one that extends it; 0 for all
+ * @visit: returns 0 to go on. It may free any object, which is then not visited.
+ * @arg: its last argument
+ *
+ * Return: what @visit stopped with, 0 at the end, or -1.
+ */
+OZ_API int oz_object_foreach(struct oz_zone *zone, oz_type type,
+			     int (*visit)(oz_handle object, void *arg), void *arg);
+
+/**
+ * oz_schema_checksum() - a checksum of the names and layouts of all of a zone's types
+ * @zone: the zone
+ *
+ * It does not depend on the width, or on the order of registration.
+ *
+ * Return: a 32-bit value, or -1.
+ */
+OZ_API int64_t oz_schema_checksum(struct oz_zone *zone);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OBJZONE_TYPE_H */
