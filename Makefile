@@ -41,7 +41,7 @@ export BUILD KERNEL KERNEL_IMAGE KDIR
 
 # $(call prepare,PACKAGE GROUPS,BUILT FILES): install, and only then build.
 prepare = @+$(VM)/packages.sh build $(1) && \
-	$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $(call built,$(LIBRARIES) $(2))
+	$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $(call built,$(LIBRARIES) $(TOOL) $(2))
 # $(call guest,BUILT FILES): run.sh, with those files in the guest.
 guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
@@ -50,7 +50,7 @@ all:
 include userlib/rules.mk selftests/rules.mk selftests/lint.mk
 -include $(shell find $(BUILD)/x86_64 $(BUILD)/i386 -name '*.d' 2>/dev/null)
 
-all: $(call built,$(LIBRARIES) $(EXAMPLES)) $(if $(wildcard $(KDIR)/Makefile),module)
+all: $(call built,$(LIBRARIES) $(TOOL) $(EXAMPLES)) $(if $(wildcard $(KDIR)/Makefile),module)
 
 module:
 	@$(VM)/module.sh '$(KDIR)' $(BUILD)/kmod/kdir
@@ -71,7 +71,7 @@ clean:
 	rm -rf $(BUILD)
 
 help:
-	@echo 'make             the libraries and examples, in $(BUILD)/; the module too if KDIR exists'
+	@echo 'make             the libraries, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
 	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest'
 	@echo 'make test        every test, on both kernels; TESTS=name picks guest programs'

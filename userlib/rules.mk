@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The library and the examples. Included by the top Makefile.
+# The library, the tool and the examples. Included by the top Makefile.
 
 SONAME := libobjzone.so.0
 LIB_SOURCES := $(wildcard userlib/src/*.c)
@@ -8,8 +8,15 @@ LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 
 EXAMPLES := $(call both,$(basename $(patsubst userlib/%,%,$(wildcard userlib/examples/*.c))))
 
+# It has to map the largest zone, so it is 64-bit only.
+TOOL := x86_64/objzone
+TOOL_SOURCES := $(wildcard userlib/tool/*.c)
+
 DEMOS := share
-DEMO_share := cd /opt/objzone && x86_64/examples/host i386/examples/game
+DEMO_share := cd /opt/objzone && x86_64/examples/host i386/examples/game && \
+	echo && i386/examples/saga /tmp/1.ozs && x86_64/examples/saga /tmp/1.ozs /tmp/2.ozs && \
+	i386/examples/saga /tmp/2.ozs /tmp/3.ozs && \
+	set -x && objzone show /tmp/3.ozs hero && objzone check /tmp/3.ozs && objzone heap /tmp/3.ozs
 
 define userlib_rules
 $(1)/obj/%.o: %.c
@@ -36,3 +43,8 @@ $(1)/examples/%: $(1)/obj/userlib/examples/%.o $(1)/libobjzone.a
 endef
 
 $(foreach arch,$(ARCHES),$(eval $(call userlib_rules,$(BUILD)/$(arch))))
+
+$(BUILD)/x86_64/obj/userlib/tool/%.o: LOCAL_FLAGS := -Wconversion -Wshadow -Wmissing-prototypes
+$(BUILD)/$(TOOL): private LOCAL_LIBS := -ljansson
+$(BUILD)/$(TOOL): $(TOOL_SOURCES:%.c=$(BUILD)/x86_64/obj/%.o) $(BUILD)/x86_64/libobjzone.a
+	$(link)

@@ -50,6 +50,8 @@ for group in "$@"; do
 		;;
 	test)
 		need g++-multilib links g++ c++ cstddef -m32
+		need jq program jq
+		need libxml2-utils program xmllint
 		need spin program spin
 		need xz-utils program xz
 		;;
@@ -63,6 +65,10 @@ for group in "$@"; do
 		need python3-sphinx program sphinx-build
 		need shellcheck program shellcheck
 		need sparse program sparse
+		;;
+	fuzz)
+		need clang program clang
+		need libclang-rt-dev links clang c stddef.h -fsanitize=fuzzer-no-link,address
 		;;
 	debug)
 		need bc program bc

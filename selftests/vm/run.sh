@@ -17,7 +17,7 @@
 . "$(dirname "$0")/common.sh"
 
 command=
-built=(x86_64/libobjzone.so.0 i386/libobjzone.so.0)
+built=(x86_64/objzone x86_64/libobjzone.so.0 i386/libobjzone.so.0)
 files=()
 while getopts c:i:f: option; do
 	case $option in

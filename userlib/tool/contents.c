@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+/* What "show" prints when it is given no object: the types, the objects and the names. */
+#include "tool.h"
+
+struct listing {
+	struct oz_zone *zone;
+	json_t *objects;
+};
+
+static void list_type(struct oz_zone *zone, const struct oz_type_info *type, json_t *types)
+{
+	const char *parent = type->parent ? oz_type_get(zone, type->parent)->name : NULL;
+	json_t *fields = pack("[]");
+
+	if (!options.json)
+		line("  %s%s%s, %u bytes", type->name, parent ? " extends " : "", parent ? parent : "",
+		     type->size);
+	for (const struct oz_field *field = type->fields; field < type->fields + type->field_count;
+	     field++) {
+		append(fields, pack("{so ss sI sI sI}", "name", json_text(field->name),
+				    "kind", oz_kind_name(field->kind), "offset", (json_int_t)field->offset,
+				    "size", (json_int_t)field->size, "count", (json_int_t)field->count));
+		if (options.json)
+			continue;
+		print("    +%-5u %-6s %s", field->offset, oz_kind_name(field->kind), field->name);
+		if (field->count)
+			print("[%u]", field->count);
+		putchar('\n');
+	}
+	append(types, pack("{so so sI so}", "name", json_text(type->name), "parent", json_text(parent),
+			   "size", (json_int_t)type->size, "fields", fields));
+}
+
+static int list_object(const struct oz_block_info *object, void *arg)
+{
+	const struct listing *listing = arg;
+	const struct oz_type_info *type = type_of(listing->zone, object);
+
+	if (!is_object(object))
+		return 0;
+	if (options.json)
+		append(listing->objects, pack("{sI so sI}", "handle", (json_int_t)object->object,
+					      "type", json_text(type ? type->name : NULL),
+					      "size", (json_int_t)object->size));
+	else
+		line("  %#-10x %s, %u bytes", object->object, type ? type->name : "plain bytes",
+		     object->size);
+	return 0;
+}
+
+static int list_name(const char *name, oz_handle object, void *names)
+{
+	if (options.json)
+		append(names, pack("{so sI}", "name", json_text(name), "handle", (json_int_t)object));
+	else
+		line("  %#-10x %s", object, name);
+	return 0;
+}
+
+static json_t *begin(const char *heading)
+{
+	if (!options.json)
+		line("%s", heading);
+	return pack("[]");
+}
+
+void show_contents(struct oz_zone *zone)
+{
+	json_t *types = begin("Types:"), *names, *result;
+	struct listing listing = { zone, NULL };
+	const struct oz_type_info *type;
+
+	for (oz_type id = 1; (type = oz_type_get(zone, id)); id++)
+		list_type(zone, type, types);
+	must(errno == ENOENT);
+	listing.objects = begin("Objects:");
+	must(!oz_block_foreach(zone, list_object, &listing));
+	names = begin("Names:");
+	must(!oz_name_foreach(zone, list_name, names));
+
+	result = pack("{so so so}", "types", types, "objects", listing.objects, "names", names);
+	options.json ? print_json(result) : json_decref(result);
+}

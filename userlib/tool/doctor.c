@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tool.h"
+
+#define DEVICE		"/dev/objzone"
+#define LOADER_32	"/lib/ld-linux.so.2"
+#define SIG_ENFORCE	"/sys/module/module/parameters/sig_enforce"
+/* The variable's value comes after four bytes of attributes. */
+#define SECURE_BOOT	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+struct finding {
+	bool ok;
+	const char *message;
+};
+
+/* A container may hide /sys, or the device. */
+static bool is_loaded(void)
+{
+	int fd = open(DEVICE, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0 || !access("/sys/module/objzone", F_OK);
+}
+
+static struct finding check_module(void)
+{
+	if (is_loaded())
+		return (struct finding){ true, "loaded" };
+	return (struct finding){ false, "not loaded: run 'sudo modprobe objzone'" };
+}
+
+static struct finding check_device(void)
+{
+	if (!access(DEVICE, F_OK))
+		return (struct finding){ true, DEVICE " exists" };
+	return (struct finding){ false, is_loaded() ?
+		DEVICE " is hidden: in a container, pass the device in" :
+		DEVICE " will appear once the module is loaded" };
+}
+
+static struct finding check_permissions(void)
+{
+	struct oz_zone *zone;
+	bool ok;
+
+	if (access(DEVICE, F_OK))
+		return (struct finding){ false, "unknown until there is a device" };
+	zone = oz_open(NULL, 1, OZ_PRIVATE);
+	ok = zone && oz_alloc(zone, 1, 0);
+	oz_close(zone);
+	return (struct finding){ ok, ok ? "this user can make a zone and an object" : oz_last_error() };
+}
+
+/* The loader is the one 32-bit program that every system with 32-bit support has. */
+static struct finding check_32_bit(void)
+{
+	char *argv[] = { LOADER_32, "--version", NULL };
+	posix_spawn_file_actions_t quiet;
+	int error, status = 0;
+	pid_t child;
+
+	posix_spawn_file_actions_init(&quiet);
+	posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	error = posix_spawn(&child, LOADER_32, &quiet, NULL, argv, environ);
+	posix_spawn_file_actions_destroy(&quiet);
+
+	if (error == ENOENT)
+		return (struct finding){ false, "there is no 32-bit C library: install libc6-i386" };
+	if (error || waitpid(child, &status, 0) < 0 || !WIFEXITED(status))
+		return (struct finding){ false,
+			"the kernel does not run 32-bit programs: it needs CONFIG_IA32_EMULATION, and perhaps ia32_emulation=1 on its command line" };
+	return (struct finding){ true, "32-bit programs run" };
+}
+
+static bool has_byte(const char *path, size_t offset, char wanted)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char bytes[8];
+	bool has;
+
+	if (fd < 0)
+		return false;
+	has = read(fd, bytes, sizeof(bytes)) > (ssize_t)offset && bytes[offset] == wanted;
+	close(fd);
+	return has;
+}
+
+static struct finding check_secure_boot(void)
+{
+	if (!has_byte(SECURE_BOOT, 4, 1) && !has_byte(SIG_ENFORCE, 0, 'Y'))
+		return (struct finding){ true, "off, so the module needs no signature" };
+	if (is_loaded())
+		return (struct finding){ true, "modules must be signed, and this one was accepted" };
+	return (struct finding){ false,
+		"modules must be signed: sign objzone.ko, and enrol the key with 'sudo mokutil --import'" };
+}
+
+static enum status doctor(char **args)
+{
+	static const struct {
+		const char *name;
+		struct finding (*check)(void);
+	} checks[] = {
+		{ "module", check_module },
+		{ "device", check_device },
+		{ "permissions", check_permissions },
+		{ "32-bit", check_32_bit },
+		{ "secure-boot", check_secure_boot },
+	};
+	json_t *findings = pack("[]");
+	bool ok = true;
+
+	(void)args;
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		struct finding finding = checks[i].check();
+
+		ok &= finding.ok;
+		append(findings, pack("{ss sb ss}", "name", checks[i].name, "ok", finding.ok,
+				      "message", finding.message));
+		if (!options.json)
+			line("%-4s %-12s %s", finding.ok ? "ok" : "FAIL", checks[i].name, finding.message);
+	}
+	options.json ? print_json(pack("{so}", "checks", findings)) : json_decref(findings);
+	return ok ? STATUS_OK : STATUS_FOUND;
+}
+
+const struct verb doctor_verb = {
+	"doctor", "", "Check that this machine can use objzone, and say what to fix",
+	"Checks the module, the device, permissions, 32-bit support and Secure Boot. Exits\n"
+	"with 1 if any of them is in the way.\n\n"
+	"Example:\n  objzone doctor\n",
+	"", 0, 0, doctor
+};

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+#include "tool.h"
+
+static int list_zone(const struct oz_zone_info *zone, void *zones)
+{
+	const char *name = *zone->name ? zone->name : DEFAULT_ZONE;
+
+	if (!options.json) {
+		if (!json_array_size(zones))
+			line("%10s %10s %7s %4s  %s", "SIZE", "RESIDENT", "CLIENTS", "KEPT", "NAME");
+		line("%10s %10s %7u %4s  %s", human(zone->size).text, human(zone->resident_bytes).text,
+		     zone->clients, zone->flags & OZ_KEEP ? "yes" : "no", name);
+	}
+	append(zones, pack("{so sI sI sI sb}", "name", json_text(name), "size", (json_int_t)zone->size,
+			   "resident_bytes", (json_int_t)zone->resident_bytes,
+			   "clients", (json_int_t)zone->clients, "kept", !!(zone->flags & OZ_KEEP)));
+	return 0;
+}
+
+static enum status ls(char **args)
+{
+	json_t *zones = pack("[]");
+
+	(void)args;
+	must(!oz_zone_foreach(list_zone, zones));
+	if (options.json)
+		print_json(pack("{sO}", "zones", zones));
+	else if (!json_array_size(zones))
+		line("This user has no zones with names.");
+	json_decref(zones);
+	return STATUS_OK;
+}
+
+const struct verb ls_verb = {
+	"ls", "", "List your zones",
+	"Private zones, and those of other users, are not listed.\n\n"
+	"Example:\n  objzone ls --json | jq -r '.zones[].name'\n",
+	"", 0, 0, ls
+};

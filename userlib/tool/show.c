@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "tool.h"
+
+#define DUMP_WIDTH 16U
+
+struct shown {
+	struct oz_zone *zone;
+	oz_handle object;
+	json_t *fields;
+};
+
+/* By name, or else by the handle of any of its bytes. */
+bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object)
+{
+	oz_handle handle = oz_name_find(zone, arg);
+
+	must(handle || errno != EUCLEAN);
+	if (!handle && !parse_number(arg, &handle))
+		return false;
+	if (oz_block_at(zone, handle, object) || object->state == OZ_BLOCK_CACHED)
+		return false;
+	if (object->state != OZ_BLOCK_LIVE)
+		die(STATUS_FAILED, "the header of object %#x is damaged; see 'objzone check'",
+		    object->object);
+	return true;
+}
+
+/* Say what a handle or a ref leads to. */
+static void print_target(struct oz_zone *zone, const struct oz_field *field, const void *bytes)
+{
+	const struct oz_type_info *type;
+	struct oz_block_info target;
+	oz_ref ref = 0;
+
+	memcpy(&ref, bytes, field->size);
+	if (!ref)
+		return;
+	if (field->kind == OZ_REF && !oz_ref_handle(zone, ref)) {
+		print("  (stale)");
+	} else if (!follow(zone, (oz_handle)ref, &target)) {
+		print("  (dangling)");
+	} else {
+		type = type_of(zone, &target);
+		print("  -> %s", type ? type->name : "plain bytes");
+		if ((oz_handle)ref != target.object)
+			print(" %#x + %u", target.object, (oz_handle)ref - target.object);
+	}
+}
+
+static void print_element(const struct element *element, void *arg)
+{
+	const struct shown *shown = arg;
+	const struct oz_field *field = element->field;
+	const void *bytes = oz_ptr(shown->zone, shown->object + element->offset);
+	char *name = element_name(element), *value = value_text(field, bytes);
+
+	print("  +%-5u %-6s %s = %s", element->offset, oz_kind_name(field->kind), name, value);
+	if (field->kind == OZ_HANDLE || field->kind == OZ_REF)
+		print_target(shown->zone, field, bytes);
+	putchar('\n');
+	free(value);
+	free(name);
+}
+
+static void add_element(const struct element *element, void *arg)
+{
+	const struct oz_field *field = element->field;
+	const struct shown *shown = arg;
+	json_t *value = value_json(field, oz_ptr(shown->zone, shown->object + element->offset));
+
+	if (element->index)
+		append(json_object_get(shown->fields, field->name), value);
+	else if (json_object_set_new(shown->fields, field->name, field->count ? pack("[o]", value) : value))
+		need(NULL);
+}
+
+/* A star stands for lines that repeat the one before. */
+static void print_bytes(const unsigned char *bytes, uint32_t from, uint32_t size)
+{
+	bool repeating = false;
+
+	for (uint32_t at = from; at < size; at += DUMP_WIDTH) {
+		bool repeats = at > from && size - at > DUMP_WIDTH &&
+			       !memcmp(bytes + at, bytes + at - DUMP_WIDTH, DUMP_WIDTH);
+		char text[DUMP_WIDTH + 1] = "";
+
+		if (repeats && !repeating)
+			line("  *");
+		repeating = repeats;
+		if (repeats)
+			continue;
+
+		printf("  +%-5u", at);
+		for (uint32_t i = 0; i < DUMP_WIDTH && at + i < size; i++) {
+			printf(" %02x", bytes[at + i]);
+			text[i] = (char)(isprint(bytes[at + i]) ? bytes[at + i] : '.');
+		}
+		line("%*s  %s", 3 * (int)(DUMP_WIDTH - strlen(text)), "", text);
+	}
+}
+
+void show_object(struct oz_zone *zone, const struct oz_block_info *object)
+{
+	const struct oz_type_info *type = type_of(zone, object);
+	struct shown shown = { zone, object->object, NULL };
+	const unsigned char *bytes = oz_ptr(zone, object->object);
+	uint32_t typed = type ? type->size : 0;
+	char *rest;
+
+	if (!options.json) {
+		print("%#x: %s, %u bytes, serial %u", object->object, type ? type->name : "plain bytes",
+		      object->size, object->serial);
+		object->owner ? line(", owned by client %u", object->owner) : line(", unowned");
+		if (type)
+			for_each_element(zone, type, print_element, &shown);
+		print_bytes(bytes, typed, object->size);
+		return;
+	}
+
+	shown.fields = pack("{}");
+	if (type)
+		for_each_element(zone, type, add_element, &shown);
+	rest = hex_text(bytes + typed, object->size - typed);
+	print_json(pack("{sI so sI sI sI so ss}", "handle", (json_int_t)object->object,
+			"type", json_text(type ? type->name : NULL), "size", (json_int_t)object->size,
+			"serial", (json_int_t)object->serial, "owner", (json_int_t)object->owner,
+			"fields", shown.fields, "bytes", rest));
+	free(rest);
+}
+
+static enum status show(char **args)
+{
+	struct oz_zone *zone = open_source(args[0]);
+	struct oz_block_info object;
+
+	if (!args[1])
+		show_contents(zone);
+	else if (find_object(zone, args[1], &object))
+		show_object(zone, &object);
+	else
+		die(STATUS_FAILED, "no live object has the name or handle '%s'; 'objzone show SOURCE' lists them",
+		    args[1]);
+	oz_close(zone);
+	return STATUS_OK;
+}
+
+const struct verb show_verb = {
+	"show", " SOURCE [OBJECT]", "Show an object field by field, or list types, objects and names",
+	"OBJECT is a name, or else the handle of any byte of an object.\n\n"
+	"Examples:\n  objzone show quick.ozs\n  objzone show world 0x1a1\n"
+	"  objzone show world player --json | jq .fields.health\n",
+	"", 1, 2, show
+};

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+/* What the verbs of the objzone command share. A function that cannot go on exits. */
+#ifndef TOOL_H
+#define TOOL_H
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+#include <objzone/inspect.h>
+#include <objzone/name.h>
+#include <objzone/save.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* How the default zone, which has no name, is typed and shown. */
+#define DEFAULT_ZONE "@default"
+
+enum status {
+	STATUS_OK,
+	STATUS_FOUND,	/* problems, or differences */
+	STATUS_USAGE,
+	STATUS_FAILED,
+};
+
+/**
+ * struct verb - a subcommand
+ * @name: as typed
+ * @usage: its arguments and options
+ * @summary: one line
+ * @help: the rest, ending with examples
+ * @options: the letters, in main.c's table, of those that it takes besides --json
+ * @least: arguments
+ * @most: arguments
+ * @run: gets the arguments, and a NULL after them
+ */
+struct verb {
+	const char *name;
+	const char *usage;
+	const char *summary;
+	const char *help;
+	const char *options;
+	int least;
+	int most;
+	enum status (*run)(char **args);
+};
+
+extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, heap_verb,
+	show_verb, check_verb, watch_verb, save_verb, load_verb, diff_verb, doctor_verb;
+
+struct options {
+	bool json;
+	bool svg;
+	bool commit;
+	const char *interval;
+	const char *count;
+};
+
+extern struct options options;
+
+/* output.c. Whatever it prints is made printable first. */
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+
+struct text {
+	char text[48];
+};
+
+void die(enum status status, const char *format, ...) PRINTF_LIKE(2) __attribute__((noreturn));
+void must(bool worked);
+void *need(void *allocated) __attribute__((returns_nonnull));
+char *format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+void print(const char *format, ...) PRINTF_LIKE(1);
+void line(const char *format, ...) PRINTF_LIKE(1);
+void flush(void);
+struct text human(uint64_t bytes);
+json_t *json_text(const char *text);
+json_t *pack(const char *format, ...);
+void append(json_t *array, json_t *item);
+void print_json(json_t *value);
+void show_progress(void);
+
+/* parse.c */
+uint64_t parse_size(const char *text);
+double parse_seconds(const char *text);
+bool parse_number(const char *text, uint32_t *number);
+
+/* source.c */
+const char *zone_name(const char *arg);
+bool zone_exists(const char *arg);
+struct oz_zone *open_zone(const char *arg);
+struct oz_zone *open_source(const char *arg);
+json_t *describe_stat(const struct oz_stat *stat);
+struct oz_stat read_stat(struct oz_zone *zone);
+
+/* value.c */
+struct element {
+	const struct oz_field *field;
+	uint32_t index;
+	uint32_t offset;
+};
+
+bool is_object(const struct oz_block_info *block);
+bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object);
+const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object);
+void for_each_element(struct oz_zone *zone, const struct oz_type_info *type,
+		      void (*visit)(const struct element *element, void *arg), void *arg);
+char *element_name(const struct element *element);
+char *value_text(const struct oz_field *field, const void *bytes);
+json_t *value_json(const struct oz_field *field, const void *bytes);
+char *hex_text(const void *bytes, size_t size);
+
+/* contents.c */
+void show_contents(struct oz_zone *zone);
+
+/* show.c */
+bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object);
+void show_object(struct oz_zone *zone, const struct oz_block_info *object);
+
+#endif /* TOOL_H */

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+/* The fields of an object, and their values as text and as JSON. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "tool.h"
+
+/* Beyond this, many readers of JSON round a number. */
+#define JSON_EXACT (1LL << 53)
+
+/* Fields need not be aligned, and can change while they are read, so each is copied into this. */
+union value {
+	int8_t i8;
+	int16_t i16;
+	int32_t i32;
+	int64_t i64;
+	uint64_t u64;
+	float floats[3];
+	double real;
+};
+
+bool is_object(const struct oz_block_info *block)
+{
+	return block->state == OZ_BLOCK_LIVE && block->type != OZ_TYPE_RECORD;
+}
+
+/* Find the live object that has a byte, or its start, at @handle. */
+bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object)
+{
+	return !oz_block_at(zone, handle, object) && is_object(object) &&
+	       handle - object->object < MAX(object->size, 1);
+}
+
+/* NULL for plain bytes, and for an object that a raw ioctl gave a type that does not suit it. */
+const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object)
+{
+	const struct oz_type_info *type;
+
+	if (!object->type || object->type > OZ_TYPE_MAX)
+		return NULL;
+	type = oz_type_get(zone, object->type);
+	return type && type->size <= object->size ? type : NULL;
+}
+
+/* Each field, and each member of an array, in order of offset. */
+void for_each_element(struct oz_zone *zone, const struct oz_type_info *type,
+		      void (*visit)(const struct element *element, void *arg), void *arg)
+{
+	if (type->parent)
+		for_each_element(zone, oz_type_get(zone, type->parent), visit, arg);
+	for (const struct oz_field *field = type->fields; field < type->fields + type->field_count;
+	     field++) {
+		for (uint32_t i = 0; i < MAX(field->count, 1); i++)
+			visit(&(struct element){ field, i, field->offset + i * field->size }, arg);
+	}
+}
+
+char *element_name(const struct element *element)
+{
+	return element->field->count ? format("%s[%u]", element->field->name, element->index) :
+				       format("%s", element->field->name);
+}
+
+static union value read_value(const struct oz_field *field, const void *bytes)
+{
+	union value value = { .u64 = 0 };
+
+	if (field->kind != OZ_STRING)
+		memcpy(&value, bytes, field->size);
+	if (field->kind == OZ_I8 || field->kind == OZ_I16 || field->kind == OZ_I32)
+		value.i64 = field->size == 1 ? value.i8 : field->size == 2 ? value.i16 : value.i32;
+	return value;
+}
+
+/* With the fewest digits that read back as the same number. */
+static struct text real_text(double real, bool is_float)
+{
+	struct text result;
+
+	for (int digits = is_float ? 6 : 15; digits <= 17; digits++) {
+		snprintf(result.text, sizeof(result.text), "%.*g", digits, real);
+		if ((is_float ? strtof(result.text, NULL) : strtod(result.text, NULL)) == real)
+			break;
+	}
+	return result;
+}
+
+/* Returns a string to free, which is not yet printable. */
+char *value_text(const struct oz_field *field, const void *bytes)
+{
+	union value value = read_value(field, bytes);
+
+	switch (field->kind) {
+	case OZ_U64:
+		return format("%" PRIu64, value.u64);
+	case OZ_FLOAT:
+		return format("%s", real_text(value.floats[0], true).text);
+	case OZ_DOUBLE:
+		return format("%s", real_text(value.real, false).text);
+	case OZ_BOOL:
+		return value.u64 > 1 ? format("true (%" PRIu64 ")", value.u64) :
+				       format("%s", value.u64 ? "true" : "false");
+	case OZ_VEC3:
+		return format("(%s, %s, %s)", real_text(value.floats[0], true).text,
+			      real_text(value.floats[1], true).text, real_text(value.floats[2], true).text);
+	case OZ_STRING:
+		return format("\"%.*s\"", (int)MIN(field->size, INT32_MAX / 8), (const char *)bytes);
+	case OZ_HANDLE:
+	case OZ_REF:
+		if (!value.u64)
+			return format("null");
+		return field->kind == OZ_HANDLE ? format("%#x", (oz_handle)value.u64) :
+		       format("%#x serial %u", (oz_handle)value.u64, (uint32_t)(value.u64 >> 32));
+	default:
+		return format("%" PRId64, value.i64);
+	}
+}
+
+static json_t *real_json(double real)
+{
+	return isfinite(real) ? json_real(real) : json_string(real_text(real, false).text);
+}
+
+/* Takes @text over. */
+static json_t *string_json(char *text)
+{
+	json_t *string = json_text(need(text));
+
+	free(text);
+	return string;
+}
+
+json_t *value_json(const struct oz_field *field, const void *bytes)
+{
+	union value value = read_value(field, bytes);
+
+	switch (field->kind) {
+	case OZ_FLOAT:
+		return need(real_json(value.floats[0]));
+	case OZ_DOUBLE:
+		return need(real_json(value.real));
+	case OZ_BOOL:
+		return json_boolean(value.u64);
+	case OZ_VEC3:
+		return pack("[ooo]", real_json(value.floats[0]), real_json(value.floats[1]),
+			    real_json(value.floats[2]));
+	case OZ_STRING:
+		return string_json(strndup(bytes, field->size));
+	case OZ_REF:
+		return pack("{sI sI}", "handle", (json_int_t)(oz_handle)value.u64, "serial",
+			    (json_int_t)(value.u64 >> 32));
+	default:
+		if (value.i64 > JSON_EXACT || value.i64 < (field->kind == OZ_U64 ? 0 : -JSON_EXACT))
+			return string_json(value_text(field, bytes));
+		return need(json_integer(value.i64));
+	}
+}
+
+/* Returns a string to free. */
+char *hex_text(const void *bytes, size_t size)
+{
+	char *text = need(calloc(size + 1, 2));
+
+	for (size_t i = 0; i < size; i++) {
+		unsigned char byte = ((const unsigned char *)bytes)[i];
+
+		text[2 * i] = "0123456789abcdef"[byte >> 4];
+		text[2 * i + 1] = "0123456789abcdef"[byte & 15];
+	}
+	return text;
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+#include <time.h>
+
+#include "tool.h"
+
+/* The object as it was last shown. */
+struct memory {
+	struct oz_block_info object;
+	void *bytes;
+};
+
+static void report_zone(struct oz_zone *zone, bool first)
+{
+	struct oz_stat stat = read_stat(zone);
+	time_t now = time(NULL);
+	char clock[16];
+
+	if (options.json) {
+		json_t *result = describe_stat(&stat);
+
+		json_object_set_new(result, "time", json_integer(now));
+		print_json(result);
+		return;
+	}
+	if (first)
+		line("%-8s %9s %10s %10s %10s %10s %7s", "TIME", "OBJECTS", "USED", "CACHED", "FREE",
+		     "RESIDENT", "CLIENTS");
+	strftime(clock, sizeof(clock), "%T", localtime(&now));
+	line("%s %9" PRIu64 " %10s %10s %10s %10s %7" PRIu64, clock, stat.objects,
+	     human(stat.used_bytes).text, human(stat.cached_bytes).text, human(stat.free_bytes).text,
+	     human(stat.resident_bytes).text, stat.clients);
+}
+
+static void report_object(struct oz_zone *zone, const char *arg, struct memory *last, bool first)
+{
+	struct oz_block_info object;
+
+	if (!find_object(zone, arg, &object)) {
+		if (first || last->object.object)
+			options.json ? line("null") : line("No live object has the name or handle '%s'.", arg);
+		last->object.object = 0;
+		return;
+	}
+	if (last->bytes && !memcmp(&object, &last->object, sizeof(object)) &&
+	    !memcmp(oz_ptr(zone, object.object), last->bytes, object.size))
+		return;
+
+	last->object = object;
+	last->bytes = need(realloc(last->bytes, (size_t)object.size + 1));
+	memcpy(last->bytes, oz_ptr(zone, object.object), object.size);
+	show_object(zone, &object);
+}
+
+static enum status watch(char **args)
+{
+	double seconds = options.interval ? parse_seconds(options.interval) : 1;
+	struct timespec interval = { (time_t)seconds, (long)(1e9 * (seconds - (double)(time_t)seconds)) };
+	struct memory last = { .bytes = NULL };
+	struct oz_zone *zone;
+	uint32_t count = 0;
+
+	if (options.count && (!parse_number(options.count, &count) || !count))
+		die(STATUS_USAGE, "'%s' is not a count from 1 up", options.count);
+
+	/* Open only while it looks, so that the zone can end with its real clients. */
+	zone = open_zone(args[0]);
+	for (uint64_t looks = 1; zone; looks++) {
+		args[1] ? report_object(zone, args[1], &last, looks == 1) : report_zone(zone, looks == 1);
+		oz_close(zone);
+		flush();
+		if (looks == count)
+			break;
+		nanosleep(&interval, NULL);
+		zone = zone_exists(args[0]) ? oz_open(zone_name(args[0]), 0, OZ_RDONLY) : NULL;
+		must(zone || !zone_exists(args[0]));
+	}
+	if (!zone)
+		fputs("objzone: the zone has ended\n", stderr);
+	free(last.bytes);
+	return STATUS_OK;
+}
+
+const struct verb watch_verb = {
+	"watch", " ZONE [OBJECT] [--interval TIME] [--count N]", "Follow a zone, or one object in it",
+	"Looks every TIME, by default a second, until it has looked N times or the zone ends.\n"
+	"An OBJECT is shown whenever it has changed. With --json, each report is a line.\n\n"
+	"Examples:\n  objzone watch world\n  objzone watch world player --interval 100ms\n",
+	"in", 1, 2, watch
+};
