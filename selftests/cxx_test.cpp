@@ -7,6 +7,8 @@
 #include <linux/objzone.h>
 #include <objzone.h>
 #include <objzone/inspect.h>
+#include <objzone/name.h>
+#include <objzone/save.h>
 
 struct Monster {
 	int32_t health = 100;
@@ -15,14 +17,20 @@ struct Monster {
 
 static_assert(sizeof(Monster) == 16, "one layout in both widths");
 
+static const oz_field monster_fields[] = {
+	OZ_FIELD(Monster, health, OZ_I32),
+	OZ_FIELD(Monster, target, OZ_REF),
+};
+
 static bool objects_work()
 {
 	std::unique_ptr<oz_zone, decltype(&oz_close)> zone(oz_open(nullptr, 1 << 20, OZ_PRIVATE),
 							   oz_close);
-	oz_handle object = zone ? oz_alloc(zone.get(), sizeof(Monster), 0) : 0;
+	oz_type type = zone ? OZ_TYPE_REGISTER(zone.get(), "Monster", Monster, 0, monster_fields) : 0;
+	oz_handle object = type ? oz_name_find_or_create(zone.get(), "boss", type, 0, nullptr, nullptr) : 0;
 	oz_block_info block{};
 
-	if (!object)
+	if (!object || oz_save_fd(zone.get(), fileno(std::tmpfile())))
 		return false;
 	auto *monster = new (oz_ptr(zone.get(), object)) Monster;
 

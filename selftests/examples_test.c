@@ -9,6 +9,14 @@ TEST(host_and_game)
 	EXPECT_EQ(0, shell("grep -q '4-byte' /tmp/output && grep -q '8-byte' /tmp/output"));
 }
 
+TEST(saga)
+{
+	enter_scratch();
+	EXPECT_EQ(0, shell("%s first >output", built_path(MY_WIDTH, "examples/saga")));
+	EXPECT_EQ(0, shell("%s first second >output", built_path(OTHER_WIDTH, "examples/saga")));
+	EXPECT_CONTAINS(read_file("output").bytes, "played chapter 2 (90 kills, 270000000000 gold)");
+}
+
 TEST(raw)
 {
 	EXPECT_EQ(0, shell("%s >/tmp/output", built_path(MY_WIDTH, "examples/raw")));

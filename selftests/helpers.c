@@ -133,6 +133,7 @@ uint64_t raw_fingerprint(int fd)
 	struct objzone_block blocks[OBJZONE_SAFE_BATCH] = { 0 };
 	struct objzone_walk walk = { .blocks = (uintptr_t)blocks, .count = OBJZONE_SAFE_BATCH };
 	struct objzone_info info = raw_info(fd);
+	struct objzone_entry entry = { .space = 0 };
 	uint64_t sum;
 
 	info.zone.resident_bytes = 0;
@@ -143,6 +144,8 @@ uint64_t raw_fingerprint(int fd)
 		MUST(count >= 0);
 		sum = hash(sum, blocks, count * sizeof(*blocks));
 	}
+	while (!call(fd, OBJZONE_IOC_NAME_NEXT, &entry))
+		sum = hash(sum, &entry, sizeof(entry));
 	return sum;
 }
 
@@ -378,6 +381,13 @@ int hear_fd(int socket)
 	return fd;
 }
 
+/* Wait until a peer that has nothing else to do is asleep. */
+void peer_await_sleep(struct peer peer)
+{
+	while (shell("grep -q '^State:.S' /proc/%d/status", peer.pid))
+		MUST(!waitpid(peer.pid, NULL, WNOHANG));
+}
+
 void wait_to_be_killed(void)
 {
 	for (;;)
@@ -397,6 +407,34 @@ int shell(const char *format, ...)
 	free(command);
 	MUST(WIFEXITED(status));
 	return WEXITSTATUS(status);
+}
+
+struct file read_file(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct file file;
+	struct stat stat;
+
+	MUST(fd >= 0 && !fstat(fd, &stat));
+	file = (struct file){ calloc(1, stat.st_size + 1), stat.st_size };
+	MUST(file.bytes && read(fd, file.bytes, file.size) == (ssize_t)file.size);
+	close(fd);
+	return file;
+}
+
+void write_file(const char *path, const void *bytes, size_t size)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+
+	MUST(write(fd, bytes, size) == (ssize_t)size);
+	close(fd);
+}
+
+void enter_scratch(void)
+{
+	char path[] = "/tmp/testXXXXXX";
+
+	MUST(mkdtemp(path) && !chmod(path, 0777) && !chdir(path));
 }
 
 void write_number(const char *path, uint64_t value)

@@ -46,7 +46,7 @@ uint32_t raw_alloc(int fd, uint64_t size, uint32_t flags);
 struct objzone_info raw_info(int fd);
 struct objzone_stat raw_stat(int fd);
 struct objzone_block raw_lookup(int fd, uint32_t handle);
-/* A hash of a zone's blocks, clients and flags. */
+/* A hash of a zone's blocks, names, clients and flags. */
 uint64_t raw_fingerprint(int fd);
 
 static inline struct objzone_header *header_at(void *payload)
@@ -97,6 +97,7 @@ bool peer_succeeds(struct peer peer);
 /* Fails if the peer had already ended. */
 void peer_kill(struct peer peer);
 void peer_stop(struct peer peer);
+void peer_await_sleep(struct peer peer);
 
 void tell(int socket, uint64_t value);
 uint64_t hear(int socket);
@@ -108,6 +109,17 @@ void wait_to_be_killed(void) __attribute__((noreturn));
 const char *built_path(int width, const char *file);
 /* Run a shell command, and return its exit status. */
 int shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A NUL follows the bytes. */
+struct file {
+	char *bytes;
+	size_t size;
+};
+
+struct file read_file(const char *path);
+void write_file(const char *path, const void *bytes, size_t size);
+/* Make a new, empty directory the working one. */
+void enter_scratch(void);
 void write_number(const char *path, uint64_t value);
 /* The number after @key in a file; the file's first number if @key is empty. */
 uint64_t read_number(const char *path, const char *key);

@@ -48,6 +48,13 @@ TEST(a_read_only_client_cannot_write_by_ioctl)
 	EXPECT_REFUSED(fd, EROFS, CALL(reader, SET_OWNER, owner, handle, 1));
 	EXPECT_REFUSED(fd, EROFS, call(reader, OBJZONE_IOC_REPAIR, &handle));
 	EXPECT_REFUSED(fd, EROFS, call(reader, OBJZONE_IOC_TRIM, NULL));
+
+	ASSERT_EQ(0, CALL(fd, NAME_ADD, entry, .handle = handle, .serial = 1, .name = "a"));
+	EXPECT_REFUSED(fd, EROFS, CALL(reader, NAME_ADD, entry, .handle = handle, .serial = 1, .name = "b"));
+	EXPECT_REFUSED(fd, EROFS, CALL(reader, NAME_REMOVE, entry, .name = "a"));
+	EXPECT_REFUSED(fd, EROFS, CALL(reader, RESTORE, batch,
+				       (uintptr_t)&(struct objzone_extent){ 0x1011, 32 }, 1, 0));
+	EXPECT_REFUSED(fd, EROFS, CALL(reader, PUBLISH, publish, .name = "a"));
 }
 
 FIXTURE(readonly) {

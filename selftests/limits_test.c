@@ -3,9 +3,11 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include <objzone/name.h>
+
 #include "harness.h"
 
-static const char *const parameters[] = { "max_zones", "max_clients", "max_kept_mb" };
+static const char *const parameters[] = { "max_zones", "max_clients", "max_kept_mb", "max_names" };
 
 FIXTURE(limit) {
 	uint64_t defaults[ARRAY_SIZE(parameters)];
@@ -69,6 +71,30 @@ TEST_F(limit, kept_bytes)
 	EXPECT_EQ(0, oz_remove("a"));
 	EXPECT_NE(NULL, oz_open("b", 0, OZ_KEEP));
 	EXPECT_EQ(0, oz_remove("b"));
+}
+
+TEST_F(limit, names)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	oz_handle object = must_alloc(zone, 1, 0);
+	char name[16];
+
+	/* The names of freed objects do not pile up against it. */
+	for (int i = 0; i < 1000; i++) {
+		snprintf(name, sizeof(name), "%d", i);
+		ASSERT_OK(oz_free(zone, oz_name_find_or_create(zone, name, 0, 1, NULL, NULL)));
+		ASSERT_OK(oz_name_publish(zone, name, object) || (i >= 50 && oz_name_remove(zone, name)));
+	}
+	enter_scratch();
+	ASSERT_OK(oz_save(zone, "save"));
+
+	set_parameter("max_names", 49);
+	EXPECT_EQ(EDQUOT, ERRNO_OF_NULL(oz_name_find_or_create(zone, "more", 0, 1, NULL, NULL)));
+	EXPECT_SAYS("max_names");
+	EXPECT_EQ(EDQUOT, ERRNO_OF_NULL(oz_type_register(zone, "more", 1, 0, NULL, 0)));
+	EXPECT_EQ(EDQUOT, ERRNO_OF_NULL(oz_load("save", "loaded", 0)));
+	EXPECT_SAYS("max_names");
+	EXPECT_EQ(1, stat_of(zone).objects);
 }
 
 TEST(pages_and_metadata_are_charged_to_the_cgroup)

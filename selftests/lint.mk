@@ -39,7 +39,7 @@ lint-warnings: | $(KSRC)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h') | $(KSRC)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
-		$(if $(filter %.cpp,$<),-std=c++17) $(if $(filter selftests/host/%,$<),$(HOST_FLAGS)) \
+		$(if $(filter %.cpp,$<),-std=c++17) $(if $(filter %/firstfit_test.c,$<),$(HOST_FLAGS)) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
 lint-shell:

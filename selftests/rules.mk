@@ -12,21 +12,24 @@ FUZZ_SECONDS ?= 60
 
 TESTS ?= $(patsubst selftests/%_test,%,$(basename $(wildcard selftests/*_test.c*)))
 TEST_GEN_PROGS := $(call both,$(TESTS:%=selftests/%_test))
-TEST_GEN_FILES := $(EXAMPLES) $(call both,selftests/plugin.so) tap.sh
+TEST_GEN_FILES := $(EXAMPLES) $(call both,selftests/plugin.so) tap.sh saves/v1.ozs
 DEBUG_PROGS := $(call both,selftests/debug/fault_test selftests/debug/swap_test)
 FUZZ_PROGS := $(call both,selftests/debug/ioctl_fuzz)
 LEAK_TEST := debug/leak_test.sh
 SOAK_PROGS := $(call both,selftests/step_test) x86_64/selftests/storm_test
-HOST_PROGS := $(call both,host/firstfit_test host/header_test)
+HOST_PROGS := $(call both,host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests
-HOST_FLAGS := -Iselftests/host/shim -Ikmod -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+HOST_FLAGS := -Iselftests/host/shim -Ikmod $(SANITIZE)
 
 $(BUILD)/linux-source:
 	@mkdir -p $(@D) && source=$$($(VM)/fetch.sh source) && ln -sfn "$$source" $@
 
 $(BUILD)/%.sh: selftests/%.sh
+	$(call quiet,CP) cp $< $@
+$(BUILD)/%.ozs: selftests/%.ozs
 	$(call quiet,CP) cp $< $@
 
 define selftest_rules
@@ -51,6 +54,12 @@ $(1)/host/%: private LOCAL_LIBS := -fsanitize=address,undefined -no-pie
 $(1)/host/%: $(1)/obj/selftests/host/%.o $(1)/obj/kmod/firstfit.o
 	$$(link)
 
+$(1)/obj/sanitized/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS) $(SANITIZE)
+$(1)/obj/sanitized/%.o: %.c | $(KSRC)
+	$$(compile)
+$(1)/host/parser_test: $(patsubst %.c,$(1)/obj/sanitized/%.o,selftests/host/parser_test.c $(LIB_SOURCES))
+	$$(link)
+
 $(1)/obj/selftests/bench/%.o: LOCAL_FLAGS := -DNDEBUG
 $(1)/bench/%: private LINKER := $(CXX)
 $(1)/bench/%: $(1)/obj/selftests/bench/%.o $(1)/libobjzone.a
@@ -58,6 +67,10 @@ $(1)/bench/%: $(1)/obj/selftests/bench/%.o $(1)/libobjzone.a
 endef
 
 $(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch))))
+
+$(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(wildcard userlib/src/*)
+	$(call quiet,CC) clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(USER_CPPFLAGS) -o $@ \
+		$(filter %.c,$^) $(LIB_LIBS)
 
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
 $(BUILD)/x86_64/bench/%: private LOCAL_LIBS := -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
@@ -72,7 +85,7 @@ totals := awk -f selftests/totals.awk
 test:
 	$(call prepare,vm test,$(HOST_PROGS) $(TEST_GEN_PROGS) $(TEST_GEN_FILES))
 	@{ $(if $(filter file,$(origin TESTS)),echo '== host'; SEED=$(SEED) \
-		selftests/tap.sh $(call built,$(HOST_PROGS)) selftests/host/model_test.sh;) \
+		selftests/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
 	   $(foreach kernel,$(TEST_KERNELS),$(call run_guest_tests,$(kernel),$(TEST_GEN_PROGS))) \
 	} | $(totals)
 
@@ -89,7 +102,10 @@ soak:
 		i386/selftests/storm_test) } | $(totals)
 
 fuzz:
-	$(call prepare,vm test debug,$(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
+	$(call prepare,vm test debug fuzz,parser_fuzz $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
+	rm -rf $(BUILD)/corpus && cp -r selftests/saves $(BUILD)/corpus
+	$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
 	@{ $(call run_guest_tests,debug,$(firstword $(FUZZ_PROGS)) $(LEAK_TEST), \
 		FUZZ_SECONDS=$(FUZZ_SECONDS),$(FUZZ_PROGS)) } | $(totals)
 

@@ -64,7 +64,7 @@ inline void race(const char *workload, std::vector<Contender> contenders, const 
 	}
 	for (auto &contender : contenders) {
 		std::sort(contender.times.begin(), contender.times.end());
-		std::printf("%d-bit %-10s %-14s %9.1f %s  (%.1f to %.1f)  %.2f x %s\n", WIDTH, workload,
+		std::printf("%d-bit %-11s %-14s %9.1f %s  (%.1f to %.1f)  %.2f x %s\n", WIDTH, workload,
 			    contender.name.c_str(), contender.median(), unit, contender.times.front(),
 			    contender.times.back(), contenders[0].median() / contender.median(),
 			    contenders[0].name.c_str());

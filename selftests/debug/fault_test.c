@@ -23,6 +23,7 @@ static struct scene set_scene(void)
 
 	MUST(!CALL(scene.named, BIND, bind, .size = MiB, .flags = OBJZONE_CREATE, .name = "old"));
 	scene.live = raw_alloc(scene.fd, 16, 0);
+	MUST(!CALL(scene.fd, NAME_ADD, entry, .handle = scene.live, .serial = 1, .name = "old"));
 	scene.damaged = raw_alloc(scene.fd, 16, 0);
 	header_at(base + scene.damaged - 1)->word = 0;
 	MUST(CALL(scene.fd, REFILL, bin, (uintptr_t)&scene.cached, 1, 32, TAG, 0) == 1);
@@ -129,6 +130,13 @@ FAULTS(flush, 2, CALL(scene->fd, FLUSH, bin, (uintptr_t)&scene->cached, 1, 32, T
 FAULTS(lease, 1, CALL(scene->fd, LEASE, lease, 0, 0))
 FAULTS(set_owner, 1, CALL(scene->fd, SET_OWNER, owner, scene->live, 1))
 FAULTS(repair, 1, call(scene->fd, OBJZONE_IOC_REPAIR, &scene->damaged))
+FAULTS(name_find, 2, CALL(scene->fd, NAME_FIND, entry, .name = "old"))
+FAULTS(name_next, 2, CALL(scene->fd, NAME_NEXT, entry, .name = ""))
+FAULTS(name_add, 2, CALL(scene->fd, NAME_ADD, entry, .handle = scene->live, .serial = 1, .name = "new"))
+FAULTS(name_remove, 1, CALL(scene->fd, NAME_REMOVE, entry, .name = "old"))
+FAULTS(restore, 4, CALL(scene->fd, RESTORE, batch,
+			(uintptr_t)&(struct objzone_extent){ 8 * MiB + 17, 32 }, 1, 0))
+FAULTS(publish, 1, CALL(scene->fd, PUBLISH, publish, .flags = OBJZONE_KEEP, .name = "new"))
 FAULTS(trim, 0, call(scene->fd, OBJZONE_IOC_TRIM, NULL))
 
 int main(int argc, char **argv)

@@ -31,7 +31,8 @@ static struct command {
 	COMMAND(BIND), COMMAND(REMOVE), COMMAND(NEXT_ZONE), COMMAND(INFO), COMMAND(STAT),
 	COMMAND(MINT), COMMAND(NEXT_CLIENT), COMMAND(LOOKUP), COMMAND(WALK), COMMAND(ALLOC),
 	COMMAND(FREE), COMMAND(ALLOC_BATCH), COMMAND(FREE_BATCH), COMMAND(REFILL), COMMAND(FLUSH),
-	COMMAND(LEASE), COMMAND(SET_OWNER), COMMAND(REPAIR), COMMAND(TRIM),
+	COMMAND(LEASE), COMMAND(SET_OWNER), COMMAND(REPAIR), COMMAND(TRIM), COMMAND(NAME_FIND),
+	COMMAND(NAME_NEXT), COMMAND(NAME_ADD), COMMAND(NAME_REMOVE), COMMAND(RESTORE), COMMAND(PUBLISH),
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(*commands))
@@ -48,6 +49,8 @@ union argument {
 	struct objzone_bin bin;
 	struct objzone_owner owner;
 	struct objzone_walk walk;
+	struct objzone_entry entry;
+	struct objzone_publish publish;
 	uint32_t words[128];
 };
 
@@ -57,6 +60,7 @@ struct fuzzer {
 	union {
 		struct objzone_alloc allocs[1024];
 		struct objzone_free frees[1024];
+		struct objzone_extent extents[1024];
 		uint32_t handles[1024];
 	} items;
 };
@@ -108,7 +112,10 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 	case OBJZONE_IOC_BIND:
 		arg->bind.size = ZONE_SIZE;
 		arg->bind.flags = below(fuzzer, 4) ? OBJZONE_CREATE : below(fuzzer, 64);
-		snprintf(arg->bind.name, OBJZONE_NAME_SIZE, "%s", names[below(fuzzer, 5)]);
+		if (below(fuzzer, 8))
+			snprintf(arg->bind.name, OBJZONE_NAME_SIZE, "%s", names[below(fuzzer, 5)]);
+		else
+			arg->bind.flags = OBJZONE_PRIVATE;
 		break;
 	case OBJZONE_IOC_REMOVE:
 		snprintf(arg->name.name, OBJZONE_NAME_SIZE, "%s", names[3 + below(fuzzer, 2)]);
@@ -146,6 +153,24 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		arg->owner.handle = some_block(fuzzer, fd).handle;
 		arg->owner.owner = some_block(fuzzer, fd).owner;
 		break;
+	case OBJZONE_IOC_NAME_FIND:
+	case OBJZONE_IOC_NAME_NEXT:
+	case OBJZONE_IOC_NAME_ADD:
+	case OBJZONE_IOC_NAME_REMOVE:
+		block = some_block(fuzzer, fd);
+		arg->entry = (struct objzone_entry){ 0, block.handle, block.serial, below(fuzzer, 2),
+						     !below(fuzzer, 4), { (char)('a' + count) } };
+		break;
+	case OBJZONE_IOC_RESTORE:
+		for (uint32_t i = 0; i < count; i++)
+			fuzzer->items.extents[i] = (struct objzone_extent){
+				17 + 16 * below(fuzzer, ZONE_SIZE / 16), 16 * below(fuzzer, 64) };
+		arg->batch = (struct objzone_batch){ items, count, 0 };
+		break;
+	case OBJZONE_IOC_PUBLISH:
+		arg->publish.flags = below(fuzzer, 2) * OBJZONE_KEEP;
+		snprintf(arg->publish.name, OBJZONE_NAME_SIZE, "%s", names[below(fuzzer, 5)]);
+		break;
 	case OBJZONE_IOC_LOOKUP:
 	case OBJZONE_IOC_REPAIR:
 		arg->words[0] = some_block(fuzzer, fd).handle;
@@ -160,8 +185,10 @@ static void mutate(struct fuzzer *fuzzer, unsigned int command, union argument *
 	uint32_t word = below(fuzzer, _IOC_SIZE(command) / 4 < 6 ? _IOC_SIZE(command) / 4 : 6);
 
 	arg->words[word] = awkward_number(fuzzer);
-	/* These would only overwrite the fuzzer, or use up the guest's memory. */
-	if (command == OBJZONE_IOC_BIND)
+	/* These would only overwrite the fuzzer, put it to sleep, or use up the guest's memory. */
+	if (command == OBJZONE_IOC_NAME_FIND)
+		arg->entry.deadline %= 1U << 30;
+	else if (command == OBJZONE_IOC_BIND)
 		arg->bind.size %= 4 * MiB;
 	else if (word < 2 && (command == OBJZONE_IOC_WALK || command == OBJZONE_IOC_REFILL ||
 			      command == OBJZONE_IOC_ALLOC_BATCH))

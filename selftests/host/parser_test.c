@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The parser of saves, on damaged copies of saves/v1.ozs, under the sanitizers. */
+#include <kselftest_harness.h>
+
+#include "parser.h"
+
+#define EXPECT_REFUSED(save, error, cause)						\
+	do {										\
+		EXPECT_EQ(error, open_save(save) ? 0 : errno) TH_LOG("%s", oz_last_error());	\
+		EXPECT_TRUE(strstr(oz_last_error(), cause)) TH_LOG("%s", oz_last_error());	\
+	} while (0)
+
+FIXTURE(parser) {
+	struct save good;
+	struct save bad;
+};
+
+FIXTURE_SETUP(parser)
+{
+	FILE *file = fopen("selftests/saves/v1.ozs", "re");
+
+	ASSERT_NE(NULL, file);
+	self->good.size = fread(self->good.bytes, 1, sizeof(self->good.bytes), file);
+	fclose(file);
+	self->bad = self->good;
+}
+
+FIXTURE_TEARDOWN(parser)
+{
+}
+
+TEST_F(parser, the_manual_describes_the_file)
+{
+	struct oz_zone *zone = open_save(&self->good);
+
+	reseal(&self->bad);
+	EXPECT_EQ(0, memcmp(self->good.bytes, self->bad.bytes, self->good.size));
+	ASSERT_NE(NULL, zone);
+	EXPECT_EQ(EROFS, oz_alloc(zone, 1, 0) ? 0 : errno);
+	EXPECT_EQ(EROFS, oz_free(zone, oz_name_find(zone, "hero")) ? errno : 0);
+	EXPECT_TRUE(is_faithful(zone, &self->good));
+}
+
+TEST_F(parser, every_truncation)
+{
+	while (self->bad.size--)
+		EXPECT_REFUSED(&self->bad, ENODATA, "truncated");
+}
+
+TEST_F(parser, every_flipped_bit)
+{
+	for (size_t bit = 0; bit < 8 * self->bad.size; bit++) {
+		self->bad.bytes[bit / 8] ^= 1 << bit % 8;
+		if (bit / 8 < VERSION)
+			EXPECT_REFUSED(&self->bad, EMEDIUMTYPE, bit < 32 ? "not an objzone" : "as text");
+		else
+			EXPECT_REFUSED(&self->bad, EBADMSG, "checksum of bytes");
+		self->bad.bytes[bit / 8] ^= 1 << bit % 8;
+	}
+}
+
+TEST_F(parser, foreign_newer_and_longer_files)
+{
+	self->bad.size++;
+	EXPECT_REFUSED(&self->bad, EBADMSG, "other bytes follow");
+
+	put32(&self->bad, VERSION, 1000);
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, ENOTSUP, "format version 1000");
+
+	self->bad = (struct save){ 2, "{}" };
+	EXPECT_REFUSED(&self->bad, EMEDIUMTYPE, "not an objzone save");
+}
+
+TEST_F(parser, wrong_contents_with_right_checksums)
+{
+	static const struct {
+		size_t offset;
+		uint32_t value;
+		const char *cause;
+	} edits[] = {
+		{ ZONE_SIZE, 0, "no zone has its size" },
+		{ ZONE_SIZE, 0x10010, "no zone has its size" },
+		{ LAST_CLIENT, 1U << 30, "no client has its last id" },
+		{ OBJECTS, UINT32_MAX, "out of place" },
+		{ NAMES, UINT32_MAX, "run past its end" },
+		{ NAMES, 0, "longer than its records" },
+		{ BODY, 0, "out of place" },
+		{ BODY, 0x12, "out of place" },
+		{ BODY, 0x8011, "out of place" },
+		{ BODY + 4, UINT32_MAX, "out of place" },
+		{ BODY + 4, 0x100000, "ends outside the zone" },
+		{ BODY + 4, 0x10000, "run past its end" },
+		{ BODY + 12, 0xffffffff, "ends outside the zone" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(edits); i++) {
+		self->bad = self->good;
+		put32(&self->bad, edits[i].offset, edits[i].value);
+		reseal(&self->bad);
+		EXPECT_REFUSED(&self->bad, EBADMSG, edits[i].cause);
+	}
+}
+
+/* The file ends with the names of types 2 and 3, of 7 bytes each, and the CRC. */
+TEST_F(parser, wrong_names)
+{
+	self->bad.bytes[self->bad.size - 5] = '2';
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "out of order");
+
+	self->bad = self->good;
+	put32(&self->bad, self->bad.size - 11, 0x8011);
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "a name has no object");
+}
+
+TEST_F(parser, any_changed_byte_is_refused_or_kept)
+{
+	int opened = 0;
+
+	for (size_t at = BODY; at < self->good.size - 4; at++) {
+		for (int flip = 1; flip < 256; flip *= 128) {
+			struct oz_zone *zone;
+
+			self->bad = self->good;
+			self->bad.bytes[at] ^= flip;
+			reseal(&self->bad);
+			zone = open_save(&self->bad);
+			opened += !!zone;
+			ASSERT_TRUE(zone ? is_faithful(zone, &self->bad) : errno == EBADMSG)
+				TH_LOG("byte %zu: %s", at, oz_last_error());
+		}
+	}
+	EXPECT_GT(opened, 1000);
+}
+
+TEST_HARNESS_MAIN

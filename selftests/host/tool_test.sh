@@ -1,0 +1,148 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The objzone command on a save, with no module. jq and xmllint judge its output.
+
+PATH=$(realpath "${BUILD:-build}/x86_64"):$PATH
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp "$(dirname "$0")/../saves/v1.ozs" "$work/save"
+cd "$work" || exit
+
+# gives STATUS TEXT ARGUMENT...
+gives()
+{
+	local status=0
+
+	objzone "${@:3}" >output 2>&1 || status=$?
+	cat output
+	[ $status = "$1" ] && grep -qF -- "$2" output
+}
+
+# holds CONDITION ARGUMENT...
+holds()
+{
+	objzone "${@:2}" --json | tee /dev/stderr | jq -en "input | $1"
+}
+
+# Only lines of printable UTF-8, with no mark that reverses them.
+is_inert()
+{
+	iconv -f UTF-8 -t UTF-8 output && ! LC_ALL=C grep -aP '[\x00-\x09\x0b-\x1f\x7f]|\xe2\x80\xae' output
+}
+
+test_show_prints_every_kind()
+{
+	gives 0 'name = "Zoë"' show save hero
+	for text in 'i8 = -8' 'u8 = 200' 'i16 = -1600' 'u16 = 60000' 'alive = true' \
+		'u32 = 4000000000' 'i64 = -5000000000' 'u64 = 18446744073709551615' 'speed = 0.1' \
+		'weight = 1e-300' 'position = (1, -2.5, inf)' '+ 12' '-> plain bytes' '(stale)'; do
+		grep -F -- "$text" output
+	done
+}
+
+test_json_keeps_values_exact()
+{
+	holds '.type == "hero" and (.fields | .name == "Zoë" and .i64 == -5000000000 and
+		.u64 == "18446744073709551615" and .position == [1, -2.5, "inf"] and
+		(.bag | length) == 3 and .rival.handle + 12 == .bag[0])' show save hero
+	holds '[.types[].parent] == [null, "thing", "thing"] and (.objects | length) == 5 and
+		.names[0].name == "<b>&\"\u001b[31m\u202e"' show save
+}
+
+test_any_handle_of_an_object_finds_it()
+{
+	local handle
+
+	handle=$(objzone show save hero --json | jq .handle)
+	for typed in "$handle" "0$handle" " $handle " "$(printf '%#X' $((handle + 12)))"; do
+		holds '.type == "hero"' show save "$typed"
+	done
+	gives 3 "no live object has the name or handle '0x80001'" show save 0x80001
+	gives 3 "no live object" show save $((handle + (1 << 32)))
+}
+
+test_the_other_verbs_take_a_save()
+{
+	holds '.objects == 5 and .size == 1048576 and .schema == "0cb29864" and
+		.used_bytes + .free_bytes == .size' stat save
+	holds '([.cells[].used] | add) == .stat.used_bytes and .types[0].name == "hero"' heap save
+	holds '.objects == 5 and .problems == []' check save
+	holds '.clients == []' clients save
+	holds '.differences == []' diff save ./save
+	gives 0 '00000000  ####' heap save
+}
+
+test_text_stays_text()
+{
+	local rival
+
+	rival=$(objzone show save hero --json | jq .fields.rival.handle)
+	for command in "show save" "show save $rival" "heap save" "heap save --svg"; do
+		# shellcheck disable=SC2086
+		gives 0 '\x1b[31m' $command
+		is_inert
+	done
+	gives 0 '\u001B[31m' show save "$rival" --json
+	is_inert
+	gives 3 '\x1b]0;' stat $'\e]0;title\a'
+	is_inert
+	gives 2 '\x1b' stat $'--\e'
+	is_inert
+}
+
+test_the_svg_is_well_formed()
+{
+	cp save '<a&b>'
+	objzone heap '<a&b>' --svg >heap.svg
+	xmllint --xpath 'string(/*)' heap.svg >output
+	grep -F '<b>&"' output
+	grep -F '<a&b>' output
+	[ "$(xmllint --xpath 'count(//*[local-name() = "b"])' heap.svg)" = 0 ]
+}
+
+test_bad_files_name_their_cause()
+{
+	head -c 500 save >short
+	gives 3 truncated check short
+	gives 3 'not an objzone save' show /etc/passwd
+	gives 3 'Is a directory' stat .
+	gives 3 "'missing'" diff save missing
+	objzone show save >/dev/full 2>output || [ $? = 3 ]
+	grep 'cannot write the output' output
+}
+
+test_bad_usage_gives_2()
+{
+	gives 2 'Usage:'
+	gives 2 "no verb 'list'" list
+	gives 2 'too few arguments' diff save
+	gives 2 'too many arguments' stat save save
+	gives 2 'stat does not take --svg' stat save --svg
+	gives 2 'choose one' heap save --svg --json
+	gives 2 'needs a value' watch world --count
+	gives 2 'not an interval' watch world --interval soon
+	for size in '' M 0 16X 1,5M 65.536 '16 M B' nan; do
+		gives 2 'is not a size' create world "$size"
+	done
+}
+
+test_every_verb_has_an_example()
+{
+	for verb in ls create rm stat clients heap show check watch save load diff doctor; do
+		gives 0 "  $verb " --help
+		gives 0 "  objzone $verb" "$verb" --help
+	done
+}
+
+mapfile -t tests < <(compgen -A function test_)
+number=0
+failed=0
+echo "1..${#tests[@]}"
+for name in "${tests[@]}"; do
+	# As a condition, the subshell would ignore -e.
+	(set -ex; "$name") >log 2>&1
+	status=$?
+	[ $status = 0 ] || { tail -n 20 log | sed 's/^/# /'; printf 'not '; failed=1; }
+	echo "ok $((++number)) tool.${name#test_}"
+done
+exit $failed

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Saving and loading zones. host/parser_test.c has the damaged files. */
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <objzone/save.h>
+
+#include "harness.h"
+#include "sample.h"
+
+/* Several frames of objects, with gaps, cached blocks and stale bytes between them. */
+static void add_clutter(struct oz_zone *zone, int stale)
+{
+	oz_handle objects[500] = { 0 };
+	uint64_t random = 1;
+
+	for (int i = 0; i < 2000; i++) {
+		oz_handle *slot = &objects[random_below(&random, ARRAY_SIZE(objects))];
+		uint32_t size = random_below(&random, 2000);
+
+		if (*slot)
+			memset(oz_ptr(zone, *slot), stale, oz_size_of(zone, *slot));
+		MUST(!oz_free(zone, *slot));
+		*slot = must_alloc(zone, size, i % 2 ? OZ_OWNED : 0);
+		paint(zone, *slot, size, 0);
+	}
+}
+
+static struct oz_zone *cluttered_zone(int stale)
+{
+	struct oz_zone *zone = private_zone(16 * MiB, 0);
+
+	sample_build(zone);
+	add_clutter(zone, stale);
+	return zone;
+}
+
+ROLE(save_both)
+{
+	zone = private_zone(MiB, 0);
+	sample_build(zone);
+	MUST(!oz_save(zone, "sample") && !oz_save(cluttered_zone(0x55), "theirs"));
+}
+
+TEST(the_widths_write_the_same_bytes_and_load_each_others)
+{
+	enter_scratch();
+	ASSERT_TRUE(peer_succeeds(peer_start("save_both", NULL, OTHER_WIDTH)));
+	sample_check(oz_load("sample", NULL, OZ_PRIVATE));
+
+	/* What the freed objects held differs, and must not show. */
+	ASSERT_OK(oz_save(cluttered_zone(0xaa), "ours"));
+	EXPECT_EQ(0, shell("cmp ours theirs"));
+	ASSERT_OK(oz_save(oz_load("theirs", NULL, OZ_PRIVATE), "again"));
+	EXPECT_EQ(0, shell("cmp again theirs"));
+}
+
+TEST(version_1_loads)
+{
+	struct oz_zone *zone = oz_load("/opt/objzone/saves/v1.ozs", NULL, OZ_PRIVATE);
+
+	ASSERT_NE(NULL, zone) TH_LOG("%s", oz_last_error());
+	sample_check(zone);
+}
+
+TEST(a_loaded_zone_goes_on_with_new_ids_and_serials)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *writer = second_client(zone, 0);
+	uint32_t serial = sample_build(writer)->victim >> 32;
+	oz_handle first = must_alloc(zone, 50000, 0), second = must_alloc(zone, 50000, 0);
+
+	enter_scratch();
+	ASSERT_OK(oz_free(zone, first) || oz_save(zone, "save"));
+	zone = oz_load("save", NULL, OZ_PRIVATE | OZ_EXACT);
+	ASSERT_NE(NULL, zone);
+
+	EXPECT_GT(oz_client_id(zone), oz_client_id(writer));
+	EXPECT_EQ(0, stat_of(zone).cached_bytes);
+	EXPECT_GT(oz_ref_of(zone, must_alloc(zone, 50000, 0)) >> 32, serial + 100);
+	EXPECT_GT(must_alloc(zone, 50000, 0), second);
+	ASSERT_OK(oz_free(zone, second) || oz_check(zone));
+}
+
+TEST(the_file_follows_the_data_and_not_the_zone)
+{
+	struct oz_zone *zone = private_zone(GiB, 0);
+	oz_handle filler = must_alloc(zone, GiB - 48, 0), last = must_alloc(zone, 10, 0);
+
+	enter_scratch();
+	ASSERT_OK(oz_free(zone, filler) || oz_save(zone, "save"));
+	EXPECT_EQ(48 + 16 + 10 + 4, read_file("save").size);
+	oz_close(zone);
+
+	zone = oz_load("save", NULL, OZ_PRIVATE);
+	ASSERT_NE(NULL, zone);
+	EXPECT_EQ(GiB, stat_of(zone).size);
+	EXPECT_EQ(PAGE, stat_of(zone).resident_bytes);
+	EXPECT_EQ(10, oz_size_of(zone, last));
+}
+
+TEST(bodies_of_any_length_about_a_frames_load)
+{
+	enter_scratch();
+	for (uint32_t size = 65536 - 18; size < 65536 - 13; size++) {
+		struct oz_zone *zone = private_zone(MiB, 0);
+
+		ASSERT_OK(oz_save(zone, "empty"));
+		paint(zone, must_alloc(zone, size, 0), size, 0);
+		ASSERT_OK(oz_save(zone, "save"));
+		EXPECT_TRUE(is_painted(oz_load("save", NULL, OZ_PRIVATE), 0x11, size, 0));
+	}
+	EXPECT_TRUE(is_one_gap(oz_load("empty", NULL, OZ_PRIVATE)));
+}
+
+TEST(a_save_can_be_part_of_a_stream)
+{
+	struct oz_zone *zone = cluttered_zone(0);
+	struct peer peer = peer_fork();
+
+	if (!peer.pid) {
+		MUST(!oz_save_fd(zone, peer.socket) && !oz_save_fd(zone, peer.socket));
+		tell(peer.socket, 42);
+		_exit(0);
+	}
+	for (int i = 0; i < 2; i++)
+		EXPECT_EQ(stat_of(zone).objects, stat_of(oz_load_fd(peer.socket, NULL, OZ_PRIVATE)).objects);
+	EXPECT_EQ(42, hear(peer.socket));
+	EXPECT_TRUE(peer_succeeds(peer));
+	EXPECT_EQ(EBADF, ERRNO_OF(oz_save_fd(zone, -1)));
+}
+
+static void expect_no_zone(uint64_t done, uint64_t total, void *calls)
+{
+	MUST(done <= total && !oz_open("world", 0, 0));
+	++*(int *)calls;
+}
+
+TEST(the_name_comes_last_and_only_for_a_whole_save)
+{
+	struct oz_zone *zone;
+	struct file file;
+	int calls = 0;
+
+	enter_scratch();
+	ASSERT_OK(oz_save(cluttered_zone(0), "save"));
+	file = read_file("save");
+	write_file("cut", file.bytes, file.size - 1);
+
+	oz_progress_watch(expect_no_zone, &calls);
+	EXPECT_EQ(ENODATA, ERRNO_OF_NULL(oz_load("cut", "world", OZ_KEEP)));
+	zone = oz_load("save", "world", OZ_KEEP | OZ_RDONLY);
+	oz_progress_watch(NULL, NULL);
+	ASSERT_NE(NULL, zone);
+	EXPECT_GT(calls, 10);
+	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_alloc(zone, 1, 0)));
+	oz_close(zone);
+
+	EXPECT_EQ(EEXIST, ERRNO_OF_NULL(oz_load("save", "world", 0)));
+	EXPECT_NE(0, oz_name_find(oz_open("world", 0, 0), "hero"));
+	ASSERT_OK(oz_remove("world"));
+	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_load("save", "world", OZ_ZERO)));
+}
+
+FIXTURE(replacing) {
+	struct oz_zone *zone;
+};
+
+/* In a small file system of its own, which has an older save. */
+FIXTURE_SETUP(replacing)
+{
+	struct oz_zone *old = private_zone(MiB, 0);
+
+	ASSERT_EQ(0, unshare(CLONE_NEWNS));
+	ASSERT_EQ(0, mount("none", "/dev/shm", "tmpfs", 0, "size=2m") || chdir("/dev/shm"));
+	sample_build(old);
+	ASSERT_OK(oz_save(old, "save"));
+	self->zone = cluttered_zone(0);
+}
+
+FIXTURE_TEARDOWN(replacing)
+{
+	oz_close(self->zone);
+}
+
+static bool old_save_is_alone(void)
+{
+	sample_check(oz_load("save", NULL, OZ_PRIVATE));
+	return !shell("[ \"$(ls -A)\" = save ]");
+}
+
+TEST_F(replacing, a_full_disk_leaves_the_old_file)
+{
+	must_alloc(self->zone, 2 * MiB, 0);
+	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_save(self->zone, "save")));
+	EXPECT_SAYS("cannot save to 'save': No space left");
+	EXPECT_TRUE(old_save_is_alone());
+}
+
+static void die_at_frame(uint64_t done, uint64_t total, void *frame)
+{
+	if (done == total || done >= *(uint32_t *)frame * 64 * KiB)
+		kill(getpid(), SIGKILL);
+}
+
+TEST_F(replacing, a_kill_leaves_the_old_file)
+{
+	for (uint32_t frame = 1; frame < 12; frame += 2) {
+		struct peer peer = peer_fork();
+
+		if (!peer.pid) {
+			oz_progress_watch(die_at_frame, &frame);
+			_exit(oz_save(self->zone, "save") & 0);
+		}
+		ASSERT_FALSE(peer_succeeds(peer));
+		ASSERT_EQ(0, shell("rm .objzone-*.tmp"));
+		ASSERT_TRUE(old_save_is_alone());
+	}
+}
+
+struct meddler {
+	struct oz_zone *zone;
+	int how;
+};
+
+static void meddle(uint64_t done, uint64_t total, void *arg)
+{
+	struct meddler *meddler = arg;
+	struct oz_zone *zone = meddler->zone;
+	struct hero *hero = oz_ptr(zone, oz_name_find(zone, "hero"));
+
+	MUST(done < total);
+	oz_progress_watch(NULL, NULL);
+	switch (meddler->how) {
+	case 0:
+		must_alloc(zone, 1, 0);
+		break;
+	case 1:
+		MUST(!oz_free(zone, hero->bag[1]));
+		break;
+	case 2:
+		MUST(!oz_free(zone, hero->bag[2]) && must_alloc(zone, 0, 0) == hero->bag[2]);
+		break;
+	case 3:
+		MUST(!oz_name_publish(zone, "new", hero->bag[2]));
+		break;
+	default:
+		MUST(oz_realloc(zone, hero->bag[2], 1, 0) == hero->bag[2]);
+	}
+}
+
+TEST_F(replacing, a_change_of_objects_or_names_gives_eagain)
+{
+	int fd = memfd_create("save", 0);
+
+	for (int how = 0; how < 5; how++) {
+		oz_progress_watch(meddle, &(struct meddler){ self->zone, how });
+		EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save(self->zone, "save"))) TH_LOG("change %d", how);
+		EXPECT_SAYS("pause every writer");
+		EXPECT_TRUE(old_save_is_alone());
+	}
+
+	oz_progress_watch(meddle, &(struct meddler){ self->zone, 0 });
+	EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save_fd(self->zone, fd)));
+	lseek(fd, 0, SEEK_SET);
+	EXPECT_EQ(ENODATA, ERRNO_OF_NULL(oz_load_fd(fd, NULL, OZ_PRIVATE)));
+}
+
+TEST_F(replacing, a_damaged_object_is_not_dropped_in_silence)
+{
+	header_at(oz_ptr(self->zone, oz_name_find(self->zone, "hero")))->size++;
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(self->zone, "save")));
+	EXPECT_SAYS("oz_repair()");
+	EXPECT_TRUE(old_save_is_alone());
+}
+
+TEST_F(replacing, modes_and_links_stay)
+{
+	struct stat status;
+
+	ASSERT_EQ(0, chmod("save", 0660) || symlink("save", "link"));
+	ASSERT_OK(oz_save(self->zone, "link"));
+	ASSERT_EQ(0, lstat("save", &status));
+	EXPECT_EQ(S_IFREG | 0660, status.st_mode);
+	EXPECT_GT(status.st_size, 64 * KiB);
+	EXPECT_EQ(0, shell("[ -L link ] && [ $(ls -A | wc -l) = 2 ]"));
+}
+
+TEST_F(replacing, bad_paths)
+{
+	EXPECT_EQ(ENOENT, ERRNO_OF(oz_save(self->zone, "missing/save")));
+	EXPECT_SAYS("its directory does not exist");
+	EXPECT_EQ(EISDIR, ERRNO_OF(oz_save(self->zone, ".")));
+	EXPECT_EQ(EINVAL, ERRNO_OF(oz_save(self->zone, "/dev/null")));
+	EXPECT_EQ(ENOENT, ERRNO_OF(oz_save(self->zone, "")));
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_load("missing", NULL, OZ_PRIVATE)));
+	EXPECT_EQ(EISDIR, ERRNO_OF_NULL(oz_load(".", NULL, OZ_PRIVATE)));
+	become_user(NOBODY);
+	EXPECT_EQ(EACCES, ERRNO_OF(oz_save(self->zone, "save")));
+	EXPECT_TRUE(old_save_is_alone());
+}
+
+TEST_HARNESS_MAIN

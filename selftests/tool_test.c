@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The objzone command on live zones. host/tool_test.sh has what needs no module. */
+#include <pty.h>
+#include <sched.h>
+#include <sys/mount.h>
+
+#include "harness.h"
+#include "sample.h"
+
+/* Run the tool, and expect its exit status and a part of its output. */
+#define EXPECT_TOOL(status, part, arguments)					\
+	do {									\
+		EXPECT_EQ(status, shell("objzone %s >output 2>&1", arguments));	\
+		EXPECT_CONTAINS(output(), part);				\
+	} while (0)
+
+static const char *output(void)
+{
+	return read_file("output").bytes;
+}
+
+FIXTURE(tool) {
+	struct oz_zone *zone;
+	struct hero *hero;
+};
+
+FIXTURE_SETUP(tool)
+{
+	enter_scratch();
+	self->zone = oz_open("world", 16 * MiB, OZ_CREATE | OZ_EXCL);
+	ASSERT_NE(NULL, self->zone);
+	self->hero = sample_build(self->zone);
+}
+
+FIXTURE_TEARDOWN(tool)
+{
+	oz_close(self->zone);
+}
+
+TEST_F(tool, create_ls_and_rm)
+{
+	EXPECT_TOOL(0, "Created 'other', of 1.5 MiB", "create other 1.5m --commit");
+	EXPECT_TOOL(3, "exists already", "create other");
+	EXPECT_TOOL(0, "1.5 MiB    1.5 MiB       0  yes  other", "ls");
+	EXPECT_TOOL(0, "\"clients\": 1, \"kept\": false", "ls --json");
+	EXPECT_TOOL(3, "nothing was removed", "rm other missing");
+	EXPECT_TOOL(0, "[\"other\"]", "rm other --json");
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_open("other", 0, 0)));
+	EXPECT_TOOL(3, "4 GiB less 64 KiB", "create other 4G");
+	EXPECT_TOOL(3, "no zone or file '@default'", "stat @default");
+}
+
+TEST_F(tool, sizes_read_as_people_type_them)
+{
+	static const char *const sizes[] = {
+		"16M", "16MiB", "16 mb", "' 16 MB '", "0x1000000", "16777216", "16384k", "0.015625G",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		struct oz_zone *zone;
+
+		ASSERT_EQ(0, shell("objzone create sized %s >output", sizes[i]));
+		zone = oz_open("sized", 0, 0);
+		EXPECT_EQ(16 * MiB, stat_of(zone).size) TH_LOG("%s", sizes[i]);
+		ASSERT_OK(oz_remove("sized"));
+	}
+}
+
+TEST_F(tool, clients_and_heap_show_what_is_held)
+{
+	char expected[200];
+
+	snprintf(expected, sizeof(expected),
+		 "[{\"id\": 1, \"pid\": %d, \"width\": %d, \"read_only\": false, \"objects\": 1, \"owned_bytes\": 32, \"cached_bytes\": %d}]",
+		 getpid(), MY_WIDTH, (int)stat_of(self->zone).cached_bytes);
+	EXPECT_TOOL(0, expected, "clients world --json");
+	ASSERT_OK(oz_free(self->zone, must_alloc(self->zone, 2000, 0)));
+	EXPECT_TOOL(0, "cccccccc", "heap world");
+	EXPECT_TOOL(0, "clients     1", "stat world");
+}
+
+TEST_F(tool, check_finds_dangling_handles_and_damage)
+{
+	EXPECT_TOOL(0, "Objects: 5. Problems: 0.", "check world");
+	ASSERT_OK(oz_free(self->zone, self->hero->bag[1]));
+	EXPECT_TOOL(1, "(hero): field bag[1] holds", "check world");
+	EXPECT_TOOL(0, "(dangling)", "show world hero");
+	ASSERT_OK(oz_save(self->zone, "save"));
+	EXPECT_TOOL(1, "\"kind\": \"dangling\"", "check save --json");
+
+	header_at(self->hero)->size++;
+	EXPECT_TOOL(1, "overwritten; its lower neighbour is", "check world");
+	EXPECT_TOOL(0, "! damaged", "heap world");
+	EXPECT_TOOL(3, "overwritten", "show world hero");
+}
+
+TEST_F(tool, save_and_load_by_file_and_pipe)
+{
+	EXPECT_TOOL(0, "Saved", "save world save");
+	EXPECT_TOOL(3, "exists already", "load save world");
+	EXPECT_TOOL(0, "Loaded", "load save copy");
+	sample_check(oz_open("copy", 0, 0));
+	ASSERT_OK(oz_remove("copy"));
+	EXPECT_TOOL(0, "Loaded", "save world - | objzone load - copy");
+	sample_check(oz_open("copy", 0, 0));
+	ASSERT_OK(oz_remove("copy"));
+	EXPECT_TOOL(3, "truncated", "load /dev/null copy");
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_open("copy", 0, 0)));
+}
+
+TEST_F(tool, diff_names_objects_and_fields)
+{
+	struct oz_zone *zone = self->zone;
+
+	ASSERT_OK(oz_save(zone, "before"));
+	self->hero->thing.name[11] = 'x';
+	EXPECT_EQ(0, shell("objzone diff before world >output && [ ! -s output ]"));
+
+	self->hero->thing.health = 95;
+	((char *)oz_ptr(zone, self->hero->bag[1]))[300] = 0;
+	ASSERT_OK(oz_free(zone, self->hero->bag[2]) || oz_name_remove(zone, "hero"));
+	must_alloc(zone, 777, 0);
+	ASSERT_NE(0, oz_type_register(zone, "ghost", 0, THING, NULL, 0));
+	ASSERT_OK(oz_save(zone, "after"));
+
+	EXPECT_TOOL(1, " hero field health: 100 -> 95\n", "diff before after");
+	EXPECT_CONTAINS(output(), " bytes 300-300: ");
+	EXPECT_CONTAINS(output(), "object: plain bytes -> none\n");
+	EXPECT_CONTAINS(output(), "object: none -> plain bytes\n");
+	EXPECT_CONTAINS(output(), "name hero: 0x");
+	EXPECT_CONTAINS(output(), "type ghost: none -> defined\n");
+	EXPECT_EQ(0, shell("[ $(wc -l <output) = 6 ]"));
+	EXPECT_TOOL(1, "\"name\": \"health\", \"first\": 95, \"second\": 100", "diff after before --json");
+}
+
+static void await_output(const char *part)
+{
+	while (!strstr(output(), part))
+		usleep(10000);
+}
+
+TEST_F(tool, watch_follows_an_object_until_the_zone_ends)
+{
+	EXPECT_EQ(0, shell("[ $(objzone watch world --count 3 --interval 1ms --json | wc -l) = 3 ]"));
+	ASSERT_EQ(0, shell(": >output; objzone watch world hero --interval 20ms >>output 2>&1 &"));
+	await_output("health = 100");
+	self->hero->thing.health = 95;
+	await_output("health = 95");
+	ASSERT_OK(oz_free_ptr(self->zone, self->hero));
+	await_output("No live object");
+	ASSERT_OK(oz_remove("world"));
+	await_output("the zone has ended");
+	EXPECT_EQ(0, shell("[ $(grep -c 'health =' output) = 2 ]"));
+}
+
+TEST_F(tool, long_work_has_a_bar_on_a_terminal_only)
+{
+	char shown[8192] = "";
+	int master, terminal;
+
+	ASSERT_EQ(0, shell("[ -d /dev/pts ] || { mkdir /dev/pts && mount -t devpts none /dev/pts; }"));
+	ASSERT_EQ(0, openpty(&master, &terminal, NULL, NULL, NULL));
+	must_alloc(self->zone, 8 * MiB, 0);
+	EXPECT_EQ(0, shell("objzone save world - 2>output >/dev/null && [ ! -s output ]"));
+	ASSERT_EQ(0, shell("objzone save world - 2>%s >/dev/null", ttyname(terminal)));
+	ASSERT_GT(read(master, shown, sizeof(shown) - 1), 0);
+	EXPECT_CONTAINS(shown, "% of 8.0 MiB");
+}
+
+TEST_F(tool, doctor_says_what_to_fix)
+{
+	EXPECT_TOOL(0, "ok   32-bit", "doctor");
+
+	ASSERT_EQ(0, unshare(CLONE_NEWNS) || mount("none", "/dev", "tmpfs", 0, NULL));
+	EXPECT_TOOL(1, "FAIL device       /dev/objzone is hidden", "doctor");
+	ASSERT_EQ(0, mount("none", "/sys/module", "tmpfs", 0, NULL));
+	ASSERT_EQ(0, shell("cd /sys/module && mkdir -p module/parameters && echo Y >module/parameters/sig_enforce"));
+	EXPECT_TOOL(1, "sudo modprobe objzone", "doctor");
+	EXPECT_CONTAINS(output(), "FAIL secure-boot  modules must be signed");
+}
+
+TEST_HARNESS_MAIN
