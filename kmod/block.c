@@ -111,6 +111,12 @@ static int oz_block_get_live(struct oz_access *access, u32 handle, struct oz_blo
 	return block->status == OBJZONE_BLOCK_CACHED ? -ENOENT : -EUCLEAN;
 }
 
+/* The library's own objects, which a free of a stale handle must not take. */
+static bool oz_block_is_permanent(const struct oz_block *block)
+{
+	return block->seen.type >= OBJZONE_TYPE_PERMANENT && !objzone_word_owner(block->seen.word);
+}
+
 static int oz_block_swap(const struct oz_block *block, u64 word)
 {
 	if (block->seen.word == word)
@@ -188,6 +194,9 @@ int oz_block_alloc(struct oz_access *access, struct oz_client *client,
 
 	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->reserved)
 		return -EINVAL;
+	/* It could not be taken back if the caller never learnt its handle. */
+	if (request->type >= OBJZONE_TYPE_PERMANENT && !owner)
+		return -EINVAL;
 	if (request->size > zone->size - HEADER_SIZE)
 		return -EFBIG;
 
@@ -217,7 +226,7 @@ int oz_block_free(struct oz_access *access, const struct objzone_free *request)
 	if (request->flags & OBJZONE_FREE_SERIAL &&
 	    request->serial != objzone_word_serial(block.seen.word))
 		return -ESTALE;
-	return oz_block_release(access, &block);
+	return oz_block_is_permanent(&block) ? -EACCES : oz_block_release(access, &block);
 }
 
 /* Make up to @bin->count cached blocks. Returns how many, or why there are none. */
@@ -289,6 +298,8 @@ int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 h
 	previous = objzone_word_owner(block.seen.word);
 	if (previous && previous != client->id)
 		return -EBUSY;
+	if (owner && oz_block_is_permanent(&block))
+		return -EACCES;
 
 	if (owner) {
 		struct oz_client *recipient = xa_load(&access->zone->clients, owner);

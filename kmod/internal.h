@@ -127,6 +127,7 @@ struct oz_zone {
  * @width: that process's word size
  * @readonly: it cannot change the zone
  * @may_publish: it made a private zone that has no name yet; under its user's lock
+ * @by_name: it bound to its zone by name, and was not minted; likewise
  * @holds: its id may be in a header, so it needs a sweep; under the zone's lock
  * @dead: it is being swept and accepts no gifts; under the zone's lock
  */
@@ -138,6 +139,7 @@ struct oz_client {
 	u8 width;
 	bool readonly;
 	bool may_publish;
+	bool by_name;
 	bool holds;
 	bool dead;
 };
@@ -254,6 +256,7 @@ void oz_user_put(struct oz_user *user);
 /* zone.c */
 int oz_zone_bind(struct oz_client *client, const struct objzone_bind *args);
 int oz_zone_publish(struct oz_client *client, const char *name, u32 flags);
+int oz_zone_keep_later(struct oz_client *client);
 bool oz_zone_leave_if_last(struct oz_zone *zone);
 void oz_zone_leave(struct oz_zone *zone);
 int oz_zone_remove(struct oz_user *user, const char *name);

@@ -71,6 +71,11 @@ static int oz_ioctl_publish(struct oz_client *client, void __user *argp)
 	return oz_zone_publish(client, args.name, args.flags);
 }
 
+static int oz_ioctl_keep(struct oz_client *client, void __user *argp)
+{
+	return argp ? -EINVAL : oz_zone_keep_later(client);
+}
+
 static int oz_ioctl_remove(struct oz_client *client, void __user *argp)
 {
 	struct objzone_name args;
@@ -559,6 +564,7 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(NAME_REMOVE,	oz_ioctl_name_remove,	WRITER),
 	COMMAND(RESTORE,	oz_ioctl_restore,	WRITER),
 	COMMAND(PUBLISH,	oz_ioctl_publish,	WRITER),
+	COMMAND(KEEP,		oz_ioctl_keep,		WRITER),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

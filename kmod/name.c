@@ -75,6 +75,9 @@ static int oz_name_check(struct oz_access *access, struct oz_name *name)
 
 	if (ret != -ESTALE)
 		return ret;
+	/* Objects still bear a lost type's number, so no other type may get it. */
+	if (name->space == OBJZONE_SPACE_TYPES)
+		return -EUCLEAN;
 	oz_name_drop(&access->zone->names, name);
 	return -ENOENT;
 }

@@ -97,11 +97,14 @@ static int oz_zone_join(struct oz_client *client, struct oz_zone *zone, u32 flag
 
 	client->readonly |= !!(flags & OBJZONE_RDONLY);
 	ret = oz_client_attach(client, zone);
-	if (ret)
+	if (ret) {
 		client->readonly = readonly;
-	else if (keep)
+		return ret;
+	}
+	client->by_name = !(flags & OBJZONE_PRIVATE);
+	if (keep)
 		oz_zone_keep(zone);
-	return ret;
+	return 0;
 }
 
 /* Returns -EAGAIN if the zone may be created and there is no @fresh one to use. */
@@ -217,6 +220,27 @@ int oz_zone_publish(struct oz_client *client, const char *name, u32 flags)
 		return -EINTR;
 	ret = oz_zone_publish_locked(client, name, flags);
 	mutex_unlock(&user->lock);
+	return ret;
+}
+
+/* OBJZONE_KEEP for a client that has first made sure that it can map the zone. */
+int oz_zone_keep_later(struct oz_client *client)
+{
+	struct oz_zone *zone = client->zone;
+	int ret = 0;
+
+	if (mutex_lock_killable(&zone->user->lock))
+		return -EINTR;
+	if (!client->by_name) {
+		ret = -EPERM;
+	} else if (!(zone->flags & (OBJZONE_KEEP | OBJZONE_PRIVATE))) {
+		/* One that has become private was removed, which also ends its keeping. */
+		if (oz_may_keep(zone->user, zone->size))
+			oz_zone_keep(zone);
+		else
+			ret = -ENOSPC;
+	}
+	mutex_unlock(&zone->user->lock);
 	return ret;
 }
 

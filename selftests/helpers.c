@@ -162,6 +162,9 @@ bool raw_clear(int fd)
 		MUST(count >= 0);
 		for (struct objzone_block *block = blocks; block < blocks + count; block++) {
 			MUST(block->handle - 17 >= end && block->length >= OBJZONE_MIN_BLOCK);
+			/* Only damage ends a permanent object. */
+			if (block->type >= OBJZONE_TYPE_PERMANENT)
+				header_at(raw_map(fd) + block->handle - 1)->word = 0;
 			MUST(!CALL(fd, FREE, free, .handle = block->handle) ||
 			     !call(fd, OBJZONE_IOC_REPAIR, &block->handle));
 			end = block->handle - 17 + block->length;

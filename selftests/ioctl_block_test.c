@@ -229,6 +229,7 @@ TEST_F(block, flush_refusals)
 	EXPECT_REFUSED(fd, E2BIG, BIN(fd, FLUSH, &cached, OBJZONE_MAX_BIN + 1, 64, TAG));
 	EXPECT_REFUSED(fd, EFAULT, BIN(fd, FLUSH, NULL, 1, 64, TAG));
 	EXPECT_EQ(1, BIN(fd, FLUSH, twice, 2, 64, TAG));
+	EXPECT_EQ(0, header_at(raw_map(fd) + cached - 1)->word);
 }
 
 TEST_F(block, leases_and_allocations_share_one_counter)

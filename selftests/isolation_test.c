@@ -64,7 +64,7 @@ FIXTURE(readonly) {
 };
 
 FIXTURE_VARIANT(readonly) {
-	uint32_t client_flags;
+	uint32_t bind_flags;
 	uint64_t offset;
 };
 
@@ -77,9 +77,11 @@ FIXTURE_SETUP(readonly)
 
 	/* Even the user who made the zone must not get round it. */
 	become_user(NOBODY);
-	writer = raw_private(MiB);
+	writer = raw_open();
 	raw_alloc(writer, 16, 0);
-	self->fd = raw_mint(writer, variant->client_flags);
+	/* Its file is writable, so only the module stands in the way. */
+	self->fd = raw_open();
+	ASSERT_EQ(0, CALL(self->fd, BIND, bind, .flags = variant->bind_flags));
 	self->view = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, self->fd, (off_t)variant->offset);
 	ASSERT_NE(MAP_FAILED, self->view);
 	self->first_byte = *self->view;
@@ -125,7 +127,7 @@ TEST_F(readonly, proc)
 	/* Changing the user took our own /proc files from us. */
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 1));
 	EXPECT_EQ(EIO, ERRNO_OF(pwrite(open("/proc/self/mem", O_RDWR), "", 1, (uintptr_t)self->view)));
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", self->fd);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", raw_mint(self->fd, OBJZONE_RDONLY));
 	EXPECT_EQ(-1, open(path, O_RDWR));
 
 	snprintf(path, sizeof(path), "/proc/self/map_files/%tx-%tx", (uintptr_t)self->view,

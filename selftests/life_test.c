@@ -296,6 +296,19 @@ ROLE(sandboxed)
 	MUST(wait(&status) > 0 && !status);
 }
 
+TEST(a_failed_open_keeps_no_zone)
+{
+	struct oz_zone *zone = oz_open("large", GiB, OZ_CREATE);
+	int minted = oz_share(zone, 0);
+
+	EXPECT_EQ(-EPERM, call(minted, OBJZONE_IOC_KEEP, NULL));
+	EXPECT_EQ(-EINVAL, call(minted, OBJZONE_IOC_KEEP, &minted));
+	ASSERT_EQ(0, close(minted) || setrlimit(RLIMIT_AS, &(struct rlimit){ GiB / 2, GiB / 2 }));
+	EXPECT_EQ(ENOMEM, ERRNO_OF_NULL(oz_open("large", 0, OZ_KEEP)));
+	oz_close(zone);
+	EXPECT_EQ(ENOENT, ERRNO_OF(oz_remove("large")));
+}
+
 TEST_F(life, a_sandbox_with_no_device_node)
 {
 	struct peer sandbox = peer_start("sandboxed", NULL, OTHER_WIDTH);

@@ -83,6 +83,7 @@ TEST_F(limit, names)
 	for (int i = 0; i < 1000; i++) {
 		snprintf(name, sizeof(name), "%d", i);
 		ASSERT_OK(oz_free(zone, oz_name_find_or_create(zone, name, 0, 1, NULL, NULL)));
+		snprintf(name, sizeof(name), "kept %d", i);
 		ASSERT_OK(oz_name_publish(zone, name, object) || (i >= 50 && oz_name_remove(zone, name)));
 	}
 	enter_scratch();

@@ -58,6 +58,9 @@ TEST(a_name_is_up_to_255_bytes_of_utf8)
 
 	EXPECT_EQ(EILSEQ, ERRNO_OF(oz_name_publish(zone, "caf\xe9", object)));
 	EXPECT_SAYS("caf\\xe9");
+	EXPECT_EQ(EILSEQ, ERRNO_OF(oz_name_publish(zone, "\xc0\xaf", object)));
+	EXPECT_EQ(EILSEQ, ERRNO_OF(oz_name_publish(zone, "\xed\xa0\x80", object)));
+	EXPECT_EQ(EILSEQ, ERRNO_OF(oz_name_publish(zone, "\xf4\x90\x80\x80", object)));
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_name_publish(zone, "", object)));
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_name_find(zone, NULL)));
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_name_publish(zone, "inside", object + 4)));

@@ -59,6 +59,16 @@ TEST_F(object, realloc_in_place_keeps_refs)
 	EXPECT_EQ(ESTALE, ERRNO_OF_NULL(oz_ref_handle(self->zone, ref)));
 }
 
+TEST(shrinking_needs_no_room)
+{
+	struct oz_zone *zone = private_zone(64 * KiB, 0);
+	oz_handle whole = must_alloc(zone, 64 * KiB - 16, 0);
+
+	EXPECT_EQ(whole, oz_realloc(zone, whole, 100, 0));
+	EXPECT_EQ(100, oz_size_of(zone, whole));
+	EXPECT_EQ(whole, oz_realloc(zone, whole, 200, 0));
+}
+
 TEST_F(object, realloc_keeps_the_owner)
 {
 	struct oz_zone *zone = self->zone;

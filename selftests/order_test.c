@@ -51,6 +51,39 @@ TEST(a_stalled_double_free_misses_the_next_payload)
 	EXPECT_FALSE(__sync_bool_compare_and_swap(&header->word, seen, 1));
 }
 
+/* The module's swap of the word races with one that takes no lock, and so does its reading. */
+TEST(a_free_into_a_bin_races_with_the_module)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *exact = second_client(zone, OZ_EXACT);
+	_Atomic uint64_t *latest = oz_ptr(zone, must_alloc(zone, sizeof(*latest), OZ_ZERO));
+	_Atomic uint32_t *won = oz_ptr(zone, must_alloc(zone, sizeof(*won), OZ_ZERO));
+	uint32_t lost = 0, rounds = scaled(200000);
+	struct peer rival = peer_fork();
+
+	while (!rival.pid && *latest != UINT64_MAX) {
+		oz_ref ref = *latest;
+
+		*won += ref && !oz_ref_free(exact, ref);
+		MUST(random() % 8 || !oz_check(exact));
+	}
+	if (!rival.pid)
+		_exit(0);
+
+	for (uint32_t i = 0; i < rounds; i++) {
+		oz_handle object = must_alloc(zone, i % 16, 0);
+		oz_ref ref = oz_ref_of(zone, object);
+
+		*latest = ref;
+		for (volatile uint32_t pause = i % 512; pause; pause--)
+			;
+		lost += !!oz_ref_free(zone, ref);
+	}
+	*latest = UINT64_MAX;
+	ASSERT_TRUE(peer_succeeds(rival));
+	EXPECT_EQ(lost, *won + 0);
+	EXPECT_EQ(2, stat_of(zone).objects);
+}
+
 TEST(gifts_to_a_dying_client_do_not_leak)
 {
 	int fd = raw_private(64 * MiB);

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include <objzone/save.h>
 
@@ -115,6 +117,40 @@ TEST(bodies_of_any_length_about_a_frames_load)
 	EXPECT_TRUE(is_one_gap(oz_load("empty", NULL, OZ_PRIVATE)));
 }
 
+TEST(each_frames_crc_continues_the_last)
+{
+	const size_t frame = 65536 + 4;
+	struct file file;
+	uint32_t crc;
+
+	enter_scratch();
+	ASSERT_OK(oz_save(cluttered_zone(0), "save"));
+	file = read_file("save");
+	memcpy(&crc, file.bytes + 44, sizeof(crc));
+	for (char *at = file.bytes + 48; at < file.bytes + 48 + 3 * frame; at += frame) {
+		crc = crc32(crc, (unsigned char *)at, frame - 4);
+		EXPECT_EQ(0, memcmp(at + frame - 4, &crc, sizeof(crc)));
+	}
+
+	memcpy(file.bytes + 48 + frame, file.bytes + 48 + 2 * frame, frame);
+	write_file("save", file.bytes, file.size);
+	EXPECT_EQ(EBADMSG, ERRNO_OF_NULL(oz_load("save", NULL, OZ_PRIVATE)));
+	EXPECT_SAYS("checksum of bytes 65588 to 131127");
+}
+
+TEST(a_load_can_commit_and_a_reader_maps_the_zone_once)
+{
+	struct oz_zone *zone = oz_load("/opt/objzone/saves/v1.ozs", NULL, OZ_PRIVATE | OZ_COMMIT);
+
+	EXPECT_EQ(MiB, stat_of(zone).resident_bytes);
+	enter_scratch();
+	zone = private_zone(GiB, 0);
+	ASSERT_OK(oz_save(zone, "save"));
+	oz_close(zone);
+	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ 3 * GiB / 2, 3 * GiB / 2 }));
+	EXPECT_NE(NULL, oz_load("save", NULL, OZ_PRIVATE | OZ_RDONLY));
+}
+
 TEST(a_save_can_be_part_of_a_stream)
 {
 	struct oz_zone *zone = cluttered_zone(0);
@@ -199,6 +235,25 @@ TEST_F(replacing, a_full_disk_leaves_the_old_file)
 	EXPECT_TRUE(old_save_is_alone());
 }
 
+static int syncs_until_failure = -1;
+
+/* In place of libc's, for the static library. */
+int fsync(int fd)
+{
+	errno = EIO;
+	return syncs_until_failure-- ? fdatasync(fd) : -1;
+}
+
+TEST_F(replacing, the_file_is_synced_before_the_rename_and_the_directory_after)
+{
+	syncs_until_failure = 0;
+	EXPECT_EQ(EIO, ERRNO_OF(oz_save(self->zone, "save")));
+	EXPECT_TRUE(old_save_is_alone());
+	syncs_until_failure = 1;
+	EXPECT_EQ(EIO, ERRNO_OF(oz_save(self->zone, "save")));
+	EXPECT_GT(read_file("save").size, 64 * KiB);
+}
+
 static void die_at_frame(uint64_t done, uint64_t total, void *frame)
 {
 	if (done == total || done >= *(uint32_t *)frame * 64 * KiB)
@@ -223,6 +278,7 @@ TEST_F(replacing, a_kill_leaves_the_old_file)
 struct meddler {
 	struct oz_zone *zone;
 	int how;
+	oz_handle highest;
 };
 
 static void meddle(uint64_t done, uint64_t total, void *arg)
@@ -246,6 +302,12 @@ static void meddle(uint64_t done, uint64_t total, void *arg)
 	case 3:
 		MUST(!oz_name_publish(zone, "new", hero->bag[2]));
 		break;
+	case 4:
+		MUST(!oz_name_remove(zone, "new") && !oz_name_publish(zone, "new", (oz_handle)hero->victim));
+		break;
+	case 5:
+		MUST(!oz_free(zone, meddler->highest));
+		break;
 	default:
 		MUST(oz_realloc(zone, hero->bag[2], 1, 0) == hero->bag[2]);
 	}
@@ -253,16 +315,17 @@ static void meddle(uint64_t done, uint64_t total, void *arg)
 
 TEST_F(replacing, a_change_of_objects_or_names_gives_eagain)
 {
+	oz_handle highest = must_alloc(self->zone, 100 * KiB, 0);
 	int fd = memfd_create("save", 0);
 
-	for (int how = 0; how < 5; how++) {
-		oz_progress_watch(meddle, &(struct meddler){ self->zone, how });
+	for (int how = 0; how < 7; how++) {
+		oz_progress_watch(meddle, &(struct meddler){ self->zone, how, highest });
 		EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save(self->zone, "save"))) TH_LOG("change %d", how);
 		EXPECT_SAYS("pause every writer");
 		EXPECT_TRUE(old_save_is_alone());
 	}
 
-	oz_progress_watch(meddle, &(struct meddler){ self->zone, 0 });
+	oz_progress_watch(meddle, &(struct meddler){ self->zone, 0, 0 });
 	EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save_fd(self->zone, fd)));
 	lseek(fd, 0, SEEK_SET);
 	EXPECT_EQ(ENODATA, ERRNO_OF_NULL(oz_load_fd(fd, NULL, OZ_PRIVATE)));

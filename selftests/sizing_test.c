@@ -126,6 +126,10 @@ TEST(size_for_limits)
 	EXPECT_EQ(64 * KiB, oz_size_for(0, 0, 0));
 	EXPECT_EQ(128 * MiB, oz_size_for(OBJECTS, MAX_SIZE, 0));
 	EXPECT_LT(oz_size_for(OBJECTS, MAX_SIZE, 8), 192 * MiB);
+	/* One class, so 128 cached blocks of 32 bytes, each with its gap. */
+	EXPECT_EQ(64 * KiB + 64 * 128 * 64, oz_size_for(1024, 16, 64));
+	EXPECT_GT(oz_size_for(100, MiB, 4), 300 * MiB);
+	EXPECT_LT(oz_size_for(100, MiB, 4), GiB);
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_size_for(UINT32_MAX, 0, 0)));
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_size_for(1, UINT32_MAX, 0)));
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_size_for(1, 1, UINT32_MAX)));

@@ -34,6 +34,7 @@ FIXTURE_SETUP(tool)
 
 FIXTURE_TEARDOWN(tool)
 {
+	oz_remove("copy");
 	oz_close(self->zone);
 }
 
@@ -131,6 +132,20 @@ TEST_F(tool, diff_names_objects_and_fields)
 	EXPECT_CONTAINS(output(), "type ghost: none -> defined\n");
 	EXPECT_EQ(0, shell("[ $(wc -l <output) = 6 ]"));
 	EXPECT_TOOL(1, "\"name\": \"health\", \"first\": 95, \"second\": 100", "diff after before --json");
+}
+
+TEST_F(tool, diff_notices_serials_sizes_and_layouts)
+{
+	struct oz_zone *other = oz_open("other", 16 * MiB, OZ_CREATE);
+	oz_handle empty = sample_build(other)->bag[2];
+
+	ASSERT_OK(oz_free(other, empty));
+	ASSERT_EQ(empty, must_alloc(other, 1, 0));
+	ASSERT_NE(0, oz_type_register(other, "ghost", 4, 0, NULL, 0));
+	ASSERT_NE(0, oz_type_register(self->zone, "ghost", 8, 0, NULL, 0));
+	EXPECT_TOOL(1, "type ghost: defined -> another layout", "diff world other");
+	EXPECT_CONTAINS(output(), " size: 0 -> 1\n");
+	EXPECT_CONTAINS(output(), " serial: ");
 }
 
 static void await_output(const char *part)

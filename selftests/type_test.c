@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Types: agreeing on layouts, allocating by type, and going through objects. */
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -272,6 +273,66 @@ TEST(a_stray_write_to_a_record_never_reaches_a_known_type)
 		oz_close(newcomer);
 	}
 	EXPECT_GT(refusals, record.size / 2);
+}
+
+TEST(a_record_cannot_be_freed_resized_or_owned)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+
+	sample_build(zone);
+	EXPECT_EQ(EACCES, ERRNO_OF(oz_free(zone, 0x11)));
+	EXPECT_SAYS("library's own");
+	EXPECT_EQ(EACCES, ERRNO_OF_NULL(oz_realloc(zone, 0x11, 61, 0)));
+	EXPECT_EQ(EACCES, ERRNO_OF(oz_owner_take(zone, 0x11)));
+	EXPECT_EQ(-EINVAL, CALL(oz_share(zone, 0), ALLOC, alloc, .type = OZ_TYPE_RECORD));
+	sample_register(second_client(zone, 0));
+}
+
+TEST(a_damaged_record_stops_a_save_until_it_is_repaired)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	char *record = oz_ptr(zone, 0x11);
+
+	enter_scratch();
+	sample_build(zone);
+	/* The name's last letter, which leaves the record well formed. */
+	record[48]++;
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
+	EXPECT_SAYS("type 'thing'");
+	EXPECT_EQ(0, oz_repair(zone));
+	ASSERT_OK(oz_save(zone, "save"));
+
+	/* A process with no copy releases the record, and must not give its number out again. */
+	header_at(record)->size++;
+	EXPECT_EQ(1, oz_repair(second_client(zone, 0)));
+	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_type_register(second_client(zone, 0), "new", 4, 0, NULL, 0)));
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
+	EXPECT_EQ(0, oz_repair(zone));
+	ASSERT_OK(oz_save(zone, "save"));
+	sample_check(oz_load("save", NULL, OZ_PRIVATE));
+}
+
+static void *register_many(void *zone)
+{
+	for (uint32_t i = 1; i <= scaled(1000); i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "%u", i);
+		MUST(oz_type_register(zone, name, i, 0, NULL, 0) == i);
+	}
+	return NULL;
+}
+
+TEST(threads_register_the_same_types)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	pthread_t threads[4];
+
+	for (int i = 0; i < 4; i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, register_many, zone));
+	for (int i = 0; i < 4; i++)
+		pthread_join(threads[i], NULL);
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_type_get(zone, scaled(1000) + 1)));
 }
 
 TEST_HARNESS_MAIN

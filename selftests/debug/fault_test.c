@@ -137,6 +137,7 @@ FAULTS(name_remove, 1, CALL(scene->fd, NAME_REMOVE, entry, .name = "old"))
 FAULTS(restore, 4, CALL(scene->fd, RESTORE, batch,
 			(uintptr_t)&(struct objzone_extent){ 8 * MiB + 17, 32 }, 1, 0))
 FAULTS(publish, 1, CALL(scene->fd, PUBLISH, publish, .flags = OBJZONE_KEEP, .name = "new"))
+FAULTS(keep, 0, call(scene->named, OBJZONE_IOC_KEEP, NULL))
 FAULTS(trim, 0, call(scene->fd, OBJZONE_IOC_TRIM, NULL))
 
 int main(int argc, char **argv)

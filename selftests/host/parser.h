@@ -73,7 +73,7 @@ static inline int is_faithful(struct oz_zone *zone, const struct save *save)
 	int faithful, fd = memfd_create("again", 0);
 
 	faithful = !oz_check(zone) && !oz_name_foreach(zone, look_at_name, zone) &&
-		   (oz_schema_checksum(zone) >= 0 || errno == EUCLEAN) && !oz_save_fd(zone, fd) &&
+		   oz_schema_checksum(zone) >= 0 && !oz_save_fd(zone, fd) &&
 		   pread(fd, again.bytes, sizeof(again.bytes), 0) == (ssize_t)save->size &&
 		   !memcmp(again.bytes, save->bytes, save->size);
 	close(fd);

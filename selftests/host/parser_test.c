@@ -91,6 +91,7 @@ TEST_F(parser, wrong_contents_with_right_checksums)
 		{ BODY + 4, UINT32_MAX, "out of place" },
 		{ BODY + 4, 0x100000, "ends outside the zone" },
 		{ BODY + 4, 0x10000, "run past its end" },
+		{ BODY + 16, 1, "a type's record is wrong" },
 		{ BODY + 12, 0xffffffff, "ends outside the zone" },
 	};
 
@@ -108,6 +109,9 @@ TEST_F(parser, wrong_names)
 	self->bad.bytes[self->bad.size - 5] = '2';
 	reseal(&self->bad);
 	EXPECT_REFUSED(&self->bad, EBADMSG, "out of order");
+	self->bad.bytes[self->bad.size - 5] = '4';
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "a type is missing");
 
 	self->bad = self->good;
 	put32(&self->bad, self->bad.size - 11, 0x8011);
@@ -132,7 +136,7 @@ TEST_F(parser, any_changed_byte_is_refused_or_kept)
 				TH_LOG("byte %zu: %s", at, oz_last_error());
 		}
 	}
-	EXPECT_GT(opened, 1000);
+	EXPECT_GT(opened, 500);
 }
 
 TEST_HARNESS_MAIN

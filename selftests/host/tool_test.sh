@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The objzone command on a save, with no module. jq and xmllint judge its output.
 
+# The tests are found by their names.
+# shellcheck disable=SC2317
+
 PATH=$(realpath "${BUILD:-build}/x86_64"):$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -15,7 +18,7 @@ gives()
 
 	objzone "${@:3}" >output 2>&1 || status=$?
 	cat output
-	[ $status = "$1" ] && grep -qF -- "$2" output
+	[ "$status" = "$1" ] && grep -qF -- "$2" output
 }
 
 # holds CONDITION ARGUMENT...
@@ -142,7 +145,7 @@ for name in "${tests[@]}"; do
 	# As a condition, the subshell would ignore -e.
 	(set -ex; "$name") >log 2>&1
 	status=$?
-	[ $status = 0 ] || { tail -n 20 log | sed 's/^/# /'; printf 'not '; failed=1; }
+	[ "$status" = 0 ] || { tail -n 20 log | sed 's/^/# /'; printf 'not '; failed=1; }
 	echo "ok $((++number)) tool.${name#test_}"
 done
-exit $failed
+exit "$failed"

@@ -43,7 +43,7 @@
 /**
  * struct objzone_header - the first 16 bytes of every block
  * @size: the size that was asked for
- * @type: a number that the module stores and does not interpret
+ * @type: any number; see OBJZONE_TYPE_PERMANENT
  * @check: objzone_check() of a live object
  * @word: objzone_word(). It alone says what the block is; zero is invalid.
  */
@@ -53,6 +53,9 @@ struct objzone_header {
 	__u16 check;
 	__aligned_u64 word;
 };
+
+/* From this type up, an object that has no owner cannot be freed or given one. */
+#define OBJZONE_TYPE_PERMANENT	0xff00U
 
 #define OBJZONE_STATE_LIVE	1U	/* an object */
 #define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
@@ -234,7 +237,7 @@ struct objzone_extent {
 
 /* Each space has its own names. */
 #define OBJZONE_SPACE_OBJECTS	0U
-#define OBJZONE_SPACE_TYPES	1U
+#define OBJZONE_SPACE_TYPES	1U	/* here a name outlasts its object, as a damaged one */
 #define OBJZONE_MAX_SPACE	255U
 
 #define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */
@@ -280,5 +283,6 @@ struct objzone_entry {
 #define OBJZONE_IOC_NAME_REMOVE	_IOW(OBJZONE_IOC_MAGIC, 0x2b, struct objzone_entry)
 #define OBJZONE_IOC_RESTORE	_IOW(OBJZONE_IOC_MAGIC, 0x2c, struct objzone_batch)
 #define OBJZONE_IOC_PUBLISH	_IOW(OBJZONE_IOC_MAGIC, 0x2d, struct objzone_publish)
+#define OBJZONE_IOC_KEEP	_IO(OBJZONE_IOC_MAGIC, 0x2e)
 
 #endif /* _UAPI_LINUX_OBJZONE_H */

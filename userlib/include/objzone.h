@@ -105,9 +105,11 @@ OZ_API int oz_remove(const char *name);
  * oz_size_for() - a zone size at which allocation cannot run out of space
  * @objects: the most objects that live at once
  * @max_size: the largest size that is ever asked for
- * @threads: the most threads, in all processes together, that allocate or free
+ * @threads: the most threads that allocate or free, summed over all clients without
+ *	OZ_EXACT
  *
- * Return: the size, or 0 if no zone is that large.
+ * Return: the size, or 0 if no zone is that large. Test for that, since to oz_open()
+ * a size of 0 means the default.
  */
 OZ_API uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t threads);
 
@@ -337,6 +339,8 @@ OZ_API int oz_check(struct oz_zone *zone);
  * oz_repair() - release every block that oz_check() would report
  * @zone: the zone. Nobody may use the damaged objects afterwards.
  *
+ * It also writes damaged records of types again, from this process's copies.
+ *
  * Return: how many were released, or -1.
  */
 OZ_API int oz_repair(struct oz_zone *zone);
@@ -349,7 +353,7 @@ OZ_API int oz_repair(struct oz_zone *zone);
  * See also <objzone/save.h>. Link with -lz.
  *
  * Return: 0, or -1. errno is EAGAIN if objects or names came or went meanwhile,
- * and EUCLEAN if oz_check() would fail.
+ * and EUCLEAN if the zone needs oz_repair().
  */
 OZ_API int oz_save(struct oz_zone *zone, const char *path);
 

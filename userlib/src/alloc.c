@@ -180,6 +180,7 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 	fields = oz_pair_peek(&header->fields);
 	size = oz_fields_size(fields);
 	if (unlikely(!oz_looks_live(object, fields, word) ||
+		     oz_fields_type(fields) >= OBJZONE_TYPE_PERMANENT ||
 		     (serial && *serial != objzone_word_serial(word))))
 		return false;
 

@@ -93,4 +93,7 @@ void oz_device_unmap(struct oz_zone *zone)
 		munmap((void *)zone->block_map, zone->block_map_bytes);
 	if (zone->anchor)
 		munmap(zone->anchor, 1);
+	zone->mapping.base = NULL;
+	zone->block_map = NULL;
+	zone->anchor = NULL;
 }

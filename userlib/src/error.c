@@ -112,6 +112,9 @@ int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handl
 			return oz_fail(error, "cannot %s: no object starts there", whole_action);
 		return oz_fail(error, "cannot %s: that is byte %lld of object %#x, not its start",
 			       whole_action, (long long)object - block.handle, block.handle);
+	case EACCES:
+		return oz_fail(error, "cannot %s: it is one of the library's own, so the handle may be stale",
+			       whole_action);
 	case EUCLEAN:
 		return oz_fail(error,
 			       "cannot %s: its header has been overwritten; oz_check() names the likely cause, and oz_repair() releases it",

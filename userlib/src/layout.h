@@ -35,12 +35,18 @@ struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct
 const struct oz_field *oz_layout_field(const struct oz_layout *layout, const char *name);
 int oz_layout_compare(const struct oz_layout *theirs, const struct oz_layout *ours);
 
+/* mend.c */
+int oz_types_verify(struct oz_zone *zone);
+int oz_types_mend(struct oz_zone *zone);
+
 /* record.c */
 size_t oz_record_size(const struct oz_layout *layout);
 void oz_record_write(const struct oz_layout *layout, uint32_t parent, void *record);
 struct oz_layout *oz_record_read(const struct oz_zone *zone, const void *record, size_t size);
 
 /* type.c */
+struct objzone_entry oz_type_entry(oz_type type);
+int oz_type_append(struct oz_zone *zone, const struct oz_layout *layout, oz_type type);
 int oz_types_update(struct oz_zone *zone);
 
 /* A type that this process has already read, or NULL. */

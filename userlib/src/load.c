@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "format.h"
+#include "layout.h"
 
 #define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT | OZ_EXACT)
 
@@ -75,7 +76,7 @@ static int read_objects(struct oz_stream *stream, struct oz_zone *zone, uint32_t
 	return 0;
 }
 
-static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t left)
+static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t left, uint32_t *types)
 {
 	struct objzone_entry previous = { .space = 0 };
 
@@ -101,6 +102,7 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 		if (ret)
 			return oz_stream_fail(stream, -ret, ret != -EDQUOT ? NULL :
 					      "it has more names than the module's max_names");
+		*types += entry.space == OBJZONE_SPACE_TYPES;
 		previous = entry;
 	}
 	return 0;
@@ -109,11 +111,16 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 static int read_body(struct oz_stream *stream, struct oz_zone *zone,
 		     const struct oz_save_summary *summary)
 {
-	if (read_objects(stream, zone, summary->objects) || read_names(stream, zone, summary->names))
+	uint32_t types = 0;
+
+	if (read_objects(stream, zone, summary->objects) ||
+	    read_names(stream, zone, summary->names, &types))
 		return -1;
 	if (stream->done != stream->total || stream->at != stream->end)
 		return fail_malformed(stream, "it is longer than its records");
-	return 0;
+	if (oz_types_verify(zone))
+		return errno == EUCLEAN ? fail_malformed(stream, "a type's record is wrong") : -1;
+	return zone->types.count == types ? 0 : fail_malformed(stream, "a type is missing");
 }
 
 /* Returns a zone that holds the whole save, or NULL. */
@@ -178,6 +185,9 @@ static struct oz_zone *load(int fd, const char *path, const char *name, unsigned
 		return NULL;
 
 	loader = read_source(fd, path, false, flags);
+	/* A 32-bit process may have no room for the zone twice. */
+	if (loader && flags & OZ_RDONLY)
+		oz_device_unmap(loader);
 	zone = loader && flags & OZ_RDONLY ? oz_open_fd(loader->fd, OZ_RDONLY) : loader;
 	if (zone && !(flags & OZ_PRIVATE) && oz_zone_publish(loader, &wanted)) {
 		if (zone != loader)

@@ -108,6 +108,7 @@ static int create(struct oz_zone *zone, struct objzone_entry entry, oz_handle ob
 
 	if (!object || oz_entry_aim(zone, &entry, object))
 		return -1;
+	errno = 0;
 	if (init && init(oz_ptr(zone, object), arg)) {
 		ret = errno ? errno : ECANCELED;
 		oz_free(zone, object);

@@ -213,6 +213,10 @@ oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size, unsign
 	}
 	if (read_or_fail(zone, object, "resize", &old))
 		return 0;
+	if (old.type >= OBJZONE_TYPE_PERMANENT) {
+		oz_fail_object(zone, EACCES, "resize", object);
+		return 0;
+	}
 
 	type = old.type ? oz_type_get(zone, old.type) : NULL;
 	if (type && size < type->size) {
@@ -221,8 +225,14 @@ oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size, unsign
 		return 0;
 	}
 
-	/* Stay if a new object of this size could have had this block. */
-	if (size <= old.length - OZ_HEADER_SIZE && oz_length_for((uint32_t)size) >= old.length)
-		return resize_in_place(zone, &old, (uint32_t)size, flags);
-	return resize_by_moving(zone, &old, size, flags);
+	if (size > old.length - OZ_HEADER_SIZE)
+		return resize_by_moving(zone, &old, size, flags);
+
+	/* An object that shrinks moves to a shorter block, if there is room for one. */
+	if (size < old.size && oz_length_for((uint32_t)size) < old.length) {
+		object = resize_by_moving(zone, &old, size, flags);
+		if (object || errno != ENOSPC)
+			return object;
+	}
+	return resize_in_place(zone, &old, (uint32_t)size, flags);
 }

@@ -137,6 +137,16 @@ void oz_process_saw_fd(int fd)
 	}
 }
 
+static void forget_if_replaced(int fd)
+{
+	struct oz_zone *zone;
+
+	LIST_FOREACH(zone, &open_zones, link) {
+		if (zone->fd == fd && zone->ready && !oz_device_is_ours(zone))
+			zone->fd = -1;
+	}
+}
+
 /*
  * Give @zone a descriptor: the device, or a new client of @from_fd's zone. That
  * happens under the lock, so that no child of fork() inherits one unnoticed.
@@ -147,6 +157,8 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 	int fd, cancel_state;
 
 	cancel_state = oz_lock();
+	if (from_fd >= 0)
+		forget_if_replaced(from_fd);
 	fd = from_fd < 0 ? oz_device_open() : oz_device_mint(from_fd, zone->flags & OZ_RDONLY, NULL);
 	if (fd >= 0) {
 		oz_process_saw_fd(fd);

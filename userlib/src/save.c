@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "format.h"
+#include "layout.h"
 
 /**
  * struct listing - what a save is to hold
@@ -108,6 +109,8 @@ static int list(struct listing *listing)
 	struct objzone_stat stat;
 	int ret;
 
+	if (oz_types_verify(listing->zone))
+		return oz_stream_fail(listing->stream, errno, oz_last_error());
 	/* Before the objects, so that each name's object is listed or its loss noticed. */
 	if (list_names(listing))
 		return -1;

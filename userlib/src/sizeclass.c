@@ -42,26 +42,32 @@ uint32_t oz_length_for(uint32_t size)
 					  oz_class_length(class_for(size));
 }
 
-/*
- * With N blocks, the new one included, there are at most N gaps. If they add up
- * to N times the longest block, one of them fits it. So each object and each
- * cached block needs its own length and that of the longest.
- */
+/* Room for all the blocks that one thread's bins can hold, each with a gap of @gap bytes. */
+static uint64_t room_for_bins(uint64_t longest, uint64_t gap)
+{
+	uint64_t room = 0;
+
+	for (unsigned int class = 0; class < OZ_CLASSES && oz_class_length(class) <= longest; class++)
+		room += (oz_class_length(class) + gap) * oz_class_max_depth(class, OBJZONE_ZONE_MAX);
+	return room;
+}
+
+/* Documentation/internals.rst derives both bounds. */
 uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t threads)
 {
-	if (max_size <= OBJZONE_ZONE_MAX / 2) {
-		uint64_t longest = oz_length_for(max_size), size = 2 * longest * MAX(objects, 1);
+	const uint64_t small = OZ_CLASS_MAX_GRANULES * OBJZONE_GRANULE, count = MAX(objects, 1);
 
-		for (unsigned int class = 0; class < OZ_CLASSES; class++) {
-			if (oz_class_length(class) <= longest && size <= OBJZONE_ZONE_MAX)
-				size += (oz_class_length(class) + longest) * threads *
-					oz_class_max_depth(class, OBJZONE_ZONE_MAX);
-		}
-		if (size <= OBJZONE_ZONE_MAX)
-			return roundup(size, OBJZONE_ZONE_UNIT);
+	if (max_size <= OBJZONE_ZONE_MAX / 2 && count * max_size <= OBJZONE_ZONE_MAX) {
+		/* No zone has room for the bins of that many threads, and more could overflow. */
+		uint64_t longest = oz_length_for(max_size), bins = MIN(threads, 1U << 19);
+		uint64_t mixed = 2 * longest * count + bins * room_for_bins(longest, longest);
+		uint64_t layered = (3 * longest + small) * count + bins * room_for_bins(longest, small);
+
+		if (MIN(mixed, layered) <= OBJZONE_ZONE_MAX)
+			return roundup(MIN(mixed, layered), OBJZONE_ZONE_UNIT);
 	}
 	oz_fail(EFBIG,
-		"no zone can promise room for %u objects of %u bytes and %u threads: use several zones",
+		"no zone can promise room for %u objects of %u bytes and %u threads: use several zones, or OZ_EXACT and 0 threads",
 		objects, max_size, threads);
 	return 0;
 }

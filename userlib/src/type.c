@@ -55,7 +55,7 @@ static int remember(struct oz_types *types, struct oz_layout *layout)
 	return error;
 }
 
-static struct objzone_entry entry_of(oz_type type)
+struct objzone_entry oz_type_entry(oz_type type)
 {
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_TYPES };
 
@@ -66,7 +66,7 @@ static struct objzone_entry entry_of(oz_type type)
 /* Returns 0, -1, or 1 at the end of the log. */
 static int read_type(struct oz_zone *zone, oz_type type)
 {
-	struct objzone_entry entry = entry_of(type);
+	struct objzone_entry entry = oz_type_entry(type);
 	struct objzone_block block;
 	struct oz_layout *layout;
 	int ret;
@@ -77,7 +77,9 @@ static int read_type(struct oz_zone *zone, oz_type type)
 	if (!ret)
 		ret = oz_object_read(zone, entry.handle, &block);
 	if (ret == -EUCLEAN)
-		return oz_fail(EUCLEAN, "the header of the record of type %u has been overwritten", type);
+		return oz_fail(EUCLEAN,
+			       "the record of type %u has been overwritten; call oz_repair() in a process that knows the type",
+			       type);
 	if (ret)
 		return oz_fail_call(zone, -ret, "read the zone's types");
 
@@ -111,9 +113,9 @@ static const struct oz_layout *layout_of(struct oz_zone *zone, oz_type type)
 }
 
 /* Try to make @layout the log's entry @type. Returns 0 also if another came first. */
-static int append(struct oz_zone *zone, const struct oz_layout *layout, oz_type type)
+int oz_type_append(struct oz_zone *zone, const struct oz_layout *layout, oz_type type)
 {
-	struct objzone_entry entry = entry_of(type);
+	struct objzone_entry entry = oz_type_entry(type);
 	oz_handle record;
 	int ret;
 
@@ -153,7 +155,7 @@ oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz
 		/* Counted first: a type that a thread reads after the search must not be passed over. */
 		type = zone->types.count + 1;
 		theirs = known_by_name(zone, name);
-		if (theirs || append(zone, ours, type))
+		if (theirs || oz_type_append(zone, ours, type))
 			break;
 	}
 	type = theirs && !oz_layout_compare(theirs, ours) ? theirs->id : 0;

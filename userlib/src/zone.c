@@ -134,22 +134,21 @@ static int zone_finish(struct oz_zone *zone)
 struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags)
 {
 	struct oz_zone *zone = zone_begin(-1, flags);
+	bool keep = bind->flags & OZ_KEEP;
 	int ret;
 
 	if (!zone)
 		return NULL;
+	/* A zone that cannot be mapped must not be left kept. */
+	bind->flags &= ~OZ_KEEP;
 	ret = oz_device_call(zone, OBJZONE_IOC_BIND, bind);
+	if (!ret && !zone_finish(zone)) {
+		ret = keep ? oz_device_call(zone, OBJZONE_IOC_KEEP, NULL) : 0;
+		if (!ret)
+			return zone;
+	}
 	if (ret)
 		fail_bind(-ret, bind);
-	else if (!zone_finish(zone))
-		return zone;
-
-	/* Client 1 made the zone, and must not leave it behind. */
-	if (bind->flags & OZ_KEEP && zone->client == 1) {
-		ret = errno;
-		oz_remove(*bind->name ? bind->name : NULL);
-		errno = ret;
-	}
 	oz_close(zone);
 	return NULL;
 }

@@ -25,6 +25,8 @@ static void list_type(struct oz_zone *zone, const struct oz_type_info *type, jso
 		print("    +%-5u %-6s %s", field->offset, oz_kind_name(field->kind), field->name);
 		if (field->count)
 			print("[%u]", field->count);
+		if (field->kind == OZ_STRING)
+			print(", of %u bytes", field->size);
 		putchar('\n');
 	}
 	append(types, pack("{so so sI so}", "name", json_text(type->name), "parent", json_text(parent),
