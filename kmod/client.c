@@ -18,6 +18,7 @@ struct oz_client *oz_client_create(kuid_t uid, bool readonly)
 		return ERR_PTR(-ENOMEM);
 
 	client->readonly = readonly;
+	init_waitqueue_head(&client->bell);
 	client->user = oz_user_get(uid);
 	if (!client->user) {
 		kfree(client);
@@ -48,6 +49,7 @@ static void oz_client_detach(struct oz_client *client)
 
 	mutex_lock(&zone->lock);
 	xa_erase(&zone->clients, client->id);
+	oz_announce_left(zone);
 	mutex_unlock(&zone->lock);
 
 	oz_zone_leave(zone);
@@ -81,6 +83,7 @@ int oz_client_attach(struct oz_client *client, struct oz_zone *zone)
 	zone->nr_clients++;
 	/* Cannot fail: the slot is reserved. */
 	xa_store(&zone->clients, client->id, client, GFP_KERNEL_ACCOUNT);
+	oz_announce_joined(zone, client);
 	/* Pairs with the acquire in oz_client_zone(). */
 	smp_store_release(&client->zone, zone);
 	return 0;

@@ -58,6 +58,7 @@ const struct file_operations oz_fops = {
 	.open		= oz_open,
 	.release	= oz_release,
 	.mmap		= oz_mmap,
+	.poll		= oz_poll,
 	.unlocked_ioctl	= oz_ioctl,
 	.compat_ioctl	= compat_ptr_ioctl,
 };

@@ -6,7 +6,7 @@
  *	  the zone file's i_rwsem	(trim)
  *	    mmap_lock
  *	      oz_user.lock		(mmap binds to the default zone)
- *		oz_zone.clients' lock, the table of users' lock
+ *		oz_zone.clients' lock, oz_bucket.lock, the table of users' lock
  *
  * User memory is never copied under any of the module's locks, and neither
  * mmap nor a page fault takes oz_zone.lock.
@@ -78,6 +78,26 @@ struct oz_names {
 	wait_queue_head_t waiters;
 };
 
+#define OZ_BUCKET_BITS 5
+
+struct oz_bucket {
+	spinlock_t lock;	/* guards @sleepers */
+	struct list_head sleepers;
+};
+
+/**
+ * struct oz_waiting - who waits for something to happen in a zone
+ * @status: a page that clients map read-only. Its departures change under the
+ *	zone's lock, and its last_joined under the user's.
+ * @pollers: woken when a client joins or leaves
+ * @buckets: the tasks that sleep on words, by a hash of the handle, oldest first
+ */
+struct oz_waiting {
+	struct objzone_status *status;
+	wait_queue_head_t pollers;
+	struct oz_bucket buckets[1 << OZ_BUCKET_BITS];
+};
+
 /**
  * struct oz_zone - a heap. It lives while it has clients or is kept.
  * @user: its creator
@@ -85,6 +105,7 @@ struct oz_names {
  * @size: in bytes
  * @data: the zone's pages, which clients can write and punch at will
  * @map: the pages of @fit's bitmap, on each of which the zone holds a reference
+ * @waiting: sleepers and pollers
  * @node: in @user's list while it has a name; guarded by @user's lock
  * @name: likewise
  * @flags: OBJZONE_PRIVATE, _KEEP and _COMMIT; likewise
@@ -103,6 +124,7 @@ struct oz_zone {
 	u32 size;
 	struct oz_backing data;
 	struct oz_backing map;
+	struct oz_waiting waiting;
 
 	struct list_head node;
 	char name[OBJZONE_NAME_SIZE];
@@ -130,6 +152,9 @@ struct oz_zone {
  * @by_name: it bound to its zone by name, and was not minted; likewise
  * @holds: its id may be in a header, so it needs a sweep; under the zone's lock
  * @dead: it is being swept and accepts no gifts; under the zone's lock
+ * @rung: since it last acknowledged; under the lock of the zone's table of clients
+ * @changes_seen: arrivals and departures when it last acknowledged; likewise
+ * @bell: woken when it is rung
  */
 struct oz_client {
 	struct oz_user *user;
@@ -142,6 +167,9 @@ struct oz_client {
 	bool by_name;
 	bool holds;
 	bool dead;
+	bool rung;
+	u32 changes_seen;
+	wait_queue_head_t bell;
 };
 
 /**
@@ -214,6 +242,8 @@ int oz_memory_init(struct oz_zone *zone, bool commit);
 void oz_memory_destroy(struct oz_zone *zone);
 int oz_memory_grow_map(struct oz_zone *zone, u32 end);
 int oz_memory_trim(struct oz_zone *zone);
+struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create);
+void oz_memory_put(struct page *page);
 u64 oz_memory_resident(const struct oz_zone *zone);
 u64 oz_memory_metadata(const struct oz_zone *zone);
 int oz_access_begin(struct oz_access *access, struct oz_zone *zone);
@@ -252,6 +282,18 @@ int oz_name_next(struct oz_zone *zone, struct objzone_entry *entry);
 /* user.c */
 struct oz_user *oz_user_get(kuid_t uid);
 void oz_user_put(struct oz_user *user);
+
+/* wait.c */
+int oz_waiting_init(struct oz_waiting *waiting, u32 last_saved);
+void oz_waiting_destroy(struct oz_waiting *waiting);
+ktime_t oz_time_left(u64 deadline);
+int oz_wait(struct oz_zone *zone, const struct objzone_wait *args);
+int oz_wake(struct oz_zone *zone, const struct objzone_wake *args);
+void oz_announce_joined(struct oz_zone *zone, struct oz_client *client);
+void oz_announce_left(struct oz_zone *zone);
+int oz_ring(struct oz_zone *zone, u32 id);
+void oz_acknowledge(struct oz_client *client);
+__poll_t oz_poll(struct file *file, struct poll_table_struct *table);
 
 /* zone.c */
 int oz_zone_bind(struct oz_client *client, const struct objzone_bind *args);

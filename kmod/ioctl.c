@@ -522,6 +522,54 @@ static int oz_ioctl_name_remove(struct oz_client *client, void __user *argp)
 	return oz_entry_copy_in(&args, argp, 0, false) ?: oz_name_remove(client->zone, &args);
 }
 
+static int oz_ioctl_wait(struct oz_client *client, void __user *argp)
+{
+	struct objzone_wait args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (args.reserved)
+		return -EINVAL;
+	/* It would take wake-ups away from writers. */
+	if (args.handle && client->readonly)
+		return -EROFS;
+
+	return oz_wait(client->zone, &args);
+}
+
+static int oz_ioctl_wake(struct oz_client *client, void __user *argp)
+{
+	struct objzone_wake args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (!args.count || args.flags & ~OBJZONE_WAKE_GATE || args.reserved)
+		return -EINVAL;
+
+	return oz_wake(client->zone, &args);
+}
+
+static int oz_ioctl_ring(struct oz_client *client, void __user *argp)
+{
+	u32 id;
+
+	if (copy_from_user(&id, argp, sizeof(id)))
+		return -EFAULT;
+	if (client->readonly && id != client->id)
+		return -EROFS;
+
+	return oz_ring(client->zone, id);
+}
+
+static int oz_ioctl_acknowledge(struct oz_client *client, void __user *argp)
+{
+	if (argp)
+		return -EINVAL;
+
+	oz_acknowledge(client);
+	return 0;
+}
+
 enum oz_needs {
 	/* A bound client may have been passed to another user, who must see no other zone. */
 	NO_ZONE,
@@ -550,6 +598,9 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(WALK,		oz_ioctl_walk,		READER),
 	COMMAND(NAME_FIND,	oz_ioctl_name_find,	READER),
 	COMMAND(NAME_NEXT,	oz_ioctl_name_next,	READER),
+	COMMAND(WAIT,		oz_ioctl_wait,		READER),
+	COMMAND(RING,		oz_ioctl_ring,		READER),
+	COMMAND(ACKNOWLEDGE,	oz_ioctl_acknowledge,	READER),
 	COMMAND(ALLOC,		oz_ioctl_alloc,		WRITER),
 	COMMAND(FREE,		oz_ioctl_free,		WRITER),
 	COMMAND(ALLOC_BATCH,	oz_ioctl_alloc_batch,	WRITER),
@@ -565,6 +616,7 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(RESTORE,	oz_ioctl_restore,	WRITER),
 	COMMAND(PUBLISH,	oz_ioctl_publish,	WRITER),
 	COMMAND(KEEP,		oz_ioctl_keep,		WRITER),
+	COMMAND(WAKE,		oz_ioctl_wake,		WRITER),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

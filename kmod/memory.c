@@ -207,7 +207,7 @@ u64 oz_memory_metadata(const struct oz_zone *zone)
 {
 	lockdep_assert_held(&zone->lock);
 
-	return sizeof(*zone) + zone->fit.nr_pages * PAGE_SIZE +
+	return sizeof(*zone) + PAGE_SIZE + zone->fit.nr_pages * PAGE_SIZE +
 	       oz_fit_index_size(zone->fit.max_pages);
 }
 
@@ -231,7 +231,8 @@ void oz_access_end(struct oz_access *access)
 	mutex_unlock(&access->zone->lock);
 }
 
-static struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create)
+/* A page of the zone, for oz_memory_put(). Without @create, a hole gives NULL. */
+struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create)
 {
 	struct address_space *mapping = zone->data.file->f_mapping;
 	struct folio *folio = filemap_get_folio(mapping, index);
@@ -250,6 +251,11 @@ static struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool crea
 	if (!xa_load(&mapping->i_pages, index))
 		return NULL;
 	return shmem_read_mapping_page(mapping, index);
+}
+
+void oz_memory_put(struct page *page)
+{
+	oz_backing_put(page);
 }
 
 /* The slow half of oz_access_header(): the address of the zone's page @index. */

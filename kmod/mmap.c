@@ -28,19 +28,33 @@ static int oz_mmap_backing(struct vm_area_struct *vma, struct oz_backing *backin
 	return vfs_mmap(vma->vm_file, vma);
 }
 
+static vm_fault_t oz_anchor_fault(struct vm_fault *vmf)
+{
+	struct oz_client *client = vmf->vma->vm_file->private_data;
+
+	vmf->page = virt_to_page(client->zone->waiting.status);
+	get_page(vmf->page);
+	return 0;
+}
+
+static const struct vm_operations_struct oz_anchor_ops = {
+	.fault = oz_anchor_fault,
+};
+
 /*
- * The anchor has no pages. It holds the device file, so that the client lasts
- * as long as this address space even if its descriptor is closed by mistake.
+ * The anchor shows the zone's status. It holds the device file, so that the client
+ * lasts as long as this address space even if its descriptor is closed by mistake.
  */
 static int oz_mmap_anchor(struct vm_area_struct *vma)
 {
 	if (vma_pages(vma) != 1)
 		return -ENXIO;
-	if (vma->vm_flags & VM_ACCESS_FLAGS)
+	if (vma->vm_flags & VM_WRITE)
 		return -EACCES;
 
-	vm_flags_clear(vma, VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC);
+	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
 	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
+	vma->vm_ops = &oz_anchor_ops;
 	return 0;
 }
 

@@ -5,7 +5,6 @@
  * and is dropped when it is found stale.
  */
 #include <linux/slab.h>
-#include <linux/time_namespace.h>
 
 #include "internal.h"
 
@@ -165,18 +164,6 @@ int oz_name_remove(struct oz_zone *zone, const struct objzone_entry *entry)
 	}
 	oz_access_end(&access);
 	return ret;
-}
-
-/* Until @deadline on the caller's own monotonic clock. */
-static ktime_t oz_time_left(u64 deadline)
-{
-	struct timespec64 now;
-
-	if (deadline >= KTIME_MAX)
-		return KTIME_MAX;
-	ktime_get_ts64(&now);
-	timens_add_monotonic(&now);
-	return deadline - timespec64_to_ktime(now);
 }
 
 int oz_name_find(struct oz_zone *zone, struct objzone_entry *entry)

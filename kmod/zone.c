@@ -11,6 +11,7 @@ static atomic64_t last_zone_id;
 static void oz_zone_free(struct oz_zone *zone)
 {
 	oz_names_destroy(&zone->names);
+	oz_waiting_destroy(&zone->waiting);
 	oz_memory_destroy(zone);
 	xa_destroy(&zone->clients);
 	oz_user_put(zone->user);
@@ -44,7 +45,8 @@ static struct oz_zone *oz_zone_alloc(struct oz_user *user, const struct objzone_
 	mutex_init(&zone->lock);
 	oz_names_init(&zone->names);
 
-	ret = oz_memory_init(zone, args->flags & OBJZONE_COMMIT);
+	ret = oz_waiting_init(&zone->waiting, args->last_client) ?:
+	      oz_memory_init(zone, args->flags & OBJZONE_COMMIT);
 	if (ret) {
 		oz_zone_free(zone);
 		return ERR_PTR(ret);

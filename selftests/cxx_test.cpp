@@ -6,8 +6,11 @@
 
 #include <linux/objzone.h>
 #include <objzone.h>
+#include <objzone/host.h>
 #include <objzone/inspect.h>
 #include <objzone/name.h>
+#include <objzone/peer.h>
+#include <objzone/proxy.h>
 #include <objzone/save.h>
 
 struct Monster {

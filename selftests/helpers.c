@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <linux/seccomp.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -389,6 +392,34 @@ void peer_await_sleep(struct peer peer)
 {
 	while (shell("grep -q '^State:.S' /proc/%d/status", peer.pid))
 		MUST(!waitpid(peer.pid, NULL, WNOHANG));
+}
+
+struct peer peer_start_asleep(const char *role, struct oz_zone *zone, int width)
+{
+	struct peer peer = peer_start(role, zone, width);
+
+	hear(peer.socket);
+	peer_await_sleep(peer);
+	return peer;
+}
+
+bool is_readable(int fd, int timeout_ms)
+{
+	struct pollfd polled = { fd, POLLIN, 0 };
+
+	MUST(poll(&polled, 1, timeout_ms) >= 0);
+	return polled.revents & POLLIN;
+}
+
+void forbid_system_calls(void)
+{
+	MUST(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+}
+
+void exit_thread(void)
+{
+	for (;;)
+		syscall(SYS_exit, 0);
 }
 
 void wait_to_be_killed(void)

@@ -89,6 +89,8 @@ struct peer {
 
 void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socket));
 struct peer peer_start(const char *role, struct oz_zone *zone, int width);
+/* The same, for a role that tells one value and then sleeps. It is asleep on return. */
+struct peer peer_start_asleep(const char *role, struct oz_zone *zone, int width);
 /* Turn this process into @role. */
 void peer_exec(const char *role, int socket, int width) __attribute__((noreturn));
 /* In the child, the pid is 0. */
@@ -104,6 +106,10 @@ uint64_t hear(int socket);
 void tell_fd(int socket, int fd);
 int hear_fd(int socket);
 void wait_to_be_killed(void) __attribute__((noreturn));
+bool is_readable(int fd, int timeout_ms);
+/* From here on, all but read(), write() and exit_thread() kill this process. */
+void forbid_system_calls(void);
+void exit_thread(void) __attribute__((noreturn));
 
 /* The path of a built file for @width, valid until the next call. */
 const char *built_path(int width, const char *file);

@@ -304,7 +304,7 @@ TEST(mmap_refusals)
 	EXPECT_EQ(EACCES, map_errno(reader, PAGE, PROT_WRITE, MAP_SHARED, 0));
 	EXPECT_EQ(EACCES, map_errno(fd, PAGE, PROT_WRITE, MAP_SHARED, OBJZONE_MMAP_BLOCK_MAP));
 	EXPECT_EQ(ENXIO, map_errno(fd, map_bytes + 1, PROT_READ, MAP_SHARED, OBJZONE_MMAP_BLOCK_MAP));
-	EXPECT_EQ(EACCES, map_errno(fd, PAGE, PROT_READ, MAP_SHARED, OBJZONE_MMAP_ANCHOR));
+	EXPECT_EQ(EACCES, map_errno(fd, PAGE, PROT_WRITE, MAP_SHARED, OBJZONE_MMAP_ANCHOR));
 	EXPECT_EQ(ENXIO, map_errno(fd, PAGE + 1, PROT_NONE, MAP_SHARED, OBJZONE_MMAP_ANCHOR));
 	EXPECT_EQ(ENXIO, map_errno(fd, PAGE, PROT_READ, MAP_SHARED, OBJZONE_MMAP_ANCHOR + PAGE));
 }
@@ -334,7 +334,7 @@ TEST(anchor_holds_the_client)
 	void *anchor = mmap(NULL, PAGE, PROT_NONE, MAP_SHARED, second, OBJZONE_MMAP_ANCHOR);
 
 	ASSERT_NE(MAP_FAILED, anchor);
-	EXPECT_EQ(EACCES, ERRNO_OF(mprotect(anchor, PAGE, PROT_READ)));
+	EXPECT_EQ(EACCES, ERRNO_OF(mprotect(anchor, PAGE, PROT_WRITE)));
 	close(second);
 	EXPECT_EQ(2, raw_info(fd).zone.clients);
 	munmap(anchor, PAGE);

@@ -98,11 +98,9 @@ ROLE(wait_for_late)
 TEST(a_waiter_wakes_for_its_own_name)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
-	struct peer waiter = peer_start("wait_for_late", zone, OTHER_WIDTH);
+	struct peer waiter = peer_start_asleep("wait_for_late", zone, OTHER_WIDTH);
 	oz_handle object = must_alloc(zone, 1, 0);
 
-	hear(waiter.socket);
-	peer_await_sleep(waiter);
 	ASSERT_OK(oz_name_publish(zone, "another", must_alloc(zone, 1, 0)));
 	peer_stop(waiter);
 	kill(waiter.pid, SIGCONT);

@@ -137,6 +137,25 @@ FIELD(entry, space, 16);
 FIELD(entry, flags, 20);
 FIELD(entry, name, 24);
 
+SIZE(status, 16);
+FIELD(status, departures, 0);
+FIELD(status, last_joined, 4);
+FIELD(status, last_saved, 8);
+FIELD(status, reserved, 12);
+
+SIZE(wait, 24);
+FIELD(wait, deadline, 0);
+FIELD(wait, handle, 8);
+FIELD(wait, value, 12);
+FIELD(wait, departures, 16);
+FIELD(wait, reserved, 20);
+
+SIZE(wake, 16);
+FIELD(wake, handle, 0);
+FIELD(wake, count, 4);
+FIELD(wake, flags, 8);
+FIELD(wake, reserved, 12);
+
 #undef SIZE
 #undef FIELD
 

@@ -137,6 +137,9 @@ FAULTS(name_remove, 1, CALL(scene->fd, NAME_REMOVE, entry, .name = "old"))
 FAULTS(restore, 4, CALL(scene->fd, RESTORE, batch,
 			(uintptr_t)&(struct objzone_extent){ 8 * MiB + 17, 32 }, 1, 0))
 FAULTS(publish, 1, CALL(scene->fd, PUBLISH, publish, .flags = OBJZONE_KEEP, .name = "new"))
+FAULTS(wait, 2, CALL(scene->fd, WAIT, wait, .handle = 8 * MiB + 1, .value = 1))
+FAULTS(wake, 2, CALL(scene->fd, WAKE, wake, .handle = 8 * MiB + 1, .count = 1))
+FAULTS(ring, 1, call(scene->fd, OBJZONE_IOC_RING, &(uint32_t){ 1 }))
 FAULTS(keep, 0, call(scene->named, OBJZONE_IOC_KEEP, NULL))
 FAULTS(trim, 0, call(scene->fd, OBJZONE_IOC_TRIM, NULL))
 

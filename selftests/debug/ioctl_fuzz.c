@@ -33,7 +33,7 @@ static struct command {
 	COMMAND(FREE), COMMAND(ALLOC_BATCH), COMMAND(FREE_BATCH), COMMAND(REFILL), COMMAND(FLUSH),
 	COMMAND(LEASE), COMMAND(SET_OWNER), COMMAND(REPAIR), COMMAND(TRIM), COMMAND(NAME_FIND),
 	COMMAND(NAME_NEXT), COMMAND(NAME_ADD), COMMAND(NAME_REMOVE), COMMAND(RESTORE), COMMAND(PUBLISH),
-	COMMAND(KEEP),
+	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(*commands))
@@ -52,6 +52,8 @@ union argument {
 	struct objzone_walk walk;
 	struct objzone_entry entry;
 	struct objzone_publish publish;
+	struct objzone_wait wait;
+	struct objzone_wake wake;
 	uint32_t words[128];
 };
 
@@ -100,6 +102,23 @@ static struct objzone_free some_free(struct fuzzer *fuzzer, int fd)
 	struct objzone_block block = some_block(fuzzer, fd);
 
 	return (struct objzone_free){ block.handle, block.serial, below(fuzzer, 2), 0 };
+}
+
+static uint64_t soon(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec + 5000000;
+}
+
+static uint32_t departures(int fd)
+{
+	struct objzone_status *status = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, OBJZONE_MMAP_ANCHOR);
+	uint32_t count = status == MAP_FAILED ? 0 : status->departures;
+
+	munmap(status, PAGE);
+	return count;
 }
 
 /* An argument that has a fair chance of being accepted. */
@@ -172,6 +191,15 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		arg->publish.flags = below(fuzzer, 2) * OBJZONE_KEEP;
 		snprintf(arg->publish.name, OBJZONE_NAME_SIZE, "%s", names[below(fuzzer, 5)]);
 		break;
+	case OBJZONE_IOC_WAIT:
+		arg->wait = (struct objzone_wait){ soon(), 1 + 4 * below(fuzzer, 4), 0, departures(fd), 0 };
+		break;
+	case OBJZONE_IOC_WAKE:
+		arg->wake = (struct objzone_wake){ 1 + 4 * below(fuzzer, 4), count, below(fuzzer, 2), 0 };
+		break;
+	case OBJZONE_IOC_RING:
+		arg->words[0] = some_block(fuzzer, fd).owner;
+		break;
 	case OBJZONE_IOC_LOOKUP:
 	case OBJZONE_IOC_REPAIR:
 		arg->words[0] = some_block(fuzzer, fd).handle;
@@ -189,6 +217,8 @@ static void mutate(struct fuzzer *fuzzer, unsigned int command, union argument *
 	/* These would only overwrite the fuzzer, put it to sleep, or use up the guest's memory. */
 	if (command == OBJZONE_IOC_NAME_FIND)
 		arg->entry.deadline %= 1U << 30;
+	else if (command == OBJZONE_IOC_WAIT)
+		arg->wait.deadline %= soon();
 	else if (command == OBJZONE_IOC_BIND)
 		arg->bind.size %= 4 * MiB;
 	else if (word < 2 && (command == OBJZONE_IOC_WALK || command == OBJZONE_IOC_REFILL ||
@@ -246,7 +276,9 @@ static void *fuzz(void *arg)
 			issue(fuzzer, fd, &commands[below(fuzzer, 3)]);
 			issue(fuzzer, fd, &commands[0]);
 			replace_client(fuzzer, fd);
-		} else if (choice < 8) {
+		} else if (choice < 4) {
+			is_readable(fd, 1);
+		} else if (choice < 9) {
 			scribble(fuzzer, fd);
 		} else {
 			issue(fuzzer, fd, &commands[below(fuzzer, COMMANDS)]);

@@ -238,6 +238,7 @@ struct objzone_extent {
 /* Each space has its own names. */
 #define OBJZONE_SPACE_OBJECTS	0U
 #define OBJZONE_SPACE_TYPES	1U	/* here a name outlasts its object, as a damaged one */
+#define OBJZONE_SPACE_PORTS	2U
 #define OBJZONE_MAX_SPACE	255U
 
 #define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */
@@ -249,6 +250,33 @@ struct objzone_entry {
 	__u32 space;
 	__u32 flags;
 	char name[OBJZONE_NAME_SIZE];
+};
+
+/* What the anchor mapping shows. */
+struct objzone_status {
+	__u32 departures;		/* clients that have left; wraps */
+	__u32 last_joined;		/* the highest id that has been given out */
+	__u32 last_saved;		/* ids up to this one are from before a load */
+	__u32 reserved;
+};
+
+struct objzone_wait {
+	__aligned_u64 deadline;		/* CLOCK_MONOTONIC, in ns */
+	__u32 handle;			/* of an aligned __u32; 0 for none */
+	__u32 value;
+	__u32 departures;
+	__u32 reserved;
+};
+
+/* A gate is a word that a sleeper makes odd, so that a waker knows when to call. */
+#define OBJZONE_GATE_ARMED	1U
+#define OBJZONE_WAKE_GATE	0x01U	/* advance an odd word; to even if no sleeper remains */
+
+struct objzone_wake {
+	__u32 handle;
+	__u32 count;
+	__u32 flags;
+	__u32 reserved;
 };
 
 #define OBJZONE_IOC_MAGIC	0xD7
@@ -267,6 +295,9 @@ struct objzone_entry {
 #define OBJZONE_IOC_WALK	_IOWR(OBJZONE_IOC_MAGIC, 0x15, struct objzone_walk)
 #define OBJZONE_IOC_NAME_FIND	_IOWR(OBJZONE_IOC_MAGIC, 0x16, struct objzone_entry)
 #define OBJZONE_IOC_NAME_NEXT	_IOWR(OBJZONE_IOC_MAGIC, 0x17, struct objzone_entry)
+#define OBJZONE_IOC_WAIT	_IOW(OBJZONE_IOC_MAGIC, 0x18, struct objzone_wait)
+#define OBJZONE_IOC_RING	_IOW(OBJZONE_IOC_MAGIC, 0x19, __u32)
+#define OBJZONE_IOC_ACKNOWLEDGE	_IO(OBJZONE_IOC_MAGIC, 0x1a)
 
 /* For a client that may write. */
 #define OBJZONE_IOC_ALLOC	_IOWR(OBJZONE_IOC_MAGIC, 0x20, struct objzone_alloc)
@@ -284,5 +315,6 @@ struct objzone_entry {
 #define OBJZONE_IOC_RESTORE	_IOW(OBJZONE_IOC_MAGIC, 0x2c, struct objzone_batch)
 #define OBJZONE_IOC_PUBLISH	_IOW(OBJZONE_IOC_MAGIC, 0x2d, struct objzone_publish)
 #define OBJZONE_IOC_KEEP	_IO(OBJZONE_IOC_MAGIC, 0x2e)
+#define OBJZONE_IOC_WAKE	_IOW(OBJZONE_IOC_MAGIC, 0x2f, struct objzone_wake)
 
 #endif /* _UAPI_LINUX_OBJZONE_H */

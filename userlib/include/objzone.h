@@ -286,9 +286,9 @@ OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
 /**
  * struct oz_stat - the state of a zone. A block is an object's header, payload and padding.
  * @size: of the zone
- * @objects: live objects, without the records of types
+ * @objects: live objects, without the library's own: ports and the records of types
  * @object_bytes: the sizes that they were given
- * @used_bytes: the blocks of live objects and of those records
+ * @used_bytes: the blocks of live objects and of the library's own
  * @cached_bytes: blocks in the bins of all threads
  * @damaged_bytes: blocks that wait for oz_repair()
  * @free_bytes: all the rest

@@ -18,8 +18,8 @@ static int count_block(const struct objzone_block *block, void *arg)
 	} else if (block->status == OBJZONE_BLOCK_CACHED) {
 		stat->cached_bytes += block->length;
 	} else {
-		stat->objects += block->type != OZ_TYPE_RECORD;
-		stat->object_bytes += block->type != OZ_TYPE_RECORD ? block->size : 0;
+		stat->objects += block->type < OZ_TYPE_LIBRARY;
+		stat->object_bytes += block->type < OZ_TYPE_LIBRARY ? block->size : 0;
 		stat->used_bytes += block->length;
 	}
 	return 0;

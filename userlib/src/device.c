@@ -63,7 +63,7 @@ static void *map(const struct oz_zone *zone, size_t length, int protection, off_
 
 int oz_device_map_anchor(struct oz_zone *zone)
 {
-	zone->anchor = map(zone, 1, PROT_NONE, OBJZONE_MMAP_ANCHOR);
+	zone->anchor = map(zone, 1, PROT_READ, OBJZONE_MMAP_ANCHOR);
 	return zone->anchor ? 0 : -errno;
 }
 
@@ -92,7 +92,7 @@ void oz_device_unmap(struct oz_zone *zone)
 	if (zone->block_map)
 		munmap((void *)zone->block_map, zone->block_map_bytes);
 	if (zone->anchor)
-		munmap(zone->anchor, 1);
+		munmap((void *)zone->anchor, 1);
 	zone->mapping.base = NULL;
 	zone->block_map = NULL;
 	zone->anchor = NULL;

@@ -10,6 +10,7 @@
 _Static_assert(OZ_BLOCK_LIVE == OBJZONE_BLOCK_LIVE && OZ_BLOCK_CACHED == OBJZONE_BLOCK_CACHED &&
 	       OZ_BLOCK_DAMAGED == OBJZONE_BLOCK_DAMAGED && OZ_BLOCK_ORPHAN == OBJZONE_BLOCK_ORPHAN,
 	       "states pass from the module unchanged");
+_Static_assert(OZ_TYPE_LIBRARY == OBJZONE_TYPE_PERMANENT, "the module protects the library's own");
 
 int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), void *arg)
 {
@@ -36,6 +37,25 @@ int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), vo
 	return status && status != -ENOENT ? oz_fail_call(NULL, -status, "list zones") : ret;
 }
 
+static struct oz_client_info client_info(const struct objzone_client *client)
+{
+	return (struct oz_client_info){ .id = client->id, .flags = client->flags, .pid = client->pid,
+					.width = client->width };
+}
+
+/* Returns -ESRCH if there is no such client. */
+int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info)
+{
+	struct objzone_client client = { .id = id - 1 };
+	int ret = oz_device_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
+
+	if (ret == -ENOENT || (!ret && client.id != id))
+		return -ESRCH;
+	if (!ret)
+		*info = client_info(&client);
+	return ret;
+}
+
 int oz_client_foreach(struct oz_zone *zone,
 		      int (*visit)(const struct oz_client_info *client, void *arg), void *arg)
 {
@@ -43,13 +63,14 @@ int oz_client_foreach(struct oz_zone *zone,
 	int ret = 0;
 
 	while (!ret) {
+		struct oz_client_info info;
+
 		ret = oz_device_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
 		if (ret)
 			return ret == -ENOENT ? 0 : oz_fail_call(zone, -ret, "list clients");
 
-		ret = visit(&(struct oz_client_info){ .id = client.id, .flags = client.flags,
-						      .pid = client.pid, .width = client.width },
-			    arg);
+		info = client_info(&client);
+		ret = visit(&info, arg);
 	}
 	return ret;
 }

@@ -20,6 +20,7 @@
 
 struct oz_cache;
 struct oz_layout;
+struct oz_port;
 
 /**
  * struct oz_types - the types that this process has read; changed under oz_lock()
@@ -31,6 +32,31 @@ struct oz_types {
 	_Atomic uint32_t count;
 	const struct oz_layout **by_id;
 	void *by_name;
+};
+
+/* struct objzone_status as atomics. */
+struct oz_status {
+	_Atomic uint32_t departures;
+	_Atomic uint32_t last_joined;
+	uint32_t last_saved;
+};
+
+/**
+ * struct oz_peers - what oz_peer_dispatch() has reported
+ * @is_polled: oz_peer_fd() has been called
+ * @is_busy: one thread has the fields below
+ * @known: clients that have joined and not left
+ * @count: how many
+ * @last_joined: the highest id that has been looked at
+ * @departures: the status's count when all of @known were last there
+ */
+struct oz_peers {
+	atomic_bool is_polled;
+	atomic_bool is_busy;
+	struct oz_client_info *known;
+	uint32_t count;
+	uint32_t last_joined;
+	uint32_t departures;
 };
 
 /* Takes the module's place, for a save that is open in this process alone. */
@@ -46,7 +72,7 @@ struct oz_stand_in {
  * @thread_offset: from any thread's thread pointer to its oz_thread. With it,
  *	position-independent code needs no global offset table on the fast paths.
  * @block_map_bytes: the length of that mapping
- * @anchor: a mapping that keeps the client alive whatever happens to @fd
+ * @anchor: the zone's status. The mapping keeps the client alive whatever happens to @fd.
  * @fd: the client, or -1 once it is known to be lost
  * @fork_error: why this child of fork() has no client, or 0
  * @id: the module's id for the zone
@@ -54,6 +80,12 @@ struct oz_stand_in {
  * @flags: OZ_RDONLY, OZ_EXACT, OZ_COMMIT
  * @stand_in: NULL if there is a real client
  * @types: those read so far
+ * @enrolled: @client, once oz_enrol() has let it into locks and ports; else 0
+ * @alive: ids of clients, each below the count of departures at which it was there
+ * @ports: those opened so far, the latest first
+ * @peers: for peer events
+ * @front: the client that launched this process, or 0
+ * @verdict_fd: to @front, until this host has said whether it is ready; else -1
  * @ready: opening has finished; under oz_lock()
  * @link: in the list of open zones; under oz_lock()
  * @caches: of the threads that use it; under oz_lock()
@@ -63,7 +95,7 @@ struct oz_zone {
 	const unsigned char *block_map;
 	uintptr_t thread_offset;
 	size_t block_map_bytes;
-	void *anchor;
+	const struct oz_status *anchor;
 	atomic_int fd;
 	int fork_error;
 	uint64_t id;
@@ -71,6 +103,12 @@ struct oz_zone {
 	unsigned int flags;
 	struct oz_stand_in *stand_in;
 	struct oz_types types;
+	_Atomic uint32_t enrolled;
+	_Alignas(8) _Atomic uint64_t alive[32];
+	struct oz_port *_Atomic ports;
+	struct oz_peers peers;
+	uint32_t front;
+	atomic_int verdict_fd;
 	bool ready;
 	LIST_ENTRY(oz_zone) link;
 	LIST_HEAD(, oz_cache) caches;
@@ -119,6 +157,7 @@ int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handl
 	__attribute__((cold));
 
 /* inspect.c */
+int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
 int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg),
 	    void *arg);
 
@@ -130,6 +169,9 @@ static inline oz_ref oz_ref_to(const struct objzone_block *block)
 {
 	return (oz_ref)block->serial << 32 | block->handle;
 }
+
+/* port.c */
+void oz_ports_destroy(struct oz_zone *zone);
 
 /* process.c */
 int oz_lock(void);

@@ -38,6 +38,8 @@ static int read_object(struct oz_stream *stream, struct oz_zone *zone, uint64_t 
 	if (!oz_may_be_object(zone, object.handle) || oz_block_offset(object.handle) < *end ||
 	    object.size > zone->mapping.size)
 		return fail_malformed(stream, "an object is out of place");
+	if (object.type == OZ_TYPE_PORT)
+		return fail_malformed(stream, "it holds a port");
 
 	*end = (uint64_t)oz_block_offset(object.handle) + objzone_block_length(object.size) +
 	       (uint64_t)object.slack * OBJZONE_GRANULE;
@@ -93,6 +95,8 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 		if (!name.length || strlen(entry.name) != name.length ||
 		    oz_entry_order(&previous, &entry) >= 0)
 			return fail_malformed(stream, "a name is empty, or out of order");
+		if (entry.space == OBJZONE_SPACE_PORTS)
+			return fail_malformed(stream, "it names a port");
 		if (oz_object_read(zone, name.handle, &block))
 			return fail_malformed(stream, "a name has no object");
 

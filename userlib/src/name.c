@@ -2,11 +2,10 @@
 /* Names of objects. The module keeps them. */
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include <objzone/name.h>
 
-#include "internal.h"
+#include "wait.h"
 
 static int name_fail(struct oz_zone *zone, int error, const char *verb, const char *name)
 {
@@ -73,13 +72,7 @@ oz_handle oz_name_find(struct oz_zone *zone, const char *name)
 
 oz_handle oz_name_wait(struct oz_zone *zone, const char *name, int timeout_ms)
 {
-	struct timespec now;
-
-	if (timeout_ms < 0)
-		return find(zone, name, UINT64_MAX);
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return find(zone, name, (uint64_t)(now.tv_sec * 1000LL + timeout_ms) * 1000000 +
-				(uint64_t)now.tv_nsec);
+	return find(zone, name, oz_deadline(timeout_ms));
 }
 
 /* Returns 0, -1, or 1 if the object has gone meanwhile. */

@@ -55,11 +55,17 @@ static struct oz_save_object record_of(const struct objzone_block *block)
 					(uint16_t)MIN(slack, UINT16_MAX) };
 }
 
+/* Calls are between processes, which a load does not bring back. */
+static bool is_left_out(const struct objzone_block *block)
+{
+	return block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT;
+}
+
 static int list_object(const struct objzone_block *block, void *arg)
 {
 	struct listing *listing = arg;
 
-	if (block->status == OBJZONE_BLOCK_CACHED)
+	if (is_left_out(block))
 		return 0;
 	if (block->status != OBJZONE_BLOCK_LIVE)
 		return fail_damaged(listing);
@@ -76,7 +82,7 @@ static int recheck_object(const struct objzone_block *block, void *arg)
 	struct oz_save_object record = record_of(block);
 	struct listing *listing = arg;
 
-	if (block->status == OBJZONE_BLOCK_CACHED)
+	if (is_left_out(block))
 		return 0;
 	if (listing->checked == listing->summary.objects ||
 	    memcmp(&record, &listing->objects[listing->checked++], sizeof(record)) != 0)
@@ -94,6 +100,8 @@ static int list_names(struct listing *listing)
 		struct oz_save_name name = { entry.handle, (uint8_t)entry.space,
 					     (uint8_t)strlen(entry.name) };
 
+		if (entry.space == OBJZONE_SPACE_PORTS)
+			continue;
 		if (!fwrite(&name, sizeof(name), 1, file) || !fwrite(entry.name, name.length, 1, file))
 			ret = -ENOMEM;
 		listing->summary.names++;

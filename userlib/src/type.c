@@ -225,7 +225,7 @@ static int visit_object(const struct objzone_block *block, void *arg)
 	const struct visitor *visitor = arg;
 	struct objzone_block now;
 
-	if (block->status != OBJZONE_BLOCK_LIVE || block->type == OZ_TYPE_RECORD ||
+	if (block->status != OBJZONE_BLOCK_LIVE || block->type >= OZ_TYPE_LIBRARY ||
 	    (visitor->type && !oz_type_extends(visitor->zone, block->type, visitor->type)))
 		return 0;
 	/* Blocks are listed in batches, and an earlier visit may have freed this one. */

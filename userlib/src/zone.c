@@ -78,6 +78,7 @@ struct oz_zone *oz_zone_alloc(unsigned int flags)
 	if (zone) {
 		zone->thread_offset = (uintptr_t)&oz_thread - (uintptr_t)__builtin_thread_pointer();
 		zone->fd = -1;
+		zone->verdict_fd = -1;
 		zone->flags = flags & (OZ_RDONLY | OZ_EXACT);
 	}
 	return zone;
@@ -224,6 +225,10 @@ void oz_close(struct oz_zone *zone)
 		oz_process_remove(zone);
 	/* Unmapping the anchor starts the sweep, with the process's lock no longer held. */
 	oz_device_unmap(zone);
+	oz_ports_destroy(zone);
+	if (zone->verdict_fd >= 0)
+		close(zone->verdict_fd);
+	free(zone->peers.known);
 	tdestroy(zone->types.by_name, free);
 	free(zone->types.by_id);
 	free(zone);

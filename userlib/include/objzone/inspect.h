@@ -50,8 +50,10 @@ struct oz_client_info {
 	uint32_t reserved[4];
 };
 
-/* The type of a block in which the library stores a type. Never free or change one. */
-#define OZ_TYPE_RECORD 0xffffU
+/* From this type up, a block is the library's own. Never free or change one. */
+#define OZ_TYPE_LIBRARY	0xff00U
+#define OZ_TYPE_PORT	0xfffeU	/* the queue of a port */
+#define OZ_TYPE_RECORD	0xffffU	/* the description of a type */
 
 enum oz_block_state {
 	OZ_BLOCK_LIVE = 1,

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Proxies: flat copies of a host's state, which it brings up to date only when a
+ * front wants them. The data follows the proxy at once, anywhere in an object:
+ *
+ *	struct unit_view { struct oz_proxy proxy; struct unit_data data; };
+ *
+ *	host:	oz_proxy_mark(&view->proxy);
+ *	front:	oz_proxy_read(port, &view->proxy, &copy, sizeof(copy), 1000);
+ */
+#ifndef OBJZONE_PROXY_H
+#define OBJZONE_PROXY_H
+
+#include <objzone/call.h>
+#include <objzone/sync.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* All zeros is clean. The proxy is dirty while the two counters differ. */
+struct oz_proxy {
+	uint32_t changes;
+	uint32_t stamp;		/* @changes as of the data; odd while that is being written */
+	struct oz_mutex writer;
+	uint32_t reserved;
+};
+
+/* The op of a request that the host hands to oz_proxy_answer(). */
+#define OZ_OP_REFRESH OZ_OP_LIBRARY
+
+/**
+ * oz_proxy_mark() - say that the state behind a proxy has changed
+ * @proxy: the proxy. Mark it after the change, and once when it is new.
+ */
+OZ_API inline void oz_proxy_mark(struct oz_proxy *proxy)
+{
+	__atomic_fetch_add(&proxy->changes, 2, __ATOMIC_RELEASE);
+}
+
+/**
+ * oz_proxy_peek() - copy a proxy's data if it is clean, with no system call
+ * @proxy: the proxy; a read-only client may use this
+ * @copy: the result, which is garbage if the proxy is dirty
+ * @size: of the data
+ *
+ * Return: 1 if it was clean, or 0.
+ */
+OZ_API inline int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size)
+{
+	uint32_t changes = __atomic_load_n(&proxy->changes, __ATOMIC_RELAXED);
+
+	if (__atomic_load_n(&proxy->stamp, __ATOMIC_ACQUIRE) != changes)
+		return 0;
+	__builtin_memcpy(copy, (const char *)proxy + sizeof(*proxy), size);
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return __atomic_load_n(&proxy->stamp, __ATOMIC_RELAXED) == changes;
+}
+
+/**
+ * oz_proxy_fetch() - have the host refresh a proxy, and copy its data
+ * @port: the host's port
+ * @proxy: the proxy
+ * @copy: the result
+ * @size: of the data
+ * @timeout_ms: the longest to wait
+ *
+ * Return: as oz_proxy_refresh().
+ */
+OZ_API int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
+			  size_t size, int timeout_ms);
+
+/**
+ * oz_proxy_read() - oz_proxy_peek(), or else oz_proxy_fetch()
+ * @port: the host's port
+ * @proxy: the proxy
+ * @copy: the result: never torn, and with every change that was marked before this call
+ * @size: of the data
+ * @timeout_ms: the longest to wait
+ *
+ * Return: as oz_proxy_refresh().
+ */
+OZ_API inline int oz_proxy_read(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
+				size_t size, int timeout_ms)
+{
+	if (__builtin_expect(oz_proxy_peek(proxy, copy, size), 1))
+		return 0;
+	return oz_proxy_fetch(port, proxy, copy, size, timeout_ms);
+}
+
+/**
+ * oz_proxy_refresh() - have the host refresh many proxies, in at most one call
+ * @port: the host's port
+ * @proxies: their handles. Clean ones are not sent.
+ * @count: how many there are
+ * @timeout_ms: the longest to wait
+ *
+ * Return: 0, or -1 with the errors of oz_call(), or the errno of the host's @fill.
+ */
+OZ_API int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t count,
+			    int timeout_ms);
+
+/**
+ * oz_proxy_answer() - in the host, carry out and answer an OZ_OP_REFRESH
+ * @port: the port
+ * @call: from oz_call_receive()
+ * @request: likewise
+ * @fill: writes all the data that follows a dirty proxy. It returns 0, or -1 with
+ *	errno set, which leaves the proxy dirty. Two never run on one proxy at once.
+ * @arg: its last argument
+ *
+ * Return: as oz_call_reply().
+ */
+OZ_API int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
+			   int (*fill)(struct oz_proxy *proxy, void *arg), void *arg);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OBJZONE_PROXY_H */

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Mutexes, conditions and events that live in objects. All zeros is the initial
+ * state, and none needs destroying. Keep them in objects that have no owner, as an
+ * owned one ends with its process. In a type, describe each as an OZ_U32 array.
+ *
+ * A @timeout_ms of 0 does not wait, and a negative one has no limit. Waits go on
+ * after a signal handler has run.
+ */
+#ifndef OBJZONE_SYNC_H
+#define OBJZONE_SYNC_H
+
+#include <objzone.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct oz_mutex {
+	uint32_t word;
+};
+
+struct oz_cond {
+	uint32_t gate;
+};
+
+struct oz_event {
+	uint32_t changes;
+	uint32_t gate;
+};
+
+/* The caller has the mutex, and what it guards may be half changed. */
+#define OZ_HOLDER_DIED 1
+
+/**
+ * oz_mutex_lock() - take a mutex, which is not recursive
+ * @zone: the zone
+ * @mutex: in that zone
+ * @timeout_ms: the longest to wait
+ *
+ * The holder is the client, so any of its threads may unlock, and the exit of one
+ * thread is no death.
+ *
+ * Return: 0; OZ_HOLDER_DIED if its last holder died or closed the zone without
+ * unlocking; or -1 with errno ETIMEDOUT.
+ */
+OZ_API int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
+
+/**
+ * oz_mutex_unlock() - release a mutex
+ * @zone: the zone
+ * @mutex: in that zone
+ *
+ * Return: 0, or -1 with errno EPERM if this client does not hold it.
+ */
+OZ_API int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex);
+
+/**
+ * oz_cond_wait() - release a mutex, wait for a signal, and take the mutex again
+ * @zone: the zone
+ * @cond: in that zone
+ * @mutex: which the caller holds
+ * @timeout_ms: the longest to wait for the signal; taking @mutex has no limit
+ *
+ * It may return with no signal, and does whenever a client leaves the zone.
+ *
+ * Return: as oz_mutex_lock(), but @mutex is held after ETIMEDOUT too.
+ */
+OZ_API int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex,
+			int timeout_ms);
+
+/**
+ * oz_cond_signal() - wake at least one waiter, if there is any
+ * @zone: the zone
+ * @cond: in that zone
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_cond_signal(struct oz_zone *zone, struct oz_cond *cond);
+
+/**
+ * oz_cond_broadcast() - wake every waiter
+ * @zone: the zone
+ * @cond: in that zone
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_cond_broadcast(struct oz_zone *zone, struct oz_cond *cond);
+
+/**
+ * oz_event_set() - release every waiter, and later ones until oz_event_clear()
+ * @zone: the zone
+ * @event: in that zone
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_event_set(struct oz_zone *zone, struct oz_event *event);
+
+/**
+ * oz_event_clear() - make later waiters wait
+ * @zone: the zone
+ * @event: in that zone
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_event_clear(struct oz_zone *zone, struct oz_event *event);
+
+/**
+ * oz_event_wait() - wait until an event is set, however briefly
+ * @zone: the zone
+ * @event: in that zone
+ * @timeout_ms: the longest to wait
+ *
+ * Return: 0, or -1 with errno ETIMEDOUT.
+ */
+OZ_API int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OBJZONE_SYNC_H */
