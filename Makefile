@@ -73,7 +73,7 @@ clean:
 help:
 	@echo 'make             the libraries, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
-	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest'
+	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest; DEMO: $(DEMOS)'
 	@echo 'make test        every test, on both kernels; TESTS=name picks guest programs'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
 	@echo 'make soak        10,000 kills, and a kill at every instruction of the slow paths'

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The library: allocating and freeing, with and without bins. */
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "harness.h"
 
@@ -247,10 +244,10 @@ TEST(the_common_path_makes_no_system_call)
 
 	if (!child.pid) {
 		churn_once(zone);
-		MUST(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+		forbid_system_calls();
 		for (int i = 0; i < 10; i++)
 			churn_once(zone);
-		syscall(SYS_exit, 0);
+		exit_thread();
 	}
 	EXPECT_TRUE(peer_succeeds(child));
 }

@@ -17,6 +17,13 @@ TEST(saga)
 	EXPECT_CONTAINS(read_file("output").bytes, "played chapter 2 (90 kills, 270000000000 gold)");
 }
 
+TEST(battle)
+{
+	ASSERT_EQ(0, chdir(built_path(MY_WIDTH, "examples")));
+	EXPECT_EQ(0, shell("./battle_front %s >/tmp/output", built_path(OTHER_WIDTH, "examples/battle_host")));
+	EXPECT_CONTAINS(read_file("/tmp/output").bytes, "host ready after turn 4");
+}
+
 TEST(raw)
 {
 	EXPECT_EQ(0, shell("%s >/tmp/output", built_path(MY_WIDTH, "examples/raw")));

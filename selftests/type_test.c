@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Types: agreeing on layouts, allocating by type, and going through objects. */
-#include <linux/seccomp.h>
 #include <pthread.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include <objzone/inspect.h>
 
@@ -186,7 +183,7 @@ TEST(typed_allocation_clears_and_makes_no_system_call)
 	peer = peer_fork();
 	if (!peer.pid) {
 		MUST(!oz_free(zone, oz_type_alloc(zone, HERO, 0)));
-		MUST(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+		forbid_system_calls();
 		for (int i = 0; i < 1000; i++) {
 			oz_handle hero = oz_type_alloc(zone, HERO, i % 2 ? OZ_OWNED : 0);
 
@@ -195,7 +192,7 @@ TEST(typed_allocation_clears_and_makes_no_system_call)
 			paint(zone, hero, sizeof(struct hero), 0);
 			MUST(!oz_free(zone, hero));
 		}
-		syscall(SYS_exit, 0);
+		exit_thread();
 	}
 	EXPECT_TRUE(peer_succeeds(peer));
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_type_alloc(zone, 0, 0)));

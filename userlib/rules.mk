@@ -12,11 +12,12 @@ EXAMPLES := $(call both,$(basename $(patsubst userlib/%,%,$(wildcard userlib/exa
 TOOL := x86_64/objzone
 TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
-DEMOS := share
+DEMOS := share split
 DEMO_share := cd /opt/objzone && x86_64/examples/host i386/examples/game && \
 	echo && i386/examples/saga /tmp/1.ozs && x86_64/examples/saga /tmp/1.ozs /tmp/2.ozs && \
 	i386/examples/saga /tmp/2.ozs /tmp/3.ozs && \
 	set -x && objzone show /tmp/3.ozs hero && objzone check /tmp/3.ozs && objzone heap /tmp/3.ozs
+DEMO_split := cd /opt/objzone && i386/examples/battle_front x86_64/examples/battle_host
 
 define userlib_rules
 $(1)/obj/%.o: %.c

@@ -7,7 +7,7 @@
 
 #include <objzone/name.h>
 
-#include "world.h"
+#include "demo.h"
 
 #define SPAWNS	120
 #define BOUNTY	3000000000LL

@@ -3,11 +3,9 @@
 #ifndef WORLD_H
 #define WORLD_H
 
-#include <err.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include <objzone.h>
+#include "demo.h"
 
 #define ENTITIES	3
 #define PARTICLES	1000
@@ -31,26 +29,6 @@ struct entity {
 struct world {
 	struct entity entities[ENTITIES];
 };
-
-/* Stop with the library's message unless a call worked. */
-static inline void must(int worked)
-{
-	if (!worked)
-		errx(1, "%s", oz_last_error());
-}
-
-/* Stop unless the demo does what it says. */
-static inline void expect(int holds, const char *claim)
-{
-	if (!holds)
-		errx(1, "not true: %s", claim);
-}
-
-/* Start a line with who is speaking. */
-static inline void speak(void)
-{
-	printf("%s (%zu-byte pointers): ", sizeof(void *) == 4 ? "i386  " : "x86-64", sizeof(void *));
-}
 
 /* The two sides take turns, and pass one handle each time. */
 static inline void end_turn(int fd, oz_handle handle)
