@@ -16,7 +16,8 @@ TEST_GEN_FILES := $(EXAMPLES) $(call both,selftests/plugin.so) tap.sh saves/v1.o
 DEBUG_PROGS := $(call both,selftests/debug/fault_test selftests/debug/swap_test)
 FUZZ_PROGS := $(call both,selftests/debug/ioctl_fuzz)
 LEAK_TEST := debug/leak_test.sh
-SOAK_PROGS := $(call both,selftests/step_test) x86_64/selftests/storm_test
+STORMS := selftests/storm_test selftests/split_storm_test
+SOAK_PROGS := $(call both,selftests/step_test selftests/split_step_test) $(STORMS:%=x86_64/%)
 HOST_PROGS := $(call both,host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
@@ -97,9 +98,9 @@ test-debug:
 	} | $(totals)
 
 soak:
-	$(call prepare,vm test,$(SOAK_PROGS) i386/selftests/storm_test $(TEST_GEN_FILES))
+	$(call prepare,vm test,$(SOAK_PROGS) $(STORMS:%=i386/%) $(TEST_GEN_FILES))
 	@{ $(call run_guest_tests,$(KERNEL),$(SOAK_PROGS),STORM_KILLS=10000 STEP_STRIDE=1, \
-		i386/selftests/storm_test) } | $(totals)
+		$(STORMS:%=i386/%)) } | $(totals)
 
 fuzz:
 	$(call prepare,vm test debug fuzz,parser_fuzz $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))

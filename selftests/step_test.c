@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A process is killed at each instruction of an operation in turn, by single-stepping. */
-#include <signal.h>
-#include <sys/ptrace.h>
-
 #include "harness.h"
+#include "step.h"
 
 #define SIZE		100
 
 struct operation {
-	/* What the victim does first, at full speed. */
 	void (*prepare)(struct oz_zone *zone);
 	void (*run)(struct oz_zone *zone, oz_handle object);
 	/* How many objects there are once it has taken effect. There is one before. */
@@ -52,32 +49,6 @@ static void free_one(struct oz_zone *zone, oz_handle object)
 	oz_free(zone, object);
 }
 
-/* Returns false if the operation had finished by then. */
-static bool kill_after(uint32_t steps, struct oz_zone *zone, const struct operation *operation,
-		       oz_handle object)
-{
-	struct peer victim = peer_fork();
-	int status;
-
-	if (!victim.pid) {
-		zone = second_client(zone, 0);
-		operation->prepare(zone);
-		MUST(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
-		asm volatile("int3" ::: "memory");
-		operation->run(zone, object);
-		__builtin_trap();
-	}
-
-	MUST(waitpid(victim.pid, &status, 0) == victim.pid);
-	while (steps-- && WSTOPSIG(status) == SIGTRAP) {
-		MUST(!ptrace(PTRACE_SINGLESTEP, victim.pid, NULL, NULL));
-		MUST(waitpid(victim.pid, &status, 0) == victim.pid);
-	}
-	MUST(WSTOPSIG(status) == SIGTRAP || WSTOPSIG(status) == SIGILL);
-	peer_kill(victim);
-	return WSTOPSIG(status) == SIGTRAP;
-}
-
 /* The operation takes effect at one instruction, whole, and nothing else is left behind. */
 static void kill_throughout(struct __test_metadata *_metadata, struct operation operation,
 			    uint32_t stride)
@@ -91,7 +62,7 @@ static void kill_throughout(struct __test_metadata *_metadata, struct operation 
 		struct oz_stat stat;
 
 		paint(zone, object, SIZE, 0);
-		more = kill_after(steps, zone, &operation, object);
+		more = kill_after(start_victim(zone, operation.prepare, operation.run, object), steps);
 
 		stat = stat_of(zone);
 		ASSERT_OK(oz_check(zone));
@@ -106,9 +77,6 @@ static void kill_throughout(struct __test_metadata *_metadata, struct operation 
 	EXPECT_GT(before, 0);
 	EXPECT_GT(after, 0);
 }
-
-/* The cost grows as the square of the length, so only a soak does all of the long ones. */
-#define LONG_STRIDE setting("STEP_STRIDE", 23)
 
 TEST(alloc_from_a_bin)
 {

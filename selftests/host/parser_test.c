@@ -93,6 +93,7 @@ TEST_F(parser, wrong_contents_with_right_checksums)
 		{ BODY + 4, 0x10000, "run past its end" },
 		{ BODY + 16, 1, "a type's record is wrong" },
 		{ BODY + 12, 0xffffffff, "ends outside the zone" },
+		{ BODY + 12, 0xfffe, "it holds a port" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(edits); i++) {
@@ -117,6 +118,11 @@ TEST_F(parser, wrong_names)
 	put32(&self->bad, self->bad.size - 11, 0x8011);
 	reseal(&self->bad);
 	EXPECT_REFUSED(&self->bad, EBADMSG, "a name has no object");
+
+	self->bad = self->good;
+	self->bad.bytes[self->bad.size - 7] = 2;
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "it names a port");
 }
 
 TEST_F(parser, any_changed_byte_is_refused_or_kept)

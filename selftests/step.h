@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Killing a process at a given instruction, by single-stepping. */
+#ifndef STEP_H
+#define STEP_H
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "helpers.h"
+
+/* The cost grows as the square of the length, so only a soak does all of the long ones. */
+#define LONG_STRIDE setting("STEP_STRIDE", 23)
+
+/* A new client does @prepare at full speed, and is stopped just before @run. */
+static inline struct peer start_victim(struct oz_zone *zone, void (*prepare)(struct oz_zone *zone),
+				       void (*run)(struct oz_zone *zone, oz_handle object),
+				       oz_handle object)
+{
+	struct peer victim = peer_fork();
+	int status;
+
+	if (!victim.pid) {
+		zone = second_client(zone, 0);
+		prepare(zone);
+		MUST(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+		asm volatile("int3" ::: "memory");
+		run(zone, object);
+		__builtin_trap();
+	}
+	MUST(waitpid(victim.pid, &status, 0) == victim.pid && WSTOPSIG(status) == SIGTRAP);
+	return victim;
+}
+
+/* Returns false if it had finished by then. */
+static inline bool kill_after(struct peer victim, uint32_t steps)
+{
+	int status = W_STOPCODE(SIGTRAP);
+
+	while (steps-- && WSTOPSIG(status) == SIGTRAP) {
+		MUST(!ptrace(PTRACE_SINGLESTEP, victim.pid, NULL, NULL));
+		MUST(waitpid(victim.pid, &status, 0) == victim.pid);
+	}
+	MUST(WSTOPSIG(status) == SIGTRAP || WSTOPSIG(status) == SIGILL);
+	peer_kill(victim);
+	return WSTOPSIG(status) == SIGTRAP;
+}
+
+#endif /* STEP_H */
