@@ -77,7 +77,7 @@ TEST_F(pair, a_late_reply_is_not_taken_for_another_calls)
 	oz_call_id late = must_post(self->port, 1), next;
 
 	must_receive(self->served);
-	ASSERT_OK(oz_call_cancel(self->port, late));
+	ASSERT_EQ(1, oz_call_cancel(self->port, late));
 	next = must_post(self->port, 2);
 	must_receive(self->served);
 
@@ -194,8 +194,58 @@ TEST_F(pair, a_sleeping_caller_hears_of_a_stop_or_a_death)
 	EXPECT_EQ(ECONNRESET, hear(running.socket));
 }
 
+TEST_F(pair, serving_again_revives_no_call)
+{
+	oz_call_id call = must_post(self->port, 1);
+
+	ASSERT_OK(oz_port_stop(self->served));
+	ASSERT_OK(oz_port_serve(self->served));
+	EXPECT_EQ(ETIMEDOUT, ERRNO_OF_NULL(oz_call_receive(self->served, &self->got, 0)));
+	EXPECT_EQ(ECONNREFUSED, ERRNO_OF(oz_call_collect(self->port, call, NULL, -1)));
+}
+
+TEST_F(pair, a_call_is_unknown_at_another_port)
+{
+	struct oz_port *other = oz_port_open(self->zone, "other");
+	oz_call_id call = must_post(self->port, 1);
+
+	ASSERT_OK(oz_port_serve(other));
+	must_post(other, 1);
+	EXPECT_EQ(ENOENT, ERRNO_OF(oz_call_cancel(other, call)));
+}
+
+TEST_F(pair, once_a_call_is_refused_another_client_can_serve)
+{
+	struct peer server;
+	int error;
+
+	self->zone = private_zone(16 * MiB, 0);
+	server = peer_fork();
+	if (!server.pid) {
+		/* So many that the sweep takes a while. */
+		for (uint32_t i = 0; i < scaled(200000); i++)
+			must_alloc(self->zone, 16, OZ_OWNED);
+		served_port_in(self->zone);
+		tell(server.socket, 0);
+		wait_to_be_killed();
+	}
+	hear(server.socket);
+	self->port = port_in(self->zone);
+	kill(server.pid, SIGKILL);
+	for (error = 0; !error;) {
+		oz_handle gift = must_alloc(self->zone, 1, OZ_OWNED);
+		oz_call_id call = oz_call_post(self->port, MESSAGE(.object = gift), -1);
+
+		error = call ? oz_call_cancel(self->port, call) : errno;
+	}
+	EXPECT_EQ(ECONNREFUSED, error);
+	EXPECT_EQ(0, oz_port_serve(self->port));
+}
+
 TEST_F(pair, misuse_is_refused)
 {
+	EXPECT_EQ(EINVAL, ERRNO_OF(oz_call(self->port, MESSAGE(.op = OZ_OP_LIBRARY), NULL, 0)));
+	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_call_post(self->port, MESSAGE(.reserved[1] = 1), 0)));
 	EXPECT_EQ(self->port, port_in(self->zone));
 	EXPECT_EQ(EADDRINUSE, ERRNO_OF(oz_port_serve(self->port)));
 	EXPECT_EQ(ESHUTDOWN, ERRNO_OF(oz_port_stop(self->port)));

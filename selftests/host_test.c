@@ -128,6 +128,9 @@ TEST(a_host_that_is_run_by_hand_is_told_so)
 {
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_host_open(0)));
 	EXPECT_SAYS("oz_host_launch()");
+	/* As for a child of a host. */
+	ASSERT_EQ(0, setenv("OBJZONE_HOST", "0,1,1,123456789", 1));
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_host_open(0)));
 	EXPECT_EQ(0, oz_host_front(private_zone(MiB, 0)));
 }
 

@@ -192,6 +192,22 @@ ROLE(change_and_read)
 	}
 }
 
+TEST_F(front, a_refresh_can_be_posted)
+{
+	oz_handle proxies[VIEWS];
+	uint32_t copies[COPIES];
+
+	for (int i = 0; i < VIEWS; i++)
+		proxies[i] = oz_handle_of(self->zone, &self->world->views[i]);
+	ASSERT_OK(oz_call_collect(self->port, oz_proxy_post(self->port, proxies, VIEWS, 0), NULL, -1));
+	ASSERT_EQ(1, oz_proxy_peek(&self->world->views[0].proxy, copies, sizeof(copies)));
+	EXPECT_EQ(1, copies[0]);
+
+	peer_kill(self->host);
+	change(self->world, 0);
+	EXPECT_EQ(ECONNREFUSED, ERRNO_OF_NULL(oz_proxy_post(self->port, proxies, VIEWS, 0)));
+}
+
 TEST_F(front, racing_readers_see_nothing_torn_or_stale)
 {
 	struct peer narrow = peer_start("change_and_read", self->zone, 32);

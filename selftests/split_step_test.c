@@ -68,6 +68,8 @@ static void prepare_to_call(struct oz_zone *zone)
 	victims_port = port_in(zone);
 	gift = must_alloc(zone, SIZE, OZ_OWNED);
 	paint(zone, gift, SIZE, 0);
+	/* The first use after a departure looks at every slot, which takes long to step. */
+	oz_call_receive(victims_port, MESSAGE(.op = 0), 0);
 }
 
 static void prepare_to_serve(struct oz_zone *zone)
@@ -185,11 +187,9 @@ static void refresh(struct oz_zone *zone, oz_handle object)
 
 static oz_call_id post_refresh(struct trial *trial)
 {
-	struct oz_message request = { .op = OZ_OP_REFRESH, .size = sizeof(oz_handle) };
 	oz_handle proxy = oz_handle_of(trial->zone, &trial->shared->proxy);
 
-	memcpy(request.data, &proxy, sizeof(proxy));
-	return oz_call_post(port_in(trial->zone), &request, 0);
+	return oz_proxy_post(port_in(trial->zone), &proxy, 1, 0);
 }
 
 static enum outcome kill_writer(struct trial *trial)
@@ -213,7 +213,7 @@ static enum outcome kill_writer(struct trial *trial)
 		answer_refresh(port, shared);
 		MUST(oz_proxy_peek(&shared->proxy, copy, sizeof(copy)));
 	}
-	MUST(copy[0] == 1 && copy[1] == 1 && !oz_call_cancel(port, call));
+	MUST(copy[0] == 1 && copy[1] == 1 && oz_call_cancel(port, call) == 1);
 	return outcome;
 }
 

@@ -172,6 +172,30 @@ TEST(a_stopped_holder_is_not_dead)
 	EXPECT_TRUE(peer_succeeds(holder));
 }
 
+TEST(a_waiter_that_is_woken_and_stopped_holds_up_no_other)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct oz_mutex *mutex = &shared_in(zone)->mutex;
+	struct peer waiter;
+
+	ASSERT_OK(oz_mutex_lock(zone, mutex, -1));
+	waiter = peer_start_asleep("lock_once", zone, OTHER_WIDTH);
+	/* As an unlock leaves it when its one wake-up goes to a process that then stops. */
+	__atomic_store_n(&mutex->word, 0, __ATOMIC_SEQ_CST);
+	EXPECT_EQ(0, hear(waiter.socket));
+}
+
+TEST(a_condition_wait_returns_for_a_death_just_before_it)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct shared *shared = shared_in(zone);
+
+	ASSERT_OK(oz_mutex_lock(zone, &shared->mutex, -1));
+	close(oz_share(zone, 0));
+	EXPECT_EQ(0, oz_cond_wait(zone, &shared->cond, &shared->mutex, 1000));
+	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_cond_wait(zone, &shared->cond, &shared->mutex, 1)));
+}
+
 TEST(a_broadcast_wakes_all_and_signals_wake_one_each)
 {
 	for (int broadcasts = 0; broadcasts < 2; broadcasts++) {
@@ -282,7 +306,7 @@ TEST(misuse_is_refused)
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_mutex_lock(zone, &outside.mutex, 0)));
 	EXPECT_SAYS("not an aligned address in this zone");
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_mutex_lock(zone, oz_ptr(zone, 18), 0)));
-	EXPECT_EQ(EINVAL, ERRNO_OF(oz_event_set(zone, oz_ptr(zone, MiB - 3))));
+	EXPECT_EQ(EINVAL, ERRNO_OF(oz_cond_signal(zone, oz_ptr(zone, MiB - 3))));
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_cond_signal(zone, NULL)));
 	EXPECT_EQ(EPERM, ERRNO_OF(oz_cond_wait(zone, &shared->cond, &shared->mutex, 0)));
 	EXPECT_EQ(EROFS, ERRNO_OF(oz_mutex_lock(reader, &shared_in(reader)->mutex, 0)));

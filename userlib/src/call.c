@@ -5,12 +5,12 @@
 #include "port.h"
 
 /* Returns 0 if the queue is full. */
-static oz_call_id hold_free_slot(struct oz_port *port)
+static uint32_t hold_free_slot(struct oz_port *port)
 {
 	for (uint32_t i = 0; i < OZ_PORT_DEPTH; i++) {
 		struct oz_slot *slot = &port->queue->slots[i];
 		uint64_t seen = slot->claim.whole;
-		oz_call_id call;
+		uint32_t call;
 		uint32_t use;
 
 		if (oz_claim_state(seen) != OZ_FREE)
@@ -24,8 +24,8 @@ static oz_call_id hold_free_slot(struct oz_port *port)
 	return 0;
 }
 
-static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint32_t *server,
-		      oz_call_id *call)
+static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint64_t *tenure,
+		      uint32_t *call)
 {
 	struct oz_queue *queue = port->queue;
 	uint32_t armed = 0;
@@ -35,8 +35,8 @@ static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint32_t *
 
 		oz_waiter_look(waiter);
 		oz_port_reap(port);
-		*server = queue->server;
-		if (!oz_client_is_alive(port->zone, *server))
+		*tenure = queue->tenure;
+		if (!oz_client_is_alive(port->zone, (uint32_t)*tenure))
 			return -ECONNREFUSED;
 		*call = hold_free_slot(port);
 		if (likely(*call))
@@ -46,7 +46,7 @@ static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint32_t *
 			armed = oz_gate_arm(&queue->room);
 			continue;
 		}
-		ret = oz_waiter_sleep(waiter, &queue->room, armed);
+		ret = oz_waiter_nap(waiter, &queue->room, armed);
 		if (ret)
 			return ret == -ETIMEDOUT ? -EAGAIN : ret;
 		armed = 0;
@@ -54,24 +54,30 @@ static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint32_t *
 }
 
 static int post(struct oz_port *port, const struct oz_message *request, oz_ref gift, bool rings,
-		struct oz_waiter *waiter, oz_call_id *call)
+		struct oz_waiter *waiter, uint32_t *call)
 {
 	struct oz_queue *queue = port->queue;
 	struct oz_slot *slot;
 	uint32_t server, index;
+	uint64_t tenure;
 	int ret;
 
-	ret = await_room(port, waiter, &server, call);
+	ret = await_room(port, waiter, &tenure, call);
 	if (ret)
 		return ret;
+	server = (uint32_t)tenure;
 	slot = oz_slot_of(port, *call);
 	ret = oz_message_put(port, slot, request, gift, server);
 	if (ret) {
 		oz_slot_release(port, slot);
-		return ret == -ESRCH ? -ECONNREFUSED : ret;
+		if (ret != -ESRCH)
+			return ret;
+		/* It is being swept, and until that ends no other can serve. */
+		oz_waiter_outlive(waiter, server);
+		return -ECONNREFUSED;
 	}
 
-	atomic_store_explicit(&slot->server, server, memory_order_relaxed);
+	atomic_store_explicit(&slot->tenure, tenure, memory_order_relaxed);
 	atomic_store_explicit(&slot->rings, rings, memory_order_relaxed);
 	atomic_store_explicit(&slot->cpu, sched_getcpu(), memory_order_relaxed);
 	atomic_store_explicit(&slot->ticket, queue->tickets++, memory_order_relaxed);
@@ -81,10 +87,13 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 	index = (uint32_t)(slot - queue->slots);
 	queue->posted[index / 32] |= 1U << index % 32;
 	oz_port_announce(port, server);
+	/* A stop or a death since the first look came too early to report this call. */
+	if (rings && (queue->tenure != tenure || !oz_client_is_alive(port->zone, server)))
+		oz_device_call(port->zone, OBJZONE_IOC_RING, &port->zone->client);
 	return 0;
 }
 
-static bool is_our_call(const struct oz_port *port, uint64_t claim, oz_call_id call)
+static bool is_our_call(const struct oz_port *port, uint64_t claim, uint32_t call)
 {
 	enum oz_slot_state state = oz_claim_state(claim);
 
@@ -97,7 +106,7 @@ bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim)
 {
 	enum oz_slot_state state = oz_claim_state(claim);
 
-	return state == OZ_ANSWERED || (state == OZ_POSTED && port->queue->server != slot->server) ||
+	return state == OZ_ANSWERED || (state == OZ_POSTED && port->queue->tenure != slot->tenure) ||
 	       !oz_client_is_alive(port->zone, slot->server);
 }
 
@@ -125,7 +134,7 @@ static int finish(struct oz_port *port, struct oz_slot *slot, enum oz_slot_state
 	return state == OZ_POSTED ? -ECONNREFUSED : -ECONNRESET;
 }
 
-static int collect(struct oz_port *port, oz_call_id call, struct oz_message *reply,
+static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply,
 		   struct oz_waiter *waiter)
 {
 	struct oz_slot *slot = oz_slot_of(port, call);
@@ -158,9 +167,11 @@ static int collect(struct oz_port *port, oz_call_id call, struct oz_message *rep
 	}
 }
 
-static int cancel(struct oz_port *port, oz_call_id call)
+/* Returns whether the server had received it. */
+static int cancel(struct oz_port *port, uint32_t call)
 {
 	struct oz_slot *slot = oz_slot_of(port, call);
+	bool was_received;
 
 	for (;;) {
 		uint64_t claim = slot->claim.whole;
@@ -168,6 +179,7 @@ static int cancel(struct oz_port *port, oz_call_id call)
 
 		if (!is_our_call(port, claim, call))
 			return -ENOENT;
+		was_received = oz_claim_state(claim) != OZ_POSTED;
 		if (oz_claim_state(claim) == OZ_RUNNING) {
 			if (!oz_slot_move(slot, claim, OZ_ABANDONED))
 				continue;
@@ -185,18 +197,18 @@ static int cancel(struct oz_port *port, oz_call_id call)
 	}
 	/* Another thread may be collecting it. */
 	oz_gate_open(port->zone, &slot->answered, OZ_WAKE_ALL);
-	return 0;
+	return was_received;
 }
 
 /* oz_call() as part of a longer wait. */
 int oz_call_until(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
-		  struct oz_waiter *waiter)
+		  struct oz_waiter *waiter, uint32_t highest_op)
 {
-	oz_call_id call;
 	oz_ref gift = 0;
+	uint32_t call;
 	int ret;
 
-	if (oz_enrol(port->zone, "call a port") || oz_message_check(port, request, &gift)) {
+	if (oz_enrol(port->zone, "call a port") || oz_message_check(port, request, highest_op, &gift)) {
 		oz_gift_discard(port->zone, gift);
 		return -1;
 	}
@@ -217,22 +229,28 @@ int oz_call(struct oz_port *port, const struct oz_message *request, struct oz_me
 {
 	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
 
-	return oz_call_until(port, request, reply, &waiter);
+	return oz_call_until(port, request, reply, &waiter, OZ_OP_LIBRARY - 1);
 }
 
-oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request, int timeout_ms)
+oz_call_id oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
+			 uint32_t highest_op)
 {
 	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
-	oz_call_id call = 0;
+	uint32_t call = 0;
 	oz_ref gift;
 	int ret;
 
-	if (oz_enrol(port->zone, "call a port") || oz_message_check(port, request, &gift))
+	if (oz_enrol(port->zone, "call a port") || oz_message_check(port, request, highest_op, &gift))
 		return 0;
 	ret = post(port, request, gift, port->zone->peers.is_polled, &waiter, &call);
 	if (ret)
 		oz_port_fail(port, -ret, "call");
-	return ret ? 0 : call;
+	return ret ? 0 : oz_call_id_of(port, call);
+}
+
+oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request, int timeout_ms)
+{
+	return oz_call_start(port, request, timeout_ms, OZ_OP_LIBRARY - 1);
 }
 
 int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *reply, int timeout_ms)
@@ -242,7 +260,7 @@ int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *re
 
 	if (oz_enrol(port->zone, "collect a reply"))
 		return -1;
-	ret = collect(port, call, reply, &waiter);
+	ret = collect(port, oz_call_number(port, call), reply, &waiter);
 	return ret ? oz_port_fail(port, -ret, "collect a reply from") : 0;
 }
 
@@ -252,6 +270,6 @@ int oz_call_cancel(struct oz_port *port, oz_call_id call)
 
 	if (oz_enrol(port->zone, "cancel a call"))
 		return -1;
-	ret = cancel(port, call);
-	return ret ? oz_port_fail(port, -ret, "cancel a call to") : 0;
+	ret = cancel(port, oz_call_number(port, call));
+	return ret < 0 ? oz_port_fail(port, -ret, "cancel a call to") : ret;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@
 
 #include "wait.h"
 
-/* Its value is the zone's descriptor, the socket and the front's id, with commas between. */
+/* Its value is the zone's descriptor, the socket, the front's id and the socket's inode. */
 #define VARIABLE "OBJZONE_HOST"
 
 struct verdict {
@@ -33,6 +34,13 @@ struct launch {
 	int pidfd;
 	bool is_reaped;		/* by the program, or because it ignores SIGCHLD */
 };
+
+static uint32_t inode_of(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? 0 : (uint32_t)status.st_ino;
+}
 
 /* This process's environment with @setting in place of any of its own, to free(). */
 static char **environment_with(char *setting)
@@ -63,8 +71,8 @@ static int spawn(struct launch *launch, const char *const argv[])
 	sigset_t no_signals;
 	int error;
 
-	snprintf(setting, sizeof(setting), VARIABLE "=%d,%d,%u", launch->zone_fd, launch->sockets[1],
-		 launch->zone->client);
+	snprintf(setting, sizeof(setting), VARIABLE "=%d,%d,%u,%u", launch->zone_fd, launch->sockets[1],
+		 launch->zone->client, inode_of(launch->sockets[1]));
 	environment = environment_with(setting);
 	if (!environment)
 		return ENOMEM;
@@ -203,19 +211,20 @@ static int send_verdict(int fd, uint32_t client, const char *reason)
 
 struct oz_zone *oz_host_open(unsigned int flags)
 {
-	static atomic_flag opened = ATOMIC_FLAG_INIT;
+	static atomic_bool opened;
 	char *setting = getenv(VARIABLE);
-	unsigned long numbers[3] = { 0 };
+	unsigned long numbers[4] = { 0 };
 	struct oz_zone *zone;
 
 	for (size_t i = 0; setting && i < ARRAY_SIZE(numbers); i++)
 		numbers[i] = strtoul(setting + (i && *setting == ','), &setting, 10);
-	if (!numbers[2]) {
+	/* A host's own children inherit the variable, but not the socket. */
+	if (!numbers[3] || (!opened && inode_of((int)numbers[1]) != numbers[3])) {
 		oz_fail(ENOENT, "this program is a host: a front must start it with oz_host_launch()");
 		return NULL;
 	}
 	/* The descriptors' numbers have other uses by now. */
-	if (atomic_flag_test_and_set(&opened)) {
+	if (atomic_exchange(&opened, true)) {
 		oz_fail(EALREADY, "a process can call oz_host_open() only once");
 		return NULL;
 	}
@@ -224,9 +233,7 @@ struct oz_zone *oz_host_open(unsigned int flags)
 	if (!zone) {
 		int error = errno;
 
-		/* Without the zone, the other descriptor is unlikely to be the front's. */
-		if (error != EBADF)
-			send_verdict((int)numbers[1], 0, oz_last_error());
+		send_verdict((int)numbers[1], 0, oz_last_error());
 		errno = error;
 		return NULL;
 	}

@@ -8,7 +8,8 @@
 #include "port.h"
 
 /* Sets @gift to a ref to the message's object if this client owns that, or else to 0. */
-int oz_message_check(struct oz_port *port, const struct oz_message *message, oz_ref *gift)
+int oz_message_check(struct oz_port *port, const struct oz_message *message, uint32_t highest_op,
+		     oz_ref *gift)
 {
 	struct objzone_block block;
 
@@ -25,6 +26,12 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, oz_
 		return oz_fail(EMSGSIZE,
 			       "cannot send %u bytes to port '%s': a message holds %d; pass an object",
 			       message->size, port->name, OZ_MESSAGE_DATA);
+	if (message->op > highest_op)
+		return oz_fail(EINVAL, "cannot send op %#x to port '%s': those from %#x up are the library's",
+			       message->op, port->name, OZ_OP_LIBRARY);
+	if (message->reserved[0] | message->reserved[1])
+		return oz_fail(EINVAL, "cannot send to port '%s': the message's reserved words are not zero",
+			       port->name);
 	return 0;
 }
 
@@ -56,6 +63,7 @@ void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t 
 	message->size = MIN(size, OZ_MESSAGE_DATA);
 	message->object = slot->message.object;
 	message->sender = sender;
+	memset(message->reserved, 0, sizeof(message->reserved));
 	memcpy(message->data, slot->message.data, message->size);
 	if (unlikely(oz_pair_peek(&slot->gift)))
 		slot->gift.whole = 0;

@@ -122,7 +122,9 @@ static oz_call_id reply_in(struct oz_port *port, struct oz_slot *slot)
 
 	if (oz_claim_client(claim) != port->zone->client || state < OZ_POSTED || state > OZ_ANSWERED)
 		return 0;
-	return slot->rings && oz_call_is_over(port, slot, claim) ? oz_claim_call(claim) : 0;
+	if (!slot->rings || !oz_call_is_over(port, slot, claim))
+		return 0;
+	return oz_call_id_of(port, oz_claim_call(claim));
 }
 
 /* Sets @remains if the visitor leaves something untaken. */
@@ -196,14 +198,8 @@ int oz_peer_wait(struct oz_zone *zone, uint32_t client, int timeout_ms)
 	if (!client || client > zone->anchor->last_joined)
 		return oz_fail(ESRCH, "cannot wait for client %u: there has been none with that id",
 			       client);
-	do {
-		oz_waiter_look(&waiter);
-		if (!oz_client_is_alive(zone, client))
-			return 0;
-		ret = oz_waiter_sleep(&waiter, NULL, 0);
-	} while (!ret);
-
+	ret = oz_waiter_outlive(&waiter, client);
 	if (ret == -ETIMEDOUT)
 		return oz_fail(ETIMEDOUT, "client %u is still there", client);
-	return oz_fail_call(zone, -ret, "wait for a client");
+	return ret ? oz_fail_call(zone, -ret, "wait for a client") : 0;
 }

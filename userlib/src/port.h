@@ -28,9 +28,12 @@
 enum oz_slot_state { OZ_FREE, OZ_HELD, OZ_POSTED, OZ_RUNNING, OZ_ANSWERED, OZ_ABANDONED };
 #define OZ_STATE_MASK	7U
 
+/* A server, and above it a count that tells its stays at one port apart. */
+#define OZ_TENURE union { _Alignas(8) _Atomic uint64_t tenure; _Atomic uint32_t server; }
+
 /**
  * struct oz_slot - one call
- * @claim: the caller above the call's id, whose low three bits hold the state
+ * @claim: the caller above the call's number, whose low three bits hold the state
  * @gift: a ref to an object that is changing owners, to be freed if the call ends here
  * @server: whom the call is for
  * @ticket: its place in the order of calls
@@ -42,7 +45,7 @@ enum oz_slot_state { OZ_FREE, OZ_HELD, OZ_POSTED, OZ_RUNNING, OZ_ANSWERED, OZ_AB
 struct oz_slot {
 	_Alignas(OZ_CACHE_LINE) union oz_pair claim;
 	union oz_pair gift;
-	_Atomic uint32_t server;
+	OZ_TENURE;
 	_Atomic uint32_t ticket;
 	_Atomic int32_t cpu;
 	_Atomic uint32_t rings;
@@ -64,7 +67,7 @@ struct oz_slot {
  * @slots: the lowest free one is used first
  */
 struct oz_queue {
-	_Atomic uint32_t server;
+	OZ_TENURE;
 	_Atomic uint32_t departures;
 	_Atomic uint32_t bell;
 	_Atomic uint32_t room;
@@ -78,7 +81,7 @@ struct oz_queue {
 	struct oz_slot slots[OZ_PORT_DEPTH];
 };
 
-_Static_assert(sizeof(struct oz_message) == 128 && offsetof(struct oz_slot, message) == 40 &&
+_Static_assert(sizeof(struct oz_message) == 136 && offsetof(struct oz_slot, message) == 40 &&
 	       sizeof(struct oz_queue) == 128 + 192 * OZ_PORT_DEPTH, "one layout in both widths");
 
 struct oz_port {
@@ -89,16 +92,27 @@ struct oz_port {
 	char name[OBJZONE_NAME_SIZE];
 };
 
-/* An id is a count of the slot's uses, the slot's number, and three zeros. */
+/* A call's number is a count of the slot's uses, the slot's number, and three zeros. */
 #define OZ_ID_SLOT	(OZ_STATE_MASK + 1)
 #define OZ_ID_USE	(OZ_ID_SLOT * OZ_PORT_DEPTH)
 
-static inline struct oz_slot *oz_slot_of(const struct oz_port *port, oz_call_id call)
+static inline struct oz_slot *oz_slot_of(const struct oz_port *port, uint32_t call)
 {
 	return &port->queue->slots[call % OZ_ID_USE / OZ_ID_SLOT];
 }
 
-static inline uint64_t oz_claim(uint32_t client, oz_call_id call, enum oz_slot_state state)
+/* An id is the number below the port's handle, so that no other port takes it. */
+static inline oz_call_id oz_call_id_of(const struct oz_port *port, uint32_t call)
+{
+	return (uint64_t)oz_handle_of(port->zone, port->queue) << 32 | call;
+}
+
+static inline uint32_t oz_call_number(const struct oz_port *port, oz_call_id id)
+{
+	return id == oz_call_id_of(port, (uint32_t)id) ? (uint32_t)id : 0;
+}
+
+static inline uint64_t oz_claim(uint32_t client, uint32_t call, enum oz_slot_state state)
 {
 	return (uint64_t)client << 32 | call | state;
 }
@@ -108,7 +122,7 @@ static inline uint32_t oz_claim_client(uint64_t claim)
 	return (uint32_t)(claim >> 32);
 }
 
-static inline oz_call_id oz_claim_call(uint64_t claim)
+static inline uint32_t oz_claim_call(uint64_t claim)
 {
 	return (uint32_t)claim & ~OZ_STATE_MASK;
 }
@@ -136,11 +150,14 @@ static inline bool oz_queue_has_calls(const struct oz_queue *queue)
 
 /* call.c */
 int oz_call_until(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
-		  struct oz_waiter *waiter);
+		  struct oz_waiter *waiter, uint32_t highest_op);
+oz_call_id oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
+			 uint32_t highest_op);
 bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim);
 
 /* message.c */
-int oz_message_check(struct oz_port *port, const struct oz_message *message, oz_ref *gift);
+int oz_message_check(struct oz_port *port, const struct oz_message *message, uint32_t highest_op,
+		     oz_ref *gift);
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
 		   oz_ref gift, uint32_t receiver);
 void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t sender);

@@ -44,8 +44,7 @@ static int ask_host(struct oz_port *port, struct oz_message *message, struct oz_
 {
 	struct outcome outcome;
 
-	message->op = OZ_OP_REFRESH;
-	if (oz_call_until(port, message, message, waiter))
+	if (oz_call_until(port, message, message, waiter, OZ_OP_REFRESH))
 		return -1;
 	if (message->op != OZ_OP_REFRESH || message->size != sizeof(outcome))
 		return oz_fail(EPROTO,
@@ -70,7 +69,7 @@ int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *cop
 			       size, (const void *)proxy);
 
 	for (;;) {
-		struct oz_message message = { .size = sizeof(handle) };
+		struct oz_message message = { .op = OZ_OP_REFRESH, .size = sizeof(handle) };
 		uint32_t stamp;
 
 		memcpy(message.data, &handle, sizeof(handle));
@@ -83,15 +82,16 @@ int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *cop
 		atomic_thread_fence(memory_order_acquire);
 		if (!(stamp & 1) && load(&proxy->stamp) == stamp)
 			return 0;
+		if (oz_waiter_is_late(&waiter))
+			return oz_port_fail(port, ETIMEDOUT, "read a proxy through");
 	}
 }
 
-int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
+/* Make a request for those of @proxies that are dirty. */
+static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t count,
+		      struct oz_message *message)
 {
-	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
-	struct oz_message message = { .size = 0 };
-	struct oz_zone *zone = port->zone;
-	unsigned char *list = message.data;
+	unsigned char *list = message->data;
 	size_t dirty = 0, listed = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -105,20 +105,43 @@ int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t coun
 
 	/* More may become dirty meanwhile, and must not crowd out any that was before. */
 	if (count > INLINE_HANDLES) {
-		message.object = oz_alloc(zone, (count + 1) * sizeof(oz_handle), OZ_OWNED);
-		if (!message.object)
+		message->object = oz_alloc(zone, (count + 1) * sizeof(oz_handle), OZ_OWNED);
+		if (!message->object)
 			return -1;
-		list = oz_ptr(zone, message.object);
+		list = oz_ptr(zone, message->object);
 	}
 	for (size_t i = 0; i < count; i++) {
 		if (is_dirty(proxy_at(zone, proxies[i])))
 			memcpy(list + listed++ * sizeof(oz_handle), &proxies[i], sizeof(oz_handle));
 	}
-	if (message.object)
+	if (message->object)
 		memset(list + listed * sizeof(oz_handle), 0, sizeof(oz_handle));
 	else
-		message.size = (uint32_t)(listed * sizeof(oz_handle));
-	return ask_host(port, &message, &waiter);
+		message->size = (uint32_t)(listed * sizeof(oz_handle));
+	return 0;
+}
+
+int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_message request = { .op = OZ_OP_REFRESH };
+
+	if (list_dirty(port->zone, proxies, count, &request))
+		return -1;
+	return request.size || request.object ? ask_host(port, &request, &waiter) : 0;
+}
+
+oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
+{
+	struct oz_message request = { .op = OZ_OP_REFRESH };
+	oz_call_id call;
+
+	if (list_dirty(port->zone, proxies, count, &request))
+		return 0;
+	call = oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH);
+	if (!call && request.object)
+		oz_gift_discard(port->zone, oz_ref_of(port->zone, request.object));
+	return call;
 }
 
 /* Returns an errno. */

@@ -32,14 +32,15 @@ void oz_port_announce(struct oz_port *port, uint32_t server)
 int oz_port_serve(struct oz_port *port)
 {
 	struct oz_zone *zone = port->zone;
-	uint32_t server = port->queue->server;
+	uint64_t tenure = port->queue->tenure;
 
 	if (oz_enrol(zone, "serve a port"))
 		return -1;
-	while (server != zone->client) {
-		if (oz_client_is_alive(zone, server))
+	while ((uint32_t)tenure != zone->client) {
+		if (oz_client_is_alive(zone, (uint32_t)tenure))
 			return oz_port_fail(port, EADDRINUSE, "serve");
-		if (atomic_compare_exchange_strong(&port->queue->server, &server, zone->client))
+		if (atomic_compare_exchange_strong(&port->queue->tenure, &tenure,
+						   (tenure | UINT32_MAX) + 1 + zone->client))
 			break;
 	}
 	/* The dispatch that follows arms the bell. */
@@ -52,11 +53,12 @@ int oz_port_stop(struct oz_port *port)
 {
 	struct oz_queue *queue = port->queue;
 	struct oz_zone *zone = port->zone;
-	uint32_t server = zone->client;
+	uint64_t tenure = queue->tenure;
 
 	if (oz_enrol(zone, "stop a port"))
 		return -1;
-	if (!atomic_compare_exchange_strong(&queue->server, &server, 0))
+	if ((uint32_t)tenure != zone->client ||
+	    !atomic_compare_exchange_strong(&queue->tenure, &tenure, tenure - zone->client))
 		return oz_port_fail(port, ESHUTDOWN, "stop");
 
 	oz_gate_open(zone, &queue->work, OZ_WAKE_ALL);
@@ -66,15 +68,14 @@ int oz_port_stop(struct oz_port *port)
 		uint32_t caller = oz_claim_client(claim);
 
 		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
-		/* A caller that is still writing its slot has not said whether it polls. */
-		if (oz_claim_state(claim) == OZ_HELD || oz_claim_state(claim) == OZ_POSTED)
+		if (oz_claim_state(claim) == OZ_POSTED && slot->rings)
 			oz_device_call(zone, OBJZONE_IOC_RING, &caller);
 	}
 	return 0;
 }
 
 /* The slot that was posted first, or -1 if there is none. */
-static int find_oldest(struct oz_queue *queue)
+static int find_oldest(struct oz_queue *queue, uint32_t *ticket)
 {
 	for (;;) {
 		uint32_t now = queue->tickets, greatest_age = 0;
@@ -95,18 +96,21 @@ static int find_oldest(struct oz_queue *queue)
 				}
 			}
 		}
+		*ticket = now - greatest_age;
 		if (oldest >= 0 || !any_newer)
 			return oldest;
 	}
 }
 
-static oz_call_id take_oldest(struct oz_port *port, struct oz_message *request, int32_t *caller_cpu)
+static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, int32_t *caller_cpu)
 {
 	struct oz_queue *queue = port->queue;
-	uint32_t server = port->zone->client;
+	uint64_t tenure;
+	uint32_t ticket;
 	int index;
 
-	while (queue->server == server && (index = find_oldest(queue)) >= 0) {
+	while ((uint32_t)(tenure = queue->tenure) == port->zone->client &&
+	       (index = find_oldest(queue, &ticket)) >= 0) {
 		struct oz_slot *slot = &queue->slots[index];
 		uint32_t bit = 1U << index % 32;
 		uint64_t claim;
@@ -116,14 +120,19 @@ static oz_call_id take_oldest(struct oz_port *port, struct oz_message *request, 
 		claim = slot->claim.whole;
 		if (oz_claim_state(claim) != OZ_POSTED)
 			continue;
-		if (slot->server != server) {
-			uint32_t successor = queue->server;
+		if (slot->tenure != tenure) {
+			uint64_t successor = queue->tenure;
 
 			/* Another server has taken over since this thread last looked. */
-			if (slot->server == successor) {
+			if (slot->tenure == successor) {
 				queue->posted[index / 32] |= bit;
-				oz_port_announce(port, successor);
+				oz_port_announce(port, (uint32_t)successor);
 			}
+			continue;
+		}
+		/* It holds a later call by now, which must wait its turn. */
+		if (slot->ticket != ticket) {
+			queue->posted[index / 32] |= bit;
 			continue;
 		}
 		*caller_cpu = slot->cpu;
@@ -166,7 +175,7 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 
 	while (!ret) {
 		int32_t caller_cpu;
-		oz_call_id call;
+		uint32_t call;
 
 		oz_waiter_look(&waiter);
 		oz_port_reap(port);
@@ -175,7 +184,7 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 			atomic_store_explicit(&port->caller_cpu, caller_cpu, memory_order_relaxed);
 			if (oz_queue_has_calls(queue))
 				wake_a_thread(port, port->zone->client);
-			return call;
+			return oz_call_id_of(port, call);
 		}
 
 		if (queue->server != port->zone->client) {
@@ -194,7 +203,8 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply)
 {
 	static const struct oz_message empty;
-	struct oz_slot *slot = oz_slot_of(port, call);
+	uint32_t number = oz_call_number(port, call);
+	struct oz_slot *slot = oz_slot_of(port, number);
 	struct oz_zone *zone = port->zone;
 	uint64_t claim = slot->claim.whole;
 	uint32_t caller = oz_claim_client(claim);
@@ -202,9 +212,9 @@ int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message
 	oz_ref gift;
 	int ret;
 
-	if (oz_enrol(zone, "answer a call") || oz_message_check(port, reply ?: &empty, &gift))
+	if (oz_enrol(zone, "answer a call") || oz_message_check(port, reply ?: &empty, UINT32_MAX, &gift))
 		return -1;
-	if (oz_claim_call(claim) != call || slot->server != zone->client ||
+	if (oz_claim_call(claim) != number || slot->server != zone->client ||
 	    (oz_claim_state(claim) != OZ_RUNNING && oz_claim_state(claim) != OZ_ABANDONED))
 		return oz_port_fail(port, ENOENT, "answer a call to");
 
@@ -212,7 +222,7 @@ int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message
 	if (ret && ret != -ESRCH)
 		return oz_port_fail(port, -ret, "answer a call to");
 	if (!ret && oz_client_is_alive(zone, caller) &&
-	    oz_slot_move(slot, oz_claim(caller, call, OZ_RUNNING), OZ_ANSWERED)) {
+	    oz_slot_move(slot, oz_claim(caller, number, OZ_RUNNING), OZ_ANSWERED)) {
 		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
 		if (rings)
 			oz_device_call(zone, OBJZONE_IOC_RING, &caller);
@@ -220,7 +230,7 @@ int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message
 	}
 
 	oz_gift_discard(zone, gift);
-	slot->claim.whole = oz_claim(zone->client, call, OZ_HELD);
+	slot->claim.whole = oz_claim(zone->client, number, OZ_HELD);
 	oz_slot_release(port, slot);
 	return oz_port_fail(port, EPIPE, "answer a call to");
 }

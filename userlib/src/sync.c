@@ -10,11 +10,15 @@
 /* Someone may be asleep on the word. */
 #define CONTENDED 0x80000000U
 
+/* An event's word counts its changes in steps of this, above a bit for sleepers. */
+#define EVENT_SET	2U
+#define EVENT_AWAITED	1U
+
 /* About as long as a short critical section. */
 #define LOCK_SPINS 100
 
-_Static_assert(sizeof(struct oz_mutex) == 4 && sizeof(struct oz_cond) == 4 &&
-	       sizeof(struct oz_event) == 8, "one layout in both widths");
+_Static_assert(sizeof(struct oz_mutex) == 4 && sizeof(struct oz_cond) == 8 &&
+	       sizeof(struct oz_event) == 4, "one layout in both widths");
 
 static _Atomic uint32_t *shared(uint32_t *word)
 {
@@ -67,7 +71,7 @@ static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz
 		if (timeout_ms && !swap(word, seen, seen | CONTENDED))
 			continue;
 
-		ret = oz_waiter_sleep(&waiter, word, seen | CONTENDED);
+		ret = oz_waiter_nap(&waiter, word, seen | CONTENDED);
 		if (ret == -ETIMEDOUT)
 			return oz_fail(ETIMEDOUT, "cannot lock the mutex at %#x in time: client %u holds it%s",
 				       oz_handle_of(zone, mutex), holder,
@@ -119,7 +123,8 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 
 	if (check(zone, cond, sizeof(*cond), "wait for a condition"))
 		return -1;
-	oz_waiter_look(&waiter);
+	/* The caller has tested its predicate since the last wait, but not since this look. */
+	waiter.departures = atomic_exchange(shared(&cond->departures), oz_departures(zone));
 	armed = oz_gate_arm(shared(&cond->gate));
 	if (oz_mutex_unlock(zone, mutex))
 		return -1;
@@ -144,13 +149,20 @@ int oz_cond_broadcast(struct oz_zone *zone, struct oz_cond *cond)
 	return signal_cond(zone, cond, OZ_WAKE_ALL);
 }
 
-/* An event is set while its count of changes is odd. */
 int oz_event_set(struct oz_zone *zone, struct oz_event *event)
 {
+	uint32_t seen;
+
 	if (check(zone, event, sizeof(*event), "set an event"))
 		return -1;
-	atomic_fetch_or(shared(&event->changes), 1);
-	return result(zone, oz_gate_open(zone, shared(&event->gate), OZ_WAKE_ALL), "set an event");
+	/* This is the only write, as a waiter may free the event at once. */
+	do {
+		seen = *shared(&event->word);
+	} while (!swap(shared(&event->word), seen, (seen | EVENT_SET) & ~EVENT_AWAITED));
+
+	if (!(seen & EVENT_AWAITED))
+		return 0;
+	return result(zone, oz_wake(zone, shared(&event->word), OZ_WAKE_ALL, 0), "set an event");
 }
 
 int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
@@ -159,32 +171,33 @@ int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
 
 	if (check(zone, event, sizeof(*event), "clear an event"))
 		return -1;
-	seen = *shared(&event->changes);
+	seen = *shared(&event->word);
 	/* If the swap fails, another has cleared it meanwhile. */
-	if (seen & 1)
-		swap(shared(&event->changes), seen, seen + 1);
+	if (seen & EVENT_SET)
+		swap(shared(&event->word), seen, seen + EVENT_SET);
 	return 0;
 }
 
 int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	uint32_t first;
+	_Atomic uint32_t *word = shared(&event->word);
+	uint32_t awaited;
 	int ret;
 
 	if (check(zone, event, sizeof(*event), "wait for an event"))
 		return -1;
-	first = *shared(&event->changes);
-	if (first & 1)
+	awaited = *word | EVENT_AWAITED;
+	if (awaited & EVENT_SET)
 		return 0;
+	if (timeout_ms)
+		swap(word, awaited & ~EVENT_AWAITED, awaited);
 
 	do {
-		uint32_t armed = timeout_ms ? oz_gate_arm(shared(&event->gate)) : 0;
-
 		oz_waiter_look(&waiter);
-		if (*shared(&event->changes) != first)
+		if ((*word | EVENT_AWAITED) != awaited)
 			return 0;
-		ret = oz_waiter_sleep(&waiter, shared(&event->gate), armed);
+		ret = oz_waiter_sleep(&waiter, word, awaited);
 	} while (!ret);
 	return result(zone, ret, "wait for an event");
 }

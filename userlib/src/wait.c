@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
+#include <sys/param.h>
 #include <time.h>
 
 #include "wait.h"
+
+#define NAP_MS 200
 
 _Static_assert(offsetof(struct oz_status, last_saved) == offsetof(struct objzone_status, last_saved),
 	       "the status is the module's");
@@ -55,8 +58,19 @@ bool oz_client_is_alive(struct oz_zone *zone, uint32_t client)
 	return ret != -ESRCH;
 }
 
-/* Sleep while @word, if there is one, has @value. Returns 0 to have the caller look again. */
-int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value)
+/* Its first call starts the clock. */
+bool oz_waiter_is_late(struct oz_waiter *waiter)
+{
+	if (!waiter->timeout_ms)
+		return true;
+	if (waiter->deadline)
+		return waiter->timeout_ms > 0 && oz_deadline(0) >= waiter->deadline;
+	waiter->deadline = oz_deadline(waiter->timeout_ms);
+	return false;
+}
+
+static int sleep_at_most(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value,
+			 int longest_ms)
 {
 	struct objzone_wait args = {
 		.handle = word ? oz_handle_of(waiter->zone, (const void *)word) : 0,
@@ -65,18 +79,41 @@ int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint
 	};
 	int ret;
 
-	if (!waiter->timeout_ms)
-		return -ETIMEDOUT;
 	/* A word that keeps changing must not put the deadline off. */
-	if (!waiter->deadline)
-		waiter->deadline = oz_deadline(waiter->timeout_ms);
-	else if (waiter->timeout_ms > 0 && oz_deadline(0) >= waiter->deadline)
+	if (oz_waiter_is_late(waiter))
 		return -ETIMEDOUT;
 
-	args.deadline = waiter->deadline;
+	args.deadline = oz_deadline(longest_ms);
+	args.deadline = MIN(args.deadline, waiter->deadline);
 	do {
 		ret = oz_device_call(waiter->zone, OBJZONE_IOC_WAIT, &args);
 	} while (ret == -EINTR);
+	return ret == -ETIMEDOUT && args.deadline < waiter->deadline ? 0 : ret;
+}
+
+/* Sleep while @word, if there is one, has @value. Returns 0 to have the caller look again. */
+int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value)
+{
+	return sleep_at_most(waiter, word, value, -1);
+}
+
+/* The same where only one sleeper is woken, as that one may be stopped before it acts. */
+int oz_waiter_nap(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value)
+{
+	return sleep_at_most(waiter, word, value, NAP_MS);
+}
+
+/* Wait until @client has left, and has been swept. */
+int oz_waiter_outlive(struct oz_waiter *waiter, uint32_t client)
+{
+	int ret;
+
+	do {
+		oz_waiter_look(waiter);
+		if (!oz_client_is_alive(waiter->zone, client))
+			return 0;
+		ret = oz_waiter_sleep(waiter, NULL, 0);
+	} while (!ret);
 	return ret;
 }
 

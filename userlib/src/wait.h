@@ -32,7 +32,10 @@ uint64_t oz_deadline(int timeout_ms);
 int oz_need_status(struct oz_zone *zone, const char *action);
 int oz_enrol_slowly(struct oz_zone *zone, const char *action);
 bool oz_client_is_alive(struct oz_zone *zone, uint32_t client);
+bool oz_waiter_is_late(struct oz_waiter *waiter);
 int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
+int oz_waiter_nap(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
+int oz_waiter_outlive(struct oz_waiter *waiter, uint32_t client);
 int oz_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
 
 /* Make sure that this client may put its id in the zone. */

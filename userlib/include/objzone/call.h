@@ -16,22 +16,23 @@ extern "C" {
 #define OZ_PORT_DEPTH	256	/* calls that have been posted and not yet collected */
 #define OZ_MESSAGE_DATA	112	/* bytes in a message itself */
 
-/* From this op up, a message is the library's. */
+/* From this op up, a request is the library's. */
 #define OZ_OP_LIBRARY	0xffff0000U
 
 struct oz_port;
 
 /* Names a call from its post to its end. 0 is none. */
-typedef uint32_t oz_call_id;
+typedef uint64_t oz_call_id OZ_ALIGN64;
 
 /**
  * struct oz_message - a request or a reply
- * @op: any number below OZ_OP_LIBRARY: what to do, or how it went
+ * @op: what to do, below OZ_OP_LIBRARY; in a reply, any number
  * @size: how many bytes of @data to send
  * @object: 0, or an object to pass without copying. If the sender owns it, the
  *	receiver becomes its owner, and it is freed if it cannot be delivered.
  *	Any other object is left as it is.
  * @sender: set on arrival to the client that sent it
+ * @reserved: zero
  * @data: aligned for any field of a shared struct
  */
 struct oz_message {
@@ -39,12 +40,13 @@ struct oz_message {
 	uint32_t size;
 	oz_handle object;
 	uint32_t sender;
+	uint32_t reserved[2];
 	unsigned char data[OZ_MESSAGE_DATA] __attribute__((aligned(8)));
 };
 
 /**
  * oz_port_open() - find a port, or make it
- * @zone: the zone. A port takes 48 KiB of it for good, and is not saved.
+ * @zone: the zone. A port takes 49 KiB of it for good, and is not saved.
  * @name: UTF-8, at most OZ_NAME_MAX bytes. Ports have names of their own.
  *
  * Return: the port, which lasts until oz_close() and is the same each time; or NULL.
@@ -75,7 +77,8 @@ OZ_API int oz_port_stop(struct oz_port *port);
  * @reply: the result; may be @request or NULL
  * @timeout_ms: for the whole call
  *
- * Return: 0, or -1 with the errors of oz_call_post() and oz_call_collect().
+ * Return: 0, or -1 with the errors of oz_call_post() and oz_call_collect(). After
+ * ETIMEDOUT the call may have run; to know, use those and oz_call_cancel().
  */
 OZ_API int oz_call(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
 		   int timeout_ms);
@@ -87,7 +90,7 @@ OZ_API int oz_call(struct oz_port *port, const struct oz_message *request, struc
  * @timeout_ms: the longest to wait for room in the queue
  *
  * Return: the call, or 0 with errno ECONNREFUSED (no server), EAGAIN (the queue
- * stayed full) or EMSGSIZE.
+ * stayed full), EMSGSIZE or EINVAL.
  */
 OZ_API oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request,
 			       int timeout_ms);
@@ -108,9 +111,10 @@ OZ_API int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_mess
 /**
  * oz_call_cancel() - end a call without its reply
  * @port: the port
- * @call: from oz_call_post(). If the server has received it, it runs to its end.
+ * @call: from oz_call_post()
  *
- * Return: 0, or -1 with errno ENOENT.
+ * Return: 0 if the call never runs; 1 if the server had received it, and so runs it
+ * to its end; or -1 with errno ENOENT.
  */
 OZ_API int oz_call_cancel(struct oz_port *port, oz_call_id call);
 

@@ -16,13 +16,14 @@ extern "C" {
 enum oz_peer_kind {
 	OZ_PEER_JOINED = 1,
 	OZ_PEER_LEFT = 2,	/* it died or closed the zone, and what it owned has been freed */
-	OZ_PEER_CALL = 3,	/* a port that this client serves has calls to receive */
+	OZ_PEER_CALL = 3,	/* a port that this client serves may have calls: do not wait */
 	OZ_PEER_REPLY = 4,	/* collecting a posted call will not wait */
 };
 
 /**
  * struct oz_peer_event - one event. The library may add kinds, and members at the end.
  * @kind: an enum oz_peer_kind
+ * @reserved: zero
  * @call: for OZ_PEER_REPLY
  * @port: for OZ_PEER_CALL and OZ_PEER_REPLY
  * @client: who joined or left. Only the id is known of one that has done both
@@ -30,6 +31,7 @@ enum oz_peer_kind {
  */
 struct oz_peer_event {
 	uint32_t kind;
+	uint32_t reserved;
 	oz_call_id call;
 	struct oz_port *port;
 	struct oz_client_info client;

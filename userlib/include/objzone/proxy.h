@@ -7,6 +7,9 @@
  *
  *	host:	oz_proxy_mark(&view->proxy);
  *	front:	oz_proxy_read(port, &view->proxy, &copy, sizeof(copy), 1000);
+ *
+ * A refresh writes to its proxy, and may be queued long after its caller has given up.
+ * So keep proxies unowned, and reuse their places only for proxies while a host serves.
  */
 #ifndef OBJZONE_PROXY_H
 #define OBJZONE_PROXY_H
@@ -24,7 +27,7 @@ struct oz_proxy {
 	uint32_t stamp;		/* @changes as of the data; odd while that is being written */
 	struct oz_mutex writer;
 	uint32_t reserved;
-};
+} __attribute__((aligned(16)));	/* so that no padding comes before the data */
 
 /* The op of a request that the host hands to oz_proxy_answer(). */
 #define OZ_OP_REFRESH OZ_OP_LIBRARY
@@ -76,7 +79,7 @@ OZ_API int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, vo
  * @proxy: the proxy
  * @copy: the result: never torn, and with every change that was marked before this call
  * @size: of the data
- * @timeout_ms: the longest to wait
+ * @timeout_ms: the longest to wait. To never wait, use oz_proxy_peek() and oz_proxy_post().
  *
  * Return: as oz_proxy_refresh().
  */
@@ -101,12 +104,25 @@ OZ_API int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size
 			    int timeout_ms);
 
 /**
+ * oz_proxy_post() - start oz_proxy_refresh(), to be ended as for oz_call_post()
+ * @port: the host's port
+ * @proxies: their handles. Those that the host cannot fill stay dirty.
+ * @count: how many there are
+ * @timeout_ms: the longest to wait for room in the queue
+ *
+ * Return: the call, whose reply is of no use, or 0 with the errors of oz_call_post().
+ */
+OZ_API oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t count,
+				int timeout_ms);
+
+/**
  * oz_proxy_answer() - in the host, carry out and answer an OZ_OP_REFRESH
  * @port: the port
  * @call: from oz_call_receive()
  * @request: likewise
  * @fill: writes all the data that follows a dirty proxy. It returns 0, or -1 with
- *	errno set, which leaves the proxy dirty. Two never run on one proxy at once.
+ *	errno set, which leaves the proxy dirty. Two never run on one proxy at once,
+ *	but it must itself keep the host's writers off the state that it reads.
  * @arg: its last argument
  *
  * Return: as oz_call_reply().

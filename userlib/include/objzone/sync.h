@@ -22,11 +22,11 @@ struct oz_mutex {
 
 struct oz_cond {
 	uint32_t gate;
+	uint32_t departures;
 };
 
 struct oz_event {
-	uint32_t changes;
-	uint32_t gate;
+	uint32_t word;
 };
 
 /* The caller has the mutex, and what it guards may be half changed. */
@@ -62,7 +62,8 @@ OZ_API int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex);
  * @mutex: which the caller holds
  * @timeout_ms: the longest to wait for the signal; taking @mutex has no limit
  *
- * It may return with no signal, and does whenever a client leaves the zone.
+ * It may return with no signal, and does if a client has left the zone since the
+ * last wait began. So a loop that tests a peer's life under @mutex sees it die.
  *
  * Return: as oz_mutex_lock(), but @mutex is held after ETIMEDOUT too.
  */
@@ -90,7 +91,7 @@ OZ_API int oz_cond_broadcast(struct oz_zone *zone, struct oz_cond *cond);
 /**
  * oz_event_set() - release every waiter, and later ones until oz_event_clear()
  * @zone: the zone
- * @event: in that zone
+ * @event: in that zone. Its last waiter may free it before this returns.
  *
  * Return: 0 or -1.
  */
