@@ -70,7 +70,7 @@ TEST(a_host_learns_that_its_front_has_died)
 		tell(front.socket, host.pid);
 		wait_to_be_killed();
 	}
-	host.pid = hear(front.socket);
+	host.pid = (pid_t)hear(front.socket);
 	peer_kill(front);
 	ASSERT_EQ(host.pid, waitpid(host.pid, &status, 0));
 	EXPECT_EQ(0, status);

@@ -173,7 +173,7 @@ TEST_F(front, many_refresh_in_one_call)
 		EXPECT_EQ((counts[round] + 1) / 2, self->world->fills + 0);
 		for (int i = 0; i < counts[round]; i += 2) {
 			ASSERT_EQ(1, oz_proxy_peek(&self->world->views[i].proxy, &copy, sizeof(copy)));
-			ASSERT_EQ(self->world->state, copy);
+			ASSERT_EQ(self->world->state + 0, copy);
 		}
 	}
 }

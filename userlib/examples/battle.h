@@ -59,7 +59,7 @@ static inline void muster(struct battle *battle)
 	for (uint32_t i = 0; i < UNITS; i++) {
 		struct unit *unit = &units_now(battle)[i];
 
-		*unit = (struct unit){ .look = { i % 250, i / 250, 100 }, .dice = i };
+		*unit = (struct unit){ .look = { (int32_t)i % 250, (int32_t)i / 250, 100 }, .dice = i };
 		unit->rival = roll(unit, UNITS);
 		unit->morale = roll(unit, 100);
 	}
