@@ -74,8 +74,8 @@ static int oz_name_check(struct oz_access *access, struct oz_name *name)
 
 	if (ret != -ESTALE)
 		return ret;
-	/* Objects still bear a lost type's number, so no other type may get it. */
-	if (name->space == OBJZONE_SPACE_TYPES)
+	/* Objects still hold a lost type's or symbol's number, so no other may get it. */
+	if (name->space == OBJZONE_SPACE_TYPES || name->space == OBJZONE_SPACE_SYMBOLS)
 		return -EUCLEAN;
 	oz_name_drop(&access->zone->names, name);
 	return -ENOENT;

@@ -247,6 +247,14 @@ OZ_API int oz_ref_free(struct oz_zone *zone, oz_ref ref);
 OZ_API uint32_t oz_client_id(const struct oz_zone *zone);
 
 /**
+ * oz_flags() - how a zone is open
+ * @zone: the zone
+ *
+ * Return: those of OZ_RDONLY, OZ_EXACT and OZ_COMMIT that hold.
+ */
+OZ_API unsigned int oz_flags(const struct oz_zone *zone);
+
+/**
  * oz_owner_of() - who owns an object
  * @zone: the zone
  * @object: the object
@@ -286,7 +294,7 @@ OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
 /**
  * struct oz_stat - the state of a zone. A block is an object's header, payload and padding.
  * @size: of the zone
- * @objects: live objects, without the library's own: ports and the records of types
+ * @objects: live objects, without the library's own: ports, types and symbols
  * @object_bytes: the sizes that they were given
  * @used_bytes: the blocks of live objects and of the library's own
  * @cached_bytes: blocks in the bins of all threads
@@ -339,7 +347,7 @@ OZ_API int oz_check(struct oz_zone *zone);
  * oz_repair() - release every block that oz_check() would report
  * @zone: the zone. Nobody may use the damaged objects afterwards.
  *
- * It also writes damaged records of types again, from this process's copies.
+ * It also writes damaged records of types and symbols again, from this process's copies.
  *
  * Return: how many were released, or -1.
  */

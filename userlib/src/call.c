@@ -217,7 +217,10 @@ int oz_call_until(struct oz_port *port, const struct oz_message *request, struct
 		oz_gift_discard(port->zone, gift);
 		return oz_port_fail(port, -ret, "call");
 	}
-	ret = collect(port, call, reply, waiter);
+	if (waiter->meanwhile)
+		ret = waiter->meanwhile(waiter, port, oz_slot_of(port, call));
+	if (!ret)
+		ret = collect(port, call, reply, waiter);
 	if (likely(!ret))
 		return 0;
 	cancel(port, call);

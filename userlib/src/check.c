@@ -2,7 +2,7 @@
 /* Counting, checking and repairing a whole zone. */
 #include <stdio.h>
 
-#include "layout.h"
+#include "log.h"
 
 static bool is_damaged(const struct objzone_block *block)
 {
@@ -124,5 +124,5 @@ int oz_repair(struct oz_zone *zone)
 {
 	struct repair repair = { .zone = zone };
 
-	return oz_walk(zone, repair_block, &repair) || oz_types_mend(zone) ? -1 : repair.released;
+	return oz_walk(zone, repair_block, &repair) || oz_logs_mend(zone) ? -1 : repair.released;
 }

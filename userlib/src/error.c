@@ -28,6 +28,7 @@ int oz_fail(int error, const char *format, ...)
 	oz_thread_watch();
 	free(oz_thread.error);
 	oz_thread.error = message;
+	oz_thread.failures++;
 	errno = error;
 	return -1;
 }

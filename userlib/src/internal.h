@@ -19,18 +19,22 @@
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 
 struct oz_cache;
-struct oz_layout;
+struct oz_frame;
+struct oz_log_kind;
+struct oz_plugin;
 struct oz_port;
 
 /**
- * struct oz_types - the types that this process has read; changed under oz_lock()
+ * struct oz_log - the types or symbols that this process has read; changed under oz_lock()
+ * @kind: which; see log.h
  * @count: how many; stored last, with release order
  * @by_id: room for all, so that it never moves
  * @by_name: a tsearch() tree, which owns them
  */
-struct oz_types {
+struct oz_log {
+	const struct oz_log_kind *kind;
 	_Atomic uint32_t count;
-	const struct oz_layout **by_id;
+	void **by_id;
 	void *by_name;
 };
 
@@ -80,6 +84,10 @@ struct oz_stand_in {
  * @flags: OZ_RDONLY, OZ_EXACT, OZ_COMMIT
  * @stand_in: NULL if there is a real client
  * @types: those read so far
+ * @symbols: likewise
+ * @link_port: where this client takes calls to its functions, once it has exported one
+ * @plugins: those loaded, the latest first; under oz_lock()
+ * @unload_plugins: set with the first, so that other programs need not link dlopen()
  * @enrolled: @client, once oz_enrol() has let it into locks and ports; else 0
  * @alive: ids of clients, each below the count of departures at which it was there
  * @ports: those opened so far, the latest first
@@ -102,7 +110,11 @@ struct oz_zone {
 	uint32_t client;
 	unsigned int flags;
 	struct oz_stand_in *stand_in;
-	struct oz_types types;
+	struct oz_log types;
+	struct oz_log symbols;
+	struct oz_port *_Atomic link_port;
+	LIST_HEAD(, oz_plugin) plugins;
+	void (*unload_plugins)(struct oz_zone *zone);
 	_Atomic uint32_t enrolled;
 	_Alignas(8) _Atomic uint64_t alive[32];
 	struct oz_port *_Atomic ports;
@@ -118,12 +130,20 @@ struct oz_zone {
  * struct oz_thread - the library's thread-local state
  * @caches: one for each zone that it uses, the latest first
  * @error: its last message
+ * @frame: the innermost linked function or plug-in hook that it is running
+ * @failures: counts its messages
+ * @serving: the calls from other clients that it is inside
+ * @serves: it takes linked calls while it waits for one
  *
- * Only pointers, because dlopen() has little room for initial-exec variables.
+ * It stays small, because dlopen() has little room for initial-exec variables.
  */
 struct oz_thread {
 	struct oz_cache *caches;
 	char *error;
+	struct oz_frame *frame;
+	uint32_t failures;
+	uint16_t serving;
+	bool serves;
 };
 
 extern _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));
@@ -155,6 +175,9 @@ int oz_fail_open(int error) __attribute__((cold));
 int oz_fail_call(const struct oz_zone *zone, int error, const char *action) __attribute__((cold));
 int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object)
 	__attribute__((cold));
+
+/* export.c */
+void oz_exports_forget(struct oz_zone *zone);
 
 /* inspect.c */
 int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);

@@ -21,11 +21,18 @@ static const struct kind {
 	[OZ_BOOL]	= { "bool", 1, 1 },	[OZ_VEC3]	= { "vec3", 12, 4 },
 	[OZ_STRING]	= { "string", 0, 1 },
 	[OZ_HANDLE]	= { "handle", 4, 4 },	[OZ_REF]	= { "ref", 8, 8 },
+	[OZ_FUNCTION]	= { "function", 4, 4 },
 };
 
 const char *oz_kind_name(uint32_t kind)
 {
 	return kind < ARRAY_SIZE(kinds) ? kinds[kind].name : NULL;
+}
+
+/* 0 for a string, and for the kind 0. */
+uint32_t oz_kind_size(uint32_t kind)
+{
+	return kinds[kind].size;
 }
 
 static uint64_t field_end(const struct oz_field *field)

@@ -5,7 +5,7 @@
 
 #include <objzone/type.h>
 
-#include "internal.h"
+#include "log.h"
 
 /**
  * struct oz_layout - this process's own copy of a type, in one allocation. It never changes.
@@ -30,31 +30,20 @@ struct oz_layout {
 };
 
 /* layout.c */
+uint32_t oz_kind_size(uint32_t kind);
 struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct oz_layout *parent,
 				   const struct oz_field *fields, size_t count);
 const struct oz_field *oz_layout_field(const struct oz_layout *layout, const char *name);
 int oz_layout_compare(const struct oz_layout *theirs, const struct oz_layout *ours);
 
-/* mend.c */
-int oz_types_verify(struct oz_zone *zone);
-int oz_types_mend(struct oz_zone *zone);
-
 /* record.c */
-size_t oz_record_size(const struct oz_layout *layout);
+size_t oz_record_size(const void *layout);
 void oz_record_write(const struct oz_layout *layout, uint32_t parent, void *record);
-struct oz_layout *oz_record_read(const struct oz_zone *zone, const void *record, size_t size);
-
-/* type.c */
-struct objzone_entry oz_type_entry(oz_type type);
-int oz_type_append(struct oz_zone *zone, const struct oz_layout *layout, oz_type type);
-int oz_types_update(struct oz_zone *zone);
 
 /* A type that this process has already read, or NULL. */
 static inline const struct oz_layout *oz_layout_known(const struct oz_zone *zone, oz_type type)
 {
-	if (unlikely(type - 1 >= atomic_load_explicit(&zone->types.count, memory_order_acquire)))
-		return NULL;
-	return zone->types.by_id[type - 1];
+	return oz_log_known(&zone->types, type);
 }
 
 #endif /* OZ_LAYOUT_H */

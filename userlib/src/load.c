@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "format.h"
-#include "layout.h"
+#include "log.h"
 
 #define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT | OZ_EXACT)
 
@@ -78,7 +78,8 @@ static int read_objects(struct oz_stream *stream, struct oz_zone *zone, uint32_t
 	return 0;
 }
 
-static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t left, uint32_t *types)
+static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t left,
+		      uint32_t *records)
 {
 	struct objzone_entry previous = { .space = 0 };
 
@@ -106,7 +107,7 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 		if (ret)
 			return oz_stream_fail(stream, -ret, ret != -EDQUOT ? NULL :
 					      "it has more names than the module's max_names");
-		*types += entry.space == OBJZONE_SPACE_TYPES;
+		*records += entry.space == OBJZONE_SPACE_TYPES || entry.space == OBJZONE_SPACE_SYMBOLS;
 		previous = entry;
 	}
 	return 0;
@@ -115,16 +116,18 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 static int read_body(struct oz_stream *stream, struct oz_zone *zone,
 		     const struct oz_save_summary *summary)
 {
-	uint32_t types = 0;
+	uint32_t records = 0;
 
 	if (read_objects(stream, zone, summary->objects) ||
-	    read_names(stream, zone, summary->names, &types))
+	    read_names(stream, zone, summary->names, &records))
 		return -1;
 	if (stream->done != stream->total || stream->at != stream->end)
 		return fail_malformed(stream, "it is longer than its records");
-	if (oz_types_verify(zone))
-		return errno == EUCLEAN ? fail_malformed(stream, "a type's record is wrong") : -1;
-	return zone->types.count == types ? 0 : fail_malformed(stream, "a type is missing");
+	if (oz_logs_verify(zone))
+		return errno == EUCLEAN ? fail_malformed(stream, "a record is wrong") : -1;
+	if (zone->types.count + zone->symbols.count != records)
+		return fail_malformed(stream, "a type or a symbol is missing");
+	return 0;
 }
 
 /* Returns a zone that holds the whole save, or NULL. */

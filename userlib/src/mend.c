@@ -1,81 +1,86 @@
 // SPDX-License-Identifier: MIT
 /*
- * A process works from its own copies of the types, and would not notice that a stray
- * write has hit their records. A save must notice, and a repair can write them again.
+ * A process works from its own copies of types and symbols, and would not notice that a
+ * stray write has hit their records. A save must notice, and a repair can write them again.
  */
 #include <stdlib.h>
 #include <string.h>
 
-#include "layout.h"
+#include "log.h"
 
-/* Returns 0 or a negative errno. @record is what has the type's name, if that is sound. */
-static int compare_record(struct oz_zone *zone, const struct oz_layout *layout,
-			  struct objzone_block *record)
+/* Returns 0 or a negative errno. Sets @text to what follows the record's state, if it fits. */
+static int compare_record(struct oz_zone *zone, const struct oz_log *log, uint32_t id, void **text)
 {
-	struct objzone_entry entry = oz_type_entry(layout->id);
-	size_t size = oz_record_size(layout);
+	const struct oz_log_kind *kind = log->kind;
+	const void *item = oz_log_known(log, id);
+	size_t size = kind->size(item);
+	struct objzone_block record;
 	void *wanted;
 	int ret;
 
-	ret = oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
-	if (!ret)
-		ret = oz_object_read(zone, entry.handle, record);
-	if (ret || record->size != size) {
-		record->handle = 0;
+	*text = NULL;
+	ret = oz_log_record_read(zone, log, id, &record);
+	if (ret || record.size != kind->state_size + size)
 		return !ret || ret == -ENOENT ? -EUCLEAN : ret;
-	}
+	*text = (char *)oz_ptr(zone, record.handle) + kind->state_size;
 
 	wanted = malloc(size);
 	if (!wanted)
 		return -ENOMEM;
-	oz_record_write(layout, layout->info.parent, wanted);
-	ret = memcmp(wanted, oz_ptr(zone, record->handle), size) ? -EUCLEAN : 0;
+	kind->write(item, wanted);
+	ret = memcmp(wanted, *text, size) ? -EUCLEAN : 0;
 	free(wanted);
 	return ret;
 }
 
-/* Fail unless every type has a record, and it says what this process knows. */
-int oz_types_verify(struct oz_zone *zone)
+static int verify(struct oz_zone *zone, struct oz_log *log)
 {
-	const struct oz_layout *layout;
-	struct objzone_block record;
-
-	if (oz_types_update(zone))
+	if (oz_log_update(zone, log))
 		return -1;
-	for (oz_type type = 1; (layout = oz_layout_known(zone, type)); type++) {
-		int ret = compare_record(zone, layout, &record);
+	for (uint32_t id = 1; id <= log->count; id++) {
+		void *text;
+		int ret = compare_record(zone, log, id, &text);
 
 		if (ret == -EUCLEAN)
 			return oz_fail(EUCLEAN,
-				       "the record of type '%s' has been overwritten; oz_repair() writes it again",
-				       layout->info.name);
+				       "the record of %s '%s' has been overwritten; oz_repair() writes it again",
+				       log->kind->noun, oz_item_name(oz_log_known(log, id)));
 		if (ret)
-			return oz_fail_call(zone, -ret, "read the zone's types");
+			return oz_fail_call(zone, -ret, "read the zone's records");
+	}
+	return 0;
+}
+
+/* Fail unless every type and symbol has a record, and it says what this process knows. */
+int oz_logs_verify(struct oz_zone *zone)
+{
+	return verify(zone, &zone->types) ?: verify(zone, &zone->symbols);
+}
+
+static int mend(struct oz_zone *zone, const struct oz_log *log)
+{
+	for (uint32_t id = 1; id <= log->count; id++) {
+		struct objzone_entry entry = oz_log_entry(log, id);
+		void *text;
+		int ret = compare_record(zone, log, id, &text);
+
+		if (!ret)
+			continue;
+		if (ret != -EUCLEAN || zone->flags & OZ_RDONLY)
+			return oz_fail_call(zone, ret == -EUCLEAN ? EROFS : -ret, "repair a record");
+		if (text) {
+			log->kind->write(oz_log_known(log, id), text);
+			continue;
+		}
+		oz_device_call(zone, OBJZONE_IOC_NAME_REMOVE, &entry);
+		if (oz_log_append(zone, log, oz_log_known(log, id), id))
+			return -1;
 	}
 	return 0;
 }
 
 /* Write again each damaged or released record of which this process has a copy. */
-int oz_types_mend(struct oz_zone *zone)
+int oz_logs_mend(struct oz_zone *zone)
 {
-	const struct oz_layout *layout;
-	struct objzone_block record;
-
-	for (oz_type type = 1; (layout = oz_layout_known(zone, type)); type++) {
-		struct objzone_entry entry = oz_type_entry(type);
-		int ret = compare_record(zone, layout, &record);
-
-		if (!ret)
-			continue;
-		if (ret != -EUCLEAN || zone->flags & OZ_RDONLY)
-			return oz_fail_call(zone, ret == -EUCLEAN ? EROFS : -ret, "repair the types");
-		if (record.handle) {
-			oz_record_write(layout, layout->info.parent, oz_ptr(zone, record.handle));
-			continue;
-		}
-		oz_device_call(zone, OBJZONE_IOC_NAME_REMOVE, &entry);
-		if (oz_type_append(zone, layout, type))
-			return -1;
-	}
-	return 0;
+	return mend(zone, &zone->types) ?: mend(zone, &zone->symbols);
 }

@@ -137,7 +137,9 @@ static int report_port(const struct dispatch *dispatch, struct oz_port *port, bo
 	if (port->queue->server == port->zone->client)
 		oz_port_arm_bell(port);
 	if (has_calls(port)) {
-		ret = report(dispatch, (struct oz_peer_event){ .kind = OZ_PEER_CALL, .port = port });
+		ret = report(dispatch, port->link_number ?
+				       (struct oz_peer_event){ .kind = OZ_PEER_LINK } :
+				       (struct oz_peer_event){ .kind = OZ_PEER_CALL, .port = port });
 		*remains |= has_calls(port);
 	}
 

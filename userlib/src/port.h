@@ -89,6 +89,7 @@ struct oz_port {
 	struct oz_queue *queue;
 	struct oz_port *next;
 	_Atomic int32_t caller_cpu;
+	_Atomic uint32_t link_number;	/* 0 unless it carries linked calls */
 	char name[OBJZONE_NAME_SIZE];
 };
 

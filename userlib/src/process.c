@@ -82,6 +82,7 @@ static void after_fork_in_child(void)
 
 	LIST_FOREACH(zone, &open_zones, link) {
 		oz_cache_forget_zone(zone);
+		oz_exports_forget(zone);
 		zone->anchor = NULL;
 		zone->enrolled = 0;
 		/* Another thread may have been half-way through moving the list, so it is not freed. */

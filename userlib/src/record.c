@@ -23,8 +23,9 @@ struct record {
 #define MAX_RECORD_SIZE (sizeof(struct record) + OBJZONE_NAME_SIZE + \
 			 OZ_TYPE_MAX_FIELDS * (sizeof(struct record_field) + OBJZONE_NAME_SIZE))
 
-size_t oz_record_size(const struct oz_layout *layout)
+size_t oz_record_size(const void *item)
 {
+	const struct oz_layout *layout = item;
 	size_t size = sizeof(struct record) + strlen(layout->info.name) + 1;
 
 	for (uint32_t i = 0; i < layout->info.field_count; i++)
@@ -70,8 +71,7 @@ static struct oz_layout *parse(const struct oz_zone *zone, const struct record *
 	return oz_layout_create(name, record->size, parent, fields, record->field_count);
 }
 
-/* Anyone can have written @bytes, and can still be writing them. Returns a layout to free. */
-struct oz_layout *oz_record_read(const struct oz_zone *zone, const void *bytes, size_t size)
+static void *read_record(const struct oz_zone *zone, uint32_t id, const void *bytes, size_t size)
 {
 	size_t most_fields = size / sizeof(struct record_field);
 	struct oz_layout *layout = NULL;
@@ -94,7 +94,26 @@ struct oz_layout *oz_record_read(const struct oz_zone *zone, const void *bytes, 
 		else
 			layout = parse(zone, record, size, fields);
 	}
+	if (layout)
+		layout->id = id;
 	free(fields);
 	free(record);
 	return layout;
 }
+
+static void write_record(const void *item, void *bytes)
+{
+	const struct oz_layout *layout = item;
+
+	oz_record_write(layout, layout->info.parent, bytes);
+}
+
+const struct oz_log_kind oz_type_kind = {
+	.noun = "type",
+	.space = OBJZONE_SPACE_TYPES,
+	.record_type = OZ_TYPE_RECORD,
+	.most = OZ_TYPE_MAX,
+	.size = oz_record_size,
+	.write = write_record,
+	.read = read_record,
+};

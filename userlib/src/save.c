@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "format.h"
-#include "layout.h"
+#include "log.h"
 
 /**
  * struct listing - what a save is to hold
@@ -117,7 +117,7 @@ static int list(struct listing *listing)
 	struct objzone_stat stat;
 	int ret;
 
-	if (oz_types_verify(listing->zone))
+	if (oz_logs_verify(listing->zone))
 		return oz_stream_fail(listing->stream, errno, oz_last_error());
 	/* Before the objects, so that each name's object is listed or its loss noticed. */
 	if (list_names(listing))

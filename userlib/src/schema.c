@@ -11,7 +11,7 @@ int64_t oz_schema_checksum(struct oz_zone *zone)
 	uint32_t count, sum = 0, *crcs;
 	oz_type type;
 
-	if (oz_types_update(zone))
+	if (oz_log_update(zone, &zone->types))
 		return -1;
 	count = zone->types.count;
 	crcs = calloc(count + 1, sizeof(*crcs));

@@ -13,18 +13,22 @@
 
 #define OZ_WAKE_ALL UINT32_MAX
 
+struct oz_slot;
+
 /**
  * struct oz_waiter - the state of one wait, through all its sleeps
  * @zone: the zone
  * @timeout_ms: as the caller gave it
  * @deadline: 0 until it first sleeps, so that a short wait reads no clock
  * @departures: the zone's count when it last looked
+ * @meanwhile: NULL, or how a caller passes the time until its call is over
  */
 struct oz_waiter {
 	struct oz_zone *zone;
 	int timeout_ms;
 	uint64_t deadline;
 	uint32_t departures;
+	int (*meanwhile)(struct oz_waiter *waiter, struct oz_port *port, struct oz_slot *slot);
 };
 
 /* Those that take an action fail through oz_fail(); the others return a negative errno. */

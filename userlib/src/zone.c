@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Opening, sharing, closing and removing zones. */
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "internal.h"
+#include "log.h"
 
 #define BIND_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT)
 
@@ -77,6 +76,8 @@ struct oz_zone *oz_zone_alloc(unsigned int flags)
 
 	if (zone) {
 		zone->thread_offset = (uintptr_t)&oz_thread - (uintptr_t)__builtin_thread_pointer();
+		zone->types.kind = &oz_type_kind;
+		zone->symbols.kind = &oz_symbol_kind;
 		zone->fd = -1;
 		zone->verdict_fd = -1;
 		zone->flags = flags & (OZ_RDONLY | OZ_EXACT);
@@ -219,6 +220,8 @@ void oz_close(struct oz_zone *zone)
 
 	if (!zone)
 		return;
+	if (zone->unload_plugins)
+		zone->unload_plugins(zone);
 	if (zone->stand_in)
 		zone->stand_in->destroy(zone);
 	else
@@ -229,8 +232,8 @@ void oz_close(struct oz_zone *zone)
 	if (zone->verdict_fd >= 0)
 		close(zone->verdict_fd);
 	free(zone->peers.known);
-	tdestroy(zone->types.by_name, free);
-	free(zone->types.by_id);
+	oz_log_destroy(&zone->types);
+	oz_log_destroy(&zone->symbols);
 	free(zone);
 	errno = saved_errno;
 }
@@ -258,4 +261,9 @@ int oz_remove(const char *name)
 uint32_t oz_client_id(const struct oz_zone *zone)
 {
 	return zone->client;
+}
+
+unsigned int oz_flags(const struct oz_zone *zone)
+{
+	return zone->flags;
 }

@@ -47,7 +47,8 @@ struct oz_message {
 /**
  * oz_port_open() - find a port, or make it
  * @zone: the zone. A port takes 49 KiB of it for good, and is not saved.
- * @name: UTF-8, at most OZ_NAME_MAX bytes. Ports have names of their own.
+ * @name: UTF-8, at most OZ_NAME_MAX bytes. Ports have names of their own, and those
+ *	that begin with "objzone/" are the library's.
  *
  * Return: the port, which lasts until oz_close() and is the same each time; or NULL.
  */

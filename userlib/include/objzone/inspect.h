@@ -52,6 +52,7 @@ struct oz_client_info {
 
 /* From this type up, a block is the library's own. Never free or change one. */
 #define OZ_TYPE_LIBRARY	0xff00U
+#define OZ_TYPE_SYMBOL	0xfffdU	/* the record of a symbol */
 #define OZ_TYPE_PORT	0xfffeU	/* the queue of a port */
 #define OZ_TYPE_RECORD	0xffffU	/* the description of a type */
 

@@ -18,6 +18,7 @@ enum oz_peer_kind {
 	OZ_PEER_LEFT = 2,	/* it died or closed the zone, and what it owned has been freed */
 	OZ_PEER_CALL = 3,	/* a port that this client serves may have calls: do not wait */
 	OZ_PEER_REPLY = 4,	/* collecting a posted call will not wait */
+	OZ_PEER_LINK = 5,	/* oz_link_serve() may have a call to run: do not wait */
 };
 
 /**

@@ -46,7 +46,8 @@ enum oz_kind {
 	OZ_VEC3,
 	OZ_STRING,	/* a char array, which ends at its first NUL if it has one */
 	OZ_HANDLE,	/* of an object or of any byte in one */
-	OZ_REF
+	OZ_REF,
+	OZ_FUNCTION	/* an oz_symbol; see <objzone/link.h> */
 };
 
 /**
@@ -77,6 +78,15 @@ struct oz_field {
 	uint32_t count;
 	uint32_t reserved[2];
 };
+
+/**
+ * oz_kind_parse() - set a field's kind, size and count from text
+ * @text: like "i32", "handle[4]", "string[16]", or "string[4][16]" for four strings
+ * @field: the field. Its other members stay.
+ *
+ * Return: 0, or -1 with errno EINVAL.
+ */
+OZ_API int oz_kind_parse(const char *text, struct oz_field *field);
 
 #define OZ_FIELD(type, member, kind) \
 	{ #member, kind, offsetof(type, member), sizeof(((type *)0)->member), 0, { 0, 0 } }

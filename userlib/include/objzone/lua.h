@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * For an engine that embeds Lua 5.4, and links libobjzone-lua.a. The stock
+ * interpreter needs none of this: it finds objzone.so through package.cpath.
+ */
+#ifndef OBJZONE_LUA_H
+#define OBJZONE_LUA_H
+
+#include <objzone.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lua_State;
+
+/**
+ * luaopen_objzone() - the module "objzone", which opens, saves and loads zones
+ * @L: the state
+ *
+ * Return: 1, with the module on the stack.
+ */
+OZ_API int luaopen_objzone(struct lua_State *L);
+
+/**
+ * luaopen_objzone_plugin() - the module "objzone.plugin", which loads native code
+ * @L: the state
+ *
+ * Return: 1, with the module on the stack.
+ */
+OZ_API int luaopen_objzone_plugin(struct lua_State *L);
+
+/**
+ * oz_lua_push_zone() - lend a zone to scripts, which need neither module to use it
+ * @L: the state. Like lua_newtable(), this raises an error when memory runs out.
+ * @zone: it must stay open until lua_close(), or until the value's close method has
+ *	run. Either ends the loan and withdraws the scripts' exports, and no more.
+ *
+ * During one loan it pushes the same value each time.
+ */
+OZ_API void oz_lua_push_zone(struct lua_State *L, struct oz_zone *zone);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OBJZONE_LUA_H */

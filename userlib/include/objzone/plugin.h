@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Plug-ins: shared objects that export symbols. A plug-in and the program that loads
+ * it both link libobjzone.so.
+ *
+ *	static int load(struct oz_zone *zone, void **state)
+ *	{
+ *		return oz_link_export(zone, "damage", "i32(handle)", damage, zone);
+ *	}
+ *
+ *	OZ_PLUGIN(load, NULL);
+ */
+#ifndef OBJZONE_PLUGIN_H
+#define OBJZONE_PLUGIN_H
+
+#include <objzone/link.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct oz_plugin;
+
+/**
+ * struct oz_plugin_hooks - what OZ_PLUGIN() defines
+ * @load: returns 0, or -1 with errno set. It may set @state, which begins as NULL.
+ * @unload: or NULL. It runs only if @load worked, once the last call has ended.
+ * @library: shows which copy of the library the plug-in uses
+ * @reserved: NULL
+ */
+struct oz_plugin_hooks {
+	int (*load)(struct oz_zone *zone, void **state);
+	void (*unload)(struct oz_zone *zone, void *state);
+	const char *(*library)(uint32_t kind);
+	void *reserved[4];
+};
+
+OZ_API extern const struct oz_plugin_hooks oz_plugin_hooks;
+
+#define OZ_PLUGIN(load, unload) \
+	const struct oz_plugin_hooks oz_plugin_hooks = { load, unload, oz_kind_name, { NULL } }
+
+/**
+ * oz_plugin_load() - open a plug-in of this width, and run its load hook
+ * @zone: the zone. oz_close() unloads the plug-ins that are left, the latest first.
+ * @path: the file; it is not searched for
+ *
+ * What its hooks and its functions export is the plug-in's, and ends with it.
+ *
+ * Return: the plug-in, or NULL with nothing exported. errno is ENOEXEC if the file is
+ * not such a plug-in, or else that of the file system or of the hook.
+ */
+OZ_API struct oz_plugin *oz_plugin_load(struct oz_zone *zone, const char *path);
+
+/**
+ * oz_plugin_unload() - withdraw a plug-in's exports, run its unload hook, and close it
+ * @plugin: the plug-in, or NULL
+ *
+ * Return: 0, or -1 with errno EDEADLK if this thread is inside the plug-in.
+ */
+OZ_API int oz_plugin_unload(struct oz_plugin *plugin);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OBJZONE_PLUGIN_H */
