@@ -33,8 +33,12 @@ compile = $(call quiet,CC) $(CC) $(arch_flags) -std=gnu11 $(WARNINGS) $(USER_CPP
 	$(LOCAL_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 compile_cxx = $(call quiet,CXX) $(CXX) $(arch_flags) -std=c++17 $(WARNINGS) $(USER_CPPFLAGS) \
 	$(LOCAL_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
+archive = $(call quiet,AR) rm -f $@ && $(AR) rcs $@ $^
 link = $(call quiet,LD) $(or $(LINKER),$(CC)) $(arch_flags) $(LDFLAGS) -o $@ $^ $(LOCAL_LIBS) \
 	$(LIB_LIBS)
+
+LIB_FLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition -Wconversion -Wshadow \
+	-Wmissing-prototypes
 
 VM := selftests/vm
 export BUILD KERNEL KERNEL_IMAGE KDIR
@@ -47,7 +51,7 @@ guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
 all:
 
-include userlib/rules.mk selftests/rules.mk selftests/lint.mk
+include userlib/lua/rules.mk userlib/rules.mk selftests/rules.mk selftests/lint.mk
 -include $(shell find $(BUILD)/x86_64 $(BUILD)/i386 -name '*.d' 2>/dev/null)
 
 all: $(call built,$(LIBRARIES) $(TOOL) $(EXAMPLES)) $(if $(wildcard $(KDIR)/Makefile),module)
@@ -59,13 +63,13 @@ module:
 unexport RUN
 vm: export GUEST_COMMAND := $(value RUN)
 vm:
-	$(call prepare,vm)
-	@$(call guest) -c "$$GUEST_COMMAND" $(addprefix -f ,$(FILES))
+	$(call prepare,vm,$(if $(LUA),$(LUA_GUEST)))
+	@$(call guest,$(if $(LUA),$(LUA_GUEST))) -c "$$GUEST_COMMAND" $(addprefix -f ,$(FILES))
 
 demo:
 	$(if $(DEMO_$(DEMO)),,$(error there is no demo '$(DEMO)': choose from $(DEMOS)))
-	$(call prepare,vm,$(EXAMPLES))
-	@$(call guest,$(EXAMPLES)) -c '$(DEMO_$(DEMO))'
+	$(call prepare,vm,$(EXAMPLES) $(DEMO_FILES_$(DEMO)))
+	@$(call guest,$(EXAMPLES) $(DEMO_FILES_$(DEMO))) -c '$(DEMO_$(DEMO))'
 
 clean:
 	rm -rf $(BUILD)
@@ -73,13 +77,14 @@ clean:
 help:
 	@echo 'make             the libraries, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
+	@echo 'make lua         the Lua module in both widths'
 	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest; DEMO: $(DEMOS)'
 	@echo 'make test        every test, on both kernels; TESTS=name picks guest programs'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
 	@echo 'make soak        10,000 kills, and a kill at every instruction of the slow paths'
 	@echo 'make fuzz        the fuzzers, each for FUZZ_SECONDS; SEED=n picks another run'
-	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'"
-	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, warnings, the manual'
+	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'; LUA=1 adds lua32 and lua64"
+	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, luacheck, warnings, the manual'
 	@echo 'make bench       benchmarks beside peers, in a guest; BENCH=name picks some'
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'

@@ -8,8 +8,10 @@
 #include <objzone.h>
 #include <objzone/host.h>
 #include <objzone/inspect.h>
+#include <objzone/lua.h>
 #include <objzone/name.h>
 #include <objzone/peer.h>
+#include <objzone/plugin.h>
 #include <objzone/proxy.h>
 #include <objzone/save.h>
 

@@ -24,6 +24,22 @@ TEST(battle)
 	EXPECT_CONTAINS(read_file("/tmp/output").bytes, "host ready after turn 4");
 }
 
+TEST(dungeon)
+{
+	const char *plugins = built_path(OTHER_WIDTH, "examples/plugins");
+
+	enter_scratch();
+	EXPECT_EQ(0, shell("lua%d /opt/objzone/dungeon.lua play save lua%d %s >output", MY_WIDTH,
+			   OTHER_WIDTH, plugins));
+	EXPECT_CONTAINS(read_file("output").bytes, "nobody exports 'damage'");
+	EXPECT_EQ(0, shell("lua%d /opt/objzone/dungeon.lua resume save %s >output", OTHER_WIDTH, plugins));
+	EXPECT_CONTAINS(read_file("output").bytes, "turn 5 costs 18, and leaves the hero 34");
+	EXPECT_EQ(0, shell("objzone show save $(objzone show save | awk '/0x.*monster/ { print $1; exit }') >output"));
+	EXPECT_CONTAINS(read_file("output").bytes, "attack = 1  -> damage i32(i32)");
+	EXPECT_EQ(0, shell("objzone show save >output"));
+	EXPECT_CONTAINS(read_file("output").bytes, "damage i32(i32), unbound");
+}
+
 TEST(raw)
 {
 	EXPECT_EQ(0, shell("%s >/tmp/output", built_path(MY_WIDTH, "examples/raw")));

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Linting and the manual. Included by the top Makefile.
 
-.PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell docs
+.PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua docs
 
 USER_SOURCES := $(shell find userlib selftests -name '*.c' -o -name '*.cpp')
 SCRIPTS := $(shell find selftests -name '*.sh') selftests/vm/init .ci/run
@@ -11,7 +11,8 @@ lint:
 		$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) lint-all
 	@echo 'lint: clean'
 
-lint-all: lint-style lint-module lint-warnings lint-shell docs $(USER_SOURCES:%=$(BUILD)/tidy/%.ok)
+lint-all: lint-style lint-module lint-warnings lint-shell lint-lua docs \
+	$(USER_SOURCES:%=$(BUILD)/tidy/%.ok)
 
 # Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
 lint-style: | $(KSRC)
@@ -27,8 +28,8 @@ lint-module:
 		[ -z "$$output" ] || { echo "$$output"; exit 1; }; \
 	done
 
-lint-warnings: | $(KSRC)
-	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) WERROR=1 $(addprefix $(BUILD)/lint/, \
+lint-warnings: | $(KSRC) $(LUA_ROOT)
+	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) LUA_ROOT=$(LUA_ROOT) WERROR=1 $(addprefix $(BUILD)/lint/, \
 		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(USER_SOURCES))))))
 	for header in userlib/include/*.h userlib/include/objzone/*.h uapi/linux/*.h; do \
 		for language in 'c -std=c11' 'c++ -std=c++11'; do \
@@ -37,13 +38,16 @@ lint-warnings: | $(KSRC)
 		done; \
 	done
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h') | $(KSRC)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h') | $(KSRC) $(LUA_ROOT)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
-		$(if $(filter %.cpp,$<),-std=c++17) $(if $(filter %/firstfit_test.c,$<),$(HOST_FLAGS)) \
+		$(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) $(if $(filter %/firstfit_test.c,$<),$(HOST_FLAGS)) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
 lint-shell:
 	shellcheck --external-sources $(SCRIPTS)
+
+lint-lua:
+	luacheck --quiet --no-color $(shell find userlib selftests -name '*.lua')
 
 docs:
 	sphinx-build -q -W --keep-going -d $(BUILD)/doctrees Documentation $(BUILD)/html

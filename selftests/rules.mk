@@ -10,13 +10,14 @@ TEST_KERNELS ?= $(if $(KERNEL_IMAGE)$(filter command line,$(origin KERNEL)),$(KE
 SEED ?= 1
 FUZZ_SECONDS ?= 60
 
-TESTS ?= $(patsubst selftests/%_test,%,$(basename $(wildcard selftests/*_test.c*)))
+TESTS ?= $(patsubst selftests/%_test,%,$(basename $(wildcard selftests/*_test.*)))
 TEST_GEN_PROGS := $(call both,$(TESTS:%=selftests/%_test))
-TEST_GEN_FILES := $(EXAMPLES) $(call both,selftests/plugin.so) tap.sh saves/v1.ozs
+TEST_GEN_FILES := $(EXAMPLES) $(call both,$(addprefix selftests/,embedded.so plugin.so static_plugin.so)) \
+	$(DEMO_FILES_lua) script_test.lua tap.sh saves/v1.ozs
 DEBUG_PROGS := $(call both,selftests/debug/fault_test selftests/debug/swap_test)
 FUZZ_PROGS := $(call both,selftests/debug/ioctl_fuzz)
 LEAK_TEST := debug/leak_test.sh
-STORMS := selftests/storm_test selftests/split_storm_test
+STORMS := selftests/storm_test selftests/split_storm_test selftests/link_storm_test
 SOAK_PROGS := $(call both,selftests/step_test selftests/split_step_test) $(STORMS:%=x86_64/%)
 HOST_PROGS := $(call both,host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
@@ -30,6 +31,8 @@ $(BUILD)/linux-source:
 
 $(BUILD)/%.sh: selftests/%.sh
 	$(call quiet,CP) cp $< $@
+$(BUILD)/%.lua: selftests/%.lua
+	$(call quiet,CP) cp $< $@
 $(BUILD)/%.ozs: selftests/%.ozs
 	$(call quiet,CP) cp $< $@
 
@@ -40,10 +43,26 @@ $(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*.c selftests/*/*.c)): | $(KSRC
 $(1)/selftests/%: $(1)/obj/selftests/%.o $(1)/obj/selftests/helpers.o $(1)/libobjzone.a
 	$$(link)
 
-$(1)/obj/selftests/plugin.o: LOCAL_FLAGS := -fPIC
-$(1)/selftests/plugin.so: private LOCAL_LIBS := -shared
-$(1)/selftests/plugin.so: $(1)/obj/selftests/plugin.o $(1)/libobjzone.a
+$(1)/obj/selftests/embedded.o $(1)/obj/selftests/plugin.o: LOCAL_FLAGS := -fPIC
+$(1)/selftests/%.so: private LOCAL_LIBS := -shared -Wl,--exclude-libs,ALL
+$(1)/selftests/embedded.so: private LOCAL_LIBS := -shared
+$(1)/selftests/embedded.so: $(1)/obj/selftests/embedded.o $(1)/libobjzone.a
 	$$(link)
+$(1)/selftests/static_plugin.so: $(1)/obj/selftests/plugin.o $(1)/libobjzone.a
+	$$(link)
+$(1)/selftests/plugin.so: $(1)/obj/selftests/plugin.o $(1)/libobjzone.so
+	$$(link)
+$(1)/selftests/plugin_test: $(1)/obj/selftests/plugin_test.o $(1)/obj/selftests/helpers.o $(1)/libobjzone.so
+	$$(link)
+
+$(1)/obj/selftests/lua_test.o $(1)/obj/selftests/bench/script_bench.o: CPPFLAGS += $(call lua_flags,$(2))
+$(1)/obj/selftests/lua_test.o $(1)/obj/selftests/bench/script_bench.o: | $(LUA_ROOT)
+$(1)/selftests/lua_test $(1)/bench/script_bench: $(1)/libobjzone-lua.a
+$(1)/selftests/lua_test $(1)/bench/script_bench: private LOCAL_LIBS := $(1)/libobjzone.a \
+	$(LUA_ROOT)/usr/lib/$(TRIPLET_$(2))/liblua5.4.a -lm
+$(1)/selftests/script_test:
+	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) /opt/objzone/script_test.lua\n' >$$@ && \
+		chmod +x $$@
 
 $(1)/selftests/cxx_test: private LINKER := $(CXX)
 $(1)/selftests/cxx_test: $(1)/obj/selftests/cxx_test.o $(1)/libobjzone.so
@@ -67,7 +86,7 @@ $(1)/bench/%: $(1)/obj/selftests/bench/%.o $(1)/libobjzone.a
 	$$(link)
 endef
 
-$(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch))))
+$(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch),$(arch))))
 
 $(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(wildcard userlib/src/*)
 	$(call quiet,CC) clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(USER_CPPFLAGS) -o $@ \

@@ -6,18 +6,25 @@ LIB_SOURCES := $(wildcard userlib/src/*.c)
 LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 
-EXAMPLES := $(call both,$(basename $(patsubst userlib/%,%,$(wildcard userlib/examples/*.c))))
+EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c)) \
+	$(patsubst userlib/%.c,%.so,$(wildcard userlib/examples/plugins/*.c)))
 
 # It has to map the largest zone, so it is 64-bit only.
 TOOL := x86_64/objzone
 TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
-DEMOS := share split
+DEMOS := share split lua
 DEMO_share := cd /opt/objzone && x86_64/examples/host i386/examples/game && \
 	echo && i386/examples/saga /tmp/1.ozs && x86_64/examples/saga /tmp/1.ozs /tmp/2.ozs && \
 	i386/examples/saga /tmp/2.ozs /tmp/3.ozs && \
 	set -x && objzone show /tmp/3.ozs hero && objzone check /tmp/3.ozs && objzone heap /tmp/3.ozs
 DEMO_split := cd /opt/objzone && i386/examples/battle_front x86_64/examples/battle_host
+DEMO_lua := cd /opt/objzone && lua32 dungeon.lua play /tmp/1.ozs lua64 x86_64/examples/plugins && \
+	lua64 dungeon.lua resume /tmp/1.ozs x86_64/examples/plugins
+DEMO_FILES_lua := $(LUA_GUEST) dungeon.lua
+
+$(BUILD)/%.lua: userlib/examples/%.lua
+	$(call quiet,CP) cp $< $@
 
 define userlib_rules
 $(1)/obj/%.o: %.c
@@ -25,11 +32,10 @@ $(1)/obj/%.o: %.c
 $(1)/obj/%.o: %.cpp
 	$$(compile_cxx)
 
-$(1)/obj/userlib/src/%.o: LOCAL_FLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition \
-	-Wconversion -Wshadow -Wmissing-prototypes
+$(1)/obj/userlib/src/%.o: LOCAL_FLAGS := $(LIB_FLAGS)
 
 $(1)/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/%.o)
-	$$(call quiet,AR) rm -f $$@ && $$(AR) rcs $$@ $$^
+	$$(archive)
 
 # nodelete: a thread may be running the library's exit handler during dlclose().
 $(1)/$(SONAME): private LOCAL_LIBS := -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete
@@ -40,6 +46,11 @@ $(1)/libobjzone.so: $(1)/$(SONAME)
 	$$(call quiet,LN) ln -sf $(SONAME) $$@
 
 $(1)/examples/%: $(1)/obj/userlib/examples/%.o $(1)/libobjzone.a
+	$$(link)
+
+$(1)/obj/userlib/examples/plugins/%.o: LOCAL_FLAGS := -fPIC
+$(1)/examples/plugins/%.so: private LOCAL_LIBS := -shared
+$(1)/examples/plugins/%.so: $(1)/obj/userlib/examples/plugins/%.o $(1)/libobjzone.so
 	$$(link)
 endef
 

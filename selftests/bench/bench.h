@@ -72,6 +72,20 @@ inline void race(const char *workload, std::vector<Contender> contenders, const 
 	std::fflush(stdout);
 }
 
+// Time @step, which is given its number and says whether it worked.
+template <class Step> Contender repeating(const char *name, Step step)
+{
+	return { name, [step] {
+		constexpr uint32_t STEPS = 1000000;
+		Step local = step;
+
+		return time_ns([&] {
+			for (uint32_t i = 0; i < STEPS; i++)
+				must(local(i), "a step");
+		}) / STEPS;
+	} };
+}
+
 // Memory that children of fork() share.
 template <class T> T *map_shared(int fd = -1)
 {

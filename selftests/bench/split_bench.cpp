@@ -107,20 +107,6 @@ template <class T> T *make_in(oz_zone *zone, size_t count)
 	return objects;
 }
 
-// Time @step, which is given its number and says whether it worked.
-template <class Step> Contender repeating(const char *name, Step step)
-{
-	return { name, [step] {
-		constexpr uint32_t STEPS = 1000000;
-		Step local = step;
-
-		return time_ns([&] {
-			for (uint32_t i = 0; i < STEPS; i++)
-				must(local(i), "a step");
-		}) / STEPS;
-	} };
-}
-
 void race_mutex()
 {
 	oz_zone *zone = oz_open(nullptr, 1 << 20, OZ_PRIVATE);

@@ -7,6 +7,7 @@ set -euo pipefail
 # shellcheck disable=SC2034
 here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 cache=${OBJZONE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/objzone}
+apt_options=()
 
 say()
 {
@@ -49,7 +50,7 @@ private_apt()
 
 	shift
 	"$tool" -qq -o "Dir::State::Lists=$PWD/apt" -o "Dir::Cache=$PWD/apt" \
-		-o "APT::Sandbox::User=$(id -un)" "$@"
+		-o "APT::Sandbox::User=$(id -un)" "${apt_options[@]}" "$@"
 }
 
 # unpack_packages PATTERN PACKAGE...: unpack into ./root, without installing

@@ -8,6 +8,7 @@
 #   distro     the same for the default kernel of another apt distribution
 #   debug      the same for a kernel built here from debug.config
 #   source     the kernel's source tarball, its test harness and checkpatch
+#   lua        Lua 5.4 in both widths, below root/
 #   busybox    the guest's shell and tools
 
 # shellcheck source=selftests/vm/common.sh
@@ -56,6 +57,22 @@ fill_busybox()
 	fi
 }
 
+# Installing the i386 packages would add an architecture to this machine, and upgrade much of it.
+fill_lua()
+{
+	local arch
+
+	for arch in amd64:x86_64 i386:i386; do
+		apt_options=(-o "APT::Architecture=${arch%:*}" -o "APT::Architectures=${arch%:*}"
+			     -o Dir::State::Status=/dev/null)
+		unpack_packages 'lua5.4$|liblua5.4-dev$|libreadline8|libtinfo6' lua5.4 liblua5.4-dev ||
+			die "cannot download Lua 5.4. Give a tree like Debian's by path: make LUA_ROOT=dir ..."
+		mv root/usr/bin/lua5.4 "root/usr/bin/${arch#*:}-linux-gnu-lua5.4"
+	done
+	# Later releases have these below /usr.
+	[ -d root/lib ] || ln -s usr/lib root/lib
+}
+
 fill_debug()
 {
 	local source
@@ -92,6 +109,9 @@ debug)
 	;;
 busybox)
 	cached busybox fill_busybox
+	;;
+lua)
+	cached lua fill_lua
 	;;
 source)
 	cached source fill_source

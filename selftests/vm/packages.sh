@@ -61,6 +61,7 @@ for group in "$@"; do
 		;;
 	lint)
 		need clang-tidy program clang-tidy
+		need lua-check program luacheck
 		need perl program perl
 		need python3-sphinx program sphinx-build
 		need shellcheck program shellcheck

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What "show" prints when it is given no object: the types, the objects and the names. */
+/* What "show" prints when it is given no object: the types, objects, names and symbols. */
 #include "tool.h"
 
 struct listing {
@@ -66,6 +66,28 @@ static json_t *begin(const char *heading)
 	return pack("[]");
 }
 
+static json_t *list_symbols(struct oz_zone *zone)
+{
+	const struct oz_symbol_info *symbol = oz_link_symbol(zone, 1);
+	json_t *symbols = symbol ? begin("Symbols:") : pack("[]");
+
+	for (; symbol; symbol = oz_link_symbol(zone, symbol->symbol + 1)) {
+		int32_t exporter = oz_link_exporter(zone, symbol->symbol);
+
+		must(exporter >= 0);
+		append(symbols, pack("{sI so ss si}", "id", (json_int_t)symbol->symbol,
+				     "name", json_text(symbol->name), "signature", symbol->signature,
+				     "exporter", exporter));
+		if (!options.json && exporter)
+			line("  %-10u %s %s, from client %d", symbol->symbol, symbol->name,
+			     symbol->signature, exporter);
+		else if (!options.json)
+			line("  %-10u %s %s, unbound", symbol->symbol, symbol->name, symbol->signature);
+	}
+	must(errno == ENOENT);
+	return symbols;
+}
+
 void show_contents(struct oz_zone *zone)
 {
 	json_t *types = begin("Types:"), *names, *result;
@@ -80,6 +102,7 @@ void show_contents(struct oz_zone *zone)
 	names = begin("Names:");
 	must(!oz_name_foreach(zone, list_name, names));
 
-	result = pack("{so so so}", "types", types, "objects", listing.objects, "names", names);
+	result = pack("{so so so so}", "types", types, "objects", listing.objects, "names", names,
+		      "symbols", list_symbols(zone));
 	options.json ? print_json(result) : json_decref(result);
 }

@@ -28,7 +28,7 @@ bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *ob
 	return true;
 }
 
-/* Say what a handle or a ref leads to. */
+/* Say what a handle, a ref or a symbol leads to. */
 static void print_target(struct oz_zone *zone, const struct oz_field *field, const void *bytes)
 {
 	const struct oz_type_info *type;
@@ -38,7 +38,14 @@ static void print_target(struct oz_zone *zone, const struct oz_field *field, con
 	memcpy(&ref, bytes, field->size);
 	if (!ref)
 		return;
-	if (field->kind == OZ_REF && !oz_ref_handle(zone, ref)) {
+	if (field->kind == OZ_FUNCTION) {
+		const struct oz_symbol_info *symbol = oz_link_symbol(zone, (oz_symbol)ref);
+
+		if (symbol)
+			print("  -> %s %s", symbol->name, symbol->signature);
+		else
+			print("  (no such symbol)");
+	} else if (field->kind == OZ_REF && !oz_ref_handle(zone, ref)) {
 		print("  (stale)");
 	} else if (!follow(zone, (oz_handle)ref, &target)) {
 		print("  (dangling)");
@@ -58,7 +65,7 @@ static void print_element(const struct element *element, void *arg)
 	char *name = element_name(element), *value = value_text(field, bytes);
 
 	print("  +%-5u %-6s %s = %s", element->offset, oz_kind_name(field->kind), name, value);
-	if (field->kind == OZ_HANDLE || field->kind == OZ_REF)
+	if (field->kind == OZ_HANDLE || field->kind == OZ_REF || field->kind == OZ_FUNCTION)
 		print_target(shown->zone, field, bytes);
 	putchar('\n');
 	free(value);

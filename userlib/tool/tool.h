@@ -12,6 +12,7 @@
 
 #include <jansson.h>
 #include <objzone/inspect.h>
+#include <objzone/link.h>
 #include <objzone/name.h>
 #include <objzone/save.h>
 

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Lua inside an engine. script_test.lua has what needs only the stock interpreter. */
+#include <pthread.h>
+
+#include <lauxlib.h>
+#include <lualib.h>
+
+#include <objzone/lua.h>
+#include <objzone/name.h>
+#include <objzone/save.h>
+
+#include "harness.h"
+#include "links.h"
+
+#define ASSERT_RUNS(script) ASSERT_FALSE(luaL_dostring(L, script)) TH_LOG("%s", lua_tostring(L, -1))
+
+static lua_State *lend(struct oz_zone *zone, lua_State *L)
+{
+	luaL_openlibs(L);
+	oz_lua_push_zone(L, zone);
+	lua_setglobal(L, "zone");
+	return L;
+}
+
+struct monster {
+	char name[6];
+	oz_i64 gold;
+	struct oz_vec3 path[2];
+	oz_symbol think;
+};
+
+static const struct oz_field fields[] = {
+	OZ_FIELD(struct monster, name, OZ_STRING), OZ_FIELD(struct monster, gold, OZ_I64),
+	OZ_ARRAY(struct monster, path, OZ_VEC3),   OZ_FIELD(struct monster, think, OZ_FUNCTION),
+};
+
+static struct monster *make_boss(struct oz_zone *zone)
+{
+	oz_type type = OZ_TYPE_REGISTER(zone, "monster", struct monster, 0, fields);
+
+	return oz_ptr(zone, oz_name_find_or_create(zone, "boss", type, 0, NULL, NULL));
+}
+
+TEST(scripts_and_the_engine_share_objects_and_functions)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L = lend(zone, luaL_newstate());
+	struct monster *boss = make_boss(zone);
+
+	memcpy(boss->name, "sixsix", 6);
+	boss->gold = 1LL << 40;
+	ASSERT_OK(oz_link_export(zone, "add", "i32(i32, i32)", add, NULL));
+	ASSERT_RUNS("zone:define('monster', { { 'name', 'string[6]' }, { 'gold', 'i64' },"
+		    "			      { 'path', 'vec3[2]' }, { 'think', 'function' } })"
+		    "local boss = zone:find('boss')"
+		    "assert(boss.name == 'sixsix' and not pcall(zone.withdraw, zone, 'add'))"
+		    "boss.gold = boss.gold + 1 "
+		    "boss.path[2].y = 2.5 "
+		    "zone:export('twice', 'i32(i32, i32)', function(a, b) return 2 * zone:import('add')(a, b) end)"
+		    "boss.think = zone:import('twice')");
+	EXPECT_EQ((1LL << 40) + 1, boss->gold);
+	EXPECT_TRUE(boss->path[1].y == 2.5F);
+	EXPECT_EQ(10, must_add(zone, boss->think, 2, 3));
+
+	lua_close(L);
+	EXPECT_EQ(ENOLINK, ERRNO_OF(oz_link_call(zone, boss->think, ARGS({ 1 }, { 2 }), NULL, -1)));
+	EXPECT_EQ(1, stat_of(zone).objects);
+}
+
+static void *call_from_a_thread(void *zone)
+{
+	MUST(ERRNO_OF(oz_link_call(zone, oz_link_find(zone, "f"), NULL, 0, NULL, -1)) == EPERM);
+	return NULL;
+}
+
+TEST(a_script_runs_only_on_its_own_thread)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L = lend(zone, luaL_newstate());
+	pthread_t thread;
+
+	ASSERT_RUNS("zone:export('f', 'void()', function() runs = (runs or 0) + 1 end)");
+	ASSERT_EQ(0, pthread_create(&thread, NULL, call_from_a_thread, zone) || pthread_join(thread, NULL));
+	ASSERT_OK(oz_link_call(zone, oz_link_find(zone, "f"), NULL, 0, NULL, -1));
+	ASSERT_RUNS("assert(runs == 1) zone:close()");
+	EXPECT_EQ(0, oz_link_exporter(zone, oz_link_find(zone, "f")));
+}
+
+TEST(a_save_that_is_lent_cannot_be_written)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L;
+
+	enter_scratch();
+	make_boss(zone)->gold = 5;
+	ASSERT_OK(oz_save(zone, "save"));
+	L = lend(oz_save_open("save"), luaL_newstate());
+	ASSERT_RUNS("local boss = zone:find('boss')"
+		    "assert(boss.gold == 5 and not pcall(function() boss.gold = 6 end))"
+		    "assert(not pcall(zone.new, zone, 'monster') and not pcall(zone.serve, zone, 0))");
+}
+
+TEST(an_object_smaller_than_its_type_has_no_fields)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L = lend(zone, luaL_newstate());
+	struct objzone_alloc runt = { .size = 1, .type = 1 };
+
+	make_boss(zone);
+	ASSERT_EQ(0, call(oz_share(zone, 0), OBJZONE_IOC_ALLOC, &runt));
+	ASSERT_OK(oz_name_publish(zone, "runt", runt.handle));
+	ASSERT_RUNS("assert(select(2, pcall(function() zone:find('runt').gold = 1 end)):find('no fields'))");
+}
+
+/* Fails from the allocation at which @left reaches 0. */
+static void *allocate_until(void *left, void *old, size_t old_size, size_t size)
+{
+	if (!size) {
+		free(old);
+		return NULL;
+	}
+	if (*(int *)left > 0)
+		--*(int *)left;
+	return *(int *)left || (old && size <= old_size) ? realloc(old, size) : NULL;
+}
+
+TEST(running_out_of_memory_anywhere_leaves_no_export_behind)
+{
+	static const char script[] =
+		"zone:define('t', { { 'a', 'i32[2]' } })"
+		"local object = zone:find_or_create('o', 't', { a = { 1, 2 } })"
+		"zone:export_variable('v', object, 'a')"
+		"zone:export('f', 'string(string, ref)', function(s, o) return s .. o.a[2] end)"
+		"assert(zone:import('f')(('x'):rep(100), object):sub(-1) == '2')";
+	struct oz_zone *zone = private_zone(MiB, 0);
+	int status = LUA_ERRMEM, budget;
+
+	for (budget = 1; status != LUA_OK; budget++) {
+		int left = -1;
+		lua_State *L = lend(zone, lua_newstate(allocate_until, &left));
+
+		ASSERT_EQ(LUA_OK, luaL_loadstring(L, script));
+		left = budget;
+		status = lua_pcall(L, 0, 0, 0);
+		if (status != LUA_OK)
+			EXPECT_CONTAINS(lua_tostring(L, -1), "memory");
+		lua_close(L);
+		ASSERT_GE(0, oz_link_exporter(zone, oz_link_find(zone, "f")));
+		ASSERT_GE(0, oz_link_exporter(zone, oz_link_find(zone, "v")));
+		ASSERT_LT(budget, 1000);
+	}
+	EXPECT_GT(budget, 20);
+}
+
+TEST_HARNESS_MAIN

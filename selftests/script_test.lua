@@ -1,0 +1,417 @@
+-- SPDX-License-Identifier: GPL-2.0
+-- The Lua module in the stock interpreter. With an argument, it plays that role for a test.
+local objzone = require "objzone"
+local plugin = require "objzone.plugin"
+
+local OTHER_WIDTH = 32 + 64 - objzone.width
+local PLUGINS = ("/opt/objzone/%s/examples/plugins/"):format(objzone.width == 32 and "i386" or "x86_64")
+local ZONE = "script_test"
+
+local tests, roles = {}, {}
+
+local function equal(expected, got)
+   if expected ~= got then
+      error(("expected %s, got %s"):format(expected, got), 2)
+   end
+end
+
+local function raises(part, action, ...)
+   local worked, message = pcall(action, ...)
+
+   if worked or not message:find(part, 1, true) then
+      error(("expected an error with '%s', got %s"):format(part, worked and "none" or message), 2)
+   end
+end
+
+local function set(object, key, value)
+   object[key] = value
+end
+
+local function get(object, key)
+   return object[key]
+end
+
+local function define_thing(zone)
+   zone:define("base", { { "mutex", "u32" }, { "name", "string[8]" } })
+   zone:define("thing", {
+      extends = "base",
+      { "i8", "i8" }, { "u8", "u8" }, { "i16", "i16" }, { "u16", "u16" }, { "i32", "i32" }, { "u32", "u32" },
+      { "i64", "i64" }, { "u64", "u64" }, { "float", "float" }, { "double", "double" }, { "bool", "bool" },
+      { "place", "vec3" }, { "handle", "handle" }, { "ref", "ref" }, { "think", "function" },
+      { "bag", "ref[3]" }, { "path", "vec3[2]" }, { "words", "string[2][4]" }, { "scores", "i16[3]" },
+   })
+end
+
+local function start(role)
+   return assert(io.popen(("exec lua%d %s %s"):format(OTHER_WIDTH, arg[0], role)))
+end
+
+function tests.integers_keep_their_ranges(zone)
+   local thing = zone:new("thing")
+
+   for field, range in pairs { i8 = { -128, 127 }, u8 = { 0, 255 }, i16 = { -32768, 32767 },
+                               u16 = { 0, 65535 }, i32 = { -1 << 31, (1 << 31) - 1 },
+                               u32 = { 0, (1 << 32) - 1 } } do
+      for side, limit in ipairs(range) do
+         thing[field] = limit
+         raises("field '" .. field .. "' is " .. field, set, thing, field, limit + 2 * side - 3)
+         equal(limit, thing[field])
+      end
+   end
+   thing.i64, thing.u64, thing.i32 = math.mininteger, 0xffffffffffffffff, 10 / 2
+   equal(math.mininteger, thing.i64)
+   equal(0xffffffffffffffff, thing.u64)
+   equal("integer", math.type(thing.i32))
+   raises("field 'i32' takes an integer, not 1.5", set, thing, "i32", 1.5)
+   raises("field 'i32' takes an integer, not string", set, thing, "i32", "1")
+   raises("field 'i64' takes an integer", set, thing, "i64", 2 ^ 63)
+   raises("type 'thing' has no field 'helth\\x1b'", get, thing, "helth\27")
+end
+
+function tests.other_scalars(zone)
+   local thing = zone:new("thing", { float = 0.5, double = 1e300, bool = true, name = "1234567" })
+
+   equal("0.5 1e+300 true 1234567", ("%s %s %s %s"):format(thing.float, thing.double, thing.bool, thing.name))
+   raises("field 'float' is float", set, thing, "float", 1e300)
+   raises("field 'bool' takes a boolean", set, thing, "bool", 0)
+   raises("field 'name' holds at most 7 bytes", set, thing, "name", "12345678")
+   raises("field 'name' cannot hold a NUL", set, thing, "name", "a\0b")
+   raises("field 'name' takes a string", set, thing, "name", 5)
+   equal("1234567", thing.name)
+   thing.name, thing.float = "é", math.huge
+   equal("é", thing.name)
+   equal(math.huge, thing.float)
+end
+
+function tests.vectors_and_arrays_reach_the_zone(zone)
+   local thing = zone:new("thing", { place = { 1, 2, 3 }, scores = { 4, 5, 6 }, words = { "a", "bcd" } })
+   local other = zone:new("thing", { path = { thing.place, { x = 7, y = 8, z = 9 } } })
+
+   thing.place.y = thing.place.y + other.path[2].z
+   equal(11, thing.place.y)
+   equal(2, other.path[1].y)
+   equal("a,bcd", table.concat(thing.words, ","))
+   raises("field 'place' takes a vector, and this table has no z", set, thing, "place", { 1, 2 })
+   raises("field 'place' is a vector", get, thing.place, "w")
+
+   other.scores = thing.scores
+   other.scores[3] = -1
+   raises("field 'scores[2]' is i16", set, other, "scores", { 0, 1 << 20 })
+   raises("field 'scores' has elements 1 to 3, and no 4", set, other, "scores", { 1, 2, 3, 4 })
+   raises("field 'scores' has elements 1 to 3, and no 0", get, other.scores, 0)
+   raises("field 'scores' has elements 1 to 3, and no 4", set, other.scores, 4, 0)
+   raises("field 'scores' takes a table", set, other, "scores", thing.bag)
+   equal("4 5 -1", table.concat(other.scores, " "))
+
+   local seen = 0
+   thing.bag = { [3] = other }
+   for _, part in ipairs { thing.bag, thing.place, thing } do
+      for _ in pairs(part) do
+         seen = seen + 1
+      end
+   end
+   for _ in ipairs(thing.scores) do
+      seen = seen + 1
+   end
+   equal(3 + 3 + 21 + 3, seen)
+end
+
+function tests.object_fields_and_handles_follow(zone)
+   local thing, other = zone:new("thing"), zone:new("thing", { i32 = 5 })
+
+   equal(nil, thing.ref)
+   thing.ref, thing.handle = other, other
+   equal(other, thing.ref)
+   equal(5, thing.handle.i32)
+   equal(other, zone:object(zone:handle(other)))
+
+   thing.handle = zone:handle(other, "scores", 2)
+   zone:set(thing.handle, 9)
+   equal(9, other.scores[2])
+   equal(5, zone:get(zone:handle(other, "i32")))
+   equal(0, zone:get(other))
+   raises("no field", zone.get, zone, thing.handle + 1)
+   raises("field 'handle' takes a handle", set, thing, "handle", 1 << 31)
+   raises("field 'ref' takes an object or nil", set, thing, "ref", 17)
+
+   local elsewhere <close> = objzone.open(nil, { private = true, size = 1 << 20 })
+   define_thing(elsewhere)
+   raises("another zone", set, thing, "ref", elsewhere:new("thing"))
+   raises("another zone", elsewhere.free, elsewhere, thing)
+end
+
+function tests.a_freed_object_raises_even_once_its_space_is_reused(zone)
+   local holder, old = zone:new("thing"), zone:new("thing")
+   local handle, place = zone:handle(old), old.place
+
+   holder.ref = old
+   zone:free(old)
+   local new = zone:new("thing")
+   equal(handle, zone:handle(new))
+   equal(false, zone:alive(holder.ref))
+   raises("field 'i32' is gone: its object has been freed", get, old, "i32")
+   raises("freed", set, old, "i32", 1)
+   raises("freed", set, place, "x", 1)
+   raises("freed", set, holder, "handle", old)
+   raises("freed", zone.free, zone, old)
+   equal(true, zone:alive(new))
+end
+
+function tests.collection_frees_nothing(zone)
+   local handle = zone:handle(zone:new("thing", { i32 = 3 }))
+   local owned = (function()
+      local second = objzone.open(ZONE)
+
+      return second:handle(second:new("thing", nil, "owned"))
+   end)()
+
+   collectgarbage()
+   collectgarbage()
+   equal(3, zone:object(handle).i32)
+   assert(zone:object(owned))
+   -- That client would keep the name from the next test.
+   assert(objzone.remove(ZONE))
+end
+
+function tests.types_names_and_iteration(zone)
+   zone:define("thing", zone:type("thing"))
+   equal(nil, (zone:type("nothing")))
+   raises("differs", zone.define, zone, "base", { { "mutex", "i32" } })
+   raises("field 'a': 'int' is not a kind", zone.define, zone, "t", { { "a", "int" } })
+   raises("list the fields in order", zone.define, zone, "t", { health = "i32" })
+   raises("unexpected key 'count'", zone.define, zone, "t", { { "a", "i32", count = 2 } })
+   raises("has no field 'helth'", zone.new, zone, "thing", { helth = 1 })
+
+   local base, king = zone:new("base"), zone:find_or_create("king", "thing", { i32 = 1 })
+   equal(king, zone:find_or_create("king", "thing", { i32 = 2 }))
+   equal(1, king.i32)
+   equal("base", zone:type_of(base))
+   assert(zone:publish("queen", base))
+   equal(17, select(3, zone:publish("queen", king)))
+   equal(base, zone:names().queen)
+   assert(zone:unpublish("queen"))
+   equal(nil, (zone:wait("queen", 1)))
+   equal(king, zone:objects("thing")())
+
+   local visits = 0
+   for _ in zone:objects("base") do
+      visits = visits + 1
+      zone:free(base)
+      zone:free(king)
+   end
+   equal(1, visits)
+   equal(nil, zone:objects()())
+end
+
+function tests.opening_says_what_is_wrong(zone)
+   zone:publish("thing", zone:new("thing"))
+   assert(select(2, objzone.open("nowhere")):find("no zone 'nowhere'"))
+   assert(select(2, objzone.load("/bin/busybox")):find("not a"))
+   raises("no option 'creat'", objzone.open, "x", { creat = true })
+   raises("number of bytes", objzone.open, "x", { size = "1M" })
+   raises("NUL", objzone.open, ZONE .. "\0x")
+
+   local reader <close> = objzone.open(ZONE, { readonly = true })
+   local thing = reader:find("thing")
+   raises("read-only", set, thing, "i32", 1)
+   raises("read-only", set, thing.place, "x", 1)
+   raises("read-only", set, thing, "scores", {})
+   raises("read-only", reader.lock, reader, thing, "mutex")
+end
+
+function roles.count(zone)
+   local counter = zone:find("counter")
+
+   for _ = 1, 2000 do
+      local _ <close> = zone:lock(counter, "mutex")
+      counter.i64 = counter.i64 + 1
+   end
+end
+
+function roles.die_locked(zone)
+   zone:lock(zone:find("counter"), "mutex")
+   os.exit(true)
+end
+
+function tests.locks_hold_between_widths(zone)
+   local counter = zone:find_or_create("counter", "thing")
+   local peer = start("count")
+
+   repeat until counter.i64 > 0
+   roles.count(zone)
+   assert(peer:close())
+   equal(4000, counter.i64)
+
+   assert(start("die_locked"):close())
+   local guard, holder_died = zone:lock(counter, "mutex")
+   equal(true, holder_died)
+   equal(nil, (zone:lock(counter, "mutex", 1)))
+   guard:unlock()
+   raises("oops", function()
+      local _ <close> = zone:lock(counter, "mutex")
+      error("oops")
+   end)
+   equal(false, select(2, zone:lock(counter, "mutex", 0)))
+   raises("field 'i32' cannot be a mutex", zone.lock, zone, counter, "i32")
+end
+
+function roles.serve(zone)
+   local is_over
+
+   zone:export_variable("scores", zone:new("thing", { scores = { 1, 2, 3 } }), "scores")
+   zone:export("visit", "string(ref, vec3, function)", function(thing, place, callback)
+      thing.place = place
+      return ("%d-bit, %s"):format(objzone.width, callback(thing.i32))
+   end)
+   zone:export("wrong", "u8(bool)", function(should_raise)
+      return should_raise and error("as asked") or 256
+   end)
+   zone:export("stop", "void()", function() is_over = true end)
+   print("ready")
+   io.stdout:flush()
+   while not is_over do
+      zone:serve()
+   end
+end
+
+function tests.scripts_link_between_widths(zone)
+   local visit, scores = zone:import("visit", "string(ref, vec3, function)"), zone:import("scores", "i16[3]")
+   local thing = zone:new("thing", { i32 = 20, think = visit })
+
+   raises("function 'visit' is unbound", visit, nil, { 0, 0, 0 }, nil)
+   raises("variable 'scores' is unbound", get, scores, "value")
+   equal("visit scores", table.concat(select(3, zone:link()), " "))
+   raises("symbol 'visit' is void() here", zone.export, zone, "visit", "void()", print)
+
+   local peer = start("serve")
+   equal("ready", peer:read())
+   assert(zone:link() and visit.bound)
+   zone:export("next", "i32(i32)", function(number) return number + 1 end)
+   equal(OTHER_WIDTH .. "-bit, 21", thing.think(thing, { 1, 2, 3 }, zone:import("next")))
+   equal(3, thing.place.z)
+   scores.value[2] = 7
+   equal("1 7 3", table.concat(scores.value, " "))
+
+   raises("as asked", zone:import("wrong"), true)
+   raises("the result of 'wrong' is u8", zone:import("wrong"), false)
+   raises("argument 1 of 'wrong' takes a boolean", zone:import("wrong"), 1)
+   raises("cannot call 'wrong' with 0 arguments", zone:import("wrong"))
+   zone:import("stop")()
+   assert(peer:close())
+   equal(false, visit.bound)
+end
+
+function tests.a_call_can_time_out_and_an_export_can_end(zone)
+   local second <close> = objzone.open(ZONE)
+
+   second:export("f", "void()", print)
+   zone:set_timeout(1)
+   raises("did not answer in time", zone:import("f"))
+   equal(false, second:serve(0))
+   second:withdraw("f")
+   raises("no script has exported it", second.withdraw, second, "f")
+   zone:export("f", "void()", function() end)
+   zone:import("f")()
+end
+
+function tests.plug_ins_are_swapped_under_one_symbol(zone)
+   local damage = zone:import("damage", "i32(i32)")
+
+   equal(nil, (plugin.load(zone, "/no/such.so")))
+   do
+      local _ <close> = assert(plugin.load(zone, PLUGINS .. "gentle.so"))
+      equal(4, damage(4))
+   end
+   raises("unbound", damage, 4)
+   local harsh = assert(plugin.load(zone, PLUGINS .. "harsh.so"))
+   raises("variable 'danger' is unbound", damage, 4)
+   zone:export_variable("danger", zone:new("thing"), "i32")
+   zone:import("danger").value = 3
+   equal(12, damage(4))
+   zone:close()
+   harsh:unload()
+end
+
+function tests.a_zone_cannot_close_under_its_own_feet(zone)
+   local refusal
+
+   zone:export("close", "void()", function() zone:close() end)
+   raises("inside a linked call", zone:import("close"))
+   zone:export("withdraw", "void()", function() zone:withdraw("withdraw") end)
+   raises("from inside", zone:import("withdraw"))
+   zone:export("yield", "void()", coroutine.yield)
+   raises("yield", coroutine.wrap(function() zone:import("yield")() end))
+   zone:export("recurse", "void()", function() coroutine.wrap(function() zone:import("recurse")() end)() end)
+   raises("stack overflow", zone:import("recurse"))
+
+   setmetatable({}, { __gc = function() refusal = select(2, pcall(zone.close, zone)) end })
+   collectgarbage()
+   assert(refusal:find("finalizer"))
+end
+
+-- Every method and operator meets every sort of value, while the zone is open and after.
+function tests.no_misuse_crashes(zone)
+   local thing, freed = zone:new("thing"), zone:new("thing")
+   local closed = objzone.open(ZONE)
+   local values = {
+      zone, thing, freed, thing.bag, thing.place, freed.path, closed, closed:new("thing").place,
+      closed:import("f", "void(vec3)"), zone:import("f"), zone:import("v", "i32[2]"),
+      (zone:lock(thing, "mutex")), io.stdout, print, {}, { place = 1 }, { { "a", "i8" } }, true, 0, 1, -1, 17,
+      zone:handle(thing, "bag"), math.maxinteger, 0 / 0, "", "thing", "place", "bag", "value", "x", "f",
+      "void(vec3)", ("long"):rep(999),
+   }
+   local actions = { get, set }
+
+   closed:close()
+   zone:free(freed)
+   for _, sample in ipairs { zone, thing, thing.bag, zone:import("f"), values[12] } do
+      local class = debug.getmetatable(sample)
+
+      assert(type(getmetatable(sample)) == "string")
+      for _, holder in ipairs { class, type(class.__index) == "table" and class.__index or nil } do
+         for name, action in pairs(holder) do
+            -- These would wait for good, or end the round early.
+            if type(action) == "function" and not ("wait serve close __close __gc"):find(name) then
+               actions[#actions + 1] = action
+            end
+         end
+      end
+   end
+   table.sort(actions, function(a, b) return tostring(a) < tostring(b) end)
+   assert(#actions > 30)
+
+   math.randomseed(tonumber(os.getenv("SEED")) or 1)
+   local function any() return values[math.random(#values)] end
+   for _ = 1, 2 do
+      for _, action in ipairs(actions) do
+         for round = 1, 400 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
+            pcall(action, round % 2 == 0 and zone or any(), any(), any(), any())
+         end
+      end
+      zone:close()
+   end
+   raises("the zone has been closed", get, thing, "i32")
+end
+
+if arg[1] then
+   return roles[arg[1]](assert(objzone.open(ZONE)))
+end
+
+local names, failed = {}, false
+for name in pairs(tests) do
+   names[#names + 1] = name
+end
+table.sort(names)
+print("1.." .. #names)
+for number, name in ipairs(names) do
+   local zone <close> = assert(objzone.open(ZONE, { size = 1 << 20, exclusive = true }))
+
+   define_thing(zone)
+   local passed, message = xpcall(tests[name], debug.traceback, zone)
+   if not passed then
+      print("# " .. message:gsub("\n", "\n# "))
+      failed = true
+   end
+   print(("%s %d %s"):format(passed and "ok" or "not ok", number, name))
+end
+os.exit(not failed, true)

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the files of the Lua binding share. Three rules keep a script from crashing it:
+ *
+ * - Each entry checks that its zone is open. It then stays so, as closing is refused
+ *   inside a finalizer or a linked call, and an open zone is never collected.
+ * - Scripts' tables are read raw, so no metamethod runs in the middle of a function.
+ * - Sizes and offsets come from the library's private copies, never from the zone.
+ */
+#ifndef OZ_LUA_BINDING_H
+#define OZ_LUA_BINDING_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include <objzone/inspect.h>
+#include <objzone/link.h>
+#include <objzone/lua.h>
+
+_Static_assert(LUA_VERSION_RELEASE_NUM >= 50404, "lua_gc() must tell when a finalizer is running");
+_Static_assert(sizeof(lua_Integer) == sizeof(oz_ref), "a ref is a table's key");
+
+#define ZONE_CLASS	"objzone.zone"
+#define OBJECT_CLASS	"objzone.object"
+#define PART_CLASS	"objzone.part"
+#define SYMBOL_CLASS	"objzone.symbol"
+#define GUARD_CLASS	"objzone.guard"
+
+/* A zone's user values. */
+enum {
+	ZONE_VALUES = 1,	/* weak: objects by ref, and symbols by their number << 32 */
+	ZONE_FIELDS,		/* by type, a table of its fields by name */
+	ZONE_EXPORTS,		/* see link.c */
+};
+
+/**
+ * struct lzone - a zone as a Lua value. The registry holds it, under its address, while it is open.
+ * @zone: NULL once closed
+ * @thread: where functions that scripts export are to run: the latest to call out
+ * @calls: linked calls in progress, in either direction
+ * @timeout_ms: for calls to other clients
+ * @is_lent: the engine closes @zone
+ * @is_readonly: its mapping is
+ */
+struct lzone {
+	struct oz_zone *zone;
+	lua_State *thread;
+	unsigned int calls;
+	int timeout_ms;
+	bool is_lent;
+	bool is_readonly;
+};
+
+/**
+ * struct slot - somewhere that a value goes
+ * @owner: the zone
+ * @noun: for messages, such as "field"
+ * @field: its name, kind and size
+ * @index: from 1, of an array's element or an argument; 0 for the whole
+ * @ref: the object that holds it, or 0 if that is not known yet
+ * @at: its handle, if it is in the zone
+ */
+struct slot {
+	struct lzone *owner;
+	const char *noun;
+	const struct oz_field *field;
+	uint32_t index;
+	oz_ref ref;
+	oz_handle at;
+};
+
+/* Every value that belongs to a zone has that as its first user value. */
+struct lobject {
+	struct lzone *owner;
+	oz_ref ref;
+	const struct oz_type_info *type;	/* NULL for plain bytes */
+};
+
+struct lsymbol {
+	struct lzone *owner;
+	const struct oz_symbol_info *info;
+};
+
+/* error.c */
+void ozl_raise(lua_State *L, const char *format, ...) __attribute__((noreturn, format(printf, 2, 3)));
+void ozl_raise_last(lua_State *L) __attribute__((noreturn));
+void ozl_raise_at(lua_State *L, const struct slot *slot, const char *format, ...)
+	__attribute__((noreturn, format(printf, 3, 4)));
+int ozl_fail(lua_State *L);
+int ozl_result(lua_State *L, int ret);
+const char *ozl_check_text(lua_State *L, int index, const char *what);
+int ozl_opt_timeout(lua_State *L, int index);
+
+/* link.c */
+extern const luaL_Reg ozl_link_methods[], ozl_symbol_metamethods[];
+void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol);
+lua_State *ozl_call_out(lua_State *L, struct lzone *owner);
+void ozl_call_back(struct lzone *owner, lua_State *previous);
+
+/* export.c */
+extern const luaL_Reg ozl_export_methods[];
+void ozl_withdraw_all(lua_State *L, struct lzone *owner);
+
+/* lock.c */
+extern const luaL_Reg ozl_lock_methods[], ozl_guard_methods[];
+
+/* name.c */
+extern const luaL_Reg ozl_name_methods[];
+
+/* object.c */
+extern const luaL_Reg ozl_object_methods[], ozl_object_metamethods[];
+void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref);
+bool ozl_push_object_at(lua_State *L, struct lzone *owner, oz_handle handle);
+struct lobject *ozl_check_object(lua_State *L, int index, struct lzone *owner);
+struct slot ozl_check_field(lua_State *L, int index, struct lzone *owner);
+const void *ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type type);
+
+/* slot.c */
+extern const luaL_Reg ozl_slot_methods[], ozl_part_metamethods[];
+struct slot ozl_element(lua_State *L, struct slot array, int index);
+void *ozl_address(lua_State *L, const struct slot *slot);
+void ozl_read(lua_State *L, const struct slot *slot);
+void ozl_write(lua_State *L, const struct slot *slot, int index);
+void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes);
+
+/* type.c */
+extern const luaL_Reg ozl_type_methods[];
+oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner);
+const char *ozl_push_kind(lua_State *L, const struct oz_field *field);
+
+/* value.c */
+void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value);
+union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index);
+
+/* zone.c */
+struct lzone *ozl_new_zone(lua_State *L);
+void ozl_attach(lua_State *L, struct lzone *owner, struct oz_zone *zone);
+struct lzone *ozl_check_zone(lua_State *L);
+void ozl_push_table(lua_State *L, struct lzone *owner, int which);
+void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values,
+		    const char *class);
+void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions);
+
+static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *owner)
+{
+	if (!owner->zone)
+		ozl_raise(L, "the zone has been closed");
+	return owner->zone;
+}
+
+/* Like lua_getfield(), but raw. */
+static inline int ozl_get(lua_State *L, int table, const char *key)
+{
+	table = lua_absindex(L, table);
+	lua_pushstring(L, key);
+	return lua_rawget(L, table);
+}
+
+#endif /* OZ_LUA_BINDING_H */

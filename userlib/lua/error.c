@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+/* A script's mistake raises an error. What it cannot foresee returns nil, a message and an errno. */
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "binding.h"
+
+#define MESSAGE_SIZE 1024
+
+void ozl_raise(lua_State *L, const char *format, ...)
+{
+	char message[MESSAGE_SIZE], *printable;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+
+	printable = oz_printable(message);
+	snprintf(message, sizeof(message), "%s", printable ?: "not enough memory");
+	free(printable);
+	luaL_error(L, "%s", message);
+	__builtin_unreachable();
+}
+
+void ozl_raise_last(lua_State *L)
+{
+	luaL_error(L, "%s", oz_last_error());
+	__builtin_unreachable();
+}
+
+void ozl_raise_at(lua_State *L, const struct slot *slot, const char *format, ...)
+{
+	char cause[MESSAGE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(cause, sizeof(cause), format, args);
+	va_end(args);
+
+	if (!slot->index)
+		ozl_raise(L, "%s '%s' %s", slot->noun, slot->field->name, cause);
+	if (slot->field->count)
+		ozl_raise(L, "%s '%s[%u]' %s", slot->noun, slot->field->name, slot->index, cause);
+	ozl_raise(L, "%s %u of '%s' %s", slot->noun, slot->index, slot->field->name, cause);
+}
+
+/* Return the library's last failure. */
+int ozl_fail(lua_State *L)
+{
+	int error = errno;
+
+	luaL_pushfail(L);
+	lua_pushstring(L, oz_last_error());
+	lua_pushinteger(L, error);
+	return 3;
+}
+
+int ozl_result(lua_State *L, int ret)
+{
+	if (ret)
+		return ozl_fail(L);
+	lua_pushboolean(L, true);
+	return 1;
+}
+
+/* A string that C would not cut short. */
+const char *ozl_check_text(lua_State *L, int index, const char *what)
+{
+	const char *text;
+	size_t length;
+
+	if (lua_type(L, index) != LUA_TSTRING)
+		ozl_raise(L, "%s must be a string, not %s", what, luaL_typename(L, index));
+	text = lua_tolstring(L, index, &length);
+	if (strlen(text) != length)
+		ozl_raise(L, "%s cannot hold a NUL", what);
+	return text;
+}
+
+int ozl_opt_timeout(lua_State *L, int index)
+{
+	lua_Integer timeout_ms = luaL_optinteger(L, index, -1);
+
+	return timeout_ms < 0 || timeout_ms > INT_MAX ? -1 : (int)timeout_ms;
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What scripts export. The zone's table of exports holds each under its address, from
+ * before the library knows that address, and under its name once the export has worked.
+ */
+#include <pthread.h>
+
+#include "binding.h"
+
+/**
+ * struct lexport - an export. Its user value is the function, if it is one.
+ * @owner: the zone
+ * @info: NULL unless it is exported
+ * @thread: the only one that may run it, as Lua states have no locks
+ */
+struct lexport {
+	struct lzone *owner;
+	const struct oz_symbol_info *info;
+	pthread_t thread;
+};
+
+struct call {
+	const struct lexport *export;
+	const union oz_value *args;
+	union oz_value *result;
+};
+
+static int run_protected(lua_State *L)
+{
+	const struct call *call = lua_touserdata(L, 1);
+	const struct oz_symbol_info *info = call->export->info;
+	struct slot slot = { .owner = call->export->owner, .noun = "the result of", .field = &info->value };
+
+	luaL_checkstack(L, OZ_ARGS_MAX + LUA_MINSTACK, NULL);
+	ozl_push_table(L, slot.owner, ZONE_EXPORTS);
+	lua_rawgetp(L, -1, call->export);
+	lua_getiuservalue(L, -1, 1);
+	for (uint32_t i = 0; i < info->arg_count; i++)
+		ozl_push_value(L, slot.owner, info->args[i], &call->args[i]);
+	lua_call(L, (int)info->arg_count, 1);
+
+	if (info->value.kind)
+		*call->result = ozl_check_value(L, &slot, info->value.kind, lua_gettop(L));
+	if (info->value.kind == OZ_STRING)
+		call->result->new_string = strdup(call->result->string);
+	return 0;
+}
+
+/* An error must not leave through the library, so everything that can raise one is protected. */
+static int run(const union oz_value *args, union oz_value *result, void *arg)
+{
+	struct call call = { arg, args, result };
+	struct lzone *owner = call.export->owner;
+	lua_State *L;
+	int status;
+
+	if (!pthread_equal(call.export->thread, pthread_self()))
+		return oz_link_fail(EPERM, "it is Lua's, and runs only on the thread that exported it");
+	L = owner->thread;
+	if (!lua_checkstack(L, 2))
+		return oz_link_fail(ENOMEM, "Lua's stack is full");
+
+	lua_pushcfunction(L, run_protected);
+	lua_pushlightuserdata(L, &call);
+	owner->calls++;
+	status = lua_pcall(L, 1, 0, 0);
+	owner->calls--;
+	if (status == LUA_OK)
+		return 0;
+
+	oz_link_fail(ECANCELED, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) :
+								 "it raised an error that is not a string");
+	lua_pop(L, 1);
+	return -1;
+}
+
+/* Pushes the table of exports and a new one. */
+static struct lexport *begin_export(lua_State *L, struct lzone *owner)
+{
+	struct lexport *export;
+
+	ozl_push_table(L, owner, ZONE_EXPORTS);
+	export = lua_newuserdatauv(L, sizeof(*export), 1);
+	*export = (struct lexport){ owner, NULL, pthread_self() };
+	lua_pushvalue(L, -1);
+	lua_rawsetp(L, -3, export);
+	return export;
+}
+
+/* With the table of exports below the export, on top. Pops the latter. */
+static void forget(lua_State *L)
+{
+	struct lexport *export = lua_touserdata(L, -1);
+
+	export->info = NULL;
+	lua_pushnil(L);
+	lua_rawsetp(L, -3, export);
+	lua_pop(L, 1);
+}
+
+/* The name is at index 2. */
+static int end_export(lua_State *L, struct lexport *export, int ret)
+{
+	struct oz_zone *zone = export->owner->zone;
+
+	if (ret) {
+		forget(L);
+		ozl_raise_last(L);
+	}
+	export->info = oz_link_symbol(zone, oz_link_find(zone, lua_tostring(L, 2)));
+	lua_insert(L, -2);
+
+	/* An earlier one has lapsed. */
+	lua_pushvalue(L, 2);
+	if (lua_rawget(L, -2) == LUA_TNIL)
+		lua_pop(L, 1);
+	else
+		forget(L);
+	lua_pushvalue(L, 2);
+	lua_pushvalue(L, -3);
+	lua_rawset(L, -3);
+	return 0;
+}
+
+static int zone_export(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	const char *name = ozl_check_text(L, 2, "a symbol's name");
+	const char *signature = ozl_check_text(L, 3, "a signature");
+	struct lexport *export;
+
+	luaL_checktype(L, 4, LUA_TFUNCTION);
+	export = begin_export(L, owner);
+	lua_pushvalue(L, 4);
+	lua_setiuservalue(L, -2, 1);
+	return end_export(L, export, oz_link_export(owner->zone, name, signature, run, export));
+}
+
+static int zone_export_variable(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	const char *name = ozl_check_text(L, 2, "a symbol's name");
+	struct slot field = ozl_check_field(L, 3, owner);
+	const char *signature = ozl_push_kind(L, field.field);
+	struct lexport *export = begin_export(L, owner);
+
+	return end_export(L, export, oz_link_export_variable(owner->zone, name, signature, field.at));
+}
+
+static int zone_withdraw(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	const char *name = ozl_check_text(L, 2, "a symbol's name");
+
+	ozl_push_table(L, owner, ZONE_EXPORTS);
+	lua_pushvalue(L, 2);
+	/* The engine's exports are not a script's to take away. */
+	if (lua_rawget(L, -2) == LUA_TNIL)
+		ozl_raise(L, "cannot withdraw '%s': no script has exported it here", name);
+	if (oz_link_withdraw(owner->zone, name))
+		ozl_raise_last(L);
+	forget(L);
+	lua_pushvalue(L, 2);
+	lua_pushnil(L);
+	lua_rawset(L, -3);
+	return 0;
+}
+
+void ozl_withdraw_all(lua_State *L, struct lzone *owner)
+{
+	lua_getiuservalue(L, 1, ZONE_EXPORTS);
+	for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+		struct lexport *export = lua_touserdata(L, -1);
+
+		if (export->info)
+			oz_link_withdraw(owner->zone, export->info->name);
+		export->info = NULL;
+	}
+	lua_pop(L, 1);
+}
+
+static int zone_serve(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	int ret, timeout_ms = ozl_opt_timeout(L, 2);
+	lua_State *previous = ozl_call_out(L, owner);
+
+	ret = oz_link_serve(owner->zone, timeout_ms);
+	ozl_call_back(owner, previous);
+	if (ret && errno != ETIMEDOUT)
+		ozl_raise_last(L);
+	lua_pushboolean(L, !ret);
+	return 1;
+}
+
+const luaL_Reg ozl_export_methods[] = {
+	{ "export", zone_export }, { "export_variable", zone_export_variable },
+	{ "withdraw", zone_withdraw }, { "serve", zone_serve }, { NULL, NULL },
+};

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+/* Mutexes in fields. Locking gives a guard, so that a <close> variable unlocks after an error too. */
+#include <objzone/sync.h>
+
+#include "binding.h"
+
+/* A guard is its mutex's slot, with a ref of 0 unless it holds that. */
+static int guard_unlock(lua_State *L)
+{
+	struct slot *guard = luaL_checkudata(L, 1, GUARD_CLASS);
+	struct oz_zone *zone = guard->owner->zone;
+	oz_ref ref = guard->ref;
+
+	guard->ref = 0;
+	/* Freeing a locked object is a fair way to end it. */
+	if (zone && ref && oz_ref_handle(zone, ref) && oz_mutex_unlock(zone, oz_ptr(zone, guard->at)))
+		ozl_raise_last(L);
+	return 0;
+}
+
+static int zone_lock(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	int ret, timeout_ms = ozl_opt_timeout(L, 4);
+	struct slot mutex = ozl_check_field(L, 2, owner);
+	struct slot *guard;
+
+	if (mutex.field->kind != OZ_U32)
+		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32");
+	guard = ozl_new_value(L, owner, sizeof(*guard), 1, GUARD_CLASS);
+	*guard = (struct slot){ .owner = owner, .at = mutex.at };
+
+	ret = oz_mutex_lock(owner->zone, ozl_address(L, &mutex), timeout_ms);
+	if (ret < 0 && errno == ETIMEDOUT)
+		return ozl_fail(L);
+	if (ret < 0)
+		ozl_raise_last(L);
+	if (!oz_ref_handle(owner->zone, mutex.ref)) {
+		oz_mutex_unlock(owner->zone, oz_ptr(owner->zone, mutex.at));
+		ozl_raise_at(L, &mutex, "is gone: its object was freed during the wait");
+	}
+	guard->ref = mutex.ref;
+	lua_pushboolean(L, ret == OZ_HOLDER_DIED);
+	return 2;
+}
+
+const luaL_Reg ozl_guard_methods[] = {
+	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { NULL, NULL },
+};
+
+const luaL_Reg ozl_lock_methods[] = { { "lock", zone_lock }, { NULL, NULL } };

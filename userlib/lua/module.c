@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* The module "objzone": all that reaches beyond a zone that a script has been given. */
+#include <limits.h>
+
+#include "binding.h"
+
+static const struct option {
+	const char *name;
+	unsigned int flag;
+} options[] = {
+	{ "create", OZ_CREATE }, { "exclusive", OZ_CREATE | OZ_EXCL }, { "private", OZ_PRIVATE },
+	{ "keep", OZ_KEEP }, { "readonly", OZ_RDONLY }, { "commit", OZ_COMMIT }, { "exact", OZ_EXACT },
+	{ NULL, 0 },
+};
+
+/* @size is NULL where none is taken. */
+static unsigned int check_options(lua_State *L, int table, uint64_t *size)
+{
+	unsigned int flags = 0;
+
+	if (lua_isnoneornil(L, table))
+		return 0;
+	luaL_checktype(L, table, LUA_TTABLE);
+	for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+		const char *key = ozl_check_text(L, -2, "an option's name");
+		const struct option *option = options;
+		int is_whole;
+
+		if (size && !strcmp(key, "size")) {
+			*size = (uint64_t)lua_tointegerx(L, -1, &is_whole);
+			if (!is_whole || *size > INT64_MAX)
+				ozl_raise(L, "option 'size' must be a number of bytes, like 64 << 20");
+			continue;
+		}
+		while (option->name && strcmp(option->name, key) != 0)
+			option++;
+		if (!option->name)
+			ozl_raise(L, "there is no option '%s' here", key);
+		if (!lua_isboolean(L, -1))
+			ozl_raise(L, "option '%s' must be true or false", key);
+		flags |= lua_toboolean(L, -1) ? option->flag : 0;
+	}
+	return flags;
+}
+
+static const char *opt_name(lua_State *L, int index)
+{
+	return lua_isnoneornil(L, index) ? NULL : ozl_check_text(L, index, "a zone's name");
+}
+
+static int return_zone(lua_State *L, struct lzone *owner, struct oz_zone *zone)
+{
+	int results = zone ? 1 : ozl_fail(L);
+
+	ozl_attach(L, owner, zone);
+	return results;
+}
+
+static int module_open(lua_State *L)
+{
+	const char *name = opt_name(L, 1);
+	uint64_t size = 0;
+	unsigned int flags = check_options(L, 2, &size);
+	struct lzone *owner = ozl_new_zone(L);
+
+	return return_zone(L, owner, oz_open(name, size, flags));
+}
+
+static int module_open_fd(lua_State *L)
+{
+	lua_Integer fd = luaL_checkinteger(L, 1);
+	unsigned int flags = check_options(L, 2, NULL);
+	struct lzone *owner;
+
+	luaL_argcheck(L, fd >= 0 && fd <= INT_MAX, 1, "not a descriptor");
+	owner = ozl_new_zone(L);
+	return return_zone(L, owner, oz_open_fd((int)fd, flags));
+}
+
+static int module_load(lua_State *L)
+{
+	const char *path = ozl_check_text(L, 1, "a path");
+	const char *name = opt_name(L, 2);
+	unsigned int flags = check_options(L, 3, NULL);
+	struct lzone *owner = ozl_new_zone(L);
+
+	return return_zone(L, owner, oz_load(path, name, flags));
+}
+
+static int module_save(lua_State *L)
+{
+	struct oz_zone *zone = ozl_check_zone(L)->zone;
+
+	return ozl_result(L, oz_save(zone, ozl_check_text(L, 2, "a path")));
+}
+
+static int module_remove(lua_State *L)
+{
+	return ozl_result(L, oz_remove(opt_name(L, 1)));
+}
+
+int luaopen_objzone(lua_State *L)
+{
+	static const luaL_Reg functions[] = {
+		{ "open", module_open }, { "open_fd", module_open_fd }, { "load", module_load },
+		{ "save", module_save }, { "remove", module_remove }, { NULL, NULL },
+	};
+
+	luaL_newlib(L, functions);
+	lua_pushinteger(L, CHAR_BIT * sizeof(void *));
+	lua_setfield(L, -2, "width");
+	return 1;
+}

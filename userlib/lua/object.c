@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Objects as Lua values. Each holds a ref, and has no methods, so that a field can
+ * have any name. One object is one value, and so can be a table's key.
+ */
+#include <stdio.h>
+
+#include "binding.h"
+
+/* An object's second user value. */
+#define OBJECT_FIELDS 2
+
+static void push_fields(lua_State *L, struct lzone *owner, oz_type id)
+{
+	const struct oz_type_info *type;
+
+	ozl_push_table(L, owner, ZONE_FIELDS);
+	if (lua_rawgeti(L, -1, id) == LUA_TNIL) {
+		lua_pop(L, 1);
+		lua_newtable(L);
+		for (oz_type next = id; next && (type = oz_type_get(owner->zone, next)); next = type->parent) {
+			for (uint32_t i = 0; i < type->field_count; i++) {
+				lua_pushlightuserdata(L, (void *)&type->fields[i]);
+				lua_setfield(L, -2, type->fields[i].name);
+			}
+		}
+		lua_pushvalue(L, -1);
+		lua_rawseti(L, -3, id);
+	}
+	lua_remove(L, -2);
+}
+
+/* 0 also for an object that a raw ioctl or a stray write gave a type that does not suit it. */
+static oz_type type_of(struct oz_zone *zone, oz_handle object)
+{
+	int32_t id = oz_type_of(zone, object);
+	const struct oz_type_info *type = id > 0 && id <= OZ_TYPE_MAX ? oz_type_get(zone, (oz_type)id) : NULL;
+
+	return type && type->size <= oz_size_of(zone, object) ? (oz_type)id : 0;
+}
+
+/* A stale ref gives a value that raises an error when it is used. */
+void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref)
+{
+	struct lobject *object;
+	bool is_live;
+	oz_type type;
+
+	if (!(oz_handle)ref)
+		return lua_pushnil(L);
+	ozl_push_table(L, owner, ZONE_VALUES);
+	if (lua_rawgeti(L, -1, (lua_Integer)ref) != LUA_TNIL)
+		return lua_remove(L, -2);
+	lua_pop(L, 1);
+
+	/* In this order, so that the type is that of the ref's own object. */
+	type = type_of(owner->zone, (oz_handle)ref);
+	is_live = oz_ref_handle(owner->zone, ref);
+	type = is_live ? type : 0;
+
+	object = ozl_new_value(L, owner, sizeof(*object), OBJECT_FIELDS, OBJECT_CLASS);
+	*object = (struct lobject){ owner, ref, type ? oz_type_get(owner->zone, type) : NULL };
+	push_fields(L, owner, type);
+	lua_setiuservalue(L, -2, OBJECT_FIELDS);
+	if (is_live) {
+		lua_pushvalue(L, -1);
+		lua_rawseti(L, -3, (lua_Integer)ref);
+	}
+	lua_remove(L, -2);
+}
+
+/* Pushes nothing unless a program's live object starts at @handle. */
+bool ozl_push_object_at(lua_State *L, struct lzone *owner, oz_handle handle)
+{
+	oz_ref ref = oz_ref_of(owner->zone, handle);
+
+	if (!ref || oz_type_of(owner->zone, handle) >= (int32_t)OZ_TYPE_LIBRARY)
+		return false;
+	ozl_push_object(L, owner, ref);
+	return true;
+}
+
+static struct lobject *check_own(lua_State *L, int index, struct lzone *owner)
+{
+	struct lobject *object = luaL_checkudata(L, index, OBJECT_CLASS);
+
+	luaL_argcheck(L, object->owner == owner, index, "it belongs to another zone");
+	return object;
+}
+
+/* A live object of @owner. */
+struct lobject *ozl_check_object(lua_State *L, int index, struct lzone *owner)
+{
+	struct lobject *object = check_own(L, index, owner);
+
+	if (!oz_ref_handle(owner->zone, object->ref))
+		ozl_raise_last(L);
+	return object;
+}
+
+static __attribute__((noreturn)) void raise_no_field(lua_State *L, const struct oz_type_info *type,
+						     int key)
+{
+	if (!type)
+		ozl_raise(L, "this object has no type, and so no fields");
+	ozl_raise(L, "type '%s' has no field '%s'", type->name,
+		  lua_isstring(L, key) ? lua_tostring(L, key) : luaL_typename(L, key));
+}
+
+/* The field of @object, at @index, that the next value names. It leaves two values on the stack. */
+static inline struct slot field_of(lua_State *L, const struct lobject *object, int index)
+{
+	const struct oz_field *field;
+
+	lua_getiuservalue(L, index, OBJECT_FIELDS);
+	lua_pushvalue(L, index + 1);
+	lua_rawget(L, -2);
+	field = lua_touserdata(L, -1);
+	if (!field) {
+		ozl_check_object(L, index, object->owner);
+		raise_no_field(L, object->type, index + 1);
+	}
+	return (struct slot){ object->owner, "field", field, 0, object->ref,
+			      (oz_handle)object->ref + field->offset };
+}
+
+/* An object at @index, and a field's name after it. */
+struct slot ozl_check_field(lua_State *L, int index, struct lzone *owner)
+{
+	luaL_checkany(L, index + 1);
+	return field_of(L, ozl_check_object(L, index, owner), index);
+}
+
+/* For a metamethod, whose upvalue is the class. That saves looking it up by name. */
+static inline const struct lobject *check_self(lua_State *L)
+{
+	const struct lobject *object = lua_touserdata(L, 1);
+
+	if (!object || !lua_getmetatable(L, 1) || !lua_rawequal(L, -1, lua_upvalueindex(1)))
+		object = luaL_checkudata(L, 1, OBJECT_CLASS);
+	ozl_open_zone(L, object->owner);
+	return object;
+}
+
+static int object_index(lua_State *L)
+{
+	struct slot slot = field_of(L, check_self(L), 1);
+
+	ozl_read(L, &slot);
+	return 1;
+}
+
+static int object_newindex(lua_State *L)
+{
+	struct slot slot = field_of(L, check_self(L), 1);
+
+	ozl_write(L, &slot, 3);
+	return 0;
+}
+
+static int object_next(lua_State *L)
+{
+	const struct lobject *object = luaL_checkudata(L, 1, OBJECT_CLASS);
+	struct slot slot;
+
+	ozl_open_zone(L, object->owner);
+	ozl_check_object(L, 1, object->owner);
+	lua_settop(L, 2);
+	lua_getiuservalue(L, 1, OBJECT_FIELDS);
+	lua_insert(L, 2);
+	if (!lua_next(L, 2))
+		return 0;
+	lua_remove(L, 2);
+
+	slot = field_of(L, object, 1);
+	lua_settop(L, 2);
+	ozl_read(L, &slot);
+	return 2;
+}
+
+static int object_pairs(lua_State *L)
+{
+	lua_pushcfunction(L, object_next);
+	lua_pushvalue(L, 1);
+	return 2;
+}
+
+static int object_tostring(lua_State *L)
+{
+	const struct lobject *object = luaL_checkudata(L, 1, OBJECT_CLASS);
+	bool is_live = object->owner->zone && oz_ref_handle(object->owner->zone, object->ref);
+	char text[4 * OZ_NAME_MAX + 32];
+	char *name = oz_printable(!is_live ? "gone" : object->type ? object->type->name : "object");
+
+	snprintf(text, sizeof(text), "%s: %#x", name ?: "", (oz_handle)object->ref);
+	free(name);
+	lua_pushstring(L, text);
+	return 1;
+}
+
+const luaL_Reg ozl_object_metamethods[] = {
+	{ "__index", object_index }, { "__newindex", object_newindex }, { "__pairs", object_pairs },
+	{ "__tostring", object_tostring }, { NULL, NULL },
+};
+
+/* A new object's bytes, from the table at @index; NULL for nil. They stay on the stack. */
+const void *ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type id)
+{
+	const struct oz_type_info *type = oz_type_get(owner->zone, id);
+	char *bytes;
+
+	if (lua_isnoneornil(L, index))
+		return NULL;
+	luaL_checktype(L, index, LUA_TTABLE);
+	bytes = memset(lua_newuserdatauv(L, type->size, 0), 0, type->size);
+	push_fields(L, owner, id);
+	for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 2)) {
+		struct slot slot = { .owner = owner, .noun = "field" };
+
+		lua_pushvalue(L, -2);
+		lua_rawget(L, -4);
+		slot.field = lua_touserdata(L, -1);
+		if (!slot.field)
+			raise_no_field(L, type, -3);
+		ozl_encode(L, &slot, lua_gettop(L) - 1, bytes + slot.field->offset);
+	}
+	return bytes;
+}
+
+static int zone_new(lua_State *L)
+{
+	static const char *const lives[] = { "unowned", "owned", NULL };
+	struct lzone *owner = ozl_check_zone(L);
+	oz_type type = ozl_check_type(L, 2, owner);
+	bool is_owned = luaL_checkoption(L, 4, lives[0], lives);
+	const void *contents = ozl_check_contents(L, 3, owner, type);
+	oz_handle object = oz_type_alloc(owner->zone, type, is_owned ? OZ_OWNED : 0);
+	oz_ref ref = object ? oz_ref_of(owner->zone, object) : 0;
+
+	if (!ref)
+		ozl_raise_last(L);
+	if (contents)
+		memcpy(oz_ptr(owner->zone, object), contents, oz_type_get(owner->zone, type)->size);
+	ozl_push_object(L, owner, ref);
+	return 1;
+}
+
+static int zone_free(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+
+	if (!lua_isnil(L, 2) && oz_ref_free(owner->zone, check_own(L, 2, owner)->ref))
+		ozl_raise_last(L);
+	return 0;
+}
+
+static int zone_alive(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+
+	lua_pushboolean(L, !lua_isnil(L, 2) && oz_ref_handle(owner->zone, check_own(L, 2, owner)->ref));
+	return 1;
+}
+
+static int zone_object(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	lua_Integer handle = luaL_checkinteger(L, 2);
+
+	if (handle != (oz_handle)handle || !ozl_push_object_at(L, owner, (oz_handle)handle))
+		lua_pushnil(L);
+	return 1;
+}
+
+struct listing {
+	lua_State *L;
+	struct oz_zone *zone;
+	lua_Integer count;
+};
+
+/* The library holds nothing during a visit, so an error may leave from here. */
+static int list_object(oz_handle object, void *arg)
+{
+	struct listing *listing = arg;
+
+	lua_pushinteger(listing->L, (lua_Integer)oz_ref_of(listing->zone, object));
+	lua_rawseti(listing->L, -2, ++listing->count);
+	return 0;
+}
+
+/* Its upvalues are the zone, a list of refs, and how many of them are done. */
+static int next_listed(lua_State *L)
+{
+	struct lzone *owner = lua_touserdata(L, lua_upvalueindex(1));
+	lua_Integer done = lua_tointeger(L, lua_upvalueindex(3));
+	struct oz_zone *zone = ozl_open_zone(L, owner);
+	oz_ref ref;
+
+	do {
+		if (lua_rawgeti(L, lua_upvalueindex(2), ++done) == LUA_TNIL)
+			return 0;
+		ref = (oz_ref)lua_tointeger(L, -1);
+		lua_pop(L, 1);
+	} while (!oz_ref_handle(zone, ref));
+
+	lua_pushinteger(L, done);
+	lua_replace(L, lua_upvalueindex(3));
+	ozl_push_object(L, owner, ref);
+	return 1;
+}
+
+static int zone_objects(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	oz_type type = lua_isnoneornil(L, 2) ? 0 : ozl_check_type(L, 2, owner);
+
+	lua_settop(L, 1);
+	lua_newtable(L);
+	if (oz_object_foreach(owner->zone, type, list_object, &(struct listing){ L, owner->zone, 0 }))
+		ozl_raise_last(L);
+	lua_pushinteger(L, 0);
+	lua_pushcclosure(L, next_listed, 3);
+	return 1;
+}
+
+const luaL_Reg ozl_object_methods[] = {
+	{ "new", zone_new }, { "free", zone_free }, { "alive", zone_alive }, { "object", zone_object },
+	{ "objects", zone_objects }, { NULL, NULL },
+};

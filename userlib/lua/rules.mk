@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+# The Lua module, and what runs it in a guest. Included by the top Makefile.
+
+.PHONY: lua
+
+# A tree with Debian's Lua 5.4 packages of both widths in it. / will do, where they are installed.
+LUA_ROOT ?= $(BUILD)/lua-root
+WIDTH_x86_64 := 64
+WIDTH_i386 := 32
+TRIPLET_x86_64 := x86_64-linux-gnu
+TRIPLET_i386 := i386-linux-gnu
+lua_flags = -isystem $(LUA_ROOT)/usr/include/lua5.4 -idirafter $(LUA_ROOT)/usr/include/$(TRIPLET_$(1))
+
+LUA_SOURCES := $(wildcard userlib/lua/*.c)
+LUA_MODULES := $(call both,lua/objzone.so libobjzone-lua.a)
+LUA_GUEST := $(call both,lua/objzone.so lua/lua5.4 libreadline.so.8 libtinfo.so.6) \
+	x86_64/lua32 x86_64/lua64
+
+lua: $(call built,$(LUA_MODULES))
+
+$(BUILD)/lua-root:
+	@mkdir -p $(@D) && lua=$$($(VM)/fetch.sh lua) && ln -sfn "$$lua/root" $@
+
+define lua_rules
+$(1)/obj/userlib/lua/%.o: LOCAL_FLAGS := $(LIB_FLAGS) $(call lua_flags,$(2))
+$(LUA_SOURCES:%.c=$(1)/obj/%.o): | $(LUA_ROOT)
+
+$(1)/libobjzone-lua.a: $(LUA_SOURCES:%.c=$(1)/obj/%.o)
+	$$(archive)
+
+# Lua's own functions come from the interpreter.
+$(1)/lua/objzone.so: private LOCAL_LIBS := -shared
+$(1)/lua/objzone.so: $(LUA_SOURCES:%.c=$(1)/obj/%.o) $(1)/libobjzone.so
+	$$(link)
+
+$(1)/lua/lua5.4: | $(LUA_ROOT)
+	$$(call quiet,CP) cp $(LUA_ROOT)/usr/bin/$(TRIPLET_$(2))-lua5.4 $$@
+$(1)/libreadline.so.8 $(1)/libtinfo.so.6: | $(LUA_ROOT)
+	$$(call quiet,CP) cp $(LUA_ROOT)/lib/$(TRIPLET_$(2))/$$(@F) $$@
+
+$(BUILD)/x86_64/lua$(WIDTH_$(2)):
+	$$(call quiet,GEN) printf '#!/bin/sh\nLUA_CPATH="%s/?.so" exec %s/lua5.4 "$$$$@"\n' \
+		/opt/objzone/$(2)/lua /opt/objzone/$(2)/lua >$$@ && chmod +x $$@
+endef
+
+$(foreach arch,$(ARCHES),$(eval $(call lua_rules,$(BUILD)/$(arch),$(arch))))

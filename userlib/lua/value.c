@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+/* Single values of each kind, to and from Lua. Nothing is coerced, rounded to an integer or cut. */
+#include <float.h>
+#include <math.h>
+
+#include "binding.h"
+
+static const char *const axes[] = { "x", "y", "z" };
+
+static void push_vector(lua_State *L, const struct oz_vec3 *vector)
+{
+	const float parts[] = { vector->x, vector->y, vector->z };
+
+	lua_createtable(L, 0, 3);
+	for (int axis = 0; axis < 3; axis++) {
+		lua_pushnumber(L, parts[axis]);
+		lua_setfield(L, -2, axes[axis]);
+	}
+}
+
+void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value)
+{
+	switch (kind) {
+	case OZ_I8:
+		return lua_pushinteger(L, value->i8);
+	case OZ_U8:
+		return lua_pushinteger(L, value->u8);
+	case OZ_I16:
+		return lua_pushinteger(L, value->i16);
+	case OZ_U16:
+		return lua_pushinteger(L, value->u16);
+	case OZ_I32:
+		return lua_pushinteger(L, value->i32);
+	case OZ_U32:
+		return lua_pushinteger(L, value->u32);
+	case OZ_I64:
+	case OZ_U64:
+		return lua_pushinteger(L, value->i64);
+	case OZ_FLOAT:
+		return lua_pushnumber(L, value->f32);
+	case OZ_DOUBLE:
+		return lua_pushnumber(L, value->f64);
+	case OZ_BOOL:
+		return lua_pushboolean(L, value->flag);
+	case OZ_VEC3:
+		return push_vector(L, &value->vec3);
+	case OZ_STRING:
+		return (void)lua_pushstring(L, value->string);
+	case OZ_HANDLE:
+		if (!value->handle)
+			lua_pushnil(L);
+		else if (!ozl_push_object_at(L, owner, value->handle))
+			lua_pushinteger(L, value->handle);
+		return;
+	case OZ_REF:
+		return ozl_push_object(L, owner, value->ref);
+	default:
+		return ozl_push_symbol(L, owner, value->function);
+	}
+}
+
+static __attribute__((noreturn)) void raise_type(lua_State *L, const struct slot *slot, int index,
+						 const char *wanted)
+{
+	const char *given = luaL_typename(L, index);
+
+	if (lua_type(L, index) == LUA_TUSERDATA && luaL_getmetafield(L, index, "__name") == LUA_TSTRING)
+		given = lua_tostring(L, -1);
+	ozl_raise_at(L, slot, "takes %s, not %s", wanted, given);
+}
+
+static lua_Integer check_integer(lua_State *L, const struct slot *slot, uint32_t kind, int index)
+{
+	/* A u64 from 2^63 up is negative in Lua, as for string.pack(). */
+	static const lua_Integer ranges[][2] = {
+		[OZ_I8] = { INT8_MIN, INT8_MAX },	[OZ_U8] = { 0, UINT8_MAX },
+		[OZ_I16] = { INT16_MIN, INT16_MAX },	[OZ_U16] = { 0, UINT16_MAX },
+		[OZ_I32] = { INT32_MIN, INT32_MAX },	[OZ_U32] = { 0, UINT32_MAX },
+		[OZ_I64] = { INT64_MIN, INT64_MAX },	[OZ_U64] = { INT64_MIN, INT64_MAX },
+	};
+	lua_Integer value;
+	int is_whole;
+
+	if (lua_type(L, index) != LUA_TNUMBER)
+		raise_type(L, slot, index, "an integer");
+	value = lua_tointegerx(L, index, &is_whole);
+	if (!is_whole)
+		ozl_raise_at(L, slot, "takes an integer, not %.14g", lua_tonumber(L, index));
+	if (value < ranges[kind][0] || value > ranges[kind][1])
+		ozl_raise_at(L, slot, "is %s, from %lld to %lld: %lld is out of range",
+			     oz_kind_name(kind), ranges[kind][0], ranges[kind][1], value);
+	return value;
+}
+
+static lua_Number check_number(lua_State *L, const struct slot *slot, int index)
+{
+	if (lua_type(L, index) != LUA_TNUMBER)
+		raise_type(L, slot, index, "a number");
+	return lua_tonumber(L, index);
+}
+
+static float check_float(lua_State *L, const struct slot *slot, int index)
+{
+	lua_Number number = check_number(L, slot, index);
+
+	if (isfinite(number) && fabs(number) > FLT_MAX)
+		ozl_raise_at(L, slot, "is float: %g is out of range", number);
+	return (float)number;
+}
+
+static struct oz_vec3 check_vector(lua_State *L, const struct slot *slot, int index)
+{
+	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
+	struct oz_vec3 vector;
+	float parts[3];
+
+	if (part && part->field->kind == OZ_VEC3 && (part->index || !part->field->count)) {
+		memcpy(&vector, ozl_address(L, part), sizeof(vector));
+		return vector;
+	}
+	if (!lua_istable(L, index))
+		raise_type(L, slot, index, "a vector");
+	for (int axis = 0; axis < 3; axis++) {
+		if (ozl_get(L, index, axes[axis]) == LUA_TNIL) {
+			lua_pop(L, 1);
+			if (lua_rawgeti(L, index, axis + 1) == LUA_TNIL)
+				ozl_raise_at(L, slot, "takes a vector, and this table has no %s", axes[axis]);
+		}
+		parts[axis] = check_float(L, slot, lua_gettop(L));
+		lua_pop(L, 1);
+	}
+	return (struct oz_vec3){ parts[0], parts[1], parts[2] };
+}
+
+static const char *check_string(lua_State *L, const struct slot *slot, int index)
+{
+	const char *string;
+	size_t length;
+
+	if (lua_type(L, index) != LUA_TSTRING)
+		raise_type(L, slot, index, "a string");
+	string = lua_tolstring(L, index, &length);
+	if (strlen(string) != length)
+		ozl_raise_at(L, slot, "cannot hold a NUL");
+	return string;
+}
+
+static oz_ref check_ref(lua_State *L, const struct slot *slot, int index, const char *wanted)
+{
+	const struct lobject *object = luaL_testudata(L, index, OBJECT_CLASS);
+
+	if (lua_isnil(L, index))
+		return 0;
+	if (!object)
+		raise_type(L, slot, index, wanted);
+	if (object->owner != slot->owner)
+		ozl_raise_at(L, slot, "cannot take an object of another zone");
+	if (!oz_ref_handle(slot->owner->zone, object->ref))
+		ozl_raise_at(L, slot, "cannot take an object that has been freed");
+	return object->ref;
+}
+
+static oz_handle check_handle(lua_State *L, const struct slot *slot, int index)
+{
+	oz_handle handle;
+
+	if (lua_type(L, index) != LUA_TNUMBER)
+		return (oz_handle)check_ref(L, slot, index, "an object, a handle or nil");
+	handle = (oz_handle)check_integer(L, slot, OZ_U32, index);
+	if (handle && !oz_ptr(slot->owner->zone, handle))
+		ozl_raise_at(L, slot, "takes a handle, and %#x is outside the zone", handle);
+	return handle;
+}
+
+static oz_symbol check_function(lua_State *L, const struct slot *slot, int index)
+{
+	const struct lsymbol *symbol = luaL_testudata(L, index, SYMBOL_CLASS);
+
+	if (lua_isnil(L, index))
+		return 0;
+	if (!symbol)
+		raise_type(L, slot, index, "what zone:import() returns, or nil");
+	if (symbol->owner != slot->owner || symbol->info->is_variable)
+		ozl_raise_at(L, slot, "takes a function of its own zone");
+	return symbol->info->symbol;
+}
+
+/* @index is positive. A string stays Lua's. */
+union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index)
+{
+	switch (kind) {
+	case OZ_FLOAT:
+		return (union oz_value){ .f32 = check_float(L, slot, index) };
+	case OZ_DOUBLE:
+		return (union oz_value){ .f64 = check_number(L, slot, index) };
+	case OZ_BOOL:
+		if (!lua_isboolean(L, index))
+			raise_type(L, slot, index, "a boolean");
+		return (union oz_value){ .flag = (uint8_t)lua_toboolean(L, index) };
+	case OZ_VEC3:
+		return (union oz_value){ .vec3 = check_vector(L, slot, index) };
+	case OZ_STRING:
+		return (union oz_value){ .string = check_string(L, slot, index) };
+	case OZ_HANDLE:
+		return (union oz_value){ .handle = check_handle(L, slot, index) };
+	case OZ_REF:
+		return (union oz_value){ .ref = check_ref(L, slot, index, "an object or nil") };
+	case OZ_FUNCTION:
+		return (union oz_value){ .function = check_function(L, slot, index) };
+	default:
+		/* Little-endian, so this sets the narrower members too. */
+		return (union oz_value){ .i64 = check_integer(L, slot, kind, index) };
+	}
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/* A zone as a Lua value, and the classes of what belongs to one. */
+#include "binding.h"
+
+/* Each function gets the class as its upvalue. Scripts cannot reach the class itself. */
+void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions)
+{
+	luaL_newmetatable(L, class);
+	lua_pushstring(L, class);
+	lua_setfield(L, -2, "__metatable");
+	if (ozl_get(L, -1, "__index") == LUA_TNIL) {
+		lua_newtable(L);
+		lua_setfield(L, -3, "__index");
+	}
+	lua_pop(L, 1);
+
+	for (; functions->name; functions++) {
+		if (strncmp(functions->name, "__", 2) != 0)
+			ozl_get(L, -1, "__index");
+		else
+			lua_pushvalue(L, -1);
+		lua_pushvalue(L, -2);
+		lua_pushcclosure(L, functions->func, 1);
+		lua_setfield(L, -2, functions->name);
+		lua_pop(L, 1);
+	}
+	lua_pop(L, 1);
+}
+
+/* At the first argument. */
+struct lzone *ozl_check_zone(lua_State *L)
+{
+	struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
+
+	ozl_open_zone(L, owner);
+	return owner;
+}
+
+void ozl_push_table(lua_State *L, struct lzone *owner, int which)
+{
+	lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
+	lua_getiuservalue(L, -1, which);
+	lua_remove(L, -2);
+}
+
+/* A value that keeps @owner from being collected. The caller fills it in. */
+void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values, const char *class)
+{
+	void *value = lua_newuserdatauv(L, size, user_values);
+
+	lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
+	lua_setiuservalue(L, -2, 1);
+	luaL_setmetatable(L, class);
+	return value;
+}
+
+/* Also the finalizer, which for an open zone runs only in lua_close(). */
+static int zone_release(lua_State *L)
+{
+	struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
+	struct oz_zone *zone = owner->zone;
+
+	if (zone)
+		ozl_withdraw_all(L, owner);
+	owner->zone = NULL;
+	lua_pushnil(L);
+	lua_rawsetp(L, LUA_REGISTRYINDEX, owner);
+	if (zone && owner->is_lent) {
+		lua_pushnil(L);
+		lua_rawsetp(L, LUA_REGISTRYINDEX, zone);
+	} else {
+		oz_close(zone);
+	}
+	return 0;
+}
+
+static int zone_close(lua_State *L)
+{
+	const struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
+
+	if (owner->calls)
+		ozl_raise(L, "cannot close the zone from inside a linked call");
+	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
+		ozl_raise(L, "cannot close the zone from inside a finalizer");
+	return zone_release(L);
+}
+
+static int zone_client_id(lua_State *L)
+{
+	lua_pushinteger(L, oz_client_id(ozl_check_zone(L)->zone));
+	return 1;
+}
+
+static void define_classes(lua_State *L)
+{
+	static const luaL_Reg finalizer[] = { { "__gc", zone_release }, { NULL, NULL } };
+	static const luaL_Reg own[] = {
+		{ "close", zone_close }, { "__close", zone_close }, { "client_id", zone_client_id },
+		{ NULL, NULL },
+	};
+	static const luaL_Reg *const methods[] = {
+		own, ozl_export_methods, ozl_link_methods, ozl_lock_methods, ozl_name_methods,
+		ozl_object_methods, ozl_slot_methods, ozl_type_methods, finalizer, NULL,
+	};
+
+	/* The finalizer comes last, so it shows that no lack of memory cut this short. */
+	bool are_defined = luaL_getmetatable(L, ZONE_CLASS) != LUA_TNIL && ozl_get(L, -1, "__gc") != LUA_TNIL;
+
+	if (are_defined)
+		return;
+	ozl_define_class(L, OBJECT_CLASS, ozl_object_metamethods);
+	ozl_define_class(L, PART_CLASS, ozl_part_metamethods);
+	ozl_define_class(L, SYMBOL_CLASS, ozl_symbol_metamethods);
+	ozl_define_class(L, GUARD_CLASS, ozl_guard_methods);
+	for (const luaL_Reg *const *functions = methods; *functions; functions++)
+		ozl_define_class(L, ZONE_CLASS, *functions);
+}
+
+/* Push a zone that is not open yet. After this, ozl_attach() needs no memory. */
+struct lzone *ozl_new_zone(lua_State *L)
+{
+	int top = lua_gettop(L);
+	struct lzone *owner;
+
+	luaL_checkstack(L, LUA_MINSTACK, NULL);
+	define_classes(L);
+	lua_settop(L, top);
+
+	owner = lua_newuserdatauv(L, sizeof(*owner), ZONE_EXPORTS);
+	lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+	*owner = (struct lzone){ .thread = lua_tothread(L, -1), .timeout_ms = -1 };
+	lua_pop(L, 1);
+	luaL_setmetatable(L, ZONE_CLASS);
+
+	for (int which = ZONE_VALUES; which <= ZONE_EXPORTS; which++) {
+		lua_newtable(L);
+		if (which == ZONE_VALUES) {
+			lua_createtable(L, 0, 1);
+			lua_pushliteral(L, "v");
+			lua_setfield(L, -2, "__mode");
+			lua_setmetatable(L, -2);
+		}
+		lua_setiuservalue(L, -2, which);
+	}
+	lua_pushvalue(L, -1);
+	lua_rawsetp(L, LUA_REGISTRYINDEX, owner);
+	return owner;
+}
+
+/* Open @owner on @zone; or, if that is NULL, let it be collected. */
+void ozl_attach(lua_State *L, struct lzone *owner, struct oz_zone *zone)
+{
+	owner->zone = zone;
+	if (zone) {
+		owner->is_readonly = oz_flags(zone) & OZ_RDONLY;
+	} else {
+		lua_pushnil(L);
+		lua_rawsetp(L, LUA_REGISTRYINDEX, owner);
+	}
+}
+
+void oz_lua_push_zone(lua_State *L, struct oz_zone *zone)
+{
+	struct lzone *owner;
+
+	if (lua_rawgetp(L, LUA_REGISTRYINDEX, zone) != LUA_TNIL)
+		return;
+	lua_pop(L, 1);
+	owner = ozl_new_zone(L);
+	lua_pushvalue(L, -1);
+	lua_rawsetp(L, LUA_REGISTRYINDEX, zone);
+	owner->is_lent = true;
+	ozl_attach(L, owner, zone);
+}
