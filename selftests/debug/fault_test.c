@@ -75,6 +75,7 @@ static void fail_each(struct __test_metadata *_metadata, int (*attempt)(struct s
 		}
 		ASSERT_TRUE(left[0] == '0' || ret >= 0);
 		oz_remove("new");
+		oz_remove("old");
 		close_range(trigger + 1, ~0U, 0);
 	}
 	EXPECT_GE(failures, least_failures);

@@ -178,7 +178,7 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 	case OBJZONE_IOC_NAME_ADD:
 	case OBJZONE_IOC_NAME_REMOVE:
 		block = some_block(fuzzer, fd);
-		arg->entry = (struct objzone_entry){ 0, block.handle, block.serial, below(fuzzer, 2),
+		arg->entry = (struct objzone_entry){ 0, block.handle, block.serial, below(fuzzer, 4),
 						     !below(fuzzer, 4), { (char)('a' + count) } };
 		break;
 	case OBJZONE_IOC_RESTORE:
@@ -240,7 +240,8 @@ static void issue(struct fuzzer *fuzzer, int fd, struct command *command)
 	compose(fuzzer, fd, command->number, &arg);
 	if (!below(fuzzer, 4))
 		mutate(fuzzer, command->number, &arg);
-	ret = call(fd, command->number, _IOC_SIZE(command->number) && below(fuzzer, 50) ? &arg : NULL);
+	/* Now and then, an argument is missing, or is given where none is taken. */
+	ret = call(fd, command->number, !_IOC_SIZE(command->number) == !below(fuzzer, 50) ? &arg : NULL);
 	*(ret < 0 ? &command->refused : &command->accepted) += 1;
 	if (!ret && command->number == OBJZONE_IOC_MINT)
 		replace_client(fuzzer, arg.mint.fd);
@@ -324,8 +325,10 @@ int main(void)
 		printf("%-12s %9u %9u\n", commands[i].name, accepted, refused);
 		reached_all &= accepted && refused;
 	}
+	fflush(stdout);
 	MUST(peer_succeeds(peers[0]) && peer_succeeds(peers[1]));
-	MUST(raw_clear(lasting) && reached_all);
+	MUST(raw_clear(lasting));
+	MUST(reached_all);
 
 	while (!call(unbound, OBJZONE_IOC_NEXT_ZONE, &zone))
 		MUST(!call(unbound, OBJZONE_IOC_REMOVE, zone.name));
