@@ -54,6 +54,11 @@ struct oz_mapping {
 	uint32_t size;
 };
 
+/* For them too: what they do beyond the mapping, which in a view is everywhere. */
+OZ_API __attribute__((cold)) void *oz_ptr_unmapped(const struct oz_zone *zone, oz_handle handle);
+OZ_API __attribute__((cold, pure)) oz_handle oz_handle_unmapped(const struct oz_zone *zone,
+								const void *ptr);
+
 /**
  * oz_open() - open or create a zone, and map it
  * @name: one of this user's zones, or NULL for the default zone, which is
@@ -178,19 +183,22 @@ OZ_API int oz_trim(struct oz_zone *zone);
  * @zone: the zone
  * @handle: of an object or of any byte in one
  *
- * Return: the address, or NULL if @handle is 0 or outside the zone.
+ * Return: the address; NULL for 0; or NULL with errno ERANGE (outside the zone) or
+ * ENOTSUP (a view).
  */
 OZ_API inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle)
 {
 	const struct oz_mapping *mapping = (const struct oz_mapping *)(const void *)zone;
 
-	return handle - 1 < mapping->size ? mapping->base + (handle - 1) : NULL;
+	if (handle - 1 < mapping->size)
+		return mapping->base + (handle - 1);
+	return handle ? oz_ptr_unmapped(zone, handle) : NULL;
 }
 
 /**
  * oz_handle_of() - the handle of an address in this process
  * @zone: the zone
- * @ptr: any address
+ * @ptr: any address; in a view, a pinned one
  *
  * Return: the handle, or 0 if @ptr is outside the zone.
  */
@@ -199,7 +207,7 @@ OZ_API inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr
 	const struct oz_mapping *mapping = (const struct oz_mapping *)(const void *)zone;
 	uintptr_t offset = (uintptr_t)ptr - (uintptr_t)mapping->base;
 
-	return offset < mapping->size ? (oz_handle)offset + 1 : 0;
+	return offset < mapping->size ? (oz_handle)offset + 1 : oz_handle_unmapped(zone, ptr);
 }
 
 /**
@@ -250,7 +258,7 @@ OZ_API uint32_t oz_client_id(const struct oz_zone *zone);
  * oz_flags() - how a zone is open
  * @zone: the zone
  *
- * Return: those of OZ_RDONLY, OZ_EXACT and OZ_COMMIT that hold.
+ * Return: those of OZ_RDONLY, OZ_EXACT, OZ_COMMIT, OZ_VIEW and OZ_VIEW_DEBUG that hold.
  */
 OZ_API unsigned int oz_flags(const struct oz_zone *zone);
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A zone as a Lua value, and the classes of what belongs to one. */
+#include <objzone/view.h>
+
 #include "binding.h"
 
 /* Each function gets the class as its upvalue. Scripts cannot reach the class itself. */
@@ -163,6 +165,8 @@ void oz_lua_push_zone(lua_State *L, struct oz_zone *zone)
 {
 	struct lzone *owner;
 
+	if (oz_flags(zone) & OZ_VIEW)
+		ozl_raise(L, "scripts need the whole zone mapped, and this is a view");
 	if (lua_rawgetp(L, LUA_REGISTRYINDEX, zone) != LUA_TNIL)
 		return;
 	lua_pop(L, 1);

@@ -3,16 +3,11 @@
  * Allocating and freeing. On the fast paths one write to the header's word is
  * the whole change, so a process that is killed has either made it or not.
  */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "cache.h"
+#include "view.h"
 
 #define fast_path	static inline __attribute__((always_inline))
 #define slow_path	static __attribute__((noinline))
-
-/* From this size on, clearing drops pages, so that a large object stays sparse. */
-#define SPARSE_ZERO_SIZE (256U << 10)
 
 /* The bin's next block, if there is one and it is still ours. */
 fast_path oz_handle bin_peek(const struct oz_zone *zone, const struct oz_bin *bin)
@@ -38,23 +33,6 @@ fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_
 		      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
 }
 
-static void clear_payload(struct oz_zone *zone, oz_handle object, size_t size)
-{
-	char *start = oz_ptr(zone, object);
-
-	if (size >= SPARSE_ZERO_SIZE && !(zone->flags & OZ_COMMIT)) {
-		size_t page = (size_t)getpagesize();
-		size_t head = -(uintptr_t)start % page, whole = (size - head) / page * page;
-
-		if (!madvise(start + head, whole, MADV_REMOVE)) {
-			memset(start, 0, head);
-			start += head + whole;
-			size -= head + whole;
-		}
-	}
-	memset(start, 0, size);
-}
-
 static void fail_alloc(struct oz_zone *zone, int error, size_t size)
 {
 	struct objzone_stat stat;
@@ -62,7 +40,7 @@ static void fail_alloc(struct oz_zone *zone, int error, size_t size)
 	if (error == EFBIG)
 		oz_fail(error,
 			"cannot allocate %zu bytes: the whole zone has only %u, headers included",
-			size, zone->mapping.size);
+			size, zone->size);
 	else if (error == ENOSPC && !oz_device_call(zone, OBJZONE_IOC_STAT, &stat))
 		oz_fail(error,
 			"cannot allocate %zu bytes and a 16-byte header: %llu bytes are free and the largest gap has %llu; free objects, or size the zone with oz_size_for()",
@@ -86,8 +64,10 @@ oz_handle oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, 
 		fail_alloc(zone, -ret, size);
 		return 0;
 	}
-	if (flags & OZ_ZERO)
-		clear_payload(zone, args.handle, size);
+	if (flags & OZ_ZERO && oz_bytes_clear(zone, args.handle, size)) {
+		oz_ref_discard(zone, (oz_ref)args.serial << 32 | args.handle);
+		return 0;
+	}
 	return args.handle;
 }
 

@@ -209,12 +209,12 @@ int oz_call_until(struct oz_port *port, const struct oz_message *request, struct
 	int ret;
 
 	if (oz_enrol(port->zone, "call a port") || oz_message_check(port, request, highest_op, &gift)) {
-		oz_gift_discard(port->zone, gift);
+		oz_ref_discard(port->zone, gift);
 		return -1;
 	}
 	ret = post(port, request, gift, false, waiter, &call);
 	if (ret) {
-		oz_gift_discard(port->zone, gift);
+		oz_ref_discard(port->zone, gift);
 		return oz_port_fail(port, -ret, "call");
 	}
 	if (waiter->meanwhile)

@@ -67,12 +67,15 @@ int oz_device_map_anchor(struct oz_zone *zone)
 	return zone->anchor ? 0 : -errno;
 }
 
+void *oz_device_map_range(const struct oz_zone *zone, uint32_t offset, uint32_t length)
+{
+	return map(zone, length, PROT_READ | (zone->flags & OZ_RDONLY ? 0 : PROT_WRITE), offset);
+}
+
 /* After a failure too, oz_device_unmap() cleans up. */
 int oz_device_map(struct oz_zone *zone, const struct objzone_info *info)
 {
-	zone->mapping.size = (uint32_t)info->zone.size;
-	zone->mapping.base = map(zone, zone->mapping.size,
-				 PROT_READ | (zone->flags & OZ_RDONLY ? 0 : PROT_WRITE), 0);
+	zone->mapping = (struct oz_mapping){ oz_device_map_range(zone, 0, zone->size), zone->size };
 	if (!zone->mapping.base)
 		return -errno;
 

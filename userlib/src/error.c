@@ -41,7 +41,7 @@ int oz_fail_flags(const char *function, unsigned int flags)
 int oz_fail_mapping(uint64_t size)
 {
 	return oz_fail(ENOMEM,
-		       "a zone of %llu bytes does not fit in this %zu-bit process's address space: use a smaller zone",
+		       "a zone of %llu bytes does not fit in this %zu-bit process's address space: open it as a view, with oz_view_open() or oz_view_load()",
 		       (unsigned long long)size, 8 * sizeof(void *));
 }
 
@@ -101,7 +101,7 @@ int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handl
 		if (!object)
 			return oz_fail(error, "cannot %s: that is the NULL handle", whole_action);
 		return oz_fail(error, "cannot %s: the zone has only %#x bytes", whole_action,
-			       zone->mapping.size);
+			       zone->size);
 	case ENOENT:
 		return oz_fail(error, "cannot %s: it has been freed, or was never allocated",
 			       whole_action);

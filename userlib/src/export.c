@@ -39,7 +39,8 @@ static uint32_t claim(struct oz_zone *zone, struct oz_link_item *item, struct oz
 static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t place, oz_ref object,
 		     oz_function *function, void *arg)
 {
-	struct oz_binding *binding = oz_binding_of(zone, item);
+	OZ_SCOPED_PIN(pin);
+	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
 	struct oz_export *export = &item->export;
 	int cancel_state;
 	uint32_t rival;
@@ -104,7 +105,8 @@ int oz_link_export_variable(struct oz_zone *zone, const char *name, const char *
 /* Let no more calls begin. Needs oz_lock(). */
 static void shut(struct oz_zone *zone, struct oz_link_item *item)
 {
-	struct oz_binding *binding = oz_binding_of(zone, item);
+	OZ_SCOPED_PIN(pin);
+	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
 	uint64_t word = binding ? binding->word.whole : 0;
 
 	if (binding && word >> 32 == zone->client)

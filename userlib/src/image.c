@@ -224,6 +224,7 @@ struct oz_zone *oz_image_create(const struct oz_save_summary *summary)
 					     .last_client = summary->last_client,
 					     .last_serial = summary->last_serial };
 	zone->mapping = (struct oz_mapping){ base, summary->zone_size };
+	zone->size = summary->zone_size;
 	zone->stand_in = &image->stand_in;
 	return zone;
 }

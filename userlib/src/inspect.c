@@ -83,7 +83,7 @@ int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block
 	struct objzone_walk walk = { .blocks = (uintptr_t)blocks, .count = ARRAY_SIZE(blocks) };
 	int ret = 0;
 
-	while (!ret && walk.offset < zone->mapping.size) {
+	while (!ret && walk.offset < zone->size) {
 		int count = oz_device_call(zone, OBJZONE_IOC_WALK, &walk);
 
 		if (count < 0)

@@ -23,6 +23,7 @@ struct oz_frame;
 struct oz_log_kind;
 struct oz_plugin;
 struct oz_port;
+struct oz_view;
 
 /**
  * struct oz_log - the types or symbols that this process has read; changed under oz_lock()
@@ -71,17 +72,19 @@ struct oz_stand_in {
 
 /**
  * struct oz_zone - one client of a zone, and its mappings
- * @mapping: the zone; first, for the public inline functions
+ * @mapping: the zone, or empty in a view; first, for the public inline functions
  * @block_map: the module's read-only map, or NULL if its format is unknown
  * @thread_offset: from any thread's thread pointer to its oz_thread. With it,
  *	position-independent code needs no global offset table on the fast paths.
+ * @size: of the zone
+ * @view: or NULL. A view has no @block_map.
  * @block_map_bytes: the length of that mapping
  * @anchor: the zone's status. The mapping keeps the client alive whatever happens to @fd.
  * @fd: the client, or -1 once it is known to be lost
  * @fork_error: why this child of fork() has no client, or 0
  * @id: the module's id for the zone
  * @client: the module's id for the client
- * @flags: OZ_RDONLY, OZ_EXACT, OZ_COMMIT
+ * @flags: as oz_flags() gives them
  * @stand_in: NULL if there is a real client
  * @types: those read so far
  * @symbols: likewise
@@ -102,6 +105,8 @@ struct oz_zone {
 	struct oz_mapping mapping;
 	const unsigned char *block_map;
 	uintptr_t thread_offset;
+	uint32_t size;
+	struct oz_view *view;
 	size_t block_map_bytes;
 	const struct oz_status *anchor;
 	atomic_int fd;
@@ -159,6 +164,7 @@ int oz_device_call(struct oz_zone *zone, unsigned int command, void *arg);
 int oz_device_mint(int fd, bool readonly, uint32_t *client);
 bool oz_device_is_ours(const struct oz_zone *zone);
 int oz_device_map(struct oz_zone *zone, const struct objzone_info *info);
+void *oz_device_map_range(const struct oz_zone *zone, uint32_t offset, uint32_t length);
 int oz_device_map_anchor(struct oz_zone *zone);
 void oz_device_unmap(struct oz_zone *zone);
 
@@ -166,6 +172,8 @@ void oz_device_unmap(struct oz_zone *zone);
 int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);
 int oz_entry_aim(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object);
 int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry);
+int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
+			    uint32_t size);
 
 /* error.c */
 int oz_fail(int error, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
@@ -185,6 +193,7 @@ int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block
 	    void *arg);
 
 /* object.c */
+void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
 int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
 
@@ -210,7 +219,9 @@ int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind)
 /* zone.c */
 struct oz_zone *oz_zone_alloc(unsigned int flags);
 int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags);
-struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags);
+struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags, size_t budget);
+struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget);
+int oz_view_check(size_t budget);
 int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
 
 #endif /* OZ_INTERNAL_H */

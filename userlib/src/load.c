@@ -26,32 +26,40 @@ static int read_summary(struct oz_stream *stream, struct oz_save_summary *summar
 	return 0;
 }
 
+static int read_piece(void *bytes, size_t size, void *stream)
+{
+	return oz_stream_read(stream, bytes, size);
+}
+
 /* Put the next object in place, at or above @end, and advance that. */
 static int read_object(struct oz_stream *stream, struct oz_zone *zone, uint64_t *end,
 		       struct objzone_extent *extent)
 {
 	struct oz_save_object object;
 	struct oz_header *header;
+	OZ_SCOPED_PIN(pin);
 
 	if (oz_stream_read(stream, &object, sizeof(object)))
 		return -1;
-	if (!oz_may_be_object(zone, object.handle) || oz_block_offset(object.handle) < *end ||
-	    object.size > zone->mapping.size)
+	if (oz_block_offset(object.handle) % OBJZONE_GRANULE || oz_block_offset(object.handle) < *end ||
+	    oz_block_offset(object.handle) >= zone->size || object.size > zone->size)
 		return fail_malformed(stream, "an object is out of place");
 	if (object.type == OZ_TYPE_PORT)
 		return fail_malformed(stream, "it holds a port");
 
 	*end = (uint64_t)oz_block_offset(object.handle) + objzone_block_length(object.size) +
 	       (uint64_t)object.slack * OBJZONE_GRANULE;
-	if (*end > zone->mapping.size)
+	if (*end > zone->size)
 		return fail_malformed(stream, "an object ends outside the zone");
 	*extent = (struct objzone_extent){ object.handle,
 					   (uint32_t)*end - oz_block_offset(object.handle) };
 
-	header = oz_header(zone, object.handle);
+	header = oz_pin(zone, object.handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
+	if (!header)
+		return -1;
 	oz_pair_store(&header->fields, oz_fields(object.handle, object.size, object.type, object.serial));
 	oz_pair_store(&header->word, objzone_word(OBJZONE_STATE_LIVE, 0, object.serial));
-	return oz_stream_read(stream, header + 1, object.size);
+	return oz_pieces_visit(zone, object.handle, object.size, read_piece, stream);
 }
 
 static int read_objects(struct oz_stream *stream, struct oz_zone *zone, uint32_t left)
@@ -131,7 +139,8 @@ static int read_body(struct oz_stream *stream, struct oz_zone *zone,
 }
 
 /* Returns a zone that holds the whole save, or NULL. */
-static struct oz_zone *read_save(struct oz_stream *stream, bool as_image, unsigned int flags)
+static struct oz_zone *read_save(struct oz_stream *stream, bool as_image, unsigned int flags,
+				 size_t budget)
 {
 	struct oz_save_summary summary;
 	struct oz_zone *zone;
@@ -144,7 +153,7 @@ static struct oz_zone *read_save(struct oz_stream *stream, bool as_image, unsign
 					       .flags = OZ_PRIVATE | (flags & OZ_COMMIT),
 					       .last_client = summary.last_client,
 					       .last_serial = summary.last_serial,
-				       }, flags & OZ_EXACT);
+				       }, flags & (OZ_EXACT | OZ_VIEW_DEBUG), budget);
 	if (zone && (read_body(stream, zone, &summary) || (as_image && oz_image_seal(zone)))) {
 		oz_close(zone);
 		return NULL;
@@ -152,7 +161,8 @@ static struct oz_zone *read_save(struct oz_stream *stream, bool as_image, unsign
 	return zone;
 }
 
-static struct oz_zone *read_source(int fd, const char *path, bool as_image, unsigned int flags)
+static struct oz_zone *read_source(int fd, const char *path, bool as_image, unsigned int flags,
+				   size_t budget)
 {
 	struct oz_stream *stream = oz_stream_create(fd, "load", path);
 	struct oz_zone *zone = NULL;
@@ -165,7 +175,7 @@ static struct oz_zone *read_source(int fd, const char *path, bool as_image, unsi
 	if (path && stream->fd < 0)
 		oz_stream_fail(stream, errno, NULL);
 	else
-		zone = read_save(stream, as_image, flags);
+		zone = read_save(stream, as_image, flags, budget);
 
 	if (zone && path && read(stream->fd, &extra, 1) > 0) {
 		oz_stream_fail(stream, EBADMSG,
@@ -179,23 +189,27 @@ static struct oz_zone *read_source(int fd, const char *path, bool as_image, unsi
 	return zone;
 }
 
-static struct oz_zone *load(int fd, const char *path, const char *name, unsigned int flags)
+static struct oz_zone *load(int fd, const char *path, const char *name, unsigned int flags,
+			    size_t budget)
 {
+	unsigned int unknown = oz_flags_besides_view(flags, budget) & ~LOAD_FLAGS;
 	struct oz_zone *loader, *zone;
 	struct objzone_bind wanted;
 
-	if (flags & ~LOAD_FLAGS) {
-		oz_fail_flags("a load", flags & ~LOAD_FLAGS);
+	if (unknown) {
+		oz_fail_flags("a load", unknown);
 		return NULL;
 	}
 	if (oz_bind_init(&wanted, name, flags & (OZ_PRIVATE | OZ_KEEP)))
 		return NULL;
 
-	loader = read_source(fd, path, false, flags);
-	/* A 32-bit process may have no room for the zone twice. */
-	if (loader && flags & OZ_RDONLY)
+	loader = read_source(fd, path, false, flags, budget);
+	zone = loader;
+	if (loader && flags & OZ_RDONLY) {
+		/* A 32-bit process may have no room for the zone twice. */
 		oz_device_unmap(loader);
-	zone = loader && flags & OZ_RDONLY ? oz_open_fd(loader->fd, OZ_RDONLY) : loader;
+		zone = oz_zone_adopt(loader->fd, flags & (OZ_RDONLY | OZ_VIEW_DEBUG), budget);
+	}
 	if (zone && !(flags & OZ_PRIVATE) && oz_zone_publish(loader, &wanted)) {
 		if (zone != loader)
 			oz_close(zone);
@@ -208,15 +222,20 @@ static struct oz_zone *load(int fd, const char *path, const char *name, unsigned
 
 struct oz_zone *oz_load(const char *path, const char *name, unsigned int flags)
 {
-	return load(-1, path, name, flags);
+	return load(-1, path, name, flags, 0);
 }
 
 struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags)
 {
-	return load(fd, NULL, name, flags);
+	return load(fd, NULL, name, flags, 0);
+}
+
+struct oz_zone *oz_view_load(const char *path, const char *name, unsigned int flags, size_t budget)
+{
+	return oz_view_check(budget) ? NULL : load(-1, path, name, flags, budget);
 }
 
 struct oz_zone *oz_save_open(const char *path)
 {
-	return read_source(-1, path, true, 0);
+	return read_source(-1, path, true, 0, 0);
 }

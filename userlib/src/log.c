@@ -72,6 +72,8 @@ static int read_item(struct oz_zone *zone, struct oz_log *log, uint32_t id)
 {
 	const struct oz_log_kind *kind = log->kind;
 	struct objzone_block record;
+	OZ_SCOPED_PIN(pin);
+	char *bytes;
 	void *item;
 	int ret;
 
@@ -85,8 +87,10 @@ static int read_item(struct oz_zone *zone, struct oz_log *log, uint32_t id)
 	if (ret)
 		return oz_fail_call(zone, -ret, "read the zone's records");
 
-	item = kind->read(zone, id, (char *)oz_ptr(zone, record.handle) + kind->state_size,
-			  record.size - kind->state_size);
+	bytes = oz_pin(zone, record.handle, record.size, &pin);
+	if (!bytes)
+		return -1;
+	item = kind->read(zone, id, bytes + kind->state_size, record.size - kind->state_size);
 	if (!item)
 		return errno == ENOMEM ? -1 : oz_fail(EUCLEAN, "the record of %s %u is damaged: %s",
 						      kind->noun, id, oz_last_error());
@@ -131,7 +135,9 @@ int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *it
 {
 	struct objzone_entry entry = oz_log_entry(log, id);
 	const struct oz_log_kind *kind = log->kind;
+	OZ_SCOPED_PIN(pin);
 	oz_handle record;
+	void *bytes;
 	int ret;
 
 	if (id > kind->most)
@@ -145,7 +151,12 @@ int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *it
 				kind->record_type);
 	if (!record || oz_entry_aim(zone, &entry, record))
 		return -1;
-	kind->write(item, oz_ptr(zone, record + kind->state_size));
+	bytes = oz_pin(zone, record + kind->state_size, kind->size(item), &pin);
+	if (!bytes) {
+		oz_ref_discard(zone, oz_ref_of(zone, record));
+		return -1;
+	}
+	kind->write(item, bytes);
 
 	ret = oz_entry_add_or_free(zone, &entry);
 	if (ret == -EDQUOT)

@@ -10,7 +10,7 @@
 #ifndef OZ_LOG_H
 #define OZ_LOG_H
 
-#include "internal.h"
+#include "view.h"
 
 /**
  * struct oz_log_kind - what a log holds

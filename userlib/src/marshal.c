@@ -18,6 +18,7 @@ int oz_values_pack(struct oz_zone *zone, struct oz_message *message, const uint3
 		   const union oz_value *values, uint32_t count)
 {
 	unsigned char *to = message->data + message->size;
+	OZ_SCOPED_PIN(pin);
 	uint64_t size = 0;
 
 	for (uint32_t i = 0; i < count; i++)
@@ -26,8 +27,7 @@ int oz_values_pack(struct oz_zone *zone, struct oz_message *message, const uint3
 	if (size <= OZ_MESSAGE_DATA - message->size) {
 		message->size += (uint32_t)size;
 	} else {
-		message->object = oz_alloc(zone, size < UINT32_MAX ? (size_t)size : UINT32_MAX, OZ_OWNED);
-		to = oz_ptr(zone, message->object);
+		to = oz_message_attach(zone, message, size < UINT32_MAX ? (size_t)size : UINT32_MAX, &pin);
 		if (!to)
 			return -1;
 	}
@@ -63,6 +63,7 @@ int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uin
 		     const uint32_t *kinds, union oz_value *values, uint32_t count, char **copy)
 {
 	int64_t size;
+	int ret;
 
 	*copy = NULL;
 	if (!message->object)
@@ -74,8 +75,10 @@ int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uin
 		return -1;
 	*copy = malloc((size_t)size + 1);
 	if (*copy)
-		memcpy(*copy, oz_ptr(zone, message->object), (size_t)size);
+		ret = oz_bytes_read(zone, message->object, *copy, (size_t)size) ?:
+		      unpack(*copy, (size_t)size, kinds, values, count);
+	else
+		ret = oz_fail_call(zone, ENOMEM, "copy a call's strings");
 	oz_free(zone, message->object);
-	return *copy ? unpack(*copy, (size_t)size, kinds, values, count) :
-		       oz_fail_call(zone, ENOMEM, "copy a call's strings");
+	return ret;
 }

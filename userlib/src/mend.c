@@ -9,7 +9,8 @@
 #include "log.h"
 
 /* Returns 0 or a negative errno. Sets @text to what follows the record's state, if it fits. */
-static int compare_record(struct oz_zone *zone, const struct oz_log *log, uint32_t id, void **text)
+static int compare_record(struct oz_zone *zone, const struct oz_log *log, uint32_t id, void **text,
+			  struct oz_pin *pin)
 {
 	const struct oz_log_kind *kind = log->kind;
 	const void *item = oz_log_known(log, id);
@@ -22,7 +23,9 @@ static int compare_record(struct oz_zone *zone, const struct oz_log *log, uint32
 	ret = oz_log_record_read(zone, log, id, &record);
 	if (ret || record.size != kind->state_size + size)
 		return !ret || ret == -ENOENT ? -EUCLEAN : ret;
-	*text = (char *)oz_ptr(zone, record.handle) + kind->state_size;
+	*text = oz_pin(zone, record.handle + kind->state_size, size, pin);
+	if (!*text)
+		return -errno;
 
 	wanted = malloc(size);
 	if (!wanted)
@@ -38,8 +41,9 @@ static int verify(struct oz_zone *zone, struct oz_log *log)
 	if (oz_log_update(zone, log))
 		return -1;
 	for (uint32_t id = 1; id <= log->count; id++) {
+		OZ_SCOPED_PIN(pin);
 		void *text;
-		int ret = compare_record(zone, log, id, &text);
+		int ret = compare_record(zone, log, id, &text, &pin);
 
 		if (ret == -EUCLEAN)
 			return oz_fail(EUCLEAN,
@@ -61,8 +65,9 @@ static int mend(struct oz_zone *zone, const struct oz_log *log)
 {
 	for (uint32_t id = 1; id <= log->count; id++) {
 		struct objzone_entry entry = oz_log_entry(log, id);
+		OZ_SCOPED_PIN(pin);
 		void *text;
-		int ret = compare_record(zone, log, id, &text);
+		int ret = compare_record(zone, log, id, &text, &pin);
 
 		if (!ret)
 			continue;

@@ -69,13 +69,16 @@ void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t 
 		slot->gift.whole = 0;
 }
 
-/* It may be gone with its owner. errno and the last message stay as they are. */
-void oz_gift_discard(struct oz_zone *zone, oz_ref gift)
+/* Give @message a new owned object, and pin that. */
+void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
+			struct oz_pin *pin)
 {
-	struct objzone_free request = { (oz_handle)gift, (uint32_t)(gift >> 32), OBJZONE_FREE_SERIAL, 0 };
-	int saved_errno = errno;
+	oz_handle object = oz_alloc(zone, size, OZ_OWNED);
+	void *bytes = object ? oz_pin(zone, object, size, pin) : NULL;
 
-	if (gift)
-		oz_device_call(zone, OBJZONE_IOC_FREE, &request);
-	errno = saved_errno;
+	if (bytes)
+		message->object = object;
+	else if (object)
+		oz_ref_discard(zone, oz_ref_of(zone, object));
+	return bytes;
 }

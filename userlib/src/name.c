@@ -97,12 +97,19 @@ static int check_found(struct oz_zone *zone, const struct objzone_entry *entry, 
 static int create(struct oz_zone *zone, struct objzone_entry entry, oz_handle object,
 		  int (*init)(void *object, void *arg), void *arg)
 {
+	OZ_SCOPED_PIN(pin);
+	void *bytes;
 	int ret;
 
 	if (!object || oz_entry_aim(zone, &entry, object))
 		return -1;
+	bytes = init ? oz_pin(zone, object, (size_t)oz_size_of(zone, object), &pin) : NULL;
+	if (init && !bytes) {
+		oz_ref_discard(zone, oz_ref_of(zone, object));
+		return -1;
+	}
 	errno = 0;
-	if (init && init(oz_ptr(zone, object), arg)) {
+	if (init && init(bytes, arg)) {
 		ret = errno ? errno : ECANCELED;
 		oz_free(zone, object);
 		return oz_fail(ret, "the initializer of '%s' failed: %s", entry.name, strerror(ret));

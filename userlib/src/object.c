@@ -5,6 +5,7 @@
 #include <objzone/type.h>
 
 #include "cache.h"
+#include "view.h"
 
 extern inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle);
 extern inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr);
@@ -102,6 +103,17 @@ oz_handle oz_ref_handle(struct oz_zone *zone, oz_ref ref)
 	return 0;
 }
 
+/* Free it past the bins, if it is there. errno and the last message stay as they are. */
+void oz_ref_discard(struct oz_zone *zone, oz_ref ref)
+{
+	struct objzone_free request = { (oz_handle)ref, (uint32_t)(ref >> 32), OBJZONE_FREE_SERIAL, 0 };
+	int saved_errno = errno;
+
+	if (ref)
+		oz_device_call(zone, OBJZONE_IOC_FREE, &request);
+	errno = saved_errno;
+}
+
 int32_t oz_type_of(struct oz_zone *zone, oz_handle object)
 {
 	struct objzone_block block;
@@ -161,10 +173,12 @@ static oz_handle resize_in_place(struct oz_zone *zone, const struct objzone_bloc
 				 uint32_t size, unsigned int flags)
 {
 	uint64_t fields = oz_fields(old->handle, old->size, old->type, old->serial);
-	struct oz_header *header = oz_header(zone, old->handle);
+	OZ_SCOPED_PIN(pin);
+	struct oz_header *header = oz_pin(zone, old->handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
 
-	if (flags & OZ_ZERO && size > old->size)
-		memset((char *)(header + 1) + old->size, 0, size - old->size);
+	if (!header || (flags & OZ_ZERO && size > old->size &&
+			oz_bytes_clear(zone, old->handle + old->size, size - old->size)))
+		return 0;
 
 	/* One write, so that no kill leaves the size and the check apart. */
 	if (atomic_compare_exchange_strong(&header->fields.whole, &fields,
@@ -184,9 +198,8 @@ static oz_handle resize_by_moving(struct oz_zone *zone, const struct objzone_blo
 
 	if (!copy_ref)
 		return 0;
-	memcpy(oz_ptr(zone, copy), oz_ptr(zone, old->handle), MIN(size, old->size));
-
-	if ((!old->owner || old->owner == zone->client || !oz_owner_give(zone, copy, old->owner)) &&
+	if (!oz_bytes_copy(zone, copy, old->handle, MIN(size, old->size)) &&
+	    (!old->owner || old->owner == zone->client || !oz_owner_give(zone, copy, old->owner)) &&
 	    !oz_ref_free(zone, oz_ref_to(old)))
 		return copy;
 

@@ -49,52 +49,36 @@ int oz_port_fail(const struct oz_port *port, int error, const char *action)
 	return fail_named(port->zone, port->name, error, action);
 }
 
-static struct oz_queue *find_or_create(struct oz_zone *zone, struct objzone_entry *entry)
-{
-	struct objzone_block block;
-	int ret;
-
-	while ((ret = oz_device_call(zone, OBJZONE_IOC_NAME_FIND, entry)) == -ENOENT) {
-		oz_handle object = oz_alloc_exact(zone, PORT_SIZE, OZ_OWNED | OZ_ZERO, OZ_TYPE_PORT);
-		struct objzone_entry added = *entry;
-
-		if (!object || oz_entry_aim(zone, &added, object))
-			return NULL;
-		ret = oz_entry_add_or_free(zone, &added);
-		if (ret && ret != -EEXIST)
-			break;
-	}
-	if (!ret && (oz_object_read(zone, entry->handle, &block) || block.type != OZ_TYPE_PORT ||
-		     block.size != PORT_SIZE))
-		ret = -EUCLEAN;
-	if (!ret)
-		return oz_ptr(zone, entry->handle + (1 - entry->handle) % OZ_CACHE_LINE);
-	fail_named(zone, entry->name, -ret, "open");
-	return NULL;
-}
-
 struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
 {
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_PORTS };
 	struct oz_queue *queue;
 	struct oz_port *port;
-	int cancel_state;
+	int ret, cancel_state;
+	OZ_SCOPED_PIN(pin);
+	oz_handle handle;
 
 	if (oz_name_copy(entry.name, name, "a port") || oz_enrol(zone, "open a port"))
 		return NULL;
-	queue = find_or_create(zone, &entry);
+	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_PORT, PORT_SIZE);
+	if (ret < 0)
+		fail_named(zone, entry.name, -ret, "open");
+	handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE;
+	queue = ret ? NULL : oz_pin(zone, handle, sizeof(*queue), &pin);
 	if (!queue)
 		return NULL;
 
 	cancel_state = oz_lock();
-	for (port = zone->ports; port && port->queue != queue;)
+	for (port = zone->ports; port && port->handle != handle;)
 		port = port->next;
 	if (!port) {
 		port = malloc(sizeof(*port));
 		if (port) {
-			*port = (struct oz_port){ .zone = zone, .queue = queue, .next = zone->ports };
+			*port = (struct oz_port){ .zone = zone, .queue = queue, .handle = handle,
+						  .next = zone->ports };
 			memcpy(port->name, entry.name, sizeof(port->name));
 			zone->ports = port;
+			pin.window = NULL;
 		}
 	}
 	oz_unlock(cancel_state);
@@ -126,7 +110,7 @@ void oz_slot_release(struct oz_port *port, struct oz_slot *slot)
 	oz_ref gift = oz_pair_peek(&slot->gift);
 
 	if (unlikely(gift)) {
-		oz_gift_discard(port->zone, gift);
+		oz_ref_discard(port->zone, gift);
 		slot->gift.whole = 0;
 	}
 	slot->claim.whole = oz_claim_call(oz_pair_peek(&slot->claim));

@@ -87,6 +87,7 @@ _Static_assert(sizeof(struct oz_message) == 136 && offsetof(struct oz_slot, mess
 struct oz_port {
 	struct oz_zone *zone;
 	struct oz_queue *queue;
+	oz_handle handle;		/* of @queue, which stays pinned */
 	struct oz_port *next;
 	_Atomic int32_t caller_cpu;
 	_Atomic uint32_t link_number;	/* 0 unless it carries linked calls */
@@ -105,7 +106,7 @@ static inline struct oz_slot *oz_slot_of(const struct oz_port *port, uint32_t ca
 /* An id is the number below the port's handle, so that no other port takes it. */
 static inline oz_call_id oz_call_id_of(const struct oz_port *port, uint32_t call)
 {
-	return (uint64_t)oz_handle_of(port->zone, port->queue) << 32 | call;
+	return (uint64_t)port->handle << 32 | call;
 }
 
 static inline uint32_t oz_call_number(const struct oz_port *port, oz_call_id id)
@@ -162,7 +163,8 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
 		   oz_ref gift, uint32_t receiver);
 void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t sender);
-void oz_gift_discard(struct oz_zone *zone, oz_ref gift);
+void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
+			struct oz_pin *pin);
 
 /* port.c */
 int oz_port_fail(const struct oz_port *port, int error, const char *action);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cache.h"
+#include "view.h"
 
 _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));
 
@@ -65,13 +66,25 @@ static int become_own_client(struct oz_zone *zone)
 
 static int fork_cancel_state;
 
+static void for_each_view(void (*action)(struct oz_view *view))
+{
+	struct oz_zone *zone;
+
+	LIST_FOREACH(zone, &open_zones, link) {
+		if (zone->view)
+			action(zone->view);
+	}
+}
+
 static void before_fork(void)
 {
 	fork_cancel_state = oz_lock();
+	for_each_view(oz_view_lock);
 }
 
 static void after_fork_in_parent(void)
 {
+	for_each_view(oz_view_unlock);
 	oz_unlock(fork_cancel_state);
 }
 
@@ -80,6 +93,7 @@ static void after_fork_in_child(void)
 	struct oz_zone *zone;
 	int saved_errno = errno;
 
+	for_each_view(oz_view_unlock);
 	LIST_FOREACH(zone, &open_zones, link) {
 		oz_cache_forget_zone(zone);
 		oz_exports_forget(zone);

@@ -22,16 +22,24 @@ static uint32_t load(const uint32_t *counter)
 	return __atomic_load_n(counter, __ATOMIC_ACQUIRE);
 }
 
-static bool is_dirty(const struct oz_proxy *proxy)
+/* Returns 1, 0, or -1 on failure. */
+static int is_dirty(struct oz_zone *zone, oz_handle handle)
 {
-	return load(&proxy->stamp) != load(&proxy->changes);
+	OZ_SCOPED_PIN(pin);
+	const struct oz_proxy *proxy = oz_pin(zone, handle, sizeof(*proxy), &pin);
+
+	if (proxy && !((uintptr_t)proxy % sizeof(uint32_t)))
+		return load(&proxy->stamp) != load(&proxy->changes);
+	if (!proxy && errno != ERANGE)
+		return -1;
+	return oz_fail(EINVAL, "cannot refresh proxy %#x: that is not an aligned place in this zone", handle);
 }
 
 static struct oz_proxy *proxy_at(struct oz_zone *zone, oz_handle handle)
 {
 	struct oz_proxy *proxy = oz_ptr(zone, handle);
 
-	return proxy && oz_holds_words(zone, proxy, sizeof(*proxy)) ? proxy : NULL;
+	return oz_maps_words(zone, proxy, sizeof(*proxy)) ? proxy : NULL;
 }
 
 /* The reply's op is OZ_OP_REFRESH, and its data an errno and the proxy that gave it. */
@@ -63,7 +71,8 @@ int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *cop
 	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
 	oz_handle handle = oz_handle_of(port->zone, proxy);
 
-	if (!proxy_at(port->zone, handle) || !oz_holds_words(port->zone, proxy + 1, size))
+	if (size > port->zone->size - sizeof(*proxy) ||
+	    !oz_holds_words(port->zone, proxy, sizeof(*proxy) + size))
 		return oz_fail(EINVAL,
 			       "cannot read a proxy of %zu bytes at %p: that is not an aligned range in this zone",
 			       size, (const void *)proxy);
@@ -93,25 +102,26 @@ static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t cou
 {
 	unsigned char *list = message->data;
 	size_t dirty = 0, listed = 0;
+	OZ_SCOPED_PIN(pin);
 
 	for (size_t i = 0; i < count; i++) {
-		if (!proxy_at(zone, proxies[i]))
-			return oz_fail(EINVAL, "cannot refresh proxy %#x: that is not an aligned place in this zone",
-				       proxies[i]);
-		dirty += is_dirty(proxy_at(zone, proxies[i]));
+		int ret = is_dirty(zone, proxies[i]);
+
+		if (ret < 0)
+			return -1;
+		dirty += (size_t)ret;
 	}
 	if (!dirty)
 		return 0;
 
 	/* More may become dirty meanwhile, and must not crowd out any that was before. */
 	if (count > INLINE_HANDLES) {
-		message->object = oz_alloc(zone, (count + 1) * sizeof(oz_handle), OZ_OWNED);
-		if (!message->object)
+		list = oz_message_attach(zone, message, (count + 1) * sizeof(oz_handle), &pin);
+		if (!list)
 			return -1;
-		list = oz_ptr(zone, message->object);
 	}
 	for (size_t i = 0; i < count; i++) {
-		if (is_dirty(proxy_at(zone, proxies[i])))
+		if (is_dirty(zone, proxies[i]))
 			memcpy(list + listed++ * sizeof(oz_handle), &proxies[i], sizeof(oz_handle));
 	}
 	if (message->object)
@@ -140,7 +150,7 @@ oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t 
 		return 0;
 	call = oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH);
 	if (!call && request.object)
-		oz_gift_discard(port->zone, oz_ref_of(port->zone, request.object));
+		oz_ref_discard(port->zone, oz_ref_of(port->zone, request.object));
 	return call;
 }
 
@@ -187,6 +197,9 @@ int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_messa
 		outcome.error = -oz_object_read(zone, request->object, &block);
 		list = oz_ptr(zone, request->object);
 	}
+	/* A proxy's length is not known here, so it cannot be pinned. */
+	if (zone->view)
+		outcome.error = ENOTSUP;
 
 	for (uint32_t i = 0; !outcome.error && i < block.size / sizeof(oz_handle); i++) {
 		memcpy(&outcome.proxy, list + i * sizeof(oz_handle), sizeof(oz_handle));
@@ -198,5 +211,7 @@ int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_messa
 		oz_ref_free(zone, oz_ref_to(&block));
 
 	memcpy(reply.data, &outcome, sizeof(outcome));
-	return oz_call_reply(port, call, &reply);
+	if (oz_call_reply(port, call, &reply))
+		return -1;
+	return zone->view ? oz_fail(ENOTSUP, "refreshing proxies needs the whole zone mapped, and this is a view") : 0;
 }

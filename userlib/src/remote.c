@@ -76,13 +76,24 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 	return ret;
 }
 
+/* @gate may be any number. The module checks it, and needs no room in a view. */
+static void open_gate_at(struct oz_zone *zone, oz_handle gate)
+{
+	struct objzone_wake wake = { gate, OZ_WAKE_ALL, OBJZONE_WAKE_GATE, 0 };
+	_Atomic uint32_t *word = zone->view ? NULL : oz_ptr(zone, gate);
+
+	if (oz_maps_words(zone, word, sizeof(*word)))
+		oz_gate_open(zone, word, OZ_WAKE_ALL);
+	else if (gate)
+		oz_device_call(zone, OBJZONE_IOC_WAKE, &wake);
+}
+
 int oz_link_serve(struct oz_zone *zone, int timeout_ms)
 {
 	struct oz_port *port = oz_link_own_port(zone);
 	struct oz_message request, reply = { .op = 0 };
 	oz_call_id call = port ? oz_call_receive(port, &request, timeout_ms) : 0;
 	oz_handle gate = 0;
-	void *word;
 
 	if (!call)
 		return -1;
@@ -103,9 +114,7 @@ int oz_link_serve(struct oz_zone *zone, int timeout_ms)
 		reply = (struct oz_message){ .op = (uint32_t)errno, .size = 1 };
 		oz_call_reply(port, call, &reply);
 	}
-	word = oz_ptr(zone, gate);
-	if (oz_holds_words(zone, word, sizeof(uint32_t)))
-		oz_gate_open(zone, word, OZ_WAKE_ALL);
+	open_gate_at(zone, gate);
 	return 0;
 }
 
@@ -201,7 +210,7 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 		return oz_function_run(item, args, result);
 
 	if (own) {
-		oz_handle gate = oz_handle_of(zone, (void *)&own->queue->work);
+		oz_handle gate = own->handle + offsetof(struct oz_queue, work);
 
 		memcpy(message.data, &gate, sizeof(gate));
 		waiter.meanwhile = serve_meanwhile;

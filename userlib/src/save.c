@@ -157,6 +157,11 @@ static int recheck(struct listing *listing)
 	return ret;
 }
 
+static int write_piece(void *bytes, size_t size, void *stream)
+{
+	return oz_stream_write(stream, bytes, size);
+}
+
 static int write_listed(struct listing *listing)
 {
 	struct oz_stream *stream = listing->stream;
@@ -167,7 +172,7 @@ static int write_listed(struct listing *listing)
 		const struct oz_save_object *object = &listing->objects[i];
 
 		if (oz_stream_write(stream, object, sizeof(*object)) ||
-		    oz_stream_write(stream, oz_ptr(listing->zone, object->handle), object->size))
+		    oz_pieces_visit(listing->zone, object->handle, object->size, write_piece, stream))
 			return -1;
 	}
 	if (oz_stream_write(stream, listing->names, listing->name_bytes))

@@ -229,7 +229,7 @@ int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message
 		return 0;
 	}
 
-	oz_gift_discard(zone, gift);
+	oz_ref_discard(zone, gift);
 	slot->claim.whole = oz_claim(zone->client, number, OZ_HELD);
 	oz_slot_release(port, slot);
 	return oz_port_fail(port, EPIPE, "answer a call to");

@@ -100,19 +100,19 @@ struct oz_link_item *oz_symbol_add(struct oz_zone *zone, const char *name, const
 }
 
 /* Checked at each use, because a repair can move a record. */
-struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item)
+struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin)
 {
 	oz_ref ref = atomic_load_explicit(&item->record, memory_order_relaxed);
 	struct objzone_block record;
 	int ret;
 
 	if (likely(ref && !oz_ref_read(zone, ref, &record)))
-		return oz_ptr(zone, (oz_handle)ref);
+		return oz_pin(zone, (oz_handle)ref, sizeof(struct oz_binding), pin);
 
 	ret = oz_log_record_read(zone, &zone->symbols, item->info.symbol, &record);
 	if (!ret) {
 		item->record = oz_ref_to(&record);
-		return oz_ptr(zone, record.handle);
+		return oz_pin(zone, record.handle, sizeof(struct oz_binding), pin);
 	}
 	if (ret == -EUCLEAN || ret == -ENOENT)
 		oz_fail(EUCLEAN, "the record of symbol '%s' has been overwritten; see oz_repair()",
@@ -156,7 +156,8 @@ int oz_symbol_fail_unbound(const struct oz_link_item *item)
 /* Returns 0 after a failure, which is what being unbound is here. */
 uint32_t oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item)
 {
-	struct oz_binding *binding = oz_binding_of(zone, item);
+	OZ_SCOPED_PIN(pin);
+	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
 	uint32_t place = binding ? (uint32_t)oz_binding_read(zone, item, binding) : 0;
 
 	if (binding && !place)
@@ -168,7 +169,8 @@ oz_symbol oz_link_import(struct oz_zone *zone, const char *name, const char *sig
 {
 	struct oz_link_item *item = signature ? oz_symbol_add(zone, name, signature) :
 						oz_symbol_find(zone, name);
-	struct oz_binding *binding = item ? oz_binding_of(zone, item) : NULL;
+	OZ_SCOPED_PIN(pin);
+	struct oz_binding *binding = item ? oz_binding_of(zone, item, &pin) : NULL;
 
 	if (binding && !(zone->flags & OZ_RDONLY))
 		binding->is_imported = 1;
@@ -192,7 +194,8 @@ const struct oz_symbol_info *oz_link_symbol(struct oz_zone *zone, oz_symbol symb
 int32_t oz_link_exporter(struct oz_zone *zone, oz_symbol symbol)
 {
 	struct oz_link_item *item = oz_symbol_get(zone, symbol);
-	struct oz_binding *binding = item ? oz_binding_of(zone, item) : NULL;
+	OZ_SCOPED_PIN(pin);
+	struct oz_binding *binding = item ? oz_binding_of(zone, item, &pin) : NULL;
 
 	return binding ? (int32_t)(oz_binding_read(zone, item, binding) >> 32) : -1;
 }
@@ -211,7 +214,8 @@ oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable)
 /* Returns 0, -1, or 1 if it is missing. */
 static int link_one(struct oz_zone *zone, struct oz_link_item *item)
 {
-	struct oz_binding *binding = oz_binding_of(zone, item);
+	OZ_SCOPED_PIN(pin);
+	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
 	uint64_t word;
 
 	if (!binding)

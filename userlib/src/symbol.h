@@ -121,7 +121,7 @@ int oz_signature_parse(const char *text, struct oz_symbol_info *info, uint32_t a
 struct oz_link_item *oz_symbol_get(struct oz_zone *zone, oz_symbol symbol);
 struct oz_link_item *oz_symbol_find(struct oz_zone *zone, const char *name);
 struct oz_link_item *oz_symbol_add(struct oz_zone *zone, const char *name, const char *signature);
-struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item);
+struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin);
 bool oz_variable_fits(const struct oz_link_item *item, oz_handle variable,
 		      const struct objzone_block *object);
 uint64_t oz_binding_read(struct oz_zone *zone, const struct oz_link_item *item,

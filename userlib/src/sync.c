@@ -87,7 +87,7 @@ int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
 	uint32_t ours = atomic_load_explicit(&zone->enrolled, memory_order_relaxed);
 
-	if (likely(ours && oz_holds_words(zone, mutex, sizeof(*mutex)) &&
+	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
 		   swap(shared(&mutex->word), 0, ours)))
 		return 0;
 	return lock_slowly(zone, mutex, timeout_ms);
@@ -99,6 +99,8 @@ static __attribute__((noinline)) int unlock_slowly(struct oz_zone *zone, struct 
 
 	if (check(zone, mutex, sizeof(*mutex), "unlock a mutex"))
 		return -1;
+	if (swap(word, zone->client, 0))
+		return 0;
 	if (!swap(word, zone->client | CONTENDED, 0))
 		return oz_fail(EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
 			       oz_handle_of(zone, mutex));
@@ -109,7 +111,7 @@ int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
 {
 	uint32_t ours = atomic_load_explicit(&zone->enrolled, memory_order_relaxed);
 
-	if (likely(ours && oz_holds_words(zone, mutex, sizeof(*mutex)) &&
+	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
 		   swap(shared(&mutex->word), ours, 0)))
 		return 0;
 	return unlock_slowly(zone, mutex);

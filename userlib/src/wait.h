@@ -9,7 +9,7 @@
 #ifndef OZ_WAIT_H
 #define OZ_WAIT_H
 
-#include "internal.h"
+#include "view.h"
 
 #define OZ_WAKE_ALL UINT32_MAX
 
@@ -60,13 +60,21 @@ static inline void oz_waiter_look(struct oz_waiter *waiter)
 	waiter->departures = oz_departures(waiter->zone);
 }
 
-/* Whether @size bytes at @address are in the zone, and aligned for words. */
-static inline bool oz_holds_words(const struct oz_zone *zone, const void *address, size_t size)
+/* Whether @size bytes at @address are in the whole zone's mapping, and aligned for words. */
+static inline bool oz_maps_words(const struct oz_zone *zone, const void *address, size_t size)
 {
 	uintptr_t offset = (uintptr_t)address - (uintptr_t)zone->mapping.base;
 
 	return size <= zone->mapping.size && offset <= zone->mapping.size - size &&
 	       !(offset % sizeof(uint32_t));
+}
+
+/* The same, or in a view's window. */
+static inline bool oz_holds_words(const struct oz_zone *zone, const void *address, size_t size)
+{
+	if (likely(!zone->view))
+		return oz_maps_words(zone, address, size);
+	return !((uintptr_t)address % sizeof(uint32_t)) && oz_view_handle_of(zone->view, address, size);
 }
 
 /* Returns the value to sleep on. */

@@ -80,7 +80,7 @@ struct oz_zone *oz_zone_alloc(unsigned int flags)
 		zone->symbols.kind = &oz_symbol_kind;
 		zone->fd = -1;
 		zone->verdict_fd = -1;
-		zone->flags = flags & (OZ_RDONLY | OZ_EXACT);
+		zone->flags = flags & (OZ_RDONLY | OZ_EXACT | OZ_VIEW_DEBUG);
 	}
 	return zone;
 }
@@ -108,8 +108,8 @@ static struct oz_zone *zone_begin(int from_fd, unsigned int flags)
 	return NULL;
 }
 
-/* Map the zone that @zone's descriptor is bound to. */
-static int zone_finish(struct oz_zone *zone)
+/* Map the zone that @zone's descriptor is bound to; as a view if there is a @budget. */
+static int zone_finish(struct oz_zone *zone, size_t budget)
 {
 	struct objzone_info info;
 	int ret, cancel_state;
@@ -120,9 +120,18 @@ static int zone_finish(struct oz_zone *zone)
 	zone->id = info.zone.id;
 	zone->client = info.client.id;
 	zone->flags |= info.zone.flags & OZ_COMMIT;
+	zone->size = (uint32_t)info.zone.size;
 
-	ret = oz_device_map(zone, &info);
-	if (ret == -ENOMEM)
+	if (budget) {
+		zone->flags |= OZ_VIEW | OZ_EXACT;
+		/* fork() takes the lock of each view that it sees. */
+		cancel_state = oz_lock();
+		ret = oz_view_create(zone, budget) ?: oz_device_map_anchor(zone);
+		oz_unlock(cancel_state);
+	} else {
+		ret = oz_device_map(zone, &info);
+	}
+	if (ret == -ENOMEM && !budget)
 		return oz_fail_mapping(info.zone.size);
 	if (ret)
 		return oz_fail_call(zone, -ret, "map the zone");
@@ -133,7 +142,7 @@ static int zone_finish(struct oz_zone *zone)
 	return 0;
 }
 
-struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags)
+struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags, size_t budget)
 {
 	struct oz_zone *zone = zone_begin(-1, flags);
 	bool keep = bind->flags & OZ_KEEP;
@@ -144,7 +153,7 @@ struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags)
 	/* A zone that cannot be mapped must not be left kept. */
 	bind->flags &= ~OZ_KEEP;
 	ret = oz_device_call(zone, OBJZONE_IOC_BIND, bind);
-	if (!ret && !zone_finish(zone)) {
+	if (!ret && !zone_finish(zone, budget)) {
 		ret = keep ? oz_device_call(zone, OBJZONE_IOC_KEEP, NULL) : 0;
 		if (!ret)
 			return zone;
@@ -155,14 +164,32 @@ struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags)
 	return NULL;
 }
 
-struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
+static struct oz_zone *open_by_name(const char *name, uint64_t size, unsigned int flags, size_t budget)
 {
 	struct objzone_bind bind;
 
-	if (oz_bind_init(&bind, name, flags))
+	if (oz_bind_init(&bind, name, oz_flags_besides_view(flags, budget)))
 		return NULL;
 	bind.size = size;
-	return oz_zone_bind(&bind, flags);
+	return oz_zone_bind(&bind, flags, budget);
+}
+
+struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
+{
+	return open_by_name(name, size, flags, 0);
+}
+
+int oz_view_check(size_t budget)
+{
+	if (budget >= OZ_VIEW_MIN_BUDGET)
+		return 0;
+	return oz_fail(EINVAL, "a view needs a budget of at least %u bytes, not %zu", OZ_VIEW_MIN_BUDGET,
+		       budget);
+}
+
+struct oz_zone *oz_view_open(const char *name, uint64_t size, unsigned int flags, size_t budget)
+{
+	return oz_view_check(budget) ? NULL : open_by_name(name, size, flags, budget);
 }
 
 /* Give a private zone that this client made the name, and the OZ_KEEP, in @wanted. */
@@ -176,12 +203,13 @@ int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted)
 	return ret ? fail_bind(-ret, wanted) : 0;
 }
 
-struct oz_zone *oz_open_fd(int fd, unsigned int flags)
+struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget)
 {
+	unsigned int unknown = oz_flags_besides_view(flags, budget) & ~(OZ_RDONLY | OZ_EXACT);
 	struct oz_zone *zone;
 
-	if (flags & ~(OZ_RDONLY | OZ_EXACT)) {
-		oz_fail_flags("oz_open_fd()", flags & ~(OZ_RDONLY | OZ_EXACT));
+	if (unknown) {
+		oz_fail_flags("oz_open_fd()", unknown);
 		return NULL;
 	}
 	if (fd < 0) {
@@ -190,11 +218,21 @@ struct oz_zone *oz_open_fd(int fd, unsigned int flags)
 	}
 
 	zone = zone_begin(fd, flags);
-	if (zone && zone_finish(zone)) {
+	if (zone && zone_finish(zone, budget)) {
 		oz_close(zone);
 		return NULL;
 	}
 	return zone;
+}
+
+struct oz_zone *oz_open_fd(int fd, unsigned int flags)
+{
+	return oz_zone_adopt(fd, flags, 0);
+}
+
+struct oz_zone *oz_view_open_fd(int fd, unsigned int flags, size_t budget)
+{
+	return oz_view_check(budget) ? NULL : oz_zone_adopt(fd, flags, budget);
 }
 
 int oz_share(struct oz_zone *zone, unsigned int flags)
@@ -228,6 +266,8 @@ void oz_close(struct oz_zone *zone)
 		oz_process_remove(zone);
 	/* Unmapping the anchor starts the sweep, with the process's lock no longer held. */
 	oz_device_unmap(zone);
+	if (zone->view)
+		oz_view_destroy(zone->view);
 	oz_ports_destroy(zone);
 	if (zone->verdict_fd >= 0)
 		close(zone->verdict_fd);
