@@ -511,7 +511,7 @@ static int oz_ioctl_name_add(struct oz_client *client, void __user *argp)
 {
 	struct objzone_entry args;
 
-	return oz_entry_copy_in(&args, argp, OBJZONE_NAME_DISOWN, false) ?:
+	return oz_entry_copy_in(&args, argp, OBJZONE_NAME_DISOWN | OBJZONE_NAME_MEND, false) ?:
 	       args.name[0] ? oz_name_add(client, &args) : -EINVAL;
 }
 

@@ -95,6 +95,7 @@ static int oz_name_add_locked(struct oz_access *access, struct oz_client *client
 {
 	struct oz_names *names = &access->zone->names;
 	struct oz_name *old;
+	bool replaces;
 	int i, ret;
 
 	for (i = 0; i < PRUNE_PER_ADD && names->count; i++) {
@@ -103,11 +104,10 @@ static int oz_name_add_locked(struct oz_access *access, struct oz_client *client
 	}
 
 	ret = oz_name_get(access, entry, &old);
-	if (!ret || ret == -EUCLEAN)
-		return -EEXIST;
-	if (ret != -ENOENT)
-		return ret;
-	if (names->count >= READ_ONCE(oz_max_names))
+	replaces = ret == -EUCLEAN && entry->flags & OBJZONE_NAME_MEND;
+	if (!replaces && ret != -ENOENT)
+		return !ret || ret == -EUCLEAN ? -EEXIST : ret;
+	if (!replaces && names->count >= READ_ONCE(oz_max_names))
 		return -EDQUOT;
 
 	ret = oz_block_check_ref(access, entry->handle, entry->serial);
@@ -116,6 +116,8 @@ static int oz_name_add_locked(struct oz_access *access, struct oz_client *client
 	if (ret)
 		return ret == -ENOENT ? -ESTALE : ret;
 
+	if (replaces)
+		oz_name_drop(names, old);
 	rb_add(&name->node, &names->tree, oz_name_less);
 	list_add_tail(&name->queue, &names->queue);
 	names->count++;

@@ -45,7 +45,8 @@ TEST(refusals_of_names)
 	EXPECT_REFUSED(fd, EEXIST, ADD(fd, theirs, .name = "a"));
 	EXPECT_REFUSED(fd, EINVAL, ADD(fd, object, .name = ""));
 	EXPECT_REFUSED(fd, EINVAL, ADD(fd, object, .name = "b", .space = 256));
-	EXPECT_REFUSED(fd, EINVAL, ADD(fd, object, .name = "b", .flags = 2));
+	EXPECT_REFUSED(fd, EINVAL, ADD(fd, object, .name = "b", .flags = 4));
+	EXPECT_REFUSED(fd, EEXIST, ADD(fd, object, .name = "a", .flags = OBJZONE_NAME_MEND));
 	EXPECT_REFUSED(fd, EINVAL, ADD(fd, object, .name = "b", .deadline = 1));
 	EXPECT_REFUSED(fd, EBUSY, ADD(fd, theirs, .name = "b", .flags = OBJZONE_NAME_DISOWN));
 	EXPECT_REFUSED(fd, ESTALE, CALL(fd, NAME_ADD, entry, .handle = object, .serial = 2, .name = "b"));

@@ -140,6 +140,10 @@ TEST(the_link_step_lists_what_is_imported_and_unbound)
 	EXPECT_EQ(ENOLINK, ERRNO_OF(oz_link(zone, note_missing, missing)));
 	EXPECT_STREQ("agga", missing);
 
+	ASSERT_OK(oz_link_unimport(zone, "add"));
+	ASSERT_OK(oz_link(zone, NULL, NULL));
+	must_import(zone, "add", NULL);
+
 	for (char name[] = "A"; *name <= 'Z'; ++*name)
 		must_import(zone, name, "i8");
 	EXPECT_EQ(ENOLINK, ERRNO_OF(oz_link(zone, NULL, NULL)));
@@ -157,6 +161,7 @@ TEST(misuse_names_the_symbol)
 	EXPECT_EQ(EPROTOTYPE, ERRNO_OF(oz_link_export(other, "new", "i32", add, NULL)));
 	EXPECT_EQ(EPROTOTYPE, ERRNO_OF(oz_link_export_variable(other, "new", "i32()", 1)));
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_link_export(other, "new", "i32()", NULL, NULL)));
+	EXPECT_EQ(ERANGE, ERRNO_OF(oz_link_export_variable(other, "new", "i32", 0)));
 	EXPECT_EQ(0, oz_link_find(zone, "new"));
 
 	export_all(zone);
@@ -166,7 +171,7 @@ TEST(misuse_names_the_symbol)
 	EXPECT_EQ(EPROTOTYPE, ERRNO_OF(oz_link_call(zone, sum, ARGS({ 1 }), NULL, -1)));
 	EXPECT_SAYS("'add' with 1 argument");
 	EXPECT_EQ(EPROTOTYPE, ERRNO_OF(oz_link_call(zone, gold, NULL, 0, NULL, -1)));
-	EXPECT_EQ(EPROTOTYPE, ERRNO_OF_NULL(oz_link_variable(zone, sum)));
+	EXPECT_EQ(EPROTOTYPE, ERRNO_OF_NULL(oz_link_variable(zone, sum, NULL)));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_link_call(zone, 0, NULL, 0, NULL, -1)));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_link_call(zone, UINT32_MAX, NULL, 0, NULL, -1)));
 
@@ -349,6 +354,73 @@ TEST(a_withdrawn_name_is_free_for_another)
 	EXPECT_EQ(EDEADLK, ERRNO_OF(oz_link_call(zone, oz_link_find(zone, "itself"), NULL, 0, NULL, -1)));
 }
 
+ROLE(call_in_vain)
+{
+	if (hear(socket))
+		MUST(!oz_link_export(zone, "own", "void()", die, NULL));
+	tell(socket, 0);
+	MUST(ERRNO_OF(oz_link_call(zone, oz_link_find(zone, "die"), NULL, 0, NULL, -1)) == ENOLINK);
+}
+
+TEST(a_withdrawal_fails_the_calls_that_are_queued)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+
+	for (int caller_serves = 0; caller_serves < 2; caller_serves++) {
+		struct peer peer = peer_start("call_in_vain", zone, OTHER_WIDTH);
+
+		ASSERT_OK(oz_link_export(zone, "die", "void()", die, NULL));
+		tell(peer.socket, caller_serves);
+		hear(peer.socket);
+		peer_await_sleep(peer);
+		ASSERT_OK(oz_link_withdraw(zone, "die"));
+		EXPECT_TRUE(peer_succeeds(peer));
+	}
+}
+
+static atomic_bool has_begun;
+
+static int call_pong(const union oz_value *args, union oz_value *result, void *zone)
+{
+	has_begun = true;
+	return oz_link_call(zone, oz_link_find(zone, "pong"), ARGS({ .i32 = 1 }), NULL, -1);
+}
+
+static void *call_outer(void *zone)
+{
+	MUST(!oz_link_call(zone, oz_link_find(zone, "outer"), NULL, 0, NULL, -1));
+	return NULL;
+}
+
+TEST(a_withdrawal_runs_the_callback_that_it_is_waiting_for)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct peer peer = start_exporter(zone);
+	pthread_t thread;
+
+	ASSERT_OK(oz_link_export(zone, "ping", "i32(i32)", bounce, &(struct end){ zone, "pong" }));
+	ASSERT_OK(oz_link_export(zone, "outer", "void()", call_pong, zone));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, call_outer, zone));
+	while (!has_begun)
+		usleep(1000);
+	ASSERT_OK(oz_link_withdraw(zone, "outer"));
+	EXPECT_EQ(0, pthread_join(thread, NULL));
+
+	oz_link_reenter(0);
+	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_link_call(zone, oz_link_find(zone, "pong"), ARGS({ .i32 = 1 }), NULL, 200)));
+	peer_kill(peer);
+}
+
+TEST(a_function_cannot_seem_not_to_have_run)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+
+	must_import(zone, "pong", "i32(i32)");
+	ASSERT_OK(oz_link_export(zone, "outer", "void()", call_pong, zone));
+	EXPECT_EQ(ECANCELED, ERRNO_OF(oz_link_call(zone, oz_link_find(zone, "outer"), NULL, 0, NULL, -1)));
+	EXPECT_SAYS("function 'outer' failed: function 'pong' is unbound");
+}
+
 TEST(a_variable_is_bound_while_its_exporter_and_its_object_last)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
@@ -356,22 +428,22 @@ TEST(a_variable_is_bound_while_its_exporter_and_its_object_last)
 	oz_symbol levels = must_import(zone, "levels", "i32[4]");
 	oz_handle object = must_alloc(zone, 20, 0);
 
-	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels)));
+	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels, NULL)));
 	EXPECT_SAYS("variable 'levels'");
 	EXPECT_EQ(ERANGE, ERRNO_OF(oz_link_export_variable(other, "levels", "i32[4]", object + 5)));
 	EXPECT_EQ(ERANGE, ERRNO_OF(oz_link_export_variable(other, "levels", "i32[4]", object - 4)));
 	EXPECT_EQ(ERANGE, ERRNO_OF(oz_link_export_variable(other, "levels", "i32[4]", 0)));
 	ASSERT_OK(oz_link_export_variable(other, "levels", "i32[4]", object + 4));
 	EXPECT_EQ(EEXIST, ERRNO_OF(oz_link_export_variable(zone, "levels", "i32[4]", object)));
-	EXPECT_EQ(object + 4, oz_link_variable(reader, must_import(reader, "levels", "i32[4]")));
+	EXPECT_EQ(object + 4, oz_link_variable(reader, must_import(reader, "levels", "i32[4]"), NULL));
 	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_link_import(reader, "new", "i32")));
 
 	ASSERT_OK(oz_free(zone, object));
 	ASSERT_EQ(object, must_alloc(zone, 20, 0));
-	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels)));
+	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels, NULL)));
 	ASSERT_OK(oz_link_export_variable(other, "levels", "i32[4]", object));
 	oz_close(other);
-	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels)));
+	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels, NULL)));
 }
 
 ROLE(resume)
@@ -418,7 +490,7 @@ TEST(a_damaged_record_stops_a_save_until_it_is_repaired)
 	enter_scratch();
 	ASSERT_EQ(1, oz_block_foreach(zone, note_record, &record));
 	header_at(oz_ptr(zone, record))->word = 0;
-	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_link_variable(zone, gold)));
+	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_link_variable(zone, gold, NULL)));
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
 	EXPECT_SAYS("symbol 'gold'");
 	EXPECT_EQ(1, oz_repair(zone));

@@ -86,6 +86,40 @@ TEST(a_script_runs_only_on_its_own_thread)
 	EXPECT_EQ(0, oz_link_exporter(zone, oz_link_find(zone, "f")));
 }
 
+static int fire(lua_State *L)
+{
+	struct oz_zone *zone = lua_touserdata(L, lua_upvalueindex(1));
+
+	lua_pushboolean(L, !oz_link_call(zone, oz_link_find(zone, "on_hit"), NULL, 0, NULL, -1));
+	return 1;
+}
+
+TEST(recursion_through_the_engine_does_not_overflow_the_stack)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L = lend(zone, luaL_newstate());
+
+	lua_pushlightuserdata(L, zone);
+	lua_pushcclosure(L, fire, 1);
+	lua_setglobal(L, "fire");
+	ASSERT_RUNS("local function dive(depth)"
+		    "  if depth == 0 then return assert(fire()) end"
+		    "  ('x'):gsub('x', function() dive(depth - 1) end)"
+		    "end "
+		    "zone:export('on_hit', 'void()', function() coroutine.wrap(dive)(90) end)"
+		    "assert(not fire())");
+}
+
+TEST(the_end_of_a_loan_releases_its_locks)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L = lend(zone, luaL_newstate());
+
+	ASSERT_RUNS("zone:define('t', { { 'mutex', 'u32' } })"
+		    "guard = zone:lock(zone:find_or_create('o', 't'), 'mutex') zone:close()");
+	EXPECT_EQ(0, *(uint32_t *)oz_ptr(zone, oz_name_find(zone, "o")));
+}
+
 TEST(a_save_that_is_lent_cannot_be_written)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);

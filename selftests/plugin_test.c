@@ -109,6 +109,37 @@ TEST(it_cannot_be_unloaded_from_inside)
 	EXPECT_TRUE(is_bound("work"));
 }
 
+TEST(a_rebuilt_file_is_never_taken_for_the_old_one)
+{
+	struct oz_zone *other;
+
+	set_up();
+	other = second_client(zone, 0);
+	enter_scratch();
+	ASSERT_EQ(0, shell("cp %s rules.so", PLUGIN));
+	plugin = oz_plugin_load(zone, "rules.so");
+	ASSERT_EQ(0, shell("cp %s new.so && mv new.so rules.so", built_path(MY_WIDTH, "examples/plugins/gentle.so")));
+	EXPECT_EQ(EBUSY, ERRNO_OF_NULL(oz_plugin_load(other, "rules.so")));
+	ASSERT_OK(oz_plugin_unload(plugin));
+	EXPECT_NE(NULL, oz_plugin_load(other, "rules.so"));
+	EXPECT_TRUE(is_bound("damage"));
+}
+
+TEST(a_child_does_not_run_its_parents_unload_hook)
+{
+	struct peer child;
+
+	set_up();
+	plugin = oz_plugin_load(zone, PLUGIN);
+	child = peer_fork();
+	if (!child.pid) {
+		/* The hook would wait for the parent, which does not serve. */
+		oz_close(zone);
+		_exit(0);
+	}
+	EXPECT_TRUE(peer_succeeds(child));
+}
+
 static int refuse(const char *name)
 {
 	return oz_link_fail(EDOM, "not today");

@@ -157,6 +157,17 @@ function tests.a_freed_object_raises_even_once_its_space_is_reused(zone)
    equal(true, zone:alive(new))
 end
 
+function tests.a_variable_does_not_follow_its_space_to_another_object(zone)
+   local old, new = zone:new("thing"), nil
+
+   zone:export_variable("scores", old, "scores")
+   local scores, values = zone:import("scores"), { 1, 2, 3 }
+   collectgarbage()
+   setmetatable({}, { __gc = function() zone:free(old) new = zone:new("thing") end })
+   raises("freed", function() repeat scores.value = values until new end)
+   equal(0, new.scores[1])
+end
+
 function tests.collection_frees_nothing(zone)
    local handle = zone:handle(zone:new("thing", { i32 = 3 }))
    local owned = (function()
@@ -229,7 +240,7 @@ function roles.count(zone)
 end
 
 function roles.die_locked(zone)
-   zone:lock(zone:find("counter"), "mutex")
+   local _ <close> = zone:lock(zone:find("counter"), "mutex")
    os.exit(true)
 end
 
@@ -251,7 +262,12 @@ function tests.locks_hold_between_widths(zone)
       local _ <close> = zone:lock(counter, "mutex")
       error("oops")
    end)
-   equal(false, select(2, zone:lock(counter, "mutex", 0)))
+   coroutine.wrap(function()
+      local _ <close> = assert(zone:lock(counter, "mutex", 0))
+      coroutine.yield()
+   end)()
+   collectgarbage()
+   equal(false, select(2, zone:lock(counter, "mutex", -5)))
    raises("field 'i32' cannot be a mutex", zone.lock, zone, counter, "i32")
 end
 

@@ -243,6 +243,7 @@ struct objzone_extent {
 #define OBJZONE_MAX_SPACE	255U
 
 #define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */
+#define OBJZONE_NAME_MEND	0x02U	/* replace an entry whose object is damaged */
 
 struct objzone_entry {
 	__aligned_u64 deadline;		/* CLOCK_MONOTONIC, in ns; 0: do not wait */

@@ -35,7 +35,8 @@ _Static_assert(sizeof(lua_Integer) == sizeof(oz_ref), "a ref is a table's key");
 enum {
 	ZONE_VALUES = 1,	/* weak: objects by ref, and symbols by their number << 32 */
 	ZONE_FIELDS,		/* by type, a table of its fields by name */
-	ZONE_EXPORTS,		/* see link.c */
+	ZONE_GUARDS,		/* weak keys: those that have held a mutex */
+	ZONE_EXPORTS,		/* see export.c */
 };
 
 /**
@@ -62,8 +63,8 @@ struct lzone {
  * @noun: for messages, such as "field"
  * @field: its name, kind and size
  * @index: from 1, of an array's element or an argument; 0 for the whole
- * @ref: the object that holds it, or 0 if that is not known yet
- * @at: its handle, if it is in the zone
+ * @ref: the object that holds it, if it is in the zone
+ * @at: its handle, likewise
  */
 struct slot {
 	struct lzone *owner;
@@ -108,6 +109,7 @@ void ozl_withdraw_all(lua_State *L, struct lzone *owner);
 
 /* lock.c */
 extern const luaL_Reg ozl_lock_methods[], ozl_guard_methods[];
+void ozl_unlock_all(lua_State *L);
 
 /* name.c */
 extern const luaL_Reg ozl_name_methods[];

@@ -81,7 +81,8 @@ const char *ozl_check_text(lua_State *L, int index, const char *what)
 
 int ozl_opt_timeout(lua_State *L, int index)
 {
-	lua_Integer timeout_ms = luaL_optinteger(L, index, -1);
+	lua_Integer timeout_ms = luaL_optinteger(L, index, LUA_MAXINTEGER);
 
-	return timeout_ms < 0 || timeout_ms > INT_MAX ? -1 : (int)timeout_ms;
+	/* What is left until a deadline may well be negative. */
+	return timeout_ms > INT_MAX ? -1 : timeout_ms < 0 ? 0 : (int)timeout_ms;
 }

@@ -19,6 +19,14 @@ struct lexport {
 	pthread_t thread;
 };
 
+/*
+ * Lua counts nested C calls by coroutine. It loses count when an engine's C function
+ * calls back in, so this limits the stack between the outermost call and any other.
+ */
+#define STACK_BUDGET (256 << 10)
+
+static _Thread_local const char *outermost;
+
 struct call {
 	const struct lexport *export;
 	const union oz_value *args;
@@ -51,11 +59,14 @@ static int run(const union oz_value *args, union oz_value *result, void *arg)
 {
 	struct call call = { arg, args, result };
 	struct lzone *owner = call.export->owner;
+	const char *here = __builtin_frame_address(0), *outer = outermost;
 	lua_State *L;
 	int status;
 
 	if (!pthread_equal(call.export->thread, pthread_self()))
 		return oz_link_fail(EPERM, "it is Lua's, and runs only on the thread that exported it");
+	if (outer && labs(outer - here) > STACK_BUDGET)
+		return oz_link_fail(ELOOP, "C stack overflow");
 	L = owner->thread;
 	if (!lua_checkstack(L, 2))
 		return oz_link_fail(ENOMEM, "Lua's stack is full");
@@ -63,7 +74,9 @@ static int run(const union oz_value *args, union oz_value *result, void *arg)
 	lua_pushcfunction(L, run_protected);
 	lua_pushlightuserdata(L, &call);
 	owner->calls++;
+	outermost = outer ?: here;
 	status = lua_pcall(L, 1, 0, 0);
+	outermost = outer;
 	owner->calls--;
 	if (status == LUA_OK)
 		return 0;

@@ -97,11 +97,12 @@ static int symbol_call(lua_State *L)
 
 static struct slot variable_slot(lua_State *L, const struct lsymbol *symbol)
 {
-	oz_handle at = oz_link_variable(symbol->owner->zone, symbol->info->symbol);
+	oz_ref object;
+	oz_handle at = oz_link_variable(symbol->owner->zone, symbol->info->symbol, &object);
 
 	if (!at)
 		ozl_raise_last(L);
-	return (struct slot){ symbol->owner, "variable", &symbol->info->value, 0, 0, at };
+	return (struct slot){ symbol->owner, "variable", &symbol->info->value, 0, object, at };
 }
 
 static int symbol_index(lua_State *L)
@@ -160,6 +161,13 @@ static int zone_import(lua_State *L)
 	return 1;
 }
 
+static int zone_unimport(lua_State *L)
+{
+	struct oz_zone *zone = ozl_check_zone(L)->zone;
+
+	return ozl_result(L, oz_link_unimport(zone, ozl_check_text(L, 2, "a symbol's name")));
+}
+
 static void list_missing(const struct oz_symbol_info *symbol, void *arg)
 {
 	lua_State *L = arg;
@@ -192,6 +200,6 @@ static int zone_set_timeout(lua_State *L)
 }
 
 const luaL_Reg ozl_link_methods[] = {
-	{ "import", zone_import }, { "link", zone_link }, { "set_timeout", zone_set_timeout },
-	{ NULL, NULL },
+	{ "import", zone_import }, { "unimport", zone_unimport }, { "link", zone_link },
+	{ "set_timeout", zone_set_timeout }, { NULL, NULL },
 };

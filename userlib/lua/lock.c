@@ -5,17 +5,30 @@
 #include "binding.h"
 
 /* A guard is its mutex's slot, with a ref of 0 unless it holds that. */
-static int guard_unlock(lua_State *L)
+static int release(struct slot *guard)
 {
-	struct slot *guard = luaL_checkudata(L, 1, GUARD_CLASS);
 	struct oz_zone *zone = guard->owner->zone;
 	oz_ref ref = guard->ref;
 
 	guard->ref = 0;
 	/* Freeing a locked object is a fair way to end it. */
-	if (zone && ref && oz_ref_handle(zone, ref) && oz_mutex_unlock(zone, oz_ptr(zone, guard->at)))
+	return zone && ref && oz_ref_handle(zone, ref) ? oz_mutex_unlock(zone, oz_ptr(zone, guard->at)) : 0;
+}
+
+static int guard_unlock(lua_State *L)
+{
+	if (release(luaL_checkudata(L, 1, GUARD_CLASS)))
 		ozl_raise_last(L);
 	return 0;
+}
+
+/* For the zone at index 1. A lent zone's client lives on, so nothing else would. */
+void ozl_unlock_all(lua_State *L)
+{
+	lua_getiuservalue(L, 1, ZONE_GUARDS);
+	for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+		release(lua_touserdata(L, -2));
+	lua_pop(L, 1);
 }
 
 static int zone_lock(lua_State *L)
@@ -29,6 +42,11 @@ static int zone_lock(lua_State *L)
 		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32");
 	guard = ozl_new_value(L, owner, sizeof(*guard), 1, GUARD_CLASS);
 	*guard = (struct slot){ .owner = owner, .at = mutex.at };
+	ozl_push_table(L, owner, ZONE_GUARDS);
+	lua_pushvalue(L, -2);
+	lua_pushboolean(L, true);
+	lua_rawset(L, -3);
+	lua_pop(L, 1);
 
 	ret = oz_mutex_lock(owner->zone, ozl_address(L, &mutex), timeout_ms);
 	if (ret < 0 && errno == ETIMEDOUT)
@@ -45,7 +63,7 @@ static int zone_lock(lua_State *L)
 }
 
 const luaL_Reg ozl_guard_methods[] = {
-	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { NULL, NULL },
+	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { "__gc", guard_unlock }, { NULL, NULL },
 };
 
 const luaL_Reg ozl_lock_methods[] = { { "lock", zone_lock }, { NULL, NULL } };

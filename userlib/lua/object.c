@@ -198,9 +198,19 @@ static int object_tostring(lua_State *L)
 	return 1;
 }
 
+/* A value that a finalizer has kept is no longer the only one for its object. */
+static int object_equal(lua_State *L)
+{
+	const struct lobject *left = luaL_testudata(L, 1, OBJECT_CLASS);
+	const struct lobject *right = luaL_testudata(L, 2, OBJECT_CLASS);
+
+	lua_pushboolean(L, left && right && left->owner == right->owner && left->ref == right->ref);
+	return 1;
+}
+
 const luaL_Reg ozl_object_metamethods[] = {
 	{ "__index", object_index }, { "__newindex", object_newindex }, { "__pairs", object_pairs },
-	{ "__tostring", object_tostring }, { NULL, NULL },
+	{ "__tostring", object_tostring }, { "__eq", object_equal }, { NULL, NULL },
 };
 
 /* A new object's bytes, from the table at @index; NULL for nil. They stay on the stack. */

@@ -29,22 +29,10 @@ void *ozl_address(lua_State *L, const struct slot *slot)
 {
 	struct oz_zone *zone = ozl_open_zone(L, slot->owner);
 
-	if (slot->ref && !oz_ref_handle(zone, slot->ref))
+	if (!oz_ref_handle(zone, slot->ref))
 		ozl_raise_at(L, slot, "is gone: %s",
 			     errno == ESTALE ? "its object has been freed" : oz_last_error());
 	return oz_ptr(zone, slot->at);
-}
-
-static void push_part(lua_State *L, struct slot slot)
-{
-	struct oz_block_info block;
-
-	if (!slot.ref) {
-		if (oz_block_at(slot.owner->zone, slot.at, &block))
-			ozl_raise_last(L);
-		slot.ref = (oz_ref)block.serial << 32 | block.object;
-	}
-	*(struct slot *)ozl_new_value(L, slot.owner, sizeof(slot), 1, PART_CLASS) = slot;
 }
 
 void ozl_read(lua_State *L, const struct slot *slot)
@@ -54,7 +42,7 @@ void ozl_read(lua_State *L, const struct slot *slot)
 	union oz_value value;
 
 	if (is_array(slot) || field->kind == OZ_VEC3) {
-		push_part(L, *slot);
+		*(struct slot *)ozl_new_value(L, slot->owner, sizeof(*slot), 1, PART_CLASS) = *slot;
 	} else if (field->kind == OZ_STRING) {
 		lua_pushlstring(L, bytes, strnlen(bytes, field->size));
 	} else {

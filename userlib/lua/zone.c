@@ -64,6 +64,8 @@ static int zone_release(lua_State *L)
 
 	if (zone)
 		ozl_withdraw_all(L, owner);
+	if (zone && owner->is_lent)
+		ozl_unlock_all(L);
 	owner->zone = NULL;
 	lua_pushnil(L);
 	lua_rawsetp(L, LUA_REGISTRYINDEX, owner);
@@ -136,9 +138,9 @@ struct lzone *ozl_new_zone(lua_State *L)
 
 	for (int which = ZONE_VALUES; which <= ZONE_EXPORTS; which++) {
 		lua_newtable(L);
-		if (which == ZONE_VALUES) {
+		if (which == ZONE_VALUES || which == ZONE_GUARDS) {
 			lua_createtable(L, 0, 1);
-			lua_pushliteral(L, "v");
+			lua_pushstring(L, which == ZONE_VALUES ? "v" : "k");
 			lua_setfield(L, -2, "__mode");
 			lua_setmetatable(L, -2);
 		}

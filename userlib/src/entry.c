@@ -28,7 +28,7 @@ int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry)
 {
 	int ret;
 
-	entry->flags = OBJZONE_NAME_DISOWN;
+	entry->flags |= OBJZONE_NAME_DISOWN;
 	ret = oz_device_call(zone, OBJZONE_IOC_NAME_ADD, entry);
 	if (ret)
 		oz_ref_free(zone, (oz_ref)entry->serial << 32 | entry->handle);

@@ -11,6 +11,8 @@
 #include "port.h"
 #include "symbol.h"
 
+#define DRAIN_POLL_US 500
+
 static int fail_exported(const struct oz_zone *zone, const struct oz_link_item *item, uint32_t client)
 {
 	return oz_fail(EEXIST, "cannot export '%s': client %u%s exports it, and must withdraw it first",
@@ -20,20 +22,26 @@ static int fail_exported(const struct oz_zone *zone, const struct oz_link_item *
 /* Returns 0, or the client that is in the way. Needs oz_lock(). */
 static uint32_t claim(struct oz_zone *zone, struct oz_link_item *item, struct oz_binding *binding)
 {
-	uint64_t word = binding->word.whole;
-
 	/* A variable whose object has gone is unbound, though nobody has withdrawn it. */
 	if (item->export.withdrawers || (item->export.is_held && !item->info.is_variable))
 		return zone->client;
-	do {
+	for (;;) {
+		uint64_t word = binding->word.whole;
 		uint32_t exporter = (uint32_t)(word >> 32);
+		oz_ref object;
 
-		if (oz_client_is_alive(zone, exporter) &&
-		    (!(uint32_t)word || oz_binding_read(zone, item, binding)))
-			return exporter;
-	} while (!atomic_compare_exchange_strong(&binding->word.whole, &word,
-						 (uint64_t)zone->client << 32));
-	return 0;
+		if (oz_binding_read(zone, item, binding, &object) ||
+		    (!(uint32_t)word && oz_client_is_alive(zone, exporter))) {
+			if (word == binding->word.whole)
+				return exporter;
+		} else if (atomic_compare_exchange_strong(&binding->word.whole, &word,
+							  (uint64_t)zone->client << 32)) {
+			if (binding->object.whole == object)
+				return 0;
+			/* Its exporter has meanwhile bound it to a new object at the same handle. */
+			binding->word.whole = word;
+		}
+	}
 }
 
 static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t place, oz_ref object,
@@ -63,15 +71,13 @@ static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t p
 	return rival ? fail_exported(zone, item, rival) : 0;
 }
 
-/* Refuses before it adds the symbol, whose signature could never be put right. */
-static struct oz_link_item *item_to_export(struct oz_zone *zone, const char *name,
-					   const char *signature, bool is_variable)
+/* An export is checked before it adds its symbol, whose signature could never be put right. */
+static int check_export(struct oz_zone *zone, const char *name, const char *signature, bool is_variable)
 {
 	if (signature && !strchr(signature, '(') == is_variable)
-		return oz_enrol(zone, "export a symbol") ? NULL : oz_symbol_add(zone, name, signature);
-	oz_fail(EPROTOTYPE, "cannot export '%s': '%s' is not the signature of a %s", name ?: "",
-		signature ?: "", is_variable ? "variable, like 'i32'" : "function, like 'void(i32)'");
-	return NULL;
+		return oz_enrol(zone, "export a symbol");
+	return oz_fail(EPROTOTYPE, "cannot export '%s': '%s' is not the signature of a %s", name ?: "",
+		       signature ?: "", is_variable ? "variable, like 'i32'" : "function, like 'void(i32)'");
 }
 
 int oz_link_export(struct oz_zone *zone, const char *name, const char *signature,
@@ -82,24 +88,28 @@ int oz_link_export(struct oz_zone *zone, const char *name, const char *signature
 
 	if (!function)
 		return oz_fail(EINVAL, "cannot export '%s': the function is NULL", name ?: "");
-	item = item_to_export(zone, name, signature, false);
-	port = item ? oz_link_own_port(zone) : NULL;
-	return port ? bind_item(zone, item, port->link_number, 0, function, arg) : -1;
+	port = check_export(zone, name, signature, false) ? NULL : oz_link_own_port(zone);
+	item = port ? oz_symbol_add(zone, name, signature) : NULL;
+	return item ? bind_item(zone, item, port->link_number, 0, function, arg) : -1;
 }
 
 int oz_link_export_variable(struct oz_zone *zone, const char *name, const char *signature,
 			    oz_handle variable)
 {
-	struct oz_link_item *item = item_to_export(zone, name, signature, true);
 	struct objzone_block object = { .handle = variable };
+	struct oz_link_item *item;
+	struct oz_field value;
 
-	if (!item)
+	if (check_export(zone, name, signature, true))
 		return -1;
-	if (oz_device_call(zone, OBJZONE_IOC_LOOKUP, &object) || object.status != OBJZONE_BLOCK_LIVE ||
-	    !oz_variable_fits(item, variable, &object))
-		return oz_fail(ERANGE, "cannot export '%s': no live object has room for %s at %#x", name,
-			       item->info.signature, variable);
-	return bind_item(zone, item, variable, oz_ref_to(&object), NULL, NULL);
+	/* Adding the symbol reports a signature that is wrong. */
+	if (!oz_kind_parse(signature, &value) &&
+	    (oz_device_call(zone, OBJZONE_IOC_LOOKUP, &object) || object.status != OBJZONE_BLOCK_LIVE ||
+	     !oz_variable_fits(&value, variable, &object)))
+		return oz_fail(ERANGE, "cannot export '%s': no live object has room for %s at %#x",
+			       name ?: "", signature, variable);
+	item = oz_symbol_add(zone, name, signature);
+	return item ? bind_item(zone, item, variable, oz_ref_to(&object), NULL, NULL) : -1;
 }
 
 /* Let no more calls begin. Needs oz_lock(). */
@@ -129,8 +139,14 @@ static void withdraw(struct oz_zone *zone, struct oz_link_item *item, int *cance
 	shut(zone, item);
 	export->withdrawers++;
 	oz_unlock(*cancel_state);
-	while ((calls = export->calls))
-		syscall(SYS_futex, &export->calls, FUTEX_WAIT_PRIVATE, calls, NULL);
+	oz_link_rouse_callers(zone, item->info.symbol);
+	while ((calls = export->calls)) {
+		/* A call in flight may be waiting for a callback that only this thread would run. */
+		if (!oz_thread.serves || !zone->link_port)
+			syscall(SYS_futex, &export->calls, FUTEX_WAIT_PRIVATE, calls, NULL);
+		else if (!oz_queue_has_calls(zone->link_port->queue) || oz_link_serve(zone, 0))
+			usleep(DRAIN_POLL_US);
+	}
 	*cancel_state = oz_lock();
 	export->withdrawers--;
 	export->is_held = false;

@@ -18,6 +18,15 @@ int oz_frame_fail(const struct oz_frame *frame, const char *what, const char *na
 		       oz_thread.failures == frame->failures ? strerror(error) : oz_last_error());
 }
 
+static __attribute__((noinline)) int fail_function(const struct oz_frame *frame, const char *name)
+{
+	oz_frame_fail(frame, "function", name);
+	/* These would say that it has not run. */
+	if (errno == ENOLINK || errno == EPROTOTYPE || errno == EAGAIN)
+		errno = ECANCELED;
+	return -1;
+}
+
 /* Returns 0, -1, or 1 if this client does not export it. */
 static inline int run(struct oz_link_item *item, const union oz_value *args, union oz_value *result)
 {
@@ -33,7 +42,7 @@ static inline int run(struct oz_link_item *item, const union oz_value *args, uni
 		ret = export->function(args, result, export->arg);
 		oz_frame_leave(&frame);
 		if (unlikely(ret))
-			ret = oz_frame_fail(&frame, "function", item->info.name);
+			ret = fail_function(&frame, item->info.name);
 		else if (unlikely(item->info.value.kind == OZ_STRING && !result->new_string))
 			ret = oz_fail(ENOMEM, "function '%s' gave NULL for a string", item->info.name);
 	}

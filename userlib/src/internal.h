@@ -139,6 +139,7 @@ struct oz_zone {
  * @failures: counts its messages
  * @serving: the calls from other clients that it is inside
  * @serves: it takes linked calls while it waits for one
+ * @has_chosen: oz_link_reenter() has set that
  *
  * It stays small, because dlopen() has little room for initial-exec variables.
  */
@@ -149,6 +150,7 @@ struct oz_thread {
 	uint32_t failures;
 	uint16_t serving;
 	bool serves;
+	bool has_chosen;
 };
 
 extern _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));

@@ -46,7 +46,7 @@ static int remember(struct oz_log *log, uint32_t id, void *item)
 	return error;
 }
 
-struct objzone_entry oz_log_entry(const struct oz_log *log, uint32_t id)
+static struct objzone_entry entry_of(const struct oz_log *log, uint32_t id)
 {
 	struct objzone_entry entry = { .space = log->kind->space };
 
@@ -58,7 +58,7 @@ struct objzone_entry oz_log_entry(const struct oz_log *log, uint32_t id)
 int oz_log_record_read(struct oz_zone *zone, const struct oz_log *log, uint32_t id,
 		       struct objzone_block *record)
 {
-	struct objzone_entry entry = oz_log_entry(log, id);
+	struct objzone_entry entry = entry_of(log, id);
 	int ret = id > log->kind->most ? -ENOENT : oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
 
 	if (ret)
@@ -131,9 +131,10 @@ void *oz_log_find(struct oz_zone *zone, struct oz_log *log, const char *name)
 }
 
 /* Try to make @item the log's entry @id. Returns 0 also if another came first. */
-int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *item, uint32_t id)
+int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *item, uint32_t id,
+		  uint32_t flags)
 {
-	struct objzone_entry entry = oz_log_entry(log, id);
+	struct objzone_entry entry = entry_of(log, id);
 	const struct oz_log_kind *kind = log->kind;
 	OZ_SCOPED_PIN(pin);
 	oz_handle record;
@@ -158,6 +159,7 @@ int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *it
 	}
 	kind->write(item, bytes);
 
+	entry.flags = flags;
 	ret = oz_entry_add_or_free(zone, &entry);
 	if (ret == -EDQUOT)
 		return oz_fail(EDQUOT, "cannot add %s '%s': the zone is at the module's max_names",
@@ -175,7 +177,7 @@ void *oz_log_add(struct oz_zone *zone, struct oz_log *log, const void *item)
 		uint32_t id = log->count + 1;
 
 		found = known_by_name(log, oz_item_name(item));
-		if (!found && oz_log_append(zone, log, item, id))
+		if (!found && oz_log_append(zone, log, item, id, 0))
 			break;
 	}
 	return found;

@@ -37,13 +37,13 @@ struct oz_log_kind {
 extern const struct oz_log_kind oz_type_kind, oz_symbol_kind;
 
 /* log.c */
-struct objzone_entry oz_log_entry(const struct oz_log *log, uint32_t id);
 int oz_log_record_read(struct oz_zone *zone, const struct oz_log *log, uint32_t id,
 		       struct objzone_block *record);
 int oz_log_update(struct oz_zone *zone, struct oz_log *log);
 void *oz_log_get(struct oz_zone *zone, struct oz_log *log, uint32_t id);
 void *oz_log_find(struct oz_zone *zone, struct oz_log *log, const char *name);
-int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *item, uint32_t id);
+int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *item, uint32_t id,
+		  uint32_t flags);
 void *oz_log_add(struct oz_zone *zone, struct oz_log *log, const void *item);
 void oz_log_destroy(struct oz_log *log);
 

@@ -64,7 +64,6 @@ int oz_logs_verify(struct oz_zone *zone)
 static int mend(struct oz_zone *zone, const struct oz_log *log)
 {
 	for (uint32_t id = 1; id <= log->count; id++) {
-		struct objzone_entry entry = oz_log_entry(log, id);
 		OZ_SCOPED_PIN(pin);
 		void *text;
 		int ret = compare_record(zone, log, id, &text, &pin);
@@ -77,8 +76,8 @@ static int mend(struct oz_zone *zone, const struct oz_log *log)
 			log->kind->write(oz_log_known(log, id), text);
 			continue;
 		}
-		oz_device_call(zone, OBJZONE_IOC_NAME_REMOVE, &entry);
-		if (oz_log_append(zone, log, oz_log_known(log, id), id))
+		/* In one step, or the log would seem to end here, and another could take the number. */
+		if (oz_log_append(zone, log, oz_log_known(log, id), id, OBJZONE_NAME_MEND))
 			return -1;
 	}
 	return 0;

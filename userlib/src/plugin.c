@@ -2,6 +2,7 @@
 /* Loading and unloading plug-ins. */
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include <objzone/plugin.h>
 
@@ -10,6 +11,7 @@
 /**
  * struct oz_plugin - one load of a shared object
  * @zone: what it was loaded for
+ * @client: that loaded it; not that of a child of fork()
  * @link: in that zone's list, once its load hook has worked; under oz_lock()
  * @object: from dlopen()
  * @hooks: in that
@@ -17,6 +19,7 @@
  */
 struct oz_plugin {
 	struct oz_zone *zone;
+	uint32_t client;
 	LIST_ENTRY(oz_plugin) link;
 	void *object;
 	const struct oz_plugin_hooks *hooks;
@@ -28,20 +31,68 @@ static int fail_load(int error, const char *path, const char *cause)
 	return oz_fail(error, "cannot load plug-in '%s': %s", path, cause);
 }
 
+/* The file that each path had when it was last loaded. Under oz_lock(), and kept for good. */
+static struct origin {
+	struct origin *next;
+	dev_t device;
+	ino_t inode;
+	char path[];
+} *origins;
+
+/* dlopen() goes by name, and would give the old code. Returns 0 or an errno. */
+static int check_origin(const char *path)
+{
+	void *loaded = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+	int error = 0, cancel_state;
+	struct origin *origin;
+	struct stat file;
+
+	if (loaded)
+		dlclose(loaded);
+	if (stat(path, &file))
+		return errno;
+
+	cancel_state = oz_lock();
+	for (origin = origins; origin && strcmp(origin->path, path) != 0;)
+		origin = origin->next;
+	if (origin && loaded) {
+		error = origin->device == file.st_dev && origin->inode == file.st_ino ? 0 : EBUSY;
+	} else if (!origin) {
+		origin = malloc(sizeof(*origin) + strlen(path) + 1);
+		error = origin ? 0 : ENOMEM;
+		if (origin) {
+			memcpy(origin->path, path, strlen(path) + 1);
+			origin->next = origins;
+			origins = origin;
+		}
+	}
+	if (!error) {
+		origin->device = file.st_dev;
+		origin->inode = file.st_ino;
+	}
+	oz_unlock(cancel_state);
+	return error;
+}
+
 static int open_object(struct oz_plugin *plugin, const char *path)
 {
 	/* dlopen() would search for a name that has no slash. */
 	char *whole_path = realpath(path, NULL);
+	int error = whole_path ? check_origin(whole_path) : errno;
 
-	if (!whole_path)
-		return fail_load(errno, path, strerror(errno));
-	plugin->object = dlopen(whole_path, RTLD_NOW);
+	if (!error)
+		plugin->object = dlopen(whole_path, RTLD_NOW);
 	free(whole_path);
+	if (error)
+		return fail_load(error, path, error != EBUSY ? strerror(error) :
+				 "an older file of that name is still loaded in this process; unload that, or use another name");
 	if (!plugin->object)
 		return fail_load(ENOEXEC, path, dlerror());
 
 	plugin->hooks = dlsym(plugin->object, "oz_plugin_hooks");
-	if (!plugin->hooks || !plugin->hooks->load)
+	if (plugin->hooks && plugin->hooks->version != 1)
+		return fail_load(ENOEXEC, path, "it was built for a later objzone");
+	if (!plugin->hooks || !plugin->hooks->load || !plugin->hooks->library)
 		return fail_load(ENOEXEC, path, "it has no OZ_PLUGIN() with a load hook");
 	/* A second copy has strings of its own, and also its own lock and thread state. */
 	if (plugin->hooks->library(OZ_I8) != oz_kind_name(OZ_I8))
@@ -82,7 +133,7 @@ static void unload(struct oz_plugin *plugin)
 	oz_unlock(cancel_state);
 
 	oz_export_withdraw_plugin(plugin->zone, plugin);
-	if (plugin->hooks->unload) {
+	if (plugin->hooks->unload && plugin->client == plugin->zone->client) {
 		oz_frame_enter(&frame, NULL, plugin);
 		plugin->hooks->unload(plugin->zone, plugin->state);
 		oz_frame_leave(&frame);
@@ -90,11 +141,28 @@ static void unload(struct oz_plugin *plugin)
 	destroy(plugin);
 }
 
+static bool is_inside(const struct oz_plugin *plugin)
+{
+	const struct oz_frame *frame = oz_thread.frame;
+
+	while (frame && frame->plugin != plugin)
+		frame = frame->outer;
+	return frame;
+}
+
+/* One that this thread is inside stays loaded, as when a callback ends the program. */
 static void unload_all(struct oz_zone *zone)
 {
-	/* The analyzer does not see that removing the first changes the head. */
-	while (!LIST_EMPTY(&zone->plugins))
-		unload(LIST_FIRST(&zone->plugins)); /* NOLINT(clang-analyzer-unix.Malloc) */
+	struct oz_plugin *plugin = LIST_FIRST(&zone->plugins);
+
+	while (plugin) {
+		if (is_inside(plugin)) {
+			plugin = LIST_NEXT(plugin, link);
+			continue;
+		}
+		unload(plugin); /* NOLINT(clang-analyzer-unix.Malloc): it does not see the head change */
+		plugin = LIST_FIRST(&zone->plugins);
+	}
 }
 
 struct oz_plugin *oz_plugin_load(struct oz_zone *zone, const char *path)
@@ -107,6 +175,7 @@ struct oz_plugin *oz_plugin_load(struct oz_zone *zone, const char *path)
 		return NULL;
 	}
 	plugin->zone = zone;
+	plugin->client = zone->client;
 	if (open_object(plugin, path) || run_load_hook(plugin, path)) {
 		destroy(plugin);
 		return NULL;
@@ -123,10 +192,8 @@ int oz_plugin_unload(struct oz_plugin *plugin)
 {
 	if (!plugin)
 		return 0;
-	for (const struct oz_frame *frame = oz_thread.frame; frame; frame = frame->outer) {
-		if (frame->plugin == plugin)
-			return oz_fail(EDEADLK, "cannot unload a plug-in from inside a call to it");
-	}
+	if (is_inside(plugin))
+		return oz_fail(EDEADLK, "cannot unload a plug-in from inside a call to it");
 	unload(plugin);
 	return 0;
 }

@@ -32,10 +32,16 @@ struct oz_port *oz_link_port(struct oz_zone *zone, uint32_t number)
 	return port;
 }
 
-/* Also makes this thread one that serves. */
+void oz_link_reenter(int allow)
+{
+	oz_thread.serves = allow;
+	oz_thread.has_chosen = true;
+}
+
+/* Also makes this thread one that serves, unless it has chosen. */
 struct oz_port *oz_link_own_port(struct oz_zone *zone)
 {
-	oz_thread.serves = true;
+	oz_thread.serves |= !oz_thread.has_chosen;
 	for (uint32_t number = 1; !zone->link_port; number++) {
 		struct oz_port *own = NULL, *port = oz_link_port(zone, number);
 
@@ -88,6 +94,27 @@ static void open_gate_at(struct oz_zone *zone, oz_handle gate)
 		oz_device_call(zone, OBJZONE_IOC_WAKE, &wake);
 }
 
+/* Have those whose calls to @symbol have not begun look at its binding again. */
+void oz_link_rouse_callers(struct oz_zone *zone, oz_symbol symbol)
+{
+	struct oz_port *own = zone->link_port;
+
+	for (int i = 0; own && i < OZ_PORT_DEPTH; i++) {
+		struct oz_slot *slot = &own->queue->slots[i];
+		uint64_t claim = slot->claim.whole;
+		oz_handle gate;
+
+		if (oz_claim_state(claim) != OZ_POSTED || slot->message.op != symbol)
+			continue;
+		memcpy(&gate, slot->message.data, sizeof(gate));
+		atomic_thread_fence(memory_order_acquire);
+		/* Otherwise those bytes may be a reply's. */
+		if (slot->claim.whole == claim)
+			open_gate_at(zone, gate);
+		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
+	}
+}
+
 int oz_link_serve(struct oz_zone *zone, int timeout_ms)
 {
 	struct oz_port *port = oz_link_own_port(zone);
@@ -118,18 +145,45 @@ int oz_link_serve(struct oz_zone *zone, int timeout_ms)
 	return 0;
 }
 
-/* Run this client's calls until the one in @slot is over. Returns 0 or a negative errno. */
-static int serve_meanwhile(struct oz_waiter *waiter, struct oz_port *port, struct oz_slot *slot)
+/**
+ * struct remote_wait - a call to another client
+ * @waiter: first, so that it leads here
+ * @item: what is called
+ * @own: the port to serve meanwhile, or NULL
+ */
+struct remote_wait {
+	struct oz_waiter waiter;
+	struct oz_link_item *item;
+	struct oz_port *own;
+};
+
+/* An exporter that has withdrawn may never serve again, so take back a call that has not begun. */
+static bool retract_if_unbound(const struct remote_wait *wait, struct oz_port *port, struct oz_slot *slot)
 {
-	struct oz_port *own = waiter->zone->link_port;
+	uint64_t claim = slot->claim.whole;
+
+	if (oz_claim_state(claim) != OZ_POSTED ||
+	    oz_symbol_place(port->zone, wait->item, NULL) == port->link_number ||
+	    !oz_slot_seize(port, slot, claim))
+		return false;
+	oz_slot_release(port, slot);
+	return true;
+}
+
+/* Wait until the call in @slot is over. Returns 0 or a negative errno. */
+static int await_reply(struct oz_waiter *waiter, struct oz_port *port, struct oz_slot *slot)
+{
+	const struct remote_wait *wait = (struct remote_wait *)waiter;
 	int ret = 0, spins = port->queue->cpu == sched_getcpu() ? 0 : OZ_CALL_SPINS;
+	struct oz_port *own = wait->own;
+	_Atomic uint32_t *gate = own ? &own->queue->work : &slot->answered;
 	uint32_t armed = 0;
 
 	while (!ret) {
 		oz_waiter_look(waiter);
 		if (oz_call_is_over(port, slot, slot->claim.whole))
 			break;
-		if (oz_queue_has_calls(own->queue)) {
+		if (own && oz_queue_has_calls(own->queue)) {
 			ret = oz_waiter_is_late(waiter) ? -ETIMEDOUT : 0;
 			if (!ret && oz_link_serve(waiter->zone, 0) && errno != ETIMEDOUT)
 				ret = -errno;
@@ -140,15 +194,16 @@ static int serve_meanwhile(struct oz_waiter *waiter, struct oz_port *port, struc
 			spins--;
 			oz_relax();
 		} else if (!armed) {
-			armed = oz_gate_arm(&own->queue->work);
+			armed = oz_gate_arm(gate);
 		} else {
-			ret = oz_waiter_sleep(waiter, &own->queue->work, armed);
+			ret = retract_if_unbound(wait, port, slot) ? -ECONNREFUSED :
+								     oz_waiter_sleep(waiter, gate, armed);
 			armed = 0;
 		}
 	}
 	/* The wake-up for a call may have come to this thread. */
-	if (oz_queue_has_calls(own->queue))
-		oz_gate_open(waiter->zone, &own->queue->work, 1);
+	if (own && oz_queue_has_calls(own->queue))
+		oz_gate_open(waiter->zone, gate, 1);
 	return ret;
 }
 
@@ -197,8 +252,9 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 {
 	struct oz_message message = { .op = item->info.symbol, .size = sizeof(oz_handle) };
 	struct oz_port *port, *own = oz_thread.serves ? zone->link_port : NULL;
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	uint32_t number = oz_symbol_place(zone, item);
+	struct remote_wait wait = { { .zone = zone, .timeout_ms = timeout_ms, .meanwhile = await_reply },
+				    item, own };
+	uint32_t number = oz_symbol_place(zone, item, NULL);
 
 	if (!number)
 		return -1;
@@ -213,10 +269,9 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 		oz_handle gate = own->handle + offsetof(struct oz_queue, work);
 
 		memcpy(message.data, &gate, sizeof(gate));
-		waiter.meanwhile = serve_meanwhile;
 	}
 	if (oz_values_pack(zone, &message, item->args, args, item->info.arg_count) ||
-	    oz_call_until(port, &message, &message, &waiter, OZ_SYMBOL_MAX))
+	    oz_call_until(port, &message, &message, &wait.waiter, OZ_SYMBOL_MAX))
 		return fail_call(item);
 	return read_reply(zone, item, &message, result);
 }

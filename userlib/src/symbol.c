@@ -122,26 +122,25 @@ struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item
 	return NULL;
 }
 
-bool oz_variable_fits(const struct oz_link_item *item, oz_handle variable,
+bool oz_variable_fits(const struct oz_field *value, oz_handle variable,
 		      const struct objzone_block *object)
 {
-	const struct oz_field *value = &item->info.value;
-
 	return object->type < OZ_TYPE_LIBRARY && variable >= object->handle &&
 	       variable - object->handle + (uint64_t)value->size * (value->count ?: 1) <= object->size;
 }
 
-/* The binding's word, or 0 if it is unbound for any reason. */
+/* The binding's word, or 0 if it is unbound for any reason. Sets @ref to what it judged by. */
 uint64_t oz_binding_read(struct oz_zone *zone, const struct oz_link_item *item,
-			 struct oz_binding *binding)
+			 struct oz_binding *binding, oz_ref *ref)
 {
 	uint64_t word = binding->word.whole;
 	struct objzone_block object;
 
+	*ref = binding->object.whole;
 	if (!(uint32_t)word || !zone->anchor || !oz_client_is_alive(zone, (uint32_t)(word >> 32)))
 		return 0;
-	if (item->info.is_variable && (oz_ref_read(zone, binding->object.whole, &object) ||
-				       !oz_variable_fits(item, (oz_handle)word, &object)))
+	if (item->info.is_variable && (oz_ref_read(zone, *ref, &object) ||
+				       !oz_variable_fits(&item->info.value, (oz_handle)word, &object)))
 		return 0;
 	return word;
 }
@@ -154,12 +153,15 @@ int oz_symbol_fail_unbound(const struct oz_link_item *item)
 }
 
 /* Returns 0 after a failure, which is what being unbound is here. */
-uint32_t oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item)
+uint32_t oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item, oz_ref *object)
 {
 	OZ_SCOPED_PIN(pin);
 	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
-	uint32_t place = binding ? (uint32_t)oz_binding_read(zone, item, binding) : 0;
+	oz_ref seen = 0;
+	uint32_t place = binding ? (uint32_t)oz_binding_read(zone, item, binding, &seen) : 0;
 
+	if (object)
+		*object = place ? seen : 0;
 	if (binding && !place)
 		oz_symbol_fail_unbound(item);
 	return place;
@@ -175,6 +177,20 @@ oz_symbol oz_link_import(struct oz_zone *zone, const char *name, const char *sig
 	if (binding && !(zone->flags & OZ_RDONLY))
 		binding->is_imported = 1;
 	return binding ? item->info.symbol : 0;
+}
+
+int oz_link_unimport(struct oz_zone *zone, const char *name)
+{
+	struct oz_link_item *item = oz_symbol_find(zone, name);
+	OZ_SCOPED_PIN(pin);
+	struct oz_binding *binding = item ? oz_binding_of(zone, item, &pin) : NULL;
+
+	if (!binding)
+		return -1;
+	if (zone->flags & OZ_RDONLY)
+		return oz_fail_call(zone, EROFS, "drop an import");
+	binding->is_imported = 0;
+	return 0;
 }
 
 oz_symbol oz_link_find(struct oz_zone *zone, const char *name)
@@ -197,15 +213,15 @@ int32_t oz_link_exporter(struct oz_zone *zone, oz_symbol symbol)
 	OZ_SCOPED_PIN(pin);
 	struct oz_binding *binding = item ? oz_binding_of(zone, item, &pin) : NULL;
 
-	return binding ? (int32_t)(oz_binding_read(zone, item, binding) >> 32) : -1;
+	return binding ? (int32_t)(oz_binding_read(zone, item, binding, &(oz_ref){ 0 }) >> 32) : -1;
 }
 
-oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable)
+oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable, oz_ref *object)
 {
 	struct oz_link_item *item = oz_symbol_get(zone, variable);
 
 	if (item && item->info.is_variable)
-		return oz_symbol_place(zone, item);
+		return oz_symbol_place(zone, item, object);
 	if (item)
 		oz_fail(EPROTOTYPE, "'%s' is a function, not a variable", item->info.name);
 	return 0;
@@ -222,7 +238,7 @@ static int link_one(struct oz_zone *zone, struct oz_link_item *item)
 		return -1;
 	if (!binding->is_imported)
 		return 0;
-	word = oz_binding_read(zone, item, binding);
+	word = oz_binding_read(zone, item, binding, &(oz_ref){ 0 });
 	if (!word)
 		return 1;
 	if (item->info.is_variable || zone->flags & OZ_RDONLY)

@@ -110,6 +110,7 @@ int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uin
 /* remote.c */
 struct oz_port *oz_link_port(struct oz_zone *zone, uint32_t number);
 struct oz_port *oz_link_own_port(struct oz_zone *zone);
+void oz_link_rouse_callers(struct oz_zone *zone, oz_symbol symbol);
 int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union oz_value *args,
 		   union oz_value *result, int timeout_ms);
 
@@ -122,11 +123,11 @@ struct oz_link_item *oz_symbol_get(struct oz_zone *zone, oz_symbol symbol);
 struct oz_link_item *oz_symbol_find(struct oz_zone *zone, const char *name);
 struct oz_link_item *oz_symbol_add(struct oz_zone *zone, const char *name, const char *signature);
 struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin);
-bool oz_variable_fits(const struct oz_link_item *item, oz_handle variable,
+bool oz_variable_fits(const struct oz_field *value, oz_handle variable,
 		      const struct objzone_block *object);
 uint64_t oz_binding_read(struct oz_zone *zone, const struct oz_link_item *item,
-			 struct oz_binding *binding);
-uint32_t oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item);
+			 struct oz_binding *binding, oz_ref *ref);
+uint32_t oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item, oz_ref *object);
 int oz_symbol_fail_unbound(const struct oz_link_item *item);
 
 #endif /* OZ_SYMBOL_H */

@@ -4,7 +4,7 @@
 
 static int damage(const union oz_value *args, union oz_value *result, void *zone)
 {
-	const int32_t *danger = oz_ptr(zone, oz_link_variable(zone, oz_link_find(zone, "danger")));
+	const int32_t *danger = oz_ptr(zone, oz_link_variable(zone, oz_link_find(zone, "danger"), NULL));
 
 	if (!danger)
 		return -1;

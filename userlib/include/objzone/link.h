@@ -59,6 +59,15 @@ typedef int oz_function(const union oz_value *args, union oz_value *result, void
 OZ_API oz_symbol oz_link_import(struct oz_zone *zone, const char *name, const char *signature);
 
 /**
+ * oz_link_unimport() - stop oz_link() from asking for a name, until it is imported again
+ * @zone: the zone
+ * @name: one that is misspelt or no longer used. Its symbol goes on working.
+ *
+ * Return: 0, or -1 with errno ENOENT.
+ */
+OZ_API int oz_link_unimport(struct oz_zone *zone, const char *name);
+
+/**
  * oz_link_find() - the symbol that has a name, without making oz_link() ask for it
  * @zone: the zone
  * @name: the name
@@ -163,13 +172,12 @@ OZ_API int oz_link(struct oz_zone *zone,
  * @result: or NULL to discard it
  * @timeout_ms: the longest to wait for another client; negative for no limit
  *
- * A thread that has ever exported a function or called oz_link_serve() runs other
- * clients' calls while it waits, so that two clients can call each other.
+ * See oz_link_reenter() for what this thread does while it waits.
  *
- * Return: 0, or -1 with the function's own errno, or ENOLINK (unbound), EPROTOTYPE
- * (@count, or a variable), ENOENT (no such symbol), ELOOP (past OZ_LINK_DEPTH), EAGAIN
- * (the exporter's queue stayed full), ETIMEDOUT or ECONNRESET (the exporter died).
- * After the last two, it may have run.
+ * Return: 0 or -1. It did not run if errno is ENOLINK (unbound), EPROTOTYPE (@count, or
+ * a variable) or EAGAIN (the exporter's queue stayed full); a function that fails with
+ * one of those gives ECANCELED. Others are the function's own, ENOENT (no such symbol),
+ * ELOOP (past OZ_LINK_DEPTH), ETIMEDOUT and ECONNRESET (the exporter died).
  */
 OZ_API int oz_link_call(struct oz_zone *zone, oz_symbol function, const union oz_value *args,
 			size_t count, union oz_value *result, int timeout_ms);
@@ -184,13 +192,23 @@ OZ_API int oz_link_call(struct oz_zone *zone, oz_symbol function, const union oz
 OZ_API int oz_link_serve(struct oz_zone *zone, int timeout_ms);
 
 /**
+ * oz_link_reenter() - say whether this thread runs incoming calls while it waits
+ * @allow: 1 or 0, for its calls to other clients and its withdrawals, in all zones
+ *
+ * Callbacks need some thread that does, or that serves. Until this is called, a thread
+ * does once it has exported a function or served. A call that it runs can overrun its timeout.
+ */
+OZ_API void oz_link_reenter(int allow);
+
+/**
  * oz_link_variable() - where a variable is now
  * @zone: the zone
  * @variable: its symbol
+ * @object: NULL, or set to a ref to the object that holds it
  *
  * Return: its handle, or 0 with errno ENOLINK (unbound) or EPROTOTYPE (a function).
  */
-OZ_API oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable);
+OZ_API oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable, oz_ref *object);
 
 /**
  * oz_link_fail() - in a function or a plug-in's hook, tell the caller why it fails

@@ -34,7 +34,7 @@ OZ_API int luaopen_objzone_plugin(struct lua_State *L);
  * oz_lua_push_zone() - lend a zone to scripts, which need neither module to use it
  * @L: the state. This raises an error when memory runs out, and for a view.
  * @zone: it must stay open until lua_close(), or until the value's close method has
- *	run. Either ends the loan and withdraws the scripts' exports, and no more.
+ *	run. Either ends the loan, with the scripts' exports and locks, and no more.
  *
  * During one loan it pushes the same value each time.
  */

@@ -23,32 +23,35 @@ struct oz_plugin;
 
 /**
  * struct oz_plugin_hooks - what OZ_PLUGIN() defines
- * @load: returns 0, or -1 with errno set. It may set @state, which begins as NULL.
- * @unload: or NULL. It runs only if @load worked, once the last call has ended.
+ * @version: of this struct
+ * @load: returns 0, or -1 with errno set. It may set @state, which begins as NULL. Its
+ *	exports can be called at once, so withdraw them before freeing what they use.
+ * @unload: or NULL. It runs only if @load worked, once the last call has ended,
+ *	and not in a child of fork().
  * @library: shows which copy of the library the plug-in uses
- * @reserved: NULL
  */
 struct oz_plugin_hooks {
+	uint32_t version;
 	int (*load)(struct oz_zone *zone, void **state);
 	void (*unload)(struct oz_zone *zone, void *state);
 	const char *(*library)(uint32_t kind);
-	void *reserved[4];
 };
 
 OZ_API extern const struct oz_plugin_hooks oz_plugin_hooks;
 
 #define OZ_PLUGIN(load, unload) \
-	const struct oz_plugin_hooks oz_plugin_hooks = { load, unload, oz_kind_name, { NULL } }
+	const struct oz_plugin_hooks oz_plugin_hooks = { 1, load, unload, oz_kind_name }
 
 /**
  * oz_plugin_load() - open a plug-in of this width, and run its load hook
  * @zone: the zone. oz_close() unloads the plug-ins that are left, the latest first.
  * @path: the file; it is not searched for
  *
- * What its hooks and its functions export is the plug-in's, and ends with it.
+ * What its hooks and its functions export in @zone is the plug-in's, and ends with it.
  *
  * Return: the plug-in, or NULL with nothing exported. errno is ENOEXEC if the file is
- * not such a plug-in, or else that of the file system or of the hook.
+ * not such a plug-in, EBUSY if an older one of its name is still in this process, or else
+ * that of the file system or of the hook.
  */
 OZ_API struct oz_plugin *oz_plugin_load(struct oz_zone *zone, const char *path);
 
