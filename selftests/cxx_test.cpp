@@ -12,6 +12,7 @@
 #include <objzone/name.h>
 #include <objzone/peer.h>
 #include <objzone/plugin.h>
+#include <objzone/pool.h>
 #include <objzone/proxy.h>
 #include <objzone/save.h>
 

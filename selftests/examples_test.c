@@ -40,6 +40,18 @@ TEST(dungeon)
 	EXPECT_CONTAINS(read_file("output").bytes, "damage i32(i32), unbound");
 }
 
+TEST(bigworld)
+{
+	if (MY_WIDTH == 32) {
+		EXPECT_EQ(1, shell("%s 2>/tmp/output >&2", built_path(32, "examples/bigworld_walker")));
+		EXPECT_CONTAINS(read_file("/tmp/output").bytes, "no zone 'bigworld'");
+		return;
+	}
+	ASSERT_EQ(0, chdir(built_path(64, "examples")));
+	EXPECT_EQ(0, shell("./bigworld_host %s >/tmp/output", built_path(32, "examples/bigworld_walker")));
+	EXPECT_CONTAINS(read_file("/tmp/output").bytes, "walked 1000 regions twice");
+}
+
 TEST(raw)
 {
 	EXPECT_EQ(0, shell("%s >/tmp/output", built_path(MY_WIDTH, "examples/raw")));

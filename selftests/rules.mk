@@ -17,7 +17,7 @@ TEST_GEN_FILES := $(EXAMPLES) $(call both,$(addprefix selftests/,embedded.so plu
 DEBUG_PROGS := $(call both,selftests/debug/fault_test selftests/debug/swap_test)
 FUZZ_PROGS := $(call both,selftests/debug/ioctl_fuzz)
 LEAK_TEST := debug/leak_test.sh
-STORMS := selftests/storm_test selftests/split_storm_test selftests/link_storm_test
+STORMS := $(basename $(wildcard selftests/*storm_test.c))
 SOAK_PROGS := $(call both,selftests/step_test selftests/split_step_test) $(STORMS:%=x86_64/%)
 HOST_PROGS := $(call both,host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))

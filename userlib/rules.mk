@@ -13,12 +13,13 @@ EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c
 TOOL := x86_64/objzone
 TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
-DEMOS := share split lua
+DEMOS := share split lua bigworld
 DEMO_share := cd /opt/objzone && x86_64/examples/host i386/examples/game && \
 	echo && i386/examples/saga /tmp/1.ozs && x86_64/examples/saga /tmp/1.ozs /tmp/2.ozs && \
 	i386/examples/saga /tmp/2.ozs /tmp/3.ozs && \
 	set -x && objzone show /tmp/3.ozs hero && objzone check /tmp/3.ozs && objzone heap /tmp/3.ozs
 DEMO_split := cd /opt/objzone && i386/examples/battle_front x86_64/examples/battle_host
+DEMO_bigworld := cd /opt/objzone && x86_64/examples/bigworld_host i386/examples/bigworld_walker
 DEMO_lua := cd /opt/objzone && lua32 dungeon.lua play /tmp/1.ozs lua64 x86_64/examples/plugins && \
 	lua64 dungeon.lua resume /tmp/1.ozs x86_64/examples/plugins
 DEMO_FILES_lua := $(LUA_GUEST) dungeon.lua

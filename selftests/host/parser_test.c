@@ -94,6 +94,7 @@ TEST_F(parser, wrong_contents_with_right_checksums)
 		{ BODY + 16, 1, "a type's record is wrong" },
 		{ BODY + 12, 0xffffffff, "ends outside the zone" },
 		{ BODY + 12, 0xfffe, "it holds a port" },
+		{ BODY + 12, 0xfe00, "or a body" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(edits); i++) {

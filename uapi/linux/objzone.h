@@ -240,6 +240,7 @@ struct objzone_extent {
 #define OBJZONE_SPACE_TYPES	1U	/* here a name outlasts its object, as a damaged one */
 #define OBJZONE_SPACE_PORTS	2U
 #define OBJZONE_SPACE_SYMBOLS	3U	/* as for types */
+#define OBJZONE_SPACE_POOLS	4U
 #define OBJZONE_MAX_SPACE	255U
 
 #define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */

@@ -302,7 +302,7 @@ OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
 /**
  * struct oz_stat - the state of a zone. A block is an object's header, payload and padding.
  * @size: of the zone
- * @objects: live objects, without the library's own: ports, types and symbols
+ * @objects: live objects, without the library's own: types, symbols, ports, pools, bodies
  * @object_bytes: the sizes that they were given
  * @used_bytes: the blocks of live objects and of the library's own
  * @cached_bytes: blocks in the bins of all threads

@@ -10,7 +10,8 @@
 _Static_assert(OZ_BLOCK_LIVE == OBJZONE_BLOCK_LIVE && OZ_BLOCK_CACHED == OBJZONE_BLOCK_CACHED &&
 	       OZ_BLOCK_DAMAGED == OBJZONE_BLOCK_DAMAGED && OZ_BLOCK_ORPHAN == OBJZONE_BLOCK_ORPHAN,
 	       "states pass from the module unchanged");
-_Static_assert(OZ_TYPE_LIBRARY == OBJZONE_TYPE_PERMANENT, "the module protects the library's own");
+_Static_assert(OZ_TYPE_BODY < OBJZONE_TYPE_PERMANENT && OZ_TYPE_POOL >= OBJZONE_TYPE_PERMANENT,
+	       "the module protects those of the library's blocks that last for good");
 
 int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), void *arg)
 {

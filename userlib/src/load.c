@@ -44,8 +44,8 @@ static int read_object(struct oz_stream *stream, struct oz_zone *zone, uint64_t 
 	if (oz_block_offset(object.handle) % OBJZONE_GRANULE || oz_block_offset(object.handle) < *end ||
 	    oz_block_offset(object.handle) >= zone->size || object.size > zone->size)
 		return fail_malformed(stream, "an object is out of place");
-	if (object.type == OZ_TYPE_PORT)
-		return fail_malformed(stream, "it holds a port");
+	if (object.type == OZ_TYPE_PORT || object.type == OZ_TYPE_BODY)
+		return fail_malformed(stream, "it holds a port or a body");
 
 	*end = (uint64_t)oz_block_offset(object.handle) + objzone_block_length(object.size) +
 	       (uint64_t)object.slack * OBJZONE_GRANULE;

@@ -226,7 +226,7 @@ oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size, unsign
 	}
 	if (read_or_fail(zone, object, "resize", &old))
 		return 0;
-	if (old.type >= OBJZONE_TYPE_PERMANENT) {
+	if (old.type >= OZ_TYPE_GROUP) {
 		oz_fail_object(zone, EACCES, "resize", object);
 		return 0;
 	}

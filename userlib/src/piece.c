@@ -91,9 +91,18 @@ static int clear_piece(void *bytes, size_t size, void *is_sparse)
 	return 0;
 }
 
+static bool clears_sparsely(const struct oz_zone *zone, size_t size)
+{
+	return size >= SPARSE_ZERO_SIZE && !(zone->flags & OZ_COMMIT);
+}
+
+/* For bytes that are mapped already. */
+void oz_clear(const struct oz_zone *zone, void *bytes, size_t size)
+{
+	clear_piece(bytes, size, &(bool){ clears_sparsely(zone, size) });
+}
+
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size)
 {
-	bool is_sparse = size >= SPARSE_ZERO_SIZE && !(zone->flags & OZ_COMMIT);
-
-	return oz_pieces_visit(zone, handle, size, clear_piece, &is_sparse);
+	return oz_pieces_visit(zone, handle, size, clear_piece, &(bool){ clears_sparsely(zone, size) });
 }

@@ -10,6 +10,7 @@
 
 #include "format.h"
 #include "log.h"
+#include "pool.h"
 
 /**
  * struct listing - what a save is to hold
@@ -55,10 +56,11 @@ static struct oz_save_object record_of(const struct objzone_block *block)
 					(uint16_t)MIN(slack, UINT16_MAX) };
 }
 
-/* Calls are between processes, which a load does not bring back. */
+/* Calls are between processes, which a load does not bring back. Bodies can be built again. */
 static bool is_left_out(const struct objzone_block *block)
 {
-	return block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT;
+	return block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT ||
+	       block->type == OZ_TYPE_BODY;
 }
 
 static int list_object(const struct objzone_block *block, void *arg)
@@ -162,6 +164,27 @@ static int write_piece(void *bytes, size_t size, void *stream)
 	return oz_stream_write(stream, bytes, size);
 }
 
+/* A pool or a stub is written as it would be with nothing swapped in. */
+static int write_payload(struct oz_zone *zone, const struct oz_save_object *object, struct oz_stream *stream)
+{
+	union {
+		struct oz_pool_state pool;
+		struct oz_stub stub;
+	} copy;
+	bool is_stub = object->type == OZ_TYPE_STUB && object->size == sizeof(copy.stub);
+
+	if (!is_stub && (object->type != OZ_TYPE_POOL || object->size != sizeof(copy.pool)))
+		return oz_pieces_visit(zone, object->handle, object->size, write_piece, stream);
+	if (oz_bytes_read(zone, object->handle, &copy, object->size))
+		return -1;
+	if (is_stub)
+		copy.stub.body = 0;
+	else
+		copy.pool = (struct oz_pool_state){ .budget = copy.pool.budget,
+						    .is_torn = copy.pool.is_torn || copy.pool.mutex.word };
+	return oz_stream_write(stream, &copy, object->size);
+}
+
 static int write_listed(struct listing *listing)
 {
 	struct oz_stream *stream = listing->stream;
@@ -171,8 +194,7 @@ static int write_listed(struct listing *listing)
 	for (uint32_t i = 0; i < listing->summary.objects; i++) {
 		const struct oz_save_object *object = &listing->objects[i];
 
-		if (oz_stream_write(stream, object, sizeof(*object)) ||
-		    oz_pieces_visit(listing->zone, object->handle, object->size, write_piece, stream))
+		if (oz_stream_write(stream, object, sizeof(*object)) || write_payload(listing->zone, object, stream))
 			return -1;
 	}
 	if (oz_stream_write(stream, listing->names, listing->name_bytes))

@@ -201,7 +201,7 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 		report("serial", NULL, number(first->serial), number(second->serial));
 	if (first->size != second->size)
 		report("size", NULL, number(first->size), number(second->size));
-	if (type && differ.agreeing[first->type])
+	if (type && (first->type > OZ_TYPE_MAX || differ.agreeing[first->type]))
 		for_each_element(differ.zones[0], type, compare_element, NULL);
 	compare_bytes(MIN(first->size, second->size));
 }

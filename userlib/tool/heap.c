@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <sys/param.h>
 
+#include <objzone/pool.h>
+
 #include "heap.h"
 
 #define TEXT_COLUMNS 64
@@ -10,11 +12,12 @@ static struct picture picture;
 static int count_type(const struct oz_block_info *block, void *zone)
 {
 	const struct oz_type_info *type = type_of(zone, block);
+	const char *name = block->type == OZ_TYPE_BODY ? "(swapped-in body)" : type ? type->name : NULL;
 
-	if (type && block->state == OZ_BLOCK_LIVE) {
+	if (name && block->state == OZ_BLOCK_LIVE) {
 		struct type_use *use = &picture.types[block->type];
 
-		*use = (struct type_use){ type->name, block->type, use->objects + 1,
+		*use = (struct type_use){ name, block->type, use->objects + 1,
 					  use->bytes + block->length };
 	}
 	return 0;
@@ -92,7 +95,26 @@ static char symbol(const uint32_t *cell)
 	return used_in(cell) > picture.cell_bytes / 4 * 3 ? '#' : '+';
 }
 
-static void print_map(void)
+static int print_pool(const struct oz_pool_stat *pool, void *is_first)
+{
+	if (*(bool *)is_first)
+		printf("\n%9s %10s %10s %9s %9s  %s\n", "BODIES", "USED", "BUDGET", "BUILDS", "EVICTIONS", "POOL");
+	*(bool *)is_first = false;
+	line("%9" PRIu64 " %10s %10s %9" PRIu64 " %9" PRIu64 "  %s", pool->bodies,
+	     human(pool->used_bytes).text, human(pool->budget).text, pool->builds, pool->evictions, pool->name);
+	return 0;
+}
+
+static int add_pool(const struct oz_pool_stat *pool, void *pools)
+{
+	append(pools, pack("{so sI sI sI sI sI}", "name", json_text(pool->name),
+			   "budget", (json_int_t)pool->budget, "used_bytes", (json_int_t)pool->used_bytes,
+			   "bodies", (json_int_t)pool->bodies, "builds", (json_int_t)pool->builds,
+			   "evictions", (json_int_t)pool->evictions));
+	return 0;
+}
+
+static void print_map(struct oz_zone *zone)
 {
 	const struct oz_stat *stat = &picture.stat;
 
@@ -116,20 +138,22 @@ static void print_map(void)
 		printf("\n%9s %10s  %s\n", "OBJECTS", "USED", "TYPE");
 	for (const struct type_use *use = picture.types; use->objects; use++)
 		line("%9" PRIu64 " %10s  %s", use->objects, human(use->bytes).text, use->name);
+	must(!oz_pool_foreach(zone, print_pool, &(bool){ true }));
 }
 
-static json_t *describe(void)
+static json_t *describe(struct oz_zone *zone)
 {
-	json_t *cells = pack("[]"), *types = pack("[]");
+	json_t *cells = pack("[]"), *types = pack("[]"), *pools = pack("[]");
 
+	must(!oz_pool_foreach(zone, add_pool, pools));
 	for (uint32_t i = 0; i < howmany(picture.stat.high_water, picture.cell_bytes); i++)
 		append(cells, pack("{si si si}", "used", used_in(picture.cells[i]),
 				   "cached", picture.cells[i][CACHED], "damaged", picture.cells[i][DAMAGED]));
 	for (const struct type_use *use = picture.types; use->objects; use++)
 		append(types, pack("{so sI sI}", "name", json_text(use->name),
 				   "objects", (json_int_t)use->objects, "used_bytes", (json_int_t)use->bytes));
-	return pack("{so si so so}", "stat", describe_stat(&picture.stat),
-		    "cell_bytes", picture.cell_bytes, "cells", cells, "types", types);
+	return pack("{so si so so so}", "stat", describe_stat(&picture.stat),
+		    "cell_bytes", picture.cell_bytes, "cells", cells, "types", types, "pools", pools);
 }
 
 static enum status heap(char **args)
@@ -143,9 +167,9 @@ static enum status heap(char **args)
 	if (options.svg)
 		print_svg(&picture, args[0]);
 	else if (options.json)
-		print_json(describe());
+		print_json(describe(zone));
 	else
-		print_map();
+		print_map(zone);
 	oz_close(zone);
 	return STATUS_OK;
 }

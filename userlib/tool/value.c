@@ -31,14 +31,23 @@ bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object
 	       handle - object->object < MAX(object->size, 1);
 }
 
+/* As Documentation/format.rst gives them, less the links, which are the library's business. */
+static const struct oz_field node_fields[] = {
+	{ "key", OZ_U64, 16, 8, 0, { 0 } }, { "size", OZ_U32, 24, 4, 0, { 0 } },
+	{ "group", OZ_HANDLE, 28, 4, 0, { 0 } }, { "flags", OZ_U32, 32, 4, 0, { 0 } },
+};
+static const struct oz_type_info group_type = { "(group)", 16, 0, 0, NULL };
+static const struct oz_type_info stub_type = { "(stub)", 40, 0, ARRAY_SIZE(node_fields), node_fields };
+
 /* NULL for plain bytes, and for an object that a raw ioctl gave a type that does not suit it. */
 const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object)
 {
 	const struct oz_type_info *type;
 
-	if (!object->type || object->type > OZ_TYPE_MAX)
-		return NULL;
-	type = oz_type_get(zone, object->type);
+	if (object->type == OZ_TYPE_GROUP || object->type == OZ_TYPE_STUB)
+		type = object->type == OZ_TYPE_GROUP ? &group_type : &stub_type;
+	else
+		type = object->type && object->type <= OZ_TYPE_MAX ? oz_type_get(zone, object->type) : NULL;
 	return type && type->size <= object->size ? type : NULL;
 }
 

@@ -50,8 +50,13 @@ struct oz_client_info {
 	uint32_t reserved[4];
 };
 
+#define OZ_TYPE_GROUP	0xfd00U	/* see <objzone/pool.h> */
+#define OZ_TYPE_STUB	0xfd01U
+
 /* From this type up, a block is the library's own. Never free or change one. */
-#define OZ_TYPE_LIBRARY	0xff00U
+#define OZ_TYPE_LIBRARY	0xfe00U
+#define OZ_TYPE_BODY	0xfe00U	/* of a stub that is swapped in */
+#define OZ_TYPE_POOL	0xfffcU
 #define OZ_TYPE_SYMBOL	0xfffdU	/* the record of a symbol */
 #define OZ_TYPE_PORT	0xfffeU	/* the queue of a port */
 #define OZ_TYPE_RECORD	0xffffU	/* the description of a type */
