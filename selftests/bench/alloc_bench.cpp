@@ -154,6 +154,7 @@ public:
 
 				pass(reports[1]);
 				for (uint32_t due = 2; receive(orders[0]); due += 2) {
+					grow_emulated_tlb();
 					board->arrived++;
 					spin_until([&] { return board->arrived >= due; });
 					board->start[worker] = now_ns();

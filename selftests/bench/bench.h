@@ -41,6 +41,25 @@ template <class Work> double time_ns(Work &&work)
 	return now_ns() - start;
 }
 
+// With --small-tlb, the emulator's TLB is left as it happens to be.
+inline bool small_tlb;
+
+// QEMU's TLB can have as few as 64 entries, and grows only if it is full when it is flushed.
+// A process that runs alone never flushes it, so its times would depend on what ran before.
+// This grows it to hold the 2,048 pages that a real CPU's does, and does nothing to one of those.
+inline void grow_emulated_tlb()
+{
+	constexpr size_t PAGE = 4096, BYTES = 2048 * PAGE;
+	thread_local auto *pages = static_cast<char *>(mmap(nullptr, BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+
+	must(pages != MAP_FAILED, "mmap");
+	for (int doubling = small_tlb ? 0 : 8; doubling; doubling--) {
+		for (size_t at = 0; at < BYTES; at += PAGE)
+			static_cast<volatile char *>(pages)[at];
+		must(!mprotect(pages, BYTES, PROT_NONE) && !mprotect(pages, BYTES, PROT_READ), "mprotect");
+	}
+}
+
 struct Contender {
 	std::string name;
 	// Does one round, and returns the time per operation.
@@ -56,6 +75,7 @@ inline void race(const char *workload, std::vector<Contender> contenders, const 
 {
 	for (int round = 0; round <= ROUNDS; round++) {
 		for (auto &contender : contenders) {
+			grow_emulated_tlb();
 			double time = contender.round();
 
 			if (round)
@@ -137,8 +157,9 @@ inline bool quick;
 inline int run_benchmarks(int argc, char **argv, std::initializer_list<Benchmark> benchmarks)
 {
 	quick = std::count(argv + 1, argv + argc, std::string("--quick"));
+	small_tlb = std::count(argv + 1, argv + argc, std::string("--small-tlb"));
 	for (const auto &benchmark : benchmarks) {
-		if (argc == 1 + quick || std::count(argv + 1, argv + argc, std::string(benchmark.name)))
+		if (argc == 1 + quick + small_tlb || std::count(argv + 1, argv + argc, std::string(benchmark.name)))
 			finish_child(start_child(benchmark.run));
 	}
 	return 0;

@@ -13,15 +13,15 @@ namespace
 constexpr uint32_t SIDE = 32, REGION_BYTES = 3 << 20, OBJECTS = 64, OBJECT_BYTES = 64;
 constexpr uint32_t BUDGET = 64 << 20, PAGE = 4096;
 
-// A player drifts over a torus of regions. In each step, 500 objects are used: most in the
+// A player drifts over a torus of regions. In each step, @uses objects are used: most in the
 // player's region, and a fifth in the eight around it.
-std::vector<oz_handle> make_trace(uint32_t steps)
+std::vector<oz_handle> make_trace(uint32_t steps, uint32_t uses)
 {
 	auto drift = [](uint32_t at) { return static_cast<uint32_t>(at + SIDE - 1 + generator()() % 3) % SIDE; };
 	std::vector<oz_handle> trace;
 
 	for (uint32_t x = 0, y = 0; steps--; x = drift(x), y = drift(y)) {
-		for (int i = 0; i < 500; i++) {
+		for (uint32_t i = 0; i < uses; i++) {
 			uint32_t region = i % 5 ? y * SIDE + x : drift(y) * SIDE + drift(x);
 
 			trace.push_back(region * REGION_BYTES + generator()() % OBJECTS * OBJECT_BYTES + 1);
@@ -70,9 +70,9 @@ size_t fewest_misses(const std::vector<oz_handle> &trace, uint64_t window_bytes,
 	return misses;
 }
 
-void report_hit_rate()
+template <uint32_t uses> void report_hit_rate()
 {
-	auto trace = make_trace(4000);
+	auto trace = make_trace(2000000 / uses, uses);
 	oz_zone *view = open_view();
 	struct oz_view_stat stat;
 
@@ -83,9 +83,9 @@ void report_hit_rate()
 	for (auto [name, misses] : { std::pair<const char *, size_t>{ "objzone", stat.misses },
 				     { "optimal", fewest_misses(trace, stat.window_bytes,
 								stat.misses - stat.evictions) } })
-		std::printf("%d-bit hit-rate    %-14s %9.3f %%  (%zu misses in %zu pins)\n", WIDTH, name,
-			    100 - 100.0 * static_cast<double>(misses) / static_cast<double>(trace.size()),
-			    misses, trace.size());
+		std::printf("%d-bit hit-rate    %-14s %9.3f %%  (%zu misses in %zu pins, %u a step)\n", WIDTH,
+			    name, 100 - 100.0 * static_cast<double>(misses) / static_cast<double>(trace.size()),
+			    misses, trace.size(), uses);
 }
 
 void race_pin()
@@ -104,7 +104,7 @@ void race_pin()
 // Each round opens a new view, so that it pays for its misses.
 void race_walk()
 {
-	auto trace = make_trace(20);
+	auto trace = make_trace(20, 500);
 	int fd = oz_share(open_view(), 0);
 	auto walk = [&](auto &&read) {
 		return time_ns([&] {
@@ -135,6 +135,6 @@ void race_walk()
 
 int main(int argc, char **argv)
 {
-	return run_benchmarks(argc, argv, { { "hit-rate", report_hit_rate }, { "pin", race_pin },
-					    { "walk", race_walk } });
+	return run_benchmarks(argc, argv, { { "hit-rate", report_hit_rate<5000> }, { "hit-rate", report_hit_rate<500> },
+					    { "pin", race_pin }, { "walk", race_walk } });
 }
