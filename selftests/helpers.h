@@ -10,6 +10,8 @@
 #include <linux/objzone.h>
 #include <objzone.h>
 
+#define UNUSED __attribute__((unused))
+
 #define KiB	1024ULL
 #define MiB	(1024 * KiB)
 #define GiB	(1024 * MiB)
@@ -84,8 +86,7 @@ struct peer {
 	{									\
 		play_if_cast(#name, name);					\
 	}									\
-	static void name(struct oz_zone *zone __attribute__((unused)),		\
-			 int socket __attribute__((unused)))
+	static void name(struct oz_zone *zone UNUSED, int socket UNUSED)
 
 void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socket));
 struct peer peer_start(const char *role, struct oz_zone *zone, int width);

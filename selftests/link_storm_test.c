@@ -17,7 +17,7 @@ struct board {
 static const char *const names[WORKERS + 1] = { "a", "b", "c", "d", "shared" };
 
 static int drop_first(const union oz_value *args, union oz_value *result,
-		      void *arg __attribute__((unused)))
+		      void *arg UNUSED)
 {
 	result->new_string = strdup(args[0].string + 1);
 	return 0;

@@ -13,7 +13,7 @@
 #define EVERY_KIND "string(i8, u8, i16, u16, i32, u32, i64, u64, float, double, bool, vec3, string, " \
 		   "handle, ref, function)"
 
-static int describe(const union oz_value *args, union oz_value *result, void *arg)
+static int describe(const union oz_value *args, union oz_value *result, void *arg UNUSED)
 {
 	return asprintf(&result->new_string, "%d: %d %u %d %u %d %u %lld %llu %g %g %d %g %s %x %llx %u",
 			MY_WIDTH, args[0].i8, args[1].u8, args[2].i16, args[3].u16, args[4].i32,
@@ -22,19 +22,19 @@ static int describe(const union oz_value *args, union oz_value *result, void *ar
 			args[13].handle, (unsigned long long)args[14].ref, args[15].function) < 0;
 }
 
-static int echo(const union oz_value *args, union oz_value *result, void *arg)
+static int echo(const union oz_value *args, union oz_value *result, void *arg UNUSED)
 {
 	result->new_string = strdup(args[0].string);
 	return 0;
 }
 
-static int refuse(const union oz_value *args, union oz_value *result, void *arg)
+static int refuse(const union oz_value *args, union oz_value *result UNUSED, void *arg UNUSED)
 {
 	errno = EDOM;
 	return *args[0].string ? oz_link_fail(ERANGE, args[0].string) : -1;
 }
 
-static int die(const union oz_value *args, union oz_value *result, void *arg)
+static int die(const union oz_value *args UNUSED, union oz_value *result UNUSED, void *arg UNUSED)
 {
 	_exit(0);
 }
@@ -304,7 +304,7 @@ TEST(death_unbinds_and_a_successor_binds_the_same_symbol)
 	}
 }
 
-static int my_pid(const union oz_value *args, union oz_value *result, void *arg)
+static int my_pid(const union oz_value *args UNUSED, union oz_value *result, void *arg UNUSED)
 {
 	result->i32 = getpid();
 	return 0;
@@ -334,7 +334,7 @@ TEST(a_child_calls_its_parent_whose_loop_gets_an_event)
 	EXPECT_TRUE(peer_succeeds(child));
 }
 
-static int withdraw_itself(const union oz_value *args, union oz_value *result, void *zone)
+static int withdraw_itself(const union oz_value *args UNUSED, union oz_value *result UNUSED, void *zone)
 {
 	return oz_link_withdraw(zone, "itself");
 }
@@ -380,7 +380,7 @@ TEST(a_withdrawal_fails_the_calls_that_are_queued)
 
 static atomic_bool has_begun;
 
-static int call_pong(const union oz_value *args, union oz_value *result, void *zone)
+static int call_pong(const union oz_value *args UNUSED, union oz_value *result UNUSED, void *zone)
 {
 	has_begun = true;
 	return oz_link_call(zone, oz_link_find(zone, "pong"), ARGS({ .i32 = 1 }), NULL, -1);

@@ -12,7 +12,7 @@
 	(union oz_value[]){ __VA_ARGS__ }, sizeof((union oz_value[]){ __VA_ARGS__ }) / sizeof(union oz_value)
 
 static inline int add(const union oz_value *args, union oz_value *result,
-		      void *arg __attribute__((unused)))
+		      void *arg UNUSED)
 {
 	result->i32 = args[0].i32 + args[1].i32;
 	return 0;

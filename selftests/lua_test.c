@@ -47,6 +47,7 @@ TEST(scripts_and_the_engine_share_objects_and_functions)
 	lua_State *L = lend(zone, luaL_newstate());
 	struct monster *boss = make_boss(zone);
 
+	MUST(boss);
 	memcpy(boss->name, "sixsix", 6);
 	boss->gold = 1LL << 40;
 	ASSERT_OK(oz_link_export(zone, "add", "i32(i32, i32)", add, NULL));

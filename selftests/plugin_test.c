@@ -16,7 +16,7 @@ static struct oz_plugin *plugin;
 static char steps[64];
 static int (*at_step)(const char *name);
 
-static int step(const union oz_value *args, union oz_value *result, void *arg)
+static int step(const union oz_value *args, union oz_value *result UNUSED, void *arg UNUSED)
 {
 	int ret = at_step ? at_step(args[0].string) : 0;
 
@@ -140,7 +140,7 @@ TEST(a_child_does_not_run_its_parents_unload_hook)
 	EXPECT_TRUE(peer_succeeds(child));
 }
 
-static int refuse(const char *name)
+static int refuse(const char *name UNUSED)
 {
 	return oz_link_fail(EDOM, "not today");
 }

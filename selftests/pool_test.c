@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Swappable objects, in a whole zone and through a view. */
+#include <pthread.h>
+
 #include <objzone/save.h>
 
 #include "harness.h"
@@ -81,23 +83,62 @@ TEST_F(pool, the_clock_spares_what_is_pinned_or_in_use)
 	struct oz_body body, other;
 
 	ASSERT_EQ(1, oz_body_pin(pool, pinned, &body, 0));
-	for (int i = 0; i < 20; i++) {
-		EXPECT_EQ(!i, oz_swap_in(pool, busy, 0));
-		EXPECT_EQ(1, oz_swap_in(pool, must_stub(pool, 0, 4, 100 + 5 * i), 0));
+	for (int i = 0; i < 8; i++) {
+		/* The fifth sends the hand round once. The seventh would evict the busy one. */
+		if (i == 2 || i > 4)
+			EXPECT_EQ(i == 2, oz_swap_in(pool, busy, 0));
+		EXPECT_EQ(1, oz_swap_in(pool, must_stub(pool, 0, 4, 100), 0));
 		ASSERT_LE(pool_stat_of(pool).used_bytes, BUDGET);
 	}
-	EXPECT_EQ(18, pool_stat_of(pool).evictions);
+	EXPECT_TRUE(is_in(pool, busy));
+	EXPECT_EQ(4, pool_stat_of(pool).evictions);
 
 	EXPECT_EQ(ENOBUFS, ERRNO_OF(oz_body_pin(pool, large, &other, 0)));
 	EXPECT_SAYS("pinned bodies");
 	EXPECT_EQ(ENOBUFS, ERRNO_OF_NULL(oz_pool_open(self->zone, "pool", 299, NULL, NULL)));
-	EXPECT_EQ(18, pool_stat_of(pool).evictions);
+	EXPECT_EQ(4, pool_stat_of(pool).evictions);
 	EXPECT_TRUE(is_filled(body.data, 1, 300));
 
 	oz_pool_close(pool_in(self->zone, 300));
 	EXPECT_EQ(1, pool_stat_of(pool).bodies);
 	EXPECT_EQ(EFBIG, ERRNO_OF(oz_swap_in(pool, large, 0)));
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_stub_create(pool, 0, 0, 301)));
+}
+
+TEST_F(pool, a_new_body_outlasts_an_old_one)
+{
+	oz_handle old = must_stub(self->pool, 0, 1, 500), fresh = must_stub(self->pool, 0, 2, 500);
+
+	ASSERT_EQ(1, oz_swap_in(self->pool, old, 0));
+	ASSERT_EQ(0, oz_swap_in(self->pool, old, 0));
+	ASSERT_EQ(1, oz_swap_in(self->pool, fresh, 0));
+	ASSERT_EQ(1, oz_swap_in(self->pool, must_stub(self->pool, 0, 3, 500), 0));
+	EXPECT_TRUE(is_in(self->pool, fresh));
+}
+
+static int end_thread(void *body UNUSED, const struct oz_stub_info *stub UNUSED, void *arg UNUSED)
+{
+	pthread_exit(NULL);
+}
+
+static oz_handle unfinished;
+
+static void *start_building(void *pool)
+{
+	oz_swap_in(pool, unfinished, 0);
+	return NULL;
+}
+
+TEST_F(pool, a_thread_that_ends_in_a_builder_leaves_the_stub_usable)
+{
+	pthread_t thread;
+
+	unfinished = must_stub(self->pool, 0, 1, 10);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, start_building,
+				    oz_pool_open(self->zone, "pool", 0, end_thread, NULL)));
+	pthread_join(thread, NULL);
+	EXPECT_EQ(1, pool_stat_of(self->pool).builds);
+	EXPECT_EQ(1, oz_swap_in(self->pool, unfinished, 0));
 }
 
 TEST_F(pool, a_group_goes_in_and_out_together)
@@ -130,7 +171,7 @@ TEST_F(pool, a_group_goes_in_and_out_together)
 	EXPECT_EQ(1, stat_of(self->zone).objects);
 }
 
-static int misbuild(void *body, const struct oz_stub_info *stub, void *pool)
+static int misbuild(void *body UNUSED, const struct oz_stub_info *stub, void *pool)
 {
 	errno = EDOM;
 	return stub->key ? oz_swap_in(*(struct oz_pool **)pool, stub->stub, -1) : -1;
@@ -327,7 +368,7 @@ TEST_F(pool, it_recovers_from_a_plain_free_of_a_stub)
 	EXPECT_TRUE(is_painted(self->whole, stubs[1], 40, 1));
 }
 
-static int leave_cleared(void *body, const struct oz_stub_info *stub, void *arg)
+static int leave_cleared(void *body UNUSED, const struct oz_stub_info *stub UNUSED, void *arg UNUSED)
 {
 	return 0;
 }

@@ -20,7 +20,7 @@ static inline struct oz_zone *view_of(struct oz_zone *zone, unsigned int flags, 
 	return view;
 }
 
-static inline int repeat_key(void *body, const struct oz_stub_info *stub, void *arg __attribute__((unused)))
+static inline int repeat_key(void *body, const struct oz_stub_info *stub, void *arg UNUSED)
 {
 	MUST(is_filled(body, 0, stub->size));
 	memset(body, (int)stub->key, stub->size);

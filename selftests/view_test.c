@@ -146,6 +146,19 @@ TEST(refusals_say_why)
 	EXPECT_EQ(ENOBUFS, ERRNO_OF_NULL(oz_pin(view, 8 * MiB, 1, &pin)));
 }
 
+TEST(no_window_opens_onto_a_file_that_took_the_descriptors_number)
+{
+	int lost = dup(0);
+	struct oz_zone *view;
+	struct oz_pin pin;
+
+	close(lost);
+	view = oz_view_open(NULL, MiB, OZ_PRIVATE, BUDGET);
+	ASSERT_EQ(lost, dup2(memfd_create("stranger", 0), lost));
+	EXPECT_EQ(EBADF, ERRNO_OF_NULL(oz_pin(view, 5 * WINDOW, 1, &pin)));
+	EXPECT_SAYS("closed the zone's descriptor");
+}
+
 TEST(it_evicts_when_the_address_space_runs_out_before_the_budget)
 {
 	struct oz_zone *view = oz_view_open(NULL, GiB, OZ_PRIVATE, GiB);
@@ -234,7 +247,7 @@ FIXTURE_TEARDOWN(layers)
 	EXPECT_EQ(0, oz_check(self->view));
 }
 
-static int set_to_seven(void *object, void *arg)
+static int set_to_seven(void *object, void *arg UNUSED)
 {
 	*(int32_t *)object = 7;
 	return 0;
@@ -286,13 +299,13 @@ struct shared {
 	uint32_t value;
 };
 
-static int fill(struct oz_proxy *proxy, void *arg)
+static int fill(struct oz_proxy *proxy, void *arg UNUSED)
 {
 	++*(uint32_t *)(proxy + 1);
 	return 0;
 }
 
-static int length_of(const union oz_value *args, union oz_value *result, void *arg)
+static int length_of(const union oz_value *args, union oz_value *result, void *arg UNUSED)
 {
 	result->u32 = strlen(args[0].string);
 	return 0;

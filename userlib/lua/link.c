@@ -23,7 +23,7 @@ void ozl_call_back(struct lzone *owner, lua_State *previous)
 
 void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol)
 {
-	lua_Integer key = (lua_Integer)((oz_ref)symbol << 32);
+	lua_Integer key = (lua_Integer)symbol << 32;
 
 	if (!symbol)
 		return lua_pushnil(L);

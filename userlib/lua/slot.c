@@ -28,11 +28,15 @@ static inline void copy_value(void *to, const void *from, uint32_t size)
 void *ozl_address(lua_State *L, const struct slot *slot)
 {
 	struct oz_zone *zone = ozl_open_zone(L, slot->owner);
+	void *address;
 
 	if (!oz_ref_handle(zone, slot->ref))
 		ozl_raise_at(L, slot, "is gone: %s",
 			     errno == ESTALE ? "its object has been freed" : oz_last_error());
-	return oz_ptr(zone, slot->at);
+	address = oz_ptr(zone, slot->at);
+	if (!address)
+		ozl_raise_last(L);
+	return address;
 }
 
 void ozl_read(lua_State *L, const struct slot *slot)

@@ -121,7 +121,11 @@ static int turn_clock(struct oz_pool *pool, struct eviction *eviction)
 		return ret == OZ_TOLD ? ret : oz_pool_tear(pool, ret);
 	if (body.body->is_recent || !may_evict(pool, &body, eviction)) {
 		body.body->is_recent = 0;
-		return oz_ring_remove(pool, &body) ?: oz_ring_add(pool, pool->handle, &body);
+		ret = oz_ring_remove(pool, &body);
+		if (ret)
+			return ret;
+		ret = oz_ring_add(pool, pool->handle, &body);
+		return ret ? oz_pool_tear(pool, ret) : 0;
 	}
 	eviction->found += body.body->size;
 	pool->state->evictions++;

@@ -151,7 +151,7 @@ int oz_ring_add(struct oz_pool *pool, oz_handle head, const struct oz_hold *memb
 	int ret = oz_node_hold(pool, head, 0, &first) ?: oz_node_hold(pool, prev_of(&first), 0, &last);
 
 	if (ret || next_of(&last) != head)
-		return oz_pool_tear(pool, ret);
+		return ret == OZ_TOLD ? ret : oz_pool_tear(pool, ret);
 	join(&last, member);
 	join(member, &first);
 	return 0;
@@ -165,7 +165,7 @@ int oz_ring_remove(struct oz_pool *pool, const struct oz_hold *member)
 		  oz_node_hold(pool, next_of(member), 0, &after);
 
 	if (ret || next_of(&before) != member->handle || prev_of(&after) != member->handle)
-		return oz_pool_tear(pool, ret);
+		return ret == OZ_TOLD ? ret : oz_pool_tear(pool, ret);
 	join(&before, &after);
 	return 0;
 }

@@ -28,7 +28,8 @@ struct oz_plugin {
 
 static int fail_load(int error, const char *path, const char *cause)
 {
-	return oz_fail(error, "cannot load plug-in '%s': %s", path, cause);
+	oz_fail(error, "cannot load plug-in '%s': %s", path, cause);
+	return -1;
 }
 
 /* The file that each path had when it was last loaded. Under oz_lock(), and kept for good. */
@@ -156,11 +157,12 @@ static void unload_all(struct oz_zone *zone)
 	struct oz_plugin *plugin = LIST_FIRST(&zone->plugins);
 
 	while (plugin) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see the head change */
 		if (is_inside(plugin)) {
 			plugin = LIST_NEXT(plugin, link);
 			continue;
 		}
-		unload(plugin); /* NOLINT(clang-analyzer-unix.Malloc): it does not see the head change */
+		unload(plugin);
 		plugin = LIST_FIRST(&zone->plugins);
 	}
 }

@@ -71,6 +71,11 @@ static int set_budget(struct oz_pool *pool, void *budget)
 	return ret;
 }
 
+static int fail_missing(const struct oz_pool *pool)
+{
+	return oz_fail(ENOENT, "this zone has no pool '%s': give a budget to make it", pool->name);
+}
+
 static int attach(struct oz_pool *pool, uint64_t budget)
 {
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_POOLS };
@@ -80,7 +85,7 @@ static int attach(struct oz_pool *pool, uint64_t budget)
 
 	memcpy(entry.name, pool->name, sizeof(entry.name));
 	if (!budget && oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry) == -ENOENT)
-		return oz_fail(ENOENT, "this zone has no pool '%s': give a budget to make it", pool->name);
+		return fail_missing(pool);
 	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_POOL, sizeof(*pool->state));
 	if (ret)
 		return oz_pool_fail(pool, ret > 0 ? OZ_TOLD : ret, "open", 0);
@@ -89,7 +94,10 @@ static int attach(struct oz_pool *pool, uint64_t budget)
 	pool->state = oz_pin(zone, entry.handle, sizeof(*pool->state), &pool->pin);
 	if (!pool->state)
 		return -1;
-	return budget ? oz_pool_fail(pool, oz_pool_run(pool, set_budget, &bytes), "set the budget of", 0) : 0;
+	if (budget)
+		return oz_pool_fail(pool, oz_pool_run(pool, set_budget, &bytes), "set the budget of", 0);
+	/* Its maker has not finished, or died first. */
+	return pool->state->budget ? 0 : fail_missing(pool);
 }
 
 struct oz_pool *oz_pool_open(struct oz_zone *zone, const char *name, uint64_t budget,

@@ -94,13 +94,13 @@ static int free_stub(struct oz_pool *pool, struct oz_hold *stub, void *unused)
 static int free_target(struct oz_pool *pool, void *arg)
 {
 	oz_handle target = *(oz_handle *)arg;
-	OZ_HOLD(group);
-	bool is_group = !oz_node_hold(pool, target, OZ_TYPE_GROUP, &group);
-	int ret = oz_stubs_visit(pool, target, refuse_if_pinned, NULL) ?:
+	OZ_HOLD(hold);
+	int ret = oz_node_hold(pool, target, 0, &hold) ?:
+		  oz_stubs_visit(pool, target, refuse_if_pinned, NULL) ?:
 		  oz_stubs_visit(pool, target, free_stub, NULL);
 
-	if (!ret && is_group)
-		oz_node_free(pool, &group);
+	if (!ret && hold.type == OZ_TYPE_GROUP)
+		oz_node_free(pool, &hold);
 	return ret;
 }
 

@@ -3,6 +3,7 @@
  * Swapping in and out. A body is claimed under the pool's mutex and built outside it,
  * so that builds run side by side, and others wait only for the one that they need.
  */
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,16 +14,18 @@ enum { PIN_CLIENT, PIN_SLOT };
 
 /**
  * struct request - one swap-in
+ * @pool: the pool
  * @stub: its handle, and the rest once it is to be built
  * @body: the result
- * @spared_group: whose bodies are not to be evicted for it, or 0
+ * @group: the one that is being swapped in, whose bodies are not to be evicted; or 0
  * @armed: the value of the pool's gate, if @is_patient and another is building it
  * @is_patient: the caller will sleep
  */
 struct request {
+	struct oz_pool *pool;
 	struct oz_stub_info stub;
 	struct oz_body *body;
-	oz_handle spared_group;
+	oz_handle group;
 	uint32_t armed;
 	bool is_patient;
 };
@@ -102,7 +105,10 @@ static int claim(struct oz_pool *pool, void *arg)
 
 	if (request->is_patient)
 		request->armed = oz_gate_arm(&pool->state->built);
-	ret = oz_node_hold(pool, request->stub.stub, OZ_TYPE_STUB, &stub) ?: oz_body_hold(pool, &stub, &body);
+	ret = oz_node_hold(pool, request->stub.stub, OZ_TYPE_STUB, &stub);
+	if (ret || (request->group && stub.stub->group != request->group))
+		return ret ?: -ENOENT;
+	ret = oz_body_hold(pool, &stub, &body);
 	if (!ret && body.body->builder)
 		return body.body->builder == pool->zone->client && body.body->thread == gettid() ? -EDEADLK :
 												     -EAGAIN;
@@ -111,10 +117,11 @@ static int claim(struct oz_pool *pool, void *arg)
 		return pin(pool, &body, request->body);
 	}
 
-	ret = ret == -ENODATA ? make_body(pool, &stub, request->spared_group, &body) : ret;
+	ret = ret == -ENODATA ? make_body(pool, &stub, request->group, &body) : ret;
 	if (ret)
 		return ret;
 	body.body->thread = gettid();
+	body.body->is_recent = 1;
 	ret = pin(pool, &body, request->body);
 	if (ret)
 		oz_node_free(pool, &body);
@@ -138,37 +145,61 @@ static int discard_lapsed(struct oz_pool *pool, void *handle)
 	return oz_node_hold(pool, *(oz_handle *)handle, OZ_TYPE_STUB, &stub) ?: oz_body_hold(pool, &stub, &body);
 }
 
-static int build(struct oz_pool *pool, struct request *request)
+static void end_build(const struct request *request, uint32_t builder)
 {
-	struct oz_body *body = request->body;
-	uint32_t failures = oz_thread.failures;
-	int ret, error;
+	struct oz_pool *pool = request->pool;
 
-	oz_clear(pool->zone, body->data, body->size);
-	errno = 0;
-	ret = pool->builder(body->data, &request->stub, pool->arg);
-	error = errno ?: ECANCELED;
 	/* In a child that the builder has forked, the body is still the parent's. */
-	if (body->reserved[PIN_CLIENT] == pool->zone->client) {
-		head_of(body)->builder = ret ? OZ_BUILD_FAILED : 0;
+	if (request->body->reserved[PIN_CLIENT] == pool->zone->client) {
+		head_of(request->body)->builder = builder;
 		oz_gate_open(pool->zone, &pool->state->built, OZ_WAKE_ALL);
 	}
-	if (!ret)
-		return 1;
+}
 
+static void abandon_build(void *arg)
+{
+	struct request *request = arg;
+
+	end_build(request, OZ_BUILD_FAILED);
 	/* It has lapsed, and another may have freed it already. */
-	oz_unpin(&body->pin);
-	body->data = NULL;
-	oz_pool_run(pool, discard_lapsed, &request->stub.stub);
+	oz_unpin(&request->body->pin);
+	request->body->data = NULL;
+	oz_pool_run(request->pool, discard_lapsed, &request->stub.stub);
+}
+
+/* Returns 0 or an errno. The thread may end inside it, while its client lives on. */
+static int run_builder(struct request *request)
+{
+	int error;
+
+	pthread_cleanup_push(abandon_build, request);
+	errno = 0;
+	error = request->pool->builder(request->body->data, &request->stub, request->pool->arg) ?
+			errno ?: ECANCELED : 0;
+	pthread_cleanup_pop(error);
+	return error;
+}
+
+static int build(struct oz_pool *pool, struct request *request)
+{
+	uint32_t failures = oz_thread.failures;
+	int error;
+
+	oz_clear(pool->zone, request->body->data, request->body->size);
+	error = run_builder(request);
+	if (!error) {
+		end_build(request, 0);
+		return 1;
+	}
 	oz_fail(error, "the builder of stub %#x in pool '%s' failed: %s", request->stub.stub, pool->name,
 		oz_thread.failures == failures ? strerror(error) : oz_last_error());
 	return OZ_TOLD;
 }
 
-static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle spared_group,
+static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group,
 			   struct oz_body *body, int timeout_ms)
 {
-	struct request request = { .stub.stub = stub, .body = body, .spared_group = spared_group };
+	struct request request = { .pool = pool, .stub.stub = stub, .body = body, .group = group };
 	struct oz_waiter waiter = { .zone = pool->zone, .timeout_ms = timeout_ms };
 	int ret;
 

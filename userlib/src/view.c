@@ -21,6 +21,8 @@
 #define MIN_SHIFT	16
 #define MAX_SHIFT	20
 #define MARGIN_SHARE	16
+/* OZ_VIEW_DEBUG maps a page for each pin, and the program needs its share of vm.max_map_count. */
+#define MAX_WINDOWS	8192
 
 /* A window's state: its pins, below its hits. One addition counts both. */
 #define PINS		0x7fffffULL
@@ -224,6 +226,11 @@ static int map_window(struct oz_zone *zone, struct oz_window *window)
 
 	if (window->length > view->stat.budget - view->floor)
 		return EFBIG;
+	/* Or the window would be onto whatever file now has the descriptor's number. */
+	if (!oz_device_is_ours(zone))
+		return EBADF;
+	if (view->count >= MAX_WINDOWS)
+		evict_one(view);
 	while (window->length > view->stat.budget - view->stat.mapped_bytes) {
 		if (!evict_one(view))
 			return ENOBUFS;

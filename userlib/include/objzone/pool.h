@@ -39,14 +39,18 @@ struct oz_stub_info {
 	uint32_t reserved[5];
 };
 
-/* Fills in a cleared body, with no lock held. Returns 0, or -1 with errno set. */
+/*
+ * Fills in a cleared body, with no lock held. Returns 0, or -1 with errno set. It must not
+ * leave by longjmp() or an exception. Two builders that pin each other's stubs can deadlock.
+ */
 typedef int oz_builder(void *body, const struct oz_stub_info *stub, void *arg);
 
 /**
  * oz_pool_open() - find a pool, or make it
  * @zone: the zone, or a view of it
  * @name: UTF-8, at most OZ_NAME_MAX bytes. Pools have names of their own, and last for good.
- * @budget: the most that its bodies' sizes add up to; 0 to find a pool and keep its budget
+ * @budget: the most that its bodies' sizes add up to, from now on and for every open; or 0 to
+ *	find a pool and keep its budget
  * @builder: for swapping in through this open; NULL to use only bodies that others build
  * @arg: its last argument
  *
@@ -85,7 +89,9 @@ OZ_API oz_handle oz_stub_create(struct oz_pool *pool, oz_handle group, uint64_t 
  * @pool: the pool
  * @target: the stub or group; 0 does nothing
  *
- * Return: 0, or -1 with nothing freed. errno is EBUSY if a body is pinned.
+ * As with any object, no other thread may be about to use a stub that is freed.
+ *
+ * Return: 0 or -1. errno is EBUSY, and nothing is freed, if a body is pinned.
  */
 OZ_API int oz_pool_free(struct oz_pool *pool, oz_handle target);
 
@@ -118,7 +124,8 @@ OZ_API int64_t oz_stub_flag(struct oz_pool *pool, oz_handle stub, uint32_t clear
  *
  * Return: how many this call built; or -1 with errno ENOBUFS (pinned bodies leave too
  * little of the budget), EFBIG (more than all of it), ENOSPC (the zone is full), ETIMEDOUT,
- * ENOSYS (no builder) or the builder's. Those built before a failure stay in.
+ * ENOSYS (no builder), EDEADLK (this thread is building it) or the builder's. Those built
+ * before a failure stay in.
  */
 OZ_API int oz_swap_in(struct oz_pool *pool, oz_handle target, int timeout_ms);
 
@@ -152,7 +159,7 @@ struct oz_body {
  * @pool: the pool
  * @stub: the stub
  * @body: the result. The pin also ends with this client, and no child of fork() has it.
- * @timeout_ms: the longest to wait
+ * @timeout_ms: the longest to wait for another thread's build
  *
  * Return: 1 if this call built it, 0 if it was in, or -1 with the errors of oz_swap_in()
  * and oz_pin(), or EUSERS (past OZ_POOL_PINNERS).
@@ -170,7 +177,7 @@ OZ_API void oz_body_unpin(struct oz_pool *pool, struct oz_body *body);
  * oz_pool_compact() - move unpinned bodies down into the zone's gaps, then oz_trim()
  * @pool: the pool
  *
- * Return: how many moved, or -1.
+ * Return: how many moved, or -1. A failure may leave one body swapped out.
  */
 OZ_API int oz_pool_compact(struct oz_pool *pool);
 
@@ -198,6 +205,8 @@ struct oz_pool_stat {
  * oz_pool_stat() - read a pool's counts, once what dead clients were building has gone
  * @pool: the pool
  * @stat: the result
+ *
+ * It visits every body. oz_pool_foreach() does not.
  *
  * Return: 0 or -1.
  */
