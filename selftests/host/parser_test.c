@@ -91,7 +91,7 @@ TEST_F(parser, wrong_contents_with_right_checksums)
 		{ BODY + 4, UINT32_MAX, "out of place" },
 		{ BODY + 4, 0x100000, "ends outside the zone" },
 		{ BODY + 4, 0x10000, "run past its end" },
-		{ BODY + 16, 1, "a type's record is wrong" },
+		{ BODY + 16, 1, "a record is wrong" },
 		{ BODY + 12, 0xffffffff, "ends outside the zone" },
 		{ BODY + 12, 0xfffe, "it holds a port" },
 		{ BODY + 12, 0xfe00, "or a body" },
@@ -113,7 +113,7 @@ TEST_F(parser, wrong_names)
 	EXPECT_REFUSED(&self->bad, EBADMSG, "out of order");
 	self->bad.bytes[self->bad.size - 5] = '4';
 	reseal(&self->bad);
-	EXPECT_REFUSED(&self->bad, EBADMSG, "a type is missing");
+	EXPECT_REFUSED(&self->bad, EBADMSG, "a type or a symbol is missing");
 
 	self->bad = self->good;
 	put32(&self->bad, self->bad.size - 11, 0x8011);
