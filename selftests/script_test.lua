@@ -78,7 +78,8 @@ function tests.other_scalars(zone)
    raises("field 'name' cannot hold a NUL", set, thing, "name", "a\0b")
    raises("field 'name' takes a string", set, thing, "name", 5)
    equal("1234567", thing.name)
-   thing.name, thing.float = "é", math.huge
+   thing.name, thing.float, thing.bool = "é", math.huge, false
+   equal(false, thing.bool)
    equal("é", thing.name)
    equal(math.huge, thing.float)
 end
