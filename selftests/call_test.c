@@ -297,6 +297,18 @@ TEST_F(pair, random_bytes_in_a_port_neither_crash_nor_hang)
 	EXPECT_GT(answered, 0);
 }
 
+TEST_F(pair, an_overwritten_size_does_not_overrun_the_receiver)
+{
+	uint32_t *word = oz_ptr(self->zone, 17);
+
+	must_post(self->port, 0x5eed);
+	while (*word != 0x5eed)
+		word++;
+	((struct oz_message *)word)->size = UINT32_MAX;
+	ASSERT_NE(0, oz_call_receive(self->served, &self->got, 0));
+	EXPECT_EQ(OZ_MESSAGE_DATA, self->got.size);
+}
+
 static void *serve(void *port)
 {
 	struct oz_message message;
