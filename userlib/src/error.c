@@ -33,6 +33,12 @@ int oz_fail(int error, const char *format, ...)
 	return -1;
 }
 
+/* Why a callback failed: in its own words, if it left any since the count was @failures. */
+const char *oz_cause_since(uint32_t failures, int error)
+{
+	return oz_thread.failures == failures ? strerror(error) : oz_last_error();
+}
+
 int oz_fail_flags(const char *function, unsigned int flags)
 {
 	return oz_fail(EINVAL, "%s does not take the flags %#x", function, flags);

@@ -9,13 +9,12 @@ int oz_link_fail(int error, const char *message)
 	return oz_fail(error, "%s", message);
 }
 
-/* Say that what ran in @frame has failed, in its own words if it left any. */
+/* Say that what ran in @frame has failed. */
 int oz_frame_fail(const struct oz_frame *frame, const char *what, const char *name)
 {
 	int error = errno ?: ECANCELED;
 
-	return oz_fail(error, "%s '%s' failed: %s", what, name,
-		       oz_thread.failures == frame->failures ? strerror(error) : oz_last_error());
+	return oz_fail(error, "%s '%s' failed: %s", what, name, oz_cause_since(frame->failures, error));
 }
 
 static __attribute__((noinline)) int fail_function(const struct oz_frame *frame, const char *name)

@@ -178,6 +178,7 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 			    uint32_t size);
 
 /* error.c */
+const char *oz_cause_since(uint32_t failures, int error);
 int oz_fail(int error, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
 int oz_fail_flags(const char *function, unsigned int flags) __attribute__((cold));
 int oz_fail_mapping(uint64_t size) __attribute__((cold));
@@ -196,6 +197,7 @@ int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block
 
 /* object.c */
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
+void oz_object_discard(struct oz_zone *zone, oz_handle object);
 int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
 int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
 

@@ -154,7 +154,7 @@ int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *it
 		return -1;
 	bytes = oz_pin(zone, record + kind->state_size, kind->size(item), &pin);
 	if (!bytes) {
-		oz_ref_discard(zone, oz_ref_of(zone, record));
+		oz_object_discard(zone, record);
 		return -1;
 	}
 	kind->write(item, bytes);

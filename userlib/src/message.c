@@ -79,6 +79,6 @@ void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t
 	if (bytes)
 		message->object = object;
 	else if (object)
-		oz_ref_discard(zone, oz_ref_of(zone, object));
+		oz_object_discard(zone, object);
 	return bytes;
 }

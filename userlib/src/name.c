@@ -105,7 +105,7 @@ static int create(struct oz_zone *zone, struct objzone_entry entry, oz_handle ob
 		return -1;
 	bytes = init ? oz_pin(zone, object, (size_t)oz_size_of(zone, object), &pin) : NULL;
 	if (init && !bytes) {
-		oz_ref_discard(zone, oz_ref_of(zone, object));
+		oz_object_discard(zone, object);
 		return -1;
 	}
 	errno = 0;

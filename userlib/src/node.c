@@ -79,7 +79,7 @@ int oz_node_create(struct oz_pool *pool, uint16_t type, size_t size, struct oz_h
 	if (!handle)
 		return OZ_TOLD;
 	if (pin_node(pool->zone, handle, hold)) {
-		oz_ref_discard(pool->zone, oz_ref_of(pool->zone, handle));
+		oz_object_discard(pool->zone, handle);
 		return OZ_TOLD;
 	}
 	hold->type = type;

@@ -114,6 +114,12 @@ void oz_ref_discard(struct oz_zone *zone, oz_ref ref)
 	errno = saved_errno;
 }
 
+/* The same for an object that no other can have freed yet, and so is live. */
+void oz_object_discard(struct oz_zone *zone, oz_handle object)
+{
+	oz_ref_discard(zone, oz_ref_of(zone, object));
+}
+
 int32_t oz_type_of(struct oz_zone *zone, oz_handle object)
 {
 	struct objzone_block block;

@@ -150,7 +150,7 @@ oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t 
 		return 0;
 	call = oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH);
 	if (!call && request.object)
-		oz_ref_discard(port->zone, oz_ref_of(port->zone, request.object));
+		oz_object_discard(port->zone, request.object);
 	return call;
 }
 

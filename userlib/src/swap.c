@@ -192,7 +192,7 @@ static int build(struct oz_pool *pool, struct request *request)
 		return 1;
 	}
 	oz_fail(error, "the builder of stub %#x in pool '%s' failed: %s", request->stub.stub, pool->name,
-		oz_thread.failures == failures ? strerror(error) : oz_last_error());
+		oz_cause_since(failures, error));
 	return OZ_TOLD;
 }
 
