@@ -94,10 +94,14 @@ make_initramfs()
 
 boot()
 {
+	# While one emulated CPU patches the kernel's code, another can go on running a
+	# stale breakpoint, and panic. Most patching is done at boot, so init starts the others.
+	local -a options=(console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 reboot=t
+			  maxcpus=1)
 	local -a qemu=(qemu-system-x86_64 -nodefaults -display none -nic none -no-reboot
 		       -smp "${VM_CPUS:-2}" -m "${VM_MEMORY:-2G}"
 		       -kernel "$image" -initrd "$work/initramfs"
-		       -append "console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 reboot=t"
+		       -append "${options[*]}"
 		       -serial "file:$work/kernel.log" -serial chardev:terminal
 		       -serial "file:$work/verdict")
 
