@@ -260,6 +260,20 @@ static int oz_block_flush_error(struct oz_access *access, u32 handle)
 	       block.status == OBJZONE_BLOCK_DAMAGED ? -EUCLEAN : -EPERM;
 }
 
+/* Zero the word of the block at @start, if it is @word. */
+static int oz_block_uncache(struct oz_access *access, u32 start, u64 word)
+{
+	struct objzone_header *header = oz_access_header(access, start, false);
+
+	if (IS_ERR(header))
+		return PTR_ERR(header);
+	if (!header || READ_ONCE(header->word) != word)
+		return oz_block_flush_error(access, handle_at(start));
+	/* No swap is needed: only the caller changes a word that it has cached. */
+	WRITE_ONCE(header->word, 0);
+	return 0;
+}
+
 /* Release @bin's blocks in order until one fails. Returns how many, or why there are none. */
 int oz_block_flush(struct oz_access *access, struct oz_client *client,
 		   const struct objzone_bin *bin, const u32 *handles)
@@ -270,17 +284,16 @@ int oz_block_flush(struct oz_access *access, struct oz_client *client,
 
 	for (done = 0; done < bin->count; done++) {
 		u32 start = granule_of(handles[done]);
-		struct objzone_header *header;
 
 		if (handles[done] != handle_at(start) || oz_fit_length(fit, start) != granules)
 			break;
-		header = oz_access_header(access, start, false);
-		if (IS_ERR(header))
-			return done ?: PTR_ERR(header);
-		if (!header || READ_ONCE(header->word) != word)
-			break;
-		/* No swap is needed: only the caller changes a word that it has cached. */
-		WRITE_ONCE(header->word, 0);
+		/* Finding a header's page costs us more than all the rest, and its mapper nothing. */
+		if (!(bin->flags & OBJZONE_FLUSH_CHECKED)) {
+			int ret = oz_block_uncache(access, start, word);
+
+			if (ret)
+				return done ?: ret;
+		}
 		oz_fit_release(fit, start, granules);
 	}
 	return done ?: oz_block_flush_error(access, handles[0]);

@@ -40,14 +40,14 @@ static void oz_client_detach(struct oz_client *client)
 		return;
 
 	/* From here on, no gift can land behind the sweep. */
-	mutex_lock(&zone->lock);
+	oz_zone_lock_uninterruptible(zone);
 	client->dead = true;
 	mutex_unlock(&zone->lock);
 
 	if (client->holds)
 		oz_block_sweep(client);
 
-	mutex_lock(&zone->lock);
+	oz_zone_lock_uninterruptible(zone);
 	xa_erase(&zone->clients, client->id);
 	oz_announce_left(zone);
 	mutex_unlock(&zone->lock);

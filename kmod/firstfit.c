@@ -294,30 +294,44 @@ u32 oz_fit_largest(struct oz_fit *fit)
 	return fits;
 }
 
-/* Flip the bits inside a block. Returns how many leaves that made stale. */
-static __always_inline u32 flip_block(struct oz_fit *fit, u32 start, u32 length)
+/* Mark the leaves that hold bits @first to @last, and their ancestors. Returns how many are new. */
+static __always_inline u32 make_stale(struct oz_fit *fit, u32 first, u32 last)
 {
-	u32 bit = start + 1, last = start + length - 1, leaves = 0;
+	u32 leaf, leaves = 0;
 
-	do {
-		u32 level, index = bit / LEAF_BITS;
-		u64 *word = word_of(fit, bit);
-		u64 mask = ~0ULL << (bit % 64);
+	for (leaf = first / LEAF_BITS; leaf <= last / LEAF_BITS; leaf++) {
+		u32 level, index = leaf;
 
-		if (bit / 64 == last / 64)
-			mask &= ~0ULL >> (63 - last % 64);
-		/* Clients are reading the other blocks' bits. */
-		WRITE_ONCE(*word, *word ^ mask);
-
+		if (fit->levels[0][leaf].longest == STALE)
+			continue;
 		for (level = 0; level <= fit->top; level++, index /= FAN_OUT) {
 			if (fit->levels[level][index].longest == STALE)
 				break;
 			fit->levels[level][index].longest = STALE;
 		}
-		leaves += level > 0;
-		bit = (bit | 63) + 1;
-	} while (bit <= last);
+		leaves++;
+	}
 	return leaves;
+}
+
+/* Flip the bits inside blocks that lie side by side. Returns how many leaves that made stale. */
+static __always_inline u32 flip_blocks(struct oz_fit *fit, u32 start, u32 end, u32 length)
+{
+	u32 bit = start + 1, last = end - 1, seam = start + length;
+
+	do {
+		u64 *word = word_of(fit, bit);
+		u64 mask = ~0ULL << (bit % 64);
+
+		if (bit / 64 == last / 64)
+			mask &= ~0ULL >> (63 - last % 64);
+		bit = (bit | 63) + 1;
+		for (; seam < min(bit, end); seam += length)
+			mask ^= 1ULL << (seam % 64);
+		/* Clients are reading the other blocks' bits. */
+		WRITE_ONCE(*word, *word ^ mask);
+	} while (bit <= last);
+	return make_stale(fit, start + 1, last);
 }
 
 static __always_inline u32 free_neighbours(const struct oz_fit *fit, u32 start, u32 length)
@@ -339,14 +353,13 @@ void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length, u32 count)
 	fit->used += end - start;
 	fit->blocks += count;
 	fit->high_water = max(fit->high_water, end);
-	for (; start < end; start += length)
-		flip_block(fit, start, length);
+	flip_blocks(fit, start, end, length);
 }
 
 /* The range must be exactly one block. */
 void oz_fit_release(struct oz_fit *fit, u32 start, u32 length)
 {
-	fit->deferred += flip_block(fit, start, length);
+	fit->deferred += flip_blocks(fit, start, start + length, length);
 	fit->gaps -= free_neighbours(fit, start, length) - 1;
 	fit->used -= length;
 	fit->blocks--;

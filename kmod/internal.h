@@ -2,11 +2,12 @@
 /*
  * Lock order, outermost first:
  *
- *	oz_zone.lock
- *	  the zone file's i_rwsem	(trim)
- *	    mmap_lock
- *	      oz_user.lock		(mmap binds to the default zone)
- *		oz_zone.clients' lock, oz_bucket.lock, the table of users' lock
+ *	oz_zone.turnstile
+ *	  oz_zone.lock
+ *	    the zone file's i_rwsem	(trim)
+ *	      mmap_lock
+ *		oz_user.lock		(mmap binds to the default zone)
+ *		  oz_zone.clients' lock, oz_bucket.lock, the table of users' lock
  *
  * User memory is never copied under any of the module's locks, and neither
  * mmap nor a page fault takes oz_zone.lock.
@@ -112,6 +113,7 @@ struct oz_waiting {
  * @nr_clients: likewise
  * @next_client: likewise
  * @clients: by id. Erasing takes @lock, so entries are stable under it.
+ * @turnstile: held by whoever is next for @lock
  * @lock: guards the fields below, and the module's changes to headers
  * @fit: the record of which blocks exist
  * @next_serial: wraps
@@ -133,7 +135,8 @@ struct oz_zone {
 	u32 next_client;
 	struct xarray clients;
 
-	struct mutex lock;	/* see above */
+	struct mutex turnstile;	/* see above */
+	struct mutex lock;	/* likewise */
 	struct oz_fit fit;
 	u32 next_serial;
 	u32 last_active;
@@ -236,6 +239,17 @@ extern unsigned int oz_max_zones;
 
 /* ioctl.c */
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
+
+/* lock.c */
+int oz_zone_lock_in_turn(struct oz_zone *zone);
+void oz_zone_lock_uninterruptible(struct oz_zone *zone);
+
+/* For short work. Returns 0 or -EINTR. */
+static inline int oz_zone_lock(struct oz_zone *zone)
+{
+	might_lock(&zone->turnstile);
+	return mutex_trylock(&zone->lock) ? 0 : oz_zone_lock_in_turn(zone);
+}
 
 /* memory.c */
 int oz_memory_init(struct oz_zone *zone, bool commit);

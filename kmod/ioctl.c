@@ -119,7 +119,7 @@ static int oz_ioctl_stat(struct oz_client *client, void __user *argp)
 	struct objzone_stat stat = { .size = zone->size };
 	struct oz_fit *fit = &zone->fit;
 
-	if (mutex_lock_killable(&zone->lock))
+	if (oz_zone_lock(zone))
 		return -EINTR;
 	stat.blocks = fit->blocks;
 	stat.used_bytes = (u64)fit->used * OBJZONE_GRANULE;
@@ -178,7 +178,7 @@ static int oz_ioctl_next_client(struct oz_client *client, void __user *argp)
 	if (copy_from_user(&args, argp, sizeof(args)))
 		return -EFAULT;
 
-	if (mutex_lock_killable(&zone->lock))
+	if (oz_zone_lock(zone))
 		return -EINTR;
 	id = args.id;
 	next = xa_find_after(&zone->clients, &id, ULONG_MAX, XA_PRESENT);
@@ -356,7 +356,7 @@ static int oz_ioctl_restore(struct oz_client *client, void __user *argp)
 	if (IS_ERR(extents))
 		return PTR_ERR(extents);
 
-	ret = mutex_lock_killable(&client->zone->lock);
+	ret = oz_zone_lock(client->zone);
 	if (!ret) {
 		for (; done < args.count; done++) {
 			ret = oz_block_restore(client->zone, &extents[done]);
@@ -369,11 +369,11 @@ static int oz_ioctl_restore(struct oz_client *client, void __user *argp)
 	return done ?: ret;
 }
 
-static int oz_bin_copy_in(struct objzone_bin *bin, void __user *argp)
+static int oz_bin_copy_in(struct objzone_bin *bin, void __user *argp, u32 flags)
 {
 	if (copy_from_user(bin, argp, sizeof(*bin)))
 		return -EFAULT;
-	if (!bin->count || bin->reserved || bin->length < OBJZONE_MIN_BLOCK ||
+	if (!bin->count || bin->flags & ~flags || bin->length < OBJZONE_MIN_BLOCK ||
 	    bin->length % OBJZONE_GRANULE)
 		return -EINVAL;
 	return bin->count > OBJZONE_MAX_BIN ? -E2BIG : 0;
@@ -386,7 +386,7 @@ static int oz_ioctl_refill(struct oz_client *client, void __user *argp)
 	struct objzone_bin bin;
 	int ret;
 
-	ret = oz_bin_copy_in(&bin, argp);
+	ret = oz_bin_copy_in(&bin, argp, 0);
 	if (ret)
 		return ret;
 
@@ -413,7 +413,7 @@ static int oz_ioctl_flush(struct oz_client *client, void __user *argp)
 	struct objzone_bin bin;
 	int ret;
 
-	ret = oz_bin_copy_in(&bin, argp);
+	ret = oz_bin_copy_in(&bin, argp, OBJZONE_FLUSH_CHECKED);
 	if (ret)
 		return ret;
 	if (copy_from_user(handles, u64_to_user_ptr(bin.handles), bin.count * sizeof(u32)))
@@ -431,7 +431,7 @@ static int oz_ioctl_lease(struct oz_client *client, void __user *argp)
 	struct objzone_lease lease = { .count = LEASE_SERIALS };
 	struct oz_zone *zone = client->zone;
 
-	if (mutex_lock_killable(&zone->lock))
+	if (oz_zone_lock(zone))
 		return -EINTR;
 	/* A lease is also how a client says that it will cache blocks by itself. */
 	oz_client_mark_active(client, true);

@@ -189,7 +189,7 @@ int oz_memory_trim(struct oz_zone *zone)
 	int ret = 0;
 
 	for (start = 0; start < granules && !ret; start += TRIM_GRANULES) {
-		if (fatal_signal_pending(current) || mutex_lock_killable(&zone->lock))
+		if (fatal_signal_pending(current) || oz_zone_lock_in_turn(zone))
 			return -EINTR;
 		ret = oz_memory_trim_locked(zone, start, min(start + TRIM_GRANULES, granules));
 		mutex_unlock(&zone->lock);
@@ -214,14 +214,13 @@ u64 oz_memory_metadata(const struct oz_zone *zone)
 int oz_access_begin(struct oz_access *access, struct oz_zone *zone)
 {
 	*access = (struct oz_access){ .zone = zone };
-	return mutex_lock_killable(&zone->lock);
+	return oz_zone_lock(zone);
 }
 
-/* For clean-up, which has to happen even in a task that is being killed. */
 void oz_access_begin_uninterruptible(struct oz_access *access, struct oz_zone *zone)
 {
 	*access = (struct oz_access){ .zone = zone };
-	mutex_lock(&zone->lock);
+	oz_zone_lock_uninterruptible(zone);
 }
 
 void oz_access_end(struct oz_access *access)

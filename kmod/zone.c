@@ -42,6 +42,7 @@ static struct oz_zone *oz_zone_alloc(struct oz_user *user, const struct objzone_
 	strscpy(zone->name, args->name, sizeof(zone->name));
 	INIT_LIST_HEAD(&zone->node);
 	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
+	mutex_init(&zone->turnstile);
 	mutex_init(&zone->lock);
 	oz_names_init(&zone->names);
 

@@ -232,6 +232,21 @@ TEST_F(block, flush_refusals)
 	EXPECT_EQ(0, header_at(raw_map(fd) + cached - 1)->word);
 }
 
+TEST_F(block, a_checked_flush_reads_the_map_alone)
+{
+	int fd = self->fd;
+	uint32_t damaged = damaged_block(fd, self->base), inside = damaged + 16;
+	uint32_t length = raw_lookup(fd, damaged).length, twice[] = { damaged, damaged };
+
+#define CHECKED(handles, count, length) \
+	CALL(fd, FLUSH, bin, (uintptr_t)(handles), count, length, TAG, OBJZONE_FLUSH_CHECKED)
+	EXPECT_REFUSED(fd, EUCLEAN, CHECKED(&damaged, 1, length + 16));
+	EXPECT_REFUSED(fd, EINVAL, CHECKED(&inside, 1, length - 16));
+	EXPECT_REFUSED(fd, EINVAL, CALL(fd, FLUSH, bin, (uintptr_t)&damaged, 1, length, TAG, 2));
+	EXPECT_EQ(1, CHECKED(twice, 2, length));
+	EXPECT_EQ(0, raw_stat(fd).blocks);
+}
+
 TEST_F(block, leases_and_allocations_share_one_counter)
 {
 	struct objzone_lease first = { 0 }, second = { 0 };

@@ -69,6 +69,29 @@ TEST(a_bin_does_not_hand_out_a_block_that_a_repair_took)
 	}
 }
 
+/* Restoring old bytes can revive a freed object, so that a second free puts it in a bin twice. */
+TEST(a_block_that_is_in_a_bin_twice_is_flushed_once)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	oz_handle object = must_alloc(zone, 48, 0), later[100];
+	struct objzone_header *header = header_at(oz_ptr(zone, object)), live = *header;
+
+	/* The copies lie at the two ends of a bin that is about to overflow. */
+	for (size_t i = 0; i < ARRAY_SIZE(later); i++)
+		later[i] = must_alloc(zone, 48, 0);
+	ASSERT_OK(oz_flush(zone));
+	ASSERT_OK(oz_free(zone, object));
+	for (size_t i = 0; i < 24; i++)
+		ASSERT_OK(oz_free(zone, later[i]));
+	*header = live;
+	ASSERT_OK(oz_free(zone, object));
+	for (size_t i = 24; i < 33; i++)
+		ASSERT_OK(oz_free(zone, later[i]));
+
+	for (size_t i = 0; i < ARRAY_SIZE(later); i++)
+		ASSERT_EQ(48, oz_size_of(zone, must_alloc(zone, 48, 0)));
+}
+
 TEST(holes_punched_under_objects)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *owner = second_client(zone, 0);

@@ -88,7 +88,7 @@ FIELD(bin, handles, 0);
 FIELD(bin, count, 8);
 FIELD(bin, length, 12);
 FIELD(bin, tag, 16);
-FIELD(bin, reserved, 20);
+FIELD(bin, flags, 20);
 
 SIZE(lease, 8);
 FIELD(lease, first, 0);

@@ -139,6 +139,17 @@ inline flush()
 	unlock()
 }
 
+/* The library looks at the word and retags it. The module then leaves it alone. */
+inline flush_checked()
+{
+	assert(word == WORD(CACHED, me, 0) || killed[me]);
+	word = WORD(CACHED, me, 1);
+	lock();
+	atomic { in_map = false; become(IN_A_BIN, FREE_SPACE) }
+	in_bin[me] = false;
+	unlock()
+}
+
 inline give(recipient)
 {
 #ifndef BREAK_GIVE_IS_AN_IOCTL
@@ -170,6 +181,7 @@ proctype client(byte me) provided (!killed[me] || in_ioctl[me])
 		:: in_bin[me] -> alloc_from_bin(0)
 		:: in_bin[me] -> alloc_from_bin(me)
 		:: in_bin[me] -> flush()
+		:: in_bin[me] -> flush_checked()
 		:: free_to_bin()
 		:: free_by_ioctl()
 		:: give(0)

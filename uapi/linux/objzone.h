@@ -177,12 +177,14 @@ struct objzone_batch {
 	__u32 reserved;
 };
 
+#define OBJZONE_FLUSH_CHECKED	0x01U	/* the caller has checked the headers */
+
 struct objzone_bin {
 	__aligned_u64 handles;		/* address of an array of __u32 */
 	__u32 count;
 	__u32 length;			/* of each block, header included */
 	__u32 tag;
-	__u32 reserved;
+	__u32 flags;
 };
 
 struct objzone_lease {

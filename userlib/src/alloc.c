@@ -14,7 +14,7 @@ fast_path oz_handle bin_peek(const struct oz_zone *zone, const struct oz_bin *bi
 {
 	oz_handle object = bin->top[-1];
 
-	return likely(object && oz_pair_peek(&oz_header(zone, object)->word) == bin->word) ? object : 0;
+	return likely(object && oz_pair_is(&oz_header(zone, object)->word, bin->word)) ? object : 0;
 }
 
 /* Pop that block, and make it an object. */
@@ -104,7 +104,8 @@ fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int
 	struct oz_bin *bin;
 	oz_handle object;
 
-	if (unlikely(!cache || size > OZ_CLASS_MAX_SIZE || cache->serial == cache->serial_end))
+	if (unlikely(!oz_cache_is_for(cache, zone) || size > OZ_CLASS_MAX_SIZE ||
+		     cache->serial == cache->serial_end))
 		return 0;
 
 	bin = oz_bin_for(cache, size);
@@ -151,25 +152,24 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 			   const uint32_t *serial, struct oz_bin **full)
 {
 	struct oz_header *header = oz_header(zone, object);
-	uint32_t granules, size;
+	uint32_t granules, faults;
 	uint64_t fields, word;
 	struct oz_bin *bin;
 	oz_handle *top;
 
 	word = oz_pair_peek(&header->word);
 	fields = oz_pair_peek(&header->fields);
-	size = oz_fields_size(fields);
-	if (unlikely(!oz_looks_live(object, fields, word) ||
-		     oz_fields_type(fields) >= OBJZONE_TYPE_PERMANENT ||
-		     (serial && *serial != objzone_word_serial(word))))
+	faults = oz_live_faults(object, fields, word) |
+		 (oz_fields_type(fields) + 0x10000U - OBJZONE_TYPE_PERMANENT) >> 16 |
+		 (serial ? *serial ^ objzone_word_serial(word) : 0);
+	if (unlikely(faults))
 		return false;
 
 	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE,
 				 OZ_CLASS_MAX_GRANULES);
-	if (unlikely(granules - 1 >= OZ_CLASS_MAX_GRANULES || size > (granules - 1) * OBJZONE_GRANULE))
-		return false;
-	bin = oz_bin_with(cache, granules - 1);
-	if (unlikely(bin->granules != granules))
+	bin = oz_bin_with(cache, granules);
+	if (unlikely(bin->granules != granules ||
+		     oz_fields_size(fields) > (granules - 1) * OBJZONE_GRANULE))
 		return false;
 
 	top = bin->top;
@@ -217,7 +217,7 @@ int oz_free(struct oz_zone *zone, oz_handle object)
 	struct oz_cache *cache = oz_cache_latest(zone);
 	struct oz_bin *full;
 
-	if (likely(cache && oz_may_be_object(zone, object) &&
+	if (likely(oz_cache_is_for(cache, zone) && oz_may_be_object(zone, object) &&
 		   free_cached(zone, cache, object, NULL, &full)))
 		return 0;
 	return free_slow(zone, object);

@@ -30,6 +30,8 @@
 /* A bin's traffic halves each time its thread has used this many leases. */
 #define EPOCH_LEASES	4
 
+struct oz_cache oz_no_cache;
+
 static struct oz_zone *zone_of(struct oz_cache *cache)
 {
 	return atomic_load_explicit(&cache->zone, memory_order_acquire);
@@ -102,10 +104,11 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 		bin_adapt(cache, bin);
 		slots += 1 + bin->max_depth;
 
-		while (granules < bin->granules)
+		while (granules <= bin->granules)
 			cache->bin_offsets[granules++] = (uint16_t)((char *)bin - (char *)cache);
 	}
 
+	cache->leaving_tag = cache->serial + OZ_CLASSES;
 	atomic_init(&cache->zone, zone);
 	cache->thread = &oz_thread;
 	cancel_state = oz_lock();
@@ -119,7 +122,7 @@ static struct oz_cache *cache_unlist(const struct oz_zone *zone)
 {
 	struct oz_cache **link = &oz_thread.caches;
 
-	while (*link) {
+	while (*link != &oz_no_cache) {
 		struct oz_cache *cache = *link;
 		const struct oz_zone *its_zone = zone_of(cache);
 
@@ -164,6 +167,7 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 		.count = count,
 		.length = bin->granules * OBJZONE_GRANULE,
 		.tag = objzone_word_serial(bin->word),
+		.flags = command == OBJZONE_IOC_FLUSH ? OBJZONE_FLUSH_CHECKED : 0,
 	};
 
 	return oz_device_call(zone_of(cache), command, &args);
@@ -210,23 +214,44 @@ struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
 	return bin_refill(cache, bin) ? NULL : bin;
 }
 
-/* Give the @count oldest blocks back. */
+/*
+ * Retag those of the @count oldest blocks that are still ours, so that no bin can
+ * hand them out, and gather them at the bottom. Returns how many.
+ */
+static uint32_t bin_retire(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
+{
+	const struct oz_zone *zone = zone_of(cache);
+	const uint32_t tag = cache->leaving_tag;
+	const uint64_t word = bin->word;
+	oz_handle *end = bin->slots + count, *kept = bin->slots;
+
+	for (const oz_handle *slot = bin->slots; slot < end; slot++) {
+		struct oz_header *header = oz_header(zone, *slot);
+
+		/* Or a stray write has taken it from us. */
+		if (likely(oz_pair_is(&header->word, word))) {
+			atomic_store_explicit(&header->word.halves[0], tag, memory_order_relaxed);
+			*kept++ = *slot;
+		}
+	}
+	return count - (uint32_t)(end - kept);
+}
+
+/* Give the @count oldest blocks back. After a failure, the sweep gets them. */
 static int bin_drain(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
 {
-	uint32_t done = 0;
+	uint32_t done = 0, ours = bin_retire(cache, bin, count);
 	int ret = 0;
 
-	while (done < count) {
-		ret = bin_call(cache, bin, OBJZONE_IOC_FLUSH, done, count - done);
-		/* A stray write or a repair took this block from us: forget it. */
+	while (done < ours && ret >= 0) {
+		ret = bin_call(cache, bin, OBJZONE_IOC_FLUSH, done, ours - done);
+		/* The map has no such block any more: forget it. */
 		if (ret == -EUCLEAN || ret == -EPERM || ret == -ENOENT || ret == -EINVAL)
 			ret = 1;
-		if (ret < 0)
-			break;
 		done += (uint32_t)ret;
 	}
-	bin->top -= done;
-	memmove(bin->slots, bin->slots + done, bin_count(bin) * sizeof(oz_handle));
+	bin->top -= count;
+	memmove(bin->slots, bin->slots + count, bin_count(bin) * sizeof(oz_handle));
 	return MIN(ret, 0);
 }
 
@@ -261,7 +286,7 @@ int oz_cache_flush(struct oz_zone *zone)
 
 void oz_cache_end_thread(void)
 {
-	while (oz_thread.caches) {
+	while (oz_thread.caches != &oz_no_cache) {
 		struct oz_cache *cache = oz_thread.caches;
 
 		oz_thread.caches = cache->next;

@@ -38,10 +38,11 @@ struct oz_bin {
  * @serial: the next serial number
  * @serial_end: the end of the lease
  * @leases: how many it has had, as a clock that ticks with the thread's work
- * @next: the thread's next cache
+ * @leaving_tag: of blocks on their way back to the module
+ * @next: the thread's next cache, or &oz_no_cache
  * @thread: the thread, for telling a child's own caches after fork()
  * @link: in the zone's list; under oz_lock()
- * @bin_offsets: by payload granules, where in this struct the bin is
+ * @bin_offsets: by a block's granules, where in this struct the bin is
  * @bins: by class
  * @slots: behind all of @bins
  */
@@ -50,15 +51,16 @@ struct oz_cache {
 	uint32_t serial;
 	uint32_t serial_end;
 	uint32_t leases;
+	uint32_t leaving_tag;
 	struct oz_cache *next;
 	const struct oz_thread *thread;
 	LIST_ENTRY(oz_cache) link;
-	uint16_t bin_offsets[OZ_CLASS_MAX_GRANULES];
+	uint16_t bin_offsets[OZ_CLASS_MAX_GRANULES + 1];
 	struct oz_bin bins[OZ_CLASSES];
 	oz_handle slots[];
 };
 
-/* The first bin whose blocks have at least this many granules of payload. */
+/* The first bin whose blocks have at least this many granules. */
 static inline struct oz_bin *oz_bin_with(struct oz_cache *cache, size_t granules)
 {
 	return (struct oz_bin *)(void *)((char *)cache + cache->bin_offsets[granules]);
@@ -66,18 +68,20 @@ static inline struct oz_bin *oz_bin_with(struct oz_cache *cache, size_t granules
 
 static inline struct oz_bin *oz_bin_for(struct oz_cache *cache, size_t size)
 {
-	return oz_bin_with(cache, (size + OBJZONE_GRANULE - 1) / OBJZONE_GRANULE);
+	return oz_bin_with(cache, (OZ_HEADER_SIZE + size + OBJZONE_GRANULE - 1) / OBJZONE_GRANULE);
 }
 
-/* This thread's cache for @zone, if that is the one it used last. */
+/* The cache that this thread used last, which may be another zone's or no zone's. */
 static inline struct oz_cache *oz_cache_latest(const struct oz_zone *zone)
 {
 	uintptr_t thread = (uintptr_t)__builtin_thread_pointer() + zone->thread_offset;
-	struct oz_cache *cache = ((const struct oz_thread *)thread)->caches;
 
-	if (likely(cache && atomic_load_explicit(&cache->zone, memory_order_relaxed) == zone))
-		return cache;
-	return NULL;
+	return ((const struct oz_thread *)thread)->caches;
+}
+
+static inline bool oz_cache_is_for(const struct oz_cache *cache, const struct oz_zone *zone)
+{
+	return atomic_load_explicit(&cache->zone, memory_order_relaxed) == zone;
 }
 
 /* sizeclass.c */

@@ -36,6 +36,15 @@ static inline uint64_t oz_pair_peek(const union oz_pair *pair)
 	return high << 32 | atomic_load_explicit(&pair->halves[0], memory_order_relaxed);
 }
 
+/* Like comparing oz_pair_peek(), but a 32-bit compiler needs no stack for it. */
+static inline bool oz_pair_is(const union oz_pair *pair, uint64_t value)
+{
+	if (sizeof(long) == sizeof(*pair))
+		return oz_pair_peek(pair) == value;
+	return atomic_load_explicit(&pair->halves[1], memory_order_acquire) == value >> 32 &&
+	       atomic_load_explicit(&pair->halves[0], memory_order_relaxed) == (uint32_t)value;
+}
+
 /* The high half, which has a word's state, is the last to change. */
 static inline void oz_pair_store(union oz_pair *pair, uint64_t value)
 {
@@ -77,17 +86,25 @@ static inline struct oz_header *oz_header(const struct oz_zone *zone, oz_handle 
 
 static inline bool oz_may_be_object(const struct oz_zone *zone, oz_handle handle)
 {
-	return oz_block_offset(handle) < zone->mapping.size &&
-	       !(oz_block_offset(handle) % OBJZONE_GRANULE);
+	uint32_t offset = oz_block_offset(handle);
+
+	/* Rotating makes a misaligned offset too large. */
+	return (offset >> 4 | offset << 28) < zone->mapping.size >> 4;
+}
+
+/* Zero if the header looks live. Callers can add to it, and branch once. */
+static inline uint32_t oz_live_faults(oz_handle object, uint64_t fields, uint64_t word)
+{
+	return (objzone_word_state(word) ^ OBJZONE_STATE_LIVE) |
+	       ((uint32_t)(fields >> 48) ^ objzone_check(object, oz_fields_size(fields),
+							 oz_fields_type(fields),
+							 objzone_word_serial(word)));
 }
 
 /* A payload can look like this too. Only the block map, read afterwards, proves a header. */
 static inline bool oz_looks_live(oz_handle object, uint64_t fields, uint64_t word)
 {
-	return objzone_word_state(word) == OBJZONE_STATE_LIVE &&
-	       (uint32_t)(fields >> 48) == objzone_check(object, oz_fields_size(fields),
-							 oz_fields_type(fields),
-							 objzone_word_serial(word));
+	return !oz_live_faults(object, fields, word);
 }
 
 /*
@@ -102,21 +119,27 @@ static inline unsigned long oz_map_load(const struct oz_zone *zone, uint32_t byt
 	return bits;
 }
 
-/* The granules of the block that starts at @granule; 0 if none does, or more than @most. */
+/*
+ * The granules of the block that starts at @granule; 0 if none does, or if it has more than
+ * @most, which is at least 64.
+ */
 static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t granule, uint32_t most)
 {
-	uint32_t byte = granule / 8, below = granule % 8;
-	unsigned long bits = oz_map_load(zone, byte);
+	uint32_t byte = granule / 8, below = granule % 8, length;
+	unsigned long bits = oz_map_load(zone, byte), first = 1UL << below;
 
-	if (unlikely((bits >> below & 3) != 2))
+	if (unlikely((bits & 3 * first) != 2 * first))
 		return 0;
+	bits = ~(bits | first | (first - 1));
+	if (likely(bits))
+		return (uint32_t)__builtin_ctzl(bits) - below;
 
-	for (bits |= (2UL << below) - 1; !~bits; bits = oz_map_load(zone, byte)) {
+	do {
 		byte += sizeof(bits);
-		if (unlikely(8 * byte - granule > most))
-			return 0;
-	}
-	return 8 * byte + (uint32_t)__builtin_ctzl(~bits) - granule;
+		bits = ~oz_map_load(zone, byte);
+	} while (!bits && 8 * byte - granule <= most);
+	length = bits ? 8 * byte + (uint32_t)__builtin_ctzl(bits) - granule : 0;
+	return length <= most ? length : 0;
 }
 
 #endif /* OZ_HEADER_H */

@@ -159,6 +159,9 @@ extern _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initia
 oz_handle oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
 oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
 
+/* cache.c: ends every thread's list, so that the fast paths need not test for NULL */
+extern struct oz_cache oz_no_cache;
+
 /* device.c */
 int oz_device_open(void);
 int oz_device_ioctl(int fd, unsigned int command, void *arg);

@@ -8,7 +8,9 @@
 #include "cache.h"
 #include "view.h"
 
-_Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));
+_Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec"))) = {
+	.caches = &oz_no_cache,
+};
 
 /* Guards the list of zones and their lists of caches. fork() holds it. */
 static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
