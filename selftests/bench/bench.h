@@ -18,7 +18,7 @@
 #include <objzone.h>
 
 constexpr int WIDTH = 8 * sizeof(void *);
-constexpr int ROUNDS = 9;
+inline const int ROUNDS = getenv("ROUNDS") ? std::max(atoi(getenv("ROUNDS")), 1) : 9;
 
 inline void must(bool worked, const char *what)
 {
@@ -73,6 +73,13 @@ struct Contender {
 // The first contender is the peer that the ratios refer to.
 inline void race(const char *workload, std::vector<Contender> contenders, const char *unit = "ns")
 {
+	// For a profiler.
+	if (const char *only = getenv("ONLY")) {
+		auto is_other = [only](const Contender &contender) { return contender.name != only; };
+
+		contenders.erase(std::remove_if(contenders.begin(), contenders.end(), is_other),
+				 contenders.end());
+	}
 	for (int round = 0; round <= ROUNDS; round++) {
 		for (auto &contender : contenders) {
 			grow_emulated_tlb();
