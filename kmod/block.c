@@ -287,8 +287,11 @@ int oz_block_flush(struct oz_access *access, struct oz_client *client,
 
 		if (handles[done] != handle_at(start) || oz_fit_length(fit, start) != granules)
 			break;
-		/* Finding a header's page costs us more than all the rest, and its mapper nothing. */
-		if (!(bin->flags & OBJZONE_FLUSH_CHECKED)) {
+		/*
+		 * Finding a header's page costs us more than all the rest, and its mapper
+		 * nothing. One header is enough to catch a call to the wrong zone.
+		 */
+		if (!done || !(bin->flags & OBJZONE_FLUSH_CHECKED)) {
 			int ret = oz_block_uncache(access, start, word);
 
 			if (ret)

@@ -274,8 +274,7 @@ u32 oz_fit_find(struct oz_fit *fit, u32 from, u32 length)
 {
 	if (length > fit->granules - fit->used)
 		return OZ_FIT_NONE;
-	if (!from || !oz_fit_is_free(fit, from, length))
-		from = search(fit, from, length + 1);
+	from = search(fit, from, length + 1);
 	return from + length <= fit->granules ? from : OZ_FIT_NONE;
 }
 

@@ -261,6 +261,7 @@ void oz_memory_put(struct page *page);
 u64 oz_memory_resident(const struct oz_zone *zone);
 u64 oz_memory_metadata(const struct oz_zone *zone);
 int oz_access_begin(struct oz_access *access, struct oz_zone *zone);
+int oz_access_begin_in_turn(struct oz_access *access, struct oz_zone *zone);
 void oz_access_begin_uninterruptible(struct oz_access *access, struct oz_zone *zone);
 void oz_access_end(struct oz_access *access);
 struct objzone_header *oz_access_move(struct oz_access *access, pgoff_t index, bool create);

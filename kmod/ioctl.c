@@ -122,7 +122,7 @@ static int oz_ioctl_stat(struct oz_client *client, void __user *argp)
 	if (oz_zone_lock(zone))
 		return -EINTR;
 	stat.blocks = fit->blocks;
-	stat.used_bytes = (u64)fit->used * OBJZONE_GRANULE;
+	stat.block_bytes = (u64)fit->used * OBJZONE_GRANULE;
 	stat.free_blocks = fit->gaps;
 	stat.largest_free = (u64)oz_fit_largest(fit) * OBJZONE_GRANULE;
 	stat.high_water = (u64)fit->high_water * OBJZONE_GRANULE;

@@ -217,6 +217,12 @@ int oz_access_begin(struct oz_access *access, struct oz_zone *zone)
 	return oz_zone_lock(zone);
 }
 
+int oz_access_begin_in_turn(struct oz_access *access, struct oz_zone *zone)
+{
+	*access = (struct oz_access){ .zone = zone };
+	return oz_zone_lock_in_turn(zone);
+}
+
 void oz_access_begin_uninterruptible(struct oz_access *access, struct oz_zone *zone)
 {
 	*access = (struct oz_access){ .zone = zone };

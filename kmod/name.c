@@ -250,7 +250,7 @@ int oz_name_next(struct oz_zone *zone, struct objzone_entry *entry)
 	int ret;
 
 	do {
-		if (oz_access_begin(&access, zone))
+		if (oz_access_begin_in_turn(&access, zone))
 			return -EINTR;
 		ret = oz_name_next_locked(&access, entry);
 		oz_access_end(&access);

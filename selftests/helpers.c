@@ -140,7 +140,7 @@ uint64_t raw_fingerprint(int fd)
 	uint64_t sum;
 
 	info.zone.resident_bytes = 0;
-	sum = hash(raw_stat(fd).used_bytes, &info, sizeof(info));
+	sum = hash(raw_stat(fd).block_bytes, &info, sizeof(info));
 	while (walk.offset < info.zone.size) {
 		int count = call(fd, OBJZONE_IOC_WALK, &walk);
 
@@ -171,11 +171,11 @@ bool raw_clear(int fd)
 			MUST(!CALL(fd, FREE, free, .handle = block->handle) ||
 			     !call(fd, OBJZONE_IOC_REPAIR, &block->handle));
 			end = block->handle - 17 + block->length;
-			left.used_bytes -= block->length;
+			left.block_bytes -= block->length;
 			left.blocks--;
 		}
 	}
-	return !left.blocks && !left.used_bytes && raw_stat(fd).free_blocks == 1 &&
+	return !left.blocks && !left.block_bytes && raw_stat(fd).free_blocks == 1 &&
 	       raw_stat(fd).largest_free == left.size;
 }
 

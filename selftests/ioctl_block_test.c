@@ -67,7 +67,7 @@ TEST_F(block, alloc_rounds_to_granules)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		EXPECT_EQ(offset + 17, raw_alloc(self->fd, cases[i][0], 0));
 		offset += cases[i][1];
-		EXPECT_EQ(offset, raw_stat(self->fd).used_bytes);
+		EXPECT_EQ(offset, raw_stat(self->fd).block_bytes);
 	}
 }
 
@@ -232,18 +232,22 @@ TEST_F(block, flush_refusals)
 	EXPECT_EQ(0, header_at(raw_map(fd) + cached - 1)->word);
 }
 
-TEST_F(block, a_checked_flush_reads_the_map_alone)
+#define CHECKED_FLUSH(fd, handles, count, length) \
+	CALL(fd, FLUSH, bin, (uintptr_t)(handles), count, length, TAG, OBJZONE_FLUSH_CHECKED)
+
+TEST_F(block, a_checked_flush_reads_the_first_header_alone)
 {
 	int fd = self->fd;
-	uint32_t damaged = damaged_block(fd, self->base), inside = damaged + 16;
-	uint32_t length = raw_lookup(fd, damaged).length, twice[] = { damaged, damaged };
+	uint32_t handles[3] = { 0 };
 
-#define CHECKED(handles, count, length) \
-	CALL(fd, FLUSH, bin, (uintptr_t)(handles), count, length, TAG, OBJZONE_FLUSH_CHECKED)
-	EXPECT_REFUSED(fd, EUCLEAN, CHECKED(&damaged, 1, length + 16));
-	EXPECT_REFUSED(fd, EINVAL, CHECKED(&inside, 1, length - 16));
-	EXPECT_REFUSED(fd, EINVAL, CALL(fd, FLUSH, bin, (uintptr_t)&damaged, 1, length, TAG, 2));
-	EXPECT_EQ(1, CHECKED(twice, 2, length));
+	ASSERT_EQ(2, BIN(fd, REFILL, handles, 2, 64, TAG));
+	handles[2] = handles[1];
+	header_of(self->base, handles[1])->word = 0;
+
+	EXPECT_REFUSED(fd, EUCLEAN, CHECKED_FLUSH(fd, handles + 1, 1, 64));
+	EXPECT_REFUSED(fd, EPERM, CHECKED_FLUSH(fd, handles, 1, 80));
+	EXPECT_REFUSED(fd, EINVAL, CALL(fd, FLUSH, bin, (uintptr_t)handles, 1, 64, TAG, 2));
+	EXPECT_EQ(2, CHECKED_FLUSH(fd, handles, 3, 64));
 	EXPECT_EQ(0, raw_stat(fd).blocks);
 }
 
@@ -386,7 +390,7 @@ TEST_F(block, stat_counts)
 	stat = raw_stat(self->fd);
 	EXPECT_EQ(SIZE, stat.size);
 	EXPECT_EQ(1, stat.blocks);
-	EXPECT_EQ(64, stat.used_bytes);
+	EXPECT_EQ(64, stat.block_bytes);
 	EXPECT_EQ(2, stat.free_blocks);
 	EXPECT_EQ(SIZE - 96, stat.largest_free);
 	EXPECT_EQ(128, stat.high_water);

@@ -226,7 +226,7 @@ static void unload_under_a_thread(struct oz_zone *zone, const char *file, bool r
 
 TEST_F(life, dlclose_of_the_shared_library)
 {
-	unload_under_a_thread(self->zone, "libobjzone.so.0", false);
+	unload_under_a_thread(self->zone, "libobjzone.so.1", false);
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
@@ -252,6 +252,9 @@ TEST_F(life, a_descriptor_closed_behind_the_librarys_back)
 	EXPECT_NE(0, oz_alloc(zone, 10, OZ_OWNED));
 	EXPECT_EQ(EBADF, ERRNO_OF_NULL(oz_alloc(zone, 5000, 0)));
 	EXPECT_SAYS("closed the zone's descriptor");
+	ASSERT_OK(oz_free(zone, owned));
+	EXPECT_EQ(EBADF, ERRNO_OF(oz_flush(zone)));
+	EXPECT_EQ(owned, oz_alloc(zone, 10, OZ_OWNED));
 
 	stranger = open("/dev/null", O_RDONLY);
 	ASSERT_EQ(lost, stranger);
@@ -274,6 +277,23 @@ TEST(a_lost_descriptors_number_goes_to_another_zone)
 	EXPECT_EQ(EBADF, ERRNO_OF_NULL(oz_alloc(first, 1, 0)));
 	oz_close(first);
 	EXPECT_TRUE(is_one_gap(second));
+}
+
+TEST(a_flush_to_another_zones_descriptor_frees_nothing_there)
+{
+	int stranger = raw_private(MiB), lost = dup(0);
+	struct oz_zone *zone;
+	oz_handle cached;
+
+	close(lost);
+	zone = private_zone(MiB, 0);
+	cached = must_alloc(zone, 48, 0);
+	ASSERT_OK(oz_free(zone, cached));
+	ASSERT_EQ(cached, raw_alloc(stranger, 48, 0));
+	ASSERT_EQ(lost, dup2(stranger, lost));
+
+	oz_flush(zone);
+	EXPECT_EQ(1, raw_stat(stranger).blocks);
 }
 
 ROLE(sandboxed)

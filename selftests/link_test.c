@@ -406,7 +406,8 @@ TEST(a_withdrawal_runs_the_callback_that_it_is_waiting_for)
 	ASSERT_OK(oz_link_withdraw(zone, "outer"));
 	EXPECT_EQ(0, pthread_join(thread, NULL));
 
-	oz_link_reenter(0);
+	MUST(oz_link_reenter(1) == OZ_REENTER_AUTO && oz_link_reenter(OZ_REENTER_AUTO) == 1);
+	MUST(oz_link_reenter(0) == OZ_REENTER_AUTO);
 	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_link_call(zone, oz_link_find(zone, "pong"), ARGS({ .i32 = 1 }), NULL, 200)));
 	peer_kill(peer);
 }

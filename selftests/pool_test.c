@@ -88,7 +88,7 @@ TEST_F(pool, the_clock_spares_what_is_pinned_or_in_use)
 		if (i == 2 || i > 4)
 			EXPECT_EQ(i == 2, oz_swap_in(pool, busy, 0));
 		EXPECT_EQ(1, oz_swap_in(pool, must_stub(pool, 0, 4, 100), 0));
-		ASSERT_LE(pool_stat_of(pool).used_bytes, BUDGET);
+		ASSERT_LE(pool_stat_of(pool).body_bytes, BUDGET);
 	}
 	EXPECT_TRUE(is_in(pool, busy));
 	EXPECT_EQ(4, pool_stat_of(pool).evictions);
@@ -321,7 +321,7 @@ ROLE(resume)
 	struct oz_pool *pool = pool_in(oz_load("in", NULL, OZ_PRIVATE), 0);
 	oz_handle group = hear(socket), stub = hear(socket);
 
-	MUST(pool_stat_of(pool).budget == BUDGET && !pool_stat_of(pool).used_bytes && !is_in(pool, stub));
+	MUST(pool_stat_of(pool).budget == BUDGET && !pool_stat_of(pool).body_bytes && !is_in(pool, stub));
 	MUST(oz_stub_flag(pool, stub, 0, 0) == 6 && oz_swap_in(pool, group, 0) == 2);
 }
 
@@ -351,7 +351,7 @@ TEST_F(pool, a_save_holds_the_stubs_and_the_tool_shows_the_pool)
 	EXPECT_EQ(0, shell("objzone heap scenery >output && objzone heap scenery --json >>output"));
 	EXPECT_CONTAINS(read_file("output").bytes, "(swapped-in body)");
 	EXPECT_CONTAINS(read_file("output").bytes, "1      100 B     1000 B         1         0  pool");
-	EXPECT_EQ(0, shell("grep -q '\"used_bytes\": *100, *\"bodies\": *1' output"));
+	EXPECT_EQ(0, shell("grep -q '\"body_bytes\": *100, *\"bodies\": *1' output"));
 }
 
 TEST_F(pool, it_recovers_from_a_plain_free_of_a_stub)

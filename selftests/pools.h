@@ -53,7 +53,7 @@ static inline struct oz_pool_stat pool_stat_of(struct oz_pool *pool)
 
 static inline int count_body(const struct oz_block_info *block, void *count)
 {
-	*(uint64_t *)count += block->state == OZ_BLOCK_LIVE && block->type == OZ_TYPE_BODY;
+	*(uint64_t *)count += block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_BODY;
 	return 0;
 }
 
@@ -64,7 +64,7 @@ static inline bool pool_adds_up(struct oz_zone *zone, struct oz_pool *pool)
 	uint64_t bodies = 0;
 
 	MUST(!oz_block_foreach(zone, count_body, &bodies));
-	return bodies == stat.bodies && stat.used_bytes <= stat.budget && (bodies || !stat.used_bytes);
+	return bodies == stat.bodies && stat.body_bytes <= stat.budget && (bodies || !stat.body_bytes);
 }
 
 #endif /* POOLS_H */

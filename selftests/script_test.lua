@@ -297,7 +297,7 @@ function tests.scripts_link_between_widths(zone)
 
    raises("function 'visit' is unbound", visit, nil, { 0, 0, 0 }, nil)
    raises("variable 'scores' is unbound", get, scores, "value")
-   equal("visit scores", table.concat(select(3, zone:link()), " "))
+   equal("visit scores", table.concat(select(4, zone:link()), " "))
    raises("symbol 'visit' is void() here", zone.export, zone, "visit", "void()", print)
 
    local peer = start("serve")

@@ -72,7 +72,7 @@ TEST_F(tool, clients_and_heap_show_what_is_held)
 	char expected[200];
 
 	snprintf(expected, sizeof(expected),
-		 "[{\"id\": 1, \"pid\": %d, \"width\": %d, \"read_only\": false, \"objects\": 1, \"owned_bytes\": 32, \"cached_bytes\": %d}]",
+		 "[{\"id\": 1, \"pid\": %d, \"width\": %d, \"readonly\": false, \"objects\": 1, \"owned_bytes\": 32, \"cached_bytes\": %d}]",
 		 getpid(), MY_WIDTH, (int)stat_of(self->zone).cached_bytes);
 	EXPECT_TOOL(0, expected, "clients world --json");
 	ASSERT_OK(oz_free(self->zone, must_alloc(self->zone, 2000, 0)));
@@ -132,6 +132,8 @@ TEST_F(tool, diff_names_objects_and_fields)
 	EXPECT_CONTAINS(output(), "type ghost: none -> defined\n");
 	EXPECT_EQ(0, shell("[ $(wc -l <output) = 6 ]"));
 	EXPECT_TOOL(1, "\"name\": \"health\", \"first\": 95, \"second\": 100", "diff after before --json");
+	EXPECT_CONTAINS(output(), "\"first\": {\"offset\": 300, \"size\": 1, \"bytes\": \"");
+	EXPECT_CONTAINS(output(), "\"first\": null, \"second\": {\"type\": null}");
 }
 
 TEST_F(tool, diff_notices_serials_sizes_and_layouts)

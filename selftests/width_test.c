@@ -145,7 +145,7 @@ TEST(a_double_free_is_seen_across_widths)
 	tell(peer.socket, object);
 	client = hear(peer.socket);
 	ASSERT_OK(oz_block_at(zone, object, &block));
-	EXPECT_EQ(OZ_BLOCK_CACHED, block.state);
+	EXPECT_EQ(OZ_BLOCK_CACHED, block.status);
 	EXPECT_EQ(client, block.owner);
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_free(zone, object)));
 	ASSERT_OK(oz_client_foreach(zone, width_of_last, &width));

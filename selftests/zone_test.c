@@ -66,6 +66,7 @@ TEST(open_refusals_name_their_cause)
 		{ "a", 2 * MiB, 0, ERANGE, "less than 2097152 bytes" },
 		{ "b", 4 * GiB, OZ_CREATE, EFBIG, "4 GiB less 64 KiB" },
 		{ "a", 0, OZ_ZERO, EINVAL, "flags 0x1000" },
+		{ "@default", 0, OZ_CREATE, EINVAL, "pass NULL" },
 		{ "a", 0, OZ_EXCL, EINVAL, "needs OZ_CREATE" },
 		{ "a", 0, OZ_PRIVATE, EINVAL, "has no name" },
 		{ "b", 0, OZ_CREATE | OZ_RDONLY, EINVAL, "OZ_RDONLY" },
@@ -215,7 +216,7 @@ TEST(block_at_finds_the_object_of_a_field)
 
 	ASSERT_OK(oz_block_at(zone, object + 99, &block));
 	EXPECT_EQ(object, block.object);
-	EXPECT_EQ(OZ_BLOCK_LIVE, block.state);
+	EXPECT_EQ(OZ_BLOCK_LIVE, block.status);
 	EXPECT_EQ(oz_ref_of(zone, object) >> 32, block.serial);
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_block_at(zone, MiB, &block)));
 	EXPECT_EQ(ERANGE, ERRNO_OF(oz_block_at(zone, MiB + 1, &block)));

@@ -115,7 +115,7 @@ FIELD(walk, offset, 12);
 SIZE(stat, 128);
 FIELD(stat, size, 0);
 FIELD(stat, blocks, 8);
-FIELD(stat, used_bytes, 16);
+FIELD(stat, block_bytes, 16);
 FIELD(stat, free_blocks, 24);
 FIELD(stat, largest_free, 32);
 FIELD(stat, high_water, 40);

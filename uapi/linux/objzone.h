@@ -43,7 +43,7 @@
 /**
  * struct objzone_header - the first 16 bytes of every block
  * @size: the size that was asked for
- * @type: any number; see OBJZONE_TYPE_PERMANENT
+ * @type: any number below 0x8000. The rest are the library's; see OBJZONE_TYPE_PERMANENT.
  * @check: objzone_check() of a live object
  * @word: objzone_word(). It alone says what the block is; zero is invalid.
  */
@@ -177,7 +177,7 @@ struct objzone_batch {
 	__u32 reserved;
 };
 
-#define OBJZONE_FLUSH_CHECKED	0x01U	/* the caller has checked the headers */
+#define OBJZONE_FLUSH_CHECKED	0x01U	/* check only the first header */
 
 struct objzone_bin {
 	__aligned_u64 handles;		/* address of an array of __u32 */
@@ -221,7 +221,7 @@ struct objzone_walk {
 struct objzone_stat {
 	__aligned_u64 size;
 	__aligned_u64 blocks;		/* live, cached or damaged */
-	__aligned_u64 used_bytes;
+	__aligned_u64 block_bytes;
 	__aligned_u64 free_blocks;
 	__aligned_u64 largest_free;
 	__aligned_u64 high_water;
@@ -237,7 +237,7 @@ struct objzone_extent {
 	__u32 length;			/* header included */
 };
 
-/* Each space has its own names. */
+/* Each space has its own names. Those below 128 are the library's. */
 #define OBJZONE_SPACE_OBJECTS	0U
 #define OBJZONE_SPACE_TYPES	1U	/* here a name outlasts its object, as a damaged one */
 #define OBJZONE_SPACE_PORTS	2U

@@ -16,6 +16,8 @@
 extern "C" {
 #endif
 
+#define OZ_VERSION "1.0.0"
+
 #define OZ_API __attribute__((visibility("default")))
 
 /* Some 32-bit ABIs align 64-bit fields to 4 bytes, which would change a shared struct. */
@@ -149,7 +151,8 @@ OZ_API oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size,
  * @object: its handle; 0 does nothing
  *
  * Return: 0, or -1 with errno ENOENT (already freed, or never allocated), EINVAL
- * (inside an object), ERANGE (outside the zone) or EUCLEAN (damaged header).
+ * (inside an object), ERANGE (outside the zone), EUCLEAN (damaged header), EACCES
+ * (the library's own) or EROFS (a read-only client).
  */
 OZ_API int oz_free(struct oz_zone *zone, oz_handle object);
 
@@ -391,6 +394,13 @@ OZ_API struct oz_zone *oz_load(const char *path, const char *name, unsigned int 
  * Return: one line of printable UTF-8, valid until this thread's next failure.
  */
 OZ_API const char *oz_last_error(void);
+
+/**
+ * oz_version() - the OZ_VERSION of the library in use, which may be later than the headers'
+ *
+ * Return: a string like "1.0.0".
+ */
+OZ_API const char *oz_version(void);
 
 #ifdef __cplusplus
 }

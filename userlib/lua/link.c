@@ -185,10 +185,9 @@ static int zone_link(lua_State *L)
 		return ozl_result(L, 0);
 	if (errno != ENOLINK)
 		ozl_raise_last(L);
-	luaL_pushfail(L);
-	lua_pushstring(L, oz_last_error());
-	lua_pushvalue(L, -3);
-	return 3;
+	ozl_fail(L);
+	lua_pushvalue(L, -4);
+	return 4;
 }
 
 static int zone_set_timeout(lua_State *L)

@@ -44,7 +44,7 @@ static void fail_alloc(struct oz_zone *zone, int error, size_t size)
 	else if (error == ENOSPC && !oz_device_call(zone, OBJZONE_IOC_STAT, &stat))
 		oz_fail(error,
 			"cannot allocate %zu bytes and a 16-byte header: %llu bytes are free and the largest gap has %llu; free objects, or size the zone with oz_size_for()",
-			size, stat.size - stat.used_bytes, stat.largest_free);
+			size, stat.size - stat.block_bytes, stat.largest_free);
 	else
 		oz_fail_call(zone, error, "allocate");
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making, discarding and evicting bodies, all under the pool's mutex. */
-#include "pool.h"
+#include "pool_internal.h"
 
 /* Its builder failed or died. */
 bool oz_body_has_lapsed(struct oz_pool *pool, const struct oz_body_head *body)
@@ -69,7 +69,7 @@ int oz_body_adopt(struct oz_pool *pool, const struct oz_hold *stub, const struct
 		return ret;
 	}
 	stub->stub->body = body->handle;
-	pool->state->used_bytes += body->body->size;
+	pool->state->body_bytes += body->body->size;
 	pool->state->bodies++;
 	return 0;
 }
@@ -85,7 +85,7 @@ int oz_body_discard(struct oz_pool *pool, const struct oz_hold *body)
 		return ret;
 	if (is_its)
 		stub.stub->body = 0;
-	pool->state->used_bytes -= body->body->size;
+	pool->state->body_bytes -= body->body->size;
 	pool->state->bodies--;
 	oz_node_free(pool, body);
 	return 0;

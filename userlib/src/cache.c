@@ -167,9 +167,12 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 		.count = count,
 		.length = bin->granules * OBJZONE_GRANULE,
 		.tag = objzone_word_serial(bin->word),
-		.flags = command == OBJZONE_IOC_FLUSH ? OBJZONE_FLUSH_CHECKED : 0,
 	};
 
+	if (command == OBJZONE_IOC_FLUSH) {
+		args.tag = cache->leaving_tag;
+		args.flags = OBJZONE_FLUSH_CHECKED;
+	}
 	return oz_device_call(zone_of(cache), command, &args);
 }
 
@@ -214,6 +217,11 @@ struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
 	return bin_refill(cache, bin) ? NULL : bin;
 }
 
+static void set_tag(struct oz_header *header, uint32_t tag)
+{
+	atomic_store_explicit(&header->word.halves[0], tag, memory_order_relaxed);
+}
+
 /*
  * Retag those of the @count oldest blocks that are still ours, so that no bin can
  * hand them out, and gather them at the bottom. Returns how many.
@@ -230,25 +238,32 @@ static uint32_t bin_retire(struct oz_cache *cache, struct oz_bin *bin, uint32_t 
 
 		/* Or a stray write has taken it from us. */
 		if (likely(oz_pair_is(&header->word, word))) {
-			atomic_store_explicit(&header->word.halves[0], tag, memory_order_relaxed);
+			set_tag(header, tag);
 			*kept++ = *slot;
 		}
 	}
 	return count - (uint32_t)(end - kept);
 }
 
-/* Give the @count oldest blocks back. After a failure, the sweep gets them. */
+/* Give the @count oldest blocks back. */
 static int bin_drain(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
 {
 	uint32_t done = 0, ours = bin_retire(cache, bin, count);
 	int ret = 0;
 
-	while (done < ours && ret >= 0) {
+	while (done < ours) {
 		ret = bin_call(cache, bin, OBJZONE_IOC_FLUSH, done, ours - done);
-		/* The map has no such block any more: forget it. */
+		/* A stray write or a repair has just taken this block from us: forget it. */
 		if (ret == -EUCLEAN || ret == -EPERM || ret == -ENOENT || ret == -EINVAL)
 			ret = 1;
+		if (ret < 0)
+			break;
 		done += (uint32_t)ret;
+	}
+	/* After a failure, the rest stay in the bin. */
+	while (ours > done) {
+		bin->slots[--count] = bin->slots[--ours];
+		set_tag(oz_header(zone_of(cache), bin->slots[count]), objzone_word_serial(bin->word));
 	}
 	bin->top -= count;
 	memmove(bin->slots, bin->slots + count, bin_count(bin) * sizeof(oz_handle));

@@ -40,7 +40,7 @@ int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 
 	result = (struct oz_stat){
 		.size = blocks.size,
-		.free_bytes = blocks.size - blocks.used_bytes,
+		.free_bytes = blocks.size - blocks.block_bytes,
 		.free_blocks = blocks.free_blocks,
 		.largest_free = blocks.largest_free,
 		.high_water = blocks.high_water,

@@ -6,7 +6,7 @@
  */
 #include <stdlib.h>
 
-#include "pool.h"
+#include "pool_internal.h"
 
 static int list_body(struct oz_pool *pool, struct oz_hold *body, void *bodies)
 {

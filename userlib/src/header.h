@@ -3,6 +3,7 @@
 #ifndef OZ_HEADER_H
 #define OZ_HEADER_H
 
+#include <limits.h>
 #include <string.h>
 
 #include "internal.h"
@@ -120,25 +121,26 @@ static inline unsigned long oz_map_load(const struct oz_zone *zone, uint32_t byt
 }
 
 /*
- * The granules of the block that starts at @granule; 0 if none does, or if it has more than
- * @most, which is at least 64.
+ * The granules of the block that starts at @granule. Less than 2 if none does, or if it
+ * has more than @most, which is at least 64.
  */
 static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t granule, uint32_t most)
 {
-	uint32_t byte = granule / 8, below = granule % 8, length;
-	unsigned long bits = oz_map_load(zone, byte), first = 1UL << below;
+	/* A block reads as a zero and then ones, which the carry runs through. */
+	unsigned long bits = (oz_map_load(zone, granule / 8) >> granule % 8) + 2;
+	uint32_t length;
 
-	if (unlikely((bits & 3 * first) != 2 * first))
-		return 0;
-	bits = ~(bits | first | (first - 1));
-	if (likely(bits))
-		return (uint32_t)__builtin_ctzl(bits) - below;
+	/* The shift may have spoilt the top byte. */
+	if (likely(bits << 8))
+		return (uint32_t)__builtin_ctzl(bits);
 
-	do {
-		byte += sizeof(bits);
-		bits = ~oz_map_load(zone, byte);
-	} while (!bits && 8 * byte - granule <= most);
-	length = bits ? 8 * byte + (uint32_t)__builtin_ctzl(bits) - granule : 0;
+	for (length = LONG_BIT - 8 - granule % 8; length <= most; length += LONG_BIT) {
+		bits = ~oz_map_load(zone, (granule + length) / 8);
+		if (bits) {
+			length += (uint32_t)__builtin_ctzl(bits);
+			break;
+		}
+	}
 	return length <= most ? length : 0;
 }
 

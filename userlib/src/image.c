@@ -55,7 +55,7 @@ static int restore(struct image *image, const struct objzone_batch *batch)
 		image->extents = extents;
 		image->extents[stat->blocks++] = *extent;
 		count_gap(stat, oz_block_offset(extent->handle));
-		stat->used_bytes += extent->length;
+		stat->block_bytes += extent->length;
 		stat->high_water = oz_block_offset(extent->handle) + extent->length;
 	}
 	return (int)batch->count;

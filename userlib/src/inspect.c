@@ -101,7 +101,7 @@ static struct oz_block_info block_info(const struct objzone_block *block)
 		.object = block->handle,
 		.offset = oz_block_offset(block->handle),
 		.length = block->length,
-		.state = block->status,
+		.status = block->status,
 		.size = block->size,
 		.type = block->type,
 		.serial = block->serial,

@@ -140,6 +140,7 @@ struct oz_zone {
  * @serving: the calls from other clients that it is inside
  * @serves: it takes linked calls while it waits for one
  * @has_chosen: oz_link_reenter() has set that
+ * @has_served: or exported, which otherwise sets it
  *
  * It stays small, because dlopen() has little room for initial-exec variables.
  */
@@ -151,6 +152,7 @@ struct oz_thread {
 	uint16_t serving;
 	bool serves;
 	bool has_chosen;
+	bool has_served;
 };
 
 extern _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));

@@ -59,7 +59,9 @@ static oz_handle find(struct oz_zone *zone, const char *name, uint64_t deadline)
 	if (entry_init(&entry, name))
 		return 0;
 	entry.deadline = deadline;
-	ret = oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
+	do
+		ret = oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
+	while (ret == -EINTR);
 	if (ret)
 		name_fail(zone, -ret, "find", name);
 	return entry.handle;

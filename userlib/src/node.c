@@ -2,7 +2,7 @@
 /* A pool's nodes and rings. Any link may be wrong, so each is checked as it is followed. */
 #include <stdlib.h>
 
-#include "pool.h"
+#include "pool_internal.h"
 
 static uint32_t size_for(uint16_t type)
 {

@@ -36,7 +36,7 @@ static bool read_locally(const struct oz_zone *zone, oz_handle object, struct ob
 		.type = oz_fields_type(fields),
 		.status = OBJZONE_BLOCK_LIVE,
 	};
-	return granules && block->size <= block->length - OZ_HEADER_SIZE;
+	return granules >= 2 && block->size <= block->length - OZ_HEADER_SIZE;
 }
 
 /* Describe a live object. Returns 0, or the negative errno that freeing it would give. */

@@ -96,7 +96,7 @@ static int open_object(struct oz_plugin *plugin, const char *path)
 	if (!plugin->hooks || !plugin->hooks->load || !plugin->hooks->library)
 		return fail_load(ENOEXEC, path, "it has no OZ_PLUGIN() with a load hook");
 	/* A second copy has strings of its own, and also its own lock and thread state. */
-	if (plugin->hooks->library(OZ_I8) != oz_kind_name(OZ_I8))
+	if (plugin->hooks->library() != oz_version())
 		return fail_load(ENOEXEC, path,
 				 "it uses another copy of the library; link it and the program with libobjzone.so");
 	return 0;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "pool.h"
+#include "pool_internal.h"
 
 int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg)
 {
@@ -63,7 +63,7 @@ int oz_pool_fail(const struct oz_pool *pool, int ret, const char *action, oz_han
 
 static int set_budget(struct oz_pool *pool, void *budget)
 {
-	uint32_t bytes = *(uint32_t *)budget, used = pool->state->used_bytes;
+	uint32_t bytes = *(uint32_t *)budget, used = pool->state->body_bytes;
 	int ret = used > bytes ? oz_pool_evict(pool, used - bytes, 0) : 0;
 
 	if (!ret)
@@ -125,7 +125,7 @@ void oz_pool_close(struct oz_pool *pool)
 
 static void describe(const struct oz_pool_state *state, const char *name, struct oz_pool_stat *stat)
 {
-	*stat = (struct oz_pool_stat){ .budget = state->budget, .used_bytes = state->used_bytes,
+	*stat = (struct oz_pool_stat){ .budget = state->budget, .body_bytes = state->body_bytes,
 				       .bodies = state->bodies, .builds = state->builds,
 				       .evictions = state->evictions };
 	memcpy(stat->name, name, sizeof(stat->name));

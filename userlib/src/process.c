@@ -201,3 +201,8 @@ void oz_process_remove(struct oz_zone *zone)
 		close(zone->fd);
 	oz_unlock(cancel_state);
 }
+
+const char *oz_version(void)
+{
+	return OZ_VERSION;
+}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making a torn pool's rings and counts again: groups first, then stubs, then bodies. */
-#include "pool.h"
+#include "pool_internal.h"
 
 struct pass {
 	struct oz_pool *pool;
@@ -37,7 +37,7 @@ static int relink_body(struct oz_pool *pool, const struct oz_hold *body)
 		oz_node_free(pool, body);
 		return 0;
 	}
-	pool->state->used_bytes += body->body->size;
+	pool->state->body_bytes += body->body->size;
 	pool->state->bodies++;
 	return oz_ring_add(pool, pool->handle, body);
 }
@@ -70,7 +70,7 @@ int oz_pool_relink(struct oz_pool *pool)
 
 	state->node.next = 0;
 	state->node.prev = 0;
-	state->used_bytes = 0;
+	state->body_bytes = 0;
 	state->bodies = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
 		struct pass pass = { pool, types[i], 0 };

@@ -32,15 +32,19 @@ struct oz_port *oz_link_port(struct oz_zone *zone, uint32_t number)
 	return port;
 }
 
-void oz_link_reenter(int allow)
+int oz_link_reenter(int allow)
 {
-	oz_thread.serves = allow;
-	oz_thread.has_chosen = true;
+	int before = oz_thread.has_chosen ? oz_thread.serves : OZ_REENTER_AUTO;
+
+	oz_thread.has_chosen = allow != OZ_REENTER_AUTO;
+	oz_thread.serves = oz_thread.has_chosen ? allow : oz_thread.has_served;
+	return before;
 }
 
 /* Also makes this thread one that serves, unless it has chosen. */
 struct oz_port *oz_link_own_port(struct oz_zone *zone)
 {
+	oz_thread.has_served = true;
 	oz_thread.serves |= !oz_thread.has_chosen;
 	for (uint32_t number = 1; !zone->link_port; number++) {
 		struct oz_port *own = NULL, *port = oz_link_port(zone, number);

@@ -10,7 +10,7 @@
 
 #include "format.h"
 #include "log.h"
-#include "pool.h"
+#include "pool_internal.h"
 
 /**
  * struct listing - what a save is to hold

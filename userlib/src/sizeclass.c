@@ -52,7 +52,7 @@ static uint64_t room_for_bins(uint64_t longest, uint64_t gap)
 	return room;
 }
 
-/* Documentation/internals.rst derives both bounds. */
+/* Documentation/architecture.rst derives both bounds. */
 uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t threads)
 {
 	const uint64_t small = OZ_CLASS_MAX_GRANULES * OBJZONE_GRANULE, count = MAX(objects, 1);

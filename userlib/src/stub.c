@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Stubs and groups. */
-#include "pool.h"
+#include "pool_internal.h"
 
 static int create_group(struct oz_pool *pool, void *handle)
 {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "pool.h"
+#include "pool_internal.h"
 
 /* In a struct oz_body's reserved words. */
 enum { PIN_CLIENT, PIN_SLOT };
@@ -84,7 +84,7 @@ static int make_body(struct oz_pool *pool, const struct oz_hold *stub, oz_handle
 		     struct oz_hold *body)
 {
 	struct oz_pool_state *state = pool->state;
-	uint64_t size = stub->stub->size, needed = state->used_bytes + size;
+	uint64_t size = stub->stub->size, needed = state->body_bytes + size;
 	int ret;
 
 	if (!pool->builder)

@@ -8,7 +8,7 @@
 #include "internal.h"
 
 /* Declares a pin that ends with its scope. Give it to oz_pin() at most once. */
-#define OZ_SCOPED_PIN(name) struct oz_pin name __attribute__((cleanup(oz_unpin))) = { NULL }
+#define OZ_SCOPED_PIN(name) struct oz_pin name __attribute__((cleanup(oz_unpin))) = { 0 }
 
 typedef int oz_piece_visitor(void *bytes, size_t size, void *arg);
 

@@ -26,6 +26,8 @@ int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags
 		return oz_fail(EINVAL, "OZ_EXCL needs OZ_CREATE");
 	if (flags & OZ_PRIVATE && (name || flags & OZ_KEEP))
 		return oz_fail(EINVAL, "a zone with OZ_PRIVATE has no name, and cannot be kept");
+	if (name && !strcmp(name, "@default"))
+		return oz_fail(EINVAL, "'@default' is how the objzone command names the default zone: pass NULL");
 	return name ? oz_name_copy(bind->name, name, "a zone") : 0;
 }
 

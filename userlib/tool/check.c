@@ -14,7 +14,7 @@ static void report(struct checker *checker, const char *kind, const char *field,
 {
 	append(checker->problems, pack("{ss sI so so}", "kind", kind,
 				       "handle", (json_int_t)checker->block.object,
-				       "field", json_text(field), "message", json_text(message)));
+				       "name", json_text(field), "message", json_text(message)));
 	if (!options.json)
 		line("%s", message);
 	free(message);
@@ -47,10 +47,10 @@ static int check_block(const struct oz_block_info *block, void *arg)
 
 	checker->block = *block;
 	checker->objects += is_object(block);
-	if (block->state == OZ_BLOCK_ORPHAN)
+	if (block->status == OZ_BLOCK_ORPHAN)
 		report(checker, "orphan", NULL,
 		       format("%#x: its owner, %u, is not a client", block->object, block->owner));
-	else if (block->state == OZ_BLOCK_DAMAGED)
+	else if (block->status == OZ_BLOCK_DAMAGED)
 		report(checker, "damaged", NULL, checker->below ?
 		       format("%#x: its header has been overwritten; its lower neighbour is %#x",
 			      block->object, checker->below) :

@@ -43,8 +43,8 @@ static int add_block(const struct oz_block_info *block, void *arg)
 					compare_id);
 
 	if (holder) {
-		holder->objects += block->state == OZ_BLOCK_LIVE;
-		*(block->state == OZ_BLOCK_LIVE ? &holder->owned_bytes : &holder->cached_bytes) +=
+		holder->objects += block->status == OZ_BLOCK_LIVE;
+		*(block->status == OZ_BLOCK_LIVE ? &holder->owned_bytes : &holder->cached_bytes) +=
 			block->length;
 	}
 	return 0;
@@ -55,7 +55,7 @@ static json_t *describe(const struct holder *holder)
 	const struct oz_client_info *client = &holder->client;
 
 	return pack("{si si si sb sI sI sI}", "id", client->id, "pid", client->pid,
-		    "width", client->width, "read_only", !!(client->flags & OZ_RDONLY),
+		    "width", client->width, "readonly", !!(client->flags & OZ_RDONLY),
 		    "objects", holder->objects, "owned_bytes", holder->owned_bytes,
 		    "cached_bytes", holder->cached_bytes);
 }

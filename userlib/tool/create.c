@@ -11,7 +11,7 @@ static enum status create(char **args)
 
 	must(zone);
 	if (options.json)
-		print_json(pack("{so sI}", "name", json_text(args[0]), "size",
+		print_json(pack("{so sI}", "zone", json_text(args[0]), "size",
 				(json_int_t)read_stat(zone).size));
 	else
 		line("Created '%s', of %s.", args[0], human(read_stat(zone).size).text);

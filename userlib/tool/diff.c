@@ -134,7 +134,8 @@ static struct side bytes_side(int side, uint32_t offset, uint32_t size)
 {
 	char *hex = hex_text(bytes_at(side, offset), MIN(size, SHOWN_BYTES));
 
-	return (struct side){ hex, json_text(hex) };
+	return (struct side){ hex, pack("{sI sI ss}", "offset", (json_int_t)offset, "size", (json_int_t)size,
+					"bytes", hex) };
 }
 
 /* Bytes that are in no field, up to @end: one report, from the first that differs to the last. */
@@ -151,7 +152,7 @@ static void compare_bytes(uint32_t end)
 	while (from < end - 1 && *bytes_at(0, end - 1) == *bytes_at(1, end - 1))
 		end--;
 	snprintf(range, sizeof(range), "%u-%u", from, end - 1);
-	report("bytes", range, bytes_side(0, from, end - from), bytes_side(1, from, end - from));
+	report("bytes", options.json ? NULL : range, bytes_side(0, from, end - from), bytes_side(1, from, end - from));
 }
 
 static void compare_element(const struct element *element, void *unused)
@@ -182,7 +183,9 @@ static const char *type_name(int side, const struct oz_block_info *object)
 
 static struct side object_side(int side, const struct oz_block_info *object)
 {
-	return words(type_name(side, object) ? type_name(side, object) : "plain bytes");
+	const char *type = type_name(side, object);
+
+	return (struct side){ format("%s", type ? type : "plain bytes"), pack("{so}", "type", json_text(type)) };
 }
 
 static void compare_objects(const struct oz_block_info *first, const struct oz_block_info *second)
@@ -239,7 +242,7 @@ static enum status diff(char **args)
 	}
 
 	if (sizes[0] != sizes[1])
-		report("size", NULL, number(sizes[0]), number(sizes[1]));
+		report("zone_size", NULL, number(sizes[0]), number(sizes[1]));
 	compare_types();
 	for (int side = 0; side < 2; side++)
 		must(!oz_name_foreach(differ.zones[side], compare_name, differ.zones[side]));

@@ -14,7 +14,7 @@ static int count_type(const struct oz_block_info *block, void *zone)
 	const struct oz_type_info *type = type_of(zone, block);
 	const char *name = block->type == OZ_TYPE_BODY ? "(swapped-in body)" : type ? type->name : NULL;
 
-	if (name && block->state == OZ_BLOCK_LIVE) {
+	if (name && block->status == OZ_BLOCK_LIVE) {
 		struct type_use *use = &picture.types[block->type];
 
 		*use = (struct type_use){ name, block->type, use->objects + 1,
@@ -34,8 +34,8 @@ static int largest_first(const void *a, const void *b)
 
 static enum layer layer_of(const struct oz_block_info *block)
 {
-	if (block->state != OZ_BLOCK_LIVE)
-		return block->state == OZ_BLOCK_CACHED ? CACHED : DAMAGED;
+	if (block->status != OZ_BLOCK_LIVE)
+		return block->status == OZ_BLOCK_CACHED ? CACHED : DAMAGED;
 	for (uint32_t i = 0; i < MIN(picture.type_count, TOP_TYPES); i++) {
 		if (picture.types[i].type == block->type)
 			return i;
@@ -101,14 +101,14 @@ static int print_pool(const struct oz_pool_stat *pool, void *is_first)
 		printf("\n%9s %10s %10s %9s %9s  %s\n", "BODIES", "USED", "BUDGET", "BUILDS", "EVICTIONS", "POOL");
 	*(bool *)is_first = false;
 	line("%9" PRIu64 " %10s %10s %9" PRIu64 " %9" PRIu64 "  %s", pool->bodies,
-	     human(pool->used_bytes).text, human(pool->budget).text, pool->builds, pool->evictions, pool->name);
+	     human(pool->body_bytes).text, human(pool->budget).text, pool->builds, pool->evictions, pool->name);
 	return 0;
 }
 
 static int add_pool(const struct oz_pool_stat *pool, void *pools)
 {
 	append(pools, pack("{so sI sI sI sI sI}", "name", json_text(pool->name),
-			   "budget", (json_int_t)pool->budget, "used_bytes", (json_int_t)pool->used_bytes,
+			   "budget", (json_int_t)pool->budget, "body_bytes", (json_int_t)pool->body_bytes,
 			   "bodies", (json_int_t)pool->bodies, "builds", (json_int_t)pool->builds,
 			   "evictions", (json_int_t)pool->evictions));
 	return 0;
@@ -147,8 +147,9 @@ static json_t *describe(struct oz_zone *zone)
 
 	must(!oz_pool_foreach(zone, add_pool, pools));
 	for (uint32_t i = 0; i < howmany(picture.stat.high_water, picture.cell_bytes); i++)
-		append(cells, pack("{si si si}", "used", used_in(picture.cells[i]),
-				   "cached", picture.cells[i][CACHED], "damaged", picture.cells[i][DAMAGED]));
+		append(cells, pack("{si si si}", "used_bytes", used_in(picture.cells[i]),
+				   "cached_bytes", picture.cells[i][CACHED],
+				   "damaged_bytes", picture.cells[i][DAMAGED]));
 	for (const struct type_use *use = picture.types; use->objects; use++)
 		append(types, pack("{so sI sI}", "name", json_text(use->name),
 				   "objects", (json_int_t)use->objects, "used_bytes", (json_int_t)use->bytes));

@@ -13,6 +13,7 @@ static const struct verb *const verbs[] = {
 
 static const struct option option_table[] = {
 	{ "help",	no_argument,		NULL, 'h' },
+	{ "version",	no_argument,		NULL, 'V' },
 	{ "json",	no_argument,		NULL, 'j' },
 	{ "svg",	no_argument,		NULL, 's' },
 	{ "commit",	no_argument,		NULL, 'c' },
@@ -23,7 +24,7 @@ static const struct option option_table[] = {
 
 static void print_help(FILE *file)
 {
-	fputs("Usage: objzone VERB [ARGUMENTS] [--json]\n"
+	fputs("Usage: objzone VERB [ARGUMENTS] [--json]\n       objzone --version\n"
 	      "Look at, save and load heaps that 32-bit and 64-bit processes share.\n\n", file);
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 		fprintf(file, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
@@ -79,6 +80,11 @@ static enum status run(char **args, int count, unsigned int given)
 	bool help = given & 1;
 	const struct verb *verb;
 
+	if (given & 2) {
+		options.json ? print_json(pack("{ss}", "version", oz_version())) :
+			       line("objzone %s", oz_version());
+		return STATUS_OK;
+	}
 	if (count && !strcmp(*args, "help")) {
 		help = true;
 		args++;

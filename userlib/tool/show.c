@@ -20,9 +20,9 @@ bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *ob
 	must(handle || errno != EUCLEAN);
 	if (!handle && !parse_number(arg, &handle))
 		return false;
-	if (oz_block_at(zone, handle, object) || object->state == OZ_BLOCK_CACHED)
+	if (oz_block_at(zone, handle, object) || object->status == OZ_BLOCK_CACHED)
 		return false;
-	if (object->state != OZ_BLOCK_LIVE)
+	if (object->status != OZ_BLOCK_LIVE)
 		die(STATUS_FAILED, "the header of object %#x is damaged; see 'objzone check'",
 		    object->object);
 	return true;

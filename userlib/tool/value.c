@@ -21,7 +21,7 @@ union value {
 
 bool is_object(const struct oz_block_info *block)
 {
-	return block->state == OZ_BLOCK_LIVE && block->type < OZ_TYPE_LIBRARY;
+	return block->status == OZ_BLOCK_LIVE && block->type < OZ_TYPE_LIBRARY;
 }
 
 /* Find the live object that has a byte, or its start, at @handle. */

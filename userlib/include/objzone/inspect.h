@@ -50,6 +50,7 @@ struct oz_client_info {
 	uint32_t reserved[4];
 };
 
+/* The library assigns every type above OZ_TYPE_MAX. These two are objects like any other. */
 #define OZ_TYPE_GROUP	0xfd00U	/* see <objzone/pool.h> */
 #define OZ_TYPE_STUB	0xfd01U
 
@@ -61,7 +62,7 @@ struct oz_client_info {
 #define OZ_TYPE_PORT	0xfffeU	/* the queue of a port */
 #define OZ_TYPE_RECORD	0xffffU	/* the description of a type */
 
-enum oz_block_state {
+enum oz_block_status {
 	OZ_BLOCK_LIVE = 1,
 	OZ_BLOCK_CACHED = 2,	/* in a thread's bin */
 	OZ_BLOCK_DAMAGED = 3,	/* its header was overwritten */
@@ -73,7 +74,7 @@ enum oz_block_state {
  * @object: the handle of its payload
  * @offset: where it starts, with its header
  * @length: header, payload and padding
- * @state: an enum oz_block_state
+ * @status: an enum oz_block_status
  * @size: of a live object
  * @type: of a live object, or 0
  * @serial: of a live object: the high half of its ref
@@ -84,7 +85,7 @@ struct oz_block_info {
 	oz_handle object;
 	uint32_t offset;
 	uint32_t length;
-	uint32_t state;
+	uint32_t status;
 	uint32_t size;
 	uint32_t type;
 	uint32_t serial;

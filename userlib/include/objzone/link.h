@@ -43,6 +43,7 @@ union oz_value {
 	oz_handle handle;
 	oz_ref ref;
 	oz_symbol function;
+	uint32_t reserved[4];
 };
 
 /* Returns 0, or -1 with errno set. It must return: no longjmp(), and no exception. */
@@ -191,14 +192,20 @@ OZ_API int oz_link_call(struct oz_zone *zone, oz_symbol function, const union oz
  */
 OZ_API int oz_link_serve(struct oz_zone *zone, int timeout_ms);
 
+/* How a thread starts: it runs incoming calls once it has exported a function or served. */
+#define OZ_REENTER_AUTO 2
+
 /**
  * oz_link_reenter() - say whether this thread runs incoming calls while it waits
- * @allow: 1 or 0, for its calls to other clients and its withdrawals, in all zones
+ * @allow: 1, 0 or OZ_REENTER_AUTO, for its calls to other clients and its withdrawals, in
+ *	all zones
  *
- * Callbacks need some thread that does, or that serves. Until this is called, a thread
- * does once it has exported a function or served. A call that it runs can overrun its timeout.
+ * Callbacks need some thread that does, or that serves. A call that it runs can overrun
+ * its timeout.
+ *
+ * Return: the setting before.
  */
-OZ_API void oz_link_reenter(int allow);
+OZ_API int oz_link_reenter(int allow);
 
 /**
  * oz_link_variable() - where a variable is now

@@ -36,10 +36,9 @@ OZ_API oz_handle oz_name_find(struct oz_zone *zone, const char *name);
  * oz_name_wait() - wait until an object has a name
  * @zone: the zone
  * @name: the name
- * @timeout_ms: the longest to wait; negative for no limit
+ * @timeout_ms: as in <objzone/sync.h>
  *
- * Return: its handle, or 0 with errno ETIMEDOUT, or EINTR if a signal handler
- * without SA_RESTART ran.
+ * Return: its handle, or 0 with errno ETIMEDOUT.
  */
 OZ_API oz_handle oz_name_wait(struct oz_zone *zone, const char *name, int timeout_ms);
 

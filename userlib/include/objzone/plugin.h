@@ -28,19 +28,19 @@ struct oz_plugin;
  *	exports can be called at once, so withdraw them before freeing what they use.
  * @unload: or NULL. It runs only if @load worked, once the last call has ended,
  *	and not in a child of fork().
- * @library: shows which copy of the library the plug-in uses
+ * @library: oz_version(), whose result shows which copy of the library the plug-in uses
  */
 struct oz_plugin_hooks {
 	uint32_t version;
 	int (*load)(struct oz_zone *zone, void **state);
 	void (*unload)(struct oz_zone *zone, void *state);
-	const char *(*library)(uint32_t kind);
+	const char *(*library)(void);
 };
 
 OZ_API extern const struct oz_plugin_hooks oz_plugin_hooks;
 
 #define OZ_PLUGIN(load, unload) \
-	const struct oz_plugin_hooks oz_plugin_hooks = { 1, load, unload, oz_kind_name }
+	const struct oz_plugin_hooks oz_plugin_hooks = { 1, load, unload, oz_version }
 
 /**
  * oz_plugin_load() - open a plug-in of this width, and run its load hook

@@ -184,7 +184,7 @@ OZ_API int oz_pool_compact(struct oz_pool *pool);
 /**
  * struct oz_pool_stat - the state of a pool
  * @budget: in bytes
- * @used_bytes: the sizes of its bodies
+ * @body_bytes: the sizes of its bodies
  * @bodies: how many there are
  * @builds: that have begun, since the zone was made or loaded
  * @evictions: likewise
@@ -193,7 +193,7 @@ OZ_API int oz_pool_compact(struct oz_pool *pool);
  */
 struct oz_pool_stat {
 	uint64_t budget;
-	uint64_t used_bytes;
+	uint64_t body_bytes;
 	uint64_t bodies;
 	uint64_t builds;
 	uint64_t evictions;

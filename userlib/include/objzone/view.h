@@ -54,9 +54,14 @@ OZ_API struct oz_zone *oz_view_open_fd(int fd, unsigned int flags, size_t budget
 OZ_API struct oz_zone *oz_view_load(const char *path, const char *name, unsigned int flags,
 				    size_t budget);
 
-/* What one pin holds. All zeros is none. */
+/**
+ * struct oz_pin - what one pin holds. All zeros is none.
+ * @window: the library's
+ * @reserved: the library's
+ */
 struct oz_pin {
 	void *window;
+	uintptr_t reserved;
 };
 
 /**

@@ -10,8 +10,8 @@
  *
  * Functions here return a negative errno, or OZ_TOLD after a failure that has its message.
  */
-#ifndef OZ_POOL_H
-#define OZ_POOL_H
+#ifndef OZ_POOL_INTERNAL_H
+#define OZ_POOL_INTERNAL_H
 
 #include <objzone/pool.h>
 #include <objzone/sync.h>
@@ -46,7 +46,7 @@ struct oz_pool_state {
 	/* The rest is not saved. */
 	struct oz_mutex mutex;
 	_Atomic uint32_t built;
-	uint32_t used_bytes;
+	uint32_t body_bytes;
 	uint32_t bodies;
 	oz_u64 builds;
 	oz_u64 evictions;
@@ -163,4 +163,4 @@ int oz_stubs_visit(struct oz_pool *pool, oz_handle target,
 		   int (*visit)(struct oz_pool *pool, struct oz_hold *stub, void *arg), void *arg);
 struct oz_stub_info oz_stub_describe(const struct oz_hold *stub);
 
-#endif /* OZ_POOL_H */
+#endif /* OZ_POOL_INTERNAL_H */
