@@ -34,8 +34,8 @@ compile = $(call quiet,CC) $(CC) $(arch_flags) -std=gnu11 $(WARNINGS) $(USER_CPP
 compile_cxx = $(call quiet,CXX) $(CXX) $(arch_flags) -std=c++17 $(WARNINGS) $(USER_CPPFLAGS) \
 	$(LOCAL_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 archive = $(call quiet,AR) rm -f $@ && $(AR) rcs $@ $^
-link = $(call quiet,LD) $(or $(LINKER),$(CC)) $(arch_flags) $(LDFLAGS) -o $@ $^ $(LOCAL_LIBS) \
-	$(LIB_LIBS)
+link = $(call quiet,LD) $(or $(LINKER),$(CC)) $(arch_flags) $(LDFLAGS) -o $@ $(filter-out %.map,$^) \
+	$(LOCAL_LIBS) $(LIB_LIBS)
 
 LIB_FLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition -Wconversion -Wshadow \
 	-Wmissing-prototypes
@@ -51,7 +51,8 @@ guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
 all:
 
-include userlib/lua/rules.mk userlib/rules.mk selftests/rules.mk selftests/lint.mk
+include userlib/lua/rules.mk userlib/rules.mk userlib/install/rules.mk
+include selftests/rules.mk selftests/lint.mk
 -include $(shell find $(BUILD)/x86_64 $(BUILD)/i386 -name '*.d' 2>/dev/null)
 
 all: $(call built,$(LIBRARIES) $(TOOL) $(EXAMPLES)) $(if $(wildcard $(KDIR)/Makefile),module)
@@ -78,13 +79,17 @@ help:
 	@echo 'make             the libraries, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
 	@echo 'make lua         the Lua module in both widths'
+	@echo 'make deb         Debian packages for amd64 and i386, in $(BUILD)/deb/'
+	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
 	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest; DEMO: $(DEMOS)'
 	@echo 'make test        every test, on both kernels; TESTS=name picks guest programs'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
+	@echo 'make test-deb    install, use and remove the packages in a fresh Debian guest'
 	@echo 'make soak        10,000 kills, and a kill at every instruction of the slow paths'
 	@echo 'make fuzz        the fuzzers, each for FUZZ_SECONDS; SEED=n picks another run'
 	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'; LUA=1 adds lua32 and lua64"
-	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, luacheck, warnings, the manual'
+	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, luacheck, warnings, ABI, manual'
+	@echo 'make abi-record  record additions to the ABI'
 	@echo 'make bench       benchmarks beside peers, in a guest; BENCH=name picks some'
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'

@@ -1,17 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
 # Linting and the manual. Included by the top Makefile.
 
-.PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua docs
+.PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man \
+	lint-abi abi-record docs
 
 USER_SOURCES := $(shell find userlib selftests -name '*.c' -o -name '*.cpp')
-SCRIPTS := $(shell find selftests -name '*.sh') selftests/vm/init .ci/run
+SCRIPTS := $(shell find userlib selftests -name '*sh') selftests/vm/init .ci/run \
+	$(wildcard debian/*.postinst debian/*.prerm)
 
 lint:
-	@+$(VM)/packages.sh build vm test bench lint && \
+	@+$(VM)/packages.sh build vm test bench lint docs && \
 		$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) lint-all
 	@echo 'lint: clean'
 
-lint-all: lint-style lint-module lint-warnings lint-shell lint-lua docs \
+lint-all: lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man lint-abi docs \
 	$(USER_SOURCES:%=$(BUILD)/tidy/%.ok)
 
 # Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
@@ -38,9 +40,10 @@ lint-warnings: | $(KSRC) $(LUA_ROOT)
 		done; \
 	done
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h') | $(KSRC) $(LUA_ROOT)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h') | $(KSRC) $(LUA_ROOT) \
+		$(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
-		$(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) $(if $(filter %/firstfit_test.c,$<),$(HOST_FLAGS)) \
+		-I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) $(if $(filter %/firstfit_test.c,$<),$(HOST_FLAGS)) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
 lint-shell:
@@ -49,5 +52,18 @@ lint-shell:
 lint-lua:
 	luacheck --quiet --no-color $(shell find userlib selftests -name '*.lua')
 
-docs:
-	sphinx-build -q -W --keep-going -d $(BUILD)/doctrees Documentation $(BUILD)/html
+lint-python:
+	/usr/bin/python3 -m flake8 --max-line-length 100 Documentation
+	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy Documentation
+
+lint-man:
+	output=$$(groff -man -ww -z Documentation/man/*.[0-9] 2>&1) && [ -z "$$output" ] || \
+		{ echo "$$output"; exit 1; }
+
+lint-abi abi-record: $(call built,$(LIBRARIES))
+	@$(VM)/packages.sh lint && selftests/abi/abi.sh $(if $(filter abi-record,$@),record,check)
+
+docs: | $(KSRC)
+	@$(VM)/packages.sh docs
+	KERNEL_DOC=$(KSRC)/scripts/kernel-doc sphinx-build -q -W --keep-going -d $(BUILD)/doctrees \
+		Documentation $(BUILD)/html

@@ -1,19 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
 # The tests and the benchmarks. Included by the top Makefile.
 
-.PHONY: test test-debug soak fuzz bench
+.PHONY: test test-debug test-deb soak fuzz bench
 
-# Where the kernel's test harness and checkpatch are. Any recent source tree will do.
+# Where the kernel's test harness, checkpatch and kernel-doc are. Any recent source tree will do.
 KSRC ?= $(BUILD)/linux-source
 TEST_KERNELS ?= $(if $(KERNEL_IMAGE)$(filter command line,$(origin KERNEL)),$(KERNEL),6.1 6.12)
 
 SEED ?= 1
 FUZZ_SECONDS ?= 60
 
+# The examples that the README and the manual show, as files.
+MANUAL := $(BUILD)/manual/.complete
+
 TESTS ?= $(patsubst selftests/%_test,%,$(basename $(wildcard selftests/*_test.*)))
 TEST_GEN_PROGS := $(call both,$(TESTS:%=selftests/%_test))
 TEST_GEN_FILES := $(EXAMPLES) $(call both,$(addprefix selftests/,embedded.so plugin.so static_plugin.so)) \
-	$(DEMO_FILES_lua) script_test.lua tap.sh saves/v1.ozs
+	$(DEMO_FILES_lua) script_test.lua tap.sh saves/v1.ozs saves/v1-layers.ozs \
+	manual $(call both,$(addprefix manual/,hello spawn strike vm))
 DEBUG_PROGS := $(call both,selftests/debug/fault_test selftests/debug/swap_test)
 FUZZ_PROGS := $(call both,selftests/debug/ioctl_fuzz)
 LEAK_TEST := debug/leak_test.sh
@@ -36,7 +40,17 @@ $(BUILD)/%.lua: selftests/%.lua
 $(BUILD)/%.ozs: selftests/%.ozs
 	$(call quiet,CP) cp $< $@
 
+$(MANUAL): selftests/extract.awk README.md $(wildcard Documentation/*.rst)
+	$(call quiet,GEN) rm -f $(@D)/* && awk -v out=$(@D) -f $^ && touch $@
+$(BUILD)/manual: $(MANUAL) ;
+
 define selftest_rules
+$(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
+	$$(call quiet,CC) $(CC) $$(arch_flags) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
+		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS)
+$(1)/obj/selftests/manual_test.o: CPPFLAGS += -I$(BUILD)
+$(1)/obj/selftests/manual_test.o: $(MANUAL)
+
 $(1)/obj/selftests/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS)
 $(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*.c selftests/*/*.c)): | $(KSRC)
 
@@ -103,18 +117,23 @@ run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))'; \
 totals := awk -f selftests/totals.awk
 
 test:
-	$(call prepare,vm test,$(HOST_PROGS) $(TEST_GEN_PROGS) $(TEST_GEN_FILES))
+	$(call prepare,vm test,$(HOST_PROGS) $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES))
 	@{ $(if $(filter file,$(origin TESTS)),echo '== host'; SEED=$(SEED) \
 		selftests/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
 	   $(foreach kernel,$(TEST_KERNELS),$(call run_guest_tests,$(kernel),$(TEST_GEN_PROGS))) \
 	} | $(totals)
 
-test-debug soak fuzz bench: export VM_TIMEOUT ?= 3600
+test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600
 
 test-debug:
 	$(call prepare,vm test debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
 	@{ $(call run_guest_tests,debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(LEAK_TEST),TEST_DIVISOR=20) \
 	} | $(totals)
+
+test-deb:
+	$(call prepare,vm test deb deb-test,manual)
+	@+$(MAKE) deb && $(VM)/fetch.sh debian >/dev/null
+	@selftests/tap.sh selftests/install/deb_test.sh | $(totals)
 
 soak:
 	$(call prepare,vm test,$(SOAK_PROGS) $(STORMS:%=i386/%) $(TEST_GEN_FILES))
@@ -133,4 +152,4 @@ bench_commands = $(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))
 bench:
 	$(call prepare,vm test bench,$(BENCH_PROGS))
 	@VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) \
-		-c 'cd /opt/objzone && export SEED=$(SEED) $(bench_commands)'
+		-c 'cd /opt/objzone && export SEED=$(SEED) $(if $(ROUNDS),ROUNDS=$(ROUNDS)) $(bench_commands)'

@@ -8,9 +8,12 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include <objzone/link.h>
 #include <objzone/save.h>
+#include <objzone/sync.h>
 
 #include "harness.h"
+#include "pools.h"
 #include "sample.h"
 
 /* Several frames of objects, with gaps, cached blocks and stale bytes between them. */
@@ -66,6 +69,27 @@ TEST(version_1_loads)
 
 	ASSERT_NE(NULL, zone) TH_LOG("%s", oz_last_error());
 	sample_check(zone);
+}
+
+/* It was saved with both symbols exported, the mutex held and the stub's body in. */
+TEST(version_1_loads_with_symbols_and_pools)
+{
+	struct oz_zone *zone = oz_load("/opt/objzone/saves/v1-layers.ozs", NULL, OZ_PRIVATE);
+	struct oz_stub_info stub;
+	struct oz_pool *pool;
+
+	ASSERT_NE(NULL, zone) TH_LOG("%s", oz_last_error());
+	EXPECT_EQ(1, oz_link_import(zone, "damage", "i32(ref, string, vec3)"));
+	EXPECT_EQ(2, oz_link_import(zone, "gold", "i64[2]"));
+	EXPECT_EQ(0, oz_link_exporter(zone, 1) | oz_link_exporter(zone, 2));
+	EXPECT_EQ(0, oz_mutex_lock(zone, oz_ptr(zone, oz_name_find(zone, "mutex")), 0));
+
+	pool = pool_in(zone, 0);
+	ASSERT_OK(oz_stub_get(pool, oz_name_find(zone, "stub"), &stub));
+	EXPECT_TRUE(stub.key == 0x100000007 && stub.size == 300 && stub.flags == 5 && !stub.is_in);
+	EXPECT_EQ(2, oz_swap_in(pool, stub.group, 0));
+	EXPECT_EQ(4096, pool_stat_of(pool).budget);
+	EXPECT_EQ(0, oz_check(zone));
 }
 
 TEST(a_loaded_zone_goes_on_with_new_ids_and_serials)

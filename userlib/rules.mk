@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT
 # The library, the tool and the examples. Included by the top Makefile.
 
-SONAME := libobjzone.so.0
+VERSION := $(shell sed -n 's/^.define OZ_VERSION "\(.*\)"/\1/p' userlib/include/objzone.h)
+SONAME := libobjzone.so.1
+VERSION_SCRIPT := userlib/libobjzone.map
 LIB_SOURCES := $(wildcard userlib/src/*.c)
 LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
@@ -10,7 +12,7 @@ EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c
 	$(patsubst userlib/%.c,%.so,$(wildcard userlib/examples/plugins/*.c)))
 
 # It has to map the largest zone, so it is 64-bit only.
-TOOL := x86_64/objzone
+TOOL := $(if $(filter x86_64,$(ARCHES)),x86_64/objzone)
 TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
 DEMOS := share split lua bigworld
@@ -39,8 +41,9 @@ $(1)/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(archive)
 
 # nodelete: a thread may be running the library's exit handler during dlclose().
-$(1)/$(SONAME): private LOCAL_LIBS := -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete
-$(1)/$(SONAME): $(LIB_SOURCES:%.c=$(1)/obj/%.o)
+$(1)/$(SONAME): private LOCAL_LIBS := -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete \
+	-Wl,--version-script,$(VERSION_SCRIPT)
+$(1)/$(SONAME): $(LIB_SOURCES:%.c=$(1)/obj/%.o) $(VERSION_SCRIPT)
 	$$(link)
 
 $(1)/libobjzone.so: $(1)/$(SONAME)
@@ -58,6 +61,6 @@ endef
 $(foreach arch,$(ARCHES),$(eval $(call userlib_rules,$(BUILD)/$(arch))))
 
 $(BUILD)/x86_64/obj/userlib/tool/%.o: LOCAL_FLAGS := -Wconversion -Wshadow -Wmissing-prototypes
-$(BUILD)/$(TOOL): private LOCAL_LIBS := -ljansson
-$(BUILD)/$(TOOL): $(TOOL_SOURCES:%.c=$(BUILD)/x86_64/obj/%.o) $(BUILD)/x86_64/libobjzone.a
+$(BUILD)/x86_64/objzone: private LOCAL_LIBS := -ljansson
+$(BUILD)/x86_64/objzone: $(TOOL_SOURCES:%.c=$(BUILD)/x86_64/obj/%.o) $(BUILD)/x86_64/libobjzone.a
 	$(link)

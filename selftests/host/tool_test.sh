@@ -5,11 +5,10 @@
 # The tests are found by their names.
 # shellcheck disable=SC2317
 
-PATH=$(realpath "${BUILD:-build}/x86_64"):$PATH
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cp "$(dirname "$0")/../saves/v1.ozs" "$work/save"
-cd "$work" || exit
+# shellcheck source=selftests/host/harness.sh
+. "$(dirname "$0")/harness.sh"
+PATH=$built/x86_64:$PATH
+cp selftests/saves/v1.ozs "$work/save"
 
 # gives STATUS TEXT ARGUMENT...
 gives()
@@ -68,7 +67,7 @@ test_the_other_verbs_take_a_save()
 {
 	holds '.objects == 5 and .size == 1048576 and .schema == "0cb29864" and
 		.used_bytes + .free_bytes == .size' stat save
-	holds '([.cells[].used] | add) == .stat.used_bytes and .types[0].name == "hero"' heap save
+	holds '([.cells[].used_bytes] | add) == .stat.used_bytes and .types[0].name == "hero"' heap save
 	holds '.objects == 5 and .problems == []' check save
 	holds '.clients == []' clients save
 	holds '.differences == []' diff save ./save
@@ -129,6 +128,53 @@ test_bad_usage_gives_2()
 	done
 }
 
+test_version()
+{
+	gives 0 "objzone $(sed -n '1s/.*(\(.*\)).*/\1/p' "$top/debian/changelog")" --version
+	holds '.version | test("^[0-9]+[.][0-9]+[.][0-9]+$")' --version
+}
+
+# completes RESULT WORD...
+completes()
+{
+	local -a COMP_WORDS=(objzone "${@:2}") COMPREPLY
+	local COMP_CWORD=$(($# - 1))
+
+	(set +e; _objzone objzone "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; [ "${COMPREPLY[*]}" = "$1" ])
+}
+
+test_completion()
+{
+	# shellcheck source=userlib/tool/completion.bash
+	. "$top/userlib/tool/completion.bash"
+	touch "a \$(touch evaluated)"
+	completes 'stat show save' s
+	completes '--svg --json --help' heap --
+	completes save diff --json save sa
+	completes "a \$(touch evaluated)" load 'a '
+	completes '' show save sa
+	completes '' watch --count ''
+	[ ! -e evaluated ]
+}
+
+test_man_pages_leave_nothing_out()
+{
+	cd "$top"
+	for verb in $(objzone --help | sed -En 's/^  ([a-z]+) +[A-Z].*/\1/p'); do
+		grep -qE "^\.BI? $verb( |$)" Documentation/man/objzone.1
+		objzone "$verb" --help | head -n 1 | grep -o -e '--[a-z]*' | while read -r option; do
+			grep -qF -e "\\-\\-${option#--}" Documentation/man/objzone.1
+		done
+	done
+	for header in userlib/include/objzone/*.h; do
+		grep -qF "<${header#userlib/include/}>" Documentation/man/objzone.3
+	done
+	sed -n -e 's/^#define OBJZONE_IOC_\([A-Z_]*\)\s*_IO.*/\1/p' -e 's/^MODULE_PARM_DESC(\([a-z_]*\).*/\1/p' \
+		uapi/linux/objzone.h kmod/device.c | while read -r name; do
+		grep -qw "$name" Documentation/man/objzone.4
+	done
+}
+
 test_every_verb_has_an_example()
 {
 	for verb in ls create rm stat clients heap show check watch save load diff doctor; do
@@ -137,15 +183,4 @@ test_every_verb_has_an_example()
 	done
 }
 
-mapfile -t tests < <(compgen -A function test_)
-number=0
-failed=0
-echo "1..${#tests[@]}"
-for name in "${tests[@]}"; do
-	# As a condition, the subshell would ignore -e.
-	(set -ex; "$name") >log 2>&1
-	status=$?
-	[ "$status" = 0 ] || { tail -n 20 log | sed 's/^/# /'; printf 'not '; failed=1; }
-	echo "ok $((++number)) tool.${name#test_}"
-done
-exit "$failed"
+run_tests tool

@@ -7,8 +7,9 @@
 #   6.1, 6.12  Debian 12's cloud kernels: vmlinuz, and build/ for modules
 #   distro     the same for the default kernel of another apt distribution
 #   debug      the same for a kernel built here from debug.config
-#   source     the kernel's source tarball, its test harness and checkpatch
+#   source     the kernel's source tarball, its test harness, checkpatch and kernel-doc
 #   lua        Lua 5.4 in both widths, below root/
+#   debian     a fresh Debian 12 below root/, with what the packages need; takes root
 #   busybox    the guest's shell and tools
 
 # shellcheck source=selftests/vm/common.sh
@@ -42,7 +43,7 @@ fill_source()
 	tar -xf linux.tar.xz --strip-components=1 --wildcards --no-wildcards-match-slash \
 		'*/tools/testing/selftests/kselftest.h' \
 		'*/tools/testing/selftests/kselftest_harness.h' \
-		'*/scripts/checkpatch.pl' '*/scripts/spelling.txt' \
+		'*/scripts/checkpatch.pl' '*/scripts/kernel-doc' '*/scripts/spelling.txt' \
 		'*/scripts/const_structs.checkpatch'
 }
 
@@ -90,6 +91,22 @@ fill_debug()
 	cp build/arch/x86/boot/bzImage vmlinuz
 }
 
+fill_debian()
+{
+	[ "$(id -u)" -eq 0 ] || die "debootstrap needs root"
+	say "making a Debian system in $PWD"
+	/usr/sbin/debootstrap --variant=minbase bookworm root ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >log ||
+		die "debootstrap failed: see $PWD/log"
+	# The guest has no network, so it gets these now.
+	DEBIAN_FRONTEND=noninteractive LC_ALL=C /usr/sbin/chroot root sh -ec '
+		dpkg --add-architecture i386
+		apt-get update
+		apt-get install -y --no-install-recommends systemd-sysv udev dkms \
+			linux-image-cloud-amd64 linux-headers-cloud-amd64 libjansson4 \
+			zlib1g-dev zlib1g-dev:i386 gcc-multilib pkgconf cmake lua5.4 man-db
+		apt-get clean' >>log 2>&1 || die "apt failed in the new system: see $PWD/log"
+}
+
 case ${1-} in
 6.1)
 	cached linux-6.1 fill_stock cloud-amd64
@@ -107,6 +124,9 @@ distro)
 debug)
 	cached "linux-debug-$(cksum <"$here/debug.config" | cut -d' ' -f1)" fill_debug
 	;;
+debian)
+	cached debian-12 fill_debian
+	;;
 busybox)
 	cached busybox fill_busybox
 	;;
@@ -114,7 +134,7 @@ lua)
 	cached lua fill_lua
 	;;
 source)
-	cached source fill_source
+	cached source-6.12 fill_source
 	;;
 *)
 	die "no kernel '${1-}': choose 6.1, 6.12, distro or debug"

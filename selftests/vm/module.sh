@@ -13,6 +13,9 @@ out=$(realpath "$2")
 shift 2
 [ -e "$kdir/Makefile" ] || die "'$kdir' is not a kernel's build tree: install the headers, or set KDIR"
 
+[[ $kdir != *[[:space:]:]* ]] ||
+	die "kbuild cannot use '$kdir', which has a space or a colon: set KDIR, or OBJZONE_CACHE, to a path without"
+
 work=$out
 if [[ $out == *[^[:alnum:]/._+-]* ]]; then
 	# kbuild cannot take such a path.

@@ -50,8 +50,10 @@ for group in "$@"; do
 		;;
 	test)
 		need g++-multilib links g++ c++ cstddef -m32
+		need cmake program cmake
 		need jq program jq
 		need libxml2-utils program xmllint
+		need pkgconf program pkg-config
 		need spin program spin
 		need xz-utils program xz
 		;;
@@ -60,12 +62,32 @@ for group in "$@"; do
 		need libmimalloc-dev header mimalloc.h
 		;;
 	lint)
+		need abigail-tools program abidiff
 		need clang-tidy program clang-tidy
+		need groff-base program groff
 		need lua-check program luacheck
+		need mypy program mypy
+		need perl program perl
+		need python3-flake8 /usr/bin/python3 -m flake8 --version
+		need shellcheck program shellcheck
+		need python3-typeshed test -d /usr/lib/python3/dist-packages/docutils-stubs
+		need sparse program sparse
+		;;
+	docs)
 		need perl program perl
 		need python3-sphinx program sphinx-build
-		need shellcheck program shellcheck
-		need sparse program sparse
+		need xz-utils program xz
+		;;
+	deb)
+		need binutils-i686-linux-gnu program i686-linux-gnu-strip
+		need build-essential program dpkg-buildpackage
+		need debhelper program dh
+		need dh-dkms program dh_dkms
+		;;
+	deb-test)
+		need debootstrap test -x /usr/sbin/debootstrap
+		need e2fsprogs test -x /sbin/mke2fs
+		need lintian program lintian
 		;;
 	fuzz)
 		need clang program clang

@@ -15,9 +15,11 @@
 
 # shellcheck source=selftests/vm/common.sh
 . "$(dirname "$0")/common.sh"
+# shellcheck source=selftests/vm/qemu.sh
+. "$here/qemu.sh"
 
 command=
-built=(x86_64/objzone x86_64/libobjzone.so.0 i386/libobjzone.so.0)
+built=(x86_64/objzone x86_64/libobjzone.so.1 i386/libobjzone.so.1)
 files=()
 while getopts c:i:f: option; do
 	case $option in
@@ -94,23 +96,8 @@ make_initramfs()
 
 boot()
 {
-	# While one emulated CPU patches the kernel's code, another can go on running a
-	# stale breakpoint, and panic. Most patching is done at boot, so init starts the others.
-	local -a options=(console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 reboot=t
-			  maxcpus=1)
-	local -a qemu=(qemu-system-x86_64 -nodefaults -display none -nic none -no-reboot
-		       -smp "${VM_CPUS:-2}" -m "${VM_MEMORY:-2G}"
-		       -kernel "$image" -initrd "$work/initramfs"
-		       -append "${options[*]}"
-		       -serial "file:$work/kernel.log" -serial chardev:terminal
-		       -serial "file:$work/verdict")
-
-	if [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
-		qemu+=(-accel kvm -cpu host)
-	else
-		# The emulator is slow at string instructions and five-level paging.
-		qemu+=(-accel "tcg,thread=multi" -cpu "max,-erms,-fsrm,-la57")
-	fi
+	qemu+=(-kernel "$image" -initrd "$work/initramfs" -append "$kernel_options"
+	       -serial "file:$work/kernel.log" -serial chardev:terminal -serial "file:$work/verdict")
 
 	if [ -n "$command" ]; then
 		# The pipe keeps QEMU from changing the modes of our terminal.

@@ -1,0 +1,74 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# abi.sh check: fail unless the build has exactly the ABI that is recorded here.
+# abi.sh record: record its additions. This too fails on a change or a removal.
+
+# shellcheck source=selftests/vm/common.sh
+. "$(dirname "$0")/../vm/common.sh"
+
+export LC_ALL=C
+records=selftests/abi
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+includes=(-Iuserlib/include)
+for header in userlib/include/objzone/*.h uapi/linux/objzone.h; do
+	includes+=(-include "$header")
+done
+
+# A line for each fact: its name, then its value in 64 and in 32 bits.
+describe_layout()
+{
+	local width
+
+	gcc -E -P -dD "${includes[@]}" -x c /dev/null | awk -f $records/layout.awk >"$work/layout.c"
+	for width in 64 32; do
+		gcc "-m$width" "${includes[@]}" -o "$work/layout" "$work/layout.c"
+		"$work/layout" | sort >"$work/$width"
+	done
+	join "$work/64" "$work/32" >"$work/layout.txt"
+}
+
+# describe_library ARCH
+describe_library()
+{
+	local library=$BUILD/$1/libobjzone
+
+	readelf -sW "$library.a" | awk '$5 == "GLOBAL" && $6 == "DEFAULT" && $7 != "UND" { print $8 }' |
+		sort >"$work/public"
+	nm -D --defined-only "$library.so" | sed -n 's/.* T \(.*\)@@.*/\1/p' | sort |
+		diff "$work/public" - || die "userlib/libobjzone.map must list the OZ_API functions"
+
+	# abidw takes a private header for a public one if their base names are equal.
+	abidw --headers-dir userlib/include --drop-private-types --exported-interfaces-only \
+		--no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed \
+		--type-id-style hash --out-file "$work/$1.abi" "$library.so"
+	grep -q '<function-decl' "$work/$1.abi" || die "the ABI check needs -g in CFLAGS"
+}
+
+# same_library ARCH OPTION...
+same_library()
+{
+	abidiff --no-default-suppression "${@:2}" "$records/$1.abi" "$work/$1.abi"
+}
+
+describe_layout
+for arch in x86_64 i386; do
+	describe_library $arch
+done
+
+# The library owns these structs, and may lengthen them.
+comm -23 $records/layout.txt "$work/layout.txt" |
+	{ ! grep -vE '^oz_(type_info|symbol_info|peer_event):size '; } ||
+	die "the facts above no longer hold, which breaks released programs"
+for arch in x86_64 i386; do
+	same_library $arch --no-added-syms --suppressions $records/growth.ini ||
+		die "the $arch library has changed in a way that breaks released programs"
+done
+
+if [ "$1" = record ]; then
+	cp "$work"/{layout.txt,x86_64.abi,i386.abi} $records
+elif ! { diff $records/layout.txt "$work/layout.txt" && same_library x86_64 && same_library i386; }; then
+	die "the ABI has grown: run 'make abi-record'"
+fi

@@ -1,0 +1,101 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# make install, and building the manual's programs against the result. No module is loaded.
+
+# The tests are found by their names.
+# shellcheck disable=SC2317
+
+# shellcheck source=selftests/host/harness.sh
+. "$(dirname "$0")/harness.sh"
+unset MAKEFLAGS MAKELEVEL PREFIX DESTDIR
+
+make_at_top()
+{
+	make -s -C "$top" "$@"
+}
+
+# enter DIRECTORY: a new one, with the examples in it.
+enter()
+{
+	cp -r "$built/manual" "$1"
+	cd "$1" || return
+}
+
+# is_linked PROGRAM WIDTH PREFIX
+is_linked()
+{
+	readelf -h "$1" | grep "Class: *ELF$2"
+	ldd "$1" | grep -F "libobjzone.so.1 => $3/lib"
+}
+
+test_pkg_config_serves_both_widths()
+{
+	make_at_top install PREFIX="$work/prefix/"
+	enter pkg-config
+	for libdir in lib lib32; do
+		for script in *-build.sh; do
+			PKG_CONFIG_PATH=$work/prefix/$libdir/pkgconfig sh -e "$script"
+		done
+		is_linked hello32 32 "$work/prefix"
+		is_linked hello64 64 "$work/prefix"
+	done
+
+	read -ra flags < <(PKG_CONFIG_PATH=$work/prefix/lib32/pkgconfig \
+			   pkg-config --static --cflags --libs objzone)
+	cc -m32 -static vm.c "${flags[@]}"
+}
+
+test_a_prefix_with_awkward_characters()
+{
+	local prefix="$work/Zoë's & co"
+
+	make_at_top install PREFIX="$prefix"
+	enter awkward
+	eval "cc hello.c $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs objzone)"
+	is_linked a.out 64 "$prefix"
+	make_at_top install PREFIX=relative 2>&1 | grep 'PREFIX must start with /'
+}
+
+test_cmake_finds_the_width_in_a_moved_tree()
+{
+	make_at_top install DESTDIR="$work/a stage" PREFIX=/opt/zone LUA=1
+	enter cmake
+	echo 'int main(void) { return !luaopen_objzone; }' >script.c
+	cat >>CMakeLists.txt <<-'END'
+		add_executable(vm vm.c)
+		target_link_libraries(vm objzone::static)
+		add_library(script OBJECT script.c)
+		target_compile_options(script PRIVATE -include objzone/lua.h)
+		target_link_libraries(script objzone::lua)
+	END
+	for width in 32 64; do
+		cmake -B "$width" -DCMAKE_C_FLAGS="-m$width" -DCMAKE_PREFIX_PATH="$work/a stage/opt/zone"
+		cmake --build "$width"
+		is_linked "$width/hello" "$width" "$work/a stage/opt/zone"
+	done
+
+	rm -r "$work/a stage/opt/zone/lib32"
+	cmake -B 32 2>&1 | grep 'not installed for this width'
+	sed -i 's/objzone 1.0/objzone 99/' CMakeLists.txt
+	cmake -B 64 2>&1 | grep 'requested version "99"'
+}
+
+test_uninstall_takes_ours_and_leaves_the_rest()
+{
+	mkdir -p staged/usr/include
+	touch staged/usr/include/theirs.h
+	make_at_top install DESTDIR="$work/staged" PREFIX=/usr LUA=1
+	ls staged/usr/lib32/lua/5.4/objzone.so staged/usr/src/objzone-*/dkms.conf
+	[ "$(grep -rlI "$work" staged | wc -l)" = 0 ]
+	make_at_top uninstall DESTDIR="$work/staged" PREFIX=/usr
+	[ "$(find staged ! -type d -o -name '*objzone*')" = staged/usr/include/theirs.h ]
+}
+
+test_every_fragment_of_the_manual_is_in_a_test()
+{
+	for fragment in "$built"/manual/*.[0-9]; do
+		grep -qF "#include \"manual/${fragment##*/}\"" "$top/selftests/manual_test.c"
+	done
+}
+
+run_tests install

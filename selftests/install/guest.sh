@@ -1,0 +1,72 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# guest.sh install|remove: the two boots of deb_test.sh's guest.
+
+[ "$1" = use ] || exec >/dev/ttyS1 2>&1
+set -euxo pipefail
+export DEBIAN_FRONTEND=noninteractive
+cd /proof
+
+list_files()
+{
+	find / -xdev \( -path /proof -o -path /tmp -o -path /var/tmp -o -path /var/log -o \
+		-path /var/cache -o -path /var/lib/systemd \) -prune -o -print | sort
+}
+
+# As a user who has no privileges: the README, the tutorial, the porting guide, CMake and Lua.
+use()
+{
+	cp -r /proof/manual /tmp/mine
+	cd /tmp/mine
+	objzone doctor
+	for name in "$@"; do
+		sh -e "$name-build.sh"
+		sh -e "$name-run.sh" | diff "$name-run.out" -
+	done
+	cmake -B narrow -DCMAKE_C_FLAGS=-m32
+	cmake --build narrow
+	narrow/hello | grep '^32-bit: visit 1 '
+	[ "$(lua5.4 king.lua)" = rat ]
+
+	# shellcheck source=userlib/tool/completion.bash
+	. /usr/share/bash-completion/completions/objzone
+	COMP_WORDS=(objzone rm he) COMP_CWORD=2
+	_objzone objzone he rm || true
+	[ "${COMPREPLY[*]}" = hello ]
+	objzone rm hello
+
+	man -w 1 objzone
+	man -w 3 objzone
+	man -w 4 objzone
+	rm -r /tmp/mine
+}
+
+as_nobody()
+{
+	setpriv --reuid=65534 --regid=65534 --clear-groups /proof/guest.sh use "$@"
+}
+
+case $1 in
+install)
+	[ ! -e /dev/objzone ]
+	list_files >before
+	time apt-get install -y ./*.deb
+	dkms status | grep '^objzone/.*: installed'
+	as_nobody hello arena vm
+	;;
+remove)
+	# Nobody has loaded it since the boot.
+	udevadm settle
+	udevadm test /sys/class/misc/objzone 2>&1 | grep '60-objzone.rules:.* MODE 0666'
+	as_nobody hello
+	apt-get purge -y '?name(objzone)'
+	[ ! -e /sys/module/objzone ]
+	list_files | diff before -
+	;;
+use)
+	use "${@:2}"
+	exit
+	;;
+esac
+echo "$1 worked"

@@ -1,0 +1,126 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+#
+# install.sh install|uninstall: one list of files serves both. rules.mk sets the environment.
+
+set -euo pipefail
+umask 022
+
+: "${PREFIX?}" "${LIBDIR_x86_64:?}" "${LIBDIR_i386:?}"
+action=$1
+prefix=${PREFIX%/}
+root=${DESTDIR-}$prefix
+module=src/objzone-$VERSION
+
+if [[ $PREFIX != /* ]]; then
+	echo "objzone: PREFIX must start with /, and '$PREFIX' does not" >&2
+	exit 1
+fi
+
+# put MODE SOURCE PATH
+put()
+{
+	if [ "$action" = install ]; then
+		install -D -m "$1" "$2" "$root/$3"
+	else
+		rm -f "$root/$3"
+	fi
+}
+
+# put_link TARGET PATH
+put_link()
+{
+	rm -f "$root/$2"
+	[ "$action" != install ] || ln -s "$1" "$root/$2"
+}
+
+# put_template SOURCE PATH [NAME VALUE]...: with VALUE for each @NAME@
+put_template()
+{
+	local text path=$2
+
+	text=$(<"$1")
+	set -- VERSION "$VERSION" "${@:3}"
+	for (( ; $#; )); do
+		text=${text//"@$1@"/"$2"}
+		shift 2
+	done
+	put 644 <(printf '%s\n' "$text") "$path"
+}
+
+put_library()
+{
+	local arch=$1 variable=LIBDIR_$1 other search=
+	local libdir=${!variable} built=$BUILD/$arch
+
+	put 644 "$built/libobjzone.a" "$libdir/libobjzone.a"
+	put 644 "$built/$SONAME" "$libdir/libobjzone.so.$VERSION"
+	put_link "libobjzone.so.$VERSION" "$libdir/$SONAME"
+	put_link "$SONAME" "$libdir/libobjzone.so"
+
+	# Only in /usr do the linker and the loader find both widths by themselves.
+	[ "$arch" = x86_64 ] && other=$LIBDIR_i386 || other=$LIBDIR_x86_64
+	[ "$prefix" = /usr ] || search=" -L\${prefix}/$other -Wl,-rpath,\${libdir}:\${prefix}/$other"
+	# shellcheck disable=SC2001
+	put_template userlib/install/objzone.pc.in "$libdir/pkgconfig/objzone.pc" SEARCH "$search" \
+		LIBDIR "$libdir" PREFIX "$(sed 's/[[:space:]\\#"'\'']/\\&/g' <<<"$prefix")"
+
+	if [ -n "$LUA" ] || [ "$action" = uninstall ]; then
+		put 644 "$built/libobjzone-lua.a" "$libdir/libobjzone-lua.a"
+		put 644 "$built/lua/objzone.so" "$libdir/lua/5.4/objzone.so"
+	fi
+}
+
+put_headers()
+{
+	local file
+
+	for file in userlib/include/*.h userlib/include/objzone/*.h; do
+		put 644 "$file" "${file#userlib/}"
+	done
+	put 644 uapi/linux/objzone.h include/linux/objzone.h
+	for file in objzone-config.cmake objzone-config-version.cmake; do
+		put_template "userlib/install/$file.in" "share/cmake/objzone/$file" \
+			LIBDIR_64 "$LIBDIR_x86_64" LIBDIR_32 "$LIBDIR_i386" SONAME "$SONAME"
+	done
+	put 644 Documentation/man/objzone.3 share/man/man3/objzone.3
+}
+
+put_tool()
+{
+	put 755 "$BUILD/x86_64/objzone" bin/objzone
+	put 644 Documentation/man/objzone.1 share/man/man1/objzone.1
+	put 644 userlib/tool/completion.bash share/bash-completion/completions/objzone
+}
+
+# As source, for DKMS to build for each kernel.
+put_module()
+{
+	local file
+
+	for file in Kbuild kmod/*.[ch] uapi/*.h uapi/linux/*.h; do
+		put 644 "$file" "$module/$file"
+	done
+	put_template kmod/dkms.conf.in "$module/dkms.conf"
+	put 644 kmod/60-objzone.rules lib/udev/rules.d/60-objzone.rules
+	put 644 <(echo objzone) lib/modules-load.d/objzone.conf
+	put 644 Documentation/man/objzone.4 share/man/man4/objzone.4
+}
+
+put_headers
+for arch in $ARCHES; do
+	put_library "$arch"
+	if [ "$arch" = x86_64 ]; then
+		put_tool
+		put_module
+	fi
+done
+
+if [ "$action" = uninstall ]; then
+	for directory in include/objzone share/cmake/objzone "$module"{/kmod,/uapi/linux,/uapi,}; do
+		[ ! -d "$root/$directory" ] || rmdir --ignore-fail-on-non-empty "$root/$directory"
+	done
+elif [ -z "${DESTDIR-}" ]; then
+	printf 'Installed. To build the module and load it:\n'
+	printf '  sudo dkms install %q && sudo modprobe objzone\n' "$prefix/$module"
+fi
