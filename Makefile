@@ -14,6 +14,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .PHONY: all help clean module vm demo
 
 ARCHES := x86_64 i386
+$(if $(filter-out x86_64 i386,$(ARCHES)),$(error ARCHES takes x86_64 and i386, not '$(ARCHES)'))
 ARCH_FLAGS_x86_64 := -m64
 # Any CPU that runs a 64-bit kernel has SSE2, and with it 64-bit atomic loads and stores.
 ARCH_FLAGS_i386 := -m32 -msse2

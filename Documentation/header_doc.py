@@ -26,7 +26,7 @@ class HeaderDoc(SphinxDirective):
 
     def kernel_doc(self, text: str) -> str:
         with tempfile.NamedTemporaryFile("w", suffix=".h") as file:
-            file.write(text.replace("OZ_API ", ""))
+            file.write(re.sub("^OZ_(API|INLINE) ", "", text, flags=re.M))
             file.flush()
             command = ["perl", KERNEL_DOC, "-rst", "-Wall", "-Werror", file.name]
             result = subprocess.run(command, capture_output=True, text=True, check=False)

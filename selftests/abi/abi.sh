@@ -17,17 +17,24 @@ for header in userlib/include/objzone/*.h uapi/linux/objzone.h; do
 	includes+=(-include "$header")
 done
 
-# A line for each fact: its name, then its value in 64 and in 32 bits.
+# A line for each fact: its name, then its value in 64 and in 32 bits, or its text.
 describe_layout()
 {
 	local width
 
-	gcc -E -P -dD "${includes[@]}" -x c /dev/null | awk -f $records/layout.awk >"$work/layout.c"
+	gcc -E -P -dD "${includes[@]}" -x c /dev/null >"$work/headers"
+	awk -f $records/layout.awk "$work/headers" >"$work/layout.c"
 	for width in 64 32; do
 		gcc "-m$width" "${includes[@]}" -o "$work/layout" "$work/layout.c"
 		"$work/layout" | sort >"$work/$width"
 	done
-	join "$work/64" "$work/32" >"$work/layout.txt"
+	{
+		join "$work/64" "$work/32"
+		awk -f $records/text.awk "$work/headers"
+		# So that a released version gains no function.
+		nm -D --defined-only "$BUILD/x86_64/libobjzone.so" |
+			awk -F @@ 'NF == 2 { count[$2]++ } END { for (node in count) print node ":functions", count[node] }'
+	} | sort >"$work/layout.txt"
 }
 
 # describe_library ARCH
@@ -63,7 +70,7 @@ comm -23 $records/layout.txt "$work/layout.txt" |
 	{ ! grep -vE '^oz_(type_info|symbol_info|peer_event):size '; } ||
 	die "the facts above no longer hold, which breaks released programs"
 for arch in x86_64 i386; do
-	same_library $arch --no-added-syms --suppressions $records/growth.ini ||
+	same_library $arch --no-added-syms --suppressions $records/structs.ini ||
 		die "the $arch library has changed in a way that breaks released programs"
 done
 

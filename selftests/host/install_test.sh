@@ -53,7 +53,15 @@ test_a_prefix_with_awkward_characters()
 	enter awkward
 	eval "cc hello.c $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs objzone)"
 	is_linked a.out 64 "$prefix"
-	make_at_top install PREFIX=relative 2>&1 | grep 'PREFIX must start with /'
+}
+
+test_settings_that_cannot_work_are_refused()
+{
+	for setting in PREFIX=relative PREFIX=/a,b LIBDIR_i386=lib LIBDIR_x86_64=/lib64 ARCHES=amd64; do
+		make_at_top install DESTDIR="$work/refused" "$setting" 2>&1 |
+			grep -E '^objzone: |ARCHES takes'
+		[ ! -e refused ]
+	done
 }
 
 test_cmake_finds_the_width_in_a_moved_tree()
@@ -87,8 +95,19 @@ test_uninstall_takes_ours_and_leaves_the_rest()
 	make_at_top install DESTDIR="$work/staged" PREFIX=/usr LUA=1
 	ls staged/usr/lib32/lua/5.4/objzone.so staged/usr/src/objzone-*/dkms.conf
 	[ "$(grep -rlI "$work" staged | wc -l)" = 0 ]
+	ldd staged/usr/lib32/lua/5.4/objzone.so | grep "libobjzone.so.1 => $work/staged/usr/lib32/"
+	make_at_top uninstall DESTDIR="$work/staged" PREFIX=/usr ARCHES=i386
+	ls staged/usr/include/objzone.h
 	make_at_top uninstall DESTDIR="$work/staged" PREFIX=/usr
 	[ "$(find staged ! -type d -o -name '*objzone*')" = staged/usr/include/theirs.h ]
+}
+
+test_two_files_of_gnu_c89_link()
+{
+	echo '#include <objzone/proxy.h>' | tee one.c >two.c
+	echo 'int main(void) { struct oz_proxy p = { 0 }; oz_proxy_mark(&p); return !p.changes; }' >>two.c
+	cc -std=gnu89 -I"$top/userlib/include" one.c two.c "$built/x86_64/libobjzone.a" -lz
+	./a.out
 }
 
 test_every_fragment_of_the_manual_is_in_a_test()

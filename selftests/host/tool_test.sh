@@ -134,26 +134,29 @@ test_version()
 	holds '.version | test("^[0-9]+[.][0-9]+[.][0-9]+$")' --version
 }
 
-# completes RESULT WORD...
+# completes RESULT LINE: bash gives the function the line's last word, from after any : or =.
 completes()
 {
-	local -a COMP_WORDS=(objzone "${@:2}") COMPREPLY
-	local COMP_CWORD=$(($# - 1))
+	local COMP_LINE="objzone $2" COMP_POINT=$((8 + ${#2})) last
+	local -a COMPREPLY
 
-	(set +e; _objzone objzone "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; [ "${COMPREPLY[*]}" = "$1" ])
+	last=$(sed -E 's/.*([^\\] |[:=])//' <<<"$COMP_LINE")
+	(set +e; _objzone objzone "$last"; [ "${COMPREPLY[*]}" = "$1" ])
 }
 
 test_completion()
 {
 	# shellcheck source=userlib/tool/completion.bash
 	. "$top/userlib/tool/completion.bash"
-	touch "a \$(touch evaluated)"
+	touch "a \$(touch evaluated)" slot:one
 	completes 'stat show save' s
-	completes '--svg --json --help' heap --
-	completes save diff --json save sa
-	completes "a \$(touch evaluated)" load 'a '
-	completes '' show save sa
-	completes '' watch --count ''
+	completes '--svg --json --help' 'heap --'
+	completes save 'diff --json save sa'
+	completes "a \$(touch evaluated)" 'load a\ '
+	completes one 'show slot:o'
+	completes save 'show --count 3 --interval=1s sa'
+	completes '' 'show save sa'
+	completes '' 'show --count sa'
 	[ ! -e evaluated ]
 }
 

@@ -31,7 +31,7 @@ use()
 
 	# shellcheck source=userlib/tool/completion.bash
 	. /usr/share/bash-completion/completions/objzone
-	COMP_WORDS=(objzone rm he) COMP_CWORD=2
+	COMP_LINE='objzone rm he' COMP_POINT=13
 	_objzone objzone he rm || true
 	[ "${COMPREPLY[*]}" = hello ]
 	objzone rm hello

@@ -20,6 +20,13 @@ extern "C" {
 
 #define OZ_API __attribute__((visibility("default")))
 
+/* The library exports these too. Before C99, GNU C spelt that the other way round. */
+#if defined(__GNUC_GNU_INLINE__) && !defined(__cplusplus)
+#define OZ_INLINE OZ_API extern __inline__
+#else
+#define OZ_INLINE OZ_API inline
+#endif
+
 /* Some 32-bit ABIs align 64-bit fields to 4 bytes, which would change a shared struct. */
 #if UINTPTR_MAX == UINT32_MAX
 #define OZ_ALIGN64 __attribute__((aligned(8)))
@@ -189,7 +196,7 @@ OZ_API int oz_trim(struct oz_zone *zone);
  * Return: the address; NULL for 0; or NULL with errno ERANGE (outside the zone) or
  * ENOTSUP (a view).
  */
-OZ_API inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle)
+OZ_INLINE void *oz_ptr(const struct oz_zone *zone, oz_handle handle)
 {
 	const struct oz_mapping *mapping = (const struct oz_mapping *)(const void *)zone;
 
@@ -205,7 +212,7 @@ OZ_API inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle)
  *
  * Return: the handle, or 0 if @ptr is outside the zone.
  */
-OZ_API inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr)
+OZ_INLINE oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr)
 {
 	const struct oz_mapping *mapping = (const struct oz_mapping *)(const void *)zone;
 	uintptr_t offset = (uintptr_t)ptr - (uintptr_t)mapping->base;

@@ -12,10 +12,18 @@ prefix=${PREFIX%/}
 root=${DESTDIR-}$prefix
 module=src/objzone-$VERSION
 
-if [[ $PREFIX != /* ]]; then
-	echo "objzone: PREFIX must start with /, and '$PREFIX' does not" >&2
+die()
+{
+	printf 'objzone: %s\n' "$*" >&2
 	exit 1
-fi
+}
+
+[[ $PREFIX == /* ]] || die "PREFIX must start with /, and '$PREFIX' does not"
+[[ $PREFIX != *[,:]* ]] || die "a run path cannot hold the comma or colon in PREFIX '$PREFIX'"
+for libdir in "$LIBDIR_x86_64" "$LIBDIR_i386"; do
+	[[ $libdir != /* ]] || die "a LIBDIR is relative to PREFIX, and '$libdir' is not"
+done
+[ "${LIBDIR_x86_64%/}" != "${LIBDIR_i386%/}" ] || die "the two widths need a LIBDIR each"
 
 # put MODE SOURCE PATH
 put()
@@ -107,7 +115,6 @@ put_module()
 	put 644 Documentation/man/objzone.4 share/man/man4/objzone.4
 }
 
-put_headers
 for arch in $ARCHES; do
 	put_library "$arch"
 	if [ "$arch" = x86_64 ]; then
@@ -115,12 +122,17 @@ for arch in $ARCHES; do
 		put_module
 	fi
 done
+# They stay for as long as either width does.
+if [ "$action" = install ] ||
+   [[ ! -e $root/$LIBDIR_x86_64/libobjzone.a && ! -e $root/$LIBDIR_i386/libobjzone.a ]]; then
+	put_headers
+fi
 
 if [ "$action" = uninstall ]; then
 	for directory in include/objzone share/cmake/objzone "$module"{/kmod,/uapi/linux,/uapi,}; do
 		[ ! -d "$root/$directory" ] || rmdir --ignore-fail-on-non-empty "$root/$directory"
 	done
-elif [ -z "${DESTDIR-}" ]; then
+elif [[ -z ${DESTDIR-} && $ARCHES == *x86_64* ]]; then
 	printf 'Installed. To build the module and load it:\n'
 	printf '  sudo dkms install %q && sudo modprobe objzone\n' "$prefix/$module"
 fi

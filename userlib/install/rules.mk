@@ -10,10 +10,11 @@ LIBDIR_i386 ?= lib32
 
 # Through the environment, a path needs no quoting.
 export PREFIX DESTDIR LIBDIR_x86_64 LIBDIR_i386
-installer = @ARCHES='$(ARCHES)' LUA=$(LUA) SONAME=$(SONAME) VERSION=$(VERSION) \
+with_lua = $(filter-out 0,$(LUA))
+installer = @ARCHES='$(ARCHES)' LUA=$(with_lua) SONAME=$(SONAME) VERSION=$(VERSION) \
 	userlib/install/install.sh
 
-install: $(call built,$(LIBRARIES) $(TOOL) $(if $(LUA),$(LUA_MODULES)))
+install: $(call built,$(LIBRARIES) $(TOOL) $(if $(with_lua),$(LUA_MODULES)))
 	$(installer) install
 
 uninstall:

@@ -5,6 +5,8 @@
 
 # A tree with Debian's Lua 5.4 packages of both widths in it. / will do, where they are installed.
 LUA_ROOT ?= $(BUILD)/lua-root
+# Installed, the module lies two directories below the library.
+LUA_RUNPATH ?= -Wl,-rpath,'$$ORIGIN/../..'
 WIDTH_x86_64 := 64
 WIDTH_i386 := 32
 TRIPLET_x86_64 := x86_64-linux-gnu
@@ -29,7 +31,7 @@ $(1)/libobjzone-lua.a: $(LUA_SOURCES:%.c=$(1)/obj/%.o)
 	$$(archive)
 
 # Lua's own functions come from the interpreter.
-$(1)/lua/objzone.so: private LOCAL_LIBS := -shared
+$(1)/lua/objzone.so: private LOCAL_LIBS = -shared $$(LUA_RUNPATH)
 $(1)/lua/objzone.so: $(LUA_SOURCES:%.c=$(1)/obj/%.o) $(1)/libobjzone.so
 	$$(link)
 

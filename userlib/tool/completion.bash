@@ -2,13 +2,13 @@
 # shellcheck shell=bash
 # Completion for the objzone command. Verbs and options come from its help.
 
-# Offer those lines of standard input that begin with $1. They are never evaluated.
+# Offer those lines of standard input that begin with $word. They are never evaluated.
 _objzone_offer()
 {
 	local candidate
 
 	while IFS= read -r candidate; do
-		[[ $candidate != "$1"* ]] || COMPREPLY+=("$candidate")
+		[[ $candidate != "$word"* ]] || COMPREPLY+=("${candidate#"$kept"}")
 	done
 }
 
@@ -19,24 +19,33 @@ _objzone_zones()
 
 _objzone()
 {
-	local tool=$1 word=$2 usage typed
-	local -a arguments=() kinds
+	local tool=${1/#\~\//$HOME/} word kept usage typed is_value=
+	local -a words arguments=() kinds
+
+	# COMP_WORDS is also split at : and =. Without -r, read removes the backslashes.
+	# shellcheck disable=SC2162
+	read -a words <<<"${COMP_LINE:0:COMP_POINT}."
+	word=${words[-1]%.}
+	word=${word#[\"\']}
+	# Bash replaces only what follows those characters.
+	kept=${word%"${2//\\/}"}
 
 	COMPREPLY=()
-	[[ $3 != --interval && $3 != --count ]] || return 0
-	for typed in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-		[[ $typed == -?* ]] || arguments+=("$typed")
+	for typed in "${words[@]:1:${#words[@]}-2}"; do
+		[[ $is_value || $typed == -?* ]] || arguments+=("$typed")
+		[[ $typed == --interval || $typed == --count ]] && is_value=1 || is_value=
 	done
+	[ -z "$is_value" ] || return 0
 
 	if [ ${#arguments[@]} -eq 0 ]; then
-		_objzone_offer "$word" < <("$tool" --help | sed -En 's/^  ([a-z]+) +[A-Z].*/\1/p'
-					   printf '%s\n' --help --version)
+		_objzone_offer < <("$tool" --help | sed -En 's/^  ([a-z]+) +[A-Z].*/\1/p'
+				   printf '%s\n' --help --version)
 		return
 	fi
 
 	usage=$("$tool" "${arguments[0]}" --help 2>/dev/null | head -n 1)
 	if [[ $word == -* ]]; then
-		_objzone_offer "$word" < <(grep -o -e '--[a-z]*' <<<"$usage --help")
+		_objzone_offer < <(grep -o -e '--[a-z]*' <<<"$usage --help")
 		return
 	fi
 
@@ -45,9 +54,9 @@ _objzone()
 	mapfile -t kinds < <(grep -oE '\b(ZONE|SOURCE|FILE|OBJECT|SIZE)\b' <<<"$usage")
 	[[ $usage != *ZONE...* ]] || kinds[${#arguments[@]} - 1]=ZONE
 	case ${kinds[${#arguments[@]} - 1]-} in
-	ZONE) _objzone_offer "$word" < <(_objzone_zones "$tool") ;;
-	SOURCE) _objzone_offer "$word" < <(_objzone_zones "$tool"; compgen -f -- "$word") ;;
-	FILE) _objzone_offer "$word" < <(compgen -f -- "$word") ;;
+	ZONE) _objzone_offer < <(_objzone_zones "$tool") ;;
+	SOURCE) _objzone_offer < <(_objzone_zones "$tool"; compgen -f -- "$word") ;;
+	FILE) _objzone_offer < <(compgen -f -- "$word") ;;
 	esac
 }
 

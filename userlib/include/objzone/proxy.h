@@ -36,7 +36,7 @@ struct oz_proxy {
  * oz_proxy_mark() - say that the state behind a proxy has changed
  * @proxy: the proxy. Mark it after the change, and once when it is new.
  */
-OZ_API inline void oz_proxy_mark(struct oz_proxy *proxy)
+OZ_INLINE void oz_proxy_mark(struct oz_proxy *proxy)
 {
 	__atomic_fetch_add(&proxy->changes, 2, __ATOMIC_RELEASE);
 }
@@ -49,7 +49,7 @@ OZ_API inline void oz_proxy_mark(struct oz_proxy *proxy)
  *
  * Return: 1 if it was clean, or 0.
  */
-OZ_API inline int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size)
+OZ_INLINE int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size)
 {
 	uint32_t changes = __atomic_load_n(&proxy->changes, __ATOMIC_RELAXED);
 
@@ -83,8 +83,8 @@ OZ_API int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, vo
  *
  * Return: as oz_proxy_refresh().
  */
-OZ_API inline int oz_proxy_read(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
-				size_t size, int timeout_ms)
+OZ_INLINE int oz_proxy_read(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
+			    size_t size, int timeout_ms)
 {
 	if (__builtin_expect(oz_proxy_peek(proxy, copy, size), 1))
 		return 0;
