@@ -32,7 +32,13 @@ class HeaderDoc(SphinxDirective):
             result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode:
             raise self.error(f"kernel-doc, which 'make docs' fetches, says: {result.stderr}")
-        return result.stdout
+
+        # To Sphinx, a struct and a function cannot have one name.
+        page = result.stdout
+        for name in re.findall(r"^struct (\w+) \{", text, flags=re.M):
+            if f"{name}(" in text:
+                page = page.replace(f".. c:struct:: {name}\n", f".. describe:: struct {name}\n")
+        return page
 
     def run(self) -> list[Node]:
         path = TOP / "userlib/include" / self.arguments[0]

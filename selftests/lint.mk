@@ -65,5 +65,5 @@ lint-abi abi-record: $(call built,$(LIBRARIES))
 
 docs: | $(KSRC)
 	@$(VM)/packages.sh docs
-	KERNEL_DOC=$(KSRC)/scripts/kernel-doc sphinx-build -q -W --keep-going -d $(BUILD)/doctrees \
+	KERNEL_DOC=$(KSRC)/scripts/kernel-doc sphinx-build -q -E -W --keep-going -d $(BUILD)/doctrees \
 		Documentation $(BUILD)/html

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# From the same input as layout.awk, print what is not a number and not in the shared
-# library: inline functions, the other macros, the members' types, and lua.h.
+# From the same input as layout.awk, print what is not a number: inline functions,
+# the other macros, prototypes and the members' types.
 
 function show(name, text) {
 	gsub(/[ \t]+/, " ", text)
@@ -14,9 +14,13 @@ function show(name, text) {
 	show("macro", $0)
 }
 
-/\(struct lua_State/ {
-	sub(/.*\)\)\) /, "")
-	show("lua", $0)
+# Every prototype, as abidiff is told to pass over structs and does not see lua.h.
+/visibility\("default"\)/ && !/inline|^#/ {
+	text = $0
+	while (text !~ /;$/ && (getline line) > 0)
+		text = text line
+	sub(/.*\)\) +/, "", text)
+	show("prototype", text)
 }
 
 /inline.* \*?(oz|objzone)_[a-z_]+\(/ && !/^#/ {
