@@ -115,7 +115,7 @@ static void ignore(int signal)
 	(void)signal;
 }
 
-TEST(a_wait_ends_at_its_timeout_or_a_signal)
+TEST(a_wait_ends_at_its_timeout_and_not_at_a_signal)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 
