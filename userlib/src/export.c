@@ -26,11 +26,12 @@ static uint32_t claim(struct oz_zone *zone, struct oz_link_item *item, struct oz
 	if (item->export.withdrawers || (item->export.is_held && !item->info.is_variable))
 		return zone->client;
 	for (;;) {
+		/* Read once: a rival that withdraws and exports again puts the same word back. */
 		uint64_t word = binding->word.whole;
+		oz_ref object = binding->object.whole;
 		uint32_t exporter = (uint32_t)(word >> 32);
-		oz_ref object;
 
-		if (oz_binding_read(zone, item, binding, &object) ||
+		if (oz_binding_holds(zone, item, word, object) ||
 		    (!(uint32_t)word && oz_client_is_alive(zone, exporter))) {
 			if (word == binding->word.whole)
 				return exporter;

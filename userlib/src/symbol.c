@@ -129,20 +129,25 @@ bool oz_variable_fits(const struct oz_field *value, oz_handle variable,
 	       variable - object->handle + (uint64_t)value->size * (value->count ?: 1) <= object->size;
 }
 
-/* The binding's word, or 0 if it is unbound for any reason. Sets @ref to what it judged by. */
-uint64_t oz_binding_read(struct oz_zone *zone, const struct oz_link_item *item,
-			 struct oz_binding *binding, oz_ref *ref)
+/* Judges the two halves of a binding, as the caller has read them. */
+bool oz_binding_holds(struct oz_zone *zone, const struct oz_link_item *item, uint64_t word, oz_ref ref)
 {
-	uint64_t word = binding->word.whole;
 	struct objzone_block object;
 
-	*ref = binding->object.whole;
 	if (!(uint32_t)word || !zone->anchor || !oz_client_is_alive(zone, (uint32_t)(word >> 32)))
-		return 0;
-	if (item->info.is_variable && (oz_ref_read(zone, *ref, &object) ||
-				       !oz_variable_fits(&item->info.value, (oz_handle)word, &object)))
-		return 0;
-	return word;
+		return false;
+	return !item->info.is_variable || (!oz_ref_read(zone, ref, &object) &&
+					   oz_variable_fits(&item->info.value, (oz_handle)word, &object));
+}
+
+/* The binding's word, or 0 if it is unbound for any reason. Sets @ref to what it judged by. */
+static uint64_t binding_read(struct oz_zone *zone, const struct oz_link_item *item,
+			     struct oz_binding *binding, oz_ref *ref)
+{
+	uint64_t word = binding->word.whole;
+
+	*ref = binding->object.whole;
+	return oz_binding_holds(zone, item, word, *ref) ? word : 0;
 }
 
 int oz_symbol_fail_unbound(const struct oz_link_item *item)
@@ -158,7 +163,7 @@ uint32_t oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item, oz_ref
 	OZ_SCOPED_PIN(pin);
 	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
 	oz_ref seen = 0;
-	uint32_t place = binding ? (uint32_t)oz_binding_read(zone, item, binding, &seen) : 0;
+	uint32_t place = binding ? (uint32_t)binding_read(zone, item, binding, &seen) : 0;
 
 	if (object)
 		*object = place ? seen : 0;
@@ -213,7 +218,7 @@ int32_t oz_link_exporter(struct oz_zone *zone, oz_symbol symbol)
 	OZ_SCOPED_PIN(pin);
 	struct oz_binding *binding = item ? oz_binding_of(zone, item, &pin) : NULL;
 
-	return binding ? (int32_t)(oz_binding_read(zone, item, binding, &(oz_ref){ 0 }) >> 32) : -1;
+	return binding ? (int32_t)(binding_read(zone, item, binding, &(oz_ref){ 0 }) >> 32) : -1;
 }
 
 oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable, oz_ref *object)
@@ -238,7 +243,7 @@ static int link_one(struct oz_zone *zone, struct oz_link_item *item)
 		return -1;
 	if (!binding->is_imported)
 		return 0;
-	word = oz_binding_read(zone, item, binding, &(oz_ref){ 0 });
+	word = binding_read(zone, item, binding, &(oz_ref){ 0 });
 	if (!word)
 		return 1;
 	if (item->info.is_variable || zone->flags & OZ_RDONLY)

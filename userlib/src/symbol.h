@@ -125,8 +125,7 @@ struct oz_link_item *oz_symbol_add(struct oz_zone *zone, const char *name, const
 struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin);
 bool oz_variable_fits(const struct oz_field *value, oz_handle variable,
 		      const struct objzone_block *object);
-uint64_t oz_binding_read(struct oz_zone *zone, const struct oz_link_item *item,
-			 struct oz_binding *binding, oz_ref *ref);
+bool oz_binding_holds(struct oz_zone *zone, const struct oz_link_item *item, uint64_t word, oz_ref ref);
 uint32_t oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item, oz_ref *object);
 int oz_symbol_fail_unbound(const struct oz_link_item *item);
 
