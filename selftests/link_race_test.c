@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A rival withdraws a name and exports it again, at every pair of points in our own
- * export. The zone is protected meanwhile, so that each access to it is such a point.
+ * A rival withdraws a name and exports it, in either order, at every pair of points in our
+ * own export. The zone is protected meanwhile, so that each access to it is such a point.
  */
 #include <signal.h>
 #include <sys/mman.h>
@@ -12,13 +12,13 @@
 
 #define TRAP_FLAG 0x100
 
-enum { WITHDRAW, EXPORT };
+enum { WITHDRAW, EXPORT, REPLACE_OBJECT };
 
 static volatile struct {
 	void *base;
 	int socket;
 	uint32_t accesses, withdraw_at, export_at;
-	bool rival_holds;
+	bool rival_holds, is_stale;
 } race;
 
 /* As a function, unless there is a @variable. */
@@ -33,15 +33,14 @@ static bool try_export(struct oz_zone *zone, oz_handle variable)
 
 ROLE(rival)
 {
-	oz_handle variable = hear(socket);
+	oz_handle variable = hear(socket) ? must_alloc(zone, 4, 0) : 0;
 
 	for (;;) {
-		if (hear(socket) == EXPORT) {
-			tell(socket, try_export(zone, variable));
-		} else {
-			MUST(!oz_link_withdraw(zone, "prize"));
-			tell(socket, false);
-		}
+		int order = hear(socket);
+
+		MUST(order != WITHDRAW || !oz_link_withdraw(zone, "prize"));
+		MUST(order != REPLACE_OBJECT || (!oz_free(zone, variable) && must_alloc(zone, 4, 0) == variable));
+		tell(socket, order == EXPORT && try_export(zone, variable));
 	}
 }
 
@@ -72,7 +71,7 @@ static void after_access(int signal UNUSED, siginfo_t *info UNUSED, void *contex
 	((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 }
 
-/* Returns whether we got the name. The rival begins with it. */
+/* Returns whether we got the name. The rival begins with it, but perhaps for a freed object. */
 static bool run_race(struct oz_zone *zone, oz_handle variable, uint32_t withdraw_at, uint32_t export_at)
 {
 	bool we_hold;
@@ -80,21 +79,23 @@ static bool run_race(struct oz_zone *zone, oz_handle variable, uint32_t withdraw
 	if (!race.rival_holds)
 		order_rival(EXPORT);
 	MUST(race.rival_holds);
+	if (race.is_stale)
+		order_rival(REPLACE_OBJECT);
 	race.accesses = 0;
 	race.withdraw_at = withdraw_at;
 	race.export_at = export_at;
 	protect(PROT_NONE);
 	we_hold = try_export(zone, variable);
 	protect(PROT_READ | PROT_WRITE);
-	MUST(!we_hold || !oz_link_withdraw(zone, "prize"));
 	return we_hold;
 }
 
 FIXTURE(prize) {};
 
-FIXTURE_VARIANT(prize) { bool is_variable; };
-FIXTURE_VARIANT_ADD(prize, function) { false };
-FIXTURE_VARIANT_ADD(prize, variable) { true };
+FIXTURE_VARIANT(prize) { bool is_variable, is_stale; };
+FIXTURE_VARIANT_ADD(prize, function) { false, false };
+FIXTURE_VARIANT_ADD(prize, variable) { true, false };
+FIXTURE_VARIANT_ADD(prize, freed_variable) { true, true };
 
 FIXTURE_SETUP(prize)
 {
@@ -104,7 +105,7 @@ FIXTURE_SETUP(prize)
 
 FIXTURE_TEARDOWN(prize) {}
 
-TEST_F(prize, never_has_two_exporters)
+TEST_F(prize, has_the_exporter_that_was_told_so)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	oz_handle variable = variant->is_variable ? must_alloc(zone, 4, 0) : 0;
@@ -114,19 +115,24 @@ TEST_F(prize, never_has_two_exporters)
 	/* The first export also makes the symbol and the port. */
 	ASSERT_TRUE(try_export(zone, variable));
 	ASSERT_OK(oz_link_withdraw(zone, "prize"));
-	tell(peer.socket, variable);
+	tell(peer.socket, variant->is_variable);
 	race.base = oz_ptr(zone, 1);
 	race.socket = peer.socket;
-	ASSERT_TRUE(run_race(zone, variable, 0, UINT32_MAX));
+	race.is_stale = variant->is_stale;
+	ASSERT_TRUE(run_race(zone, variable, race.is_stale ? UINT32_MAX : 0, UINT32_MAX));
+	ASSERT_OK(oz_link_withdraw(zone, "prize"));
 	points = race.accesses;
 
 	for (uint32_t first = 0; first < points; first++) {
 		for (uint32_t second = first; second < points; second++) {
-			bool we_held = run_race(zone, variable, first, second);
+			bool we_hold = race.is_stale ? run_race(zone, variable, second, first) :
+						       run_race(zone, variable, first, second);
+			bool is_bound = oz_link_exporter(zone, oz_link_find(zone, "prize"));
 
-			ASSERT_FALSE(we_held && race.rival_holds)
-				TH_LOG("it withdrew before access %u and exported before %u", first, second);
-			wins += we_held;
+			ASSERT_EQ(we_hold + race.rival_holds, is_bound)
+				TH_LOG("the rival acted before accesses %u and %u", first, second);
+			ASSERT_OK(we_hold ? oz_link_withdraw(zone, "prize") : 0);
+			wins += we_hold;
 		}
 	}
 	EXPECT_GT(wins, 0);

@@ -447,6 +447,18 @@ TEST(a_variable_is_bound_while_its_exporter_and_its_object_last)
 	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels, NULL)));
 }
 
+TEST(a_late_withdrawal_spares_a_successor_in_the_same_object)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
+	oz_handle object = must_alloc(zone, 20, 0);
+
+	ASSERT_OK(oz_link_export_variable(zone, "gold", "i32", object + 16));
+	ASSERT_EQ(object, oz_realloc(zone, object, 19, 0));
+	ASSERT_OK(oz_link_export_variable(other, "gold", "i32", object));
+	ASSERT_OK(oz_link_withdraw(zone, "gold"));
+	EXPECT_EQ(object, oz_link_variable(zone, must_import(zone, "gold", "i32"), NULL));
+}
+
 ROLE(resume)
 {
 	oz_symbol sum = (oz_symbol)hear(socket);

@@ -62,6 +62,7 @@ static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t p
 		export->function = function;
 		export->arg = arg;
 		export->plugin = oz_thread.frame ? oz_thread.frame->plugin : NULL;
+		export->object = object;
 		export->is_held = true;
 		if (function)
 			export->calls |= OZ_EXPORT_OPEN;
@@ -119,9 +120,14 @@ static void shut(struct oz_zone *zone, struct oz_link_item *item)
 	OZ_SCOPED_PIN(pin);
 	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
 	uint64_t word = binding ? binding->word.whole : 0;
+	uint64_t object = item->export.object;
 
 	if (binding && word >> 32 == zone->client)
 		atomic_compare_exchange_strong(&binding->word.whole, &word, 0);
+	/* A rival in claim() may be about to put our word back. It must then bind nothing. */
+	if (word && !(uint32_t)word)
+		atomic_compare_exchange_strong(&binding->object.whole, &object, 0);
+	item->export.object = 0;
 	item->export.calls &= ~OZ_EXPORT_OPEN;
 }
 

@@ -39,6 +39,7 @@ _Static_assert(sizeof(struct oz_binding) == 24, "one layout in both widths");
  * @function: NULL for a variable. This and the next two are constant while @is_held.
  * @arg: its last argument
  * @plugin: whose it is, or NULL
+ * @object: a ref to a variable's object until it is shut, or 0
  * @is_held: from the export until the end of its withdrawal
  * @withdrawers: threads that are waiting for @calls
  */
@@ -47,6 +48,7 @@ struct oz_export {
 	oz_function *function;
 	void *arg;
 	struct oz_plugin *plugin;
+	oz_ref object;
 	bool is_held;
 	uint32_t withdrawers;
 };
