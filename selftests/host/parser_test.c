@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The parser of saves, on damaged copies of saves/v1.ozs, under the sanitizers. */
+/* The parser of saves, on damaged copies of those in saves/, under the sanitizers. */
 #include <kselftest_harness.h>
 
 #include "parser.h"
@@ -15,13 +15,18 @@ FIXTURE(parser) {
 	struct save bad;
 };
 
+static void read_save(struct save *save, const char *path)
+{
+	FILE *file = fopen(path, "re");
+
+	assert(file);
+	save->size = fread(save->bytes, 1, sizeof(save->bytes), file);
+	fclose(file);
+}
+
 FIXTURE_SETUP(parser)
 {
-	FILE *file = fopen("selftests/saves/v1.ozs", "re");
-
-	ASSERT_NE(NULL, file);
-	self->good.size = fread(self->good.bytes, 1, sizeof(self->good.bytes), file);
-	fclose(file);
+	read_save(&self->good, "selftests/saves/v1.ozs");
 	self->bad = self->good;
 }
 
@@ -126,24 +131,32 @@ TEST_F(parser, wrong_names)
 	EXPECT_REFUSED(&self->bad, EBADMSG, "it names a port");
 }
 
-TEST_F(parser, any_changed_byte_is_refused_or_kept)
+/* Returns how many of the changed saves opened. */
+static int change_each_byte(struct __test_metadata *_metadata, const struct save *good, struct save *bad)
 {
 	int opened = 0;
 
-	for (size_t at = BODY; at < self->good.size - 4; at++) {
+	for (size_t at = BODY; at < good->size - 4; at++) {
 		for (int flip = 1; flip < 256; flip *= 128) {
 			struct oz_zone *zone;
 
-			self->bad = self->good;
-			self->bad.bytes[at] ^= flip;
-			reseal(&self->bad);
-			zone = open_save(&self->bad);
+			*bad = *good;
+			bad->bytes[at] ^= flip;
+			reseal(bad);
+			zone = open_save(bad);
 			opened += !!zone;
-			ASSERT_TRUE(zone ? is_faithful(zone, &self->bad) : errno == EBADMSG)
+			ASSERT_TRUE(zone ? is_faithful(zone, bad) : errno == EBADMSG)
 				TH_LOG("byte %zu: %s", at, oz_last_error());
 		}
 	}
-	EXPECT_GT(opened, 500);
+	return opened;
+}
+
+TEST_F(parser, any_changed_byte_is_refused_or_kept)
+{
+	EXPECT_GT(change_each_byte(_metadata, &self->good, &self->bad), 500);
+	read_save(&self->good, "selftests/saves/v1-layers.ozs");
+	EXPECT_GT(change_each_byte(_metadata, &self->good, &self->bad), 250);
 }
 
 TEST_HARNESS_MAIN

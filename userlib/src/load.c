@@ -7,6 +7,7 @@
 
 #include "format.h"
 #include "log.h"
+#include "pool_internal.h"
 
 #define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT | OZ_EXACT)
 
@@ -29,6 +30,21 @@ static int read_summary(struct oz_stream *stream, struct oz_save_summary *summar
 static int read_piece(void *bytes, size_t size, void *stream)
 {
 	return oz_stream_read(stream, bytes, size);
+}
+
+static int read_payload(struct oz_stream *stream, struct oz_zone *zone, const struct oz_save_object *object)
+{
+	union oz_swappable copy = { .pool.budget = 0 }, stripped;
+
+	if (!oz_is_swappable(object->type, object->size))
+		return oz_pieces_visit(zone, object->handle, object->size, read_piece, stream);
+	if (oz_stream_read(stream, &copy, object->size))
+		return -1;
+	stripped = copy;
+	oz_swappable_strip(object->type, &stripped);
+	if (memcmp(&copy, &stripped, object->size) != 0)
+		return fail_malformed(stream, "a pool or a stub is in use");
+	return oz_bytes_write(zone, object->handle, &copy, object->size);
 }
 
 /* Put the next object in place, at or above @end, and advance that. */
@@ -59,7 +75,7 @@ static int read_object(struct oz_stream *stream, struct oz_zone *zone, uint64_t 
 		return -1;
 	oz_pair_store(&header->fields, oz_fields(object.handle, object.size, object.type, object.serial));
 	oz_pair_store(&header->word, objzone_word(OBJZONE_STATE_LIVE, 0, object.serial));
-	return oz_pieces_visit(zone, object.handle, object.size, read_piece, stream);
+	return read_payload(stream, zone, &object);
 }
 
 static int read_objects(struct oz_stream *stream, struct oz_zone *zone, uint32_t left)

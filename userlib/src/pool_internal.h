@@ -91,6 +91,27 @@ struct oz_body_head {
 _Static_assert(sizeof(struct oz_pool_state) == 56 && sizeof(struct oz_stub) == 40 &&
 	       sizeof(struct oz_body_head) == 176, "one layout in both widths");
 
+/* The payloads that a save holds as they would be with nothing swapped in. */
+union oz_swappable {
+	struct oz_pool_state pool;
+	struct oz_stub stub;
+};
+
+static inline bool oz_is_swappable(uint16_t type, uint32_t size)
+{
+	return (type == OZ_TYPE_POOL && size == sizeof(struct oz_pool_state)) ||
+	       (type == OZ_TYPE_STUB && size == sizeof(struct oz_stub));
+}
+
+static inline void oz_swappable_strip(uint16_t type, union oz_swappable *copy)
+{
+	if (type == OZ_TYPE_STUB)
+		copy->stub.body = 0;
+	else
+		copy->pool = (struct oz_pool_state){ .budget = copy->pool.budget,
+						     .is_torn = copy->pool.is_torn || copy->pool.mutex.word };
+}
+
 struct oz_pool {
 	struct oz_zone *zone;
 	struct oz_pool_state *state;

@@ -164,24 +164,15 @@ static int write_piece(void *bytes, size_t size, void *stream)
 	return oz_stream_write(stream, bytes, size);
 }
 
-/* A pool or a stub is written as it would be with nothing swapped in. */
 static int write_payload(struct oz_zone *zone, const struct oz_save_object *object, struct oz_stream *stream)
 {
-	union {
-		struct oz_pool_state pool;
-		struct oz_stub stub;
-	} copy;
-	bool is_stub = object->type == OZ_TYPE_STUB && object->size == sizeof(copy.stub);
+	union oz_swappable copy;
 
-	if (!is_stub && (object->type != OZ_TYPE_POOL || object->size != sizeof(copy.pool)))
+	if (!oz_is_swappable(object->type, object->size))
 		return oz_pieces_visit(zone, object->handle, object->size, write_piece, stream);
 	if (oz_bytes_read(zone, object->handle, &copy, object->size))
 		return -1;
-	if (is_stub)
-		copy.stub.body = 0;
-	else
-		copy.pool = (struct oz_pool_state){ .budget = copy.pool.budget,
-						    .is_torn = copy.pool.is_torn || copy.pool.mutex.word };
+	oz_swappable_strip(object->type, &copy);
 	return oz_stream_write(stream, &copy, object->size);
 }
 
