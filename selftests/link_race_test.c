@@ -36,7 +36,7 @@ ROLE(rival)
 	oz_handle variable = hear(socket) ? must_alloc(zone, 4, 0) : 0;
 
 	for (;;) {
-		int order = hear(socket);
+		uint64_t order = hear(socket);
 
 		MUST(order != WITHDRAW || !oz_link_withdraw(zone, "prize"));
 		MUST(order != REPLACE_OBJECT || (!oz_free(zone, variable) && must_alloc(zone, 4, 0) == variable));
