@@ -19,7 +19,7 @@ _objzone_zones()
 
 _objzone()
 {
-	local tool=${1/#\~\//$HOME/} word kept usage typed is_value=
+	local tool=${1/#\~\//${HOME-}/} word kept usage typed is_value=
 	local -a words arguments=() kinds
 
 	# COMP_WORDS is also split at : and =. Without -r, read removes the backslashes.
