@@ -20,7 +20,8 @@ ARCH_FLAGS_x86_64 := -m64
 ARCH_FLAGS_i386 := -m32 -msse2
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
-USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/include -Iuapi
+USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/include -Iuapi \
+	-iquote userlib/src
 
 # $(call both,PATHS): the paths below each architecture's directory.
 both = $(foreach arch,$(ARCHES),$(addprefix $(arch)/,$(1)))

@@ -102,7 +102,8 @@ endef
 
 $(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch),$(arch))))
 
-$(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(wildcard userlib/src/*)
+$(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(LIB_SOURCES) \
+		$(wildcard userlib/src/*/*.h)
 	$(call quiet,CC) clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(USER_CPPFLAGS) -o $@ \
 		$(filter %.c,$^) $(LIB_LIBS)
 

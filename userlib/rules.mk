@@ -4,7 +4,7 @@
 VERSION := $(shell sed -n 's/^.define OZ_VERSION "\(.*\)"/\1/p' userlib/include/objzone.h)
 SONAME := libobjzone.so.1
 VERSION_SCRIPT := userlib/libobjzone.map
-LIB_SOURCES := $(wildcard userlib/src/*.c)
+LIB_SOURCES := $(wildcard userlib/src/*/*.c userlib/src/os/linux/*.c)
 LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 

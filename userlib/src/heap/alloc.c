@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Allocating and freeing. On the fast paths one write to the header's word is
+ * the whole change, so a process that is killed has either made it or not.
+ */
+#include "heap/cache.h"
+#include "zone/pin.h"
+
+#define fast_path	static inline __attribute__((always_inline))
+#define slow_path	static __attribute__((noinline))
+
+/* The bin's next block, if there is one and it is still ours. */
+fast_path oz_handle bin_peek(const struct oz_zone *zone, const struct oz_bin *bin)
+{
+	oz_handle object = bin->top[-1];
+
+	return likely(object && oz_pair_is(&oz_header(zone, object)->word, bin->word)) ? object : 0;
+}
+
+/* Pop that block, and make it an object. */
+fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin,
+			oz_handle object, uint32_t size, unsigned int flags, uint16_t type)
+{
+	struct oz_header *header = oz_header(zone, object);
+	uint32_t serial = cache->serial++;
+
+	bin->top--;
+	oz_pair_store(&header->fields, oz_fields(object, size, type, serial));
+	if (flags & OZ_ZERO)
+		memset(header + 1, 0, size);
+	/* No swap is needed: only the sweep changes a cached word, and the anchor holds it off. */
+	oz_pair_store(&header->word,
+		      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
+}
+
+static void fail_alloc(struct oz_zone *zone, int error, size_t size)
+{
+	struct objzone_stat stat;
+
+	if (error == EFBIG)
+		oz_fail(error,
+			"cannot allocate %zu bytes: the whole zone has only %u, headers included",
+			size, zone->size);
+	else if (error == ENOSPC && !oz_device_call(zone, OBJZONE_IOC_STAT, &stat))
+		oz_fail(error,
+			"cannot allocate %zu bytes and a 16-byte header: %llu bytes are free and the largest gap has %llu; free objects, or size the zone with oz_size_for()",
+			size, stat.size - stat.block_bytes, stat.largest_free);
+	else
+		oz_fail_call(zone, error, "allocate");
+}
+
+oz_handle oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	struct objzone_alloc args = {
+		.size = size,
+		.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
+		.type = type,
+	};
+	int ret = oz_device_call(zone, OBJZONE_IOC_ALLOC, &args);
+
+	if (ret == -ENOSPC && !oz_cache_flush(zone))
+		ret = oz_device_call(zone, OBJZONE_IOC_ALLOC, &args);
+	if (ret) {
+		fail_alloc(zone, -ret, size);
+		return 0;
+	}
+	if (flags & OZ_ZERO && oz_bytes_clear(zone, args.handle, size)) {
+		oz_ref_discard(zone, (oz_ref)args.serial << 32 | args.handle);
+		return 0;
+	}
+	return args.handle;
+}
+
+slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	struct oz_cache *cache;
+	struct oz_bin *bin;
+
+	if (flags & ~(OZ_ZERO | OZ_OWNED)) {
+		oz_fail_flags("an allocation", flags & ~(OZ_ZERO | OZ_OWNED));
+		return 0;
+	}
+
+	cache = size <= OZ_CLASS_MAX_SIZE ? oz_cache_get(zone) : NULL;
+	bin = cache ? oz_cache_stock(cache, (uint32_t)size) : NULL;
+	if (bin) {
+		oz_handle object = bin_peek(zone, bin);
+
+		if (object) {
+			bin_take(zone, cache, bin, object, (uint32_t)size, flags, type);
+			return object;
+		}
+		/* A stray write took it from us. */
+		bin->top--;
+	}
+	return oz_alloc_exact(zone, size, flags, type);
+}
+
+/* Gives 0 unless the thread's latest cache is ready for this. */
+fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int flags,
+				 uint16_t type)
+{
+	struct oz_cache *cache = oz_cache_latest(zone);
+	struct oz_bin *bin;
+	oz_handle object;
+
+	if (unlikely(!oz_cache_is_for(cache, zone) || size > OZ_CLASS_MAX_SIZE ||
+		     cache->serial == cache->serial_end))
+		return 0;
+
+	bin = oz_bin_for(cache, size);
+	object = bin_peek(zone, bin);
+	if (likely(object))
+		bin_take(zone, cache, bin, object, (uint32_t)size, flags, type);
+	return object;
+}
+
+/* Apart, so that the plain case calls nothing and saves no registers. */
+slow_path oz_handle alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags,
+				  uint16_t type)
+{
+	oz_handle object = flags & ~(OZ_ZERO | OZ_OWNED) ? 0 : alloc_cached(zone, size, flags, type);
+
+	return likely(object) ? object : alloc_slow(zone, size, flags, type);
+}
+
+fast_path oz_handle alloc_fast(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	oz_handle object;
+
+	if (flags)
+		return alloc_flagged(zone, size, flags, type);
+	object = alloc_cached(zone, size, 0, type);
+	return likely(object) ? object : alloc_slow(zone, size, 0, type);
+}
+
+oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
+{
+	return alloc_fast(zone, size, flags, 0);
+}
+
+oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	return alloc_fast(zone, size, flags, type);
+}
+
+/*
+ * Put @object in a bin that has room, if it is live, sound, exactly of a class's
+ * length, and has the serial at @serial, if any. Otherwise, gives any full bin.
+ */
+fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_handle object,
+			   const uint32_t *serial, struct oz_bin **full)
+{
+	struct oz_header *header = oz_header(zone, object);
+	uint32_t granules, faults;
+	uint64_t fields, word;
+	struct oz_bin *bin;
+	oz_handle *top;
+
+	word = oz_pair_peek(&header->word);
+	fields = oz_pair_peek(&header->fields);
+	faults = oz_live_faults(object, fields, word) |
+		 (oz_fields_type(fields) + 0x10000U - OBJZONE_TYPE_PERMANENT) >> 16 |
+		 (serial ? *serial ^ objzone_word_serial(word) : 0);
+	if (unlikely(faults))
+		return false;
+
+	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE,
+				 OZ_CLASS_MAX_GRANULES);
+	bin = oz_bin_with(cache, granules);
+	if (unlikely(bin->granules != granules ||
+		     oz_fields_size(fields) > (granules - 1) * OBJZONE_GRANULE))
+		return false;
+
+	top = bin->top;
+	if (unlikely(top >= bin->limit)) {
+		*full = bin;
+		return false;
+	}
+	/* Of racing frees, the swap lets exactly one win. */
+	if (unlikely(!atomic_compare_exchange_strong_explicit(&header->word.whole, &word, bin->word,
+							      memory_order_acq_rel,
+							      memory_order_relaxed)))
+		return false;
+	*top = object;
+	bin->top = top + 1;
+	return true;
+}
+
+/* Whatever a bin does not take goes to the module, which also finds what is wrong. */
+static int free_request(struct oz_zone *zone, struct objzone_free *request)
+{
+	struct oz_cache *cache = oz_may_be_object(zone, request->handle) ? oz_cache_get(zone) : NULL;
+	const uint32_t *serial = request->flags ? &request->serial : NULL;
+
+	while (cache) {
+		struct oz_bin *full = NULL;
+
+		if (free_cached(zone, cache, request->handle, serial, &full))
+			return 0;
+		if (!full || !full->max_depth || oz_cache_make_room(cache, full))
+			break;
+	}
+	return oz_device_call(zone, OBJZONE_IOC_FREE, request);
+}
+
+slow_path int free_slow(struct oz_zone *zone, oz_handle object)
+{
+	struct objzone_free request = { .handle = object };
+	int ret = object ? free_request(zone, &request) : 0;
+
+	return ret ? oz_fail_object(zone, -ret, "free", object) : 0;
+}
+
+int oz_free(struct oz_zone *zone, oz_handle object)
+{
+	struct oz_cache *cache = oz_cache_latest(zone);
+	struct oz_bin *full;
+
+	if (likely(oz_cache_is_for(cache, zone) && oz_may_be_object(zone, object) &&
+		   free_cached(zone, cache, object, NULL, &full)))
+		return 0;
+	return free_slow(zone, object);
+}
+
+int oz_free_ptr(struct oz_zone *zone, void *ptr)
+{
+	oz_handle object = oz_handle_of(zone, ptr);
+
+	if (ptr && !object)
+		return oz_fail(ERANGE, "cannot free address %p: it is not in this zone", ptr);
+	return oz_free(zone, object);
+}
+
+int oz_ref_free(struct oz_zone *zone, oz_ref ref)
+{
+	struct objzone_free request = {
+		.handle = (oz_handle)ref,
+		.serial = (uint32_t)(ref >> 32),
+		.flags = OBJZONE_FREE_SERIAL,
+	};
+	int ret = request.handle ? free_request(zone, &request) : 0;
+
+	if (ret == -ENOENT || ret == -EINVAL)
+		ret = -ESTALE;
+	return ret ? oz_fail_object(zone, -ret, "free", request.handle) : 0;
+}
+
+int oz_flush(struct oz_zone *zone)
+{
+	int ret = oz_cache_flush(zone);
+
+	return ret ? oz_fail_call(zone, -ret, "flush") : 0;
+}
+
+int oz_trim(struct oz_zone *zone)
+{
+	int ret = oz_cache_flush(zone);
+
+	if (!ret)
+		ret = oz_device_call(zone, OBJZONE_IOC_TRIM, NULL);
+	return ret ? oz_fail_call(zone, -ret, "trim") : 0;
+}

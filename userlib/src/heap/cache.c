@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Filling and draining the bins. They are private memory, and only a hint: the
+ * headers say which blocks are cached, so the module can take them back when the
+ * process dies at any point.
+ */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "heap/cache.h"
+
+/* What a bin may hold however quiet it is. More would strand memory in every thread. */
+#define BASE_BYTES	16384U
+#define BASE_DEPTH	32U
+
+/* A quiet bin moves this part of its depth. More would often have to move back. */
+#define BATCH_SHARE	8U
+
+/*
+ * An empty bin borrows from the next few classes, if one of them is more than a
+ * quarter full. That evens out their random swings, which on churn saves five
+ * ioctls in six, and more memory than the longer blocks waste.
+ */
+#define BORROW_CLASSES	4
+#define BORROW_SHARE	4U
+
+/* A class that is used once should not strand a whole batch. */
+#define FIRST_BATCH	2U
+
+/* A bin's traffic halves each time its thread has used this many leases. */
+#define EPOCH_LEASES	4
+
+struct oz_cache oz_no_cache;
+
+static struct oz_zone *zone_of(struct oz_cache *cache)
+{
+	return atomic_load_explicit(&cache->zone, memory_order_acquire);
+}
+
+static int lease_serials(struct oz_zone *zone, struct oz_cache *cache)
+{
+	struct objzone_lease lease;
+	int ret = oz_device_call(zone, OBJZONE_IOC_LEASE, &lease);
+
+	if (ret)
+		return ret;
+	cache->serial = lease.first;
+	cache->serial_end = lease.first + lease.count;
+	cache->leases++;
+	return 0;
+}
+
+static uint32_t bin_count(const struct oz_bin *bin)
+{
+	return (uint32_t)(bin->top - bin->slots);
+}
+
+static uint32_t bin_depth(const struct oz_bin *bin)
+{
+	return (uint32_t)(bin->limit - bin->slots);
+}
+
+/*
+ * A bin deepens while it keeps going to the module, as in a level load or on the
+ * freeing side of a queue, and becomes shallow again once it does not.
+ * Returns how many blocks to move at a time.
+ */
+static uint32_t bin_adapt(const struct oz_cache *cache, struct oz_bin *bin)
+{
+	uint32_t base = MAX(BASE_BYTES / OBJZONE_GRANULE / bin->granules, BASE_DEPTH);
+	uint32_t epoch = cache->leases / EPOCH_LEASES;
+
+	bin->traffic = MIN(bin->traffic, 4 * OBJZONE_MAX_BIN) >> MIN(epoch - bin->epoch, 31);
+	bin->epoch = epoch;
+	base = MIN(base, bin->max_depth);
+	bin->limit = bin->slots + MIN(MAX(base, bin->traffic / 2), bin->max_depth);
+	return MAX(MIN(MAX(base / BATCH_SHARE, bin->traffic / 4), bin_depth(bin) * 3 / 4), 1);
+}
+
+static struct oz_cache *cache_create(struct oz_zone *zone)
+{
+	struct oz_cache *cache;
+	size_t slots = 0;
+	int cancel_state;
+
+	for (unsigned int class = 0; class < OZ_CLASSES; class++)
+		slots += 1 + oz_class_max_depth(class, zone->mapping.size);
+
+	cache = calloc(1, sizeof(*cache) + slots * sizeof(oz_handle));
+	if (!cache || oz_thread_watch() || lease_serials(zone, cache)) {
+		free(cache);
+		return NULL;
+	}
+
+	slots = 0;
+	for (unsigned int class = 0, granules = 0; class < OZ_CLASSES; class++) {
+		struct oz_bin *bin = &cache->bins[class];
+
+		/* Leased serials are unique, so they serve as tags. */
+		bin->word = objzone_word(OBJZONE_STATE_CACHED, zone->client, cache->serial + class);
+		bin->top = bin->slots = cache->slots + slots + 1;
+		bin->max_depth = oz_class_max_depth(class, zone->mapping.size);
+		bin->granules = oz_class_length(class) / OBJZONE_GRANULE;
+		bin_adapt(cache, bin);
+		slots += 1 + bin->max_depth;
+
+		while (granules <= bin->granules)
+			cache->bin_offsets[granules++] = (uint16_t)((char *)bin - (char *)cache);
+	}
+
+	cache->leaving_tag = cache->serial + OZ_CLASSES;
+	atomic_init(&cache->zone, zone);
+	cache->thread = &oz_thread;
+	cancel_state = oz_lock();
+	LIST_INSERT_HEAD(&zone->caches, cache, link);
+	oz_unlock(cancel_state);
+	return cache;
+}
+
+/* Take @zone's cache, if any, out of this thread's list, and free those of closed zones. */
+static struct oz_cache *cache_unlist(const struct oz_zone *zone)
+{
+	struct oz_cache **link = &oz_thread.caches;
+
+	while (*link != &oz_no_cache) {
+		struct oz_cache *cache = *link;
+		const struct oz_zone *its_zone = zone_of(cache);
+
+		if (its_zone && its_zone != zone) {
+			link = &cache->next;
+			continue;
+		}
+		*link = cache->next;
+		if (its_zone)
+			return cache;
+		free(cache);
+	}
+	return NULL;
+}
+
+static struct oz_cache *cache_list_first(struct oz_cache *cache)
+{
+	if (cache) {
+		cache->next = oz_thread.caches;
+		oz_thread.caches = cache;
+	}
+	return cache;
+}
+
+/* This thread's cache for @zone, made the latest. NULL means: use plain ioctls. */
+struct oz_cache *oz_cache_get(struct oz_zone *zone)
+{
+	struct oz_cache *cache;
+
+	if (zone->flags & (OZ_EXACT | OZ_RDONLY) || !zone->block_map)
+		return NULL;
+
+	cache = cache_unlist(zone);
+	return cache_list_first(cache ? cache : cache_create(zone));
+}
+
+static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned int command,
+		    uint32_t first_slot, uint32_t count)
+{
+	struct objzone_bin args = {
+		.handles = (uintptr_t)(bin->slots + first_slot),
+		.count = count,
+		.length = bin->granules * OBJZONE_GRANULE,
+		.tag = objzone_word_serial(bin->word),
+	};
+
+	if (command == OBJZONE_IOC_FLUSH) {
+		args.tag = cache->leaving_tag;
+		args.flags = OBJZONE_FLUSH_CHECKED;
+	}
+	return oz_device_call(zone_of(cache), command, &args);
+}
+
+static int bin_refill(struct oz_cache *cache, struct oz_bin *bin)
+{
+	uint32_t batch = bin_adapt(cache, bin);
+	int ret;
+
+	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, MIN(MAX(bin->traffic, FIRST_BATCH), batch));
+	if (ret < 0)
+		return ret;
+	bin->top += ret;
+	bin->traffic += (uint32_t)ret;
+
+	/* The lowest block is to be used first. */
+	for (oz_handle *low = bin->slots, *high = bin->top - 1; low < high; low++, high--) {
+		oz_handle swapped = *low;
+
+		*low = *high;
+		*high = swapped;
+	}
+	return 0;
+}
+
+/* A bin that has a block for @size bytes, with a serial to go with it, or NULL. */
+struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
+{
+	struct oz_bin *bin = oz_bin_for(cache, size);
+	const struct oz_bin *last = bin + MIN(BORROW_CLASSES, cache->bins + OZ_CLASSES - 1 - bin);
+
+	if (!bin->max_depth ||
+	    (cache->serial == cache->serial_end && lease_serials(zone_of(cache), cache)))
+		return NULL;
+	if (bin_count(bin))
+		return bin;
+
+	for (struct oz_bin *lender = bin + 1; lender <= last; lender++) {
+		if (2 * lender->granules <= 3 * bin->granules &&
+		    bin_count(lender) > bin_depth(lender) / BORROW_SHARE)
+			return lender;
+	}
+	return bin_refill(cache, bin) ? NULL : bin;
+}
+
+static void set_tag(struct oz_header *header, uint32_t tag)
+{
+	atomic_store_explicit(&header->word.halves[0], tag, memory_order_relaxed);
+}
+
+/*
+ * Retag those of the @count oldest blocks that are still ours, so that no bin can
+ * hand them out, and gather them at the bottom. Returns how many.
+ */
+static uint32_t bin_retire(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
+{
+	const struct oz_zone *zone = zone_of(cache);
+	const uint32_t tag = cache->leaving_tag;
+	const uint64_t word = bin->word;
+	oz_handle *end = bin->slots + count, *kept = bin->slots;
+
+	for (const oz_handle *slot = bin->slots; slot < end; slot++) {
+		struct oz_header *header = oz_header(zone, *slot);
+
+		/* Or a stray write has taken it from us. */
+		if (likely(oz_pair_is(&header->word, word))) {
+			set_tag(header, tag);
+			*kept++ = *slot;
+		}
+	}
+	return count - (uint32_t)(end - kept);
+}
+
+/* Give the @count oldest blocks back. */
+static int bin_drain(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
+{
+	uint32_t done = 0, ours = bin_retire(cache, bin, count);
+	int ret = 0;
+
+	while (done < ours) {
+		ret = bin_call(cache, bin, OBJZONE_IOC_FLUSH, done, ours - done);
+		/* A stray write or a repair has just taken this block from us: forget it. */
+		if (ret == -EUCLEAN || ret == -EPERM || ret == -ENOENT || ret == -EINVAL)
+			ret = 1;
+		if (ret < 0)
+			break;
+		done += (uint32_t)ret;
+	}
+	/* After a failure, the rest stay in the bin. */
+	while (ours > done) {
+		bin->slots[--count] = bin->slots[--ours];
+		set_tag(oz_header(zone_of(cache), bin->slots[count]), objzone_word_serial(bin->word));
+	}
+	bin->top -= count;
+	memmove(bin->slots, bin->slots + count, bin_count(bin) * sizeof(oz_handle));
+	return MIN(ret, 0);
+}
+
+/* @bin is full, and may hold blocks. */
+int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
+{
+	uint32_t excess;
+
+	excess = bin_adapt(cache, bin) + bin_count(bin);
+	excess = MIN(excess - MIN(excess, bin_depth(bin)), bin_count(bin));
+	bin->traffic += excess;
+	return bin_drain(cache, bin, excess);
+}
+
+static int cache_drain(struct oz_cache *cache)
+{
+	int ret = 0;
+
+	for (unsigned int class = 0; class < OZ_CLASSES && !ret; class++)
+		ret = bin_drain(cache, &cache->bins[class], bin_count(&cache->bins[class]));
+	return ret;
+}
+
+int oz_cache_flush(struct oz_zone *zone)
+{
+	struct oz_cache *cache = cache_list_first(cache_unlist(zone));
+
+	return cache ? cache_drain(cache) : 0;
+}
+
+/* The last three run under oz_lock(). What fails to drain is left to the sweep. */
+
+void oz_cache_end_thread(void)
+{
+	while (oz_thread.caches != &oz_no_cache) {
+		struct oz_cache *cache = oz_thread.caches;
+
+		oz_thread.caches = cache->next;
+		if (zone_of(cache)) {
+			cache_drain(cache);
+			LIST_REMOVE(cache, link);
+		}
+		free(cache);
+	}
+}
+
+void oz_cache_end_zone(struct oz_zone *zone)
+{
+	while (!LIST_EMPTY(&zone->caches)) {
+		struct oz_cache *cache = LIST_FIRST(&zone->caches);
+
+		cache_drain(cache);
+		LIST_REMOVE(cache, link);
+		/* From here on, its thread may free it. */
+		atomic_store_explicit(&cache->zone, NULL, memory_order_release);
+	}
+	cache_unlist(NULL);
+}
+
+/* In a child of fork(): the blocks are the parent's, and the other threads are gone. */
+void oz_cache_forget_zone(struct oz_zone *zone)
+{
+	struct oz_cache *next;
+
+	for (struct oz_cache *cache = LIST_FIRST(&zone->caches); cache; cache = next) {
+		next = LIST_NEXT(cache, link);
+		if (cache->thread == &oz_thread)
+			atomic_store_explicit(&cache->zone, NULL, memory_order_relaxed);
+		else
+			free(cache);
+	}
+	LIST_INIT(&zone->caches);
+}

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/* Making, discarding and evicting bodies, all under the pool's mutex. */
+#include "pool/private.h"
+
+/* Its builder failed or died. */
+bool oz_body_has_lapsed(struct oz_pool *pool, const struct oz_body_head *body)
+{
+	uint32_t builder = body->builder;
+
+	return builder && (builder == OZ_BUILD_FAILED || !oz_client_is_alive(pool->zone, builder));
+}
+
+/* Being built counts. Dead clients' pins end here. */
+bool oz_body_is_pinned(struct oz_pool *pool, struct oz_body_head *body)
+{
+	bool is_pinned = false;
+
+	if (body->builder)
+		return !oz_body_has_lapsed(pool, body);
+	for (int i = 0; i < OZ_POOL_PINNERS; i++) {
+		if (!body->pins[i].count)
+			continue;
+		if (oz_client_is_alive(pool->zone, body->pins[i].client))
+			is_pinned = true;
+		else
+			body->pins[i].count = 0;
+	}
+	return is_pinned;
+}
+
+/* Returns -ENODATA if @stub is swapped out. */
+int oz_body_hold(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body)
+{
+	int ret = stub->stub->body ? oz_node_hold(pool, stub->stub->body, OZ_TYPE_BODY, body) : -ENODATA;
+
+	if (ret == -ENOENT || (!ret && (body->body->stub != stub->handle || body->body->size != stub->stub->size)))
+		return oz_pool_tear(pool, 0);
+	if (!ret && oz_body_has_lapsed(pool, body->body))
+		return oz_body_discard(pool, body) ?: -ENODATA;
+	return ret;
+}
+
+/* One that is not yet the stub's, and is this client's to build. */
+int oz_body_create(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body)
+{
+	uint32_t size = stub->stub->size;
+	int ret = size >= pool->zone->size ? -EFBIG :
+		  oz_node_create(pool, OZ_TYPE_BODY, sizeof(struct oz_body_head) + size, body);
+
+	if (ret)
+		return ret;
+	body->body->stub = stub->handle;
+	body->body->group = stub->stub->group;
+	body->body->size = size;
+	body->body->builder = pool->zone->client;
+	return 0;
+}
+
+/* Make it the stub's, or else free it. */
+int oz_body_adopt(struct oz_pool *pool, const struct oz_hold *stub, const struct oz_hold *body)
+{
+	int ret = oz_node_publish(pool, body);
+
+	if (ret)
+		return ret;
+	ret = oz_ring_add(pool, pool->handle, body);
+	if (ret) {
+		oz_node_free(pool, body);
+		return ret;
+	}
+	stub->stub->body = body->handle;
+	pool->state->body_bytes += body->body->size;
+	pool->state->bodies++;
+	return 0;
+}
+
+int oz_body_discard(struct oz_pool *pool, const struct oz_hold *body)
+{
+	OZ_HOLD(stub);
+	int ret = oz_node_hold(pool, body->body->stub, OZ_TYPE_STUB, &stub);
+	bool is_its = !ret && stub.stub->body == body->handle;
+
+	ret = ret == OZ_TOLD ? ret : oz_ring_remove(pool, body);
+	if (ret)
+		return ret;
+	if (is_its)
+		stub.stub->body = 0;
+	pool->state->body_bytes -= body->body->size;
+	pool->state->bodies--;
+	oz_node_free(pool, body);
+	return 0;
+}
+
+struct eviction {
+	uint64_t wanted;
+	uint64_t found;
+	oz_handle spared_group;
+};
+
+static bool may_evict(struct oz_pool *pool, const struct oz_hold *body, const struct eviction *eviction)
+{
+	return (!eviction->spared_group || body->body->group != eviction->spared_group ||
+		oz_body_has_lapsed(pool, body->body)) && !oz_body_is_pinned(pool, body->body);
+}
+
+static int count_evictable(struct oz_pool *pool, struct oz_hold *body, void *arg)
+{
+	struct eviction *eviction = arg;
+
+	eviction->found += may_evict(pool, body, eviction) ? body->body->size : 0;
+	return eviction->found >= eviction->wanted;
+}
+
+/* Evict the body under the hand, or else put it last. */
+static int turn_clock(struct oz_pool *pool, struct eviction *eviction)
+{
+	OZ_HOLD(body);
+	int ret = oz_node_hold(pool, pool->state->node.next, OZ_TYPE_BODY, &body);
+
+	if (ret)
+		return ret == OZ_TOLD ? ret : oz_pool_tear(pool, ret);
+	if (body.body->is_recent || !may_evict(pool, &body, eviction)) {
+		body.body->is_recent = 0;
+		ret = oz_ring_remove(pool, &body);
+		if (ret)
+			return ret;
+		ret = oz_ring_add(pool, pool->handle, &body);
+		return ret ? oz_pool_tear(pool, ret) : 0;
+	}
+	eviction->found += body.body->size;
+	pool->state->evictions++;
+	return oz_body_discard(pool, &body);
+}
+
+/* Evict at least @bytes, or nothing. */
+int oz_pool_evict(struct oz_pool *pool, uint64_t bytes, oz_handle spared_group)
+{
+	struct eviction eviction = { bytes, 0, spared_group };
+	int ret = oz_ring_visit(pool, pool->handle, OZ_TYPE_BODY, count_evictable, &eviction);
+	uint32_t most = pool->zone->size / sizeof(struct oz_body_head), count = pool->state->bodies;
+
+	if (ret <= 0)
+		return ret ?: -ENOBUFS;
+	eviction.found = 0;
+	ret = 0;
+	/* Pins cannot rise meanwhile, so two turns are enough. */
+	for (uint32_t steps = 2 * (count < most ? count : most); !ret && eviction.found < bytes; steps--)
+		ret = steps ? turn_clock(pool, &eviction) : oz_pool_tear(pool, 0);
+	return ret;
+}

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Compaction. From the lowest up, each body is copied out, freed, and allocated again, so
+ * that first fit can slide it into a gap smaller than itself. If that is cut short, the
+ * body is merely swapped out. The mutex is held for one body at a time.
+ */
+#include <stdlib.h>
+
+#include "pool/private.h"
+
+static int list_body(struct oz_pool *pool, struct oz_hold *body, void *bodies)
+{
+	(void)pool;
+	return oz_handles_add(bodies, body->handle);
+}
+
+static int list_bodies(struct oz_pool *pool, void *arg)
+{
+	struct oz_handles *bodies = arg;
+
+	bodies->count = 0;
+	return oz_ring_visit(pool, pool->handle, OZ_TYPE_BODY, list_body, bodies);
+}
+
+static int put_back(struct oz_pool *pool, const struct oz_hold *stub, const void *data, uint32_t size,
+		    struct oz_hold *body)
+{
+	int ret = oz_body_create(pool, stub, body);
+
+	if (ret)
+		return ret;
+	if (oz_bytes_write(pool->zone, body->handle + (uint32_t)sizeof(*body->body), data, size)) {
+		oz_node_free(pool, body);
+		return OZ_TOLD;
+	}
+	body->body->builder = 0;
+	return oz_body_adopt(pool, stub, body);
+}
+
+/* Returns whether it moved. */
+static int move_body(struct oz_pool *pool, void *arg)
+{
+	oz_handle old = *(oz_handle *)arg;
+	uint32_t size, is_recent;
+	OZ_HOLD(body);
+	OZ_HOLD(stub);
+	void *data;
+	int ret;
+
+	ret = oz_node_hold(pool, old, OZ_TYPE_BODY, &body);
+	if (ret || oz_body_is_pinned(pool, body.body))
+		return ret == -ENOENT ? 0 : ret;
+	ret = oz_node_hold(pool, body.body->stub, OZ_TYPE_STUB, &stub);
+	if (ret == OZ_TOLD)
+		return ret;
+	if (ret || stub.stub->body != old || stub.stub->size != body.body->size || body.body->builder)
+		return oz_body_discard(pool, &body);
+
+	size = body.body->size;
+	is_recent = body.body->is_recent;
+	data = malloc(size ?: 1);
+	/* A process that is short of room leaves a large one where it is. */
+	if (!data)
+		return 0;
+	ret = oz_bytes_read(pool->zone, old + (uint32_t)sizeof(*body.body), data, size) ? OZ_TOLD :
+	      oz_body_discard(pool, &body) ?: put_back(pool, &stub, data, size, &body);
+	free(data);
+	if (ret)
+		return ret;
+	body.body->is_recent = is_recent;
+	return body.handle != old;
+}
+
+static int order_by_handle(const void *a, const void *b)
+{
+	const oz_handle *left = a, *right = b;
+
+	return (*left > *right) - (*left < *right);
+}
+
+int oz_pool_compact(struct oz_pool *pool)
+{
+	struct oz_handles bodies = { .count = 0 };
+	int moved = 0, ret;
+
+	ret = oz_flush(pool->zone) ? OZ_TOLD : oz_pool_run(pool, list_bodies, &bodies);
+	if (bodies.count)
+		qsort(bodies.handles, bodies.count, sizeof(oz_handle), order_by_handle);
+	for (uint32_t i = 0; ret >= 0 && i < bodies.count; i++) {
+		ret = oz_pool_run(pool, move_body, &bodies.handles[i]);
+		moved += ret > 0;
+	}
+	free(bodies.handles);
+	if (ret >= 0)
+		ret = oz_trim(pool->zone) ? OZ_TOLD : moved;
+	return oz_pool_fail(pool, ret, "compact", 0);
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/* Opening, locking and counting pools. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "pool/private.h"
+
+int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg)
+{
+	struct oz_pool_state *state = pool->state;
+	int ret = oz_mutex_lock(pool->zone, &state->mutex, -1);
+
+	if (ret < 0)
+		return OZ_TOLD;
+	if (ret == OZ_HOLDER_DIED)
+		state->is_torn = 1;
+	for (int tries = 2; tries; tries--) {
+		ret = (state->is_torn ? oz_pool_relink(pool) : 0) ?: step(pool, arg);
+		if (ret != -EUCLEAN)
+			break;
+	}
+	oz_mutex_unlock(pool->zone, &state->mutex);
+	return ret;
+}
+
+static const char *cause_of(int error)
+{
+	switch (error) {
+	case EBUSY:
+		return "a body is pinned, or is being built";
+	case EDEADLK:
+		return "this thread is building it";
+	case EFBIG:
+		return "it needs more than the pool's whole budget";
+	case ENOBUFS:
+		return "pinned bodies leave too little of the pool's budget; unpin some, or raise it";
+	case ENOENT:
+		return "the pool has no such stub or group, or it has been freed";
+	case ENOSYS:
+		return "it is swapped out, and the pool was opened with no builder";
+	case ETIMEDOUT:
+		return "another thread is still building it";
+	case EUCLEAN:
+		return "the pool has been overwritten; see oz_check()";
+	case EUSERS:
+		return "too many clients have its body pinned";
+	default:
+		return strerror(error);
+	}
+}
+
+/* Returns @ret unless that is a failure. */
+int oz_pool_fail(const struct oz_pool *pool, int ret, const char *action, oz_handle target)
+{
+	if (ret >= 0 || ret == OZ_TOLD)
+		return MAX(ret, -1);
+	if (target)
+		return oz_fail(-ret, "cannot %s %#x in pool '%s': %s", action, target, pool->name,
+			       cause_of(-ret));
+	return oz_fail(-ret, "cannot %s pool '%s': %s", action, pool->name, cause_of(-ret));
+}
+
+static int set_budget(struct oz_pool *pool, void *budget)
+{
+	uint32_t bytes = *(uint32_t *)budget, used = pool->state->body_bytes;
+	int ret = used > bytes ? oz_pool_evict(pool, used - bytes, 0) : 0;
+
+	if (!ret)
+		pool->state->budget = bytes;
+	return ret;
+}
+
+static int fail_missing(const struct oz_pool *pool)
+{
+	return oz_fail(ENOENT, "this zone has no pool '%s': give a budget to make it", pool->name);
+}
+
+static int attach(struct oz_pool *pool, uint64_t budget)
+{
+	struct objzone_entry entry = { .space = OBJZONE_SPACE_POOLS };
+	uint32_t bytes = (uint32_t)MIN(budget, UINT32_MAX);
+	struct oz_zone *zone = pool->zone;
+	int ret;
+
+	memcpy(entry.name, pool->name, sizeof(entry.name));
+	if (!budget && oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry) == -ENOENT)
+		return fail_missing(pool);
+	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_POOL, sizeof(*pool->state));
+	if (ret)
+		return oz_pool_fail(pool, ret > 0 ? OZ_TOLD : ret, "open", 0);
+
+	pool->handle = entry.handle;
+	pool->state = oz_pin(zone, entry.handle, sizeof(*pool->state), &pool->pin);
+	if (!pool->state)
+		return -1;
+	if (budget)
+		return oz_pool_fail(pool, oz_pool_run(pool, set_budget, &bytes), "set the budget of", 0);
+	/* Its maker has not finished, or died first. */
+	return pool->state->budget ? 0 : fail_missing(pool);
+}
+
+struct oz_pool *oz_pool_open(struct oz_zone *zone, const char *name, uint64_t budget,
+			     oz_builder *builder, void *arg)
+{
+	struct oz_pool *pool = malloc(sizeof(*pool));
+
+	if (!pool) {
+		oz_fail_call(NULL, ENOMEM, "open a pool");
+		return NULL;
+	}
+	*pool = (struct oz_pool){ .zone = zone, .builder = builder, .arg = arg };
+	if (!oz_name_copy(pool->name, name, "a pool") && !oz_enrol(zone, "open a pool") && !attach(pool, budget))
+		return pool;
+	oz_pool_close(pool);
+	return NULL;
+}
+
+void oz_pool_close(struct oz_pool *pool)
+{
+	if (pool)
+		oz_unpin(&pool->pin);
+	free(pool);
+}
+
+static void describe(const struct oz_pool_state *state, const char *name, struct oz_pool_stat *stat)
+{
+	*stat = (struct oz_pool_stat){ .budget = state->budget, .body_bytes = state->body_bytes,
+				       .bodies = state->bodies, .builds = state->builds,
+				       .evictions = state->evictions };
+	memcpy(stat->name, name, sizeof(stat->name));
+}
+
+static int discard_if_lapsed(struct oz_pool *pool, struct oz_hold *body, void *unused)
+{
+	(void)unused;
+	return oz_body_has_lapsed(pool, body->body) ? oz_body_discard(pool, body) : 0;
+}
+
+static int read_stat(struct oz_pool *pool, void *stat)
+{
+	int ret = oz_ring_visit(pool, pool->handle, OZ_TYPE_BODY, discard_if_lapsed, NULL);
+
+	if (!ret)
+		describe(pool->state, pool->name, stat);
+	return ret;
+}
+
+int oz_pool_stat(struct oz_pool *pool, struct oz_pool_stat *stat)
+{
+	return oz_pool_fail(pool, oz_pool_run(pool, read_stat, stat), "count", 0);
+}
+
+int oz_pool_foreach(struct oz_zone *zone, int (*visit)(const struct oz_pool_stat *pool, void *arg),
+		    void *arg)
+{
+	struct objzone_entry entry = { .space = OBJZONE_SPACE_POOLS };
+	struct oz_pool_state state;
+	struct oz_pool_stat stat;
+	int ret = 0;
+
+	while (!ret) {
+		ret = oz_device_call(zone, OBJZONE_IOC_NAME_NEXT, &entry);
+		if (ret == -ENOENT || entry.space != OBJZONE_SPACE_POOLS)
+			return 0;
+		if (ret)
+			return oz_fail_call(zone, -ret, "list pools");
+		/* One whose header is damaged has no handle. */
+		if (!entry.handle)
+			continue;
+		if (oz_bytes_read(zone, entry.handle, &state, sizeof(state)))
+			return -1;
+		describe(&state, entry.name, &stat);
+		ret = visit(&stat, arg);
+	}
+	return ret;
+}

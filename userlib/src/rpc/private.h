@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A port's queue. It has no lock, so a stopped process holds up only its own calls.
+ * A call has one slot from its post to its end, and a late reply finds it still there:
+ *
+ *	FREE -> HELD -> POSTED -> RUNNING -> ANSWERED -> HELD -> FREE
+ *	                   |         |
+ *	                   |         +-> ABANDONED -> HELD	(cancelled, and then answered)
+ *	                   +-> HELD				(withdrawn)
+ *
+ * The client in a slot's claim writes it while it is HELD, and the server while it is
+ * RUNNING or ABANDONED. Anyone may take it from one that has died.
+ */
+#ifndef OZ_PORT_H
+#define OZ_PORT_H
+
+#include <objzone/call.h>
+
+#include "heap/header.h"
+#include "sync/private.h"
+
+#define OZ_CACHE_LINE	64
+#define OZ_POSTED_WORDS	(OZ_PORT_DEPTH / 32)
+
+/* A peer on another CPU is usually back within this, and a sleep costs more. */
+#define OZ_CALL_SPINS	2000
+
+enum oz_slot_state { OZ_FREE, OZ_HELD, OZ_POSTED, OZ_RUNNING, OZ_ANSWERED, OZ_ABANDONED };
+#define OZ_STATE_MASK	7U
+
+/* A server, and above it a count that tells its stays at one port apart. */
+#define OZ_TENURE union { _Alignas(8) _Atomic uint64_t tenure; _Atomic uint32_t server; }
+
+/**
+ * struct oz_slot - one call
+ * @claim: the caller above the call's number, whose low three bits hold the state
+ * @gift: a ref to an object that is changing owners, to be freed if the call ends here
+ * @server: whom the call is for
+ * @ticket: its place in the order of calls
+ * @cpu: where the caller last ran
+ * @rings: the caller wants a peer event for the reply
+ * @answered: a gate for the caller
+ * @message: the request, then the reply
+ */
+struct oz_slot {
+	_Alignas(OZ_CACHE_LINE) union oz_pair claim;
+	union oz_pair gift;
+	OZ_TENURE;
+	_Atomic uint32_t ticket;
+	_Atomic int32_t cpu;
+	_Atomic uint32_t rings;
+	_Atomic uint32_t answered;
+	struct oz_message message;
+};
+
+/**
+ * struct oz_queue - the shared part of a port; all zeros when new
+ * @server: a client, perhaps dead, or 0
+ * @departures: the zone's count when dead clients' slots were last freed
+ * @bell: odd while the server wants a peer event for the next call
+ * @room: a gate for callers that found no slot
+ * @work: a gate for serving threads
+ * @spinner: the server, while one of its threads is watching @posted
+ * @cpu: where a serving thread last ran
+ * @tickets: the next one
+ * @posted: a bit for each slot that may be POSTED
+ * @slots: the lowest free one is used first
+ */
+struct oz_queue {
+	OZ_TENURE;
+	_Atomic uint32_t departures;
+	_Atomic uint32_t bell;
+	_Atomic uint32_t room;
+	_Atomic uint32_t work;
+
+	_Alignas(OZ_CACHE_LINE) _Atomic uint32_t spinner;
+	_Atomic int32_t cpu;
+	_Atomic uint32_t tickets;
+	_Atomic uint32_t posted[OZ_POSTED_WORDS];
+
+	struct oz_slot slots[OZ_PORT_DEPTH];
+};
+
+_Static_assert(sizeof(struct oz_message) == 136 && offsetof(struct oz_slot, message) == 40 &&
+	       sizeof(struct oz_queue) == 128 + 192 * OZ_PORT_DEPTH, "one layout in both widths");
+
+struct oz_port {
+	struct oz_zone *zone;
+	struct oz_queue *queue;
+	oz_handle handle;		/* of @queue, which stays pinned */
+	struct oz_port *next;
+	_Atomic int32_t caller_cpu;
+	_Atomic uint32_t link_number;	/* 0 unless it carries linked calls */
+	char name[OBJZONE_NAME_SIZE];
+};
+
+/* A call's number is a count of the slot's uses, the slot's number, and three zeros. */
+#define OZ_ID_SLOT	(OZ_STATE_MASK + 1)
+#define OZ_ID_USE	(OZ_ID_SLOT * OZ_PORT_DEPTH)
+
+static inline struct oz_slot *oz_slot_of(const struct oz_port *port, uint32_t call)
+{
+	return &port->queue->slots[call % OZ_ID_USE / OZ_ID_SLOT];
+}
+
+/* An id is the number below the port's handle, so that no other port takes it. */
+static inline oz_call_id oz_call_id_of(const struct oz_port *port, uint32_t call)
+{
+	return (uint64_t)port->handle << 32 | call;
+}
+
+static inline uint32_t oz_call_number(const struct oz_port *port, oz_call_id id)
+{
+	return id == oz_call_id_of(port, (uint32_t)id) ? (uint32_t)id : 0;
+}
+
+static inline uint64_t oz_claim(uint32_t client, uint32_t call, enum oz_slot_state state)
+{
+	return (uint64_t)client << 32 | call | state;
+}
+
+static inline uint32_t oz_claim_client(uint64_t claim)
+{
+	return (uint32_t)(claim >> 32);
+}
+
+static inline uint32_t oz_claim_call(uint64_t claim)
+{
+	return (uint32_t)claim & ~OZ_STATE_MASK;
+}
+
+static inline enum oz_slot_state oz_claim_state(uint64_t claim)
+{
+	return (enum oz_slot_state)(claim & OZ_STATE_MASK);
+}
+
+/* Change the state alone, unless the claim is no longer @seen. */
+static inline bool oz_slot_move(struct oz_slot *slot, uint64_t seen, enum oz_slot_state state)
+{
+	return atomic_compare_exchange_strong(&slot->claim.whole, &seen,
+					      (seen & ~(uint64_t)OZ_STATE_MASK) | state);
+}
+
+static inline bool oz_queue_has_calls(const struct oz_queue *queue)
+{
+	for (int i = 0; i < OZ_POSTED_WORDS; i++) {
+		if (queue->posted[i])
+			return true;
+	}
+	return false;
+}
+
+/* call.c */
+int oz_call_until(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
+		  struct oz_waiter *waiter, uint32_t highest_op);
+oz_call_id oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
+			 uint32_t highest_op);
+bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim);
+
+/* message.c */
+int oz_message_check(struct oz_port *port, const struct oz_message *message, uint32_t highest_op,
+		     oz_ref *gift);
+int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
+		   oz_ref gift, uint32_t receiver);
+void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t sender);
+void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
+			struct oz_pin *pin);
+
+/* port.c */
+int oz_port_fail(const struct oz_port *port, int error, const char *action);
+bool oz_slot_seize(struct oz_port *port, struct oz_slot *slot, uint64_t seen);
+void oz_slot_release(struct oz_port *port, struct oz_slot *slot);
+void oz_port_reap(struct oz_port *port);
+
+/* serve.c */
+void oz_port_arm_bell(struct oz_port *port);
+void oz_port_announce(struct oz_port *port, uint32_t server);
+
+#endif /* OZ_PORT_H */

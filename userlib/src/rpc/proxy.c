@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The stamp is a sequence lock that readers never spin on. An odd one is just dirty:
+ * the reader calls the host, which waits for the writer's mutex or inherits it.
+ */
+#include <objzone/proxy.h>
+
+#include "rpc/private.h"
+
+extern inline void oz_proxy_mark(struct oz_proxy *proxy);
+extern inline int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size);
+extern inline int oz_proxy_read(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
+				size_t size, int timeout_ms);
+
+_Static_assert(sizeof(struct oz_proxy) == 16, "the data that follows is aligned for any field");
+
+/* More handles than this go in an object, which ends with a 0. */
+#define INLINE_HANDLES (OZ_MESSAGE_DATA / sizeof(oz_handle))
+
+static uint32_t load(const uint32_t *counter)
+{
+	return __atomic_load_n(counter, __ATOMIC_ACQUIRE);
+}
+
+/* Returns 1, 0, or -1 on failure. */
+static int is_dirty(struct oz_zone *zone, oz_handle handle)
+{
+	OZ_SCOPED_PIN(pin);
+	const struct oz_proxy *proxy = oz_pin(zone, handle, sizeof(*proxy), &pin);
+
+	if (proxy && !((uintptr_t)proxy % sizeof(uint32_t)))
+		return load(&proxy->stamp) != load(&proxy->changes);
+	if (!proxy && errno != ERANGE)
+		return -1;
+	return oz_fail(EINVAL, "cannot refresh proxy %#x: that is not an aligned place in this zone", handle);
+}
+
+static struct oz_proxy *proxy_at(struct oz_zone *zone, oz_handle handle)
+{
+	struct oz_proxy *proxy = oz_ptr(zone, handle);
+
+	return oz_maps_words(zone, proxy, sizeof(*proxy)) ? proxy : NULL;
+}
+
+/* The reply's op is OZ_OP_REFRESH, and its data an errno and the proxy that gave it. */
+struct outcome {
+	int32_t error;
+	oz_handle proxy;
+};
+
+static int ask_host(struct oz_port *port, struct oz_message *message, struct oz_waiter *waiter)
+{
+	struct outcome outcome;
+
+	if (oz_call_until(port, message, message, waiter, OZ_OP_REFRESH))
+		return -1;
+	if (message->op != OZ_OP_REFRESH || message->size != sizeof(outcome))
+		return oz_fail(EPROTO,
+			       "the server of port '%s' does not refresh proxies: it must pass OZ_OP_REFRESH to oz_proxy_answer()",
+			       port->name);
+	memcpy(&outcome, message->data, sizeof(outcome));
+	if (outcome.error)
+		return oz_fail(outcome.error, "the server of port '%s' could not refresh proxy %#x: %s",
+			       port->name, outcome.proxy, strerror(outcome.error));
+	return 0;
+}
+
+int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy, size_t size,
+		   int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	oz_handle handle = oz_handle_of(port->zone, proxy);
+
+	if (size > port->zone->size - sizeof(*proxy) ||
+	    !oz_holds_words(port->zone, proxy, sizeof(*proxy) + size))
+		return oz_fail(EINVAL,
+			       "cannot read a proxy of %zu bytes at %p: that is not an aligned range in this zone",
+			       size, (const void *)proxy);
+
+	for (;;) {
+		struct oz_message message = { .op = OZ_OP_REFRESH, .size = sizeof(handle) };
+		uint32_t stamp;
+
+		memcpy(message.data, &handle, sizeof(handle));
+		if (ask_host(port, &message, &waiter))
+			return -1;
+
+		/* It may be dirty again, but it has all that was marked before this call. */
+		stamp = load(&proxy->stamp);
+		memcpy(copy, proxy + 1, size);
+		atomic_thread_fence(memory_order_acquire);
+		if (!(stamp & 1) && load(&proxy->stamp) == stamp)
+			return 0;
+		if (oz_waiter_is_late(&waiter))
+			return oz_port_fail(port, ETIMEDOUT, "read a proxy through");
+	}
+}
+
+/* Make a request for those of @proxies that are dirty. */
+static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t count,
+		      struct oz_message *message)
+{
+	unsigned char *list = message->data;
+	size_t dirty = 0, listed = 0;
+	OZ_SCOPED_PIN(pin);
+
+	for (size_t i = 0; i < count; i++) {
+		int ret = is_dirty(zone, proxies[i]);
+
+		if (ret < 0)
+			return -1;
+		dirty += (size_t)ret;
+	}
+	if (!dirty)
+		return 0;
+
+	/* More may become dirty meanwhile, and must not crowd out any that was before. */
+	if (count > INLINE_HANDLES) {
+		list = oz_message_attach(zone, message, (count + 1) * sizeof(oz_handle), &pin);
+		if (!list)
+			return -1;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (is_dirty(zone, proxies[i]))
+			memcpy(list + listed++ * sizeof(oz_handle), &proxies[i], sizeof(oz_handle));
+	}
+	if (message->object)
+		memset(list + listed * sizeof(oz_handle), 0, sizeof(oz_handle));
+	else
+		message->size = (uint32_t)(listed * sizeof(oz_handle));
+	return 0;
+}
+
+int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_message request = { .op = OZ_OP_REFRESH };
+
+	if (list_dirty(port->zone, proxies, count, &request))
+		return -1;
+	return request.size || request.object ? ask_host(port, &request, &waiter) : 0;
+}
+
+oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
+{
+	struct oz_message request = { .op = OZ_OP_REFRESH };
+	oz_call_id call;
+
+	if (list_dirty(port->zone, proxies, count, &request))
+		return 0;
+	call = oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH);
+	if (!call && request.object)
+		oz_object_discard(port->zone, request.object);
+	return call;
+}
+
+/* Returns an errno. */
+static int refresh(struct oz_zone *zone, struct oz_proxy *proxy,
+		   int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+{
+	uint32_t changes;
+	int error = 0;
+
+	if (!proxy)
+		return EINVAL;
+	if (oz_mutex_lock(zone, &proxy->writer, -1) < 0)
+		return errno;
+
+	/* Read before the state is, so that a change during the fill leaves it dirty. */
+	changes = load(&proxy->changes) & ~1U;
+	if (load(&proxy->stamp) != changes) {
+		__atomic_store_n(&proxy->stamp, changes - 1, __ATOMIC_RELAXED);
+		atomic_thread_fence(memory_order_release);
+		errno = 0;
+		if (fill(proxy, arg))
+			error = errno ?: ECANCELED;
+		else
+			__atomic_store_n(&proxy->stamp, changes, __ATOMIC_RELEASE);
+	}
+	oz_mutex_unlock(zone, &proxy->writer);
+	return error;
+}
+
+int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
+		    int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+{
+	struct oz_message reply = { .op = OZ_OP_REFRESH, .size = sizeof(struct outcome) };
+	const unsigned char *list = request->data;
+	struct objzone_block block = { .size = request->size };
+	struct oz_zone *zone = port->zone;
+	struct outcome outcome = { 0 };
+
+	if (request->op != OZ_OP_REFRESH)
+		return oz_fail(EINVAL, "oz_proxy_answer() takes only OZ_OP_REFRESH, not op %u",
+			       request->op);
+	if (request->object) {
+		outcome.error = -oz_object_read(zone, request->object, &block);
+		list = oz_ptr(zone, request->object);
+	}
+	/* A proxy's length is not known here, so it cannot be pinned. */
+	if (zone->view)
+		outcome.error = ENOTSUP;
+
+	for (uint32_t i = 0; !outcome.error && i < block.size / sizeof(oz_handle); i++) {
+		memcpy(&outcome.proxy, list + i * sizeof(oz_handle), sizeof(oz_handle));
+		if (!outcome.proxy)
+			break;
+		outcome.error = refresh(zone, proxy_at(zone, outcome.proxy), fill, arg);
+	}
+	if (block.owner == zone->client)
+		oz_ref_free(zone, oz_ref_to(&block));
+
+	memcpy(reply.data, &outcome, sizeof(outcome));
+	if (oz_call_reply(port, call, &reply))
+		return -1;
+	return zone->view ? oz_fail(ENOTSUP, "refreshing proxies needs the whole zone mapped, and this is a view") : 0;
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+/* The server's side of a port. At most one of its threads spins, and the others sleep. */
+#include <sched.h>
+
+#include "rpc/private.h"
+
+/* Ask for a peer event at the next call. The value changes even if it was armed. */
+void oz_port_arm_bell(struct oz_port *port)
+{
+	port->queue->bell = (port->queue->bell | 1) + 2;
+}
+
+static void wake_a_thread(struct oz_port *port, uint32_t server)
+{
+	/* A spinner that takes a call comes here for those that it leaves. */
+	if (port->queue->spinner != server)
+		oz_gate_open(port->zone, &port->queue->work, 1);
+}
+
+/* In a caller: a call has been posted. */
+void oz_port_announce(struct oz_port *port, uint32_t server)
+{
+	uint32_t bell = port->queue->bell;
+
+	wake_a_thread(port, server);
+	/* Disarmed after the ring, so that a caller who is stopped here silences nobody. */
+	if (unlikely(bell & 1) && port->queue->server == server &&
+	    !oz_device_call(port->zone, OBJZONE_IOC_RING, &server))
+		atomic_compare_exchange_strong(&port->queue->bell, &bell, bell + 1);
+}
+
+int oz_port_serve(struct oz_port *port)
+{
+	struct oz_zone *zone = port->zone;
+	uint64_t tenure = port->queue->tenure;
+
+	if (oz_enrol(zone, "serve a port"))
+		return -1;
+	while ((uint32_t)tenure != zone->client) {
+		if (oz_client_is_alive(zone, (uint32_t)tenure))
+			return oz_port_fail(port, EADDRINUSE, "serve");
+		if (atomic_compare_exchange_strong(&port->queue->tenure, &tenure,
+						   (tenure | UINT32_MAX) + 1 + zone->client))
+			break;
+	}
+	/* The dispatch that follows arms the bell. */
+	if (zone->peers.is_polled)
+		oz_device_call(zone, OBJZONE_IOC_RING, &zone->client);
+	return 0;
+}
+
+int oz_port_stop(struct oz_port *port)
+{
+	struct oz_queue *queue = port->queue;
+	struct oz_zone *zone = port->zone;
+	uint64_t tenure = queue->tenure;
+
+	if (oz_enrol(zone, "stop a port"))
+		return -1;
+	if ((uint32_t)tenure != zone->client ||
+	    !atomic_compare_exchange_strong(&queue->tenure, &tenure, tenure - zone->client))
+		return oz_port_fail(port, ESHUTDOWN, "stop");
+
+	oz_gate_open(zone, &queue->work, OZ_WAKE_ALL);
+	oz_gate_open(zone, &queue->room, OZ_WAKE_ALL);
+	for (struct oz_slot *slot = queue->slots; slot < queue->slots + OZ_PORT_DEPTH; slot++) {
+		uint64_t claim = slot->claim.whole;
+		uint32_t caller = oz_claim_client(claim);
+
+		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
+		if (oz_claim_state(claim) == OZ_POSTED && slot->rings)
+			oz_device_call(zone, OBJZONE_IOC_RING, &caller);
+	}
+	return 0;
+}
+
+/* The slot that was posted first, or -1 if there is none. */
+static int find_oldest(struct oz_queue *queue, uint32_t *ticket)
+{
+	for (;;) {
+		uint32_t now = queue->tickets, greatest_age = 0;
+		bool any_newer = false;
+		int oldest = -1;
+
+		for (int word = 0; word < OZ_POSTED_WORDS; word++) {
+			for (uint32_t bits = queue->posted[word]; bits; bits &= bits - 1) {
+				int index = 32 * word + __builtin_ctz(bits);
+				uint32_t age = now - queue->slots[index].ticket;
+
+				/* One that came during this search may follow one that it missed. */
+				if (-age < queue->tickets - now) {
+					any_newer = true;
+				} else if (age >= greatest_age) {
+					greatest_age = age;
+					oldest = index;
+				}
+			}
+		}
+		*ticket = now - greatest_age;
+		if (oldest >= 0 || !any_newer)
+			return oldest;
+	}
+}
+
+static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, int32_t *caller_cpu)
+{
+	struct oz_queue *queue = port->queue;
+	uint64_t tenure;
+	uint32_t ticket;
+	int index;
+
+	while ((uint32_t)(tenure = queue->tenure) == port->zone->client &&
+	       (index = find_oldest(queue, &ticket)) >= 0) {
+		struct oz_slot *slot = &queue->slots[index];
+		uint32_t bit = 1U << index % 32;
+		uint64_t claim;
+
+		/* The bit first: the slot may be withdrawn and posted again at any time. */
+		queue->posted[index / 32] &= ~bit;
+		claim = slot->claim.whole;
+		if (oz_claim_state(claim) != OZ_POSTED)
+			continue;
+		if (slot->tenure != tenure) {
+			uint64_t successor = queue->tenure;
+
+			/* Another server has taken over since this thread last looked. */
+			if (slot->tenure == successor) {
+				queue->posted[index / 32] |= bit;
+				oz_port_announce(port, (uint32_t)successor);
+			}
+			continue;
+		}
+		/* It holds a later call by now, which must wait its turn. */
+		if (slot->ticket != ticket) {
+			queue->posted[index / 32] |= bit;
+			continue;
+		}
+		*caller_cpu = slot->cpu;
+		if (oz_slot_move(slot, claim, OZ_RUNNING)) {
+			oz_message_take(slot, request, oz_claim_client(claim));
+			return oz_claim_call(claim);
+		}
+	}
+	return 0;
+}
+
+static void spin_for_call(struct oz_port *port)
+{
+	struct oz_queue *queue = port->queue;
+	uint32_t server = port->zone->client;
+	uint32_t spinner = queue->spinner;
+	int32_t cpu = sched_getcpu();
+
+	atomic_store_explicit(&queue->cpu, cpu, memory_order_relaxed);
+	/* The last caller cannot run while this thread has its CPU. */
+	if (atomic_load_explicit(&port->caller_cpu, memory_order_relaxed) == cpu ||
+	    spinner == server || !atomic_compare_exchange_strong(&queue->spinner, &spinner, server))
+		return;
+	for (int spins = OZ_CALL_SPINS; spins && !oz_queue_has_calls(queue); spins--)
+		oz_relax();
+	atomic_compare_exchange_strong(&queue->spinner, &server, 0);
+}
+
+oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_queue *queue = port->queue;
+	uint32_t armed = 0;
+	int ret = 0;
+
+	if (oz_enrol(port->zone, "receive a call"))
+		return 0;
+	if (timeout_ms && queue->server == port->zone->client)
+		spin_for_call(port);
+
+	while (!ret) {
+		int32_t caller_cpu;
+		uint32_t call;
+
+		oz_waiter_look(&waiter);
+		oz_port_reap(port);
+		call = take_oldest(port, request, &caller_cpu);
+		if (call) {
+			atomic_store_explicit(&port->caller_cpu, caller_cpu, memory_order_relaxed);
+			if (oz_queue_has_calls(queue))
+				wake_a_thread(port, port->zone->client);
+			return oz_call_id_of(port, call);
+		}
+
+		if (queue->server != port->zone->client) {
+			ret = -ESHUTDOWN;
+		} else if (!armed && timeout_ms) {
+			armed = oz_gate_arm(&queue->work);
+		} else {
+			ret = oz_waiter_sleep(&waiter, &queue->work, armed);
+			armed = 0;
+		}
+	}
+	oz_port_fail(port, -ret, "receive a call from");
+	return 0;
+}
+
+int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply)
+{
+	static const struct oz_message empty;
+	uint32_t number = oz_call_number(port, call);
+	struct oz_slot *slot = oz_slot_of(port, number);
+	struct oz_zone *zone = port->zone;
+	uint64_t claim = slot->claim.whole;
+	uint32_t caller = oz_claim_client(claim);
+	bool rings = slot->rings;
+	oz_ref gift;
+	int ret;
+
+	if (oz_enrol(zone, "answer a call") || oz_message_check(port, reply ?: &empty, UINT32_MAX, &gift))
+		return -1;
+	if (oz_claim_call(claim) != number || slot->server != zone->client ||
+	    (oz_claim_state(claim) != OZ_RUNNING && oz_claim_state(claim) != OZ_ABANDONED))
+		return oz_port_fail(port, ENOENT, "answer a call to");
+
+	ret = oz_message_put(port, slot, reply ?: &empty, gift, caller);
+	if (ret && ret != -ESRCH)
+		return oz_port_fail(port, -ret, "answer a call to");
+	if (!ret && oz_client_is_alive(zone, caller) &&
+	    oz_slot_move(slot, oz_claim(caller, number, OZ_RUNNING), OZ_ANSWERED)) {
+		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
+		if (rings)
+			oz_device_call(zone, OBJZONE_IOC_RING, &caller);
+		return 0;
+	}
+
+	oz_ref_discard(zone, gift);
+	slot->claim.whole = oz_claim(zone->client, number, OZ_HELD);
+	oz_slot_release(port, slot);
+	return oz_port_fail(port, EPIPE, "answer a call to");
+}

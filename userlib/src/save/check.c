@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+/* Counting, checking and repairing a whole zone. */
+#include <stdio.h>
+
+#include "type/registry.h"
+
+static bool is_damaged(const struct objzone_block *block)
+{
+	return block->status == OBJZONE_BLOCK_DAMAGED || block->status == OBJZONE_BLOCK_ORPHAN;
+}
+
+static int count_block(const struct objzone_block *block, void *arg)
+{
+	struct oz_stat *stat = arg;
+
+	if (is_damaged(block)) {
+		stat->damaged_bytes += block->length;
+	} else if (block->status == OBJZONE_BLOCK_CACHED) {
+		stat->cached_bytes += block->length;
+	} else {
+		stat->objects += block->type < OZ_TYPE_LIBRARY;
+		stat->object_bytes += block->type < OZ_TYPE_LIBRARY ? block->size : 0;
+		stat->used_bytes += block->length;
+	}
+	return 0;
+}
+
+int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
+{
+	struct objzone_stat blocks;
+	struct objzone_info info;
+	struct oz_stat result;
+	int ret;
+
+	ret = oz_device_call(zone, OBJZONE_IOC_STAT, &blocks);
+	if (!ret)
+		ret = oz_device_call(zone, OBJZONE_IOC_INFO, &info);
+	if (ret)
+		return oz_fail_call(zone, -ret, "read the zone's statistics");
+
+	result = (struct oz_stat){
+		.size = blocks.size,
+		.free_bytes = blocks.size - blocks.block_bytes,
+		.free_blocks = blocks.free_blocks,
+		.largest_free = blocks.largest_free,
+		.high_water = blocks.high_water,
+		.resident_bytes = blocks.resident_bytes,
+		.metadata_bytes = blocks.metadata_bytes,
+		.clients = info.zone.clients,
+	};
+	if (oz_walk(zone, count_block, &result))
+		return -1;
+	*stat = result;
+	return 0;
+}
+
+struct damage {
+	struct objzone_block first;
+	struct objzone_block below;
+	uint32_t count;
+};
+
+static int find_damage(const struct objzone_block *block, void *arg)
+{
+	struct damage *damage = arg;
+
+	if (is_damaged(block) && !damage->count++)
+		damage->first = *block;
+	if (!damage->count)
+		damage->below = *block;
+	return 0;
+}
+
+int oz_check(struct oz_zone *zone)
+{
+	char neighbour[128] = "it has no lower neighbour";
+	struct damage damage = { .count = 0 };
+
+	if (oz_walk(zone, find_damage, &damage))
+		return -1;
+	if (!damage.count)
+		return 0;
+
+	if (damage.below.status == OBJZONE_BLOCK_LIVE)
+		snprintf(neighbour, sizeof(neighbour),
+			 "its lower neighbour, object %#x of %u bytes, may have overrun",
+			 damage.below.handle, damage.below.size);
+	else if (damage.below.status == OBJZONE_BLOCK_CACHED)
+		snprintf(neighbour, sizeof(neighbour),
+			 "its lower neighbour, object %#x, has been freed and may have overrun",
+			 damage.below.handle);
+
+	return oz_fail(EUCLEAN,
+		       "the header of object %#x %s; %s; damaged blocks in all: %u, which oz_repair() releases",
+		       damage.first.handle,
+		       damage.first.status == OBJZONE_BLOCK_ORPHAN ?
+				"names an owner that is not a client" : "has been overwritten",
+		       neighbour, damage.count);
+}
+
+struct repair {
+	struct oz_zone *zone;
+	int released;
+};
+
+static int repair_block(const struct objzone_block *block, void *arg)
+{
+	struct repair *repair = arg;
+	oz_handle handle = block->handle;
+	int ret;
+
+	if (!is_damaged(block))
+		return 0;
+
+	ret = oz_device_call(repair->zone, OBJZONE_IOC_REPAIR, &handle);
+	repair->released += !ret;
+	/* Another repair may have come first. */
+	if (!ret || ret == -ENOENT || ret == -EINVAL || ret == -EBUSY)
+		return 0;
+	return oz_fail_object(repair->zone, -ret, "repair", handle);
+}
+
+int oz_repair(struct oz_zone *zone)
+{
+	struct repair repair = { .zone = zone };
+
+	return oz_walk(zone, repair_block, &repair) || oz_logs_mend(zone) ? -1 : repair.released;
+}

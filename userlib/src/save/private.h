@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* The save format, and the stream that carries it. See Documentation/format.rst. */
+#ifndef OZ_FORMAT_H
+#define OZ_FORMAT_H
+
+#include <objzone/save.h>
+
+#include "heap/header.h"
+
+#define OZ_SAVE_MAGIC	"\x89OZS\r\n\x1a\n"
+#define OZ_SAVE_VERSION	1U
+#define OZ_FRAME_BYTES	0x10000U
+
+/* The same in every version. */
+struct oz_save_signature {
+	char magic[8];
+	uint32_t version;
+	uint32_t crc;
+};
+
+struct oz_save_summary {
+	uint64_t body_bytes;
+	uint32_t zone_size;
+	uint32_t objects;
+	uint32_t names;
+	uint32_t last_client;
+	uint32_t last_serial;
+	uint32_t crc;
+};
+
+/* Its payload follows. */
+struct oz_save_object {
+	uint32_t handle;
+	uint32_t size;
+	uint32_t serial;
+	uint16_t type;
+	uint16_t slack;		/* granules beyond the shortest block */
+};
+
+/* Its text follows. */
+struct oz_save_name {
+	uint32_t handle;
+	uint8_t space;
+	uint8_t length;
+} __attribute__((packed));
+
+_Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_summary) == 32 &&
+	       sizeof(struct oz_save_object) == 16 && sizeof(struct oz_save_name) == 6, "no padding");
+
+/**
+ * struct oz_stream - a save's body, which goes in frames that each end with a CRC
+ * @fd: the file
+ * @label: how messages begin, such as "cannot load 'a.ozs'"
+ * @total: the length of the body
+ * @done: the bytes of it that have been written to, or read from, the file
+ * @crc: of the summary and of those bytes, so that frames cannot be swapped
+ * @at: the position in @frame
+ * @end: when reading, the length of @frame
+ * @frame: the current one, and room for its CRC
+ */
+struct oz_stream {
+	int fd;
+	char *label;
+	uint64_t total;
+	uint64_t done;
+	uint32_t crc;
+	uint32_t at;
+	uint32_t end;
+	unsigned char frame[OZ_FRAME_BYTES + sizeof(uint32_t)];
+};
+
+/* stream.c */
+struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path);
+void oz_stream_destroy(struct oz_stream *stream);
+int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause) __attribute__((cold));
+int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary);
+int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size);
+int oz_stream_flush(struct oz_stream *stream);
+int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary);
+int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size);
+
+/* image.c */
+struct oz_zone *oz_image_create(const struct oz_save_summary *summary);
+int oz_image_seal(struct oz_zone *zone);
+
+#endif /* OZ_FORMAT_H */

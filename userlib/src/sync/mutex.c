@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A mutex's word is its holder's client id, so taking it and saying who has it are
+ * one write. Ids are never reused, so one that is no client's is a dead holder's.
+ */
+#include <objzone/sync.h>
+
+#include "sync/private.h"
+
+/* Someone may be asleep on the word. */
+#define CONTENDED 0x80000000U
+
+/* An event's word counts its changes in steps of this, above a bit for sleepers. */
+#define EVENT_SET	2U
+#define EVENT_AWAITED	1U
+
+/* About as long as a short critical section. */
+#define LOCK_SPINS 100
+
+_Static_assert(sizeof(struct oz_mutex) == 4 && sizeof(struct oz_cond) == 8 &&
+	       sizeof(struct oz_event) == 4, "one layout in both widths");
+
+static _Atomic uint32_t *shared(uint32_t *word)
+{
+	return (_Atomic uint32_t *)word;
+}
+
+static int check(struct oz_zone *zone, const void *address, size_t size, const char *action)
+{
+	if (unlikely(!oz_holds_words(zone, address, size)))
+		return oz_fail(EINVAL, "cannot %s at %p: that is not an aligned address in this zone",
+			       action, address);
+	return oz_enrol(zone, action);
+}
+
+static int result(struct oz_zone *zone, int ret, const char *action)
+{
+	if (ret == -ETIMEDOUT)
+		return oz_fail(ETIMEDOUT, "cannot %s: the time ran out", action);
+	return ret ? oz_fail_call(zone, -ret, action) : 0;
+}
+
+static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
+{
+	return atomic_compare_exchange_strong_explicit(word, &from, to, memory_order_acq_rel,
+						       memory_order_relaxed);
+}
+
+static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz_mutex *mutex,
+						 int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
+	_Atomic uint32_t *word = shared(&mutex->word);
+	uint32_t ours = zone->client;
+
+	if (check(zone, mutex, sizeof(*mutex), "lock a mutex"))
+		return -1;
+	for (int spins = timeout_ms ? LOCK_SPINS : 0; spins && *word && !(*word & CONTENDED); spins--)
+		oz_relax();
+
+	for (;;) {
+		uint32_t seen = *word, holder = seen & ~CONTENDED;
+		int ret;
+
+		oz_waiter_look(&waiter);
+		if (!oz_client_is_alive(zone, holder)) {
+			if (swap(word, seen, ours | (seen & CONTENDED)))
+				return holder > zone->anchor->last_saved ? OZ_HOLDER_DIED : 0;
+			continue;
+		}
+		if (timeout_ms && !swap(word, seen, seen | CONTENDED))
+			continue;
+
+		ret = oz_waiter_nap(&waiter, word, seen | CONTENDED);
+		if (ret == -ETIMEDOUT)
+			return oz_fail(ETIMEDOUT, "cannot lock the mutex at %#x in time: client %u holds it%s",
+				       oz_handle_of(zone, mutex), holder,
+				       holder == zone->client ? ", which is this one" : "");
+		if (ret)
+			return oz_fail_call(zone, -ret, "lock a mutex");
+		/* An unlock wakes only one sleeper, who now answers for the others. */
+		ours |= CONTENDED;
+	}
+}
+
+int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
+{
+	uint32_t ours = atomic_load_explicit(&zone->enrolled, memory_order_relaxed);
+
+	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
+		   swap(shared(&mutex->word), 0, ours)))
+		return 0;
+	return lock_slowly(zone, mutex, timeout_ms);
+}
+
+static __attribute__((noinline)) int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
+{
+	_Atomic uint32_t *word = shared(&mutex->word);
+
+	if (check(zone, mutex, sizeof(*mutex), "unlock a mutex"))
+		return -1;
+	if (swap(word, zone->client, 0))
+		return 0;
+	if (!swap(word, zone->client | CONTENDED, 0))
+		return oz_fail(EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
+			       oz_handle_of(zone, mutex));
+	return result(zone, oz_wake(zone, word, 1, 0), "wake a mutex's waiter");
+}
+
+int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
+{
+	uint32_t ours = atomic_load_explicit(&zone->enrolled, memory_order_relaxed);
+
+	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
+		   swap(shared(&mutex->word), ours, 0)))
+		return 0;
+	return unlock_slowly(zone, mutex);
+}
+
+int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex, int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
+	uint32_t armed;
+	int slept;
+
+	if (check(zone, cond, sizeof(*cond), "wait for a condition"))
+		return -1;
+	/* The caller has tested its predicate since the last wait, but not since this look. */
+	waiter.departures = atomic_exchange(shared(&cond->departures), oz_departures(zone));
+	armed = oz_gate_arm(shared(&cond->gate));
+	if (oz_mutex_unlock(zone, mutex))
+		return -1;
+
+	slept = oz_waiter_sleep(&waiter, shared(&cond->gate), armed);
+	return oz_mutex_lock(zone, mutex, -1) ?: result(zone, slept, "wait for a condition");
+}
+
+static int signal_cond(struct oz_zone *zone, struct oz_cond *cond, uint32_t count)
+{
+	return check(zone, cond, sizeof(*cond), "signal a condition") ?:
+	       result(zone, oz_gate_open(zone, shared(&cond->gate), count), "signal a condition");
+}
+
+int oz_cond_signal(struct oz_zone *zone, struct oz_cond *cond)
+{
+	return signal_cond(zone, cond, 1);
+}
+
+int oz_cond_broadcast(struct oz_zone *zone, struct oz_cond *cond)
+{
+	return signal_cond(zone, cond, OZ_WAKE_ALL);
+}
+
+int oz_event_set(struct oz_zone *zone, struct oz_event *event)
+{
+	uint32_t seen;
+
+	if (check(zone, event, sizeof(*event), "set an event"))
+		return -1;
+	/* This is the only write, as a waiter may free the event at once. */
+	do {
+		seen = *shared(&event->word);
+	} while (!swap(shared(&event->word), seen, (seen | EVENT_SET) & ~EVENT_AWAITED));
+
+	if (!(seen & EVENT_AWAITED))
+		return 0;
+	return result(zone, oz_wake(zone, shared(&event->word), OZ_WAKE_ALL, 0), "set an event");
+}
+
+int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
+{
+	uint32_t seen;
+
+	if (check(zone, event, sizeof(*event), "clear an event"))
+		return -1;
+	seen = *shared(&event->word);
+	/* If the swap fails, another has cleared it meanwhile. */
+	if (seen & EVENT_SET)
+		swap(shared(&event->word), seen, seen + EVENT_SET);
+	return 0;
+}
+
+int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
+	_Atomic uint32_t *word = shared(&event->word);
+	uint32_t awaited;
+	int ret;
+
+	if (check(zone, event, sizeof(*event), "wait for an event"))
+		return -1;
+	awaited = *word | EVENT_AWAITED;
+	if (awaited & EVENT_SET)
+		return 0;
+	if (timeout_ms)
+		swap(word, awaited & ~EVENT_AWAITED, awaited);
+
+	do {
+		oz_waiter_look(&waiter);
+		if ((*word | EVENT_AWAITED) != awaited)
+			return 0;
+		ret = oz_waiter_sleep(&waiter, word, awaited);
+	} while (!ret);
+	return result(zone, ret, "wait for an event");
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* Registering types, looking them up, and allocating and visiting objects by type. */
+#include <stdlib.h>
+
+#include "type/private.h"
+
+static const struct oz_layout *layout_of(struct oz_zone *zone, oz_type type)
+{
+	return oz_log_get(zone, &zone->types, type);
+}
+
+oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
+			 const struct oz_field *fields, size_t count)
+{
+	const struct oz_layout *theirs;
+	struct oz_layout *ours;
+	oz_type type;
+
+	if (parent && !layout_of(zone, parent))
+		return 0;
+	ours = oz_layout_create(name, size, oz_layout_known(zone, parent), fields, count);
+	if (!ours)
+		return 0;
+
+	theirs = oz_log_add(zone, &zone->types, ours);
+	type = theirs && !oz_layout_compare(theirs, ours) ? theirs->id : 0;
+	free(ours);
+	return type;
+}
+
+oz_type oz_type_find(struct oz_zone *zone, const char *name)
+{
+	char checked[OBJZONE_NAME_SIZE];
+	const struct oz_layout *layout;
+
+	layout = oz_name_copy(checked, name, "a type") ? NULL : oz_log_find(zone, &zone->types, name);
+	return layout ? layout->id : 0;
+}
+
+const struct oz_type_info *oz_type_get(struct oz_zone *zone, oz_type type)
+{
+	const struct oz_layout *layout = layout_of(zone, type);
+
+	return layout ? &layout->info : NULL;
+}
+
+const struct oz_field *oz_type_field(struct oz_zone *zone, oz_type type, const char *name)
+{
+	const struct oz_layout *layout = layout_of(zone, type);
+	const struct oz_field *field = oz_layout_field(layout, name);
+
+	if (layout && !field)
+		oz_fail(ENOENT, "type '%s' has no field '%s'", layout->info.name, name);
+	return field;
+}
+
+int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base)
+{
+	const struct oz_layout *layout = type ? layout_of(zone, type) : NULL;
+
+	while (layout && layout->id != base)
+		layout = layout->parent;
+	return layout != NULL;
+}
+
+oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags)
+{
+	const struct oz_layout *layout = oz_layout_known(zone, type);
+
+	if (unlikely(!layout))
+		layout = layout_of(zone, type);
+	return layout ? oz_alloc_typed(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type) : 0;
+}
+
+struct visitor {
+	struct oz_zone *zone;
+	oz_type type;
+	int (*visit)(oz_handle object, void *arg);
+	void *arg;
+};
+
+static int visit_object(const struct objzone_block *block, void *arg)
+{
+	const struct visitor *visitor = arg;
+	struct objzone_block now;
+
+	if (block->status != OBJZONE_BLOCK_LIVE || block->type >= OZ_TYPE_LIBRARY ||
+	    (visitor->type && !oz_type_extends(visitor->zone, block->type, visitor->type)))
+		return 0;
+	/* Blocks are listed in batches, and an earlier visit may have freed this one. */
+	if (oz_ref_read(visitor->zone, oz_ref_to(block), &now))
+		return 0;
+	return visitor->visit(block->handle, visitor->arg);
+}
+
+int oz_object_foreach(struct oz_zone *zone, oz_type type, int (*visit)(oz_handle object, void *arg),
+		      void *arg)
+{
+	if (type && (!layout_of(zone, type) || oz_log_update(zone, &zone->types)))
+		return -1;
+	return oz_walk(zone, visit_object, &(struct visitor){ zone, type, visit, arg });
+}
