@@ -13,20 +13,24 @@ FUZZ_SECONDS ?= 60
 # The examples that the README and the manual show, as files.
 MANUAL := $(BUILD)/manual/.complete
 
-TESTS ?= $(patsubst selftests/%_test,%,$(basename $(wildcard selftests/*_test.*)))
-TEST_GEN_PROGS := $(call both,$(TESTS:%=selftests/%_test))
-TEST_GEN_FILES := $(EXAMPLES) $(call both,$(addprefix selftests/,embedded.so plugin.so static_plugin.so)) \
-	$(DEMO_FILES_lua) script_test.lua tap.sh saves/v1.ozs saves/v1-layers.ozs \
+GUEST_TESTS := $(filter-out selftests/host/% selftests/install/%,$(basename $(wildcard selftests/*/*_test.*)))
+# TESTS names programs, folders or both.
+tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error there is no test '$(1)'))
+CHOSEN_TESTS := $(if $(TESTS),$(sort $(foreach name,$(TESTS),$(call tests_named,$(name)))),$(GUEST_TESTS))
+TEST_GEN_PROGS := $(call both,$(CHOSEN_TESTS))
+TEST_GEN_FILES := $(EXAMPLES) \
+	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
+	$(DEMO_FILES_lua) lua/script_test.lua lib/tap.sh saves/v1.ozs saves/v1-layers.ozs \
 	manual $(call both,$(addprefix manual/,hello spawn strike vm))
-DEBUG_PROGS := $(call both,selftests/debug/fault_test selftests/debug/swap_test)
-FUZZ_PROGS := $(call both,selftests/debug/ioctl_fuzz)
-LEAK_TEST := debug/leak_test.sh
-STORMS := $(basename $(wildcard selftests/*storm_test.c))
-SOAK_PROGS := $(call both,selftests/step_test selftests/split_step_test) $(STORMS:%=x86_64/%)
+DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
+FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
+LEAK_TEST := kernel/debug/leak_test.sh
+STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
+SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test) $(STORMS:%=x86_64/%)
 HOST_PROGS := $(call both,host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
-HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests
+HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 HOST_FLAGS := -Iselftests/host/shim -Ikmod $(SANITIZE)
 
@@ -40,7 +44,7 @@ $(BUILD)/%.lua: selftests/%.lua
 $(BUILD)/%.ozs: selftests/%.ozs
 	$(call quiet,CP) cp $< $@
 
-$(MANUAL): selftests/extract.awk README.md $(wildcard Documentation/*.rst)
+$(MANUAL): selftests/examples/extract.awk README.md $(wildcard Documentation/*.rst)
 	$(call quiet,GEN) rm -f $(@D)/* && awk -v out=$(@D) -f $^ && touch $@
 $(BUILD)/manual: $(MANUAL) ;
 
@@ -48,38 +52,38 @@ define selftest_rules
 $(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
 	$$(call quiet,CC) $(CC) $$(arch_flags) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS)
-$(1)/obj/selftests/manual_test.o: CPPFLAGS += -I$(BUILD)
-$(1)/obj/selftests/manual_test.o: $(MANUAL)
+$(1)/obj/selftests/examples/manual_test.o: CPPFLAGS += -I$(BUILD)
+$(1)/obj/selftests/examples/manual_test.o: $(MANUAL)
 
 $(1)/obj/selftests/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS)
-$(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*.c selftests/*/*.c)): | $(KSRC)
+$(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*/*.c selftests/*/*/*.c)): | $(KSRC)
 
-$(1)/selftests/%: $(1)/obj/selftests/%.o $(1)/obj/selftests/helpers.o $(1)/libobjzone.a
+$(1)/selftests/%: $(1)/obj/selftests/%.o $(1)/obj/selftests/lib/helpers.o $(1)/libobjzone.a
 	$$(link)
 
-$(1)/obj/selftests/embedded.o $(1)/obj/selftests/plugin.o: LOCAL_FLAGS := -fPIC
+$(1)/obj/selftests/zone/embedded.o $(1)/obj/selftests/link/plugin.o: LOCAL_FLAGS := -fPIC
 $(1)/selftests/%.so: private LOCAL_LIBS := -shared -Wl,--exclude-libs,ALL
-$(1)/selftests/embedded.so: private LOCAL_LIBS := -shared
-$(1)/selftests/embedded.so: $(1)/obj/selftests/embedded.o $(1)/libobjzone.a
+$(1)/selftests/zone/embedded.so: private LOCAL_LIBS := -shared
+$(1)/selftests/zone/embedded.so: $(1)/obj/selftests/zone/embedded.o $(1)/libobjzone.a
 	$$(link)
-$(1)/selftests/static_plugin.so: $(1)/obj/selftests/plugin.o $(1)/libobjzone.a
+$(1)/selftests/link/static_plugin.so: $(1)/obj/selftests/link/plugin.o $(1)/libobjzone.a
 	$$(link)
-$(1)/selftests/plugin.so: $(1)/obj/selftests/plugin.o $(1)/libobjzone.so
+$(1)/selftests/link/plugin.so: $(1)/obj/selftests/link/plugin.o $(1)/libobjzone.so
 	$$(link)
-$(1)/selftests/plugin_test: $(1)/obj/selftests/plugin_test.o $(1)/obj/selftests/helpers.o $(1)/libobjzone.so
+$(1)/selftests/link/plugin_test: $(1)/obj/selftests/link/plugin_test.o $(1)/obj/selftests/lib/helpers.o $(1)/libobjzone.so
 	$$(link)
 
-$(1)/obj/selftests/lua_test.o $(1)/obj/selftests/bench/script_bench.o: CPPFLAGS += $(call lua_flags,$(2))
-$(1)/obj/selftests/lua_test.o $(1)/obj/selftests/bench/script_bench.o: | $(LUA_ROOT)
-$(1)/selftests/lua_test $(1)/bench/script_bench: $(1)/libobjzone-lua.a
-$(1)/selftests/lua_test $(1)/bench/script_bench: private LOCAL_LIBS := $(1)/libobjzone.a \
+$(1)/obj/selftests/lua/lua_test.o $(1)/obj/selftests/bench/script_bench.o: CPPFLAGS += $(call lua_flags,$(2))
+$(1)/obj/selftests/lua/lua_test.o $(1)/obj/selftests/bench/script_bench.o: | $(LUA_ROOT)
+$(1)/selftests/lua/lua_test $(1)/bench/script_bench: $(1)/libobjzone-lua.a
+$(1)/selftests/lua/lua_test $(1)/bench/script_bench: private LOCAL_LIBS := $(1)/libobjzone.a \
 	$(LUA_ROOT)/usr/lib/$(TRIPLET_$(2))/liblua5.4.a -lm
-$(1)/selftests/script_test:
-	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) /opt/objzone/script_test.lua\n' >$$@ && \
+$(1)/selftests/lua/script_test:
+	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) /opt/objzone/lua/script_test.lua\n' >$$@ && \
 		chmod +x $$@
 
-$(1)/selftests/cxx_test: private LINKER := $(CXX)
-$(1)/selftests/cxx_test: $(1)/obj/selftests/cxx_test.o $(1)/libobjzone.so
+$(1)/selftests/abi/cxx_test: private LINKER := $(CXX)
+$(1)/selftests/abi/cxx_test: $(1)/obj/selftests/abi/cxx_test.o $(1)/libobjzone.so
 	$$(link)
 
 $(1)/obj/selftests/host/%.o $(1)/obj/kmod/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS) $(HOST_FLAGS)
@@ -113,14 +117,14 @@ $(BUILD)/x86_64/bench/%: private LOCAL_LIBS := -Wl,--no-as-needed -l:libstdc++.s
 # $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT,OTHER FILES)
 run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))'; \
 	KERNEL=$(1) $(call guest,$(sort $(2) $(4)) $(TEST_GEN_FILES)) \
-		-c 'cd /opt/objzone && SEED=$(SEED) $(3) ./tap.sh $(2)' || \
+		-c 'cd /opt/objzone && SEED=$(SEED) $(3) lib/tap.sh $(2)' || \
 		echo 'Bail out! The guest failed.';
-totals := awk -f selftests/totals.awk
+totals := awk -f selftests/lib/totals.awk
 
 test:
 	$(call prepare,vm test,$(HOST_PROGS) $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES))
-	@{ $(if $(filter file,$(origin TESTS)),echo '== host'; SEED=$(SEED) \
-		selftests/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
+	@{ $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
+		selftests/lib/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
 	   $(foreach kernel,$(TEST_KERNELS),$(call run_guest_tests,$(kernel),$(TEST_GEN_PROGS))) \
 	} | $(totals)
 
@@ -134,7 +138,7 @@ test-debug:
 test-deb:
 	$(call prepare,vm test deb deb-test,manual)
 	@+$(MAKE) deb && $(VM)/fetch.sh debian >/dev/null
-	@selftests/tap.sh selftests/install/deb_test.sh | $(totals)
+	@selftests/lib/tap.sh selftests/install/deb_test.sh | $(totals)
 
 soak:
 	$(call prepare,vm test,$(SOAK_PROGS) $(STORMS:%=i386/%) $(TEST_GEN_FILES))

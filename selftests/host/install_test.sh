@@ -113,7 +113,7 @@ test_two_files_of_gnu_c89_link()
 test_every_fragment_of_the_manual_is_in_a_test()
 {
 	for fragment in "$built"/manual/*.[0-9]; do
-		grep -qF "#include \"manual/${fragment##*/}\"" "$top/selftests/manual_test.c"
+		grep -qF "#include \"manual/${fragment##*/}\"" "$top/selftests/examples/manual_test.c"
 	done
 }
 

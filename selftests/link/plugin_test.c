@@ -9,7 +9,7 @@
 #include "harness.h"
 #include "links.h"
 
-#define PLUGIN built_path(MY_WIDTH, "selftests/plugin.so")
+#define PLUGIN built_path(MY_WIDTH, "selftests/link/plugin.so")
 
 static struct oz_zone *zone;
 static struct oz_plugin *plugin;
@@ -52,7 +52,7 @@ TEST(reloading_binds_the_same_symbols)
 		EXPECT_TRUE(is_bound("step"));
 		EXPECT_EQ(NULL, dlopen(PLUGIN, RTLD_NOW | RTLD_NOLOAD));
 	}
-	ASSERT_EQ(0, chdir(built_path(MY_WIDTH, "selftests")));
+	ASSERT_EQ(0, chdir(built_path(MY_WIDTH, "selftests/link")));
 	EXPECT_NE(NULL, oz_plugin_load(zone, "plugin.so"));
 	oz_close(zone);
 	EXPECT_STREQ("load work unload load work unload load unload ", steps);
@@ -149,11 +149,11 @@ TEST(a_failed_load_says_why_and_leaves_nothing)
 {
 	set_up();
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_plugin_load(zone, "libz.so.1")));
-	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(OTHER_WIDTH, "selftests/plugin.so"))));
+	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(OTHER_WIDTH, "selftests/link/plugin.so"))));
 	EXPECT_SAYS("ELF class");
 	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(MY_WIDTH, "libobjzone.so.1"))));
 	EXPECT_SAYS("OZ_PLUGIN");
-	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(MY_WIDTH, "selftests/static_plugin.so"))));
+	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(MY_WIDTH, "selftests/link/static_plugin.so"))));
 	EXPECT_SAYS("another copy");
 
 	at_step = refuse;

@@ -15,7 +15,7 @@ static struct oz_client_info host;
 static int launch(struct oz_zone *zone, const char *role, int width)
 {
 	MUST(!setenv("TEST_ROLE", role, 1));
-	return oz_host_launch(zone, (const char *[]){ built_path(width, "selftests/host_test"), "-l", NULL },
+	return oz_host_launch(zone, (const char *[]){ built_path(width, "selftests/rpc/launch_test"), "-l", NULL },
 			      -1, &host);
 }
 

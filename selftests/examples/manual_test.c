@@ -121,7 +121,7 @@ TEST(a_host_and_a_call)
 	uint8_t goal = 21;
 
 	enter_scratch();
-	ASSERT_EQ(0, symlink(built_path(OTHER_WIDTH, "selftests/manual_test"), "host"));
+	ASSERT_EQ(0, symlink(built_path(OTHER_WIDTH, "selftests/examples/manual_test"), "host"));
 	ASSERT_EQ(0, setenv("TEST_ROLE", "be_the_host", 1));
 #include "manual/host.2"
 	ASSERT_EQ(OTHER_WIDTH, host.width);

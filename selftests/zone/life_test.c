@@ -232,7 +232,7 @@ TEST_F(life, dlclose_of_the_shared_library)
 
 TEST_F(life, dlclose_of_a_plugin_with_the_static_library)
 {
-	unload_under_a_thread(self->zone, "selftests/embedded.so", true);
+	unload_under_a_thread(self->zone, "selftests/zone/embedded.so", true);
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
