@@ -90,7 +90,7 @@ help:
 	@echo 'make soak        10,000 kills, and a kill at every instruction of the slow paths'
 	@echo 'make fuzz        the fuzzers, each for FUZZ_SECONDS; SEED=n picks another run'
 	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'; LUA=1 adds lua32 and lua64"
-	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, luacheck, warnings, ABI, manual'
+	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, luacheck, warnings, layers, ABI, manual'
 	@echo 'make abi-record  record additions to the ABI'
 	@echo 'make bench       benchmarks beside peers, in a guest; BENCH=name picks some'
 	@echo 'make docs        the manual, in $(BUILD)/html/'

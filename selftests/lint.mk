@@ -2,7 +2,7 @@
 # Linting and the manual. Included by the top Makefile.
 
 .PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man \
-	lint-abi abi-record docs
+	lint-layers lint-abi abi-record docs
 
 USER_SOURCES := $(shell find userlib selftests -name '*.c' -o -name '*.cpp')
 SCRIPTS := $(shell find userlib selftests -name '*sh') selftests/vm/init .ci/run \
@@ -14,7 +14,7 @@ lint:
 	@echo 'lint: clean'
 
 lint-all: lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man lint-abi docs \
-	$(USER_SOURCES:%=$(BUILD)/tidy/%.ok)
+	lint-layers $(USER_SOURCES:%=$(BUILD)/tidy/%.ok)
 
 # Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
 lint-style: | $(KSRC)
@@ -45,6 +45,9 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
 		-I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) $(if $(filter %/firstfit_test.c,$<),$(HOST_FLAGS)) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
+
+lint-layers: $(call built,$(LIBRARIES))
+	for arch in $(ARCHES); do selftests/lint/layers.sh $(BUILD)/$$arch/obj/userlib/src || exit; done
 
 lint-shell:
 	shellcheck --external-sources $(SCRIPTS)

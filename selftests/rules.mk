@@ -18,6 +18,9 @@ GUEST_TESTS := $(filter-out selftests/host/% selftests/install/%,$(basename $(wi
 tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error there is no test '$(1)'))
 CHOSEN_TESTS := $(if $(TESTS),$(sort $(foreach name,$(TESTS),$(call tests_named,$(name)))),$(GUEST_TESTS))
 TEST_GEN_PROGS := $(call both,$(CHOSEN_TESTS))
+# Only these depend on what the module asks of the kernel, so only they run on the older kernels too.
+KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name))))
+tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_PROGS),$(KERNEL_SIDE))
 TEST_GEN_FILES := $(EXAMPLES) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
 	$(DEMO_FILES_lua) lua/script_test.lua lib/tap.sh saves/v1.ozs saves/v1-layers.ozs \
@@ -125,7 +128,7 @@ test:
 	$(call prepare,vm test,$(HOST_PROGS) $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES))
 	@{ $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
 		selftests/lib/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
-	   $(foreach kernel,$(TEST_KERNELS),$(call run_guest_tests,$(kernel),$(TEST_GEN_PROGS))) \
+	   $(foreach kernel,$(TEST_KERNELS),$(call run_guest_tests,$(kernel),$(call tests_for,$(kernel)))) \
 	} | $(totals)
 
 test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600

@@ -35,7 +35,7 @@ $(1)/obj/%.o: %.c
 $(1)/obj/%.o: %.cpp
 	$$(compile_cxx)
 
-$(1)/obj/userlib/src/%.o: LOCAL_FLAGS := $(LIB_FLAGS)
+$(1)/obj/userlib/src/%.o: LOCAL_FLAGS := $(LIB_FLAGS) -ftls-model=initial-exec
 
 $(1)/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(archive)

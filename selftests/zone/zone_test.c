@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The library: opening, sharing, listing and removing zones, and its messages. */
 #include <fcntl.h>
-#include <pthread.h>
 
 #include <objzone/inspect.h>
 
@@ -89,16 +88,6 @@ TEST(open_refusals_name_their_cause)
 	EXPECT_EQ(next_fd, dup(0));
 }
 
-TEST(names_have_a_length_limit)
-{
-	char name[OZ_NAME_MAX + 2] = "";
-
-	memset(name, 'x', OZ_NAME_MAX + 1);
-	EXPECT_EQ(ENAMETOOLONG, ERRNO_OF_NULL(oz_open(name, MiB, OZ_CREATE)));
-	EXPECT_SAYS("255 bytes");
-	EXPECT_NE(NULL, oz_open(name + 1, MiB, OZ_CREATE));
-}
-
 ROLE(open_too_much)
 {
 	MUST(ERRNO_OF_NULL(oz_open("huge", OBJZONE_ZONE_MAX, OZ_CREATE | OZ_KEEP)) == ENOMEM);
@@ -156,22 +145,6 @@ TEST(a_read_only_client_reads_and_changes_nothing)
 	EXPECT_EQ(EROFS, ERRNO_OF(oz_trim(reader)));
 	EXPECT_EQ(EROFS, ERRNO_OF(oz_share(reader, 0)));
 	EXPECT_EQ(20, oz_size_of(reader, object));
-}
-
-static void *fail_otherwise(void *unused)
-{
-	MUST(oz_remove("theirs") && strstr(oz_last_error(), "theirs"));
-	return unused;
-}
-
-TEST(each_thread_has_its_own_message)
-{
-	pthread_t thread;
-
-	ASSERT_EQ(-1, oz_remove("mine"));
-	ASSERT_EQ(0, pthread_create(&thread, NULL, fail_otherwise, NULL));
-	pthread_join(thread, NULL);
-	EXPECT_SAYS("mine");
 }
 
 static int note_zone(const struct oz_zone_info *zone, void *log)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "zone/private.h"
+#include "base/private.h"
 
 /* Decode one character. Returns its length, or 0 if @text does not start with one. */
 static size_t decode(const char *text, uint32_t *code)
@@ -36,26 +36,14 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
 }
 
-/* Check the name of @kind of thing, and copy it, padded with zeros. */
-int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind)
+bool oz_is_utf8(const char *text)
 {
-	size_t step, length = name ? strnlen(name, OBJZONE_NAME_SIZE) : 0;
+	size_t length;
 	uint32_t code;
 
-	if (!length)
-		return oz_fail(EINVAL, "the name of %s cannot be empty", kind);
-	if (length > OZ_NAME_MAX)
-		return oz_fail(ENAMETOOLONG, "the name of %s can have at most %d bytes", kind,
-			       OZ_NAME_MAX);
-
-	for (size_t at = 0; at < length; at += step) {
-		step = decode(name + at, &code);
-		if (!step)
-			return oz_fail(EILSEQ, "the name of %s must be UTF-8, and '%s' is not", kind,
-				       name);
-	}
-	memset(mempcpy(to, name, length), 0, OBJZONE_NAME_SIZE - length);
-	return 0;
+	while (*text && (length = decode(text, &code)))
+		text += length;
+	return !*text;
 }
 
 char *oz_printable(const char *text)

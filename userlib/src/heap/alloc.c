@@ -4,7 +4,6 @@
  * the whole change, so a process that is killed has either made it or not.
  */
 #include "heap/cache.h"
-#include "zone/pin.h"
 
 #define fast_path	static inline __attribute__((always_inline))
 #define slow_path	static __attribute__((noinline))
@@ -28,56 +27,57 @@ fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_
 	oz_pair_store(&header->fields, oz_fields(object, size, type, serial));
 	if (flags & OZ_ZERO)
 		memset(header + 1, 0, size);
-	/* No swap is needed: only the sweep changes a cached word, and the anchor holds it off. */
+	/*
+	 * No swap is needed. Only the sweep changes another's cached word, and the status
+	 * mapping keeps this client from being swept for as long as this process can run.
+	 */
 	oz_pair_store(&header->word,
 		      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
 }
 
-static void fail_alloc(struct oz_zone *zone, int error, size_t size)
+static int fail_alloc(struct oz_zone *zone, int error, size_t size)
 {
 	struct objzone_stat stat;
 
-	if (error == EFBIG)
-		oz_fail(error,
-			"cannot allocate %zu bytes: the whole zone has only %u, headers included",
-			size, zone->size);
-	else if (error == ENOSPC && !oz_device_call(zone, OBJZONE_IOC_STAT, &stat))
-		oz_fail(error,
-			"cannot allocate %zu bytes and a 16-byte header: %llu bytes are free and the largest gap has %llu; free objects, or size the zone with oz_size_for()",
-			size, stat.size - stat.block_bytes, stat.largest_free);
-	else
-		oz_fail_call(zone, error, "allocate");
+	if (error == -EFBIG)
+		return oz_fail(error, "cannot allocate %zu bytes: the whole zone has only %u, headers included",
+			       size, zone->size);
+	if (error == -ENOSPC && !oz_backend_call(zone, OBJZONE_IOC_STAT, &stat))
+		return oz_fail(error,
+			       "cannot allocate %zu bytes and a 16-byte header: %llu bytes are free and the largest gap has %llu; free objects, or size the zone with oz_size_for()",
+			       size, stat.size - stat.block_bytes, stat.largest_free);
+	return oz_fail_call(zone, error, "allocate");
 }
 
-oz_handle oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+/* Allocate by first fit, and not from a bin. */
+int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
 {
 	struct objzone_alloc args = {
 		.size = size,
 		.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
 		.type = type,
 	};
-	int ret = oz_device_call(zone, OBJZONE_IOC_ALLOC, &args);
+	int ret = oz_backend_call(zone, OBJZONE_IOC_ALLOC, &args);
 
 	if (ret == -ENOSPC && !oz_cache_flush(zone))
-		ret = oz_device_call(zone, OBJZONE_IOC_ALLOC, &args);
-	if (ret) {
-		fail_alloc(zone, -ret, size);
-		return 0;
-	}
-	if (flags & OZ_ZERO && oz_bytes_clear(zone, args.handle, size)) {
-		oz_ref_discard(zone, (oz_ref)args.serial << 32 | args.handle);
-		return 0;
-	}
-	return args.handle;
+		ret = oz_backend_call(zone, OBJZONE_IOC_ALLOC, &args);
+	*object = oz_ref_make(args.handle, args.serial);
+	if (ret)
+		return fail_alloc(zone, ret, size);
+	ret = flags & OZ_ZERO ? oz_bytes_clear(zone, args.handle, size) : 0;
+	if (ret)
+		oz_ref_discard(zone, *object);
+	return ret;
 }
 
 slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
 {
 	struct oz_cache *cache;
 	struct oz_bin *bin;
+	oz_ref exact = 0;
 
 	if (flags & ~(OZ_ZERO | OZ_OWNED)) {
-		oz_fail_flags("an allocation", flags & ~(OZ_ZERO | OZ_OWNED));
+		oz_result(oz_fail_flags("an allocation", flags & ~(OZ_ZERO | OZ_OWNED)));
 		return 0;
 	}
 
@@ -93,7 +93,7 @@ slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int f
 		/* A stray write took it from us. */
 		bin->top--;
 	}
-	return oz_alloc_exact(zone, size, flags, type);
+	return oz_result(oz_alloc_exact(zone, size, flags, type, &exact)) ? 0 : (oz_handle)exact;
 }
 
 /* Gives 0 unless the thread's latest cache is ready for this. */
@@ -115,7 +115,7 @@ fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int
 	return object;
 }
 
-/* Apart, so that the plain case calls nothing and saves no registers. */
+/* This is a function of its own so that the plain case calls nothing and saves no registers. */
 slow_path oz_handle alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags,
 				  uint16_t type)
 {
@@ -139,6 +139,7 @@ oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
 	return alloc_fast(zone, size, flags, 0);
 }
 
+/* oz_alloc() with a type. It fails as that does, so that public functions can end with a jump here. */
 oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
 {
 	return alloc_fast(zone, size, flags, type);
@@ -146,7 +147,7 @@ oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, 
 
 /*
  * Put @object in a bin that has room, if it is live, sound, exactly of a class's
- * length, and has the serial at @serial, if any. Otherwise, gives any full bin.
+ * length, and has the serial at @serial, if any. If only room is lacking, sets @full to the bin.
  */
 fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_handle object,
 			   const uint32_t *serial, struct oz_bin **full)
@@ -187,7 +188,7 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 	return true;
 }
 
-/* Whatever a bin does not take goes to the module, which also finds what is wrong. */
+/* Whatever a bin does not take goes to the back end, which also finds what is wrong. */
 static int free_request(struct oz_zone *zone, struct objzone_free *request)
 {
 	struct oz_cache *cache = oz_may_be_object(zone, request->handle) ? oz_cache_get(zone) : NULL;
@@ -201,7 +202,7 @@ static int free_request(struct oz_zone *zone, struct objzone_free *request)
 		if (!full || !full->max_depth || oz_cache_make_room(cache, full))
 			break;
 	}
-	return oz_device_call(zone, OBJZONE_IOC_FREE, request);
+	return oz_backend_call(zone, OBJZONE_IOC_FREE, request);
 }
 
 slow_path int free_slow(struct oz_zone *zone, oz_handle object)
@@ -209,7 +210,7 @@ slow_path int free_slow(struct oz_zone *zone, oz_handle object)
 	struct objzone_free request = { .handle = object };
 	int ret = object ? free_request(zone, &request) : 0;
 
-	return ret ? oz_fail_object(zone, -ret, "free", object) : 0;
+	return ret ? oz_result(oz_fail_object(zone, ret, "free", object)) : 0;
 }
 
 int oz_free(struct oz_zone *zone, oz_handle object)
@@ -228,7 +229,7 @@ int oz_free_ptr(struct oz_zone *zone, void *ptr)
 	oz_handle object = oz_handle_of(zone, ptr);
 
 	if (ptr && !object)
-		return oz_fail(ERANGE, "cannot free address %p: it is not in this zone", ptr);
+		return oz_result(oz_fail(-ERANGE, "cannot free address %p: it is not in this zone", ptr));
 	return oz_free(zone, object);
 }
 
@@ -243,14 +244,32 @@ int oz_ref_free(struct oz_zone *zone, oz_ref ref)
 
 	if (ret == -ENOENT || ret == -EINVAL)
 		ret = -ESTALE;
-	return ret ? oz_fail_object(zone, -ret, "free", request.handle) : 0;
+	return ret ? oz_result(oz_fail_object(zone, ret, "free", request.handle)) : 0;
+}
+
+/* Undo an allocation, if its object is still there. Quiet, and no bin keeps the block. */
+void oz_ref_discard(struct oz_zone *zone, oz_ref ref)
+{
+	struct objzone_free request = { (oz_handle)ref, (uint32_t)(ref >> 32), OBJZONE_FREE_SERIAL, 0 };
+
+	if (ref)
+		oz_backend_call(zone, OBJZONE_IOC_FREE, &request);
+}
+
+/* The same by handle, for an object that no other thread can have freed yet. */
+void oz_object_discard(struct oz_zone *zone, oz_handle object)
+{
+	struct objzone_block block;
+
+	if (!oz_object_read(zone, object, &block))
+		oz_ref_discard(zone, oz_ref_to(&block));
 }
 
 int oz_flush(struct oz_zone *zone)
 {
 	int ret = oz_cache_flush(zone);
 
-	return ret ? oz_fail_call(zone, -ret, "flush") : 0;
+	return ret ? oz_result(oz_fail_call(zone, ret, "flush")) : 0;
 }
 
 int oz_trim(struct oz_zone *zone)
@@ -258,6 +277,6 @@ int oz_trim(struct oz_zone *zone)
 	int ret = oz_cache_flush(zone);
 
 	if (!ret)
-		ret = oz_device_call(zone, OBJZONE_IOC_TRIM, NULL);
-	return ret ? oz_fail_call(zone, -ret, "trim") : 0;
+		ret = oz_backend_call(zone, OBJZONE_IOC_TRIM, NULL);
+	return ret ? oz_result(oz_fail_call(zone, ret, "trim")) : 0;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Filling and draining the bins. They are private memory, and only a hint: the
- * headers say which blocks are cached, so the module can take them back when the
+ * headers say which blocks are cached, so the back end can take them back when the
  * process dies at any point.
  */
 #include <stdlib.h>
@@ -9,11 +9,11 @@
 
 #include "heap/cache.h"
 
-/* What a bin may hold however quiet it is. More would strand memory in every thread. */
+/* Even a quiet bin may hold this much. More would strand memory in every thread. */
 #define BASE_BYTES	16384U
 #define BASE_DEPTH	32U
 
-/* A quiet bin moves this part of its depth. More would often have to move back. */
+/* A quiet bin moves this part of its depth. If it moved more, blocks would often have to move back. */
 #define BATCH_SHARE	8U
 
 /*
@@ -30,7 +30,15 @@
 /* A bin's traffic halves each time its thread has used this many leases. */
 #define EPOCH_LEASES	4
 
-struct oz_cache oz_no_cache;
+/* The layer's state: the caches of all threads that use the zone, under oz_lock(). */
+LIST_HEAD(oz_caches, oz_cache);
+
+/* It ends every thread's list, so that the fast paths need not test for NULL. */
+static struct oz_cache no_cache;
+
+/* This thread's caches, one for each zone that it uses, with the latest first. */
+static _Thread_local struct oz_cache *thread_caches = &no_cache;
+static _Thread_local struct oz_os_exit_hook exit_hook;
 
 static struct oz_zone *zone_of(struct oz_cache *cache)
 {
@@ -40,7 +48,7 @@ static struct oz_zone *zone_of(struct oz_cache *cache)
 static int lease_serials(struct oz_zone *zone, struct oz_cache *cache)
 {
 	struct objzone_lease lease;
-	int ret = oz_device_call(zone, OBJZONE_IOC_LEASE, &lease);
+	int ret = oz_backend_call(zone, OBJZONE_IOC_LEASE, &lease);
 
 	if (ret)
 		return ret;
@@ -61,7 +69,7 @@ static uint32_t bin_depth(const struct oz_bin *bin)
 }
 
 /*
- * A bin deepens while it keeps going to the module, as in a level load or on the
+ * A bin deepens while it keeps going to the back end, as in a level load or on the
  * freeing side of a queue, and becomes shallow again once it does not.
  * Returns how many blocks to move at a time.
  */
@@ -77,52 +85,12 @@ static uint32_t bin_adapt(const struct oz_cache *cache, struct oz_bin *bin)
 	return MAX(MIN(MAX(base / BATCH_SHARE, bin->traffic / 4), bin_depth(bin) * 3 / 4), 1);
 }
 
-static struct oz_cache *cache_create(struct oz_zone *zone)
-{
-	struct oz_cache *cache;
-	size_t slots = 0;
-	int cancel_state;
-
-	for (unsigned int class = 0; class < OZ_CLASSES; class++)
-		slots += 1 + oz_class_max_depth(class, zone->mapping.size);
-
-	cache = calloc(1, sizeof(*cache) + slots * sizeof(oz_handle));
-	if (!cache || oz_thread_watch() || lease_serials(zone, cache)) {
-		free(cache);
-		return NULL;
-	}
-
-	slots = 0;
-	for (unsigned int class = 0, granules = 0; class < OZ_CLASSES; class++) {
-		struct oz_bin *bin = &cache->bins[class];
-
-		/* Leased serials are unique, so they serve as tags. */
-		bin->word = objzone_word(OBJZONE_STATE_CACHED, zone->client, cache->serial + class);
-		bin->top = bin->slots = cache->slots + slots + 1;
-		bin->max_depth = oz_class_max_depth(class, zone->mapping.size);
-		bin->granules = oz_class_length(class) / OBJZONE_GRANULE;
-		bin_adapt(cache, bin);
-		slots += 1 + bin->max_depth;
-
-		while (granules <= bin->granules)
-			cache->bin_offsets[granules++] = (uint16_t)((char *)bin - (char *)cache);
-	}
-
-	cache->leaving_tag = cache->serial + OZ_CLASSES;
-	atomic_init(&cache->zone, zone);
-	cache->thread = &oz_thread;
-	cancel_state = oz_lock();
-	LIST_INSERT_HEAD(&zone->caches, cache, link);
-	oz_unlock(cancel_state);
-	return cache;
-}
-
 /* Take @zone's cache, if any, out of this thread's list, and free those of closed zones. */
 static struct oz_cache *cache_unlist(const struct oz_zone *zone)
 {
-	struct oz_cache **link = &oz_thread.caches;
+	struct oz_cache **link = &thread_caches;
 
-	while (*link != &oz_no_cache) {
+	while (*link != &no_cache) {
 		struct oz_cache *cache = *link;
 		const struct oz_zone *its_zone = zone_of(cache);
 
@@ -141,22 +109,10 @@ static struct oz_cache *cache_unlist(const struct oz_zone *zone)
 static struct oz_cache *cache_list_first(struct oz_cache *cache)
 {
 	if (cache) {
-		cache->next = oz_thread.caches;
-		oz_thread.caches = cache;
+		cache->next = thread_caches;
+		thread_caches = cache;
 	}
 	return cache;
-}
-
-/* This thread's cache for @zone, made the latest. NULL means: use plain ioctls. */
-struct oz_cache *oz_cache_get(struct oz_zone *zone)
-{
-	struct oz_cache *cache;
-
-	if (zone->flags & (OZ_EXACT | OZ_RDONLY) || !zone->block_map)
-		return NULL;
-
-	cache = cache_unlist(zone);
-	return cache_list_first(cache ? cache : cache_create(zone));
 }
 
 static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned int command,
@@ -173,7 +129,7 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 		args.tag = cache->leaving_tag;
 		args.flags = OBJZONE_FLUSH_CHECKED;
 	}
-	return oz_device_call(zone_of(cache), command, &args);
+	return oz_backend_call(zone_of(cache), command, &args);
 }
 
 static int bin_refill(struct oz_cache *cache, struct oz_bin *bin)
@@ -236,7 +192,7 @@ static uint32_t bin_retire(struct oz_cache *cache, struct oz_bin *bin, uint32_t 
 	for (const oz_handle *slot = bin->slots; slot < end; slot++) {
 		struct oz_header *header = oz_header(zone, *slot);
 
-		/* Or a stray write has taken it from us. */
+		/* If the word has changed, a stray write has taken the block from us. */
 		if (likely(oz_pair_is(&header->word, word))) {
 			set_tag(header, tag);
 			*kept++ = *slot;
@@ -270,7 +226,7 @@ static int bin_drain(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
 	return MIN(ret, 0);
 }
 
-/* @bin is full, and may hold blocks. */
+/* @bin is full, and its zone is large enough for its class. */
 int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
 {
 	uint32_t excess;
@@ -297,26 +253,32 @@ int oz_cache_flush(struct oz_zone *zone)
 	return cache ? cache_drain(cache) : 0;
 }
 
-/* The last three run under oz_lock(). What fails to drain is left to the sweep. */
-
-void oz_cache_end_thread(void)
+/* Here and in close_zone(), whatever fails to drain is left to the sweep. */
+static void end_thread(void)
 {
-	while (oz_thread.caches != &oz_no_cache) {
-		struct oz_cache *cache = oz_thread.caches;
+	int cancel_state = oz_lock();
 
-		oz_thread.caches = cache->next;
+	while (thread_caches != &no_cache) {
+		struct oz_cache *cache = thread_caches;
+
+		thread_caches = cache->next;
 		if (zone_of(cache)) {
 			cache_drain(cache);
 			LIST_REMOVE(cache, link);
 		}
 		free(cache);
 	}
+	oz_unlock(cancel_state);
 }
 
-void oz_cache_end_zone(struct oz_zone *zone)
+static void close_zone(struct oz_zone *zone, void *state)
 {
-	while (!LIST_EMPTY(&zone->caches)) {
-		struct oz_cache *cache = LIST_FIRST(&zone->caches);
+	struct oz_caches *caches = state;
+	int cancel_state = oz_lock();
+
+	oz_process_check_fd(zone);
+	while (!LIST_EMPTY(caches)) {
+		struct oz_cache *cache = LIST_FIRST(caches);
 
 		cache_drain(cache);
 		LIST_REMOVE(cache, link);
@@ -324,19 +286,82 @@ void oz_cache_end_zone(struct oz_zone *zone)
 		atomic_store_explicit(&cache->zone, NULL, memory_order_release);
 	}
 	cache_unlist(NULL);
+	oz_unlock(cancel_state);
 }
 
-/* In a child of fork(): the blocks are the parent's, and the other threads are gone. */
-void oz_cache_forget_zone(struct oz_zone *zone)
+/* The cached blocks are the parent's, and the other threads do not exist in the child. */
+static void forget_caches(void *state)
 {
+	struct oz_caches *caches = state;
 	struct oz_cache *next;
 
-	for (struct oz_cache *cache = LIST_FIRST(&zone->caches); cache; cache = next) {
+	for (struct oz_cache *cache = LIST_FIRST(caches); cache; cache = next) {
 		next = LIST_NEXT(cache, link);
-		if (cache->thread == &oz_thread)
+		if (cache->list == &thread_caches)
 			atomic_store_explicit(&cache->zone, NULL, memory_order_relaxed);
 		else
 			free(cache);
 	}
-	LIST_INIT(&zone->caches);
+	LIST_INIT(caches);
+}
+
+static const struct oz_layer heap_layer = {
+	.id = OZ_LAYER_HEAP,
+	.size = sizeof(struct oz_caches),
+	.forked = forget_caches,
+	.close = close_zone,
+};
+
+static struct oz_cache *cache_create(struct oz_zone *zone)
+{
+	struct oz_caches *caches = oz_layer_attach(zone, &heap_layer);
+	struct oz_cache *cache;
+	size_t slots = 0;
+	int cancel_state;
+
+	for (unsigned int class = 0; class < OZ_CLASSES; class++)
+		slots += 1 + oz_class_max_depth(class, zone->mapping.size);
+
+	cache = calloc(1, sizeof(*cache) + slots * sizeof(oz_handle));
+	if (!caches || !cache || oz_os_at_thread_exit(&exit_hook, end_thread) || lease_serials(zone, cache)) {
+		free(cache);
+		return NULL;
+	}
+
+	slots = 0;
+	for (unsigned int class = 0, granules = 0; class < OZ_CLASSES; class++) {
+		struct oz_bin *bin = &cache->bins[class];
+
+		/* Leased serials are unique, so they serve as tags. */
+		bin->word = objzone_word(OBJZONE_STATE_CACHED, zone->client, cache->serial + class);
+		bin->top = bin->slots = cache->slots + slots + 1;
+		bin->max_depth = oz_class_max_depth(class, zone->mapping.size);
+		bin->granules = oz_class_length(class) / OBJZONE_GRANULE;
+		bin_adapt(cache, bin);
+		slots += 1 + bin->max_depth;
+
+		while (granules <= bin->granules)
+			cache->bin_offsets[granules++] = (uint16_t)((char *)bin - (char *)cache);
+	}
+
+	cache->leaving_tag = cache->serial + OZ_CLASSES;
+	atomic_init(&cache->zone, zone);
+	cache->list = &thread_caches;
+	atomic_store_explicit(&zone->cache_offset, oz_os_tls_offset(&thread_caches), memory_order_relaxed);
+	cancel_state = oz_lock();
+	LIST_INSERT_HEAD(caches, cache, link);
+	oz_unlock(cancel_state);
+	return cache;
+}
+
+/* This thread's cache for @zone, made the latest. With NULL, the caller uses the back end alone. */
+struct oz_cache *oz_cache_get(struct oz_zone *zone)
+{
+	struct oz_cache *cache;
+
+	if (zone->flags & (OZ_EXACT | OZ_RDONLY) || !zone->block_map)
+		return NULL;
+
+	cache = cache_unlist(zone);
+	return cache_list_first(cache ? cache : cache_create(zone));
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Size classes, and each thread's bins of blocks that it can hand out with no ioctl. */
-#ifndef OZ_CACHE_H
-#define OZ_CACHE_H
+/* Size classes, and each thread's bins of blocks that it can hand out without the back end. */
+#ifndef OZ_HEAP_CACHE_H
+#define OZ_HEAP_CACHE_H
 
-#include "heap/header.h"
+#include "heap/private.h"
 
 /* Blocks of 2 to 16 granules, then eight lengths per doubling up to 16 KiB. */
 #define OZ_CLASSES		63
@@ -18,7 +18,7 @@
  * @granules: their length
  * @slots: @top when the bin is empty
  * @max_depth: the room at @slots; 0 if the zone is too small for this class
- * @traffic: blocks lately moved to and from the module, which sets @limit
+ * @traffic: blocks lately moved to and from the back end, which sets @limit
  * @epoch: when @traffic last decayed
  */
 struct oz_bin {
@@ -38,13 +38,13 @@ struct oz_bin {
  * @serial: the next serial number
  * @serial_end: the end of the lease
  * @leases: how many it has had, as a clock that ticks with the thread's work
- * @leaving_tag: of blocks on their way back to the module
- * @next: the thread's next cache, or &oz_no_cache
- * @thread: the thread, for telling a child's own caches after fork()
+ * @leaving_tag: of blocks on their way back to the back end
+ * @next: the thread's next cache, or an empty one that ends every list
+ * @list: the head of that list, by which a child of fork() tells its own thread's caches
  * @link: in the zone's list; under oz_lock()
- * @bin_offsets: by a block's granules, where in this struct the bin is
+ * @bin_offsets: for each length in granules, the offset of its bin in this struct
  * @bins: by class
- * @slots: behind all of @bins
+ * @slots: the storage of all the bins' stacks
  */
 struct oz_cache {
 	struct oz_zone *_Atomic zone;
@@ -53,7 +53,7 @@ struct oz_cache {
 	uint32_t leases;
 	uint32_t leaving_tag;
 	struct oz_cache *next;
-	const struct oz_thread *thread;
+	struct oz_cache **list;
 	LIST_ENTRY(oz_cache) link;
 	uint16_t bin_offsets[OZ_CLASS_MAX_GRANULES + 1];
 	struct oz_bin bins[OZ_CLASSES];
@@ -71,12 +71,13 @@ static inline struct oz_bin *oz_bin_for(struct oz_cache *cache, size_t size)
 	return oz_bin_with(cache, (OZ_HEADER_SIZE + size + OBJZONE_GRANULE - 1) / OBJZONE_GRANULE);
 }
 
-/* The cache that this thread used last, which may be another zone's or no zone's. */
+/*
+ * The cache that this thread used last, which may be another zone's or no zone's. Until
+ * some thread has a cache for @zone it is not even a cache, so ask oz_cache_is_for() first.
+ */
 static inline struct oz_cache *oz_cache_latest(const struct oz_zone *zone)
 {
-	uintptr_t thread = (uintptr_t)__builtin_thread_pointer() + zone->thread_offset;
-
-	return ((const struct oz_thread *)thread)->caches;
+	return oz_os_tls_pointer(atomic_load_explicit(&zone->cache_offset, memory_order_relaxed));
 }
 
 static inline bool oz_cache_is_for(const struct oz_cache *cache, const struct oz_zone *zone)
@@ -87,15 +88,11 @@ static inline bool oz_cache_is_for(const struct oz_cache *cache, const struct oz
 /* sizeclass.c */
 uint32_t oz_class_length(unsigned int class);
 uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size);
-uint32_t oz_length_for(uint32_t size);
 
-/* cache.c; an int is 0 or a negative errno */
+/* cache.c; all quiet */
 struct oz_cache *oz_cache_get(struct oz_zone *zone);
 struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size);
 int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin);
 int oz_cache_flush(struct oz_zone *zone);
-void oz_cache_end_thread(void);
-void oz_cache_end_zone(struct oz_zone *zone);
-void oz_cache_forget_zone(struct oz_zone *zone);
 
-#endif /* OZ_CACHE_H */
+#endif /* OZ_HEAP_CACHE_H */

@@ -1,20 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* A block's header and its bits in the block map, as the fast paths read them. */
-#ifndef OZ_HEADER_H
-#define OZ_HEADER_H
+#ifndef OZ_HEAP_HEADER_H
+#define OZ_HEAP_HEADER_H
 
 #include <limits.h>
 #include <string.h>
 
+#include "base/atomics.h"
 #include "zone/private.h"
 
 #define OZ_HEADER_SIZE ((uint32_t)sizeof(struct objzone_header))
-
-/* Eight shared bytes. Some 32-bit CPUs are far quicker at their halves, the low one first. */
-union oz_pair {
-	_Alignas(8) _Atomic uint64_t whole;
-	_Atomic uint32_t halves[2];
-};
 
 /* struct objzone_header as atomics. @fields is its size, type and check. */
 struct oz_header {
@@ -23,39 +18,6 @@ struct oz_header {
 };
 
 _Static_assert(offsetof(struct oz_header, word) == offsetof(struct objzone_header, word), "word");
-_Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "a lock would not be shared between processes");
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "zones are little-endian");
-
-/* May mix two values. Only for one that is ours, or that a swap goes on to confirm. */
-static inline uint64_t oz_pair_peek(const union oz_pair *pair)
-{
-	uint64_t high;
-
-	if (sizeof(long) == sizeof(*pair))
-		return atomic_load_explicit(&pair->whole, memory_order_acquire);
-	high = atomic_load_explicit(&pair->halves[1], memory_order_acquire);
-	return high << 32 | atomic_load_explicit(&pair->halves[0], memory_order_relaxed);
-}
-
-/* Like comparing oz_pair_peek(), but a 32-bit compiler needs no stack for it. */
-static inline bool oz_pair_is(const union oz_pair *pair, uint64_t value)
-{
-	if (sizeof(long) == sizeof(*pair))
-		return oz_pair_peek(pair) == value;
-	return atomic_load_explicit(&pair->halves[1], memory_order_acquire) == value >> 32 &&
-	       atomic_load_explicit(&pair->halves[0], memory_order_relaxed) == (uint32_t)value;
-}
-
-/* The high half, which has a word's state, is the last to change. */
-static inline void oz_pair_store(union oz_pair *pair, uint64_t value)
-{
-	if (sizeof(long) == sizeof(*pair)) {
-		atomic_store_explicit(&pair->whole, value, memory_order_release);
-		return;
-	}
-	atomic_store_explicit(&pair->halves[0], (uint32_t)value, memory_order_release);
-	atomic_store_explicit(&pair->halves[1], (uint32_t)(value >> 32), memory_order_release);
-}
 
 static inline uint64_t oz_fields(oz_handle object, uint32_t size, uint16_t type, uint32_t serial)
 {
@@ -89,11 +51,11 @@ static inline bool oz_may_be_object(const struct oz_zone *zone, oz_handle handle
 {
 	uint32_t offset = oz_block_offset(handle);
 
-	/* Rotating makes a misaligned offset too large. */
+	/* Rotating moves misaligned bits to the top, so one comparison tests range and alignment. */
 	return (offset >> 4 | offset << 28) < zone->mapping.size >> 4;
 }
 
-/* Zero if the header looks live. Callers can add to it, and branch once. */
+/* Zero if the header looks live. A caller can OR in its own tests, and branch only once. */
 static inline uint32_t oz_live_faults(oz_handle object, uint64_t fields, uint64_t word)
 {
 	return (objzone_word_state(word) ^ OBJZONE_STATE_LIVE) |
@@ -109,7 +71,7 @@ static inline bool oz_looks_live(oz_handle object, uint64_t fields, uint64_t wor
 }
 
 /*
- * The block map reaches well past the zone's last bit. The module may be changing
+ * The block map reaches well past the zone's last bit. The back end may be changing
  * other blocks' bits, which do not affect the result.
  */
 static inline unsigned long oz_map_load(const struct oz_zone *zone, uint32_t byte)
@@ -130,7 +92,7 @@ static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t granul
 	unsigned long bits = (oz_map_load(zone, granule / 8) >> granule % 8) + 2;
 	uint32_t length;
 
-	/* The shift may have spoilt the top byte. */
+	/* The shift brought zeros into the top byte, so only an end below that byte is real. */
 	if (likely(bits << 8))
 		return (uint32_t)__builtin_ctzl(bits);
 
@@ -144,4 +106,4 @@ static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t granul
 	return length <= most ? length : 0;
 }
 
-#endif /* OZ_HEADER_H */
+#endif /* OZ_HEAP_HEADER_H */

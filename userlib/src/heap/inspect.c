@@ -1,42 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Going through zones, clients and blocks, as the module reports them. */
-#include <string.h>
-#include <unistd.h>
-
-#include <objzone/inspect.h>
-
-#include "heap/header.h"
+/* Going through a zone's clients and blocks, as the back end reports them. */
+#include "heap/private.h"
 
 _Static_assert(OZ_BLOCK_LIVE == OBJZONE_BLOCK_LIVE && OZ_BLOCK_CACHED == OBJZONE_BLOCK_CACHED &&
 	       OZ_BLOCK_DAMAGED == OBJZONE_BLOCK_DAMAGED && OZ_BLOCK_ORPHAN == OBJZONE_BLOCK_ORPHAN,
-	       "states pass from the module unchanged");
+	       "states pass from the back end unchanged");
 _Static_assert(OZ_TYPE_BODY < OBJZONE_TYPE_PERMANENT && OZ_TYPE_POOL >= OBJZONE_TYPE_PERMANENT,
-	       "the module protects those of the library's blocks that last for good");
-
-int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), void *arg)
-{
-	struct objzone_zone zone = { .id = 0 };
-	int ret = 0, status = 0, fd = oz_device_open();
-
-	if (fd < 0)
-		return oz_fail_open(-fd);
-
-	while (!ret) {
-		struct oz_zone_info info = { 0 };
-
-		status = oz_device_ioctl(fd, OBJZONE_IOC_NEXT_ZONE, &zone);
-		if (status)
-			break;
-		info.size = zone.size;
-		info.resident_bytes = zone.resident_bytes;
-		info.flags = zone.flags;
-		info.clients = zone.clients;
-		memcpy(info.name, zone.name, sizeof(info.name));
-		ret = visit(&info, arg);
-	}
-	close(fd);
-	return status && status != -ENOENT ? oz_fail_call(NULL, -status, "list zones") : ret;
-}
+	       "the back end protects those of the library's blocks that last for good");
 
 static struct oz_client_info client_info(const struct objzone_client *client)
 {
@@ -44,11 +14,11 @@ static struct oz_client_info client_info(const struct objzone_client *client)
 					.width = client->width };
 }
 
-/* Returns -ESRCH if there is no such client. */
+/* Quiet. Returns -ESRCH if there is no such client. */
 int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info)
 {
 	struct objzone_client client = { .id = id - 1 };
-	int ret = oz_device_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
+	int ret = oz_backend_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
 
 	if (ret == -ENOENT || (!ret && client.id != id))
 		return -ESRCH;
@@ -66,9 +36,9 @@ int oz_client_foreach(struct oz_zone *zone,
 	while (!ret) {
 		struct oz_client_info info;
 
-		ret = oz_device_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
+		ret = oz_backend_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
 		if (ret)
-			return ret == -ENOENT ? 0 : oz_fail_call(zone, -ret, "list clients");
+			return ret == -ENOENT ? 0 : oz_result(oz_fail_call(zone, ret, "list clients"));
 
 		info = client_info(&client);
 		ret = visit(&info, arg);
@@ -76,7 +46,7 @@ int oz_client_foreach(struct oz_zone *zone,
 	return ret;
 }
 
-/* oz_block_foreach() in the module's own terms. */
+/* Visit each block in order of address, until @visit returns other than 0, and return that. */
 int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg),
 	    void *arg)
 {
@@ -85,10 +55,10 @@ int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block
 	int ret = 0;
 
 	while (!ret && walk.offset < zone->size) {
-		int count = oz_device_call(zone, OBJZONE_IOC_WALK, &walk);
+		int count = oz_backend_call(zone, OBJZONE_IOC_WALK, &walk);
 
 		if (count < 0)
-			return oz_fail_call(zone, -count, "read the zone's blocks");
+			return oz_fail_call(zone, count, "read the zone's blocks");
 		for (int i = 0; i < count && !ret; i++)
 			ret = visit(&blocks[i], arg);
 	}
@@ -112,29 +82,33 @@ static struct oz_block_info block_info(const struct objzone_block *block)
 struct visitor {
 	int (*visit)(const struct oz_block_info *block, void *arg);
 	void *arg;
+	int result;
 };
 
 static int visit_block(const struct objzone_block *block, void *arg)
 {
 	struct oz_block_info info = block_info(block);
-	const struct visitor *visitor = arg;
+	struct visitor *visitor = arg;
 
-	return visitor->visit(&info, visitor->arg);
+	visitor->result = visitor->visit(&info, visitor->arg);
+	return !!visitor->result;
 }
 
 int oz_block_foreach(struct oz_zone *zone,
 		     int (*visit)(const struct oz_block_info *block, void *arg), void *arg)
 {
-	return oz_walk(zone, visit_block, &(struct visitor){ visit, arg });
+	struct visitor visitor = { visit, arg, 0 };
+
+	return oz_result(oz_walk(zone, visit_block, &visitor)) < 0 ? -1 : visitor.result;
 }
 
 int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_info *block)
 {
 	struct objzone_block found = { .handle = handle };
-	int ret = oz_device_call(zone, OBJZONE_IOC_LOOKUP, &found);
+	int ret = oz_backend_call(zone, OBJZONE_IOC_LOOKUP, &found);
 
 	if (ret)
-		return oz_fail_object(zone, -ret, "find", handle);
+		return oz_result(oz_fail_object(zone, ret, "find", handle));
 	*block = block_info(&found);
 	return 0;
 }

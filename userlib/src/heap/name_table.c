@@ -1,43 +1,48 @@
 // SPDX-License-Identifier: MIT
-/* Entries in the module's table of names, as names, types and saves all use them. */
+/* Entries in the back end's table of names, as names, types and saves all use them. */
 #include <string.h>
 
-#include "zone/private.h"
+#include "heap/private.h"
 
-/* As the module orders them. */
+/* The order in which the back end lists them. */
 int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b)
 {
 	return a->space == b->space ? strcmp(a->name, b->name) : a->space < b->space ? -1 : 1;
 }
 
 /* Make @entry refer to @object. */
-int oz_entry_aim(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object)
+int oz_entry_set_object(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object)
 {
 	struct objzone_block block;
-	int ret = oz_object_read(zone, object, &block);
+	int ret = oz_object_read_for(zone, object, "name", &block);
 
 	if (ret)
-		return oz_fail_object(zone, -ret, "name", object);
+		return ret;
 	entry->handle = object;
 	entry->serial = block.serial;
 	return 0;
 }
 
-/* Publish and disown a new object in one step, or else free it. Returns 0 or a negative errno. */
-int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry)
+/*
+ * Name a new object that this client owns, or else free it. The back end disowns it in the
+ * same step, so no kill can leave it with neither a name nor an owner. Quiet.
+ */
+int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
 {
 	int ret;
 
+	entry->handle = (oz_handle)object;
+	entry->serial = (uint32_t)(object >> 32);
 	entry->flags |= OBJZONE_NAME_DISOWN;
-	ret = oz_device_call(zone, OBJZONE_IOC_NAME_ADD, entry);
+	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, entry);
 	if (ret)
-		oz_ref_free(zone, (oz_ref)entry->serial << 32 | entry->handle);
+		oz_ref_free(zone, object);
 	return ret;
 }
 
 /*
- * Make @entry refer to a cleared object of the library's, unless its name has one.
- * Returns 0, a negative errno, or 1 after a failure that has its message.
+ * Make @entry refer to the library's object of that name, first creating a cleared one if
+ * need be. Only a failure to allocate that has a message; see oz_has_failed_since().
  */
 int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
 			    uint32_t size)
@@ -45,13 +50,12 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 	struct objzone_block block;
 	int ret;
 
-	while ((ret = oz_device_call(zone, OBJZONE_IOC_NAME_FIND, entry)) == -ENOENT) {
-		oz_handle object = oz_alloc_exact(zone, size, OZ_OWNED | OZ_ZERO, type);
+	while ((ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, entry)) == -ENOENT) {
 		struct objzone_entry added = *entry;
+		oz_ref object;
 
-		if (!object || oz_entry_aim(zone, &added, object))
-			return 1;
-		ret = oz_entry_add_or_free(zone, &added);
+		ret = oz_alloc_exact(zone, size, OZ_OWNED | OZ_ZERO, type, &object) ?:
+		      oz_entry_add_or_free(zone, &added, object);
 		if (ret && ret != -EEXIST)
 			break;
 	}

@@ -66,8 +66,8 @@ uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t threads)
 		if (MIN(mixed, layered) <= OBJZONE_ZONE_MAX)
 			return roundup(MIN(mixed, layered), OBJZONE_ZONE_UNIT);
 	}
-	oz_fail(EFBIG,
-		"no zone can promise room for %u objects of %u bytes and %u threads: use several zones, or OZ_EXACT and 0 threads",
-		objects, max_size, threads);
+	oz_result(oz_fail(-EFBIG,
+			  "no zone can promise room for %u objects of %u bytes and %u threads: use several zones, or OZ_EXACT and 0 threads",
+			  objects, max_size, threads));
 	return 0;
 }

@@ -3,19 +3,13 @@
  * Binding and unbinding this client's functions and variables. A binding names its
  * exporter, so one whose process has died is unbound with no clean-up.
  */
-#include <limits.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include "rpc/private.h"
 #include "link/private.h"
 
 #define DRAIN_POLL_US 500
 
 static int fail_exported(const struct oz_zone *zone, const struct oz_link_item *item, uint32_t client)
 {
-	return oz_fail(EEXIST, "cannot export '%s': client %u%s exports it, and must withdraw it first",
+	return oz_fail(-EEXIST, "cannot export '%s': client %u%s exports it, and must withdraw it first",
 		       item->info.name, client, client == zone->client ? ", which is this one," : "");
 }
 
@@ -26,7 +20,7 @@ static uint32_t claim(struct oz_zone *zone, struct oz_link_item *item, struct oz
 	if (item->export.withdrawers || (item->export.is_held && !item->info.is_variable))
 		return zone->client;
 	for (;;) {
-		/* Read once: a rival that withdraws and exports again puts the same word back. */
+		/* Both are read once, as a rival that withdraws and exports again restores the word. */
 		uint64_t word = binding->word.whole;
 		oz_ref object = binding->object.whole;
 		uint32_t exporter = (uint32_t)(word >> 32);
@@ -54,14 +48,14 @@ static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t p
 	int cancel_state;
 	uint32_t rival;
 
-	if (!binding)
-		return -1;
+	if (IS_ERR(binding))
+		return PTR_ERR(binding);
 	cancel_state = oz_lock();
 	rival = claim(zone, item, binding);
 	if (!rival) {
 		export->function = function;
 		export->arg = arg;
-		export->plugin = oz_thread.frame ? oz_thread.frame->plugin : NULL;
+		export->plugin = oz_link_thread.frame ? oz_link_thread.frame->plugin : NULL;
 		export->object = object;
 		export->is_held = true;
 		if (function)
@@ -77,52 +71,69 @@ static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t p
 static int check_export(struct oz_zone *zone, const char *name, const char *signature, bool is_variable)
 {
 	if (signature && !strchr(signature, '(') == is_variable)
-		return oz_enrol(zone, "export a symbol");
-	return oz_fail(EPROTOTYPE, "cannot export '%s': '%s' is not the signature of a %s", name ?: "",
+		return oz_client_register(zone, "export a symbol");
+	return oz_fail(-EPROTOTYPE, "cannot export '%s': '%s' is not the signature of a %s", name ?: "",
 		       signature ?: "", is_variable ? "variable, like 'i32'" : "function, like 'void(i32)'");
+}
+
+static int export_function(struct oz_zone *zone, const char *name, const char *signature,
+			   oz_function *function, void *arg)
+{
+	struct oz_link_item *item;
+	struct oz_port *port;
+	int ret;
+
+	if (!function)
+		return oz_fail(-EINVAL, "cannot export '%s': the function is NULL", name ?: "");
+	ret = check_export(zone, name, signature, false);
+	port = ret ? ERR_PTR(ret) : oz_link_own_port(zone);
+	if (IS_ERR(port))
+		return PTR_ERR(port);
+	item = oz_symbol_add(zone, name, signature);
+	return PTR_ERR_OR_ZERO(item) ?: bind_item(zone, item, port->link_number, 0, function, arg);
 }
 
 int oz_link_export(struct oz_zone *zone, const char *name, const char *signature,
 		   oz_function *function, void *arg)
 {
-	struct oz_link_item *item;
-	struct oz_port *port;
+	return oz_result(export_function(zone, name, signature, function, arg));
+}
 
-	if (!function)
-		return oz_fail(EINVAL, "cannot export '%s': the function is NULL", name ?: "");
-	port = check_export(zone, name, signature, false) ? NULL : oz_link_own_port(zone);
-	item = port ? oz_symbol_add(zone, name, signature) : NULL;
-	return item ? bind_item(zone, item, port->link_number, 0, function, arg) : -1;
+static int export_variable(struct oz_zone *zone, const char *name, const char *signature,
+			   oz_handle variable)
+{
+	struct objzone_block object = { .handle = variable };
+	struct oz_link_item *item;
+	struct oz_field value;
+	int ret = check_export(zone, name, signature, true);
+
+	if (ret)
+		return ret;
+	/* A signature that does not parse is left for oz_symbol_add() to report. */
+	if (!oz_kind_parse(signature, &value) &&
+	    (oz_backend_call(zone, OBJZONE_IOC_LOOKUP, &object) || object.status != OBJZONE_BLOCK_LIVE ||
+	     !oz_variable_fits(&value, variable, &object)))
+		return oz_fail(-ERANGE, "cannot export '%s': no live object has room for %s at %#x",
+			       name ?: "", signature, variable);
+	item = oz_symbol_add(zone, name, signature);
+	return PTR_ERR_OR_ZERO(item) ?: bind_item(zone, item, variable, oz_ref_to(&object), NULL, NULL);
 }
 
 int oz_link_export_variable(struct oz_zone *zone, const char *name, const char *signature,
 			    oz_handle variable)
 {
-	struct objzone_block object = { .handle = variable };
-	struct oz_link_item *item;
-	struct oz_field value;
-
-	if (check_export(zone, name, signature, true))
-		return -1;
-	/* Adding the symbol reports a signature that is wrong. */
-	if (!oz_kind_parse(signature, &value) &&
-	    (oz_device_call(zone, OBJZONE_IOC_LOOKUP, &object) || object.status != OBJZONE_BLOCK_LIVE ||
-	     !oz_variable_fits(&value, variable, &object)))
-		return oz_fail(ERANGE, "cannot export '%s': no live object has room for %s at %#x",
-			       name ?: "", signature, variable);
-	item = oz_symbol_add(zone, name, signature);
-	return item ? bind_item(zone, item, variable, oz_ref_to(&object), NULL, NULL) : -1;
+	return oz_result(export_variable(zone, name, signature, variable));
 }
 
 /* Let no more calls begin. Needs oz_lock(). */
-static void shut(struct oz_zone *zone, struct oz_link_item *item)
+static void close_export(struct oz_zone *zone, struct oz_link_item *item)
 {
 	OZ_SCOPED_PIN(pin);
 	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
-	uint64_t word = binding ? binding->word.whole : 0;
+	uint64_t word = IS_ERR(binding) ? 0 : binding->word.whole;
 	uint64_t object = item->export.object;
 
-	if (binding && word >> 32 == zone->client)
+	if (word && word >> 32 == zone->client)
 		atomic_compare_exchange_strong(&binding->word.whole, &word, 0);
 	/* A rival in claim() may be about to put our word back. It must then bind nothing. */
 	if (word && !(uint32_t)word)
@@ -131,45 +142,41 @@ static void shut(struct oz_zone *zone, struct oz_link_item *item)
 	item->export.calls &= ~OZ_EXPORT_OPEN;
 }
 
-/* The last call of an export that is shut has ended. */
-void oz_export_drain_ended(struct oz_export *export)
-{
-	syscall(SYS_futex, &export->calls, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
-
 /* Needs oz_lock(), which it drops while it waits. */
 static void withdraw(struct oz_zone *zone, struct oz_link_item *item, int *cancel_state)
 {
 	struct oz_export *export = &item->export;
 	uint32_t calls;
 
-	shut(zone, item);
+	close_export(zone, item);
 	export->withdrawers++;
 	oz_unlock(*cancel_state);
-	oz_link_rouse_callers(zone, item->info.symbol);
+	oz_link_wake_callers(zone, item->info.symbol);
 	while ((calls = export->calls)) {
+		struct oz_port *own = oz_link_of(zone)->own_port;
+
 		/* A call in flight may be waiting for a callback that only this thread would run. */
-		if (!oz_thread.serves || !zone->link_port)
-			syscall(SYS_futex, &export->calls, FUTEX_WAIT_PRIVATE, calls, NULL);
-		else if (!oz_queue_has_calls(zone->link_port->queue) || oz_link_serve(zone, 0))
-			usleep(DRAIN_POLL_US);
+		if (!oz_link_thread.serves || !own)
+			oz_os_word_wait(&export->calls, calls);
+		else if (!oz_queue_has_calls(own->queue) || oz_link_serve(zone, 0))
+			oz_os_sleep_us(DRAIN_POLL_US);
 	}
 	*cancel_state = oz_lock();
 	export->withdrawers--;
 	export->is_held = false;
 }
 
-int oz_link_withdraw(struct oz_zone *zone, const char *name)
+static int withdraw_by_name(struct oz_zone *zone, const char *name)
 {
 	struct oz_link_item *item = oz_symbol_find(zone, name);
 	int cancel_state;
 	bool was_held;
 
-	if (!item)
-		return -1;
-	for (const struct oz_frame *frame = oz_thread.frame; frame; frame = frame->outer) {
+	if (IS_ERR(item))
+		return PTR_ERR(item);
+	for (const struct oz_frame *frame = oz_link_thread.frame; frame; frame = frame->outer) {
 		if (frame->export == &item->export)
-			return oz_fail(EDEADLK, "cannot withdraw '%s' from inside a call to it", name);
+			return oz_fail(-EDEADLK, "cannot withdraw '%s' from inside a call to it", name);
 	}
 
 	cancel_state = oz_lock();
@@ -177,7 +184,12 @@ int oz_link_withdraw(struct oz_zone *zone, const char *name)
 	if (was_held)
 		withdraw(zone, item, &cancel_state);
 	oz_unlock(cancel_state);
-	return was_held ? 0 : oz_fail(ENOENT, "cannot withdraw '%s': this client does not export it", name);
+	return was_held ? 0 : oz_fail(-ENOENT, "cannot withdraw '%s': this client does not export it", name);
+}
+
+int oz_link_withdraw(struct oz_zone *zone, const char *name)
+{
+	return oz_result(withdraw_by_name(zone, name));
 }
 
 static struct oz_link_item *next_of_plugin(struct oz_zone *zone, const struct oz_plugin *plugin,
@@ -186,7 +198,7 @@ static struct oz_link_item *next_of_plugin(struct oz_zone *zone, const struct oz
 	struct oz_link_item *item;
 
 	for (oz_symbol symbol = after ? after->info.symbol + 1 : 1;
-	     (item = oz_log_known(&zone->symbols, symbol)); symbol++) {
+	     (item = oz_symbol_known(zone, symbol)); symbol++) {
 		if (item->export.is_held && item->export.plugin == plugin)
 			break;
 	}
@@ -198,27 +210,12 @@ void oz_export_withdraw_plugin(struct oz_zone *zone, const struct oz_plugin *plu
 	int cancel_state = oz_lock();
 	struct oz_link_item *first, *item;
 
-	/* A call in flight may export more. */
+	/* This repeats because a call in flight may export more. */
 	while ((first = next_of_plugin(zone, plugin, NULL))) {
 		for (item = first; item; item = next_of_plugin(zone, plugin, item))
-			shut(zone, item);
+			close_export(zone, item);
 		for (item = first; item; item = next_of_plugin(zone, plugin, item))
 			withdraw(zone, item, &cancel_state);
 	}
 	oz_unlock(cancel_state);
-}
-
-/* In a child of fork(): the exports are the parent's, and only this thread's calls go on. */
-void oz_exports_forget(struct oz_zone *zone)
-{
-	struct oz_link_item *item;
-
-	zone->link_port = NULL;
-	for (oz_symbol symbol = 1; (item = oz_log_known(&zone->symbols, symbol)); symbol++) {
-		if (!item->export.is_held && !item->export.calls && !item->export.withdrawers)
-			continue;
-		item->export = (struct oz_export){ .function = NULL };
-		for (const struct oz_frame *frame = oz_thread.frame; frame; frame = frame->outer)
-			item->export.calls += frame->export == &item->export ? OZ_EXPORT_CALL : 0;
-	}
 }

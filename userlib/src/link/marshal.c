@@ -5,8 +5,6 @@
  */
 #include <stdlib.h>
 
-#include "type/private.h"
-#include "rpc/private.h"
 #include "link/private.h"
 
 static size_t size_of(uint32_t kind, const union oz_value *value)
@@ -28,8 +26,8 @@ int oz_values_pack(struct oz_zone *zone, struct oz_message *message, const uint3
 		message->size += (uint32_t)size;
 	} else {
 		to = oz_message_attach(zone, message, size < UINT32_MAX ? (size_t)size : UINT32_MAX, &pin);
-		if (!to)
-			return -1;
+		if (IS_ERR(to))
+			return PTR_ERR(to);
 	}
 	for (uint32_t i = 0; i < count; i++)
 		to = mempcpy(to, kinds[i] == OZ_STRING ? (const void *)values[i].string : &values[i],
@@ -44,7 +42,7 @@ static int unpack(const char *from, size_t size, const uint32_t *kinds, union oz
 		size_t length = kinds[i] == OZ_STRING ? strnlen(from, size) + 1 : oz_kind_size(kinds[i]);
 
 		if (length > size)
-			return oz_fail(EUCLEAN, "a call's message has been overwritten");
+			return oz_fail(-EUCLEAN, "a call's message has been overwritten");
 		if (kinds[i] == OZ_STRING)
 			values[i].string = from;
 		else
@@ -72,13 +70,13 @@ int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uin
 
 	size = oz_size_of(zone, message->object);
 	if (size < 0)
-		return -1;
+		return -errno;
 	*copy = malloc((size_t)size + 1);
 	if (*copy)
 		ret = oz_bytes_read(zone, message->object, *copy, (size_t)size) ?:
 		      unpack(*copy, (size_t)size, kinds, values, count);
 	else
-		ret = oz_fail_call(zone, ENOMEM, "copy a call's strings");
+		ret = oz_fail_call(zone, -ENOMEM, "copy a call's strings");
 	oz_free(zone, message->object);
 	return ret;
 }

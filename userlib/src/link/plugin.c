@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Loading and unloading plug-ins. */
-#include <dlfcn.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include <objzone/plugin.h>
 
@@ -11,10 +9,10 @@
 /**
  * struct oz_plugin - one load of a shared object
  * @zone: what it was loaded for
- * @client: that loaded it; not that of a child of fork()
+ * @client: the one that loaded it, so that a child of fork() does not run its unload hook
  * @link: in that zone's list, once its load hook has worked; under oz_lock()
- * @object: from dlopen()
- * @hooks: in that
+ * @object: the shared object
+ * @hooks: its OZ_PLUGIN()
  * @state: the hooks' own
  */
 struct oz_plugin {
@@ -26,78 +24,30 @@ struct oz_plugin {
 	void *state;
 };
 
+/* The layer's state: those loaded, the latest first. */
+LIST_HEAD(oz_plugins, oz_plugin);
+
 static int fail_load(int error, const char *path, const char *cause)
 {
-	oz_fail(error, "cannot load plug-in '%s': %s", path, cause);
-	return -1;
-}
-
-/* The file that each path had when it was last loaded. Under oz_lock(), and kept for good. */
-static struct origin {
-	struct origin *next;
-	dev_t device;
-	ino_t inode;
-	char path[];
-} *origins;
-
-/* dlopen() goes by name, and would give the old code. Returns 0 or an errno. */
-static int check_origin(const char *path)
-{
-	void *loaded = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
-	int error = 0, cancel_state;
-	struct origin *origin;
-	struct stat file;
-
-	if (loaded)
-		dlclose(loaded);
-	if (stat(path, &file))
-		return errno;
-
-	cancel_state = oz_lock();
-	for (origin = origins; origin && strcmp(origin->path, path) != 0;)
-		origin = origin->next;
-	if (origin && loaded) {
-		error = origin->device == file.st_dev && origin->inode == file.st_ino ? 0 : EBUSY;
-	} else if (!origin) {
-		origin = malloc(sizeof(*origin) + strlen(path) + 1);
-		error = origin ? 0 : ENOMEM;
-		if (origin) {
-			memcpy(origin->path, path, strlen(path) + 1);
-			origin->next = origins;
-			origins = origin;
-		}
-	}
-	if (!error) {
-		origin->device = file.st_dev;
-		origin->inode = file.st_ino;
-	}
-	oz_unlock(cancel_state);
-	return error;
+	return oz_fail(error, "cannot load plug-in '%s': %s", path, cause);
 }
 
 static int open_object(struct oz_plugin *plugin, const char *path)
 {
-	/* dlopen() would search for a name that has no slash. */
-	char *whole_path = realpath(path, NULL);
-	int error = whole_path ? check_origin(whole_path) : errno;
+	const char *cause;
+	int ret = oz_os_library_open(path, &plugin->object, &cause);
 
-	if (!error)
-		plugin->object = dlopen(whole_path, RTLD_NOW);
-	free(whole_path);
-	if (error)
-		return fail_load(error, path, error != EBUSY ? strerror(error) :
-				 "an older file of that name is still loaded in this process; unload that, or use another name");
-	if (!plugin->object)
-		return fail_load(ENOEXEC, path, dlerror());
+	if (ret)
+		return fail_load(ret, path, cause);
 
-	plugin->hooks = dlsym(plugin->object, "oz_plugin_hooks");
+	plugin->hooks = oz_os_library_symbol(plugin->object, "oz_plugin_hooks");
 	if (plugin->hooks && plugin->hooks->version != 1)
-		return fail_load(ENOEXEC, path, "it was built for a later objzone");
+		return fail_load(-ENOEXEC, path, "it was built for a later objzone");
 	if (!plugin->hooks || !plugin->hooks->load || !plugin->hooks->library)
-		return fail_load(ENOEXEC, path, "it has no OZ_PLUGIN() with a load hook");
-	/* A second copy has strings of its own, and also its own lock and thread state. */
+		return fail_load(-ENOEXEC, path, "it has no OZ_PLUGIN() with a load hook");
+	/* A second copy would have its own lock and thread state. Its strings give it away. */
 	if (plugin->hooks->library() != oz_version())
-		return fail_load(ENOEXEC, path,
+		return fail_load(-ENOEXEC, path,
 				 "it uses another copy of the library; link it and the program with libobjzone.so");
 	return 0;
 }
@@ -116,13 +66,10 @@ static int run_load_hook(struct oz_plugin *plugin, const char *path)
 
 static void destroy(struct oz_plugin *plugin)
 {
-	int saved_errno = errno;
-
 	oz_export_withdraw_plugin(plugin->zone, plugin);
 	if (plugin->object)
-		dlclose(plugin->object);
+		oz_os_library_close(plugin->object);
 	free(plugin);
-	errno = saved_errno;
 }
 
 static void unload(struct oz_plugin *plugin)
@@ -144,7 +91,7 @@ static void unload(struct oz_plugin *plugin)
 
 static bool is_inside(const struct oz_plugin *plugin)
 {
-	const struct oz_frame *frame = oz_thread.frame;
+	const struct oz_frame *frame = oz_link_thread.frame;
 
 	while (frame && frame->plugin != plugin)
 		frame = frame->outer;
@@ -152,10 +99,12 @@ static bool is_inside(const struct oz_plugin *plugin)
 }
 
 /* One that this thread is inside stays loaded, as when a callback ends the program. */
-static void unload_all(struct oz_zone *zone)
+static void unload_all(struct oz_zone *zone, void *state)
 {
-	struct oz_plugin *plugin = LIST_FIRST(&zone->plugins);
+	struct oz_plugins *plugins = state;
+	struct oz_plugin *plugin = LIST_FIRST(plugins);
 
+	(void)zone;
 	while (plugin) {
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see the head change */
 		if (is_inside(plugin)) {
@@ -163,29 +112,35 @@ static void unload_all(struct oz_zone *zone)
 			continue;
 		}
 		unload(plugin);
-		plugin = LIST_FIRST(&zone->plugins);
+		plugin = LIST_FIRST(plugins);
 	}
 }
 
+static const struct oz_layer plugin_layer = {
+	.id = OZ_LAYER_PLUGIN,
+	.size = sizeof(struct oz_plugins),
+	.close = unload_all,
+};
+
 struct oz_plugin *oz_plugin_load(struct oz_zone *zone, const char *path)
 {
-	struct oz_plugin *plugin = calloc(1, sizeof(*plugin));
-	int cancel_state;
+	struct oz_plugins *plugins = oz_layer_attach(zone, &plugin_layer);
+	struct oz_plugin *plugin = plugins ? calloc(1, sizeof(*plugin)) : NULL;
+	int ret, cancel_state;
 
-	if (!plugin) {
-		fail_load(ENOMEM, path, strerror(ENOMEM));
-		return NULL;
-	}
+	if (!plugin)
+		return oz_result_ptr(ERR_PTR(fail_load(-ENOMEM, path, strerror(ENOMEM))));
 	plugin->zone = zone;
 	plugin->client = zone->client;
-	if (open_object(plugin, path) || run_load_hook(plugin, path)) {
+	ret = open_object(plugin, path) ?: run_load_hook(plugin, path);
+	if (ret) {
 		destroy(plugin);
+		oz_result(ret);
 		return NULL;
 	}
 
 	cancel_state = oz_lock();
-	LIST_INSERT_HEAD(&zone->plugins, plugin, link);
-	zone->unload_plugins = unload_all;
+	LIST_INSERT_HEAD(plugins, plugin, link);
 	oz_unlock(cancel_state);
 	return plugin;
 }
@@ -195,7 +150,7 @@ int oz_plugin_unload(struct oz_plugin *plugin)
 	if (!plugin)
 		return 0;
 	if (is_inside(plugin))
-		return oz_fail(EDEADLK, "cannot unload a plug-in from inside a call to it");
+		return oz_result(oz_fail(-EDEADLK, "cannot unload a plug-in from inside a call to it"));
 	unload(plugin);
 	return 0;
 }

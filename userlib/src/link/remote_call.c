@@ -4,14 +4,12 @@
  * A request's op is the symbol, and a reply's is 0 or an errno with its message.
  *
  * A caller that also serves has two things to wait for, and can sleep on only one
- * word. So its request begins with the handle of its own port's gate, which the
- * exporter opens after replying.
+ * word. So its request begins with the handle of its own port's eventcount, which the
+ * exporter notifies after replying.
  */
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "rpc/private.h"
 #include "link/private.h"
 
 static const uint32_t a_string = OZ_STRING;
@@ -19,44 +17,58 @@ static const uint32_t a_string = OZ_STRING;
 struct oz_port *oz_link_port(struct oz_zone *zone, uint32_t number)
 {
 	char name[sizeof("objzone/link/4294967295")];
-	struct oz_port *port;
+	struct oz_port *port = oz_rpc_of(zone) ? oz_rpc_of(zone)->ports : NULL;
 
-	for (port = zone->ports; port; port = port->next) {
+	for (; port; port = port->next) {
 		if (port->link_number == number)
 			return port;
 	}
 	snprintf(name, sizeof(name), "objzone/link/%u", number);
 	port = oz_port_open(zone, name);
-	if (port)
-		port->link_number = number;
+	if (!port)
+		return ERR_PTR(-errno);
+	port->link_number = number;
 	return port;
 }
 
 int oz_link_reenter(int allow)
 {
-	int before = oz_thread.has_chosen ? oz_thread.serves : OZ_REENTER_AUTO;
+	int before = oz_link_thread.has_chosen ? oz_link_thread.serves : OZ_REENTER_AUTO;
 
-	oz_thread.has_chosen = allow != OZ_REENTER_AUTO;
-	oz_thread.serves = oz_thread.has_chosen ? allow : oz_thread.has_served;
+	oz_link_thread.has_chosen = allow != OZ_REENTER_AUTO;
+	oz_link_thread.serves = oz_link_thread.has_chosen ? allow : oz_link_thread.has_served;
 	return before;
 }
 
-/* Also makes this thread one that serves, unless it has chosen. */
+/* The port on which this client serves. It also makes this thread a server, unless that has chosen. */
 struct oz_port *oz_link_own_port(struct oz_zone *zone)
 {
-	oz_thread.has_served = true;
-	oz_thread.serves |= !oz_thread.has_chosen;
-	for (uint32_t number = 1; !zone->link_port; number++) {
+	struct oz_link *link = oz_layer_attach(zone, &oz_symbol_kind.layer);
+
+	if (!link)
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "serve linked calls"));
+	oz_link_thread.has_served = true;
+	oz_link_thread.serves |= !oz_link_thread.has_chosen;
+	for (uint32_t number = 1; !link->own_port; number++) {
 		struct oz_port *own = NULL, *port = oz_link_port(zone, number);
 
-		if (port && !oz_port_serve(port)) {
-			if (!atomic_compare_exchange_strong(&zone->link_port, &own, port) && own != port)
-				oz_port_stop(port);
-		} else if (!port || errno != EADDRINUSE) {
-			return NULL;
+		if (IS_ERR(port))
+			return port;
+		if (oz_port_serve(port)) {
+			if (errno != EADDRINUSE)
+				return ERR_PTR(-errno);
+		} else if (!atomic_compare_exchange_strong(&link->own_port, &own, port) && own != port) {
+			oz_port_stop(port);
 		}
 	}
-	return zone->link_port;
+	return link->own_port;
+}
+
+static int call_own_function(struct oz_link_item *item, const union oz_value *args, union oz_value *result)
+{
+	int ret = oz_local_call(item, args, result);
+
+	return ret > 0 ? oz_symbol_fail_unbound(item) : ret;
 }
 
 static int run_request(struct oz_zone *zone, const struct oz_message *request,
@@ -67,18 +79,21 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 	char *copy;
 	int ret;
 
-	/* Even without the symbol, so that any object is freed. */
-	ret = oz_values_unpack(zone, request, sizeof(oz_handle), item ? item->args : NULL, args,
-			       item ? item->info.arg_count : 0, &copy);
-	if (!ret && item && oz_thread.serving > OZ_LINK_DEPTH)
-		ret = oz_fail(ELOOP, "cannot call '%s': more than %d calls between clients are nested",
+	if (IS_ERR(item)) {
+		if (request->object)
+			oz_object_discard(zone, request->object);
+		return PTR_ERR(item);
+	}
+	ret = oz_values_unpack(zone, request, sizeof(oz_handle), item->args, args, item->info.arg_count, &copy);
+	if (!ret && oz_link_thread.serving > OZ_LINK_DEPTH)
+		ret = oz_fail(-ELOOP, "cannot call '%s': more than %d calls between clients are nested",
 			      item->info.name, OZ_LINK_DEPTH);
 	if (!ret)
-		ret = item ? oz_function_run(item, args, &result) : -1;
+		ret = call_own_function(item, args, &result);
 	if (!ret) {
 		ret = oz_values_pack(zone, reply, &item->info.value.kind, &result, 1);
 		if (ret)
-			oz_fail(errno, "the result of '%s' is lost: %s", item->info.name, oz_last_error());
+			ret = oz_fail(ret, "the result of '%s' is lost: %s", item->info.name, oz_last_error());
 		if (item->info.value.kind == OZ_STRING)
 			free(result.new_string);
 	}
@@ -86,77 +101,79 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 	return ret;
 }
 
-/* @gate may be any number. The module checks it, and needs no room in a view. */
-static void open_gate_at(struct oz_zone *zone, oz_handle gate)
+/* @eventcount may be any number. The back end checks it, and needs no window in a view. */
+static void notify_at(struct oz_zone *zone, oz_handle eventcount)
 {
-	struct objzone_wake wake = { gate, OZ_WAKE_ALL, OBJZONE_WAKE_GATE, 0 };
-	_Atomic uint32_t *word = zone->view ? NULL : oz_ptr(zone, gate);
+	struct objzone_wake wake = { eventcount, OZ_WAKE_ALL, OBJZONE_WAKE_GATE, 0 };
+	_Atomic uint32_t *word = zone->view ? NULL : oz_ptr(zone, eventcount);
 
 	if (oz_maps_words(zone, word, sizeof(*word)))
-		oz_gate_open(zone, word, OZ_WAKE_ALL);
-	else if (gate)
-		oz_device_call(zone, OBJZONE_IOC_WAKE, &wake);
+		oz_eventcount_notify(zone, word, OZ_WAKE_ALL);
+	else if (eventcount)
+		oz_backend_call(zone, OBJZONE_IOC_WAKE, &wake);
 }
 
 /* Have those whose calls to @symbol have not begun look at its binding again. */
-void oz_link_rouse_callers(struct oz_zone *zone, oz_symbol symbol)
+void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol)
 {
-	struct oz_port *own = zone->link_port;
+	struct oz_port *own = oz_link_of(zone)->own_port;
 
 	for (int i = 0; own && i < OZ_PORT_DEPTH; i++) {
 		struct oz_slot *slot = &own->queue->slots[i];
 		uint64_t claim = slot->claim.whole;
-		oz_handle gate;
+		oz_handle eventcount;
 
 		if (oz_claim_state(claim) != OZ_POSTED || slot->message.op != symbol)
 			continue;
-		memcpy(&gate, slot->message.data, sizeof(gate));
+		memcpy(&eventcount, slot->message.data, sizeof(eventcount));
 		atomic_thread_fence(memory_order_acquire);
-		/* Otherwise those bytes may be a reply's. */
+		/* If the claim has changed, those bytes may belong to a reply. */
 		if (slot->claim.whole == claim)
-			open_gate_at(zone, gate);
-		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
+			notify_at(zone, eventcount);
+		oz_eventcount_notify(zone, &slot->answered, OZ_WAKE_ALL);
 	}
 }
 
 int oz_link_serve(struct oz_zone *zone, int timeout_ms)
 {
-	struct oz_port *port = oz_link_own_port(zone);
+	struct oz_port *port = oz_result_ptr(oz_link_own_port(zone));
 	struct oz_message request, reply = { .op = 0 };
 	oz_call_id call = port ? oz_call_receive(port, &request, timeout_ms) : 0;
-	oz_handle gate = 0;
+	oz_handle eventcount = 0;
+	int ret;
 
 	if (!call)
 		return -1;
-	if (request.size >= sizeof(gate))
-		memcpy(&gate, request.data, sizeof(gate));
+	if (request.size >= sizeof(eventcount))
+		memcpy(&eventcount, request.data, sizeof(eventcount));
 
-	oz_thread.serving++;
-	if (run_request(zone, &request, &reply)) {
+	oz_link_thread.serving++;
+	ret = run_request(zone, &request, &reply);
+	if (ret) {
 		const union oz_value cause = { .string = oz_last_error() };
 
-		reply.op = (uint32_t)errno ?: EIO;
+		reply.op = (uint32_t)-ret;
 		if (oz_values_pack(zone, &reply, &a_string, &cause, 1))
 			oz_values_pack(zone, &reply, &a_string, &(union oz_value){ .string = "" }, 1);
 	}
-	oz_thread.serving--;
+	oz_link_thread.serving--;
 
 	if (oz_call_reply(port, call, &reply) && errno != EPIPE) {
 		reply = (struct oz_message){ .op = (uint32_t)errno, .size = 1 };
 		oz_call_reply(port, call, &reply);
 	}
-	open_gate_at(zone, gate);
+	notify_at(zone, eventcount);
 	return 0;
 }
 
 /**
  * struct remote_wait - a call to another client
- * @waiter: first, so that it leads here
+ * @call: first, so that a pointer to it is one to the whole
  * @item: what is called
  * @own: the port to serve meanwhile, or NULL
  */
 struct remote_wait {
-	struct oz_waiter waiter;
+	struct oz_call_wait call;
 	struct oz_link_item *item;
 	struct oz_port *own;
 };
@@ -165,67 +182,70 @@ struct remote_wait {
 static bool retract_if_unbound(const struct remote_wait *wait, struct oz_port *port, struct oz_slot *slot)
 {
 	uint64_t claim = slot->claim.whole;
+	uint32_t place;
 
-	if (oz_claim_state(claim) != OZ_POSTED ||
-	    oz_symbol_place(port->zone, wait->item, NULL) == port->link_number ||
-	    !oz_slot_seize(port, slot, claim))
+	if (oz_claim_state(claim) != OZ_POSTED)
+		return false;
+	oz_symbol_place(port->zone, wait->item, &place, &(oz_ref){ 0 });
+	if (place == port->link_number || !oz_slot_seize(port, slot, claim))
 		return false;
 	oz_slot_release(port, slot);
 	return true;
 }
 
-/* Wait until the call in @slot is over. Returns 0 or a negative errno. */
-static int await_reply(struct oz_waiter *waiter, struct oz_port *port, struct oz_slot *slot)
+/* Wait until the call in @slot is over. Quiet. */
+static int await_reply(struct oz_call_wait *call, struct oz_port *port, struct oz_slot *slot)
 {
-	const struct remote_wait *wait = (struct remote_wait *)waiter;
-	int ret = 0, spins = port->queue->cpu == sched_getcpu() ? 0 : OZ_CALL_SPINS;
+	const struct remote_wait *wait = (struct remote_wait *)call;
+	struct oz_waiter *waiter = &call->waiter;
+	int ret = 0, spins = port->queue->cpu == oz_os_cpu() ? 0 : OZ_CALL_SPINS;
 	struct oz_port *own = wait->own;
-	_Atomic uint32_t *gate = own ? &own->queue->work : &slot->answered;
+	_Atomic uint32_t *eventcount = own ? &own->queue->work : &slot->answered;
 	uint32_t armed = 0;
 
 	while (!ret) {
-		oz_waiter_look(waiter);
+		oz_waiter_prepare(waiter);
 		if (oz_call_is_over(port, slot, slot->claim.whole))
 			break;
 		if (own && oz_queue_has_calls(own->queue)) {
 			ret = oz_waiter_is_late(waiter) ? -ETIMEDOUT : 0;
 			if (!ret && oz_link_serve(waiter->zone, 0) && errno != ETIMEDOUT)
 				ret = -errno;
-			/* It may have forked, and the call is then the parent's. */
-			if (waiter->zone->link_port != own)
+			/* The function that was served may have forked, and our call is then the parent's. */
+			if (oz_link_of(waiter->zone)->own_port != own)
 				return -ECONNRESET;
 		} else if (spins && waiter->timeout_ms) {
 			spins--;
 			oz_relax();
 		} else if (!armed) {
-			armed = oz_gate_arm(gate);
+			armed = oz_eventcount_prepare(eventcount);
 		} else {
 			ret = retract_if_unbound(wait, port, slot) ? -ECONNREFUSED :
-								     oz_waiter_sleep(waiter, gate, armed);
+								     oz_waiter_sleep(waiter, eventcount, armed);
 			armed = 0;
 		}
 	}
-	/* The wake-up for a call may have come to this thread. */
+	/* This thread may have taken a wake-up that was meant for a call, so pass it on. */
 	if (own && oz_queue_has_calls(own->queue))
-		oz_gate_open(waiter->zone, gate, 1);
+		oz_eventcount_notify(waiter->zone, eventcount, 1);
 	return ret;
 }
 
-static int fail_call(const struct oz_link_item *item)
+static int fail_call(const struct oz_link_item *item, int error)
 {
 	const char *name = item->info.name;
 
-	switch (errno) {
-	case ECONNREFUSED:
+	switch (error) {
+	case -ECONNREFUSED:
 		return oz_symbol_fail_unbound(item);
-	case ECONNRESET:
-		return oz_fail(errno, "the exporter of '%s' died during the call", name);
-	case EAGAIN:
-	case ETIMEDOUT:
-		return oz_fail(errno, "the exporter of '%s' did not answer in time; see oz_link_serve()",
+	case -ECONNRESET:
+		return oz_fail(error, "the exporter of '%s' died during the call", name);
+	case -EAGAIN:
+	case -ETIMEDOUT:
+		return oz_fail(error, "the exporter of '%s' did not answer in time; see oz_link_serve()",
 			       name);
 	default:
-		return oz_fail(errno, "cannot call '%s': %s", name, oz_last_error());
+		return oz_fail(error, "cannot call '%s': %s", name, oz_last_error());
 	}
 }
 
@@ -237,15 +257,15 @@ static int read_reply(struct oz_zone *zone, const struct oz_link_item *item,
 	int ret = oz_values_unpack(zone, reply, 0, kind, result, 1, &copy);
 
 	if (ret) {
-		fail_call(item);
+		ret = fail_call(item, ret);
 	} else if (reply->op && *result->string) {
-		ret = oz_fail((int)reply->op, "%s", result->string);
+		ret = oz_fail(oz_foreign_error((int)reply->op), "%s", result->string);
 	} else if (reply->op) {
-		ret = oz_fail((int)reply->op, "function '%s' failed: %s", item->info.name,
+		ret = oz_fail(oz_foreign_error((int)reply->op), "function '%s' failed: %s", item->info.name,
 			      strerror((int)reply->op));
 	} else if (*kind == OZ_STRING) {
 		result->new_string = strdup(result->string);
-		ret = result->new_string ? 0 : oz_fail_call(zone, ENOMEM, "copy a result");
+		ret = result->new_string ? 0 : oz_fail_call(zone, -ENOMEM, "copy a result");
 	}
 	free(copy);
 	return ret;
@@ -255,27 +275,26 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 		   union oz_value *result, int timeout_ms)
 {
 	struct oz_message message = { .op = item->info.symbol, .size = sizeof(oz_handle) };
-	struct oz_port *port, *own = oz_thread.serves ? zone->link_port : NULL;
-	struct remote_wait wait = { { .zone = zone, .timeout_ms = timeout_ms, .meanwhile = await_reply },
-				    item, own };
-	uint32_t number = oz_symbol_place(zone, item, NULL);
+	struct oz_port *port, *own = oz_link_thread.serves ? oz_link_of(zone)->own_port : NULL;
+	struct remote_wait wait = { { { .zone = zone, .timeout_ms = timeout_ms }, await_reply }, item, own };
+	uint32_t number;
+	int ret = oz_symbol_place(zone, item, &number, &(oz_ref){ 0 });
 
-	if (!number)
-		return -1;
+	if (ret)
+		return ret;
 	port = oz_link_port(zone, number);
-	if (!port)
-		return fail_call(item);
-	/* Another thread is exporting it just now. */
-	if (port == zone->link_port)
-		return oz_function_run(item, args, result);
+	if (IS_ERR(port))
+		return fail_call(item, PTR_ERR(port));
+	/* Another thread of this client has exported it since the local call was refused. */
+	if (port == oz_link_of(zone)->own_port)
+		return call_own_function(item, args, result);
 
 	if (own) {
-		oz_handle gate = own->handle + offsetof(struct oz_queue, work);
+		oz_handle eventcount = own->handle + offsetof(struct oz_queue, work);
 
-		memcpy(message.data, &gate, sizeof(gate));
+		memcpy(message.data, &eventcount, sizeof(eventcount));
 	}
-	if (oz_values_pack(zone, &message, item->args, args, item->info.arg_count) ||
-	    oz_call_until(port, &message, &message, &wait.waiter, OZ_SYMBOL_MAX))
-		return fail_call(item);
-	return read_reply(zone, item, &message, result);
+	ret = oz_values_pack(zone, &message, item->args, args, item->info.arg_count) ?:
+	      oz_call_until(port, &message, &message, &wait.call, OZ_SYMBOL_MAX);
+	return ret ? fail_call(item, ret) : read_reply(zone, item, &message, result);
 }

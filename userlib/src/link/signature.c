@@ -3,13 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "type/private.h"
 #include "link/private.h"
 
 #define SPACES	" \t\r\n"
 #define KINDS	"i8, u8, i16, u16, i32, u32, i64, u64, float, double, bool, vec3, string, handle, ref or function"
 
-/* Pass @token, if it is next. */
+/* Skip @token, if it is next. */
 static bool take(const char **text, const char *token)
 {
 	const char *start = *text + strspn(*text, SPACES);
@@ -25,7 +24,7 @@ static bool is_at_end(const char *text)
 	return !text[strspn(text, SPACES)];
 }
 
-/* No kind's name begins with another's. */
+/* The first match is the right one, because no kind's name begins with another's. */
 static uint32_t take_kind(const char **text)
 {
 	for (uint32_t kind = 1; oz_kind_name(kind); kind++) {
@@ -35,7 +34,7 @@ static uint32_t take_kind(const char **text)
 	return 0;
 }
 
-/* Returns 0, and passes nothing, unless a length in brackets is next. */
+/* Returns 0, and skips nothing, unless a length in brackets is next. */
 static uint32_t take_length(const char **text)
 {
 	unsigned long long length;
@@ -52,7 +51,7 @@ static uint32_t take_length(const char **text)
 	return (uint32_t)length;
 }
 
-int oz_kind_parse(const char *text, struct oz_field *field)
+static int parse_kind(const char *text, struct oz_field *field)
 {
 	const char *rest = text;
 	uint32_t kind = take_kind(&rest), count = take_length(&rest), size = oz_kind_size(kind);
@@ -65,21 +64,28 @@ int oz_kind_parse(const char *text, struct oz_field *field)
 	}
 
 	if (!kind || !is_at_end(rest))
-		return oz_fail(EINVAL,
+		return oz_fail(-EINVAL,
 			       "'%s' is not a kind: write " KINDS ", and then any length from [1] up",
 			       text);
 	if (!size)
-		return oz_fail(EINVAL, "a string needs a size, as in 'string[16]'");
+		return oz_fail(-EINVAL, "a string needs a size, as in 'string[16]'");
 	field->kind = kind;
 	field->size = size;
 	field->count = count;
 	return 0;
 }
 
+int oz_kind_parse(const char *text, struct oz_field *field)
+{
+	return oz_result(parse_kind(text, field));
+}
+
 static int parse_variable(const char *text, struct oz_field *value, char *canonical)
 {
-	if (oz_kind_parse(text, value))
-		return -1;
+	int ret = parse_kind(text, value);
+
+	if (ret)
+		return ret;
 	canonical = stpcpy(canonical, oz_kind_name(value->kind));
 	if (value->count)
 		canonical += sprintf(canonical, "[%u]", value->count);
@@ -103,7 +109,7 @@ static int parse_function(const char *text, struct oz_symbol_info *info, uint32_
 			uint32_t kind = take_kind(&rest);
 
 			if (info->arg_count == OZ_ARGS_MAX)
-				return oz_fail(E2BIG, "a function has at most %d arguments", OZ_ARGS_MAX);
+				return oz_fail(-E2BIG, "a function has at most %d arguments", OZ_ARGS_MAX);
 			canonical += sprintf(canonical, "%s%s", info->arg_count ? ", " : "",
 					     oz_kind_name(kind) ?: "");
 			args[info->arg_count++] = kind;
@@ -114,7 +120,7 @@ static int parse_function(const char *text, struct oz_symbol_info *info, uint32_
 
 	if (is_sound && take(&rest, ")") && is_at_end(rest))
 		return 0;
-	return oz_fail(EINVAL,
+	return oz_fail(-EINVAL,
 		       "'%s' goes wrong at '%s': write one like 'void(i32, string)', with " KINDS,
 		       text, rest);
 }

@@ -2,21 +2,21 @@
 /* Making, discarding and evicting bodies, all under the pool's mutex. */
 #include "pool/private.h"
 
-/* Its builder failed or died. */
-bool oz_body_has_lapsed(struct oz_pool *pool, const struct oz_body_head *body)
+/* Whether its builder failed or died. */
+bool oz_body_is_abandoned(struct oz_pool *pool, const struct oz_body_head *body)
 {
 	uint32_t builder = body->builder;
 
 	return builder && (builder == OZ_BUILD_FAILED || !oz_client_is_alive(pool->zone, builder));
 }
 
-/* Being built counts. Dead clients' pins end here. */
+/* A body that is being built counts as pinned. This also drops the pins of dead clients. */
 bool oz_body_is_pinned(struct oz_pool *pool, struct oz_body_head *body)
 {
 	bool is_pinned = false;
 
 	if (body->builder)
-		return !oz_body_has_lapsed(pool, body);
+		return !oz_body_is_abandoned(pool, body);
 	for (int i = 0; i < OZ_POOL_PINNERS; i++) {
 		if (!body->pins[i].count)
 			continue;
@@ -34,13 +34,13 @@ int oz_body_hold(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hol
 	int ret = stub->stub->body ? oz_node_hold(pool, stub->stub->body, OZ_TYPE_BODY, body) : -ENODATA;
 
 	if (ret == -ENOENT || (!ret && (body->body->stub != stub->handle || body->body->size != stub->stub->size)))
-		return oz_pool_tear(pool, 0);
-	if (!ret && oz_body_has_lapsed(pool, body->body))
+		return oz_pool_require_recovery(pool, 0);
+	if (!ret && oz_body_is_abandoned(pool, body->body))
 		return oz_body_discard(pool, body) ?: -ENODATA;
 	return ret;
 }
 
-/* One that is not yet the stub's, and is this client's to build. */
+/* Make a body for this client to build. The stub does not point to it yet. */
 int oz_body_create(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body)
 {
 	uint32_t size = stub->stub->size;
@@ -80,7 +80,7 @@ int oz_body_discard(struct oz_pool *pool, const struct oz_hold *body)
 	int ret = oz_node_hold(pool, body->body->stub, OZ_TYPE_STUB, &stub);
 	bool is_its = !ret && stub.stub->body == body->handle;
 
-	ret = ret == OZ_TOLD ? ret : oz_ring_remove(pool, body);
+	ret = ret && ret != -ENOENT ? ret : oz_ring_remove(pool, body);
 	if (ret)
 		return ret;
 	if (is_its)
@@ -100,7 +100,7 @@ struct eviction {
 static bool may_evict(struct oz_pool *pool, const struct oz_hold *body, const struct eviction *eviction)
 {
 	return (!eviction->spared_group || body->body->group != eviction->spared_group ||
-		oz_body_has_lapsed(pool, body->body)) && !oz_body_is_pinned(pool, body->body);
+		oz_body_is_abandoned(pool, body->body)) && !oz_body_is_pinned(pool, body->body);
 }
 
 static int count_evictable(struct oz_pool *pool, struct oz_hold *body, void *arg)
@@ -111,21 +111,21 @@ static int count_evictable(struct oz_pool *pool, struct oz_hold *body, void *arg
 	return eviction->found >= eviction->wanted;
 }
 
-/* Evict the body under the hand, or else put it last. */
+/* Evict the body under the clock's hand, or else put it last. */
 static int turn_clock(struct oz_pool *pool, struct eviction *eviction)
 {
 	OZ_HOLD(body);
 	int ret = oz_node_hold(pool, pool->state->node.next, OZ_TYPE_BODY, &body);
 
 	if (ret)
-		return ret == OZ_TOLD ? ret : oz_pool_tear(pool, ret);
+		return oz_pool_bad_link(pool, ret);
 	if (body.body->is_recent || !may_evict(pool, &body, eviction)) {
 		body.body->is_recent = 0;
 		ret = oz_ring_remove(pool, &body);
 		if (ret)
 			return ret;
 		ret = oz_ring_add(pool, pool->handle, &body);
-		return ret ? oz_pool_tear(pool, ret) : 0;
+		return ret ? oz_pool_require_recovery(pool, ret) : 0;
 	}
 	eviction->found += body.body->size;
 	pool->state->evictions++;
@@ -145,6 +145,6 @@ int oz_pool_evict(struct oz_pool *pool, uint64_t bytes, oz_handle spared_group)
 	ret = 0;
 	/* Pins cannot rise meanwhile, so two turns are enough. */
 	for (uint32_t steps = 2 * (count < most ? count : most); !ret && eviction.found < bytes; steps--)
-		ret = steps ? turn_clock(pool, &eviction) : oz_pool_tear(pool, 0);
+		ret = steps ? turn_clock(pool, &eviction) : oz_pool_require_recovery(pool, 0);
 	return ret;
 }

@@ -11,12 +11,12 @@
 static int list_body(struct oz_pool *pool, struct oz_hold *body, void *bodies)
 {
 	(void)pool;
-	return oz_handles_add(bodies, body->handle);
+	return oz_array_append(bodies, &body->handle);
 }
 
 static int list_bodies(struct oz_pool *pool, void *arg)
 {
-	struct oz_handles *bodies = arg;
+	struct oz_array *bodies = arg;
 
 	bodies->count = 0;
 	return oz_ring_visit(pool, pool->handle, OZ_TYPE_BODY, list_body, bodies);
@@ -29,9 +29,10 @@ static int put_back(struct oz_pool *pool, const struct oz_hold *stub, const void
 
 	if (ret)
 		return ret;
-	if (oz_bytes_write(pool->zone, body->handle + (uint32_t)sizeof(*body->body), data, size)) {
+	ret = oz_bytes_write(pool->zone, body->handle + (uint32_t)sizeof(*body->body), data, size);
+	if (ret) {
 		oz_node_free(pool, body);
-		return OZ_TOLD;
+		return ret;
 	}
 	body->body->builder = 0;
 	return oz_body_adopt(pool, stub, body);
@@ -51,7 +52,7 @@ static int move_body(struct oz_pool *pool, void *arg)
 	if (ret || oz_body_is_pinned(pool, body.body))
 		return ret == -ENOENT ? 0 : ret;
 	ret = oz_node_hold(pool, body.body->stub, OZ_TYPE_STUB, &stub);
-	if (ret == OZ_TOLD)
+	if (ret && ret != -ENOENT)
 		return ret;
 	if (ret || stub.stub->body != old || stub.stub->size != body.body->size || body.body->builder)
 		return oz_body_discard(pool, &body);
@@ -62,7 +63,7 @@ static int move_body(struct oz_pool *pool, void *arg)
 	/* A process that is short of room leaves a large one where it is. */
 	if (!data)
 		return 0;
-	ret = oz_bytes_read(pool->zone, old + (uint32_t)sizeof(*body.body), data, size) ? OZ_TOLD :
+	ret = oz_bytes_read(pool->zone, old + (uint32_t)sizeof(*body.body), data, size) ?:
 	      oz_body_discard(pool, &body) ?: put_back(pool, &stub, data, size, &body);
 	free(data);
 	if (ret)
@@ -80,18 +81,19 @@ static int order_by_handle(const void *a, const void *b)
 
 int oz_pool_compact(struct oz_pool *pool)
 {
-	struct oz_handles bodies = { .count = 0 };
+	struct oz_array bodies = { .count = 0 };
+	uint32_t failures = oz_failures;
 	int moved = 0, ret;
 
-	ret = oz_flush(pool->zone) ? OZ_TOLD : oz_pool_run(pool, list_bodies, &bodies);
+	ret = oz_flush(pool->zone) ? -errno : oz_pool_run(pool, list_bodies, &bodies);
 	if (bodies.count)
-		qsort(bodies.handles, bodies.count, sizeof(oz_handle), order_by_handle);
+		qsort(bodies.items, bodies.count, sizeof(oz_handle), order_by_handle);
 	for (uint32_t i = 0; ret >= 0 && i < bodies.count; i++) {
-		ret = oz_pool_run(pool, move_body, &bodies.handles[i]);
+		ret = oz_pool_run(pool, move_body, (oz_handle *)bodies.items + i);
 		moved += ret > 0;
 	}
-	free(bodies.handles);
+	free(bodies.items);
 	if (ret >= 0)
-		ret = oz_trim(pool->zone) ? OZ_TOLD : moved;
-	return oz_pool_fail(pool, ret, "compact", 0);
+		ret = oz_trim(pool->zone) ? -errno : moved;
+	return oz_result(oz_pool_fail(pool, failures, ret, "compact", 0));
 }

@@ -6,17 +6,18 @@
 
 #include "pool/private.h"
 
+/* Run @step under the pool's mutex, after any recovery that is due. */
 int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg)
 {
 	struct oz_pool_state *state = pool->state;
 	int ret = oz_mutex_lock(pool->zone, &state->mutex, -1);
 
 	if (ret < 0)
-		return OZ_TOLD;
+		return -errno;
 	if (ret == OZ_HOLDER_DIED)
-		state->is_torn = 1;
+		state->needs_recovery = 1;
 	for (int tries = 2; tries; tries--) {
-		ret = (state->is_torn ? oz_pool_relink(pool) : 0) ?: step(pool, arg);
+		ret = (state->needs_recovery ? oz_pool_recover(pool) : 0) ?: step(pool, arg);
 		if (ret != -EUCLEAN)
 			break;
 	}
@@ -27,38 +28,46 @@ int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg)
 static const char *cause_of(int error)
 {
 	switch (error) {
-	case EBUSY:
+	case -EBUSY:
 		return "a body is pinned, or is being built";
-	case EDEADLK:
+	case -EDEADLK:
 		return "this thread is building it";
-	case EFBIG:
+	case -EFBIG:
 		return "it needs more than the pool's whole budget";
-	case ENOBUFS:
+	case -ENOBUFS:
 		return "pinned bodies leave too little of the pool's budget; unpin some, or raise it";
-	case ENOENT:
+	case -ENOENT:
 		return "the pool has no such stub or group, or it has been freed";
-	case ENOSYS:
+	case -ENOSYS:
 		return "it is swapped out, and the pool was opened with no builder";
-	case ETIMEDOUT:
+	case -ETIMEDOUT:
 		return "another thread is still building it";
-	case EUCLEAN:
+	case -EUCLEAN:
 		return "the pool has been overwritten; see oz_check()";
-	case EUSERS:
+	case -EUSERS:
 		return "too many clients have its body pinned";
 	default:
-		return strerror(error);
+		return strerror(-error);
 	}
 }
 
-/* Returns @ret unless that is a failure. */
-int oz_pool_fail(const struct oz_pool *pool, int ret, const char *action, oz_handle target)
+/* Returns @ret. If that is a failure that got no message since oz_failures was @failures, add one. */
+int oz_pool_fail(const struct oz_pool *pool, uint32_t failures, int ret, const char *action,
+		 oz_handle target)
 {
-	if (ret >= 0 || ret == OZ_TOLD)
-		return MAX(ret, -1);
+	if (ret >= 0 || oz_has_failed_since(failures, ret))
+		return ret;
 	if (target)
-		return oz_fail(-ret, "cannot %s %#x in pool '%s': %s", action, target, pool->name,
-			       cause_of(-ret));
-	return oz_fail(-ret, "cannot %s pool '%s': %s", action, pool->name, cause_of(-ret));
+		return oz_fail(ret, "cannot %s %#x in pool '%s': %s", action, target, pool->name, cause_of(ret));
+	return oz_fail(ret, "cannot %s pool '%s': %s", action, pool->name, cause_of(ret));
+}
+
+/* oz_pool_run() with a message for every failure. */
+int oz_pool_call(struct oz_pool *pool, oz_pool_step *step, void *arg, const char *action, oz_handle target)
+{
+	uint32_t failures = oz_failures;
+
+	return oz_pool_fail(pool, failures, oz_pool_run(pool, step, arg), action, target);
 }
 
 static int set_budget(struct oz_pool *pool, void *budget)
@@ -73,7 +82,7 @@ static int set_budget(struct oz_pool *pool, void *budget)
 
 static int fail_missing(const struct oz_pool *pool)
 {
-	return oz_fail(ENOENT, "this zone has no pool '%s': give a budget to make it", pool->name);
+	return oz_fail(-ENOENT, "this zone has no pool '%s': give a budget to make it", pool->name);
 }
 
 static int attach(struct oz_pool *pool, uint64_t budget)
@@ -81,22 +90,23 @@ static int attach(struct oz_pool *pool, uint64_t budget)
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_POOLS };
 	uint32_t bytes = (uint32_t)MIN(budget, UINT32_MAX);
 	struct oz_zone *zone = pool->zone;
+	uint32_t failures = oz_failures;
 	int ret;
 
 	memcpy(entry.name, pool->name, sizeof(entry.name));
-	if (!budget && oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry) == -ENOENT)
+	if (!budget && oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry) == -ENOENT)
 		return fail_missing(pool);
 	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_POOL, sizeof(*pool->state));
 	if (ret)
-		return oz_pool_fail(pool, ret > 0 ? OZ_TOLD : ret, "open", 0);
+		return oz_pool_fail(pool, failures, ret, "open", 0);
 
 	pool->handle = entry.handle;
 	pool->state = oz_pin(zone, entry.handle, sizeof(*pool->state), &pool->pin);
 	if (!pool->state)
-		return -1;
+		return -errno;
 	if (budget)
-		return oz_pool_fail(pool, oz_pool_run(pool, set_budget, &bytes), "set the budget of", 0);
-	/* Its maker has not finished, or died first. */
+		return oz_pool_call(pool, set_budget, &bytes, "set the budget of", 0);
+	/* A budget of 0 means that the pool's creator has not finished, or died first. */
 	return pool->state->budget ? 0 : fail_missing(pool);
 }
 
@@ -104,16 +114,16 @@ struct oz_pool *oz_pool_open(struct oz_zone *zone, const char *name, uint64_t bu
 			     oz_builder *builder, void *arg)
 {
 	struct oz_pool *pool = malloc(sizeof(*pool));
+	int ret;
 
-	if (!pool) {
-		oz_fail_call(NULL, ENOMEM, "open a pool");
-		return NULL;
-	}
+	if (!pool)
+		return oz_result_ptr(ERR_PTR(oz_fail_errno(-ENOMEM, "open a pool")));
 	*pool = (struct oz_pool){ .zone = zone, .builder = builder, .arg = arg };
-	if (!oz_name_copy(pool->name, name, "a pool") && !oz_enrol(zone, "open a pool") && !attach(pool, budget))
-		return pool;
-	oz_pool_close(pool);
-	return NULL;
+	ret = oz_name_copy(pool->name, name, "a pool") ?: oz_client_register(zone, "open a pool") ?:
+	      attach(pool, budget);
+	if (ret)
+		oz_pool_close(pool);
+	return oz_result(ret) ? NULL : pool;
 }
 
 void oz_pool_close(struct oz_pool *pool)
@@ -131,15 +141,15 @@ static void describe(const struct oz_pool_state *state, const char *name, struct
 	memcpy(stat->name, name, sizeof(stat->name));
 }
 
-static int discard_if_lapsed(struct oz_pool *pool, struct oz_hold *body, void *unused)
+static int discard_if_abandoned(struct oz_pool *pool, struct oz_hold *body, void *unused)
 {
 	(void)unused;
-	return oz_body_has_lapsed(pool, body->body) ? oz_body_discard(pool, body) : 0;
+	return oz_body_is_abandoned(pool, body->body) ? oz_body_discard(pool, body) : 0;
 }
 
 static int read_stat(struct oz_pool *pool, void *stat)
 {
-	int ret = oz_ring_visit(pool, pool->handle, OZ_TYPE_BODY, discard_if_lapsed, NULL);
+	int ret = oz_ring_visit(pool, pool->handle, OZ_TYPE_BODY, discard_if_abandoned, NULL);
 
 	if (!ret)
 		describe(pool->state, pool->name, stat);
@@ -148,7 +158,7 @@ static int read_stat(struct oz_pool *pool, void *stat)
 
 int oz_pool_stat(struct oz_pool *pool, struct oz_pool_stat *stat)
 {
-	return oz_pool_fail(pool, oz_pool_run(pool, read_stat, stat), "count", 0);
+	return oz_result(oz_pool_call(pool, read_stat, stat, "count", 0));
 }
 
 int oz_pool_foreach(struct oz_zone *zone, int (*visit)(const struct oz_pool_stat *pool, void *arg),
@@ -160,15 +170,15 @@ int oz_pool_foreach(struct oz_zone *zone, int (*visit)(const struct oz_pool_stat
 	int ret = 0;
 
 	while (!ret) {
-		ret = oz_device_call(zone, OBJZONE_IOC_NAME_NEXT, &entry);
+		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_NEXT, &entry);
 		if (ret == -ENOENT || entry.space != OBJZONE_SPACE_POOLS)
 			return 0;
 		if (ret)
-			return oz_fail_call(zone, -ret, "list pools");
+			return oz_result(oz_fail_call(zone, ret, "list pools"));
 		/* One whose header is damaged has no handle. */
 		if (!entry.handle)
 			continue;
-		if (oz_bytes_read(zone, entry.handle, &state, sizeof(state)))
+		if (oz_result(oz_bytes_read(zone, entry.handle, &state, sizeof(state))))
 			return -1;
 		describe(&state, entry.name, &stat);
 		ret = visit(&stat, arg);

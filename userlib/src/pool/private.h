@@ -5,27 +5,26 @@
  * of its bodies, which is the clock, and a group heads the ring of its stubs.
  *
  * The rings and counts change under the pool's mutex, and only repeat what the nodes say of
- * themselves. So if a holder dies half-way, or a link proves wrong, the pool is marked torn
- * and they are made again from a walk of the zone.
+ * themselves. So if a holder dies half-way, or a link proves wrong, the pool is marked as
+ * needing recovery, and they are made again from a walk of the zone.
  *
- * Functions here return a negative errno, or OZ_TOLD after a failure that has its message.
+ * Functions here are quiet about a pool's own refusals, and pass on the failures of earlier
+ * layers, which have a message. oz_pool_fail() adds one where there is none.
  */
-#ifndef OZ_POOL_INTERNAL_H
-#define OZ_POOL_INTERNAL_H
+#ifndef OZ_POOL_PRIVATE_H
+#define OZ_POOL_PRIVATE_H
 
 #include <objzone/pool.h>
 #include <objzone/sync.h>
 #include <objzone/type.h>
 
-#include "heap/header.h"
 #include "sync/private.h"
 
-#define OZ_TOLD		(-4096)
-/* As a body's builder: no client has this id, so the body lapses. */
+/* As a body's builder: no client has this id, so the body counts as abandoned. */
 #define OZ_BUILD_FAILED	UINT32_MAX
 
 /**
- * struct oz_node - how each begins. Atomic, so that a kill finds the stores in order.
+ * struct oz_node - how each node begins. The fields are atomic so that they are stored in order.
  * @next: in its ring; 0 for itself
  * @prev: likewise
  * @pool: 0 in a pool
@@ -38,12 +37,12 @@ struct oz_node {
 	_Atomic uint32_t serial;
 };
 
-/* All zeros when new. @built is a gate. */
+/* All zeros when new. @built is an eventcount. */
 struct oz_pool_state {
 	struct oz_node node;
 	_Atomic uint32_t budget;
-	_Atomic uint32_t is_torn;
-	/* The rest is not saved. */
+	_Atomic uint32_t needs_recovery;
+	/* A save holds zeros from here on. */
 	struct oz_mutex mutex;
 	_Atomic uint32_t built;
 	uint32_t body_bytes;
@@ -109,7 +108,7 @@ static inline void oz_swappable_strip(uint16_t type, union oz_swappable *copy)
 		copy->stub.body = 0;
 	else
 		copy->pool = (struct oz_pool_state){ .budget = copy->pool.budget,
-						     .is_torn = copy->pool.is_torn || copy->pool.mutex.word };
+						     .needs_recovery = copy->pool.needs_recovery || copy->pool.mutex.word };
 }
 
 struct oz_pool {
@@ -141,32 +140,25 @@ static inline void oz_hold_end(struct oz_hold *hold)
 
 #define OZ_HOLD(name) struct oz_hold name __attribute__((cleanup(oz_hold_end))) = { .handle = 0 }
 
-/* A list that grows, in private memory. */
-struct oz_handles {
-	oz_handle *handles;
-	uint32_t count;
-	uint32_t room;
-};
-
-/* It runs under the mutex, and again if it fails and leaves the pool torn. */
+/* It runs under the mutex, and a second time if it fails because the pool needs recovery. */
 typedef int oz_pool_step(struct oz_pool *pool, void *arg);
 
 /* body.c */
 bool oz_body_is_pinned(struct oz_pool *pool, struct oz_body_head *body);
-bool oz_body_has_lapsed(struct oz_pool *pool, const struct oz_body_head *body);
+bool oz_body_is_abandoned(struct oz_pool *pool, const struct oz_body_head *body);
 int oz_body_hold(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body);
 int oz_body_create(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body);
 int oz_body_adopt(struct oz_pool *pool, const struct oz_hold *stub, const struct oz_hold *body);
 int oz_body_discard(struct oz_pool *pool, const struct oz_hold *body);
 int oz_pool_evict(struct oz_pool *pool, uint64_t bytes, oz_handle spared_group);
 
-/* node.c */
+/* ring.c */
 int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct oz_hold *hold);
 int oz_node_create(struct oz_pool *pool, uint16_t type, size_t size, struct oz_hold *hold);
 int oz_node_publish(struct oz_pool *pool, const struct oz_hold *hold);
 void oz_node_free(struct oz_pool *pool, const struct oz_hold *hold);
-int oz_pool_tear(struct oz_pool *pool, int error);
-int oz_handles_add(struct oz_handles *list, oz_handle handle);
+int oz_pool_require_recovery(struct oz_pool *pool, int error);
+int oz_pool_bad_link(struct oz_pool *pool, int error);
 int oz_ring_add(struct oz_pool *pool, oz_handle head, const struct oz_hold *member);
 int oz_ring_remove(struct oz_pool *pool, const struct oz_hold *member);
 int oz_ring_visit(struct oz_pool *pool, oz_handle head, uint16_t type,
@@ -174,14 +166,16 @@ int oz_ring_visit(struct oz_pool *pool, oz_handle head, uint16_t type,
 
 /* pool.c */
 int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg);
-int oz_pool_fail(const struct oz_pool *pool, int ret, const char *action, oz_handle target);
+int oz_pool_fail(const struct oz_pool *pool, uint32_t failures, int ret, const char *action,
+		 oz_handle target);
+int oz_pool_call(struct oz_pool *pool, oz_pool_step *step, void *arg, const char *action, oz_handle target);
 
-/* relink.c */
-int oz_pool_relink(struct oz_pool *pool);
+/* recover.c */
+int oz_pool_recover(struct oz_pool *pool);
 
 /* stub.c */
 int oz_stubs_visit(struct oz_pool *pool, oz_handle target,
 		   int (*visit)(struct oz_pool *pool, struct oz_hold *stub, void *arg), void *arg);
 struct oz_stub_info oz_stub_describe(const struct oz_hold *stub);
 
-#endif /* OZ_POOL_INTERNAL_H */
+#endif /* OZ_POOL_PRIVATE_H */

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Making a torn pool's rings and counts again: groups first, then stubs, then bodies. */
+/* Making a pool's rings and counts again from its nodes: groups first, then stubs, then bodies. */
 #include "pool/private.h"
 
 struct pass {
 	struct oz_pool *pool;
 	uint16_t type;
-	int ret;
 };
 
-static int relink_stub(struct oz_pool *pool, const struct oz_hold *stub)
+static int recover_stub(struct oz_pool *pool, const struct oz_hold *stub)
 {
 	OZ_HOLD(other);
 	int ret = oz_node_hold(pool, stub->stub->body, OZ_TYPE_BODY, &other);
 
-	if (ret == OZ_TOLD)
+	if (ret && ret != -ENOENT)
 		return ret;
 	if (ret || other.body->stub != stub->handle || other.body->size != stub->stub->size)
 		stub->stub->body = 0;
@@ -25,12 +24,12 @@ static int relink_stub(struct oz_pool *pool, const struct oz_hold *stub)
 	return 0;
 }
 
-static int relink_body(struct oz_pool *pool, const struct oz_hold *body)
+static int recover_body(struct oz_pool *pool, const struct oz_hold *body)
 {
 	OZ_HOLD(stub);
 	int ret = oz_node_hold(pool, body->body->stub, OZ_TYPE_STUB, &stub);
 
-	if (ret == OZ_TOLD)
+	if (ret && ret != -ENOENT)
 		return ret;
 	/* Even if its stub has been freed by oz_free(), a pinned body stays. */
 	if ((ret || stub.stub->body != body->handle) && !oz_body_is_pinned(pool, body->body)) {
@@ -42,28 +41,25 @@ static int relink_body(struct oz_pool *pool, const struct oz_hold *body)
 	return oz_ring_add(pool, pool->handle, body);
 }
 
-static int relink_block(const struct objzone_block *block, void *arg)
+static int recover_block(const struct objzone_block *block, void *arg)
 {
-	struct pass *pass = arg;
+	const struct pass *pass = arg;
 	OZ_HOLD(hold);
+	int ret;
 
 	if (block->status != OBJZONE_BLOCK_LIVE || block->type != pass->type)
 		return 0;
-	pass->ret = oz_node_hold(pass->pool, block->handle, pass->type, &hold);
-	if (pass->ret == -ENOENT) {
-		pass->ret = 0;
-	} else if (!pass->ret) {
-		hold.node->next = 0;
-		hold.node->prev = 0;
-		if (pass->type == OZ_TYPE_STUB)
-			pass->ret = relink_stub(pass->pool, &hold);
-		else if (pass->type == OZ_TYPE_BODY)
-			pass->ret = relink_body(pass->pool, &hold);
-	}
-	return pass->ret;
+	ret = oz_node_hold(pass->pool, block->handle, pass->type, &hold);
+	if (ret)
+		return ret == -ENOENT ? 0 : ret;
+	hold.node->next = 0;
+	hold.node->prev = 0;
+	if (pass->type == OZ_TYPE_STUB)
+		return recover_stub(pass->pool, &hold);
+	return pass->type == OZ_TYPE_BODY ? recover_body(pass->pool, &hold) : 0;
 }
 
-int oz_pool_relink(struct oz_pool *pool)
+int oz_pool_recover(struct oz_pool *pool)
 {
 	static const uint16_t types[] = { OZ_TYPE_GROUP, OZ_TYPE_STUB, OZ_TYPE_BODY };
 	struct oz_pool_state *state = pool->state;
@@ -73,11 +69,11 @@ int oz_pool_relink(struct oz_pool *pool)
 	state->body_bytes = 0;
 	state->bodies = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		struct pass pass = { pool, types[i], 0 };
+		int ret = oz_walk(pool->zone, recover_block, &(struct pass){ pool, types[i] });
 
-		if (oz_walk(pool->zone, relink_block, &pass))
-			return pass.ret ?: OZ_TOLD;
+		if (ret)
+			return ret;
 	}
-	state->is_torn = 0;
+	state->needs_recovery = 0;
 	return 0;
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A pool's nodes and rings. Any link may be wrong, so each is checked as it is followed. */
-#include <stdlib.h>
-
 #include "pool/private.h"
 
 static uint32_t size_for(uint16_t type)
@@ -41,7 +39,7 @@ static int pin_node(struct oz_zone *zone, oz_handle handle, struct oz_hold *hold
 	header = oz_pin(zone, offset + 1, length < zone->size - offset ? length : zone->size - offset,
 			&hold->pin);
 	if (!header)
-		return OZ_TOLD;
+		return -errno;
 	hold->handle = handle;
 	hold->node = (void *)(header + 1);
 	return 0;
@@ -71,16 +69,18 @@ int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct o
 	return 0;
 }
 
-/* A node that is cleared up to its data, and ends with this client until it is published. */
+/* Make a node that is cleared up to its data, and that ends with this client until it is published. */
 int oz_node_create(struct oz_pool *pool, uint16_t type, size_t size, struct oz_hold *hold)
 {
-	oz_handle handle = oz_alloc_exact(pool->zone, size, OZ_OWNED, type);
+	oz_ref node;
+	int ret = oz_alloc_exact(pool->zone, size, OZ_OWNED, type, &node);
 
-	if (!handle)
-		return OZ_TOLD;
-	if (pin_node(pool->zone, handle, hold)) {
-		oz_object_discard(pool->zone, handle);
-		return OZ_TOLD;
+	if (ret)
+		return ret;
+	ret = pin_node(pool->zone, (oz_handle)node, hold);
+	if (ret) {
+		oz_ref_discard(pool->zone, node);
+		return ret;
 	}
 	hold->type = type;
 	memset(hold->node, 0, size_for(type));
@@ -90,38 +90,32 @@ int oz_node_create(struct oz_pool *pool, uint16_t type, size_t size, struct oz_h
 /* Make it one of the pool's, or else free it. */
 int oz_node_publish(struct oz_pool *pool, const struct oz_hold *hold)
 {
+	int ret;
+
 	hold->node->pool = pool->handle;
 	hold->node->serial = serial_of(hold);
-	if (!oz_owner_drop(pool->zone, hold->handle))
-		return 0;
-	oz_node_free(pool, hold);
-	return OZ_TOLD;
+	ret = oz_owner_drop(pool->zone, hold->handle) ? -errno : 0;
+	if (ret)
+		oz_node_free(pool, hold);
+	return ret;
 }
 
 void oz_node_free(struct oz_pool *pool, const struct oz_hold *hold)
 {
-	oz_ref_discard(pool->zone, (oz_ref)serial_of(hold) << 32 | hold->handle);
+	oz_ref_discard(pool->zone, oz_ref_make(hold->handle, serial_of(hold)));
 }
 
 /* A change cannot be finished, because of @error or, for 0 and -ENOENT, a wrong link. */
-int oz_pool_tear(struct oz_pool *pool, int error)
+int oz_pool_require_recovery(struct oz_pool *pool, int error)
 {
-	pool->state->is_torn = 1;
+	pool->state->needs_recovery = 1;
 	return error && error != -ENOENT ? error : -EUCLEAN;
 }
 
-int oz_handles_add(struct oz_handles *list, oz_handle handle)
+/* A link could not be followed, before anything changed. If the link is not to blame, pass @error on. */
+int oz_pool_bad_link(struct oz_pool *pool, int error)
 {
-	if (list->count == list->room) {
-		void *handles = reallocarray(list->handles, 2 * list->room + 16, sizeof(handle));
-
-		if (!handles)
-			return -ENOMEM;
-		list->handles = handles;
-		list->room = 2 * list->room + 16;
-	}
-	list->handles[list->count++] = handle;
-	return 0;
+	return error && error != -ENOENT ? error : oz_pool_require_recovery(pool, error);
 }
 
 static oz_handle next_of(const struct oz_hold *hold)
@@ -143,7 +137,7 @@ static void join(const struct oz_hold *left, const struct oz_hold *right)
 	right->node->prev = is_alone ? 0 : left->handle;
 }
 
-/* At the tail. */
+/* Add @member at the tail. */
 int oz_ring_add(struct oz_pool *pool, oz_handle head, const struct oz_hold *member)
 {
 	OZ_HOLD(first);
@@ -151,7 +145,7 @@ int oz_ring_add(struct oz_pool *pool, oz_handle head, const struct oz_hold *memb
 	int ret = oz_node_hold(pool, head, 0, &first) ?: oz_node_hold(pool, prev_of(&first), 0, &last);
 
 	if (ret || next_of(&last) != head)
-		return ret == OZ_TOLD ? ret : oz_pool_tear(pool, ret);
+		return oz_pool_bad_link(pool, ret);
 	join(&last, member);
 	join(member, &first);
 	return 0;
@@ -165,12 +159,12 @@ int oz_ring_remove(struct oz_pool *pool, const struct oz_hold *member)
 		  oz_node_hold(pool, next_of(member), 0, &after);
 
 	if (ret || next_of(&before) != member->handle || prev_of(&after) != member->handle)
-		return ret == OZ_TOLD ? ret : oz_pool_tear(pool, ret);
+		return oz_pool_bad_link(pool, ret);
 	join(&before, &after);
 	return 0;
 }
 
-/* Until @visit returns other than 0. It may remove the member that it is given. */
+/* Visit each member until @visit returns other than 0. It may remove the member that it is given. */
 int oz_ring_visit(struct oz_pool *pool, oz_handle head, uint16_t type,
 		  int (*visit)(struct oz_pool *pool, struct oz_hold *member, void *arg), void *arg)
 {
@@ -181,10 +175,8 @@ int oz_ring_visit(struct oz_pool *pool, oz_handle head, uint16_t type,
 
 	for (next = ret ? head : next_of(&member); !ret && next != head; most--) {
 		ret = oz_node_hold(pool, next, type, &member);
-		if (ret == OZ_TOLD)
-			return ret;
 		if (ret || !most || (prev_of(&member) != previous && prev_of(&member) != before))
-			return oz_pool_tear(pool, ret);
+			return oz_pool_bad_link(pool, ret);
 		before = prev_of(&member);
 		previous = next;
 		next = next_of(&member);

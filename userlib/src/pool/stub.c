@@ -16,7 +16,7 @@ oz_handle oz_group_create(struct oz_pool *pool)
 {
 	oz_handle group = 0;
 
-	return oz_pool_fail(pool, oz_pool_run(pool, create_group, &group), "add a group to", 0) ? 0 : group;
+	return oz_result(oz_pool_call(pool, create_group, &group, "add a group to", 0)) ? 0 : group;
 }
 
 static int create_stub(struct oz_pool *pool, void *arg)
@@ -47,10 +47,11 @@ static int create_stub(struct oz_pool *pool, void *arg)
 oz_handle oz_stub_create(struct oz_pool *pool, oz_handle group, uint64_t key, size_t size)
 {
 	struct oz_stub_info info = { .key = key, .group = group, .size = (uint32_t)size };
+	uint32_t failures = oz_failures;
 	int ret = size > pool->state->budget || size >= pool->zone->size ? -EFBIG :
 									    oz_pool_run(pool, create_stub, &info);
 
-	return oz_pool_fail(pool, ret, "add a stub to", group) ? 0 : info.stub;
+	return oz_result(oz_pool_fail(pool, failures, ret, "add a stub to", group)) ? 0 : info.stub;
 }
 
 /* Visit @target if it is a stub, or its stubs if it is a group. */
@@ -106,7 +107,7 @@ static int free_target(struct oz_pool *pool, void *arg)
 
 int oz_pool_free(struct oz_pool *pool, oz_handle target)
 {
-	return target ? oz_pool_fail(pool, oz_pool_run(pool, free_target, &target), "free", target) : 0;
+	return target ? oz_result(oz_pool_call(pool, free_target, &target, "free", target)) : 0;
 }
 
 struct oz_stub_info oz_stub_describe(const struct oz_hold *hold)
@@ -119,23 +120,25 @@ struct oz_stub_info oz_stub_describe(const struct oz_hold *hold)
 
 int oz_stub_get(struct oz_pool *pool, oz_handle handle, struct oz_stub_info *info)
 {
+	uint32_t failures = oz_failures;
 	OZ_HOLD(stub);
 	int ret = oz_node_hold(pool, handle, OZ_TYPE_STUB, &stub);
 
 	if (ret)
-		return oz_pool_fail(pool, ret, "read stub", handle);
+		return oz_result(oz_pool_fail(pool, failures, ret, "read stub", handle));
 	*info = oz_stub_describe(&stub);
 	return 0;
 }
 
 int64_t oz_stub_flag(struct oz_pool *pool, oz_handle handle, uint32_t clear, uint32_t set)
 {
+	uint32_t failures = oz_failures;
 	OZ_HOLD(stub);
 	int ret = oz_node_hold(pool, handle, OZ_TYPE_STUB, &stub);
 	uint32_t flags;
 
 	if (ret)
-		return oz_pool_fail(pool, ret, "flag stub", handle);
+		return oz_result(oz_pool_fail(pool, failures, ret, "flag stub", handle));
 	flags = stub.stub->flags;
 	while (!atomic_compare_exchange_weak(&stub.stub->flags, &flags, (flags & ~clear) | set))
 		;

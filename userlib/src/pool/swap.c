@@ -3,9 +3,7 @@
  * Swapping in and out. A body is claimed under the pool's mutex and built outside it,
  * so that builds run side by side, and others wait only for the one that they need.
  */
-#include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "pool/private.h"
 
@@ -18,8 +16,8 @@ enum { PIN_CLIENT, PIN_SLOT };
  * @stub: its handle, and the rest once it is to be built
  * @body: the result
  * @group: the one that is being swapped in, whose bodies are not to be evicted; or 0
- * @armed: the value of the pool's gate, if @is_patient and another is building it
- * @is_patient: the caller will sleep
+ * @armed: the value of the pool's eventcount, if @will_sleep and another is building it
+ * @will_sleep: the first try found another building it
  */
 struct request {
 	struct oz_pool *pool;
@@ -27,7 +25,7 @@ struct request {
 	struct oz_body *body;
 	oz_handle group;
 	uint32_t armed;
-	bool is_patient;
+	bool will_sleep;
 };
 
 static struct oz_body_head *head_of(const struct oz_body *body)
@@ -62,7 +60,7 @@ static int pin(struct oz_pool *pool, const struct oz_hold *held, struct oz_body 
 		return slot;
 	head = oz_pin(pool->zone, held->handle, sizeof(*head) + size, &body->pin);
 	if (!head)
-		return OZ_TOLD;
+		return -errno;
 	head->pins[slot].count++;
 	body->data = head + 1;
 	body->size = size;
@@ -103,15 +101,15 @@ static int claim(struct oz_pool *pool, void *arg)
 	OZ_HOLD(body);
 	int ret;
 
-	if (request->is_patient)
-		request->armed = oz_gate_arm(&pool->state->built);
+	if (request->will_sleep)
+		request->armed = oz_eventcount_prepare(&pool->state->built);
 	ret = oz_node_hold(pool, request->stub.stub, OZ_TYPE_STUB, &stub);
 	if (ret || (request->group && stub.stub->group != request->group))
 		return ret ?: -ENOENT;
 	ret = oz_body_hold(pool, &stub, &body);
 	if (!ret && body.body->builder)
-		return body.body->builder == pool->zone->client && body.body->thread == gettid() ? -EDEADLK :
-												     -EAGAIN;
+		return body.body->builder == pool->zone->client && body.body->thread == oz_os_thread_id() ?
+		       -EDEADLK : -EAGAIN;
 	if (!ret) {
 		body.body->is_recent = 1;
 		return pin(pool, &body, request->body);
@@ -120,7 +118,7 @@ static int claim(struct oz_pool *pool, void *arg)
 	ret = ret == -ENODATA ? make_body(pool, &stub, request->group, &body) : ret;
 	if (ret)
 		return ret;
-	body.body->thread = gettid();
+	body.body->thread = oz_os_thread_id();
 	body.body->is_recent = 1;
 	ret = pin(pool, &body, request->body);
 	if (ret)
@@ -137,7 +135,7 @@ static int claim(struct oz_pool *pool, void *arg)
 	return 1;
 }
 
-static int discard_lapsed(struct oz_pool *pool, void *handle)
+static int discard_abandoned(struct oz_pool *pool, void *handle)
 {
 	OZ_HOLD(stub);
 	OZ_HOLD(body);
@@ -152,7 +150,7 @@ static void end_build(const struct request *request, uint32_t builder)
 	/* In a child that the builder has forked, the body is still the parent's. */
 	if (request->body->reserved[PIN_CLIENT] == pool->zone->client) {
 		head_of(request->body)->builder = builder;
-		oz_gate_open(pool->zone, &pool->state->built, OZ_WAKE_ALL);
+		oz_eventcount_notify(pool->zone, &pool->state->built, OZ_WAKE_ALL);
 	}
 }
 
@@ -161,28 +159,28 @@ static void abandon_build(void *arg)
 	struct request *request = arg;
 
 	end_build(request, OZ_BUILD_FAILED);
-	/* It has lapsed, and another may have freed it already. */
+	/* The body is abandoned now, so another may free it. Its pin count must not be touched. */
 	oz_unpin(&request->body->pin);
 	request->body->data = NULL;
-	oz_pool_run(request->pool, discard_lapsed, &request->stub.stub);
+	oz_pool_run(request->pool, discard_abandoned, &request->stub.stub);
 }
 
-/* Returns 0 or an errno. The thread may end inside it, while its client lives on. */
+/* Quiet. The thread may end inside the builder while its client lives on, hence the cleanup. */
 static int run_builder(struct request *request)
 {
 	int error;
 
-	pthread_cleanup_push(abandon_build, request);
+	oz_os_cleanup_push(abandon_build, request);
 	errno = 0;
 	error = request->pool->builder(request->body->data, &request->stub, request->pool->arg) ?
-			errno ?: ECANCELED : 0;
-	pthread_cleanup_pop(error);
+			oz_foreign_error(errno) : 0;
+	oz_os_cleanup_pop(error);
 	return error;
 }
 
 static int build(struct oz_pool *pool, struct request *request)
 {
-	uint32_t failures = oz_thread.failures;
+	uint32_t failures = oz_failures;
 	int error;
 
 	oz_clear(pool->zone, request->body->data, request->body->size);
@@ -191,9 +189,8 @@ static int build(struct oz_pool *pool, struct request *request)
 		end_build(request, 0);
 		return 1;
 	}
-	oz_fail(error, "the builder of stub %#x in pool '%s' failed: %s", request->stub.stub, pool->name,
-		oz_cause_since(failures, error));
-	return OZ_TOLD;
+	return oz_fail(error, "the builder of stub %#x in pool '%s' failed: %s", request->stub.stub, pool->name,
+		       oz_cause_since(failures, error));
 }
 
 static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group,
@@ -204,14 +201,15 @@ static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group
 	int ret;
 
 	*body = (struct oz_body){ .data = NULL };
-	if (oz_enrol(pool->zone, "swap in"))
-		return OZ_TOLD;
-	for (;; request.is_patient = true) {
-		oz_waiter_look(&waiter);
+	ret = oz_client_register(pool->zone, "swap in");
+	if (ret)
+		return ret;
+	for (;; request.will_sleep = true) {
+		oz_waiter_prepare(&waiter);
 		ret = oz_pool_run(pool, claim, &request);
 		if (ret != -EAGAIN)
 			return ret > 0 ? build(pool, &request) : ret;
-		ret = request.is_patient ? oz_waiter_sleep(&waiter, &pool->state->built, request.armed) : 0;
+		ret = request.will_sleep ? oz_waiter_sleep(&waiter, &pool->state->built, request.armed) : 0;
 		if (ret)
 			return ret;
 	}
@@ -219,14 +217,15 @@ static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group
 
 int oz_body_pin(struct oz_pool *pool, oz_handle stub, struct oz_body *body, int timeout_ms)
 {
+	uint32_t failures = oz_failures;
 	int ret = swap_in_and_pin(pool, stub, 0, body, timeout_ms);
 
-	return likely(ret >= 0) ? ret : oz_pool_fail(pool, ret, "pin", stub);
+	return likely(ret >= 0) ? ret : oz_result(oz_pool_fail(pool, failures, ret, "pin", stub));
 }
 
 struct listing {
 	oz_handle target;
-	struct oz_handles stubs;
+	struct oz_array stubs;
 	uint64_t bytes;
 };
 
@@ -235,7 +234,9 @@ static int list_stub(struct oz_pool *pool, struct oz_hold *stub, void *arg)
 	struct listing *listing = arg;
 
 	listing->bytes += stub->stub->size;
-	return listing->bytes > pool->state->budget ? -EFBIG : oz_handles_add(&listing->stubs, stub->handle);
+	if (listing->bytes > pool->state->budget)
+		return -EFBIG;
+	return oz_array_append(&listing->stubs, &stub->handle);
 }
 
 static int list_stubs(struct oz_pool *pool, void *arg)
@@ -250,21 +251,23 @@ static int list_stubs(struct oz_pool *pool, void *arg)
 int oz_swap_in(struct oz_pool *pool, oz_handle target, int timeout_ms)
 {
 	struct listing listing = { .target = target };
+	uint32_t failures = oz_failures;
 	int built = 0, ret = oz_pool_run(pool, list_stubs, &listing);
 
 	for (uint32_t i = 0; ret >= 0 && i < listing.stubs.count; i++) {
-		oz_handle stub = listing.stubs.handles[i];
+		oz_handle stub = ((oz_handle *)listing.stubs.items)[i];
 		struct oz_body body;
 
+		failures = oz_failures;
 		ret = swap_in_and_pin(pool, stub, stub == target ? 0 : target, &body, timeout_ms);
 		oz_body_unpin(pool, &body);
 		built += ret > 0;
-		/* It has left the group since that was listed. */
-		if (ret == -ENOENT && stub != target)
+		/* It has left the group since that was listed, unless this is the builder's failure. */
+		if (ret == -ENOENT && stub != target && !oz_has_failed_since(failures, ret))
 			ret = 0;
 	}
-	free(listing.stubs.handles);
-	return oz_pool_fail(pool, ret < 0 ? ret : built, "swap in", target);
+	free(listing.stubs.items);
+	return oz_result(oz_pool_fail(pool, failures, ret < 0 ? ret : built, "swap in", target));
 }
 
 struct tally {
@@ -300,6 +303,5 @@ static int swap_out(struct oz_pool *pool, void *arg)
 
 int oz_swap_out(struct oz_pool *pool, oz_handle target)
 {
-	return oz_pool_fail(pool, oz_pool_run(pool, swap_out, &(struct tally){ .target = target }),
-			    "swap out", target);
+	return oz_result(oz_pool_call(pool, swap_out, &(struct tally){ .target = target }, "swap out", target));
 }

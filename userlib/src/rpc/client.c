@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The caller's side of a port. Static functions return a negative errno. */
-#include <sched.h>
-
+/* The caller's side of a port. The static functions are quiet. */
 #include "rpc/private.h"
 
 /* Returns 0 if the queue is full. */
@@ -24,7 +22,7 @@ static uint32_t hold_free_slot(struct oz_port *port)
 	return 0;
 }
 
-static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint64_t *tenure,
+static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint64_t *generation,
 		      uint32_t *call)
 {
 	struct oz_queue *queue = port->queue;
@@ -33,20 +31,20 @@ static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint64_t *
 	for (;;) {
 		int ret;
 
-		oz_waiter_look(waiter);
+		oz_waiter_prepare(waiter);
 		oz_port_reap(port);
-		*tenure = queue->tenure;
-		if (!oz_client_is_alive(port->zone, (uint32_t)*tenure))
+		*generation = queue->generation;
+		if (!oz_client_is_alive(port->zone, (uint32_t)*generation))
 			return -ECONNREFUSED;
 		*call = hold_free_slot(port);
 		if (likely(*call))
 			return 0;
 
 		if (!armed && waiter->timeout_ms) {
-			armed = oz_gate_arm(&queue->room);
+			armed = oz_eventcount_prepare(&queue->room);
 			continue;
 		}
-		ret = oz_waiter_nap(waiter, &queue->room, armed);
+		ret = oz_waiter_sleep_briefly(waiter, &queue->room, armed);
 		if (ret)
 			return ret == -ETIMEDOUT ? -EAGAIN : ret;
 		armed = 0;
@@ -59,27 +57,27 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 	struct oz_queue *queue = port->queue;
 	struct oz_slot *slot;
 	uint32_t server, index;
-	uint64_t tenure;
+	uint64_t generation;
 	int ret;
 
-	ret = await_room(port, waiter, &tenure, call);
+	ret = await_room(port, waiter, &generation, call);
 	if (ret)
 		return ret;
-	server = (uint32_t)tenure;
+	server = (uint32_t)generation;
 	slot = oz_slot_of(port, *call);
 	ret = oz_message_put(port, slot, request, gift, server);
 	if (ret) {
 		oz_slot_release(port, slot);
 		if (ret != -ESRCH)
 			return ret;
-		/* It is being swept, and until that ends no other can serve. */
-		oz_waiter_outlive(waiter, server);
+		/* The server is being swept. Wait for that, since no other can serve until then. */
+		oz_waiter_await_departure(waiter, server);
 		return -ECONNREFUSED;
 	}
 
-	atomic_store_explicit(&slot->tenure, tenure, memory_order_relaxed);
+	atomic_store_explicit(&slot->generation, generation, memory_order_relaxed);
 	atomic_store_explicit(&slot->rings, rings, memory_order_relaxed);
-	atomic_store_explicit(&slot->cpu, sched_getcpu(), memory_order_relaxed);
+	atomic_store_explicit(&slot->cpu, oz_os_cpu(), memory_order_relaxed);
 	atomic_store_explicit(&slot->ticket, queue->tickets++, memory_order_relaxed);
 	atomic_store_explicit(&slot->claim.whole, oz_claim(port->zone->client, *call, OZ_POSTED),
 			      memory_order_release);
@@ -87,9 +85,9 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 	index = (uint32_t)(slot - queue->slots);
 	queue->posted[index / 32] |= 1U << index % 32;
 	oz_port_announce(port, server);
-	/* A stop or a death since the first look came too early to report this call. */
-	if (rings && (queue->tenure != tenure || !oz_client_is_alive(port->zone, server)))
-		oz_device_call(port->zone, OBJZONE_IOC_RING, &port->zone->client);
+	/* If the server stopped or died while this was posted, nobody else will ring for it. */
+	if (rings && (queue->generation != generation || !oz_client_is_alive(port->zone, server)))
+		oz_backend_call(port->zone, OBJZONE_IOC_RING, &port->zone->client);
 	return 0;
 }
 
@@ -106,14 +104,14 @@ bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim)
 {
 	enum oz_slot_state state = oz_claim_state(claim);
 
-	return state == OZ_ANSWERED || (state == OZ_POSTED && port->queue->tenure != slot->tenure) ||
+	return state == OZ_ANSWERED || (state == OZ_POSTED && port->queue->generation != slot->generation) ||
 	       !oz_client_is_alive(port->zone, slot->server);
 }
 
 static void spin_for_reply(struct oz_port *port, struct oz_slot *slot)
 {
 	/* The server cannot run while this thread has its CPU. */
-	if (atomic_load_explicit(&port->queue->cpu, memory_order_relaxed) == sched_getcpu())
+	if (atomic_load_explicit(&port->queue->cpu, memory_order_relaxed) == oz_os_cpu())
 		return;
 	for (int spins = OZ_CALL_SPINS; spins; spins--) {
 		if (oz_claim_state(oz_pair_peek(&slot->claim)) == OZ_ANSWERED)
@@ -146,7 +144,7 @@ static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply
 		uint64_t claim;
 		int ret;
 
-		oz_waiter_look(waiter);
+		oz_waiter_prepare(waiter);
 		claim = slot->claim.whole;
 		if (!is_our_call(port, claim, call))
 			return -ENOENT;
@@ -157,7 +155,7 @@ static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply
 		}
 
 		if (!armed && waiter->timeout_ms) {
-			armed = oz_gate_arm(&slot->answered);
+			armed = oz_eventcount_prepare(&slot->answered);
 			continue;
 		}
 		ret = oz_waiter_sleep(waiter, &slot->answered, armed);
@@ -183,7 +181,7 @@ static int cancel(struct oz_port *port, uint32_t call)
 		if (oz_claim_state(claim) == OZ_RUNNING) {
 			if (!oz_slot_move(slot, claim, OZ_ABANDONED))
 				continue;
-			/* Only now: if the server dies after this, the next reaping finds the slot. */
+			/* This test comes after the move, so that a later death leaves the slot to a reaping. */
 			if (oz_client_is_alive(port->zone, server))
 				break;
 			claim = oz_claim(port->zone->client, call, OZ_ABANDONED);
@@ -196,64 +194,68 @@ static int cancel(struct oz_port *port, uint32_t call)
 			break;
 	}
 	/* Another thread may be collecting it. */
-	oz_gate_open(port->zone, &slot->answered, OZ_WAKE_ALL);
+	oz_eventcount_notify(port->zone, &slot->answered, OZ_WAKE_ALL);
 	return was_received;
 }
 
 /* oz_call() as part of a longer wait. */
 int oz_call_until(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
-		  struct oz_waiter *waiter, uint32_t highest_op)
+		  struct oz_call_wait *wait, uint32_t highest_op)
 {
 	oz_ref gift = 0;
 	uint32_t call;
 	int ret;
 
-	if (oz_enrol(port->zone, "call a port") || oz_message_check(port, request, highest_op, &gift)) {
-		oz_ref_discard(port->zone, gift);
-		return -1;
-	}
-	ret = post(port, request, gift, false, waiter, &call);
+	ret = oz_client_register(port->zone, "call a port") ?: oz_message_check(port, request, highest_op, &gift);
 	if (ret) {
 		oz_ref_discard(port->zone, gift);
-		return oz_port_fail(port, -ret, "call");
+		return ret;
 	}
-	if (waiter->meanwhile)
-		ret = waiter->meanwhile(waiter, port, oz_slot_of(port, call));
+	ret = post(port, request, gift, false, &wait->waiter, &call);
+	if (ret) {
+		oz_ref_discard(port->zone, gift);
+		return oz_port_fail(port, ret, "call");
+	}
+	if (wait->wait_for_reply)
+		ret = wait->wait_for_reply(wait, port, oz_slot_of(port, call));
 	if (!ret)
-		ret = collect(port, call, reply, waiter);
+		ret = collect(port, call, reply, &wait->waiter);
 	if (likely(!ret))
 		return 0;
 	cancel(port, call);
-	return oz_port_fail(port, -ret, "call");
+	return oz_port_fail(port, ret, "call");
 }
 
 int oz_call(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
 	    int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
 
-	return oz_call_until(port, request, reply, &waiter, OZ_OP_LIBRARY - 1);
+	return oz_result(oz_call_until(port, request, reply, &wait, OZ_OP_LIBRARY - 1));
 }
 
-oz_call_id oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
-			 uint32_t highest_op)
+/* oz_call_post() with the library's own ops allowed. */
+int oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
+		  uint32_t highest_op, oz_call_id *id)
 {
 	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
 	uint32_t call = 0;
 	oz_ref gift;
 	int ret;
 
-	if (oz_enrol(port->zone, "call a port") || oz_message_check(port, request, highest_op, &gift))
-		return 0;
-	ret = post(port, request, gift, port->zone->peers.is_polled, &waiter, &call);
+	ret = oz_client_register(port->zone, "call a port") ?: oz_message_check(port, request, highest_op, &gift);
 	if (ret)
-		oz_port_fail(port, -ret, "call");
-	return ret ? 0 : oz_call_id_of(port, call);
+		return ret;
+	ret = post(port, request, gift, oz_rpc_of(port->zone)->peers.is_polled, &waiter, &call);
+	*id = oz_call_id_of(port, call);
+	return ret ? oz_port_fail(port, ret, "call") : 0;
 }
 
 oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request, int timeout_ms)
 {
-	return oz_call_start(port, request, timeout_ms, OZ_OP_LIBRARY - 1);
+	oz_call_id id = 0;
+
+	return oz_result(oz_call_start(port, request, timeout_ms, OZ_OP_LIBRARY - 1, &id)) ? 0 : id;
 }
 
 int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *reply, int timeout_ms)
@@ -261,18 +263,18 @@ int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *re
 	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
 	int ret;
 
-	if (oz_enrol(port->zone, "collect a reply"))
+	if (oz_result(oz_client_register(port->zone, "collect a reply")))
 		return -1;
 	ret = collect(port, oz_call_number(port, call), reply, &waiter);
-	return ret ? oz_port_fail(port, -ret, "collect a reply from") : 0;
+	return ret ? oz_result(oz_port_fail(port, ret, "collect a reply from")) : 0;
 }
 
 int oz_call_cancel(struct oz_port *port, oz_call_id call)
 {
 	int ret;
 
-	if (oz_enrol(port->zone, "cancel a call"))
+	if (oz_result(oz_client_register(port->zone, "cancel a call")))
 		return -1;
 	ret = cancel(port, oz_call_number(port, call));
-	return ret < 0 ? oz_port_fail(port, -ret, "cancel a call to") : ret;
+	return ret < 0 ? oz_result(oz_port_fail(port, ret, "cancel a call to")) : ret;
 }

@@ -18,24 +18,24 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 		int ret = oz_object_read(port->zone, message->object, &block);
 
 		if (ret)
-			return oz_fail_object(port->zone, -ret, "send", message->object);
+			return oz_fail_object(port->zone, ret, "send", message->object);
 		if (block.owner == port->zone->client)
 			*gift = oz_ref_to(&block);
 	}
 	if (message->size > OZ_MESSAGE_DATA)
-		return oz_fail(EMSGSIZE,
+		return oz_fail(-EMSGSIZE,
 			       "cannot send %u bytes to port '%s': a message holds %d; pass an object",
 			       message->size, port->name, OZ_MESSAGE_DATA);
 	if (message->op > highest_op)
-		return oz_fail(EINVAL, "cannot send op %#x to port '%s': those from %#x up are the library's",
+		return oz_fail(-EINVAL, "cannot send op %#x to port '%s': those from %#x up are the library's",
 			       message->op, port->name, OZ_OP_LIBRARY);
 	if (message->reserved[0] | message->reserved[1])
-		return oz_fail(EINVAL, "cannot send to port '%s': the message's reserved words are not zero",
+		return oz_fail(-EINVAL, "cannot send to port '%s': the message's reserved words are not zero",
 			       port->name);
 	return 0;
 }
 
-/* Returns 0, or a negative errno with the object as it was. */
+/* Quiet. After a failure, the object's owner is as it was. */
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
 		   oz_ref gift, uint32_t receiver)
 {
@@ -46,9 +46,9 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 	if (likely(!gift))
 		return 0;
 
-	/* Recorded first, so that it is freed if this process dies just after giving it. */
+	/* The gift is recorded first, so that it is freed if this process dies just after giving it. */
 	slot->gift.whole = gift;
-	ret = oz_device_call(port->zone, OBJZONE_IOC_SET_OWNER, &owner);
+	ret = oz_backend_call(port->zone, OBJZONE_IOC_SET_OWNER, &owner);
 	if (ret)
 		slot->gift.whole = 0;
 	return ret;
@@ -56,7 +56,7 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 
 void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t sender)
 {
-	/* Read once, as a stray write may change it. */
+	/* The size is read once, as a stray write may change it. */
 	uint32_t size = *(volatile uint32_t *)&slot->message.size;
 
 	message->op = slot->message.op;
@@ -76,9 +76,12 @@ void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t
 	oz_handle object = oz_alloc(zone, size, OZ_OWNED);
 	void *bytes = object ? oz_pin(zone, object, size, pin) : NULL;
 
-	if (bytes)
+	if (bytes) {
 		message->object = object;
-	else if (object)
+		return bytes;
+	}
+	bytes = ERR_PTR(-errno);
+	if (object)
 		oz_object_discard(zone, object);
 	return bytes;
 }

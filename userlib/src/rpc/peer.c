@@ -1,74 +1,69 @@
 // SPDX-License-Identifier: MIT
 /*
- * Peer events. The module only says that something may have happened, and a dispatch
+ * Peer events. The back end only says that something may have happened, and a dispatch
  * works out what from the zone as it is. So there is no queue that could overflow.
  */
-#include <stdlib.h>
-
 #include <objzone/peer.h>
 
 #include "rpc/private.h"
 
+/* The functions that take this return 1 once the visitor has given a @result other than 0. */
 struct dispatch {
 	struct oz_zone *zone;
+	struct oz_peers *peers;
 	int (*visit)(const struct oz_peer_event *event, void *arg);
 	void *arg;
+	int result;
 };
 
-static int report(const struct dispatch *dispatch, struct oz_peer_event event)
+static int report(struct dispatch *dispatch, struct oz_peer_event event)
 {
-	return dispatch->visit(&event, dispatch->arg);
+	dispatch->result = dispatch->visit(&event, dispatch->arg);
+	return !!dispatch->result;
 }
 
-static int remember(const struct oz_client_info *client, void *arg)
+static int remember(struct oz_peers *peers, const struct oz_client_info *client)
+{
+	int ret = oz_array_append(&peers->known, client);
+
+	return ret ? oz_fail_errno(ret, "keep track of clients") : 0;
+}
+
+/* Later arrivals are left for a dispatch to report. */
+static int remember_if_old(const struct oz_client_info *client, void *arg)
 {
 	struct oz_peers *peers = arg;
 
-	/* The room doubles whenever the count is a power of two. */
-	if (!(peers->count & (peers->count - 1))) {
-		void *known = reallocarray(peers->known, 2 * peers->count + 1, sizeof(*client));
-
-		if (!known)
-			return oz_fail_call(NULL, ENOMEM, "keep track of clients");
-		peers->known = known;
-	}
-	peers->known[peers->count++] = *client;
-	return 0;
-}
-
-static int remember_if_old(const struct oz_client_info *client, void *arg)
-{
-	const struct oz_peers *peers = arg;
-
-	return client->id <= peers->last_joined ? remember(client, arg) : 0;
+	return client->id <= peers->last_joined ? oz_result(remember(peers, client)) : 0;
 }
 
 int oz_peer_fd(struct oz_zone *zone)
 {
-	struct oz_peers *peers = &zone->peers;
+	struct oz_peers *peers;
 	int ret = 0, cancel_state;
 
-	if (oz_need_status(zone, "start peer events"))
+	if (oz_result(oz_need_status(zone, "start peer events") ?: PTR_ERR_OR_ZERO(oz_rpc_attach(zone))))
 		return -1;
 
+	peers = &oz_rpc_of(zone)->peers;
 	cancel_state = oz_lock();
 	if (!peers->is_polled) {
-		peers->count = 0;
+		peers->known.count = 0;
 		peers->departures = oz_departures(zone);
-		peers->last_joined = zone->anchor->last_joined;
-		ret = oz_client_foreach(zone, remember_if_old, peers);
+		peers->last_joined = zone->status->last_joined;
+		ret = oz_client_foreach(zone, remember_if_old, peers) ? -errno : 0;
 		peers->is_polled = !ret;
 		/* The first dispatch arms the bells of ports that are served already. */
-		oz_device_call(zone, OBJZONE_IOC_RING, &zone->client);
+		oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
 	}
 	oz_unlock(cancel_state);
-	return ret ? -1 : zone->fd;
+	return oz_result(ret) ?: zone->fd;
 }
 
-static int report_arrivals(const struct dispatch *dispatch)
+static int report_arrivals(struct dispatch *dispatch)
 {
-	uint32_t newest = dispatch->zone->anchor->last_joined;
-	struct oz_peers *peers = &dispatch->zone->peers;
+	uint32_t newest = dispatch->zone->status->last_joined;
+	struct oz_peers *peers = dispatch->peers;
 	int ret = 0;
 
 	while (!ret && peers->last_joined < newest) {
@@ -76,9 +71,10 @@ static int report_arrivals(const struct dispatch *dispatch)
 
 		ret = oz_client_read(dispatch->zone, client.id, &client);
 		if (ret && ret != -ESRCH)
-			return oz_fail_call(dispatch->zone, -ret, "list clients");
-		if (remember(&client, peers))
-			return -1;
+			return oz_fail_call(dispatch->zone, ret, "list clients");
+		ret = remember(peers, &client);
+		if (ret)
+			return ret;
 		peers->last_joined++;
 		ret = report(dispatch, (struct oz_peer_event){ .kind = OZ_PEER_JOINED, .client = client });
 	}
@@ -86,21 +82,22 @@ static int report_arrivals(const struct dispatch *dispatch)
 }
 
 /* @departures was read before the arrivals, so each client that it counts is known. */
-static int report_departures(const struct dispatch *dispatch, uint32_t departures)
+static int report_departures(struct dispatch *dispatch, uint32_t departures)
 {
-	struct oz_peers *peers = &dispatch->zone->peers;
+	struct oz_peers *peers = dispatch->peers;
+	struct oz_client_info *known = peers->known.items;
 
 	if (departures == peers->departures)
 		return 0;
-	for (uint32_t i = 0; i < peers->count;) {
-		struct oz_client_info client = peers->known[i];
+	for (uint32_t i = 0; i < peers->known.count;) {
+		struct oz_client_info client = known[i];
 		int ret;
 
 		if (oz_client_is_alive(dispatch->zone, client.id)) {
 			i++;
 			continue;
 		}
-		peers->known[i] = peers->known[--peers->count];
+		known[i] = known[--peers->known.count];
 		ret = report(dispatch, (struct oz_peer_event){ .kind = OZ_PEER_LEFT, .client = client });
 		if (ret)
 			return ret;
@@ -128,7 +125,7 @@ static oz_call_id reply_in(struct oz_port *port, struct oz_slot *slot)
 }
 
 /* Sets @remains if the visitor leaves something untaken. */
-static int report_port(const struct dispatch *dispatch, struct oz_port *port, bool *remains)
+static int report_port(struct dispatch *dispatch, struct oz_port *port, bool *remains)
 {
 	struct oz_slot *slots = port->queue->slots;
 	int ret = 0;
@@ -155,53 +152,60 @@ static int report_port(const struct dispatch *dispatch, struct oz_port *port, bo
 	return ret;
 }
 
-static int report_all(const struct dispatch *dispatch)
+static int report_all(struct dispatch *dispatch)
 {
 	struct oz_zone *zone = dispatch->zone;
 	bool remains = false;
 	uint32_t departures;
 	int ret;
 
-	ret = oz_device_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL);
+	ret = oz_backend_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL);
 	if (ret)
-		return oz_fail_call(zone, -ret, "read peer events");
+		return oz_fail_call(zone, ret, "read peer events");
 
 	departures = oz_departures(zone);
 	ret = report_arrivals(dispatch) ?: report_departures(dispatch, departures);
-	for (struct oz_port *port = zone->ports; port && !ret; port = port->next)
-		ret = oz_enrol(zone, "read peer events") ?: report_port(dispatch, port, &remains);
+	for (struct oz_port *port = oz_rpc_of(zone)->ports; port && !ret; port = port->next)
+		ret = oz_client_register(zone, "read peer events") ?: report_port(dispatch, port, &remains);
 
 	if (ret || remains)
-		oz_device_call(zone, OBJZONE_IOC_RING, &zone->client);
+		oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
 	return ret;
 }
 
 int oz_peer_dispatch(struct oz_zone *zone, int (*visit)(const struct oz_peer_event *event, void *arg),
 		     void *arg)
 {
+	struct oz_rpc *rpc = oz_rpc_of(zone);
+	struct dispatch dispatch = { zone, rpc ? &rpc->peers : NULL, visit, arg, 0 };
 	int ret;
 
-	if (!zone->peers.is_polled)
-		return oz_fail(EINVAL, "cannot read peer events: call oz_peer_fd() first");
-	if (atomic_exchange(&zone->peers.is_busy, true))
-		return oz_fail(EBUSY, "cannot read peer events: a dispatch is running already");
-	ret = report_all(&(struct dispatch){ zone, visit, arg });
-	zone->peers.is_busy = false;
-	return ret;
+	if (!rpc || !rpc->peers.is_polled)
+		return oz_result(oz_fail(-EINVAL, "cannot read peer events: call oz_peer_fd() first"));
+	if (atomic_exchange(&rpc->peers.is_busy, true))
+		return oz_result(oz_fail(-EBUSY, "cannot read peer events: a dispatch is running already"));
+	ret = report_all(&dispatch);
+	rpc->peers.is_busy = false;
+	return ret < 0 ? oz_result(ret) : dispatch.result;
+}
+
+static int wait_for_peer(struct oz_zone *zone, uint32_t client, int timeout_ms)
+{
+	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
+	int ret = oz_need_status(zone, "wait for a client");
+
+	if (ret)
+		return ret;
+	if (!client || client > zone->status->last_joined)
+		return oz_fail(-ESRCH, "cannot wait for client %u: there has been none with that id",
+			       client);
+	ret = oz_waiter_await_departure(&waiter, client);
+	if (ret == -ETIMEDOUT)
+		return oz_fail(-ETIMEDOUT, "client %u is still there", client);
+	return ret ? oz_fail_call(zone, ret, "wait for a client") : 0;
 }
 
 int oz_peer_wait(struct oz_zone *zone, uint32_t client, int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	int ret;
-
-	if (oz_need_status(zone, "wait for a client"))
-		return -1;
-	if (!client || client > zone->anchor->last_joined)
-		return oz_fail(ESRCH, "cannot wait for client %u: there has been none with that id",
-			       client);
-	ret = oz_waiter_outlive(&waiter, client);
-	if (ret == -ETIMEDOUT)
-		return oz_fail(ETIMEDOUT, "client %u is still there", client);
-	return ret ? oz_fail_call(zone, -ret, "wait for a client") : 0;
+	return oz_result(wait_for_peer(zone, client, timeout_ms));
 }

@@ -2,32 +2,71 @@
 /* Opening ports, and freeing their slots. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "rpc/private.h"
 
-/* An object is aligned to a granule, and a queue to a cache line. */
+/* The extra bytes let the queue start on a cache line, which an object need not. */
 #define PORT_SIZE (sizeof(struct oz_queue) + OZ_CACHE_LINE)
+
+static void init_rpc(void *state)
+{
+	((struct oz_rpc *)state)->report_channel = -1;
+}
+
+/* Another thread may have been half-way through growing the list of peers, so it is not freed. */
+static void forget_peers(void *state)
+{
+	((struct oz_rpc *)state)->peers = (struct oz_peers){ .last_joined = 0 };
+}
+
+static void destroy_rpc(void *state)
+{
+	struct oz_rpc *rpc = state;
+
+	while (rpc->ports) {
+		struct oz_port *port = rpc->ports;
+
+		rpc->ports = port->next;
+		free(port);
+	}
+	oz_os_close(rpc->report_channel);
+	free(rpc->peers.known.items);
+}
+
+static const struct oz_layer rpc_layer = {
+	.id = OZ_LAYER_RPC,
+	.size = sizeof(struct oz_rpc),
+	.init = init_rpc,
+	.forked = forget_peers,
+	.destroy = destroy_rpc,
+};
+
+struct oz_rpc *oz_rpc_attach(struct oz_zone *zone)
+{
+	return oz_layer_attach(zone, &rpc_layer) ?: ERR_PTR(oz_fail_errno(-ENOMEM, "prepare for calls"));
+}
 
 static const char *cause_of(int error)
 {
 	switch (error) {
-	case EADDRINUSE:
+	case -EADDRINUSE:
 		return "another client serves it";
-	case EAGAIN:
+	case -EAGAIN:
 		return "its queue is full; collect or cancel earlier calls, or wait longer";
-	case ECONNREFUSED:
+	case -ECONNREFUSED:
 		return "it has no server, or that has died or stopped; the call did not run";
-	case ECONNRESET:
+	case -ECONNRESET:
 		return "its server died during the call";
-	case ENOENT:
+	case -ENOENT:
 		return "this client has no such call, or it has ended";
-	case EPIPE:
+	case -EPIPE:
 		return "the caller has died, or cancelled the call";
-	case ESHUTDOWN:
+	case -ESHUTDOWN:
 		return "this client does not serve it, or no longer; see oz_port_serve()";
-	case ETIMEDOUT:
+	case -ETIMEDOUT:
 		return "the time ran out";
-	case EUCLEAN:
+	case -EUCLEAN:
 		return "it has been overwritten; see oz_check()";
 	default:
 		return NULL;
@@ -49,52 +88,56 @@ int oz_port_fail(const struct oz_port *port, int error, const char *action)
 	return fail_named(port->zone, port->name, error, action);
 }
 
-struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
+/* This process's port for the queue at @handle. Quiet. A new port takes @pin over. */
+static struct oz_port *find_or_add(struct oz_zone *zone, const char *name, oz_handle handle,
+				   struct oz_queue *queue, struct oz_pin *pin)
 {
-	struct objzone_entry entry = { .space = OBJZONE_SPACE_PORTS };
-	struct oz_queue *queue;
-	struct oz_port *port;
-	int ret, cancel_state;
-	OZ_SCOPED_PIN(pin);
-	oz_handle handle;
+	struct oz_rpc *rpc = oz_rpc_of(zone);
+	int cancel_state = oz_lock();
+	struct oz_port *port = rpc->ports;
 
-	if (oz_name_copy(entry.name, name, "a port") || oz_enrol(zone, "open a port"))
-		return NULL;
-	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_PORT, PORT_SIZE);
-	if (ret < 0)
-		fail_named(zone, entry.name, -ret, "open");
-	handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE;
-	queue = ret ? NULL : oz_pin(zone, handle, sizeof(*queue), &pin);
-	if (!queue)
-		return NULL;
-
-	cancel_state = oz_lock();
-	for (port = zone->ports; port && port->handle != handle;)
+	while (port && port->handle != handle)
 		port = port->next;
 	if (!port) {
 		port = malloc(sizeof(*port));
 		if (port) {
 			*port = (struct oz_port){ .zone = zone, .queue = queue, .handle = handle,
-						  .next = zone->ports };
-			memcpy(port->name, entry.name, sizeof(port->name));
-			zone->ports = port;
-			pin.window = NULL;
+						  .next = rpc->ports };
+			memcpy(port->name, name, sizeof(port->name));
+			rpc->ports = port;
+			pin->window = NULL;
 		}
 	}
 	oz_unlock(cancel_state);
-	if (!port)
-		fail_named(zone, entry.name, ENOMEM, "open");
 	return port;
 }
 
-void oz_ports_destroy(struct oz_zone *zone)
+static struct oz_port *open_port(struct oz_zone *zone, const char *name)
 {
-	while (zone->ports) {
-		struct oz_port *port = zone->ports;
+	struct objzone_entry entry = { .space = OBJZONE_SPACE_PORTS };
+	uint32_t failures = oz_failures;
+	struct oz_queue *queue;
+	OZ_SCOPED_PIN(pin);
+	oz_handle handle;
+	int ret;
 
-		zone->ports = port->next;
-		free(port);
-	}
+	ret = oz_name_copy(entry.name, name, "a port") ?: oz_client_register(zone, "open a port") ?:
+	      PTR_ERR_OR_ZERO(oz_rpc_attach(zone)) ?:
+	      oz_entry_find_or_create(zone, &entry, OZ_TYPE_PORT, PORT_SIZE);
+	if (ret)
+		return ERR_PTR(oz_has_failed_since(failures, ret) ? ret : fail_named(zone, name, ret, "open"));
+
+	handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE;
+	queue = oz_pin(zone, handle, sizeof(*queue), &pin);
+	if (!queue)
+		return ERR_PTR(-errno);
+	return find_or_add(zone, entry.name, handle, queue, &pin) ?:
+	       ERR_PTR(fail_named(zone, name, -ENOMEM, "open"));
+}
+
+struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
+{
+	return oz_result_ptr(open_port(zone, name));
 }
 
 /* Make @slot HELD by this client, unless its claim is no longer @seen. */
@@ -114,7 +157,7 @@ void oz_slot_release(struct oz_port *port, struct oz_slot *slot)
 		slot->gift.whole = 0;
 	}
 	slot->claim.whole = oz_claim_call(oz_pair_peek(&slot->claim));
-	oz_gate_open(port->zone, &port->queue->room, 1);
+	oz_eventcount_notify(port->zone, &port->queue->room, 1);
 }
 
 /* Returns false if the slot changed meanwhile. */

@@ -11,12 +11,11 @@
  * The client in a slot's claim writes it while it is HELD, and the server while it is
  * RUNNING or ABANDONED. Anyone may take it from one that has died.
  */
-#ifndef OZ_PORT_H
-#define OZ_PORT_H
+#ifndef OZ_RPC_PRIVATE_H
+#define OZ_RPC_PRIVATE_H
 
 #include <objzone/call.h>
 
-#include "heap/header.h"
 #include "sync/private.h"
 
 #define OZ_CACHE_LINE	64
@@ -28,24 +27,29 @@
 enum oz_slot_state { OZ_FREE, OZ_HELD, OZ_POSTED, OZ_RUNNING, OZ_ANSWERED, OZ_ABANDONED };
 #define OZ_STATE_MASK	7U
 
-/* A server, and above it a count that tells its stays at one port apart. */
-#define OZ_TENURE union { _Alignas(8) _Atomic uint64_t tenure; _Atomic uint32_t server; }
+/*
+ * Low 32 bits: the server's client id, or 0. High 32 bits: a generation, which rises each
+ * time that a client begins to serve the port. So a call that was posted before a stop is
+ * not run after a restart, even by the same client.
+ */
+#define OZ_SERVER_AND_GENERATION union { _Alignas(8) _Atomic uint64_t generation; _Atomic uint32_t server; }
 
 /**
  * struct oz_slot - one call
- * @claim: the caller above the call's number, whose low three bits hold the state
+ * @claim: high 32 bits: the caller's client id. Low 32 bits: the call's number, with the
+ *	state in its three lowest bits.
  * @gift: a ref to an object that is changing owners, to be freed if the call ends here
  * @server: whom the call is for
  * @ticket: its place in the order of calls
  * @cpu: where the caller last ran
  * @rings: the caller wants a peer event for the reply
- * @answered: a gate for the caller
+ * @answered: an eventcount for the caller
  * @message: the request, then the reply
  */
 struct oz_slot {
 	_Alignas(OZ_CACHE_LINE) union oz_pair claim;
 	union oz_pair gift;
-	OZ_TENURE;
+	OZ_SERVER_AND_GENERATION;
 	_Atomic uint32_t ticket;
 	_Atomic int32_t cpu;
 	_Atomic uint32_t rings;
@@ -57,9 +61,9 @@ struct oz_slot {
  * struct oz_queue - the shared part of a port; all zeros when new
  * @server: a client, perhaps dead, or 0
  * @departures: the zone's count when dead clients' slots were last freed
- * @bell: odd while the server wants a peer event for the next call
- * @room: a gate for callers that found no slot
- * @work: a gate for serving threads
+ * @bell: a doorbell, odd while the server wants a peer event for the next call
+ * @room: an eventcount for callers that found no slot
+ * @work: an eventcount for serving threads
  * @spinner: the server, while one of its threads is watching @posted
  * @cpu: where a serving thread last ran
  * @tickets: the next one
@@ -67,7 +71,7 @@ struct oz_slot {
  * @slots: the lowest free one is used first
  */
 struct oz_queue {
-	OZ_TENURE;
+	OZ_SERVER_AND_GENERATION;
 	_Atomic uint32_t departures;
 	_Atomic uint32_t bell;
 	_Atomic uint32_t room;
@@ -94,7 +98,53 @@ struct oz_port {
 	char name[OBJZONE_NAME_SIZE];
 };
 
-/* A call's number is a count of the slot's uses, the slot's number, and three zeros. */
+/**
+ * struct oz_peers - what oz_peer_dispatch() has reported
+ * @is_polled: oz_peer_fd() has been called
+ * @is_busy: one thread is using the fields below
+ * @known: the struct oz_client_info of clients that have joined and not left
+ * @last_joined: the highest id that has been looked at
+ * @departures: the zone's count when all of @known were last there
+ */
+struct oz_peers {
+	atomic_bool is_polled;
+	atomic_bool is_busy;
+	struct oz_array known;
+	uint32_t last_joined;
+	uint32_t departures;
+};
+
+/**
+ * struct oz_rpc - the layer's state
+ * @ports: those opened so far, the latest first. Adding one takes oz_lock().
+ * @peers: for peer events
+ * @front: the client that launched this process, or 0
+ * @report_channel: leads to @front until this host has said whether it is ready; then -1
+ */
+struct oz_rpc {
+	struct oz_port *_Atomic ports;
+	struct oz_peers peers;
+	uint32_t front;
+	atomic_int report_channel;
+};
+
+/* NULL unless the layer has been used, which it has if there is a port. */
+static inline struct oz_rpc *oz_rpc_of(const struct oz_zone *zone)
+{
+	return oz_layer_peek(zone, OZ_LAYER_RPC);
+}
+
+/**
+ * struct oz_call_wait - a wait for the end of a call
+ * @waiter: its timeout may span several calls
+ * @wait_for_reply: NULL, or how the caller passes the time until the call in @slot is over. Quiet.
+ */
+struct oz_call_wait {
+	struct oz_waiter waiter;
+	int (*wait_for_reply)(struct oz_call_wait *wait, struct oz_port *port, struct oz_slot *slot);
+};
+
+/* From the top, a call's number has a count of the slot's uses, the slot's index, and three zeros. */
 #define OZ_ID_SLOT	(OZ_STATE_MASK + 1)
 #define OZ_ID_USE	(OZ_ID_SLOT * OZ_PORT_DEPTH)
 
@@ -103,7 +153,7 @@ static inline struct oz_slot *oz_slot_of(const struct oz_port *port, uint32_t ca
 	return &port->queue->slots[call % OZ_ID_USE / OZ_ID_SLOT];
 }
 
-/* An id is the number below the port's handle, so that no other port takes it. */
+/* An id has the port's handle in its high half, so that every other port refuses it. */
 static inline oz_call_id oz_call_id_of(const struct oz_port *port, uint32_t call)
 {
 	return (uint64_t)port->handle << 32 | call;
@@ -150,11 +200,11 @@ static inline bool oz_queue_has_calls(const struct oz_queue *queue)
 	return false;
 }
 
-/* call.c */
+/* client.c */
 int oz_call_until(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
-		  struct oz_waiter *waiter, uint32_t highest_op);
-oz_call_id oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
-			 uint32_t highest_op);
+		  struct oz_call_wait *wait, uint32_t highest_op);
+int oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
+		  uint32_t highest_op, oz_call_id *id);
 bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim);
 
 /* message.c */
@@ -167,13 +217,14 @@ void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t
 			struct oz_pin *pin);
 
 /* port.c */
-int oz_port_fail(const struct oz_port *port, int error, const char *action);
+struct oz_rpc *oz_rpc_attach(struct oz_zone *zone);
+int oz_port_fail(const struct oz_port *port, int error, const char *action) OZ_FAILS;
 bool oz_slot_seize(struct oz_port *port, struct oz_slot *slot, uint64_t seen);
 void oz_slot_release(struct oz_port *port, struct oz_slot *slot);
 void oz_port_reap(struct oz_port *port);
 
-/* serve.c */
+/* server.c */
 void oz_port_arm_bell(struct oz_port *port);
 void oz_port_announce(struct oz_port *port, uint32_t server);
 
-#endif /* OZ_PORT_H */
+#endif /* OZ_RPC_PRIVATE_H */

@@ -22,7 +22,7 @@ static uint32_t load(const uint32_t *counter)
 	return __atomic_load_n(counter, __ATOMIC_ACQUIRE);
 }
 
-/* Returns 1, 0, or -1 on failure. */
+/* Returns 1 if it is. */
 static int is_dirty(struct oz_zone *zone, oz_handle handle)
 {
 	OZ_SCOPED_PIN(pin);
@@ -31,8 +31,8 @@ static int is_dirty(struct oz_zone *zone, oz_handle handle)
 	if (proxy && !((uintptr_t)proxy % sizeof(uint32_t)))
 		return load(&proxy->stamp) != load(&proxy->changes);
 	if (!proxy && errno != ERANGE)
-		return -1;
-	return oz_fail(EINVAL, "cannot refresh proxy %#x: that is not an aligned place in this zone", handle);
+		return -errno;
+	return oz_fail(-EINVAL, "cannot refresh proxy %#x: that is not an aligned place in this zone", handle);
 }
 
 static struct oz_proxy *proxy_at(struct oz_zone *zone, oz_handle handle)
@@ -48,42 +48,46 @@ struct outcome {
 	oz_handle proxy;
 };
 
-static int ask_host(struct oz_port *port, struct oz_message *message, struct oz_waiter *waiter)
+static int ask_host(struct oz_port *port, struct oz_message *message, struct oz_call_wait *wait)
 {
+	int ret = oz_call_until(port, message, message, wait, OZ_OP_REFRESH);
 	struct outcome outcome;
 
-	if (oz_call_until(port, message, message, waiter, OZ_OP_REFRESH))
-		return -1;
+	if (ret)
+		return ret;
 	if (message->op != OZ_OP_REFRESH || message->size != sizeof(outcome))
-		return oz_fail(EPROTO,
+		return oz_fail(-EPROTO,
 			       "the server of port '%s' does not refresh proxies: it must pass OZ_OP_REFRESH to oz_proxy_answer()",
 			       port->name);
 	memcpy(&outcome, message->data, sizeof(outcome));
 	if (outcome.error)
-		return oz_fail(outcome.error, "the server of port '%s' could not refresh proxy %#x: %s",
+		return oz_fail(oz_foreign_error(outcome.error),
+			       "the server of port '%s' could not refresh proxy %#x: %s",
 			       port->name, outcome.proxy, strerror(outcome.error));
 	return 0;
 }
 
-int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy, size_t size,
-		   int timeout_ms)
+static int fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy, size_t size,
+		 int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
 	oz_handle handle = oz_handle_of(port->zone, proxy);
 
 	if (size > port->zone->size - sizeof(*proxy) ||
 	    !oz_holds_words(port->zone, proxy, sizeof(*proxy) + size))
-		return oz_fail(EINVAL,
+		return oz_fail(-EINVAL,
 			       "cannot read a proxy of %zu bytes at %p: that is not an aligned range in this zone",
 			       size, (const void *)proxy);
 
 	for (;;) {
 		struct oz_message message = { .op = OZ_OP_REFRESH, .size = sizeof(handle) };
 		uint32_t stamp;
+		int ret;
 
 		memcpy(message.data, &handle, sizeof(handle));
-		if (ask_host(port, &message, &waiter))
-			return -1;
+		ret = ask_host(port, &message, &wait);
+		if (ret)
+			return ret;
 
 		/* It may be dirty again, but it has all that was marked before this call. */
 		stamp = load(&proxy->stamp);
@@ -91,9 +95,15 @@ int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *cop
 		atomic_thread_fence(memory_order_acquire);
 		if (!(stamp & 1) && load(&proxy->stamp) == stamp)
 			return 0;
-		if (oz_waiter_is_late(&waiter))
-			return oz_port_fail(port, ETIMEDOUT, "read a proxy through");
+		if (oz_waiter_is_late(&wait.waiter))
+			return oz_port_fail(port, -ETIMEDOUT, "read a proxy through");
 	}
+}
+
+int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy, size_t size,
+		   int timeout_ms)
+{
+	return oz_result(fetch(port, proxy, copy, size, timeout_ms));
 }
 
 /* Make a request for those of @proxies that are dirty. */
@@ -108,17 +118,17 @@ static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t cou
 		int ret = is_dirty(zone, proxies[i]);
 
 		if (ret < 0)
-			return -1;
+			return ret;
 		dirty += (size_t)ret;
 	}
 	if (!dirty)
 		return 0;
 
-	/* More may become dirty meanwhile, and must not crowd out any that was before. */
+	/* There is room for all, as more may become dirty before the second pass. */
 	if (count > INLINE_HANDLES) {
 		list = oz_message_attach(zone, message, (count + 1) * sizeof(oz_handle), &pin);
-		if (!list)
-			return -1;
+		if (IS_ERR(list))
+			return PTR_ERR(list);
 	}
 	for (size_t i = 0; i < count; i++) {
 		if (is_dirty(zone, proxies[i]))
@@ -133,28 +143,29 @@ static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t cou
 
 int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
 	struct oz_message request = { .op = OZ_OP_REFRESH };
 
-	if (list_dirty(port->zone, proxies, count, &request))
+	if (oz_result(list_dirty(port->zone, proxies, count, &request)))
 		return -1;
-	return request.size || request.object ? ask_host(port, &request, &waiter) : 0;
+	return request.size || request.object ? oz_result(ask_host(port, &request, &wait)) : 0;
 }
 
 oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
 {
 	struct oz_message request = { .op = OZ_OP_REFRESH };
-	oz_call_id call;
+	oz_call_id call = 0;
+	int ret;
 
-	if (list_dirty(port->zone, proxies, count, &request))
+	if (oz_result(list_dirty(port->zone, proxies, count, &request)))
 		return 0;
-	call = oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH);
-	if (!call && request.object)
+	ret = oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH, &call);
+	if (ret && request.object)
 		oz_object_discard(port->zone, request.object);
-	return call;
+	return oz_result(ret) ? 0 : call;
 }
 
-/* Returns an errno. */
+/* Quiet. */
 static int refresh(struct oz_zone *zone, struct oz_proxy *proxy,
 		   int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
 {
@@ -162,18 +173,18 @@ static int refresh(struct oz_zone *zone, struct oz_proxy *proxy,
 	int error = 0;
 
 	if (!proxy)
-		return EINVAL;
+		return -EINVAL;
 	if (oz_mutex_lock(zone, &proxy->writer, -1) < 0)
-		return errno;
+		return -errno;
 
-	/* Read before the state is, so that a change during the fill leaves it dirty. */
+	/* This is read before the state is, so that a change during the fill leaves it dirty. */
 	changes = load(&proxy->changes) & ~1U;
 	if (load(&proxy->stamp) != changes) {
 		__atomic_store_n(&proxy->stamp, changes - 1, __ATOMIC_RELAXED);
 		atomic_thread_fence(memory_order_release);
 		errno = 0;
 		if (fill(proxy, arg))
-			error = errno ?: ECANCELED;
+			error = oz_foreign_error(errno);
 		else
 			__atomic_store_n(&proxy->stamp, changes, __ATOMIC_RELEASE);
 	}
@@ -181,8 +192,8 @@ static int refresh(struct oz_zone *zone, struct oz_proxy *proxy,
 	return error;
 }
 
-int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
-		    int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+static int answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
+		  int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
 {
 	struct oz_message reply = { .op = OZ_OP_REFRESH, .size = sizeof(struct outcome) };
 	const unsigned char *list = request->data;
@@ -191,7 +202,7 @@ int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_messa
 	struct outcome outcome = { 0 };
 
 	if (request->op != OZ_OP_REFRESH)
-		return oz_fail(EINVAL, "oz_proxy_answer() takes only OZ_OP_REFRESH, not op %u",
+		return oz_fail(-EINVAL, "oz_proxy_answer() takes only OZ_OP_REFRESH, not op %u",
 			       request->op);
 	if (request->object) {
 		outcome.error = -oz_object_read(zone, request->object, &block);
@@ -205,13 +216,19 @@ int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_messa
 		memcpy(&outcome.proxy, list + i * sizeof(oz_handle), sizeof(oz_handle));
 		if (!outcome.proxy)
 			break;
-		outcome.error = refresh(zone, proxy_at(zone, outcome.proxy), fill, arg);
+		outcome.error = -refresh(zone, proxy_at(zone, outcome.proxy), fill, arg);
 	}
 	if (block.owner == zone->client)
 		oz_ref_free(zone, oz_ref_to(&block));
 
 	memcpy(reply.data, &outcome, sizeof(outcome));
 	if (oz_call_reply(port, call, &reply))
-		return -1;
-	return zone->view ? oz_fail(ENOTSUP, "refreshing proxies needs the whole zone mapped, and this is a view") : 0;
+		return -errno;
+	return zone->view ? oz_fail(-ENOTSUP, "refreshing proxies needs the whole zone mapped, and this is a view") : 0;
+}
+
+int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
+		    int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+{
+	return oz_result(answer(port, call, request, fill, arg));
 }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The server's side of a port. At most one of its threads spins, and the others sleep. */
-#include <sched.h>
-
 #include "rpc/private.h"
 
-/* Ask for a peer event at the next call. The value changes even if it was armed. */
+/*
+ * Ask for a peer event at the next call. The value changes even if the bell was
+ * armed, so that a caller who has just rung it does not disarm it again.
+ */
 void oz_port_arm_bell(struct oz_port *port)
 {
 	port->queue->bell = (port->queue->bell | 1) + 2;
@@ -12,40 +13,40 @@ void oz_port_arm_bell(struct oz_port *port)
 
 static void wake_a_thread(struct oz_port *port, uint32_t server)
 {
-	/* A spinner that takes a call comes here for those that it leaves. */
+	/* A spinning thread sees the call by itself, and then wakes another for any that remain. */
 	if (port->queue->spinner != server)
-		oz_gate_open(port->zone, &port->queue->work, 1);
+		oz_eventcount_notify(port->zone, &port->queue->work, 1);
 }
 
-/* In a caller: a call has been posted. */
+/* Tell @server that a call has been posted. */
 void oz_port_announce(struct oz_port *port, uint32_t server)
 {
 	uint32_t bell = port->queue->bell;
 
 	wake_a_thread(port, server);
-	/* Disarmed after the ring, so that a caller who is stopped here silences nobody. */
+	/* The ring comes first. If it came second, a caller stopped in between would mute all others. */
 	if (unlikely(bell & 1) && port->queue->server == server &&
-	    !oz_device_call(port->zone, OBJZONE_IOC_RING, &server))
+	    !oz_backend_call(port->zone, OBJZONE_IOC_RING, &server))
 		atomic_compare_exchange_strong(&port->queue->bell, &bell, bell + 1);
 }
 
 int oz_port_serve(struct oz_port *port)
 {
 	struct oz_zone *zone = port->zone;
-	uint64_t tenure = port->queue->tenure;
+	uint64_t generation = port->queue->generation;
 
-	if (oz_enrol(zone, "serve a port"))
+	if (oz_result(oz_client_register(zone, "serve a port")))
 		return -1;
-	while ((uint32_t)tenure != zone->client) {
-		if (oz_client_is_alive(zone, (uint32_t)tenure))
-			return oz_port_fail(port, EADDRINUSE, "serve");
-		if (atomic_compare_exchange_strong(&port->queue->tenure, &tenure,
-						   (tenure | UINT32_MAX) + 1 + zone->client))
+	while ((uint32_t)generation != zone->client) {
+		if (oz_client_is_alive(zone, (uint32_t)generation))
+			return oz_result(oz_port_fail(port, -EADDRINUSE, "serve"));
+		if (atomic_compare_exchange_strong(&port->queue->generation, &generation,
+						   (generation | UINT32_MAX) + 1 + zone->client))
 			break;
 	}
 	/* The dispatch that follows arms the bell. */
-	if (zone->peers.is_polled)
-		oz_device_call(zone, OBJZONE_IOC_RING, &zone->client);
+	if (oz_rpc_of(zone)->peers.is_polled)
+		oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
 	return 0;
 }
 
@@ -53,23 +54,23 @@ int oz_port_stop(struct oz_port *port)
 {
 	struct oz_queue *queue = port->queue;
 	struct oz_zone *zone = port->zone;
-	uint64_t tenure = queue->tenure;
+	uint64_t generation = queue->generation;
 
-	if (oz_enrol(zone, "stop a port"))
+	if (oz_result(oz_client_register(zone, "stop a port")))
 		return -1;
-	if ((uint32_t)tenure != zone->client ||
-	    !atomic_compare_exchange_strong(&queue->tenure, &tenure, tenure - zone->client))
-		return oz_port_fail(port, ESHUTDOWN, "stop");
+	if ((uint32_t)generation != zone->client ||
+	    !atomic_compare_exchange_strong(&queue->generation, &generation, generation - zone->client))
+		return oz_result(oz_port_fail(port, -ESHUTDOWN, "stop"));
 
-	oz_gate_open(zone, &queue->work, OZ_WAKE_ALL);
-	oz_gate_open(zone, &queue->room, OZ_WAKE_ALL);
+	oz_eventcount_notify(zone, &queue->work, OZ_WAKE_ALL);
+	oz_eventcount_notify(zone, &queue->room, OZ_WAKE_ALL);
 	for (struct oz_slot *slot = queue->slots; slot < queue->slots + OZ_PORT_DEPTH; slot++) {
 		uint64_t claim = slot->claim.whole;
 		uint32_t caller = oz_claim_client(claim);
 
-		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
+		oz_eventcount_notify(zone, &slot->answered, OZ_WAKE_ALL);
 		if (oz_claim_state(claim) == OZ_POSTED && slot->rings)
-			oz_device_call(zone, OBJZONE_IOC_RING, &caller);
+			oz_backend_call(zone, OBJZONE_IOC_RING, &caller);
 	}
 	return 0;
 }
@@ -87,7 +88,7 @@ static int find_oldest(struct oz_queue *queue, uint32_t *ticket)
 				int index = 32 * word + __builtin_ctz(bits);
 				uint32_t age = now - queue->slots[index].ticket;
 
-				/* One that came during this search may follow one that it missed. */
+				/* This one came during the search, which may have missed an older one. */
 				if (-age < queue->tickets - now) {
 					any_newer = true;
 				} else if (age >= greatest_age) {
@@ -105,26 +106,26 @@ static int find_oldest(struct oz_queue *queue, uint32_t *ticket)
 static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, int32_t *caller_cpu)
 {
 	struct oz_queue *queue = port->queue;
-	uint64_t tenure;
+	uint64_t generation;
 	uint32_t ticket;
 	int index;
 
-	while ((uint32_t)(tenure = queue->tenure) == port->zone->client &&
+	while ((uint32_t)(generation = queue->generation) == port->zone->client &&
 	       (index = find_oldest(queue, &ticket)) >= 0) {
 		struct oz_slot *slot = &queue->slots[index];
 		uint32_t bit = 1U << index % 32;
 		uint64_t claim;
 
-		/* The bit first: the slot may be withdrawn and posted again at any time. */
+		/* Clear the bit before reading the slot, or a call posted in between would lose its bit. */
 		queue->posted[index / 32] &= ~bit;
 		claim = slot->claim.whole;
 		if (oz_claim_state(claim) != OZ_POSTED)
 			continue;
-		if (slot->tenure != tenure) {
-			uint64_t successor = queue->tenure;
+		if (slot->generation != generation) {
+			uint64_t successor = queue->generation;
 
 			/* Another server has taken over since this thread last looked. */
-			if (slot->tenure == successor) {
+			if (slot->generation == successor) {
 				queue->posted[index / 32] |= bit;
 				oz_port_announce(port, (uint32_t)successor);
 			}
@@ -149,7 +150,7 @@ static void spin_for_call(struct oz_port *port)
 	struct oz_queue *queue = port->queue;
 	uint32_t server = port->zone->client;
 	uint32_t spinner = queue->spinner;
-	int32_t cpu = sched_getcpu();
+	int32_t cpu = oz_os_cpu();
 
 	atomic_store_explicit(&queue->cpu, cpu, memory_order_relaxed);
 	/* The last caller cannot run while this thread has its CPU. */
@@ -168,7 +169,7 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 	uint32_t armed = 0;
 	int ret = 0;
 
-	if (oz_enrol(port->zone, "receive a call"))
+	if (oz_result(oz_client_register(port->zone, "receive a call")))
 		return 0;
 	if (timeout_ms && queue->server == port->zone->client)
 		spin_for_call(port);
@@ -177,7 +178,7 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 		int32_t caller_cpu;
 		uint32_t call;
 
-		oz_waiter_look(&waiter);
+		oz_waiter_prepare(&waiter);
 		oz_port_reap(port);
 		call = take_oldest(port, request, &caller_cpu);
 		if (call) {
@@ -190,13 +191,13 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 		if (queue->server != port->zone->client) {
 			ret = -ESHUTDOWN;
 		} else if (!armed && timeout_ms) {
-			armed = oz_gate_arm(&queue->work);
+			armed = oz_eventcount_prepare(&queue->work);
 		} else {
 			ret = oz_waiter_sleep(&waiter, &queue->work, armed);
 			armed = 0;
 		}
 	}
-	oz_port_fail(port, -ret, "receive a call from");
+	oz_result(oz_port_fail(port, ret, "receive a call from"));
 	return 0;
 }
 
@@ -212,25 +213,26 @@ int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message
 	oz_ref gift;
 	int ret;
 
-	if (oz_enrol(zone, "answer a call") || oz_message_check(port, reply ?: &empty, UINT32_MAX, &gift))
+	if (oz_result(oz_client_register(zone, "answer a call")) ||
+	    oz_result(oz_message_check(port, reply ?: &empty, UINT32_MAX, &gift)))
 		return -1;
 	if (oz_claim_call(claim) != number || slot->server != zone->client ||
 	    (oz_claim_state(claim) != OZ_RUNNING && oz_claim_state(claim) != OZ_ABANDONED))
-		return oz_port_fail(port, ENOENT, "answer a call to");
+		return oz_result(oz_port_fail(port, -ENOENT, "answer a call to"));
 
 	ret = oz_message_put(port, slot, reply ?: &empty, gift, caller);
 	if (ret && ret != -ESRCH)
-		return oz_port_fail(port, -ret, "answer a call to");
+		return oz_result(oz_port_fail(port, ret, "answer a call to"));
 	if (!ret && oz_client_is_alive(zone, caller) &&
 	    oz_slot_move(slot, oz_claim(caller, number, OZ_RUNNING), OZ_ANSWERED)) {
-		oz_gate_open(zone, &slot->answered, OZ_WAKE_ALL);
+		oz_eventcount_notify(zone, &slot->answered, OZ_WAKE_ALL);
 		if (rings)
-			oz_device_call(zone, OBJZONE_IOC_RING, &caller);
+			oz_backend_call(zone, OBJZONE_IOC_RING, &caller);
 		return 0;
 	}
 
 	oz_ref_discard(zone, gift);
 	slot->claim.whole = oz_claim(zone->client, number, OZ_HELD);
 	oz_slot_release(port, slot);
-	return oz_port_fail(port, EPIPE, "answer a call to");
+	return oz_result(oz_port_fail(port, -EPIPE, "answer a call to"));
 }

@@ -2,7 +2,7 @@
 /* Counting, checking and repairing a whole zone. */
 #include <stdio.h>
 
-#include "type/registry.h"
+#include "save/private.h"
 
 static bool is_damaged(const struct objzone_block *block)
 {
@@ -32,11 +32,11 @@ int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 	struct oz_stat result;
 	int ret;
 
-	ret = oz_device_call(zone, OBJZONE_IOC_STAT, &blocks);
+	ret = oz_backend_call(zone, OBJZONE_IOC_STAT, &blocks);
 	if (!ret)
-		ret = oz_device_call(zone, OBJZONE_IOC_INFO, &info);
+		ret = oz_backend_call(zone, OBJZONE_IOC_INFO, &info);
 	if (ret)
-		return oz_fail_call(zone, -ret, "read the zone's statistics");
+		return oz_result(oz_fail_call(zone, ret, "read the zone's statistics"));
 
 	result = (struct oz_stat){
 		.size = blocks.size,
@@ -48,7 +48,7 @@ int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 		.metadata_bytes = blocks.metadata_bytes,
 		.clients = info.zone.clients,
 	};
-	if (oz_walk(zone, count_block, &result))
+	if (oz_result(oz_walk(zone, count_block, &result)))
 		return -1;
 	*stat = result;
 	return 0;
@@ -71,15 +71,14 @@ static int find_damage(const struct objzone_block *block, void *arg)
 	return 0;
 }
 
-int oz_check(struct oz_zone *zone)
+static int check(struct oz_zone *zone)
 {
 	char neighbour[128] = "it has no lower neighbour";
 	struct damage damage = { .count = 0 };
+	int ret = oz_walk(zone, find_damage, &damage);
 
-	if (oz_walk(zone, find_damage, &damage))
-		return -1;
-	if (!damage.count)
-		return 0;
+	if (ret || !damage.count)
+		return ret;
 
 	if (damage.below.status == OBJZONE_BLOCK_LIVE)
 		snprintf(neighbour, sizeof(neighbour),
@@ -90,12 +89,17 @@ int oz_check(struct oz_zone *zone)
 			 "its lower neighbour, object %#x, has been freed and may have overrun",
 			 damage.below.handle);
 
-	return oz_fail(EUCLEAN,
+	return oz_fail(-EUCLEAN,
 		       "the header of object %#x %s; %s; damaged blocks in all: %u, which oz_repair() releases",
 		       damage.first.handle,
 		       damage.first.status == OBJZONE_BLOCK_ORPHAN ?
 				"names an owner that is not a client" : "has been overwritten",
 		       neighbour, damage.count);
+}
+
+int oz_check(struct oz_zone *zone)
+{
+	return oz_result(check(zone));
 }
 
 struct repair {
@@ -112,17 +116,28 @@ static int repair_block(const struct objzone_block *block, void *arg)
 	if (!is_damaged(block))
 		return 0;
 
-	ret = oz_device_call(repair->zone, OBJZONE_IOC_REPAIR, &handle);
+	ret = oz_backend_call(repair->zone, OBJZONE_IOC_REPAIR, &handle);
 	repair->released += !ret;
 	/* Another repair may have come first. */
 	if (!ret || ret == -ENOENT || ret == -EINVAL || ret == -EBUSY)
 		return 0;
-	return oz_fail_object(repair->zone, -ret, "repair", handle);
+	return oz_fail_object(repair->zone, ret, "repair", handle);
 }
 
 int oz_repair(struct oz_zone *zone)
 {
 	struct repair repair = { .zone = zone };
+	int ret = oz_walk(zone, repair_block, &repair) ?: oz_registry_repair(zone, &oz_type_kind) ?:
+		  oz_registry_repair(zone, &oz_symbol_kind);
 
-	return oz_walk(zone, repair_block, &repair) || oz_logs_mend(zone) ? -1 : repair.released;
+	return oz_result(ret ?: repair.released);
+}
+
+/* Fail unless all types and symbols have sound records. Returns how many there are. */
+int oz_registries_verify(struct oz_zone *zone)
+{
+	int types = oz_registry_verify(zone, &oz_type_kind);
+	int symbols = types < 0 ? types : oz_registry_verify(zone, &oz_symbol_kind);
+
+	return symbols < 0 ? symbols : types + symbols;
 }

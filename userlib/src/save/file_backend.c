@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * A save in private memory. It answers the ioctls that load and read a zone, so
- * the rest of the library works on it unchanged, with no module.
+ * The back end of a save that is open as a zone, in this process's private memory. It answers
+ * the commands that load and read a zone, so the rest of the library works on it unchanged.
  */
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "save/private.h"
@@ -18,22 +17,24 @@ struct name {
 
 /* Both arrays are in order, because the loader refuses a save that is not. */
 struct image {
-	struct oz_stand_in stand_in;
 	struct objzone_stat stat;
-	struct objzone_extent *extents;
-	struct name *names;
-	uint32_t name_count;
+	struct oz_array extents;
+	struct oz_array names;
 };
 
 static struct image *image_of(const struct oz_zone *zone)
 {
-	return (struct image *)zone->stand_in;
+	return zone->backend_state;
 }
 
-/* Make room for one more item. The room doubles whenever @count is a power of two. */
-static void *grow(void *array, uint64_t count, size_t item_size)
+static const struct objzone_extent *extent_at(const struct image *image, uint32_t index)
 {
-	return count & (count - 1) ? array : reallocarray(array, (size_t)MAX(2 * count, 1), item_size);
+	return (const struct objzone_extent *)image->extents.items + index;
+}
+
+static const struct name *name_at(const struct image *image, uint32_t index)
+{
+	return (const struct name *)image->names.items + index;
 }
 
 static void count_gap(struct objzone_stat *stat, uint64_t end)
@@ -48,12 +49,9 @@ static int restore(struct image *image, const struct objzone_batch *batch)
 	struct objzone_stat *stat = &image->stat;
 
 	for (uint32_t i = 0; i < batch->count; i++, extent++) {
-		void *extents = grow(image->extents, stat->blocks, sizeof(*extent));
-
-		if (!extents)
+		if (oz_array_append(&image->extents, extent))
 			return -ENOMEM;
-		image->extents = extents;
-		image->extents[stat->blocks++] = *extent;
+		stat->blocks++;
 		count_gap(stat, oz_block_offset(extent->handle));
 		stat->block_bytes += extent->length;
 		stat->high_water = oz_block_offset(extent->handle) + extent->length;
@@ -63,16 +61,12 @@ static int restore(struct image *image, const struct objzone_batch *batch)
 
 static int add_name(struct image *image, const struct objzone_entry *entry)
 {
-	void *names = grow(image->names, image->name_count, sizeof(*image->names));
-	char *text = names ? strdup(entry->name) : NULL;
+	struct name name = { entry->handle, entry->serial, entry->space, strdup(entry->name) };
+	int ret = name.text ? oz_array_append(&image->names, &name) : -ENOMEM;
 
-	if (names)
-		image->names = names;
-	if (!text)
-		return -ENOMEM;
-	image->names[image->name_count++] = (struct name){ entry->handle, entry->serial, entry->space,
-							   text };
-	return 0;
+	if (ret)
+		free(name.text);
+	return ret;
 }
 
 /* How many blocks start below @offset. */
@@ -83,7 +77,7 @@ static uint32_t blocks_below(const struct image *image, uint64_t offset)
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
 
-		if (oz_block_offset(image->extents[middle].handle) < offset)
+		if (oz_block_offset(extent_at(image, middle)->handle) < offset)
 			low = middle + 1;
 		else
 			high = middle;
@@ -93,7 +87,7 @@ static uint32_t blocks_below(const struct image *image, uint64_t offset)
 
 static struct objzone_block describe(const struct oz_zone *zone, uint32_t index)
 {
-	const struct objzone_extent *extent = &image_of(zone)->extents[index];
+	const struct objzone_extent *extent = extent_at(image_of(zone), index);
 	const struct objzone_header *header = (void *)oz_header(zone, extent->handle);
 
 	return (struct objzone_block){ extent->handle, extent->length, header->size,
@@ -121,14 +115,14 @@ static int walk(const struct oz_zone *zone, struct objzone_walk *args)
 
 	for (done = 0; done < args->count && index < image->stat.blocks; done++)
 		blocks[done] = describe(zone, index++);
-	args->offset = index < image->stat.blocks ? oz_block_offset(image->extents[index].handle) :
+	args->offset = index < image->stat.blocks ? oz_block_offset(extent_at(image, index)->handle) :
 						    zone->mapping.size;
 	return (int)done;
 }
 
 static struct objzone_entry entry_at(const struct image *image, uint32_t index)
 {
-	const struct name *name = &image->names[index];
+	const struct name *name = name_at(image, index);
 	struct objzone_entry entry = { .handle = name->handle, .serial = name->serial,
 				       .space = name->space };
 
@@ -139,7 +133,7 @@ static struct objzone_entry entry_at(const struct image *image, uint32_t index)
 /* Replace @entry with its equal, or with the @next one. */
 static int find_name(const struct image *image, struct objzone_entry *entry, bool next)
 {
-	uint32_t low = 0, high = image->name_count;
+	uint32_t low = 0, high = image->names.count;
 	struct objzone_entry found;
 
 	while (low < high) {
@@ -151,7 +145,7 @@ static int find_name(const struct image *image, struct objzone_entry *entry, boo
 		else
 			high = middle;
 	}
-	if (low == image->name_count)
+	if (low == image->names.count)
 		return -ENOENT;
 	found = entry_at(image, low);
 	if (!next && oz_entry_order(&found, entry))
@@ -160,7 +154,7 @@ static int find_name(const struct image *image, struct objzone_entry *entry, boo
 	return 0;
 }
 
-static int call(struct oz_zone *zone, unsigned int command, void *arg)
+static int file_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
 	struct image *image = image_of(zone);
 	bool sealed = zone->flags & OZ_RDONLY;
@@ -190,51 +184,54 @@ static int call(struct oz_zone *zone, unsigned int command, void *arg)
 	}
 }
 
-static void destroy(struct oz_zone *zone)
+/* Only the whole zone is ever asked for, since INFO offers no block map and there are no clients. */
+static int file_map(const struct oz_zone *zone, uint64_t offset, size_t length, void **address)
+{
+	(void)zone;
+	(void)offset;
+	return oz_os_map_private(length, address);
+}
+
+static void file_destroy(struct oz_zone *zone)
 {
 	struct image *image = image_of(zone);
 
-	while (image->name_count)
-		free(image->names[--image->name_count].text);
-	free(image->names);
-	free(image->extents);
+	for (uint32_t i = 0; i < image->names.count; i++)
+		free(name_at(image, i)->text);
+	free(image->names.items);
+	free(image->extents.items);
 	free(image);
 }
 
-struct oz_zone *oz_image_create(const struct oz_save_summary *summary)
+static const struct oz_backend file_backend = {
+	.call = file_call,
+	.map = file_map,
+	.destroy = file_destroy,
+};
+
+/* An empty zone for the loader to fill. */
+struct oz_zone *oz_file_zone_create(const struct oz_save_summary *summary)
 {
-	struct oz_zone *zone = oz_zone_alloc(0);
 	struct image *image = calloc(1, sizeof(*image));
-	void *base = mmap(NULL, summary->zone_size, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct oz_zone *zone = image ? oz_zone_alloc(&file_backend, 0) : NULL;
 
-	if (!zone || !image || base == MAP_FAILED) {
-		if (base != MAP_FAILED)
-			munmap(base, summary->zone_size);
+	if (!zone) {
 		free(image);
-		free(zone);
-		oz_fail_mapping(summary->zone_size);
-		return NULL;
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "open a save"));
 	}
-	/* Objects can be far apart, and each must not cost a huge page. */
-	madvise(base, summary->zone_size, MADV_NOHUGEPAGE);
-
-	image->stand_in = (struct oz_stand_in){ call, destroy };
 	image->stat = (struct objzone_stat){ .size = summary->zone_size,
 					     .last_client = summary->last_client,
 					     .last_serial = summary->last_serial };
-	zone->mapping = (struct oz_mapping){ base, summary->zone_size };
-	zone->size = summary->zone_size;
-	zone->stand_in = &image->stand_in;
-	return zone;
+	zone->backend_state = image;
+	return oz_zone_or_close(zone, oz_zone_map(zone, 0));
 }
 
-/* Loading has finished. */
-int oz_image_seal(struct oz_zone *zone)
+/* Loading has finished, so make the zone read-only. */
+int oz_file_zone_seal(struct oz_zone *zone)
 {
+	int ret = oz_os_protect(zone->mapping.base, zone->mapping.size, true);
+
 	count_gap(&image_of(zone)->stat, zone->mapping.size);
 	zone->flags |= OZ_RDONLY;
-	if (mprotect(zone->mapping.base, zone->mapping.size, PROT_READ))
-		return oz_fail_call(NULL, errno, "protect the save");
-	return 0;
+	return ret ? oz_fail_errno(ret, "protect the save") : 0;
 }

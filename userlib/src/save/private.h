@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* The save format, and the stream that carries it. See Documentation/format.rst. */
-#ifndef OZ_FORMAT_H
-#define OZ_FORMAT_H
+#ifndef OZ_SAVE_PRIVATE_H
+#define OZ_SAVE_PRIVATE_H
 
 #include <objzone/save.h>
 
-#include "heap/header.h"
+#include "link/private.h"
+#include "pool/private.h"
 
 #define OZ_SAVE_MAGIC	"\x89OZS\r\n\x1a\n"
 #define OZ_SAVE_VERSION	1U
 #define OZ_FRAME_BYTES	0x10000U
 
-/* The same in every version. */
+/* This is the same in every version, so that a library can name a version that it cannot read. */
 struct oz_save_signature {
 	char magic[8];
 	uint32_t version;
@@ -72,15 +73,18 @@ struct oz_stream {
 /* stream.c */
 struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path);
 void oz_stream_destroy(struct oz_stream *stream);
-int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause) __attribute__((cold));
+int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause) OZ_FAILS;
 int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary);
 int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size);
 int oz_stream_flush(struct oz_stream *stream);
 int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary);
 int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size);
 
-/* image.c */
-struct oz_zone *oz_image_create(const struct oz_save_summary *summary);
-int oz_image_seal(struct oz_zone *zone);
+/* check.c */
+int oz_registries_verify(struct oz_zone *zone);
 
-#endif /* OZ_FORMAT_H */
+/* file_backend.c */
+struct oz_zone *oz_file_zone_create(const struct oz_save_summary *summary);
+int oz_file_zone_seal(struct oz_zone *zone);
+
+#endif /* OZ_SAVE_PRIVATE_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Apart from type.c, so that a program that uses types need not link zlib. */
+/* The schema's checksum. It is here and not with the types, so that a program that uses types need not link zlib. */
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -8,15 +8,15 @@
 /* The sum of the CRCs of the records, each with its parent's CRC in place of its number. */
 int64_t oz_schema_checksum(struct oz_zone *zone)
 {
-	uint32_t count, sum = 0, *crcs;
+	int count = oz_result(oz_registry_update(zone, &oz_type_kind));
+	uint32_t sum = 0, *crcs;
 	oz_type type;
 
-	if (oz_log_update(zone, &zone->types))
+	if (count < 0)
 		return -1;
-	count = zone->types.count;
-	crcs = calloc(count + 1, sizeof(*crcs));
+	crcs = calloc((size_t)count + 1, sizeof(*crcs));
 
-	for (type = 1; crcs && type <= count; type++) {
+	for (type = 1; crcs && type <= (oz_type)count; type++) {
 		const struct oz_layout *layout = oz_layout_known(zone, type);
 		size_t size = oz_record_size(layout);
 		void *record = malloc(size);
@@ -29,5 +29,5 @@ int64_t oz_schema_checksum(struct oz_zone *zone)
 		free(record);
 	}
 	free(crcs);
-	return type > count ? (int64_t)sum : oz_fail_call(zone, ENOMEM, "sum up the types");
+	return type > (oz_type)count ? (int64_t)sum : oz_result(oz_fail_call(zone, -ENOMEM, "sum up the types"));
 }

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "save/private.h"
@@ -27,8 +26,7 @@ struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path)
 	if (!stream || (path ? asprintf(&stream->label, "cannot %s '%s'", verb, path) :
 			       asprintf(&stream->label, "cannot %s descriptor %d", verb, fd)) < 0) {
 		free(stream);
-		oz_fail_call(NULL, ENOMEM, "save or load");
-		return NULL;
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "save or load"));
 	}
 	stream->fd = fd;
 	return stream;
@@ -40,23 +38,22 @@ void oz_stream_destroy(struct oz_stream *stream)
 	free(stream);
 }
 
-/* A @cause of NULL is the C library's. */
+/* With a @cause of NULL, the message has the errno's own text. */
 int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause)
 {
-	return oz_fail(error, "%s: %s", stream->label, cause ? cause : strerror(error));
+	return oz_fail(error, "%s: %s", stream->label, cause ? cause : strerror(-error));
 }
 
 static int write_all(const struct oz_stream *stream, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t more = TEMP_FAILURE_RETRY(write(stream->fd, (const char *)bytes + done,
-							size - done));
+		long more = oz_os_write(stream->fd, (const char *)bytes + done, size - done);
 
-		/* EAGAIN is how a save says that the zone changed. */
-		if (more < 0 && errno == EAGAIN)
-			return oz_stream_fail(stream, EINVAL, "it is non-blocking, and was full");
+		/* EAGAIN cannot be passed on, because from a save it means that the zone changed. */
+		if (more == -EAGAIN)
+			return oz_stream_fail(stream, -EINVAL, "it is non-blocking, and was full");
 		if (more < 0)
-			return oz_stream_fail(stream, errno, NULL);
+			return oz_stream_fail(stream, (int)more, NULL);
 		done += (size_t)more;
 	}
 	return 0;
@@ -65,12 +62,12 @@ static int write_all(const struct oz_stream *stream, const void *bytes, size_t s
 static int read_all(const struct oz_stream *stream, void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t more = TEMP_FAILURE_RETRY(read(stream->fd, (char *)bytes + done, size - done));
+		long more = oz_os_read(stream->fd, (char *)bytes + done, size - done);
 
 		if (more < 0)
-			return oz_stream_fail(stream, errno, NULL);
+			return oz_stream_fail(stream, (int)more, NULL);
 		if (!more)
-			return oz_stream_fail(stream, ENODATA,
+			return oz_stream_fail(stream, -ENODATA,
 					      "it is empty or truncated; copy it again, or use an earlier save");
 		done += (size_t)more;
 	}
@@ -82,7 +79,7 @@ static uint32_t crc_of(uint32_t crc, const void *bytes, size_t size)
 	return (uint32_t)crc32_z(crc, bytes, size);
 }
 
-/* Of a struct that ends with its own CRC. */
+/* The right CRC for a struct that ends with its own CRC. */
 #define own_crc(value) crc_of(0, value, sizeof(*(value)) - sizeof((value)->crc))
 
 static void advance(struct oz_stream *stream, uint32_t bytes)
@@ -101,17 +98,18 @@ int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary sum
 	signature.crc = own_crc(&signature);
 	stream->crc = summary.crc = own_crc(&summary);
 	stream->total = summary.body_bytes;
-	if (write_all(stream, &signature, sizeof(signature)))
-		return -1;
-	return write_all(stream, &summary, sizeof(summary));
+	return write_all(stream, &signature, sizeof(signature)) ?: write_all(stream, &summary, sizeof(summary));
 }
 
 int oz_stream_flush(struct oz_stream *stream)
 {
+	int ret;
+
 	stream->crc = crc_of(stream->crc, stream->frame, stream->at);
 	memcpy(stream->frame + stream->at, &stream->crc, sizeof(stream->crc));
-	if (write_all(stream, stream->frame, stream->at + sizeof(stream->crc)))
-		return -1;
+	ret = write_all(stream, stream->frame, stream->at + sizeof(stream->crc));
+	if (ret)
+		return ret;
 	advance(stream, stream->at);
 	return 0;
 }
@@ -121,13 +119,15 @@ int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size)
 {
 	for (;;) {
 		size_t part = MIN(size, OZ_FRAME_BYTES - stream->at);
+		int ret;
 
 		memcpy(stream->frame + stream->at, bytes, part);
 		stream->at += (uint32_t)part;
 		if (likely(part == size))
 			return 0;
-		if (oz_stream_flush(stream))
-			return -1;
+		ret = oz_stream_flush(stream);
+		if (ret)
+			return ret;
 		bytes = (const char *)bytes + part;
 		size -= part;
 	}
@@ -135,7 +135,7 @@ int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size)
 
 static int fail_checksum(const struct oz_stream *stream, uint64_t offset, size_t size)
 {
-	return oz_fail(EBADMSG,
+	return oz_fail(-EBADMSG,
 		       "%s: it is damaged, as the checksum of bytes %llu to %llu is wrong; use a backup or an earlier save",
 		       stream->label, (unsigned long long)offset, (unsigned long long)offset + size - 1);
 }
@@ -144,10 +144,12 @@ static int read_frame(struct oz_stream *stream)
 {
 	uint64_t offset = sizeof(struct oz_save_signature) + sizeof(struct oz_save_summary) +
 			  stream->done / OZ_FRAME_BYTES * sizeof(stream->frame);
+	int ret;
 
 	stream->end = (uint32_t)MIN(stream->total - stream->done, OZ_FRAME_BYTES);
-	if (read_all(stream, stream->frame, stream->end + sizeof(stream->crc)))
-		return -1;
+	ret = read_all(stream, stream->frame, stream->end + sizeof(stream->crc));
+	if (ret)
+		return ret;
 	stream->crc = crc_of(stream->crc, stream->frame, stream->end);
 	if (memcmp(stream->frame + stream->end, &stream->crc, sizeof(stream->crc)) != 0)
 		return fail_checksum(stream, offset, stream->end + sizeof(stream->crc));
@@ -158,22 +160,25 @@ static int read_frame(struct oz_stream *stream)
 static int read_signature(const struct oz_stream *stream)
 {
 	struct oz_save_signature signature;
+	int ret;
 
-	/* A byte at a time, so that a short file of another kind is not called truncated. */
+	/* This reads a byte at a time, so that a short file of another kind is not called truncated. */
 	for (size_t i = 0; i < sizeof(signature.magic); i++) {
-		if (read_all(stream, &signature.magic[i], 1))
-			return -1;
+		ret = read_all(stream, &signature.magic[i], 1);
+		if (ret)
+			return ret;
 		if (signature.magic[i] != OZ_SAVE_MAGIC[i])
-			return oz_stream_fail(stream, EMEDIUMTYPE, i < 4 ? "it is not an objzone save" :
+			return oz_stream_fail(stream, -EMEDIUMTYPE, i < 4 ? "it is not an objzone save" :
 					      "its signature is wrong, as when a save is copied as text");
 	}
-	if (read_all(stream, (char *)&signature + sizeof(signature.magic),
-		     sizeof(signature) - sizeof(signature.magic)))
-		return -1;
+	ret = read_all(stream, (char *)&signature + sizeof(signature.magic),
+		       sizeof(signature) - sizeof(signature.magic));
+	if (ret)
+		return ret;
 	if (signature.crc != own_crc(&signature) || !signature.version)
 		return fail_checksum(stream, 0, sizeof(signature));
 	if (signature.version > OZ_SAVE_VERSION)
-		return oz_fail(ENOTSUP,
+		return oz_fail(-ENOTSUP,
 			       "%s: it has format version %u, and this library reads up to %u; use a newer objzone",
 			       stream->label, signature.version, OZ_SAVE_VERSION);
 	return 0;
@@ -181,8 +186,10 @@ static int read_signature(const struct oz_stream *stream)
 
 int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary)
 {
-	if (read_signature(stream) || read_all(stream, summary, sizeof(*summary)))
-		return -1;
+	int ret = read_signature(stream) ?: read_all(stream, summary, sizeof(*summary));
+
+	if (ret)
+		return ret;
 	if (summary->crc != own_crc(summary))
 		return fail_checksum(stream, sizeof(struct oz_save_signature), sizeof(*summary));
 	stream->crc = summary->crc;
@@ -194,15 +201,17 @@ int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size)
 {
 	for (;;) {
 		size_t part = MIN(size, stream->end - stream->at);
+		int ret;
 
 		memcpy(bytes, stream->frame + stream->at, part);
 		stream->at += (uint32_t)part;
 		if (likely(part == size))
 			return 0;
 		if (stream->done == stream->total)
-			return oz_stream_fail(stream, EBADMSG, "it is malformed: its records run past its end");
-		if (read_frame(stream))
-			return -1;
+			return oz_stream_fail(stream, -EBADMSG, "it is malformed: its records run past its end");
+		ret = read_frame(stream);
+		if (ret)
+			return ret;
 		bytes = (char *)bytes + part;
 		size -= part;
 	}

@@ -10,7 +10,10 @@
 /* Someone may be asleep on the word. */
 #define CONTENDED 0x80000000U
 
-/* An event's word counts its changes in steps of this, above a bit for sleepers. */
+/*
+ * Bit 0 of an event's word says that someone may be asleep. The rest counts sets and clears,
+ * so its lowest bit is the state, and a waiter notices a set that was cleared again at once.
+ */
 #define EVENT_SET	2U
 #define EVENT_AWAITED	1U
 
@@ -28,16 +31,16 @@ static _Atomic uint32_t *shared(uint32_t *word)
 static int check(struct oz_zone *zone, const void *address, size_t size, const char *action)
 {
 	if (unlikely(!oz_holds_words(zone, address, size)))
-		return oz_fail(EINVAL, "cannot %s at %p: that is not an aligned address in this zone",
+		return oz_fail(-EINVAL, "cannot %s at %p: that is not an aligned address in this zone",
 			       action, address);
-	return oz_enrol(zone, action);
+	return oz_client_register(zone, action);
 }
 
-static int result(struct oz_zone *zone, int ret, const char *action)
+static int explain(struct oz_zone *zone, int ret, const char *action)
 {
 	if (ret == -ETIMEDOUT)
-		return oz_fail(ETIMEDOUT, "cannot %s: the time ran out", action);
-	return ret ? oz_fail_call(zone, -ret, action) : 0;
+		return oz_fail(-ETIMEDOUT, "cannot %s: the time ran out", action);
+	return ret ? oz_fail_call(zone, ret, action) : 0;
 }
 
 static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
@@ -46,46 +49,52 @@ static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
 						       memory_order_relaxed);
 }
 
-static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz_mutex *mutex,
-						 int timeout_ms)
+static int lock_or_wait(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
 	_Atomic uint32_t *word = shared(&mutex->word);
 	uint32_t ours = zone->client;
+	int ret = check(zone, mutex, sizeof(*mutex), "lock a mutex");
 
-	if (check(zone, mutex, sizeof(*mutex), "lock a mutex"))
-		return -1;
+	if (ret)
+		return ret;
 	for (int spins = timeout_ms ? LOCK_SPINS : 0; spins && *word && !(*word & CONTENDED); spins--)
 		oz_relax();
 
 	for (;;) {
 		uint32_t seen = *word, holder = seen & ~CONTENDED;
-		int ret;
 
-		oz_waiter_look(&waiter);
+		oz_waiter_prepare(&waiter);
 		if (!oz_client_is_alive(zone, holder)) {
 			if (swap(word, seen, ours | (seen & CONTENDED)))
-				return holder > zone->anchor->last_saved ? OZ_HOLDER_DIED : 0;
+				return holder > zone->status->last_saved ? OZ_HOLDER_DIED : 0;
 			continue;
 		}
 		if (timeout_ms && !swap(word, seen, seen | CONTENDED))
 			continue;
 
-		ret = oz_waiter_nap(&waiter, word, seen | CONTENDED);
+		ret = oz_waiter_sleep_briefly(&waiter, word, seen | CONTENDED);
 		if (ret == -ETIMEDOUT)
-			return oz_fail(ETIMEDOUT, "cannot lock the mutex at %#x in time: client %u holds it%s",
+			return oz_fail(-ETIMEDOUT, "cannot lock the mutex at %#x in time: client %u holds it%s",
 				       oz_handle_of(zone, mutex), holder,
 				       holder == zone->client ? ", which is this one" : "");
 		if (ret)
-			return oz_fail_call(zone, -ret, "lock a mutex");
-		/* An unlock wakes only one sleeper, who now answers for the others. */
+			return oz_fail_call(zone, ret, "lock a mutex");
+		/* An unlock wakes only one sleeper and clears the bit, so this one must wake the next. */
 		ours |= CONTENDED;
 	}
 }
 
+/* Out of line and last in the fast path, so that this needs no stack frame. */
+static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz_mutex *mutex,
+						 int timeout_ms)
+{
+	return oz_result(lock_or_wait(zone, mutex, timeout_ms));
+}
+
 int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	uint32_t ours = atomic_load_explicit(&zone->enrolled, memory_order_relaxed);
+	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
 
 	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
 		   swap(shared(&mutex->word), 0, ours)))
@@ -97,19 +106,19 @@ static __attribute__((noinline)) int unlock_slowly(struct oz_zone *zone, struct 
 {
 	_Atomic uint32_t *word = shared(&mutex->word);
 
-	if (check(zone, mutex, sizeof(*mutex), "unlock a mutex"))
+	if (oz_result(check(zone, mutex, sizeof(*mutex), "unlock a mutex")))
 		return -1;
 	if (swap(word, zone->client, 0))
 		return 0;
 	if (!swap(word, zone->client | CONTENDED, 0))
-		return oz_fail(EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
-			       oz_handle_of(zone, mutex));
-	return result(zone, oz_wake(zone, word, 1, 0), "wake a mutex's waiter");
+		return oz_result(oz_fail(-EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
+					 oz_handle_of(zone, mutex)));
+	return oz_result(explain(zone, oz_wake(zone, word, 1, 0), "wake a mutex's waiter"));
 }
 
 int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	uint32_t ours = atomic_load_explicit(&zone->enrolled, memory_order_relaxed);
+	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
 
 	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
 		   swap(shared(&mutex->word), ours, 0)))
@@ -123,39 +132,42 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 	uint32_t armed;
 	int slept;
 
-	if (check(zone, cond, sizeof(*cond), "wait for a condition"))
+	if (oz_result(check(zone, cond, sizeof(*cond), "wait for a condition")))
 		return -1;
-	/* The caller has tested its predicate since the last wait, but not since this look. */
+	/*
+	 * A client may have died since the caller tested its predicate. Sleeping on the count
+	 * that the previous wait saw makes this one return at once in that case.
+	 */
 	waiter.departures = atomic_exchange(shared(&cond->departures), oz_departures(zone));
-	armed = oz_gate_arm(shared(&cond->gate));
+	armed = oz_eventcount_prepare(shared(&cond->gate));
 	if (oz_mutex_unlock(zone, mutex))
 		return -1;
 
 	slept = oz_waiter_sleep(&waiter, shared(&cond->gate), armed);
-	return oz_mutex_lock(zone, mutex, -1) ?: result(zone, slept, "wait for a condition");
+	return oz_mutex_lock(zone, mutex, -1) ?: oz_result(explain(zone, slept, "wait for a condition"));
 }
 
 static int signal_cond(struct oz_zone *zone, struct oz_cond *cond, uint32_t count)
 {
 	return check(zone, cond, sizeof(*cond), "signal a condition") ?:
-	       result(zone, oz_gate_open(zone, shared(&cond->gate), count), "signal a condition");
+	       explain(zone, oz_eventcount_notify(zone, shared(&cond->gate), count), "signal a condition");
 }
 
 int oz_cond_signal(struct oz_zone *zone, struct oz_cond *cond)
 {
-	return signal_cond(zone, cond, 1);
+	return oz_result(signal_cond(zone, cond, 1));
 }
 
 int oz_cond_broadcast(struct oz_zone *zone, struct oz_cond *cond)
 {
-	return signal_cond(zone, cond, OZ_WAKE_ALL);
+	return oz_result(signal_cond(zone, cond, OZ_WAKE_ALL));
 }
 
 int oz_event_set(struct oz_zone *zone, struct oz_event *event)
 {
 	uint32_t seen;
 
-	if (check(zone, event, sizeof(*event), "set an event"))
+	if (oz_result(check(zone, event, sizeof(*event), "set an event")))
 		return -1;
 	/* This is the only write, as a waiter may free the event at once. */
 	do {
@@ -164,14 +176,14 @@ int oz_event_set(struct oz_zone *zone, struct oz_event *event)
 
 	if (!(seen & EVENT_AWAITED))
 		return 0;
-	return result(zone, oz_wake(zone, shared(&event->word), OZ_WAKE_ALL, 0), "set an event");
+	return oz_result(explain(zone, oz_wake(zone, shared(&event->word), OZ_WAKE_ALL, 0), "set an event"));
 }
 
 int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
 {
 	uint32_t seen;
 
-	if (check(zone, event, sizeof(*event), "clear an event"))
+	if (oz_result(check(zone, event, sizeof(*event), "clear an event")))
 		return -1;
 	seen = *shared(&event->word);
 	/* If the swap fails, another has cleared it meanwhile. */
@@ -187,7 +199,7 @@ int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 	uint32_t awaited;
 	int ret;
 
-	if (check(zone, event, sizeof(*event), "wait for an event"))
+	if (oz_result(check(zone, event, sizeof(*event), "wait for an event")))
 		return -1;
 	awaited = *word | EVENT_AWAITED;
 	if (awaited & EVENT_SET)
@@ -196,10 +208,10 @@ int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 		swap(word, awaited & ~EVENT_AWAITED, awaited);
 
 	do {
-		oz_waiter_look(&waiter);
+		oz_waiter_prepare(&waiter);
 		if ((*word | EVENT_AWAITED) != awaited)
 			return 0;
 		ret = oz_waiter_sleep(&waiter, word, awaited);
 	} while (!ret);
-	return result(zone, ret, "wait for an event");
+	return oz_result(explain(zone, ret, "wait for an event"));
 }

@@ -1,61 +1,60 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Sleeping until another client acts or leaves. Every wait has one shape:
+ * Sleeping until another client acts or leaves. Every wait has three steps:
  *
- *	oz_waiter_look(), and oz_gate_arm() if there is a gate;
- *	test what is awaited, and whether the client who is to bring it is alive;
- *	oz_waiter_sleep(), which returns at once if anything changed since the first step.
+ *  1. oz_waiter_prepare(), and oz_eventcount_prepare() if there is an eventcount;
+ *  2. test what is awaited, and whether the client who is to bring it is alive;
+ *  3. oz_waiter_sleep(), which returns at once if anything changed since the first step.
+ *
+ * An eventcount is a word that a sleeper makes odd, and that a notification advances. So a
+ * notifier that finds it even can skip the system call.
  */
-#ifndef OZ_WAIT_H
-#define OZ_WAIT_H
+#ifndef OZ_SYNC_PRIVATE_H
+#define OZ_SYNC_PRIVATE_H
 
-#include "zone/pin.h"
+#include "heap/private.h"
 
 #define OZ_WAKE_ALL UINT32_MAX
-
-struct oz_slot;
 
 /**
  * struct oz_waiter - the state of one wait, through all its sleeps
  * @zone: the zone
  * @timeout_ms: as the caller gave it
  * @deadline: 0 until it first sleeps, so that a short wait reads no clock
- * @departures: the zone's count when it last looked
- * @meanwhile: NULL, or how a caller passes the time until its call is over
+ * @departures: the zone's count at the last oz_waiter_prepare()
  */
 struct oz_waiter {
 	struct oz_zone *zone;
 	int timeout_ms;
 	uint64_t deadline;
 	uint32_t departures;
-	int (*meanwhile)(struct oz_waiter *waiter, struct oz_port *port, struct oz_slot *slot);
 };
 
-/* Those that take an action fail through oz_fail(); the others return a negative errno. */
+/* wait.c; quiet unless they take an @action */
 uint64_t oz_deadline(int timeout_ms);
 int oz_need_status(struct oz_zone *zone, const char *action);
-int oz_enrol_slowly(struct oz_zone *zone, const char *action);
+int oz_client_register_slowly(struct oz_zone *zone, const char *action);
 bool oz_client_is_alive(struct oz_zone *zone, uint32_t client);
 bool oz_waiter_is_late(struct oz_waiter *waiter);
 int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
-int oz_waiter_nap(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
-int oz_waiter_outlive(struct oz_waiter *waiter, uint32_t client);
+int oz_waiter_sleep_briefly(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
+int oz_waiter_await_departure(struct oz_waiter *waiter, uint32_t client);
 int oz_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
 
-/* Make sure that this client may put its id in the zone. */
-static inline int oz_enrol(struct oz_zone *zone, const char *action)
+/* This has to work before a client puts its id in a lock, a port or a pool. */
+static inline int oz_client_register(struct oz_zone *zone, const char *action)
 {
-	if (likely(atomic_load_explicit(&zone->enrolled, memory_order_relaxed)))
+	if (likely(atomic_load_explicit(&zone->registered_id, memory_order_relaxed)))
 		return 0;
-	return oz_enrol_slowly(zone, action);
+	return oz_client_register_slowly(zone, action);
 }
 
 static inline uint32_t oz_departures(const struct oz_zone *zone)
 {
-	return atomic_load_explicit(&zone->anchor->departures, memory_order_acquire);
+	return atomic_load_explicit(&zone->status->departures, memory_order_acquire);
 }
 
-static inline void oz_waiter_look(struct oz_waiter *waiter)
+static inline void oz_waiter_prepare(struct oz_waiter *waiter)
 {
 	waiter->departures = oz_departures(waiter->zone);
 }
@@ -78,24 +77,20 @@ static inline bool oz_holds_words(const struct oz_zone *zone, const void *addres
 }
 
 /* Returns the value to sleep on. */
-static inline uint32_t oz_gate_arm(_Atomic uint32_t *gate)
+static inline uint32_t oz_eventcount_prepare(_Atomic uint32_t *eventcount)
 {
-	return atomic_fetch_or(gate, OBJZONE_GATE_ARMED) | OBJZONE_GATE_ARMED;
+	return atomic_fetch_or(eventcount, OBJZONE_GATE_ARMED) | OBJZONE_GATE_ARMED;
 }
 
-/* What is awaited must have been stored with sequential consistency, or under the waiter's mutex. */
-static inline int oz_gate_open(struct oz_zone *zone, _Atomic uint32_t *gate, uint32_t count)
+/*
+ * What is awaited must have been stored with sequential consistency, or under the waiter's
+ * mutex. Otherwise this load could pass that store, and both sides miss each other.
+ */
+static inline int oz_eventcount_notify(struct oz_zone *zone, _Atomic uint32_t *eventcount, uint32_t count)
 {
-	if (likely(!(atomic_load(gate) & OBJZONE_GATE_ARMED)))
+	if (likely(!(atomic_load(eventcount) & OBJZONE_GATE_ARMED)))
 		return 0;
-	return oz_wake(zone, gate, count, OBJZONE_WAKE_GATE);
+	return oz_wake(zone, eventcount, count, OBJZONE_WAKE_GATE);
 }
 
-static inline void oz_relax(void)
-{
-#if defined(__i386__) || defined(__x86_64__)
-	__builtin_ia32_pause();
-#endif
-}
-
-#endif /* OZ_WAIT_H */
+#endif /* OZ_SYNC_PRIVATE_H */

@@ -79,23 +79,23 @@ static int complete_field(struct oz_layout *layout, struct oz_field *field, uint
 	const struct kind *kind;
 
 	if (!oz_kind_name(field->kind) || field->reserved[0] || field->reserved[1])
-		return oz_fail(EINVAL, "field '%s' of type '%s' has an unknown kind, or reserved bits",
+		return oz_fail(-EINVAL, "field '%s' of type '%s' has an unknown kind, or reserved bits",
 			       field->name, type);
 
 	kind = &kinds[field->kind];
 	if (!field->size)
 		field->size = kind->size;
 	if (!field->size)
-		return oz_fail(EINVAL, "string field '%s' of type '%s' needs a size", field->name, type);
+		return oz_fail(-EINVAL, "string field '%s' of type '%s' needs a size", field->name, type);
 	if (kind->size && field->size != kind->size)
-		return oz_fail(EINVAL,
+		return oz_fail(-EINVAL,
 			       "field '%s' of type '%s' has %u bytes, and kind %s has %u: use fixed-width members, and OZ_ARRAY() for arrays",
 			       field->name, type, field->size, kind->name, kind->size);
 
 	if (field->offset == OZ_AUTO)
 		field->offset = (uint32_t)roundup(after, kind->align);
 	if (field_end(field) > MAX_SIZE)
-		return oz_fail(EFBIG, "field '%s' of type '%s' ends beyond the largest zone",
+		return oz_fail(-EFBIG, "field '%s' of type '%s' ends beyond the largest zone",
 			       field->name, type);
 	layout->align = MAX(layout->align, kind->align);
 	return 0;
@@ -111,7 +111,7 @@ static int check_fields(struct oz_layout *layout)
 		const struct oz_field *field = &layout->fields[i];
 
 		if (field->offset < layout->end)
-			return oz_fail(EINVAL, "field '%s' of type '%s', at offset %u, overlaps %s '%s'",
+			return oz_fail(-EINVAL, "field '%s' of type '%s', at offset %u, overlaps %s '%s'",
 				       field->name, type, field->offset, i ? "field" : "its parent",
 				       i ? field[-1].name : layout->parent->info.name);
 		layout->end = (uint32_t)field_end(field);
@@ -124,7 +124,7 @@ static int check_fields(struct oz_layout *layout)
 
 		if ((i && !strcmp(name, layout->by_name[i - 1]->name)) ||
 		    oz_layout_field(layout->parent, name))
-			return oz_fail(EINVAL, "type '%s' has two fields named '%s'", type, name);
+			return oz_fail(-EINVAL, "type '%s' has two fields named '%s'", type, name);
 	}
 	return 0;
 }
@@ -133,65 +133,64 @@ static int complete(struct oz_layout *layout, uint64_t size)
 {
 	uint32_t inherited = layout->parent ? layout->parent->info.size : 0;
 	uint64_t after = inherited;
+	int ret;
 
 	for (uint32_t i = 0; i < layout->info.field_count; i++) {
-		if (complete_field(layout, &layout->fields[i], after))
-			return -1;
+		ret = complete_field(layout, &layout->fields[i], after);
+		if (ret)
+			return ret;
 		after = field_end(&layout->fields[i]);
 	}
-	if (check_fields(layout))
-		return -1;
+	ret = check_fields(layout);
+	if (ret)
+		return ret;
 
 	after = MAX(layout->end, inherited);
 	if (!size)
 		size = roundup(after, layout->align);
 	if (size < after)
-		return oz_fail(EINVAL, "type '%s' has %llu bytes, but its parent and fields need %llu",
+		return oz_fail(-EINVAL, "type '%s' has %llu bytes, but its parent and fields need %llu",
 			       layout->info.name, (unsigned long long)size, (unsigned long long)after);
 	if (size > MAX_SIZE)
-		return oz_fail(EFBIG, "type '%s' is larger than the largest zone", layout->info.name);
+		return oz_fail(-EFBIG, "type '%s' is larger than the largest zone", layout->info.name);
 	layout->info.size = (uint32_t)size;
 	return 0;
 }
 
-/* The bytes that all the names take, or 0 if there is something wrong with them. */
-static size_t measure_names(const char *name, const struct oz_field *fields, size_t count)
+/* Check all the names. Returns the bytes that they take. */
+static int measure_names(const char *name, const struct oz_field *fields, size_t count)
 {
 	char copy[OBJZONE_NAME_SIZE];
+	int ret = oz_name_copy(copy, name, "a type");
 	size_t bytes;
 
-	if (oz_name_copy(copy, name, "a type"))
-		return 0;
-	if (count > OZ_TYPE_MAX_FIELDS) {
-		oz_fail(E2BIG, "type '%s' has more than %d fields", name, OZ_TYPE_MAX_FIELDS);
-		return 0;
-	}
+	if (ret)
+		return ret;
+	if (count > OZ_TYPE_MAX_FIELDS)
+		return oz_fail(-E2BIG, "type '%s' has more than %d fields", name, OZ_TYPE_MAX_FIELDS);
 	for (bytes = strlen(name) + 1; count--; bytes += strlen(copy) + 1) {
-		if (oz_name_copy(copy, fields[count].name, "a field"))
-			return 0;
+		ret = oz_name_copy(copy, fields[count].name, "a field");
+		if (ret)
+			return ret;
 	}
-	return bytes;
+	return (int)bytes;
 }
 
-/* Returns a layout to free, or NULL. */
+/* Returns a layout for the caller to free. */
 struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct oz_layout *parent,
 				   const struct oz_field *fields, size_t count)
 {
-	size_t name_bytes = measure_names(name, fields, count);
+	int ret, name_bytes = measure_names(name, fields, count);
 	struct oz_layout *layout;
 	char *strings;
 
-	if (!name_bytes)
-		return NULL;
-	if (parent && parent->depth == OZ_TYPE_MAX_DEPTH) {
-		oz_fail(E2BIG, "type '%s' has more than %d ancestors", name, OZ_TYPE_MAX_DEPTH);
-		return NULL;
-	}
-	layout = malloc(sizeof(*layout) + count * (sizeof(*fields) + sizeof(void *)) + name_bytes);
-	if (!layout) {
-		oz_fail_call(NULL, ENOMEM, "describe a type");
-		return NULL;
-	}
+	if (name_bytes < 0)
+		return ERR_PTR(name_bytes);
+	if (parent && parent->depth == OZ_TYPE_MAX_DEPTH)
+		return ERR_PTR(oz_fail(-E2BIG, "type '%s' has more than %d ancestors", name, OZ_TYPE_MAX_DEPTH));
+	layout = malloc(sizeof(*layout) + count * (sizeof(*fields) + sizeof(void *)) + (size_t)name_bytes);
+	if (!layout)
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "describe a type"));
 
 	strings = (char *)(layout->fields + count) + count * sizeof(void *);
 	*layout = (struct oz_layout){
@@ -209,14 +208,15 @@ struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct
 		strings = stpcpy(strings, fields[i].name) + 1;
 	}
 
-	if (!complete(layout, size))
+	ret = complete(layout, size);
+	if (!ret)
 		return layout;
 	free(layout);
-	return NULL;
+	return ERR_PTR(ret);
 }
 
 #define differ(ours, format, ...) \
-	oz_fail(EPROTOTYPE, "type '%s' differs from the zone's: " format, (ours)->info.name, __VA_ARGS__)
+	oz_fail(-EPROTOTYPE, "type '%s' differs from the zone's: " format, (ours)->info.name, __VA_ARGS__)
 
 #define ALIGN_ADVICE "; 8-byte fields need oz_i64, oz_u64 or oz_double to align alike in both widths"
 
@@ -254,8 +254,10 @@ int oz_layout_compare(const struct oz_layout *theirs, const struct oz_layout *ou
 			      theirs->parent ? theirs->parent->info.name : "");
 
 	for (uint32_t i = 0; i < ours->info.field_count; i++) {
-		if (compare_field(theirs, ours, &ours->fields[i]))
-			return -1;
+		int ret = compare_field(theirs, ours, &ours->fields[i]);
+
+		if (ret)
+			return ret;
 	}
 	for (uint32_t i = 0; i < theirs->info.field_count; i++) {
 		const struct oz_field *there = &theirs->fields[i];

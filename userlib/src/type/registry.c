@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reading a registry's records, and adding to them. */
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,180 +12,194 @@ static int order_by_name(const void *a, const void *b)
 	return strcmp(oz_item_name(a), oz_item_name(b));
 }
 
-static void *known_by_name(struct oz_log *log, const char *name)
+static void *known_by_name(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name)
 {
+	struct oz_registry *registry = oz_layer_peek(zone, kind->layer.id);
 	int cancel_state = oz_lock();
-	void **node = tfind(&name, &log->by_name, order_by_name);
+	void **node = registry ? tfind(&name, &registry->by_name, order_by_name) : NULL;
 	void *item = node ? *node : NULL;
 
 	oz_unlock(cancel_state);
 	return item;
 }
 
-/* Takes @item over. Returns 0 or an errno. */
-static int remember(struct oz_log *log, uint32_t id, void *item)
+/* Takes @item over. Quiet. */
+static int remember(struct oz_registry *registry, uint32_t most, uint32_t id, void *item)
 {
-	int error = 0, cancel_state = oz_lock();
+	int ret = 0, cancel_state = oz_lock();
 
-	if (!log->by_id)
-		log->by_id = calloc(log->kind->most, sizeof(void *));
+	if (!registry->by_id)
+		registry->by_id = calloc(most, sizeof(void *));
 
 	/* Another thread may have read the same record. */
-	if (log->count < id) {
-		void **node = log->by_id ? tsearch(item, &log->by_name, order_by_name) : NULL;
+	if (registry->count < id) {
+		void **node = registry->by_id ? tsearch(item, &registry->by_name, order_by_name) : NULL;
 
 		if (node && *node == item) {
-			log->by_id[id - 1] = item;
-			atomic_store_explicit(&log->count, id, memory_order_release);
+			registry->by_id[id - 1] = item;
+			atomic_store_explicit(&registry->count, id, memory_order_release);
 			item = NULL;
 		} else {
-			error = node ? EUCLEAN : ENOMEM;
+			ret = node ? -EUCLEAN : -ENOMEM;
 		}
 	}
 	oz_unlock(cancel_state);
 	free(item);
-	return error;
+	return ret;
 }
 
-static struct objzone_entry entry_of(const struct oz_log *log, uint32_t id)
+static struct objzone_entry entry_of(const struct oz_registry_kind *kind, uint32_t id)
 {
-	struct objzone_entry entry = { .space = log->kind->space };
+	struct objzone_entry entry = { .space = kind->space };
 
 	snprintf(entry.name, sizeof(entry.name), "%u", id);
 	return entry;
 }
 
-/* Returns 0 or a negative errno, which is -ENOENT past the end of the log. */
-int oz_log_record_read(struct oz_zone *zone, const struct oz_log *log, uint32_t id,
-		       struct objzone_block *record)
+/* Quiet. Past the last item, it returns -ENOENT. */
+int oz_registry_record_read(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
+			    struct objzone_block *record)
 {
-	struct objzone_entry entry = entry_of(log, id);
-	int ret = id > log->kind->most ? -ENOENT : oz_device_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
+	struct objzone_entry entry = entry_of(kind, id);
+	int ret = id > kind->most ? -ENOENT : oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
 
 	if (ret)
 		return ret;
 	ret = oz_object_read(zone, entry.handle, record);
-	return ret == -ENOENT || (!ret && record->size < log->kind->state_size) ? -EUCLEAN : ret;
+	return ret == -ENOENT || (!ret && record->size < kind->state_size) ? -EUCLEAN : ret;
 }
 
-/* Returns 0, -1, or 1 at the end of the log. */
-static int read_item(struct oz_zone *zone, struct oz_log *log, uint32_t id)
+/* Returns 1 if there is no further item. */
+static int read_next(struct oz_zone *zone, const struct oz_registry_kind *kind, struct oz_registry *registry)
 {
-	const struct oz_log_kind *kind = log->kind;
+	uint32_t id = registry->count + 1;
 	struct objzone_block record;
 	OZ_SCOPED_PIN(pin);
 	char *bytes;
 	void *item;
 	int ret;
 
-	ret = oz_log_record_read(zone, log, id, &record);
+	ret = oz_registry_record_read(zone, kind, id, &record);
 	if (ret == -ENOENT)
 		return 1;
 	if (ret == -EUCLEAN)
-		return oz_fail(EUCLEAN,
+		return oz_fail(ret,
 			       "the record of %s %u has been overwritten; call oz_repair() in a process that knows the %s",
 			       kind->noun, id, kind->noun);
 	if (ret)
-		return oz_fail_call(zone, -ret, "read the zone's records");
+		return oz_fail_call(zone, ret, "read the zone's records");
 
 	bytes = oz_pin(zone, record.handle, record.size, &pin);
 	if (!bytes)
-		return -1;
+		return -errno;
 	item = kind->read(zone, id, bytes + kind->state_size, record.size - kind->state_size);
-	if (!item)
-		return errno == ENOMEM ? -1 : oz_fail(EUCLEAN, "the record of %s %u is damaged: %s",
-						      kind->noun, id, oz_last_error());
-	ret = remember(log, id, item);
-	if (ret == EUCLEAN)
-		return oz_fail(EUCLEAN, "the record of %s %u repeats an earlier one's name", kind->noun, id);
+	if (IS_ERR(item))
+		return PTR_ERR(item) == -ENOMEM ? -ENOMEM :
+		       oz_fail(-EUCLEAN, "the record of %s %u is damaged: %s", kind->noun, id, oz_last_error());
+	ret = remember(registry, kind->most, id, item);
+	if (ret == -EUCLEAN)
+		return oz_fail(ret, "the record of %s %u repeats an earlier one's name", kind->noun, id);
 	return ret ? oz_fail_call(zone, ret, "read the zone's records") : 0;
 }
 
-/* Read the items that have been added since the last time. */
-int oz_log_update(struct oz_zone *zone, struct oz_log *log)
+/* Read the items that have been added since the last time. Returns how many there are in all. */
+int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind)
 {
+	struct oz_registry *registry = oz_layer_attach(zone, &kind->layer);
 	int ret;
 
+	if (!registry)
+		return oz_fail_errno(-ENOMEM, "read the zone's records");
 	do
-		ret = read_item(zone, log, log->count + 1);
+		ret = read_next(zone, kind, registry);
 	while (!ret);
-	return ret < 0 ? -1 : 0;
+	return ret < 0 ? ret : (int)registry->count;
 }
 
-void *oz_log_get(struct oz_zone *zone, struct oz_log *log, uint32_t id)
+void *oz_registry_get(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id)
 {
-	if (!oz_log_known(log, id) && !oz_log_update(zone, log) && !oz_log_known(log, id))
-		oz_fail(ENOENT, "this zone has no %s %u", log->kind->noun, id);
-	return oz_log_known(log, id);
+	void *item = oz_registry_known(oz_layer_peek(zone, kind->layer.id), id);
+	int ret = item ? 0 : oz_registry_update(zone, kind);
+
+	/* A damaged record further on does not matter if this one has been read. */
+	item = item ?: oz_registry_known(oz_layer_peek(zone, kind->layer.id), id);
+	return item ?: ERR_PTR(ret < 0 ? ret : oz_fail(-ENOENT, "this zone has no %s %u", kind->noun, id));
 }
 
-void *oz_log_find(struct oz_zone *zone, struct oz_log *log, const char *name)
+void *oz_registry_find(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name)
 {
-	void *item = known_by_name(log, name);
+	void *item = known_by_name(zone, kind, name);
+	int ret;
 
-	if (item || oz_log_update(zone, log))
+	if (item)
 		return item;
-	item = known_by_name(log, name);
-	if (!item)
-		oz_fail(ENOENT, "this zone has no %s '%s'", log->kind->noun, name);
-	return item;
+	ret = oz_registry_update(zone, kind);
+	if (ret < 0)
+		return ERR_PTR(ret);
+	return known_by_name(zone, kind, name) ?:
+	       ERR_PTR(oz_fail(-ENOENT, "this zone has no %s '%s'", kind->noun, name));
 }
 
-/* Try to make @item the log's entry @id. Returns 0 also if another came first. */
-int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *item, uint32_t id,
-		  uint32_t flags)
+/* Try to record @item as number @id. It is no failure if another process takes that number first. */
+int oz_registry_append(struct oz_zone *zone, const struct oz_registry_kind *kind, const void *item,
+		       uint32_t id, uint32_t flags)
 {
-	struct objzone_entry entry = entry_of(log, id);
-	const struct oz_log_kind *kind = log->kind;
+	struct objzone_entry entry = entry_of(kind, id);
 	OZ_SCOPED_PIN(pin);
-	oz_handle record;
+	oz_ref record;
 	void *bytes;
 	int ret;
 
 	if (id > kind->most)
-		return oz_fail(EDQUOT, "cannot add %s '%s': a zone has at most %u", kind->noun,
+		return oz_fail(-EDQUOT, "cannot add %s '%s': a zone has at most %u", kind->noun,
 			       oz_item_name(item), kind->most);
 	if (zone->flags & OZ_RDONLY)
-		return oz_fail(EROFS, "the zone has no %s '%s', and was opened read-only", kind->noun,
+		return oz_fail(-EROFS, "the zone has no %s '%s', and was opened read-only", kind->noun,
 			       oz_item_name(item));
 
-	record = oz_alloc_exact(zone, kind->state_size + kind->size(item), OZ_OWNED | OZ_ZERO,
-				kind->record_type);
-	if (!record || oz_entry_aim(zone, &entry, record))
-		return -1;
-	bytes = oz_pin(zone, record + kind->state_size, kind->size(item), &pin);
+	ret = oz_alloc_exact(zone, kind->state_size + kind->size(item), OZ_OWNED | OZ_ZERO,
+			     kind->record_type, &record);
+	if (ret)
+		return ret;
+	bytes = oz_pin(zone, (oz_handle)record + kind->state_size, kind->size(item), &pin);
 	if (!bytes) {
-		oz_object_discard(zone, record);
-		return -1;
+		ret = -errno;
+		oz_ref_discard(zone, record);
+		return ret;
 	}
 	kind->write(item, bytes);
 
 	entry.flags = flags;
-	ret = oz_entry_add_or_free(zone, &entry);
+	ret = oz_entry_add_or_free(zone, &entry, record);
 	if (ret == -EDQUOT)
-		return oz_fail(EDQUOT, "cannot add %s '%s': the zone is at the module's max_names",
-			       kind->noun, oz_item_name(item));
-	return ret && ret != -EEXIST ? oz_fail_call(zone, -ret, "add a record") : 0;
+		return oz_fail(ret, "cannot add %s '%s': the zone is at the module's max_names", kind->noun,
+			       oz_item_name(item));
+	return ret && ret != -EEXIST ? oz_fail_call(zone, ret, "add a record") : 0;
 }
 
-/* The log's item that has the name of @item. If there is none, an equal of @item is added. */
-void *oz_log_add(struct oz_zone *zone, struct oz_log *log, const void *item)
+/* The registry's item that has the name of @item. If there is none, an equal of @item is added. */
+void *oz_registry_add(struct oz_zone *zone, const struct oz_registry_kind *kind, const void *item)
 {
-	void *found = known_by_name(log, oz_item_name(item));
+	void *found = known_by_name(zone, kind, oz_item_name(item));
 
-	while (!found && !oz_log_update(zone, log)) {
-		/* Counted first: an item that a thread reads after the search must not be passed over. */
-		uint32_t id = log->count + 1;
+	while (!found) {
+		/* Counting comes before the search, or an item that another thread reads could be missed. */
+		int ret = oz_registry_update(zone, kind);
 
-		found = known_by_name(log, oz_item_name(item));
-		if (!found && oz_log_append(zone, log, item, id, 0))
-			break;
+		if (ret >= 0)
+			found = known_by_name(zone, kind, oz_item_name(item));
+		if (ret >= 0 && !found)
+			ret = oz_registry_append(zone, kind, item, (uint32_t)ret + 1, 0);
+		if (ret < 0)
+			return ERR_PTR(ret);
 	}
 	return found;
 }
 
-void oz_log_destroy(struct oz_log *log)
+void oz_registry_destroy(void *state)
 {
-	tdestroy(log->by_name, free);
-	free(log->by_id);
+	struct oz_registry *registry = state;
+
+	tdestroy(registry->by_name, free);
+	free(registry->by_id);
 }

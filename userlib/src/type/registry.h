@@ -1,29 +1,32 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A zone's types are a log, and so are its symbols. Item n is a record that has the
- * name n in one of the module's spaces, so adding one is a single atomic ioctl: read to
- * the end of the log, publish the next number, and read on if another came first. Each
- * process keeps checked copies, which nothing written in the zone can change.
+ * A registry is an append-only list in the zone: one of types, and one of symbols. Item n
+ * is a record that has the name "n" in one of the back end's name spaces, so adding one is
+ * a single atomic command: read to the end, publish the next number, and read on if another
+ * process came first.
  *
- * A copy is one allocation, and begins with a pointer to its name.
+ * Each process keeps checked copies, which nothing written in the zone can change. A copy is
+ * one allocation, and begins with a pointer to its name.
  */
-#ifndef OZ_LOG_H
-#define OZ_LOG_H
+#ifndef OZ_TYPE_REGISTRY_H
+#define OZ_TYPE_REGISTRY_H
 
-#include "zone/pin.h"
+#include "sync/private.h"
 
 /**
- * struct oz_log_kind - what a log holds
+ * struct oz_registry_kind - what a registry holds
+ * @layer: whose state begins with the struct oz_registry
  * @noun: for messages
  * @space: of the records' names
  * @record_type: in their headers
  * @most: items in one zone
  * @state_size: bytes at a record's start that may change, and begin as zeros
- * @size: of the rest of an item's record
- * @write: that rest
- * @read: make item @id from that rest, which anyone can still be writing; or fail
+ * @size: gives the size of the rest of an item's record
+ * @write: writes that rest
+ * @read: makes item @id from that rest, which another process may still be writing
  */
-struct oz_log_kind {
+struct oz_registry_kind {
+	struct oz_layer layer;
 	const char *noun;
 	uint32_t space;
 	uint16_t record_type;
@@ -34,34 +37,44 @@ struct oz_log_kind {
 	void *(*read)(const struct oz_zone *zone, uint32_t id, const void *record, size_t size);
 };
 
-extern const struct oz_log_kind oz_type_kind, oz_symbol_kind;
+/**
+ * struct oz_registry - the items that this process has read; changed under oz_lock()
+ * @count: how many; stored last, with release order
+ * @by_id: has room for all, so that it never moves and readers need no lock
+ * @by_name: a tsearch() tree, which owns them
+ */
+struct oz_registry {
+	_Atomic uint32_t count;
+	void **by_id;
+	void *by_name;
+};
 
-/* log.c */
-int oz_log_record_read(struct oz_zone *zone, const struct oz_log *log, uint32_t id,
-		       struct objzone_block *record);
-int oz_log_update(struct oz_zone *zone, struct oz_log *log);
-void *oz_log_get(struct oz_zone *zone, struct oz_log *log, uint32_t id);
-void *oz_log_find(struct oz_zone *zone, struct oz_log *log, const char *name);
-int oz_log_append(struct oz_zone *zone, const struct oz_log *log, const void *item, uint32_t id,
-		  uint32_t flags);
-void *oz_log_add(struct oz_zone *zone, struct oz_log *log, const void *item);
-void oz_log_destroy(struct oz_log *log);
+/* registry.c */
+int oz_registry_record_read(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
+			    struct objzone_block *record);
+int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind);
+void *oz_registry_get(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id);
+void *oz_registry_find(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name);
+int oz_registry_append(struct oz_zone *zone, const struct oz_registry_kind *kind, const void *item,
+		       uint32_t id, uint32_t flags);
+void *oz_registry_add(struct oz_zone *zone, const struct oz_registry_kind *kind, const void *item);
+void oz_registry_destroy(void *registry);
 
-/* mend.c */
-int oz_logs_verify(struct oz_zone *zone);
-int oz_logs_mend(struct oz_zone *zone);
+/* registry_repair.c */
+int oz_registry_verify(struct oz_zone *zone, const struct oz_registry_kind *kind);
+int oz_registry_repair(struct oz_zone *zone, const struct oz_registry_kind *kind);
 
 static inline const char *oz_item_name(const void *item)
 {
 	return *(const char *const *)item;
 }
 
-/* An item that this process has already read, or NULL. */
-static inline void *oz_log_known(const struct oz_log *log, uint32_t id)
+/* An item that this process has already read, or NULL. @registry may be NULL too. */
+static inline void *oz_registry_known(const struct oz_registry *registry, uint32_t id)
 {
-	if (unlikely(id - 1 >= atomic_load_explicit(&log->count, memory_order_acquire)))
+	if (unlikely(!registry || id - 1 >= atomic_load_explicit(&registry->count, memory_order_acquire)))
 		return NULL;
-	return log->by_id[id - 1];
+	return registry->by_id[id - 1];
 }
 
-#endif /* OZ_LOG_H */
+#endif /* OZ_TYPE_REGISTRY_H */

@@ -8,19 +8,17 @@
 
 #include "type/registry.h"
 
-/* Returns 0 or a negative errno. Sets @text to what follows the record's state, if it fits. */
-static int compare_record(struct oz_zone *zone, const struct oz_log *log, uint32_t id, void **text,
-			  struct oz_pin *pin)
+/* Quiet. Sets @text to what follows the record's state, if the record has the right size. */
+static int compare_record(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
+			  const void *item, void **text, struct oz_pin *pin)
 {
-	const struct oz_log_kind *kind = log->kind;
-	const void *item = oz_log_known(log, id);
 	size_t size = kind->size(item);
 	struct objzone_block record;
 	void *wanted;
 	int ret;
 
 	*text = NULL;
-	ret = oz_log_record_read(zone, log, id, &record);
+	ret = oz_registry_record_read(zone, kind, id, &record);
 	if (ret || record.size != kind->state_size + size)
 		return !ret || ret == -ENOENT ? -EUCLEAN : ret;
 	*text = oz_pin(zone, record.handle + kind->state_size, size, pin);
@@ -36,55 +34,49 @@ static int compare_record(struct oz_zone *zone, const struct oz_log *log, uint32
 	return ret;
 }
 
-static int verify(struct oz_zone *zone, struct oz_log *log)
+/* Fail unless every item has a record that says what this process knows. Returns how many there are. */
+int oz_registry_verify(struct oz_zone *zone, const struct oz_registry_kind *kind)
 {
-	if (oz_log_update(zone, log))
-		return -1;
-	for (uint32_t id = 1; id <= log->count; id++) {
+	int count = oz_registry_update(zone, kind);
+
+	for (int id = 1; id <= count; id++) {
+		const void *item = oz_registry_known(oz_layer_peek(zone, kind->layer.id), (uint32_t)id);
 		OZ_SCOPED_PIN(pin);
 		void *text;
-		int ret = compare_record(zone, log, id, &text, &pin);
+		int ret = compare_record(zone, kind, (uint32_t)id, item, &text, &pin);
 
 		if (ret == -EUCLEAN)
-			return oz_fail(EUCLEAN,
-				       "the record of %s '%s' has been overwritten; oz_repair() writes it again",
-				       log->kind->noun, oz_item_name(oz_log_known(log, id)));
+			return oz_fail(ret, "the record of %s '%s' has been overwritten; oz_repair() writes it again",
+				       kind->noun, oz_item_name(item));
 		if (ret)
-			return oz_fail_call(zone, -ret, "read the zone's records");
+			return oz_fail_call(zone, ret, "read the zone's records");
 	}
-	return 0;
+	return count;
 }
 
-/* Fail unless every type and symbol has a record, and it says what this process knows. */
-int oz_logs_verify(struct oz_zone *zone)
+/* Write again each damaged or released record of which this process has a copy. */
+int oz_registry_repair(struct oz_zone *zone, const struct oz_registry_kind *kind)
 {
-	return verify(zone, &zone->types) ?: verify(zone, &zone->symbols);
-}
+	const struct oz_registry *registry = oz_layer_peek(zone, kind->layer.id);
+	const void *item;
 
-static int mend(struct oz_zone *zone, const struct oz_log *log)
-{
-	for (uint32_t id = 1; id <= log->count; id++) {
+	for (uint32_t id = 1; (item = oz_registry_known(registry, id)); id++) {
 		OZ_SCOPED_PIN(pin);
 		void *text;
-		int ret = compare_record(zone, log, id, &text, &pin);
+		int ret = compare_record(zone, kind, id, item, &text, &pin);
 
 		if (!ret)
 			continue;
 		if (ret != -EUCLEAN || zone->flags & OZ_RDONLY)
-			return oz_fail_call(zone, ret == -EUCLEAN ? EROFS : -ret, "repair a record");
+			return oz_fail_call(zone, ret == -EUCLEAN ? -EROFS : ret, "repair a record");
 		if (text) {
-			log->kind->write(oz_log_known(log, id), text);
+			kind->write(item, text);
 			continue;
 		}
-		/* In one step, or the log would seem to end here, and another could take the number. */
-		if (oz_log_append(zone, log, oz_log_known(log, id), id, OBJZONE_NAME_MEND))
-			return -1;
+		/* The name is replaced in one step. Were it removed first, a new item could take the number. */
+		ret = oz_registry_append(zone, kind, item, id, OBJZONE_NAME_MEND);
+		if (ret)
+			return ret;
 	}
 	return 0;
-}
-
-/* Write again each damaged or released record of which this process has a copy. */
-int oz_logs_mend(struct oz_zone *zone)
-{
-	return mend(zone, &zone->types) ?: mend(zone, &zone->symbols);
 }

@@ -4,9 +4,10 @@
 
 #include "type/private.h"
 
+/* For public functions: NULL, with errno set, if there is no such type. */
 static const struct oz_layout *layout_of(struct oz_zone *zone, oz_type type)
 {
-	return oz_log_get(zone, &zone->types, type);
+	return oz_layout_known(zone, type) ?: oz_result_ptr(oz_registry_get(zone, &oz_type_kind, type));
 }
 
 oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
@@ -14,18 +15,18 @@ oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz
 {
 	const struct oz_layout *theirs;
 	struct oz_layout *ours;
-	oz_type type;
+	int ret;
 
 	if (parent && !layout_of(zone, parent))
 		return 0;
-	ours = oz_layout_create(name, size, oz_layout_known(zone, parent), fields, count);
+	ours = oz_result_ptr(oz_layout_create(name, size, oz_layout_known(zone, parent), fields, count));
 	if (!ours)
 		return 0;
 
-	theirs = oz_log_add(zone, &zone->types, ours);
-	type = theirs && !oz_layout_compare(theirs, ours) ? theirs->id : 0;
+	theirs = oz_registry_add(zone, &oz_type_kind, ours);
+	ret = PTR_ERR_OR_ZERO(theirs) ?: oz_layout_compare(theirs, ours);
 	free(ours);
-	return type;
+	return oz_result(ret) ? 0 : theirs->id;
 }
 
 oz_type oz_type_find(struct oz_zone *zone, const char *name)
@@ -33,7 +34,9 @@ oz_type oz_type_find(struct oz_zone *zone, const char *name)
 	char checked[OBJZONE_NAME_SIZE];
 	const struct oz_layout *layout;
 
-	layout = oz_name_copy(checked, name, "a type") ? NULL : oz_log_find(zone, &zone->types, name);
+	if (oz_result(oz_name_copy(checked, name, "a type")))
+		return 0;
+	layout = oz_result_ptr(oz_registry_find(zone, &oz_type_kind, name));
 	return layout ? layout->id : 0;
 }
 
@@ -50,7 +53,7 @@ const struct oz_field *oz_type_field(struct oz_zone *zone, oz_type type, const c
 	const struct oz_field *field = oz_layout_field(layout, name);
 
 	if (layout && !field)
-		oz_fail(ENOENT, "type '%s' has no field '%s'", layout->info.name, name);
+		oz_result(oz_fail(-ENOENT, "type '%s' has no field '%s'", layout->info.name, name));
 	return field;
 }
 
@@ -65,10 +68,8 @@ int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base)
 
 oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags)
 {
-	const struct oz_layout *layout = oz_layout_known(zone, type);
+	const struct oz_layout *layout = layout_of(zone, type);
 
-	if (unlikely(!layout))
-		layout = layout_of(zone, type);
 	return layout ? oz_alloc_typed(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type) : 0;
 }
 
@@ -77,11 +78,12 @@ struct visitor {
 	oz_type type;
 	int (*visit)(oz_handle object, void *arg);
 	void *arg;
+	int result;
 };
 
 static int visit_object(const struct objzone_block *block, void *arg)
 {
-	const struct visitor *visitor = arg;
+	struct visitor *visitor = arg;
 	struct objzone_block now;
 
 	if (block->status != OBJZONE_BLOCK_LIVE || block->type >= OZ_TYPE_LIBRARY ||
@@ -90,13 +92,16 @@ static int visit_object(const struct objzone_block *block, void *arg)
 	/* Blocks are listed in batches, and an earlier visit may have freed this one. */
 	if (oz_ref_read(visitor->zone, oz_ref_to(block), &now))
 		return 0;
-	return visitor->visit(block->handle, visitor->arg);
+	visitor->result = visitor->visit(block->handle, visitor->arg);
+	return !!visitor->result;
 }
 
 int oz_object_foreach(struct oz_zone *zone, oz_type type, int (*visit)(oz_handle object, void *arg),
 		      void *arg)
 {
-	if (type && (!layout_of(zone, type) || oz_log_update(zone, &zone->types)))
+	struct visitor visitor = { zone, type, visit, arg, 0 };
+
+	if (type && (!layout_of(zone, type) || oz_result(oz_registry_update(zone, &oz_type_kind)) < 0))
 		return -1;
-	return oz_walk(zone, visit_object, &(struct visitor){ zone, type, visit, arg });
+	return oz_result(oz_walk(zone, visit_object, &visitor)) < 0 ? -1 : visitor.result;
 }

@@ -64,37 +64,33 @@ static struct oz_layout *parse(const struct oz_zone *zone, const struct record *
 		fields[i] = (struct oz_field){ next, field->kind, field->offset, field->size,
 					       field->count, { 0 } };
 	}
-	if (i < record->field_count || next != end || (record->parent && !parent)) {
-		oz_fail(EUCLEAN, "its names or its parent are missing");
-		return NULL;
-	}
+	if (i < record->field_count || next != end || (record->parent && !parent))
+		return ERR_PTR(oz_fail(-EUCLEAN, "its names or its parent are missing"));
 	return oz_layout_create(name, record->size, parent, fields, record->field_count);
 }
 
 static void *read_record(const struct oz_zone *zone, uint32_t id, const void *bytes, size_t size)
 {
 	size_t most_fields = size / sizeof(struct record_field);
-	struct oz_layout *layout = NULL;
+	struct oz_layout *layout;
 	struct oz_field *fields;
 	struct record *record;
 
-	if (size < sizeof(*record) || size > MAX_RECORD_SIZE) {
-		oz_fail(EUCLEAN, "no record has %zu bytes", size);
-		return NULL;
-	}
+	if (size < sizeof(*record) || size > MAX_RECORD_SIZE)
+		return ERR_PTR(oz_fail(-EUCLEAN, "no record has %zu bytes", size));
 
 	record = calloc(1, size + 1);
 	fields = calloc(most_fields + 1, sizeof(*fields));
 	if (!record || !fields) {
-		oz_fail_call(NULL, ENOMEM, "read a type");
+		layout = ERR_PTR(oz_fail_errno(-ENOMEM, "read a type"));
 	} else {
 		memcpy(record, bytes, size);
 		if (record->field_count > (size - sizeof(*record)) / sizeof(struct record_field))
-			oz_fail(EUCLEAN, "its fields are missing");
+			layout = ERR_PTR(oz_fail(-EUCLEAN, "its fields are missing"));
 		else
 			layout = parse(zone, record, size, fields);
 	}
-	if (layout)
+	if (!IS_ERR(layout))
 		layout->id = id;
 	free(fields);
 	free(record);
@@ -108,7 +104,8 @@ static void write_record(const void *item, void *bytes)
 	oz_record_write(layout, layout->info.parent, bytes);
 }
 
-const struct oz_log_kind oz_type_kind = {
+const struct oz_registry_kind oz_type_kind = {
+	.layer = { .id = OZ_LAYER_TYPE, .size = sizeof(struct oz_registry), .destroy = oz_registry_destroy },
 	.noun = "type",
 	.space = OBJZONE_SPACE_TYPES,
 	.record_type = OZ_TYPE_RECORD,

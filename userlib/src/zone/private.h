@@ -1,42 +1,57 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * What the library's files share. The oz_device_, oz_cache_ and _read functions
- * return a negative errno; all others fail as public ones do, through oz_fail().
- */
-#ifndef OZ_INTERNAL_H
-#define OZ_INTERNAL_H
+/* An open zone: its back end, its mappings, and the state that later layers attach to it. */
+#ifndef OZ_ZONE_PRIVATE_H
+#define OZ_ZONE_PRIVATE_H
 
-#include <errno.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/queue.h>
 
-#include <linux/objzone.h>
-#include <objzone/inspect.h>
+#include <objzone/view.h>
 
-#define likely(condition)	__builtin_expect(!!(condition), 1)
-#define unlikely(condition)	__builtin_expect(!!(condition), 0)
-#define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+#include "base/private.h"
 
-struct oz_cache;
-struct oz_frame;
-struct oz_log_kind;
-struct oz_plugin;
-struct oz_port;
 struct oz_view;
 
 /**
- * struct oz_log - the types or symbols that this process has read; changed under oz_lock()
- * @kind: which; see log.h
- * @count: how many; stored last, with release order
- * @by_id: room for all, so that it never moves
- * @by_name: a tsearch() tree, which owns them
+ * struct oz_backend - whatever keeps a zone's record of its blocks, names and clients
+ * @connect: make a new client, and return its descriptor. It belongs to the zone of
+ *	@from_fd, or to none yet if that is negative. NULL if the zone cannot have clients.
+ * @call: run one of the commands of <linux/objzone.h>
+ * @map: map part of the zone, or of what lies at one of the OBJZONE_MMAP_ offsets
+ * @owns_fd: whether the zone's descriptor is still this client's. The program may have
+ *	closed it, and opened something else under the same number.
+ * @destroy: NULL, or free the zone's @backend_state
+ *
+ * All of these are quiet.
  */
-struct oz_log {
-	const struct oz_log_kind *kind;
-	_Atomic uint32_t count;
-	void **by_id;
-	void *by_name;
+struct oz_backend {
+	int (*connect)(int from_fd, bool readonly, uint32_t *client);
+	int (*call)(struct oz_zone *zone, unsigned int command, void *arg);
+	int (*map)(const struct oz_zone *zone, uint64_t offset, size_t length, void **address);
+	bool (*owns_fd)(const struct oz_zone *zone);
+	void (*destroy)(struct oz_zone *zone);
+};
+
+/* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
+enum oz_layer_id {
+	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TYPE, OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
+};
+
+/**
+ * struct oz_layer - how a later layer keeps state with a zone. Any hook may be NULL.
+ * @id: its place
+ * @size: of its state, which starts as zeros
+ * @init: prepare state that no other thread can see yet
+ * @forked: in a child of fork(), forget what is the parent's. It runs under oz_lock().
+ * @close: finish its work. The zone and all earlier layers still work.
+ * @destroy: free what the state points to. The zone has been disconnected.
+ */
+struct oz_layer {
+	enum oz_layer_id id;
+	size_t size;
+	void (*init)(void *state);
+	void (*forked)(void *state);
+	void (*close)(struct oz_zone *zone, void *state);
+	void (*destroy)(void *state);
 };
 
 /* struct objzone_status as atomics. */
@@ -47,190 +62,127 @@ struct oz_status {
 };
 
 /**
- * struct oz_peers - what oz_peer_dispatch() has reported
- * @is_polled: oz_peer_fd() has been called
- * @is_busy: one thread has the fields below
- * @known: clients that have joined and not left
- * @count: how many
- * @last_joined: the highest id that has been looked at
- * @departures: the status's count when all of @known were last there
- */
-struct oz_peers {
-	atomic_bool is_polled;
-	atomic_bool is_busy;
-	struct oz_client_info *known;
-	uint32_t count;
-	uint32_t last_joined;
-	uint32_t departures;
-};
-
-/* Takes the module's place, for a save that is open in this process alone. */
-struct oz_stand_in {
-	int (*call)(struct oz_zone *zone, unsigned int command, void *arg);
-	void (*destroy)(struct oz_zone *zone);
-};
-
-/**
  * struct oz_zone - one client of a zone, and its mappings
- * @mapping: the zone, or empty in a view; first, for the public inline functions
- * @block_map: the module's read-only map, or NULL if its format is unknown
- * @thread_offset: from any thread's thread pointer to its oz_thread. With it,
- *	position-independent code needs no global offset table on the fast paths.
+ * @mapping: the zone, or empty in a view. It is first, for the public inline functions.
+ * @block_map: the back end's read-only map; NULL in a view, or if its format is unknown
+ * @cache_offset: leads the allocator's fast paths to the calling thread's cache; see cache.h
  * @size: of the zone
- * @view: or NULL. A view has no @block_map.
- * @block_map_bytes: the length of that mapping
- * @anchor: the zone's status. The mapping keeps the client alive whatever happens to @fd.
- * @fd: the client, or -1 once it is known to be lost
- * @fork_error: why this child of fork() has no client, or 0
- * @id: the module's id for the zone
- * @client: the module's id for the client
  * @flags: as oz_flags() gives them
- * @stand_in: NULL if there is a real client
- * @types: those read so far
- * @symbols: likewise
- * @link_port: where this client takes calls to its functions, once it has exported one
- * @plugins: those loaded, the latest first; under oz_lock()
- * @unload_plugins: set with the first, so that other programs need not link dlopen()
- * @enrolled: @client, once oz_enrol() has let it into locks and ports; else 0
- * @alive: ids of clients, each below the count of departures at which it was there
- * @ports: those opened so far, the latest first
- * @peers: for peer events
- * @front: the client that launched this process, or 0
- * @verdict_fd: to @front, until this host has said whether it is ready; else -1
+ * @view: or NULL
+ * @block_map_bytes: the length of that mapping
+ * @status: NULL unless this is a client. The mapping keeps the client alive whatever
+ *	happens to @fd.
+ * @id: the back end's id for the zone
+ * @client: the back end's id for the client
+ * @registered_id: @client after oz_client_register(), and until then 0
+ * @backend: its operations
+ * @backend_state: its own
+ * @fd: the client's descriptor, or -1 once that is known to be lost
+ * @fork_error: why this child of fork() has no client, or 0
  * @ready: opening has finished; under oz_lock()
- * @link: in the list of open zones; under oz_lock()
- * @caches: of the threads that use it; under oz_lock()
+ * @link: in the process's list, if the zone can have clients; under oz_lock()
+ * @states: by layer, NULL until its first use
  */
 struct oz_zone {
 	struct oz_mapping mapping;
 	const unsigned char *block_map;
-	uintptr_t thread_offset;
+	_Atomic uintptr_t cache_offset;
 	uint32_t size;
+	unsigned int flags;
 	struct oz_view *view;
 	size_t block_map_bytes;
-	const struct oz_status *anchor;
-	atomic_int fd;
-	int fork_error;
+	const struct oz_status *status;
+
 	uint64_t id;
 	uint32_t client;
-	unsigned int flags;
-	struct oz_stand_in *stand_in;
-	struct oz_log types;
-	struct oz_log symbols;
-	struct oz_port *_Atomic link_port;
-	LIST_HEAD(, oz_plugin) plugins;
-	void (*unload_plugins)(struct oz_zone *zone);
-	_Atomic uint32_t enrolled;
-	_Alignas(8) _Atomic uint64_t alive[32];
-	struct oz_port *_Atomic ports;
-	struct oz_peers peers;
-	uint32_t front;
-	atomic_int verdict_fd;
+	_Atomic uint32_t registered_id;
+
+	const struct oz_backend *backend;
+	void *backend_state;
+	atomic_int fd;
+	int fork_error;
 	bool ready;
 	LIST_ENTRY(oz_zone) link;
-	LIST_HEAD(, oz_cache) caches;
+
+	void *_Atomic states[OZ_LAYERS];
 };
 
-/**
- * struct oz_thread - the library's thread-local state
- * @caches: one for each zone that it uses, the latest first
- * @error: its last message
- * @frame: the innermost linked function or plug-in hook that it is running
- * @failures: counts its messages
- * @serving: the calls from other clients that it is inside
- * @serves: it takes linked calls while it waits for one
- * @has_chosen: oz_link_reenter() has set that
- * @has_served: or exported, which otherwise sets it
- *
- * It stays small, because dlopen() has little room for initial-exec variables.
- */
-struct oz_thread {
-	struct oz_cache *caches;
-	char *error;
-	struct oz_frame *frame;
-	uint32_t failures;
-	uint16_t serving;
-	bool serves;
-	bool has_chosen;
-	bool has_served;
-};
-
-extern _Thread_local struct oz_thread oz_thread __attribute__((tls_model("initial-exec")));
-
-/* alloc.c */
-oz_handle oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
-oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
-
-/* cache.c: ends every thread's list, so that the fast paths need not test for NULL */
-extern struct oz_cache oz_no_cache;
-
-/* device.c */
-int oz_device_open(void);
-int oz_device_ioctl(int fd, unsigned int command, void *arg);
-int oz_device_call(struct oz_zone *zone, unsigned int command, void *arg);
-int oz_device_mint(int fd, bool readonly, uint32_t *client);
-bool oz_device_is_ours(const struct oz_zone *zone);
-int oz_device_map(struct oz_zone *zone, const struct objzone_info *info);
-void *oz_device_map_range(const struct oz_zone *zone, uint32_t offset, uint32_t length);
-int oz_device_map_anchor(struct oz_zone *zone);
-void oz_device_unmap(struct oz_zone *zone);
-
-/* entry.c */
-int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);
-int oz_entry_aim(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object);
-int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry);
-int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
-			    uint32_t size);
-
-/* error.c */
-const char *oz_cause_since(uint32_t failures, int error);
-int oz_fail(int error, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
-int oz_fail_flags(const char *function, unsigned int flags) __attribute__((cold));
-int oz_fail_mapping(uint64_t size) __attribute__((cold));
-int oz_fail_open(int error) __attribute__((cold));
-int oz_fail_call(const struct oz_zone *zone, int error, const char *action) __attribute__((cold));
-int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object)
-	__attribute__((cold));
-
-/* export.c */
-void oz_exports_forget(struct oz_zone *zone);
-
-/* inspect.c */
-int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
-int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg),
-	    void *arg);
-
-/* object.c */
-void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
-void oz_object_discard(struct oz_zone *zone, oz_handle object);
-int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
-int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
-
-static inline oz_ref oz_ref_to(const struct objzone_block *block)
+/* Quiet. */
+static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
-	return (oz_ref)block->serial << 32 | block->handle;
+	return zone->backend->call(zone, command, arg);
 }
 
-/* port.c */
-void oz_ports_destroy(struct oz_zone *zone);
+static inline bool oz_zone_has_clients(const struct oz_zone *zone)
+{
+	return zone->backend->connect;
+}
 
-/* process.c */
-int oz_lock(void);
-void oz_unlock(int cancel_state);
-int oz_thread_watch(void);
+/* A layer's state, or NULL if it has none yet. Pairs with the swap in oz_layer_attach(). */
+static inline void *oz_layer_peek(const struct oz_zone *zone, enum oz_layer_id id)
+{
+	return atomic_load_explicit(&zone->states[id], memory_order_acquire);
+}
+
+/* Declares a pin that ends with its scope. Give it to oz_pin() at most once. */
+#define OZ_SCOPED_PIN(name) struct oz_pin name __attribute__((cleanup(oz_unpin))) = { 0 }
+
+/* In the functions that open a zone, a budget of 0 asks for the whole mapping. */
+static inline unsigned int oz_flags_besides_view(unsigned int flags, size_t budget)
+{
+	return budget ? flags & ~OZ_VIEW_DEBUG : flags;
+}
+
+/* bytes.c */
+typedef int oz_chunk_visitor(void *bytes, size_t size, void *arg);
+
+int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
+		    void *arg);
+int oz_bytes_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size);
+int oz_bytes_write(struct oz_zone *zone, oz_handle handle, const void *from, size_t size);
+int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t size);
+void oz_clear(const struct oz_zone *zone, void *bytes, size_t size);
+int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size);
+
+/* explain.c */
+int oz_fail_call(const struct oz_zone *zone, int error, const char *action) OZ_FAILS;
+int oz_fail_connect(int error, int from_fd) OZ_FAILS;
+int oz_fail_bind(int error, const struct objzone_bind *bind) OZ_FAILS;
+
+/* fork.c */
 int oz_process_add(struct oz_zone *zone, int from_fd);
+int oz_process_share(struct oz_zone *zone, bool readonly);
+void oz_process_check_fd(struct oz_zone *zone);
 void oz_process_remove(struct oz_zone *zone);
-void oz_process_saw_fd(int fd);
 
-/* text.c */
-int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind);
+/* layer.c */
+void *oz_layer_attach(struct oz_zone *zone, const struct oz_layer *layer);
+void oz_layers_forked(struct oz_zone *zone);
+void oz_layers_close(struct oz_zone *zone);
+void oz_layers_destroy(struct oz_zone *zone);
+
+/* mapping.c */
+int oz_zone_map(struct oz_zone *zone, size_t budget);
+int oz_zone_map_status(struct oz_zone *zone);
+void oz_zone_unmap(struct oz_zone *zone);
+
+/* module.c */
+extern const struct oz_backend oz_module_backend;
+
+/* view.c */
+int oz_view_create(struct oz_zone *zone, size_t budget);
+void oz_view_destroy(struct oz_view *view);
+void oz_view_lock(struct oz_view *view);
+void oz_view_unlock(struct oz_view *view);
+oz_handle oz_view_handle_of(struct oz_view *view, const void *address, size_t size);
 
 /* zone.c */
-struct oz_zone *oz_zone_alloc(unsigned int flags);
+struct oz_zone *oz_zone_alloc(const struct oz_backend *backend, unsigned int flags);
+struct oz_zone *oz_zone_or_close(struct oz_zone *zone, int ret);
 int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags);
 struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags, size_t budget);
 struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget);
-int oz_view_check(size_t budget);
 int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
+int oz_view_check(size_t budget);
 
-#endif /* OZ_INTERNAL_H */
+#endif /* OZ_ZONE_PRIVATE_H */

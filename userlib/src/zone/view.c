@@ -4,17 +4,15 @@
  * and a margin, or further if a pin needs it. So windows overlap, and what crosses a
  * boundary is contiguous in the window where it starts.
  *
- * A hit takes no lock. It counts itself into the window that the table shows, and only
- * then checks that it is the right one; so structs are reused, but never freed.
+ * A hit takes no lock. It adds its pin to the window that the table shows, and only then
+ * checks that this is the right one. A thread may thus touch a window that has just been
+ * evicted, so the structs are reused, but never freed while the view is open.
  */
-#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#include "zone/pin.h"
+#include "zone/private.h"
 
 /* Many windows suit scattered use, and large ones spare system calls. */
 #define WANTED_WINDOWS	256
@@ -24,7 +22,7 @@
 /* OZ_VIEW_DEBUG maps a page for each pin, and the program needs its share of vm.max_map_count. */
 #define MAX_WINDOWS	8192
 
-/* A window's state: its pins, below its hits. One addition counts both. */
+/* A window's state has its pins in the low bits and its hits above, so one addition counts both. */
 #define PINS		0x7fffffULL
 #define CLOSED		0x800000ULL
 #define HIT_SHIFT	24
@@ -38,7 +36,8 @@
  * @base: its address
  * @offset: in the zone
  * @length: in bytes
- * @is_single: it is for one pin, and then only keeps its addresses from being reused
+ * @is_single: it serves one pin, for OZ_VIEW_DEBUG. After that it stays, inaccessible, so
+ *	that a stale pointer faults and does not reach a later window.
  * @is_recent: it has had a hit since the clock last passed
  * @counted: @state when its hits were last added up
  * @link: on the clock, or among the spares
@@ -59,18 +58,18 @@ TAILQ_HEAD(oz_windows, oz_window);
 /**
  * struct oz_view - a view
  * @shift: of the window size
- * @lock: for changing @table, and all in between. It comes after oz_lock().
+ * @lock: guards the fields below, except that hits read @table without it
  * @stat: with the hits that have been added up
- * @floor: of the budget, what is not windows
+ * @floor: the part of the budget that the view takes with no window at all
  * @count: of windows on @clock
- * @clock: the hand is at its head
- * @spares: closed
+ * @clock: the mapped windows, in the order in which the clock algorithm visits them
+ * @spares: closed windows, for reuse
  * @by_address: a tsearch() tree of @clock
  * @table: by number, the longest window that starts there
  */
 struct oz_view {
 	unsigned int shift;
-	pthread_mutex_t lock;
+	struct oz_os_mutex lock;
 	struct oz_view_stat stat;
 	size_t floor;
 	size_t count;
@@ -80,9 +79,10 @@ struct oz_view {
 	struct oz_window *_Atomic table[];
 };
 
+/* Quiet. */
 int oz_view_create(struct oz_zone *zone, size_t budget)
 {
-	size_t size, page = (size_t)getpagesize();
+	size_t size, page = oz_os_page_size();
 	unsigned int shift = MIN_SHIFT;
 	struct oz_view *view;
 
@@ -94,8 +94,8 @@ int oz_view_create(struct oz_zone *zone, size_t budget)
 		return -ENOMEM;
 
 	view->shift = shift;
-	pthread_mutex_init(&view->lock, NULL);
-	/* The table, and the client's anchor. */
+	view->lock = (struct oz_os_mutex)OZ_OS_MUTEX_INIT;
+	/* The table and the status page count against the budget too. */
 	view->floor = roundup(size, page) + page;
 	view->stat = (struct oz_view_stat){ .budget = budget, .window_bytes = 1U << shift,
 					    .mapped_bytes = view->floor, .peak_bytes = view->floor };
@@ -109,7 +109,7 @@ static void unmap_window(void *item)
 {
 	struct oz_window *window = item;
 
-	munmap(window->base, window->length);
+	oz_os_unmap(window->base, window->length);
 	free(window);
 }
 
@@ -127,15 +127,15 @@ void oz_view_destroy(struct oz_view *view)
 
 void oz_view_lock(struct oz_view *view)
 {
-	pthread_mutex_lock(&view->lock);
+	oz_os_mutex_lock(&view->lock);
 }
 
 void oz_view_unlock(struct oz_view *view)
 {
-	pthread_mutex_unlock(&view->lock);
+	oz_os_mutex_unlock(&view->lock);
 }
 
-/* Windows that overlap in the address space are the same. */
+/* Ranges that overlap compare as equal, so a search for one byte finds its window. */
 static int order_by_address(const void *a, const void *b)
 {
 	const struct oz_window *left = a, *right = b;
@@ -162,7 +162,7 @@ oz_handle oz_view_handle_of(struct oz_view *view, const void *address, size_t si
 static uint64_t count_hits(struct oz_view *view, struct oz_window *window)
 {
 	uint64_t state = window->state, high = state >> HIT_SHIFT << HIT_SHIFT;
-	/* Below zero if a hit that was counted has backed out. */
+	/* This is negative if a hit that was counted has since backed out. */
 	int64_t hits = (int64_t)(high - window->counted) >> HIT_SHIFT;
 
 	view->stat.hits += (uint64_t)hits;
@@ -178,14 +178,14 @@ static void evict(struct oz_view *view, struct oz_window *window)
 	if (*entry == window)
 		*entry = NULL;
 	tdelete(window, &view->by_address, order_by_address);
-	munmap(window->base, window->length);
+	oz_os_unmap(window->base, window->length);
 	TAILQ_INSERT_HEAD(&view->spares, window, link);
 	view->stat.mapped_bytes -= window->length;
 	view->stat.evictions++;
 	view->count--;
 }
 
-/* The second turn of the clock spares only what is pinned, or hits could put it off for good. */
+/* The clock's second turn spares only pinned windows. Otherwise hits could delay it for ever. */
 static bool evict_one(struct oz_view *view)
 {
 	for (size_t steps = 2 * view->count; steps; steps--) {
@@ -219,45 +219,46 @@ static struct oz_window *take_spare(struct oz_view *view)
 	return window;
 }
 
-/* Map @window's range. Returns 0 or an errno. */
+/* Map @window's range, evicting others to make room. */
 static int map_window(struct oz_zone *zone, struct oz_window *window)
 {
 	struct oz_view *view = zone->view;
+	void *base;
+	int ret;
 
 	if (window->length > view->stat.budget - view->floor)
-		return EFBIG;
-	/* Or the window would be onto whatever file now has the descriptor's number. */
-	if (!oz_device_is_ours(zone))
-		return EBADF;
+		return -EFBIG;
+	/* Without this check, the window would show whatever file now has the descriptor's number. */
+	if (!zone->backend->owns_fd(zone))
+		return -EBADF;
 	if (view->count >= MAX_WINDOWS)
 		evict_one(view);
 	while (window->length > view->stat.budget - view->stat.mapped_bytes) {
 		if (!evict_one(view))
-			return ENOBUFS;
+			return -ENOBUFS;
 	}
 	/* The address space may be fuller than the budget. */
-	while (!(window->base = oz_device_map_range(zone, window->offset, window->length))) {
-		int error = errno;
-
-		if (error != ENOMEM || !evict_one(view))
-			return error;
+	while ((ret = zone->backend->map(zone, window->offset, window->length, &base))) {
+		if (ret != -ENOMEM || !evict_one(view))
+			return ret;
 	}
+	window->base = base;
 	if (tsearch(window, &view->by_address, order_by_address))
 		return 0;
-	munmap(window->base, window->length);
-	return ENOMEM;
+	oz_os_unmap(window->base, window->length);
+	return -ENOMEM;
 }
 
-/* Sets @pinned to a new window that has one pin. Returns 0 or an errno. */
+/* Sets @pinned to a new window that has one pin. */
 static int open_window(struct oz_zone *zone, uint32_t start, uint32_t end, struct oz_window **pinned)
 {
 	struct oz_view *view = zone->view;
 	struct oz_window *window = take_spare(view);
-	uint32_t page = (uint32_t)getpagesize(), span = 1U << view->shift;
+	uint32_t page = (uint32_t)oz_os_page_size(), span = 1U << view->shift;
 	int error;
 
 	if (!window)
-		return ENOMEM;
+		return -ENOMEM;
 	window->is_single = zone->flags & OZ_VIEW_DEBUG;
 	window->is_recent = false;
 	window->offset = start & -(window->is_single ? page : span);
@@ -297,21 +298,21 @@ static inline struct oz_window *pin_if_mapped(struct oz_view *view, uint32_t sta
 	return NULL;
 }
 
-static void fail_pin(struct oz_zone *zone, int error, oz_handle handle, size_t length)
+static int fail_pin(struct oz_zone *zone, int error, oz_handle handle, size_t length)
 {
 	const char *cause;
 
-	if (error == ERANGE)
+	if (error == -ERANGE)
 		cause = handle ? "they are not all in the zone" : "that is the NULL handle";
-	else if (error == EFBIG)
+	else if (error == -EFBIG)
 		cause = "that is more than the view's budget allows; pin them in parts";
-	else if (error == ENOBUFS)
+	else if (error == -ENOBUFS)
 		cause = "the rest of the view's budget is pinned; unpin something, or raise it";
-	else if (error == ENOMEM)
+	else if (error == -ENOMEM)
 		cause = "no gap in this process's address space is large enough";
 	else
-		return (void)oz_fail_call(zone, error, "map a window");
-	oz_fail(error, "cannot pin %zu bytes at %#x: %s", length, handle, cause);
+		return oz_fail_call(zone, error, "map a window");
+	return oz_fail(error, "cannot pin %zu bytes at %#x: %s", length, handle, cause);
 }
 
 static __attribute__((noinline)) void *pin_slowly(struct oz_zone *zone, oz_handle handle,
@@ -319,7 +320,7 @@ static __attribute__((noinline)) void *pin_slowly(struct oz_zone *zone, oz_handl
 {
 	uint32_t start = handle - 1, end = start + (uint32_t)length;
 	struct oz_window *window = NULL;
-	int error = ERANGE;
+	int error = -ERANGE;
 
 	if (start < zone->size && length <= zone->size - start) {
 		oz_view_lock(zone->view);
@@ -330,8 +331,7 @@ static __attribute__((noinline)) void *pin_slowly(struct oz_zone *zone, oz_handl
 	pin->window = window;
 	if (window)
 		return window->base + (start - window->offset);
-	fail_pin(zone, error, handle, length);
-	return NULL;
+	return oz_result_ptr(ERR_PTR(fail_pin(zone, error, handle, length)));
 }
 
 void *oz_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin)
@@ -360,7 +360,7 @@ void oz_unpin(struct oz_pin *pin)
 		return;
 	pin->window = NULL;
 	if (unlikely(window->is_single))
-		mprotect(window->base, window->length, PROT_NONE);
+		oz_os_protect(window->base, window->length, false);
 	atomic_fetch_sub_explicit(&window->state, 1, memory_order_release);
 }
 
@@ -370,7 +370,7 @@ int oz_view_stat(struct oz_zone *zone, struct oz_view_stat *stat)
 	struct oz_window *window;
 
 	if (!view)
-		return oz_fail(EINVAL, "this zone is mapped whole: open it with oz_view_open() for a view");
+		return oz_result(oz_fail(-EINVAL, "this zone is mapped whole: open it with oz_view_open() for a view"));
 	oz_view_lock(view);
 	TAILQ_FOREACH(window, &view->clock, link)
 		count_hits(view, window);
@@ -381,11 +381,13 @@ int oz_view_stat(struct oz_zone *zone, struct oz_view_stat *stat)
 
 void *oz_ptr_unmapped(const struct oz_zone *zone, oz_handle handle)
 {
+	int ret;
+
 	if (zone->view)
-		oz_fail(ENOTSUP, "oz_ptr() needs the whole zone mapped, and this is a view: use oz_pin()");
+		ret = oz_fail(-ENOTSUP, "oz_ptr() needs the whole zone mapped, and this is a view: use oz_pin()");
 	else
-		oz_fail(ERANGE, "handle %#x is outside the zone, which has %#x bytes", handle, zone->size);
-	return NULL;
+		ret = oz_fail(-ERANGE, "handle %#x is outside the zone, which has %#x bytes", handle, zone->size);
+	return oz_result_ptr(ERR_PTR(ret));
 }
 
 oz_handle oz_handle_unmapped(const struct oz_zone *zone, const void *ptr)

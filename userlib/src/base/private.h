@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What every layer uses: errors, the process's lock, text and arrays.
+ *
+ * Errors inside the library are the kernel's: a negative errno, or ERR_PTR() of one where
+ * the result is a pointer. oz_fail() records the sentence for oz_last_error() and passes the
+ * errno on. A function is called *quiet* if it leaves that sentence to its caller, who
+ * knows more or may not mind the failure.
+ *
+ * Only a public function sets errno, through oz_result(). Code here that calls one takes
+ * the cause from errno, as it would after a call to libc.
+ */
+#ifndef OZ_BASE_PRIVATE_H
+#define OZ_BASE_PRIVATE_H
+
+#include <errno.h>
+
+#include <linux/objzone.h>
+#include <objzone/inspect.h>
+
+#include "os/private.h"
+
+#define likely(condition)	__builtin_expect(!!(condition), 1)
+#define unlikely(condition)	__builtin_expect(!!(condition), 0)
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+
+/* The compiler then finds any failure that would not reach the caller. */
+#define OZ_FAILS __attribute__((cold, warn_unused_result))
+
+/* No allocation lies in the last page of the address space. */
+#define MAX_ERRNO 4095
+
+static inline void *ERR_PTR(int error)
+{
+	return (void *)(intptr_t)error;
+}
+
+static inline bool IS_ERR(const void *pointer)
+{
+	return unlikely((uintptr_t)pointer >= (uintptr_t)-MAX_ERRNO);
+}
+
+static inline int PTR_ERR(const void *pointer)
+{
+	return (int)(intptr_t)pointer;
+}
+
+static inline int PTR_ERR_OR_ZERO(const void *pointer)
+{
+	return IS_ERR(pointer) ? PTR_ERR(pointer) : 0;
+}
+
+/* What a public function returns for @ret. */
+static inline int oz_result(int ret)
+{
+	if (likely(ret >= 0))
+		return ret;
+	errno = -ret;
+	return -1;
+}
+
+static inline void *oz_result_ptr(const void *pointer)
+{
+	return oz_result(PTR_ERR_OR_ZERO(pointer)) ? NULL : (void *)pointer;
+}
+
+/* An errno from outside the library, as an error of ours. It may be too large for ERR_PTR(). */
+static inline int oz_foreign_error(int number)
+{
+	return number > 0 ? -number : -ECANCELED;
+}
+
+/* error.c */
+int oz_fail(int error, const char *format, ...) OZ_FAILS __attribute__((format(printf, 2, 3)));
+int oz_fail_errno(int error, const char *action) OZ_FAILS;
+int oz_fail_flags(const char *function, unsigned int flags) OZ_FAILS;
+bool oz_has_failed_since(uint32_t failures, int error);
+const char *oz_cause_since(uint32_t failures, int error);
+
+/* Counts this thread's messages, so that a caller can tell whether a callback left one. */
+extern _Thread_local uint32_t oz_failures;
+
+/* lock.c */
+int oz_lock(void);
+void oz_unlock(int cancel_state);
+
+/* name_check.c */
+int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind);
+
+/* utf8.c */
+bool oz_is_utf8(const char *text);
+
+/* A growable array in private memory. All zeros is an empty one; free(items) ends it. */
+struct oz_array {
+	void *items;
+	uint32_t count;
+	uint32_t capacity;
+};
+
+/* array.c */
+int oz_array_extend(struct oz_array *array, const void *items, uint32_t count, size_t item_size);
+
+#define oz_array_append(array, item) oz_array_extend(array, item, 1, sizeof(*(item)))
+
+#endif /* OZ_BASE_PRIVATE_H */

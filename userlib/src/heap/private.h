@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Objects: allocating them, reading their headers, walking through them, and naming them. */
+#ifndef OZ_HEAP_PRIVATE_H
+#define OZ_HEAP_PRIVATE_H
+
+#include "heap/header.h"
+
+static inline oz_ref oz_ref_make(oz_handle object, uint32_t serial)
+{
+	return (oz_ref)serial << 32 | object;
+}
+
+static inline oz_ref oz_ref_to(const struct objzone_block *block)
+{
+	return oz_ref_make(block->handle, block->serial);
+}
+
+/* alloc.c */
+int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
+oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
+void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
+void oz_object_discard(struct oz_zone *zone, oz_handle object);
+
+/* inspect.c */
+int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
+int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg), void *arg);
+
+/* name_table.c */
+int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);
+int oz_entry_set_object(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object);
+int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
+int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
+			    uint32_t size);
+
+/* object.c */
+int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object) OZ_FAILS;
+int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
+int oz_object_read_for(struct oz_zone *zone, oz_handle object, const char *action,
+		       struct objzone_block *block);
+int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
+
+/* sizeclass.c */
+uint32_t oz_length_for(uint32_t size);
+
+#endif /* OZ_HEAP_PRIVATE_H */

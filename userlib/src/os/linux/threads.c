@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/* Threads: their locks, their clock, and what runs when they exit or fork. */
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "os/private.h"
+
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+/* Its value is the thread's list of hooks. */
+static pthread_key_t exit_key;
+static atomic_bool has_exit_key;
+
+void oz_os_mutex_lock(struct oz_os_mutex *mutex)
+{
+	pthread_mutex_lock(&mutex->mutex);
+}
+
+void oz_os_mutex_unlock(struct oz_os_mutex *mutex)
+{
+	pthread_mutex_unlock(&mutex->mutex);
+}
+
+/* Returns the state to restore. */
+int oz_os_cancel_disable(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+void oz_os_cancel_restore(int state)
+{
+	pthread_setcancelstate(state, NULL);
+}
+
+static void run_exit_hooks(void *list)
+{
+	struct oz_os_exit_hook *next;
+
+	for (struct oz_os_exit_hook *hook = list; hook; hook = next) {
+		void (*run)(void) = hook->run;
+
+		/* One of the program's destructors may use the library later, and add the hook again. */
+		next = hook->next;
+		hook->run = NULL;
+		run();
+	}
+}
+
+static void create_exit_key(void)
+{
+	has_exit_key = !pthread_key_create(&exit_key, run_exit_hooks);
+}
+
+/*
+ * Linked into a plug-in, this code can be unloaded before threads that used it
+ * exit. libc drops the fork handlers by itself, but not the key's destructor.
+ */
+static __attribute__((destructor)) void delete_exit_key(void)
+{
+	if (atomic_exchange(&has_exit_key, false))
+		pthread_key_delete(exit_key);
+}
+
+/* Have @run called when this thread exits, unless @hook is due to run already. */
+int oz_os_at_thread_exit(struct oz_os_exit_hook *hook, void (*run)(void))
+{
+	if (hook->run)
+		return 0;
+	pthread_once(&exit_key_once, create_exit_key);
+	if (!has_exit_key)
+		return -ENOMEM;
+	hook->next = pthread_getspecific(exit_key);
+	if (pthread_setspecific(exit_key, hook))
+		return -ENOMEM;
+	hook->run = run;
+	return 0;
+}
+
+int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
+{
+	return -pthread_atfork(before, in_parent, in_child);
+}
+
+/* For oz_os_tls_pointer(). The initial-exec model makes it the same in every thread. */
+uintptr_t oz_os_tls_offset(const void *variable)
+{
+	return (uintptr_t)variable - (uintptr_t)__builtin_thread_pointer();
+}
+
+/* Sleep while a word in private memory has @value. It may return early. */
+void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value)
+{
+	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
+}
+
+void oz_os_word_wake(_Atomic uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void oz_os_sleep_us(uint32_t microseconds)
+{
+	usleep(microseconds);
+}
+
+/* The clock of the back ends' deadlines. */
+uint64_t oz_os_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+int32_t oz_os_thread_id(void)
+{
+	return gettid();
+}
+
+int32_t oz_os_cpu(void)
+{
+	return sched_getcpu();
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that the library asks of the operating system, apart from what a back end asks. Each
+ * platform implements this in a folder of its own, so no other file needs an #ifdef.
+ *
+ * A function that can fail returns a negative errno, and records no message.
+ */
+#ifndef OZ_OS_PRIVATE_H
+#define OZ_OS_PRIVATE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "os/linux/platform.h"
+
+/* memory.c */
+size_t oz_os_page_size(void);
+int oz_os_map_private(size_t size, void **address);
+void oz_os_unmap(const void *address, size_t size);
+int oz_os_protect(void *address, size_t size, bool is_readable);
+int oz_os_discard(void *address, size_t size);
+
+/* A thread-local variable of this type stands for one function that runs when its thread exits. */
+struct oz_os_exit_hook {
+	void (*run)(void);
+	struct oz_os_exit_hook *next;
+};
+
+/* threads.c */
+void oz_os_mutex_lock(struct oz_os_mutex *mutex);
+void oz_os_mutex_unlock(struct oz_os_mutex *mutex);
+int oz_os_cancel_disable(void);
+void oz_os_cancel_restore(int state);
+int oz_os_at_thread_exit(struct oz_os_exit_hook *hook, void (*run)(void));
+int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+uintptr_t oz_os_tls_offset(const void *variable);
+void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value);
+void oz_os_word_wake(_Atomic uint32_t *word);
+void oz_os_sleep_us(uint32_t microseconds);
+uint64_t oz_os_now_ns(void);
+int32_t oz_os_thread_id(void);
+int32_t oz_os_cpu(void);
+
+/**
+ * struct oz_os_replacement - a new file that is to take another's place in one step
+ * @fd: where to write the new file
+ * @cause: after a failure, NULL or a better explanation than the errno's
+ * @path: storage for @name
+ * @name: the name that the file will have in @directory
+ * @directory: the descriptor of the directory that holds both files
+ * @temporary: the name that the file has until then, or empty
+ */
+struct oz_os_replacement {
+	int fd;
+	const char *cause;
+	char *path;
+	const char *name;
+	int directory;
+	char temporary[40];
+};
+
+/* files.c */
+int oz_os_open_to_read(const char *path);
+long oz_os_read(int fd, void *bytes, size_t size);
+long oz_os_write(int fd, const void *bytes, size_t size);
+void oz_os_close(int fd);
+int oz_os_move_fd(int from, int to);
+int oz_os_replace_begin(struct oz_os_replacement *file, const char *path);
+int oz_os_replace_commit(struct oz_os_replacement *file);
+void oz_os_replace_end(struct oz_os_replacement *file);
+
+/**
+ * struct oz_os_inheritance - what a launched program gets from its parent
+ * @zone_fd: a client of the zone
+ * @channel: where to send its one report
+ * @parent: the parent's client id
+ */
+struct oz_os_inheritance {
+	int zone_fd;
+	int channel;
+	uint32_t parent;
+};
+
+/* How a child ended: by @signal if that is not 0, or else with @status. */
+struct oz_os_exit {
+	int status;
+	int signal;
+	const char *signal_name;
+};
+
+/* spawn.c */
+int oz_os_child_start(struct oz_os_child *child, const char *const argv[], int zone_fd, uint32_t parent);
+long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, int timeout_ms);
+int oz_os_child_kill(struct oz_os_child *child, struct oz_os_exit *exit);
+void oz_os_child_release(struct oz_os_child *child);
+int oz_os_inherit(struct oz_os_inheritance *inheritance);
+int oz_os_report(int channel, const void *report, size_t size);
+
+/* loader.c */
+int oz_os_library_open(const char *path, void **library, const char **cause);
+void *oz_os_library_symbol(void *library, const char *name);
+void oz_os_library_close(void *library);
+
+#endif /* OZ_OS_PRIVATE_H */

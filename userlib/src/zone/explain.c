@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* The sentences for what a back end refuses: the cause, and what to do about it. */
+#include <stdio.h>
+#include <string.h>
+
+#include "zone/private.h"
+
+/* The failures that any command can have. @zone is NULL until there is one. */
+int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
+{
+	if (zone && zone->fork_error && zone->fork_error != -EBADF)
+		return oz_fail(zone->fork_error,
+			       "cannot %s: at fork(), this process could not become a client (%s); open the zone again",
+			       action, strerror(-zone->fork_error));
+	if (zone && (error == -EBADF || error == -ENOTTY))
+		return oz_fail(-EBADF,
+			       "cannot %s: the program closed the zone's descriptor; open zones after closing descriptors, not before",
+			       action);
+
+	switch (error) {
+	case -EROFS:
+		return oz_fail(error, "cannot %s: the zone was opened read-only", action);
+	case -EUSERS:
+		return oz_fail(error,
+			       "cannot %s: this user has too many clients; close some, or raise the module's max_clients",
+			       action);
+	case -EOVERFLOW:
+		return oz_fail(error, "cannot %s: it has used up its 2^30 client ids", action);
+	default:
+		return oz_fail_errno(error, action);
+	}
+}
+
+static int fail_device(int error)
+{
+	switch (error) {
+	case -ENOENT:
+	case -ENODEV:
+	case -ENXIO:
+		/* Not ENOENT, because to the caller that means a missing zone. */
+		return oz_fail(-ENODEV,
+			       "the objzone module is not loaded, or " OBJZONE_DEVICE " is hidden: run 'sudo modprobe objzone'; in a container, pass in the device or a descriptor from oz_share()");
+	case -EACCES:
+	case -EPERM:
+		return oz_fail(error,
+			       "this user may not open " OBJZONE_DEVICE ": run 'sudo chmod 666 " OBJZONE_DEVICE "'; in a container, allow the device");
+	default:
+		return oz_fail_call(NULL, error, "open " OBJZONE_DEVICE);
+	}
+}
+
+int oz_fail_connect(int error, int from_fd)
+{
+	if (from_fd < 0)
+		return fail_device(error);
+	if (error == -EROFS)
+		return oz_fail(error, "descriptor %d is read-only: open it with OZ_RDONLY", from_fd);
+	if (error == -EBADF || error == -ENOTTY)
+		return oz_fail(-EBADF,
+			       "descriptor %d is not a zone: get one from oz_share(), and clear FD_CLOEXEC if it is to cross an exec",
+			       from_fd);
+	return oz_fail_call(NULL, error, "open the zone");
+}
+
+int oz_fail_bind(int error, const struct objzone_bind *bind)
+{
+	const char *unnamed = bind->flags & OZ_PRIVATE ? "a private zone" : "the default zone";
+	char label[OBJZONE_NAME_SIZE + sizeof("zone ''")];
+
+	if (*bind->name)
+		snprintf(label, sizeof(label), "zone '%s'", bind->name);
+	else
+		snprintf(label, sizeof(label), "%s", unnamed);
+
+	switch (error) {
+	case -ENOENT:
+		return oz_fail(error,
+			       "this user has no %s: create it with OZ_CREATE, and add OZ_KEEP if it is to outlast its last client",
+			       label);
+	case -EEXIST:
+		return oz_fail(error, "%s exists already: open it, or remove it first", label);
+	case -ERANGE:
+		return oz_fail(error,
+			       "%s exists and has less than %llu bytes: zones do not grow, so ask for size 0 or remove it first",
+			       label, bind->size);
+	case -EFBIG:
+		return oz_fail(error, "%s cannot have %llu bytes: the limit is 4 GiB less 64 KiB",
+			       label, bind->size);
+	case -EDQUOT:
+		return oz_fail(error,
+			       "cannot create %s: this user has too many zones; remove some, or raise the module's max_zones",
+			       label);
+	case -ENOSPC:
+		return oz_fail(error,
+			       "cannot keep %s: this user's kept zones would be too large; remove some, or raise the module's max_kept_mb",
+			       label);
+	case -ENOMEM:
+		return oz_fail(error, "there is not enough memory for %s", label);
+	default:
+		return oz_fail_call(NULL, error, "open the zone");
+	}
+}
