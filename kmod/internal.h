@@ -25,7 +25,7 @@
 #include <linux/xarray.h>
 
 #include "compat.h"
-#include "firstfit.h"
+#include "core/firstfit.h"
 
 #define OZ_PAGE_GRANULES ((u32)(PAGE_SIZE / OBJZONE_GRANULE))
 

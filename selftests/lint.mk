@@ -20,7 +20,7 @@ lint-all: lint-style lint-module lint-warnings lint-shell lint-lua lint-python l
 lint-style: | $(KSRC)
 	perl $(KSRC)/scripts/checkpatch.pl --no-tree --strict --quiet --show-types \
 		--ignore LINUX_VERSION_CODE,CONSTANT_COMPARISON,INLINE,MACRO_ARG_PRECEDENCE \
-		--file kmod/*.[ch] uapi/*.h uapi/linux/*.h
+		--file kmod/*.[ch] kmod/core/*.[ch] uapi/*.h uapi/linux/*.h
 
 # sparse does not fail the build by itself, so any output is a failure.
 lint-module:

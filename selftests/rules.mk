@@ -92,7 +92,7 @@ $(1)/selftests/abi/cxx_test: $(1)/obj/selftests/abi/cxx_test.o $(1)/libobjzone.s
 $(1)/obj/selftests/host/%.o $(1)/obj/kmod/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS) $(HOST_FLAGS)
 # Without PIE, the sanitizers work whatever the host's address randomization.
 $(1)/host/%: private LOCAL_LIBS := -fsanitize=address,undefined -no-pie
-$(1)/host/%: $(1)/obj/selftests/host/%.o $(1)/obj/kmod/firstfit.o
+$(1)/host/%: $(1)/obj/selftests/host/%.o $(1)/obj/kmod/core/firstfit.o
 	$$(link)
 
 $(1)/obj/sanitized/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS) $(SANITIZE)

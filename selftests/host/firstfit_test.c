@@ -2,7 +2,7 @@
 /* The module's own first-fit source against a model that scans. $SEED picks another run. */
 #include <kselftest_harness.h>
 
-#include "firstfit.h"
+#include "core/firstfit.h"
 
 #define MAX_GRANULES 20000
 

@@ -23,7 +23,7 @@ if [[ $out == *[^[:alnum:]/._+-]* ]]; then
 	trap 'rm -rf "$work"' EXIT
 fi
 
-(cd "$here/../.." && cp -p --parents -t "$work" Kbuild kmod/*.[ch] uapi/*.h uapi/linux/*.h)
+(cd "$here/../.." && cp -p --parents -t "$work" Kbuild kmod/*.[ch] kmod/core/*.[ch] uapi/*.h uapi/linux/*.h)
 unset MAKEFLAGS MAKELEVEL
 make -s -j"$(nproc)" -C "$kdir" M="$work" W=1 CONFIG_DEBUG_INFO_BTF_MODULES= "$@" modules
 [ "$work" = "$out" ] || cp "$work/objzone.ko" "$out"

@@ -106,7 +106,7 @@ put_module()
 {
 	local file
 
-	for file in Kbuild kmod/*.[ch] uapi/*.h uapi/linux/*.h; do
+	for file in Kbuild kmod/*.[ch] kmod/core/*.[ch] uapi/*.h uapi/linux/*.h; do
 		put 644 "$file" "$module/$file"
 	done
 	put_template kmod/dkms.conf.in "$module/dkms.conf"
@@ -129,7 +129,7 @@ if [ "$action" = install ] ||
 fi
 
 if [ "$action" = uninstall ]; then
-	for directory in include/objzone share/cmake/objzone "$module"{/kmod,/uapi/linux,/uapi,}; do
+	for directory in include/objzone share/cmake/objzone "$module"{/kmod/core,/kmod,/uapi/linux,/uapi,}; do
 		[ ! -d "$root/$directory" ] || rmdir --ignore-fail-on-non-empty "$root/$directory"
 	done
 elif [[ -z ${DESTDIR-} && $ARCHES == *x86_64* ]]; then

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* As much of the kernel as kmod/firstfit.c needs. The other headers here only include this. */
+/* As much of the kernel as kmod/core/firstfit.c needs. The other headers here only include this. */
 #ifndef SHIM_LINUX_TYPES_H
 #define SHIM_LINUX_TYPES_H
 

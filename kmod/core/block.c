@@ -11,7 +11,7 @@
 #include <linux/sched.h>
 #include <linux/sizes.h>
 
-#include "internal.h"
+#include "../internal.h"
 
 #define HEADER_SIZE	((u32)sizeof(struct objzone_header))
 

@@ -6,7 +6,7 @@
  */
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "../internal.h"
 
 /* Checked per added name. With more than one, stale names cannot pile up. */
 #define PRUNE_PER_ADD	2
