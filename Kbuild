@@ -2,6 +2,6 @@
 
 obj-m := objzone.o
 objzone-y := $(addprefix kmod/, client.o device.o ioctl.o lock.o memory.o mmap.o user.o wait.o zone.o)
-objzone-y += $(addprefix kmod/core/, block.o firstfit.o name.o)
+objzone-y += $(addprefix kmod/core/, block.o check.o client.o command.o firstfit.o name.o zone.o)
 
-ccflags-y := -I$(src)/uapi
+ccflags-y := -I$(src)/uapi -I$(src)/kmod

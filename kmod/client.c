@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of a client: opened or minted, attached to a zone, swept. */
+/* The life of a client as an open file: opened or minted, attached to a zone, closed. */
 #include <linux/anon_inodes.h>
 #include <linux/compat.h>
 #include <linux/cred.h>
@@ -7,7 +7,9 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "client.h"
+#include "device.h"
+#include "user.h"
 
 struct oz_client *oz_client_create(kuid_t uid, bool readonly)
 {
@@ -17,7 +19,7 @@ struct oz_client *oz_client_create(kuid_t uid, bool readonly)
 	if (!client)
 		return ERR_PTR(-ENOMEM);
 
-	client->readonly = readonly;
+	client->core.readonly = readonly;
 	init_waitqueue_head(&client->bell);
 	client->user = oz_user_get(uid);
 	if (!client->user) {
@@ -33,31 +35,21 @@ struct oz_client *oz_client_create(kuid_t uid, bool readonly)
 
 static void oz_client_detach(struct oz_client *client)
 {
-	struct oz_zone *zone = client->zone;
+	struct oz_zone *zone = oz_client_zone(client);
 
-	/* Nobody would see the result of a sweep. */
+	/* If the zone ends with this client, nobody would see the result of a sweep. */
 	if (oz_zone_leave_if_last(zone))
 		return;
 
-	/* From here on, no gift can land behind the sweep. */
-	oz_zone_lock_uninterruptible(zone);
-	client->dead = true;
-	mutex_unlock(&zone->lock);
-
-	if (client->holds)
-		oz_block_sweep(client);
-
-	oz_zone_lock_uninterruptible(zone);
-	xa_erase(&zone->clients, client->id);
-	oz_announce_left(zone);
-	mutex_unlock(&zone->lock);
-
+	while (ozc_client_detach(&client->core) == -EAGAIN)
+		cond_resched();
+	oz_announce_left(&zone->waiting);
 	oz_zone_leave(zone);
 }
 
 void oz_client_destroy(struct oz_client *client)
 {
-	if (client->zone)
+	if (client->core.zone)
 		oz_client_detach(client);
 	put_pid(client->pid);
 	atomic_dec(&client->user->nr_clients);
@@ -71,21 +63,17 @@ int oz_client_attach(struct oz_client *client, struct oz_zone *zone)
 
 	lockdep_assert_held(&zone->user->lock);
 
-	if (zone->next_client > OBJZONE_MAX_CLIENT)
-		return -EOVERFLOW;
-	ret = xa_reserve(&zone->clients, zone->next_client, GFP_KERNEL_ACCOUNT);
-	if (ret)
-		return ret;
-
-	client->id = zone->next_client++;
+	/* Others can find and describe the client as soon as it is attached. */
 	client->pid = get_pid(task_tgid(current));
-	client->width = in_compat_syscall() ? 32 : 64;
+	client->core.width = in_compat_syscall() ? 32 : 64;
+	ret = ozc_client_attach(&client->core, &zone->core);
+	if (ret) {
+		put_pid(client->pid);
+		client->pid = NULL;
+		return ret;
+	}
 	zone->nr_clients++;
-	/* Cannot fail: the slot is reserved. */
-	xa_store(&zone->clients, client->id, client, GFP_KERNEL_ACCOUNT);
-	oz_announce_joined(zone, client);
-	/* Pairs with the acquire in oz_client_zone(). */
-	smp_store_release(&client->zone, zone);
+	oz_announce_joined(&zone->waiting);
 	return 0;
 }
 
@@ -105,7 +93,7 @@ int oz_client_bind_default(struct oz_client *client)
 /* A new client of @parent's zone, as a file that has no descriptor yet. */
 struct file *oz_client_mint(struct oz_client *parent, bool readonly)
 {
-	struct oz_zone *zone = parent->zone;
+	struct oz_zone *zone = oz_client_zone(parent);
 	struct oz_client *client;
 	struct file *file;
 	int ret;
@@ -131,10 +119,7 @@ destroy:
 	return ERR_PTR(ret);
 }
 
-void oz_client_describe(const struct oz_client *client, struct objzone_client *out)
+int ozc_platform_pid(const struct ozc_client *client)
 {
-	out->id = client->id;
-	out->flags = client->readonly ? OBJZONE_RDONLY : 0;
-	out->pid = pid_vnr(client->pid);
-	out->width = client->width;
+	return pid_vnr(container_of(client, const struct oz_client, core)->pid);
 }

@@ -6,7 +6,8 @@
 #include <linux/sizes.h>
 #include <objzone_layout.h>
 
-#include "internal.h"
+#include "client.h"
+#include "device.h"
 
 unsigned int oz_default_zone_mb = 256;
 module_param_named(default_zone_mb, oz_default_zone_mb, uint, 0444);

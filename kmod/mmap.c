@@ -5,7 +5,8 @@
  */
 #include <linux/mm.h>
 
-#include "internal.h"
+#include "client.h"
+#include "device.h"
 
 #define BLOCK_MAP_PGOFF	(OBJZONE_MMAP_BLOCK_MAP >> PAGE_SHIFT)
 #define ANCHOR_PGOFF	(OBJZONE_MMAP_ANCHOR >> PAGE_SHIFT)
@@ -32,7 +33,7 @@ static vm_fault_t oz_anchor_fault(struct vm_fault *vmf)
 {
 	struct oz_client *client = vmf->vma->vm_file->private_data;
 
-	vmf->page = virt_to_page(client->zone->waiting.status);
+	vmf->page = virt_to_page(client->core.zone->status);
 	get_page(vmf->page);
 	return 0;
 }
@@ -61,6 +62,7 @@ static int oz_mmap_anchor(struct vm_area_struct *vma)
 int oz_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct oz_client *client = file->private_data;
+	struct oz_zone *zone;
 	int ret;
 
 	if (!(vma->vm_flags & VM_MAYSHARE))
@@ -69,11 +71,11 @@ int oz_mmap(struct file *file, struct vm_area_struct *vma)
 	ret = oz_client_bind_default(client);
 	if (ret)
 		return ret;
+	zone = oz_client_zone(client);
 
 	if (vma->vm_pgoff == ANCHOR_PGOFF)
 		return oz_mmap_anchor(vma);
 	if (vma->vm_pgoff >= BLOCK_MAP_PGOFF)
-		return oz_mmap_backing(vma, &client->zone->map, vma->vm_pgoff - BLOCK_MAP_PGOFF,
-				       true);
-	return oz_mmap_backing(vma, &client->zone->data, vma->vm_pgoff, client->readonly);
+		return oz_mmap_backing(vma, &zone->map, vma->vm_pgoff - BLOCK_MAP_PGOFF, true);
+	return oz_mmap_backing(vma, &zone->data, vma->vm_pgoff, client->core.readonly);
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Sleeping on a word of the zone, and polling a client.
+ * Sleeping on a word of the zone or for a name, and polling a client.
  *
  * A futex cannot tell a sleeper that the process it waits for has died, nor that
  * one died between changing the word and waking it. Here every sleeper of a zone
- * wakes whenever a client leaves, and looks for itself.
+ * wakes whenever a client leaves, and checks its own condition again.
  */
 #include <linux/hash.h>
 #include <linux/hrtimer.h>
@@ -12,16 +12,19 @@
 #include <linux/sched/signal.h>
 #include <linux/time_namespace.h>
 
-#include "internal.h"
+#include "client.h"
+#include "core/command.h"
+#include "device.h"
+#include "wait.h"
 
-/* On its task's stack. Whoever takes it off the list, under the lock, has woken it. */
+/* It lives on its task's stack. A waker takes it off the list, under the bucket's lock. */
 struct oz_sleeper {
 	struct list_head node;
 	struct task_struct *task;
 	u32 handle;
 };
 
-int oz_waiting_init(struct oz_waiting *waiting, u32 last_saved)
+void oz_waiting_init(struct oz_waiting *waiting)
 {
 	int i;
 
@@ -30,21 +33,11 @@ int oz_waiting_init(struct oz_waiting *waiting, u32 last_saved)
 		INIT_LIST_HEAD(&waiting->buckets[i].sleepers);
 	}
 	init_waitqueue_head(&waiting->pollers);
-
-	waiting->status = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
-	if (!waiting->status)
-		return -ENOMEM;
-	waiting->status->last_saved = last_saved;
-	return 0;
+	init_waitqueue_head(&waiting->name_seekers);
 }
 
-void oz_waiting_destroy(struct oz_waiting *waiting)
-{
-	free_page((unsigned long)waiting->status);
-}
-
-/* Until @deadline on the caller's own monotonic clock. */
-ktime_t oz_time_left(u64 deadline)
+/* The time until @deadline, which is on the monotonic clock of the caller's time namespace. */
+static ktime_t oz_time_left(u64 deadline)
 {
 	struct timespec64 now;
 
@@ -60,16 +53,11 @@ static struct oz_bucket *oz_bucket_of(struct oz_zone *zone, u32 handle)
 	return &zone->waiting.buckets[hash_32(handle, OZ_BUCKET_BITS)];
 }
 
-/* The word at @handle, for oz_word_put(). */
+/* The word at @handle, which the core has checked. Release it with oz_word_put(). */
 static atomic_t *oz_word_get(struct oz_zone *zone, u32 handle)
 {
 	u32 offset = handle - 1;
 	struct page *page;
-
-	if (offset >= zone->size)
-		return ERR_PTR(-ERANGE);
-	if (offset % sizeof(atomic_t))
-		return ERR_PTR(-EINVAL);
 
 	page = oz_memory_get(zone, offset / PAGE_SIZE, true);
 	return IS_ERR(page) ? ERR_CAST(page) : page_address(page) + offset_in_page(offset);
@@ -95,7 +83,7 @@ static int oz_sleep(struct oz_bucket *bucket, struct oz_sleeper *sleeper, ktime_
 	list_del(&sleeper->node);
 	spin_unlock(&bucket->lock);
 
-	/* A wake-up counts before all else, since no other sleeper got it. */
+	/* Report a wake-up even after a timeout or a signal, or it would be lost to everyone. */
 	if (woken)
 		return 0;
 	if (expired)
@@ -115,7 +103,7 @@ int oz_wait(struct oz_zone *zone, const struct objzone_wait *args)
 		return PTR_ERR(word);
 
 	spin_lock(&bucket->lock);
-	changed = READ_ONCE(zone->waiting.status->departures) != args->departures ||
+	changed = READ_ONCE(zone->core.status->departures) != args->departures ||
 		  (word && (u32)atomic_read(word) != args->value);
 	if (!changed && left > 0)
 		list_add_tail(&sleeper.node, &bucket->sleepers);
@@ -156,7 +144,10 @@ int oz_wake(struct oz_zone *zone, const struct objzone_wake *args)
 		oz_sleeper_wake(sleeper);
 		woken++;
 	}
-	/* Only under this lock is it certain that the gate has no sleeper left. */
+	/*
+	 * Advance the eventcount, and clear its waiters bit if nobody still sleeps on it.
+	 * Only under this lock is it certain that no sleeper is about to be added.
+	 */
 	if (args->flags & OBJZONE_WAKE_GATE && atomic_read(word) & OBJZONE_GATE_ARMED)
 		atomic_add(some_remain ? 2 : 1, word);
 	spin_unlock(&bucket->lock);
@@ -165,36 +156,50 @@ int oz_wake(struct oz_zone *zone, const struct objzone_wake *args)
 	return woken;
 }
 
-/* Grows with every arrival and departure. */
-static u32 oz_changes(const struct oz_zone *zone)
+/* Find a name, and wait for it to be added if @entry has a deadline. */
+int oz_wait_for_name(struct oz_client *client, struct objzone_entry *entry)
 {
-	const struct objzone_status *status = zone->waiting.status;
+	struct oz_zone *zone = oz_client_zone(client);
+	struct ozc_names *names = &zone->core.names;
 
-	return READ_ONCE(status->last_joined) + READ_ONCE(status->departures);
+	for (;;) {
+		ktime_t left;
+		u64 seen;
+		int ret;
+
+		ret = ozc_cmd_name_find(&client->core, entry, &seen);
+		if (ret != -ENOENT || !entry->deadline)
+			return ret;
+
+		left = oz_time_left(entry->deadline);
+		if (left <= 0)
+			return -ETIMEDOUT;
+		ret = wait_event_interruptible_hrtimeout(zone->waiting.name_seekers,
+							 ozc_names_added_since(names, seen), left);
+		if (ret == -ERESTARTSYS)
+			return ret;
+	}
 }
 
-/* @client has been entered in @zone's table. */
-void oz_announce_joined(struct oz_zone *zone, struct oz_client *client)
+void oz_announce_name(struct oz_waiting *waiting)
 {
-	lockdep_assert_held(&zone->user->lock);
-
-	/* Whoever reads the id must find the client. */
-	smp_store_release(&zone->waiting.status->last_joined, client->id);
-	client->changes_seen = oz_changes(zone);
-	wake_up_interruptible_poll(&zone->waiting.pollers, EPOLLIN | EPOLLRDNORM);
+	wake_up_interruptible_all(&waiting->name_seekers);
 }
 
-/* A client has been swept, and erased from @zone's table. */
-void oz_announce_left(struct oz_zone *zone)
+void oz_announce_joined(struct oz_waiting *waiting)
 {
-	struct oz_waiting *waiting = &zone->waiting;
+	wake_up_interruptible_poll(&waiting->pollers, EPOLLIN | EPOLLRDNORM);
+}
+
+/*
+ * The core has counted a departure. oz_wait() reads that count under its bucket's lock, so
+ * a task either sees the new count or is on a list by the time that we get there.
+ */
+void oz_announce_left(struct oz_waiting *waiting)
+{
 	struct oz_sleeper *sleeper, *next;
 	int i;
 
-	lockdep_assert_held(&zone->lock);
-
-	/* Whoever reads the count must no longer find the client. */
-	smp_store_release(&waiting->status->departures, waiting->status->departures + 1);
 	for (i = 0; i < ARRAY_SIZE(waiting->buckets); i++) {
 		spin_lock(&waiting->buckets[i].lock);
 		list_for_each_entry_safe(sleeper, next, &waiting->buckets[i].sleepers, node)
@@ -204,28 +209,11 @@ void oz_announce_left(struct oz_zone *zone)
 	wake_up_interruptible_poll(&waiting->pollers, EPOLLIN | EPOLLRDNORM);
 }
 
-int oz_ring(struct oz_zone *zone, u32 id)
+void ozc_platform_ring(struct ozc_client *core)
 {
-	struct oz_client *client;
+	struct oz_client *client = container_of(core, struct oz_client, core);
 
-	/* A client is erased, under this lock, before it is freed. */
-	xa_lock(&zone->clients);
-	client = xa_load(&zone->clients, id);
-	if (client) {
-		WRITE_ONCE(client->rung, true);
-		wake_up_interruptible_poll(&client->bell, EPOLLIN | EPOLLRDNORM);
-	}
-	xa_unlock(&zone->clients);
-	return client ? 0 : -ESRCH;
-}
-
-void oz_acknowledge(struct oz_client *client)
-{
-	/* With the lock, a ring either stays or has its cause seen by the caller. */
-	xa_lock(&client->zone->clients);
-	WRITE_ONCE(client->rung, false);
-	WRITE_ONCE(client->changes_seen, oz_changes(client->zone));
-	xa_unlock(&client->zone->clients);
+	wake_up_interruptible_poll(&client->bell, EPOLLIN | EPOLLRDNORM);
 }
 
 __poll_t oz_poll(struct file *file, poll_table *table)
@@ -238,7 +226,5 @@ __poll_t oz_poll(struct file *file, poll_table *table)
 
 	poll_wait(file, &client->bell, table);
 	poll_wait(file, &zone->waiting.pollers, table);
-	if (READ_ONCE(client->rung) || READ_ONCE(client->changes_seen) != oz_changes(zone))
-		return EPOLLIN | EPOLLRDNORM;
-	return 0;
+	return ozc_client_has_events(&client->core) ? EPOLLIN | EPOLLRDNORM : 0;
 }

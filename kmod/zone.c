@@ -4,16 +4,18 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "client.h"
+#include "device.h"
+#include "user.h"
+#include "zone.h"
 
 static atomic64_t last_zone_id;
 
 static void oz_zone_free(struct oz_zone *zone)
 {
-	oz_names_destroy(&zone->names);
-	oz_waiting_destroy(&zone->waiting);
+	ozc_zone_destroy(&zone->core);
 	oz_memory_destroy(zone);
-	xa_destroy(&zone->clients);
+	free_page((unsigned long)zone->core.status);
 	oz_user_put(zone->user);
 	kfree(zone);
 }
@@ -25,29 +27,28 @@ static u32 oz_new_size(const struct objzone_bind *args)
 
 static struct oz_zone *oz_zone_alloc(struct oz_user *user, const struct objzone_bind *args)
 {
+	struct objzone_status *status;
 	struct oz_zone *zone;
 	int ret;
 
 	zone = kzalloc(sizeof(*zone), GFP_KERNEL_ACCOUNT);
 	if (!zone)
 		return ERR_PTR(-ENOMEM);
+	status = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
+	if (!status) {
+		kfree(zone);
+		return ERR_PTR(-ENOMEM);
+	}
 
+	ozc_zone_init(&zone->core, oz_new_size(args), status, args->last_client, args->last_serial);
 	refcount_inc(&user->refs);
 	zone->user = user;
-	zone->size = oz_new_size(args);
 	zone->flags = args->flags & (OBJZONE_PRIVATE | OBJZONE_COMMIT);
-	zone->last_active = args->last_client;
-	zone->next_client = args->last_client + 1;
-	zone->next_serial = args->last_serial + 1;
 	strscpy(zone->name, args->name, sizeof(zone->name));
 	INIT_LIST_HEAD(&zone->node);
-	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
-	mutex_init(&zone->turnstile);
-	mutex_init(&zone->lock);
-	oz_names_init(&zone->names);
+	oz_waiting_init(&zone->waiting);
 
-	ret = oz_waiting_init(&zone->waiting, args->last_client) ?:
-	      oz_memory_init(zone, args->flags & OBJZONE_COMMIT);
+	ret = oz_memory_init(zone, args->flags & OBJZONE_COMMIT);
 	if (ret) {
 		oz_zone_free(zone);
 		return ERR_PTR(ret);
@@ -85,23 +86,23 @@ static int oz_may_create(const struct oz_user *user, u32 size, u32 flags)
 static void oz_zone_keep(struct oz_zone *zone)
 {
 	zone->flags |= OBJZONE_KEEP;
-	zone->user->kept_bytes += zone->size;
+	zone->user->kept_bytes += zone->core.size;
 	__module_get(THIS_MODULE);
 }
 
 static int oz_zone_join(struct oz_client *client, struct oz_zone *zone, u32 flags)
 {
 	bool keep = flags & ~zone->flags & OBJZONE_KEEP;
-	bool readonly = client->readonly;
+	bool readonly = client->core.readonly;
 	int ret;
 
-	if (keep && !oz_may_keep(zone->user, zone->size))
+	if (keep && !oz_may_keep(zone->user, zone->core.size))
 		return -ENOSPC;
 
-	client->readonly |= !!(flags & OBJZONE_RDONLY);
+	client->core.readonly |= !!(flags & OBJZONE_RDONLY);
 	ret = oz_client_attach(client, zone);
 	if (ret) {
-		client->readonly = readonly;
+		client->core.readonly = readonly;
 		return ret;
 	}
 	client->by_name = !(flags & OBJZONE_PRIVATE);
@@ -119,9 +120,9 @@ static int oz_zone_bind_locked(struct oz_client *client, const struct objzone_bi
 	u32 flags = args->flags;
 	int ret;
 
-	if (client->zone)
+	if (client->core.zone)
 		return -EISCONN;
-	if (client->readonly && flags & ~OBJZONE_RDONLY)
+	if (client->core.readonly && flags & ~OBJZONE_RDONLY)
 		return -EROFS;
 
 	if (!(flags & OBJZONE_PRIVATE))
@@ -129,7 +130,7 @@ static int oz_zone_bind_locked(struct oz_client *client, const struct objzone_bi
 	if (zone) {
 		if (flags & OBJZONE_EXCL)
 			return -EEXIST;
-		return args->size > zone->size ? -ERANGE : oz_zone_join(client, zone, flags);
+		return args->size > zone->core.size ? -ERANGE : oz_zone_join(client, zone, flags);
 	}
 
 	if (*args->name && !(flags & OBJZONE_CREATE))
@@ -152,19 +153,14 @@ static int oz_zone_bind_locked(struct oz_client *client, const struct objzone_bi
 	return 0;
 }
 
-/* Bind @client to a zone of its user's, creating it if need be. */
+/* Bind @client to a zone of its user's, creating it if need be. @args must be valid. */
 int oz_zone_bind(struct oz_client *client, const struct objzone_bind *args)
 {
 	struct oz_user *user = client->user;
 	struct oz_zone *fresh = NULL;
 	int ret;
 
-	if (args->size > OBJZONE_ZONE_MAX)
-		return -EFBIG;
-	if (args->last_client >= OBJZONE_MAX_CLIENT)
-		return -EOVERFLOW;
-
-	/* Committing takes a while, so a new zone is made between two tries. */
+	/* Committing takes a while, so a new zone is made outside the lock, between two tries. */
 	for (;;) {
 		ret = mutex_lock_killable(&user->lock);
 		if (ret)
@@ -185,17 +181,17 @@ int oz_zone_bind(struct oz_client *client, const struct objzone_bind *args)
 
 static int oz_zone_publish_locked(struct oz_client *client, const char *name, u32 flags)
 {
-	struct oz_zone *older, *zone = client->zone;
+	struct oz_zone *older, *zone = oz_client_zone(client);
 	struct oz_user *user = zone->user;
 	struct list_head *place = &user->zones;
 
-	/* A minted client may be in other hands, which must not reach this user's names. */
+	/* A minted client may belong to another user, who must not add to this user's names. */
 	if (!client->may_publish)
 		return -EPERM;
 	if (oz_zone_find(user, name))
 		return -EEXIST;
 	if (flags & OBJZONE_KEEP) {
-		if (!oz_may_keep(user, zone->size))
+		if (!oz_may_keep(user, zone->core.size))
 			return -ENOSPC;
 		oz_zone_keep(zone);
 	}
@@ -216,7 +212,7 @@ static int oz_zone_publish_locked(struct oz_client *client, const char *name, u3
 /* Give a private zone a name, now that it is ready to be seen. */
 int oz_zone_publish(struct oz_client *client, const char *name, u32 flags)
 {
-	struct oz_user *user = client->zone->user;
+	struct oz_user *user = oz_client_zone(client)->user;
 	int ret;
 
 	if (mutex_lock_killable(&user->lock))
@@ -229,7 +225,7 @@ int oz_zone_publish(struct oz_client *client, const char *name, u32 flags)
 /* OBJZONE_KEEP for a client that has first made sure that it can map the zone. */
 int oz_zone_keep_later(struct oz_client *client)
 {
-	struct oz_zone *zone = client->zone;
+	struct oz_zone *zone = oz_client_zone(client);
 	int ret = 0;
 
 	if (mutex_lock_killable(&zone->user->lock))
@@ -238,7 +234,7 @@ int oz_zone_keep_later(struct oz_client *client)
 		ret = -EPERM;
 	} else if (!(zone->flags & (OBJZONE_KEEP | OBJZONE_PRIVATE))) {
 		/* One that has become private was removed, which also ends its keeping. */
-		if (oz_may_keep(zone->user, zone->size))
+		if (oz_may_keep(zone->user, zone->core.size))
 			oz_zone_keep(zone);
 		else
 			ret = -ENOSPC;
@@ -262,7 +258,7 @@ static void oz_zone_unlock_and_reap(struct oz_zone *zone)
 		oz_zone_free(zone);
 }
 
-/* Leave, if that ends the zone. */
+/* If the caller is the last client of a zone that is not kept, end the zone and return true. */
 bool oz_zone_leave_if_last(struct oz_zone *zone)
 {
 	bool last;
@@ -277,7 +273,7 @@ bool oz_zone_leave_if_last(struct oz_zone *zone)
 
 void oz_zone_leave(struct oz_zone *zone)
 {
-	/* The zone may hold the last reference, and go while its lock is being dropped. */
+	/* Another task may free the zone, and so the user, while we are still in mutex_unlock(). */
 	struct oz_user *user = zone->user;
 
 	refcount_inc(&user->refs);
@@ -301,7 +297,7 @@ int oz_zone_remove(struct oz_user *user, const char *name)
 		return -ENOENT;
 	}
 	if (zone->flags & OBJZONE_KEEP) {
-		user->kept_bytes -= zone->size;
+		user->kept_bytes -= zone->core.size;
 		module_put(THIS_MODULE);
 	}
 	list_del_init(&zone->node);
@@ -316,7 +312,7 @@ static void oz_zone_describe_locked(const struct oz_zone *zone, struct objzone_z
 	lockdep_assert_held(&zone->user->lock);
 
 	out->id = zone->id;
-	out->size = zone->size;
+	out->size = zone->core.size;
 	out->resident_bytes = oz_memory_resident(zone);
 	out->flags = zone->flags;
 	out->clients = zone->nr_clients;

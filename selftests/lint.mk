@@ -4,7 +4,7 @@
 .PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man \
 	lint-layers lint-abi abi-record docs
 
-USER_SOURCES := $(shell find userlib selftests -name '*.c' -o -name '*.cpp')
+USER_SOURCES := $(shell find userlib selftests -name '*.c' -o -name '*.cpp') $(wildcard kmod/core/*.c)
 SCRIPTS := $(shell find userlib selftests -name '*sh') selftests/vm/init .ci/run \
 	$(wildcard debian/*.postinst debian/*.prerm)
 
@@ -30,6 +30,7 @@ lint-module:
 		[ -z "$$output" ] || { echo "$$output"; exit 1; }; \
 	done
 
+$(call built,$(call both,obj/kmod/core/%.o)): LOCAL_FLAGS := $(CORE_FLAGS)
 lint-warnings: | $(KSRC) $(LUA_ROOT)
 	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) LUA_ROOT=$(LUA_ROOT) WERROR=1 $(addprefix $(BUILD)/lint/, \
 		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(USER_SOURCES))))))
@@ -40,10 +41,11 @@ lint-warnings: | $(KSRC) $(LUA_ROOT)
 		done; \
 	done
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi -name '*.h') | $(KSRC) $(LUA_ROOT) \
-		$(MANUAL)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core -name '*.h') | \
+		$(KSRC) $(LUA_ROOT) $(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
-		-I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) $(if $(filter %/firstfit_test.c,$<),$(HOST_FLAGS)) \
+		-I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) \
+		$(if $(filter kmod/% userlib/keeper/% selftests/host/%,$<),$(CORE_FLAGS)) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
 lint-layers: $(call built,$(LIBRARIES))

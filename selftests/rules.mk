@@ -35,7 +35,10 @@ BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/ben
 
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
-HOST_FLAGS := -Iselftests/host/shim -Ikmod $(SANITIZE)
+# kmod/core in user space. Like all kernel code, it relies on -fno-strict-aliasing.
+CORE_SOURCES := $(wildcard kmod/core/*.c) userlib/keeper/ozc_platform.c
+CORE_FLAGS := -Iuserlib/keeper -iquote kmod -fno-strict-aliasing
+HOST_FLAGS := $(HARNESS_FLAGS) $(CORE_FLAGS) $(SANITIZE)
 
 $(BUILD)/linux-source:
 	@mkdir -p $(@D) && source=$$($(VM)/fetch.sh source) && ln -sfn "$$source" $@
@@ -89,17 +92,23 @@ $(1)/selftests/abi/cxx_test: private LINKER := $(CXX)
 $(1)/selftests/abi/cxx_test: $(1)/obj/selftests/abi/cxx_test.o $(1)/libobjzone.so
 	$$(link)
 
-$(1)/obj/selftests/host/%.o $(1)/obj/kmod/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS) $(HOST_FLAGS)
+$(1)/obj/selftests/host/%.o: LOCAL_FLAGS := $(HOST_FLAGS)
 # Without PIE, the sanitizers work whatever the host's address randomization.
 $(1)/host/%: private LOCAL_LIBS := -fsanitize=address,undefined -no-pie
-$(1)/host/%: $(1)/obj/selftests/host/%.o $(1)/obj/kmod/core/firstfit.o
+$(1)/host/%: $(1)/obj/selftests/host/%.o
 	$$(link)
 
 $(1)/obj/sanitized/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS) $(SANITIZE)
+$(CORE_SOURCES:%.c=$(1)/obj/sanitized/%.o): LOCAL_FLAGS := $(HOST_FLAGS)
 $(1)/obj/sanitized/%.o: %.c | $(KSRC)
 	$$(compile)
 $(1)/host/parser_test: $(patsubst %.c,$(1)/obj/sanitized/%.o,selftests/host/parser_test.c $(LIB_SOURCES))
 	$$(link)
+
+$(1)/obj/small_fit.o: LOCAL_FLAGS := $(HOST_FLAGS) -include selftests/host/small_fit.h
+$(1)/obj/small_fit.o: kmod/core/firstfit.c
+	$$(compile)
+$(1)/host/firstfit_test: $(1)/obj/small_fit.o
 
 $(1)/obj/selftests/bench/%.o: LOCAL_FLAGS := -DNDEBUG
 $(1)/bench/%: private LINKER := $(CXX)

@@ -2,25 +2,22 @@
 /*
  * Blocks, and the protocol of their headers. selftests/host/header.pml models it.
  *
- * A block's place and length come from the map alone. Its header is in memory
- * that clients write, so it is read once, only ever selects what happens to that
- * same block. A live word is changed by one compare-and-swap with no retry:
- * clients change it only to free the object, so a lost race means just that.
+ * A block's place and length come from the map alone. Its header is in memory that
+ * clients write, so it is read once, and can only decide what happens to that same
+ * block. A live word is changed by one compare-and-swap with no retry. Clients change
+ * such a word only to free the object, so losing the race means that the object is gone.
  */
-#include <linux/atomic.h>
-#include <linux/sched.h>
-#include <linux/sizes.h>
-
-#include "../internal.h"
+#include "block.h"
+#include "client.h"
 
 #define HEADER_SIZE	((u32)sizeof(struct objzone_header))
 
-/* Work per hold of the zone's lock, when going through all blocks. */
-#define SCAN_GRANULES	(SZ_16M / OBJZONE_GRANULE)
+/* A walk or a sweep does at most this much in one hold of the zone's lock. */
+#define SCAN_GRANULES	((16U << 20) / OBJZONE_GRANULE)
 #define SWEEP_BLOCKS	256
 
 /* A block, with its header as it was when read. */
-struct oz_block {
+struct ozc_block {
 	u32 start;
 	u32 granules;
 	struct objzone_header *header;
@@ -38,7 +35,7 @@ static u32 granule_of(u32 handle)
 	return (handle - 1 - HEADER_SIZE) / OBJZONE_GRANULE;
 }
 
-static u16 oz_block_status(const struct oz_block *block)
+static u16 ozc_block_status(const struct ozc_block *block)
 {
 	const struct objzone_header *seen = &block->seen;
 
@@ -52,7 +49,10 @@ static u16 oz_block_status(const struct oz_block *block)
 					 objzone_word_serial(seen->word)))
 		return OBJZONE_BLOCK_LIVE;
 
-	/* The fields may be a later object's. Pairs with the library's release fence. */
+	/*
+	 * If the object was freed and its block reused meanwhile, the fields are the new
+	 * object's, and nothing is damaged. Pairs with the library's release fence.
+	 */
 	smp_rmb();
 	if (READ_ONCE(block->header->word) != seen->word)
 		return OBJZONE_BLOCK_CACHED;
@@ -60,64 +60,64 @@ static u16 oz_block_status(const struct oz_block *block)
 }
 
 /* Read the block that starts at granule @start. */
-static int oz_block_read(struct oz_access *access, u32 start, struct oz_block *block)
+static int ozc_block_read(struct ozc_access *access, u32 start, struct ozc_block *block)
 {
 	u64 fields;
 
-	*block = (struct oz_block){
+	*block = (struct ozc_block){
 		.start = start,
-		.granules = oz_fit_length(&access->zone->fit, start),
+		.granules = ozc_fit_length(&access->zone->fit, start),
 		.status = OBJZONE_BLOCK_DAMAGED,
 	};
 	if (!block->granules)
 		return -ENOENT;
 
-	block->header = oz_access_header(access, start, false);
+	block->header = ozc_access_header(access, start, false);
 	if (IS_ERR_OR_NULL(block->header))
 		return PTR_ERR_OR_ZERO(block->header);
 
 	/* Pairs with the release that made the object live. */
 	block->seen.word = smp_load_acquire(&block->header->word);
-	/* One load, because resizing in place changes them in one store. */
+	/* A resize changes the size and the check in one store, so read them in one load. */
 	fields = READ_ONCE(*(u64 *)block->header);
 	memcpy(&block->seen, &fields, sizeof(fields));
-	block->status = oz_block_status(block);
+	block->status = ozc_block_status(block);
 	return 0;
 }
 
 /* Read the block whose object has exactly this handle. */
-static int oz_block_get(struct oz_access *access, u32 handle, struct oz_block *block)
+static int ozc_block_get(struct ozc_access *access, u32 handle, struct ozc_block *block)
 {
-	struct oz_zone *zone = access->zone;
+	struct ozc_zone *zone = access->zone;
 	u32 granule = (handle - 1) / OBJZONE_GRANULE;
 
 	if (handle - 1 >= zone->size)
 		return -ERANGE;
 	if (granule && handle == handle_at(granule - 1)) {
-		int ret = oz_block_read(access, granule - 1, block);
+		int ret = ozc_block_read(access, granule - 1, block);
 
 		if (ret != -ENOENT)
 			return ret;
 	}
-	return oz_fit_is_free(&zone->fit, granule, 1) ? -ENOENT : -EINVAL;
+	return ozc_fit_is_free(&zone->fit, granule, 1) ? -ENOENT : -EINVAL;
 }
 
-static int oz_block_get_live(struct oz_access *access, u32 handle, struct oz_block *block)
+static int ozc_block_get_live(struct ozc_access *access, u32 handle, struct ozc_block *block)
 {
-	int ret = oz_block_get(access, handle, block);
+	int ret = ozc_block_get(access, handle, block);
 
 	if (ret || block->status == OBJZONE_BLOCK_LIVE)
 		return ret;
 	return block->status == OBJZONE_BLOCK_CACHED ? -ENOENT : -EUCLEAN;
 }
 
-/* The library's own objects, which a free of a stale handle must not take. */
-static bool oz_block_is_permanent(const struct oz_block *block)
+/* The library's own objects are permanent, so that freeing a stale handle cannot destroy one. */
+static bool ozc_block_is_permanent(const struct ozc_block *block)
 {
 	return block->seen.type >= OBJZONE_TYPE_PERMANENT && !objzone_word_owner(block->seen.word);
 }
 
-static int oz_block_swap(const struct oz_block *block, u64 word)
+static int ozc_block_swap(const struct ozc_block *block, u64 word)
 {
 	if (block->seen.word == word)
 		return 0;
@@ -125,41 +125,44 @@ static int oz_block_swap(const struct oz_block *block, u64 word)
 	       0 : -ENOENT;
 }
 
-static int oz_block_release(struct oz_access *access, const struct oz_block *block)
+static int ozc_block_release(struct ozc_access *access, const struct ozc_block *block)
 {
-	/* First the word, or a stalled double free could match it in a later payload. */
-	int ret = oz_block_swap(block, 0);
+	/*
+	 * Clear the word first. Left behind, it could end up in a later object's payload,
+	 * where the swap of a delayed double free would still match it and write there.
+	 */
+	int ret = ozc_block_swap(block, 0);
 
 	if (!ret)
-		oz_fit_release(&access->zone->fit, block->start, block->granules);
+		ozc_fit_release(&access->zone->fit, block->start, block->granules);
 	return ret;
 }
 
 /*
  * Make up to @count blocks side by side, in the first gap at or above granule
- * @from that fits one. Returns how many, or why there are none.
+ * @from that fits one. Returns how many, or an error if none.
  */
-static int oz_block_create(struct oz_access *access, u32 from, u32 length,
-			   struct objzone_header fields, u32 *handles, u32 count)
+static int ozc_block_create(struct ozc_access *access, u32 from, u32 length,
+			    struct objzone_header fields, u32 *handles, u32 count)
 {
 	u32 done, start, granules = length / OBJZONE_GRANULE;
-	struct oz_zone *zone = access->zone;
+	struct ozc_zone *zone = access->zone;
 	int ret;
 
-	start = oz_fit_find(&zone->fit, from, granules);
-	if (start == OZ_FIT_NONE)
+	start = ozc_fit_find(&zone->fit, from, granules);
+	if (start == OZC_FIT_NONE)
 		return -ENOSPC;
 	if (count > 1)
-		count = oz_fit_room(&zone->fit, start,
-				    min_t(u64, (u64)count * granules, U32_MAX)) / granules;
+		count = ozc_fit_room(&zone->fit, start,
+				     min_t(u64, (u64)count * granules, U32_MAX)) / granules;
 	if (start + count * granules > zone->fit.high_water) {
-		ret = oz_memory_grow_map(zone, start + count * granules);
+		ret = ozc_platform_grow_map(zone, start + count * granules);
 		if (ret)
 			return ret;
 	}
 
 	for (done = 0, from = start; done < count; done++, from += granules) {
-		struct objzone_header *header = oz_access_header(access, from, true);
+		struct objzone_header *header = ozc_access_header(access, from, true);
 
 		if (IS_ERR(header)) {
 			if (!done)
@@ -174,17 +177,17 @@ static int oz_block_create(struct oz_access *access, u32 from, u32 length,
 		/* Pairs with the acquire of whoever reads the header. */
 		smp_store_release(&header->word, fields.word);
 	}
-	/* Whoever finds a block in the map must find its header. */
+	/* A client that finds a block in the map must also see its header. */
 	smp_wmb();
-	oz_fit_claim(&zone->fit, start, granules, done);
+	ozc_fit_claim(&zone->fit, start, granules, done);
 	return done;
 }
 
-int oz_block_alloc(struct oz_access *access, struct oz_client *client,
-		   struct objzone_alloc *request)
+int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
+		    struct objzone_alloc *request)
 {
 	u32 owner = request->flags & OBJZONE_ALLOC_OWNED ? client->id : 0;
-	struct oz_zone *zone = access->zone;
+	struct ozc_zone *zone = access->zone;
 	struct objzone_header fields = {
 		.size = request->size,
 		.type = request->type,
@@ -194,25 +197,25 @@ int oz_block_alloc(struct oz_access *access, struct oz_client *client,
 
 	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->reserved)
 		return -EINVAL;
-	/* It could not be taken back if the caller never learnt its handle. */
+	/* An unowned permanent object could not be freed again if the copy-out failed. */
 	if (request->type >= OBJZONE_TYPE_PERMANENT && !owner)
 		return -EINVAL;
 	if (request->size > zone->size - HEADER_SIZE)
 		return -EFBIG;
 
-	ret = oz_block_create(access, 0, objzone_block_length(fields.size), fields,
-			      &request->handle, 1);
+	ret = ozc_block_create(access, 0, objzone_block_length(fields.size), fields,
+			       &request->handle, 1);
 	if (ret < 0)
 		return ret;
 
-	oz_client_mark_active(client, owner);
+	ozc_client_mark_active(client, owner);
 	request->serial = zone->next_serial++;
 	return 0;
 }
 
-int oz_block_free(struct oz_access *access, const struct objzone_free *request)
+int ozc_block_free(struct ozc_access *access, const struct objzone_free *request)
 {
-	struct oz_block block;
+	struct ozc_block block;
 	int ret;
 
 	if (request->flags & ~OBJZONE_FREE_SERIAL || request->reserved)
@@ -220,122 +223,123 @@ int oz_block_free(struct oz_access *access, const struct objzone_free *request)
 	if (!request->handle)
 		return 0;
 
-	ret = oz_block_get_live(access, request->handle, &block);
+	ret = ozc_block_get_live(access, request->handle, &block);
 	if (ret)
 		return ret;
 	if (request->flags & OBJZONE_FREE_SERIAL &&
 	    request->serial != objzone_word_serial(block.seen.word))
 		return -ESTALE;
-	return oz_block_is_permanent(&block) ? -EACCES : oz_block_release(access, &block);
+	return ozc_block_is_permanent(&block) ? -EACCES : ozc_block_release(access, &block);
 }
 
-/* Make up to @bin->count cached blocks. Returns how many, or why there are none. */
-int oz_block_refill(struct oz_access *access, struct oz_client *client,
-		    const struct objzone_bin *bin, u32 *handles)
+/* Make up to @bin->count cached blocks. Returns how many, or an error if none. */
+int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
+		     const struct objzone_bin *bin, u32 *handles)
 {
 	struct objzone_header fields = {
 		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag),
 	};
 	u32 done = 0, from = 0;
 
-	oz_client_mark_active(client, true);
+	ozc_client_mark_active(client, true);
 	while (done < bin->count) {
-		int made = oz_block_create(access, from, bin->length, fields, handles + done,
-					   bin->count - done);
+		int made = ozc_block_create(access, from, bin->length, fields, handles + done,
+					    bin->count - done);
 
 		if (made < 0)
-			return done ?: made;
+			return (int)done ?: made;
 		done += made;
 		from = granule_of(handles[done - 1]) + bin->length / OBJZONE_GRANULE;
 	}
 	return done;
 }
 
-/* Why @handle cannot be flushed. */
-static int oz_block_flush_error(struct oz_access *access, u32 handle)
+/* The error that explains why @handle cannot be flushed. */
+static int ozc_block_flush_error(struct ozc_access *access, u32 handle)
 {
-	struct oz_block block;
+	struct ozc_block block;
 
-	return oz_block_get(access, handle, &block) ?:
+	return ozc_block_get(access, handle, &block) ?:
 	       block.status == OBJZONE_BLOCK_DAMAGED ? -EUCLEAN : -EPERM;
 }
 
 /* Zero the word of the block at @start, if it is @word. */
-static int oz_block_uncache(struct oz_access *access, u32 start, u64 word)
+static int ozc_block_uncache(struct ozc_access *access, u32 start, u64 word)
 {
-	struct objzone_header *header = oz_access_header(access, start, false);
+	struct objzone_header *header = ozc_access_header(access, start, false);
 
 	if (IS_ERR(header))
 		return PTR_ERR(header);
 	if (!header || READ_ONCE(header->word) != word)
-		return oz_block_flush_error(access, handle_at(start));
+		return ozc_block_flush_error(access, handle_at(start));
 	/* No swap is needed: only the caller changes a word that it has cached. */
 	WRITE_ONCE(header->word, 0);
 	return 0;
 }
 
-/* Release @bin's blocks in order until one fails. Returns how many, or why there are none. */
-int oz_block_flush(struct oz_access *access, struct oz_client *client,
-		   const struct objzone_bin *bin, const u32 *handles)
+/* Release @bin's blocks in order until one fails. Returns how many, or an error if none. */
+int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
+		    const struct objzone_bin *bin, const u32 *handles)
 {
 	u64 word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag);
 	u32 done, granules = bin->length / OBJZONE_GRANULE;
-	struct oz_fit *fit = &access->zone->fit;
+	struct ozc_fit *fit = &access->zone->fit;
 
 	for (done = 0; done < bin->count; done++) {
 		u32 start = granule_of(handles[done]);
 
-		if (handles[done] != handle_at(start) || oz_fit_length(fit, start) != granules)
+		if (handles[done] != handle_at(start) || ozc_fit_length(fit, start) != granules)
 			break;
 		/*
-		 * Finding a header's page costs us more than all the rest, and its mapper
-		 * nothing. One header is enough to catch a call to the wrong zone.
+		 * Finding a header's page costs more here than all the rest of a flush, while
+		 * the client has it mapped and can check it for free. If the client has done
+		 * so, checking one header is enough to catch a call to the wrong zone.
 		 */
 		if (!done || !(bin->flags & OBJZONE_FLUSH_CHECKED)) {
-			int ret = oz_block_uncache(access, start, word);
+			int ret = ozc_block_uncache(access, start, word);
 
 			if (ret)
-				return done ?: ret;
+				return (int)done ?: ret;
 		}
-		oz_fit_release(fit, start, granules);
+		ozc_fit_release(fit, start, granules);
 	}
-	return done ?: oz_block_flush_error(access, handles[0]);
+	return (int)done ?: ozc_block_flush_error(access, handles[0]);
 }
 
-int oz_block_set_owner(struct oz_access *access, struct oz_client *client, u32 handle, u32 owner)
+int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u32 handle, u32 owner)
 {
-	struct oz_block block;
+	struct ozc_block block;
 	u32 previous;
 	int ret;
 
-	ret = oz_block_get_live(access, handle, &block);
+	ret = ozc_block_get_live(access, handle, &block);
 	if (ret)
 		return ret;
 	previous = objzone_word_owner(block.seen.word);
 	if (previous && previous != client->id)
 		return -EBUSY;
-	if (owner && oz_block_is_permanent(&block))
+	if (owner && ozc_block_is_permanent(&block))
 		return -EACCES;
 
 	if (owner) {
-		struct oz_client *recipient = xa_load(&access->zone->clients, owner);
+		struct ozc_client *recipient = xa_load(&access->zone->clients, owner);
 
 		if (!recipient || recipient->dead)
 			return -ESRCH;
-		/* Its exit would free the object. */
+		/* Its exit would free the object, which a reader has no right to do. */
 		if (recipient->readonly)
 			return -EPERM;
-		oz_client_mark_active(recipient, true);
+		ozc_client_mark_active(recipient, true);
 	}
-	return oz_block_swap(&block, objzone_word(OBJZONE_STATE_LIVE, owner,
-						  objzone_word_serial(block.seen.word)));
+	return ozc_block_swap(&block, objzone_word(OBJZONE_STATE_LIVE, owner,
+						   objzone_word_serial(block.seen.word)));
 }
 
 /* Returns -ESTALE unless the object at @handle is live and has this serial. */
-int oz_block_check_ref(struct oz_access *access, u32 handle, u32 serial)
+int ozc_block_check_ref(struct ozc_access *access, u32 handle, u32 serial)
 {
-	struct oz_block block;
-	int ret = oz_block_get_live(access, handle, &block);
+	struct ozc_block block;
+	int ret = ozc_block_get_live(access, handle, &block);
 
 	if (ret)
 		return ret == -ENOENT || ret == -EINVAL ? -ESTALE : ret;
@@ -343,15 +347,15 @@ int oz_block_check_ref(struct oz_access *access, u32 handle, u32 serial)
 }
 
 /*
- * Make a block in a given place, above all that there have been. It counts as
+ * Make a block in a given place, above the high-water mark. It counts as
  * damaged until the caller, who is loading a zone, has written its header.
  */
-int oz_block_restore(struct oz_zone *zone, const struct objzone_extent *extent)
+int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent)
 {
 	u32 start = granule_of(extent->handle), granules = extent->length / OBJZONE_GRANULE;
 	int ret;
 
-	lockdep_assert_held(&zone->lock);
+	ozc_assert_locked(&zone->lock);
 
 	if (extent->handle != handle_at(start) || extent->length < OBJZONE_MIN_BLOCK ||
 	    extent->length % OBJZONE_GRANULE)
@@ -361,14 +365,14 @@ int oz_block_restore(struct oz_zone *zone, const struct objzone_extent *extent)
 	if (start < zone->fit.high_water)
 		return -EBUSY;
 
-	ret = oz_memory_grow_map(zone, start + granules);
+	ret = ozc_platform_grow_map(zone, start + granules);
 	if (!ret)
-		oz_fit_claim(&zone->fit, start, granules, 1);
+		ozc_fit_claim(&zone->fit, start, granules, 1);
 	return ret;
 }
 
-static void oz_block_describe(struct oz_zone *zone, const struct oz_block *block,
-			      struct objzone_block *out)
+static void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *block,
+			       struct objzone_block *out)
 {
 	*out = (struct objzone_block){
 		.handle = handle_at(block->start),
@@ -388,68 +392,68 @@ static void oz_block_describe(struct oz_zone *zone, const struct oz_block *block
 		out->status = OBJZONE_BLOCK_ORPHAN;
 }
 
-int oz_block_repair(struct oz_access *access, u32 handle)
+int ozc_block_repair(struct ozc_access *access, u32 handle)
 {
 	struct objzone_block described;
-	struct oz_block block;
+	struct ozc_block block;
 	int ret;
 
-	ret = oz_block_get(access, handle, &block);
+	ret = ozc_block_get(access, handle, &block);
 	if (ret)
 		return ret;
 
-	oz_block_describe(access->zone, &block, &described);
+	ozc_block_describe(access->zone, &block, &described);
 	if (described.status != OBJZONE_BLOCK_DAMAGED && described.status != OBJZONE_BLOCK_ORPHAN)
 		return -EBUSY;
-	return oz_block_release(access, &block);
+	return ozc_block_release(access, &block);
 }
 
 /* Describe the block that holds the byte at @handle. */
-int oz_block_lookup(struct oz_access *access, u32 handle, struct objzone_block *out)
+int ozc_block_lookup(struct ozc_access *access, u32 handle, struct objzone_block *out)
 {
-	struct oz_zone *zone = access->zone;
-	struct oz_block block;
+	struct ozc_zone *zone = access->zone;
+	struct ozc_block block;
 	u32 start;
 	int ret;
 
 	if (handle - 1 >= zone->size)
 		return -ERANGE;
-	start = oz_fit_block_of(&zone->fit, (handle - 1) / OBJZONE_GRANULE);
-	if (start == OZ_FIT_NONE)
+	start = ozc_fit_block_of(&zone->fit, (handle - 1) / OBJZONE_GRANULE);
+	if (start == OZC_FIT_NONE)
 		return -ENOENT;
 
-	ret = oz_block_read(access, start, &block);
+	ret = ozc_block_read(access, start, &block);
 	if (!ret)
-		oz_block_describe(zone, &block, out);
+		ozc_block_describe(zone, &block, out);
 	return ret;
 }
 
 /* Move @from to the next block, or to @end if none starts before it. */
-static bool oz_block_seek(const struct oz_fit *fit, u32 *from, u32 end)
+static bool ozc_block_seek(const struct ozc_fit *fit, u32 *from, u32 end)
 {
-	u32 start = oz_fit_next(fit, *from, end);
+	u32 start = ozc_fit_next(fit, *from, end);
 
-	if (start != OZ_FIT_NONE)
+	if (start != OZC_FIT_NONE)
 		*from = start;
 	else
 		*from = end < fit->high_water ? max(*from, end) : fit->granules;
-	return start != OZ_FIT_NONE;
+	return start != OZC_FIT_NONE;
 }
 
 /* Describe some blocks at or above @offset, and advance it. Returns how many. */
-int oz_block_walk(struct oz_access *access, u32 *offset, struct objzone_block *blocks, u32 count)
+int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count)
 {
 	u32 from = DIV_ROUND_UP(*offset, OBJZONE_GRANULE);
 	u32 done, end = from + SCAN_GRANULES;
-	struct oz_zone *zone = access->zone;
+	struct ozc_zone *zone = access->zone;
 
-	for (done = 0; done < count && oz_block_seek(&zone->fit, &from, end); done++) {
-		struct oz_block block;
-		int ret = oz_block_read(access, from, &block);
+	for (done = 0; done < count && ozc_block_seek(&zone->fit, &from, end); done++) {
+		struct ozc_block block;
+		int ret = ozc_block_read(access, from, &block);
 
 		if (ret)
 			return ret;
-		oz_block_describe(zone, &block, &blocks[done]);
+		ozc_block_describe(zone, &block, &blocks[done]);
 		from += block.granules;
 	}
 	*offset = from * OBJZONE_GRANULE;
@@ -457,28 +461,20 @@ int oz_block_walk(struct oz_access *access, u32 *offset, struct objzone_block *b
 }
 
 /*
- * Release all that a dead client owned or cached. A block whose page cannot be
+ * One step of a sweep: release what @owner owns or caches among the next few blocks, and
+ * advance the granule @from, which ends at the zone's size. A block whose page cannot be
  * read back from swap is left as an orphan, for a repair to find.
  */
-void oz_block_sweep(struct oz_client *client)
+void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from)
 {
-	struct oz_zone *zone = client->zone;
-	u32 from = 0;
+	u32 done = 0, end = *from + SCAN_GRANULES;
+	struct ozc_block block;
 
-	while (from < zone->size / OBJZONE_GRANULE) {
-		u32 done = 0, end = from + SCAN_GRANULES;
-		struct oz_access access;
-		struct oz_block block;
-
-		oz_access_begin_uninterruptible(&access, zone);
-		while (done++ < SWEEP_BLOCKS && oz_block_seek(&zone->fit, &from, end)) {
-			if (!oz_block_read(&access, from, &block) &&
-			    block.status != OBJZONE_BLOCK_DAMAGED &&
-			    objzone_word_owner(block.seen.word) == client->id)
-				oz_block_release(&access, &block);
-			from += block.granules;
-		}
-		oz_access_end(&access);
-		cond_resched();
+	while (done++ < SWEEP_BLOCKS && ozc_block_seek(&access->zone->fit, from, end)) {
+		if (!ozc_block_read(access, *from, &block) &&
+		    block.status != OBJZONE_BLOCK_DAMAGED &&
+		    objzone_word_owner(block.seen.word) == owner)
+			ozc_block_release(access, &block);
+		*from += block.granules;
 	}
 }

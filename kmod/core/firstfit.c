@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * First fit over a bitmap. This file neither locks nor allocates, and also
- * builds in user space. Positions and lengths are in granules.
+ * First fit over a bitmap. This file neither locks nor allocates.
+ * Positions and lengths are in granules.
  *
  * Bit i joins granule i - 1 to granule i. Blocks have at least two granules,
  * so a granule is free exactly when the bits on both sides of it are zero:
@@ -18,21 +18,16 @@
  * passes without a fit. Each repair is paid for by the change that caused it,
  * and a burst of changes in one place pays once.
  */
-#include <linux/bitops.h>
-#include <linux/compiler.h>
-#include <linux/minmax.h>
-#include <linux/string.h>
-
 #include "firstfit.h"
 
-#define LEAF_BITS	(OZ_FIT_LEAF_WORDS * 64)
-#define FAN_OUT		((u32)BIT(OZ_FIT_FAN_SHIFT))
+#define LEAF_BITS	(OZC_FIT_LEAF_WORDS * 64)
+#define FAN_OUT		((u32)BIT(OZC_FIT_FAN_SHIFT))
 
 /* As the longest run, this makes a node look promising to every search. */
 #define STALE		((u32)-1)
 
 /* A stale node's ancestors are stale. So is a node that reaches past the bitmap. */
-struct oz_fit_node {
+struct ozc_fit_node {
 	u32 head;
 	u32 longest;
 	u32 tail;
@@ -40,12 +35,12 @@ struct oz_fit_node {
 
 static u32 node_bits(u32 level)
 {
-	return LEAF_BITS << (level * OZ_FIT_FAN_SHIFT);
+	return LEAF_BITS << (level * OZC_FIT_FAN_SHIFT);
 }
 
 static u32 level_nodes(u32 pages, u32 level)
 {
-	return (pages * OZ_FIT_PAGE_BITS + node_bits(level) - 1) / node_bits(level);
+	return (pages * OZC_FIT_PAGE_BITS + node_bits(level) - 1) / node_bits(level);
 }
 
 static u32 top_level(u32 pages)
@@ -57,23 +52,23 @@ static u32 top_level(u32 pages)
 	return level;
 }
 
-static u32 bitmap_end(const struct oz_fit *fit)
+static u32 bitmap_end(const struct ozc_fit *fit)
 {
-	return fit->nr_pages * OZ_FIT_PAGE_BITS;
+	return fit->nr_pages * OZC_FIT_PAGE_BITS;
 }
 
-static u64 *word_of(const struct oz_fit *fit, u32 bit)
+static u64 *word_of(const struct ozc_fit *fit, u32 bit)
 {
-	return &fit->pages[bit / OZ_FIT_PAGE_BITS][bit % OZ_FIT_PAGE_BITS / 64];
+	return &fit->pages[bit / OZC_FIT_PAGE_BITS][bit % OZC_FIT_PAGE_BITS / 64];
 }
 
-static bool joined(const struct oz_fit *fit, u32 bit)
+static bool joined(const struct ozc_fit *fit, u32 bit)
 {
 	return *word_of(fit, bit) >> (bit % 64) & 1;
 }
 
 /* The first bit in [@bit, @end) that equals @value, or @end. */
-static __always_inline u32 next_bit(const struct oz_fit *fit, u32 bit, u32 end, bool value)
+static __always_inline u32 next_bit(const struct ozc_fit *fit, u32 bit, u32 end, bool value)
 {
 	while (bit < end) {
 		u64 word = *word_of(fit, bit);
@@ -86,25 +81,25 @@ static __always_inline u32 next_bit(const struct oz_fit *fit, u32 bit, u32 end, 
 	return end;
 }
 
-void oz_fit_init(struct oz_fit *fit, u32 granules)
+void ozc_fit_init(struct ozc_fit *fit, u32 granules)
 {
-	*fit = (struct oz_fit){ .granules = granules, .gaps = 1 };
+	*fit = (struct ozc_fit){ .granules = granules, .gaps = 1 };
 }
 
-size_t oz_fit_index_size(u32 max_pages)
+size_t ozc_fit_index_size(u32 max_pages)
 {
 	size_t size = max_pages * sizeof(u64 *);
 	u32 level;
 
 	for (level = 0; level <= top_level(max_pages); level++)
-		size += level_nodes(max_pages, level) * sizeof(struct oz_fit_node);
+		size += level_nodes(max_pages, level) * sizeof(struct ozc_fit_node);
 	return size;
 }
 
-/* Move to a larger index of oz_fit_index_size() bytes. Returns the old one. */
-void *oz_fit_move_index(struct oz_fit *fit, void *index, u32 max_pages)
+/* Move to a larger index of ozc_fit_index_size() bytes. Returns the old one. */
+void *ozc_fit_move_index(struct ozc_fit *fit, void *index, u32 max_pages)
 {
-	struct oz_fit_node *nodes = (void *)((u64 **)index + max_pages);
+	struct ozc_fit_node *nodes = (void *)((u64 **)index + max_pages);
 	u32 level, top = top_level(max_pages);
 	void *old = fit->pages;
 
@@ -126,8 +121,8 @@ void *oz_fit_move_index(struct oz_fit *fit, void *index, u32 max_pages)
 	return old;
 }
 
-/* The index must have room. */
-void oz_fit_add_page(struct oz_fit *fit, u64 *zeroed)
+/* Append a page to the bitmap. The index must have room for it. */
+void ozc_fit_add_page(struct ozc_fit *fit, u64 *zeroed)
 {
 	fit->pages[fit->nr_pages++] = zeroed;
 }
@@ -147,12 +142,12 @@ static u64 zero_runs(u64 word, u32 length)
 	return starts;
 }
 
-static void repair_leaf(struct oz_fit *fit, u32 index)
+static void repair_leaf(struct ozc_fit *fit, u32 index)
 {
 	const u64 *words = word_of(fit, index * LEAF_BITS);
 	u32 head = LEAF_BITS, longest = 0, run = 0, i;
 
-	for (i = 0; i < OZ_FIT_LEAF_WORDS; i++) {
+	for (i = 0; i < OZC_FIT_LEAF_WORDS; i++) {
 		u64 word = words[i], longer;
 
 		if (!word) {
@@ -167,12 +162,12 @@ static void repair_leaf(struct oz_fit *fit, u32 index)
 			longest++;
 		run = 64 - fls64(word);
 	}
-	fit->levels[0][index] = (struct oz_fit_node){ head, max(longest, run), run };
+	fit->levels[0][index] = (struct ozc_fit_node){ head, max(longest, run), run };
 }
 
-static void repair_parent(struct oz_fit *fit, u32 level, u32 index)
+static void repair_parent(struct ozc_fit *fit, u32 level, u32 index)
 {
-	const struct oz_fit_node *child = fit->levels[level - 1] + (size_t)index * FAN_OUT;
+	const struct ozc_fit_node *child = fit->levels[level - 1] + (size_t)index * FAN_OUT;
 	u32 head = node_bits(level), longest = 0, run = 0, i;
 
 	for (i = 0; i < FAN_OUT; i++, child++) {
@@ -187,11 +182,11 @@ static void repair_parent(struct oz_fit *fit, u32 level, u32 index)
 		longest = max(longest, child->longest);
 		run = child->tail;
 	}
-	fit->levels[level][index] = (struct oz_fit_node){ head, max(longest, run), run };
+	fit->levels[level][index] = (struct ozc_fit_node){ head, max(longest, run), run };
 }
 
 /* Search from the word at @bit to the end of its leaf. @run zeros lie just below. */
-static u32 search_leaf(const struct oz_fit *fit, u32 bit, u32 zeros, u32 *run)
+static u32 search_leaf(const struct ozc_fit *fit, u32 bit, u32 zeros, u32 *run)
 {
 	const u64 *word = word_of(fit, bit);
 
@@ -212,17 +207,17 @@ static u32 search_leaf(const struct oz_fit *fit, u32 bit, u32 zeros, u32 *run)
 		word++;
 		bit += 64;
 	} while (bit % LEAF_BITS);
-	return OZ_FIT_NONE;
+	return OZC_FIT_NONE;
 }
 
 /* The first run of @zeros zeros, given that none starts below @from. */
-static u32 search(struct oz_fit *fit, u32 from, u32 zeros)
+static u32 search(struct ozc_fit *fit, u32 from, u32 zeros)
 {
 	u32 level = from ? 0 : fit->top, index = from / LEAF_BITS;
 	u32 bit = from & ~63U, run = 0;
 
 	while (bit < bitmap_end(fit)) {
-		const struct oz_fit_node *node = &fit->levels[level][index];
+		const struct ozc_fit_node *node = &fit->levels[level][index];
 		bool stale = node->longest == STALE;
 
 		if (!stale && run && run + node->head >= zeros)
@@ -237,7 +232,7 @@ static u32 search(struct oz_fit *fit, u32 from, u32 zeros)
 		} else {
 			u32 found = search_leaf(fit, bit, zeros, &run);
 
-			if (found != OZ_FIT_NONE)
+			if (found != OZC_FIT_NONE)
 				return found;
 			if (stale)
 				repair_leaf(fit, index);
@@ -255,7 +250,7 @@ static u32 search(struct oz_fit *fit, u32 from, u32 zeros)
 }
 
 /* How many of the @most granules from @start on are free, up to the first that is not. */
-u32 oz_fit_room(const struct oz_fit *fit, u32 start, u32 most)
+u32 ozc_fit_room(const struct ozc_fit *fit, u32 start, u32 most)
 {
 	u32 bit, end;
 
@@ -266,26 +261,26 @@ u32 oz_fit_room(const struct oz_fit *fit, u32 start, u32 most)
 }
 
 /*
- * The lowest start of @length free granules, or OZ_FIT_NONE. The caller knows
+ * The lowest start of @length free granules, or OZC_FIT_NONE. The caller knows
  * that none lies below @from: it is 0, or the end of the block just claimed
  * from a search for no more than this length.
  */
-u32 oz_fit_find(struct oz_fit *fit, u32 from, u32 length)
+u32 ozc_fit_find(struct ozc_fit *fit, u32 from, u32 length)
 {
 	if (length > fit->granules - fit->used)
-		return OZ_FIT_NONE;
+		return OZC_FIT_NONE;
 	from = search(fit, from, length + 1);
-	return from + length <= fit->granules ? from : OZ_FIT_NONE;
+	return from + length <= fit->granules ? from : OZC_FIT_NONE;
 }
 
-u32 oz_fit_largest(struct oz_fit *fit)
+u32 ozc_fit_largest(struct ozc_fit *fit)
 {
 	u32 fits = 0, too_long = fit->granules - fit->used + 1;
 
 	while (too_long - fits > 1) {
 		u32 length = fits + (too_long - fits) / 2;
 
-		if (oz_fit_find(fit, 0, length) == OZ_FIT_NONE)
+		if (ozc_fit_find(fit, 0, length) == OZC_FIT_NONE)
 			too_long = length;
 		else
 			fits = length;
@@ -294,7 +289,7 @@ u32 oz_fit_largest(struct oz_fit *fit)
 }
 
 /* Mark the leaves that hold bits @first to @last, and their ancestors. Returns how many are new. */
-static __always_inline u32 make_stale(struct oz_fit *fit, u32 first, u32 last)
+static __always_inline u32 make_stale(struct ozc_fit *fit, u32 first, u32 last)
 {
 	u32 leaf, leaves = 0;
 
@@ -314,7 +309,7 @@ static __always_inline u32 make_stale(struct oz_fit *fit, u32 first, u32 last)
 }
 
 /* Flip the bits inside blocks that lie side by side. Returns how many leaves that made stale. */
-static __always_inline u32 flip_blocks(struct oz_fit *fit, u32 start, u32 end, u32 length)
+static __always_inline u32 flip_blocks(struct ozc_fit *fit, u32 start, u32 end, u32 length)
 {
 	u32 bit = start + 1, last = end - 1, seam = start + length;
 
@@ -327,13 +322,13 @@ static __always_inline u32 flip_blocks(struct oz_fit *fit, u32 start, u32 end, u
 		bit = (bit | 63) + 1;
 		for (; seam < min(bit, end); seam += length)
 			mask ^= 1ULL << (seam % 64);
-		/* Clients are reading the other blocks' bits. */
+		/* Clients may be reading other blocks' bits in this word, so store it whole. */
 		WRITE_ONCE(*word, *word ^ mask);
 	} while (bit <= last);
 	return make_stale(fit, start + 1, last);
 }
 
-static __always_inline u32 free_neighbours(const struct oz_fit *fit, u32 start, u32 length)
+static __always_inline u32 free_neighbours(const struct ozc_fit *fit, u32 start, u32 length)
 {
 	u32 end = start + length;
 
@@ -342,9 +337,9 @@ static __always_inline u32 free_neighbours(const struct oz_fit *fit, u32 start, 
 
 /*
  * Make @count blocks side by side. Their range must be free, and the bitmap must
- * have oz_fit_pages_for() its end.
+ * have ozc_fit_pages_for() its end.
  */
-void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length, u32 count)
+void ozc_fit_claim(struct ozc_fit *fit, u32 start, u32 length, u32 count)
 {
 	u32 end = start + count * length;
 
@@ -356,14 +351,14 @@ void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length, u32 count)
 }
 
 /* The range must be exactly one block. */
-void oz_fit_release(struct oz_fit *fit, u32 start, u32 length)
+void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length)
 {
 	fit->deferred += flip_blocks(fit, start, start + length, length);
 	fit->gaps -= free_neighbours(fit, start, length) - 1;
 	fit->used -= length;
 	fit->blocks--;
 
-	if (fit->deferred > OZ_FIT_MAX_DEFERRED) {
+	if (fit->deferred > OZC_FIT_MAX_DEFERRED) {
 		/* A search that cannot succeed repairs every node. */
 		search(fit, 0, STALE - 1);
 		fit->deferred = 0;
@@ -371,18 +366,18 @@ void oz_fit_release(struct oz_fit *fit, u32 start, u32 length)
 }
 
 /* The length of the block that starts at @start, or 0 if none does. */
-u32 oz_fit_length(const struct oz_fit *fit, u32 start)
+u32 ozc_fit_length(const struct ozc_fit *fit, u32 start)
 {
 	if (start >= fit->high_water || joined(fit, start) || !joined(fit, start + 1))
 		return 0;
 	return next_bit(fit, start + 1, fit->high_water, false) - start;
 }
 
-/* The start of the block that holds @granule, or OZ_FIT_NONE if it is free. */
-u32 oz_fit_block_of(const struct oz_fit *fit, u32 granule)
+/* The start of the block that holds @granule, or OZC_FIT_NONE if it is free. */
+u32 ozc_fit_block_of(const struct ozc_fit *fit, u32 granule)
 {
-	if (granule >= fit->high_water || oz_fit_is_free(fit, granule, 1))
-		return OZ_FIT_NONE;
+	if (granule >= fit->high_water || ozc_fit_is_free(fit, granule, 1))
+		return OZC_FIT_NONE;
 
 	/* Bit 0 is never set, so this ends. */
 	for (;;) {
@@ -394,15 +389,15 @@ u32 oz_fit_block_of(const struct oz_fit *fit, u32 granule)
 	}
 }
 
-/* The first block that starts in [@from, @end), or OZ_FIT_NONE. */
-u32 oz_fit_next(const struct oz_fit *fit, u32 from, u32 end)
+/* The first block that starts in [@from, @end), or OZC_FIT_NONE. */
+u32 ozc_fit_next(const struct ozc_fit *fit, u32 from, u32 end)
 {
 	u32 bit;
 
 	end = min(end, fit->high_water);
 	bit = next_bit(fit, from, end, false);
 	if (bit == end)
-		return OZ_FIT_NONE;
+		return OZC_FIT_NONE;
 	bit = next_bit(fit, bit, end + 1, true);
-	return bit <= end ? bit - 1 : OZ_FIT_NONE;
+	return bit <= end ? bit - 1 : OZC_FIT_NONE;
 }

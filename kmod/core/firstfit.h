@@ -1,41 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _OBJZONE_FIRSTFIT_H
-#define _OBJZONE_FIRSTFIT_H
+#ifndef _OBJZONE_CORE_FIRSTFIT_H
+#define _OBJZONE_CORE_FIRSTFIT_H
 
-#include <linux/types.h>
+#include "platform.h"
 
 /* The host test shrinks these, so that small maps have deep trees. */
-#ifndef OZ_FIT_PAGE_WORDS
-#include <asm/page.h>
-#define OZ_FIT_PAGE_WORDS	((u32)(PAGE_SIZE / sizeof(u64)))
-#define OZ_FIT_LEAF_WORDS	8U	/* one cache line */
-#define OZ_FIT_FAN_SHIFT	3
-#define OZ_FIT_LEVELS		8	/* enough for 2^28 granules */
-#define OZ_FIT_MAX_DEFERRED	8192U	/* bounds the repairs that one search inherits */
+#ifndef OZC_FIT_PAGE_WORDS
+#define OZC_FIT_PAGE_WORDS	((u32)(OZC_PAGE_SIZE / sizeof(u64)))
+#define OZC_FIT_LEAF_WORDS	8U	/* one cache line */
+#define OZC_FIT_FAN_SHIFT	3
+#define OZC_FIT_LEVELS		8	/* enough for 2^28 granules */
+#define OZC_FIT_MAX_DEFERRED	8192U	/* bounds the repairs that one search inherits */
 #endif
 
-#define OZ_FIT_PAGE_BITS	(OZ_FIT_PAGE_WORDS * 64)
-#define OZ_FIT_NONE		((u32)-1)
+#define OZC_FIT_PAGE_BITS	(OZC_FIT_PAGE_WORDS * 64)
+#define OZC_FIT_NONE		((u32)-1)
 
-struct oz_fit_node;
+struct ozc_fit_node;
 
 /**
- * struct oz_fit - which blocks exist in a range of granules
+ * struct ozc_fit - which blocks exist in a range of granules
  * @pages: the bitmap, in the format of the uapi's block map
  * @levels: the summary tree, leaves first
  * @top: the level of the root
  * @nr_pages: pages of the bitmap that exist; all later bits are zero
  * @max_pages: pages that the index, @pages and @levels together, has room for
- * @deferred: leaves that releases have made stale since the tree was last whole
+ * @deferred: leaves that releases have made stale since the tree was last fully repaired
  * @granules: the size of the range
  * @used: granules in blocks
  * @blocks: number of blocks
  * @gaps: number of free runs
  * @high_water: the end of the highest block there has been
  */
-struct oz_fit {
+struct ozc_fit {
 	u64 **pages;
-	struct oz_fit_node *levels[OZ_FIT_LEVELS];
+	struct ozc_fit_node *levels[OZC_FIT_LEVELS];
 	u32 top;
 	u32 nr_pages;
 	u32 max_pages;
@@ -48,29 +47,29 @@ struct oz_fit {
 };
 
 /* Bitmap pages that must exist before a block may end at granule @end. */
-static inline u32 oz_fit_pages_for(u32 end)
+static inline u32 ozc_fit_pages_for(u32 end)
 {
-	return (end + 1) / OZ_FIT_PAGE_BITS + 1;
+	return (end + 1) / OZC_FIT_PAGE_BITS + 1;
 }
 
-void oz_fit_init(struct oz_fit *fit, u32 granules);
-size_t oz_fit_index_size(u32 max_pages);
-void *oz_fit_move_index(struct oz_fit *fit, void *index, u32 max_pages);
-void oz_fit_add_page(struct oz_fit *fit, u64 *zeroed);
+void ozc_fit_init(struct ozc_fit *fit, u32 granules);
+size_t ozc_fit_index_size(u32 max_pages);
+void *ozc_fit_move_index(struct ozc_fit *fit, void *index, u32 max_pages);
+void ozc_fit_add_page(struct ozc_fit *fit, u64 *zeroed);
 
-u32 oz_fit_find(struct oz_fit *fit, u32 from, u32 length);
-u32 oz_fit_largest(struct oz_fit *fit);
-void oz_fit_claim(struct oz_fit *fit, u32 start, u32 length, u32 count);
-void oz_fit_release(struct oz_fit *fit, u32 start, u32 length);
+u32 ozc_fit_find(struct ozc_fit *fit, u32 from, u32 length);
+u32 ozc_fit_largest(struct ozc_fit *fit);
+void ozc_fit_claim(struct ozc_fit *fit, u32 start, u32 length, u32 count);
+void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length);
 
-u32 oz_fit_room(const struct oz_fit *fit, u32 start, u32 most);
-u32 oz_fit_length(const struct oz_fit *fit, u32 start);
-u32 oz_fit_block_of(const struct oz_fit *fit, u32 granule);
-u32 oz_fit_next(const struct oz_fit *fit, u32 from, u32 end);
+u32 ozc_fit_room(const struct ozc_fit *fit, u32 start, u32 most);
+u32 ozc_fit_length(const struct ozc_fit *fit, u32 start);
+u32 ozc_fit_block_of(const struct ozc_fit *fit, u32 granule);
+u32 ozc_fit_next(const struct ozc_fit *fit, u32 from, u32 end);
 
-static inline bool oz_fit_is_free(const struct oz_fit *fit, u32 start, u32 length)
+static inline bool ozc_fit_is_free(const struct ozc_fit *fit, u32 start, u32 length)
 {
-	return oz_fit_room(fit, start, length) == length;
+	return ozc_fit_room(fit, start, length) == length;
 }
 
-#endif /* _OBJZONE_FIRSTFIT_H */
+#endif /* _OBJZONE_CORE_FIRSTFIT_H */

@@ -1,20 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Names of objects. Clients free objects without the module hearing of it, so a
+ * Names of objects. Clients free objects without the core hearing of it, so a
  * name holds a handle and a serial, is checked against the header at every use,
  * and is dropped when it is found stale.
  */
-#include <linux/slab.h>
+#include "block.h"
+#include "client.h"
 
-#include "../internal.h"
-
-/* Checked per added name. With more than one, stale names cannot pile up. */
+/* Each addition checks this many names. With more than one, stale names cannot pile up. */
 #define PRUNE_PER_ADD	2
-/* Stale names dropped per hold of the zone's lock, when listing. */
-#define PRUNE_PER_HOLD	256
+/* A listing drops at most this many stale names before it lets others have the lock. */
+#define PRUNE_PER_STEP	256
 
-struct oz_name {
-	struct rb_node node;
+struct ozc_name {
+	struct ozc_tree_node node;
 	struct list_head queue;
 	u32 handle;
 	u32 serial;
@@ -22,118 +21,166 @@ struct oz_name {
 	char text[];
 };
 
-#define to_name(rb) rb_entry_safe(rb, struct oz_name, node)
+struct ozc_name_key {
+	u32 space;
+	const char *text;
+};
 
-void oz_names_init(struct oz_names *names)
+static struct ozc_name *to_name(struct ozc_tree_node *node)
 {
-	INIT_LIST_HEAD(&names->queue);
-	init_waitqueue_head(&names->waiters);
+	return node ? container_of(node, struct ozc_name, node) : NULL;
 }
 
-void oz_names_destroy(struct oz_names *names)
+static int ozc_name_compare(const void *sought, const struct ozc_tree_node *node)
 {
-	struct oz_name *name, *next;
+	const struct ozc_name *name = container_of(node, const struct ozc_name, node);
+	const struct ozc_name_key *key = sought;
 
-	list_for_each_entry_safe(name, next, &names->queue, queue) {
-		kfree(name);
+	if (key->space != name->space)
+		return key->space < name->space ? -1 : 1;
+	return strcmp(key->text, name->text);
+}
+
+static void ozc_name_unlink(struct ozc_names *names, struct ozc_name *name)
+{
+	struct ozc_name_key key = { name->space, name->text };
+
+	ozc_tree_erase(&names->tree, &name->node, &key, ozc_name_compare);
+	list_del(&name->queue);
+	names->count--;
+}
+
+static int ozc_name_link(struct ozc_names *names, struct ozc_name *name)
+{
+	struct ozc_name_key key = { name->space, name->text };
+	int ret = ozc_tree_add(&names->tree, &name->node, &key, ozc_name_compare);
+
+	if (ret)
+		return ret;
+	list_add_tail(&name->queue, &names->queue);
+	names->count++;
+	return 0;
+}
+
+static void ozc_name_drop(struct ozc_names *names, struct ozc_name *name)
+{
+	ozc_name_unlink(names, name);
+	kfree(name);
+}
+
+void ozc_names_init(struct ozc_names *names)
+{
+	INIT_LIST_HEAD(&names->queue);
+}
+
+void ozc_names_destroy(struct ozc_names *names)
+{
+	while (names->count) {
+		ozc_name_drop(names, list_first_entry(&names->queue, struct ozc_name, queue));
 		cond_resched();
 	}
 }
 
-static int oz_name_order(u32 space, const char *text, const struct oz_name *name)
-{
-	return space == name->space ? strcmp(text, name->text) : space < name->space ? -1 : 1;
-}
-
-static int oz_name_compare(const void *key, const struct rb_node *node)
-{
-	const struct objzone_entry *entry = key;
-
-	return oz_name_order(entry->space, entry->name, rb_entry(node, struct oz_name, node));
-}
-
-static bool oz_name_less(struct rb_node *a, const struct rb_node *b)
-{
-	const struct oz_name *name = rb_entry(a, struct oz_name, node);
-
-	return oz_name_order(name->space, name->text, rb_entry(b, struct oz_name, node)) < 0;
-}
-
-static void oz_name_drop(struct oz_names *names, struct oz_name *name)
-{
-	rb_erase(&name->node, &names->tree);
-	list_del(&name->queue);
-	names->count--;
-	kfree(name);
-}
-
 /* Returns -ENOENT, having dropped @name, if its object is gone. */
-static int oz_name_check(struct oz_access *access, struct oz_name *name)
+static int ozc_name_check(struct ozc_access *access, struct ozc_name *name)
 {
-	int ret = oz_block_check_ref(access, name->handle, name->serial);
+	int ret = ozc_block_check_ref(access, name->handle, name->serial);
 
 	if (ret != -ESTALE)
 		return ret;
-	/* Objects still hold a lost type's or symbol's number, so no other may get it. */
+	/*
+	 * Objects still carry the number of a type or symbol whose record is lost. Its name
+	 * stays, as a damaged one, so that the number is not given to another.
+	 */
 	if (name->space == OBJZONE_SPACE_TYPES || name->space == OBJZONE_SPACE_SYMBOLS)
 		return -EUCLEAN;
-	oz_name_drop(&access->zone->names, name);
+	ozc_name_drop(&access->zone->names, name);
 	return -ENOENT;
 }
 
-static int oz_name_get(struct oz_access *access, const struct objzone_entry *key,
-		       struct oz_name **name)
+/* Find and check a name. @name is valid after 0 or -EUCLEAN. */
+static int ozc_name_get(struct ozc_access *access, const struct objzone_entry *entry,
+			struct ozc_name **name)
 {
-	lockdep_assert_held(&access->zone->lock);
+	struct ozc_name_key key = { entry->space, entry->name };
 
-	*name = to_name(rb_find(key, &access->zone->names.tree, oz_name_compare));
-	return *name ? oz_name_check(access, *name) : -ENOENT;
+	ozc_assert_locked(&access->zone->lock);
+
+	*name = to_name(ozc_tree_find(&access->zone->names.tree, &key, ozc_name_compare));
+	return *name ? ozc_name_check(access, *name) : -ENOENT;
 }
 
-static int oz_name_add_locked(struct oz_access *access, struct oz_client *client,
-			      const struct objzone_entry *entry, struct oz_name *name)
+static void ozc_names_prune(struct ozc_access *access)
 {
-	struct oz_names *names = &access->zone->names;
-	struct oz_name *old;
-	bool replaces;
-	int i, ret;
+	struct ozc_names *names = &access->zone->names;
+	int i;
 
 	for (i = 0; i < PRUNE_PER_ADD && names->count; i++) {
-		list_rotate_left(&names->queue);
-		oz_name_check(access, list_last_entry(&names->queue, struct oz_name, queue));
+		struct ozc_name *name = list_first_entry(&names->queue, struct ozc_name, queue);
+
+		list_move_tail(&name->queue, &names->queue);
+		ozc_name_check(access, name);
 	}
-
-	ret = oz_name_get(access, entry, &old);
-	replaces = ret == -EUCLEAN && entry->flags & OBJZONE_NAME_MEND;
-	if (!replaces && ret != -ENOENT)
-		return !ret || ret == -EUCLEAN ? -EEXIST : ret;
-	if (!replaces && names->count >= READ_ONCE(oz_max_names))
-		return -EDQUOT;
-
-	ret = oz_block_check_ref(access, entry->handle, entry->serial);
-	if (!ret && entry->flags & OBJZONE_NAME_DISOWN)
-		ret = oz_block_set_owner(access, client, entry->handle, 0);
-	if (ret)
-		return ret == -ENOENT ? -ESTALE : ret;
-
-	if (replaces)
-		oz_name_drop(names, old);
-	rb_add(&name->node, &names->tree, oz_name_less);
-	list_add_tail(&name->queue, &names->queue);
-	names->count++;
-	WRITE_ONCE(names->additions, names->additions + 1);
-	wake_up_interruptible_all(&names->waiters);
-	return 0;
 }
 
-int oz_name_add(struct oz_client *client, const struct objzone_entry *entry)
+/* Check the object that is to be named, and make it unowned if @entry asks for that. */
+static int ozc_name_claim_object(struct ozc_access *access, struct ozc_client *client,
+				 const struct objzone_entry *entry)
 {
-	size_t size = strlen(entry->name) + 1;
-	struct oz_access access;
-	struct oz_name *name;
+	int ret = ozc_block_check_ref(access, entry->handle, entry->serial);
+
+	if (!ret && entry->flags & OBJZONE_NAME_DISOWN)
+		ret = ozc_block_set_owner(access, client, entry->handle, 0);
+	return ret == -ENOENT ? -ESTALE : ret;
+}
+
+/* Sets @fresh to NULL if the table has taken it. */
+static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *client,
+			       const struct objzone_entry *entry, u32 max_names,
+			       struct ozc_name **fresh)
+{
+	struct ozc_names *names = &access->zone->names;
+	struct ozc_name *old;
 	int ret;
 
-	name = kmalloc(struct_size(name, text, size), GFP_KERNEL_ACCOUNT);
+	ozc_names_prune(access);
+
+	ret = ozc_name_get(access, entry, &old);
+	if (ret == -EUCLEAN && entry->flags & OBJZONE_NAME_MEND) {
+		ret = ozc_name_claim_object(access, client, entry);
+		if (ret)
+			return ret;
+		old->handle = entry->handle;
+		old->serial = entry->serial;
+		list_move_tail(&old->queue, &names->queue);
+		return 0;
+	}
+	if (ret != -ENOENT)
+		return !ret || ret == -EUCLEAN ? -EEXIST : ret;
+	if (names->count >= max_names)
+		return -EDQUOT;
+
+	/* Linking may fail, and disowning cannot be undone safely, so linking comes first. */
+	ret = ozc_name_link(names, *fresh);
+	if (ret)
+		return ret;
+	ret = ozc_name_claim_object(access, client, entry);
+	if (ret)
+		ozc_name_unlink(names, *fresh);
+	else
+		*fresh = NULL;
+	return ret;
+}
+
+int ozc_name_add(struct ozc_client *client, const struct objzone_entry *entry, u32 max_names)
+{
+	struct ozc_names *names = &client->zone->names;
+	size_t size = strlen(entry->name) + 1;
+	struct ozc_access access;
+	struct ozc_name *name;
+	int ret;
+
+	name = kmalloc(sizeof(*name) + size, GFP_KERNEL_ACCOUNT);
 	if (!name)
 		return -ENOMEM;
 	name->handle = entry->handle;
@@ -141,120 +188,90 @@ int oz_name_add(struct oz_client *client, const struct objzone_entry *entry)
 	name->space = entry->space;
 	memcpy(name->text, entry->name, size);
 
-	ret = oz_access_begin(&access, client->zone);
+	ret = ozc_access_begin(&access, client->zone);
 	if (!ret) {
-		ret = oz_name_add_locked(&access, client, entry, name);
-		oz_access_end(&access);
+		ret = ozc_name_add_locked(&access, client, entry, max_names, &name);
+		if (!ret)
+			WRITE_ONCE(names->additions, names->additions + 1);
+		ozc_access_end(&access);
 	}
-	if (ret)
-		kfree(name);
+	kfree(name);
 	return ret;
 }
 
-int oz_name_remove(struct oz_zone *zone, const struct objzone_entry *entry)
+int ozc_name_remove(struct ozc_zone *zone, const struct objzone_entry *entry)
 {
-	struct oz_access access;
-	struct oz_name *name;
+	struct ozc_access access;
+	struct ozc_name *name;
 	int ret;
 
-	if (oz_access_begin(&access, zone))
+	if (ozc_access_begin(&access, zone))
 		return -EINTR;
-	ret = oz_name_get(&access, entry, &name);
+	ret = ozc_name_get(&access, entry, &name);
 	if (!ret || ret == -EUCLEAN) {
-		oz_name_drop(&zone->names, name);
+		ozc_name_drop(&zone->names, name);
 		ret = 0;
 	}
-	oz_access_end(&access);
+	ozc_access_end(&access);
 	return ret;
 }
 
-int oz_name_find(struct oz_zone *zone, struct objzone_entry *entry)
+int ozc_name_find(struct ozc_zone *zone, struct objzone_entry *entry, u64 *additions)
 {
-	struct oz_names *names = &zone->names;
+	struct ozc_access access;
+	struct ozc_name *name;
+	int ret;
 
-	for (;;) {
-		struct oz_access access;
-		struct oz_name *name;
-		ktime_t left;
-		u64 seen;
-		int ret;
-
-		if (oz_access_begin(&access, zone))
-			return -EINTR;
-		ret = oz_name_get(&access, entry, &name);
-		if (!ret) {
-			entry->handle = name->handle;
-			entry->serial = name->serial;
-		}
-		seen = names->additions;
-		oz_access_end(&access);
-		if (ret != -ENOENT || !entry->deadline)
-			return ret;
-
-		left = oz_time_left(entry->deadline);
-		if (left <= 0)
-			return -ETIMEDOUT;
-		ret = wait_event_interruptible_hrtimeout(names->waiters,
-							 READ_ONCE(names->additions) != seen, left);
-		if (ret == -ERESTARTSYS)
-			return ret;
+	if (ozc_access_begin(&access, zone))
+		return -EINTR;
+	ret = ozc_name_get(&access, entry, &name);
+	if (!ret) {
+		entry->handle = name->handle;
+		entry->serial = name->serial;
 	}
+	*additions = zone->names.additions;
+	ozc_access_end(&access);
+	return ret;
 }
 
-static struct oz_name *oz_name_after(struct oz_names *names, const struct objzone_entry *key)
+static int ozc_name_next_locked(struct ozc_access *access, struct objzone_entry *entry)
 {
-	struct rb_node *node = names->tree.rb_node, *lowest = NULL;
-
-	while (node) {
-		if (oz_name_compare(key, node) < 0) {
-			lowest = node;
-			node = node->rb_left;
-		} else {
-			node = node->rb_right;
-		}
-	}
-	return to_name(lowest);
-}
-
-/* Returns -EAGAIN when it has only dropped stale names. */
-static int oz_name_next_locked(struct oz_access *access, struct objzone_entry *entry)
-{
+	struct ozc_name_key key = { entry->space, entry->name };
+	struct ozc_tree *tree = &access->zone->names.tree;
 	int pruned;
 
-	for (pruned = 0; pruned < PRUNE_PER_HOLD; pruned++) {
-		struct oz_name *name = oz_name_after(&access->zone->names, entry);
+	for (pruned = 0; pruned < PRUNE_PER_STEP; pruned++) {
+		struct ozc_name *name = to_name(ozc_tree_after(tree, &key, ozc_name_compare));
 		int ret;
 
 		if (!name)
 			return -ENOENT;
-		ret = oz_name_check(access, name);
+		ret = ozc_name_check(access, name);
 		if (ret == -ENOENT)
 			continue;
 		if (ret && ret != -EUCLEAN)
 			return ret;
 
-		/* A damaged header may be that of a later object. */
+		/* A damaged header may belong to a later object, so its handle is withheld. */
 		entry->handle = ret ? 0 : name->handle;
 		entry->serial = ret ? 0 : name->serial;
 		entry->space = name->space;
-		strscpy_pad(entry->name, name->text, sizeof(entry->name));
+		memset(entry->name, 0, sizeof(entry->name));
+		memcpy(entry->name, name->text, strlen(name->text) + 1);
 		return 0;
 	}
 	return -EAGAIN;
 }
 
-/* Replace @entry with the one that follows it. */
-int oz_name_next(struct oz_zone *zone, struct objzone_entry *entry)
+/* Replace @entry with the one that follows it. Returns -EAGAIN if it only dropped stale names. */
+int ozc_name_next(struct ozc_zone *zone, struct objzone_entry *entry)
 {
-	struct oz_access access;
+	struct ozc_access access;
 	int ret;
 
-	do {
-		if (oz_access_begin_in_turn(&access, zone))
-			return -EINTR;
-		ret = oz_name_next_locked(&access, entry);
-		oz_access_end(&access);
-		cond_resched();
-	} while (ret == -EAGAIN);
+	if (ozc_access_begin_in_turn(&access, zone))
+		return -EINTR;
+	ret = ozc_name_next_locked(&access, entry);
+	ozc_access_end(&access);
 	return ret;
 }

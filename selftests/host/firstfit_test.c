@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The module's own first-fit source against a model that scans. $SEED picks another run. */
+/* The core's first fit against a model that scans. $SEED picks another run. */
 #include <kselftest_harness.h>
 
+#include "small_fit.h"
 #include "core/firstfit.h"
 
 #define MAX_GRANULES 20000
 
 struct pair {
-	struct oz_fit fit;
+	struct ozc_fit fit;
 	/* For each granule, the start of its block plus one; 0 if it is free. */
 	u32 model[MAX_GRANULES + 1];
 	u32 granules;
@@ -25,7 +26,7 @@ static u32 model_find(const struct pair *pair, u32 length)
 		if (run == length)
 			return granule + 1 - length;
 	}
-	return OZ_FIT_NONE;
+	return OZC_FIT_NONE;
 }
 
 static u32 model_length(const struct pair *pair, u32 start)
@@ -43,31 +44,31 @@ static u32 model_next(const struct pair *pair, u32 from, u32 end)
 		if (pair->model[from] == from + 1)
 			return from;
 	}
-	return OZ_FIT_NONE;
+	return OZC_FIT_NONE;
 }
 
 /* As the module does it, but every allocation is exact, so that the sanitizer sees any overrun. */
 static void claim(struct pair *pair, u32 start, u32 length, u32 count)
 {
-	struct oz_fit *fit = &pair->fit;
-	u32 pages = oz_fit_pages_for(start + count * length);
+	struct ozc_fit *fit = &pair->fit;
+	u32 pages = ozc_fit_pages_for(start + count * length);
 
 	if (pages > fit->max_pages) {
 		u32 room = pages + random_below(3);
 
-		free(oz_fit_move_index(fit, malloc(oz_fit_index_size(room)), room));
+		free(ozc_fit_move_index(fit, malloc(ozc_fit_index_size(room)), room));
 	}
 	while (fit->nr_pages < pages)
-		oz_fit_add_page(fit, calloc(OZ_FIT_PAGE_WORDS, sizeof(u64)));
+		ozc_fit_add_page(fit, calloc(OZC_FIT_PAGE_WORDS, sizeof(u64)));
 
-	oz_fit_claim(fit, start, length, count);
+	ozc_fit_claim(fit, start, length, count);
 }
 
 static void release(struct pair *pair, u32 start)
 {
 	u32 length = model_length(pair, start);
 
-	oz_fit_release(&pair->fit, start, length);
+	ozc_fit_release(&pair->fit, start, length);
 	memset(pair->model + start, 0, length * sizeof(u32));
 }
 
@@ -85,17 +86,17 @@ static void compare_totals(struct __test_metadata *_metadata, struct pair *pair)
 	ASSERT_EQ(used, pair->fit.used);
 	ASSERT_EQ(blocks, pair->fit.blocks);
 	ASSERT_EQ(gaps, pair->fit.gaps);
-	ASSERT_EQ(largest, oz_fit_largest(&pair->fit));
+	ASSERT_EQ(largest, ozc_fit_largest(&pair->fit));
 }
 
 static void compare_queries(struct __test_metadata *_metadata, struct pair *pair)
 {
 	u32 granule = random_below(pair->granules), end = granule + random_below(300);
 
-	ASSERT_EQ(model_length(pair, granule), oz_fit_length(&pair->fit, granule));
-	ASSERT_EQ(pair->model[granule] - 1, oz_fit_block_of(&pair->fit, granule));
-	ASSERT_EQ(!pair->model[granule], oz_fit_is_free(&pair->fit, granule, 1));
-	ASSERT_EQ(model_next(pair, granule, end), oz_fit_next(&pair->fit, granule, end));
+	ASSERT_EQ(model_length(pair, granule), ozc_fit_length(&pair->fit, granule));
+	ASSERT_EQ(pair->model[granule] - 1, ozc_fit_block_of(&pair->fit, granule));
+	ASSERT_EQ(!pair->model[granule], ozc_fit_is_free(&pair->fit, granule, 1));
+	ASSERT_EQ(model_next(pair, granule, end), ozc_fit_next(&pair->fit, granule, end));
 }
 
 /* A batch, each search of which resumes where the last one ended. */
@@ -104,10 +105,10 @@ static void allocate(struct __test_metadata *_metadata, struct pair *pair, u32 l
 	for (u32 from = 0; count;) {
 		u32 run;
 
-		from = oz_fit_find(&pair->fit, from, length);
-		if (from == OZ_FIT_NONE)
+		from = ozc_fit_find(&pair->fit, from, length);
+		if (from == OZC_FIT_NONE)
 			break;
-		run = oz_fit_room(&pair->fit, from, count * length) / length;
+		run = ozc_fit_room(&pair->fit, from, count * length) / length;
 		claim(pair, from, length, run);
 
 		for (; run; run--, count--, from += length) {
@@ -116,7 +117,7 @@ static void allocate(struct __test_metadata *_metadata, struct pair *pair, u32 l
 				pair->model[from + i] = from + 1;
 		}
 	}
-	ASSERT_TRUE(!count || model_find(pair, length) == OZ_FIT_NONE);
+	ASSERT_TRUE(!count || model_find(pair, length) == OZC_FIT_NONE);
 }
 
 static void run(struct __test_metadata *_metadata, u32 granules, u32 longest, u32 steps)
@@ -124,7 +125,7 @@ static void run(struct __test_metadata *_metadata, u32 granules, u32 longest, u3
 	static struct pair pair;
 
 	pair = (struct pair){ .granules = granules };
-	oz_fit_init(&pair.fit, granules);
+	ozc_fit_init(&pair.fit, granules);
 
 	for (u32 step = 0; step < steps; step++) {
 		/* Fill and drain in turn, so that both a full and a sparse map occur. */
@@ -136,7 +137,7 @@ static void run(struct __test_metadata *_metadata, u32 granules, u32 longest, u3
 		} else {
 			u32 start = model_next(&pair, random_below(granules), granules);
 
-			if (start != OZ_FIT_NONE)
+			if (start != OZC_FIT_NONE)
 				release(&pair, start);
 		}
 		compare_queries(_metadata, &pair);
@@ -145,10 +146,10 @@ static void run(struct __test_metadata *_metadata, u32 granules, u32 longest, u3
 			compare_totals(_metadata, &pair);
 	}
 
-	for (u32 start = 0; (start = model_next(&pair, start, granules)) != OZ_FIT_NONE;)
+	for (u32 start = 0; (start = model_next(&pair, start, granules)) != OZC_FIT_NONE;)
 		release(&pair, start);
 	compare_totals(_metadata, &pair);
-	ASSERT_EQ(0, oz_fit_find(&pair.fit, 0, granules));
+	ASSERT_EQ(0, ozc_fit_find(&pair.fit, 0, granules));
 
 	for (u32 page = 0; page < pair.fit.nr_pages; page++)
 		free(pair.fit.pages[page]);
@@ -172,7 +173,7 @@ TEST(blocks_that_span_nodes)
 
 TEST(ranges_that_end_near_a_boundary)
 {
-	for (u32 boundary = 64; boundary <= 4 * OZ_FIT_PAGE_BITS; boundary += 64) {
+	for (u32 boundary = 64; boundary <= 4 * OZC_FIT_PAGE_BITS; boundary += 64) {
 		for (u32 granules = boundary - 2; granules <= boundary + 2; granules++)
 			run(_metadata, granules, 1 + random_below(40), 600);
 	}

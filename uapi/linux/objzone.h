@@ -239,7 +239,7 @@ struct objzone_extent {
 
 /* Each space has its own names. Those below 128 are the library's. */
 #define OBJZONE_SPACE_OBJECTS	0U
-#define OBJZONE_SPACE_TYPES	1U	/* here a name outlasts its object, as a damaged one */
+#define OBJZONE_SPACE_TYPES	1U	/* a name that loses its object stays, as damaged */
 #define OBJZONE_SPACE_PORTS	2U
 #define OBJZONE_SPACE_SYMBOLS	3U	/* as for types */
 #define OBJZONE_SPACE_POOLS	4U
@@ -273,7 +273,10 @@ struct objzone_wait {
 	__u32 reserved;
 };
 
-/* A gate is a word that a sleeper makes odd, so that a waker knows when to call. */
+/*
+ * An eventcount is a word that sleepers wait on until it changes. A sleeper first sets its
+ * low bit, OBJZONE_GATE_ARMED, so that a waker can skip the system call while it is clear.
+ */
 #define OBJZONE_GATE_ARMED	1U
 #define OBJZONE_WAKE_GATE	0x01U	/* advance an odd word; to even if no sleeper remains */
 
@@ -286,12 +289,15 @@ struct objzone_wake {
 
 #define OBJZONE_IOC_MAGIC	0xD7
 
-/* For a client that has no zone yet. */
+/*
+ * A command's number says who may use it, so a new one must go in the right range.
+ * For a client that has no zone yet, from 0x00:
+ */
 #define OBJZONE_IOC_BIND	_IOW(OBJZONE_IOC_MAGIC, 0x00, struct objzone_bind)
 #define OBJZONE_IOC_REMOVE	_IOW(OBJZONE_IOC_MAGIC, 0x01, struct objzone_name)
 #define OBJZONE_IOC_NEXT_ZONE	_IOWR(OBJZONE_IOC_MAGIC, 0x02, struct objzone_zone)
 
-/* For any client. */
+/* For any client, from 0x10: */
 #define OBJZONE_IOC_INFO	_IOR(OBJZONE_IOC_MAGIC, 0x10, struct objzone_info)
 #define OBJZONE_IOC_STAT	_IOR(OBJZONE_IOC_MAGIC, 0x11, struct objzone_stat)
 #define OBJZONE_IOC_MINT	_IOWR(OBJZONE_IOC_MAGIC, 0x12, struct objzone_mint)
@@ -304,7 +310,7 @@ struct objzone_wake {
 #define OBJZONE_IOC_RING	_IOW(OBJZONE_IOC_MAGIC, 0x19, __u32)
 #define OBJZONE_IOC_ACKNOWLEDGE	_IO(OBJZONE_IOC_MAGIC, 0x1a)
 
-/* For a client that may write. */
+/* For a client that may write, from 0x20: */
 #define OBJZONE_IOC_ALLOC	_IOWR(OBJZONE_IOC_MAGIC, 0x20, struct objzone_alloc)
 #define OBJZONE_IOC_FREE	_IOW(OBJZONE_IOC_MAGIC, 0x21, struct objzone_free)
 #define OBJZONE_IOC_ALLOC_BATCH	_IOW(OBJZONE_IOC_MAGIC, 0x22, struct objzone_batch)

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Operations on the blocks of a locked zone. Platforms reach them through command.h. */
+#ifndef _OBJZONE_CORE_BLOCK_H
+#define _OBJZONE_CORE_BLOCK_H
+
+#include "access.h"
+
+int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
+		    struct objzone_alloc *request);
+int ozc_block_free(struct ozc_access *access, const struct objzone_free *request);
+int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
+		     const struct objzone_bin *bin, u32 *handles);
+int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
+		    const struct objzone_bin *bin, const u32 *handles);
+int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u32 handle,
+			u32 owner);
+int ozc_block_check_ref(struct ozc_access *access, u32 handle, u32 serial);
+int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent);
+int ozc_block_repair(struct ozc_access *access, u32 handle);
+int ozc_block_lookup(struct ozc_access *access, u32 handle, struct objzone_block *out);
+int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count);
+void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from);
+
+#endif /* _OBJZONE_CORE_BLOCK_H */

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The names of a zone's objects. Platforms reach them through command.h. */
+#ifndef _OBJZONE_CORE_NAME_H
+#define _OBJZONE_CORE_NAME_H
+
+#include "platform.h"
+
+/**
+ * struct ozc_names - the names of a zone's objects; guarded by the zone's lock
+ * @tree: ordered by space, then by text
+ * @queue: the same names, starting with the next to be checked for staleness
+ * @count: how many there are, stale ones included
+ * @additions: how many have ever been added. It is also read without the lock.
+ */
+struct ozc_names {
+	struct ozc_tree tree;
+	struct list_head queue;
+	u32 count;
+	__aligned_u64 additions;
+};
+
+void ozc_names_init(struct ozc_names *names);
+void ozc_names_destroy(struct ozc_names *names);
+int ozc_name_add(struct ozc_client *client, const struct objzone_entry *entry, u32 max_names);
+int ozc_name_remove(struct ozc_zone *zone, const struct objzone_entry *entry);
+int ozc_name_find(struct ozc_zone *zone, struct objzone_entry *entry, u64 *additions);
+int ozc_name_next(struct ozc_zone *zone, struct objzone_entry *entry);
+
+/* Whether a name has been added since the search that reported @additions. */
+static inline bool ozc_names_added_since(const struct ozc_names *names, u64 additions)
+{
+	return READ_ONCE(names->additions) != additions;
+}
+
+#endif /* _OBJZONE_CORE_NAME_H */

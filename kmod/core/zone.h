@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _OBJZONE_CORE_ZONE_H
+#define _OBJZONE_CORE_ZONE_H
+
+#include "firstfit.h"
+#include "name.h"
+
+#define OZC_PAGE_GRANULES ((u32)(OZC_PAGE_SIZE / OBJZONE_GRANULE))
+
+/**
+ * struct ozc_zone - the blocks, names and clients of one zone
+ * @size: in bytes; it never changes
+ * @status: the platform's page that clients map read-only. Its departures change
+ *	under @lock, and its last_joined in ozc_client_attach().
+ * @next_client: the next id to give out, which only ozc_client_attach() uses
+ * @clients: by id. A client is erased under both @lock and the xarray's own lock, so
+ *	either keeps it from being freed. Clients can be added at any time.
+ * @lock: guards the fields below, and the core's changes to headers
+ * @fit: the record of which blocks exist
+ * @next_serial: the next serial number to give out, which wraps
+ * @last_active: the highest id of a client that has allocated or owned an object.
+ *	A save records it, so that the loaded zone never reuses an id found in its bytes.
+ * @names: of the zone's objects
+ */
+struct ozc_zone {
+	u32 size;
+	struct objzone_status *status;
+	u32 next_client;
+	struct xarray clients;
+
+	struct ozc_lock lock;
+	struct ozc_fit fit;
+	u32 next_serial;
+	u32 last_active;
+	struct ozc_names names;
+};
+
+void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_status *status,
+		   u32 last_client, u32 last_serial);
+void ozc_zone_destroy(struct ozc_zone *zone);
+void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat);
+int ozc_zone_trim(struct ozc_zone *zone, u32 start, u32 limit);
+
+#endif /* _OBJZONE_CORE_ZONE_H */
