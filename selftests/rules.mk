@@ -30,7 +30,7 @@ FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
 LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
 SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test) $(STORMS:%=x86_64/%)
-HOST_PROGS := $(call both,host/firstfit_test host/header_test host/parser_test)
+HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib
@@ -109,6 +109,7 @@ $(1)/obj/small_fit.o: LOCAL_FLAGS := $(HOST_FLAGS) -include selftests/host/small
 $(1)/obj/small_fit.o: kmod/core/firstfit.c
 	$$(compile)
 $(1)/host/firstfit_test: $(1)/obj/small_fit.o
+$(1)/host/core_test: $(CORE_SOURCES:%.c=$(1)/obj/sanitized/%.o)
 
 $(1)/obj/selftests/bench/%.o: LOCAL_FLAGS := -DNDEBUG
 $(1)/bench/%: private LINKER := $(CXX)

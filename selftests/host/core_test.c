@@ -1,0 +1,705 @@
+// SPDX-License-Identifier: GPL-2.0
+/* All of kmod/core in user space, driven as a platform drives it. $SEED picks another run. */
+#include <kselftest_harness.h>
+
+#include "core_platform.h"
+
+#define ZONE_SIZE	(4U << 20)
+#define MAX_NAMES	1000
+#define TAG		7
+
+/* The sanitizer's own count. The harness ends a test in a way that skips its leak check. */
+size_t __sanitizer_get_current_allocated_bytes(void);
+
+/* Each test starts with an empty zone that has two writers and a reader. */
+static struct ozc_client *alice, *bob, *reader;
+static struct test_client clients[3];
+static struct test_zone zone;
+
+FIXTURE(core)
+{
+	size_t allocated;
+};
+
+static struct ozc_client *attach(struct test_client *client, bool readonly)
+{
+	*client = (struct test_client){ .core = { .width = 32, .readonly = readonly } };
+	return ozc_client_attach(&client->core, &zone.core) ? NULL : &client->core;
+}
+
+static void start(u32 size, u32 last_client, u32 last_serial)
+{
+	test_zone_init(&zone, size, last_client, last_serial);
+	alice = attach(&clients[0], false);
+	bob = attach(&clients[1], false);
+	reader = attach(&clients[2], true);
+}
+
+FIXTURE_SETUP(core)
+{
+	self->allocated = __sanitizer_get_current_allocated_bytes();
+	start(ZONE_SIZE, 0, 0);
+}
+
+FIXTURE_TEARDOWN(core)
+{
+	EXPECT_EQ(0, zone.pins);
+	EXPECT_FALSE(zone.core.lock.held);
+	test_zone_destroy(&zone);
+	EXPECT_EQ(self->allocated, __sanitizer_get_current_allocated_bytes());
+}
+
+static u32 random_below(u32 limit)
+{
+	return (u32)random() % limit;
+}
+
+static struct objzone_header *header_of(u32 handle)
+{
+	return test_zone_at(&zone, handle - 1 - sizeof(struct objzone_header));
+}
+
+/* The handle is 0 after a failure. */
+static struct objzone_alloc alloc(struct ozc_client *client, u32 size, u32 flags)
+{
+	struct objzone_alloc request = { .size = size, .flags = flags };
+
+	if (ozc_cmd_alloc(client, &request, 1) != 1)
+		request.handle = 0;
+	return request;
+}
+
+static int try_alloc(struct objzone_alloc request)
+{
+	return ozc_cmd_alloc(alice, &request, 1);
+}
+
+static int release(u32 handle)
+{
+	return ozc_cmd_free(alice, &(struct objzone_free){ .handle = handle }, 1);
+}
+
+static int refill(struct ozc_client *client, u32 *handles, u32 count, u32 length)
+{
+	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG };
+
+	return ozc_cmd_refill(client, &bin, handles);
+}
+
+static int flush(struct ozc_client *client, const u32 *handles, u32 count, u32 length, u32 flags)
+{
+	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG, .flags = flags };
+
+	return ozc_cmd_flush(client, &bin, handles);
+}
+
+static int give(struct ozc_client *client, u32 handle, u32 owner)
+{
+	return ozc_cmd_set_owner(client, &(struct objzone_owner){ handle, owner });
+}
+
+static int status_of(u32 handle)
+{
+	struct objzone_block block = { .handle = handle };
+
+	return ozc_cmd_lookup(reader, &block) ?: block.status;
+}
+
+static struct objzone_stat totals(void)
+{
+	struct objzone_stat stat = { 0 };
+
+	ozc_cmd_stat(reader, &stat);
+	return stat;
+}
+
+/* Returns how many steps it took. */
+static int detach(struct ozc_client *client)
+{
+	int steps = 1;
+
+	while (ozc_client_detach(client) == -EAGAIN)
+		steps++;
+	return steps;
+}
+
+/* Describe every block, and return how many there are. */
+static u32 walk(struct objzone_block *blocks, u32 room)
+{
+	struct objzone_walk args = { 0 };
+	u32 count = 0;
+
+	while (args.offset < zone.core.size) {
+		int ret;
+
+		args.count = min(room - count, 50U);
+		ret = ozc_cmd_walk(reader, &args, blocks + count);
+		assert(ret >= 0);
+		count += ret;
+	}
+	return count;
+}
+
+static u64 fingerprint(void)
+{
+	static struct objzone_block blocks[2000];
+	size_t size = walk(blocks, ARRAY_SIZE(blocks)) * sizeof(*blocks);
+	u64 sum = zone.core.next_serial + ((u64)zone.core.names.count << 32);
+
+	for (size_t i = 0; i < size; i++)
+		sum = sum * 31 + ((const u8 *)blocks)[i];
+	return sum;
+}
+
+/* A command gives this errno, and leaves the blocks and the number of names as they were. */
+#define EXPECT_REFUSED(error, command)			\
+	do {						\
+		u64 state_before = fingerprint();	\
+							\
+		EXPECT_EQ(-(error), command);		\
+		EXPECT_EQ(state_before, fingerprint());	\
+	} while (0)
+
+static struct objzone_entry entry_for(u32 space, const char *text)
+{
+	struct objzone_entry entry = { .space = space };
+
+	snprintf(entry.name, sizeof(entry.name), "%s", text);
+	return entry;
+}
+
+static int name_add(u32 space, const char *text, struct objzone_alloc object, u32 flags)
+{
+	struct objzone_entry entry = entry_for(space, text);
+
+	entry.handle = object.handle;
+	entry.serial = object.serial;
+	entry.flags = flags;
+	return ozc_cmd_name_add(alice, &entry, MAX_NAMES);
+}
+
+/* Returns the handle, or an error. */
+static int name_find(u32 space, const char *text)
+{
+	struct objzone_entry entry = entry_for(space, text);
+	u64 additions;
+
+	return ozc_cmd_name_find(reader, &entry, &additions) ?: (int)entry.handle;
+}
+
+static const char *numbered(u32 number)
+{
+	static char text[16];
+
+	snprintf(text, sizeof(text), "%05u", number);
+	return text;
+}
+
+TEST_F(core, objects_go_in_the_first_gap_that_fits)
+{
+	struct objzone_alloc first = alloc(alice, 40, 0), second = alloc(bob, 0, 0);
+	struct objzone_block block = { .handle = first.handle + 39 };
+
+	EXPECT_EQ(17, first.handle);
+	EXPECT_EQ(17 + 64, second.handle);
+	EXPECT_EQ(first.serial + 1, second.serial);
+	ASSERT_EQ(0, ozc_cmd_lookup(reader, &block));
+	EXPECT_EQ(first.handle, block.handle);
+	EXPECT_EQ(40, block.size);
+	EXPECT_EQ(64, block.length);
+
+	EXPECT_EQ(1, release(first.handle));
+	EXPECT_EQ(17 + 96, alloc(alice, 49, 0).handle);
+	EXPECT_EQ(17, alloc(alice, 48, 0).handle);
+	EXPECT_EQ(64 + 32 + 80, totals().block_bytes);
+	EXPECT_EQ(ZONE_SIZE - 176, totals().largest_free);
+}
+
+TEST_F(core, bad_allocations_and_frees_are_refused)
+{
+	struct objzone_alloc object = alloc(alice, 100, 0);
+	struct objzone_free stale = { object.handle, object.serial + 1, OBJZONE_FREE_SERIAL, 0 };
+
+	EXPECT_REFUSED(EINVAL, try_alloc((struct objzone_alloc){ .flags = 2 }));
+	EXPECT_REFUSED(EINVAL, try_alloc((struct objzone_alloc){ .type = OBJZONE_TYPE_PERMANENT }));
+	EXPECT_REFUSED(EFBIG, try_alloc((struct objzone_alloc){ .size = 1ULL << 32 }));
+	EXPECT_REFUSED(ENOSPC, try_alloc((struct objzone_alloc){ .size = ZONE_SIZE - 16 }));
+	EXPECT_REFUSED(EINVAL, release(object.handle + 16));
+	EXPECT_REFUSED(ENOENT, release(object.handle + 1024));
+	EXPECT_REFUSED(ERANGE, release(ZONE_SIZE + 1));
+	EXPECT_REFUSED(ESTALE, ozc_cmd_free(bob, &stale, 1));
+	EXPECT_EQ(1, release(object.handle));
+	EXPECT_REFUSED(ENOENT, release(object.handle));
+}
+
+TEST_F(core, a_batch_stops_at_its_first_failure_and_can_be_undone)
+{
+	struct objzone_alloc requests[4] = { { .size = 1 }, { .size = 2 }, { .flags = 2 } };
+	struct objzone_free frees[3] = { { .handle = 17 }, { .handle = 17 }, { .handle = 49 } };
+
+	ASSERT_EQ(2, ozc_cmd_alloc(alice, requests, 4));
+	EXPECT_EQ(1, ozc_cmd_free(bob, frees, 3));
+
+	/* The undo must spare the object that has taken the first one's place. */
+	ASSERT_EQ(17, alloc(bob, 1, 0).handle);
+	ozc_undo_alloc(alice, requests, 2);
+	EXPECT_EQ(OBJZONE_BLOCK_LIVE, status_of(17));
+	EXPECT_EQ(1, totals().blocks);
+}
+
+TEST_F(core, only_its_own_client_flushes_a_bin)
+{
+	struct objzone_bin bin = { .count = 9, .length = 48, .tag = TAG };
+	u32 handles[OBJZONE_MAX_BIN];
+
+	EXPECT_REFUSED(E2BIG, refill(alice, handles, OBJZONE_MAX_BIN + 1, 48));
+	EXPECT_REFUSED(EINVAL, refill(alice, handles, 1, 16));
+	EXPECT_REFUSED(EINVAL, refill(alice, handles, 1, 40));
+	EXPECT_REFUSED(ENOSPC, refill(alice, handles, 2, 0xfffffff0));
+	ASSERT_EQ(OBJZONE_MAX_BIN, refill(alice, handles, OBJZONE_MAX_BIN, 48));
+	EXPECT_EQ(OBJZONE_BLOCK_CACHED, status_of(handles[5]));
+
+	EXPECT_REFUSED(ENOENT, release(handles[0]));
+	EXPECT_REFUSED(EPERM, flush(bob, handles, 2, 48, OBJZONE_FLUSH_CHECKED));
+	EXPECT_REFUSED(EPERM, flush(alice, handles, 2, 64, 0));
+	EXPECT_REFUSED(EINVAL, flush(alice, handles, 0, 48, 0));
+
+	header_of(handles[3])->word++;
+	EXPECT_EQ(3, flush(alice, handles, OBJZONE_MAX_BIN, 48, 0));
+	header_of(handles[3])->word--;
+	header_of(handles[4])->word++;
+	EXPECT_EQ(125, flush(alice, handles + 3, 125, 48, OBJZONE_FLUSH_CHECKED));
+
+	ASSERT_EQ(9, ozc_cmd_refill(alice, &bin, handles));
+	ozc_undo_refill(alice, &bin, handles, 9);
+	EXPECT_EQ(0, totals().blocks);
+}
+
+TEST_F(core, a_lack_of_memory_leaves_no_half_made_block)
+{
+	u32 handles[OBJZONE_MAX_BIN];
+
+	zone.map_is_full = true;
+	EXPECT_REFUSED(ENOMEM, try_alloc((struct objzone_alloc){ .size = 1 }));
+	zone.map_is_full = false;
+
+	zone.failing_page = 1;
+	EXPECT_EQ(4, refill(alice, handles, 10, OZC_PAGE_SIZE / 4));
+	EXPECT_REFUSED(ENOMEM, try_alloc((struct objzone_alloc){ .size = 1 }));
+	EXPECT_EQ(4, totals().blocks);
+}
+
+TEST_F(core, owners_give_objects_only_to_live_writers)
+{
+	struct objzone_alloc permanent = {
+		.flags = OBJZONE_ALLOC_OWNED,
+		.type = OBJZONE_TYPE_PERMANENT,
+	};
+	u32 handle = alloc(alice, 8, OBJZONE_ALLOC_OWNED).handle;
+
+	EXPECT_REFUSED(EBUSY, give(bob, handle, bob->id));
+	EXPECT_REFUSED(EPERM, give(alice, handle, reader->id));
+	EXPECT_REFUSED(ESRCH, give(alice, handle, 99));
+	EXPECT_EQ(0, give(alice, handle, bob->id));
+	EXPECT_EQ(bob->id, totals().last_client);
+
+	ASSERT_EQ(1, ozc_cmd_alloc(alice, &permanent, 1));
+	EXPECT_EQ(0, give(alice, permanent.handle, 0));
+	EXPECT_REFUSED(EACCES, release(permanent.handle));
+	EXPECT_REFUSED(EACCES, give(alice, permanent.handle, alice->id));
+
+	detach(alice);
+	EXPECT_EQ(OBJZONE_BLOCK_LIVE, status_of(handle));
+	detach(bob);
+	EXPECT_EQ(-ENOENT, status_of(handle));
+}
+
+TEST_F(core, a_sweep_comes_in_steps_and_the_departure_comes_last)
+{
+	struct objzone_client next = { .id = alice->id };
+	u32 handles[2], gift = alloc(alice, 8, 0).handle;
+
+	for (int i = 0; i < 300; i++) {
+		alloc(bob, 100, OBJZONE_ALLOC_OWNED);
+		alloc(bob, 100, 0);
+		alloc(alice, 100, OBJZONE_ALLOC_OWNED);
+		ASSERT_EQ(2, refill(bob, handles, 2, 32));
+	}
+
+	ASSERT_EQ(-EAGAIN, ozc_client_detach(bob));
+	EXPECT_GT(totals().blocks, 1501 - 256);
+	EXPECT_REFUSED(ESRCH, give(alice, gift, bob->id));
+	EXPECT_EQ(0, zone.status.departures);
+	EXPECT_EQ(0, ozc_cmd_next_client(reader, &next));
+	EXPECT_EQ(bob->id, next.id);
+
+	EXPECT_GE(detach(bob), 5);
+	EXPECT_EQ(601, totals().blocks);
+	EXPECT_EQ(1, zone.status.departures);
+	next.id = alice->id;
+	EXPECT_EQ(0, ozc_cmd_next_client(reader, &next));
+	EXPECT_EQ(reader->id, next.id);
+	EXPECT_EQ(OBJZONE_RDONLY, next.flags);
+	EXPECT_EQ(1000 + (int)reader->id, next.pid);
+	EXPECT_EQ(-ENOENT, ozc_cmd_next_client(reader, &next));
+	EXPECT_EQ(1, detach(reader));
+}
+
+TEST_F(core, a_lease_makes_the_sweep_find_what_a_client_cached_by_itself)
+{
+	struct objzone_alloc object = alloc(alice, 8, 0);
+	struct objzone_lease lease;
+
+	ASSERT_EQ(0, ozc_cmd_lease(bob, &lease));
+	EXPECT_EQ(object.serial + 1, lease.first);
+	EXPECT_EQ(lease.first + lease.count, alloc(alice, 8, 0).serial);
+	header_of(object.handle)->word = objzone_word(OBJZONE_STATE_CACHED, bob->id, TAG);
+	detach(bob);
+	EXPECT_EQ(-ENOENT, status_of(object.handle));
+}
+
+TEST_F(core, events_are_pending_until_acknowledged)
+{
+	EXPECT_TRUE(ozc_client_has_events(alice));
+	EXPECT_FALSE(ozc_client_has_events(reader));
+	ozc_client_acknowledge(alice);
+	EXPECT_FALSE(ozc_client_has_events(alice));
+
+	EXPECT_EQ(-EROFS, ozc_cmd_ring(reader, alice->id));
+	EXPECT_EQ(-ESRCH, ozc_cmd_ring(bob, 99));
+	EXPECT_EQ(0, ozc_cmd_ring(bob, alice->id));
+	EXPECT_EQ(1, clients[0].rings);
+	EXPECT_TRUE(ozc_client_has_events(alice));
+	ozc_client_acknowledge(alice);
+	EXPECT_FALSE(ozc_client_has_events(alice));
+
+	detach(bob);
+	EXPECT_TRUE(ozc_client_has_events(alice));
+}
+
+TEST_F(core, readers_may_not_write_and_attached_clients_may_not_bind)
+{
+	static const unsigned int writes[] = {
+		OBJZONE_IOC_ALLOC, OBJZONE_IOC_FREE, OBJZONE_IOC_ALLOC_BATCH, OBJZONE_IOC_FREE_BATCH,
+		OBJZONE_IOC_REFILL, OBJZONE_IOC_FLUSH, OBJZONE_IOC_LEASE, OBJZONE_IOC_SET_OWNER,
+		OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD, OBJZONE_IOC_NAME_REMOVE,
+		OBJZONE_IOC_RESTORE, OBJZONE_IOC_PUBLISH, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
+		EXPECT_EQ(-EROFS, ozc_check_rights(reader, writes[i]));
+		EXPECT_EQ(0, ozc_check_rights(alice, writes[i]));
+	}
+	EXPECT_EQ(0, ozc_check_rights(reader, OBJZONE_IOC_INFO));
+	EXPECT_EQ(0, ozc_check_rights(reader, OBJZONE_IOC_ACKNOWLEDGE));
+	EXPECT_EQ(-EISCONN, ozc_check_rights(alice, OBJZONE_IOC_NEXT_ZONE));
+	EXPECT_EQ(0, ozc_check_rights(&(struct ozc_client){ 0 }, OBJZONE_IOC_BIND));
+
+	EXPECT_EQ(-EROFS, ozc_check_mint(reader, &(struct objzone_mint){ 0 }));
+	EXPECT_EQ(0, ozc_check_mint(reader, &(struct objzone_mint){ .flags = OBJZONE_RDONLY }));
+	EXPECT_EQ(-EROFS, ozc_check_remove(reader, &(struct objzone_name){ "a" }));
+	EXPECT_EQ(-EROFS, ozc_check_wait(reader, &(struct objzone_wait){ .handle = 1 }));
+	EXPECT_EQ(0, ozc_check_wait(reader, &(struct objzone_wait){ 0 }));
+}
+
+#define ARGS(type, ...) (&(struct objzone_##type){ __VA_ARGS__ })
+
+TEST_F(core, malformed_arguments_are_refused)
+{
+	struct objzone_entry entry = { 0 };
+
+	EXPECT_EQ(-EINVAL, ozc_check_batch(ARGS(batch, .count = 0), 256));
+	EXPECT_EQ(-EINVAL, ozc_check_batch(ARGS(batch, .count = 1, .reserved = 1), 256));
+	EXPECT_EQ(-E2BIG, ozc_check_batch(ARGS(batch, .count = 257), 256));
+	EXPECT_EQ(0, ozc_check_batch(ARGS(batch, .count = 256), 256));
+	EXPECT_EQ(-ERANGE, ozc_cmd_walk(alice, ARGS(walk, .count = 1, .offset = U32_MAX), NULL));
+	EXPECT_EQ(-ERANGE, ozc_check_wait(alice, ARGS(wait, .handle = ZONE_SIZE + 1)));
+	EXPECT_EQ(-EINVAL, ozc_check_wait(alice, ARGS(wait, .handle = ZONE_SIZE)));
+	EXPECT_EQ(-ERANGE, ozc_check_wake(alice, ARGS(wake, .count = 1)));
+	EXPECT_EQ(-EINVAL, ozc_check_wake(alice, ARGS(wake, .handle = 1)));
+	EXPECT_EQ(0, ozc_check_wake(alice, ARGS(wake, .handle = ZONE_SIZE - 3, .count = 1)));
+	EXPECT_EQ(-EINVAL, ozc_check_bind(ARGS(bind, .flags = OBJZONE_EXCL)));
+	EXPECT_EQ(-EINVAL, ozc_check_bind(ARGS(bind, .flags = OBJZONE_PRIVATE, .name = "a")));
+	EXPECT_EQ(-EINVAL, ozc_check_bind(ARGS(bind, .last_serial = 1)));
+	EXPECT_EQ(-EFBIG, ozc_check_bind(ARGS(bind, .size = OBJZONE_ZONE_MAX + 1)));
+	EXPECT_EQ(0, ozc_check_bind(ARGS(bind, .size = OBJZONE_ZONE_MAX)));
+	EXPECT_EQ(-EINVAL, ozc_check_publish(ARGS(publish, .flags = OBJZONE_CREATE)));
+
+	EXPECT_EQ(-EINVAL, ozc_cmd_name_add(alice, &entry, MAX_NAMES));
+	EXPECT_EQ(-EINVAL, ozc_cmd_name_next(alice, ARGS(entry, .deadline = 1)));
+	EXPECT_EQ(-EINVAL, name_find(OBJZONE_MAX_SPACE + 1, "a"));
+	memset(entry.name, 'a', sizeof(entry.name));
+	EXPECT_EQ(-ENAMETOOLONG, ozc_cmd_name_remove(alice, &entry));
+}
+
+TEST_F(core, a_name_ends_with_its_object)
+{
+	struct objzone_alloc mine = alloc(alice, 8, OBJZONE_ALLOC_OWNED);
+	struct objzone_alloc theirs = alloc(bob, 8, OBJZONE_ALLOC_OWNED);
+	struct objzone_entry entry = entry_for(0, "hero");
+	u64 additions;
+
+	ASSERT_EQ(-ENOENT, ozc_cmd_name_find(reader, &entry, &additions));
+	EXPECT_REFUSED(EBUSY, name_add(0, "hero", theirs, OBJZONE_NAME_DISOWN));
+	EXPECT_FALSE(ozc_names_added_since(&zone.core.names, additions));
+	EXPECT_EQ(0, name_add(0, "hero", mine, OBJZONE_NAME_DISOWN));
+	EXPECT_TRUE(ozc_names_added_since(&zone.core.names, additions));
+	EXPECT_EQ(0, objzone_word_owner(header_of(mine.handle)->word));
+	EXPECT_REFUSED(EEXIST, name_add(0, "hero", theirs, OBJZONE_NAME_MEND));
+	EXPECT_EQ((int)mine.handle, name_find(0, "hero"));
+	EXPECT_EQ(-ENOENT, name_find(9, "hero"));
+
+	release(mine.handle);
+	ASSERT_EQ(mine.handle, alloc(alice, 8, 0).handle);
+	EXPECT_EQ(-ENOENT, name_find(0, "hero"));
+	EXPECT_REFUSED(ESTALE, name_add(0, "hero", mine, 0));
+	EXPECT_EQ(0, name_add(0, "hero", theirs, 0));
+	EXPECT_EQ(0, ozc_cmd_name_remove(bob, &entry));
+	EXPECT_REFUSED(ENOENT, ozc_cmd_name_remove(bob, &entry));
+}
+
+TEST_F(core, the_name_of_a_lost_type_stays_until_it_is_replaced)
+{
+	struct objzone_alloc lost = alloc(alice, 8, 0), fresh = alloc(alice, 8, 0);
+	struct objzone_entry entry = { 0 };
+
+	ASSERT_EQ(0, name_add(OBJZONE_SPACE_TYPES, "monster", lost, 0));
+	release(lost.handle);
+	EXPECT_EQ(-EUCLEAN, name_find(OBJZONE_SPACE_TYPES, "monster"));
+	EXPECT_EQ(0, ozc_cmd_name_next(reader, &entry));
+	EXPECT_STREQ("monster", entry.name);
+	EXPECT_EQ(0, entry.handle);
+
+	EXPECT_REFUSED(EEXIST, name_add(OBJZONE_SPACE_TYPES, "monster", fresh, 0));
+	EXPECT_REFUSED(ESTALE, name_add(OBJZONE_SPACE_TYPES, "monster", lost, OBJZONE_NAME_MEND));
+	EXPECT_EQ(0, name_add(OBJZONE_SPACE_TYPES, "monster", fresh, OBJZONE_NAME_MEND));
+	EXPECT_EQ((int)fresh.handle, name_find(OBJZONE_SPACE_TYPES, "monster"));
+}
+
+TEST_F(core, names_are_listed_in_order_and_stale_ones_are_dropped_in_steps)
+{
+	struct objzone_alloc kept = alloc(alice, 8, 0), doomed = alloc(alice, 8, 0);
+	u32 first = random_below(MAX_NAMES);
+	struct objzone_entry entry = { 0 };
+
+	/* 387 is coprime to MAX_NAMES, so this adds each number once, out of order. */
+	for (u32 i = 0; i < MAX_NAMES; i++) {
+		u32 number = (first + i * 387) % MAX_NAMES;
+
+		ASSERT_EQ(0, name_add(number < 600 ? 0 : 200, numbered(number % 600),
+				      number < 600 ? doomed : kept, 0));
+	}
+	EXPECT_REFUSED(EDQUOT, name_add(0, "more", kept, 0));
+
+	release(doomed.handle);
+	EXPECT_EQ(-EAGAIN, ozc_cmd_name_next(reader, &entry));
+	EXPECT_EQ(-EAGAIN, ozc_cmd_name_next(reader, &entry));
+	for (u32 number = 0; number < MAX_NAMES - 600; number++) {
+		ASSERT_EQ(0, ozc_cmd_name_next(reader, &entry));
+		ASSERT_EQ(200, entry.space);
+		ASSERT_STREQ(numbered(number), entry.name);
+	}
+	EXPECT_EQ(-ENOENT, ozc_cmd_name_next(reader, &entry));
+}
+
+TEST_F(core, stale_names_do_not_pile_up)
+{
+	for (u32 number = 0; number < 3 * MAX_NAMES; number++) {
+		struct objzone_alloc object = alloc(alice, 8, 0);
+
+		ASSERT_EQ(0, name_add(0, numbered(number), object, 0));
+		release(object.handle);
+	}
+	EXPECT_EQ(1, zone.core.names.count);
+}
+
+TEST_F(core, only_damaged_and_orphaned_blocks_are_repaired)
+{
+	u32 damaged = alloc(alice, 8, OBJZONE_ALLOC_OWNED).handle;
+	struct objzone_alloc orphan = alloc(alice, OZC_PAGE_SIZE, 0);
+	u32 punched = alloc(alice, 8, 0).handle;
+
+	EXPECT_REFUSED(EBUSY, ozc_cmd_repair(bob, damaged));
+	header_of(damaged)->size++;
+	header_of(orphan.handle)->word = objzone_word(OBJZONE_STATE_LIVE, 99, orphan.serial);
+	test_zone_punch(&zone, 1, 1);
+
+	EXPECT_REFUSED(EUCLEAN, release(damaged));
+	detach(alice);
+	EXPECT_EQ(OBJZONE_BLOCK_DAMAGED, status_of(damaged));
+	EXPECT_EQ(OBJZONE_BLOCK_ORPHAN, status_of(orphan.handle));
+	EXPECT_EQ(OBJZONE_BLOCK_DAMAGED, status_of(punched));
+	EXPECT_EQ(0, ozc_cmd_repair(bob, damaged));
+	EXPECT_EQ(0, ozc_cmd_repair(bob, orphan.handle));
+	EXPECT_EQ(0, ozc_cmd_repair(bob, punched));
+	EXPECT_EQ(0, totals().blocks);
+	EXPECT_EQ(NULL, zone.pages[1]);
+}
+
+TEST_F(core, a_trim_punches_exactly_the_free_pages)
+{
+	u32 gap = alloc(alice, ZONE_SIZE - 2 * OZC_PAGE_SIZE - 32, 0).handle, from = 0;
+	u32 pages = ZONE_SIZE / OZC_PAGE_SIZE;
+
+	/* This block straddles the boundary between the third and second pages from the end. */
+	ASSERT_NE(0, alloc(alice, 8, 0).handle);
+	release(gap);
+	for (u32 page = 0; page < pages; page++)
+		test_zone_at(&zone, page * OZC_PAGE_SIZE);
+
+	EXPECT_EQ(-EAGAIN, ozc_cmd_trim(alice, &from));
+	EXPECT_EQ(0, ozc_cmd_trim(alice, &from));
+	for (u32 page = 0; page < pages; page++)
+		ASSERT_EQ(page == pages - 3 || page == pages - 2, !!zone.pages[page]);
+}
+
+TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
+{
+	struct objzone_extent extents[] = { { 17, 32 }, { OBJZONE_ZONE_MAX - 15, 32 }, { 81, 32 } };
+	struct objzone_block blocks[3];
+	struct test_client extra;
+
+	test_zone_destroy(&zone);
+	start(OBJZONE_ZONE_MAX, OBJZONE_MAX_CLIENT - 3, U32_MAX);
+	EXPECT_EQ(OBJZONE_MAX_CLIENT - 3, zone.status.last_saved);
+	EXPECT_EQ(OBJZONE_MAX_CLIENT, zone.status.last_joined);
+	EXPECT_EQ(NULL, attach(&extra, false));
+
+	EXPECT_EQ(-EINVAL, ozc_cmd_restore(alice, ARGS(extent, 18, 32), 1));
+	EXPECT_EQ(-ERANGE, ozc_cmd_restore(alice, ARGS(extent, OBJZONE_ZONE_MAX - 15, 48), 1));
+	EXPECT_EQ(2, ozc_cmd_restore(alice, extents, 3));
+	EXPECT_EQ(-EBUSY, ozc_cmd_restore(alice, &extents[2], 1));
+	ASSERT_EQ(2, walk(blocks, 3));
+	EXPECT_EQ(OBJZONE_ZONE_MAX - 15, blocks[1].handle);
+	EXPECT_EQ(OBJZONE_BLOCK_DAMAGED, blocks[1].status);
+
+	EXPECT_EQ(49, alloc(bob, 3U << 30, OBJZONE_ALLOC_OWNED).handle);
+	EXPECT_EQ(0, totals().last_serial);
+	detach(bob);
+	EXPECT_EQ(64, totals().block_bytes);
+}
+
+/* A model of which blocks exist: the length of each, by handle / OBJZONE_GRANULE. */
+static u32 model[OBJZONE_ZONE_UNIT / OBJZONE_GRANULE + 1];
+
+static void scribble(u32 handle)
+{
+	struct objzone_header *header = header_of(handle);
+
+	switch (random_below(4)) {
+	case 0:
+		((u8 *)header)[random_below(sizeof(*header))] = random();
+		break;
+	case 1:
+		header->word = objzone_word(random_below(4), random_below(2) ? bob->id : 1, TAG);
+		break;
+	case 2:
+		/* A forgery with a valid check. */
+		header->size = random() >> random_below(32);
+		header->check = objzone_check(handle, header->size, header->type,
+					      objzone_word_serial(header->word));
+		break;
+	default:
+		if (!random_below(20))
+			test_zone_punch(&zone, (handle - 17) / OZC_PAGE_SIZE, 1);
+	}
+}
+
+/* The handle of a block, or now and then any number. */
+static u32 random_handle(void)
+{
+	u32 index = random_below(ARRAY_SIZE(model));
+
+	if (!random_below(10))
+		return (u32)mrand48() >> random_below(32);
+	while (index && !model[index])
+		index--;
+	return index * OBJZONE_GRANULE + 1;
+}
+
+static void random_step(void)
+{
+	u32 handles[4], handle = random_handle(), index = handle / OBJZONE_GRANULE;
+	u32 length = index < ARRAY_SIZE(model) ? model[index] : 0, size = random_below(400);
+	struct ozc_client *client = random_below(2) ? alice : bob;
+	struct objzone_alloc object;
+
+	switch (random_below(8)) {
+	case 0:
+		object = alloc(client, size, random_below(2));
+		if (object.handle)
+			model[object.handle / OBJZONE_GRANULE] = objzone_block_length(size);
+		name_add(random_below(3), numbered(size), object, random_below(4));
+		break;
+	case 1:
+		length = objzone_block_length(size);
+		for (int made = refill(client, handles, 1 + random_below(4), length); made > 0;)
+			model[handles[--made] / OBJZONE_GRANULE] = length;
+		break;
+	case 2:
+		if (release(handle) == 1)
+			model[index] = 0;
+		break;
+	case 3:
+		if (flush(client, &handle, 1, length, random_below(2)) == 1)
+			model[index] = 0;
+		break;
+	case 4:
+		if (!ozc_cmd_repair(client, handle))
+			model[index] = 0;
+		break;
+	case 5:
+		give(client, handle, random_below(2) ? bob->id : random_below(4));
+		break;
+	case 6:
+		name_find(random_below(3), numbered(size));
+		status_of(handle);
+		break;
+	default:
+		if (length)
+			scribble(index * OBJZONE_GRANULE + 1);
+	}
+}
+
+TEST_F(core, scribbled_headers_never_change_which_blocks_exist)
+{
+	static struct objzone_block blocks[ARRAY_SIZE(model)];
+
+	test_zone_destroy(&zone);
+	start(OBJZONE_ZONE_UNIT, 0, 0);
+
+	for (int round = 0; round < 1000; round++) {
+		u32 count, expected = 0;
+
+		for (int step = 0; step < 200; step++)
+			random_step();
+
+		count = walk(blocks, ARRAY_SIZE(blocks));
+		for (size_t index = 0; index < ARRAY_SIZE(model); index++)
+			expected += !!model[index];
+		ASSERT_EQ(expected, count);
+		for (u32 i = 0; i < count; i++) {
+			u32 *length = &model[blocks[i].handle / OBJZONE_GRANULE];
+
+			ASSERT_EQ(*length, blocks[i].length);
+			ASSERT_LE(blocks[i].size, blocks[i].length - 16);
+			/* The sweep below must take these, and no others. */
+			if (blocks[i].owner == bob->id)
+				*length = 0;
+		}
+		/* A forged header does not make a client need a sweep, but a lease does. */
+		ozc_cmd_lease(bob, ARGS(lease, 0, 0));
+		detach(bob);
+		bob = attach(&clients[1], false);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const char *seed = getenv("SEED") ?: "1";
+
+	printf("# SEED=%s\n", seed);
+	srandom(strtoul(seed, NULL, 0));
+	srand48(random());
+	return test_harness_run(argc, argv);
+}
