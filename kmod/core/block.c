@@ -208,7 +208,7 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 	if (ret < 0)
 		return ret;
 
-	ozc_client_mark_active(client, owner);
+	ozc_client_mark_active(zone, client, owner);
 	request->serial = zone->next_serial++;
 	return 0;
 }
@@ -241,7 +241,7 @@ int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
 	};
 	u32 done = 0, from = 0;
 
-	ozc_client_mark_active(client, true);
+	ozc_client_mark_active(access->zone, client, true);
 	while (done < bin->count) {
 		int made = ozc_block_create(access, from, bin->length, fields, handles + done,
 					    bin->count - done);
@@ -329,7 +329,7 @@ int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u3
 		/* Its exit would free the object, which a reader has no right to do. */
 		if (recipient->readonly)
 			return -EPERM;
-		ozc_client_mark_active(recipient, true);
+		ozc_client_mark_active(access->zone, recipient, true);
 	}
 	return ozc_block_swap(&block, objzone_word(OBJZONE_STATE_LIVE, owner,
 						   objzone_word_serial(block.seen.word)));

@@ -42,13 +42,17 @@ static inline struct ozc_zone *ozc_client_zone(const struct ozc_client *client)
 	return smp_load_acquire(&client->zone);
 }
 
-/* Record that @client makes or owns objects. With @in_headers, its id will be in some headers. */
-static inline void ozc_client_mark_active(struct ozc_client *client, bool in_headers)
+/*
+ * Record that @client makes or owns objects. With @in_headers, its id will be in some headers.
+ * A client that was found in @zone's table may still be attaching, so its own zone is not used.
+ */
+static inline void ozc_client_mark_active(struct ozc_zone *zone, struct ozc_client *client,
+					  bool in_headers)
 {
-	ozc_assert_locked(&client->zone->lock);
+	ozc_assert_locked(&zone->lock);
 
 	client->needs_sweep |= in_headers;
-	client->zone->last_active = max(client->zone->last_active, client->id);
+	zone->last_active = max(zone->last_active, client->id);
 }
 
 #endif /* _OBJZONE_CORE_CLIENT_H */

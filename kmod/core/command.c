@@ -186,7 +186,7 @@ int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease)
 	if (ozc_lock(&zone->lock))
 		return -EINTR;
 	/* A client takes a lease before it caches blocks by itself, so it will need a sweep. */
-	ozc_client_mark_active(client, true);
+	ozc_client_mark_active(zone, client, true);
 	*lease = (struct objzone_lease){ .first = zone->next_serial, .count = LEASE_SERIALS };
 	zone->next_serial += LEASE_SERIALS;
 	ozc_unlock(&zone->lock);

@@ -314,6 +314,18 @@ TEST_F(core, owners_give_objects_only_to_live_writers)
 	EXPECT_EQ(-ENOENT, status_of(handle));
 }
 
+TEST_F(core, a_client_can_be_given_an_object_while_it_is_being_attached)
+{
+	u32 handle = alloc(alice, 8, 0).handle;
+
+	/* In the module, another thread can find a client in the table before this is set. */
+	bob->zone = NULL;
+	EXPECT_EQ(0, give(alice, handle, bob->id));
+	bob->zone = &zone.core;
+	detach(bob);
+	EXPECT_EQ(-ENOENT, status_of(handle));
+}
+
 TEST_F(core, a_sweep_comes_in_steps_and_the_departure_comes_last)
 {
 	struct objzone_client next = { .id = alice->id };
