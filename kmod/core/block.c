@@ -180,7 +180,7 @@ static int ozc_block_create(struct ozc_access *access, u32 from, u32 length,
 	/* A client that finds a block in the map must also see its header. */
 	smp_wmb();
 	ozc_fit_claim(&zone->fit, start, granules, done);
-	return done;
+	return (int)done;
 }
 
 int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
@@ -251,7 +251,7 @@ int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
 		done += made;
 		from = granule_of(handles[done - 1]) + bin->length / OBJZONE_GRANULE;
 	}
-	return done;
+	return (int)done;
 }
 
 /* The error that explains why @handle cannot be flushed. */
@@ -457,7 +457,7 @@ int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block 
 		from += block.granules;
 	}
 	*offset = from * OBJZONE_GRANULE;
-	return done;
+	return (int)done;
 }
 
 /*
