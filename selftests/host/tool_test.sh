@@ -113,6 +113,23 @@ test_bad_files_name_their_cause()
 	grep 'cannot write the output' output
 }
 
+test_a_file_never_takes_the_place_of_a_closed_stream()
+{
+	local tool fd
+
+	mkfifo pipe
+	objzone stat pipe <&- >&- 2>&- &
+	tool=$!
+	# The tool holds the pipe open, waiting for a save, until this test ends.
+	exec 3>pipe
+	until readlink "/proc/$tool/fd/"* | grep '/pipe$'; do
+		kill -0 "$tool"
+	done
+	for fd in 0 1 2; do
+		[ ! "/proc/$tool/fd/$fd" -ef pipe ]
+	done
+}
+
 test_bad_usage_gives_2()
 {
 	gives 2 'Usage:'

@@ -5,6 +5,8 @@
 #include <sys/mount.h>
 
 #include "harness.h"
+#include "links.h"
+#include "pools.h"
 #include "sample.h"
 
 /* Run the tool, and expect its exit status and a part of its output. */
@@ -150,6 +152,127 @@ TEST_F(tool, diff_notices_serials_sizes_and_layouts)
 	EXPECT_CONTAINS(output(), " serial: ");
 }
 
+/* Save a zone that imports two functions, and whose one object holds one of them. */
+static void save_caller(const char *path, const char *first, const char *second, const char *signature,
+			const char *held)
+{
+	static const struct oz_field field = { .name = "on_hit", .kind = OZ_FUNCTION };
+	struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
+	oz_symbol *on_hit = oz_ptr(zone, oz_type_alloc(zone, oz_type_register(zone, "trap", 0, 0, &field, 1), 0));
+
+	must_import(zone, first, "void()");
+	must_import(zone, second, signature);
+	*on_hit = held ? oz_link_find(zone, held) : 99;
+	MUST(!oz_save(zone, path));
+	oz_close(zone);
+}
+
+TEST_F(tool, diff_compares_functions_by_name)
+{
+	save_caller("heal", "heal", "kill", "void()", "heal");
+	save_caller("reordered", "kill", "heal", "void()", "heal");
+	save_caller("kill", "kill", "heal", "void()", "kill");
+	save_caller("retyped", "kill", "heal", "i32()", "heal");
+	save_caller("unknown", "heal", "kill", "void()", NULL);
+
+	EXPECT_TOOL(0, "[]", "diff heal reordered --json");
+	EXPECT_TOOL(1, " trap field on_hit: heal -> kill\n", "diff heal kill");
+	EXPECT_TOOL(1, "\"first\": 1, \"second\": 1, \"symbols\": [\"heal\", \"kill\"]", "diff heal kill --json");
+	EXPECT_TOOL(1, "symbol heal: void() -> i32()\n", "diff reordered retyped");
+	EXPECT_TOOL(1, "on_hit: heal -> 99\n", "diff heal unknown");
+	EXPECT_TOOL(0, "[]", "diff unknown unknown --json");
+}
+
+TEST_F(tool, diff_compares_what_a_save_keeps_of_pools)
+{
+	struct oz_pool *pool = pool_in(self->zone, 4096);
+	oz_handle group = oz_group_create(pool), stub = must_stub(pool, group, 1, 100);
+	oz_handle later = must_stub(pool, group, 2, 100);
+
+	ASSERT_OK(oz_save(self->zone, "save"));
+	ASSERT_EQ(2, oz_swap_in(pool, group, 0));
+	EXPECT_TOOL(0, "[]", "diff save world --json");
+
+	/* The neighbours in its ring have not changed for that. */
+	ASSERT_OK(oz_pool_free(pool, later));
+	EXPECT_TOOL(1, "object: (stub) -> none\n", "diff save world");
+	EXPECT_EQ(0, shell("[ $(wc -l <output) = 1 ]"));
+
+	ASSERT_EQ(0, oz_stub_flag(pool, stub, 0, 4));
+	pool_in(self->zone, 8192);
+	ASSERT_NE(NULL, oz_pool_open(self->zone, "sounds", 100, NULL, NULL));
+	EXPECT_TOOL(1, "(stub) field flags: 0 -> 4\n", "diff save world");
+	EXPECT_CONTAINS(output(), "pool pool: 4096 -> 8192\n");
+	EXPECT_CONTAINS(output(), "pool sounds: none -> 100\n");
+}
+
+TEST_F(tool, diff_notices_a_stub_of_another_pool)
+{
+	for (int side = 0; side < 2; side++) {
+		struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
+		struct oz_pool *pool = pool_in(zone, 4096), *sounds = oz_pool_open(zone, "sounds", 4096, NULL, NULL);
+
+		must_stub(side ? sounds : pool, 0, 1, 100);
+		ASSERT_OK(oz_save(zone, side ? "second" : "first"));
+	}
+	EXPECT_TOOL(1, "(stub) field pool: ", "diff first second");
+}
+
+TEST_F(tool, diff_tells_a_stub_from_a_type_of_that_name)
+{
+	struct oz_zone *other = oz_open("other", 16 * MiB, OZ_CREATE | OZ_EXACT);
+	struct oz_zone *stubs = oz_open("stubs", 16 * MiB, OZ_CREATE | OZ_EXACT);
+	oz_type type = oz_type_register(other, "(stub)", 4, 0, NULL, 0);
+
+	ASSERT_NE(0, oz_type_register(stubs, "(stub)", 4, 0, NULL, 0));
+	pool_in(other, 4096);
+	ASSERT_EQ(must_stub(pool_in(stubs, 4096), 0, 1, 100), oz_type_alloc(other, type, 0));
+	EXPECT_TOOL(1, " object: ", "diff stubs other");
+}
+
+TEST_F(tool, diff_matches_names_that_are_not_text)
+{
+	oz_ref hero = oz_ref_of(self->zone, oz_name_find(self->zone, "hero"));
+
+	ASSERT_EQ(0, CALL(oz_share(self->zone, 0), NAME_ADD, entry, .handle = (oz_handle)hero,
+			  .serial = hero >> 32, .name = "\xff"));
+	EXPECT_TOOL(0, "[]", "diff world world --json");
+}
+
+TEST_F(tool, heap_lists_types_alike_in_any_order_of_registration)
+{
+	struct oz_zone *other = oz_open("other", MiB, OZ_CREATE | OZ_EXACT);
+
+	ASSERT_NE(0, oz_type_alloc(other, oz_type_register(other, "wolf", 4, 0, NULL, 0), 0));
+	ASSERT_NE(0, oz_type_alloc(other, oz_type_register(other, "bat", 4, 0, NULL, 0), 0));
+	EXPECT_TOOL(0, "\"types\": [{\"name\": \"bat\"", "heap other --json");
+}
+
+static int spoil_symbol(const struct oz_block_info *block, void *zone)
+{
+	if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_SYMBOL)
+		memset(oz_ptr(zone, block->object), 0, block->size);
+	return 0;
+}
+
+TEST_F(tool, check_finds_a_damaged_symbol)
+{
+	must_import(self->zone, "heal", "void()");
+	EXPECT_TOOL(0, "Problems: 0.", "check world");
+	ASSERT_OK(oz_block_foreach(self->zone, spoil_symbol, self->zone));
+	EXPECT_TOOL(1, "\"kind\": \"symbols\"", "check world --json");
+}
+
+TEST_F(tool, nothing_takes_the_place_of_a_closed_stream)
+{
+	EXPECT_EQ(3, shell("objzone save world - >&- 2>output"));
+	EXPECT_CONTAINS(output(), strerror(EBADF));
+	EXPECT_EQ(3, shell("objzone load - copy <&- 2>output"));
+	EXPECT_CONTAINS(output(), strerror(EBADF));
+	EXPECT_EQ(3, shell("objzone show world >&- 2>output"));
+	EXPECT_CONTAINS(output(), "cannot write the output");
+}
+
 static void await_output(const char *part)
 {
 	while (!strstr(output(), part))
@@ -170,6 +293,22 @@ TEST_F(tool, watch_follows_an_object_until_the_zone_ends)
 	EXPECT_EQ(0, shell("[ $(grep -c 'health =' output) = 2 ]"));
 }
 
+TEST_F(tool, watch_passes_over_a_stubs_links)
+{
+	struct oz_pool *pool = pool_in(self->zone, 4096);
+	oz_handle stub = must_stub(pool, 0, 1, 100);
+
+	ASSERT_EQ(0, shell(": >output; objzone watch world %u --interval 1ms >>output 2>&1 &", stub));
+	await_output("flags = 0");
+	for (int round = 0; round < 20; round++) {
+		ASSERT_EQ(1, round % 2 ? oz_swap_out(pool, stub) : oz_swap_in(pool, stub, 0));
+		usleep(5000);
+	}
+	ASSERT_OK(oz_remove("world"));
+	await_output("the zone has ended");
+	EXPECT_EQ(0, shell("[ $(grep -c 'flags =' output) = 1 ]"));
+}
+
 TEST_F(tool, long_work_has_a_bar_on_a_terminal_only)
 {
 	char shown[8192] = "";
@@ -186,7 +325,15 @@ TEST_F(tool, long_work_has_a_bar_on_a_terminal_only)
 
 TEST_F(tool, doctor_says_what_to_fix)
 {
+	struct peer deaf;
+
 	EXPECT_TOOL(0, "ok   32-bit", "doctor");
+	deaf = peer_fork();
+	if (!deaf.pid) {
+		MUST(signal(SIGCHLD, SIG_IGN) != SIG_ERR && freopen("output", "w", stdout));
+		MUST(!execlp("objzone", "objzone", "doctor", NULL));
+	}
+	EXPECT_TRUE(peer_succeeds(deaf));
 
 	ASSERT_EQ(0, unshare(CLONE_NEWNS) || mount("none", "/dev", "tmpfs", 0, NULL));
 	EXPECT_TOOL(1, "FAIL device       /dev/objzone is hidden", "doctor");

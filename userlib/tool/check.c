@@ -73,6 +73,10 @@ static enum status check(char **args)
 		must(errno == EUCLEAN);
 		report(&checker, "types", NULL, format("%s", oz_last_error()));
 	}
+	if (!symbols_are_whole(checker.zone)) {
+		must(errno == EUCLEAN);
+		report(&checker, "symbols", NULL, format("%s", oz_last_error()));
+	}
 	must(!oz_block_foreach(checker.zone, check_block, &checker));
 
 	problems = json_array_size(checker.problems);

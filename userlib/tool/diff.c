@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Objects are matched by handle, which is what programs that are in step agree on. */
+/*
+ * Objects are matched by handle, which is what programs that are in step agree on. Types,
+ * symbols and pools are matched by name, since each zone numbers them as they come.
+ */
 #include <sys/param.h>
+
+#include <objzone/pool.h>
 
 #include "tool.h"
 
@@ -29,30 +34,31 @@ struct differ {
 
 static struct differ differ;
 
-/* What one side has, in both forms. */
+/* What one side has, in both forms; and for a function, whose JSON is a number, its name. */
 struct side {
 	char *text;
 	json_t *json;
+	const char *symbol;
 };
 
 static struct side absent(void)
 {
-	return (struct side){ format("none"), json_null() };
+	return (struct side){ format("none"), json_null(), NULL };
 }
 
 static struct side number(uint32_t value)
 {
-	return (struct side){ format("%u", value), json_integer(value) };
+	return (struct side){ format("%u", value), json_integer(value), NULL };
 }
 
 static struct side handle(oz_handle value)
 {
-	return value ? (struct side){ format("%#x", value), json_integer(value) } : absent();
+	return value ? (struct side){ format("%#x", value), json_integer(value), NULL } : absent();
 }
 
 static struct side words(const char *text)
 {
-	return (struct side){ format("%s", text), json_text(text) };
+	return (struct side){ format("%s", text), json_text(text), NULL };
 }
 
 /* Takes the sides over. */
@@ -62,6 +68,8 @@ static void report(const char *kind, const char *name, struct side first, struct
 			     "type", json_text(differ.type), "name", json_text(name),
 			     "first", first.json, "second", second.json);
 
+	if (first.symbol || second.symbol)
+		json_object_set_new(entry, "symbols", pack("[oo]", json_text(first.symbol), json_text(second.symbol)));
 	differ.count++;
 	if (options.json) {
 		append(differ.list, entry);
@@ -112,17 +120,72 @@ static void compare_types(void)
 	must(errno == ENOENT);
 }
 
-/* @zone is the one whose names are being listed. */
-static int compare_name(const char *name, oz_handle object, void *zone)
+/* The names are any bytes, as a raw ioctl can give those, and no lookup would take them. */
+static int list_add(json_t *list, const char *name, json_int_t value)
 {
-	bool is_first = zone == differ.zones[0];
-	oz_handle other = oz_name_find(differ.zones[is_first], name);
-
-	if (is_first && other != object)
-		report("name", name, handle(object), handle(other));
-	else if (!is_first && !other)
-		report("name", name, absent(), handle(object));
+	need(json_object_set_new_nocheck(list, name, json_integer(value)) ? NULL : list);
 	return 0;
+}
+
+static int list_name(const char *name, oz_handle object, void *list)
+{
+	return list_add(list, name, object);
+}
+
+/* The rest of a pool says what is swapped in, which no save keeps. */
+static int list_pool(const struct oz_pool_stat *pool, void *list)
+{
+	return list_add(list, pool->name, (json_int_t)pool->budget);
+}
+
+/* Each list has a number for each name. Takes the lists over. */
+static void compare_lists(const char *kind, json_t *lists[2], struct side (*describe)(uint32_t value))
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(lists[0], name, value) {
+		const json_t *other = json_object_get(lists[1], name);
+
+		if (!json_equal(value, other))
+			report(kind, name, describe((uint32_t)json_integer_value(value)),
+			       other ? describe((uint32_t)json_integer_value(other)) : absent());
+	}
+	json_object_foreach(lists[1], name, value) {
+		if (!json_object_get(lists[0], name))
+			report(kind, name, absent(), describe((uint32_t)json_integer_value(value)));
+	}
+	json_decref(lists[0]);
+	json_decref(lists[1]);
+}
+
+static void compare_names_and_pools(void)
+{
+	json_t *names[2], *pools[2];
+
+	for (int side = 0; side < 2; side++) {
+		names[side] = pack("{}");
+		pools[side] = pack("{}");
+		must(!oz_name_foreach(differ.zones[side], list_name, names[side]));
+		must(!oz_pool_foreach(differ.zones[side], list_pool, pools[side]));
+	}
+	compare_lists("name", names, handle);
+	compare_lists("pool", pools, number);
+}
+
+/* A symbol that only one side has shows what has been linked there, and counts only in a field. */
+static void compare_symbols(void)
+{
+	const struct oz_symbol_info *symbol;
+
+	must(symbols_are_whole(differ.zones[0]) && symbols_are_whole(differ.zones[1]));
+	for (oz_symbol id = 1; (symbol = oz_link_symbol(differ.zones[0], id)); id++) {
+		const struct oz_symbol_info *other = oz_link_symbol(differ.zones[1],
+								    oz_link_find(differ.zones[1], symbol->name));
+
+		if (other && strcmp(symbol->signature, other->signature) != 0)
+			report("symbol", symbol->name, words(symbol->signature), words(other->signature));
+	}
 }
 
 static const char *bytes_at(int side, uint32_t offset)
@@ -135,7 +198,7 @@ static struct side bytes_side(int side, uint32_t offset, uint32_t size)
 	char *hex = hex_text(bytes_at(side, offset), MIN(size, SHOWN_BYTES));
 
 	return (struct side){ hex, pack("{sI sI ss}", "offset", (json_int_t)offset, "size", (json_int_t)size,
-					"bytes", hex) };
+					"bytes", hex), NULL };
 }
 
 /* Bytes that are in no field, up to @end: one report, from the first that differs to the last. */
@@ -155,23 +218,67 @@ static void compare_bytes(uint32_t end)
 	report("bytes", options.json ? NULL : range, bytes_side(0, from, end - from), bytes_side(1, from, end - from));
 }
 
-static void compare_element(const struct element *element, void *unused)
+/* The name of the function that a field holds, or NULL. */
+static const char *function_at(int side, uint32_t offset)
+{
+	const struct oz_symbol_info *symbol;
+	oz_symbol id;
+
+	memcpy(&id, bytes_at(side, offset), sizeof(id));
+	symbol = id ? oz_link_symbol(differ.zones[side], id) : NULL;
+	return symbol ? symbol->name : NULL;
+}
+
+static bool same_element(const struct element *element)
 {
 	const char *first = bytes_at(0, element->offset), *second = bytes_at(1, element->offset);
 	const struct oz_field *field = element->field;
+
+	if (field->kind == OZ_FUNCTION) {
+		const char *ours = function_at(0, element->offset), *theirs = function_at(1, element->offset);
+
+		if (ours || theirs)
+			return ours && theirs && !strcmp(ours, theirs);
+	}
+	return field->kind == OZ_STRING ? !strncmp(first, second, field->size) :
+					  !memcmp(first, second, field->size);
+}
+
+static struct side element_side(int side, const struct element *element)
+{
+	const struct oz_field *field = element->field;
+	const char *bytes = bytes_at(side, element->offset);
+	const char *function = field->kind == OZ_FUNCTION ? function_at(side, element->offset) : NULL;
+
+	return (struct side){ function ? format("%s", function) : value_text(field, bytes),
+			      value_json(field, bytes), function };
+}
+
+static void compare_element(const struct element *element, void *unused)
+{
 	char *name;
 
 	(void)unused;
 	compare_bytes(element->offset);
-	differ.compared += field->size;
-	if (field->kind == OZ_STRING ? !strncmp(first, second, field->size) :
-				       !memcmp(first, second, field->size))
+	differ.compared += element->field->size;
+	if (same_element(element))
 		return;
 
 	name = element_name(element);
-	report("field", name, (struct side){ value_text(field, first), value_json(field, first) },
-	       (struct side){ value_text(field, second), value_json(field, second) });
+	report("field", name, element_side(0, element), element_side(1, element));
 	free(name);
+}
+
+/* Only its fields and its pool count. The rest changes as bodies and neighbours come and go. */
+static void compare_node(const struct oz_type_info *type)
+{
+	static const struct oz_field pool = { .name = "pool", .kind = OZ_HANDLE, .offset = 8, .size = 4 };
+
+	differ.compared = pool.offset;
+	compare_element(&(struct element){ &pool, 0, pool.offset }, NULL);
+	differ.compared = NODE_FIELDS_START;
+	for_each_element(differ.zones[0], type, compare_element, NULL);
+	differ.compared = type->size;
 }
 
 static const char *type_name(int side, const struct oz_block_info *object)
@@ -185,7 +292,8 @@ static struct side object_side(int side, const struct oz_block_info *object)
 {
 	const char *type = type_name(side, object);
 
-	return (struct side){ format("%s", type ? type : "plain bytes"), pack("{so}", "type", json_text(type)) };
+	return (struct side){ format("%s", type ? type : "plain bytes"), pack("{so}", "type", json_text(type)),
+			      NULL };
 }
 
 static void compare_objects(const struct oz_block_info *first, const struct oz_block_info *second)
@@ -193,7 +301,7 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 	const struct oz_type_info *type = type_of(differ.zones[0], first);
 	const char *other = type_name(1, second);
 
-	if (!type != !other || (type && strcmp(type->name, other) != 0)) {
+	if (!type != !other || (type && (strcmp(type->name, other) != 0 || is_node(first) != is_node(second)))) {
 		report("object", NULL, object_side(0, first), object_side(1, second));
 		return;
 	}
@@ -204,7 +312,9 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 		report("serial", NULL, number(first->serial), number(second->serial));
 	if (first->size != second->size)
 		report("size", NULL, number(first->size), number(second->size));
-	if (type && (first->type > OZ_TYPE_MAX || differ.agreeing[first->type]))
+	if (type && is_node(first))
+		compare_node(type);
+	else if (type && differ.agreeing[first->type])
 		for_each_element(differ.zones[0], type, compare_element, NULL);
 	compare_bytes(MIN(first->size, second->size));
 }
@@ -244,8 +354,8 @@ static enum status diff(char **args)
 	if (sizes[0] != sizes[1])
 		report("zone_size", NULL, number(sizes[0]), number(sizes[1]));
 	compare_types();
-	for (int side = 0; side < 2; side++)
-		must(!oz_name_foreach(differ.zones[side], compare_name, differ.zones[side]));
+	compare_symbols();
+	compare_names_and_pools();
 	for (int side = 0; side < 2; side++)
 		must(!oz_block_foreach(differ.zones[side], compare_block, differ.zones[side]));
 
@@ -257,8 +367,9 @@ static enum status diff(char **args)
 
 const struct verb diff_verb = {
 	"diff", " SOURCE SOURCE", "Compare two saves or zones, by object and field",
-	"Objects are matched by handle. What follows the end of a string, and who owns an\n"
-	"object, do not count. Exits with 1 if there are differences, and is silent if not.\n\n"
+	"Objects are matched by handle, and types, functions and pools by name. What follows\n"
+	"the end of a string, who owns an object, and what is bound or swapped in, do not count.\n"
+	"Exits with 1 if there are differences, and is silent if not.\n\n"
 	"Examples:\n  objzone diff client.ozs server.ozs\n  objzone diff quick.ozs world\n",
 	"", 2, 2, diff
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -64,6 +65,8 @@ static struct finding check_32_bit(void)
 	int error, status = 0;
 	pid_t child;
 
+	/* If whoever started this ignores the signal, the child's status would be lost. */
+	signal(SIGCHLD, SIG_DFL);
 	posix_spawn_file_actions_init(&quiet);
 	posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	error = posix_spawn(&child, LOADER_32, &quiet, NULL, argv, environ);

@@ -29,7 +29,8 @@ static int largest_first(const void *a, const void *b)
 
 	if (left->bytes != right->bytes)
 		return left->bytes > right->bytes ? -1 : 1;
-	return (int)left->type - (int)right->type;
+	/* A type's number depends on the order of registration. Unused entries have no name. */
+	return left->name && right->name ? strcmp(left->name, right->name) : 0;
 }
 
 static enum layer layer_of(const struct oz_block_info *block)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The objzone command: options, help, and the choice of verb. */
+#include <fcntl.h>
 #include <getopt.h>
+#include <unistd.h>
 
 #include "tool.h"
 
@@ -113,11 +115,26 @@ static enum status run(char **args, int count, unsigned int given)
 	return verb->run(args);
 }
 
+/*
+ * A zone or a file that took the number of a closed stream would get its messages. What
+ * takes the number here can be neither read nor written, so using the stream still fails.
+ */
+static void reserve_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH) != fd)
+			die(STATUS_FAILED, "cannot reserve descriptor %d: %s", fd, strerror(errno));
+	}
+}
+
 int main(int argc, char **argv)
 {
-	unsigned int given = parse_options(argc, argv);
-	enum status status = run(argv + optind, argc - optind, given);
+	enum status status;
+	unsigned int given;
 
+	reserve_closed_streams();
+	given = parse_options(argc, argv);
+	status = run(argv + optind, argc - optind, given);
 	flush();
 	return status;
 }

@@ -58,6 +58,12 @@ struct oz_zone *open_source(const char *arg)
 	return zone;
 }
 
+/* Looking for a symbol that cannot exist makes the library read the record of every one. */
+bool symbols_are_whole(struct oz_zone *zone)
+{
+	return !oz_link_symbol(zone, 0) && errno == ENOENT;
+}
+
 /* This process is not counted as a client. */
 struct oz_stat read_stat(struct oz_zone *zone)
 {

@@ -94,6 +94,7 @@ const char *zone_name(const char *arg);
 bool zone_exists(const char *arg);
 struct oz_zone *open_zone(const char *arg);
 struct oz_zone *open_source(const char *arg);
+bool symbols_are_whole(struct oz_zone *zone);
 json_t *describe_stat(const struct oz_stat *stat);
 struct oz_stat read_stat(struct oz_zone *zone);
 
@@ -104,7 +105,12 @@ struct element {
 	uint32_t offset;
 };
 
+/* The bytes of a stub that hold its fields. Around them, and in a group, are the library's links. */
+#define NODE_FIELDS_START	16U
+#define NODE_FIELDS_END		36U
+
 bool is_object(const struct oz_block_info *block);
+bool is_node(const struct oz_block_info *block);
 bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object);
 const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object);
 void for_each_element(struct oz_zone *zone, const struct oz_type_info *type,

@@ -24,6 +24,12 @@ bool is_object(const struct oz_block_info *block)
 	return block->status == OZ_BLOCK_LIVE && block->type < OZ_TYPE_LIBRARY;
 }
 
+/* A group or a stub. */
+bool is_node(const struct oz_block_info *block)
+{
+	return block->type == OZ_TYPE_GROUP || block->type == OZ_TYPE_STUB;
+}
+
 /* Find the live object that has a byte, or its start, at @handle. */
 bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object)
 {
@@ -44,7 +50,7 @@ const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_i
 {
 	const struct oz_type_info *type;
 
-	if (object->type == OZ_TYPE_GROUP || object->type == OZ_TYPE_STUB)
+	if (is_node(object))
 		type = object->type == OZ_TYPE_GROUP ? &group_type : &stub_type;
 	else
 		type = object->type && object->type <= OZ_TYPE_MAX ? oz_type_get(zone, object->type) : NULL;

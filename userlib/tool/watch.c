@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <sys/param.h>
 #include <time.h>
 
 #include "tool.h"
@@ -31,6 +32,16 @@ static void report_zone(struct oz_zone *zone, bool first)
 	     human(stat.resident_bytes).text, stat.clients);
 }
 
+/* The links of a stub or a group are not shown, so a change in them is none. */
+static bool is_unchanged(struct oz_zone *zone, const struct oz_block_info *object, const struct memory *last)
+{
+	uint32_t end = is_node(object) ? MIN(object->size, NODE_FIELDS_END) : object->size;
+	uint32_t start = is_node(object) ? MIN(end, NODE_FIELDS_START) : 0;
+
+	return last->bytes && !memcmp(object, &last->object, sizeof(*object)) &&
+	       !memcmp((char *)oz_ptr(zone, object->object) + start, (char *)last->bytes + start, end - start);
+}
+
 static void report_object(struct oz_zone *zone, const char *arg, struct memory *last, bool first)
 {
 	struct oz_block_info object;
@@ -41,8 +52,7 @@ static void report_object(struct oz_zone *zone, const char *arg, struct memory *
 		last->object.object = 0;
 		return;
 	}
-	if (last->bytes && !memcmp(&object, &last->object, sizeof(object)) &&
-	    !memcmp(oz_ptr(zone, object.object), last->bytes, object.size))
+	if (is_unchanged(zone, &object, last))
 		return;
 
 	last->object = object;
