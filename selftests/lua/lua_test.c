@@ -187,4 +187,58 @@ TEST(running_out_of_memory_anywhere_leaves_no_export_behind)
 	EXPECT_GT(budget, 20);
 }
 
+/* Runs @script with memory for @budget allocations, and returns its status. */
+static int run_within(lua_State *L, int *left, int budget, const char *script)
+{
+	int status;
+
+	MUST(luaL_loadstring(L, script) == LUA_OK);
+	*left = budget;
+	status = lua_pcall(L, 0, 0, 0);
+	*left = -1;
+	lua_settop(L, 0);
+	return status;
+}
+
+TEST(a_call_that_runs_out_of_memory_leaves_nothing_in_the_zone)
+{
+	static const char *const scripts[] = { "zone:new('monster')", "zone:export('f', 'void()', print)" };
+	struct oz_zone *zone = private_zone(MiB, 0);
+
+	make_boss(zone);
+	for (size_t i = 0; i < ARRAY_SIZE(scripts); i++) {
+		uint64_t objects = stat_of(zone).objects;
+		int status = LUA_ERRMEM;
+
+		for (int budget = 1; status != LUA_OK; budget++) {
+			int left = -1;
+			lua_State *L = lend(zone, lua_newstate(allocate_until, &left));
+
+			status = run_within(L, &left, budget, scripts[i]);
+			if (status != LUA_OK) {
+				ASSERT_EQ(LUA_ERRMEM, status);
+				EXPECT_EQ(objects, stat_of(zone).objects);
+				EXPECT_GE(0, oz_link_exporter(zone, oz_link_find(zone, "f")));
+			}
+			lua_close(L);
+		}
+	}
+}
+
+TEST(an_open_that_runs_out_of_memory_leaves_nothing_in_the_registry)
+{
+	int status = LUA_ERRMEM;
+
+	for (int budget = 1; status != LUA_OK; budget++) {
+		int left = -1;
+		lua_State *L = lua_newstate(allocate_until, &left);
+
+		luaL_requiref(L, "objzone", luaopen_objzone, true);
+		status = run_within(L, &left, budget, "objzone.open('nowhere')");
+		for (lua_pushnil(L); lua_next(L, LUA_REGISTRYINDEX); lua_pop(L, 1))
+			ASSERT_EQ(NULL, luaL_testudata(L, -1, "objzone.zone"));
+		lua_close(L);
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -169,6 +169,71 @@ function tests.a_variable_does_not_follow_its_space_to_another_object(zone)
    equal(0, new.scores[1])
 end
 
+-- Runs an action once for each of its first chances to collect, with a finalizer at that chance.
+local function with_finalizer_anywhere(prepare, finalize, action)
+   for chance = 1, 20 do
+      local left, class = chance, {}
+
+      function class.__gc()
+         left = left - 1
+         if left == 0 then
+            finalize()
+         elseif left > 0 then
+            setmetatable({}, class)
+         end
+      end
+      prepare()
+      -- With no pause and no limit to a step, each allocation is followed by a whole cycle.
+      collectgarbage("incremental", 4, 100, 100)
+      collectgarbage()
+      setmetatable({}, class)
+      local passed, message = pcall(action)
+      left = -1
+      collectgarbage("incremental", 200, 100, 13)
+      assert(passed, message)
+   end
+end
+
+function tests.a_failing_finalizer_does_not_change_an_error(zone)
+   local freed, unbound = zone:new("thing"), zone:import("unbound", "void()")
+
+   zone:free(freed)
+   with_finalizer_anywhere(function() end, function() zone:unpublish("other") end, function()
+      -- Only a caller that is written in Lua has a position, which takes memory.
+      raises("has been freed", function() zone:free(freed) end)
+      raises("'unbound' is unbound", function() unbound() end)
+      assert(select(2, zone:find("nobody")):find("'nobody'"))
+   end)
+end
+
+function tests.a_finalizer_does_not_get_a_second_value_for_one_thing(zone)
+   local holder = zone:new("thing", { ref = zone:new("thing"), think = zone:import("f", "void()") })
+
+   for _, field in ipairs { "ref", "think" } do
+      local theirs
+
+      with_finalizer_anywhere(function() theirs = nil end, function() theirs = holder[field] end, function()
+         local ours = holder[field]
+
+         assert(not theirs or rawequal(ours, theirs), field)
+      end)
+   end
+end
+
+function tests.an_export_does_not_bind_the_successor_of_its_object(zone)
+   local variable, old = zone:import("v", "i32"), nil
+
+   with_finalizer_anywhere(function() old = zone:new("thing") end, function()
+      zone:free(old)
+      zone:new("thing", { i32 = 7 })
+   end, function()
+      if pcall(zone.export_variable, zone, "v", old, "i32") then
+         assert(select(2, pcall(get, variable, "value")) ~= 7)
+         pcall(zone.withdraw, zone, "v")
+      end
+   end)
+end
+
 function tests.collection_frees_nothing(zone)
    local handle = zone:handle(zone:new("thing", { i32 = 3 }))
    local owned = (function()
@@ -328,7 +393,12 @@ function tests.a_call_can_time_out_and_an_export_can_end(zone)
    second:withdraw("f")
    raises("no script has exported it", second.withdraw, second, "f")
    zone:export("f", "void()", function() end)
+   raises("exports it", zone.export, zone, "f", "void()", error)
+   raises("exports it", second.export, second, "f", "void()", error)
+   raises("no script has exported it", second.withdraw, second, "f")
+   collectgarbage()
    zone:import("f")()
+   zone:withdraw("f")
 end
 
 function tests.plug_ins_are_swapped_under_one_symbol(zone)

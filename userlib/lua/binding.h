@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the files of the Lua binding share. Three rules keep a script from crashing it:
+ * What the files of the Lua binding share. Four rules keep a script from crashing it:
  *
  * - Each entry checks that its zone is open. It then stays so, as closing is refused
  *   inside a finalizer or a linked call, and an open zone is never collected.
  * - Scripts' tables are read raw, so no metamethod runs in the middle of a function.
+ * - Any call that makes a Lua value can run a finalizer, which may free objects and replace
+ *   errno and the library's message. Those are read before such a call, or checked after it.
  * - Sizes and offsets come from the library's private copies, never from the zone.
  */
 #ifndef OZ_LUA_BINDING_H
@@ -146,6 +148,7 @@ struct lzone *ozl_check_zone(lua_State *L);
 void ozl_push_table(lua_State *L, struct lzone *owner, int which);
 void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values,
 		    const char *class);
+void ozl_remember(lua_State *L, lua_Integer key);
 void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions);
 
 static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *owner)

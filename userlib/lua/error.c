@@ -26,7 +26,12 @@ void ozl_raise(lua_State *L, const char *format, ...)
 
 void ozl_raise_last(lua_State *L)
 {
-	luaL_error(L, "%s", oz_last_error());
+	/* luaL_error() would make the position first, and a finalizer could then free the message. */
+	lua_pushstring(L, oz_last_error());
+	luaL_where(L, 1);
+	lua_insert(L, -2);
+	lua_concat(L, 2);
+	lua_error(L);
 	__builtin_unreachable();
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * What scripts export. The zone's table of exports holds each under its address, from
- * before the library knows that address, and under its name once the export has worked.
+ * What scripts export. The zone's table of exports holds each under its address and under
+ * its name. Both are there before the library is asked, so that nothing can fail after that.
  */
 #include <pthread.h>
 
@@ -88,50 +88,75 @@ static int run(const union oz_value *args, union oz_value *result, void *arg)
 }
 
 /* Pushes the table of exports and a new one. */
-static struct lexport *begin_export(lua_State *L, struct lzone *owner)
+static struct lexport *new_export(lua_State *L, struct lzone *owner)
 {
 	struct lexport *export;
 
 	ozl_push_table(L, owner, ZONE_EXPORTS);
 	export = lua_newuserdatauv(L, sizeof(*export), 1);
 	*export = (struct lexport){ owner, NULL, pthread_self() };
-	lua_pushvalue(L, -1);
-	lua_rawsetp(L, -3, export);
 	return export;
 }
 
-/* With the table of exports below the export, on top. Pops the latter. */
-static void forget(lua_State *L)
+/* Take all the room in the table that end_export() needs. This runs no finalizer. */
+static void begin_export(lua_State *L, struct lexport *export)
+{
+	lua_pushvalue(L, -1);
+	lua_rawsetp(L, -3, export);
+	lua_pushvalue(L, 2);
+	if (lua_rawget(L, -3) == LUA_TNIL) {
+		lua_pushvalue(L, 2);
+		lua_pushvalue(L, -3);
+		lua_rawset(L, -5);
+	}
+	lua_pop(L, 1);
+}
+
+/* Pops an export. */
+static void forget(lua_State *L, int table)
 {
 	struct lexport *export = lua_touserdata(L, -1);
 
 	export->info = NULL;
 	lua_pushnil(L);
-	lua_rawsetp(L, -3, export);
+	lua_rawsetp(L, table, export);
 	lua_pop(L, 1);
+}
+
+/* The name is at index 2. */
+static void forget_name(lua_State *L, int table)
+{
+	lua_pushvalue(L, 2);
+	lua_pushnil(L);
+	lua_rawset(L, table);
 }
 
 /* The name is at index 2. */
 static int end_export(lua_State *L, struct lexport *export, int ret)
 {
 	struct oz_zone *zone = export->owner->zone;
+	int table = lua_gettop(L) - 1;
+	bool is_first;
 
+	lua_pushvalue(L, 2);
+	lua_rawget(L, table);
+	is_first = lua_touserdata(L, -1) == export;
 	if (ret) {
-		forget(L);
+		lua_pop(L, 1);
+		forget(L, table);
+		if (is_first)
+			forget_name(L, table);
 		ozl_raise_last(L);
 	}
-	export->info = oz_link_symbol(zone, oz_link_find(zone, lua_tostring(L, 2)));
-	lua_insert(L, -2);
 
-	/* An earlier one has lapsed. */
-	lua_pushvalue(L, 2);
-	if (lua_rawget(L, -2) == LUA_TNIL)
-		lua_pop(L, 1);
-	else
-		forget(L);
-	lua_pushvalue(L, 2);
-	lua_pushvalue(L, -3);
-	lua_rawset(L, -3);
+	export->info = oz_link_symbol(zone, oz_link_find(zone, lua_tostring(L, 2)));
+	if (!is_first) {
+		/* The earlier one has lapsed. */
+		forget(L, table);
+		lua_pushvalue(L, 2);
+		lua_insert(L, -2);
+		lua_rawset(L, table);
+	}
 	return 0;
 }
 
@@ -143,9 +168,10 @@ static int zone_export(lua_State *L)
 	struct lexport *export;
 
 	luaL_checktype(L, 4, LUA_TFUNCTION);
-	export = begin_export(L, owner);
+	export = new_export(L, owner);
 	lua_pushvalue(L, 4);
 	lua_setiuservalue(L, -2, 1);
+	begin_export(L, export);
 	return end_export(L, export, oz_link_export(owner->zone, name, signature, run, export));
 }
 
@@ -155,8 +181,11 @@ static int zone_export_variable(lua_State *L)
 	const char *name = ozl_check_text(L, 2, "a symbol's name");
 	struct slot field = ozl_check_field(L, 3, owner);
 	const char *signature = ozl_push_kind(L, field.field);
-	struct lexport *export = begin_export(L, owner);
+	struct lexport *export = new_export(L, owner);
 
+	/* The library takes a handle, which is another object's if a finalizer has freed this one. */
+	ozl_address(L, &field);
+	begin_export(L, export);
 	return end_export(L, export, oz_link_export_variable(owner->zone, name, signature, field.at));
 }
 
@@ -164,6 +193,7 @@ static int zone_withdraw(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
 	const char *name = ozl_check_text(L, 2, "a symbol's name");
+	int table = lua_gettop(L) + 1;
 
 	ozl_push_table(L, owner, ZONE_EXPORTS);
 	lua_pushvalue(L, 2);
@@ -172,10 +202,8 @@ static int zone_withdraw(lua_State *L)
 		ozl_raise(L, "cannot withdraw '%s': no script has exported it here", name);
 	if (oz_link_withdraw(owner->zone, name))
 		ozl_raise_last(L);
-	forget(L);
-	lua_pushvalue(L, 2);
-	lua_pushnil(L);
-	lua_rawset(L, -3);
+	forget(L, table);
+	forget_name(L, table);
 	return 0;
 }
 

@@ -35,8 +35,7 @@ void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol)
 			ozl_raise_last(L);
 		lua_pop(L, 1);
 		*(struct lsymbol *)ozl_new_value(L, owner, sizeof(value), 1, SYMBOL_CLASS) = value;
-		lua_pushvalue(L, -1);
-		lua_rawseti(L, -3, key);
+		ozl_remember(L, key);
 	}
 	lua_remove(L, -2);
 }

@@ -50,10 +50,8 @@ static const char *opt_name(lua_State *L, int index)
 
 static int return_zone(lua_State *L, struct lzone *owner, struct oz_zone *zone)
 {
-	int results = zone ? 1 : ozl_fail(L);
-
 	ozl_attach(L, owner, zone);
-	return results;
+	return zone ? 1 : ozl_fail(L);
 }
 
 static int module_open(lua_State *L)

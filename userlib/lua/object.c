@@ -62,10 +62,8 @@ void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref)
 	*object = (struct lobject){ owner, ref, type ? oz_type_get(owner->zone, type) : NULL };
 	push_fields(L, owner, type);
 	lua_setiuservalue(L, -2, OBJECT_FIELDS);
-	if (is_live) {
-		lua_pushvalue(L, -1);
-		lua_rawseti(L, -3, (lua_Integer)ref);
-	}
+	if (is_live)
+		ozl_remember(L, (lua_Integer)ref);
 	lua_remove(L, -2);
 }
 
@@ -237,6 +235,13 @@ const void *ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_
 	return bytes;
 }
 
+/* Takes the zone and a ref. */
+static int push_new(lua_State *L)
+{
+	ozl_push_object(L, lua_touserdata(L, 1), (oz_ref)lua_tointeger(L, 2));
+	return 1;
+}
+
 static int zone_new(lua_State *L)
 {
 	static const char *const lives[] = { "unowned", "owned", NULL };
@@ -251,8 +256,15 @@ static int zone_new(lua_State *L)
 		ozl_raise_last(L);
 	if (contents)
 		memcpy(oz_ptr(owner->zone, object), contents, oz_type_get(owner->zone, type)->size);
-	ozl_push_object(L, owner, ref);
-	return 1;
+
+	/* If Lua has no room for the value, the script could never free the object. */
+	lua_pushcfunction(L, push_new);
+	lua_pushvalue(L, 1);
+	lua_pushinteger(L, (lua_Integer)ref);
+	if (lua_pcall(L, 2, 1, 0) == LUA_OK)
+		return 1;
+	oz_ref_free(owner->zone, ref);
+	return lua_error(L);
 }
 
 static int zone_free(lua_State *L)

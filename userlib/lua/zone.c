@@ -56,6 +56,18 @@ void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_val
 	return value;
 }
 
+/*
+ * Record the new value on top as the only one for @key, in the table of values below it. If
+ * a finalizer has recorded another while this one was being made, that takes its place.
+ */
+void ozl_remember(lua_State *L, lua_Integer key)
+{
+	if (lua_rawgeti(L, -2, key) != LUA_TNIL)
+		return lua_remove(L, -2);
+	lua_copy(L, -2, -1);
+	lua_rawseti(L, -3, key);
+}
+
 /* Also the finalizer, which for an open zone runs only in lua_close(). */
 static int zone_release(lua_State *L)
 {
