@@ -17,7 +17,7 @@ KERNEL_DOC = os.environ.get("KERNEL_DOC", f"{TOP}/build/linux-source/scripts/ker
 # A kernel-doc comment, then a prototype or a definition.
 DOCUMENTED = re.compile(r"^/\*\*$.*?\*/\n(?:[^{;]*;|.*?^\}[^\n]*)\n", re.M | re.S)
 BOILERPLATE = re.compile(
-    r"^(/\* SPDX.*|#ifdef __cplusplus\n.*\n#endif|#include.*|#.* OBJZONE_(\w+_)?H\b.*)\n", re.M
+    r"^(/\* SPDX.*|OZ_(BEGIN|END)_|#pragma.*|#undef.*|#include.*|#.* OBJZONE_(\w+_)?H\b.*)\n", re.M
 )
 
 
@@ -42,7 +42,7 @@ class HeaderDoc(SphinxDirective):
 
     def run(self) -> list[Node]:
         path = TOP / "userlib/include" / self.arguments[0]
-        text = path.read_text(encoding="utf-8")
+        text = re.sub(r" OZ_PADDED_\([^)]*\);", ";", path.read_text(encoding="utf-8"))
         self.env.note_dependency(str(path))
 
         # Constants and the smaller types are clearest as they are written.

@@ -11,7 +11,7 @@ BEGIN {
 	print "#include <stdio.h>\nint main(void)\n{"
 }
 
-/^#define (OZ|OBJZONE)_[A-Z0-9_]+ +[^ "]/ && $2 !~ /^OZ_(API|INLINE|ALIGN64)$/ {
+/^#define (OZ|OBJZONE)_[A-Z0-9_]+ +[^ "]/ && $2 !~ /^OZ_(API|INLINE|ALIGN64|.*_)$/ {
 	show($2, $2)
 }
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # From the same input as layout.awk, print what is not a number: inline functions,
-# the other macros, prototypes and the members' types.
+# the other macros, prototypes and the members' types. A name that ends in an
+# underscore is the headers' own, and layout.awk has the effect of a member's attributes.
 
 function show(name, text) {
 	gsub(/[ \t]+/, " ", text)
@@ -9,13 +10,13 @@ function show(name, text) {
 	print name, text
 }
 
-/^#define (OZ|OBJZONE)_[A-Z0-9_]+(\(| ")/ && $2 != "OZ_VERSION" {
+/^#define (OZ|OBJZONE)_[A-Z0-9_]+(\(| ")/ && $2 !~ /^OZ_(VERSION$|[A-Z_]*_(\(|$))/ {
 	sub(/^#define /, "")
 	show("macro", $0)
 }
 
 # Every prototype, as abidiff is told to pass over structs and does not see lua.h.
-/visibility\("default"\)/ && !/inline|^#/ {
+/visibility_*\("default"\)/ && !/inline|^#/ {
 	text = $0
 	while (text !~ /;$/ && (getline line) > 0)
 		text = text line
@@ -39,6 +40,7 @@ in_function {
 }
 
 type && !/reserved/ {
+	sub(/ __attribute__\(\(.*\)\);/, ";")
 	show(type ":member", $0)
 }
 

@@ -17,6 +17,13 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
+/* Undo a program's packing. With -fpack-struct gcc cannot, but nothing here is padded. */
+#ifndef __KERNEL__
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma pack(push, 8)
+#endif
+
 #define OBJZONE_DEVICE		"/dev/objzone"
 
 #define OBJZONE_GRANULE		16U		/* blocks are multiples of this */
@@ -327,5 +334,10 @@ struct objzone_wake {
 #define OBJZONE_IOC_PUBLISH	_IOW(OBJZONE_IOC_MAGIC, 0x2d, struct objzone_publish)
 #define OBJZONE_IOC_KEEP	_IO(OBJZONE_IOC_MAGIC, 0x2e)
 #define OBJZONE_IOC_WAKE	_IOW(OBJZONE_IOC_MAGIC, 0x2f, struct objzone_wake)
+
+#ifndef __KERNEL__
+#pragma pack(pop)
+#pragma GCC diagnostic pop
+#endif
 
 #endif /* _UAPI_LINUX_OBJZONE_H */

@@ -12,27 +12,73 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define OZ_VERSION "1.0.0"
 
-#define OZ_API __attribute__((visibility("default")))
+#define OZ_API __attribute__((__visibility__("default")))
 
 /* The library exports these too. Before C99, GNU C spelt that the other way round. */
 #if defined(__GNUC_GNU_INLINE__) && !defined(__cplusplus)
 #define OZ_INLINE OZ_API extern __inline__
 #else
-#define OZ_INLINE OZ_API inline
+#define OZ_INLINE OZ_API __inline__
 #endif
 
 /* Some 32-bit ABIs align 64-bit fields to 4 bytes, which would change a shared struct. */
 #if UINTPTR_MAX == UINT32_MAX
-#define OZ_ALIGN64 __attribute__((aligned(8)))
+#define OZ_ALIGN64 __attribute__((__aligned__(8)))
 #else
 #define OZ_ALIGN64
 #endif
+
+/* Names that end in an underscore are the headers' own, and may change. */
+#ifdef __cplusplus
+#define OZ_C_BEGIN_ extern "C" {
+#define OZ_C_END_ }
+#else
+#define OZ_C_BEGIN_
+#define OZ_C_END_
+#endif
+
+/*
+ * Each header lies between these, so that the program's packing and visibility do not
+ * reach its structs. The warnings are that gcc's -fpack-struct overrides the pragma, and
+ * in C++, that a function has the name of a struct.
+ */
+#define OZ_BEGIN_ \
+	_Pragma("GCC diagnostic push") \
+	_Pragma("GCC diagnostic ignored \"-Wpragmas\"") \
+	_Pragma("GCC diagnostic ignored \"-Wshadow\"") \
+	_Pragma("GCC visibility push(default)") \
+	_Pragma("pack(push, 16)") \
+	OZ_C_BEGIN_
+#define OZ_END_ \
+	OZ_C_END_ \
+	_Pragma("pack(pop)") \
+	_Pragma("GCC visibility pop") \
+	_Pragma("GCC diagnostic pop")
+
+/* For -fpack-struct, a member whose alignment causes padding states that alignment. */
+#define OZ_PADDED_(type) __attribute__((__aligned__(__alignof__(type))))
+
+/*
+ * Naming the calling convention on each function and callback would change its type, and its
+ * users' symbols in C++, even with default flags. So another convention is refused instead.
+ */
+#if defined(__i386__) || defined(__x86_64__)
+#ifdef __i386__
+typedef __attribute__((__cdecl__)) void oz_convention_(int);
+#else
+typedef __attribute__((__sysv_abi__)) void oz_convention_(int);
+#endif
+#define OZ_CONVENTION_ "objzone needs the default calling convention: build this file without -mrtd or -mabi=ms"
+#ifndef __cplusplus
+__extension__ _Static_assert(__builtin_types_compatible_p(oz_convention_ *, void (*)(int)), OZ_CONVENTION_);
+#elif __cplusplus >= 201103L && (__GNUC__ >= 10 || defined(__clang__))
+static_assert(__is_same(oz_convention_ *, void (*)(int)), OZ_CONVENTION_);
+#endif
+#endif
+
+OZ_BEGIN_
 
 /* A byte's offset in its zone, plus one. 0 is NULL. */
 typedef uint32_t oz_handle;
@@ -59,14 +105,14 @@ struct oz_zone;
 
 /* How every struct oz_zone begins. It is here for the inline functions only. */
 struct oz_mapping {
-	char *base;
+	char *base OZ_PADDED_(char *);
 	uint32_t size;
 };
 
 /* For them too: what they do beyond the mapping, which in a view is everywhere. */
-OZ_API __attribute__((cold)) void *oz_ptr_unmapped(const struct oz_zone *zone, oz_handle handle);
-OZ_API __attribute__((cold, pure)) oz_handle oz_handle_unmapped(const struct oz_zone *zone,
-								const void *ptr);
+OZ_API __attribute__((__cold__)) void *oz_ptr_unmapped(const struct oz_zone *zone, oz_handle handle);
+OZ_API __attribute__((__cold__, __pure__)) oz_handle oz_handle_unmapped(const struct oz_zone *zone,
+									const void *ptr);
 
 /**
  * oz_open() - open or create a zone, and map it
@@ -403,14 +449,21 @@ OZ_API struct oz_zone *oz_load(const char *path, const char *name, unsigned int 
 OZ_API const char *oz_last_error(void);
 
 /**
+ * oz_link_fail() - in a linked function or a plug-in's hook, tell the caller why it fails
+ * @error: an errno
+ * @message: the cause. Without this, it is the library's last one or strerror()'s.
+ *
+ * Return: -1.
+ */
+OZ_API int oz_link_fail(int error, const char *message);
+
+/**
  * oz_version() - the OZ_VERSION of the library in use, which may be later than the headers'
  *
  * Return: a string like "1.0.0".
  */
 OZ_API const char *oz_version(void);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_H */

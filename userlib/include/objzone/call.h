@@ -9,9 +9,7 @@
 
 #include <objzone.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 #define OZ_PORT_DEPTH	256	/* calls that have been posted and not yet collected */
 #define OZ_MESSAGE_DATA	112	/* bytes in a message itself */
@@ -41,7 +39,7 @@ struct oz_message {
 	oz_handle object;
 	uint32_t sender;
 	uint32_t reserved[2];
-	unsigned char data[OZ_MESSAGE_DATA] __attribute__((aligned(8)));
+	unsigned char data[OZ_MESSAGE_DATA] __attribute__((__aligned__(8)));
 };
 
 /**
@@ -141,8 +139,6 @@ OZ_API oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *reque
  */
 OZ_API int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_CALL_H */

@@ -5,9 +5,7 @@
 
 #include <objzone/inspect.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 /**
  * oz_host_launch() - start a host, and wait until it is ready
@@ -55,8 +53,6 @@ OZ_API int oz_host_ready(struct oz_zone *zone);
  */
 OZ_API int oz_host_fail(struct oz_zone *zone, const char *reason);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_HOST_H */

@@ -11,9 +11,7 @@
 
 #include <objzone.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 /**
  * struct oz_zone_info - a zone, as seen from outside
@@ -144,8 +142,6 @@ OZ_API int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_i
  */
 OZ_API char *oz_printable(const char *text);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_INSPECT_H */

@@ -13,9 +13,7 @@
 
 #include <objzone/type.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 /* 1 for a zone's first symbol, 2 for its second, and so on. 0 is none. */
 typedef uint32_t oz_symbol;
@@ -23,6 +21,28 @@ typedef uint32_t oz_symbol;
 #define OZ_SYMBOL_MAX	262144	/* symbols in a zone */
 #define OZ_ARGS_MAX	16	/* arguments of one function */
 #define OZ_LINK_DEPTH	64	/* calls from other clients that one thread runs inside each other */
+
+/* Many engines have macros of these names. */
+#pragma push_macro("i8")
+#undef i8
+#pragma push_macro("u8")
+#undef u8
+#pragma push_macro("i16")
+#undef i16
+#pragma push_macro("u16")
+#undef u16
+#pragma push_macro("i32")
+#undef i32
+#pragma push_macro("u32")
+#undef u32
+#pragma push_macro("i64")
+#undef i64
+#pragma push_macro("u64")
+#undef u64
+#pragma push_macro("f32")
+#undef f32
+#pragma push_macro("f64")
+#undef f64
 
 /* An argument or a result, in the member for its kind. */
 union oz_value {
@@ -45,6 +65,17 @@ union oz_value {
 	oz_symbol function;
 	uint32_t reserved[4];
 };
+
+#pragma pop_macro("i8")
+#pragma pop_macro("u8")
+#pragma pop_macro("i16")
+#pragma pop_macro("u16")
+#pragma pop_macro("i32")
+#pragma pop_macro("u32")
+#pragma pop_macro("i64")
+#pragma pop_macro("u64")
+#pragma pop_macro("f32")
+#pragma pop_macro("f64")
 
 /* Returns 0, or -1 with errno set. It must return: no longjmp(), and no exception. */
 typedef int oz_function(const union oz_value *args, union oz_value *result, void *arg);
@@ -129,7 +160,7 @@ struct oz_symbol_info {
 	uint32_t is_variable;
 	struct oz_field value;
 	uint32_t arg_count;
-	const uint32_t *args;
+	const uint32_t *args OZ_PADDED_(void *);
 };
 
 /**
@@ -217,17 +248,6 @@ OZ_API int oz_link_reenter(int allow);
  */
 OZ_API oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable, oz_ref *object);
 
-/**
- * oz_link_fail() - in a function or a plug-in's hook, tell the caller why it fails
- * @error: an errno
- * @message: the cause. Without this, it is the library's last one or strerror()'s.
- *
- * Return: -1.
- */
-OZ_API int oz_link_fail(int error, const char *message);
-
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_LINK_H */

@@ -8,9 +8,7 @@
 
 #include <objzone.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 struct lua_State;
 
@@ -40,8 +38,6 @@ OZ_API int luaopen_objzone_plugin(struct lua_State *L);
  */
 OZ_API void oz_lua_push_zone(struct lua_State *L, struct oz_zone *zone);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_LUA_H */

@@ -9,9 +9,7 @@
 
 #include <objzone/type.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 /**
  * oz_name_publish() - give an object a name. Its owner does not change.
@@ -82,8 +80,6 @@ OZ_API int oz_name_remove(struct oz_zone *zone, const char *name);
 OZ_API int oz_name_foreach(struct oz_zone *zone,
 			   int (*visit)(const char *name, oz_handle object, void *arg), void *arg);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_NAME_H */

@@ -9,9 +9,7 @@
 #include <objzone/call.h>
 #include <objzone/inspect.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 enum oz_peer_kind {
 	OZ_PEER_JOINED = 1,
@@ -33,7 +31,7 @@ enum oz_peer_kind {
 struct oz_peer_event {
 	uint32_t kind;
 	uint32_t reserved;
-	oz_call_id call;
+	oz_call_id call OZ_PADDED_(oz_call_id);
 	struct oz_port *port;
 	struct oz_client_info client;
 };
@@ -73,8 +71,6 @@ OZ_API int oz_peer_dispatch(struct oz_zone *zone,
  */
 OZ_API int oz_peer_wait(struct oz_zone *zone, uint32_t client, int timeout_ms);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_PEER_H */

@@ -15,9 +15,7 @@
 
 #include <objzone/link.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 struct oz_plugin;
 
@@ -32,7 +30,7 @@ struct oz_plugin;
  */
 struct oz_plugin_hooks {
 	uint32_t version;
-	int (*load)(struct oz_zone *zone, void **state);
+	int (*load)(struct oz_zone *zone, void **state) OZ_PADDED_(void *);
 	void (*unload)(struct oz_zone *zone, void *state);
 	const char *(*library)(void);
 };
@@ -63,8 +61,6 @@ OZ_API struct oz_plugin *oz_plugin_load(struct oz_zone *zone, const char *path);
  */
 OZ_API int oz_plugin_unload(struct oz_plugin *plugin);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_PLUGIN_H */

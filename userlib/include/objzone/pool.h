@@ -11,9 +11,7 @@
 
 #include <objzone/view.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 #define OZ_POOL_PINNERS	16	/* clients that have one body pinned at once */
 
@@ -223,8 +221,6 @@ OZ_API int oz_pool_stat(struct oz_pool *pool, struct oz_pool_stat *stat);
 OZ_API int oz_pool_foreach(struct oz_zone *zone,
 			   int (*visit)(const struct oz_pool_stat *pool, void *arg), void *arg);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_POOL_H */

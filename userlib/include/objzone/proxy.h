@@ -17,9 +17,7 @@
 #include <objzone/call.h>
 #include <objzone/sync.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 /* All zeros is clean. The proxy is dirty while the two counters differ. */
 struct oz_proxy {
@@ -27,7 +25,7 @@ struct oz_proxy {
 	uint32_t stamp;		/* @changes as of the data; odd while that is being written */
 	struct oz_mutex writer;
 	uint32_t reserved;
-} __attribute__((aligned(16)));	/* so that no padding comes before the data */
+} __attribute__((__aligned__(16)));	/* so that no padding comes before the data */
 
 /* The op of a request that the host hands to oz_proxy_answer(). */
 #define OZ_OP_REFRESH OZ_OP_LIBRARY
@@ -130,8 +128,6 @@ OZ_API oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, 
 OZ_API int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
 			   int (*fill)(struct oz_proxy *proxy, void *arg), void *arg);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_PROXY_H */

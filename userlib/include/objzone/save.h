@@ -9,9 +9,7 @@
 
 #include <objzone.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 /**
  * oz_save_fd() - oz_save() to a file, pipe or socket, at its current position
@@ -48,8 +46,6 @@ OZ_API struct oz_zone *oz_save_open(const char *path);
  */
 OZ_API void oz_progress_watch(void (*report)(uint64_t done, uint64_t total, void *arg), void *arg);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_SAVE_H */

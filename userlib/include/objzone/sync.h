@@ -12,9 +12,7 @@
 
 #include <objzone.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 struct oz_mutex {
 	uint32_t word;
@@ -116,8 +114,6 @@ OZ_API int oz_event_clear(struct oz_zone *zone, struct oz_event *event);
  */
 OZ_API int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_SYNC_H */

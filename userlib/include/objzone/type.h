@@ -19,9 +19,7 @@
 
 #include <objzone.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 /* 1 for a zone's first type, 2 for its second, and so on. 0 is none. */
 typedef uint32_t oz_type;
@@ -95,10 +93,13 @@ OZ_API int oz_kind_parse(const char *text, struct oz_field *field);
 	{ #member, kind, offsetof(type, member), sizeof(*((type *)0)->member), \
 	  sizeof(((type *)0)->member) / sizeof(*((type *)0)->member), { 0, 0 } }
 
-/* oz_type_register() for a struct and an array of its fields. */
+/*
+ * oz_type_register() for a struct and an array of its fields. Objects are aligned to
+ * 16 bytes, so this fails with EINVAL for a struct that needs more.
+ */
 #define OZ_TYPE_REGISTER(zone, name, type, parent, fields) \
-	oz_type_register(zone, name, sizeof(type), parent, fields, \
-			 sizeof(fields) / sizeof(*(fields)))
+	(__alignof__(type) > 16 ? oz_type_refuse_(name, __alignof__(type)) : \
+	 oz_type_register(zone, name, sizeof(type), parent, fields, sizeof(fields) / sizeof(*(fields))))
 
 /**
  * oz_type_register() - add a type to a zone, or confirm that it has the same one
@@ -114,6 +115,19 @@ OZ_API int oz_kind_parse(const char *text, struct oz_field *field);
  */
 OZ_API oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
 				const struct oz_field *fields, size_t count);
+
+/* For OZ_TYPE_REGISTER(). It is always inlined, so that no library need export it. */
+extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) oz_type
+oz_type_refuse_(const char *name, unsigned int alignment)
+{
+	char message[OZ_NAME_MAX + 128];
+
+	__builtin_snprintf(message, sizeof(message),
+			   "type '%.255s' needs an alignment of %u bytes, and objects have 16: ask for less",
+			   name, alignment);
+	oz_link_fail(22 /* EINVAL, without bringing in the macros of <errno.h> */, message);
+	return 0;
+}
 
 /**
  * oz_type_find() - the type that has a name
@@ -137,7 +151,7 @@ struct oz_type_info {
 	uint32_t size;
 	oz_type parent;
 	uint32_t field_count;
-	const struct oz_field *fields;
+	const struct oz_field *fields OZ_PADDED_(void *);
 };
 
 /**
@@ -210,8 +224,6 @@ OZ_API int oz_object_foreach(struct oz_zone *zone, oz_type type,
  */
 OZ_API int64_t oz_schema_checksum(struct oz_zone *zone);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_TYPE_H */

@@ -9,9 +9,7 @@
 
 #include <objzone.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OZ_BEGIN_
 
 #define OZ_VIEW_MIN_BUDGET (1U << 20)
 
@@ -117,8 +115,6 @@ struct oz_view_stat {
  */
 OZ_API int oz_view_stat(struct oz_zone *zone, struct oz_view_stat *stat);
 
-#ifdef __cplusplus
-}
-#endif
+OZ_END_
 
 #endif /* OBJZONE_VIEW_H */
