@@ -172,7 +172,7 @@ struct world {
 	int32_t turn;
 };
 
-static void mend(struct world *world)
+static void repair(struct world *world)
 {
 	world->turn = 10;
 }
