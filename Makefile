@@ -17,7 +17,8 @@ ARCHES := x86_64 i386
 $(if $(filter-out x86_64 i386,$(ARCHES)),$(error ARCHES takes x86_64 and i386, not '$(ARCHES)'))
 ARCH_FLAGS_x86_64 := -m64
 # Any CPU that runs a 64-bit kernel has SSE2, and with it 64-bit atomic loads and stores.
-ARCH_FLAGS_i386 := -m32 -msse2
+# Old programs keep their stack aligned to only 4 bytes, and SSE needs 16.
+ARCH_FLAGS_i386 := -m32 -msse2 -mstackrealign
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/include -Iuapi \

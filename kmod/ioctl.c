@@ -415,6 +415,16 @@ static int oz_ioctl_acknowledge(struct oz_client *client, void __user *argp)
 	return 0;
 }
 
+static int oz_ioctl_find_hole(struct oz_client *client, void __user *argp)
+{
+	struct objzone_range args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	return oz_memory_find_hole(oz_client_zone(client), &args) ?:
+	       oz_copy_out(argp, &args, sizeof(args));
+}
+
 struct oz_command {
 	int (*handler)(struct oz_client *client, void __user *argp);
 	unsigned int cmd;
@@ -438,6 +448,7 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(WAIT,		oz_ioctl_wait),
 	COMMAND(RING,		oz_ioctl_ring),
 	COMMAND(ACKNOWLEDGE,	oz_ioctl_acknowledge),
+	COMMAND(FIND_HOLE,	oz_ioctl_find_hole),
 	COMMAND(ALLOC,		oz_ioctl_alloc),
 	COMMAND(FREE,		oz_ioctl_free),
 	COMMAND(ALLOC_BATCH,	oz_ioctl_alloc_batch),

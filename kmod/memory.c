@@ -163,6 +163,31 @@ int ozc_platform_punch(struct ozc_zone *core, u32 offset, u32 length)
 	return oz_backing_punch(&to_oz_zone(core)->data, offset, length);
 }
 
+/* Narrow @range to its first hole, or else to an empty range at its end. */
+int oz_memory_find_hole(struct oz_zone *zone, struct objzone_range *range)
+{
+	struct xarray *pages = &zone->data.file->f_mapping->i_pages;
+	u64 start, end = (u64)range->offset + range->length;
+	unsigned long index = range->offset / PAGE_SIZE;
+
+	if (end > i_size_read(file_inode(zone->data.file)))
+		return -ERANGE;
+
+	/* A page that is in swap has an entry too, which is why mincore() cannot do this. */
+	while (index * PAGE_SIZE < end && xa_load(pages, index)) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+		index++;
+	}
+	start = clamp_t(u64, index * PAGE_SIZE, range->offset, end);
+	if (start < end && xa_find(pages, &index, (end - 1) / PAGE_SIZE, XA_PRESENT))
+		end = max_t(u64, index * PAGE_SIZE, start);
+	range->offset = start;
+	range->length = end - start;
+	return 0;
+}
+
 u64 oz_memory_resident(const struct oz_zone *zone)
 {
 	return READ_ONCE(zone->data.file->f_mapping->nrpages) * PAGE_SIZE;

@@ -4,6 +4,7 @@
 
 #include <linux/fs.h>
 
+struct objzone_range;
 struct oz_zone;
 
 /**
@@ -21,6 +22,7 @@ int oz_memory_init(struct oz_zone *zone, bool commit);
 void oz_memory_destroy(struct oz_zone *zone);
 struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create);
 void oz_memory_put(struct page *page);
+int oz_memory_find_hole(struct oz_zone *zone, struct objzone_range *range);
 u64 oz_memory_resident(const struct oz_zone *zone);
 
 #endif /* _OBJZONE_MEMORY_H */

@@ -26,6 +26,8 @@ TEST_GEN_FILES := $(EXAMPLES) \
 	$(DEMO_FILES_lua) lua/script_test.lua lib/tap.sh saves/v1.ozs saves/v1-layers.ozs \
 	manual $(call both,$(addprefix manual/,hello spawn strike vm))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
+# The debug kernel writes no core files.
+ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(TEST_GEN_PROGS))
 FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
 LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
@@ -145,7 +147,7 @@ test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600
 
 test-debug:
 	$(call prepare,vm test debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
-	@{ $(call run_guest_tests,debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(LEAK_TEST),TEST_DIVISOR=20) \
+	@{ $(call run_guest_tests,debug,$(ON_DEBUG_KERNEL) $(DEBUG_PROGS) $(LEAK_TEST),TEST_DIVISOR=20) \
 	} | $(totals)
 
 test-deb:

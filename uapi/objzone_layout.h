@@ -129,6 +129,10 @@ SIZE(extent, 8);
 FIELD(extent, handle, 0);
 FIELD(extent, length, 4);
 
+SIZE(range, 8);
+FIELD(range, offset, 0);
+FIELD(range, length, 4);
+
 SIZE(entry, 280);
 FIELD(entry, deadline, 0);
 FIELD(entry, handle, 8);

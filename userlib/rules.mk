@@ -4,7 +4,8 @@
 VERSION := $(shell sed -n 's/^.define OZ_VERSION "\(.*\)"/\1/p' userlib/include/objzone.h)
 SONAME := libobjzone.so.1
 VERSION_SCRIPT := userlib/libobjzone.map
-LIB_SOURCES := $(wildcard userlib/src/*/*.c userlib/src/os/linux/*.c)
+SHARED_ONLY := userlib/src/os/linux/static_tls.c
+LIB_SOURCES := $(filter-out $(SHARED_ONLY),$(wildcard userlib/src/*/*.c userlib/src/os/linux/*.c))
 LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 
@@ -35,7 +36,8 @@ $(1)/obj/%.o: %.c
 $(1)/obj/%.o: %.cpp
 	$$(compile_cxx)
 
-$(1)/obj/userlib/src/%.o: LOCAL_FLAGS := $(LIB_FLAGS) -ftls-model=initial-exec
+# With -fexceptions, a thread that is cancelled runs the library's cleanups.
+$(1)/obj/userlib/src/%.o: LOCAL_FLAGS := $(LIB_FLAGS) -fexceptions
 
 $(1)/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(archive)
@@ -43,7 +45,7 @@ $(1)/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/%.o)
 # nodelete: a thread may be running the library's exit handler during dlclose().
 $(1)/$(SONAME): private LOCAL_LIBS := -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete \
 	-Wl,--version-script,$(VERSION_SCRIPT)
-$(1)/$(SONAME): $(LIB_SOURCES:%.c=$(1)/obj/%.o) $(VERSION_SCRIPT)
+$(1)/$(SONAME): $(patsubst %.c,$(1)/obj/%.o,$(LIB_SOURCES) $(SHARED_ONLY)) $(VERSION_SCRIPT)
 	$$(link)
 
 $(1)/libobjzone.so: $(1)/$(SONAME)

@@ -341,4 +341,28 @@ TEST(anchor_holds_the_client)
 	EXPECT_EQ(1, raw_info(fd).zone.clients);
 }
 
+static bool hole_is(int fd, uint32_t offset, uint32_t length, uint32_t hole_offset, uint32_t hole_length)
+{
+	struct objzone_range range = { offset, length };
+
+	return !call(fd, OBJZONE_IOC_FIND_HOLE, &range) && range.offset == hole_offset && range.length == hole_length;
+}
+
+TEST(find_hole)
+{
+	int fd = raw_private(MiB), reader = raw_mint(fd, OBJZONE_RDONLY);
+	const uint32_t page = getpagesize();
+	char *base = raw_map(fd);
+
+	base[0] = base[page] = base[5 * page] = 1;
+	EXPECT_TRUE(hole_is(reader, 7, MiB - 7, 2 * page, 3 * page));
+	EXPECT_TRUE(hole_is(reader, 2 * page + 1, 5, 2 * page + 1, 5));
+	EXPECT_TRUE(hole_is(reader, 5 * page, MiB - 5 * page, 6 * page, MiB - 6 * page));
+	EXPECT_TRUE(hole_is(reader, 1, page, page + 1, 0));
+	EXPECT_TRUE(hole_is(reader, MiB, 0, MiB, 0));
+	EXPECT_EQ(3 * page, raw_stat(fd).resident_bytes);
+	EXPECT_REFUSED(fd, ERANGE, CALL(fd, FIND_HOLE, range, MiB, 1));
+	EXPECT_REFUSED(fd, ERANGE, CALL(fd, FIND_HOLE, range, 16, UINT32_MAX));
+}
+
 TEST_HARNESS_MAIN

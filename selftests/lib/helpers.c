@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -403,6 +405,37 @@ struct peer peer_start_asleep(const char *role, struct oz_zone *zone, int width)
 	return peer;
 }
 
+int next_library_fd(void)
+{
+	int fd = 10;
+
+	while (fcntl(fd, F_GETFD) >= 0)
+		fd++;
+	return fd;
+}
+
+int count_open_fds(void)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < 256; fd++)
+		count += fcntl(fd, F_GETFD) >= 0;
+	return count;
+}
+
+void thread_await_sleep(pid_t thread)
+{
+	char path[64], text[256] = "";
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", thread);
+	while (!strstr(text, ") S ")) {
+		int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+		MUST(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
+		sched_yield();
+	}
+}
+
 bool is_readable(int fd, int timeout_ms)
 {
 	struct pollfd polled = { fd, POLLIN, 0 };
@@ -414,6 +447,22 @@ bool is_readable(int fd, int timeout_ms)
 void forbid_system_calls(void)
 {
 	MUST(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+}
+
+void deny_system_call(int number, uint32_t flags, int error)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, flags),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, flags, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
+
+	MUST(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
 }
 
 void exit_thread(void)

@@ -107,9 +107,16 @@ uint64_t hear(int socket);
 void tell_fd(int socket, int fd);
 int hear_fd(int socket);
 void wait_to_be_killed(void) __attribute__((noreturn));
+/* The number that the library's next descriptor will have. */
+int next_library_fd(void);
+int count_open_fds(void);
+/* Wait until a thread of this process, which has nothing else to do, is asleep. */
+void thread_await_sleep(pid_t thread);
 bool is_readable(int fd, int timeout_ms);
 /* From here on, all but read(), write() and exit_thread() kill this process. */
 void forbid_system_calls(void);
+/* Make one system call fail with @error; if there are @flags, only when its third argument has them. */
+void deny_system_call(int number, uint32_t flags, int error);
 void exit_thread(void) __attribute__((noreturn));
 
 /* The path of a built file for @width, valid until the next call. */

@@ -12,7 +12,7 @@
 
 #define TRAP_FLAG 0x100
 
-enum { WITHDRAW, EXPORT, REPLACE_OBJECT };
+enum { WITHDRAW, EXPORT, REPLACE_OBJECT, CONFIRM };
 
 static volatile struct {
 	void *base;
@@ -40,7 +40,10 @@ ROLE(rival)
 
 		MUST(order != WITHDRAW || !oz_link_withdraw(zone, "prize"));
 		MUST(order != REPLACE_OBJECT || (!oz_free(zone, variable) && must_alloc(zone, 4, 0) == variable));
-		tell(socket, order == EXPORT && try_export(zone, variable));
+		if (order == CONFIRM)
+			tell(socket, oz_link_exporter(zone, oz_link_find(zone, "prize")) == (int32_t)oz_client_id(zone));
+		else
+			tell(socket, order == EXPORT && try_export(zone, variable));
 	}
 }
 
@@ -57,6 +60,11 @@ static void protect(int protection)
 
 static void before_access(int signal UNUSED, siginfo_t *info UNUSED, void *context)
 {
+	/* Were we stopped or killed here, a rival that has the name must still have it. */
+	if (race.is_stale && race.rival_holds && race.accesses > race.export_at) {
+		tell(race.socket, CONFIRM);
+		MUST(hear(race.socket));
+	}
 	if (race.accesses == race.withdraw_at)
 		order_rival(WITHDRAW);
 	if (race.accesses++ == race.export_at)

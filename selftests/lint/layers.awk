@@ -10,7 +10,8 @@ BEGIN {
 
 	platform = "^(os/|zone/module\\.o$)"
 	# What the compiler calls by itself, zlib, and the parts of libc that need no system call.
-	portable = "^(__.*|_GLOBAL_OFFSET_TABLE_|crc32_z|(c|m)alloc|reallocarray|free|mem[a-z]+|" \
+	portable = "^(__.*|_GLOBAL_OFFSET_TABLE_|_Unwind_Resume|" \
+		   "crc32_z|(c|m)alloc|reallocarray|free|mem[a-z]+|" \
 		   "st[rp](cmp|ncmp|cpy|len|nlen|chr|spn|dup|error|toull)|(v?a?s|sn)printf|" \
 		   "qsort|bsearch|t(search|find|delete|destroy))$"
 }

@@ -480,6 +480,36 @@ function tests.no_misuse_crashes(zone)
    raises("the zone has been closed", get, thing, "i32")
 end
 
+-- The interpreter handles only one Ctrl-C, so each wait gets a process of its own.
+local waits = {
+   name = function(zone) zone:wait("never") end,
+   lock = function(zone) zone:lock(zone:find("thing"), "mutex") end,
+   serve = function(zone) zone:serve() end,
+   call = function(zone) zone:import("slow")() end,
+   coroutine = function(zone) coroutine.wrap(function() zone:wait("never") end)() end,
+}
+
+function roles.wait(zone)
+   print(io.open("/proc/self/stat"):read("n"))
+   io.flush()
+   print(pcall(waits[arg[2]], zone))
+end
+
+function tests.ctrl_c_ends_every_wait(zone)
+   local thing = zone:new("thing")
+   local _ <close> = zone:lock(thing, "mutex")
+
+   zone:publish("thing", thing)
+   zone:export("slow", "void()", print)
+   for name in pairs(waits) do
+      local waiter <close> = start("wait " .. name)
+      local pid = waiter:read("n")
+
+      assert(os.execute(("until grep -q '^State:.S' /proc/%d/status; do :; done; kill -INT %d"):format(pid, pid)))
+      equal("interrupted!", waiter:read("a"):match("false.*(interrupted!)"))
+   end
+end
+
 if arg[1] then
    return roles[arg[1]](assert(objzone.open(ZONE)))
 end

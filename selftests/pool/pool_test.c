@@ -202,6 +202,35 @@ TEST_F(pool, refusals_leave_nothing)
 	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_swap_in(self->pool, stub, 0)));
 }
 
+TEST(with_nothing_pinned_a_body_always_finds_a_gap)
+{
+	struct oz_zone *zone = private_zone(MiB + 64 * KiB, OZ_EXACT);
+	struct oz_pool *pool = pool_in(zone, MiB);
+	oz_handle stubs[40];
+	uint64_t random = 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(stubs); i++)
+		stubs[i] = must_stub(pool, 0, i, 8 * KiB + random_below(&random, 256 * KiB));
+	for (uint32_t round = scaled(200); round; round--)
+		ASSERT_LE(0, oz_swap_in(pool, stubs[random_below(&random, ARRAY_SIZE(stubs))], 0));
+	EXPECT_TRUE(pool_adds_up(zone, pool));
+}
+
+TEST(a_full_zone_evicts_only_if_that_can_help)
+{
+	struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
+	struct oz_pool *pool = pool_in(zone, MiB);
+	oz_handle large = must_stub(pool, 0, 1, 20 * KiB);
+
+	ASSERT_EQ(1, oz_swap_in(pool, must_stub(pool, 0, 2, 10 * KiB), 0));
+	must_alloc(zone, stat_of(zone).largest_free - 16, 0);
+	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_swap_in(pool, large, 0)));
+	EXPECT_SAYS("largest gap");
+	EXPECT_EQ(1, pool_stat_of(pool).bodies);
+	EXPECT_NE(0, oz_stub_create(pool, 0, 3, 1));
+	EXPECT_EQ(0, pool_stat_of(pool).bodies);
+}
+
 TEST_F(pool, compaction_closes_gaps_and_returns_their_pages)
 {
 	struct oz_pool *pool = pool_in(self->zone, 4 * MiB);

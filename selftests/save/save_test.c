@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <zlib.h>
 
 #include <objzone/link.h>
@@ -259,12 +260,12 @@ TEST_F(replacing, a_full_disk_leaves_the_old_file)
 	EXPECT_TRUE(old_save_is_alone());
 }
 
-static int syncs_until_failure = -1;
+static int syncs_until_failure = -1, sync_error = EIO;
 
 /* In place of libc's, for the static library. */
 int fsync(int fd)
 {
-	errno = EIO;
+	errno = sync_error;
 	return syncs_until_failure-- ? fdatasync(fd) : -1;
 }
 
@@ -276,6 +277,67 @@ TEST_F(replacing, the_file_is_synced_before_the_rename_and_the_directory_after)
 	syncs_until_failure = 1;
 	EXPECT_EQ(EIO, ERRNO_OF(oz_save(self->zone, "save")));
 	EXPECT_GT(read_file("save").size, 64 * KiB);
+}
+
+TEST_F(replacing, a_file_system_that_cannot_sync_is_no_failure)
+{
+	sync_error = EINVAL;
+	for (int working = 0; working < 2; working++) {
+		syncs_until_failure = working;
+		EXPECT_EQ(0, oz_save(self->zone, "save"));
+	}
+}
+
+TEST_F(replacing, the_directory_need_not_be_readable)
+{
+	ASSERT_EQ(0, mkdir("box", 0) || chmod("box", 0333));
+	become_user(NOBODY);
+	ASSERT_OK(oz_save(self->zone, "box/save"));
+	EXPECT_NE(NULL, oz_save_open("box/save"));
+}
+
+TEST_F(replacing, a_sandbox_may_forbid_links)
+{
+	ASSERT_EQ(0, chmod("save", 0666));
+	deny_system_call(SYS_linkat, 0, EACCES);
+	ASSERT_OK(oz_save(self->zone, "save"));
+	EXPECT_EQ(stat_of(self->zone).objects, stat_of(oz_save_open("save")).objects);
+	EXPECT_EQ(0, shell("[ \"$(ls -A)\" = save ] && [ $(stat -c %%a save) = 666 ]"));
+}
+
+static void stop_once(uint64_t done UNUSED, uint64_t total UNUSED, void *socket)
+{
+	oz_progress_watch(NULL, NULL);
+	tell(*(int *)socket, 0);
+	hear(*(int *)socket);
+}
+
+static struct peer start_named_save(struct oz_zone *zone)
+{
+	struct peer peer = peer_fork();
+
+	if (!peer.pid) {
+		deny_system_call(SYS_openat, O_TMPFILE, EOPNOTSUPP);
+		oz_progress_watch(stop_once, &peer.socket);
+		_exit(oz_save(zone, "other"));
+	}
+	hear(peer.socket);
+	return peer;
+}
+
+TEST_F(replacing, without_unnamed_files_the_next_save_removes_only_a_dead_ones)
+{
+	struct oz_zone *small = private_zone(MiB, 0);
+	struct peer running = start_named_save(small);
+
+	ASSERT_OK(oz_save(small, "save"));
+	tell(running.socket, 0);
+	EXPECT_TRUE(peer_succeeds(running));
+
+	peer_kill(start_named_save(small));
+	ASSERT_EQ(0, shell("[ -e .objzone-0.tmp ]"));
+	ASSERT_OK(oz_save(small, "save"));
+	EXPECT_EQ(0, shell("[ \"$(ls -A | xargs)\" = 'other save' ]"));
 }
 
 static void die_at_frame(uint64_t done, uint64_t total, void *frame)
@@ -294,7 +356,6 @@ TEST_F(replacing, a_kill_leaves_the_old_file)
 			_exit(oz_save(self->zone, "save") & 0);
 		}
 		ASSERT_FALSE(peer_succeeds(peer));
-		ASSERT_EQ(0, shell("rm .objzone-*.tmp"));
 		ASSERT_TRUE(old_save_is_alone());
 	}
 }

@@ -343,4 +343,22 @@ TEST_F(tool, doctor_says_what_to_fix)
 	EXPECT_CONTAINS(output(), "FAIL secure-boot  modules must be signed");
 }
 
+TEST(ctrl_c_ends_a_watch)
+{
+	struct peer watcher;
+	int status;
+
+	ASSERT_NE(NULL, oz_open("watched", MiB, OZ_CREATE));
+	watcher = peer_fork();
+	if (!watcher.pid) {
+		dup2(watcher.socket, STDOUT_FILENO);
+		execlp("objzone", "objzone", "watch", "watched", "--interval", "3600", NULL);
+		_exit(1);
+	}
+	ASSERT_TRUE(is_readable(watcher.socket, -1));
+	ASSERT_EQ(0, kill(watcher.pid, SIGINT));
+	ASSERT_EQ(watcher.pid, waitpid(watcher.pid, &status, 0));
+	EXPECT_EQ(SIGINT, status);
+}
+
 TEST_HARNESS_MAIN

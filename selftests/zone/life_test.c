@@ -238,11 +238,10 @@ TEST_F(life, dlclose_of_a_plugin_with_the_static_library)
 
 TEST_F(life, a_descriptor_closed_behind_the_librarys_back)
 {
-	int shared = oz_share(self->zone, 0), lost = dup(0), stranger;
+	int shared = oz_share(self->zone, 0), lost = next_library_fd(), stranger;
 	struct oz_zone *zone;
 	oz_handle owned;
 
-	close(lost);
 	zone = oz_open_fd(shared, 0);
 	owned = must_alloc(zone, 10, OZ_OWNED);
 	ASSERT_EQ(0, close(lost));
@@ -256,7 +255,7 @@ TEST_F(life, a_descriptor_closed_behind_the_librarys_back)
 	EXPECT_EQ(EBADF, ERRNO_OF(oz_flush(zone)));
 	EXPECT_EQ(owned, oz_alloc(zone, 10, OZ_OWNED));
 
-	stranger = open("/dev/null", O_RDONLY);
+	stranger = dup2(open("/dev/null", O_RDONLY), lost);
 	ASSERT_EQ(lost, stranger);
 	EXPECT_EQ(EBADF, ERRNO_OF_NULL(oz_alloc(zone, 5000, 0)));
 	oz_close(zone);
@@ -266,10 +265,9 @@ TEST_F(life, a_descriptor_closed_behind_the_librarys_back)
 
 TEST(a_lost_descriptors_number_goes_to_another_zone)
 {
-	int lost = dup(0);
+	int lost = next_library_fd();
 	struct oz_zone *first, *second;
 
-	close(lost);
 	first = private_zone(MiB, 0);
 	close(lost);
 	second = private_zone(MiB, 0);
@@ -281,11 +279,10 @@ TEST(a_lost_descriptors_number_goes_to_another_zone)
 
 TEST(a_flush_to_another_zones_descriptor_frees_nothing_there)
 {
-	int stranger = raw_private(MiB), lost = dup(0);
+	int stranger = raw_private(MiB), lost = next_library_fd();
 	struct oz_zone *zone;
 	oz_handle cached;
 
-	close(lost);
 	zone = private_zone(MiB, 0);
 	cached = must_alloc(zone, 48, 0);
 	ASSERT_OK(oz_free(zone, cached));

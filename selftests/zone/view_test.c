@@ -148,11 +148,10 @@ TEST(refusals_say_why)
 
 TEST(no_window_opens_onto_a_file_that_took_the_descriptors_number)
 {
-	int lost = dup(0);
+	int lost = next_library_fd();
 	struct oz_zone *view;
 	struct oz_pin pin;
 
-	close(lost);
 	view = oz_view_open(NULL, MiB, OZ_PRIVATE, BUDGET);
 	ASSERT_EQ(lost, dup2(memfd_create("stranger", 0), lost));
 	EXPECT_EQ(EBADF, ERRNO_OF_NULL(oz_pin(view, 5 * WINDOW, 1, &pin)));
@@ -366,6 +365,35 @@ TEST_F(layers, locks_and_calls)
 	EXPECT_EQ(ENOTSUP, ERRNO_OF(oz_proxy_answer(port_in(view), must_receive(port_in(view)),
 						    MESSAGE(.op = OZ_OP_REFRESH), fill, NULL)));
 	EXPECT_SAYS("view");
+}
+
+static void *serve_one(void *zone)
+{
+	MUST(!oz_link_serve(zone, -1));
+	return NULL;
+}
+
+TEST(linking_keeps_no_other_clients_port_pinned)
+{
+	struct oz_zone *zone = private_zone(16 * MiB, 0), *view = view_of(zone, 0, BUDGET), *exporters[20];
+	char name[] = "a";
+
+	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++, ++*name) {
+		exporters[i] = second_client(zone, OZ_EXACT);
+		ASSERT_OK(oz_link_export(exporters[i], name, "i32(i32, i32)", add, NULL));
+		/* Each port then lies in a window of its own. */
+		must_alloc(zone, 128 * KiB, 0);
+		must_import(view, name, NULL);
+	}
+	ASSERT_OK(oz_link_export(view, "own", "i32(i32, i32)", add, NULL));
+	ASSERT_OK(oz_link(view, NULL, NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++) {
+		pthread_t thread;
+
+		ASSERT_EQ(0, pthread_create(&thread, NULL, serve_one, exporters[i]));
+		EXPECT_EQ(3, must_add(view, i + 1, 1, 2));
+		pthread_join(thread, NULL);
+	}
 }
 
 TEST_HARNESS_MAIN

@@ -75,17 +75,16 @@ TEST(open_refusals_name_their_cause)
 		{ "\xed\xa0\x80", 0, OZ_CREATE, EILSEQ, "UTF-8" },
 		{ "\033[2J\n", 0, 0, ENOENT, "'\\x1b[2J\\x0a'" },
 	};
-	int next_fd;
+	int open_fds;
 
 	ASSERT_NE(NULL, oz_open("a", MiB, OZ_CREATE));
-	next_fd = dup(0);
-	close(next_fd);
+	open_fds = count_open_fds();
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		EXPECT_EQ(cases[i].error,
 			  ERRNO_OF_NULL(oz_open(cases[i].name, cases[i].size, cases[i].flags)));
 		EXPECT_SAYS(cases[i].cause);
 	}
-	EXPECT_EQ(next_fd, dup(0));
+	EXPECT_EQ(open_fds, count_open_fds());
 }
 
 ROLE(open_too_much)

@@ -244,6 +244,11 @@ struct objzone_extent {
 	__u32 length;			/* header included */
 };
 
+struct objzone_range {
+	__u32 offset;
+	__u32 length;
+};
+
 /* Each space has its own names. Those below 128 are the library's. */
 #define OBJZONE_SPACE_OBJECTS	0U
 #define OBJZONE_SPACE_TYPES	1U	/* a name that loses its object stays, as damaged */
@@ -316,6 +321,7 @@ struct objzone_wake {
 #define OBJZONE_IOC_WAIT	_IOW(OBJZONE_IOC_MAGIC, 0x18, struct objzone_wait)
 #define OBJZONE_IOC_RING	_IOW(OBJZONE_IOC_MAGIC, 0x19, __u32)
 #define OBJZONE_IOC_ACKNOWLEDGE	_IO(OBJZONE_IOC_MAGIC, 0x1a)
+#define OBJZONE_IOC_FIND_HOLE	_IOWR(OBJZONE_IOC_MAGIC, 0x1f, struct objzone_range)
 
 /* For a client that may write, from 0x20: */
 #define OBJZONE_IOC_ALLOC	_IOWR(OBJZONE_IOC_MAGIC, 0x20, struct objzone_alloc)

@@ -89,6 +89,19 @@ struct lsymbol {
 	const struct oz_symbol_info *info;
 };
 
+/* A thread's hook, as it was when a wait began. */
+struct lhook {
+	lua_State *thread;
+	lua_Hook function;
+	int mask;
+};
+
+/* A call that may wait: the hooks of its thread and of the main thread, and whether one has ended it. */
+struct lwait {
+	struct lhook hooks[2];
+	bool has_error;
+};
+
 /* error.c */
 void ozl_raise(lua_State *L, const char *format, ...) __attribute__((noreturn, format(printf, 2, 3)));
 void ozl_raise_last(lua_State *L) __attribute__((noreturn));
@@ -98,6 +111,10 @@ int ozl_fail(lua_State *L);
 int ozl_result(lua_State *L, int ret);
 const char *ozl_check_text(lua_State *L, int index, const char *what);
 int ozl_opt_timeout(lua_State *L, int index);
+
+/* interrupt.c */
+void ozl_wait_begin(lua_State *L, struct lwait *wait);
+void ozl_wait_end(lua_State *L, const struct lwait *wait);
 
 /* link.c */
 extern const luaL_Reg ozl_link_methods[], ozl_symbol_metamethods[];

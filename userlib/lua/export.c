@@ -225,9 +225,12 @@ static int zone_serve(lua_State *L)
 	struct lzone *owner = ozl_check_zone(L);
 	int ret, timeout_ms = ozl_opt_timeout(L, 2);
 	lua_State *previous = ozl_call_out(L, owner);
+	struct lwait wait;
 
+	ozl_wait_begin(L, &wait);
 	ret = oz_link_serve(owner->zone, timeout_ms);
 	ozl_call_back(owner, previous);
+	ozl_wait_end(L, &wait);
 	if (ret && errno != ETIMEDOUT)
 		ozl_raise_last(L);
 	lua_pushboolean(L, !ret);

@@ -74,6 +74,7 @@ static int symbol_call(lua_State *L)
 	uint32_t count = (uint32_t)lua_gettop(L) - 1;
 	union oz_value args[OZ_ARGS_MAX], result;
 	lua_State *previous;
+	struct lwait wait;
 	int ret;
 
 	/* The library refuses any other count before it reads an argument. */
@@ -82,8 +83,10 @@ static int symbol_call(lua_State *L)
 						       (int)slot.index + 1);
 
 	previous = ozl_call_out(L, slot.owner);
+	ozl_wait_begin(L, &wait);
 	ret = oz_link_call(slot.owner->zone, info->symbol, args, count, &result, slot.owner->timeout_ms);
 	ozl_call_back(slot.owner, previous);
+	ozl_wait_end(L, &wait);
 	if (ret)
 		ozl_raise_last(L);
 

@@ -37,6 +37,8 @@ static int zone_lock(lua_State *L)
 	int ret, timeout_ms = ozl_opt_timeout(L, 4);
 	struct slot mutex = ozl_check_field(L, 2, owner);
 	struct slot *guard;
+	struct lwait wait;
+	void *address;
 
 	if (mutex.field->kind != OZ_U32)
 		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32");
@@ -48,7 +50,10 @@ static int zone_lock(lua_State *L)
 	lua_rawset(L, -3);
 	lua_pop(L, 1);
 
-	ret = oz_mutex_lock(owner->zone, ozl_address(L, &mutex), timeout_ms);
+	address = ozl_address(L, &mutex);
+	ozl_wait_begin(L, &wait);
+	ret = oz_mutex_lock(owner->zone, address, timeout_ms);
+	ozl_wait_end(L, &wait);
 	if (ret < 0 && errno == ETIMEDOUT)
 		return ozl_fail(L);
 	if (ret < 0)

@@ -81,8 +81,12 @@ static int module_load(lua_State *L)
 	const char *name = opt_name(L, 2);
 	unsigned int flags = check_options(L, 3, NULL);
 	struct lzone *owner = ozl_new_zone(L);
+	struct lwait wait;
 
-	return return_zone(L, owner, oz_load(path, name, flags));
+	ozl_wait_begin(L, &wait);
+	ozl_attach(L, owner, oz_load(path, name, flags));
+	ozl_wait_end(L, &wait);
+	return owner->zone ? 1 : ozl_fail(L);
 }
 
 static int module_save(lua_State *L)

@@ -54,8 +54,14 @@ static int zone_wait(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
 	const char *name = check_name(L);
+	int timeout_ms = ozl_opt_timeout(L, 3);
+	struct lwait wait;
+	oz_handle object;
 
-	return return_named(L, owner, oz_name_wait(owner->zone, name, ozl_opt_timeout(L, 3)));
+	ozl_wait_begin(L, &wait);
+	object = oz_name_wait(owner->zone, name, timeout_ms);
+	ozl_wait_end(L, &wait);
+	return return_named(L, owner, object);
 }
 
 struct contents {

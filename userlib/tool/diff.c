@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include <objzone/pool.h>
+#include <objzone/view.h>
 
 #include "tool.h"
 
@@ -201,19 +202,29 @@ static struct side bytes_side(int side, uint32_t offset, uint32_t size)
 					"bytes", hex), NULL };
 }
 
-/* Bytes that are in no field, up to @end: one report, from the first that differs to the last. */
-static void compare_bytes(uint32_t end)
+/* Bytes that are in no field, up to @limit: one report, from the first that differs to the last. */
+static void compare_bytes(uint32_t limit)
 {
-	uint32_t from = differ.compared;
+	static char copies[2][1 << 18];
+	uint32_t from = 0, end = 0;
 	char range[32];
 
-	differ.compared = end;
-	if (!memcmp(bytes_at(0, from), bytes_at(1, from), end - from))
+	/* Comparing in place would make every untouched page of a large object resident. */
+	for (uint32_t size; differ.compared < limit; differ.compared += size) {
+		size = (uint32_t)MIN(limit - differ.compared, sizeof(*copies));
+		for (int side = 0; side < 2; side++)
+			must(!oz_read(differ.zones[side], differ.object + differ.compared, copies[side], size));
+		if (!memcmp(copies[0], copies[1], size))
+			continue;
+		for (uint32_t i = 0; i < size; i++) {
+			if (copies[0][i] == copies[1][i])
+				continue;
+			from = end ? from : differ.compared + i;
+			end = differ.compared + i + 1;
+		}
+	}
+	if (!end)
 		return;
-	while (from < end - 1 && *bytes_at(0, from) == *bytes_at(1, from))
-		from++;
-	while (from < end - 1 && *bytes_at(0, end - 1) == *bytes_at(1, end - 1))
-		end--;
 	snprintf(range, sizeof(range), "%u-%u", from, end - 1);
 	report("bytes", options.json ? NULL : range, bytes_side(0, from, end - from), bytes_side(1, from, end - from));
 }

@@ -2,13 +2,15 @@
 #include <ctype.h>
 #include <sys/param.h>
 
+#include <objzone/view.h>
+
 #include "tool.h"
 
 #define DUMP_WIDTH 16U
 
 struct shown {
 	struct oz_zone *zone;
-	oz_handle object;
+	const unsigned char *bytes;
 	json_t *fields;
 };
 
@@ -61,7 +63,7 @@ static void print_element(const struct element *element, void *arg)
 {
 	const struct shown *shown = arg;
 	const struct oz_field *field = element->field;
-	const void *bytes = oz_ptr(shown->zone, shown->object + element->offset);
+	const void *bytes = shown->bytes + element->offset;
 	char *name = element_name(element), *value = value_text(field, bytes);
 
 	print("  +%-5u %-6s %s = %s", element->offset, oz_kind_name(field->kind), name, value);
@@ -76,7 +78,7 @@ static void add_element(const struct element *element, void *arg)
 {
 	const struct oz_field *field = element->field;
 	const struct shown *shown = arg;
-	json_t *value = value_json(field, oz_ptr(shown->zone, shown->object + element->offset));
+	json_t *value = value_json(field, shown->bytes + element->offset);
 
 	if (element->index)
 		append(json_object_get(shown->fields, field->name), value);
@@ -109,11 +111,19 @@ static void print_bytes(const unsigned char *bytes, uint32_t from, uint32_t size
 	}
 }
 
-void show_object(struct oz_zone *zone, const struct oz_block_info *object)
+/* Reading in place would make every untouched page of a large object resident. */
+unsigned char *copy_object(struct oz_zone *zone, const struct oz_block_info *object)
+{
+	unsigned char *bytes = need(malloc((size_t)object->size + 1));
+
+	must(!oz_read(zone, object->object, bytes, object->size));
+	return bytes;
+}
+
+void show_object(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes)
 {
 	const struct oz_type_info *type = type_of(zone, object);
-	struct shown shown = { zone, object->object, NULL };
-	const unsigned char *bytes = oz_ptr(zone, object->object);
+	struct shown shown = { zone, bytes, NULL };
 	uint32_t typed = type ? type->size : 0;
 	char *rest;
 
@@ -138,18 +148,26 @@ void show_object(struct oz_zone *zone, const struct oz_block_info *object)
 	free(rest);
 }
 
+static void show_named(struct oz_zone *zone, const char *arg)
+{
+	struct oz_block_info object;
+	unsigned char *bytes;
+
+	if (!find_object(zone, arg, &object))
+		die(STATUS_FAILED, "no live object has the name or handle '%s'; 'objzone show SOURCE' lists them", arg);
+	bytes = copy_object(zone, &object);
+	show_object(zone, &object, bytes);
+	free(bytes);
+}
+
 static enum status show(char **args)
 {
 	struct oz_zone *zone = open_source(args[0]);
-	struct oz_block_info object;
 
 	if (!args[1])
 		show_contents(zone);
-	else if (find_object(zone, args[1], &object))
-		show_object(zone, &object);
 	else
-		die(STATUS_FAILED, "no live object has the name or handle '%s'; 'objzone show SOURCE' lists them",
-		    args[1]);
+		show_named(zone, args[1]);
 	oz_close(zone);
 	return STATUS_OK;
 }

@@ -125,6 +125,7 @@ void show_contents(struct oz_zone *zone);
 
 /* show.c */
 bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object);
-void show_object(struct oz_zone *zone, const struct oz_block_info *object);
+unsigned char *copy_object(struct oz_zone *zone, const struct oz_block_info *object);
+void show_object(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes);
 
 #endif /* TOOL_H */

@@ -33,18 +33,20 @@ static void report_zone(struct oz_zone *zone, bool first)
 }
 
 /* The links of a stub or a group are not shown, so a change in them is none. */
-static bool is_unchanged(struct oz_zone *zone, const struct oz_block_info *object, const struct memory *last)
+static bool is_unchanged(const struct oz_block_info *object, const unsigned char *bytes, const struct memory *last)
 {
 	uint32_t end = is_node(object) ? MIN(object->size, NODE_FIELDS_END) : object->size;
 	uint32_t start = is_node(object) ? MIN(end, NODE_FIELDS_START) : 0;
 
 	return last->bytes && !memcmp(object, &last->object, sizeof(*object)) &&
-	       !memcmp((char *)oz_ptr(zone, object->object) + start, (char *)last->bytes + start, end - start);
+	       !memcmp(bytes + start, (char *)last->bytes + start, end - start);
 }
 
 static void report_object(struct oz_zone *zone, const char *arg, struct memory *last, bool first)
 {
 	struct oz_block_info object;
+	unsigned char *bytes;
+	bool is_same;
 
 	if (!find_object(zone, arg, &object)) {
 		if (first || last->object.object)
@@ -52,13 +54,12 @@ static void report_object(struct oz_zone *zone, const char *arg, struct memory *
 		last->object.object = 0;
 		return;
 	}
-	if (is_unchanged(zone, &object, last))
-		return;
-
-	last->object = object;
-	last->bytes = need(realloc(last->bytes, (size_t)object.size + 1));
-	memcpy(last->bytes, oz_ptr(zone, object.object), object.size);
-	show_object(zone, &object);
+	bytes = copy_object(zone, &object);
+	is_same = is_unchanged(&object, bytes, last);
+	free(last->bytes);
+	*last = (struct memory){ object, bytes };
+	if (!is_same)
+		show_object(zone, &object, bytes);
 }
 
 static enum status watch(char **args)

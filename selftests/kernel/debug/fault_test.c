@@ -2,7 +2,7 @@
 /* Each allocation and each user copy of each ioctl fails in turn. Needs the debug kernel. */
 #include <fcntl.h>
 
-#include "../harness.h"
+#include "harness.h"
 
 #define TAG 5
 

@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../helpers.h"
+#include "helpers.h"
 
 #define THREADS		2
 #define CLIENTS		6
@@ -34,6 +34,7 @@ static struct command {
 	COMMAND(LEASE), COMMAND(SET_OWNER), COMMAND(REPAIR), COMMAND(TRIM), COMMAND(NAME_FIND),
 	COMMAND(NAME_NEXT), COMMAND(NAME_ADD), COMMAND(NAME_REMOVE), COMMAND(RESTORE), COMMAND(PUBLISH),
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
+	COMMAND(FIND_HOLE),
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(*commands))

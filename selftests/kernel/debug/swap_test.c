@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A zone's pages in swap. Needs the debug kernel, which has a RAM disk built in. */
-#include "../harness.h"
+#include <objzone/view.h>
+
+#include "harness.h"
 
 #define OBJECTS 200
 
@@ -40,6 +42,18 @@ TEST_F(swap, the_module_reads_and_writes_swapped_headers)
 	swap_out(fd);
 	EXPECT_EQ(0, oz_check(zone));
 	EXPECT_EQ(OBJECTS / 2, stat_of(zone).objects);
+}
+
+TEST_F(swap, a_page_in_swap_is_no_hole)
+{
+	struct oz_zone *zone = private_zone(16 * MiB, OZ_EXACT);
+	oz_handle object = must_alloc(zone, OBJECTS * PAGE, 0);
+	static char copy[OBJECTS * PAGE];
+
+	memset(oz_ptr(zone, object), 1, sizeof(copy));
+	swap_out(oz_share(zone, 0));
+	ASSERT_OK(oz_read(zone, object, copy, sizeof(copy)));
+	EXPECT_TRUE(is_filled(copy, 1, sizeof(copy)));
 }
 
 TEST_HARNESS_MAIN

@@ -134,6 +134,16 @@ OZ_API int oz_block_foreach(struct oz_zone *zone,
 OZ_API int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_info *block);
 
 /**
+ * oz_core_include() - have this process's core file hold the part of a zone that is in use now
+ * @zone: the zone, which a core file otherwise leaves out
+ *
+ * This call is async-signal-safe, so that a crash handler can make it. It leaves no message.
+ *
+ * Return: 0, or -1 with errno ENOTSUP for a view.
+ */
+OZ_API int oz_core_include(struct oz_zone *zone);
+
+/**
  * oz_printable() - make text from a zone safe to show
  * @text: any bytes
  *

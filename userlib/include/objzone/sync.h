@@ -5,7 +5,7 @@
  * owned one ends with its process. In a type, describe each as an OZ_U32 array.
  *
  * A @timeout_ms of 0 does not wait, and a negative one has no limit. Waits go on
- * after a signal handler has run.
+ * after a signal handler has run. They are cancellation points, but taking a mutex is none.
  */
 #ifndef OBJZONE_SYNC_H
 #define OBJZONE_SYNC_H
@@ -37,7 +37,7 @@ struct oz_event {
  * @timeout_ms: the longest to wait
  *
  * The holder is the client, so any of its threads may unlock, and the exit of one
- * thread is no death.
+ * thread is no death. There is no priority inheritance.
  *
  * Return: 0; OZ_HOLDER_DIED if its last holder died or closed the zone without
  * unlocking; or -1 with errno ETIMEDOUT.
@@ -62,6 +62,7 @@ OZ_API int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex);
  *
  * It may return with no signal, and does if a client has left the zone since the
  * last wait began. So a loop that tests a peer's life under @mutex sees it die.
+ * If the thread is cancelled here, its cleanup handlers run with @mutex held.
  *
  * Return: as oz_mutex_lock(), but @mutex is held after ETIMEDOUT too.
  */
@@ -113,6 +114,16 @@ OZ_API int oz_event_clear(struct oz_zone *zone, struct oz_event *event);
  * Return: 0, or -1 with errno ETIMEDOUT.
  */
 OZ_API int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms);
+
+/**
+ * oz_interrupt_watch() - let an interpreter end this thread's waits, as at Ctrl-C
+ * @is_wanted: asked after each signal handler, and five times a second, while a call waits for
+ *	another thread or process. If it gives other than 0, the call fails with EINTR. NULL to stop.
+ * @arg: its argument
+ *
+ * It does not apply inside the linked functions that the thread runs.
+ */
+OZ_API void oz_interrupt_watch(int (*is_wanted)(void *arg), void *arg);
 
 OZ_END_
 

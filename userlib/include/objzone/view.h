@@ -79,6 +79,20 @@ struct oz_pin {
 OZ_API void *oz_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin);
 
 /**
+ * oz_read() - copy bytes out of a zone or a view
+ * @zone: the zone
+ * @handle: of the first byte
+ * @to: where to put them
+ * @size: how many; in a view, this may be more than the budget
+ *
+ * Reading a page that nobody has written makes it resident for good. This call avoids
+ * that, for a @size of two pages or more.
+ *
+ * Return: 0, or -1 with the errors of oz_pin().
+ */
+OZ_API int oz_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size);
+
+/**
  * oz_unpin() - end a pin, from any thread, before oz_close()
  * @pin: it becomes none, for which this does nothing
  */

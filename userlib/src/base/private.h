@@ -14,6 +14,7 @@
 #define OZ_BASE_PRIVATE_H
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include <linux/objzone.h>
 #include <objzone/inspect.h>
@@ -26,6 +27,12 @@
 
 /* The compiler then finds any failure that would not reach the caller. */
 #define OZ_FAILS __attribute__((cold, warn_unused_result))
+
+/* For OZ_CLEANUP() on a pointer to memory from malloc(). */
+static inline void oz_free_memory(void *pointer)
+{
+	free(*(void **)pointer);
+}
 
 /* No allocation lies in the last page of the address space. */
 #define MAX_ERRNO 4095
@@ -80,9 +87,35 @@ const char *oz_cause_since(uint32_t failures, int error);
 /* Counts this thread's messages, so that a caller can tell whether a callback left one. */
 extern _Thread_local uint32_t oz_failures;
 
+/* What oz_interrupt_watch() has set. */
+struct oz_interrupt {
+	int (*is_wanted)(void *arg);
+	void *arg;
+};
+
+/* interrupt.c */
+extern _Thread_local struct oz_interrupt oz_interrupt;
+bool oz_is_interrupted(void);
+
 /* lock.c */
+#define OZ_FORKING 0x80000000U
+
+/* How many threads are in a critical section, and OZ_FORKING while a thread forks. */
+extern _Atomic uint32_t oz_sections;
+
+void oz_section_enter(void);
+void oz_section_leave(void);
 int oz_lock(void);
 void oz_unlock(int cancel_state);
+void oz_fork_begin(void);
+bool oz_thread_is_forking(void);
+void oz_fork_end_in_parent(void);
+bool oz_fork_end_in_child(void);
+
+static inline bool oz_fork_is_pending(void)
+{
+	return unlikely(atomic_load_explicit(&oz_sections, memory_order_relaxed) & OZ_FORKING);
+}
 
 /* name_check.c */
 int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind);

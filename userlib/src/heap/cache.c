@@ -248,8 +248,10 @@ static int cache_drain(struct oz_cache *cache)
 
 int oz_cache_flush(struct oz_zone *zone)
 {
-	struct oz_cache *cache = cache_list_first(cache_unlist(zone));
+	struct oz_cache *cache;
 
+	oz_fork_catch_up();
+	cache = cache_list_first(cache_unlist(zone));
 	return cache ? cache_drain(cache) : 0;
 }
 
@@ -347,11 +349,20 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 	cache->leaving_tag = cache->serial + OZ_CLASSES;
 	atomic_init(&cache->zone, zone);
 	cache->list = &thread_caches;
-	atomic_store_explicit(&zone->cache_offset, oz_os_tls_offset(&thread_caches), memory_order_relaxed);
+	cache->tls_offset = oz_os_tls_offset(&thread_caches);
 	cancel_state = oz_lock();
 	LIST_INSERT_HEAD(caches, cache, link);
 	oz_unlock(cancel_state);
 	return cache;
+}
+
+static void enable_fast_paths(struct oz_zone *zone, const struct oz_cache *cache)
+{
+	int cancel_state = oz_lock();
+
+	if (!oz_fork_is_pending())
+		atomic_store_explicit(&zone->cache_offset, cache->tls_offset, memory_order_relaxed);
+	oz_unlock(cancel_state);
 }
 
 /* This thread's cache for @zone, made the latest. With NULL, the caller uses the back end alone. */
@@ -362,6 +373,9 @@ struct oz_cache *oz_cache_get(struct oz_zone *zone)
 	if (zone->flags & (OZ_EXACT | OZ_RDONLY) || !zone->block_map)
 		return NULL;
 
-	cache = cache_unlist(zone);
-	return cache_list_first(cache ? cache : cache_create(zone));
+	oz_fork_catch_up();
+	cache = cache_list_first(cache_unlist(zone) ?: cache_create(zone));
+	if (cache && unlikely(zone->cache_offset != cache->tls_offset) && !oz_fork_is_pending())
+		enable_fast_paths(zone, cache);
+	return cache;
 }

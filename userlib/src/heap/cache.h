@@ -41,6 +41,7 @@ struct oz_bin {
  * @leaving_tag: of blocks on their way back to the back end
  * @next: the thread's next cache, or an empty one that ends every list
  * @list: the head of that list, by which a child of fork() tells its own thread's caches
+ * @tls_offset: of that head, for the zone's cache_offset; 0 if the fast paths cannot be used
  * @link: in the zone's list; under oz_lock()
  * @bin_offsets: for each length in granules, the offset of its bin in this struct
  * @bins: by class
@@ -54,6 +55,7 @@ struct oz_cache {
 	uint32_t leaving_tag;
 	struct oz_cache *next;
 	struct oz_cache **list;
+	uintptr_t tls_offset;
 	LIST_ENTRY(oz_cache) link;
 	uint16_t bin_offsets[OZ_CLASS_MAX_GRANULES + 1];
 	struct oz_bin bins[OZ_CLASSES];
@@ -72,8 +74,8 @@ static inline struct oz_bin *oz_bin_for(struct oz_cache *cache, size_t size)
 }
 
 /*
- * The cache that this thread used last, which may be another zone's or no zone's. Until
- * some thread has a cache for @zone it is not even a cache, so ask oz_cache_is_for() first.
+ * The cache that this thread used last, which may be another zone's or no zone's. While
+ * the fast paths are off it is not even a cache, so ask oz_cache_is_for() first.
  */
 static inline struct oz_cache *oz_cache_latest(const struct oz_zone *zone)
 {

@@ -173,7 +173,7 @@ static int set_owner(struct oz_zone *zone, oz_handle object, uint32_t owner, con
 
 int oz_owner_take(struct oz_zone *zone, oz_handle object)
 {
-	return oz_result(set_owner(zone, object, zone->client, "take"));
+	return oz_result(set_owner(zone, object, oz_client_id(zone), "take"));
 }
 
 int oz_owner_give(struct oz_zone *zone, oz_handle object, uint32_t client)

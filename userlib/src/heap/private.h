@@ -15,6 +15,14 @@ static inline oz_ref oz_ref_to(const struct objzone_block *block)
 	return oz_ref_make(block->handle, block->serial);
 }
 
+/* An object that is freed at the end of the scope, unless @ref has been set to 0 by then. */
+struct oz_undo_alloc {
+	struct oz_zone *zone;
+	oz_ref ref;
+};
+
+#define OZ_UNDO_ALLOC(name, zone) struct oz_undo_alloc name OZ_CLEANUP(oz_undo_alloc) = { zone, 0 }
+
 /* alloc.c */
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
@@ -41,5 +49,11 @@ int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
 
 /* sizeclass.c */
 uint32_t oz_length_for(uint32_t size);
+
+static inline void oz_undo_alloc(const struct oz_undo_alloc *undo)
+{
+	if (unlikely(undo->ref))
+		oz_ref_discard(undo->zone, undo->ref);
+}
 
 #endif /* OZ_HEAP_PRIVATE_H */

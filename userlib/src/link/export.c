@@ -13,29 +13,68 @@ static int fail_exported(const struct oz_zone *zone, const struct oz_link_item *
 		       item->info.name, client, client == zone->client ? ", which is this one," : "");
 }
 
-/* Returns 0, or the client that is in the way. Needs oz_lock(). */
+/* In a binding's claimant. */
+#define COMMITTED 0x80000000U
+
+/* The client whose export, or whose claim, is in the way of a new one; or 0. */
+static uint32_t holder_of(struct oz_zone *zone, struct oz_link_item *item, uint64_t word, oz_ref object)
+{
+	uint32_t exporter = (uint32_t)(word >> 32);
+
+	if (oz_binding_holds(zone, item, word, object) || (!(uint32_t)word && oz_client_is_alive(zone, exporter)))
+		return exporter;
+	return 0;
+}
+
+/*
+ * Put this client's id in the word, with no place yet. Returns 0, or the client that is in the
+ * way. Needs oz_lock().
+ *
+ * Swapping the word is not enough. A variable's exporter can bind the name again at the same
+ * handle, which restores the word that we found stale. So each client first writes its id to
+ * the claimant, and may swap the word only if no other has done so since. Nobody waits: an id
+ * that has not committed is overwritten, and one that has is about to get the name.
+ */
 static uint32_t claim(struct oz_zone *zone, struct oz_link_item *item, struct oz_binding *binding)
 {
 	/* A variable whose object has gone is unbound, though nobody has withdrawn it. */
 	if (item->export.withdrawers || (item->export.is_held && !item->info.is_variable))
 		return zone->client;
 	for (;;) {
-		/* Both are read once, as a rival that withdraws and exports again restores the word. */
-		uint64_t word = binding->word.whole;
-		oz_ref object = binding->object.whole;
-		uint32_t exporter = (uint32_t)(word >> 32);
+		uint32_t holder, claimant = binding->claimant;
+		bool is_claimed;
+		uint64_t word;
+		oz_ref object;
 
-		if (oz_binding_holds(zone, item, word, object) ||
-		    (!(uint32_t)word && oz_client_is_alive(zone, exporter))) {
+		holder = claimant & ~COMMITTED;
+		if (claimant & COMMITTED && holder != zone->client && oz_client_is_alive(zone, holder))
+			return holder;
+		if (!atomic_compare_exchange_strong(&binding->claimant, &claimant, zone->client))
+			continue;
+
+		word = binding->word.whole;
+		object = binding->object.whole;
+		holder = holder_of(zone, item, word, object);
+		claimant = zone->client;
+		if (!atomic_compare_exchange_strong(&binding->claimant, &claimant,
+						    holder ? 0 : zone->client | COMMITTED))
+			continue;
+		if (holder) {
 			if (word == binding->word.whole)
-				return exporter;
-		} else if (atomic_compare_exchange_strong(&binding->word.whole, &word,
-							  (uint64_t)zone->client << 32)) {
-			if (binding->object.whole == object)
-				return 0;
-			/* Its exporter has meanwhile bound it to a new object at the same handle. */
-			binding->word.whole = word;
+				return holder;
+			continue;
 		}
+
+		is_claimed = atomic_compare_exchange_strong(&binding->word.whole, &word,
+							    (uint64_t)zone->client << 32);
+		/* A library of release 1.0 ignores the claimant, and may have bound it again after all. */
+		if (is_claimed && binding->object.whole != object) {
+			binding->word.whole = word;
+			is_claimed = false;
+		}
+		binding->claimant = 0;
+		if (is_claimed)
+			return 0;
 	}
 }
 
@@ -135,7 +174,7 @@ static void close_export(struct oz_zone *zone, struct oz_link_item *item)
 
 	if (word && word >> 32 == zone->client)
 		atomic_compare_exchange_strong(&binding->word.whole, &word, 0);
-	/* A rival in claim() may be about to put our word back. It must then bind nothing. */
+	/* A rival of release 1.0 may be about to put our word back. It must then bind nothing. */
 	if (word && !(uint32_t)word)
 		atomic_compare_exchange_strong(&binding->object.whole, &object, 0);
 	item->export.object = 0;
@@ -157,7 +196,7 @@ static void withdraw(struct oz_zone *zone, struct oz_link_item *item, int *cance
 
 		/* A call in flight may be waiting for a callback that only this thread would run. */
 		if (!oz_link_thread.serves || !own)
-			oz_os_word_wait(&export->calls, calls);
+			oz_os_word_wait(&export->calls, calls, UINT64_MAX);
 		else if (!oz_queue_has_calls(own->queue) || oz_link_serve(zone, 0))
 			oz_os_sleep_us(DRAIN_POLL_US);
 	}
@@ -169,6 +208,7 @@ static void withdraw(struct oz_zone *zone, struct oz_link_item *item, int *cance
 static int withdraw_by_name(struct oz_zone *zone, const char *name)
 {
 	struct oz_link_item *item = oz_symbol_find(zone, name);
+	OZ_NO_CANCEL;
 	int cancel_state;
 	bool was_held;
 
@@ -207,6 +247,7 @@ static struct oz_link_item *next_of_plugin(struct oz_zone *zone, const struct oz
 
 void oz_export_withdraw_plugin(struct oz_zone *zone, const struct oz_plugin *plugin)
 {
+	OZ_NO_CANCEL;
 	int cancel_state = oz_lock();
 	struct oz_link_item *first, *item;
 

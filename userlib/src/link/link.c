@@ -90,7 +90,7 @@ static int link_one(struct oz_zone *zone, struct oz_link_item *item)
 		return 1;
 	if (item->info.is_variable || zone->flags & OZ_RDONLY)
 		return 0;
-	return PTR_ERR_OR_ZERO(oz_link_port(zone, (uint32_t)word));
+	return oz_link_prepare_port(zone, (uint32_t)word);
 }
 
 static int link_all(struct oz_zone *zone, void (*missing)(const struct oz_symbol_info *symbol, void *arg),

@@ -24,27 +24,37 @@ static __attribute__((noinline)) int fail_function(const struct oz_frame *frame,
 	return error == -ENOLINK || error == -EPROTOTYPE || error == -EAGAIN ? -ECANCELED : error;
 }
 
+static inline int run(struct oz_link_item *item, const union oz_value *args, union oz_value *result)
+{
+	struct oz_export *export = &item->export;
+	OZ_FRAME(frame, export, export->plugin);
+
+	if (unlikely(export->function(args, result, export->arg)))
+		return fail_function(&frame, item->info.name);
+	if (unlikely(item->info.value.kind == OZ_STRING && !result->new_string))
+		return oz_fail(-ENOMEM, "function '%s' gave NULL for a string", item->info.name);
+	return 0;
+}
+
+/* The last call of a closed export wakes those who are withdrawing it. */
+static inline void end_call(_Atomic uint32_t *const *calls)
+{
+	if (unlikely(atomic_fetch_sub(*calls, OZ_EXPORT_CALL) == OZ_EXPORT_CALL))
+		oz_os_word_wake(*calls);
+}
+
+static inline int count_and_run(struct oz_link_item *item, const union oz_value *args, union oz_value *result)
+{
+	_Atomic uint32_t *calls OZ_CLEANUP(end_call) = &item->export.calls;
+
+	return likely(atomic_fetch_add(calls, OZ_EXPORT_CALL) & OZ_EXPORT_OPEN) ? run(item, args, result) : 1;
+}
+
 /* Returns 1 if this client does not export it. The caller has cleared @result. */
 int oz_local_call(struct oz_link_item *item, const union oz_value *args, union oz_value *result)
 {
-	struct oz_export *export = &item->export;
-	struct oz_frame frame;
-	int ret = 1;
-
 	/* Without this test, a stream of refused calls could keep a withdrawal waiting. */
-	if (!(atomic_load_explicit(&export->calls, memory_order_relaxed) & OZ_EXPORT_OPEN))
+	if (!(atomic_load_explicit(&item->export.calls, memory_order_relaxed) & OZ_EXPORT_OPEN))
 		return 1;
-	if (likely(atomic_fetch_add(&export->calls, OZ_EXPORT_CALL) & OZ_EXPORT_OPEN)) {
-		oz_frame_enter(&frame, export, export->plugin);
-		ret = export->function(args, result, export->arg);
-		oz_frame_leave(&frame);
-		if (unlikely(ret))
-			ret = fail_function(&frame, item->info.name);
-		else if (unlikely(item->info.value.kind == OZ_STRING && !result->new_string))
-			ret = oz_fail(-ENOMEM, "function '%s' gave NULL for a string", item->info.name);
-	}
-	/* The last call of a closed export wakes those who are withdrawing it. */
-	if (unlikely(atomic_fetch_sub(&export->calls, OZ_EXPORT_CALL) == OZ_EXPORT_CALL))
-		oz_os_word_wake(&export->calls);
-	return ret;
+	return count_and_run(item, args, result);
 }

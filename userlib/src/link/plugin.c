@@ -54,14 +54,10 @@ static int open_object(struct oz_plugin *plugin, const char *path)
 
 static int run_load_hook(struct oz_plugin *plugin, const char *path)
 {
-	struct oz_frame frame;
-	int ret;
+	OZ_FRAME(frame, NULL, plugin);
 
-	oz_frame_enter(&frame, NULL, plugin);
 	errno = 0;
-	ret = plugin->hooks->load(plugin->zone, &plugin->state);
-	oz_frame_leave(&frame);
-	return ret ? oz_frame_fail(&frame, "the load hook of", path) : 0;
+	return plugin->hooks->load(plugin->zone, &plugin->state) ? oz_frame_fail(&frame, "the load hook of", path) : 0;
 }
 
 static void destroy(struct oz_plugin *plugin)
@@ -74,17 +70,17 @@ static void destroy(struct oz_plugin *plugin)
 
 static void unload(struct oz_plugin *plugin)
 {
+	OZ_NO_CANCEL;
 	int cancel_state = oz_lock();
-	struct oz_frame frame;
 
 	LIST_REMOVE(plugin, link);
 	oz_unlock(cancel_state);
 
 	oz_export_withdraw_plugin(plugin->zone, plugin);
-	if (plugin->hooks->unload && plugin->client == plugin->zone->client) {
-		oz_frame_enter(&frame, NULL, plugin);
+	if (plugin->hooks->unload && plugin->client == oz_client_id(plugin->zone)) {
+		OZ_FRAME(frame, NULL, plugin);
+
 		plugin->hooks->unload(plugin->zone, plugin->state);
-		oz_frame_leave(&frame);
 	}
 	destroy(plugin);
 }
@@ -122,22 +118,35 @@ static const struct oz_layer plugin_layer = {
 	.close = unload_all,
 };
 
+static void destroy_unless_loaded(struct oz_plugin *const *plugin)
+{
+	if (*plugin)
+		destroy(*plugin);
+}
+
+/* @plugin is destroyed unless this works, also if the thread ends in its load hook. */
+static int start(struct oz_plugin *plugin, const char *path)
+{
+	struct oz_plugin *unfinished OZ_CLEANUP(destroy_unless_loaded) = plugin;
+	int ret = open_object(plugin, path) ?: run_load_hook(plugin, path);
+
+	if (!ret)
+		unfinished = NULL;
+	return ret;
+}
+
 struct oz_plugin *oz_plugin_load(struct oz_zone *zone, const char *path)
 {
 	struct oz_plugins *plugins = oz_layer_attach(zone, &plugin_layer);
 	struct oz_plugin *plugin = plugins ? calloc(1, sizeof(*plugin)) : NULL;
-	int ret, cancel_state;
+	int cancel_state;
 
 	if (!plugin)
 		return oz_result_ptr(ERR_PTR(fail_load(-ENOMEM, path, strerror(ENOMEM))));
 	plugin->zone = zone;
-	plugin->client = zone->client;
-	ret = open_object(plugin, path) ?: run_load_hook(plugin, path);
-	if (ret) {
-		destroy(plugin);
-		oz_result(ret);
+	plugin->client = oz_client_id(zone);
+	if (oz_result(start(plugin, path)))
 		return NULL;
-	}
 
 	cancel_state = oz_lock();
 	LIST_INSERT_HEAD(plugins, plugin, link);

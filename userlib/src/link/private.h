@@ -19,13 +19,13 @@ struct oz_plugin;
  *	number of a function's port, or a variable's handle. A place of 0 means unbound.
  * @object: a ref to a variable's object; written before the place
  * @is_imported: oz_link() reports it if it is unbound
- * @zero: padding
+ * @claimant: 0, or a client that is about to export it; see claim()
  */
 struct oz_binding {
 	union oz_pair word;
 	union oz_pair object;
 	_Atomic uint32_t is_imported;
-	uint32_t zero;
+	_Atomic uint32_t claimant;
 };
 
 _Static_assert(sizeof(struct oz_binding) == 24, "one layout in both widths");
@@ -77,12 +77,14 @@ struct oz_link_item {
  * @export: NULL for a hook
  * @plugin: or NULL
  * @failures: oz_failures on entry
+ * @interrupt: the outer code's watch, which does not apply inside
  */
 struct oz_frame {
 	struct oz_frame *outer;
 	struct oz_export *export;
 	struct oz_plugin *plugin;
 	uint32_t failures;
+	struct oz_interrupt interrupt;
 };
 
 /**
@@ -124,17 +126,19 @@ static inline struct oz_link_item *oz_symbol_known(const struct oz_zone *zone, o
 	return oz_registry_known(oz_layer_peek(zone, OZ_LAYER_LINK), symbol);
 }
 
-static inline void oz_frame_enter(struct oz_frame *frame, struct oz_export *export,
-				  struct oz_plugin *plugin)
-{
-	*frame = (struct oz_frame){ oz_link_thread.frame, export, plugin, oz_failures };
-	oz_link_thread.frame = frame;
-}
-
 static inline void oz_frame_leave(const struct oz_frame *frame)
 {
 	oz_link_thread.frame = frame->outer;
+	oz_interrupt = frame->interrupt;
 }
+
+/* Be inside a frame until the end of the scope. */
+#define OZ_FRAME(name, export, plugin)								\
+	struct oz_frame name OZ_CLEANUP(oz_frame_leave) = {					\
+		oz_link_thread.frame, export, plugin, oz_failures, oz_interrupt			\
+	};											\
+	oz_link_thread.frame = &(name);								\
+	oz_interrupt.is_wanted = NULL
 
 /* export.c */
 void oz_export_withdraw_plugin(struct oz_zone *zone, const struct oz_plugin *plugin);
@@ -150,7 +154,7 @@ int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uin
 		     const uint32_t *kinds, union oz_value *values, uint32_t count, char **copy);
 
 /* remote_call.c */
-struct oz_port *oz_link_port(struct oz_zone *zone, uint32_t number);
+int oz_link_prepare_port(struct oz_zone *zone, uint32_t number);
 struct oz_port *oz_link_own_port(struct oz_zone *zone);
 void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol);
 int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union oz_value *args,

@@ -14,21 +14,61 @@
 
 static const uint32_t a_string = OZ_STRING;
 
-struct oz_port *oz_link_port(struct oz_zone *zone, uint32_t number)
+/* A port that is open only until the end of the scope, so that a view's window is pinned no longer. */
+struct visited_port {
+	struct oz_port port;
+	struct oz_pin pin;
+};
+
+static void leave_port(struct visited_port *visited)
 {
-	char name[sizeof("objzone/link/4294967295")];
+	oz_unpin(&visited->pin);
+}
+
+#define VISITED_PORT(name) struct visited_port name OZ_CLEANUP(leave_port); (name).pin.window = NULL
+
+/* The port of that number. If it is not open, it is opened for good unless there is a @visit. */
+static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct visited_port *visit)
+{
 	struct oz_port *port = oz_rpc_of(zone) ? oz_rpc_of(zone)->ports : NULL;
+	char name[sizeof("objzone/link/4294967295")];
 
 	for (; port; port = port->next) {
 		if (port->link_number == number)
 			return port;
 	}
 	snprintf(name, sizeof(name), "objzone/link/%u", number);
-	port = oz_port_open(zone, name);
-	if (!port)
-		return ERR_PTR(-errno);
-	port->link_number = number;
+	port = visit ? oz_port_visit(zone, name, &visit->port, &visit->pin) :
+		       oz_port_open(zone, name) ?: ERR_PTR(-errno);
+	if (!IS_ERR(port))
+		port->link_number = number;
 	return port;
+}
+
+/* Open an exporter's port ahead of the first call. A view has no windows to spare for that. */
+int oz_link_prepare_port(struct oz_zone *zone, uint32_t number)
+{
+	return zone->view ? 0 : PTR_ERR_OR_ZERO(find_port(zone, number, NULL));
+}
+
+/* Serve the port of that number, and keep it open. Returns NULL if another client has it. */
+static struct oz_port *try_to_serve(struct oz_zone *zone, uint32_t number)
+{
+	struct oz_port *kept, *port;
+	VISITED_PORT(visit);
+
+	port = find_port(zone, number, &visit);
+	if (IS_ERR(port))
+		return port;
+	if (oz_port_serve(port))
+		return errno == EADDRINUSE ? NULL : ERR_PTR(-errno);
+	kept = find_port(zone, number, NULL);
+	/* Serving it again asks for the peer event that a dispatch needs to see a kept port. */
+	if (IS_ERR(kept))
+		oz_port_stop(port);
+	else
+		oz_port_serve(kept);
+	return kept;
 }
 
 int oz_link_reenter(int allow)
@@ -45,21 +85,18 @@ struct oz_port *oz_link_own_port(struct oz_zone *zone)
 {
 	struct oz_link *link = oz_layer_attach(zone, &oz_symbol_kind.layer);
 
+	oz_fork_catch_up();
 	if (!link)
 		return ERR_PTR(oz_fail_errno(-ENOMEM, "serve linked calls"));
 	oz_link_thread.has_served = true;
 	oz_link_thread.serves |= !oz_link_thread.has_chosen;
 	for (uint32_t number = 1; !link->own_port; number++) {
-		struct oz_port *own = NULL, *port = oz_link_port(zone, number);
+		struct oz_port *own = NULL, *port = try_to_serve(zone, number);
 
 		if (IS_ERR(port))
 			return port;
-		if (oz_port_serve(port)) {
-			if (errno != EADDRINUSE)
-				return ERR_PTR(-errno);
-		} else if (!atomic_compare_exchange_strong(&link->own_port, &own, port) && own != port) {
+		if (port && !atomic_compare_exchange_strong(&link->own_port, &own, port) && own != port)
 			oz_port_stop(port);
-		}
 	}
 	return link->own_port;
 }
@@ -76,7 +113,7 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 {
 	struct oz_link_item *item = oz_symbol_get(zone, request->op);
 	union oz_value args[OZ_ARGS_MAX], result = { .u64 = 0 };
-	char *copy;
+	char *copy OZ_CLEANUP(oz_free_memory) = NULL;
 	int ret;
 
 	if (IS_ERR(item)) {
@@ -97,7 +134,6 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 		if (item->info.value.kind == OZ_STRING)
 			free(result.new_string);
 	}
-	free(copy);
 	return ret;
 }
 
@@ -134,35 +170,64 @@ void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol)
 	}
 }
 
+/**
+ * struct served - a call from another client that this thread is running
+ * @port: where it came from
+ * @call: the call
+ * @eventcount: of the caller's own port, or 0
+ * @error: 0, or a failure that has a message; 1 until the function has returned
+ * @reply: its result
+ */
+struct served {
+	struct oz_port *port;
+	oz_call_id call;
+	oz_handle eventcount;
+	int error;
+	struct oz_message reply;
+};
+
+/* The caller gets its reply even if the thread ends inside the function. */
+static void reply_to(struct served *served)
+{
+	struct oz_zone *zone = served->port->zone;
+	struct oz_message *reply = &served->reply;
+
+	oz_link_thread.serving--;
+	if (served->error > 0)
+		served->error = oz_fail(-ECANCELED, "the exporter's thread was cancelled or ended during the call");
+	if (served->error) {
+		const union oz_value cause = { .string = oz_last_error() };
+
+		reply->op = (uint32_t)-served->error;
+		if (oz_values_pack(zone, reply, &a_string, &cause, 1))
+			oz_values_pack(zone, reply, &a_string, &(union oz_value){ .string = "" }, 1);
+	}
+	if (oz_call_reply(served->port, served->call, reply) && errno != EPIPE) {
+		*reply = (struct oz_message){ .op = (uint32_t)errno, .size = 1 };
+		oz_call_reply(served->port, served->call, reply);
+	}
+	notify_at(zone, served->eventcount);
+}
+
+static void serve(struct oz_port *port, oz_call_id call, const struct oz_message *request)
+{
+	struct served served OZ_CLEANUP(reply_to) = { .port = port, .call = call, .error = 1 };
+
+	if (request->size >= sizeof(served.eventcount))
+		memcpy(&served.eventcount, request->data, sizeof(served.eventcount));
+	oz_link_thread.serving++;
+	served.error = run_request(port->zone, request, &served.reply);
+}
+
 int oz_link_serve(struct oz_zone *zone, int timeout_ms)
 {
 	struct oz_port *port = oz_result_ptr(oz_link_own_port(zone));
-	struct oz_message request, reply = { .op = 0 };
+	struct oz_message request;
 	oz_call_id call = port ? oz_call_receive(port, &request, timeout_ms) : 0;
-	oz_handle eventcount = 0;
-	int ret;
 
 	if (!call)
 		return -1;
-	if (request.size >= sizeof(eventcount))
-		memcpy(&eventcount, request.data, sizeof(eventcount));
-
-	oz_link_thread.serving++;
-	ret = run_request(zone, &request, &reply);
-	if (ret) {
-		const union oz_value cause = { .string = oz_last_error() };
-
-		reply.op = (uint32_t)-ret;
-		if (oz_values_pack(zone, &reply, &a_string, &cause, 1))
-			oz_values_pack(zone, &reply, &a_string, &(union oz_value){ .string = "" }, 1);
-	}
-	oz_link_thread.serving--;
-
-	if (oz_call_reply(port, call, &reply) && errno != EPIPE) {
-		reply = (struct oz_message){ .op = (uint32_t)errno, .size = 1 };
-		oz_call_reply(port, call, &reply);
-	}
-	notify_at(zone, eventcount);
+	serve(port, call, &request);
 	return 0;
 }
 
@@ -279,10 +344,11 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 	struct remote_wait wait = { { { .zone = zone, .timeout_ms = timeout_ms }, await_reply }, item, own };
 	uint32_t number;
 	int ret = oz_symbol_place(zone, item, &number, &(oz_ref){ 0 });
+	VISITED_PORT(visit);
 
 	if (ret)
 		return ret;
-	port = oz_link_port(zone, number);
+	port = find_port(zone, number, zone->view ? &visit : NULL);
 	if (IS_ERR(port))
 		return fail_call(item, PTR_ERR(port));
 	/* Another thread of this client has exported it since the local call was refused. */

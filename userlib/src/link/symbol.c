@@ -144,6 +144,7 @@ bool oz_binding_holds(struct oz_zone *zone, const struct oz_link_item *item, uin
 {
 	struct objzone_block object;
 
+	oz_fork_catch_up();
 	if (!(uint32_t)word || !zone->status || !oz_client_is_alive(zone, (uint32_t)(word >> 32)))
 		return false;
 	return !item->info.is_variable || (!oz_ref_read(zone, ref, &object) &&

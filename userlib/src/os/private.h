@@ -3,7 +3,8 @@
  * All that the library asks of the operating system, apart from what a back end asks. Each
  * platform implements this in a folder of its own, so no other file needs an #ifdef.
  *
- * A function that can fail returns a negative errno, and records no message.
+ * A function that can fail returns a negative errno, and records no message. None is a
+ * cancellation point unless its comment says so.
  */
 #ifndef OZ_OS_PRIVATE_H
 #define OZ_OS_PRIVATE_H
@@ -15,9 +16,21 @@
 
 #include "os/linux/platform.h"
 
+/*
+ * Call @function with the variable's address when it goes out of scope. The library is built
+ * with -fexceptions, so that includes its thread being cancelled or ending, and a C++
+ * exception from a callback. A longjmp() skips it, and leaves nothing dangling.
+ */
+#define OZ_CLEANUP(function) __attribute__((cleanup(function)))
+
+/* Keep the thread from being cancelled until the end of the scope. */
+#define OZ_NO_CANCEL int saved_cancel_state OZ_CLEANUP(oz_os_cancel_end) = oz_os_cancel_disable()
+
 /* memory.c */
 size_t oz_os_page_size(void);
 int oz_os_map_private(size_t size, void **address);
+int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address);
+int oz_os_include_in_core(void *address, size_t size);
 void oz_os_unmap(const void *address, size_t size);
 int oz_os_protect(void *address, size_t size, bool is_readable);
 int oz_os_discard(void *address, size_t size);
@@ -33,13 +46,17 @@ void oz_os_mutex_lock(struct oz_os_mutex *mutex);
 void oz_os_mutex_unlock(struct oz_os_mutex *mutex);
 int oz_os_cancel_disable(void);
 void oz_os_cancel_restore(int state);
+void oz_os_cancel_end(const int *state);
+void oz_os_cancel_test(void);
+int oz_os_cancellable(int (*wait)(void *arg), void *arg);
 int oz_os_at_thread_exit(struct oz_os_exit_hook *hook, void (*run)(void));
 int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 uintptr_t oz_os_tls_offset(const void *variable);
-void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value);
+void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 void oz_os_word_wake(_Atomic uint32_t *word);
 void oz_os_sleep_us(uint32_t microseconds);
 uint64_t oz_os_now_ns(void);
+int32_t oz_os_process_id(void);
 int32_t oz_os_thread_id(void);
 int32_t oz_os_cpu(void);
 
@@ -50,7 +67,7 @@ int32_t oz_os_cpu(void);
  * @path: storage for @name
  * @name: the name that the file will have in @directory
  * @directory: the descriptor of the directory that holds both files
- * @temporary: the name that the file has until then, or empty
+ * @temporary: the name that the file has until then; empty while it has none
  */
 struct oz_os_replacement {
 	int fd;
@@ -61,14 +78,27 @@ struct oz_os_replacement {
 	char temporary[40];
 };
 
+/* The standard descriptors that were closed, and that something harmless occupies for a moment. */
+struct oz_os_fd_guard {
+	bool is_plugged[3];
+};
+
+/* Declare this before making a descriptor, and pass that through oz_os_fd_raise(). */
+#define OZ_FD_GUARD struct oz_os_fd_guard fd_guard OZ_CLEANUP(oz_os_fd_guard_end) = oz_os_fd_guard_begin()
+
 /* files.c */
+struct oz_os_fd_guard oz_os_fd_guard_begin(void);
+void oz_os_fd_guard_end(const struct oz_os_fd_guard *guard);
+int oz_os_fd_raise(int fd);
 int oz_os_open_to_read(const char *path);
 long oz_os_read(int fd, void *bytes, size_t size);
 long oz_os_write(int fd, const void *bytes, size_t size);
 void oz_os_close(int fd);
 int oz_os_move_fd(int from, int to);
+
+/* replace.c */
 int oz_os_replace_begin(struct oz_os_replacement *file, const char *path);
-int oz_os_replace_commit(struct oz_os_replacement *file);
+int oz_os_replace_commit(struct oz_os_replacement *file, uint64_t size);
 void oz_os_replace_end(struct oz_os_replacement *file);
 
 /**
@@ -93,10 +123,12 @@ struct oz_os_exit {
 /* spawn.c */
 int oz_os_child_start(struct oz_os_child *child, const char *const argv[], int zone_fd, uint32_t parent);
 long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, int timeout_ms);
+bool oz_os_child_includes(const struct oz_os_child *child, int32_t pid);
 int oz_os_child_kill(struct oz_os_child *child, struct oz_os_exit *exit);
 void oz_os_child_release(struct oz_os_child *child);
 int oz_os_inherit(struct oz_os_inheritance *inheritance);
 int oz_os_report(int channel, const void *report, size_t size);
+void oz_os_report_end(int channel);
 
 /* loader.c */
 int oz_os_library_open(const char *path, void **library, const char **cause);

@@ -148,3 +148,21 @@ int oz_pool_evict(struct oz_pool *pool, uint64_t bytes, oz_handle spared_group)
 		ret = steps ? turn_clock(pool, &eviction) : oz_pool_require_recovery(pool, 0);
 	return ret;
 }
+
+/*
+ * An allocation of @size bytes has found no gap, so evict something before the next try. If the
+ * zone would lack the bytes even with every unpinned body gone, evict nothing: this then returns
+ * -ENOSPC, for which the allocation has left its message.
+ */
+int oz_pool_evict_for_gap(struct oz_pool *pool, uint64_t size, oz_handle spared_group)
+{
+	uint64_t unused, length = size + OZ_HEADER_SIZE;
+	struct objzone_stat stat;
+	int ret = oz_backend_call(pool->zone, OBJZONE_IOC_STAT, &stat);
+
+	if (ret)
+		return ret;
+	unused = stat.size - stat.block_bytes;
+	ret = oz_pool_evict(pool, length > unused ? length - unused : 1, spared_group);
+	return ret == -ENOBUFS ? -ENOSPC : ret;
+}

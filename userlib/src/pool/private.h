@@ -138,7 +138,7 @@ static inline void oz_hold_end(struct oz_hold *hold)
 	oz_unpin(&hold->pin);
 }
 
-#define OZ_HOLD(name) struct oz_hold name __attribute__((cleanup(oz_hold_end))) = { .handle = 0 }
+#define OZ_HOLD(name) struct oz_hold name OZ_CLEANUP(oz_hold_end) = { .handle = 0 }
 
 /* It runs under the mutex, and a second time if it fails because the pool needs recovery. */
 typedef int oz_pool_step(struct oz_pool *pool, void *arg);
@@ -151,6 +151,7 @@ int oz_body_create(struct oz_pool *pool, const struct oz_hold *stub, struct oz_h
 int oz_body_adopt(struct oz_pool *pool, const struct oz_hold *stub, const struct oz_hold *body);
 int oz_body_discard(struct oz_pool *pool, const struct oz_hold *body);
 int oz_pool_evict(struct oz_pool *pool, uint64_t bytes, oz_handle spared_group);
+int oz_pool_evict_for_gap(struct oz_pool *pool, uint64_t size, oz_handle spared_group);
 
 /* ring.c */
 int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct oz_hold *hold);

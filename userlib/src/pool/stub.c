@@ -2,10 +2,21 @@
 /* Stubs and groups. */
 #include "pool/private.h"
 
+/* Bodies can be built again, so in a full zone they give way to a stub or a group. */
+static int create_node(struct oz_pool *pool, uint16_t type, size_t size, struct oz_hold *hold)
+{
+	int ret;
+
+	do
+		ret = oz_node_create(pool, type, size, hold);
+	while (ret == -ENOSPC && !(ret = oz_pool_evict_for_gap(pool, size, 0)));
+	return ret;
+}
+
 static int create_group(struct oz_pool *pool, void *handle)
 {
 	OZ_HOLD(group);
-	int ret = oz_node_create(pool, OZ_TYPE_GROUP, sizeof(struct oz_node), &group) ?:
+	int ret = create_node(pool, OZ_TYPE_GROUP, sizeof(struct oz_node), &group) ?:
 		  oz_node_publish(pool, &group);
 
 	*(oz_handle *)handle = group.handle;
@@ -27,7 +38,7 @@ static int create_stub(struct oz_pool *pool, void *arg)
 	int ret;
 
 	ret = (info->group ? oz_node_hold(pool, info->group, OZ_TYPE_GROUP, &group) : 0) ?:
-	      oz_node_create(pool, OZ_TYPE_STUB, sizeof(struct oz_stub), &stub);
+	      create_node(pool, OZ_TYPE_STUB, sizeof(struct oz_stub), &stub);
 	if (ret)
 		return ret;
 	stub.stub->key = info->key;

@@ -72,6 +72,7 @@ static int pin(struct oz_pool *pool, const struct oz_hold *held, struct oz_body 
 
 void oz_body_unpin(struct oz_pool *pool, struct oz_body *body)
 {
+	oz_fork_catch_up();
 	if (body->data && body->reserved[PIN_CLIENT] == pool->zone->client)
 		head_of(body)->pins[body->reserved[PIN_SLOT]].count--;
 	oz_unpin(&body->pin);
@@ -90,7 +91,12 @@ static int make_body(struct oz_pool *pool, const struct oz_hold *stub, oz_handle
 	if (size > state->budget)
 		return -EFBIG;
 	ret = needed > state->budget ? oz_pool_evict(pool, needed - state->budget, spared_group) : 0;
-	return ret ?: oz_body_create(pool, stub, body);
+	if (ret)
+		return ret;
+	do
+		ret = oz_body_create(pool, stub, body);
+	while (ret == -ENOSPC && !(ret = oz_pool_evict_for_gap(pool, sizeof(*body->body) + size, spared_group)));
+	return ret;
 }
 
 /* Pin the stub's body. Returns 1 if that is new, and -EAGAIN if another is building it. */
@@ -154,10 +160,12 @@ static void end_build(const struct request *request, uint32_t builder)
 	}
 }
 
-static void abandon_build(void *arg)
+static void abandon_build(struct request *const *unfinished)
 {
-	struct request *request = arg;
+	struct request *request = *unfinished;
 
+	if (!request)
+		return;
 	end_build(request, OZ_BUILD_FAILED);
 	/* The body is abandoned now, so another may free it. Its pin count must not be touched. */
 	oz_unpin(&request->body->pin);
@@ -168,14 +176,13 @@ static void abandon_build(void *arg)
 /* Quiet. The thread may end inside the builder while its client lives on, hence the cleanup. */
 static int run_builder(struct request *request)
 {
-	int error;
+	struct request *unfinished OZ_CLEANUP(abandon_build) = request;
 
-	oz_os_cleanup_push(abandon_build, request);
 	errno = 0;
-	error = request->pool->builder(request->body->data, &request->stub, request->pool->arg) ?
-			oz_foreign_error(errno) : 0;
-	oz_os_cleanup_pop(error);
-	return error;
+	if (request->pool->builder(request->body->data, &request->stub, request->pool->arg))
+		return oz_foreign_error(errno);
+	unfinished = NULL;
+	return 0;
 }
 
 static int build(struct oz_pool *pool, struct request *request)
@@ -248,9 +255,14 @@ static int list_stubs(struct oz_pool *pool, void *arg)
 	return oz_stubs_visit(pool, listing->target, list_stub, listing);
 }
 
+static void end_listing(const struct listing *listing)
+{
+	free(listing->stubs.items);
+}
+
 int oz_swap_in(struct oz_pool *pool, oz_handle target, int timeout_ms)
 {
-	struct listing listing = { .target = target };
+	struct listing listing OZ_CLEANUP(end_listing) = { .target = target };
 	uint32_t failures = oz_failures;
 	int built = 0, ret = oz_pool_run(pool, list_stubs, &listing);
 
@@ -266,7 +278,6 @@ int oz_swap_in(struct oz_pool *pool, oz_handle target, int timeout_ms)
 		if (ret == -ENOENT && stub != target && !oz_has_failed_since(failures, ret))
 			ret = 0;
 	}
-	free(listing.stubs.items);
 	return oz_result(oz_pool_fail(pool, failures, ret < 0 ? ret : built, "swap in", target));
 }
 

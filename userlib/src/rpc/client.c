@@ -198,32 +198,46 @@ static int cancel(struct oz_port *port, uint32_t call)
 	return was_received;
 }
 
-/* oz_call() as part of a longer wait. */
+/* @call is 0 unless it has been posted and has not ended. */
+struct pending {
+	struct oz_port *port;
+	uint32_t call;
+};
+
+static void cancel_pending(const struct pending *pending)
+{
+	if (unlikely(pending->call))
+		cancel(pending->port, pending->call);
+}
+
+/* oz_call() as part of a longer wait. An owned object in @request is gone after any failure. */
 int oz_call_until(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
 		  struct oz_call_wait *wait, uint32_t highest_op)
 {
-	oz_ref gift = 0;
+	struct pending pending OZ_CLEANUP(cancel_pending) = { port, 0 };
+	OZ_UNDO_ALLOC(gift, port->zone);
 	uint32_t call;
 	int ret;
 
-	ret = oz_client_register(port->zone, "call a port") ?: oz_message_check(port, request, highest_op, &gift);
-	if (ret) {
-		oz_ref_discard(port->zone, gift);
+	ret = oz_client_register(port->zone, "call a port") ?:
+	      oz_message_check(port, request, highest_op, &gift.ref);
+	if (ret)
 		return ret;
-	}
-	ret = post(port, request, gift, false, &wait->waiter, &call);
-	if (ret) {
-		oz_ref_discard(port->zone, gift);
+	oz_cancellation_point(wait->waiter.timeout_ms);
+	ret = post(port, request, gift.ref, false, &wait->waiter, &call);
+	if (ret)
 		return oz_port_fail(port, ret, "call");
-	}
+
+	gift.ref = 0;
+	pending.call = call;
 	if (wait->wait_for_reply)
 		ret = wait->wait_for_reply(wait, port, oz_slot_of(port, call));
 	if (!ret)
 		ret = collect(port, call, reply, &wait->waiter);
-	if (likely(!ret))
-		return 0;
-	cancel(port, call);
-	return oz_port_fail(port, ret, "call");
+	if (unlikely(ret))
+		return oz_port_fail(port, ret, "call");
+	pending.call = 0;
+	return 0;
 }
 
 int oz_call(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
@@ -246,6 +260,7 @@ int oz_call_start(struct oz_port *port, const struct oz_message *request, int ti
 	ret = oz_client_register(port->zone, "call a port") ?: oz_message_check(port, request, highest_op, &gift);
 	if (ret)
 		return ret;
+	oz_cancellation_point(timeout_ms);
 	ret = post(port, request, gift, oz_rpc_of(port->zone)->peers.is_polled, &waiter, &call);
 	*id = oz_call_id_of(port, call);
 	return ret ? oz_port_fail(port, ret, "call") : 0;
@@ -263,6 +278,7 @@ int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *re
 	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
 	int ret;
 
+	oz_cancellation_point(timeout_ms);
 	if (oz_result(oz_client_register(port->zone, "collect a reply")))
 		return -1;
 	ret = collect(port, oz_call_number(port, call), reply, &waiter);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Launching a host. It inherits the zone and a channel, on which it reports once how its start went. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <objzone/host.h>
@@ -12,18 +13,58 @@ struct report {
 	char reason[1004];
 };
 
+/* A sweep takes far less. This only bounds the wait for a process that could not be killed. */
+#define DEPARTURE_TIMEOUT_MS 10000
+
+/* @child.pid is 0 unless there is a host that has yet to be accepted. */
+struct launch {
+	struct oz_zone *zone;
+	struct oz_os_child child;
+	struct oz_array clients;
+};
+
+static int note_if_launched(const struct oz_client_info *client, void *arg)
+{
+	struct launch *launch = arg;
+
+	if (oz_os_child_includes(&launch->child, client->pid))
+		oz_array_append(&launch->clients, &client->id);
+	return 0;
+}
+
+/* Kill the host and any wrapper, and wait until their ports and locks are free for another. Quiet. */
+static int end_host(struct launch *launch, struct oz_os_exit *exit)
+{
+	struct oz_waiter waiter = { .zone = launch->zone, .timeout_ms = DEPARTURE_TIMEOUT_MS };
+	OZ_NO_CANCEL;
+	int ret;
+
+	oz_client_foreach(launch->zone, note_if_launched, launch);
+	ret = oz_os_child_kill(&launch->child, exit);
+	for (uint32_t i = 0; i < launch->clients.count; i++)
+		oz_waiter_await_departure(&waiter, ((uint32_t *)launch->clients.items)[i]);
+	free(launch->clients.items);
+	return ret;
+}
+
+static void end_launch(struct launch *launch)
+{
+	/* The thread has been cancelled while it waited. */
+	if (launch->child.pid)
+		end_host(launch, &(struct oz_os_exit){ 0 });
+	oz_os_child_release(&launch->child);
+}
+
 /* End a host that is not ready, and say why. @received is from oz_os_child_receive(). */
-static int fail_host(struct oz_os_child *child, const char *program, long received,
+static int fail_host(struct launch *launch, const char *program, long received,
 		     const struct report *report, int timeout_ms)
 {
 	struct oz_os_exit exit;
-	bool knows_exit = !oz_os_child_kill(child, &exit);
+	bool knows_exit = !end_host(launch, &exit);
 
 	if (received == -ETIMEDOUT)
 		return oz_fail(-ETIMEDOUT, "host '%s' did not call oz_host_ready() within %d ms", program,
 			       timeout_ms);
-	if (received < 0)
-		return oz_fail_errno((int)received, "wait for the host");
 	if (received)
 		return oz_fail(-EHOSTDOWN, "host '%s' could not start: %s", program, report->reason);
 	if (!knows_exit)
@@ -35,43 +76,47 @@ static int fail_host(struct oz_os_child *child, const char *program, long receiv
 		       program, exit.status);
 }
 
-static int await_report(struct oz_zone *zone, struct oz_os_child *child, const char *program,
-			int timeout_ms, struct oz_client_info *host)
+static int await_report(struct launch *launch, const char *program, int timeout_ms,
+			struct oz_client_info *host)
 {
 	struct report report = { .client = 0 };
-	long received = oz_os_child_receive(child, &report, sizeof(report) - 1, timeout_ms);
+	long received = oz_os_child_receive(&launch->child, &report, sizeof(report) - 1, timeout_ms);
 
 	if (!report.client)
-		return fail_host(child, program, received, &report, timeout_ms);
+		return fail_host(launch, program, received, &report, timeout_ms);
 
 	/* The launch has worked even if the host has left again by now. */
 	*host = (struct oz_client_info){ .id = report.client };
-	oz_client_read(zone, report.client, host);
-	host->pid = child->pid;
+	oz_client_read(launch->zone, report.client, host);
+	host->pid = launch->child.pid;
+	launch->child.pid = 0;
 	return 0;
+}
+
+static int launch_host(struct oz_zone *zone, const char *const argv[], int timeout_ms,
+		       struct oz_client_info *host)
+{
+	struct launch launch OZ_CLEANUP(end_launch) = { .zone = zone, .child = OZ_OS_NO_CHILD };
+	int ret, zone_fd;
+
+	if (!argv || !argv[0])
+		return oz_fail(-EINVAL, "cannot start a host: no program was given");
+	zone_fd = oz_share(zone, zone->flags & OZ_RDONLY);
+	if (zone_fd < 0)
+		return -errno;
+
+	ret = oz_os_child_start(&launch.child, argv, zone_fd, zone->client);
+	oz_os_close(zone_fd);
+	if (ret)
+		return oz_fail(ret, "cannot start host '%s': %s%s", argv[0], strerror(-ret),
+			       ret == -ENOENT ? "; if the file is there, the C library for its width is not" : "");
+	return await_report(&launch, argv[0], timeout_ms, host);
 }
 
 int oz_host_launch(struct oz_zone *zone, const char *const argv[], int timeout_ms,
 		   struct oz_client_info *host)
 {
-	struct oz_os_child child;
-	int ret, zone_fd;
-
-	if (!argv || !argv[0])
-		return oz_result(oz_fail(-EINVAL, "cannot start a host: no program was given"));
-	zone_fd = oz_share(zone, zone->flags & OZ_RDONLY);
-	if (zone_fd < 0)
-		return -1;
-
-	ret = oz_os_child_start(&child, argv, zone_fd, zone->client);
-	oz_os_close(zone_fd);
-	if (ret)
-		ret = oz_fail(ret, "cannot start host '%s': %s%s", argv[0], strerror(-ret),
-			      ret == -ENOENT ? "; if the file is there, the C library for its width is not" : "");
-	else
-		ret = await_report(zone, &child, argv[0], timeout_ms, host);
-	oz_os_child_release(&child);
-	return oz_result(ret);
+	return oz_result(launch_host(zone, argv, timeout_ms, host));
 }
 
 /* Quiet. */
@@ -102,6 +147,7 @@ static struct oz_zone *open_inherited(unsigned int flags)
 		return (void *)rpc;
 	}
 	oz_os_close(inherited.zone_fd);
+	rpc->end_report = oz_os_report_end;
 	rpc->report_channel = inherited.channel;
 	rpc->front = inherited.parent;
 	return zone;
@@ -125,7 +171,9 @@ static int answer_front(struct oz_zone *zone, uint32_t client, const char *reaso
 	if (channel < 0)
 		return oz_fail(-EINVAL, "cannot answer the front: this zone is not from oz_host_open(), or has answered already");
 	ret = send_report(channel, client, reason);
-	oz_os_close(channel);
+	oz_os_report_end(channel);
+	if (ret == -EBADF)
+		return oz_fail(ret, "cannot answer the front: the program closed the descriptor that leads there");
 	if (ret == -EPIPE)
 		return oz_fail(ret, "cannot answer the front: it is gone");
 	return ret ? oz_fail_errno(ret, "answer the front") : 0;

@@ -14,6 +14,7 @@ struct dispatch {
 	int (*visit)(const struct oz_peer_event *event, void *arg);
 	void *arg;
 	int result;
+	bool is_complete;
 };
 
 static int report(struct dispatch *dispatch, struct oz_peer_event event)
@@ -168,25 +169,41 @@ static int report_all(struct dispatch *dispatch)
 	for (struct oz_port *port = oz_rpc_of(zone)->ports; port && !ret; port = port->next)
 		ret = oz_client_register(zone, "read peer events") ?: report_port(dispatch, port, &remains);
 
-	if (ret || remains)
-		oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
+	dispatch->is_complete = !ret && !remains;
+	return ret;
+}
+
+/* Whatever is left, even because the thread ended in the visitor, keeps the descriptor readable. */
+static void end_dispatch(struct dispatch *dispatch)
+{
+	if (!dispatch->is_complete)
+		oz_backend_call(dispatch->zone, OBJZONE_IOC_RING, &dispatch->zone->client);
+	dispatch->peers->is_busy = false;
+}
+
+static int dispatch_events(struct dispatch initial, int *result)
+{
+	struct dispatch dispatch OZ_CLEANUP(end_dispatch) = initial;
+	int ret = report_all(&dispatch);
+
+	*result = dispatch.result;
 	return ret;
 }
 
 int oz_peer_dispatch(struct oz_zone *zone, int (*visit)(const struct oz_peer_event *event, void *arg),
 		     void *arg)
 {
-	struct oz_rpc *rpc = oz_rpc_of(zone);
-	struct dispatch dispatch = { zone, rpc ? &rpc->peers : NULL, visit, arg, 0 };
-	int ret;
+	struct oz_rpc *rpc;
+	int ret, result;
 
+	oz_fork_catch_up();
+	rpc = oz_rpc_of(zone);
 	if (!rpc || !rpc->peers.is_polled)
 		return oz_result(oz_fail(-EINVAL, "cannot read peer events: call oz_peer_fd() first"));
 	if (atomic_exchange(&rpc->peers.is_busy, true))
 		return oz_result(oz_fail(-EBUSY, "cannot read peer events: a dispatch is running already"));
-	ret = report_all(&dispatch);
-	rpc->peers.is_busy = false;
-	return ret < 0 ? oz_result(ret) : dispatch.result;
+	ret = dispatch_events((struct dispatch){ zone, &rpc->peers, visit, arg, 0, false }, &result);
+	return ret < 0 ? oz_result(ret) : result;
 }
 
 static int wait_for_peer(struct oz_zone *zone, uint32_t client, int timeout_ms)
@@ -199,6 +216,7 @@ static int wait_for_peer(struct oz_zone *zone, uint32_t client, int timeout_ms)
 	if (!client || client > zone->status->last_joined)
 		return oz_fail(-ESRCH, "cannot wait for client %u: there has been none with that id",
 			       client);
+	oz_cancellation_point(timeout_ms);
 	ret = oz_waiter_await_departure(&waiter, client);
 	if (ret == -ETIMEDOUT)
 		return oz_fail(-ETIMEDOUT, "client %u is still there", client);

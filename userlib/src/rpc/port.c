@@ -30,7 +30,8 @@ static void destroy_rpc(void *state)
 		rpc->ports = port->next;
 		free(port);
 	}
-	oz_os_close(rpc->report_channel);
+	if (rpc->report_channel >= 0)
+		rpc->end_report(rpc->report_channel);
 	free(rpc->peers.known.items);
 }
 
@@ -88,37 +89,11 @@ int oz_port_fail(const struct oz_port *port, int error, const char *action)
 	return fail_named(port->zone, port->name, error, action);
 }
 
-/* This process's port for the queue at @handle. Quiet. A new port takes @pin over. */
-static struct oz_port *find_or_add(struct oz_zone *zone, const char *name, oz_handle handle,
-				   struct oz_queue *queue, struct oz_pin *pin)
-{
-	struct oz_rpc *rpc = oz_rpc_of(zone);
-	int cancel_state = oz_lock();
-	struct oz_port *port = rpc->ports;
-
-	while (port && port->handle != handle)
-		port = port->next;
-	if (!port) {
-		port = malloc(sizeof(*port));
-		if (port) {
-			*port = (struct oz_port){ .zone = zone, .queue = queue, .handle = handle,
-						  .next = rpc->ports };
-			memcpy(port->name, name, sizeof(port->name));
-			rpc->ports = port;
-			pin->window = NULL;
-		}
-	}
-	oz_unlock(cancel_state);
-	return port;
-}
-
-static struct oz_port *open_port(struct oz_zone *zone, const char *name)
+/* Set up @port, which is in no list, and can be used for as long as @pin is held. Returns @port. */
+struct oz_port *oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin)
 {
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_PORTS };
 	uint32_t failures = oz_failures;
-	struct oz_queue *queue;
-	OZ_SCOPED_PIN(pin);
-	oz_handle handle;
 	int ret;
 
 	ret = oz_name_copy(entry.name, name, "a port") ?: oz_client_register(zone, "open a port") ?:
@@ -127,17 +102,41 @@ static struct oz_port *open_port(struct oz_zone *zone, const char *name)
 	if (ret)
 		return ERR_PTR(oz_has_failed_since(failures, ret) ? ret : fail_named(zone, name, ret, "open"));
 
-	handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE;
-	queue = oz_pin(zone, handle, sizeof(*queue), &pin);
-	if (!queue)
-		return ERR_PTR(-errno);
-	return find_or_add(zone, entry.name, handle, queue, &pin) ?:
-	       ERR_PTR(fail_named(zone, name, -ENOMEM, "open"));
+	*port = (struct oz_port){ .zone = zone, .handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE };
+	memcpy(port->name, entry.name, sizeof(port->name));
+	port->queue = oz_pin(zone, port->handle, sizeof(*port->queue), pin);
+	return port->queue ? port : ERR_PTR(-errno);
+}
+
+/* This process's lasting copy of @visited. A new one takes @pin over. */
+static struct oz_port *keep_port(const struct oz_port *visited, struct oz_pin *pin)
+{
+	struct oz_rpc *rpc = oz_rpc_of(visited->zone);
+	int cancel_state = oz_lock();
+	struct oz_port *port = rpc->ports;
+
+	while (port && port->handle != visited->handle)
+		port = port->next;
+	if (!port) {
+		port = malloc(sizeof(*port));
+		if (port) {
+			*port = *visited;
+			port->next = rpc->ports;
+			rpc->ports = port;
+			pin->window = NULL;
+		}
+	}
+	oz_unlock(cancel_state);
+	return port ?: ERR_PTR(oz_port_fail(visited, -ENOMEM, "open"));
 }
 
 struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
 {
-	return oz_result_ptr(open_port(zone, name));
+	struct oz_port visited;
+	OZ_SCOPED_PIN(pin);
+	struct oz_port *port = oz_port_visit(zone, name, &visited, &pin);
+
+	return oz_result_ptr(IS_ERR(port) ? port : keep_port(port, &pin));
 }
 
 /* Make @slot HELD by this client, unless its claim is no longer @seen. */

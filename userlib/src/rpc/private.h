@@ -120,12 +120,14 @@ struct oz_peers {
  * @peers: for peer events
  * @front: the client that launched this process, or 0
  * @report_channel: leads to @front until this host has said whether it is ready; then -1
+ * @end_report: closes that. With a direct call, every user of ports would link the launcher.
  */
 struct oz_rpc {
 	struct oz_port *_Atomic ports;
 	struct oz_peers peers;
 	uint32_t front;
 	atomic_int report_channel;
+	void (*end_report)(int channel);
 };
 
 /* NULL unless the layer has been used, which it has if there is a port. */
@@ -218,6 +220,7 @@ void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t
 
 /* port.c */
 struct oz_rpc *oz_rpc_attach(struct oz_zone *zone);
+struct oz_port *oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin);
 int oz_port_fail(const struct oz_port *port, int error, const char *action) OZ_FAILS;
 bool oz_slot_seize(struct oz_port *port, struct oz_slot *slot, uint64_t seen);
 void oz_slot_release(struct oz_port *port, struct oz_slot *slot);

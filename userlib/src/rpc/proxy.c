@@ -154,21 +154,39 @@ int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t coun
 oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
 {
 	struct oz_message request = { .op = OZ_OP_REFRESH };
+	OZ_UNDO_ALLOC(list, port->zone);
 	oz_call_id call = 0;
-	int ret;
 
 	if (oz_result(list_dirty(port->zone, proxies, count, &request)))
 		return 0;
-	ret = oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH, &call);
-	if (ret && request.object)
-		oz_object_discard(port->zone, request.object);
-	return oz_result(ret) ? 0 : call;
+	list.ref = request.object ? oz_ref_of(port->zone, request.object) : 0;
+	if (oz_result(oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH, &call)))
+		return 0;
+	list.ref = 0;
+	return call;
 }
 
+/**
+ * struct answer - a refresh that is being served
+ * @port: where it came from
+ * @call: the call
+ * @outcome: for that reply
+ * @list: the object that holds the proxies' handles, if this client has to free one
+ * @held: the writer mutex of the proxy that is being filled, or NULL
+ */
+struct answer {
+	struct oz_port *port;
+	oz_call_id call;
+	struct outcome outcome;
+	oz_ref list;
+	struct oz_mutex *held;
+};
+
 /* Quiet. */
-static int refresh(struct oz_zone *zone, struct oz_proxy *proxy,
-		   int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+static int refresh(struct answer *answer, int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
 {
+	struct oz_zone *zone = answer->port->zone;
+	struct oz_proxy *proxy = proxy_at(zone, answer->outcome.proxy);
 	uint32_t changes;
 	int error = 0;
 
@@ -176,6 +194,7 @@ static int refresh(struct oz_zone *zone, struct oz_proxy *proxy,
 		return -EINVAL;
 	if (oz_mutex_lock(zone, &proxy->writer, -1) < 0)
 		return -errno;
+	answer->held = &proxy->writer;
 
 	/* This is read before the state is, so that a change during the fill leaves it dirty. */
 	changes = load(&proxy->changes) & ~1U;
@@ -188,47 +207,66 @@ static int refresh(struct oz_zone *zone, struct oz_proxy *proxy,
 		else
 			__atomic_store_n(&proxy->stamp, changes, __ATOMIC_RELEASE);
 	}
+	answer->held = NULL;
 	oz_mutex_unlock(zone, &proxy->writer);
 	return error;
 }
 
-static int answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
-		  int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+static int send_outcome(struct answer *answer)
 {
 	struct oz_message reply = { .op = OZ_OP_REFRESH, .size = sizeof(struct outcome) };
-	const unsigned char *list = request->data;
+
+	oz_ref_free(answer->port->zone, answer->list);
+	memcpy(reply.data, &answer->outcome, sizeof(answer->outcome));
+	return oz_call_reply(answer->port, answer->call, &reply) ? -errno : 0;
+}
+
+/* If the thread ends inside the fill function, the proxy stays dirty and the caller is told. */
+static void abandon_answer(struct answer *answer)
+{
+	if (!answer->held)
+		return;
+	oz_mutex_unlock(answer->port->zone, answer->held);
+	answer->outcome.error = ECANCELED;
+	send_outcome(answer);
+}
+
+static int answer_request(struct oz_port *port, oz_call_id call, const struct oz_message *request,
+			  int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+{
+	struct answer answer OZ_CLEANUP(abandon_answer) = { .port = port, .call = call };
 	struct objzone_block block = { .size = request->size };
+	struct outcome *outcome = &answer.outcome;
+	const unsigned char *list = request->data;
 	struct oz_zone *zone = port->zone;
-	struct outcome outcome = { 0 };
+	int ret;
 
 	if (request->op != OZ_OP_REFRESH)
 		return oz_fail(-EINVAL, "oz_proxy_answer() takes only OZ_OP_REFRESH, not op %u",
 			       request->op);
 	if (request->object) {
-		outcome.error = -oz_object_read(zone, request->object, &block);
+		outcome->error = -oz_object_read(zone, request->object, &block);
 		list = oz_ptr(zone, request->object);
+		answer.list = block.owner == zone->client ? oz_ref_to(&block) : 0;
 	}
 	/* A proxy's length is not known here, so it cannot be pinned. */
 	if (zone->view)
-		outcome.error = ENOTSUP;
+		outcome->error = ENOTSUP;
 
-	for (uint32_t i = 0; !outcome.error && i < block.size / sizeof(oz_handle); i++) {
-		memcpy(&outcome.proxy, list + i * sizeof(oz_handle), sizeof(oz_handle));
-		if (!outcome.proxy)
+	for (uint32_t i = 0; !outcome->error && i < block.size / sizeof(oz_handle); i++) {
+		memcpy(&outcome->proxy, list + i * sizeof(oz_handle), sizeof(oz_handle));
+		if (!outcome->proxy)
 			break;
-		outcome.error = -refresh(zone, proxy_at(zone, outcome.proxy), fill, arg);
+		outcome->error = -refresh(&answer, fill, arg);
 	}
-	if (block.owner == zone->client)
-		oz_ref_free(zone, oz_ref_to(&block));
-
-	memcpy(reply.data, &outcome, sizeof(outcome));
-	if (oz_call_reply(port, call, &reply))
-		return -errno;
-	return zone->view ? oz_fail(-ENOTSUP, "refreshing proxies needs the whole zone mapped, and this is a view") : 0;
+	ret = send_outcome(&answer);
+	if (!ret && zone->view)
+		return oz_fail(-ENOTSUP, "refreshing proxies needs the whole zone mapped, and this is a view");
+	return ret;
 }
 
 int oz_proxy_answer(struct oz_port *port, oz_call_id call, const struct oz_message *request,
 		    int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
 {
-	return oz_result(answer(port, call, request, fill, arg));
+	return oz_result(answer_request(port, call, request, fill, arg));
 }

@@ -169,6 +169,7 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 	uint32_t armed = 0;
 	int ret = 0;
 
+	oz_cancellation_point(timeout_ms);
 	if (oz_result(oz_client_register(port->zone, "receive a call")))
 		return 0;
 	if (timeout_ms && queue->server == port->zone->client)

@@ -27,7 +27,7 @@ static int read_summary(struct oz_stream *stream, struct oz_save_summary *summar
 
 static int read_chunk(void *bytes, size_t size, void *stream)
 {
-	return oz_stream_read(stream, bytes, size);
+	return oz_stream_read_sparse(stream, bytes, size);
 }
 
 static int read_payload(struct oz_stream *stream, struct oz_zone *zone, const struct oz_save_object *object)
@@ -187,11 +187,19 @@ static struct oz_zone *create_zone(const struct load *load, const struct oz_save
 	return oz_zone_bind(&bind, load->flags & (OZ_EXACT | OZ_VIEW_DEBUG), load->budget);
 }
 
+/* The thread can be cancelled at each read. */
+static void close_unfinished(struct oz_zone *const *zone)
+{
+	if (!IS_ERR(*zone))
+		oz_close(*zone);
+}
+
 static struct oz_zone *read_save(struct oz_stream *stream, const struct load *load)
 {
 	struct oz_save_summary summary;
 	int ret = read_summary(stream, &summary);
 	struct oz_zone *zone = ret ? ERR_PTR(ret) : create_zone(load, &summary);
+	struct oz_zone *unfinished OZ_CLEANUP(close_unfinished) = zone;
 	char extra;
 
 	if (IS_ERR(zone))
@@ -202,27 +210,21 @@ static struct oz_zone *read_save(struct oz_stream *stream, const struct load *lo
 	if (!ret && load->path && oz_os_read(stream->fd, &extra, 1) > 0)
 		ret = oz_stream_fail(stream, -EBADMSG,
 				     "other bytes follow the save; oz_load_fd() reads one that is part of a file");
-	return oz_zone_or_close(zone, ret);
+	if (ret)
+		return ERR_PTR(ret);
+	unfinished = NULL;
+	return zone;
 }
 
 /* Returns a private zone that holds the whole save. */
 static struct oz_zone *read_source(const struct load *load)
 {
-	struct oz_stream *stream = oz_stream_create(load->fd, "load", load->path);
-	struct oz_zone *zone;
+	struct oz_stream *stream OZ_CLEANUP(oz_stream_destroy) = oz_stream_create(load->fd, "load", load->path);
+	int ret = PTR_ERR_OR_ZERO(stream);
 
-	if (IS_ERR(stream))
-		return (void *)stream;
-	if (load->path)
-		stream->fd = oz_os_open_to_read(load->path);
-	if (load->path && stream->fd < 0)
-		zone = ERR_PTR(oz_stream_fail(stream, stream->fd, NULL));
-	else
-		zone = read_save(stream, load);
-	if (load->path)
-		oz_os_close(stream->fd);
-	oz_stream_destroy(stream);
-	return zone;
+	if (!ret && load->path)
+		ret = oz_stream_open(stream, load->path);
+	return ret ? ERR_PTR(ret) : read_save(stream, load);
 }
 
 static struct oz_zone *load_as(const char *name, const struct load *load)

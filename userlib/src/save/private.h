@@ -51,6 +51,8 @@ _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_s
 /**
  * struct oz_stream - a save's body, which goes in frames that each end with a CRC
  * @fd: the file
+ * @owns_fd: it is closed with the stream
+ * @written: the bytes that have gone to it
  * @label: how messages begin, such as "cannot load 'a.ozs'"
  * @total: the length of the body
  * @done: the bytes of it that have been written to, or read from, the file
@@ -61,6 +63,8 @@ _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_s
  */
 struct oz_stream {
 	int fd;
+	bool owns_fd;
+	uint64_t written;
 	char *label;
 	uint64_t total;
 	uint64_t done;
@@ -72,13 +76,15 @@ struct oz_stream {
 
 /* stream.c */
 struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path);
-void oz_stream_destroy(struct oz_stream *stream);
+void oz_stream_destroy(struct oz_stream *const *stream);
+int oz_stream_open(struct oz_stream *stream, const char *path);
 int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause) OZ_FAILS;
 int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary);
 int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size);
 int oz_stream_flush(struct oz_stream *stream);
 int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary);
 int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size);
+int oz_stream_read_sparse(struct oz_stream *stream, void *zeros, size_t size);
 
 /* check.c */
 int oz_registries_verify(struct oz_zone *zone);

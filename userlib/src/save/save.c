@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Writing a save: list what there is, write it, and check that the list still holds. */
+/*
+ * Writing a save: list what there is, write it, and check that the list still holds. The thread
+ * can be cancelled at each write, so all that a save holds is released by a cleanup.
+ */
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -162,7 +165,7 @@ static int write_payload(struct oz_zone *zone, const struct oz_save_object *obje
 	int ret;
 
 	if (!oz_is_swappable(object->type, object->size))
-		return oz_chunks_visit(zone, object->handle, object->size, write_chunk, stream);
+		return oz_chunks_read(zone, object->handle, object->size, write_chunk, stream);
 	ret = oz_bytes_read(zone, object->handle, &copy, object->size);
 	if (ret)
 		return ret;
@@ -186,53 +189,50 @@ static int write_listed(struct listing *listing)
 	return ret ?: recheck(listing) ?: oz_stream_flush(stream);
 }
 
+static void end_listing(const struct listing *listing)
+{
+	free(listing->objects);
+	free(listing->names.items);
+}
+
 static int write_save(struct oz_zone *zone, struct oz_stream *stream)
 {
-	struct listing listing = { .zone = zone, .stream = stream };
-	int ret = list(&listing) ?: write_listed(&listing);
+	struct listing listing OZ_CLEANUP(end_listing) = { .zone = zone, .stream = stream };
 
-	free(listing.objects);
-	free(listing.names.items);
-	return ret;
+	return list(&listing) ?: write_listed(&listing);
+}
+
+static int replace(struct oz_zone *zone, struct oz_stream *stream, const char *path)
+{
+	struct oz_os_replacement file OZ_CLEANUP(oz_os_replace_end);
+	int ret = oz_os_replace_begin(&file, path);
+
+	if (ret)
+		return oz_stream_fail(stream, ret, file.cause);
+	stream->fd = file.fd;
+	ret = write_save(zone, stream);
+	if (ret)
+		return ret;
+	ret = oz_os_replace_commit(&file, stream->written);
+	return ret ? oz_stream_fail(stream, ret, file.cause) : 0;
+}
+
+/* To @fd, unless there is a @path. */
+static int save(struct oz_zone *zone, int fd, const char *path)
+{
+	struct oz_stream *stream OZ_CLEANUP(oz_stream_destroy) = oz_stream_create(fd, "save to", path);
+
+	if (IS_ERR(stream))
+		return PTR_ERR(stream);
+	return path ? replace(zone, stream, path) : write_save(zone, stream);
 }
 
 int oz_save_fd(struct oz_zone *zone, int fd)
 {
-	struct oz_stream *stream = oz_result_ptr(oz_stream_create(fd, "save to", NULL));
-	int ret;
-
-	if (!stream)
-		return -1;
-	ret = write_save(zone, stream);
-	oz_stream_destroy(stream);
-	return oz_result(ret);
-}
-
-static int replace(struct oz_zone *zone, struct oz_stream *stream, struct oz_os_replacement *file,
-		   const char *path)
-{
-	int ret = oz_os_replace_begin(file, path);
-
-	if (ret)
-		return oz_stream_fail(stream, ret, file->cause);
-	stream->fd = file->fd;
-	ret = write_save(zone, stream);
-	if (ret)
-		return ret;
-	ret = oz_os_replace_commit(file);
-	return ret ? oz_stream_fail(stream, ret, NULL) : 0;
+	return oz_result(save(zone, fd, NULL));
 }
 
 int oz_save(struct oz_zone *zone, const char *path)
 {
-	struct oz_stream *stream = oz_result_ptr(oz_stream_create(-1, "save to", path));
-	struct oz_os_replacement file;
-	int ret;
-
-	if (!stream)
-		return -1;
-	ret = replace(zone, stream, &file, path);
-	oz_os_replace_end(&file);
-	oz_stream_destroy(stream);
-	return oz_result(ret);
+	return oz_result(save(zone, -1, path));
 }

@@ -7,6 +7,8 @@
 
 #include "save/private.h"
 
+#define SMALLEST_PAGE 4096U
+
 static _Thread_local struct {
 	void (*report)(uint64_t done, uint64_t total, void *arg);
 	void *arg;
@@ -32,10 +34,30 @@ struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path)
 	return stream;
 }
 
-void oz_stream_destroy(struct oz_stream *stream)
+/* For OZ_CLEANUP(). The stream may be an error. */
+void oz_stream_destroy(struct oz_stream *const *stream)
 {
-	free(stream->label);
-	free(stream);
+	if (IS_ERR(*stream))
+		return;
+	if ((*stream)->owns_fd)
+		oz_os_close((*stream)->fd);
+	free((*stream)->label);
+	free(*stream);
+}
+
+/* A pipe or a socket can keep a save waiting, like any peer. */
+static bool should_retry(long ret)
+{
+	return ret == -EINTR && !oz_is_interrupted();
+}
+
+int oz_stream_open(struct oz_stream *stream, const char *path)
+{
+	do
+		stream->fd = oz_os_open_to_read(path);
+	while (should_retry(stream->fd));
+	stream->owns_fd = true;
+	return stream->fd < 0 ? oz_stream_fail(stream, stream->fd, NULL) : 0;
 }
 
 /* With a @cause of NULL, the message has the errno's own text. */
@@ -44,11 +66,13 @@ int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause)
 	return oz_fail(error, "%s: %s", stream->label, cause ? cause : strerror(-error));
 }
 
-static int write_all(const struct oz_stream *stream, const void *bytes, size_t size)
+static int write_all(struct oz_stream *stream, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
 		long more = oz_os_write(stream->fd, (const char *)bytes + done, size - done);
 
+		if (should_retry(more))
+			continue;
 		/* EAGAIN cannot be passed on, because from a save it means that the zone changed. */
 		if (more == -EAGAIN)
 			return oz_stream_fail(stream, -EINVAL, "it is non-blocking, and was full");
@@ -56,6 +80,7 @@ static int write_all(const struct oz_stream *stream, const void *bytes, size_t s
 			return oz_stream_fail(stream, (int)more, NULL);
 		done += (size_t)more;
 	}
+	stream->written += size;
 	return 0;
 }
 
@@ -64,6 +89,8 @@ static int read_all(const struct oz_stream *stream, void *bytes, size_t size)
 	for (size_t done = 0; done < size;) {
 		long more = oz_os_read(stream->fd, (char *)bytes + done, size - done);
 
+		if (should_retry(more))
+			continue;
 		if (more < 0)
 			return oz_stream_fail(stream, (int)more, NULL);
 		if (!more)
@@ -114,21 +141,24 @@ int oz_stream_flush(struct oz_stream *stream)
 	return 0;
 }
 
-/* The last frame waits for oz_stream_flush(), even when it is full. */
+/* With @bytes of NULL, write zeros. The last frame waits for oz_stream_flush(), even when it is full. */
 int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size)
 {
 	for (;;) {
 		size_t part = MIN(size, OZ_FRAME_BYTES - stream->at);
 		int ret;
 
-		memcpy(stream->frame + stream->at, bytes, part);
+		if (bytes)
+			memcpy(stream->frame + stream->at, bytes, part);
+		else
+			memset(stream->frame + stream->at, 0, part);
 		stream->at += (uint32_t)part;
 		if (likely(part == size))
 			return 0;
 		ret = oz_stream_flush(stream);
 		if (ret)
 			return ret;
-		bytes = (const char *)bytes + part;
+		bytes = bytes ? (const char *)bytes + part : NULL;
 		size -= part;
 	}
 }
@@ -197,13 +227,26 @@ int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *su
 	return read_frame(stream);
 }
 
-int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size)
+/* Skip each page's worth that is all zeros, as writing it would allocate the page. */
+static void copy_onto_zeros(char *to, const unsigned char *from, size_t size)
+{
+	for (size_t part; size; to += part, from += part, size -= part) {
+		part = MIN(size, SMALLEST_PAGE - (uintptr_t)to % SMALLEST_PAGE);
+		if (*from || memcmp(from, from + 1, part - 1) != 0)
+			memcpy(to, from, part);
+	}
+}
+
+static inline int read_into(struct oz_stream *stream, void *bytes, size_t size, bool is_zeroed)
 {
 	for (;;) {
 		size_t part = MIN(size, stream->end - stream->at);
 		int ret;
 
-		memcpy(bytes, stream->frame + stream->at, part);
+		if (is_zeroed)
+			copy_onto_zeros(bytes, stream->frame + stream->at, part);
+		else
+			memcpy(bytes, stream->frame + stream->at, part);
 		stream->at += (uint32_t)part;
 		if (likely(part == size))
 			return 0;
@@ -215,4 +258,15 @@ int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size)
 		bytes = (char *)bytes + part;
 		size -= part;
 	}
+}
+
+int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size)
+{
+	return read_into(stream, bytes, size, false);
+}
+
+/* The same into memory that holds zeros, so that what was sparse when saved is sparse again. */
+int oz_stream_read_sparse(struct oz_stream *stream, void *zeros, size_t size)
+{
+	return read_into(stream, zeros, size, size >= SMALLEST_PAGE);
 }

@@ -51,10 +51,10 @@ static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
 
 static int lock_or_wait(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
+	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true };
 	_Atomic uint32_t *word = shared(&mutex->word);
-	uint32_t ours = zone->client;
 	int ret = check(zone, mutex, sizeof(*mutex), "lock a mutex");
+	uint32_t ours = zone->client;
 
 	if (ret)
 		return ret;
@@ -126,12 +126,34 @@ int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
 	return unlock_slowly(zone, mutex);
 }
 
+/* @mutex is NULL once it is held again. */
+struct released {
+	struct oz_zone *zone;
+	struct oz_mutex *mutex;
+};
+
+/* Whatever ended the wait, the caller expects to hold the mutex. */
+static int relock(struct released *released)
+{
+	struct oz_interrupt interrupt = oz_interrupt;
+	struct oz_mutex *mutex = released->mutex;
+	int ret;
+
+	released->mutex = NULL;
+	oz_interrupt.is_wanted = NULL;
+	ret = mutex ? oz_mutex_lock(released->zone, mutex, -1) : 0;
+	oz_interrupt = interrupt;
+	return ret;
+}
+
 int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
+	struct released released OZ_CLEANUP(relock) = { zone, NULL };
 	uint32_t armed;
 	int slept;
 
+	oz_cancellation_point(timeout_ms);
 	if (oz_result(check(zone, cond, sizeof(*cond), "wait for a condition")))
 		return -1;
 	/*
@@ -143,8 +165,9 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 	if (oz_mutex_unlock(zone, mutex))
 		return -1;
 
+	released.mutex = mutex;
 	slept = oz_waiter_sleep(&waiter, shared(&cond->gate), armed);
-	return oz_mutex_lock(zone, mutex, -1) ?: oz_result(explain(zone, slept, "wait for a condition"));
+	return relock(&released) ?: oz_result(explain(zone, slept, "wait for a condition"));
 }
 
 static int signal_cond(struct oz_zone *zone, struct oz_cond *cond, uint32_t count)
@@ -199,6 +222,7 @@ int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 	uint32_t awaited;
 	int ret;
 
+	oz_cancellation_point(timeout_ms);
 	if (oz_result(check(zone, event, sizeof(*event), "wait for an event")))
 		return -1;
 	awaited = *word | EVENT_AWAITED;

@@ -20,12 +20,14 @@
  * struct oz_waiter - the state of one wait, through all its sleeps
  * @zone: the zone
  * @timeout_ms: as the caller gave it
+ * @is_lock: it waits for a mutex, which is no cancellation point
  * @deadline: 0 until it first sleeps, so that a short wait reads no clock
  * @departures: the zone's count at the last oz_waiter_prepare()
  */
 struct oz_waiter {
 	struct oz_zone *zone;
 	int timeout_ms;
+	bool is_lock;
 	uint64_t deadline;
 	uint32_t departures;
 };
@@ -38,6 +40,8 @@ bool oz_client_is_alive(struct oz_zone *zone, uint32_t client);
 bool oz_waiter_is_late(struct oz_waiter *waiter);
 int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
 int oz_waiter_sleep_briefly(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
+int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
+		      __u64 *deadline_in_args);
 int oz_waiter_await_departure(struct oz_waiter *waiter, uint32_t client);
 int oz_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
 
@@ -47,6 +51,13 @@ static inline int oz_client_register(struct oz_zone *zone, const char *action)
 	if (likely(atomic_load_explicit(&zone->registered_id, memory_order_relaxed)))
 		return 0;
 	return oz_client_register_slowly(zone, action);
+}
+
+/* As in POSIX, a call that may wait acts on a pending cancellation even if it then need not wait. */
+static inline void oz_cancellation_point(int timeout_ms)
+{
+	if (timeout_ms)
+		oz_os_cancel_test();
 }
 
 static inline uint32_t oz_departures(const struct oz_zone *zone)

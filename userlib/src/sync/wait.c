@@ -24,6 +24,7 @@ uint64_t oz_deadline(int timeout_ms)
 
 int oz_need_status(struct oz_zone *zone, const char *action)
 {
+	oz_fork_catch_up();
 	if (!oz_zone_has_clients(zone))
 		return oz_fail(-ENOTSUP, "cannot %s: a zone from oz_save_open() has no clients", action);
 	return zone->status ? 0 : oz_fail_call(zone, -EBADF, action);
@@ -32,13 +33,21 @@ int oz_need_status(struct oz_zone *zone, const char *action)
 int oz_client_register_slowly(struct oz_zone *zone, const char *action)
 {
 	struct objzone_lease lease;
-	int ret;
+	int ret, cancel_state;
 
+	oz_fork_catch_up();
 	/* A lease makes saves record this id as used, so that after a load nobody else gets it. */
-	ret = oz_backend_call(zone, OBJZONE_IOC_LEASE, &lease);
+	ret = zone->is_registered ? 0 : oz_backend_call(zone, OBJZONE_IOC_LEASE, &lease);
 	if (ret)
 		return oz_fail_call(zone, ret, action);
-	atomic_store_explicit(&zone->registered_id, zone->client, memory_order_relaxed);
+	zone->is_registered = true;
+	if (oz_fork_is_pending())
+		return 0;
+
+	cancel_state = oz_lock();
+	if (!oz_fork_is_pending())
+		atomic_store_explicit(&zone->registered_id, zone->client, memory_order_relaxed);
+	oz_unlock(cancel_state);
 	return 0;
 }
 
@@ -75,26 +84,82 @@ bool oz_waiter_is_late(struct oz_waiter *waiter)
 	return false;
 }
 
+struct command {
+	struct oz_zone *zone;
+	unsigned int command;
+	void *args;
+};
+
+static int run_command(void *arg)
+{
+	const struct command *command = arg;
+
+	return command->zone->backend->call(command->zone, command->command, command->args);
+}
+
+/* Run a command that sleeps in the back end, and run it again after signals. Every wait ends up here. */
+int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
+		      __u64 *deadline_in_args)
+{
+	struct command call = { waiter->zone, command, args };
+
+	oz_fork_catch_up();
+	for (;;) {
+		/* With SA_RESTART, or just before the sleep, a signal would go unnoticed. */
+		uint64_t next_look = oz_deadline(oz_interrupt.is_wanted ? BRIEF_SLEEP_MS : -1);
+		int ret;
+
+		*deadline_in_args = MIN(deadline, next_look);
+		if (waiter->is_lock || !waiter->timeout_ms)
+			ret = run_command(&call);
+		else
+			ret = oz_os_cancellable(run_command, &call);
+		if (ret != -EINTR && (ret != -ETIMEDOUT || deadline <= next_look))
+			return ret;
+		if (oz_is_interrupted())
+			return -EINTR;
+	}
+}
+
+struct sleeper {
+	struct oz_zone *zone;
+	const _Atomic uint32_t *word;
+};
+
+/* A sleeper that is cancelled or interrupted may just have taken the only wake-up, so it wakes another. */
+static void pass_wake_on(const struct sleeper *sleeper)
+{
+	if (sleeper->word)
+		oz_wake(sleeper->zone, sleeper->word, 1, 0);
+}
+
 static int sleep_at_most(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value,
 			 int longest_ms)
 {
+	struct sleeper sleeper OZ_CLEANUP(pass_wake_on) = { waiter->zone, NULL };
 	struct objzone_wait args = {
 		.handle = word ? oz_handle_of(waiter->zone, (const void *)word) : 0,
 		.value = value,
 		.departures = waiter->departures,
 	};
+	uint64_t deadline;
 	int ret;
 
 	/* A word that keeps changing must not put the deadline off. */
 	if (oz_waiter_is_late(waiter))
 		return -ETIMEDOUT;
 
-	args.deadline = oz_deadline(longest_ms);
-	args.deadline = MIN(args.deadline, waiter->deadline);
-	do {
-		ret = oz_backend_call(waiter->zone, OBJZONE_IOC_WAIT, &args);
-	} while (ret == -EINTR);
-	return ret == -ETIMEDOUT && args.deadline < waiter->deadline ? 0 : ret;
+	deadline = oz_deadline(longest_ms);
+	deadline = MIN(deadline, waiter->deadline);
+	sleeper.word = word;
+	ret = oz_waiter_command(waiter, OBJZONE_IOC_WAIT, &args, deadline, &args.deadline);
+	if (ret == -ETIMEDOUT && deadline < waiter->deadline)
+		ret = 0;
+	/* Frequent wake-ups must not put an interrupt off either. */
+	if (!ret && oz_is_interrupted())
+		return -EINTR;
+	sleeper.word = NULL;
+	return ret;
 }
 
 /* Sleep while @word, if there is one, has @value. Returns 0 to have the caller look again. */

@@ -51,30 +51,27 @@ int oz_name_publish(struct oz_zone *zone, const char *name, oz_handle object)
 	return ret ? oz_result(name_fail(zone, ret, "publish", name)) : 0;
 }
 
-static oz_handle find(struct oz_zone *zone, const char *name, uint64_t deadline)
+oz_handle oz_name_find(struct oz_zone *zone, const char *name)
 {
 	struct objzone_entry entry;
 	int ret;
 
 	if (oz_result(entry_init(&entry, name)))
 		return 0;
-	entry.deadline = deadline;
-	do
-		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
-	while (ret == -EINTR);
-	if (ret)
-		oz_result(name_fail(zone, ret, "find", name));
-	return entry.handle;
-}
-
-oz_handle oz_name_find(struct oz_zone *zone, const char *name)
-{
-	return find(zone, name, 0);
+	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
+	return ret && oz_result(name_fail(zone, ret, "find", name)) ? 0 : entry.handle;
 }
 
 oz_handle oz_name_wait(struct oz_zone *zone, const char *name, int timeout_ms)
 {
-	return find(zone, name, oz_deadline(timeout_ms));
+	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
+	struct objzone_entry entry;
+	int ret;
+
+	if (oz_result(entry_init(&entry, name)))
+		return 0;
+	ret = oz_waiter_command(&waiter, OBJZONE_IOC_NAME_FIND, &entry, oz_deadline(timeout_ms), &entry.deadline);
+	return ret && oz_result(name_fail(zone, ret, "find", name)) ? 0 : entry.handle;
 }
 
 /* Returns 1 if the object has gone meanwhile. */
@@ -100,25 +97,24 @@ static int initialize_and_publish(struct oz_zone *zone, struct objzone_entry ent
 				  int (*init)(void *object, void *arg), void *arg)
 {
 	struct objzone_block block;
+	OZ_UNDO_ALLOC(undo, zone);
 	OZ_SCOPED_PIN(pin);
 	void *bytes;
 	int ret = oz_object_read_for(zone, object, "name", &block);
 
 	if (ret)
 		return ret;
+	undo.ref = oz_ref_to(&block);
 	bytes = init ? oz_pin(zone, object, block.size, &pin) : NULL;
-	if (init && !bytes) {
-		ret = -errno;
-		oz_ref_discard(zone, oz_ref_to(&block));
-		return ret;
-	}
+	if (init && !bytes)
+		return -errno;
 	errno = 0;
 	if (init && init(bytes, arg)) {
 		ret = oz_foreign_error(errno);
-		oz_free(zone, object);
 		return oz_fail(ret, "the initializer of '%s' failed: %s", entry.name, strerror(-ret));
 	}
 
+	undo.ref = 0;
 	ret = oz_entry_add_or_free(zone, &entry, oz_ref_to(&block));
 	if (ret == -EEXIST)
 		return 1;

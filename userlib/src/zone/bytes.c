@@ -29,17 +29,61 @@ int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chun
 	return 0;
 }
 
+/* The first hole in a range, in offsets. With none, or no way to find out, it is empty and at the end. */
+static struct objzone_range find_hole(struct oz_zone *zone, uint32_t offset, uint32_t length)
+{
+	struct objzone_range hole = { offset, length };
+
+	/* Less than two pages is not worth asking about. */
+	if (length < 2 * oz_os_page_size() || oz_backend_call(zone, OBJZONE_IOC_FIND_HOLE, &hole))
+		return (struct objzone_range){ offset + length, 0 };
+	return hole;
+}
+
+/*
+ * oz_chunks_visit() for a visitor that only reads. Reading a page that was never written would
+ * allocate it, so for those the visitor gets NULL, which stands for zeros.
+ */
+int oz_chunks_read(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
+		   void *arg)
+{
+	uint32_t offset = handle - 1, end = offset + (uint32_t)size;
+	int ret = 0;
+
+	/* The pin's message says what is wrong with such a range. */
+	if (offset >= zone->size || size > zone->size - offset)
+		return oz_chunks_visit(zone, handle, size, visit, arg);
+	while (!ret && offset < end) {
+		struct objzone_range hole = find_hole(zone, offset, end - offset);
+
+		ret = oz_chunks_visit(zone, offset + 1, hole.offset - offset, visit, arg);
+		if (!ret && hole.length)
+			ret = visit(NULL, hole.length, arg);
+		offset = hole.offset + hole.length;
+	}
+	return ret;
+}
+
 static int read_chunk(void *bytes, size_t size, void *arg)
 {
 	char **to = arg;
 
-	*to = mempcpy(*to, bytes, size);
+	if (bytes)
+		memcpy(*to, bytes, size);
+	else
+		memset(*to, 0, size);
+	*to += size;
 	return 0;
 }
 
 int oz_bytes_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size)
 {
-	return oz_chunks_visit(zone, handle, size, read_chunk, &to);
+	return oz_chunks_read(zone, handle, size, read_chunk, &to);
+}
+
+int oz_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size)
+{
+	return oz_result(oz_bytes_read(zone, handle, to, size));
 }
 
 static int write_chunk(void *bytes, size_t size, void *arg)
@@ -56,23 +100,24 @@ int oz_bytes_write(struct oz_zone *zone, oz_handle handle, const void *from, siz
 	return oz_chunks_visit(zone, handle, size, write_chunk, &from);
 }
 
-struct source {
+struct destination {
 	struct oz_zone *zone;
 	oz_handle next;
 };
 
 static int copy_chunk(void *bytes, size_t size, void *arg)
 {
-	struct source *source = arg;
+	struct destination *destination = arg;
+	oz_handle to = destination->next;
 
-	source->next += (uint32_t)size;
-	return oz_bytes_read(source->zone, source->next - (uint32_t)size, bytes, size);
+	destination->next += (uint32_t)size;
+	return bytes ? oz_bytes_write(destination->zone, to, bytes, size) : oz_bytes_clear(destination->zone, to, size);
 }
 
-/* The ranges must not overlap. */
+/* The ranges must not overlap. Large holes stay holes. */
 int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t size)
 {
-	return oz_chunks_visit(zone, to, size, copy_chunk, &(struct source){ zone, from });
+	return oz_chunks_read(zone, from, size, copy_chunk, &(struct destination){ zone, to });
 }
 
 static int clear_chunk(void *bytes, size_t size, void *is_sparse)
@@ -104,4 +149,27 @@ void oz_clear(const struct oz_zone *zone, void *bytes, size_t size)
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size)
 {
 	return oz_chunks_visit(zone, handle, size, clear_chunk, &(bool){ clears_sparsely(zone, size) });
+}
+
+/* It records no message, since that would not be safe in a signal handler. */
+int oz_core_include(struct oz_zone *zone)
+{
+	uint32_t page = (uint32_t)oz_os_page_size(), end;
+	struct objzone_stat stat;
+	int ret = zone->view ? -ENOTSUP : oz_backend_call(zone, OBJZONE_IOC_STAT, &stat);
+
+	if (ret)
+		return oz_result(ret);
+	end = roundup((uint32_t)stat.high_water, page);
+	for (uint32_t start = 0, offset = 0; !ret && offset < end;) {
+		struct objzone_range hole = find_hole(zone, offset, end - offset);
+
+		offset = hole.offset + hole.length;
+		/* Each hole that is left out splits the mapping, and a process may have only so many. */
+		if (hole.length < SPARSE_ZERO_SIZE && offset < end)
+			continue;
+		ret = oz_os_include_in_core(zone->mapping.base + start, hole.offset - start);
+		start = offset;
+	}
+	return oz_result(ret);
 }

@@ -8,6 +8,10 @@
 /* The failures that any command can have. @zone is NULL until there is one. */
 int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 {
+	if (zone && zone->fork_error == -EDEADLK)
+		return oz_fail(-EDEADLK,
+			       "cannot %s: fork() was held up, and another thread was inside the library when it went on; open the zone again",
+			       action);
 	if (zone && zone->fork_error && zone->fork_error != -EBADF)
 		return oz_fail(zone->fork_error,
 			       "cannot %s: at fork(), this process could not become a client (%s); open the zone again",
@@ -18,6 +22,8 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 			       action);
 
 	switch (error) {
+	case -EINTR:
+		return oz_fail(error, "cannot %s: the wait was interrupted", action);
 	case -EROFS:
 		return oz_fail(error, "cannot %s: the zone was opened read-only", action);
 	case -EUSERS:

@@ -3,15 +3,15 @@
  * The process's list of open zones, and what fork() does to them.
  *
  * A child that kept its parent's descriptor would keep a dead parent's client alive. So
- * descriptors are made and closed under oz_lock(), which fork() holds, and the child
+ * descriptors are made and closed under oz_lock(), which fork() keeps clear of, and the child
  * swaps each one that is in the list for a client of its own.
  */
 #include "zone/private.h"
 
-/* All three are under oz_lock(). */
+/* Under oz_lock(). */
 static LIST_HEAD(, oz_zone) open_zones;
-static bool has_fork_handlers;
-static int fork_cancel_state;
+/* The process that is forking. */
+static int32_t parent_id;
 
 static int become_own_client(struct oz_zone *zone)
 {
@@ -28,39 +28,56 @@ static int become_own_client(struct oz_zone *zone)
 	return ret;
 }
 
-static void for_each_view(void (*action)(struct oz_view *view))
-{
-	struct oz_zone *zone;
-
-	LIST_FOREACH(zone, &open_zones, link) {
-		if (zone->view)
-			action(zone->view);
-	}
-}
-
 static void before_fork(void)
 {
-	fork_cancel_state = oz_lock();
-	for_each_view(oz_view_lock);
+	struct oz_zone *zone;
+	int cancel_state;
+
+	oz_fork_catch_up();
+	oz_fork_begin();
+	parent_id = oz_os_process_id();
+
+	/* A child's handler may run before ours, and must not act as the parent on a fast path. */
+	cancel_state = oz_lock();
+	LIST_FOREACH(zone, &open_zones, link) {
+		zone->cache_offset = 0;
+		zone->registered_id = 0;
+	}
+	oz_unlock(cancel_state);
 }
 
-static void after_fork_in_parent(void)
+/* The zone's private state cannot be trusted, not even to be freed. */
+static void abandon(struct oz_zone *zone)
 {
-	for_each_view(oz_view_unlock);
-	oz_unlock(fork_cancel_state);
+	for (int id = 0; id < OZ_LAYERS; id++)
+		zone->states[id] = NULL;
+	if (zone->view)
+		zone->size = 0;
+	zone->view = NULL;
+	zone->fork_error = -EDEADLK;
+	oz_process_check_fd(zone);
+	oz_os_close(zone->fd);
+	zone->fd = -1;
+	zone->client = 0;
 }
 
 static void after_fork_in_child(void)
 {
-	struct oz_zone *zone;
 	int saved_errno = errno;
+	struct oz_zone *zone;
+	bool is_consistent;
 
-	for_each_view(oz_view_unlock);
+	/* An earlier handler's call has done this already. */
+	if (!oz_thread_is_forking())
+		return;
+	is_consistent = oz_fork_end_in_child();
 	LIST_FOREACH(zone, &open_zones, link) {
 		oz_layers_forked(zone);
 		/* The child does not inherit this mapping. */
 		zone->status = NULL;
-		zone->registered_id = 0;
+		zone->is_registered = false;
+		if (!is_consistent)
+			abandon(zone);
 		if (zone->fd < 0)
 			continue;
 
@@ -74,8 +91,33 @@ static void after_fork_in_child(void)
 			zone->client = 0;
 		}
 	}
-	oz_unlock(fork_cancel_state);
 	errno = saved_errno;
+}
+
+void oz_fork_catch_up_slowly(void)
+{
+	if (oz_thread_is_forking() && oz_os_process_id() != parent_id)
+		after_fork_in_child();
+}
+
+/* Quiet. */
+int oz_process_init(void)
+{
+	static atomic_bool has_handlers;
+
+	if (!atomic_exchange(&has_handlers, true) &&
+	    oz_os_at_fork(before_fork, oz_fork_end_in_parent, after_fork_in_child)) {
+		has_handlers = false;
+		return -ENOMEM;
+	}
+	oz_fork_catch_up();
+	return 0;
+}
+
+/* The earlier that our handlers are registered, the closer to the fork itself they run. */
+static __attribute__((constructor(101))) void init_early(void)
+{
+	oz_process_init();
 }
 
 /* Make a client, and return its descriptor. Needs oz_lock(). */
@@ -102,17 +144,14 @@ void oz_process_check_fd(struct oz_zone *zone)
 /* Give @zone a client: of @from_fd's zone, or of none yet if that is negative. Quiet. */
 int oz_process_add(struct oz_zone *zone, int from_fd)
 {
-	int ret = -ENOMEM, cancel_state = oz_lock();
+	int ret, cancel_state = oz_lock();
 	struct oz_zone *other;
 
 	LIST_FOREACH(other, &open_zones, link) {
 		if (from_fd >= 0 && other->fd == from_fd)
 			oz_process_check_fd(other);
 	}
-	if (!has_fork_handlers)
-		has_fork_handlers = !oz_os_at_fork(before_fork, after_fork_in_parent, after_fork_in_child);
-	if (has_fork_handlers)
-		ret = connect_locked(zone->backend, from_fd, zone->flags & OZ_RDONLY);
+	ret = connect_locked(zone->backend, from_fd, zone->flags & OZ_RDONLY);
 	if (ret >= 0) {
 		zone->fd = ret;
 		LIST_INSERT_HEAD(&open_zones, zone, link);

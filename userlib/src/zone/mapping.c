@@ -37,16 +37,6 @@ static int map_whole(struct oz_zone *zone, const struct objzone_info *info)
 	return 0;
 }
 
-static int map_as_view(struct oz_zone *zone, size_t budget)
-{
-	/* fork() must unlock just the views that it locked, so none may appear in between. */
-	int cancel_state = oz_lock(), ret = oz_view_create(zone, budget);
-
-	oz_unlock(cancel_state);
-	zone->flags |= OZ_VIEW | OZ_EXACT;
-	return ret;
-}
-
 /* Finish opening a zone; as a view if there is a @budget. After a failure, oz_close() cleans up. */
 int oz_zone_map(struct oz_zone *zone, size_t budget)
 {
@@ -61,13 +51,17 @@ int oz_zone_map(struct oz_zone *zone, size_t budget)
 	zone->flags |= info.zone.flags & OZ_COMMIT;
 	zone->size = (uint32_t)info.zone.size;
 
-	ret = budget ? map_as_view(zone, budget) : map_whole(zone, &info);
+	if (budget)
+		zone->flags |= OZ_VIEW | OZ_EXACT;
+	ret = budget ? oz_view_create(zone, budget) : map_whole(zone, &info);
 	if (!ret && oz_zone_has_clients(zone))
 		ret = oz_zone_map_status(zone);
 	if (ret == -ENOMEM && !budget)
 		return oz_fail(ret,
 			       "a zone of %u bytes does not fit in this %zu-bit process's address space: open it as a view, with oz_view_open() or oz_view_load()",
 			       zone->size, 8 * sizeof(void *));
+	if (ret == -EAGAIN)
+		return oz_fail(ret, "cannot map the zone: " OZ_LOCKED_CAUSE);
 	if (ret)
 		return oz_fail_call(zone, ret, "map the zone");
 

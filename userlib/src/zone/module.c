@@ -3,12 +3,9 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 
 #include "zone/private.h"
 #include <objzone_layout.h>
-
-_Static_assert(sizeof(off_t) == 8, "mmap offsets need _FILE_OFFSET_BITS=64");
 
 static int device_ioctl(int fd, unsigned int command, void *arg)
 {
@@ -20,18 +17,19 @@ static int device_ioctl(int fd, unsigned int command, void *arg)
 static int module_connect(int from_fd, bool readonly, uint32_t *client)
 {
 	struct objzone_mint args = { .flags = readonly ? OBJZONE_RDONLY : 0 };
+	OZ_FD_GUARD;
 	int ret;
 
 	if (from_fd < 0) {
 		ret = open(OBJZONE_DEVICE, O_RDWR | O_CLOEXEC);
-		return ret < 0 ? -errno : ret;
+		return ret < 0 ? -errno : oz_os_fd_raise(ret);
 	}
 	ret = device_ioctl(from_fd, OBJZONE_IOC_MINT, &args);
 	if (ret)
 		return ret;
 	if (client)
 		*client = args.client;
-	return args.fd;
+	return oz_os_fd_raise(args.fd);
 }
 
 static int module_call(struct oz_zone *zone, unsigned int command, void *arg)
@@ -42,13 +40,10 @@ static int module_call(struct oz_zone *zone, unsigned int command, void *arg)
 static int module_map(const struct oz_zone *zone, uint64_t offset, size_t length, void **address)
 {
 	bool is_writable = offset < OBJZONE_MMAP_BLOCK_MAP && !(zone->flags & OZ_RDONLY);
-	void *base = mmap(NULL, length, PROT_READ | (is_writable ? PROT_WRITE : 0), MAP_SHARED, zone->fd,
-			  (off_t)offset);
+	/* A committed zone has no holes, and the status is one page that cannot grow. */
+	bool is_sparse = !(zone->flags & OZ_COMMIT) && offset != OBJZONE_MMAP_ANCHOR;
 
-	if (base == MAP_FAILED)
-		return -errno;
-	*address = base;
-	return 0;
+	return oz_os_map_shared(zone->fd, offset, length, is_writable, is_sparse, address);
 }
 
 static bool module_owns_fd(const struct oz_zone *zone)

@@ -41,7 +41,7 @@ enum oz_layer_id {
  * @id: its place
  * @size: of its state, which starts as zeros
  * @init: prepare state that no other thread can see yet
- * @forked: in a child of fork(), forget what is the parent's. It runs under oz_lock().
+ * @forked: in a child of fork(), forget what is the parent's. No other thread exists.
  * @close: finish its work. The zone and all earlier layers still work.
  * @destroy: free what the state points to. The zone has been disconnected.
  */
@@ -74,7 +74,8 @@ struct oz_status {
  *	happens to @fd.
  * @id: the back end's id for the zone
  * @client: the back end's id for the client
- * @registered_id: @client after oz_client_register(), and until then 0
+ * @is_registered: oz_client_register() has been called for @client
+ * @registered_id: 0, or a copy of a registered @client, for the fast paths
  * @backend: its operations
  * @backend_state: its own
  * @fd: the client's descriptor, or -1 once that is known to be lost
@@ -82,6 +83,9 @@ struct oz_status {
  * @ready: opening has finished; under oz_lock()
  * @link: in the process's list, if the zone can have clients; under oz_lock()
  * @states: by layer, NULL until its first use
+ *
+ * fork() clears @cache_offset and @registered_id. The slow paths set them again, under
+ * oz_lock() and only while no fork is pending.
  */
 struct oz_zone {
 	struct oz_mapping mapping;
@@ -95,6 +99,7 @@ struct oz_zone {
 
 	uint64_t id;
 	uint32_t client;
+	atomic_bool is_registered;
 	_Atomic uint32_t registered_id;
 
 	const struct oz_backend *backend;
@@ -107,9 +112,19 @@ struct oz_zone {
 	void *_Atomic states[OZ_LAYERS];
 };
 
+void oz_fork_catch_up_slowly(void);
+
+/* Call this before using a zone's identity, in case this is a child whose handler precedes ours. */
+static inline void oz_fork_catch_up(void)
+{
+	if (oz_fork_is_pending())
+		oz_fork_catch_up_slowly();
+}
+
 /* Quiet. */
 static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
+	oz_fork_catch_up();
 	return zone->backend->call(zone, command, arg);
 }
 
@@ -125,7 +140,7 @@ static inline void *oz_layer_peek(const struct oz_zone *zone, enum oz_layer_id i
 }
 
 /* Declares a pin that ends with its scope. Give it to oz_pin() at most once. */
-#define OZ_SCOPED_PIN(name) struct oz_pin name __attribute__((cleanup(oz_unpin))) = { 0 }
+#define OZ_SCOPED_PIN(name) struct oz_pin name OZ_CLEANUP(oz_unpin) = { 0 }
 
 /* In the functions that open a zone, a budget of 0 asks for the whole mapping. */
 static inline unsigned int oz_flags_besides_view(unsigned int flags, size_t budget)
@@ -138,6 +153,8 @@ typedef int oz_chunk_visitor(void *bytes, size_t size, void *arg);
 
 int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
 		    void *arg);
+int oz_chunks_read(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
+		   void *arg);
 int oz_bytes_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size);
 int oz_bytes_write(struct oz_zone *zone, oz_handle handle, const void *from, size_t size);
 int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t size);
@@ -145,11 +162,14 @@ void oz_clear(const struct oz_zone *zone, void *bytes, size_t size);
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size);
 
 /* explain.c */
+#define OZ_LOCKED_CAUSE "this process locks all its memory with mlockall(), and is at its RLIMIT_MEMLOCK; raise that"
+
 int oz_fail_call(const struct oz_zone *zone, int error, const char *action) OZ_FAILS;
 int oz_fail_connect(int error, int from_fd) OZ_FAILS;
 int oz_fail_bind(int error, const struct objzone_bind *bind) OZ_FAILS;
 
 /* fork.c */
+int oz_process_init(void);
 int oz_process_add(struct oz_zone *zone, int from_fd);
 int oz_process_share(struct oz_zone *zone, bool readonly);
 void oz_process_check_fd(struct oz_zone *zone);
@@ -172,8 +192,6 @@ extern const struct oz_backend oz_module_backend;
 /* view.c */
 int oz_view_create(struct oz_zone *zone, size_t budget);
 void oz_view_destroy(struct oz_view *view);
-void oz_view_lock(struct oz_view *view);
-void oz_view_unlock(struct oz_view *view);
 oz_handle oz_view_handle_of(struct oz_view *view, const void *address, size_t size);
 
 /* zone.c */

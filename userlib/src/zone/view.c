@@ -125,14 +125,16 @@ void oz_view_destroy(struct oz_view *view)
 	free(view);
 }
 
-void oz_view_lock(struct oz_view *view)
+static void lock_view(struct oz_view *view)
 {
+	oz_section_enter();
 	oz_os_mutex_lock(&view->lock);
 }
 
-void oz_view_unlock(struct oz_view *view)
+static void unlock_view(struct oz_view *view)
 {
 	oz_os_mutex_unlock(&view->lock);
+	oz_section_leave();
 }
 
 /* Ranges that overlap compare as equal, so a search for one byte finds its window. */
@@ -150,11 +152,11 @@ oz_handle oz_view_handle_of(struct oz_view *view, const void *address, size_t si
 	const struct oz_window wanted = { .base = (char *)address, .length = 1 }, **node;
 	oz_handle handle = 0;
 
-	oz_view_lock(view);
+	lock_view(view);
 	node = tfind(&wanted, &view->by_address, order_by_address);
 	if (node && size <= (*node)->length - (size_t)(wanted.base - (*node)->base))
 		handle = (*node)->offset + (uint32_t)(wanted.base - (*node)->base) + 1;
-	oz_view_unlock(view);
+	unlock_view(view);
 	return handle;
 }
 
@@ -308,6 +310,8 @@ static int fail_pin(struct oz_zone *zone, int error, oz_handle handle, size_t le
 		cause = "that is more than the view's budget allows; pin them in parts";
 	else if (error == -ENOBUFS)
 		cause = "the rest of the view's budget is pinned; unpin something, or raise it";
+	else if (error == -EAGAIN)
+		cause = OZ_LOCKED_CAUSE;
 	else if (error == -ENOMEM)
 		cause = "no gap in this process's address space is large enough";
 	else
@@ -323,10 +327,10 @@ static __attribute__((noinline)) void *pin_slowly(struct oz_zone *zone, oz_handl
 	int error = -ERANGE;
 
 	if (start < zone->size && length <= zone->size - start) {
-		oz_view_lock(zone->view);
+		lock_view(zone->view);
 		window = pin_if_mapped(zone->view, start, end);
 		error = window ? 0 : open_window(zone, start, end, &window);
-		oz_view_unlock(zone->view);
+		unlock_view(zone->view);
 	}
 	pin->window = window;
 	if (window)
@@ -371,11 +375,11 @@ int oz_view_stat(struct oz_zone *zone, struct oz_view_stat *stat)
 
 	if (!view)
 		return oz_result(oz_fail(-EINVAL, "this zone is mapped whole: open it with oz_view_open() for a view"));
-	oz_view_lock(view);
+	lock_view(view);
 	TAILQ_FOREACH(window, &view->clock, link)
 		count_hits(view, window);
 	*stat = view->stat;
-	oz_view_unlock(view);
+	unlock_view(view);
 	return 0;
 }
 

@@ -32,7 +32,7 @@ int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags
 /* A zone with no client and no mapping yet. Quiet: NULL means out of memory. */
 struct oz_zone *oz_zone_alloc(const struct oz_backend *backend, unsigned int flags)
 {
-	struct oz_zone *zone = calloc(1, sizeof(*zone));
+	struct oz_zone *zone = oz_process_init() ? NULL : calloc(1, sizeof(*zone));
 
 	if (zone) {
 		zone->backend = backend;
@@ -155,6 +155,7 @@ static int share(struct oz_zone *zone, unsigned int flags)
 		return oz_fail_flags("oz_share()", flags & ~OZ_RDONLY);
 	if (!oz_zone_has_clients(zone))
 		return oz_fail(-ENOTSUP, "a zone from oz_save_open() cannot be shared: use oz_load()");
+	oz_fork_catch_up();
 	fd = oz_process_share(zone, flags & OZ_RDONLY);
 	return fd < 0 ? oz_fail_call(zone, fd, "share the zone") : fd;
 }
@@ -167,9 +168,11 @@ int oz_share(struct oz_zone *zone, unsigned int flags)
 void oz_close(struct oz_zone *zone)
 {
 	int saved_errno = errno;
+	OZ_NO_CANCEL;
 
 	if (!zone)
 		return;
+	oz_fork_catch_up();
 	oz_layers_close(zone);
 	if (oz_zone_has_clients(zone))
 		oz_process_remove(zone);
@@ -245,6 +248,7 @@ int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), vo
 
 uint32_t oz_client_id(const struct oz_zone *zone)
 {
+	oz_fork_catch_up();
 	return zone->client;
 }
 

@@ -61,6 +61,8 @@ static int check_origin(const char *path)
 /* After a failure, @cause explains it until this thread next uses the loader. */
 int oz_os_library_open(const char *path, void **library, const char **cause)
 {
+	/* The library's constructors must not be cut in half. */
+	OZ_NO_CANCEL;
 	/* dlopen() would search for a name that has no slash. */
 	char *whole_path = realpath(path, NULL);
 	int ret = whole_path ? check_origin(whole_path) : -errno;
@@ -83,5 +85,7 @@ void *oz_os_library_symbol(void *library, const char *name)
 
 void oz_os_library_close(void *library)
 {
+	OZ_NO_CANCEL;
+
 	dlclose(library);
 }

@@ -6,23 +6,68 @@
 
 #include "os/private.h"
 
+_Static_assert(sizeof(off_t) == 8, "mmap offsets need _FILE_OFFSET_BITS=64");
+
 size_t oz_os_page_size(void)
 {
 	return (size_t)getpagesize();
 }
 
+/* Under mlockall(), a new mapping is filled at once. So map one page, unlock that, and grow it. */
+static int map_unlocked(size_t size, int protection, int flags, int fd, uint64_t offset, void **address)
+{
+	void *page = mmap(NULL, 1, protection, flags, fd, (off_t)offset);
+	int ret;
+
+	if (page == MAP_FAILED)
+		return -errno;
+	munlock(page, 1);
+	*address = mremap(page, 1, size, MREMAP_MAYMOVE);
+	if (*address != MAP_FAILED)
+		return 0;
+	ret = -errno;
+	munmap(page, 1);
+	*address = NULL;
+	return ret;
+}
+
+/*
+ * Map a shared file. Reading a hole in it allocates the page, for all who share it and for good.
+ * So a core dump leaves the mapping out, and if it @is_sparse, so does an earlier mlockall().
+ */
+int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address)
+{
+	int ret, protection = PROT_READ | (is_writable ? PROT_WRITE : 0);
+
+	if (is_sparse) {
+		ret = map_unlocked(size, protection, MAP_SHARED, fd, offset, address);
+	} else {
+		void *base = mmap(NULL, size, protection, MAP_SHARED, fd, (off_t)offset);
+
+		ret = base == MAP_FAILED ? -errno : 0;
+		*address = ret ? NULL : base;
+	}
+	if (!ret)
+		madvise(*address, size, MADV_DONTDUMP);
+	return ret;
+}
+
+/* This is async-signal-safe. */
+int oz_os_include_in_core(void *address, size_t size)
+{
+	return madvise(address, size, MADV_DODUMP) ? -errno : 0;
+}
+
 /* Zeros of this process's own, which cost memory only once they are written. */
 int oz_os_map_private(size_t size, void **address)
 {
-	void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-			  -1, 0);
+	int ret = map_unlocked(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0,
+			       address);
 
-	if (base == MAP_FAILED)
-		return -errno;
 	/* Objects can be far apart, and each must not cost a huge page. */
-	madvise(base, size, MADV_NOHUGEPAGE);
-	*address = base;
-	return 0;
+	if (!ret)
+		madvise(*address, size, MADV_NOHUGEPAGE);
+	return ret;
 }
 
 /* An @address of NULL does nothing. */

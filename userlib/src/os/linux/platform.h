@@ -15,21 +15,23 @@ struct oz_os_mutex {
 
 /**
  * struct oz_os_child - a program that has been started, and has yet to report
- * @pid: its process id
- * @pidfd: the same as a descriptor, or -1
+ * @pid: its process id, or 0 once it is no longer ours to kill
  * @sockets: the channel for its report: the parent's end, then the child's
- * @is_reaped: the program has collected its status, or ignores SIGCHLD
+ * @setting: the variable in its environment, which is like that of no other launch
  */
 struct oz_os_child {
 	int32_t pid;
-	int pidfd;
 	int sockets[2];
-	bool is_reaped;
+	char setting[64];
 };
 
-/* These two enclose code inside which the thread may end. If it does, @function runs. */
-#define oz_os_cleanup_push(function, arg)	pthread_cleanup_push(function, arg)
-#define oz_os_cleanup_pop(also_run)		pthread_cleanup_pop(also_run)
+#define OZ_OS_NO_CHILD { .sockets = { -1, -1 } }
+
+/* threads.c and static_tls.c */
+bool oz_os_has_static_tls(void);
+
+/* startup.c */
+void oz_os_restore_startup_state(void);
 
 /*
  * The calling thread's instance of the pointer variable that has this oz_os_tls_offset().

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Starting a program that inherits a zone, and a socket on which it reports once. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +17,13 @@
 
 /* Its value is the zone's descriptor, the socket, the parent's client id and the socket's inode. */
 #define VARIABLE "OBJZONE_HOST"
+
+#define POLL_MS			10
+/* A process that is stuck in the kernel must not hold the launcher up for ever. */
+#define MOST_KILL_PASSES	100
+
+/* In a child: that of its channel, by which it notices if the program has closed that. */
+static uint32_t channel_inode;
 
 static uint32_t inode_of(int fd)
 {
@@ -46,83 +52,166 @@ static char **environment_with(char *setting)
 	return copy;
 }
 
-/* Whether or not this works, oz_os_child_release() has to follow. */
-int oz_os_child_start(struct oz_os_child *child, const char *const argv[], int zone_fd, uint32_t parent)
+/* posix_spawn() cannot set limits, CPUs or a personality. Returns the child's pid. */
+static __attribute__((noinline)) int spawn(const char *const argv[], char **environment, int zone_fd,
+					   int channel)
 {
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	char setting[64], **environment;
-	sigset_t no_signals;
-	int error;
+	volatile int error = 0;
+	sigset_t all, saved;
+	pid_t pid;
 
-	*child = (struct oz_os_child){ .pidfd = -1, .sockets = { -1, -1 } };
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, child->sockets))
-		return -errno;
-	snprintf(setting, sizeof(setting), VARIABLE "=%d,%d,%u,%u", zone_fd, child->sockets[1], parent,
-		 inode_of(child->sockets[1]));
-	environment = environment_with(setting);
-	if (!environment)
-		return -ENOMEM;
-
-	/* The launching thread may have signals blocked that the child needs. */
-	sigemptyset(&no_signals);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &no_signals);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	posix_spawn_file_actions_init(&actions);
-
-	/* Duplicating a descriptor onto itself lets it cross the exec. */
-	error = posix_spawn_file_actions_adddup2(&actions, zone_fd, zone_fd) ?:
-		posix_spawn_file_actions_adddup2(&actions, child->sockets[1], child->sockets[1]) ?:
-		posix_spawnp(&child->pid, argv[0], &actions, &attributes, (char *const *)argv, environment);
-
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	free(environment);
-	return -error;
+	/* None of the program's handlers may run in a child that shares its memory. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	pid = vfork();
+	if (!pid) {
+		fcntl(zone_fd, F_SETFD, 0);
+		fcntl(channel, F_SETFD, 0);
+		oz_os_restore_startup_state();
+		execvpe(argv[0], (char *const *)argv, environment);
+		error = errno;
+		_exit(127);
+	}
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	if (pid < 0)
+		error = errno;
+	else if (error)
+		waitpid(pid, NULL, 0);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return error ? -error : pid;
 }
 
-static int await_report_or_exit(const struct oz_os_child *child, int timeout_ms)
+static int make_channel(int sockets[2])
 {
-	struct pollfd fds[] = { { child->sockets[0], POLLIN, 0 }, { child->pidfd, POLLIN, 0 } };
-	uint64_t deadline = oz_os_now_ns() + (uint64_t)timeout_ms * 1000000;
+	OZ_FD_GUARD;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
+		return -errno;
+	sockets[0] = oz_os_fd_raise(sockets[0]);
+	sockets[1] = oz_os_fd_raise(sockets[1]);
+	return sockets[0] < 0 || sockets[1] < 0 ? -EMFILE : 0;
+}
+
+/* @child is OZ_OS_NO_CHILD. Whether or not this works, oz_os_child_release() has to follow. */
+int oz_os_child_start(struct oz_os_child *child, const char *const argv[], int zone_fd, uint32_t parent)
+{
+	char **environment;
+	OZ_NO_CANCEL;
+	int ret;
+
+	ret = make_channel(child->sockets);
+	if (ret)
+		return ret;
+	snprintf(child->setting, sizeof(child->setting), VARIABLE "=%d,%d,%u,%u", zone_fd, child->sockets[1],
+		 parent, inode_of(child->sockets[1]));
+	environment = environment_with(child->setting);
+	if (!environment)
+		return -ENOMEM;
+	ret = spawn(argv, environment, zone_fd, child->sockets[1]);
+	free(environment);
+	if (ret < 0)
+		return ret;
+	child->pid = ret;
+	return 0;
+}
+
+/* Returns 1 if it has, and -ECHILD if the program has reaped it too. This reaps nothing. */
+static int has_ended(const struct oz_os_child *child)
+{
+	siginfo_t info = { .si_pid = 0 };
+
+	return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) ? -ECHILD : !!info.si_pid;
+}
+
+/*
+ * Returns the length of the child's report, or 0 if it ended without sending one. This is a
+ * cancellation point. It asks about the child now and then, since some sandboxes forbid pidfds.
+ */
+long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, int timeout_ms)
+{
+	uint64_t deadline = timeout_ms < 0 ? UINT64_MAX : oz_os_now_ns() + (uint64_t)timeout_ms * 1000000;
 
 	for (;;) {
-		int ready = poll(fds, 2, timeout_ms);
-		uint64_t now = oz_os_now_ns();
+		bool is_over = has_ended(child);
+		long length = recv(child->sockets[0], report, size, MSG_DONTWAIT);
 
-		if (ready >= 0 || errno != EINTR)
-			return ready > 0 ? 0 : ready ? -errno : -ETIMEDOUT;
-		if (timeout_ms > 0)
-			timeout_ms = now < deadline ? (int)((deadline - now) / 1000000) : 0;
+		if (length > 0 || is_over)
+			return length > 0 ? length : 0;
+		if (oz_os_now_ns() >= deadline)
+			return -ETIMEDOUT;
+		poll(&(struct pollfd){ child->sockets[0], POLLIN, 0 }, 1, POLL_MS);
 	}
 }
 
-/* Returns the length of the child's report, or 0 if it ended without sending one. */
-long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, int timeout_ms)
+/* Whether process @pid is the child or descends from it, as shown by its environment. */
+bool oz_os_child_includes(const struct oz_os_child *child, int32_t pid)
 {
-	long ret;
+	char path[sizeof("/proc/-2147483648/environ")], *setting = NULL;
+	bool is_found = false;
+	size_t room = 0;
+	OZ_NO_CANCEL;
+	FILE *file;
+	int fd;
 
-	child->pidfd = (int)syscall(SYS_pidfd_open, child->pid, 0);
-	ret = child->pidfd < 0 ? -errno : await_report_or_exit(child, timeout_ms);
-	child->is_reaped = ret == -ESRCH;
-	if (ret && !child->is_reaped)
-		return ret;
-	ret = recv(child->sockets[0], report, size, MSG_DONTWAIT);
-	return ret < 0 ? 0 : ret;
+	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
+	fd = oz_os_open_to_read(path);
+	file = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!file) {
+		oz_os_close(fd);
+		return false;
+	}
+	while (!is_found && getdelim(&setting, &room, '\0', file) > 0)
+		is_found = !strcmp(setting, child->setting);
+	free(setting);
+	fclose(file);
+	return is_found;
 }
 
-/* Kill the child if it still runs, and reap it. This fails if the program has reaped it first. */
+/*
+ * A process group would be simpler, but the terminal would then withhold Ctrl-C and input
+ * from the host, and from a debugger in front of it. Returns whether there was any.
+ */
+static bool kill_descendants(const struct oz_os_child *child)
+{
+	int fd = oz_os_open_to_read("/proc");
+	DIR *processes = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	bool has_killed = false;
+
+	if (!processes) {
+		oz_os_close(fd);
+		return false;
+	}
+	while ((entry = readdir(processes))) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0 && oz_os_child_includes(child, pid))
+			has_killed |= !kill(pid, SIGKILL);
+	}
+	closedir(processes);
+	return has_killed;
+}
+
+/* Kill the child and all that it has started, and reap it. This fails if the program did that first. */
 int oz_os_child_kill(struct oz_os_child *child, struct oz_os_exit *exit)
 {
-	int status;
+	OZ_NO_CANCEL;
+	int status, ret = has_ended(child);
 
-	if (child->pidfd >= 0)
-		syscall(SYS_pidfd_send_signal, child->pidfd, SIGKILL, NULL, 0);
-	else if (!child->is_reaped)
+	/* Once the child has been reaped, its id may be another's. */
+	if (ret >= 0) {
 		kill(child->pid, SIGKILL);
-	if (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0)
-		return -errno;
+		ret = TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0 ? -ECHILD : 0;
+	}
+	child->pid = 0;
+	/* A process shows no environment in the middle of an exec, so one empty pass is not enough. */
+	for (int passes = 0, empty = 0; empty < 2 && passes < MOST_KILL_PASSES; passes++) {
+		empty = kill_descendants(child) ? 0 : empty + 1;
+		oz_os_sleep_us(POLL_MS * 1000);
+	}
+	if (ret)
+		return ret;
 	if (WIFSIGNALED(status))
 		*exit = (struct oz_os_exit){ 0, WTERMSIG(status), strsignal(WTERMSIG(status)) };
 	else
@@ -134,7 +223,6 @@ void oz_os_child_release(struct oz_os_child *child)
 {
 	oz_os_close(child->sockets[0]);
 	oz_os_close(child->sockets[1]);
-	oz_os_close(child->pidfd);
 }
 
 /* In the child. Returns -ENOENT if this process is not one, and -EALREADY the second time. */
@@ -153,6 +241,7 @@ int oz_os_inherit(struct oz_os_inheritance *inheritance)
 	if (atomic_exchange(&is_taken, true))
 		return -EALREADY;
 
+	channel_inode = (uint32_t)numbers[3];
 	*inheritance = (struct oz_os_inheritance){ (int)numbers[0], (int)numbers[1], (uint32_t)numbers[2] };
 	fcntl(inheritance->channel, F_SETFD, FD_CLOEXEC);
 	return 0;
@@ -161,7 +250,18 @@ int oz_os_inherit(struct oz_os_inheritance *inheritance)
 /* In the child. Returns -EPIPE if the parent is no longer waiting. */
 int oz_os_report(int channel, const void *report, size_t size)
 {
+	OZ_NO_CANCEL;
+
+	if (inode_of(channel) != channel_inode)
+		return -EBADF;
 	if (TEMP_FAILURE_RETRY(send(channel, report, size, MSG_NOSIGNAL)) >= 0)
 		return 0;
 	return errno == ECONNRESET ? -EPIPE : -errno;
+}
+
+/* Close the channel, unless its number has another use by now. */
+void oz_os_report_end(int channel)
+{
+	if (channel >= 0 && inode_of(channel) == channel_inode)
+		oz_os_close(channel);
 }

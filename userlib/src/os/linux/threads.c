@@ -2,8 +2,10 @@
 /* Threads: their locks, their clock, and what runs when they exit or fork. */
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -37,6 +39,32 @@ int oz_os_cancel_disable(void)
 void oz_os_cancel_restore(int state)
 {
 	pthread_setcancelstate(state, NULL);
+}
+
+void oz_os_cancel_end(const int *state)
+{
+	oz_os_cancel_restore(*state);
+}
+
+/* A cancellation point. */
+void oz_os_cancel_test(void)
+{
+	pthread_testcancel();
+}
+
+/*
+ * Make a cancellation point of @wait, the way that libc does for its own system calls. The
+ * thread can end at any instruction of @wait, which must therefore make one system call and
+ * hold nothing.
+ */
+int oz_os_cancellable(int (*wait)(void *arg), void *arg)
+{
+	int ret, type;
+
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	ret = wait(arg);
+	pthread_setcanceltype(type, NULL);
+	return ret;
 }
 
 static void run_exit_hooks(void *list)
@@ -88,16 +116,31 @@ int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child
 	return -pthread_atfork(before, in_parent, in_child);
 }
 
-/* For oz_os_tls_pointer(). The initial-exec model makes it the same in every thread. */
-uintptr_t oz_os_tls_offset(const void *variable)
+/*
+ * Whether this copy of the library has its thread-local data at one offset in every thread. That
+ * is so in a program, and not in a plug-in. static_tls.c overrides this for the shared library.
+ */
+__attribute__((weak)) bool oz_os_has_static_tls(void)
 {
-	return (uintptr_t)variable - (uintptr_t)__builtin_thread_pointer();
+	extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+
+	return getauxval(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
 }
 
-/* Sleep while a word in private memory has @value. It may return early. */
-void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value)
+/* The argument for oz_os_tls_pointer() that leads to @variable, or 0 if there is none. */
+uintptr_t oz_os_tls_offset(const void *variable)
 {
-	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
+	return oz_os_has_static_tls() ? (uintptr_t)variable - (uintptr_t)__builtin_thread_pointer() : 0;
+}
+
+/* Sleep while a word in private memory has @value, until @deadline. It may return early. */
+void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+{
+	/* The system call takes longs, whatever time_t is. */
+	const long until[2] = { (long)(deadline / 1000000000), (long)(deadline % 1000000000) };
+
+	syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline == UINT64_MAX ? NULL : until, NULL,
+		FUTEX_BITSET_MATCH_ANY);
 }
 
 void oz_os_word_wake(_Atomic uint32_t *word)
@@ -107,6 +150,8 @@ void oz_os_word_wake(_Atomic uint32_t *word)
 
 void oz_os_sleep_us(uint32_t microseconds)
 {
+	OZ_NO_CANCEL;
+
 	usleep(microseconds);
 }
 
@@ -117,6 +162,11 @@ uint64_t oz_os_now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+int32_t oz_os_process_id(void)
+{
+	return getpid();
 }
 
 int32_t oz_os_thread_id(void)
