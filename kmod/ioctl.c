@@ -182,6 +182,30 @@ static int oz_ioctl_alloc(struct oz_client *client, void __user *argp)
 	return min(oz_alloc_many(client, &args, 1, argp), 0);
 }
 
+static int oz_ioctl_alloc_apart(struct oz_client *client, void __user *argp)
+{
+	struct objzone_alloc args;
+	int ret;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+
+	ret = ozc_cmd_alloc_apart(&client->core, &args);
+	if (ret || !copy_to_user(argp, &args, sizeof(args)))
+		return ret;
+	ozc_undo_alloc(&client->core, &args, 1);
+	return -EFAULT;
+}
+
+static int oz_ioctl_resize(struct oz_client *client, void __user *argp)
+{
+	struct objzone_resize args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	return ozc_cmd_resize(&client->core, &args);
+}
+
 static int oz_ioctl_free(struct oz_client *client, void __user *argp)
 {
 	struct objzone_free args;
@@ -295,6 +319,24 @@ static int oz_ioctl_lease(struct oz_client *client, void __user *argp)
 	struct objzone_lease lease;
 
 	return ozc_cmd_lease(&client->core, &lease) ?: oz_copy_out(argp, &lease, sizeof(lease));
+}
+
+static int oz_ioctl_mark(struct oz_client *client, void __user *argp)
+{
+	struct objzone_mark args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	return ozc_cmd_mark(&client->core, &args);
+}
+
+static int oz_ioctl_reserve(struct oz_client *client, void __user *argp)
+{
+	struct objzone_reserve args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	return ozc_cmd_reserve(&client->core, &args);
 }
 
 static int oz_ioctl_set_owner(struct oz_client *client, void __user *argp)
@@ -465,6 +507,10 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(PUBLISH,	oz_ioctl_publish),
 	COMMAND(KEEP,		oz_ioctl_keep),
 	COMMAND(WAKE,		oz_ioctl_wake),
+	COMMAND(MARK,		oz_ioctl_mark),
+	COMMAND(RESERVE,	oz_ioctl_reserve),
+	COMMAND(RESIZE,		oz_ioctl_resize),
+	COMMAND(ALLOC_APART,	oz_ioctl_alloc_apart),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -94,6 +94,20 @@ SIZE(lease, 8);
 FIELD(lease, first, 0);
 FIELD(lease, count, 4);
 
+SIZE(mark, 8);
+FIELD(mark, offset, 0);
+FIELD(mark, length, 4);
+
+SIZE(reserve, 8);
+FIELD(reserve, held, 0);
+FIELD(reserve, wanted, 4);
+
+SIZE(resize, 16);
+FIELD(resize, handle, 0);
+FIELD(resize, serial, 4);
+FIELD(resize, length, 8);
+FIELD(resize, reserved, 12);
+
 SIZE(owner, 8);
 FIELD(owner, handle, 0);
 FIELD(owner, owner, 4);
@@ -145,7 +159,7 @@ SIZE(status, 16);
 FIELD(status, departures, 0);
 FIELD(status, last_joined, 4);
 FIELD(status, last_saved, 8);
-FIELD(status, reserved, 12);
+FIELD(status, last_spare, 12);
 
 SIZE(wait, 24);
 FIELD(wait, deadline, 0);

@@ -139,17 +139,16 @@ static int ozc_block_release(struct ozc_access *access, const struct ozc_block *
 }
 
 /*
- * Make up to @count blocks side by side, in the first gap at or above granule
- * @from that fits one. Returns how many, or an error if none.
+ * Make up to @count blocks side by side at granule @start, which is the result of a search
+ * for room for one. Returns how many, or an error if none.
  */
-static int ozc_block_create(struct ozc_access *access, u32 from, u32 length,
+static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 			    struct objzone_header fields, u32 *handles, u32 count)
 {
-	u32 done, start, granules = length / OBJZONE_GRANULE;
+	u32 done, from, granules = length / OBJZONE_GRANULE;
 	struct ozc_zone *zone = access->zone;
 	int ret;
 
-	start = ozc_fit_find(&zone->fit, from, granules);
 	if (start == OZC_FIT_NONE)
 		return -ENOSPC;
 	if (count > 1)
@@ -183,10 +182,29 @@ static int ozc_block_create(struct ozc_access *access, u32 from, u32 length,
 	return (int)done;
 }
 
-int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
-		    struct objzone_alloc *request)
+/*
+ * A block that is placed @apart has its own length free on both sides, if there is such a
+ * place. It can grow into the gap above. The gap below takes what first fit would otherwise
+ * put in its way, and leaves room for a lower neighbour that grows too.
+ */
+static u32 ozc_block_place(struct ozc_fit *fit, u32 length, bool apart)
 {
-	u32 owner = request->flags & OBJZONE_ALLOC_OWNED ? client->id : 0;
+	u32 granules = length / OBJZONE_GRANULE;
+
+	/* The bound on a zone's size counts on first fit for small blocks. */
+	if (apart && length > OBJZONE_SMALL_BLOCK) {
+		u32 start = ozc_fit_find(fit, 0, 3 * granules);
+
+		if (start != OZC_FIT_NONE)
+			return start + granules;
+	}
+	return ozc_fit_find(fit, 0, granules);
+}
+
+int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
+		    struct objzone_alloc *request, bool apart)
+{
+	u32 start, length, owner = request->flags & OBJZONE_ALLOC_OWNED ? client->id : 0;
 	struct ozc_zone *zone = access->zone;
 	struct objzone_header fields = {
 		.size = request->size,
@@ -203,13 +221,55 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 	if (request->size > zone->size - HEADER_SIZE)
 		return -EFBIG;
 
-	ret = ozc_block_create(access, 0, objzone_block_length(fields.size), fields,
-			       &request->handle, 1);
+	length = objzone_block_length(fields.size);
+	start = ozc_block_place(&zone->fit, length, apart);
+	ret = ozc_block_create(access, start, length, fields, &request->handle, 1);
 	if (ret < 0)
 		return ret;
 
-	ozc_client_mark_active(zone, client, owner);
+	if (owner)
+		ozc_client_mark(zone, client, start, start);
+	else
+		ozc_client_mark_active(zone, client, false);
 	request->serial = zone->next_serial++;
+	return 0;
+}
+
+/*
+ * Move the end of an object's block, and leave its header to the caller. Both lengths are
+ * beyond what a bin takes, so a client that reads the map meanwhile finds a block too long
+ * to cache, whichever of the changed words it sees.
+ */
+int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *request)
+{
+	u32 granules = request->length / OBJZONE_GRANULE;
+	struct ozc_fit *fit = &access->zone->fit;
+	struct ozc_block block;
+	int ret;
+
+	if (request->reserved || request->length % OBJZONE_GRANULE ||
+	    request->length <= OBJZONE_SMALL_BLOCK)
+		return -EINVAL;
+	ret = ozc_block_get_live(access, request->handle, &block);
+	if (ret)
+		return ret;
+	if (request->serial != objzone_word_serial(block.seen.word))
+		return -ESTALE;
+	if (ozc_block_is_permanent(&block))
+		return -EACCES;
+	if (block.granules <= OBJZONE_SMALL_BLOCK / OBJZONE_GRANULE)
+		return -EPERM;
+	if (block.seen.size > request->length - HEADER_SIZE)
+		return -EBUSY;
+
+	if (granules > block.granules) {
+		if (!ozc_fit_is_free(fit, block.start + block.granules, granules - block.granules))
+			return -ENOSPC;
+		ret = ozc_platform_grow_map(access->zone, block.start + granules);
+		if (ret)
+			return ret;
+	}
+	ozc_fit_resize(fit, block.start, block.granules, granules);
 	return 0;
 }
 
@@ -239,17 +299,20 @@ int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
 	struct objzone_header fields = {
 		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag),
 	};
-	u32 done = 0, from = 0;
+	u32 done = 0, from = 0, granules = bin->length / OBJZONE_GRANULE;
+	struct ozc_zone *zone = access->zone;
 
-	ozc_client_mark_active(access->zone, client, true);
+	ozc_client_mark_active(zone, client, true);
 	while (done < bin->count) {
-		int made = ozc_block_create(access, from, bin->length, fields, handles + done,
+		u32 start = ozc_fit_find(&zone->fit, from, granules);
+		int made = ozc_block_create(access, start, bin->length, fields, handles + done,
 					    bin->count - done);
 
 		if (made < 0)
 			return (int)done ?: made;
 		done += made;
-		from = granule_of(handles[done - 1]) + bin->length / OBJZONE_GRANULE;
+		from = granule_of(handles[done - 1]) + granules;
+		ozc_client_mark(zone, client, start, from - granules);
 	}
 	return (int)done;
 }
@@ -329,7 +392,7 @@ int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u3
 		/* Its exit would free the object, which a reader has no right to do. */
 		if (recipient->readonly)
 			return -EPERM;
-		ozc_client_mark_active(access->zone, recipient, true);
+		ozc_client_mark(access->zone, recipient, block.start, block.start);
 	}
 	return ozc_block_swap(&block, objzone_word(OBJZONE_STATE_LIVE, owner,
 						   objzone_word_serial(block.seen.word)));
@@ -461,15 +524,16 @@ int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block 
 }
 
 /*
- * One step of a sweep: release what @owner owns or caches among the next few blocks, and
- * advance the granule @from, which ends at the zone's size. A block whose page cannot be
- * read back from swap is left as an orphan, for a repair to find.
+ * One step of a sweep: release what @owner owns or caches among the next few blocks that
+ * start below @end, and advance the granule @from, which ends at the zone's size. A block
+ * whose page cannot be read back from swap is left as an orphan, for a repair to find.
  */
-void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from)
+void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from, u32 end)
 {
-	u32 done = 0, end = *from + SCAN_GRANULES;
 	struct ozc_block block;
+	u32 done = 0;
 
+	end = min(end, *from + SCAN_GRANULES);
 	while (done++ < SWEEP_BLOCKS && ozc_block_seek(&access->zone->fit, from, end)) {
 		if (!ozc_block_read(access, *from, &block) &&
 		    block.status != OBJZONE_BLOCK_DAMAGED &&

@@ -6,7 +6,8 @@
 #include "access.h"
 
 int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
-		    struct objzone_alloc *request);
+		    struct objzone_alloc *request, bool apart);
+int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *request);
 int ozc_block_free(struct ozc_access *access, const struct objzone_free *request);
 int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
 		     const struct objzone_bin *bin, u32 *handles);
@@ -19,6 +20,6 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 int ozc_block_repair(struct ozc_access *access, u32 handle);
 int ozc_block_lookup(struct ozc_access *access, u32 handle, struct objzone_block *out);
 int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count);
-void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from);
+void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from, u32 end);
 
 #endif /* _OBJZONE_CORE_BLOCK_H */

@@ -10,14 +10,11 @@
 /* A number that grows with every arrival and departure. */
 static u32 ozc_changes(const struct ozc_zone *zone)
 {
-	return READ_ONCE(zone->status->last_joined) + READ_ONCE(zone->status->departures);
+	return READ_ONCE(zone->status->last_joined) + READ_ONCE(zone->status->last_spare) +
+	       READ_ONCE(zone->status->departures);
 }
 
-/*
- * Give @client an id in @zone. The platform must serialize the calls for one zone. The
- * zone's lock is not taken, because the module attaches from mmap(), which ranks below it.
- */
-int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
+static int ozc_client_insert(struct ozc_client *client, struct ozc_zone *zone)
 {
 	int ret;
 
@@ -31,10 +28,66 @@ int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 
 	/* A process that reads this id from the status page must then find the client. */
 	smp_store_release(&zone->status->last_joined, client->id);
+	return 0;
+}
+
+/*
+ * A reader's id never gets into the zone, so it can be used again. The search ends, since
+ * there is not the memory for a client with every spare id.
+ */
+static int ozc_client_insert_spare(struct ozc_client *client, struct ozc_zone *zone)
+{
+	int ret;
+
+	client->id = zone->status->last_spare;
+	do {
+		client->id = objzone_next_spare(client->id);
+		ret = xa_insert(&zone->clients, client->id, client, GFP_KERNEL_ACCOUNT);
+	} while (ret == -EBUSY);
+	if (ret)
+		return ret;
+
+	/* Pairs with the library's acquire, after which it must find the client. */
+	smp_store_release(&zone->status->last_spare, client->id);
+	return 0;
+}
+
+/*
+ * Give @client an id in @zone. The platform must serialize the calls for one zone. The
+ * zone's lock is not taken, because the module attaches from mmap(), which ranks below it.
+ */
+int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
+{
+	/* This comes first, because a writer can be given an object once it is in the table. */
+	int ret = client->readonly ? 0 : ozc_regions_init(&client->marked, zone->size);
+
+	if (ret)
+		return ret;
+	if (client->readonly && zone->next_client > OBJZONE_MAX_READER)
+		ret = ozc_client_insert_spare(client, zone);
+	else
+		ret = ozc_client_insert(client, zone);
+	if (ret) {
+		ozc_regions_destroy(&client->marked);
+		return ret;
+	}
+
 	client->changes_seen = ozc_changes(zone);
 	/* Pairs with the acquire in ozc_client_zone(). */
 	smp_store_release(&client->zone, zone);
 	return 0;
+}
+
+/* A client that does not mark may have written its id anywhere. */
+static void ozc_client_sweep(struct ozc_access *access, struct ozc_client *client)
+{
+	u32 end = access->zone->fit.granules;
+
+	if (client->marks_first) {
+		client->sweep_from = ozc_regions_next(&client->marked, client->sweep_from);
+		end = min(end, (client->sweep_from | (OZC_REGION_GRANULES - 1)) + 1);
+	}
+	ozc_block_sweep(access, client->id, &client->sweep_from, end);
 }
 
 /**
@@ -56,8 +109,10 @@ int ozc_client_detach(struct ozc_client *client)
 	/* From here on it is given no object, which could lie where the sweep has passed. */
 	client->dead = true;
 	if (client->needs_sweep && client->sweep_from < zone->fit.granules) {
-		ozc_block_sweep(&access, client->id, &client->sweep_from);
+		ozc_client_sweep(&access, client);
 	} else {
+		zone->reserved -= client->reserved;
+		ozc_regions_destroy(&client->marked);
 		xa_erase(&zone->clients, client->id);
 		/* A process that reads the new count must no longer find the client. */
 		smp_store_release(&zone->status->departures, zone->status->departures + 1);

@@ -2,15 +2,19 @@
 #ifndef _OBJZONE_CORE_CLIENT_H
 #define _OBJZONE_CORE_CLIENT_H
 
+#include "region.h"
 #include "zone.h"
 
 /**
  * struct ozc_client - a user of one zone. It starts as zeros, but for @width and @readonly.
  * @zone: NULL until it is attached. It is set once, with release order, after the next three.
- * @id: never reused in @zone
+ * @id: never reused in @zone, unless it is a reader's spare id
  * @width: the word size of its process, 32 or 64
  * @readonly: it may not change the zone
  * @needs_sweep: its id may be in a header; guarded by the zone's lock
+ * @marks_first: it has promised to mark a region before it writes its id there; likewise
+ * @marked: where it or the core has put its id in headers; likewise. A reader has none.
+ * @reserved: the bytes that its bins may hold; likewise
  * @dead: it is being detached, and can no longer be given objects; likewise
  * @rung: it has been rung since it last acknowledged; guarded by the lock of the zone's xarray
  * @changes_seen: the count of arrivals and departures when it last acknowledged; likewise
@@ -22,6 +26,9 @@ struct ozc_client {
 	u8 width;
 	bool readonly;
 	bool needs_sweep;
+	bool marks_first;
+	struct ozc_regions marked;
+	u32 reserved;
 	bool dead;
 	bool rung;
 	u32 changes_seen;
@@ -53,6 +60,14 @@ static inline void ozc_client_mark_active(struct ozc_zone *zone, struct ozc_clie
 
 	client->needs_sweep |= in_headers;
 	zone->last_active = max(zone->last_active, client->id);
+}
+
+/* Record that @client's id is about to be in headers from granule @first to @last. */
+static inline void ozc_client_mark(struct ozc_zone *zone, struct ozc_client *client, u32 first,
+				   u32 last)
+{
+	ozc_client_mark_active(zone, client, true);
+	ozc_regions_add(&client->marked, first, last);
 }
 
 #endif /* _OBJZONE_CORE_CLIENT_H */

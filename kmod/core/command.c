@@ -80,12 +80,36 @@ int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
 	for (done = 0; (u32)done < count; done++) {
-		ret = ozc_block_alloc(&access, client, &requests[done]);
+		ret = ozc_block_alloc(&access, client, &requests[done], false);
 		if (ret)
 			break;
 	}
 	ozc_access_end(&access);
 	return done ?: ret;
+}
+
+int ozc_cmd_alloc_apart(struct ozc_client *client, struct objzone_alloc *request)
+{
+	struct ozc_access access;
+	int ret;
+
+	if (ozc_access_begin(&access, client->zone))
+		return -EINTR;
+	ret = ozc_block_alloc(&access, client, request, true);
+	ozc_access_end(&access);
+	return ret;
+}
+
+int ozc_cmd_resize(struct ozc_client *client, const struct objzone_resize *args)
+{
+	struct ozc_access access;
+	int ret;
+
+	if (ozc_access_begin(&access, client->zone))
+		return -EINTR;
+	ret = ozc_block_resize(&access, args);
+	ozc_access_end(&access);
+	return ret;
 }
 
 void ozc_undo_alloc(struct ozc_client *client, const struct objzone_alloc *requests, u32 count)
@@ -191,6 +215,41 @@ int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease)
 	zone->next_serial += LEASE_SERIALS;
 	ozc_unlock(&zone->lock);
 	return 0;
+}
+
+int ozc_cmd_mark(struct ozc_client *client, const struct objzone_mark *args)
+{
+	struct ozc_zone *zone = client->zone;
+
+	if ((u64)args->offset + args->length > zone->size)
+		return -ERANGE;
+	if (ozc_lock(&zone->lock))
+		return -EINTR;
+	client->marks_first = true;
+	if (args->length)
+		ozc_client_mark(zone, client, args->offset / OBJZONE_GRANULE,
+				(args->offset + args->length - 1) / OBJZONE_GRANULE);
+	ozc_unlock(&zone->lock);
+	return 0;
+}
+
+/* Returns the bytes that are granted, which are at most a quarter of the zone. */
+int ozc_cmd_reserve(struct ozc_client *client, const struct objzone_reserve *args)
+{
+	struct ozc_zone *zone = client->zone;
+	int ret = -EINVAL;
+
+	if (ozc_lock(&zone->lock))
+		return -EINTR;
+	if (args->held <= client->reserved) {
+		u32 granted = ozc_zone_grant(zone, args->held, args->wanted);
+
+		client->reserved += granted - args->held;
+		zone->reserved += granted - args->held;
+		ret = (int)granted;
+	}
+	ozc_unlock(&zone->lock);
+	return ret;
 }
 
 int ozc_cmd_set_owner(struct ozc_client *client, const struct objzone_owner *args)

@@ -21,11 +21,15 @@ int ozc_cmd_walk(struct ozc_client *client, struct objzone_walk *args,
 int ozc_cmd_ring(struct ozc_client *client, u32 id);
 
 int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32 count);
+int ozc_cmd_alloc_apart(struct ozc_client *client, struct objzone_alloc *request);
+int ozc_cmd_resize(struct ozc_client *client, const struct objzone_resize *args);
 int ozc_cmd_free(struct ozc_client *client, const struct objzone_free *requests, u32 count);
 int ozc_cmd_restore(struct ozc_client *client, const struct objzone_extent *extents, u32 count);
 int ozc_cmd_refill(struct ozc_client *client, const struct objzone_bin *bin, u32 *handles);
 int ozc_cmd_flush(struct ozc_client *client, const struct objzone_bin *bin, const u32 *handles);
 int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease);
+int ozc_cmd_mark(struct ozc_client *client, const struct objzone_mark *args);
+int ozc_cmd_reserve(struct ozc_client *client, const struct objzone_reserve *args);
 int ozc_cmd_set_owner(struct ozc_client *client, const struct objzone_owner *args);
 int ozc_cmd_repair(struct ozc_client *client, u32 handle);
 int ozc_cmd_trim(struct ozc_client *client, u32 *from);

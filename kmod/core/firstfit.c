@@ -23,6 +23,9 @@
 #define LEAF_BITS	(OZC_FIT_LEAF_WORDS * 64)
 #define FAN_OUT		((u32)BIT(OZC_FIT_FAN_SHIFT))
 
+/* The end of a block is sought in this many whole leaves before the tree is asked. */
+#define SCAN_LEAVES	2
+
 /* As the longest run, this makes a node look promising to every search. */
 #define STALE		((u32)-1)
 
@@ -328,11 +331,15 @@ static __always_inline u32 flip_blocks(struct ozc_fit *fit, u32 start, u32 end, 
 	return make_stale(fit, start + 1, last);
 }
 
+/* Whether a gap begins at @end, where one block or gap ends. */
+static __always_inline bool is_gap_at(const struct ozc_fit *fit, u32 end)
+{
+	return end < fit->granules && !joined(fit, end + 1);
+}
+
 static __always_inline u32 free_neighbours(const struct ozc_fit *fit, u32 start, u32 length)
 {
-	u32 end = start + length;
-
-	return (start && !joined(fit, start - 1)) + (end < fit->granules && !joined(fit, end + 1));
+	return (start && !joined(fit, start - 1)) + is_gap_at(fit, start + length);
 }
 
 /*
@@ -350,14 +357,9 @@ void ozc_fit_claim(struct ozc_fit *fit, u32 start, u32 length, u32 count)
 	flip_blocks(fit, start, end, length);
 }
 
-/* The range must be exactly one block. */
-void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length)
+static __always_inline void defer_repairs(struct ozc_fit *fit, u32 leaves)
 {
-	fit->deferred += flip_blocks(fit, start, start + length, length);
-	fit->gaps -= free_neighbours(fit, start, length) - 1;
-	fit->used -= length;
-	fit->blocks--;
-
+	fit->deferred += leaves;
 	if (fit->deferred > OZC_FIT_MAX_DEFERRED) {
 		/* A search that cannot succeed repairs every node. */
 		search(fit, 0, STALE - 1);
@@ -365,12 +367,44 @@ void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length)
 	}
 }
 
-/* The length of the block that starts at @start, or 0 if none does. */
-u32 ozc_fit_length(const struct ozc_fit *fit, u32 start)
+/* The range must be exactly one block. */
+void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length)
 {
+	fit->gaps -= free_neighbours(fit, start, length) - 1;
+	fit->used -= length;
+	fit->blocks--;
+	defer_repairs(fit, flip_blocks(fit, start, start + length, length));
+}
+
+/*
+ * Move the end of a block, which keeps at least two granules. What it gains must be
+ * free, and the bitmap must have ozc_fit_pages_for() its new end.
+ */
+void ozc_fit_resize(struct ozc_fit *fit, u32 start, u32 length, u32 new_length)
+{
+	u32 low = start + min(length, new_length), high = start + max(length, new_length);
+
+	if (low == high)
+		return;
+	/* Unless a gap lies above it, the range between the two ends is or was a whole gap. */
+	if (!is_gap_at(fit, high))
+		fit->gaps += new_length < length ? 1U : -1U;
+	fit->used += new_length - length;
+	fit->high_water = max(fit->high_water, high);
+	/* Starting a granule lower also flips the bit that joins the range to the block. */
+	defer_repairs(fit, flip_blocks(fit, low - 1, high, high - low + 1));
+}
+
+/* The length of the block that starts at @start, or 0 if none does. */
+u32 ozc_fit_length(struct ozc_fit *fit, u32 start)
+{
+	u32 end, near = (start / LEAF_BITS + SCAN_LEAVES + 1) * LEAF_BITS;
+
 	if (start >= fit->high_water || joined(fit, start) || !joined(fit, start + 1))
 		return 0;
-	return next_bit(fit, start + 1, fit->high_water, false) - start;
+	end = next_bit(fit, start + 1, near, false);
+	/* Scanning all of a long block at each step of its growth would take quadratic time. */
+	return (end < near ? end : search(fit, near, 1)) - start;
 }
 
 /* The start of the block that holds @granule, or OZC_FIT_NONE if it is free. */

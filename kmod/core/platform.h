@@ -10,12 +10,13 @@
  * 1. These parts of the kernel's API, with the kernel's meaning:
  *
  *	types		u8, u16, u32, u64, bool, the errno values, <linux/objzone.h>
- *	helpers		min, max, min_t, BIT, DIV_ROUND_UP, U32_MAX, ULONG_MAX, __ffs64,
- *			fls64, container_of, __always_inline, <string.h>, cond_resched
+ *	helpers		min, max, min_t, max_t, BIT, DIV_ROUND_UP, U32_MAX, ULONG_MAX,
+ *			__ffs64, fls64, container_of, static_assert, __always_inline,
+ *			<string.h>, cond_resched
  *	errors		ERR_PTR, PTR_ERR, IS_ERR, IS_ERR_OR_NULL, PTR_ERR_OR_ZERO
  *	ordering	READ_ONCE, WRITE_ONCE, smp_load_acquire, smp_store_release,
  *			smp_rmb, smp_wmb, cmpxchg
- *	memory		kmalloc, kfree, GFP_KERNEL_ACCOUNT
+ *	memory		kmalloc, kcalloc, kfree, GFP_KERNEL_ACCOUNT
  *	lists		INIT_LIST_HEAD, list_add_tail, list_move_tail, list_del,
  *			list_first_entry
  *	xarrays		xa_init_flags, XA_FLAGS_ACCOUNT, xa_destroy, xa_insert, xa_erase,

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A zone as a whole: its beginning and end, its totals, and giving back its free pages. */
-#include "zone.h"
+/* A zone as a whole: its beginning and end, its totals, and sharing out its memory. */
+#include "client.h"
+
+/* All reservations together are at most one part in this of a zone. */
+#define BIN_SHARE 4
 
 /**
  * ozc_zone_init() - set up an empty zone
@@ -27,9 +30,17 @@ void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_status *statu
 	ozc_names_init(&zone->names);
 }
 
-/* Clients need not be detached first, since nobody would see the result of their sweeps. */
+/*
+ * Clients need not be detached first, since nobody would see the result of their sweeps.
+ * Those that are still attached may be freed only afterwards.
+ */
 void ozc_zone_destroy(struct ozc_zone *zone)
 {
+	struct ozc_client *client;
+	unsigned long id = 0;
+
+	while ((client = xa_find_after(&zone->clients, &id, ULONG_MAX, XA_PRESENT)))
+		ozc_regions_destroy(&client->marked);
 	ozc_names_destroy(&zone->names);
 	xa_destroy(&zone->clients);
 }
@@ -52,6 +63,24 @@ void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat)
 		.last_client = zone->last_active,
 		.last_serial = zone->next_serial - 1,
 	};
+}
+
+/*
+ * How many bytes a thread that has reserved @held may have in all, if it asks for @wanted.
+ *
+ * If the others leave a part p of the budget, it may have half of p squared. A thread that
+ * is alone can thus have an eighth of the zone, which is more than its bins can hold. Taking
+ * a fixed part of what is left would leave nothing after some twenty greedy threads, whereas
+ * this gives the n-th about 2 / n^2 of the budget.
+ */
+u32 ozc_zone_grant(const struct ozc_zone *zone, u32 held, u32 wanted)
+{
+	u64 budget = zone->size / BIN_SHARE, left = budget - (zone->reserved - held);
+	u32 most = (u32)(left * left / (2 * budget));
+
+	ozc_assert_locked(&zone->lock);
+
+	return min(wanted, max(most, held));
 }
 
 /* Punch out the wholly free pages from granule @start to @limit, which are page boundaries. */

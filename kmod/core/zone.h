@@ -11,7 +11,7 @@
  * struct ozc_zone - the blocks, names and clients of one zone
  * @size: in bytes; it never changes
  * @status: the platform's page that clients map read-only. Its departures change
- *	under @lock, and its last_joined in ozc_client_attach().
+ *	under @lock, and its last_joined and last_spare in ozc_client_attach().
  * @next_client: the next id to give out, which only ozc_client_attach() uses
  * @clients: by id. A client is erased under both @lock and the xarray's own lock, so
  *	either keeps it from being freed. Clients can be added at any time.
@@ -20,6 +20,7 @@
  * @next_serial: the next serial number to give out, which wraps
  * @last_active: the highest id of a client that has allocated or owned an object.
  *	A save records it, so that the loaded zone never reuses an id found in its bytes.
+ * @reserved: the sum of what its clients have reserved for their bins
  * @names: of the zone's objects
  */
 struct ozc_zone {
@@ -32,6 +33,7 @@ struct ozc_zone {
 	struct ozc_fit fit;
 	u32 next_serial;
 	u32 last_active;
+	u32 reserved;
 	struct ozc_names names;
 };
 
@@ -39,6 +41,7 @@ void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_status *statu
 		   u32 last_client, u32 last_serial);
 void ozc_zone_destroy(struct ozc_zone *zone);
 void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat);
+u32 ozc_zone_grant(const struct ozc_zone *zone, u32 held, u32 wanted);
 int ozc_zone_trim(struct ozc_zone *zone, u32 start, u32 limit);
 
 #endif /* _OBJZONE_CORE_ZONE_H */

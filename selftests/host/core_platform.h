@@ -13,6 +13,7 @@ struct test_zone {
 	struct objzone_status status;
 	char **pages;
 	int pins;
+	u32 pages_mapped;
 	/* Mapping any page from this one up fails, as does growing the map if it is full. */
 	u32 failing_page;
 	bool map_is_full;
@@ -83,6 +84,7 @@ void *ozc_platform_map_page(struct ozc_zone *core, u32 index, bool create, void 
 		return ERR_PTR(-ENOMEM);
 	if (!zone->pages[index] && !create)
 		return NULL;
+	zone->pages_mapped++;
 	zone->pins += !*pin;
 	*pin = zone;
 	return test_zone_at(zone, index * OZC_PAGE_SIZE);

@@ -396,6 +396,7 @@ TEST_F(core, readers_may_not_write_and_attached_clients_may_not_bind)
 		OBJZONE_IOC_REFILL, OBJZONE_IOC_FLUSH, OBJZONE_IOC_LEASE, OBJZONE_IOC_SET_OWNER,
 		OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD, OBJZONE_IOC_NAME_REMOVE,
 		OBJZONE_IOC_RESTORE, OBJZONE_IOC_PUBLISH, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE,
+		OBJZONE_IOC_MARK, OBJZONE_IOC_RESERVE, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
@@ -572,8 +573,8 @@ TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
 	struct test_client extra;
 
 	test_zone_destroy(&zone);
-	start(OBJZONE_ZONE_MAX, OBJZONE_MAX_CLIENT - 3, U32_MAX);
-	EXPECT_EQ(OBJZONE_MAX_CLIENT - 3, zone.status.last_saved);
+	start(OBJZONE_ZONE_MAX, OBJZONE_MAX_CLIENT - 2, U32_MAX);
+	EXPECT_EQ(OBJZONE_MAX_CLIENT - 2, zone.status.last_saved);
 	EXPECT_EQ(OBJZONE_MAX_CLIENT, zone.status.last_joined);
 	EXPECT_EQ(NULL, attach(&extra, false));
 
@@ -589,6 +590,166 @@ TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
 	EXPECT_EQ(0, totals().last_serial);
 	detach(bob);
 	EXPECT_EQ(64, totals().block_bytes);
+}
+
+#define REGION	(1U << OBJZONE_REGION_SHIFT)
+#define LARGE	(OBJZONE_SMALL_BLOCK + OBJZONE_GRANULE)
+
+TEST_F(core, the_sweep_of_a_client_that_marks_reads_only_its_regions)
+{
+	u32 handles[OBJZONE_MAX_BIN], gift = 17 + 40 * REGION, freed = 17 + 50 * REGION - 1024;
+	u32 blocks = ZONE_SIZE / 1024;
+
+	while (alloc(alice, 1008, 0).handle)
+		;
+	/* A gift can come before the client has said that it marks. */
+	ASSERT_EQ(0, give(alice, gift, bob->id));
+	ASSERT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, 0, 0)));
+	ozc_cmd_lease(bob, ARGS(lease, 0, 0));
+
+	release(17 + 10 * REGION);
+	ASSERT_EQ(17 + 10 * REGION, alloc(bob, 1008, OBJZONE_ALLOC_OWNED).handle);
+	release(17 + 20 * REGION - 1024);
+	release(17 + 20 * REGION);
+	release(17 + 30 * REGION);
+	ASSERT_EQ(3, refill(bob, handles, 3, 1024));
+	ASSERT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, freed - 17, 1024)));
+	header_of(freed)->word = objzone_word(OBJZONE_STATE_CACHED, bob->id, TAG);
+
+	zone.pages_mapped = 0;
+	detach(bob);
+	EXPECT_EQ(6 * REGION / OZC_PAGE_SIZE, zone.pages_mapped);
+	EXPECT_EQ(blocks - 6, totals().blocks);
+}
+
+TEST_F(core, marks_stay_inside_the_zone)
+{
+	EXPECT_EQ(-ERANGE, ozc_cmd_mark(bob, ARGS(mark, ZONE_SIZE, 1)));
+	EXPECT_EQ(-ERANGE, ozc_cmd_mark(bob, ARGS(mark, 1, U32_MAX)));
+	EXPECT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, ZONE_SIZE, 0)));
+	EXPECT_EQ(0, totals().last_client);
+	EXPECT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, 0, ZONE_SIZE)));
+	EXPECT_EQ(bob->id, totals().last_client);
+	detach(bob);
+}
+
+static int reserve(struct ozc_client *client, u32 held, u32 wanted)
+{
+	return ozc_cmd_reserve(client, ARGS(reserve, held, wanted));
+}
+
+TEST_F(core, grants_shrink_and_stay_within_a_quarter)
+{
+	int first = reserve(alice, 0, U32_MAX), last = first, sum = 0;
+
+	EXPECT_EQ(ZONE_SIZE / 8, first);
+	EXPECT_EQ(first, reserve(alice, first, U32_MAX));
+	for (int thread = 2; thread <= 100000; thread++) {
+		int granted = reserve(bob, 0, U32_MAX);
+
+		ASSERT_LE(granted, last);
+		ASSERT_TRUE(thread > 100 || granted >= (int)ZONE_SIZE / 4 / (thread + 1) / (thread + 1));
+		last = granted;
+		sum += granted;
+	}
+	EXPECT_LE(first + sum, ZONE_SIZE / 4);
+
+	/* A thread keeps what it has, and can give back only what its client has. */
+	EXPECT_EQ(first, reserve(alice, first, first + 1));
+	EXPECT_EQ(-EINVAL, reserve(alice, first + 1, 0));
+	EXPECT_EQ(0, reserve(alice, first, 0));
+	EXPECT_EQ(-EINVAL, reserve(alice, 1, 0));
+	detach(bob);
+	EXPECT_EQ(first, reserve(alice, 0, U32_MAX));
+}
+
+static int resize(struct objzone_alloc object, u32 length)
+{
+	return ozc_cmd_resize(bob, ARGS(resize, object.handle, object.serial, length, 0));
+}
+
+TEST_F(core, only_a_large_block_is_resized_and_only_into_free_space)
+{
+	struct objzone_alloc small = alloc(alice, OBJZONE_SMALL_BLOCK - 16, 0);
+	struct objzone_alloc large = alloc(alice, 20000 - 16, 0), gap = alloc(alice, 48, 0);
+	struct objzone_alloc top = alloc(alice, LARGE - 16, 0), stale = large;
+	u32 rest = ZONE_SIZE - (top.handle - 17);
+
+	release(gap.handle);
+	stale.serial++;
+	EXPECT_REFUSED(EPERM, resize(small, LARGE));
+	EXPECT_REFUSED(ESTALE, resize(stale, 20016));
+	EXPECT_REFUSED(ENOENT, resize(gap, LARGE));
+	EXPECT_REFUSED(EINVAL, resize(large, 20008));
+	EXPECT_REFUSED(EINVAL, resize(large, OBJZONE_SMALL_BLOCK));
+	EXPECT_REFUSED(EBUSY, resize(large, 20000 - 16));
+	EXPECT_REFUSED(ENOSPC, resize(large, 20000 + 80));
+	EXPECT_REFUSED(ENOSPC, resize(top, rest + 16));
+	EXPECT_REFUSED(ENOSPC, resize(top, 0xfffffff0));
+	zone.map_is_full = true;
+	EXPECT_REFUSED(ENOMEM, resize(top, rest));
+	zone.map_is_full = false;
+
+	EXPECT_EQ(0, resize(large, 20000 + 64));
+	EXPECT_EQ(0, resize(top, rest));
+	EXPECT_EQ(ZONE_SIZE, totals().block_bytes);
+	EXPECT_EQ(0, totals().free_blocks);
+	EXPECT_EQ(OBJZONE_BLOCK_LIVE, status_of(large.handle + 20000));
+	EXPECT_EQ(0, resize(large, 20000));
+	EXPECT_EQ(gap.handle, alloc(alice, 48, 0).handle);
+}
+
+TEST_F(core, the_length_of_a_long_block_comes_from_the_tree)
+{
+	struct objzone_alloc object = alloc(alice, ZONE_SIZE / 2, 0);
+	u64 *middle = zone.core.fit.pages[1], saved = *middle;
+
+	ASSERT_EQ(0, resize(object, ZONE_SIZE / 2 + 1024));
+	/* A scan would stop here, and find the block too short for its object. */
+	*middle = 0;
+	EXPECT_EQ(0, resize(object, ZONE_SIZE / 2 + 2048));
+	*middle = saved;
+}
+
+static u32 alloc_apart(u32 length)
+{
+	struct objzone_alloc request = { .size = length - 16 };
+
+	return ozc_cmd_alloc_apart(alice, &request) ? 0 : request.handle;
+}
+
+TEST_F(core, a_large_block_is_placed_apart_if_there_is_room)
+{
+	EXPECT_EQ(17 + LARGE, alloc_apart(LARGE));
+	EXPECT_EQ(17 + 3 * LARGE, alloc_apart(LARGE));
+	EXPECT_EQ(17, alloc_apart(OBJZONE_SMALL_BLOCK));
+	EXPECT_EQ(17 + 4 * LARGE, alloc_apart(ZONE_SIZE / 2));
+	EXPECT_EQ(0, alloc_apart(ZONE_SIZE / 2));
+}
+
+TEST_F(core, readers_cannot_use_up_the_ids)
+{
+	static struct test_client extra, writer;
+
+	test_zone_destroy(&zone);
+	start(ZONE_SIZE, OBJZONE_MAX_READER - 3, 0);
+	EXPECT_EQ(OBJZONE_MAX_READER, reader->id);
+
+	for (u32 i = 0; i < 100; i++) {
+		ozc_client_acknowledge(alice);
+		ASSERT_EQ(OBJZONE_FIRST_SPARE + i, attach(&extra, true)->id);
+		ASSERT_TRUE(ozc_client_has_events(alice));
+		ASSERT_EQ(-EPERM, give(alice, alloc(alice, 8, 0).handle, extra.core.id));
+		detach(&extra.core);
+	}
+	EXPECT_EQ(OBJZONE_MAX_READER + 1, attach(&writer, false)->id);
+
+	/* The cycle starts again, and passes over an id that is in use. */
+	detach(reader);
+	zone.status.last_spare = OBJZONE_LAST_SPARE;
+	EXPECT_EQ(OBJZONE_FIRST_SPARE, attach(&clients[2], true)->id);
+	zone.status.last_spare = OBJZONE_LAST_SPARE;
+	EXPECT_EQ(OBJZONE_FIRST_SPARE + 1, attach(&extra, true)->id);
 }
 
 /* A model of which blocks exist: the length of each, by handle / OBJZONE_GRANULE. */

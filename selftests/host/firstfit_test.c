@@ -48,10 +48,9 @@ static u32 model_next(const struct pair *pair, u32 from, u32 end)
 }
 
 /* As the module does it, but every allocation is exact, so that the sanitizer sees any overrun. */
-static void claim(struct pair *pair, u32 start, u32 length, u32 count)
+static void reach(struct ozc_fit *fit, u32 end)
 {
-	struct ozc_fit *fit = &pair->fit;
-	u32 pages = ozc_fit_pages_for(start + count * length);
+	u32 pages = ozc_fit_pages_for(end);
 
 	if (pages > fit->max_pages) {
 		u32 room = pages + random_below(3);
@@ -60,8 +59,6 @@ static void claim(struct pair *pair, u32 start, u32 length, u32 count)
 	}
 	while (fit->nr_pages < pages)
 		ozc_fit_add_page(fit, calloc(OZC_FIT_PAGE_WORDS, sizeof(u64)));
-
-	ozc_fit_claim(fit, start, length, count);
 }
 
 static void release(struct pair *pair, u32 start)
@@ -70,6 +67,18 @@ static void release(struct pair *pair, u32 start)
 
 	ozc_fit_release(&pair->fit, start, length);
 	memset(pair->model + start, 0, length * sizeof(u32));
+}
+
+static void resize(struct pair *pair, u32 start, u32 wanted)
+{
+	u32 length = model_length(pair, start);
+
+	if (wanted > length)
+		wanted = length + ozc_fit_room(&pair->fit, start + length, wanted - length);
+	reach(&pair->fit, start + wanted);
+	ozc_fit_resize(&pair->fit, start, length, wanted);
+	for (u32 i = 0; i < max(length, wanted); i++)
+		pair->model[start + i] = i < wanted ? start + 1 : 0;
 }
 
 static void compare_totals(struct __test_metadata *_metadata, struct pair *pair)
@@ -94,6 +103,11 @@ static void compare_queries(struct __test_metadata *_metadata, struct pair *pair
 	u32 granule = random_below(pair->granules), end = granule + random_below(300);
 
 	ASSERT_EQ(model_length(pair, granule), ozc_fit_length(&pair->fit, granule));
+	if (pair->model[granule]) {
+		u32 start = pair->model[granule] - 1;
+
+		ASSERT_EQ(model_length(pair, start), ozc_fit_length(&pair->fit, start));
+	}
 	ASSERT_EQ(pair->model[granule] - 1, ozc_fit_block_of(&pair->fit, granule));
 	ASSERT_EQ(!pair->model[granule], ozc_fit_is_free(&pair->fit, granule, 1));
 	ASSERT_EQ(model_next(pair, granule, end), ozc_fit_next(&pair->fit, granule, end));
@@ -109,7 +123,8 @@ static void allocate(struct __test_metadata *_metadata, struct pair *pair, u32 l
 		if (from == OZC_FIT_NONE)
 			break;
 		run = ozc_fit_room(&pair->fit, from, count * length) / length;
-		claim(pair, from, length, run);
+		reach(&pair->fit, from + run * length);
+		ozc_fit_claim(&pair->fit, from, length, run);
 
 		for (; run; run--, count--, from += length) {
 			ASSERT_EQ(model_find(pair, length), from);
@@ -137,7 +152,9 @@ static void run(struct __test_metadata *_metadata, u32 granules, u32 longest, u3
 		} else {
 			u32 start = model_next(&pair, random_below(granules), granules);
 
-			if (start != OZC_FIT_NONE)
+			if (start != OZC_FIT_NONE && !random_below(4))
+				resize(&pair, start, 2 + random_below(longest));
+			else if (start != OZC_FIT_NONE)
 				release(&pair, start);
 		}
 		compare_queries(_metadata, &pair);

@@ -25,6 +25,9 @@ bool in_ioctl[3];
 bool killed[3];
 bool marked_dead[3];
 
+/* Whether the mortal client's sweep will come to this block's region. */
+bool in_sweep;
+
 /* What the block really is. The code never reads this, except to assert. */
 mtype = { FREE_SPACE, IN_A_BIN, OBJECT };
 mtype truth = FREE_SPACE;
@@ -45,11 +48,17 @@ inline become(before, after)
 	truth = after
 }
 
+inline mark(who)
+{
+	in_sweep = (in_sweep || who == MORTAL)
+}
+
 inline refill()
 {
 	lock();
 	if
 	:: !in_map ->
+		mark(me);
 #ifndef BREAK_HEADER_BEFORE_MAP
 		word = WORD(CACHED, me, 0);
 #endif
@@ -74,8 +83,12 @@ inline alloc_from_bin(owner)
 	fi
 }
 
+/* MARK is one step here, since nothing else that it does concerns the block. */
 inline free_to_bin()
 {
+#ifndef BREAK_MARK_BEFORE_SWAP
+	mark(me);
+#endif
 	seen = word;
 	if
 	:: STATE(seen) == LIVE && in_map ->
@@ -91,6 +104,9 @@ inline free_to_bin()
 			:: else -> seen = 0
 			fi
 		}
+#ifdef BREAK_MARK_BEFORE_SWAP
+		mark(me);
+#endif
 		in_bin[me] = (seen || in_bin[me])
 	:: else
 	fi;
@@ -159,6 +175,9 @@ inline give(recipient)
 	if
 	:: in_map && STATE(seen) == LIVE && (!OWNER(seen) || OWNER(seen) == me) &&
 	   !marked_dead[recipient] ->
+#ifndef BREAK_GIVE_MARKS
+		mark(recipient);
+#endif
 		word = (word == seen -> WORD(LIVE, recipient, SERIAL(seen)) : word)
 	:: else
 	fi;
@@ -202,7 +221,7 @@ proctype sweeper()
 	unlock();
 #endif
 	lock();
-	seen = word;
+	seen = (in_sweep -> word : INVALID);
 	if
 	:: in_map && STATE(seen) == LIVE && OWNER(seen) == MORTAL -> release(OBJECT)
 	:: in_map && STATE(seen) == CACHED && OWNER(seen) == MORTAL -> release(IN_A_BIN)

@@ -449,9 +449,16 @@ void forbid_system_calls(void)
 	MUST(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
 }
 
+static void install_filter(struct sock_filter *rules, unsigned short count)
+{
+	struct sock_fprog program = { count, rules };
+
+	MUST(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
 void deny_system_call(int number, uint32_t flags, int error)
 {
-	struct sock_filter filter[] = {
+	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
@@ -460,9 +467,26 @@ void deny_system_call(int number, uint32_t flags, int error)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
 
-	MUST(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+	install_filter(rules, sizeof(rules) / sizeof(*rules));
+}
+
+void pretend_old_module(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 6),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+		/* The low half of a command is its magic number and then its own. */
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 0xffff),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OBJZONE_IOC_FIND_HOLE & 0xffff, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, OBJZONE_IOC_MARK & 0xffff, 0, 2),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, OBJZONE_IOC_MAGIC << 8 | 0xff, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	install_filter(rules, sizeof(rules) / sizeof(*rules));
 }
 
 void exit_thread(void)

@@ -98,4 +98,54 @@ TEST(free_with_flush)
 	kill_throughout(_metadata, (struct operation){ fill_bin, free_one, 0 }, LONG_STRIDE);
 }
 
+/* The victim's own blocks lie in another region than the object that it is to free. */
+static void stock_bin_elsewhere(struct oz_zone *zone)
+{
+	oz_handle spacer = must_alloc(zone, 128 * KiB, 0);
+
+	stock_bin(zone);
+	MUST(!oz_free(zone, spacer));
+}
+
+TEST(free_in_a_new_region)
+{
+	kill_throughout(_metadata, (struct operation){ stock_bin_elsewhere, free_one, 0 }, LONG_STRIDE);
+}
+
+#define LARGE 20000
+
+static void do_nothing(struct oz_zone *zone UNUSED)
+{
+}
+
+static void grow_and_shrink(struct oz_zone *zone, oz_handle object)
+{
+	oz_realloc(zone, object, LARGE + 64, OZ_ZERO);
+	oz_realloc(zone, object, LARGE - 64, 0);
+}
+
+TEST(resize_in_place)
+{
+	uint32_t seen = 0;
+	bool more = true;
+
+	for (uint32_t steps = 0; more; steps += LONG_STRIDE * setting("TEST_DIVISOR", 1)) {
+		struct oz_zone *zone = private_zone(64 * KiB, OZ_EXACT);
+		oz_handle object = must_alloc(zone, LARGE, 0);
+		int64_t size;
+
+		memset(oz_ptr(zone, object), 7, LARGE + 64);
+		more = kill_after(start_victim(zone, do_nothing, grow_and_shrink, object), steps);
+
+		ASSERT_OK(oz_check(zone));
+		size = oz_size_of(zone, object);
+		ASSERT_TRUE(size == LARGE || size == LARGE + 64 || size == LARGE - 64);
+		ASSERT_TRUE(size <= LARGE || is_filled(oz_ptr(zone, object + LARGE), 0, 64));
+		ASSERT_TRUE(is_filled(oz_ptr(zone, object), 7, LARGE - 64));
+		seen += size != LARGE;
+		oz_close(zone);
+	}
+	EXPECT_GT(seen, 0);
+}
+
 TEST_HARNESS_MAIN

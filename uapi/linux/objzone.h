@@ -33,7 +33,23 @@
 #define OBJZONE_NAME_SIZE	256		/* with the terminating NUL */
 #define OBJZONE_SAFE_BATCH	256U		/* max_batch is never lower */
 #define OBJZONE_MAX_BIN		128U		/* handles in one refill or flush */
-#define OBJZONE_MAX_CLIENT	0x3fffffffU
+#define OBJZONE_MAX_CLIENT	0x3fffffffU	/* the highest id that can be in a zone */
+#define OBJZONE_SMALL_BLOCK	0x4000U		/* only longer blocks can be resized */
+#define OBJZONE_REGION_SHIFT	16		/* MARK works on regions of 64 KiB */
+
+/*
+ * Read-only clients take ordinary ids only up to OBJZONE_MAX_READER, so that they cannot
+ * use them up. After that they get spare ids, in a cycle that passes over those in use.
+ */
+#define OBJZONE_MAX_READER	0x1fffffffU
+#define OBJZONE_FIRST_SPARE	0x40000000U
+#define OBJZONE_LAST_SPARE	0x7fffffffU
+
+/* The spare id that comes after @id. The first comes after 0. */
+static __inline__ __u32 objzone_next_spare(__u32 id)
+{
+	return id && id < OBJZONE_LAST_SPARE ? id + 1 : OBJZONE_FIRST_SPARE;
+}
 
 /* mmap offsets. The zone itself starts at 0. */
 #define OBJZONE_MMAP_BLOCK_MAP	0x100000000ULL
@@ -42,8 +58,9 @@
 /*
  * The block map is a little-endian bitmap. Bit i is set when granules i - 1
  * and i belong to the same block, so a block of n granules at granule g reads,
- * from bit g on, as a zero, n - 1 ones and a zero. Those bits do not change
- * while the block exists.
+ * from bit g on, as a zero, n - 1 ones and a zero. While the block exists, only
+ * RESIZE changes those bits, and never the ones for its first OBJZONE_SMALL_BLOCK
+ * bytes and the granule after them.
  */
 #define OBJZONE_MAP_VERSION	1U
 
@@ -199,6 +216,23 @@ struct objzone_lease {
 	__u32 count;
 };
 
+struct objzone_mark {
+	__u32 offset;
+	__u32 length;
+};
+
+struct objzone_reserve {
+	__u32 held;			/* bytes of the client's reservation to give up */
+	__u32 wanted;			/* bytes to have in their place */
+};
+
+struct objzone_resize {
+	__u32 handle;
+	__u32 serial;
+	__u32 length;			/* header included */
+	__u32 reserved;
+};
+
 struct objzone_owner {
 	__u32 handle;
 	__u32 owner;			/* 0: nobody */
@@ -272,9 +306,9 @@ struct objzone_entry {
 /* What the anchor mapping shows. */
 struct objzone_status {
 	__u32 departures;		/* clients that have left; wraps */
-	__u32 last_joined;		/* the highest id that has been given out */
+	__u32 last_joined;		/* the highest ordinary id that has been given out */
 	__u32 last_saved;		/* ids up to this one are from before a load */
-	__u32 reserved;
+	__u32 last_spare;		/* the latest spare id that has been given out, or 0 */
 };
 
 struct objzone_wait {
@@ -340,6 +374,10 @@ struct objzone_wake {
 #define OBJZONE_IOC_PUBLISH	_IOW(OBJZONE_IOC_MAGIC, 0x2d, struct objzone_publish)
 #define OBJZONE_IOC_KEEP	_IO(OBJZONE_IOC_MAGIC, 0x2e)
 #define OBJZONE_IOC_WAKE	_IOW(OBJZONE_IOC_MAGIC, 0x2f, struct objzone_wake)
+#define OBJZONE_IOC_MARK	_IOW(OBJZONE_IOC_MAGIC, 0x30, struct objzone_mark)
+#define OBJZONE_IOC_RESERVE	_IOW(OBJZONE_IOC_MAGIC, 0x31, struct objzone_reserve)
+#define OBJZONE_IOC_RESIZE	_IOW(OBJZONE_IOC_MAGIC, 0x32, struct objzone_resize)
+#define OBJZONE_IOC_ALLOC_APART	_IOWR(OBJZONE_IOC_MAGIC, 0x33, struct objzone_alloc)
 
 #ifndef __KERNEL__
 #pragma pack(pop)

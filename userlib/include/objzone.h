@@ -191,7 +191,8 @@ OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
  * @flags: OZ_ZERO clears the added bytes
  *
  * If the handle changes, the old object has been freed, with its refs and names.
- * A typed object cannot become smaller than its type.
+ * A typed object cannot become smaller than its type. Without OZ_EXACT, an object of
+ * 16 KiB or more grows in place if the space above it is free.
  *
  * Return: the handle, or 0 with the object unchanged.
  */
@@ -221,6 +222,8 @@ OZ_API int oz_free_ptr(struct oz_zone *zone, void *ptr);
 /**
  * oz_flush() - give the blocks in this thread's bins back to the zone
  * @zone: the zone
+ *
+ * This also leaves the thread's share of what bins may hold to other threads.
  *
  * Return: 0 or -1.
  */
@@ -305,6 +308,9 @@ OZ_API int oz_ref_free(struct oz_zone *zone, oz_ref ref);
 /**
  * oz_client_id() - this client's id, which no other client of the zone ever has
  * @zone: the zone
+ *
+ * The one exception is a read-only client's id from 2^30 up, which may be given out
+ * again after 2^30 more such clients.
  *
  * Return: the id. A child of fork() has a new one, or 0 if it could not get one.
  */

@@ -32,6 +32,7 @@ typedef __u64 u64;
 #define min(a, b)		({ __auto_type a_ = (a); __auto_type b_ = (b); a_ < b_ ? a_ : b_; })
 #define max(a, b)		({ __auto_type c_ = (a); __auto_type d_ = (b); c_ > d_ ? c_ : d_; })
 #define min_t(type, a, b)	min((type)(a), (type)(b))
+#define max_t(type, a, b)	max((type)(a), (type)(b))
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
 
 static inline u32 __ffs64(u64 word)
@@ -66,6 +67,7 @@ static inline void cond_resched(void)
 
 #define GFP_KERNEL_ACCOUNT	0
 #define kmalloc(size, gfp)	malloc(size)
+#define kcalloc(n, size, gfp)	calloc(n, size)
 #define kfree(ptr)		free(ptr)
 
 /* This is the layout that insque() and remque() work on. */

@@ -34,7 +34,7 @@ static struct command {
 	COMMAND(LEASE), COMMAND(SET_OWNER), COMMAND(REPAIR), COMMAND(TRIM), COMMAND(NAME_FIND),
 	COMMAND(NAME_NEXT), COMMAND(NAME_ADD), COMMAND(NAME_REMOVE), COMMAND(RESTORE), COMMAND(PUBLISH),
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
-	COMMAND(FIND_HOLE),
+	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESERVE), COMMAND(RESIZE), COMMAND(ALLOC_APART),
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(*commands))
@@ -49,6 +49,9 @@ union argument {
 	struct objzone_free free;
 	struct objzone_batch batch;
 	struct objzone_bin bin;
+	struct objzone_mark mark;
+	struct objzone_reserve reserve;
+	struct objzone_resize resize;
 	struct objzone_owner owner;
 	struct objzone_walk walk;
 	struct objzone_entry entry;
@@ -149,6 +152,21 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		break;
 	case OBJZONE_IOC_ALLOC:
 		arg->alloc = some_alloc(fuzzer);
+		break;
+	case OBJZONE_IOC_ALLOC_APART:
+		arg->alloc = some_alloc(fuzzer);
+		arg->alloc.size += OBJZONE_SMALL_BLOCK / 2 * (count % 3);
+		break;
+	case OBJZONE_IOC_RESIZE:
+		block = some_block(fuzzer, fd);
+		arg->resize = (struct objzone_resize){ block.handle, block.serial,
+						       block.length + 16 * below(fuzzer, 128) - 1024, 0 };
+		break;
+	case OBJZONE_IOC_MARK:
+		arg->mark = (struct objzone_mark){ below(fuzzer, ZONE_SIZE), below(fuzzer, ZONE_SIZE) };
+		break;
+	case OBJZONE_IOC_RESERVE:
+		arg->reserve = (struct objzone_reserve){ count % 2 * below(fuzzer, PAGE), below(fuzzer, PAGE) };
 		break;
 	case OBJZONE_IOC_FREE:
 		arg->free = some_free(fuzzer, fd);

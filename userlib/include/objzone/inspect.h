@@ -101,7 +101,7 @@ struct oz_block_info {
 OZ_API int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), void *arg);
 
 /**
- * oz_client_foreach() - visit a zone's clients, oldest first
+ * oz_client_foreach() - visit a zone's clients in order of id
  * @zone: the zone
  * @visit: the function
  * @arg: its last argument

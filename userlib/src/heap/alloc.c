@@ -37,30 +37,24 @@ fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_
 
 static int fail_alloc(struct oz_zone *zone, int error, size_t size)
 {
-	struct objzone_stat stat;
-
 	if (error == -EFBIG)
 		return oz_fail(error, "cannot allocate %zu bytes: the whole zone has only %u, headers included",
 			       size, zone->size);
-	if (error == -ENOSPC && !oz_backend_call(zone, OBJZONE_IOC_STAT, &stat))
-		return oz_fail(error,
-			       "cannot allocate %zu bytes and a 16-byte header: %llu bytes are free and the largest gap has %llu; free objects, or size the zone with oz_size_for()",
-			       size, stat.size - stat.block_bytes, stat.largest_free);
-	return oz_fail_call(zone, error, "allocate");
+	return error == -ENOSPC ? oz_fail_full(zone, (uint32_t)size) : oz_fail_call(zone, error, "allocate");
 }
 
-/* Allocate by first fit, and not from a bin. */
-int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
+static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, unsigned int flags,
+		    uint16_t type, oz_ref *object)
 {
 	struct objzone_alloc args = {
 		.size = size,
 		.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
 		.type = type,
 	};
-	int ret = oz_backend_call(zone, OBJZONE_IOC_ALLOC, &args);
+	int ret = oz_backend_call(zone, command, &args);
 
 	if (ret == -ENOSPC && !oz_cache_flush(zone))
-		ret = oz_backend_call(zone, OBJZONE_IOC_ALLOC, &args);
+		ret = oz_backend_call(zone, command, &args);
 	*object = oz_ref_make(args.handle, args.serial);
 	if (ret)
 		return fail_alloc(zone, ret, size);
@@ -68,6 +62,18 @@ int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16
 	if (ret)
 		oz_ref_discard(zone, *object);
 	return ret;
+}
+
+/* Allocate by first fit, and not from a bin. */
+int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
+{
+	return alloc_by(zone, OBJZONE_IOC_ALLOC, size, flags, type, object);
+}
+
+/* Allocate where a large object has room to grow. An old back end cannot. */
+int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
+{
+	return alloc_by(zone, OBJZONE_IOC_ALLOC_APART, size, flags, type, object);
 }
 
 slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
@@ -148,6 +154,7 @@ oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, 
 /*
  * Put @object in a bin that has room, if it is live, sound, exactly of a class's
  * length, and has the serial at @serial, if any. If only room is lacking, sets @full to the bin.
+ * Its region must be marked, or the sweep would not find the block after a death.
  */
 fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_handle object,
 			   const uint32_t *serial, struct oz_bin **full)
@@ -169,8 +176,7 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE,
 				 OZ_CLASS_MAX_GRANULES);
 	bin = oz_bin_with(cache, granules);
-	if (unlikely(bin->granules != granules ||
-		     oz_fields_size(fields) > (granules - 1) * OBJZONE_GRANULE))
+	if (unlikely(bin->granules != granules || oz_fields_size(fields) > bin->max_size))
 		return false;
 
 	top = bin->top;
@@ -188,13 +194,24 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 	return true;
 }
 
+/* A region is not marked for a block that no bin could take, since that would widen the sweep. */
+static bool mark_for_bin(struct oz_zone *zone, oz_handle object)
+{
+	uint32_t offset = oz_block_offset(object);
+
+	if (oz_is_marked(zone, offset))
+		return true;
+	return oz_map_length(zone, offset / OBJZONE_GRANULE, OZ_CLASS_MAX_GRANULES) >= 2 &&
+	       !oz_marks_add(zone, offset);
+}
+
 /* Whatever a bin does not take goes to the back end, which also finds what is wrong. */
 static int free_request(struct oz_zone *zone, struct objzone_free *request)
 {
 	struct oz_cache *cache = oz_may_be_object(zone, request->handle) ? oz_cache_get(zone) : NULL;
 	const uint32_t *serial = request->flags ? &request->serial : NULL;
 
-	while (cache) {
+	while (cache && mark_for_bin(zone, request->handle)) {
 		struct oz_bin *full = NULL;
 
 		if (free_cached(zone, cache, request->handle, serial, &full))
@@ -216,9 +233,11 @@ slow_path int free_slow(struct oz_zone *zone, oz_handle object)
 int oz_free(struct oz_zone *zone, oz_handle object)
 {
 	struct oz_cache *cache = oz_cache_latest(zone);
+	uint32_t offset = oz_block_offset(object);
 	struct oz_bin *full;
 
-	if (likely(oz_cache_is_for(cache, zone) && oz_may_be_object(zone, object) &&
+	/* Only regions of the zone are ever marked, so the handle's range needs no test of its own. */
+	if (likely(oz_cache_is_for(cache, zone) && !(offset % OBJZONE_GRANULE) && oz_is_marked(zone, offset) &&
 		   free_cached(zone, cache, object, NULL, &full)))
 		return 0;
 	return free_slow(zone, object);

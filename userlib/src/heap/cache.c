@@ -30,6 +30,17 @@
 /* A bin's traffic halves each time its thread has used this many leases. */
 #define EPOCH_LEASES	4
 
+/* A thread reserves this part more than it needs, so that it need not ask at each deepening. */
+#define SURPLUS_SHARE	4U
+
+/*
+ * A thread that is granted less than it needs gives no bin more than this part, so that the
+ * classes that it uses first leave some for the rest. After so many trips to the back end it
+ * asks again, since other threads may have ended.
+ */
+#define RATION_SHARE	32U
+#define RATION_TRIPS	1024U
+
 /* The layer's state: the caches of all threads that use the zone, under oz_lock(). */
 LIST_HEAD(oz_caches, oz_cache);
 
@@ -68,21 +79,10 @@ static uint32_t bin_depth(const struct oz_bin *bin)
 	return (uint32_t)(bin->limit - bin->slots);
 }
 
-/*
- * A bin deepens while it keeps going to the back end, as in a level load or on the
- * freeing side of a queue, and becomes shallow again once it does not.
- * Returns how many blocks to move at a time.
- */
-static uint32_t bin_adapt(const struct oz_cache *cache, struct oz_bin *bin)
+static void bin_set_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t depth)
 {
-	uint32_t base = MAX(BASE_BYTES / OBJZONE_GRANULE / bin->granules, BASE_DEPTH);
-	uint32_t epoch = cache->leases / EPOCH_LEASES;
-
-	bin->traffic = MIN(bin->traffic, 4 * OBJZONE_MAX_BIN) >> MIN(epoch - bin->epoch, 31);
-	bin->epoch = epoch;
-	base = MIN(base, bin->max_depth);
-	bin->limit = bin->slots + MIN(MAX(base, bin->traffic / 2), bin->max_depth);
-	return MAX(MIN(MAX(base / BATCH_SHARE, bin->traffic / 4), bin_depth(bin) * 3 / 4), 1);
+	cache->capacity += (depth - bin_depth(bin)) * bin->granules * OBJZONE_GRANULE;
+	bin->limit = bin->slots + depth;
 }
 
 /* Take @zone's cache, if any, out of this thread's list, and free those of closed zones. */
@@ -130,47 +130,6 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 		args.flags = OBJZONE_FLUSH_CHECKED;
 	}
 	return oz_backend_call(zone_of(cache), command, &args);
-}
-
-static int bin_refill(struct oz_cache *cache, struct oz_bin *bin)
-{
-	uint32_t batch = bin_adapt(cache, bin);
-	int ret;
-
-	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, MIN(MAX(bin->traffic, FIRST_BATCH), batch));
-	if (ret < 0)
-		return ret;
-	bin->top += ret;
-	bin->traffic += (uint32_t)ret;
-
-	/* The lowest block is to be used first. */
-	for (oz_handle *low = bin->slots, *high = bin->top - 1; low < high; low++, high--) {
-		oz_handle swapped = *low;
-
-		*low = *high;
-		*high = swapped;
-	}
-	return 0;
-}
-
-/* A bin that has a block for @size bytes, with a serial to go with it, or NULL. */
-struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
-{
-	struct oz_bin *bin = oz_bin_for(cache, size);
-	const struct oz_bin *last = bin + MIN(BORROW_CLASSES, cache->bins + OZ_CLASSES - 1 - bin);
-
-	if (!bin->max_depth ||
-	    (cache->serial == cache->serial_end && lease_serials(zone_of(cache), cache)))
-		return NULL;
-	if (bin_count(bin))
-		return bin;
-
-	for (struct oz_bin *lender = bin + 1; lender <= last; lender++) {
-		if (2 * lender->granules <= 3 * bin->granules &&
-		    bin_count(lender) > bin_depth(lender) / BORROW_SHARE)
-			return lender;
-	}
-	return bin_refill(cache, bin) ? NULL : bin;
 }
 
 static void set_tag(struct oz_header *header, uint32_t tag)
@@ -226,24 +185,134 @@ static int bin_drain(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
 	return MIN(ret, 0);
 }
 
-/* @bin is full, and its zone is large enough for its class. */
-int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
+/* Leave every bin with no blocks and no depth. */
+static int cache_empty(struct oz_cache *cache)
 {
-	uint32_t excess;
+	for (struct oz_bin *bin = cache->bins; bin < cache->bins + OZ_CLASSES; bin++) {
+		int ret = bin_drain(cache, bin, bin_count(bin));
 
-	excess = bin_adapt(cache, bin) + bin_count(bin);
-	excess = MIN(excess - MIN(excess, bin_depth(bin)), bin_count(bin));
-	bin->traffic += excess;
-	return bin_drain(cache, bin, excess);
+		if (ret)
+			return ret;
+		bin_set_depth(cache, bin, 0);
+	}
+	return 0;
 }
 
+/* Exchange the thread's reservation for one of up to @wanted bytes. */
+static int cache_reserve(struct oz_cache *cache, uint32_t wanted)
+{
+	struct objzone_reserve args = { .held = cache->reserved, .wanted = wanted };
+	struct oz_zone *zone = zone_of(cache);
+	int ret = zone->is_old_backend ? (int)wanted : oz_backend_call(zone, OBJZONE_IOC_RESERVE, &args);
+
+	if (ret < 0)
+		return ret;
+	cache->reserved = (uint32_t)ret;
+	return 0;
+}
+
+/* Give @bin as much of @depth as the thread can reserve. This may empty every bin. */
+static void bin_seek_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t depth)
+{
+	uint32_t length = bin->granules * OBJZONE_GRANULE;
+	uint32_t needed = cache->capacity + (depth - bin_depth(bin)) * length;
+
+	if (cache->rationed) {
+		cache->rationed--;
+	} else if (needed > cache->reserved && !cache_reserve(cache, needed + needed / SURPLUS_SHARE) &&
+		   needed > cache->reserved) {
+		/* Bins that are no longer used must give up their depth too. */
+		cache_empty(cache);
+		cache->rationed = RATION_TRIPS;
+	}
+	if (cache->rationed)
+		depth = MIN(depth, MAX(cache->reserved / RATION_SHARE / length, 1));
+	bin_set_depth(cache, bin, MIN(depth, bin_depth(bin) + (cache->reserved - cache->capacity) / length));
+}
+
+/*
+ * A bin deepens while it keeps going to the back end, as in a level load or on the
+ * freeing side of a queue, and becomes shallow again once it does not.
+ * Returns how many blocks to move at a time.
+ */
+static uint32_t bin_adapt(struct oz_cache *cache, struct oz_bin *bin)
+{
+	uint32_t base = MAX(BASE_BYTES / OBJZONE_GRANULE / bin->granules, BASE_DEPTH);
+	uint32_t epoch = cache->leases / EPOCH_LEASES;
+
+	bin->traffic = MIN(bin->traffic, 4 * OBJZONE_MAX_BIN) >> MIN(epoch - bin->epoch, 31);
+	bin->epoch = epoch;
+	base = MIN(base, bin->max_depth);
+	bin_seek_depth(cache, bin, MIN(MAX(base, bin->traffic / 2), bin->max_depth));
+	return MAX(MIN(MAX(base / BATCH_SHARE, bin->traffic / 4), bin_depth(bin) * 3 / 4), 1);
+}
+
+static int bin_refill(struct oz_cache *cache, struct oz_bin *bin)
+{
+	uint32_t batch = bin_adapt(cache, bin);
+	int ret;
+
+	if (!bin_depth(bin))
+		return -ENOSPC;
+	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, MIN(MAX(bin->traffic, FIRST_BATCH), batch));
+	if (ret < 0)
+		return ret;
+	bin->top += ret;
+	bin->traffic += (uint32_t)ret;
+
+	/* The back end marks where it writes our id, so freeing these blocks need not. */
+	for (const oz_handle *slot = bin->slots; slot < bin->top; slot++)
+		oz_marks_note(zone_of(cache), oz_block_offset(*slot));
+
+	/* The lowest block is to be used first. */
+	for (oz_handle *low = bin->slots, *high = bin->top - 1; low < high; low++, high--) {
+		oz_handle swapped = *low;
+
+		*low = *high;
+		*high = swapped;
+	}
+	return 0;
+}
+
+/* A bin that has a block for @size bytes, with a serial to go with it, or NULL. */
+struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
+{
+	struct oz_bin *bin = oz_bin_for(cache, size);
+	const struct oz_bin *last = bin + MIN(BORROW_CLASSES, cache->bins + OZ_CLASSES - 1 - bin);
+
+	if (!bin->max_depth ||
+	    (cache->serial == cache->serial_end && lease_serials(zone_of(cache), cache)))
+		return NULL;
+	if (bin_count(bin))
+		return bin;
+
+	for (struct oz_bin *lender = bin + 1; lender <= last; lender++) {
+		if (2 * lender->granules <= 3 * bin->granules &&
+		    bin_count(lender) > bin_depth(lender) / BORROW_SHARE)
+			return lender;
+	}
+	return bin_refill(cache, bin) ? NULL : bin;
+}
+
+/* @bin is full, and its zone is large enough for its class. Gives -ENOSPC if it gets no depth. */
+int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
+{
+	uint32_t batch = bin_adapt(cache, bin), excess = batch + bin_count(bin);
+	int ret;
+
+	excess = MIN(excess - MIN(excess, bin_depth(bin)), bin_count(bin));
+	bin->traffic += excess;
+	ret = bin_drain(cache, bin, excess);
+	return ret || bin_depth(bin) ? ret : -ENOSPC;
+}
+
+/* Give back the thread's blocks, and then its reservation. */
 static int cache_drain(struct oz_cache *cache)
 {
-	int ret = 0;
+	int ret = cache_empty(cache);
 
-	for (unsigned int class = 0; class < OZ_CLASSES && !ret; class++)
-		ret = bin_drain(cache, &cache->bins[class], bin_count(&cache->bins[class]));
-	return ret;
+	cache->rationed = 0;
+	return ret || !cache->reserved ? ret : cache_reserve(cache, 0);
 }
 
 int oz_cache_flush(struct oz_zone *zone)
@@ -336,10 +405,10 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 
 		/* Leased serials are unique, so they serve as tags. */
 		bin->word = objzone_word(OBJZONE_STATE_CACHED, zone->client, cache->serial + class);
-		bin->top = bin->slots = cache->slots + slots + 1;
+		bin->top = bin->limit = bin->slots = cache->slots + slots + 1;
 		bin->max_depth = oz_class_max_depth(class, zone->mapping.size);
 		bin->granules = oz_class_length(class) / OBJZONE_GRANULE;
-		bin_adapt(cache, bin);
+		bin->max_size = oz_class_length(class) - OZ_HEADER_SIZE;
 		slots += 1 + bin->max_depth;
 
 		while (granules <= bin->granules)

@@ -7,15 +7,16 @@
 
 /* Blocks of 2 to 16 granules, then eight lengths per doubling up to 16 KiB. */
 #define OZ_CLASSES		63
-#define OZ_CLASS_MAX_GRANULES	1024U
+#define OZ_CLASS_MAX_GRANULES	(OBJZONE_SMALL_BLOCK / OBJZONE_GRANULE)
 #define OZ_CLASS_MAX_SIZE	(OZ_CLASS_MAX_GRANULES * OBJZONE_GRANULE - OZ_HEADER_SIZE)
 
 /**
  * struct oz_bin - a stack of cached blocks of one length
  * @word: the header word of each of them. Its tag is this bin's alone.
  * @top: just above the handle that is next to be used. Below the last lies a 0.
- * @limit: @top when the bin is full
+ * @limit: @top when the bin is full. It starts at @slots, and rises as depth is reserved.
  * @granules: their length
+ * @max_size: of an object in one of them
  * @slots: @top when the bin is empty
  * @max_depth: the room at @slots; 0 if the zone is too small for this class
  * @traffic: blocks lately moved to and from the back end, which sets @limit
@@ -26,6 +27,7 @@ struct oz_bin {
 	oz_handle *top;
 	oz_handle *limit;
 	uint32_t granules;
+	uint32_t max_size;
 	oz_handle *slots;
 	uint32_t max_depth;
 	uint32_t traffic;
@@ -39,6 +41,9 @@ struct oz_bin {
  * @serial_end: the end of the lease
  * @leases: how many it has had, as a clock that ticks with the thread's work
  * @leaving_tag: of blocks on their way back to the back end
+ * @reserved: the bytes that the back end allows these bins to hold
+ * @capacity: the bytes that they would hold if all were full, which is at most @reserved
+ * @rationed: after a short grant, how many more times bins adapt before the next request
  * @next: the thread's next cache, or an empty one that ends every list
  * @list: the head of that list, by which a child of fork() tells its own thread's caches
  * @tls_offset: of that head, for the zone's cache_offset; 0 if the fast paths cannot be used
@@ -53,6 +58,9 @@ struct oz_cache {
 	uint32_t serial_end;
 	uint32_t leases;
 	uint32_t leaving_tag;
+	uint32_t reserved;
+	uint32_t capacity;
+	uint32_t rationed;
 	struct oz_cache *next;
 	struct oz_cache **list;
 	uintptr_t tls_offset;

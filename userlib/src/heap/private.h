@@ -25,9 +25,13 @@ struct oz_undo_alloc {
 
 /* alloc.c */
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
+int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 void oz_object_discard(struct oz_zone *zone, oz_handle object);
+
+/* full.c */
+int oz_fail_full(struct oz_zone *zone, uint32_t size) OZ_FAILS;
 
 /* inspect.c */
 int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);

@@ -30,12 +30,32 @@ static int remember(struct oz_peers *peers, const struct oz_client_info *client)
 	return ret ? oz_fail_errno(ret, "keep track of clients") : 0;
 }
 
+/* Pairs with the back end's release, so that a client with this id can be found. */
+static uint32_t last_spare(const struct oz_zone *zone)
+{
+	return atomic_load_explicit(&zone->status->last_spare, memory_order_acquire);
+}
+
+static bool is_known(const struct oz_peers *peers, uint32_t id)
+{
+	const struct oz_client_info *known = peers->known.items;
+
+	for (uint32_t i = 0; i < peers->known.count; i++) {
+		if (known[i].id == id)
+			return true;
+	}
+	return false;
+}
+
 /* Later arrivals are left for a dispatch to report. */
 static int remember_if_old(const struct oz_client_info *client, void *arg)
 {
 	struct oz_peers *peers = arg;
 
-	return client->id <= peers->last_joined ? oz_result(remember(peers, client)) : 0;
+	if (client->id > peers->last_joined && client->id < OBJZONE_FIRST_SPARE)
+		return 0;
+	/* Spare ids have no order to go by, so those who have one by now count as old. */
+	return oz_result(remember(peers, client));
 }
 
 int oz_peer_fd(struct oz_zone *zone)
@@ -52,6 +72,7 @@ int oz_peer_fd(struct oz_zone *zone)
 		peers->known.count = 0;
 		peers->departures = oz_departures(zone);
 		peers->last_joined = zone->status->last_joined;
+		peers->last_spare = last_spare(zone);
 		ret = oz_client_foreach(zone, remember_if_old, peers) ? -errno : 0;
 		peers->is_polled = !ret;
 		/* The first dispatch arms the bells of ports that are served already. */
@@ -61,23 +82,37 @@ int oz_peer_fd(struct oz_zone *zone)
 	return oz_result(ret) ?: zone->fd;
 }
 
+/* Once the client is remembered, @cursor moves to its @id. */
+static int report_arrival(struct dispatch *dispatch, uint32_t id, uint32_t *cursor)
+{
+	struct oz_client_info client = { .id = id };
+	int ret = oz_client_read(dispatch->zone, id, &client);
+
+	if (ret && ret != -ESRCH)
+		return oz_fail_call(dispatch->zone, ret, "list clients");
+	ret = remember(dispatch->peers, &client);
+	if (ret)
+		return ret;
+	*cursor = id;
+	return report(dispatch, (struct oz_peer_event){ .kind = OZ_PEER_JOINED, .client = client });
+}
+
 static int report_arrivals(struct dispatch *dispatch)
 {
-	uint32_t newest = dispatch->zone->status->last_joined;
+	uint32_t newest = dispatch->zone->status->last_joined, spare = last_spare(dispatch->zone);
 	struct oz_peers *peers = dispatch->peers;
 	int ret = 0;
 
-	while (!ret && peers->last_joined < newest) {
-		struct oz_client_info client = { .id = peers->last_joined + 1 };
+	while (!ret && peers->last_joined < newest)
+		ret = report_arrival(dispatch, peers->last_joined + 1, &peers->last_joined);
+	while (!ret && peers->last_spare != spare) {
+		uint32_t id = objzone_next_spare(peers->last_spare);
 
-		ret = oz_client_read(dispatch->zone, client.id, &client);
-		if (ret && ret != -ESRCH)
-			return oz_fail_call(dispatch->zone, ret, "list clients");
-		ret = remember(peers, &client);
-		if (ret)
-			return ret;
-		peers->last_joined++;
-		ret = report(dispatch, (struct oz_peer_event){ .kind = OZ_PEER_JOINED, .client = client });
+		/* The back end's cycle passes over an id that is in use. */
+		if (is_known(peers, id))
+			peers->last_spare = id;
+		else
+			ret = report_arrival(dispatch, id, &peers->last_spare);
 	}
 	return ret;
 }
@@ -206,6 +241,14 @@ int oz_peer_dispatch(struct oz_zone *zone, int (*visit)(const struct oz_peer_eve
 	return ret < 0 ? oz_result(ret) : result;
 }
 
+/* Spare ids come round again, so once there are any, each may have been used. */
+static bool may_have_joined(const struct oz_zone *zone, uint32_t client)
+{
+	if (client >= OBJZONE_FIRST_SPARE)
+		return client <= OBJZONE_LAST_SPARE && last_spare(zone);
+	return client && client <= zone->status->last_joined;
+}
+
 static int wait_for_peer(struct oz_zone *zone, uint32_t client, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
@@ -213,7 +256,7 @@ static int wait_for_peer(struct oz_zone *zone, uint32_t client, int timeout_ms)
 
 	if (ret)
 		return ret;
-	if (!client || client > zone->status->last_joined)
+	if (!may_have_joined(zone, client))
 		return oz_fail(-ESRCH, "cannot wait for client %u: there has been none with that id",
 			       client);
 	oz_cancellation_point(timeout_ms);

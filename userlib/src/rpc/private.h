@@ -103,7 +103,8 @@ struct oz_port {
  * @is_polled: oz_peer_fd() has been called
  * @is_busy: one thread is using the fields below
  * @known: the struct oz_client_info of clients that have joined and not left
- * @last_joined: the highest id that has been looked at
+ * @last_joined: the highest ordinary id that has been looked at
+ * @last_spare: the latest spare id that has been looked at, or 0
  * @departures: the zone's count when all of @known were last there
  */
 struct oz_peers {
@@ -111,6 +112,7 @@ struct oz_peers {
 	atomic_bool is_busy;
 	struct oz_array known;
 	uint32_t last_joined;
+	uint32_t last_spare;
 	uint32_t departures;
 };
 

@@ -26,16 +26,79 @@ static int resize_in_place(struct oz_zone *zone, const struct objzone_block *old
 	return oz_fail_object(zone, -ESTALE, "resize", old->handle);
 }
 
+/*
+ * Whether the block for @size bytes is one whose end can move. One that a bin could hold
+ * keeps its length, and OZ_EXACT promises the handles that first fit alone would give.
+ */
+static bool is_large(const struct oz_zone *zone, size_t size)
+{
+	return !(zone->flags & OZ_EXACT) && !zone->is_old_backend &&
+	       size > OBJZONE_SMALL_BLOCK - OZ_HEADER_SIZE && size <= zone->size - OZ_HEADER_SIZE;
+}
+
+static bool is_resizable(const struct oz_zone *zone, const struct objzone_block *block)
+{
+	return is_large(zone, block->length - OZ_HEADER_SIZE);
+}
+
+/* Quiet. */
+static int resize_block(struct oz_zone *zone, const struct objzone_block *old, uint32_t size)
+{
+	struct objzone_resize args = {
+		.handle = old->handle,
+		.serial = old->serial,
+		.length = objzone_block_length(MAX(size, OBJZONE_SMALL_BLOCK)),
+	};
+
+	return args.length == old->length ? 0 : oz_backend_call(zone, OBJZONE_IOC_RESIZE, &args);
+}
+
+/*
+ * A block grows before its object does, and shrinks after it. A kill in between thus leaves
+ * a sound object in a block that is longer than it needs. -ENOSPC is quiet.
+ */
+static int grow_in_place(struct oz_zone *zone, const struct objzone_block *old, uint32_t size,
+			 unsigned int flags)
+{
+	int ret = resize_block(zone, old, size);
+
+	if (ret)
+		return ret == -ENOSPC ? ret : oz_fail_object(zone, ret, "resize", old->handle);
+	return resize_in_place(zone, old, size, flags);
+}
+
+static int shrink_in_place(struct oz_zone *zone, const struct objzone_block *old, uint32_t size)
+{
+	int ret = resize_in_place(zone, old, size, 0);
+
+	/* The object has its new size, whether or not the rest of its block can be given back. */
+	if (!ret && is_resizable(zone, old))
+		resize_block(zone, old, size);
+	return ret;
+}
+
+static int alloc_copy(struct oz_zone *zone, const struct objzone_block *old, size_t size,
+		      unsigned int flags, oz_ref *copy)
+{
+	oz_handle object;
+
+	if (is_large(zone, size))
+		return oz_alloc_apart(zone, size, flags, old->type, copy);
+	object = oz_alloc_typed(zone, size, flags, old->type);
+	*copy = object ? oz_ref_of(zone, object) : 0;
+	return *copy ? 0 : -errno;
+}
+
 /* The copy of an owned object is ours until complete, so that it does not outlive a crash. */
 static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *old, size_t size,
 			    unsigned int flags, oz_handle *object)
 {
-	oz_handle copy = oz_alloc_typed(zone, size, flags | (old->owner ? OZ_OWNED : 0), old->type);
-	oz_ref copy_ref = copy ? oz_ref_of(zone, copy) : 0;
-	int ret;
+	oz_ref copy_ref = 0;
+	int ret = alloc_copy(zone, old, size, flags | (old->owner ? OZ_OWNED : 0), &copy_ref);
+	oz_handle copy = (oz_handle)copy_ref;
 
-	if (!copy_ref)
-		return -errno;
+	if (ret)
+		return ret;
 	ret = oz_bytes_copy(zone, copy, old->handle, MIN(size, old->size));
 	if (!ret && old->owner && old->owner != zone->client && oz_owner_give(zone, copy, old->owner))
 		ret = -errno;
@@ -46,6 +109,33 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 	else
 		*object = copy;
 	return ret;
+}
+
+static int grow(struct oz_zone *zone, const struct objzone_block *old, size_t size, unsigned int flags,
+		oz_handle *object)
+{
+	int ret;
+
+	if (!is_resizable(zone, old) || !is_large(zone, size))
+		return resize_by_moving(zone, old, size, flags, object);
+
+	ret = grow_in_place(zone, old, (uint32_t)size, flags);
+	if (ret == -ENOSPC)
+		ret = resize_by_moving(zone, old, size, flags, object);
+	/* The search for another place has emptied this thread's bins, which may have been in the way. */
+	return ret == -ENOSPC ? grow_in_place(zone, old, (uint32_t)size, flags) : ret;
+}
+
+/* An object that cannot stay large moves to a shorter block, if there is room for one. */
+static int shrink(struct oz_zone *zone, const struct objzone_block *old, uint32_t size, oz_handle *object)
+{
+	if (!is_large(zone, size) && oz_length_for(size) < old->length) {
+		int ret = resize_by_moving(zone, old, size, 0, object);
+
+		if (ret != -ENOSPC)
+			return ret;
+	}
+	return shrink_in_place(zone, old, size);
 }
 
 static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned int flags)
@@ -74,14 +164,9 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 			       size, type->name, type->size);
 
 	if (size > old.length - OZ_HEADER_SIZE)
-		return resize_by_moving(zone, &old, size, flags, object);
-
-	/* An object that shrinks moves to a shorter block, if there is room for one. */
-	if (size < old.size && oz_length_for((uint32_t)size) < old.length) {
-		ret = resize_by_moving(zone, &old, size, flags, object);
-		if (ret != -ENOSPC)
-			return ret;
-	}
+		return grow(zone, &old, size, flags, object);
+	if (size < old.size)
+		return shrink(zone, &old, (uint32_t)size, object);
 	return resize_in_place(zone, &old, (uint32_t)size, flags);
 }
 

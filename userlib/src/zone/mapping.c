@@ -8,14 +8,14 @@ extern inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr
 _Static_assert(offsetof(struct oz_status, last_saved) == offsetof(struct objzone_status, last_saved),
 	       "the status is the back end's");
 
-/* Quiet. */
+/* What every new client does, also in a child of fork(). Quiet. */
 int oz_zone_map_status(struct oz_zone *zone)
 {
 	void *address = NULL;
 	int ret = zone->backend->map(zone, OBJZONE_MMAP_ANCHOR, sizeof(*zone->status), &address);
 
 	zone->status = address;
-	return ret;
+	return ret ?: oz_marks_start(zone);
 }
 
 static int map_whole(struct oz_zone *zone, const struct objzone_info *info)
@@ -77,6 +77,7 @@ void oz_zone_unmap(struct oz_zone *zone)
 	oz_os_unmap(zone->mapping.base, zone->mapping.size);
 	oz_os_unmap(zone->block_map, zone->block_map_bytes);
 	oz_os_unmap(zone->status, sizeof(*zone->status));
+	oz_marks_destroy(zone);
 	zone->mapping.base = NULL;
 	zone->block_map = NULL;
 	zone->status = NULL;

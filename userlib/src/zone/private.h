@@ -59,6 +59,7 @@ struct oz_status {
 	_Atomic uint32_t departures;
 	_Atomic uint32_t last_joined;
 	uint32_t last_saved;
+	_Atomic uint32_t last_spare;
 };
 
 /**
@@ -66,6 +67,7 @@ struct oz_status {
  * @mapping: the zone, or empty in a view. It is first, for the public inline functions.
  * @block_map: the back end's read-only map; NULL in a view, or if its format is unknown
  * @cache_offset: leads the allocator's fast paths to the calling thread's cache; see cache.h
+ * @marked: by region, whether this client may write its id there; NULL if it has no bins
  * @size: of the zone
  * @flags: as oz_flags() gives them
  * @view: or NULL
@@ -78,10 +80,12 @@ struct oz_status {
  * @registered_id: 0, or a copy of a registered @client, for the fast paths
  * @backend: its operations
  * @backend_state: its own
+ * @is_old_backend: it is of release 1.0, and so lacks the commands from MARK on
  * @fd: the client's descriptor, or -1 once that is known to be lost
  * @fork_error: why this child of fork() has no client, or 0
  * @ready: opening has finished; under oz_lock()
  * @link: in the process's list, if the zone can have clients; under oz_lock()
+ * @times_full: how many allocations have found no room
  * @states: by layer, NULL until its first use
  *
  * fork() clears @cache_offset and @registered_id. The slow paths set them again, under
@@ -91,6 +95,7 @@ struct oz_zone {
 	struct oz_mapping mapping;
 	const unsigned char *block_map;
 	_Atomic uintptr_t cache_offset;
+	atomic_bool *marked;
 	uint32_t size;
 	unsigned int flags;
 	struct oz_view *view;
@@ -104,11 +109,13 @@ struct oz_zone {
 
 	const struct oz_backend *backend;
 	void *backend_state;
+	bool is_old_backend;
 	atomic_int fd;
 	int fork_error;
 	bool ready;
 	LIST_ENTRY(oz_zone) link;
 
+	_Atomic uint32_t times_full;
 	void *_Atomic states[OZ_LAYERS];
 };
 
@@ -185,6 +192,18 @@ void oz_layers_destroy(struct oz_zone *zone);
 int oz_zone_map(struct oz_zone *zone, size_t budget);
 int oz_zone_map_status(struct oz_zone *zone);
 void oz_zone_unmap(struct oz_zone *zone);
+
+/* marks.c; all quiet */
+int oz_marks_start(struct oz_zone *zone);
+void oz_marks_note(struct oz_zone *zone, uint32_t offset);
+int oz_marks_add(struct oz_zone *zone, uint32_t offset);
+void oz_marks_destroy(struct oz_zone *zone);
+
+/* Any @offset will do, and one outside the zone gives false. marks.c has the ordering. */
+static inline bool oz_is_marked(const struct oz_zone *zone, uint32_t offset)
+{
+	return atomic_load_explicit(&zone->marked[offset >> OBJZONE_REGION_SHIFT], memory_order_relaxed);
+}
 
 /* module.c */
 extern const struct oz_backend oz_module_backend;

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A coarse set of places in a zone, which tells a sweep where a client's id can be.
+ * This file does not lock. Positions are in granules, and must be inside the zone.
+ */
+#include "region.h"
+
+static_assert(OBJZONE_ZONE_UNIT >> OBJZONE_REGION_SHIFT == 1, "a zone has only whole regions");
+
+/* Make an empty set. Returns 0 or -ENOMEM. */
+int ozc_regions_init(struct ozc_regions *regions, u32 zone_size)
+{
+	regions->count = zone_size >> OBJZONE_REGION_SHIFT;
+	regions->bits = kcalloc(DIV_ROUND_UP(regions->count, 64), sizeof(u64), GFP_KERNEL_ACCOUNT);
+	return regions->bits ? 0 : -ENOMEM;
+}
+
+/* This also accepts a set that is all zeros. */
+void ozc_regions_destroy(struct ozc_regions *regions)
+{
+	kfree(regions->bits);
+	regions->bits = NULL;
+}
+
+/* Add the regions that hold the granules from @first to @last. */
+void ozc_regions_add(struct ozc_regions *regions, u32 first, u32 last)
+{
+	u32 region;
+
+	for (region = first / OZC_REGION_GRANULES; region <= last / OZC_REGION_GRANULES; region++)
+		regions->bits[region / 64] |= 1ULL << (region % 64);
+}
+
+/* The lowest granule from @from on whose region is in the set, or the zone's end. */
+u32 ozc_regions_next(const struct ozc_regions *regions, u32 from)
+{
+	u32 region = from / OZC_REGION_GRANULES;
+
+	while (region < regions->count) {
+		u64 word = regions->bits[region / 64] >> (region % 64);
+
+		if (word)
+			return max_t(u32, from, (region + __ffs64(word)) * OZC_REGION_GRANULES);
+		region = (region | 63) + 1;
+	}
+	return regions->count * OZC_REGION_GRANULES;
+}

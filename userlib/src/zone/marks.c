@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Telling the back end in which regions this client writes its id, so that its sweep can
+ * pass over the rest. The back end has the record, and zone->marked is a private copy.
+ *
+ * The copy's loads and stores pair with nothing. An entry is set only after the back end has
+ * marked the region under the zone's lock, and the sweep takes that lock once every thread
+ * here has ended. A thread that misses an entry only marks the region again.
+ */
+#include <string.h>
+
+#include "zone/private.h"
+
+/* The copy covers every 32-bit offset, so that reading it also checks a handle's range. */
+#define ALL_REGIONS ((size_t)1 << (32 - OBJZONE_REGION_SHIFT))
+
+/* For a new client, as a child of fork() is too, before any other thread can use @zone. */
+int oz_marks_start(struct oz_zone *zone)
+{
+	void *table = zone->marked;
+	int ret;
+
+	if (zone->flags & OZ_RDONLY)
+		return 0;
+	ret = oz_backend_call(zone, OBJZONE_IOC_MARK, &(struct objzone_mark){ 0 });
+	zone->is_old_backend = ret == -ENOTTY;
+	if (ret && !zone->is_old_backend)
+		return ret;
+	/* Without bins, only the back end writes this client's id. */
+	if (zone->flags & OZ_EXACT)
+		return 0;
+
+	ret = table ? 0 : oz_os_map_private(ALL_REGIONS * sizeof(*zone->marked), &table);
+	if (ret)
+		return ret;
+	/* An old back end sweeps the whole zone. */
+	zone->marked = memset(table, zone->is_old_backend,
+			      (zone->size >> OBJZONE_REGION_SHIFT) * sizeof(*zone->marked));
+	return 0;
+}
+
+/* The back end has marked the region of @offset. */
+void oz_marks_note(struct oz_zone *zone, uint32_t offset)
+{
+	/* A needless store would take the cache line from every thread that frees. */
+	if (!oz_is_marked(zone, offset))
+		atomic_store_explicit(&zone->marked[offset >> OBJZONE_REGION_SHIFT], true,
+				      memory_order_relaxed);
+}
+
+/* Allow this client to write its id in the header at @offset. */
+int oz_marks_add(struct oz_zone *zone, uint32_t offset)
+{
+	int ret = oz_backend_call(zone, OBJZONE_IOC_MARK, &(struct objzone_mark){ offset, 1 });
+
+	if (!ret)
+		oz_marks_note(zone, offset);
+	return ret;
+}
+
+void oz_marks_destroy(struct oz_zone *zone)
+{
+	oz_os_unmap(zone->marked, ALL_REGIONS * sizeof(*zone->marked));
+	zone->marked = NULL;
+}
