@@ -27,4 +27,12 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define vfs_mmap call_mmap
 #endif
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0)
+#define OZ_SHMEM_RESERVE	0
+#define OZ_SHMEM_NORESERVE	VM_NORESERVE
+#else
+#define OZ_SHMEM_RESERVE	EMPTY_VMA_FLAGS
+#define OZ_SHMEM_NORESERVE	mk_vma_flags(VMA_NORESERVE_BIT)
+#endif
+
 #endif /* _OBJZONE_COMPAT_H */

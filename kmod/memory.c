@@ -20,7 +20,7 @@ static int oz_backing_init(struct oz_backing *backing, const char *name, loff_t 
 	struct inode *inode;
 	struct file *file;
 
-	file = shmem_file_setup(name, size, reserve ? 0 : VM_NORESERVE);
+	file = shmem_file_setup(name, size, reserve ? OZ_SHMEM_RESERVE : OZ_SHMEM_NORESERVE);
 	/* shmem reports a lack of memory for the inode as ENOSPC, which here means a quota. */
 	if (IS_ERR(file))
 		return PTR_ERR(file) == -ENOSPC ? -ENOMEM : PTR_ERR(file);
