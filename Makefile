@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # kbuild reads Kbuild and not this file. See "make help".
 
-BUILD ?= build
-KERNEL ?= 6.12
+KERNEL ?= newest
 KDIR ?= /lib/modules/$(shell uname -r)/build
 DEMO ?= share
 CFLAGS ?= -O2 -g
@@ -13,12 +12,11 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 .PHONY: all help clean module vm demo
 
-ARCHES := x86_64 i386
-$(if $(filter-out x86_64 i386,$(ARCHES)),$(error ARCHES takes x86_64 and i386, not '$(ARCHES)'))
-ARCH_FLAGS_x86_64 := -m64
-# Any CPU that runs a 64-bit kernel has SSE2, and with it 64-bit atomic loads and stores.
-# Old programs keep their stack aligned to only 4 bytes, and SSE needs 16.
-ARCH_FLAGS_i386 := -m32 -msse2 -mstackrealign
+VM := selftests/vm
+
+all:
+
+include userlib/arch.mk
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/include -Iuapi \
@@ -27,23 +25,24 @@ USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/
 # $(call both,PATHS): the paths below each architecture's directory.
 both = $(foreach arch,$(ARCHES),$(addprefix $(arch)/,$(1)))
 built = $(addprefix $(BUILD)/,$(1))
-# In a recipe: the flags of the architecture that the target is for.
-arch_flags = $(ARCH_FLAGS_$(firstword $(subst /, ,$(@:$(BUILD)/%=%))))
+# In a recipe: the architecture that the target is for, and its compilers.
+target_arch = $(firstword $(subst /, ,$(@:$(BUILD)/%=%)))
+cc = $(CC_$(target_arch)) $(ARCH_FLAGS_$(target_arch))
+cxx = $(CXX_$(target_arch)) $(ARCH_FLAGS_$(target_arch))
 # $(call quiet,LABEL): start a recipe line with this. V=1 shows the command.
 quiet = @mkdir -p $(@D); $(if $(V),set -x,printf '  %-5s %s\n' $(1) $@);
 
-compile = $(call quiet,CC) $(CC) $(arch_flags) -std=gnu11 $(WARNINGS) $(USER_CPPFLAGS) \
+compile = $(call quiet,CC) $(cc) -std=gnu11 $(WARNINGS) $(USER_CPPFLAGS) \
 	$(LOCAL_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
-compile_cxx = $(call quiet,CXX) $(CXX) $(arch_flags) -std=c++17 $(WARNINGS) $(USER_CPPFLAGS) \
+compile_cxx = $(call quiet,CXX) $(cxx) -std=c++17 $(WARNINGS) $(USER_CPPFLAGS) \
 	$(LOCAL_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 archive = $(call quiet,AR) rm -f $@ && $(AR) rcs $@ $^
-link = $(call quiet,LD) $(or $(LINKER),$(CC)) $(arch_flags) $(LDFLAGS) -o $@ $(filter-out %.map,$^) \
-	$(LOCAL_LIBS) $(LIB_LIBS)
+link = $(call quiet,LD) $($(or $(LINKER),cc)) $(LDFLAGS) -o $@ $(filter-out %.map,$^) \
+	$(LOCAL_LIBS) $(LIB_LIBS) $(if $(findstring .so,$(@F) $(^F)),,$(PROGRAM_FLAGS_$(target_arch)))
 
 LIB_FLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition -Wconversion -Wshadow \
 	-Wmissing-prototypes
 
-VM := selftests/vm
 export BUILD KERNEL KERNEL_IMAGE KDIR
 
 # $(call prepare,PACKAGE GROUPS,BUILT FILES): install, and only then build.
@@ -52,13 +51,12 @@ prepare = @+$(VM)/packages.sh build $(1) && \
 # $(call guest,BUILT FILES): run.sh, with those files in the guest.
 guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
-all:
-
 include userlib/lua/rules.mk userlib/rules.mk userlib/install/rules.mk
-include selftests/rules.mk selftests/lint.mk
--include $(shell find $(BUILD)/x86_64 $(BUILD)/i386 -name '*.d' 2>/dev/null)
+include selftests/rules.mk selftests/ports.mk selftests/lint.mk
+-include $(shell find $(call built,$(PAIR)) -name '*.d' 2>/dev/null)
 
-all: $(call built,$(LIBRARIES) $(TOOL) $(EXAMPLES)) $(if $(wildcard $(KDIR)/Makefile),module)
+all: $(call built,$(LIBRARIES) $(TOOL) $(EXAMPLES)) \
+	$(and $(filter $(HOST),$(WIDE)),$(wildcard $(KDIR)/Makefile),module)
 
 module:
 	@$(VM)/module.sh '$(KDIR)' $(BUILD)/kmod/kdir
@@ -82,10 +80,11 @@ help:
 	@echo 'make             the libraries, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
 	@echo 'make lua         the Lua module in both widths'
-	@echo 'make deb         Debian packages for amd64 and i386, in $(BUILD)/deb/'
+	@echo 'make deb         Debian packages for both widths, in $(BUILD)/deb/'
 	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
 	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest; DEMO: $(DEMOS)'
-	@echo 'make test        every test, on both kernels; TESTS=name picks guest programs'
+	@echo 'make test        every test, on the oldest and newest kernel that apt offers; TESTS=name picks guest programs'
+	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
 	@echo 'make test-deb    install, use and remove the packages in a fresh Debian guest'
 	@echo 'make soak        10,000 kills, and a kill at every instruction of the slow paths'
@@ -97,5 +96,6 @@ help:
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'
 	@echo
-	@echo 'Guests run KERNEL=6.12, 6.1, distro or debug, or KERNEL_IMAGE=path with KDIR=path.'
+	@echo 'Guests run KERNEL=newest, a version such as 6.1 or 7, debug, or KERNEL_IMAGE=path with KDIR=path.'
+	@echo "ARCHES='$(ARM)' builds for those, and runs them; KERNEL=newest-16k has 16 KiB pages."
 	@echo 'Targets that need packages say which, and install them.'

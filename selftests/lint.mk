@@ -26,7 +26,7 @@ lint-style: | $(KSRC)
 lint-module:
 	for kernel in $(TEST_KERNELS); do \
 		kdir=$(if $(KERNEL_IMAGE),'$(KDIR)',$$($(VM)/fetch.sh $$kernel)/build) && \
-		output=$$($(VM)/module.sh "$$kdir" $(BUILD)/lint/kmod-$$kernel C=2 KCFLAGS=-Werror 2>&1) && \
+		output=$$($(VM)/module.sh "$$kdir" $(BUILD)/lint/kmod-$$kernel W=1 C=2 KCFLAGS=-Werror 2>&1) && \
 		[ -z "$$output" ] || { echo "$$output"; exit 1; }; \
 	done
 

@@ -5,7 +5,17 @@
 
 # Where the kernel's test harness, checkpatch and kernel-doc are. Any recent source tree will do.
 KSRC ?= $(BUILD)/linux-source
-TEST_KERNELS ?= $(if $(KERNEL_IMAGE)$(filter command line,$(origin KERNEL)),$(KERNEL),6.1 6.12)
+TEST_KERNELS ?= $(if $(KERNEL_IMAGE)$(filter command line,$(origin KERNEL)),$(KERNEL),$(offered_kernels))
+# Without apt, the attempt to fetch "newest" says what to do.
+offered_kernels = $(if $(shell command -v apt-get),$(or $(shell cat "$$(WIDE=$(WIDE) $(VM)/fetch.sh series)/tested"), \
+	$(error cannot tell which kernels apt offers)),newest)
+
+# The core and a test of each layer. The whole suite is for x86, so arm64 runs these.
+PORT_TESTS := ioctl_block ioctl_name ioctl_wait ioctl_zone isolation module alloc object width \
+	zone/zone view type save sync call proxy link/link pool tool
+ifeq ($(WIDE),arm64)
+TESTS ?= $(PORT_TESTS)
+endif
 
 SEED ?= 1
 FUZZ_SECONDS ?= 60
@@ -58,8 +68,8 @@ $(BUILD)/manual: $(MANUAL) ;
 
 define selftest_rules
 $(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
-	$$(call quiet,CC) $(CC) $$(arch_flags) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
-		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS)
+	$$(call quiet,CC) $$(cc) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
+		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
 $(1)/obj/selftests/examples/manual_test.o: CPPFLAGS += -I$(BUILD)
 $(1)/obj/selftests/examples/manual_test.o: $(MANUAL)
 
@@ -90,7 +100,7 @@ $(1)/selftests/lua/script_test:
 	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) /opt/objzone/lua/script_test.lua\n' >$$@ && \
 		chmod +x $$@
 
-$(1)/selftests/abi/cxx_test: private LINKER := $(CXX)
+$(1)/selftests/abi/cxx_test: private LINKER := cxx
 $(1)/selftests/abi/cxx_test: $(1)/obj/selftests/abi/cxx_test.o $(1)/libobjzone.so
 	$$(link)
 
@@ -114,7 +124,7 @@ $(1)/host/firstfit_test: $(1)/obj/small_fit.o
 $(1)/host/core_test: $(CORE_SOURCES:%.c=$(1)/obj/sanitized/%.o)
 
 $(1)/obj/selftests/bench/%.o: LOCAL_FLAGS := -DNDEBUG
-$(1)/bench/%: private LINKER := $(CXX)
+$(1)/bench/%: private LINKER := cxx
 $(1)/bench/%: $(1)/obj/selftests/bench/%.o $(1)/libobjzone.a
 	$$(link)
 endef

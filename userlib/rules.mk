@@ -13,27 +13,27 @@ EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c
 	$(patsubst userlib/%.c,%.so,$(wildcard userlib/examples/plugins/*.c)))
 
 # It has to map the largest zone, so it is 64-bit only.
-TOOL := $(if $(filter x86_64,$(ARCHES)),x86_64/objzone)
+TOOL := $(addsuffix /objzone,$(filter $(WIDE),$(ARCHES)))
 TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
 DEMOS := share split lua bigworld
-DEMO_share := cd /opt/objzone && x86_64/examples/host i386/examples/game && \
-	echo && i386/examples/saga /tmp/1.ozs && x86_64/examples/saga /tmp/1.ozs /tmp/2.ozs && \
-	i386/examples/saga /tmp/2.ozs /tmp/3.ozs && \
+DEMO_share := cd /opt/objzone && 64/examples/host 32/examples/game && \
+	echo && 32/examples/saga /tmp/1.ozs && 64/examples/saga /tmp/1.ozs /tmp/2.ozs && \
+	32/examples/saga /tmp/2.ozs /tmp/3.ozs && \
 	set -x && objzone show /tmp/3.ozs hero && objzone check /tmp/3.ozs && objzone heap /tmp/3.ozs
-DEMO_split := cd /opt/objzone && i386/examples/battle_front x86_64/examples/battle_host
-DEMO_bigworld := cd /opt/objzone && x86_64/examples/bigworld_host i386/examples/bigworld_walker
-DEMO_lua := cd /opt/objzone && lua32 dungeon.lua play /tmp/1.ozs lua64 x86_64/examples/plugins && \
-	lua64 dungeon.lua resume /tmp/1.ozs x86_64/examples/plugins
+DEMO_split := cd /opt/objzone && 32/examples/battle_front 64/examples/battle_host
+DEMO_bigworld := cd /opt/objzone && 64/examples/bigworld_host 32/examples/bigworld_walker
+DEMO_lua := cd /opt/objzone && lua32 dungeon.lua play /tmp/1.ozs lua64 64/examples/plugins && \
+	lua64 dungeon.lua resume /tmp/1.ozs 64/examples/plugins
 DEMO_FILES_lua := $(LUA_GUEST) dungeon.lua
 
 $(BUILD)/%.lua: userlib/examples/%.lua
 	$(call quiet,CP) cp $< $@
 
 define userlib_rules
-$(1)/obj/%.o: %.c
+$(1)/obj/%.o: %.c | $(COMPILER_$(2))
 	$$(compile)
-$(1)/obj/%.o: %.cpp
+$(1)/obj/%.o: %.cpp | $(COMPILER_$(2))
 	$$(compile_cxx)
 
 # With -fexceptions, a thread that is cancelled runs the library's cleanups.
@@ -60,9 +60,9 @@ $(1)/examples/plugins/%.so: $(1)/obj/userlib/examples/plugins/%.o $(1)/libobjzon
 	$$(link)
 endef
 
-$(foreach arch,$(ARCHES),$(eval $(call userlib_rules,$(BUILD)/$(arch))))
+$(foreach arch,$(ARCHES),$(eval $(call userlib_rules,$(BUILD)/$(arch),$(arch))))
 
-$(BUILD)/x86_64/obj/userlib/tool/%.o: LOCAL_FLAGS := -Wconversion -Wshadow -Wmissing-prototypes
-$(BUILD)/x86_64/objzone: private LOCAL_LIBS := -ljansson
-$(BUILD)/x86_64/objzone: $(TOOL_SOURCES:%.c=$(BUILD)/x86_64/obj/%.o) $(BUILD)/x86_64/libobjzone.a
+$(BUILD)/$(WIDE)/obj/userlib/tool/%.o: LOCAL_FLAGS := -Wconversion -Wshadow -Wmissing-prototypes
+$(BUILD)/$(WIDE)/objzone: private LOCAL_LIBS := -ljansson
+$(BUILD)/$(WIDE)/objzone: $(TOOL_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o) $(BUILD)/$(WIDE)/libobjzone.a
 	$(link)

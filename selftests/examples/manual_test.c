@@ -23,7 +23,7 @@
 static bool console_is_true(const char *name, const char *links)
 {
 	enter_scratch();
-	return !shell("n=/opt/objzone/i386/manual w=/opt/objzone/x86_64/manual && %s && "
+	return !shell("n=/opt/objzone/32/manual w=/opt/objzone/64/manual && %s && "
 		      "sh -e " MANUAL "%s.sh >output 2>&1; diff " MANUAL "%s.out output", links, name, name);
 }
 

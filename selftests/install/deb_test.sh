@@ -13,7 +13,9 @@ unset MAKEFLAGS MAKELEVEL BUILD PREFIX DESTDIR
 
 test_lintian_has_nothing_to_say()
 {
-	lintian --allow-root --display-info --fail-on error,warning,info "$built"/deb/*.changes
+	# No Standards-Version is current for the lintians of both Debian 12 and 13.
+	lintian --allow-root --display-info --fail-on error,warning,info \
+		--suppress-tags out-of-date-standards-version "$built"/deb/*.changes
 }
 
 # boot SYSTEM STEP: run that step of guest.sh.

@@ -267,7 +267,7 @@ const char *built_path(int width, const char *file)
 {
 	static char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "/opt/objzone/%s/%s", width == 32 ? "i386" : "x86_64", file);
+	snprintf(path, sizeof(path), "/opt/objzone/%d/%s", width, file);
 	return path;
 }
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <linux/objzone.h>
 #include <objzone.h>
@@ -15,7 +16,7 @@
 #define KiB	1024ULL
 #define MiB	(1024 * KiB)
 #define GiB	(1024 * MiB)
-#define PAGE	4096U
+#define PAGE	((unsigned int)getpagesize())
 
 #define MY_WIDTH	(8 * (int)sizeof(void *))
 #define OTHER_WIDTH	(32 + 64 - MY_WIDTH)

@@ -272,9 +272,10 @@ TEST(two_single_threaded_clients_call_each_other)
 	struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
 	struct peer peer = start_exporter(zone);
 	oz_symbol pong = must_import(zone, "pong", NULL);
+	struct end end = { zone, "pong" };
 	union oz_value result;
 
-	ASSERT_OK(oz_link_export(zone, "ping", "i32(i32)", bounce, &(struct end){ zone, "pong" }));
+	ASSERT_OK(oz_link_export(zone, "ping", "i32(i32)", bounce, &end));
 	ASSERT_OK(oz_link_call(zone, pong, ARGS({ .i32 = 2 * OZ_LINK_DEPTH - 1 }), &result, -1));
 	EXPECT_EQ(2 * OZ_LINK_DEPTH, result.i32);
 	EXPECT_EQ(ELOOP, ERRNO_OF(oz_link_call(zone, pong, ARGS({ .i32 = 1000 }), NULL, -1)));
@@ -396,9 +397,10 @@ TEST(a_withdrawal_runs_the_callback_that_it_is_waiting_for)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer peer = start_exporter(zone);
+	struct end end = { zone, "pong" };
 	pthread_t thread;
 
-	ASSERT_OK(oz_link_export(zone, "ping", "i32(i32)", bounce, &(struct end){ zone, "pong" }));
+	ASSERT_OK(oz_link_export(zone, "ping", "i32(i32)", bounce, &end));
 	ASSERT_OK(oz_link_export(zone, "outer", "void()", call_pong, zone));
 	ASSERT_EQ(0, pthread_create(&thread, NULL, call_outer, zone));
 	while (!has_begun)

@@ -4,7 +4,7 @@ local objzone = require "objzone"
 local plugin = require "objzone.plugin"
 
 local OTHER_WIDTH = 32 + 64 - objzone.width
-local PLUGINS = ("/opt/objzone/%s/examples/plugins/"):format(objzone.width == 32 and "i386" or "x86_64")
+local PLUGINS = ("/opt/objzone/%d/examples/plugins/"):format(objzone.width)
 local ZONE = "script_test"
 
 local tests, roles = {}, {}

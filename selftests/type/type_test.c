@@ -12,9 +12,12 @@
 	oz_type_register(zone, name, size, parent, (struct oz_field[]){ __VA_ARGS__ },	\
 			 sizeof((struct oz_field[]){ __VA_ARGS__ }) / sizeof(struct oz_field))
 
+/* This is how i386 aligns a plain int64_t. armhf has to be told. */
+typedef int64_t careless_i64 __attribute__((aligned(sizeof(long))));
+
 struct careless {
 	int32_t level;
-	int64_t gold;
+	careless_i64 gold;
 };
 
 static const struct oz_field careless_fields[] = {

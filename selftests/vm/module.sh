@@ -25,5 +25,7 @@ fi
 
 (cd "$here/../.." && cp -p --parents -t "$work" Kbuild kmod/*.[ch] kmod/core/*.[ch] uapi/*.h uapi/linux/*.h)
 unset MAKEFLAGS MAKELEVEL
-make -s -j"$(nproc)" -C "$kdir" M="$work" W=1 CONFIG_DEBUG_INFO_BTF_MODULES= "$@" modules
+# The module goes without BTF, so pahole is not needed, nor a warning about its version.
+make -s -j"$(nproc)" -C "$kdir" M="$work" CONFIG_DEBUG_INFO_BTF_MODULES= \
+	PAHOLE_VERSION=0 CONFIG_PAHOLE_VERSION=0 "$@" modules
 [ "$work" = "$out" ] || cp "$work/objzone.ko" "$out"

@@ -18,6 +18,12 @@ need()
 	"$@" >/dev/null 2>&1 || missing+=("$package")
 }
 
+# What builds for armhf is unpacked by fetch.sh.
+need_on_x86()
+{
+	[ "$WIDE" != x86_64 ] || need "$@"
+}
+
 program()
 {
 	command -v "$1"
@@ -38,18 +44,20 @@ for group in "$@"; do
 	case $group in
 	build)
 		need gcc program gcc
-		need gcc-multilib links gcc c errno.h -m32
-		need lib32z1-dev links gcc c zlib.h -m32 -lz
+		need_on_x86 gcc-multilib links gcc c errno.h -m32
+		need_on_x86 lib32z1-dev links gcc c zlib.h -m32 -lz
 		need libjansson-dev header jansson.h
 		need zlib1g-dev header zlib.h
 		;;
 	vm)
-		need qemu-system-x86 program qemu-system-x86_64
+		need_on_x86 qemu-system-x86 program qemu-system-x86_64
+		[ "$WIDE" != arm64 ] || need qemu-system-arm program qemu-system-aarch64
 		# For the kernel's objtool.
 		need libelf-dev header libelf.h
 		;;
 	test)
-		need g++-multilib links g++ c++ cstddef -m32
+		need g++ program g++
+		need_on_x86 g++-multilib links g++ c++ cstddef -m32
 		need cmake program cmake
 		need jq program jq
 		need libxml2-utils program xmllint
@@ -79,7 +87,7 @@ for group in "$@"; do
 		need xz-utils program xz
 		;;
 	deb)
-		need binutils-i686-linux-gnu program i686-linux-gnu-strip
+		need_on_x86 binutils-i686-linux-gnu program i686-linux-gnu-strip
 		need build-essential program dpkg-buildpackage
 		need debhelper program dh
 		need dh-dkms program dh_dkms

@@ -4,11 +4,12 @@
 # run.sh [-c COMMAND] [-i BUILT]... [-f FILE]...: run a shell command, or a
 # shell, in a guest that has the module loaded and no network.
 #
-#   -i  a path below $BUILD, to appear below /opt/objzone
+#   -i  a path below $BUILD, to appear below /opt/objzone, where 32 and 64
+#       are links to the two architectures
 #   -f  a file or directory for the working directory
 #
-# From the environment: BUILD, KERNEL or KERNEL_IMAGE with KDIR, and optionally
-# VM_TIMEOUT (seconds), VM_CPUS and VM_MEMORY.
+# From the environment: BUILD, WIDE, NARROW, CC_64, CC_32, KERNEL or KERNEL_IMAGE
+# with KDIR, and optionally VM_TIMEOUT (seconds), VM_CPUS and VM_MEMORY.
 #
 # The guest has three serial ports: the kernel's log, the command's terminal,
 # and the verdict. It has to state success, so a hang or a panic is a failure.
@@ -19,7 +20,7 @@
 . "$here/qemu.sh"
 
 command=
-built=(x86_64/objzone x86_64/libobjzone.so.1 i386/libobjzone.so.1)
+built=("$WIDE/objzone" "$WIDE/libobjzone.so.1" "$NARROW/libobjzone.so.1")
 files=()
 while getopts c:i:f: option; do
 	case $option in
@@ -50,13 +51,34 @@ choose_kernel()
 		dir=$("$here/fetch.sh" "$KERNEL")
 		image=$dir/vmlinuz
 		KDIR=$dir/build
-		module_dir=$BUILD/kmod/$KERNEL
+		module_dir=$BUILD/kmod/${dir##*/}
 	fi
 	"$here/module.sh" "$KDIR" "$module_dir"
 }
 
+# compiler WIDTH ARGUMENT...
+compiler()
+{
+	local variable=CC_$1
+
+	# shellcheck disable=SC2086
+	${!variable} "${@:2}"
+}
+
+# add_arm_libraries WIDTH LOADER: ldd cannot read these programs, so take what any of ours needs.
+add_arm_libraries()
+{
+	local name file
+
+	cp "$(compiler "$1" -print-file-name="$2")" "$root/lib"
+	for name in libc.so.6 libm.so.6 libgcc_s.so.1 libstdc++.so.6 libz.so.1 libjansson.so.4; do
+		file=$(compiler "$1" -print-file-name=$name)
+		[ ! -e "$file" ] || cp "$file" "$root/lib/$1"
+	done
+}
+
 # Give every program in the guest its loader and its libraries.
-add_libraries()
+add_x86_libraries()
 {
 	local width file
 
@@ -79,25 +101,40 @@ add_libraries()
 
 make_initramfs()
 {
-	local busybox
+	local busybox our_busybox
 
 	busybox=$("$here/fetch.sh" busybox)/busybox
+	our_busybox=$(WIDE=$host "$here/fetch.sh" busybox)/busybox
 	mkdir -p "$root"/{bin,dev,etc,lib/32,lib/64,opt/objzone,proc,sys,tmp,work}
 	cp "$busybox" "$root/bin"
 	cp "$here/init" "$root"
-	strip --strip-debug -o "$root/opt/objzone/objzone.ko" "$module_dir/objzone.ko"
+	"$(compiler 64 -print-prog-name=strip)" --strip-debug -o "$root/opt/objzone/objzone.ko" \
+		"$module_dir/objzone.ko"
 	(cd "$BUILD" && cp -RL --parents -t "$root/opt/objzone" "${built[@]}")
+	ln -s "$WIDE" "$root/opt/objzone/64"
+	ln -s "$NARROW" "$root/opt/objzone/32"
 	[ ${#files[@]} -eq 0 ] || cp -RL -t "$root/work" -- "${files[@]}"
 	printf '%s' "$command" >"$root/command"
-	add_libraries
+	if [ "$WIDE" = arm64 ]; then
+		add_arm_libraries 64 ld-linux-aarch64.so.1
+		add_arm_libraries 32 ld-linux-armhf.so.3
+	else
+		add_x86_libraries
+	fi
 	chmod -R a+rX "$root"
-	(cd "$root" && find . | "$busybox" cpio -o -H newc -R 0:0 >"$work/initramfs" 2>/dev/null)
+	(cd "$root" && find . | "$our_busybox" cpio -o -H newc -R 0:0 >"$work/initramfs" 2>/dev/null)
 }
 
 boot()
 {
 	qemu+=(-kernel "$image" -initrd "$work/initramfs" -append "$kernel_options"
-	       -serial "file:$work/kernel.log" -serial chardev:terminal -serial "file:$work/verdict")
+	       -serial "file:$work/kernel.log" -chardev "file,id=verdict,path=$work/verdict")
+	if [ "$WIDE" = arm64 ]; then
+		# The board has only the console's port. With a card, the others have the names of x86.
+		qemu+=(-device "pci-serial-4x,chardev2=terminal,chardev3=verdict")
+	else
+		qemu+=(-serial chardev:terminal -serial chardev:verdict)
+	fi
 
 	if [ -n "$command" ]; then
 		# The pipe keeps QEMU from changing the modes of our terminal.

@@ -25,7 +25,7 @@ static inline void expect(int holds, const char *claim)
 /* Start a line with who is speaking. */
 static inline void speak(void)
 {
-	printf("%s (%zu-byte pointers): ", sizeof(void *) == 4 ? "i386  " : "x86-64", sizeof(void *));
+	printf("%zu-bit (%zu-byte pointers): ", 8 * sizeof(void *), sizeof(void *));
 }
 
 #endif /* DEMO_H */

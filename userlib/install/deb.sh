@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 #
-# deb.sh OUT: build the packages for amd64, and the libraries' for i386, into OUT.
+# deb.sh OUT: build the packages for $WIDE, and the libraries' for $NARROW, into OUT.
 # debhelper writes into the tree and beside it, so it works on a copy.
 
 set -euo pipefail
@@ -17,20 +17,27 @@ cp -r Kbuild Makefile README.md LICENSE.* debian kmod uapi userlib selftests Doc
 # make cannot take every path.
 ln -s "$LUA_ROOT" "$work/lua"
 
-# build OPTION...
+# build ARCH WHAT
 build()
 {
-	# The gcc that builds for -m32 is no cross-compiler to dpkg, and Lua need not be installed.
+	local compiler=$BUILD/gcc-$1 path=$PATH sysroot=
+
+	if [ -e "$compiler" ]; then
+		ln -s "$(realpath "$compiler")" "$work/$1"
+		path=$work/$1/bin:$PATH sysroot=$work/$1/sysroot
+	fi
+	echo "objzone: building the packages for ${1/x86_64/amd64}" >&2
+	# dpkg cannot see what was unpacked, and takes the gcc that builds for -m32 for no cross compiler.
 	(cd "$work/objzone" &&
-	 env -u MAKEFLAGS -u MAKELEVEL -u BUILD LUA_ROOT="$work/lua" \
+	 env -u MAKEFLAGS -u MAKELEVEL -u BUILD LUA_ROOT="$work/lua" PATH="$path" SYSROOT="$sysroot" \
 		DEB_BUILD_OPTIONS="noautodbgsym ${DEB_BUILD_OPTIONS-}" \
-		dpkg-buildpackage --no-sign --no-check-builddeps "$@") >"$work/log" 2>&1 ||
+		dpkg-buildpackage --no-sign --no-check-builddeps --build="$2" \
+			--host-arch="${1/x86_64/amd64}") >"$work/log" 2>&1 ||
 		{ cat "$work/log" >&2; exit 1; }
 }
 
-echo 'objzone: building the packages for amd64 and i386' >&2
-build --build=full
-build --build=any --host-arch=i386
+build "$WIDE" full
+build "$NARROW" any
 
 mkdir -p "$out"
 rm -f "$out"/*objzone*

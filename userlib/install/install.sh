@@ -6,7 +6,7 @@
 set -euo pipefail
 umask 022
 
-: "${PREFIX?}" "${LIBDIR_x86_64:?}" "${LIBDIR_i386:?}"
+: "${PREFIX?}" "${LIBDIR_64:?}" "${LIBDIR_32:?}"
 action=$1
 prefix=${PREFIX%/}
 root=${DESTDIR-}$prefix
@@ -20,10 +20,10 @@ die()
 
 [[ $PREFIX == /* ]] || die "PREFIX must start with /, and '$PREFIX' does not"
 [[ $PREFIX != *[,:]* ]] || die "a run path cannot hold the comma or colon in PREFIX '$PREFIX'"
-for libdir in "$LIBDIR_x86_64" "$LIBDIR_i386"; do
+for libdir in "$LIBDIR_64" "$LIBDIR_32"; do
 	[[ $libdir != /* ]] || die "a LIBDIR is relative to PREFIX, and '$libdir' is not"
 done
-[ "${LIBDIR_x86_64%/}" != "${LIBDIR_i386%/}" ] || die "the two widths need a LIBDIR each"
+[ "${LIBDIR_64%/}" != "${LIBDIR_32%/}" ] || die "the two widths need a LIBDIR each"
 
 # put MODE SOURCE PATH
 put()
@@ -56,10 +56,10 @@ put_template()
 	put 644 <(printf '%s\n' "$text") "$path"
 }
 
+# put_library ARCH LIBDIR OTHER-LIBDIR
 put_library()
 {
-	local arch=$1 variable=LIBDIR_$1 other search=
-	local libdir=${!variable} built=$BUILD/$arch
+	local built=$BUILD/$1 libdir=$2 other=$3 search=
 
 	put 644 "$built/libobjzone.a" "$libdir/libobjzone.a"
 	put 644 "$built/$SONAME" "$libdir/libobjzone.so.$VERSION"
@@ -67,7 +67,6 @@ put_library()
 	put_link "$SONAME" "$libdir/libobjzone.so"
 
 	# Only in /usr do the linker and the loader find both widths by themselves.
-	[ "$arch" = x86_64 ] && other=$LIBDIR_i386 || other=$LIBDIR_x86_64
 	[ "$prefix" = /usr ] || search=" -L\${prefix}/$other -Wl,-rpath,\${libdir}:\${prefix}/$other"
 	# shellcheck disable=SC2001
 	put_template userlib/install/objzone.pc.in "$libdir/pkgconfig/objzone.pc" SEARCH "$search" \
@@ -89,14 +88,14 @@ put_headers()
 	put 644 uapi/linux/objzone.h include/linux/objzone.h
 	for file in objzone-config.cmake objzone-config-version.cmake; do
 		put_template "userlib/install/$file.in" "share/cmake/objzone/$file" \
-			LIBDIR_64 "$LIBDIR_x86_64" LIBDIR_32 "$LIBDIR_i386" SONAME "$SONAME"
+			LIBDIR_64 "$LIBDIR_64" LIBDIR_32 "$LIBDIR_32" SONAME "$SONAME"
 	done
 	put 644 Documentation/man/objzone.3 share/man/man3/objzone.3
 }
 
 put_tool()
 {
-	put 755 "$BUILD/x86_64/objzone" bin/objzone
+	put 755 "$BUILD/$WIDE/objzone" bin/objzone
 	put 644 Documentation/man/objzone.1 share/man/man1/objzone.1
 	put 644 userlib/tool/completion.bash share/bash-completion/completions/objzone
 }
@@ -116,15 +115,17 @@ put_module()
 }
 
 for arch in $ARCHES; do
-	put_library "$arch"
-	if [ "$arch" = x86_64 ]; then
+	if [ "$arch" = "$WIDE" ]; then
+		put_library "$arch" "$LIBDIR_64" "$LIBDIR_32"
 		put_tool
 		put_module
+	else
+		put_library "$arch" "$LIBDIR_32" "$LIBDIR_64"
 	fi
 done
 # They stay for as long as either width does.
 if [ "$action" = install ] ||
-   [[ ! -e $root/$LIBDIR_x86_64/libobjzone.a && ! -e $root/$LIBDIR_i386/libobjzone.a ]]; then
+   [[ ! -e $root/$LIBDIR_64/libobjzone.a && ! -e $root/$LIBDIR_32/libobjzone.a ]]; then
 	put_headers
 fi
 
@@ -132,7 +133,7 @@ if [ "$action" = uninstall ]; then
 	for directory in include/objzone share/cmake/objzone "$module"{/kmod/core,/kmod,/uapi/linux,/uapi,}; do
 		[ ! -d "$root/$directory" ] || rmdir --ignore-fail-on-non-empty "$root/$directory"
 	done
-elif [[ -z ${DESTDIR-} && $ARCHES == *x86_64* ]]; then
+elif [[ -z ${DESTDIR-} && $ARCHES == *$WIDE* ]]; then
 	printf 'Installed. To build the module and load it:\n'
 	printf '  sudo dkms install %q && sudo modprobe objzone\n' "$prefix/$module"
 fi

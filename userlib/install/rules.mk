@@ -5,11 +5,13 @@
 
 PREFIX ?= /usr/local
 # Below PREFIX.
-LIBDIR_x86_64 ?= lib
-LIBDIR_i386 ?= lib32
+LIBDIR_$(WIDE) ?= lib
+LIBDIR_$(NARROW) ?= lib32
 
 # Through the environment, a path needs no quoting.
-export PREFIX DESTDIR LIBDIR_x86_64 LIBDIR_i386
+export PREFIX DESTDIR
+export LIBDIR_64 = $(LIBDIR_$(WIDE))
+export LIBDIR_32 = $(LIBDIR_$(NARROW))
 with_lua = $(filter-out 0,$(LUA))
 installer = @ARCHES='$(ARCHES)' LUA=$(with_lua) SONAME=$(SONAME) VERSION=$(VERSION) \
 	userlib/install/install.sh
@@ -20,6 +22,6 @@ install: $(call built,$(LIBRARIES) $(TOOL) $(if $(with_lua),$(LUA_MODULES)))
 uninstall:
 	$(installer) uninstall
 
-deb:
+deb: | $(COMPILER_$(WIDE)) $(COMPILER_$(NARROW))
 	@$(VM)/packages.sh build deb
 	@lua=$$($(VM)/fetch.sh lua) && LUA_ROOT="$$lua/root" userlib/install/deb.sh $(BUILD)/deb

@@ -4,23 +4,19 @@
 .PHONY: lua
 
 # A tree with Debian's Lua 5.4 packages of both widths in it. / will do, where they are installed.
-LUA_ROOT ?= $(BUILD)/lua-root
+LUA_ROOT ?= $(BUILD)/lua-$(WIDE)
 # Installed, the module lies two directories below the library.
 LUA_RUNPATH ?= -Wl,-rpath,'$$ORIGIN/../..'
-WIDTH_x86_64 := 64
-WIDTH_i386 := 32
-TRIPLET_x86_64 := x86_64-linux-gnu
-TRIPLET_i386 := i386-linux-gnu
 lua_flags = -isystem $(LUA_ROOT)/usr/include/lua5.4 -idirafter $(LUA_ROOT)/usr/include/$(TRIPLET_$(1))
 
 LUA_SOURCES := $(wildcard userlib/lua/*.c)
 LUA_MODULES := $(call both,lua/objzone.so libobjzone-lua.a)
 LUA_GUEST := $(call both,lua/objzone.so lua/lua5.4 libreadline.so.8 libtinfo.so.6) \
-	x86_64/lua32 x86_64/lua64
+	$(WIDE)/lua32 $(WIDE)/lua64
 
 lua: $(call built,$(LUA_MODULES))
 
-$(BUILD)/lua-root:
+$(BUILD)/lua-$(WIDE):
 	@mkdir -p $(@D) && lua=$$($(VM)/fetch.sh lua) && ln -sfn "$$lua/root" $@
 
 define lua_rules
@@ -40,7 +36,7 @@ $(1)/lua/lua5.4: | $(LUA_ROOT)
 $(1)/libreadline.so.8 $(1)/libtinfo.so.6: | $(LUA_ROOT)
 	$$(call quiet,CP) cp $(LUA_ROOT)/lib/$(TRIPLET_$(2))/$$(@F) $$@
 
-$(BUILD)/x86_64/lua$(WIDTH_$(2)):
+$(BUILD)/$(WIDE)/lua$(WIDTH_$(2)):
 	$$(call quiet,GEN) printf '#!/bin/sh\nLUA_CPATH="%s/?.so" exec %s/lua5.4 "$$$$@"\n' \
 		/opt/objzone/$(2)/lua /opt/objzone/$(2)/lua >$$@ && chmod +x $$@
 endef

@@ -8,10 +8,19 @@
 #include "tool.h"
 
 #define DEVICE		"/dev/objzone"
-#define LOADER_32	"/lib/ld-linux.so.2"
 #define SIG_ENFORCE	"/sys/module/module/parameters/sig_enforce"
 /* The variable's value comes after four bytes of attributes. */
 #define SECURE_BOOT	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+#ifdef __aarch64__
+#define LOADER_32	"/lib/ld-linux-armhf.so.3"
+#define LIBC_32		"libc6:armhf"
+#define NEEDS_32	"CONFIG_COMPAT, a CPU with AArch32, and libraries aligned to its page size"
+#else
+#define LOADER_32	"/lib/ld-linux.so.2"
+#define LIBC_32		"libc6-i386"
+#define NEEDS_32	"CONFIG_IA32_EMULATION, and perhaps ia32_emulation=1 on its command line"
+#endif
 
 struct finding {
 	bool ok;
@@ -73,10 +82,10 @@ static struct finding check_32_bit(void)
 	posix_spawn_file_actions_destroy(&quiet);
 
 	if (error == ENOENT)
-		return (struct finding){ false, "there is no 32-bit C library: install libc6-i386" };
+		return (struct finding){ false, "there is no 32-bit C library: install " LIBC_32 };
 	if (error || waitpid(child, &status, 0) < 0 || !WIFEXITED(status))
 		return (struct finding){ false,
-			"the kernel does not run 32-bit programs: it needs CONFIG_IA32_EMULATION, and perhaps ia32_emulation=1 on its command line" };
+			"the kernel does not run 32-bit programs: it needs " NEEDS_32 };
 	return (struct finding){ true, "32-bit programs run" };
 }
 
