@@ -103,6 +103,7 @@ int oz_wait(struct oz_zone *zone, const struct objzone_wait *args)
 		return PTR_ERR(word);
 
 	spin_lock(&bucket->lock);
+	/* A waker changes the word or the count, and then takes this lock, which orders both. */
 	changed = READ_ONCE(zone->core.status->departures) != args->departures ||
 		  (word && (u32)atomic_read(word) != args->value);
 	if (!changed && left > 0)

@@ -51,7 +51,7 @@ static u16 ozc_block_status(const struct ozc_block *block)
 
 	/*
 	 * If the object was freed and its block reused meanwhile, the fields are the new
-	 * object's, and nothing is damaged. Pairs with the library's release fence.
+	 * object's, and nothing is damaged. Pairs with the library's release of them.
 	 */
 	smp_rmb();
 	if (READ_ONCE(block->header->word) != seen->word)
@@ -121,6 +121,7 @@ static int ozc_block_swap(const struct ozc_block *block, u64 word)
 {
 	if (block->seen.word == word)
 		return 0;
+	/* This is fully ordered, and races with the library's swap of the same word. */
 	return cmpxchg(&block->header->word, block->seen.word, word) == block->seen.word ?
 	       0 : -ENOENT;
 }
@@ -176,7 +177,10 @@ static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 		/* Pairs with the acquire of whoever reads the header. */
 		smp_store_release(&header->word, fields.word);
 	}
-	/* A client that finds a block in the map must also see its header. */
+	/*
+	 * A client that finds a block in the map must also see its header. Pairs with the
+	 * release of the swap that frees it.
+	 */
 	smp_wmb();
 	ozc_fit_claim(&zone->fit, start, granules, done);
 	return (int)done;

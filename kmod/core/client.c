@@ -26,7 +26,7 @@ static int ozc_client_insert(struct ozc_client *client, struct ozc_zone *zone)
 		return ret;
 	zone->next_client++;
 
-	/* A process that reads this id from the status page must then find the client. */
+	/* Pairs with the library's load of this id, after which it must find the client. */
 	smp_store_release(&zone->status->last_joined, client->id);
 	return 0;
 }
@@ -114,7 +114,7 @@ int ozc_client_detach(struct ozc_client *client)
 		zone->reserved -= client->reserved;
 		ozc_regions_destroy(&client->marked);
 		xa_erase(&zone->clients, client->id);
-		/* A process that reads the new count must no longer find the client. */
+		/* Pairs with oz_departures(), after which the client must not be found. */
 		smp_store_release(&zone->status->departures, zone->status->departures + 1);
 		ret = 0;
 	}

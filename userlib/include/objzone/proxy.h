@@ -33,6 +33,8 @@ struct oz_proxy {
 /**
  * oz_proxy_mark() - say that the state behind a proxy has changed
  * @proxy: the proxy. Mark it after the change, and once when it is new.
+ *
+ * The thread that next fills the proxy sees all that this one wrote before the mark.
  */
 OZ_INLINE void oz_proxy_mark(struct oz_proxy *proxy)
 {
@@ -49,6 +51,7 @@ OZ_INLINE void oz_proxy_mark(struct oz_proxy *proxy)
  */
 OZ_INLINE int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size)
 {
+	/* The acquire pairs with the host's last store of the stamp, and the fence with its first. */
 	uint32_t changes = __atomic_load_n(&proxy->changes, __ATOMIC_RELAXED);
 
 	if (__atomic_load_n(&proxy->stamp, __ATOMIC_ACQUIRE) != changes)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Access to 64-bit words that processes of both widths share. */
+/*
+ * Access to 64-bit words that processes of both widths share. The loads here acquire and the
+ * stores release. In halves, the high one carries that order for both.
+ */
 #ifndef OZ_BASE_ATOMICS_H
 #define OZ_BASE_ATOMICS_H
 
@@ -55,6 +58,8 @@ static inline void oz_relax(void)
 {
 #if defined(__i386__) || defined(__x86_64__)
 	__builtin_ia32_pause();
+#elif defined(__arm__) || defined(__aarch64__)
+	__asm__ __volatile__("yield");
 #endif
 }
 

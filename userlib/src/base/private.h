@@ -112,6 +112,7 @@ bool oz_thread_is_forking(void);
 void oz_fork_end_in_parent(void);
 bool oz_fork_end_in_child(void);
 
+/* Pairs with nothing: a fork that this misses under oz_lock() waits for the unlock. */
 static inline bool oz_fork_is_pending(void)
 {
 	return unlikely(atomic_load_explicit(&oz_sections, memory_order_relaxed) & OZ_FORKING);

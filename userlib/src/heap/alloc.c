@@ -24,12 +24,14 @@ fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_
 	uint32_t serial = cache->serial++;
 
 	bin->top--;
+	/* Pairs with the smp_rmb() in ozc_block_status(): new fields imply that the old word is gone. */
 	oz_pair_store(&header->fields, oz_fields(object, size, type, serial));
 	if (flags & OZ_ZERO)
 		memset(header + 1, 0, size);
 	/*
 	 * No swap is needed. Only the sweep changes another's cached word, and the status
 	 * mapping keeps this client from being swept for as long as this process can run.
+	 * The release pairs with every acquire of the word, here and in the back end.
 	 */
 	oz_pair_store(&header->word,
 		      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
@@ -165,6 +167,7 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 	struct oz_bin *bin;
 	oz_handle *top;
 
+	/* Pairs with the release that made the object live, and keeps the map's read after it. */
 	word = oz_pair_peek(&header->word);
 	fields = oz_pair_peek(&header->fields);
 	faults = oz_live_faults(object, fields, word) |
@@ -184,7 +187,10 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 		*full = bin;
 		return false;
 	}
-	/* Of racing frees, the swap lets exactly one win. */
+	/*
+	 * Of racing frees, the swap lets exactly one win. Its release keeps the reads of the
+	 * map before it, and pairs with the smp_wmb() in ozc_block_create().
+	 */
 	if (unlikely(!atomic_compare_exchange_strong_explicit(&header->word.whole, &word, bin->word,
 							      memory_order_acq_rel,
 							      memory_order_relaxed)))

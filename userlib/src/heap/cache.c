@@ -51,6 +51,7 @@ static struct oz_cache no_cache;
 static _Thread_local struct oz_cache *thread_caches = &no_cache;
 static _Thread_local struct oz_os_exit_hook exit_hook;
 
+/* Pairs with the release that clears it when another thread closes the zone. */
 static struct oz_zone *zone_of(struct oz_cache *cache)
 {
 	return atomic_load_explicit(&cache->zone, memory_order_acquire);
@@ -132,6 +133,7 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 	return oz_backend_call(zone_of(cache), command, &args);
 }
 
+/* Pairs with nothing: the request that follows orders it for the back end. */
 static void set_tag(struct oz_header *header, uint32_t tag)
 {
 	atomic_store_explicit(&header->word.halves[0], tag, memory_order_relaxed);
@@ -353,7 +355,7 @@ static void close_zone(struct oz_zone *zone, void *state)
 
 		cache_drain(cache);
 		LIST_REMOVE(cache, link);
-		/* From here on, its thread may free it. */
+		/* From here on, its thread may free it. Pairs with zone_of(). */
 		atomic_store_explicit(&cache->zone, NULL, memory_order_release);
 	}
 	cache_unlist(NULL);
@@ -368,6 +370,7 @@ static void forget_caches(void *state)
 
 	for (struct oz_cache *cache = LIST_FIRST(caches); cache; cache = next) {
 		next = LIST_NEXT(cache, link);
+		/* The child has one thread, so this pairs with nothing. */
 		if (cache->list == &thread_caches)
 			atomic_store_explicit(&cache->zone, NULL, memory_order_relaxed);
 		else
@@ -429,6 +432,7 @@ static void enable_fast_paths(struct oz_zone *zone, const struct oz_cache *cache
 {
 	int cancel_state = oz_lock();
 
+	/* The offset is the same in every thread and publishes no data, so it pairs with nothing. */
 	if (!oz_fork_is_pending())
 		atomic_store_explicit(&zone->cache_offset, cache->tls_offset, memory_order_relaxed);
 	oz_unlock(cancel_state);

@@ -92,6 +92,7 @@ static inline struct oz_cache *oz_cache_latest(const struct oz_zone *zone)
 
 static inline bool oz_cache_is_for(const struct oz_cache *cache, const struct oz_zone *zone)
 {
+	/* A thread reads only its own caches, so this pairs with nothing. */
 	return atomic_load_explicit(&cache->zone, memory_order_relaxed) == zone;
 }
 

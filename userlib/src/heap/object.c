@@ -17,6 +17,7 @@ static bool read_locally(const struct oz_zone *zone, oz_handle object, struct ob
 	if (!zone->block_map || !oz_may_be_object(zone, object))
 		return false;
 
+	/* Pairs with the release that made the object live. The check covers a later change of fields. */
 	word = atomic_load_explicit(&oz_header(zone, object)->word.whole, memory_order_acquire);
 	fields = atomic_load_explicit(&oz_header(zone, object)->fields.whole, memory_order_relaxed);
 	if (!oz_looks_live(object, fields, word))

@@ -53,7 +53,10 @@ static inline int count_and_run(struct oz_link_item *item, const union oz_value 
 /* Returns 1 if this client does not export it. The caller has cleared @result. */
 int oz_local_call(struct oz_link_item *item, const union oz_value *args, union oz_value *result)
 {
-	/* Without this test, a stream of refused calls could keep a withdrawal waiting. */
+	/*
+	 * Without this test, a stream of refused calls could keep a withdrawal waiting.
+	 * It pairs with nothing, as count_and_run() decides.
+	 */
 	if (!(atomic_load_explicit(&item->export.calls, memory_order_relaxed) & OZ_EXPORT_OPEN))
 		return 1;
 	return count_and_run(item, args, result);

@@ -162,6 +162,7 @@ void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol)
 		if (oz_claim_state(claim) != OZ_POSTED || slot->message.op != symbol)
 			continue;
 		memcpy(&eventcount, slot->message.data, sizeof(eventcount));
+		/* Pairs with the fence in oz_message_put(). */
 		atomic_thread_fence(memory_order_acquire);
 		/* If the claim has changed, those bytes may belong to a reply. */
 		if (slot->claim.whole == claim)

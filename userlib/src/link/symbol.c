@@ -115,6 +115,7 @@ struct oz_link_item *oz_symbol_add(struct oz_zone *zone, const char *name, const
 /* The record is checked at each use, because a repair can move it. */
 struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin)
 {
+	/* Pairs with nothing: the acquire of the record's header orders its contents. */
 	oz_ref ref = atomic_load_explicit(&item->record, memory_order_relaxed);
 	struct objzone_block record;
 	int ret;

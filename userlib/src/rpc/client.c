@@ -75,6 +75,10 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 		return -ECONNREFUSED;
 	}
 
+	/*
+	 * The release publishes these and the message, and pairs with the load in take_oldest().
+	 * The update of the bit then orders it before the loads of the spinner and the eventcount.
+	 */
 	atomic_store_explicit(&slot->generation, generation, memory_order_relaxed);
 	atomic_store_explicit(&slot->rings, rings, memory_order_relaxed);
 	atomic_store_explicit(&slot->cpu, oz_os_cpu(), memory_order_relaxed);
@@ -110,10 +114,11 @@ bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim)
 
 static void spin_for_reply(struct oz_port *port, struct oz_slot *slot)
 {
-	/* The server cannot run while this thread has its CPU. */
+	/* The server cannot run while this thread has its CPU. A hint pairs with nothing. */
 	if (atomic_load_explicit(&port->queue->cpu, memory_order_relaxed) == oz_os_cpu())
 		return;
 	for (int spins = OZ_CALL_SPINS; spins; spins--) {
+		/* Pairs with the swap in oz_call_reply(). */
 		if (oz_claim_state(oz_pair_peek(&slot->claim)) == OZ_ANSWERED)
 			return;
 		oz_relax();

@@ -42,6 +42,11 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 	struct objzone_owner owner = { message->object, receiver };
 	int ret;
 
+	/*
+	 * Pairs with the fence in oz_link_wake_callers(), which reads slots that it does not hold.
+	 * Without it these bytes could be seen before the swap that took the slot.
+	 */
+	atomic_thread_fence(memory_order_release);
 	memcpy(&slot->message, message, offsetof(struct oz_message, data) + message->size);
 	if (likely(!gift))
 		return 0;

@@ -184,6 +184,7 @@ void oz_port_reap(struct oz_port *port)
 	uint32_t departures = oz_departures(port->zone);
 	struct oz_queue *queue = port->queue;
 
+	/* Pairs with nothing: a stale count only repeats the work. */
 	if (likely(atomic_load_explicit(&queue->departures, memory_order_relaxed) == departures))
 		return;
 	for (int i = 0; i < OZ_PORT_DEPTH;)

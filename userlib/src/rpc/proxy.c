@@ -17,6 +17,7 @@ _Static_assert(sizeof(struct oz_proxy) == 16, "the data that follows is aligned 
 /* More handles than this go in an object, which ends with a 0. */
 #define INLINE_HANDLES (OZ_MESSAGE_DATA / sizeof(oz_handle))
 
+/* For the stamp, this pairs with the release in refresh(); for the changes, with oz_proxy_mark(). */
 static uint32_t load(const uint32_t *counter)
 {
 	return __atomic_load_n(counter, __ATOMIC_ACQUIRE);
@@ -92,6 +93,7 @@ static int fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
 		/* It may be dirty again, but it has all that was marked before this call. */
 		stamp = load(&proxy->stamp);
 		memcpy(copy, proxy + 1, size);
+		/* Pairs with the fence in refresh(): new data implies a changed stamp. */
 		atomic_thread_fence(memory_order_acquire);
 		if (!(stamp & 1) && load(&proxy->stamp) == stamp)
 			return 0;
@@ -200,8 +202,10 @@ static int refresh(struct answer *answer, int (*fill)(struct oz_proxy *proxy, vo
 	changes = load(&proxy->changes) & ~1U;
 	if (load(&proxy->stamp) != changes) {
 		__atomic_store_n(&proxy->stamp, changes - 1, __ATOMIC_RELAXED);
+		/* Pairs with the readers' fences, so the stamp is odd before any data changes. */
 		atomic_thread_fence(memory_order_release);
 		errno = 0;
+		/* The release pairs with a reader's first load of the stamp. */
 		if (fill(proxy, arg))
 			error = oz_foreign_error(errno);
 		else

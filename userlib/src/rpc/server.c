@@ -152,6 +152,7 @@ static void spin_for_call(struct oz_port *port)
 	uint32_t spinner = queue->spinner;
 	int32_t cpu = oz_os_cpu();
 
+	/* The numbers of CPUs are only hints, and pair with nothing. */
 	atomic_store_explicit(&queue->cpu, cpu, memory_order_relaxed);
 	/* The last caller cannot run while this thread has its CPU. */
 	if (atomic_load_explicit(&port->caller_cpu, memory_order_relaxed) == cpu ||
@@ -183,6 +184,7 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 		oz_port_reap(port);
 		call = take_oldest(port, request, &caller_cpu);
 		if (call) {
+			/* A hint for spin_for_call(). */
 			atomic_store_explicit(&port->caller_cpu, caller_cpu, memory_order_relaxed);
 			if (oz_queue_has_calls(queue))
 				wake_a_thread(port, port->zone->client);

@@ -43,6 +43,10 @@ static int explain(struct oz_zone *zone, int ret, const char *action)
 	return ret ? oz_fail_call(zone, ret, action) : 0;
 }
 
+/*
+ * The swap that unlocks pairs with the one that next locks. A dead holder makes none, and the
+ * back end's count of departures takes its place.
+ */
 static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
 {
 	return atomic_compare_exchange_strong_explicit(word, &from, to, memory_order_acq_rel,

@@ -60,6 +60,7 @@ static inline void oz_cancellation_point(int timeout_ms)
 		oz_os_cancel_test();
 }
 
+/* Pairs with the back end's release in ozc_client_detach(), which follows the client's sweep. */
 static inline uint32_t oz_departures(const struct oz_zone *zone)
 {
 	return atomic_load_explicit(&zone->status->departures, memory_order_acquire);
@@ -87,7 +88,7 @@ static inline bool oz_holds_words(const struct oz_zone *zone, const void *addres
 	return !((uintptr_t)address % sizeof(uint32_t)) && oz_view_handle_of(zone->view, address, size);
 }
 
-/* Returns the value to sleep on. */
+/* Returns the value to sleep on. Pairs with the load in oz_eventcount_notify(). */
 static inline uint32_t oz_eventcount_prepare(_Atomic uint32_t *eventcount)
 {
 	return atomic_fetch_or(eventcount, OBJZONE_GATE_ARMED) | OBJZONE_GATE_ARMED;

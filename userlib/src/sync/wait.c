@@ -46,6 +46,7 @@ int oz_client_register_slowly(struct oz_zone *zone, const char *action)
 
 	cancel_state = oz_lock();
 	if (!oz_fork_is_pending())
+		/* The id publishes no other data, so its loads and stores pair with nothing. */
 		atomic_store_explicit(&zone->registered_id, zone->client, memory_order_relaxed);
 	oz_unlock(cancel_state);
 	return 0;
@@ -64,6 +65,7 @@ bool oz_client_is_alive(struct oz_zone *zone, uint32_t client)
 		return client;
 	cache = oz_layer_peek(zone, OZ_LAYER_SYNC) ?: oz_layer_attach(zone, &sync_layer);
 	entry = cache ? &cache->entries[client % ARRAY_SIZE(cache->entries)] : NULL;
+	/* An entry is one word that stands by itself, so it pairs with nothing. */
 	if (entry && atomic_load_explicit(entry, memory_order_relaxed) == current)
 		return true;
 

@@ -37,6 +37,7 @@ static int remember(struct oz_registry *registry, uint32_t most, uint32_t id, vo
 
 		if (node && *node == item) {
 			registry->by_id[id - 1] = item;
+			/* Pairs with oz_registry_known(). */
 			atomic_store_explicit(&registry->count, id, memory_order_release);
 			item = NULL;
 		} else {

@@ -72,6 +72,7 @@ static inline const char *oz_item_name(const void *item)
 /* An item that this process has already read, or NULL. @registry may be NULL too. */
 static inline void *oz_registry_known(const struct oz_registry *registry, uint32_t id)
 {
+	/* Pairs with the release that follows the store of an item. */
 	if (unlikely(!registry || id - 1 >= atomic_load_explicit(&registry->count, memory_order_acquire)))
 		return NULL;
 	return registry->by_id[id - 1];

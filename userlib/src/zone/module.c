@@ -34,6 +34,7 @@ static int module_connect(int from_fd, bool readonly, uint32_t *client)
 
 static int module_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
+	/* The number publishes no other data, so this pairs with nothing. */
 	return device_ioctl(atomic_load_explicit(&zone->fd, memory_order_relaxed), command, arg);
 }
 

@@ -286,6 +286,10 @@ static int open_window(struct oz_zone *zone, uint32_t start, uint32_t end, struc
 	return 0;
 }
 
+/*
+ * The load pairs with the store of a new window in the table, and the addition with the one that
+ * opens the window.
+ */
 static inline struct oz_window *pin_if_mapped(struct oz_view *view, uint32_t start, uint32_t end)
 {
 	struct oz_window *window = atomic_load_explicit(&view->table[start >> view->shift],
@@ -365,6 +369,7 @@ void oz_unpin(struct oz_pin *pin)
 	pin->window = NULL;
 	if (unlikely(window->is_single))
 		oz_os_protect(window->base, window->length, false);
+	/* Pairs with the swap that closes the window, so no access comes after its unmapping. */
 	atomic_fetch_sub_explicit(&window->state, 1, memory_order_release);
 }
 
