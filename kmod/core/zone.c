@@ -73,7 +73,7 @@ void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat)
  * a fixed part of what is left would leave nothing after some twenty greedy threads, whereas
  * this gives the n-th about 2 / n^2 of the budget.
  */
-u32 ozc_zone_grant(const struct ozc_zone *zone, u32 held, u32 wanted)
+u32 ozc_zone_grant(struct ozc_zone *zone, u32 held, u32 wanted)
 {
 	u64 budget = zone->size / BIN_SHARE, left = budget - (zone->reserved - held);
 	u32 most = (u32)(left * left / (2 * budget));

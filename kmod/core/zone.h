@@ -41,7 +41,7 @@ void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_status *statu
 		   u32 last_client, u32 last_serial);
 void ozc_zone_destroy(struct ozc_zone *zone);
 void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat);
-u32 ozc_zone_grant(const struct ozc_zone *zone, u32 held, u32 wanted);
+u32 ozc_zone_grant(struct ozc_zone *zone, u32 held, u32 wanted);
 int ozc_zone_trim(struct ozc_zone *zone, u32 start, u32 limit);
 
 #endif /* _OBJZONE_CORE_ZONE_H */
