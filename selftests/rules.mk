@@ -12,7 +12,7 @@ offered_kernels = $(if $(shell command -v apt-get),$(or $(shell cat "$$(WIDE=$(W
 
 # The core and a test of each layer. The whole suite is for x86, so arm64 runs these.
 PORT_TESTS := ioctl_block ioctl_name ioctl_wait ioctl_zone isolation module alloc object width \
-	zone/zone view type save sync call proxy link/link pool tool
+	zone/zone view type save sync/sync cancel call proxy link/link pool tool
 ifeq ($(WIDE),arm64)
 TESTS ?= $(PORT_TESTS)
 endif

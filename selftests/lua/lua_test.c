@@ -8,6 +8,7 @@
 #include <objzone/lua.h>
 #include <objzone/name.h>
 #include <objzone/save.h>
+#include <objzone/sync.h>
 
 #include "harness.h"
 #include "links.h"
@@ -66,6 +67,21 @@ TEST(scripts_and_the_engine_share_objects_and_functions)
 	lua_close(L);
 	EXPECT_EQ(ENOLINK, ERRNO_OF(oz_link_call(zone, boss->think, ARGS({ 1 }, { 2 }), NULL, -1)));
 	EXPECT_EQ(1, stat_of(zone).objects);
+}
+
+static int is_always_wanted(void *unused UNUSED)
+{
+	return 1;
+}
+
+TEST(the_engines_watch_ends_a_scripts_wait_and_outlasts_it)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L = lend(zone, luaL_newstate());
+
+	oz_interrupt_watch(&(struct oz_interrupt){ is_always_wanted, NULL }, NULL);
+	ASSERT_RUNS("local found, why = zone:wait('nobody', 5000) assert(not found and why:find('interrupted'), why)");
+	EXPECT_EQ(EINTR, ERRNO_OF_NULL(oz_name_wait(zone, "nobody", 5000)));
 }
 
 static void *call_from_a_thread(void *zone)

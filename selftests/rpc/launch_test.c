@@ -12,6 +12,7 @@
 #include <objzone/host.h>
 #include <objzone/name.h>
 #include <objzone/peer.h>
+#include <objzone/sync.h>
 
 #include "harness.h"
 #include "ports.h"
@@ -80,6 +81,20 @@ TEST(a_host_learns_that_its_front_has_died)
 	peer_kill(front);
 	ASSERT_EQ(host.pid, waitpid(host.pid, &status, 0));
 	EXPECT_EQ(0, status);
+}
+
+static int is_always_wanted(void *unused UNUSED)
+{
+	return 1;
+}
+
+TEST(a_watch_ends_a_launch_and_its_host)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+
+	oz_interrupt_watch(&(struct oz_interrupt){ is_always_wanted, NULL }, NULL);
+	EXPECT_EQ(EINTR, ERRNO_OF(oz_host_launch(zone, (const char *[]){ "sleep", "20", NULL }, -1, &host)));
+	EXPECT_TRUE(has_no_child());
 }
 
 ROLE(give_up)

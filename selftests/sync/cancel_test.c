@@ -173,7 +173,7 @@ static int has_two_signals(void *unused UNUSED)
 
 static void run_watched(void)
 {
-	oz_interrupt_watch(has_two_signals, NULL);
+	oz_interrupt_watch(&(struct oz_interrupt){ has_two_signals, NULL }, NULL);
 	watched();
 }
 
@@ -227,7 +227,7 @@ TEST_F(thread, a_watch_does_not_apply_inside_a_linked_function)
 	union oz_value result;
 
 	signals = 2;
-	oz_interrupt_watch(has_two_signals, NULL);
+	oz_interrupt_watch(&(struct oz_interrupt){ has_two_signals, NULL }, NULL);
 	ASSERT_OK(oz_link_export(zone, "wait", "i32()", wait_briefly, NULL));
 	ASSERT_OK(oz_link_call(zone, oz_link_find(zone, "wait"), NULL, 0, &result, -1));
 	EXPECT_EQ(ETIMEDOUT, result.i32);

@@ -23,6 +23,7 @@
 #include <objzone/inspect.h>
 #include <objzone/link.h>
 #include <objzone/lua.h>
+#include <objzone/sync.h>
 
 _Static_assert(LUA_VERSION_RELEASE_NUM >= 50404, "lua_gc() must tell when a finalizer is running");
 _Static_assert(sizeof(lua_Integer) == sizeof(oz_ref), "a ref is a table's key");
@@ -96,9 +97,13 @@ struct lhook {
 	int mask;
 };
 
-/* A call that may wait: the hooks of its thread and of the main thread, and whether one has ended it. */
+/*
+ * A call that may wait: the hooks of its thread and of the main thread, the engine's own watch,
+ * and whether a hook has ended the wait.
+ */
 struct lwait {
 	struct lhook hooks[2];
+	struct oz_interrupt outer;
 	bool has_error;
 };
 

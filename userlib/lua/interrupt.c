@@ -4,8 +4,6 @@
  * and an engine's watchdog likewise, sets a hook that raises an error at the next instruction.
  * During a wait there is no next instruction, so we give a new hook a call to run in.
  */
-#include <objzone/sync.h>
-
 #include "binding.h"
 
 static int do_nothing(lua_State *L)
@@ -27,19 +25,20 @@ static int run_new_hooks(void *arg)
 
 	for (int i = 0; i < 2 && !wait->has_error; i++) {
 		lua_State *thread = wait->hooks[i].thread;
+		struct oz_interrupt ours;
 
 		if (!has_new_hook(thread, &wait->hooks[i]) || !lua_checkstack(thread, 1) ||
 		    !lua_checkstack(wait->hooks[0].thread, 1))
 			continue;
 		/* The hook may use the library, and must not come back here. */
-		oz_interrupt_watch(NULL, NULL);
+		oz_interrupt_watch(&wait->outer, &ours);
 		lua_pushcfunction(thread, do_nothing);
 		wait->has_error = lua_pcall(thread, 0, 0, 0) != LUA_OK;
 		if (wait->has_error)
 			lua_xmove(thread, wait->hooks[0].thread, 1);
-		oz_interrupt_watch(run_new_hooks, wait);
+		oz_interrupt_watch(&ours, NULL);
 	}
-	return wait->has_error;
+	return wait->has_error || (wait->outer.is_wanted && wait->outer.is_wanted(wait->outer.arg));
 }
 
 /* Nothing between this and ozl_wait_end() may raise an error. */
@@ -54,13 +53,13 @@ void ozl_wait_begin(lua_State *L, struct lwait *wait)
 	wait->has_error = false;
 	for (int i = 0; i < 2; i++)
 		wait->hooks[i] = (struct lhook){ threads[i], lua_gethook(threads[i]), lua_gethookmask(threads[i]) };
-	oz_interrupt_watch(run_new_hooks, wait);
+	oz_interrupt_watch(&(struct oz_interrupt){ run_new_hooks, wait }, &wait->outer);
 }
 
 /* Raises the hook's error, if one has ended the wait. */
 void ozl_wait_end(lua_State *L, const struct lwait *wait)
 {
-	oz_interrupt_watch(NULL, NULL);
+	oz_interrupt_watch(&wait->outer, NULL);
 	if (wait->has_error)
 		lua_error(L);
 }

@@ -64,7 +64,7 @@ OZ_API int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex);
  * last wait began. So a loop that tests a peer's life under @mutex sees it die.
  * If the thread is cancelled here, its cleanup handlers run with @mutex held.
  *
- * Return: as oz_mutex_lock(), but @mutex is held after ETIMEDOUT too.
+ * Return: as oz_mutex_lock(), but @mutex is held after ETIMEDOUT and EINTR too.
  */
 OZ_API int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex,
 			int timeout_ms);
@@ -116,14 +116,25 @@ OZ_API int oz_event_clear(struct oz_zone *zone, struct oz_event *event);
 OZ_API int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms);
 
 /**
- * oz_interrupt_watch() - let an interpreter end this thread's waits, as at Ctrl-C
+ * struct oz_interrupt - when a thread's waits are to end early
  * @is_wanted: asked after each signal handler, and five times a second, while a call waits for
- *	another thread or process. If it gives other than 0, the call fails with EINTR. NULL to stop.
+ *	another thread or process. If it gives other than 0, the call fails with EINTR. It may be NULL.
  * @arg: its argument
- *
- * It does not apply inside the linked functions that the thread runs.
  */
-OZ_API void oz_interrupt_watch(int (*is_wanted)(void *arg), void *arg);
+struct oz_interrupt {
+	int (*is_wanted)(void *arg) OZ_PADDED_(void *);
+	void *arg;
+};
+
+/**
+ * oz_interrupt_watch() - let an interpreter end this thread's waits, as at Ctrl-C
+ * @watch: which is copied, or NULL for none
+ * @previous: NULL, or where to put the one that it replaces
+ *
+ * It does not apply inside the linked functions that the thread runs, nor while it waits
+ * for an export to be withdrawn.
+ */
+OZ_API void oz_interrupt_watch(const struct oz_interrupt *watch, struct oz_interrupt *previous);
 
 OZ_END_
 

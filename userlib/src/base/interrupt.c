@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Letting an interpreter end a wait, as at Ctrl-C. */
-#include <objzone/sync.h>
-
 #include "base/private.h"
 
 _Thread_local struct oz_interrupt oz_interrupt;
 
-void oz_interrupt_watch(int (*is_wanted)(void *arg), void *arg)
+void oz_interrupt_watch(const struct oz_interrupt *watch, struct oz_interrupt *previous)
 {
-	oz_interrupt = (struct oz_interrupt){ is_wanted, arg };
+	struct oz_interrupt replaced = oz_interrupt;
+
+	oz_interrupt = watch ? *watch : (struct oz_interrupt){ NULL, NULL };
+	if (previous)
+		*previous = replaced;
 }
 
 /* Whether a wait should end with -EINTR. Ask after each signal. */

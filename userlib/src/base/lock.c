@@ -15,6 +15,8 @@
 
 /* Far longer than a fork takes, and short enough to pass for a hiccup. */
 #define STALLED_FORK_NS 1000000000
+/* A section that lasts this long is presumably waiting for a lock that a handler has taken. */
+#define STALLED_SECTION_NS 5000000000ULL
 
 _Atomic uint32_t oz_sections;
 
@@ -90,13 +92,15 @@ void oz_unlock(int cancel_state)
 
 void oz_fork_begin(void)
 {
+	uint64_t deadline;
 	uint32_t seen;
 
 	oz_os_mutex_lock(&fork_lock);
 	forks++;
 	oz_sections |= OZ_FORKING;
-	while ((seen = oz_sections) != OZ_FORKING)
-		oz_os_word_wait(&oz_sections, seen, UINT64_MAX);
+	deadline = oz_os_now_ns() + STALLED_SECTION_NS;
+	while ((seen = oz_sections) != OZ_FORKING && oz_os_now_ns() < deadline)
+		oz_os_word_wait(&oz_sections, seen, deadline);
 	self.is_forking = true;
 }
 

@@ -18,6 +18,7 @@
 
 #include <linux/objzone.h>
 #include <objzone/inspect.h>
+#include <objzone/sync.h>
 
 #include "os/private.h"
 
@@ -87,11 +88,8 @@ const char *oz_cause_since(uint32_t failures, int error);
 /* Counts this thread's messages, so that a caller can tell whether a callback left one. */
 extern _Thread_local uint32_t oz_failures;
 
-/* What oz_interrupt_watch() has set. */
-struct oz_interrupt {
-	int (*is_wanted)(void *arg);
-	void *arg;
-};
+/* A sleep that may have to end for a reason that wakes nobody lasts at most this long. */
+#define OZ_BRIEF_SLEEP_MS 200
 
 /* interrupt.c */
 extern _Thread_local struct oz_interrupt oz_interrupt;

@@ -362,20 +362,18 @@ static void close_zone(struct oz_zone *zone, void *state)
 	oz_unlock(cancel_state);
 }
 
-/* The cached blocks are the parent's, and the other threads do not exist in the child. */
+/*
+ * The cached blocks are the parent's. The caches of the threads that the child lacks are not
+ * freed, because the program's allocator may not have unlocked itself yet.
+ */
 static void forget_caches(void *state)
 {
 	struct oz_caches *caches = state;
-	struct oz_cache *next;
+	struct oz_cache *cache;
 
-	for (struct oz_cache *cache = LIST_FIRST(caches); cache; cache = next) {
-		next = LIST_NEXT(cache, link);
-		/* The child has one thread, so this pairs with nothing. */
-		if (cache->list == &thread_caches)
-			atomic_store_explicit(&cache->zone, NULL, memory_order_relaxed);
-		else
-			free(cache);
-	}
+	/* The child has one thread, so this pairs with nothing. */
+	LIST_FOREACH(cache, caches, link)
+		atomic_store_explicit(&cache->zone, NULL, memory_order_relaxed);
 	LIST_INIT(caches);
 }
 
@@ -420,7 +418,6 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 
 	cache->leaving_tag = cache->serial + OZ_CLASSES;
 	atomic_init(&cache->zone, zone);
-	cache->list = &thread_caches;
 	cache->tls_offset = oz_os_tls_offset(&thread_caches);
 	cancel_state = oz_lock();
 	LIST_INSERT_HEAD(caches, cache, link);

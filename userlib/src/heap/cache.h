@@ -45,8 +45,7 @@ struct oz_bin {
  * @capacity: the bytes that they would hold if all were full, which is at most @reserved
  * @rationed: after a short grant, how many more times bins adapt before the next request
  * @next: the thread's next cache, or an empty one that ends every list
- * @list: the head of that list, by which a child of fork() tells its own thread's caches
- * @tls_offset: of that head, for the zone's cache_offset; 0 if the fast paths cannot be used
+ * @tls_offset: of that list's head, for the zone's cache_offset; 0 if the fast paths cannot be used
  * @link: in the zone's list; under oz_lock()
  * @bin_offsets: for each length in granules, the offset of its bin in this struct
  * @bins: by class
@@ -62,7 +61,6 @@ struct oz_cache {
 	uint32_t capacity;
 	uint32_t rationed;
 	struct oz_cache *next;
-	struct oz_cache **list;
 	uintptr_t tls_offset;
 	LIST_ENTRY(oz_cache) link;
 	uint16_t bin_offsets[OZ_CLASS_MAX_GRANULES + 1];

@@ -225,8 +225,10 @@ static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group
 int oz_body_pin(struct oz_pool *pool, oz_handle stub, struct oz_body *body, int timeout_ms)
 {
 	uint32_t failures = oz_failures;
-	int ret = swap_in_and_pin(pool, stub, 0, body, timeout_ms);
+	int ret;
 
+	oz_cancellation_point(timeout_ms);
+	ret = swap_in_and_pin(pool, stub, 0, body, timeout_ms);
 	return likely(ret >= 0) ? ret : oz_result(oz_pool_fail(pool, failures, ret, "pin", stub));
 }
 
@@ -264,8 +266,10 @@ int oz_swap_in(struct oz_pool *pool, oz_handle target, int timeout_ms)
 {
 	struct listing listing OZ_CLEANUP(end_listing) = { .target = target };
 	uint32_t failures = oz_failures;
-	int built = 0, ret = oz_pool_run(pool, list_stubs, &listing);
+	int built = 0, ret;
 
+	oz_cancellation_point(timeout_ms);
+	ret = oz_pool_run(pool, list_stubs, &listing);
 	for (uint32_t i = 0; ret >= 0 && i < listing.stubs.count; i++) {
 		oz_handle stub = ((oz_handle *)listing.stubs.items)[i];
 		struct oz_body body;

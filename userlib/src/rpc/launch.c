@@ -36,14 +36,17 @@ static int note_if_launched(const struct oz_client_info *client, void *arg)
 static int end_host(struct launch *launch, struct oz_os_exit *exit)
 {
 	struct oz_waiter waiter = { .zone = launch->zone, .timeout_ms = DEPARTURE_TIMEOUT_MS };
+	struct oz_interrupt interrupt;
 	OZ_NO_CANCEL;
 	int ret;
 
+	oz_interrupt_watch(NULL, &interrupt);
 	oz_client_foreach(launch->zone, note_if_launched, launch);
 	ret = oz_os_child_kill(&launch->child, exit);
 	for (uint32_t i = 0; i < launch->clients.count; i++)
 		oz_waiter_await_departure(&waiter, ((uint32_t *)launch->clients.items)[i]);
 	free(launch->clients.items);
+	oz_interrupt_watch(&interrupt, NULL);
 	return ret;
 }
 
@@ -65,6 +68,8 @@ static int fail_host(struct launch *launch, const char *program, long received,
 	if (received == -ETIMEDOUT)
 		return oz_fail(-ETIMEDOUT, "host '%s' did not call oz_host_ready() within %d ms", program,
 			       timeout_ms);
+	if (received == -EINTR)
+		return oz_fail_call(NULL, -EINTR, "start a host");
 	if (received)
 		return oz_fail(-EHOSTDOWN, "host '%s' could not start: %s", program, report->reason);
 	if (!knows_exit)
@@ -80,7 +85,8 @@ static int await_report(struct launch *launch, const char *program, int timeout_
 			struct oz_client_info *host)
 {
 	struct report report = { .client = 0 };
-	long received = oz_os_child_receive(&launch->child, &report, sizeof(report) - 1, timeout_ms);
+	long received = oz_os_child_receive(&launch->child, &report, sizeof(report) - 1, timeout_ms,
+					    oz_is_interrupted);
 
 	if (!report.client)
 		return fail_host(launch, program, received, &report, timeout_ms);

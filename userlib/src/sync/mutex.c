@@ -139,14 +139,14 @@ struct released {
 /* Whatever ended the wait, the caller expects to hold the mutex. */
 static int relock(struct released *released)
 {
-	struct oz_interrupt interrupt = oz_interrupt;
 	struct oz_mutex *mutex = released->mutex;
+	struct oz_interrupt interrupt;
 	int ret;
 
 	released->mutex = NULL;
-	oz_interrupt.is_wanted = NULL;
+	oz_interrupt_watch(NULL, &interrupt);
 	ret = mutex ? oz_mutex_lock(released->zone, mutex, -1) : 0;
-	oz_interrupt = interrupt;
+	oz_interrupt_watch(&interrupt, NULL);
 	return ret;
 }
 

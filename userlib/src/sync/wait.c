@@ -4,8 +4,6 @@
 
 #include "sync/private.h"
 
-#define BRIEF_SLEEP_MS 200
-
 /*
  * The layer's state: clients that were found alive, by a hash of the id. Low 32 bits: the id.
  * High 32 bits: the zone's count of departures at the time. While that count is the same,
@@ -108,7 +106,7 @@ int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args
 	oz_fork_catch_up();
 	for (;;) {
 		/* With SA_RESTART, or just before the sleep, a signal would go unnoticed. */
-		uint64_t next_look = oz_deadline(oz_interrupt.is_wanted ? BRIEF_SLEEP_MS : -1);
+		uint64_t next_look = oz_deadline(oz_interrupt.is_wanted || !OZ_OS_CANCELS_SLEEP ? OZ_BRIEF_SLEEP_MS : -1);
 		int ret;
 
 		*deadline_in_args = MIN(deadline, next_look);
@@ -176,7 +174,7 @@ int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint
  */
 int oz_waiter_sleep_briefly(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value)
 {
-	return sleep_at_most(waiter, word, value, BRIEF_SLEEP_MS);
+	return sleep_at_most(waiter, word, value, OZ_BRIEF_SLEEP_MS);
 }
 
 /* Wait until @client has left, and has been swept. */

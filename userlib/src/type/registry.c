@@ -14,11 +14,15 @@ static int order_by_name(const void *a, const void *b)
 
 static void *known_by_name(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name)
 {
-	struct oz_registry *registry = oz_layer_peek(zone, kind->layer.id);
-	int cancel_state = oz_lock();
-	void **node = registry ? tfind(&name, &registry->by_name, order_by_name) : NULL;
-	void *item = node ? *node : NULL;
+	struct oz_registry *registry;
+	void **node, *item;
+	int cancel_state;
 
+	oz_fork_catch_up();
+	registry = oz_layer_peek(zone, kind->layer.id);
+	cancel_state = oz_lock();
+	node = registry ? tfind(&name, &registry->by_name, order_by_name) : NULL;
+	item = node ? *node : NULL;
 	oz_unlock(cancel_state);
 	return item;
 }

@@ -7,6 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* 32-bit ARM's libc has no unwind tables for ioctl() or syscall(), so cleanups would be skipped. */
+#ifdef __arm__
+#define OZ_OS_CANCELS_SLEEP false
+#else
+#define OZ_OS_CANCELS_SLEEP true
+#endif
+
 struct oz_os_mutex {
 	pthread_mutex_t mutex;
 };

@@ -128,7 +128,8 @@ static int has_ended(const struct oz_os_child *child)
  * Returns the length of the child's report, or 0 if it ended without sending one. This is a
  * cancellation point. It asks about the child now and then, since some sandboxes forbid pidfds.
  */
-long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, int timeout_ms)
+long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, int timeout_ms,
+			 bool (*is_interrupted)(void))
 {
 	uint64_t deadline = timeout_ms < 0 ? UINT64_MAX : oz_os_now_ns() + (uint64_t)timeout_ms * 1000000;
 
@@ -140,6 +141,8 @@ long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, i
 			return length > 0 ? length : 0;
 		if (oz_os_now_ns() >= deadline)
 			return -ETIMEDOUT;
+		if (is_interrupted())
+			return -EINTR;
 		poll(&(struct pollfd){ child->sockets[0], POLLIN, 0 }, 1, POLL_MS);
 	}
 }

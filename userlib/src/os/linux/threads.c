@@ -5,6 +5,7 @@
 #include <link.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -55,12 +56,16 @@ void oz_os_cancel_test(void)
 /*
  * Make a cancellation point of @wait, the way that libc does for its own system calls. The
  * thread can end at any instruction of @wait, which must therefore make one system call and
- * hold nothing.
+ * hold nothing. Without OZ_OS_CANCELS_SLEEP, a request takes effect only before @wait.
  */
 int oz_os_cancellable(int (*wait)(void *arg), void *arg)
 {
 	int ret, type;
 
+	if (!OZ_OS_CANCELS_SLEEP) {
+		pthread_testcancel();
+		return wait(arg);
+	}
 	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
 	ret = wait(arg);
 	pthread_setcanceltype(type, NULL);
@@ -113,6 +118,13 @@ int oz_os_at_thread_exit(struct oz_os_exit_hook *hook, void (*run)(void))
 
 int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
 {
+	/*
+	 * An allocator such as jemalloc registers its handlers on first use. They have to come first,
+	 * so that it locks itself only after @before has waited for threads that may need it.
+	 */
+	void *volatile memory = malloc(1);
+
+	free(memory);
 	return -pthread_atfork(before, in_parent, in_child);
 }
 
