@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The check of the library's layers finds each kind of fault, in a small library of its own.
 
+# The tests are found by their names.
+# shellcheck disable=SC2317
+
 # shellcheck source=selftests/host/harness.sh
 . selftests/host/harness.sh
 

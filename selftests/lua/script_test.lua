@@ -505,7 +505,8 @@ function tests.ctrl_c_ends_every_wait(zone)
       local waiter <close> = start("wait " .. name)
       local pid = waiter:read("n")
 
-      assert(os.execute(("until grep -q '^State:.S' /proc/%d/status; do :; done; kill -INT %d"):format(pid, pid)))
+      assert(os.execute(("until grep -q '^State:.S' /proc/%d/status; do :; done; kill -INT %d")
+         :format(pid, pid)))
       equal("interrupted!", waiter:read("a"):match("false.*(interrupted!)"))
    end
 end

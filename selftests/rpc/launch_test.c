@@ -272,8 +272,11 @@ TEST(a_host_starts_as_the_front_did)
 
 ROLE(lose_the_channel)
 {
-	int sockets[2], channel = (int)strtol(strchr(getenv("OBJZONE_HOST"), ',') + 1, NULL, 10);
+	const char *inherited = getenv("OBJZONE_HOST");
+	int sockets[2], channel;
 
+	MUST(inherited);
+	channel = (int)strtol(strchr(inherited, ',') + 1, NULL, 10);
 	zone = oz_host_open(0);
 	MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) && dup2(sockets[0], channel) == channel);
 	MUST(ERRNO_OF(oz_host_ready(zone)) == EBADF && !is_readable(sockets[1], 0));

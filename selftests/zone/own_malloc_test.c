@@ -7,11 +7,9 @@
 
 #include "harness.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void __libc_free(void *memory);
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static pthread_mutex_t heap = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local bool is_slow;

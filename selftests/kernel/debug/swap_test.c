@@ -47,8 +47,8 @@ TEST_F(swap, the_module_reads_and_writes_swapped_headers)
 TEST_F(swap, a_page_in_swap_is_no_hole)
 {
 	struct oz_zone *zone = private_zone(16 * MiB, OZ_EXACT);
-	oz_handle object = must_alloc(zone, OBJECTS * PAGE, 0);
-	static char copy[OBJECTS * PAGE];
+	static char copy[MiB];
+	oz_handle object = must_alloc(zone, sizeof(copy), 0);
 
 	memset(oz_ptr(zone, object), 1, sizeof(copy));
 	swap_out(oz_share(zone, 0));

@@ -26,6 +26,9 @@ static struct oz_os_mutex process_lock = OZ_OS_MUTEX_INIT;
 static struct oz_os_mutex fork_lock = OZ_OS_MUTEX_INIT;
 /* Counts the forks that have begun. */
 static _Atomic uint32_t forks;
+/* The process that is forking, and the handler that its child has to run; under fork_lock. */
+static int32_t parent_id;
+static void (*child_handler)(void);
 
 /*
  * @depth: of the critical sections that the thread is in
@@ -90,18 +93,26 @@ void oz_unlock(int cancel_state)
 	oz_os_cancel_restore(cancel_state);
 }
 
-void oz_fork_begin(void)
+void oz_fork_begin(void (*in_child)(void))
 {
 	uint64_t deadline;
 	uint32_t seen;
 
 	oz_os_mutex_lock(&fork_lock);
+	parent_id = oz_os_process_id();
+	child_handler = in_child;
 	forks++;
 	oz_sections |= OZ_FORKING;
 	deadline = oz_os_now_ns() + STALLED_SECTION_NS;
 	while ((seen = oz_sections) != OZ_FORKING && oz_os_now_ns() < deadline)
 		oz_os_word_wait(&oz_sections, seen, deadline);
 	self.is_forking = true;
+}
+
+void oz_fork_catch_up_slowly(void)
+{
+	if (self.is_forking && oz_os_process_id() != parent_id)
+		child_handler();
 }
 
 bool oz_thread_is_forking(void)

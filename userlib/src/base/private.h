@@ -105,7 +105,8 @@ void oz_section_enter(void);
 void oz_section_leave(void);
 int oz_lock(void);
 void oz_unlock(int cancel_state);
-void oz_fork_begin(void);
+void oz_fork_begin(void (*in_child)(void));
+void oz_fork_catch_up_slowly(void);
 bool oz_thread_is_forking(void);
 void oz_fork_end_in_parent(void);
 bool oz_fork_end_in_child(void);
@@ -114,6 +115,13 @@ bool oz_fork_end_in_child(void);
 static inline bool oz_fork_is_pending(void)
 {
 	return unlikely(atomic_load_explicit(&oz_sections, memory_order_relaxed) & OZ_FORKING);
+}
+
+/* Call this before using a zone's identity, in case this is a child whose handler precedes ours. */
+static inline void oz_fork_catch_up(void)
+{
+	if (oz_fork_is_pending())
+		oz_fork_catch_up_slowly();
 }
 
 /* name_check.c */

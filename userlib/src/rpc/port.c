@@ -136,7 +136,7 @@ struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
 	OZ_SCOPED_PIN(pin);
 	struct oz_port *port = oz_port_visit(zone, name, &visited, &pin);
 
-	return oz_result_ptr(IS_ERR(port) ? port : keep_port(port, &pin));
+	return oz_result(PTR_ERR_OR_ZERO(port)) ? NULL : oz_result_ptr(keep_port(port, &pin));
 }
 
 /* Make @slot HELD by this client, unless its claim is no longer @seen. */

@@ -198,8 +198,8 @@ static struct oz_zone *read_save(struct oz_stream *stream, const struct load *lo
 {
 	struct oz_save_summary summary;
 	int ret = read_summary(stream, &summary);
-	struct oz_zone *zone = ret ? ERR_PTR(ret) : create_zone(load, &summary);
-	struct oz_zone *unfinished OZ_CLEANUP(close_unfinished) = zone;
+	struct oz_zone *unfinished OZ_CLEANUP(close_unfinished) = ret ? ERR_PTR(ret) : create_zone(load, &summary);
+	struct oz_zone *zone = unfinished;
 	char extra;
 
 	if (IS_ERR(zone))

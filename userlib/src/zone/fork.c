@@ -10,8 +10,6 @@
 
 /* Under oz_lock(). */
 static LIST_HEAD(, oz_zone) open_zones;
-/* The process that is forking. */
-static int32_t parent_id;
 
 static int become_own_client(struct oz_zone *zone)
 {
@@ -26,24 +24,6 @@ static int become_own_client(struct oz_zone *zone)
 	if (ret)
 		oz_os_close(zone->fd);
 	return ret;
-}
-
-static void before_fork(void)
-{
-	struct oz_zone *zone;
-	int cancel_state;
-
-	oz_fork_catch_up();
-	oz_fork_begin();
-	parent_id = oz_os_process_id();
-
-	/* A child's handler may run before ours, and must not act as the parent on a fast path. */
-	cancel_state = oz_lock();
-	LIST_FOREACH(zone, &open_zones, link) {
-		zone->cache_offset = 0;
-		zone->registered_id = 0;
-	}
-	oz_unlock(cancel_state);
 }
 
 /* The zone's private state cannot be trusted, not even to be freed. */
@@ -94,10 +74,21 @@ static void after_fork_in_child(void)
 	errno = saved_errno;
 }
 
-void oz_fork_catch_up_slowly(void)
+static void before_fork(void)
 {
-	if (oz_thread_is_forking() && oz_os_process_id() != parent_id)
-		after_fork_in_child();
+	struct oz_zone *zone;
+	int cancel_state;
+
+	oz_fork_catch_up();
+	oz_fork_begin(after_fork_in_child);
+
+	/* A child's handler may run before ours, and must not act as the parent on a fast path. */
+	cancel_state = oz_lock();
+	LIST_FOREACH(zone, &open_zones, link) {
+		zone->cache_offset = 0;
+		zone->registered_id = 0;
+	}
+	oz_unlock(cancel_state);
 }
 
 /* Quiet. */

@@ -119,15 +119,6 @@ struct oz_zone {
 	void *_Atomic states[OZ_LAYERS];
 };
 
-void oz_fork_catch_up_slowly(void);
-
-/* Call this before using a zone's identity, in case this is a child whose handler precedes ours. */
-static inline void oz_fork_catch_up(void)
-{
-	if (oz_fork_is_pending())
-		oz_fork_catch_up_slowly();
-}
-
 /* Quiet. */
 static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
