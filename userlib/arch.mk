@@ -24,8 +24,9 @@ ARCH_FLAGS_x86_64 := -m64
 # Any CPU that runs a 64-bit kernel has SSE2, and with it 64-bit atomic loads and stores.
 # Old programs keep their stack aligned to only 4 bytes, and SSE needs 16.
 ARCH_FLAGS_i386 := -m32 -msse2 -mstackrealign
-# The default of 4 KiB would not load on a kernel with larger pages.
-ARCH_FLAGS_armhf := -Wl,-z,max-page-size=65536
+# The default of 4 KiB would not load on a kernel with larger pages. Elsewhere the tables that
+# let a cancelled thread clean up are there by default.
+ARCH_FLAGS_armhf := -Wl,-z,max-page-size=65536 -funwind-tables
 
 # Debian's armhf libraries have that default, so programs for such a guest are static.
 ifneq ($(filter %-16k,$(KERNEL)),)

@@ -147,6 +147,9 @@ static int launch_wrapped(struct oz_zone *zone, const char *role, const char *sc
 ROLE(serve_and_hang)
 {
 	zone = oz_host_open(0);
+	/* As setproctitle() does. */
+	for (char **variable = environ; getenv("HIDDEN") && *variable; variable++)
+		**variable ^= !strncmp(*variable, "OBJZONE_HOST=", 13);
 	MUST(zone && !oz_name_publish(zone, "serving", must_alloc(zone, 1, OZ_OWNED)));
 	served_port_in(zone);
 	if (getenv("WRAPPER"))
@@ -166,11 +169,11 @@ TEST(a_failed_launch_ends_the_host_behind_a_wrapper)
 
 static void *launch_for_ever(void *zone)
 {
-	launch_wrapped(zone, "serve_and_hang", "$0 -l; :");
+	launch_wrapped(zone, "serve_and_hang", "HIDDEN=1 $0 -l; :");
 	return NULL;
 }
 
-TEST(a_cancelled_launch_leaves_nothing)
+TEST(a_cancelled_launch_leaves_nothing_even_of_a_host_that_hides)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	int open_fds = count_open_fds();

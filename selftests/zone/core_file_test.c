@@ -48,9 +48,11 @@ TEST(it_has_the_used_part_only_on_request_and_fills_nothing)
 	/* Written in place, so that this process has no other copy for the core file to hold. */
 	for (int i = 0; i < 40; i++)
 		text[i] = (char)('a' + i * i % 23);
+	for (size_t offset = 0; offset < SIZE / 4; offset += 256 * KiB)
+		bytes[offset + 100] = 1;
 	EXPECT_FALSE(crash(zone, SIG_DFL, text));
 	EXPECT_TRUE(crash(zone, include_zone, text));
-	EXPECT_LT(stat_of(zone).resident_bytes, 512 * KiB);
+	EXPECT_LT(stat_of(zone).resident_bytes, 100 * PAGE);
 	EXPECT_EQ(ENOTSUP, ERRNO_OF(oz_core_include(view_of(zone, 0, MiB))));
 }
 

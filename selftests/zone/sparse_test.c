@@ -78,6 +78,19 @@ TEST(reading_outside_the_zone_is_refused)
 	EXPECT_EQ(ERANGE, ERRNO_OF(oz_read(private_zone(MiB, 0), 0, copy, 1)));
 }
 
+TEST(one_locked_page_does_not_make_clearing_fill_an_object)
+{
+	struct oz_zone *zone = private_zone(2 * LARGE, 0);
+	oz_handle object = sparse_object(zone);
+	char *bytes = oz_ptr(zone, object);
+
+	ASSERT_EQ(0, mlock(bytes + marks[1], 1) || oz_free(zone, object));
+	ASSERT_EQ(object, must_alloc(zone, LARGE, OZ_ZERO));
+	EXPECT_LT(stat_of(zone).resident_bytes, FEW);
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		EXPECT_EQ(0, bytes[marks[i]]);
+}
+
 TEST(locking_all_memory)
 {
 	struct oz_zone *zone, *view;

@@ -3,8 +3,9 @@
  * objzone: one heap of objects for 32-bit and 64-bit processes.
  *
  * A call that fails returns 0, NULL or -1, sets errno, and leaves a sentence for
- * oz_last_error(). Every call is thread-safe; none is async-signal-safe. After
- * fork() the child is a client of its own on every zone that was open.
+ * oz_last_error(). Every call is thread-safe, and only oz_core_include() is
+ * async-signal-safe. After fork() the child is a client of its own on every zone
+ * that was open.
  */
 #ifndef OBJZONE_H
 #define OBJZONE_H

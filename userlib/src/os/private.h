@@ -124,7 +124,7 @@ struct oz_os_exit {
 int oz_os_child_start(struct oz_os_child *child, const char *const argv[], int zone_fd, uint32_t parent);
 long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, int timeout_ms,
 			 bool (*is_interrupted)(void));
-bool oz_os_child_includes(const struct oz_os_child *child, int32_t pid);
+bool oz_os_child_kill_descendant(const struct oz_os_child *child, int32_t pid);
 int oz_os_child_kill(struct oz_os_child *child, struct oz_os_exit *exit);
 void oz_os_child_release(struct oz_os_child *child);
 int oz_os_inherit(struct oz_os_inheritance *inheritance);

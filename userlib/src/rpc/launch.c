@@ -23,11 +23,11 @@ struct launch {
 	struct oz_array clients;
 };
 
-static int note_if_launched(const struct oz_client_info *client, void *arg)
+static int kill_if_launched(const struct oz_client_info *client, void *arg)
 {
 	struct launch *launch = arg;
 
-	if (oz_os_child_includes(&launch->child, client->pid))
+	if (oz_os_child_kill_descendant(&launch->child, client->pid))
 		oz_array_append(&launch->clients, &client->id);
 	return 0;
 }
@@ -41,7 +41,7 @@ static int end_host(struct launch *launch, struct oz_os_exit *exit)
 	int ret;
 
 	oz_interrupt_watch(NULL, &interrupt);
-	oz_client_foreach(launch->zone, note_if_launched, launch);
+	oz_client_foreach(launch->zone, kill_if_launched, launch);
 	ret = oz_os_child_kill(&launch->child, exit);
 	for (uint32_t i = 0; i < launch->clients.count; i++)
 		oz_waiter_await_departure(&waiter, ((uint32_t *)launch->clients.items)[i]);

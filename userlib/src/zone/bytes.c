@@ -11,6 +11,9 @@
 /* From this size on, clearing drops pages, so that a large object stays sparse. */
 #define SPARSE_ZERO_SIZE (256U << 10)
 
+/* Each hole that a core file leaves out makes two more mappings, and a process may have 65,530. */
+#define MOST_CORE_HOLES 16384
+
 /* Pin and visit each chunk in turn, until one fails. */
 int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
 		    void *arg)
@@ -120,13 +123,29 @@ int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t siz
 	return oz_chunks_read(zone, from, size, copy_chunk, &(struct destination){ zone, to });
 }
 
-static int clear_chunk(void *bytes, size_t size, void *is_sparse)
+/* A mapping that has a locked page cannot drop any, but its holes are clear already. */
+static void clear_around_holes(struct oz_zone *zone, char *bytes, uint32_t size)
+{
+	uint32_t start = oz_handle_of(zone, bytes) - 1;
+
+	for (uint32_t offset = start; offset < start + size;) {
+		struct objzone_range hole = find_hole(zone, offset, start + size - offset);
+
+		memset(bytes + (offset - start), 0, hole.offset - offset);
+		offset = hole.offset + hole.length;
+	}
+}
+
+/* With a @zone, this keeps it sparse. */
+static int clear_chunk(void *bytes, size_t size, void *zone)
 {
 	size_t page = oz_os_page_size(), head = -(uintptr_t)bytes % page;
 	size_t whole = size > head ? (size - head) / page * page : 0;
 	char *start = bytes;
 
-	if (*(bool *)is_sparse && whole && !oz_os_discard(start + head, whole)) {
+	if (zone && whole) {
+		if (oz_os_discard(start + head, whole))
+			clear_around_holes(zone, start + head, (uint32_t)whole);
 		memset(start, 0, head);
 		start += head + whole;
 		size -= head + whole;
@@ -135,38 +154,59 @@ static int clear_chunk(void *bytes, size_t size, void *is_sparse)
 	return 0;
 }
 
-static bool clears_sparsely(const struct oz_zone *zone, size_t size)
+static struct oz_zone *if_cleared_sparsely(struct oz_zone *zone, size_t size)
 {
-	return size >= SPARSE_ZERO_SIZE && !(zone->flags & OZ_COMMIT);
+	return size >= SPARSE_ZERO_SIZE && !(zone->flags & OZ_COMMIT) ? zone : NULL;
 }
 
 /* oz_bytes_clear() for bytes that the caller has pinned already. */
-void oz_clear(const struct oz_zone *zone, void *bytes, size_t size)
+void oz_clear(struct oz_zone *zone, void *bytes, size_t size)
 {
-	clear_chunk(bytes, size, &(bool){ clears_sparsely(zone, size) });
+	clear_chunk(bytes, size, if_cleared_sparsely(zone, size));
 }
 
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size)
 {
-	return oz_chunks_visit(zone, handle, size, clear_chunk, &(bool){ clears_sparsely(zone, size) });
+	return oz_chunks_visit(zone, handle, size, clear_chunk, if_cleared_sparsely(zone, size));
+}
+
+/* The length from which all holes below @end can be left out of a core file. */
+static uint32_t shortest_core_hole(struct oz_zone *zone, uint32_t end)
+{
+	/* By the number of leading zeros in their length, and so from the longest down. */
+	uint32_t counts[32] = { 0 }, total = 0;
+
+	for (uint32_t offset = 0; offset < end;) {
+		struct objzone_range hole = find_hole(zone, offset, end - offset);
+
+		if (hole.length)
+			counts[__builtin_clz(hole.length)]++;
+		offset = hole.offset + hole.length;
+	}
+	for (int zeros = 0; zeros < 32; zeros++) {
+		total += counts[zeros];
+		if (total > MOST_CORE_HOLES)
+			return 1U << (32 - zeros);
+	}
+	return 1;
 }
 
 /* It records no message, since that would not be safe in a signal handler. */
 int oz_core_include(struct oz_zone *zone)
 {
-	uint32_t page = (uint32_t)oz_os_page_size(), end;
+	uint32_t page = (uint32_t)oz_os_page_size(), end, shortest;
 	struct objzone_stat stat;
 	int ret = zone->view ? -ENOTSUP : oz_backend_call(zone, OBJZONE_IOC_STAT, &stat);
 
 	if (ret)
 		return oz_result(ret);
 	end = roundup((uint32_t)stat.high_water, page);
+	shortest = shortest_core_hole(zone, end);
 	for (uint32_t start = 0, offset = 0; !ret && offset < end;) {
 		struct objzone_range hole = find_hole(zone, offset, end - offset);
 
 		offset = hole.offset + hole.length;
-		/* Each hole that is left out splits the mapping, and a process may have only so many. */
-		if (hole.length < SPARSE_ZERO_SIZE && offset < end)
+		if (hole.length < shortest && offset < end)
 			continue;
 		ret = oz_os_include_in_core(zone->mapping.base + start, hole.offset - start);
 		start = offset;

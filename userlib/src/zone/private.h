@@ -156,7 +156,7 @@ int oz_chunks_read(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk
 int oz_bytes_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size);
 int oz_bytes_write(struct oz_zone *zone, oz_handle handle, const void *from, size_t size);
 int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t size);
-void oz_clear(const struct oz_zone *zone, void *bytes, size_t size);
+void oz_clear(struct oz_zone *zone, void *bytes, size_t size);
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size);
 
 /* explain.c */

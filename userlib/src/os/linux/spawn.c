@@ -147,13 +147,26 @@ long oz_os_child_receive(struct oz_os_child *child, void *report, size_t size, i
 	}
 }
 
-/* Whether process @pid is the child or descends from it, as shown by its environment. */
-bool oz_os_child_includes(const struct oz_os_child *child, int32_t pid)
+/* Returns 0 if that cannot be found out. */
+static int32_t parent_of(int32_t pid)
+{
+	char path[sizeof("/proc/-2147483648/stat")], text[256] = "", *name_end;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	fd = oz_os_open_to_read(path);
+	name_end = oz_os_read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	oz_os_close(fd);
+	/* The state comes first, as one letter. */
+	return name_end && strlen(name_end) > 3 ? (int32_t)strtol(name_end + 3, NULL, 10) : 0;
+}
+
+/* This still shows once the processes in between have ended. */
+static bool has_environment_of(const struct oz_os_child *child, int32_t pid)
 {
 	char path[sizeof("/proc/-2147483648/environ")], *setting = NULL;
 	bool is_found = false;
 	size_t room = 0;
-	OZ_NO_CANCEL;
 	FILE *file;
 	int fd;
 
@@ -171,6 +184,19 @@ bool oz_os_child_includes(const struct oz_os_child *child, int32_t pid)
 	return is_found;
 }
 
+/* Kill process @pid if it descends from the child, and return whether it did. */
+bool oz_os_child_kill_descendant(const struct oz_os_child *child, int32_t pid)
+{
+	int32_t ancestor = pid;
+	OZ_NO_CANCEL;
+
+	/* A process may have overwritten its environment, or hidden it. */
+	while (child->pid && ancestor > 1 && ancestor != child->pid)
+		ancestor = parent_of(ancestor);
+	return pid > 0 && ((child->pid && ancestor == child->pid) || has_environment_of(child, pid)) &&
+	       !kill(pid, SIGKILL);
+}
+
 /*
  * A process group would be simpler, but the terminal would then withhold Ctrl-C and input
  * from the host, and from a debugger in front of it. Returns whether there was any.
@@ -186,12 +212,8 @@ static bool kill_descendants(const struct oz_os_child *child)
 		oz_os_close(fd);
 		return false;
 	}
-	while ((entry = readdir(processes))) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && oz_os_child_includes(child, pid))
-			has_killed |= !kill(pid, SIGKILL);
-	}
+	while ((entry = readdir(processes)))
+		has_killed |= oz_os_child_kill_descendant(child, (int32_t)strtol(entry->d_name, NULL, 10));
 	closedir(processes);
 	return has_killed;
 }
