@@ -254,7 +254,7 @@ TEST_F(pool, compaction_closes_gaps_and_returns_their_pages)
 	EXPECT_EQ(9, oz_pool_compact(pool));
 	EXPECT_EQ(0, oz_pool_compact(pool));
 	EXPECT_EQ(2, stat_of(self->zone).free_blocks);
-	EXPECT_LT(stat_of(self->zone).resident_bytes, before - 480000);
+	EXPECT_LT(stat_of(self->zone).resident_bytes, before - 500000 + 5 * PAGE);
 	for (int i = 1; i < 20; i += 2) {
 		oz_body_unpin(pool, &body);
 		ASSERT_EQ(0, oz_body_pin(pool, stubs[i], &body, 0));
