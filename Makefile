@@ -47,7 +47,13 @@ export BUILD KERNEL KERNEL_IMAGE KDIR
 
 # $(call prepare,PACKAGE GROUPS,BUILT FILES): install, and only then build.
 prepare = @+$(VM)/packages.sh build $(1) && \
-	$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $(call built,$(LIBRARIES) $(TOOL) $(2))
+	$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $(call built,$(LIBRARIES) $(TOOL) $(KEEPER) $(2))
+# $(call on_keeper,TEXT) and on_module give TEXT if that back end is to run. Keepers run natively.
+$(if $(filter-out keeper module,$(BACKEND)),$(error BACKEND is keeper or module, not '$(BACKEND)'))
+$(if $(filter keeper,$(BACKEND)),$(if $(filter $(HOST),$(WIDE)),,$(error BACKEND=keeper cannot run a cross build)))
+on_keeper = $(and $(filter $(HOST),$(WIDE)),$(filter keeper,$(or $(BACKEND),keeper)),$(1))
+on_module = $(and $(filter module,$(or $(BACKEND),module)),$(1))
+NATIVE := selftests/lib/native.sh
 # $(call guest,BUILT FILES): run.sh, with those files in the guest.
 guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
@@ -55,7 +61,7 @@ include userlib/lua/rules.mk userlib/rules.mk userlib/install/rules.mk
 include selftests/rules.mk selftests/ports.mk selftests/lint.mk
 -include $(shell find $(call built,$(PAIR)) -name '*.d' 2>/dev/null)
 
-all: $(call built,$(LIBRARIES) $(TOOL) $(EXAMPLES)) \
+all: $(call built,$(LIBRARIES) $(TOOL) $(KEEPER) $(EXAMPLES)) \
 	$(and $(filter $(HOST),$(WIDE)),$(wildcard $(KDIR)/Makefile),module)
 
 module:
@@ -70,20 +76,22 @@ vm:
 
 demo:
 	$(if $(DEMO_$(DEMO)),,$(error there is no demo '$(DEMO)': choose from $(DEMOS)))
-	$(call prepare,vm,$(EXAMPLES) $(DEMO_FILES_$(DEMO)))
-	@$(call guest,$(EXAMPLES) $(DEMO_FILES_$(DEMO))) -c '$(DEMO_$(DEMO))'
+	$(call prepare,,$(EXAMPLES) $(DEMO_FILES_$(DEMO)))
+	@$(call on_keeper,echo '== On a keeper' && $(NATIVE) '$(DEMO_$(DEMO))')
+	@$(call on_module,echo '== On the module in a guest' && $(VM)/packages.sh vm && \
+		$(call guest,$(EXAMPLES) $(DEMO_FILES_$(DEMO))) -c 'cd $$TEST_ROOT && $(DEMO_$(DEMO))')
 
 clean:
 	rm -rf $(BUILD)
 
 help:
-	@echo 'make             the libraries, tool and examples, in $(BUILD)/; the module too if KDIR exists'
+	@echo 'make             the libraries, keeper, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
 	@echo 'make lua         the Lua module in both widths'
 	@echo 'make deb         Debian packages for both widths, in $(BUILD)/deb/'
 	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
-	@echo 'make demo        a 32-bit and a 64-bit process share objects in a guest; DEMO: $(DEMOS)'
-	@echo 'make test        every test, on the oldest and newest kernel that apt offers; TESTS=name picks guest programs'
+	@echo 'make demo        a 32-bit and a 64-bit process share objects; DEMO: $(DEMOS)'
+	@echo 'make test        every test, on a keeper and on the oldest and newest kernel that apt offers; TESTS=name picks some'
 	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
 	@echo 'make test-deb    install, use and remove the packages in a fresh Debian guest'
@@ -92,10 +100,11 @@ help:
 	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'; LUA=1 adds lua32 and lua64"
 	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, luacheck, warnings, layers, ABI, manual'
 	@echo 'make abi-record  record additions to the ABI'
-	@echo 'make bench       benchmarks beside peers, in a guest; BENCH=name picks some'
+	@echo 'make bench       benchmarks beside peers; BENCH=name picks some'
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'
 	@echo
+	@echo 'demo, test and bench run on a keeper here, and then on the module in a guest. BACKEND=keeper or module picks one.'
 	@echo 'Guests run KERNEL=newest, a version such as 6.1 or 7, debug, or KERNEL_IMAGE=path with KDIR=path.'
 	@echo "ARCHES='$(ARM)' builds for those, and runs them; KERNEL=newest-16k has 16 KiB pages."
 	@echo 'Targets that need packages say which, and install them.'

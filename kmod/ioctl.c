@@ -318,7 +318,18 @@ static int oz_ioctl_lease(struct oz_client *client, void __user *argp)
 {
 	struct objzone_lease lease;
 
-	return ozc_cmd_lease(&client->core, &lease) ?: oz_copy_out(argp, &lease, sizeof(lease));
+	return ozc_cmd_lease(&client->core, &lease, OBJZONE_LEASE) ?:
+	       oz_copy_out(argp, &lease, sizeof(lease));
+}
+
+static int oz_ioctl_lease_many(struct oz_client *client, void __user *argp)
+{
+	struct objzone_lease lease;
+
+	if (copy_from_user(&lease, argp, sizeof(lease)))
+		return -EFAULT;
+	return ozc_cmd_lease(&client->core, &lease, lease.count) ?:
+	       oz_copy_out(argp, &lease, sizeof(lease));
 }
 
 static int oz_ioctl_mark(struct oz_client *client, void __user *argp)
@@ -511,6 +522,7 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(RESERVE,	oz_ioctl_reserve),
 	COMMAND(RESIZE,		oz_ioctl_resize),
 	COMMAND(ALLOC_APART,	oz_ioctl_alloc_apart),
+	COMMAND(LEASE_MANY,	oz_ioctl_lease_many),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -30,7 +30,6 @@ lint-module:
 		[ -z "$$output" ] || { echo "$$output"; exit 1; }; \
 	done
 
-$(call built,$(call both,obj/kmod/core/%.o)): LOCAL_FLAGS := $(CORE_FLAGS)
 lint-warnings: | $(KSRC) $(LUA_ROOT)
 	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) LUA_ROOT=$(LUA_ROOT) WERROR=1 $(addprefix $(BUILD)/lint/, \
 		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(USER_SOURCES))))))

@@ -9,16 +9,18 @@ HOST_PROGS :=
 endif
 
 EXCHANGE := selftests/save/exchange
+PORT_KEEPER_PROGS := $(filter %/alloc_test %/sync_test %/save_test %/death_test,$(KEEPER_PROGS))
 PORT_PROGS := $(TEST_GEN_PROGS) $(if $(THEIR_SAVE),$(call both,$(EXCHANGE)))
 
 # One guest of test-ports. It checks THEIR_SAVE, if there is one, and leaves its own in OUR_SAVE.
 test-port: export VM_TIMEOUT ?= 3600
 test-port:
-	$(call prepare,vm test,$(PORT_PROGS) $(WIDE)/$(EXCHANGE) $(TEST_GEN_FILES))
+	$(call prepare,vm test,$(PORT_PROGS) $(PORT_KEEPER_PROGS) $(WIDE)/$(EXCHANGE) $(TEST_GEN_FILES))
 	@echo '== Linux $(KERNEL) on $(WIDE)'
-	@{ $(call guest,$(sort $(PORT_PROGS) $(WIDE)/$(EXCHANGE)) $(TEST_GEN_FILES)) \
+	@{ $(call guest,$(sort $(PORT_PROGS) $(PORT_KEEPER_PROGS) $(WIDE)/$(EXCHANGE)) $(TEST_GEN_FILES)) \
 		$(addprefix -f ,$(THEIR_SAVE)) -c 'cd /opt/objzone && \
-		TEST_ROLE=print_save 64/$(EXCHANGE) && SEED=$(SEED) lib/tap.sh $(PORT_PROGS)' || \
+		TEST_ROLE=print_save 64/$(EXCHANGE) && SEED=$(SEED) lib/tap.sh $(PORT_PROGS) && \
+		OBJZONE_BACKEND=keeper lib/tap.sh $(PORT_KEEPER_PROGS)' || \
 		echo 'Bail out! The guest failed.'; } | sed -u -e '/^save: /!b' -e 'w $(OUR_SAVE).txt' -e d
 	@cut -d' ' -f2 $(OUR_SAVE).txt | base64 -d >$(OUR_SAVE)
 

@@ -12,7 +12,7 @@ offered_kernels = $(if $(shell command -v apt-get),$(or $(shell cat "$$(WIDE=$(W
 
 # The core and a test of each layer. The whole suite is for x86, so arm64 runs these.
 PORT_TESTS := ioctl_block ioctl_name ioctl_wait ioctl_zone isolation module alloc object width \
-	zone/zone view type save sync/sync cancel call proxy link/link pool tool
+	zone/zone view type save sync/sync cancel call proxy link/link pool tool backend death
 ifeq ($(WIDE),arm64)
 TESTS ?= $(PORT_TESTS)
 endif
@@ -27,7 +27,14 @@ GUEST_TESTS := $(filter-out selftests/host/% selftests/install/%,$(basename $(wi
 # TESTS names programs, folders or both.
 tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error there is no test '$(1)'))
 CHOSEN_TESTS := $(if $(TESTS),$(sort $(foreach name,$(TESTS),$(call tests_named,$(name)))),$(GUEST_TESTS))
-TEST_GEN_PROGS := $(call both,$(CHOSEN_TESTS))
+TEST_GEN_PROGS := $(call both,$(filter-out selftests/keeper/%,$(CHOSEN_TESTS)))
+KEEPER_PROGS := $(call both,$(filter-out selftests/kernel/%,$(CHOSEN_TESTS)))
+# The cases that need root run in a guest, on a keeper too.
+ROOT_PROGS := $(filter $(call both,$(basename $(shell grep -l as_root__ selftests/*/*_test.c))),$(KEEPER_PROGS))
+# These run once more, against a keeper that has AddressSanitizer and UBSan.
+SANITIZED_PROGS := $(filter $(addprefix $(WIDE)/selftests/,heap/% sync/% rpc/% type/% save/% keeper/hostile_test \
+	stress/%storm_test),$(KEEPER_PROGS))
+SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
 # Only these depend on what the module asks of the kernel, so only they run on the older kernels too.
 KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name))))
 tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_PROGS),$(KERNEL_SIDE))
@@ -42,14 +49,12 @@ FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
 LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
 SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test) $(STORMS:%=x86_64/%)
+SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1
 HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
-# kmod/core in user space. Like all kernel code, it relies on -fno-strict-aliasing.
-CORE_SOURCES := $(wildcard kmod/core/*.c) userlib/keeper/ozc_platform.c
-CORE_FLAGS := -Iuserlib/keeper -iquote kmod -fno-strict-aliasing
 HOST_FLAGS := $(HARNESS_FLAGS) $(CORE_FLAGS) $(SANITIZE)
 
 $(BUILD)/linux-source:
@@ -97,7 +102,7 @@ $(1)/selftests/lua/lua_test $(1)/bench/script_bench: $(1)/libobjzone-lua.a
 $(1)/selftests/lua/lua_test $(1)/bench/script_bench: private LOCAL_LIBS := $(1)/libobjzone.a \
 	$(LUA_ROOT)/usr/lib/$(TRIPLET_$(2))/liblua5.4.a -lm
 $(1)/selftests/lua/script_test:
-	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) /opt/objzone/lua/script_test.lua\n' >$$@ && \
+	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/script_test.lua"\n' >$$@ && \
 		chmod +x $$@
 
 $(1)/selftests/abi/cxx_test: private LINKER := cxx
@@ -111,10 +116,13 @@ $(1)/host/%: $(1)/obj/selftests/host/%.o
 	$$(link)
 
 $(1)/obj/sanitized/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS) $(SANITIZE)
-$(CORE_SOURCES:%.c=$(1)/obj/sanitized/%.o): LOCAL_FLAGS := $(HOST_FLAGS)
+$(KEEPER_SOURCES:%.c=$(1)/obj/sanitized/%.o): LOCAL_FLAGS := $(HOST_FLAGS)
 $(1)/obj/sanitized/%.o: %.c | $(KSRC)
 	$$(compile)
 $(1)/host/parser_test: $(patsubst %.c,$(1)/obj/sanitized/%.o,selftests/host/parser_test.c $(LIB_SOURCES))
+	$$(link)
+
+$(1)/host/objzone-keeper: $(KEEPER_SOURCES:%.c=$(1)/obj/sanitized/%.o)
 	$$(link)
 
 $(1)/obj/small_fit.o: LOCAL_FLAGS := $(HOST_FLAGS) -include selftests/host/small_fit.h
@@ -136,21 +144,35 @@ $(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(LIB
 	$(call quiet,CC) clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(USER_CPPFLAGS) -o $@ \
 		$(filter %.c,$^) $(LIB_LIBS)
 
+$(BUILD)/keeper_fuzz: selftests/host/keeper_fuzz.c $(filter-out %/main.c,$(KEEPER_SOURCES)) \
+		$(wildcard userlib/keeper/*.h kmod/core/*.h) userlib/src/zone/protocol.h
+	$(call quiet,CC) clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(USER_CPPFLAGS) $(CORE_FLAGS) -o $@ \
+		$(filter %.c,$^)
+
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
 $(BUILD)/x86_64/bench/%: private LOCAL_LIBS := -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
 
 # $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT,OTHER FILES)
-run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))'; \
+run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))$(if $(findstring =keeper,$(3)), on a keeper)'; \
 	KERNEL=$(1) $(call guest,$(sort $(2) $(4)) $(TEST_GEN_FILES)) \
 		-c 'cd /opt/objzone && SEED=$(SEED) $(3) lib/tap.sh $(2)' || \
 		echo 'Bail out! The guest failed.';
+# $(call run_native_tests,TITLE,PROGRAMS,ENVIRONMENT)
+run_native_tests = $(if $(2),echo '== $(1)'; $(NATIVE) 'SEED=$(SEED) $(3) lib/tap.sh $(2)';)
 totals := awk -f selftests/lib/totals.awk
 
 test:
-	$(call prepare,vm test,$(HOST_PROGS) $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES))
+	$(call prepare,test $(call on_module,vm),$(HOST_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES) $(KEEPER_PROGS) \
+		$(call on_keeper,$(SANITIZED_KEEPER)) $(call on_module,$(TEST_GEN_PROGS)))
 	@{ $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
 		selftests/lib/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
-	   $(foreach kernel,$(TEST_KERNELS),$(call run_guest_tests,$(kernel),$(call tests_for,$(kernel)))) \
+	   $(call on_keeper,$(call run_native_tests,keeper,$(filter-out %/users_test,$(KEEPER_PROGS))) \
+		$(call run_native_tests,sanitized keeper,$(SANITIZED_PROGS), \
+			OBJZONE_KEEPER=$$TEST_ROOT/$(SANITIZED_KEEPER))) \
+	   $(if $(and $(ROOT_PROGS),$(if $(BACKEND),,both)),$(call run_guest_tests,$(KERNEL),$(ROOT_PROGS), \
+		OBJZONE_BACKEND=keeper TEST_ONLY_ROOT=1)) \
+	   $(if $(call on_module,$(TEST_GEN_PROGS)),$(foreach kernel,$(TEST_KERNELS), \
+		$(call run_guest_tests,$(kernel),$(call tests_for,$(kernel))))) \
 	} | $(totals)
 
 test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600
@@ -166,20 +188,25 @@ test-deb:
 	@selftests/lib/tap.sh selftests/install/deb_test.sh | $(totals)
 
 soak:
-	$(call prepare,vm test,$(SOAK_PROGS) $(STORMS:%=i386/%) $(TEST_GEN_FILES))
-	@{ $(call run_guest_tests,$(KERNEL),$(SOAK_PROGS),STORM_KILLS=10000 STEP_STRIDE=1, \
-		$(STORMS:%=i386/%)) } | $(totals)
+	$(call prepare,test $(call on_module,vm),$(SOAK_PROGS) $(STORMS:%=i386/%) $(TEST_GEN_FILES))
+	@{ $(call on_keeper,$(call run_native_tests,keeper,$(SOAK_PROGS),$(SOAK_SETTINGS))) \
+	   $(call on_module,$(call run_guest_tests,$(KERNEL),$(SOAK_PROGS),$(SOAK_SETTINGS),$(STORMS:%=i386/%))) \
+	} | $(totals)
 
 fuzz:
-	$(call prepare,vm test debug fuzz,parser_fuzz $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
+	$(call prepare,vm test debug fuzz,parser_fuzz keeper_fuzz $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
 	rm -rf $(BUILD)/corpus && cp -r selftests/saves $(BUILD)/corpus
 	$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
+	$(BUILD)/keeper_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/
 	@{ $(call run_guest_tests,debug,$(firstword $(FUZZ_PROGS)) $(LEAK_TEST), \
 		FUZZ_SECONDS=$(FUZZ_SECONDS),$(FUZZ_PROGS)) } | $(totals)
 
-bench_commands = $(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))
+bench_commands = export SEED=$(SEED) $(if $(ROUNDS),ROUNDS=$(ROUNDS)) \
+	$(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))
 bench:
-	$(call prepare,vm test bench,$(BENCH_PROGS))
-	@VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) \
-		-c 'cd /opt/objzone && export SEED=$(SEED) $(if $(ROUNDS),ROUNDS=$(ROUNDS)) $(bench_commands)'
+	$(call prepare,test bench $(call on_module,vm),$(BENCH_PROGS))
+	@$(call on_keeper,echo '== On a keeper' && $(NATIVE) '$(bench_commands)')
+	@$(call on_module,echo '== On the module in a guest' && \
+		VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) -c 'cd $$TEST_ROOT && $(bench_commands)')

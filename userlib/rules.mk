@@ -16,15 +16,22 @@ EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c
 TOOL := $(addsuffix /objzone,$(filter $(WIDE),$(ARCHES)))
 TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
+# Likewise. The link beside the 32-bit library lets that find it.
+KEEPER := $(if $(filter $(WIDE),$(ARCHES)),$(call both,objzone-keeper))
+# kmod/core in user space. Like all kernel code, it relies on -fno-strict-aliasing.
+CORE_SOURCES := $(wildcard kmod/core/*.c) userlib/keeper/ozc_platform.c
+CORE_FLAGS := -Iuserlib/keeper -iquote kmod -fno-strict-aliasing
+KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(wildcard userlib/keeper/*.c))
+
 DEMOS := share split lua bigworld
-DEMO_share := cd /opt/objzone && 64/examples/host 32/examples/game && \
-	echo && 32/examples/saga /tmp/1.ozs && 64/examples/saga /tmp/1.ozs /tmp/2.ozs && \
-	32/examples/saga /tmp/2.ozs /tmp/3.ozs && \
-	set -x && objzone show /tmp/3.ozs hero && objzone check /tmp/3.ozs && objzone heap /tmp/3.ozs
-DEMO_split := cd /opt/objzone && 32/examples/battle_front 64/examples/battle_host
-DEMO_bigworld := cd /opt/objzone && 64/examples/bigworld_host 32/examples/bigworld_walker
-DEMO_lua := cd /opt/objzone && lua32 dungeon.lua play /tmp/1.ozs lua64 64/examples/plugins && \
-	lua64 dungeon.lua resume /tmp/1.ozs 64/examples/plugins
+DEMO_share := 64/examples/host 32/examples/game && \
+	echo && 32/examples/saga 1.ozs && 64/examples/saga 1.ozs 2.ozs && \
+	32/examples/saga 2.ozs 3.ozs && \
+	set -x && objzone show 3.ozs hero && objzone check 3.ozs && objzone heap 3.ozs
+DEMO_split := 32/examples/battle_front 64/examples/battle_host
+DEMO_bigworld := 64/examples/bigworld_host 32/examples/bigworld_walker
+DEMO_lua := lua32 dungeon.lua play 1.ozs lua64 64/examples/plugins && \
+	lua64 dungeon.lua resume 1.ozs 64/examples/plugins
 DEMO_FILES_lua := $(LUA_GUEST) dungeon.lua
 
 $(BUILD)/%.lua: userlib/examples/%.lua
@@ -66,3 +73,10 @@ $(BUILD)/$(WIDE)/obj/userlib/tool/%.o: LOCAL_FLAGS := -Wconversion -Wshadow -Wmi
 $(BUILD)/$(WIDE)/objzone: private LOCAL_LIBS := -ljansson
 $(BUILD)/$(WIDE)/objzone: $(TOOL_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o) $(BUILD)/$(WIDE)/libobjzone.a
 	$(link)
+
+$(call built,$(call both,obj/kmod/core/%.o) $(call both,obj/userlib/keeper/%.o)): LOCAL_FLAGS := $(CORE_FLAGS)
+$(BUILD)/$(WIDE)/objzone-keeper: private LIB_LIBS :=
+$(BUILD)/$(WIDE)/objzone-keeper: $(KEEPER_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o)
+	$(link)
+$(BUILD)/$(NARROW)/objzone-keeper: | $(BUILD)/$(WIDE)/objzone-keeper
+	$(call quiet,LN) ln -sf ../$(WIDE)/objzone-keeper $@

@@ -128,12 +128,14 @@ static int ozc_block_swap(const struct ozc_block *block, u64 word)
 
 static int ozc_block_release(struct ozc_access *access, const struct ozc_block *block)
 {
+	int ret;
+
+	ozc_platform_will_change(access->zone, block->start, block->start + block->granules);
 	/*
 	 * Clear the word first. Left behind, it could end up in a later object's payload,
 	 * where the swap of a delayed double free would still match it and write there.
 	 */
-	int ret = ozc_block_swap(block, 0);
-
+	ret = ozc_block_swap(block, 0);
 	if (!ret)
 		ozc_fit_release(&access->zone->fit, block->start, block->granules);
 	return ret;
@@ -182,6 +184,7 @@ static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 	 * release of the swap that frees it.
 	 */
 	smp_wmb();
+	ozc_platform_will_change(zone, start, from);
 	ozc_fit_claim(&zone->fit, start, granules, done);
 	return (int)done;
 }
@@ -273,6 +276,8 @@ int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *req
 		if (ret)
 			return ret;
 	}
+	/* The block itself stays sound, but what it gives up can look like another meanwhile. */
+	ozc_platform_will_change(access->zone, block.start + 1, block.start + block.granules);
 	ozc_fit_resize(fit, block.start, block.granules, granules);
 	return 0;
 }
@@ -357,6 +362,7 @@ int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
 
 		if (handles[done] != handle_at(start) || ozc_fit_length(fit, start) != granules)
 			break;
+		ozc_platform_will_change(access->zone, start, start + granules);
 		/*
 		 * Finding a header's page costs more here than all the rest of a flush, while
 		 * the client has it mapped and can check it for free. If the client has done

@@ -6,9 +6,6 @@
 #include "block.h"
 #include "command.h"
 
-/* A thread needs a lease per this many allocations, and wastes the rest of one when it exits. */
-#define LEASE_SERIALS	4096
-
 /* A trim covers 2 MiB in each hold of the lock. */
 #define TRIM_GRANULES	((2U << 20) / OBJZONE_GRANULE)
 
@@ -203,16 +200,18 @@ int ozc_cmd_flush(struct ozc_client *client, const struct objzone_bin *bin, cons
 	return ret;
 }
 
-int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease)
+int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease, u32 count)
 {
 	struct ozc_zone *zone = client->zone;
 
+	if (!count || count > OBJZONE_MAX_LEASE)
+		return count ? -E2BIG : -EINVAL;
 	if (ozc_lock(&zone->lock))
 		return -EINTR;
 	/* A client takes a lease before it caches blocks by itself, so it will need a sweep. */
 	ozc_client_mark_active(zone, client, true);
-	*lease = (struct objzone_lease){ .first = zone->next_serial, .count = LEASE_SERIALS };
-	zone->next_serial += LEASE_SERIALS;
+	*lease = (struct objzone_lease){ .first = zone->next_serial, .count = count };
+	zone->next_serial += count;
 	ozc_unlock(&zone->lock);
 	return 0;
 }

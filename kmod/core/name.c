@@ -18,6 +18,7 @@ struct ozc_name {
 	u32 handle;
 	u32 serial;
 	u32 space;
+	u32 record;
 	char text[];
 };
 
@@ -64,6 +65,7 @@ static int ozc_name_link(struct ozc_names *names, struct ozc_name *name)
 
 static void ozc_name_drop(struct ozc_names *names, struct ozc_name *name)
 {
+	ozc_platform_forget_name(container_of(names, struct ozc_zone, names), name->record);
 	ozc_name_unlink(names, name);
 	kfree(name);
 }
@@ -152,6 +154,7 @@ static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *cli
 			return ret;
 		old->handle = entry->handle;
 		old->serial = entry->serial;
+		old->record = ozc_platform_record_name(access->zone, old->record, entry);
 		list_move_tail(&old->queue, &names->queue);
 		return 0;
 	}
@@ -165,11 +168,13 @@ static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *cli
 	if (ret)
 		return ret;
 	ret = ozc_name_claim_object(access, client, entry);
-	if (ret)
+	if (ret) {
 		ozc_name_unlink(names, *fresh);
-	else
-		*fresh = NULL;
-	return ret;
+		return ret;
+	}
+	(*fresh)->record = ozc_platform_record_name(access->zone, 0, entry);
+	*fresh = NULL;
+	return 0;
 }
 
 int ozc_name_add(struct ozc_client *client, const struct objzone_entry *entry, u32 max_names)

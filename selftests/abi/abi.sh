@@ -31,9 +31,11 @@ describe_layout()
 	{
 		join "$work/64" "$work/32"
 		awk -f $records/text.awk "$work/headers"
-		# So that a released version gains no function.
+		# So that a released version gains no function. The one after OZ_VERSION still may.
 		nm -D --defined-only "$BUILD/x86_64/libobjzone.so" |
-			awk -F @@ 'NF == 2 { count[$2]++ } END { for (node in count) print node ":functions", count[node] }'
+			awk -F '@@OBJZONE_' -v released="$(sed -n 's/^#define OZ_VERSION "\(.*\)\..*/\1/p' "$work/headers")" '
+				NF == 2 && $2 <= released { count[$2]++ }
+				END { for (node in count) print "OBJZONE_" node ":functions", count[node] }'
 	} | sort >"$work/layout.txt"
 }
 

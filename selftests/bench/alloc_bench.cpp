@@ -47,7 +47,7 @@ void race_churn(const char *name, Sizes size, uint32_t holes)
 	ChurnPlan plan(size, LIVE, STEPS, holes);
 	auto contenders = on_every_heap<Churn>(plan);
 
-	if (!quick)
+	if (with_ioctls())
 		contenders.push_back(batched_churn(plan));
 	race(name, contenders);
 }
@@ -112,7 +112,7 @@ void race_level()
 	LevelPlan plan;
 	auto contenders = on_every_heap<Level>(plan);
 
-	if (!quick)
+	if (with_ioctls())
 		contenders.push_back(batched_level(plan));
 	race("level", contenders);
 }

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <sys/ptrace.h>
 
+#include <objzone/inspect.h>
+
 #include "workload.h"
 
 namespace
@@ -148,6 +150,8 @@ void report_sweep()
 
 		kill(child, SIGKILL);
 		stalls.push_back(worst_pair_until([&] { return waitpid(child, nullptr, WNOHANG); }));
+		// A keeper's sweep goes on after the process has gone, and this waits for it.
+		oz_client_foreach(heap.zone, [](const oz_client_info *, void *) { return 1; }, nullptr);
 		double end = now_ns();
 
 		sweeps.push_back((end - start) / 1e6);
@@ -161,6 +165,21 @@ void report_sweep()
 	}
 }
 
+// Making a named zone and its first object.
+void report_open()
+{
+	race("open", { { "objzone", [] {
+		oz_zone *zone = nullptr;
+		double time = time_ns([&] {
+			zone = oz_open("cost_bench", 0, OZ_CREATE | OZ_EXCL);
+			must(zone && oz_alloc(zone, 1, 0), "oz_open");
+		});
+
+		oz_close(zone);
+		return time / 1e6;
+	} } }, "ms");
+}
+
 } // namespace
 
 int main(int argc, char **argv)
@@ -168,6 +187,7 @@ int main(int argc, char **argv)
 	return run_benchmarks(argc, argv, {
 		{ "span", report_spans },
 		{ "fast-path", report_all_instructions },
+		{ "open", report_open },
 		{ "scale", race_scale },
 		{ "sweep", report_sweep },
 	});

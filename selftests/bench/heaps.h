@@ -127,6 +127,11 @@ struct MimallocHeap : PrivateHeap<mi_malloc, mi_free> {
 };
 #endif
 
+inline bool with_ioctls()
+{
+	return !quick && oz_backend(ZoneHeap<0>().zone) == OZ_MODULE;
+}
+
 // A contender for each heap, Boost first. Workload<Heap> has a round().
 template <template <class> class Workload, class... Args>
 std::vector<Contender> on_every_heap(const Args &...args)
@@ -145,10 +150,10 @@ std::vector<Contender> on_every_heap(const Args &...args)
 #ifdef __x86_64__
 	add(static_cast<MimallocHeap *>(nullptr));
 #endif
-	if (!quick) {
+	if (!quick)
 		add(static_cast<ZoneHeap<OZ_EXACT> *>(nullptr));
+	if (with_ioctls())
 		add(static_cast<IoctlHeap *>(nullptr));
-	}
 	return contenders;
 }
 

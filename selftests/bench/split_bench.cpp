@@ -16,8 +16,8 @@ constexpr uint32_t ARGUMENT_BYTES = 16;
 constexpr int SOCKET_FD = 100;
 enum { OP_ECHO, OP_USE_SOCKET, OP_QUIT };
 
-// Move this thread to the nth CPU that the benchmark may use.
-void pin(const cpu_set_t &allowed, int nth)
+// Move a process's first thread, or with 0 this one, to the nth CPU that the benchmark may use.
+void pin(pid_t pid, const cpu_set_t &allowed, int nth)
 {
 	cpu_set_t one{};
 
@@ -25,7 +25,7 @@ void pin(const cpu_set_t &allowed, int nth)
 		if (CPU_ISSET(cpu, &allowed) && !nth--)
 			CPU_SET(cpu, &one);
 	}
-	must(!sched_setaffinity(0, sizeof(one), &one), "moving to a CPU");
+	must(!sched_setaffinity(pid, sizeof(one), &one), "moving to a CPU");
 }
 
 // One thread answers both ways, so that only the transport differs.
@@ -61,9 +61,9 @@ void race_calls(const char *name, int server_cpu)
 	must(zone && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) &&
 	     dup2(sockets[1], SOCKET_FD) >= 0 && !sched_getaffinity(0, sizeof(allowed), &allowed),
 	     "setting up");
-	pin(allowed, server_cpu);
 	must(!oz_host_launch(zone, command, -1, &host), "oz_host_launch");
-	pin(allowed, 0);
+	pin(host.pid, allowed, server_cpu);
+	pin(0, allowed, 0);
 
 	oz_port *port = oz_port_open(zone, "port");
 	auto call = [&](uint32_t op) {

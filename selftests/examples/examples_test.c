@@ -4,9 +4,10 @@
 
 TEST(host_and_game)
 {
-	ASSERT_EQ(0, chdir(built_path(MY_WIDTH, "examples")));
-	EXPECT_EQ(0, shell("./host %s >/tmp/output", built_path(OTHER_WIDTH, "examples/game")));
-	EXPECT_EQ(0, shell("grep -q '4-byte' /tmp/output && grep -q '8-byte' /tmp/output"));
+	enter_scratch();
+	EXPECT_EQ(0, shell("$TEST_ROOT/%d/examples/host %s >output", MY_WIDTH,
+			   built_path(OTHER_WIDTH, "examples/game")));
+	EXPECT_EQ(0, shell("grep -q '4-byte' output && grep -q '8-byte' output"));
 }
 
 TEST(saga)
@@ -19,9 +20,10 @@ TEST(saga)
 
 TEST(battle)
 {
-	ASSERT_EQ(0, chdir(built_path(MY_WIDTH, "examples")));
-	EXPECT_EQ(0, shell("./battle_front %s >/tmp/output", built_path(OTHER_WIDTH, "examples/battle_host")));
-	EXPECT_CONTAINS(read_file("/tmp/output").bytes, "host ready after turn 4");
+	enter_scratch();
+	EXPECT_EQ(0, shell("$TEST_ROOT/%d/examples/battle_front %s >output", MY_WIDTH,
+			   built_path(OTHER_WIDTH, "examples/battle_host")));
+	EXPECT_CONTAINS(read_file("output").bytes, "host ready after turn 4");
 }
 
 TEST(dungeon)
@@ -29,10 +31,10 @@ TEST(dungeon)
 	const char *plugins = built_path(OTHER_WIDTH, "examples/plugins");
 
 	enter_scratch();
-	EXPECT_EQ(0, shell("lua%d /opt/objzone/dungeon.lua play save lua%d %s >output", MY_WIDTH,
+	EXPECT_EQ(0, shell("lua%d $TEST_ROOT/dungeon.lua play save lua%d %s >output", MY_WIDTH,
 			   OTHER_WIDTH, plugins));
 	EXPECT_CONTAINS(read_file("output").bytes, "nobody exports 'damage'");
-	EXPECT_EQ(0, shell("lua%d /opt/objzone/dungeon.lua resume save %s >output", OTHER_WIDTH, plugins));
+	EXPECT_EQ(0, shell("lua%d $TEST_ROOT/dungeon.lua resume save %s >output", OTHER_WIDTH, plugins));
 	EXPECT_CONTAINS(read_file("output").bytes, "turn 5 costs 18, and leaves the hero 34");
 	EXPECT_EQ(0, shell("objzone show save $(objzone show save | awk '/0x.*monster/ { print $1; exit }') >output"));
 	EXPECT_CONTAINS(read_file("output").bytes, "attack = 1  -> damage i32(i32)");
@@ -42,20 +44,22 @@ TEST(dungeon)
 
 TEST(bigworld)
 {
+	enter_scratch();
 	if (MY_WIDTH == 32) {
-		EXPECT_EQ(1, shell("%s 2>/tmp/output >&2", built_path(32, "examples/bigworld_walker")));
-		EXPECT_CONTAINS(read_file("/tmp/output").bytes, "no zone 'bigworld'");
+		EXPECT_EQ(1, shell("%s 2>output >&2", built_path(32, "examples/bigworld_walker")));
+		EXPECT_CONTAINS(read_file("output").bytes, "no zone 'bigworld'");
 		return;
 	}
-	ASSERT_EQ(0, chdir(built_path(64, "examples")));
-	EXPECT_EQ(0, shell("./bigworld_host %s >/tmp/output", built_path(32, "examples/bigworld_walker")));
-	EXPECT_CONTAINS(read_file("/tmp/output").bytes, "walked 1000 regions twice");
+	EXPECT_EQ(0, shell("$TEST_ROOT/64/examples/bigworld_host %s >output",
+			   built_path(32, "examples/bigworld_walker")));
+	EXPECT_CONTAINS(read_file("output").bytes, "walked 1000 regions twice");
 }
 
-TEST(raw)
+TEST(on_module__raw)
 {
-	EXPECT_EQ(0, shell("%s >/tmp/output", built_path(MY_WIDTH, "examples/raw")));
-	EXPECT_EQ(0, shell("grep -q '^handle 0x11, .* %d-bit' /tmp/output", MY_WIDTH));
+	enter_scratch();
+	EXPECT_EQ(0, shell("%s >output", built_path(MY_WIDTH, "examples/raw")));
+	EXPECT_EQ(0, shell("grep -q '^handle 0x11, .* %d-bit' output", MY_WIDTH));
 }
 
 TEST_HARNESS_MAIN

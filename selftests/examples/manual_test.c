@@ -17,13 +17,13 @@
 #include "manual/types.2"
 #include "manual/types.3"
 
-#define MANUAL "/opt/objzone/manual/"
+#define MANUAL "$TEST_ROOT/manual/"
 
 /* Whether a console's commands print what it shows. @links puts its programs in place. */
 static bool console_is_true(const char *name, const char *links)
 {
 	enter_scratch();
-	return !shell("n=/opt/objzone/32/manual w=/opt/objzone/64/manual && %s && "
+	return !shell("n=$TEST_ROOT/32/manual w=$TEST_ROOT/64/manual && %s && "
 		      "sh -e " MANUAL "%s.sh >output 2>&1; diff " MANUAL "%s.out output", links, name, name);
 }
 

@@ -156,7 +156,7 @@ TEST_F(heap, a_payload_that_looks_like_a_header_is_not_an_object)
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_size_of(zone, forged)));
 }
 
-TEST_F(heap, raw_and_library_objects_are_one_kind)
+TEST_F(heap, on_module__raw_and_library_objects_are_one_kind)
 {
 	struct oz_zone *zone = self->zone;
 	int fd = oz_share(zone, 0);

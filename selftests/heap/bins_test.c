@@ -49,9 +49,10 @@ static void add_idle_threads(struct oz_zone *zone, uint32_t count)
 /* What a new thread would be granted, which is an eighth of the zone if nothing is reserved. */
 static int next_grant(struct oz_zone *zone)
 {
-	int fd = oz_share(zone, 0), granted = CALL(fd, RESERVE, reserve, 0, UINT32_MAX);
+	struct oz_zone *other = second_client(zone, 0);
+	int granted = BACKEND_CALL(other, RESERVE, reserve, 0, UINT32_MAX);
 
-	close(fd);
+	oz_close(other);
 	return granted;
 }
 
@@ -89,15 +90,15 @@ TEST(idle_threads_hold_at_most_a_quarter_and_a_latecomer_gets_some)
 TEST(a_thread_with_no_grant_works_and_later_gets_one)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
-	int greedy = oz_share(zone, 0);
+	struct oz_zone *greedy = second_client(zone, 0);
 
-	while (CALL(greedy, RESERVE, reserve, 0, UINT32_MAX) >= 32)
+	while (BACKEND_CALL(greedy, RESERVE, reserve, 0, UINT32_MAX) >= 32)
 		;
 	hoard(zone);
 	EXPECT_EQ(0, stat_of(zone).cached_bytes);
 	EXPECT_EQ(0, stat_of(zone).objects);
 
-	close(greedy);
+	oz_close(greedy);
 	for (int i = 0; i < 1100; i++)
 		ASSERT_OK(oz_free(zone, must_alloc(zone, 16, 0)));
 	EXPECT_GT(stat_of(zone).cached_bytes, 0);
@@ -161,7 +162,7 @@ static uint64_t deepen_all(void)
 	return sum;
 }
 
-TEST(a_thread_that_is_alone_is_never_held_back)
+TEST(on_module__a_thread_that_is_alone_is_never_held_back)
 {
 	uint64_t with_reservations = deepen_all();
 
@@ -262,7 +263,7 @@ TEST(a_client_without_bins_is_swept_by_region_too)
 	EXPECT_EQ(0, oz_block_at(zone, 17 + REGION, &block));
 }
 
-TEST(with_an_old_module_bins_work_and_the_sweep_is_whole)
+TEST(on_module__with_an_old_module_bins_work_and_the_sweep_is_whole)
 {
 	struct oz_zone *zone = zone_of_regions(), *other;
 

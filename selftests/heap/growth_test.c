@@ -134,7 +134,7 @@ TEST(an_exact_client_moves_by_first_fit)
 	expect_first_fit(_metadata, OZ_EXACT);
 }
 
-TEST(so_does_any_client_of_an_old_module)
+TEST(on_module__so_does_any_client_of_an_old_module)
 {
 	pretend_old_module();
 	expect_first_fit(_metadata, 0);

@@ -177,4 +177,20 @@ TEST_F(object, ownership_refusals)
 	EXPECT_EQ(0, oz_free(self->other, object));
 }
 
+TEST(a_thread_leases_at_most_twice_the_serials_that_it_uses)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct objzone_stat stat;
+	uint32_t used = 5 * OBJZONE_LEASE;
+
+	for (uint32_t serial = 1; serial <= used; serial++) {
+		oz_handle object = must_alloc(zone, 1, 0);
+
+		ASSERT_EQ(serial, oz_ref_of(zone, object) >> 32);
+		ASSERT_OK(oz_free(zone, object));
+	}
+	ASSERT_EQ(0, backend_call(zone, OBJZONE_IOC_STAT, &stat));
+	EXPECT_EQ(8 * OBJZONE_LEASE, stat.last_serial);
+}
+
 TEST_HARNESS_MAIN

@@ -136,7 +136,7 @@ TEST(size_for_limits)
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_size_for(UINT32_MAX, INT32_MAX / 2, UINT32_MAX)));
 }
 
-TEST(a_large_zone_with_few_objects_is_small)
+TEST(as_root__a_large_zone_with_few_objects_is_small)
 {
 	struct oz_zone *zone;
 	struct oz_stat stat;
@@ -150,7 +150,7 @@ TEST(a_large_zone_with_few_objects_is_small)
 	stat = stat_of(zone);
 	EXPECT_LT(stat.resident_bytes + stat.metadata_bytes, 64 * KiB);
 	EXPECT_GE(read_number("memory.current", ""), stat.resident_bytes);
-	EXPECT_LT(read_number("memory.current", ""), MiB);
+	EXPECT_LT(read_number("memory.current", ""), is_on_keeper() ? 2 * MiB : MiB);
 }
 
 TEST(a_large_cleared_object_stays_sparse)

@@ -362,7 +362,7 @@ TEST_F(core, a_lease_makes_the_sweep_find_what_a_client_cached_by_itself)
 	struct objzone_alloc object = alloc(alice, 8, 0);
 	struct objzone_lease lease;
 
-	ASSERT_EQ(0, ozc_cmd_lease(bob, &lease));
+	ASSERT_EQ(0, ozc_cmd_lease(bob, &lease, OBJZONE_LEASE));
 	EXPECT_EQ(object.serial + 1, lease.first);
 	EXPECT_EQ(lease.first + lease.count, alloc(alice, 8, 0).serial);
 	header_of(object.handle)->word = objzone_word(OBJZONE_STATE_CACHED, bob->id, TAG);
@@ -397,6 +397,7 @@ TEST_F(core, readers_may_not_write_and_attached_clients_may_not_bind)
 		OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD, OBJZONE_IOC_NAME_REMOVE,
 		OBJZONE_IOC_RESTORE, OBJZONE_IOC_PUBLISH, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE,
 		OBJZONE_IOC_MARK, OBJZONE_IOC_RESERVE, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART,
+		OBJZONE_IOC_LEASE_MANY,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
@@ -605,7 +606,7 @@ TEST_F(core, the_sweep_of_a_client_that_marks_reads_only_its_regions)
 	/* A gift can come before the client has said that it marks. */
 	ASSERT_EQ(0, give(alice, gift, bob->id));
 	ASSERT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, 0, 0)));
-	ozc_cmd_lease(bob, ARGS(lease, 0, 0));
+	ozc_cmd_lease(bob, ARGS(lease, 0, 0), OBJZONE_LEASE);
 
 	release(17 + 10 * REGION);
 	ASSERT_EQ(17 + 10 * REGION, alloc(bob, 1008, OBJZONE_ALLOC_OWNED).handle);
@@ -861,7 +862,7 @@ TEST_F(core, scribbled_headers_never_change_which_blocks_exist)
 				*length = 0;
 		}
 		/* A forged header does not make a client need a sweep, but a lease does. */
-		ozc_cmd_lease(bob, ARGS(lease, 0, 0));
+		ozc_cmd_lease(bob, ARGS(lease, 0, 0), OBJZONE_LEASE);
 		detach(bob);
 		bob = attach(&clients[1], false);
 	}

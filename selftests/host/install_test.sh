@@ -21,6 +21,12 @@ enter()
 	cd "$1" || return
 }
 
+# A zone that is kept ends when the scratch directory is deleted.
+on_keeper()
+{
+	OBJZONE_DIR=$PWD/zones OBJZONE_BACKEND=keeper "$@"
+}
+
 # is_linked PROGRAM WIDTH PREFIX
 is_linked()
 {
@@ -39,10 +45,12 @@ test_pkg_config_serves_both_widths()
 		is_linked hello32 32 "$work/prefix"
 		is_linked hello64 64 "$work/prefix"
 	done
+	PATH=$work/prefix/bin:$PATH on_keeper sh -e hello-run.sh | diff hello-run.out -
 
 	read -ra flags < <(PKG_CONFIG_PATH=$work/prefix/lib32/pkgconfig \
 			   pkg-config --static --cflags --libs objzone)
-	cc -m32 -static vm.c "${flags[@]}"
+	cc -m32 -static hello.c "${flags[@]}"
+	on_keeper ./a.out | grep 'visit 1'
 }
 
 test_a_prefix_with_awkward_characters()
@@ -53,6 +61,9 @@ test_a_prefix_with_awkward_characters()
 	enter awkward
 	eval "cc hello.c $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs objzone)"
 	is_linked a.out 64 "$prefix"
+	on_keeper ./a.out | grep 'visit 1'
+	cc hello.c -I"$prefix/include" "$prefix/lib/libobjzone.a" -lz
+	on_keeper ./a.out | grep 'visit 2'
 }
 
 test_settings_that_cannot_work_are_refused()
@@ -80,6 +91,8 @@ test_cmake_finds_the_width_in_a_moved_tree()
 		cmake -B "$width" -DCMAKE_C_FLAGS="-m$width" -DCMAKE_PREFIX_PATH="$work/a stage/opt/zone"
 		cmake --build "$width"
 		is_linked "$width/hello" "$width" "$work/a stage/opt/zone"
+		on_keeper "$width/hello"
+		on_keeper "$work/a stage/opt/zone/bin/objzone" rm hello
 	done
 
 	rm -r "$work/a stage/opt/zone/lib32"

@@ -51,7 +51,11 @@ case $1 in
 install)
 	[ ! -e /dev/objzone ]
 	list_files >before
-	time apt-get install -y ./*.deb
+	apt-get install -y ./lib*.deb ./lua*.deb ./objzone-keeper*.deb ./objzone-tools*.deb
+	objzone doctor | grep 'go to a keeper'
+	as_nobody hello arena vm
+	time apt-get install -y ./objzone-dkms*.deb
+	objzone doctor | grep 'go to the module'
 	dkms status | grep '^objzone/.*: installed'
 	as_nobody hello arena vm
 	;;

@@ -113,4 +113,16 @@ TEST(a_reader_with_a_spare_id_forks_and_shares_and_is_a_peer)
 	EXPECT_EQ(0, oz_peer_wait(zone, OBJZONE_FIRST_SPARE + 4, -1));
 }
 
+TEST(a_lease_can_have_any_length_up_to_the_limit)
+{
+	struct objzone_lease lease = { .count = OBJZONE_MAX_LEASE };
+	int fd = raw_private(MiB);
+
+	EXPECT_REFUSED(fd, EINVAL, CALL(fd, LEASE_MANY, lease, 0, 0));
+	EXPECT_REFUSED(fd, E2BIG, CALL(fd, LEASE_MANY, lease, 0, OBJZONE_MAX_LEASE + 1));
+	ASSERT_EQ(0, CALL(fd, LEASE_MANY, lease, 0, 5) || call(fd, OBJZONE_IOC_LEASE_MANY, &lease));
+	EXPECT_EQ(6, lease.first);
+	EXPECT_EQ(5 + OBJZONE_MAX_LEASE, raw_stat(fd).last_serial);
+}
+
 TEST_HARNESS_MAIN

@@ -101,6 +101,7 @@ TEST_F(module, parameters)
 
 TEST_F(module, without_it_the_library_says_what_to_do)
 {
+	ASSERT_EQ(0, setenv("OBJZONE_BACKEND", "module", 1));
 	ASSERT_EQ(0, unload());
 	EXPECT_EQ(ENODEV, ERRNO_OF_NULL(oz_open(NULL, 0, 0)));
 	EXPECT_SAYS("modprobe objzone");
@@ -109,6 +110,7 @@ TEST_F(module, without_it_the_library_says_what_to_do)
 
 TEST_F(module, an_unreadable_device_is_explained)
 {
+	ASSERT_EQ(0, setenv("OBJZONE_BACKEND", "module", 1));
 	ASSERT_EQ(0, chmod(OBJZONE_DEVICE, 0600));
 	become_user(NOBODY);
 	EXPECT_EQ(EACCES, ERRNO_OF_NULL(oz_open(NULL, 0, 0)));

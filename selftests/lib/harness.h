@@ -11,6 +11,10 @@
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT 480
 
+/* A test that is for another back end is not counted at all, since a skip would be a failure. */
+#define __register_test(test) \
+	(is_test_for_here((test)->fixture->name, (test)->name) ? __register_test(test) : (void)0)
+
 /* An ioctl gives this errno, and leaves the zone of @fd as it was. */
 #define EXPECT_REFUSED(fd, error, ioctl)				\
 	do {								\

@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "helpers.h"
+#include "zone/private.h"
 
 /* Where a role finds its descriptors. */
 #define ROLE_SOCKET	200
@@ -56,6 +57,11 @@ int call(int fd, unsigned int command, void *arg)
 	int ret = ioctl(fd, command, arg);
 
 	return ret < 0 ? -errno : ret;
+}
+
+int backend_call(struct oz_zone *zone, unsigned int command, void *arg)
+{
+	return zone->backend->call(zone, command, arg);
 }
 
 int raw_open(void)
@@ -216,6 +222,13 @@ struct oz_stat stat_of(struct oz_zone *zone)
 	return stat;
 }
 
+void settle(struct oz_zone *zone)
+{
+	struct objzone_info info;
+
+	MUST(!backend_call(zone, OBJZONE_IOC_INFO, &info));
+}
+
 bool is_one_gap(struct oz_zone *zone)
 {
 	struct oz_stat stat;
@@ -267,8 +280,27 @@ const char *built_path(int width, const char *file)
 {
 	static char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "/opt/objzone/%d/%s", width, file);
+	if (width)
+		snprintf(path, sizeof(path), "%s/%d/%s", getenv("TEST_ROOT"), width, file);
+	else
+		snprintf(path, sizeof(path), "%s/%s", getenv("TEST_ROOT"), file);
 	return path;
+}
+
+bool is_on_keeper(void)
+{
+	const char *backend = getenv("OBJZONE_BACKEND");
+
+	return backend && !strcmp(backend, "keeper");
+}
+
+bool is_test_for_here(const char *fixture, const char *name)
+{
+	if (strstr(name, "on_module__"))
+		return !is_on_keeper();
+	if (strstr(fixture, "as_root__") || strstr(name, "as_root__"))
+		return setting("TEST_GUEST", 0);
+	return !setting("TEST_ONLY_ROOT", 0);
 }
 
 void peer_exec(const char *role, int socket, int width)
@@ -539,8 +571,9 @@ void write_file(const char *path, const void *bytes, size_t size)
 
 void enter_scratch(void)
 {
-	char path[] = "/tmp/testXXXXXX";
+	char path[PATH_MAX];
 
+	snprintf(path, sizeof(path), "%s/testXXXXXX", getenv("TMPDIR") ?: "/tmp");
 	MUST(mkdtemp(path) && !chmod(path, 0777) && !chdir(path));
 }
 

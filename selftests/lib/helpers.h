@@ -41,6 +41,11 @@ int call(int fd, unsigned int command, void *arg);
 #define CALL(fd, command, type, ...) \
 	call(fd, OBJZONE_IOC_##command, &(struct objzone_##type){ __VA_ARGS__ })
 
+/* The same commands through the library, and so on either back end. */
+int backend_call(struct oz_zone *zone, unsigned int command, void *arg);
+#define BACKEND_CALL(zone, command, type, ...) \
+	backend_call(zone, OBJZONE_IOC_##command, &(struct objzone_##type){ __VA_ARGS__ })
+
 int raw_open(void);
 int raw_private(uint64_t size);
 int raw_mint(int fd, uint32_t flags);
@@ -61,6 +66,8 @@ struct oz_zone *private_zone(uint64_t size, unsigned int flags);
 struct oz_zone *second_client(struct oz_zone *zone, unsigned int flags);
 oz_handle must_alloc(struct oz_zone *zone, size_t size, unsigned int flags);
 struct oz_stat stat_of(struct oz_zone *zone);
+/* A keeper hears of a death a moment after wait() does. This returns once it has swept. */
+void settle(struct oz_zone *zone);
 bool is_one_gap(struct oz_zone *zone);
 
 /* Release all that is left, and say whether the module's record of blocks was consistent. */
@@ -122,7 +129,11 @@ void deny_system_call(int number, uint32_t flags, int error);
 void pretend_old_module(void);
 void exit_thread(void) __attribute__((noreturn));
 
-/* The path of a built file for @width, valid until the next call. */
+bool is_on_keeper(void);
+/* A test named on_module__... is left out on a keeper, and one named as_root__... outside a guest. */
+bool is_test_for_here(const char *fixture, const char *name);
+
+/* The path of a built file for @width, or with 0 for both. It is valid until the next call. */
 const char *built_path(int width, const char *file);
 /* Run a shell command, and return its exit status. */
 int shell(const char *format, ...) __attribute__((format(printf, 1, 2)));

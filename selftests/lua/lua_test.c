@@ -158,7 +158,7 @@ TEST(an_object_smaller_than_its_type_has_no_fields)
 	struct objzone_alloc runt = { .size = 1, .type = 1 };
 
 	make_boss(zone);
-	ASSERT_EQ(0, call(oz_share(zone, 0), OBJZONE_IOC_ALLOC, &runt));
+	ASSERT_EQ(0, backend_call(zone, OBJZONE_IOC_ALLOC, &runt));
 	ASSERT_OK(oz_name_publish(zone, "runt", runt.handle));
 	ASSERT_RUNS("assert(select(2, pcall(function() zone:find('runt').gold = 1 end)):find('no fields'))");
 }

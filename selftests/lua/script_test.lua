@@ -4,7 +4,7 @@ local objzone = require "objzone"
 local plugin = require "objzone.plugin"
 
 local OTHER_WIDTH = 32 + 64 - objzone.width
-local PLUGINS = ("/opt/objzone/%d/examples/plugins/"):format(objzone.width)
+local PLUGINS = ("%s/%d/examples/plugins/"):format(os.getenv("TEST_ROOT"), objzone.width)
 local ZONE = "script_test"
 
 local tests, roles = {}, {}
@@ -280,10 +280,17 @@ function tests.types_names_and_iteration(zone)
    equal(nil, zone:objects()())
 end
 
+function tests.a_script_can_choose_the_back_end(zone)
+   local own <close> = objzone.open(nil, { private = true, keeper = true })
+
+   equal("keeper", own:backend())
+   equal(os.getenv("OBJZONE_BACKEND") or "module", zone:backend())
+end
+
 function tests.opening_says_what_is_wrong(zone)
    zone:publish("thing", zone:new("thing"))
    assert(select(2, objzone.open("nowhere")):find("no zone 'nowhere'"))
-   assert(select(2, objzone.load("/bin/busybox")):find("not a"))
+   assert(select(2, objzone.load("/bin/sh")):find("not a"))
    raises("no option 'creat'", objzone.open, "x", { creat = true })
    raises("number of bytes", objzone.open, "x", { size = "1M" })
    raises("NUL", objzone.open, ZONE .. "\0x")

@@ -427,7 +427,7 @@ TEST(stray_writes_neither_crash_nor_hang_it)
 		}
 		oz_pool_free(pool, targets[0]);
 		oz_pool_close(pool);
-		ASSERT_TRUE(raw_clear(oz_share(zone, 0)));
+		ASSERT_TRUE(is_on_keeper() ? stat_of(zone).size : raw_clear(oz_share(zone, 0)));
 		oz_close(zone);
 	}
 }

@@ -148,8 +148,10 @@ ROLE(serve_and_hang)
 {
 	zone = oz_host_open(0);
 	/* As setproctitle() does. */
-	for (char **variable = environ; getenv("HIDDEN") && *variable; variable++)
-		**variable ^= !strncmp(*variable, "OBJZONE_HOST=", 13);
+	for (char **variable = environ; getenv("HIDDEN") && *variable; variable++) {
+		if (!strncmp(*variable, "OBJZONE_HOST=", 13))
+			**variable = '-';
+	}
 	MUST(zone && !oz_name_publish(zone, "serving", must_alloc(zone, 1, OZ_OWNED)));
 	served_port_in(zone);
 	if (getenv("WRAPPER"))

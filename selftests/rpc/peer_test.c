@@ -43,6 +43,7 @@ TEST(arrivals_and_departures_are_reported_once)
 	close(oz_share(zone, 0));
 	EXPECT_STREQ("joined4 left4 ", events_of(zone));
 	close(earlier);
+	settle(zone);
 	EXPECT_TRUE(is_readable(fd, 0));
 	EXPECT_STREQ("left2 ", events_of(zone));
 	EXPECT_FALSE(is_readable(fd, 0));

@@ -66,7 +66,7 @@ TEST(the_widths_write_the_same_bytes_and_load_each_others)
 
 TEST(version_1_loads)
 {
-	struct oz_zone *zone = oz_load("/opt/objzone/saves/v1.ozs", NULL, OZ_PRIVATE);
+	struct oz_zone *zone = oz_load(built_path(0, "saves/v1.ozs"), NULL, OZ_PRIVATE);
 
 	ASSERT_NE(NULL, zone) TH_LOG("%s", oz_last_error());
 	sample_check(zone);
@@ -75,7 +75,7 @@ TEST(version_1_loads)
 /* It was saved with both symbols exported, the mutex held and the stub's body in. */
 TEST(version_1_loads_with_symbols_and_pools)
 {
-	struct oz_zone *zone = oz_load("/opt/objzone/saves/v1-layers.ozs", NULL, OZ_PRIVATE);
+	struct oz_zone *zone = oz_load(built_path(0, "saves/v1-layers.ozs"), NULL, OZ_PRIVATE);
 	struct oz_stub_info stub;
 	struct oz_pool *pool;
 
@@ -165,14 +165,14 @@ TEST(each_frames_crc_continues_the_last)
 
 TEST(a_load_can_commit_and_a_reader_maps_the_zone_once)
 {
-	struct oz_zone *zone = oz_load("/opt/objzone/saves/v1.ozs", NULL, OZ_PRIVATE | OZ_COMMIT);
+	struct oz_zone *zone = oz_load(built_path(0, "saves/v1.ozs"), NULL, OZ_PRIVATE | OZ_COMMIT);
 
 	EXPECT_EQ(MiB, stat_of(zone).resident_bytes);
 	enter_scratch();
 	zone = private_zone(GiB, 0);
 	ASSERT_OK(oz_save(zone, "save"));
 	oz_close(zone);
-	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ 3 * GiB / 2, 3 * GiB / 2 }));
+	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ 3 * GiB / 2, RLIM_INFINITY }));
 	EXPECT_NE(NULL, oz_load("save", NULL, OZ_PRIVATE | OZ_RDONLY));
 }
 
@@ -225,12 +225,12 @@ TEST(the_name_comes_last_and_only_for_a_whole_save)
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_load("save", "world", OZ_ZERO)));
 }
 
-FIXTURE(replacing) {
+FIXTURE(as_root__replacing) {
 	struct oz_zone *zone;
 };
 
 /* In a small file system of its own, which has an older save. */
-FIXTURE_SETUP(replacing)
+FIXTURE_SETUP(as_root__replacing)
 {
 	struct oz_zone *old = private_zone(MiB, 0);
 
@@ -241,7 +241,7 @@ FIXTURE_SETUP(replacing)
 	self->zone = cluttered_zone(0);
 }
 
-FIXTURE_TEARDOWN(replacing)
+FIXTURE_TEARDOWN(as_root__replacing)
 {
 	oz_close(self->zone);
 }
@@ -252,7 +252,7 @@ static bool old_save_is_alone(void)
 	return !shell("[ \"$(ls -A)\" = save ]");
 }
 
-TEST_F(replacing, a_full_disk_leaves_the_old_file)
+TEST_F(as_root__replacing, a_full_disk_leaves_the_old_file)
 {
 	must_alloc(self->zone, 2 * MiB, 0);
 	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_save(self->zone, "save")));
@@ -269,7 +269,7 @@ int fsync(int fd)
 	return syncs_until_failure-- ? fdatasync(fd) : -1;
 }
 
-TEST_F(replacing, the_file_is_synced_before_the_rename_and_the_directory_after)
+TEST_F(as_root__replacing, the_file_is_synced_before_the_rename_and_the_directory_after)
 {
 	syncs_until_failure = 0;
 	EXPECT_EQ(EIO, ERRNO_OF(oz_save(self->zone, "save")));
@@ -279,7 +279,7 @@ TEST_F(replacing, the_file_is_synced_before_the_rename_and_the_directory_after)
 	EXPECT_GT(read_file("save").size, 64 * KiB);
 }
 
-TEST_F(replacing, a_file_system_that_cannot_sync_is_no_failure)
+TEST_F(as_root__replacing, a_file_system_that_cannot_sync_is_no_failure)
 {
 	sync_error = EINVAL;
 	for (int working = 0; working < 2; working++) {
@@ -288,7 +288,7 @@ TEST_F(replacing, a_file_system_that_cannot_sync_is_no_failure)
 	}
 }
 
-TEST_F(replacing, the_directory_need_not_be_readable)
+TEST_F(as_root__replacing, the_directory_need_not_be_readable)
 {
 	ASSERT_EQ(0, mkdir("box", 0) || chmod("box", 0333));
 	become_user(NOBODY);
@@ -296,7 +296,7 @@ TEST_F(replacing, the_directory_need_not_be_readable)
 	EXPECT_NE(NULL, oz_save_open("box/save"));
 }
 
-TEST_F(replacing, a_sandbox_may_forbid_links)
+TEST_F(as_root__replacing, a_sandbox_may_forbid_links)
 {
 	ASSERT_EQ(0, chmod("save", 0666));
 	deny_system_call(SYS_linkat, 0, EACCES);
@@ -325,7 +325,7 @@ static struct peer start_named_save(struct oz_zone *zone)
 	return peer;
 }
 
-TEST_F(replacing, without_unnamed_files_the_next_save_removes_only_a_dead_ones)
+TEST_F(as_root__replacing, without_unnamed_files_the_next_save_removes_only_a_dead_ones)
 {
 	struct oz_zone *small = private_zone(MiB, 0);
 	struct peer running = start_named_save(small);
@@ -346,7 +346,7 @@ static void die_at_frame(uint64_t done, uint64_t total, void *frame)
 		kill(getpid(), SIGKILL);
 }
 
-TEST_F(replacing, a_kill_leaves_the_old_file)
+TEST_F(as_root__replacing, a_kill_leaves_the_old_file)
 {
 	for (uint32_t frame = 1; frame < 12; frame += 2) {
 		struct peer peer = peer_fork();
@@ -398,7 +398,7 @@ static void meddle(uint64_t done, uint64_t total, void *arg)
 	}
 }
 
-TEST_F(replacing, a_change_of_objects_or_names_gives_eagain)
+TEST_F(as_root__replacing, a_change_of_objects_or_names_gives_eagain)
 {
 	oz_handle highest = must_alloc(self->zone, 100 * KiB, 0);
 	int fd = memfd_create("save", 0);
@@ -416,7 +416,7 @@ TEST_F(replacing, a_change_of_objects_or_names_gives_eagain)
 	EXPECT_EQ(ENODATA, ERRNO_OF_NULL(oz_load_fd(fd, NULL, OZ_PRIVATE)));
 }
 
-TEST_F(replacing, a_damaged_object_is_not_dropped_in_silence)
+TEST_F(as_root__replacing, a_damaged_object_is_not_dropped_in_silence)
 {
 	header_at(oz_ptr(self->zone, oz_name_find(self->zone, "hero")))->size++;
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(self->zone, "save")));
@@ -424,7 +424,7 @@ TEST_F(replacing, a_damaged_object_is_not_dropped_in_silence)
 	EXPECT_TRUE(old_save_is_alone());
 }
 
-TEST_F(replacing, modes_and_links_stay)
+TEST_F(as_root__replacing, modes_and_links_stay)
 {
 	struct stat status;
 
@@ -436,7 +436,7 @@ TEST_F(replacing, modes_and_links_stay)
 	EXPECT_EQ(0, shell("[ -L link ] && [ $(ls -A | wc -l) = 2 ]"));
 }
 
-TEST_F(replacing, bad_paths)
+TEST_F(as_root__replacing, bad_paths)
 {
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_save(self->zone, "missing/save")));
 	EXPECT_SAYS("its directory does not exist");

@@ -33,6 +33,7 @@ static oz_handle gift;
 static void finish_off(struct trial *trial, struct peer victim)
 {
 	trial->was_cut_short = kill_after(victim, trial->steps);
+	settle(trial->zone);
 }
 
 /* Outcomes come in order, and nothing is left behind. */
@@ -49,7 +50,8 @@ static void kill_throughout(struct __test_metadata *_metadata,
 		trial.shared = oz_ptr(trial.zone, trial.handle);
 		outcome = attempt(&trial);
 
-		ASSERT_GE(outcome, previous);
+		/* How many instructions a call to a keeper takes depends on how soon that answers. */
+		ASSERT_TRUE(outcome >= previous || is_on_keeper());
 		ASSERT_TRUE(has_all_its_room(served_port_in(trial.zone)));
 		ASSERT_OK(oz_check(trial.zone));
 		ASSERT_EQ(1, stat_of(trial.zone).objects);

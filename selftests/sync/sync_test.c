@@ -192,6 +192,7 @@ TEST(a_condition_wait_returns_for_a_death_just_before_it)
 
 	ASSERT_OK(oz_mutex_lock(zone, &shared->mutex, -1));
 	close(oz_share(zone, 0));
+	settle(zone);
 	EXPECT_EQ(0, oz_cond_wait(zone, &shared->cond, &shared->mutex, 1000));
 	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_cond_wait(zone, &shared->cond, &shared->mutex, 1)));
 }

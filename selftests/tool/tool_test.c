@@ -44,7 +44,10 @@ TEST_F(tool, create_ls_and_rm)
 {
 	EXPECT_TOOL(0, "Created 'other', of 1.5 MiB", "create other 1.5m --commit");
 	EXPECT_TOOL(3, "exists already", "create other");
-	EXPECT_TOOL(0, "1.5 MiB    1.5 MiB       0  yes  other", "ls");
+	EXPECT_TOOL(0, "1.5 MiB    1.5 MiB       0  yes  ", "ls");
+	EXPECT_CONTAINS(output(), is_on_keeper() ? "keeper (OBJZONE_BACKEND)  other" : "module (loaded)           other");
+	EXPECT_TOOL(0, is_on_keeper() ? "\"backend\": \"keeper\", \"reason\": \"OBJZONE_BACKEND\"" :
+					"\"backend\": \"module\", \"reason\": \"loaded\"", "stat other --json");
 	EXPECT_TOOL(0, "\"clients\": 1, \"kept\": false", "ls --json");
 	EXPECT_TOOL(3, "nothing was removed", "rm other missing");
 	EXPECT_TOOL(0, "[\"other\"]", "rm other --json");
@@ -234,8 +237,8 @@ TEST_F(tool, diff_matches_names_that_are_not_text)
 {
 	oz_ref hero = oz_ref_of(self->zone, oz_name_find(self->zone, "hero"));
 
-	ASSERT_EQ(0, CALL(oz_share(self->zone, 0), NAME_ADD, entry, .handle = (oz_handle)hero,
-			  .serial = hero >> 32, .name = "\xff"));
+	ASSERT_EQ(0, BACKEND_CALL(self->zone, NAME_ADD, entry, .handle = (oz_handle)hero,
+				  .serial = hero >> 32, .name = "\xff"));
 	EXPECT_TOOL(0, "[]", "diff world world --json");
 }
 
@@ -334,8 +337,20 @@ TEST_F(tool, doctor_says_what_to_fix)
 		MUST(!execlp("objzone", "objzone", "doctor", NULL));
 	}
 	EXPECT_TRUE(peer_succeeds(deaf));
+	EXPECT_TOOL(0, is_on_keeper() ? "go to a keeper, because" : "go to the module, because", "doctor");
 
+	ASSERT_EQ(0, setenv("OBJZONE_BACKEND", "keeper", 1) || setenv("OBJZONE_KEEPER", "/no/keeper", 1));
+	EXPECT_TOOL(1, "FAIL keeper       cannot start the keeper '/no/keeper'", "doctor");
+}
+
+TEST_F(tool, on_module__doctor_says_why_there_is_no_module)
+{
 	ASSERT_EQ(0, unshare(CLONE_NEWNS) || mount("none", "/dev", "tmpfs", 0, NULL));
+	EXPECT_EQ(OZ_KEEPER, oz_backend(private_zone(MiB, 0)));
+	ASSERT_EQ(0, shell("mknod /dev/null c 1 3"));
+	EXPECT_TOOL(0, "note device       /dev/objzone is hidden", "doctor");
+	EXPECT_CONTAINS(output(), "go to a keeper, because the module was not loaded");
+	ASSERT_EQ(0, setenv("OBJZONE_BACKEND", "module", 1));
 	EXPECT_TOOL(1, "FAIL device       /dev/objzone is hidden", "doctor");
 	ASSERT_EQ(0, mount("none", "/sys/module", "tmpfs", 0, NULL));
 	ASSERT_EQ(0, shell("cd /sys/module && mkdir -p module/parameters && echo Y >module/parameters/sig_enforce"));

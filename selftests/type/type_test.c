@@ -305,7 +305,7 @@ TEST(a_record_cannot_be_freed_resized_or_owned)
 	EXPECT_SAYS("library's own");
 	EXPECT_EQ(EACCES, ERRNO_OF_NULL(oz_realloc(zone, 0x11, 61, 0)));
 	EXPECT_EQ(EACCES, ERRNO_OF(oz_owner_take(zone, 0x11)));
-	EXPECT_EQ(-EINVAL, CALL(oz_share(zone, 0), ALLOC, alloc, .type = OZ_TYPE_RECORD));
+	EXPECT_EQ(-EINVAL, BACKEND_CALL(zone, ALLOC, alloc, .type = OZ_TYPE_RECORD));
 	sample_register(second_client(zone, 0));
 }
 

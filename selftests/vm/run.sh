@@ -20,7 +20,7 @@
 . "$here/qemu.sh"
 
 command=
-built=("$WIDE/objzone" "$WIDE/libobjzone.so.1" "$NARROW/libobjzone.so.1")
+built=("$WIDE/objzone" "$WIDE/objzone-keeper" "$WIDE/libobjzone.so.1" "$NARROW/libobjzone.so.1")
 files=()
 while getopts c:i:f: option; do
 	case $option in
@@ -121,6 +121,8 @@ make_initramfs()
 	else
 		add_x86_libraries
 	fi
+	# A keeper starts with no environment, and so without LD_LIBRARY_PATH.
+	ln -s 64/libc.so.6 "$root/lib"
 	chmod -R a+rX "$root"
 	(cd "$root" && find . | "$our_busybox" cpio -o -H newc -R 0:0 >"$work/initramfs" 2>/dev/null)
 }

@@ -39,7 +39,7 @@ static bool crash(struct oz_zone *zone, void (*handler)(int), const char *text)
 	return has_text;
 }
 
-TEST(it_has_the_used_part_only_on_request_and_fills_nothing)
+TEST(as_root__it_has_the_used_part_only_on_request_and_fills_nothing)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
 	char *bytes = oz_ptr(zone, must_alloc(zone, SIZE / 4, OZ_ZERO)), *text = bytes + SIZE / 8;

@@ -43,6 +43,7 @@ TEST_F(life, a_child_is_a_client_with_empty_bins)
 	EXPECT_EQ(oz_client_id(zone) + 1, hear(child.socket));
 	theirs = hear(child.socket);
 	ASSERT_TRUE(peer_succeeds(child));
+	settle(zone);
 
 	EXPECT_NE(cached, theirs);
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_size_of(zone, theirs)));
@@ -277,7 +278,7 @@ TEST(a_lost_descriptors_number_goes_to_another_zone)
 	EXPECT_TRUE(is_one_gap(second));
 }
 
-TEST(a_flush_to_another_zones_descriptor_frees_nothing_there)
+TEST(on_module__a_flush_to_another_zones_descriptor_frees_nothing_there)
 {
 	int stranger = raw_private(MiB), lost = next_library_fd();
 	struct oz_zone *zone;
@@ -302,7 +303,7 @@ ROLE(sandboxed)
 		_exit(wait(&status) < 0 || status);
 	MUST(getpid() == 1 && !mount("none", "/dev", "tmpfs", 0, NULL));
 	become_user(NOBODY);
-	MUST(ERRNO_OF_NULL(oz_open(NULL, 0, 0)) == ENODEV);
+	MUST(ERRNO_OF_NULL(oz_open(NULL, 0, OZ_MODULE)) == ENODEV);
 
 	zone = oz_open_fd(hear_fd(socket), 0);
 	MUST(zone);
@@ -316,17 +317,18 @@ ROLE(sandboxed)
 TEST(a_failed_open_keeps_no_zone)
 {
 	struct oz_zone *zone = oz_open("large", GiB, OZ_CREATE);
-	int minted = oz_share(zone, 0);
+	struct oz_zone *minted = second_client(zone, 0);
 
-	EXPECT_EQ(-EPERM, call(minted, OBJZONE_IOC_KEEP, NULL));
-	EXPECT_EQ(-EINVAL, call(minted, OBJZONE_IOC_KEEP, &minted));
-	ASSERT_EQ(0, close(minted) || setrlimit(RLIMIT_AS, &(struct rlimit){ GiB / 2, GiB / 2 }));
+	EXPECT_EQ(-EPERM, backend_call(minted, OBJZONE_IOC_KEEP, NULL));
+	EXPECT_TRUE(is_on_keeper() || backend_call(minted, OBJZONE_IOC_KEEP, &minted) == -EINVAL);
+	oz_close(minted);
+	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ GiB / 2, GiB / 2 }));
 	EXPECT_EQ(ENOMEM, ERRNO_OF_NULL(oz_open("large", 0, OZ_KEEP)));
 	oz_close(zone);
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_remove("large")));
 }
 
-TEST_F(life, a_sandbox_with_no_device_node)
+TEST_F(life, as_root__a_sandbox_with_no_device_node)
 {
 	struct peer sandbox = peer_start("sandboxed", NULL, OTHER_WIDTH);
 	oz_handle object = must_alloc(self->zone, 30, 0);

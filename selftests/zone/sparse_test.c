@@ -91,7 +91,7 @@ TEST(one_locked_page_does_not_make_clearing_fill_an_object)
 		EXPECT_EQ(0, bytes[marks[i]]);
 }
 
-TEST(locking_all_memory)
+TEST(as_root__locking_all_memory)
 {
 	struct oz_zone *zone, *view;
 	struct oz_pin pin;

@@ -163,7 +163,7 @@ TEST(it_evicts_when_the_address_space_runs_out_before_the_budget)
 	struct oz_zone *view = oz_view_open(NULL, GiB, OZ_PRIVATE, GiB);
 	rlim_t room = read_number("/proc/self/status", "VmSize:") * KiB + 8 * MiB;
 
-	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ room, room }));
+	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ room, RLIM_INFINITY }));
 	for (uint32_t i = 0; i < 100; i++)
 		touch(view, 100 * i);
 	EXPECT_GT(view_stat_of(view).evictions, 90);

@@ -19,7 +19,7 @@ TEST(no_two_flags_share_a_bit)
 	}
 }
 
-TEST(the_default_zone_is_that_of_raw_clients)
+TEST(on_module__the_default_zone_is_that_of_raw_clients)
 {
 	struct oz_zone *zone = oz_open(NULL, 0, 0);
 

@@ -33,6 +33,8 @@
 #define OBJZONE_NAME_SIZE	256		/* with the terminating NUL */
 #define OBJZONE_SAFE_BATCH	256U		/* max_batch is never lower */
 #define OBJZONE_MAX_BIN		128U		/* handles in one refill or flush */
+#define OBJZONE_LEASE		4096U		/* serial numbers that LEASE gives */
+#define OBJZONE_MAX_LEASE	0x40000U	/* and the most that LEASE_MANY does */
 #define OBJZONE_MAX_CLIENT	0x3fffffffU	/* the highest id that can be in a zone */
 #define OBJZONE_SMALL_BLOCK	0x4000U		/* only longer blocks can be resized */
 #define OBJZONE_REGION_SHIFT	16		/* MARK works on regions of 64 KiB */
@@ -378,6 +380,7 @@ struct objzone_wake {
 #define OBJZONE_IOC_RESERVE	_IOW(OBJZONE_IOC_MAGIC, 0x31, struct objzone_reserve)
 #define OBJZONE_IOC_RESIZE	_IOW(OBJZONE_IOC_MAGIC, 0x32, struct objzone_resize)
 #define OBJZONE_IOC_ALLOC_APART	_IOWR(OBJZONE_IOC_MAGIC, 0x33, struct objzone_alloc)
+#define OBJZONE_IOC_LEASE_MANY	_IOWR(OBJZONE_IOC_MAGIC, 0x34, struct objzone_lease)
 
 #ifndef __KERNEL__
 #pragma pack(pop)

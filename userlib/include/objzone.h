@@ -96,6 +96,8 @@ typedef uint64_t oz_ref OZ_ALIGN64;
 #define OZ_KEEP		0x0008U	/* the zone outlasts its clients, until oz_remove() */
 #define OZ_RDONLY	0x0010U	/* this client cannot change the zone */
 #define OZ_COMMIT	0x0020U	/* when creating, get all the memory now or fail */
+#define OZ_MODULE	0x0040U	/* use only the kernel module */
+#define OZ_KEEPER	0x0080U	/* use only a keeper process */
 #define OZ_EXACT	0x0100U	/* no per-thread bins: always the exact first fit */
 
 /* For oz_alloc(). */
@@ -121,11 +123,22 @@ OZ_API __attribute__((__cold__, __pure__)) oz_handle oz_handle_unmapped(const st
  *	created when needed. NULL with OZ_PRIVATE.
  * @size: the size of a new zone, and the least that an existing one may have.
  *	0 means the default size, or any. Pages cost memory only once touched.
- * @flags: OZ_CREATE, OZ_EXCL, OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT
+ * @flags: OZ_CREATE, OZ_EXCL, OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT,
+ *	and OZ_MODULE or OZ_KEEPER
+ *
+ * A new zone goes to the module if that is there, and otherwise to a keeper, which this starts.
  *
  * Return: a new client of the zone, or NULL.
  */
 OZ_API struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags);
+
+/**
+ * oz_backend() - what holds a zone
+ * @zone: the zone
+ *
+ * Return: OZ_MODULE or OZ_KEEPER, or 0 for a zone from oz_save_open().
+ */
+OZ_API unsigned int oz_backend(const struct oz_zone *zone);
 
 /**
  * oz_share() - make a descriptor that gives another process access to a zone
@@ -156,7 +169,7 @@ OZ_API void oz_close(struct oz_zone *zone);
 
 /**
  * oz_remove() - take a zone's name away, so that it ends with its last client
- * @name: the zone, or NULL for the default zone
+ * @name: the zone that oz_open() would find with no flags, or NULL for the default zone
  *
  * Return: 0 or -1.
  */
@@ -375,7 +388,7 @@ OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
  * @largest_free: the largest gap
  * @high_water: the end of the highest block there has been
  * @resident_bytes: the zone's pages that are in memory
- * @metadata_bytes: kernel memory that describes the zone
+ * @metadata_bytes: the back end's memory that describes the zone
  * @clients: the number of clients
  * @reserved: zero
  */
@@ -406,7 +419,7 @@ struct oz_stat {
 OZ_API int oz_stat(struct oz_zone *zone, struct oz_stat *stat);
 
 /**
- * oz_check() - check every header against the module's record of the blocks
+ * oz_check() - check every header against the back end's record of the blocks
  * @zone: the zone, which others may go on using
  *
  * Return: 0, or -1 with errno EUCLEAN. The message names the first damaged

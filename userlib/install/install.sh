@@ -61,7 +61,7 @@ put_library()
 {
 	local built=$BUILD/$1 libdir=$2 other=$3 search=
 
-	put 644 "$built/libobjzone.a" "$libdir/libobjzone.a"
+	put 644 "$built/install/libobjzone.a" "$libdir/libobjzone.a"
 	put 644 "$built/$SONAME" "$libdir/libobjzone.so.$VERSION"
 	put_link "libobjzone.so.$VERSION" "$libdir/$SONAME"
 	put_link "$SONAME" "$libdir/libobjzone.so"
@@ -100,6 +100,12 @@ put_tool()
 	put 644 userlib/tool/completion.bash share/bash-completion/completions/objzone
 }
 
+put_keeper()
+{
+	put 755 "$BUILD/$WIDE/objzone-keeper" bin/objzone-keeper
+	put 644 Documentation/man/objzone-keeper.1 share/man/man1/objzone-keeper.1
+}
+
 # As source, for DKMS to build for each kernel.
 put_module()
 {
@@ -118,6 +124,7 @@ for arch in $ARCHES; do
 	if [ "$arch" = "$WIDE" ]; then
 		put_library "$arch" "$LIBDIR_64" "$LIBDIR_32"
 		put_tool
+		put_keeper
 		put_module
 	else
 		put_library "$arch" "$LIBDIR_32" "$LIBDIR_64"
@@ -134,6 +141,6 @@ if [ "$action" = uninstall ]; then
 		[ ! -d "$root/$directory" ] || rmdir --ignore-fail-on-non-empty "$root/$directory"
 	done
 elif [[ -z ${DESTDIR-} && $ARCHES == *$WIDE* ]]; then
-	printf 'Installed. To build the module and load it:\n'
+	printf 'Installed. The module is optional. To build it and load it:\n'
 	printf '  sudo dkms install %q && sudo modprobe objzone\n' "$prefix/$module"
 fi

@@ -166,4 +166,10 @@ void xa_erase(struct xarray *array, unsigned long index);
 void *xa_load(struct xarray *array, unsigned long index);
 void *xa_find_after(struct xarray *array, unsigned long *index, unsigned long last, int filter);
 
+struct ozc_zone;
+
+void ozc_platform_will_change(struct ozc_zone *zone, u32 start, u32 end);
+u32 ozc_platform_record_name(struct ozc_zone *zone, u32 record, const struct objzone_entry *entry);
+void ozc_platform_forget_name(struct ozc_zone *zone, u32 record);
+
 #endif /* OZC_PLATFORM_H */

@@ -10,7 +10,7 @@ static const struct option {
 } options[] = {
 	{ "create", OZ_CREATE }, { "exclusive", OZ_CREATE | OZ_EXCL }, { "private", OZ_PRIVATE },
 	{ "keep", OZ_KEEP }, { "readonly", OZ_RDONLY }, { "commit", OZ_COMMIT }, { "exact", OZ_EXACT },
-	{ NULL, 0 },
+	{ "module", OZ_MODULE }, { "keeper", OZ_KEEPER }, { NULL, 0 },
 };
 
 /* @size is NULL where none is taken. */

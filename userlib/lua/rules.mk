@@ -37,8 +37,8 @@ $(1)/libreadline.so.8 $(1)/libtinfo.so.6: | $(LUA_ROOT)
 	$$(call quiet,CP) cp $(LUA_ROOT)/lib/$(TRIPLET_$(2))/$$(@F) $$@
 
 $(BUILD)/$(WIDE)/lua$(WIDTH_$(2)):
-	$$(call quiet,GEN) printf '#!/bin/sh\nLUA_CPATH="%s/?.so" exec %s/lua5.4 "$$$$@"\n' \
-		/opt/objzone/$(2)/lua /opt/objzone/$(2)/lua >$$@ && chmod +x $$@
+	$$(call quiet,GEN) printf '#!/bin/sh\nLUA_CPATH="%s/?.so" exec "%s/lua5.4" "$$$$@"\n' \
+		'$$$$TEST_ROOT/$(2)/lua' '$$$$TEST_ROOT/$(2)/lua' >$$@ && chmod +x $$@
 endef
 
 $(foreach arch,$(ARCHES),$(eval $(call lua_rules,$(BUILD)/$(arch),$(arch))))

@@ -107,11 +107,20 @@ static int zone_client_id(lua_State *L)
 	return 1;
 }
 
+static int zone_backend(lua_State *L)
+{
+	unsigned int backend = oz_backend(ozl_check_zone(L)->zone);
+
+	lua_pushstring(L, backend == OZ_MODULE ? "module" : backend == OZ_KEEPER ? "keeper" : NULL);
+	return 1;
+}
+
 static void define_classes(lua_State *L)
 {
 	static const luaL_Reg finalizer[] = { { "__gc", zone_release }, { NULL, NULL } };
 	static const luaL_Reg own[] = {
 		{ "close", zone_close }, { "__close", zone_close }, { "client_id", zone_client_id },
+		{ "backend", zone_backend },
 		{ NULL, NULL },
 	};
 	static const luaL_Reg *const methods[] = {

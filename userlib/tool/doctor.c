@@ -53,17 +53,54 @@ static struct finding check_device(void)
 		DEVICE " will appear once the module is loaded" };
 }
 
+/* Returns the back end in which a zone and an object could be made, or 0. */
+static unsigned int try_zone(unsigned int flags)
+{
+	struct oz_zone *zone = oz_open(NULL, 1, OZ_PRIVATE | flags);
+	unsigned int backend = zone && oz_alloc(zone, 1, 0) ? oz_backend(zone) : 0;
+
+	oz_close(zone);
+	return backend;
+}
+
 static struct finding check_permissions(void)
 {
-	struct oz_zone *zone;
-	bool ok;
-
 	if (access(DEVICE, F_OK))
 		return (struct finding){ false, "unknown until there is a device" };
-	zone = oz_open(NULL, 1, OZ_PRIVATE);
-	ok = zone && oz_alloc(zone, 1, 0);
-	oz_close(zone);
-	return (struct finding){ ok, ok ? "this user can make a zone and an object" : oz_last_error() };
+	if (!try_zone(OZ_MODULE))
+		return (struct finding){ false, oz_last_error() };
+	return (struct finding){ true, "this user can make a zone and an object" };
+}
+
+static struct finding check_keeper(void)
+{
+	/* Looking for a zone is enough to try the directory of names. */
+	struct oz_zone *named = oz_open("objzone doctor", 0, OZ_RDONLY | OZ_KEEPER);
+
+	oz_close(named);
+	if ((!named && errno != ENOENT) || !try_zone(OZ_KEEPER))
+		return (struct finding){ false, oz_last_error() };
+	return (struct finding){ true, "objzone-keeper starts, and holds a zone and an object" };
+}
+
+static struct finding check_backend(void)
+{
+	const char *setting = getenv("OBJZONE_BACKEND");
+	unsigned int backend = try_zone(0);
+	static char message[128];
+	uint32_t reason;
+
+	if (!backend)
+		return (struct finding){ false, oz_last_error() };
+	if (backend == OZ_MODULE)
+		reason = OZ_REASON_MODULE;
+	else if (setting && *setting)
+		reason = OZ_REASON_ENVIRONMENT;
+	else
+		reason = access(DEVICE, F_OK) || !is_loaded() ? OZ_REASON_NO_MODULE : OZ_REASON_NO_ACCESS;
+	snprintf(message, sizeof(message), "new zones go to %s, because %s",
+		 backend == OZ_MODULE ? "the module" : "a keeper", describe_reason(reason).text);
+	return (struct finding){ true, message };
 }
 
 /* The loader is the one 32-bit program that every system with 32-bit support has. */
@@ -117,25 +154,32 @@ static enum status doctor(char **args)
 	static const struct {
 		const char *name;
 		struct finding (*check)(void);
+		unsigned int only_for;
 	} checks[] = {
-		{ "module", check_module },
-		{ "device", check_device },
-		{ "permissions", check_permissions },
-		{ "32-bit", check_32_bit },
-		{ "secure-boot", check_secure_boot },
+		{ "module", check_module, OZ_MODULE },
+		{ "device", check_device, OZ_MODULE },
+		{ "permissions", check_permissions, OZ_MODULE },
+		{ "32-bit", check_32_bit, 0 },
+		{ "secure-boot", check_secure_boot, OZ_MODULE },
+		{ "keeper", check_keeper, OZ_KEEPER },
+		{ "back-end", check_backend, 0 },
 	};
+	/* While one back end works, nothing about the other is in the way. */
+	unsigned int working = try_zone(0);
 	json_t *findings = pack("[]");
 	bool ok = true;
 
 	(void)args;
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		struct finding finding = checks[i].check();
+		bool is_needed = !working || !checks[i].only_for || checks[i].only_for == working;
 
-		ok &= finding.ok;
-		append(findings, pack("{ss sb ss}", "name", checks[i].name, "ok", finding.ok,
-				      "message", finding.message));
+		ok &= finding.ok || !is_needed;
+		append(findings, pack("{ss sb ss sb}", "name", checks[i].name, "ok", finding.ok,
+				      "message", finding.message, "needed", is_needed));
 		if (!options.json)
-			line("%-4s %-12s %s", finding.ok ? "ok" : "FAIL", checks[i].name, finding.message);
+			line("%-4s %-12s %s", finding.ok ? "ok" : is_needed ? "FAIL" : "note", checks[i].name,
+			     finding.message);
 	}
 	options.json ? print_json(pack("{so}", "checks", findings)) : json_decref(findings);
 	return ok ? STATUS_OK : STATUS_FOUND;
@@ -143,8 +187,8 @@ static enum status doctor(char **args)
 
 const struct verb doctor_verb = {
 	"doctor", "", "Check that this machine can use objzone, and say what to fix",
-	"Checks the module, the device, permissions, 32-bit support and Secure Boot. Exits\n"
-	"with 1 if any of them is in the way.\n\n"
+	"Checks the module, the keeper and 32-bit support, and says which back end new zones\n"
+	"get. One back end is enough. Exits with 1 if anything is in the way.\n\n"
 	"Example:\n  objzone doctor\n",
 	"", 0, 0, doctor
 };

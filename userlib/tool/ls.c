@@ -4,16 +4,22 @@
 static int list_zone(const struct oz_zone_info *zone, void *zones)
 {
 	const char *name = *zone->name ? zone->name : DEFAULT_ZONE;
+	json_t *described;
 
 	if (!options.json) {
+		char *backend = format("%s (%s)", backend_name(zone->backend), describe_reason(zone->reason).brief);
+
 		if (!json_array_size(zones))
-			line("%10s %10s %7s %4s  %s", "SIZE", "RESIDENT", "CLIENTS", "KEPT", "NAME");
-		line("%10s %10s %7u %4s  %s", human(zone->size).text, human(zone->resident_bytes).text,
-		     zone->clients, zone->flags & OZ_KEEP ? "yes" : "no", name);
+			line("%10s %10s %7s %4s  %-24s  %s", "SIZE", "RESIDENT", "CLIENTS", "KEPT", "BACK END (WHY)", "NAME");
+		line("%10s %10s %7u %4s  %-24s  %s", human(zone->size).text, human(zone->resident_bytes).text,
+		     zone->clients, zone->flags & OZ_KEEP ? "yes" : "no", backend, name);
+		free(backend);
 	}
-	append(zones, pack("{so sI sI sI sb}", "name", json_text(name), "size", (json_int_t)zone->size,
-			   "resident_bytes", (json_int_t)zone->resident_bytes,
-			   "clients", (json_int_t)zone->clients, "kept", !!(zone->flags & OZ_KEEP)));
+	described = pack("{so sI sI sI sb}", "name", json_text(name), "size", (json_int_t)zone->size,
+			 "resident_bytes", (json_int_t)zone->resident_bytes,
+			 "clients", (json_int_t)zone->clients, "kept", !!(zone->flags & OZ_KEEP));
+	set_backend(described, zone->backend, zone->reason);
+	append(zones, described);
 	return 0;
 }
 

@@ -31,7 +31,7 @@ static void print_help(FILE *file)
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 		fprintf(file, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
 	fputs("\nA ZONE is the name of one of your zones, or " DEFAULT_ZONE ". A SOURCE is a ZONE or\n"
-	      "else a save file, which needs no module. 'objzone VERB --help' says more.\n\n"
+	      "else a save file. 'objzone VERB --help' says more.\n\n"
 	      "Examples:\n"
 	      "  objzone create world 64M\n"
 	      "  objzone show world player\n"

@@ -24,6 +24,26 @@ bool zone_exists(const char *arg)
 	return found;
 }
 
+struct sought {
+	const char *arg;
+	unsigned int backend;
+};
+
+static int find_reason(const struct oz_zone_info *zone, void *arg)
+{
+	const struct sought *sought = arg;
+
+	return zone->backend == sought->backend && has_name(zone, (void *)sought->arg) ? (int)zone->reason : 0;
+}
+
+/* Why that zone is in @backend, or 0 if it is no longer there. */
+uint32_t reason_for(const char *arg, unsigned int backend)
+{
+	int reason = backend ? oz_zone_foreach(find_reason, &(struct sought){ arg, backend }) : 0;
+
+	return reason > 0 ? (uint32_t)reason : 0;
+}
+
 struct oz_zone *open_zone(const char *arg)
 {
 	struct oz_zone *zone;

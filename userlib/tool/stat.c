@@ -5,6 +5,7 @@ static enum status show_stat(char **args)
 {
 	struct oz_zone *zone = open_source(args[0]);
 	struct oz_stat stat = read_stat(zone);
+	uint32_t reason = reason_for(args[0], oz_backend(zone));
 	int64_t schema = oz_schema_checksum(zone);
 	char checksum[16] = "damaged";
 
@@ -15,6 +16,7 @@ static enum status show_stat(char **args)
 		json_t *result = describe_stat(&stat);
 
 		json_object_set_new(result, "schema", json_text(schema < 0 ? NULL : checksum));
+		set_backend(result, oz_backend(zone), reason);
 		print_json(result);
 	} else {
 		line("size        %s", human(stat.size).text);
@@ -31,6 +33,7 @@ static enum status show_stat(char **args)
 		line("resident    %s", human(stat.resident_bytes).text);
 		line("metadata    %s", human(stat.metadata_bytes).text);
 		line("clients     %" PRIu64, stat.clients);
+		line("back end    %s, because %s", backend_name(oz_backend(zone)), describe_reason(reason).text);
 	}
 	oz_close(zone);
 	return STATUS_OK;

@@ -92,6 +92,7 @@ bool parse_number(const char *text, uint32_t *number);
 /* source.c */
 const char *zone_name(const char *arg);
 bool zone_exists(const char *arg);
+uint32_t reason_for(const char *arg, unsigned int backend);
 struct oz_zone *open_zone(const char *arg);
 struct oz_zone *open_source(const char *arg);
 bool symbols_are_whole(struct oz_zone *zone);
@@ -119,6 +120,16 @@ char *element_name(const struct element *element);
 char *value_text(const struct oz_field *field, const void *bytes);
 json_t *value_json(const struct oz_field *field, const void *bytes);
 char *hex_text(const void *bytes, size_t size);
+
+/* backend.c */
+struct reason {
+	const char *brief;
+	const char *text;
+};
+
+const char *backend_name(unsigned int backend);
+struct reason describe_reason(uint32_t reason);
+void set_backend(json_t *zone, unsigned int backend, uint32_t reason);
 
 /* contents.c */
 void show_contents(struct oz_zone *zone);

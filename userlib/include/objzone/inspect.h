@@ -13,6 +13,15 @@
 
 OZ_BEGIN_
 
+/* Why a zone has its back end. All but the first are a keeper's. */
+enum oz_backend_reason {
+	OZ_REASON_MODULE = 1,	/* the module is loaded, which makes it the default */
+	OZ_REASON_NO_MODULE,	/* it was not loaded, or its device was hidden */
+	OZ_REASON_NO_ACCESS,	/* its creator was not allowed to open the device */
+	OZ_REASON_FLAG,		/* its creator gave OZ_KEEPER */
+	OZ_REASON_ENVIRONMENT,	/* its creator had OBJZONE_BACKEND=keeper */
+};
+
 /**
  * struct oz_zone_info - a zone, as seen from outside
  * @size: in bytes
@@ -21,6 +30,8 @@ OZ_BEGIN_
  * @clients: the number of clients
  * @name: empty for the default zone and private ones. Raw ioctls can put any
  *	bytes here, so escape it before printing.
+ * @backend: OZ_MODULE or OZ_KEEPER
+ * @reason: an enum oz_backend_reason, which may gain values, or 0 if none applies
  * @reserved: zero
  */
 struct oz_zone_info {
@@ -29,7 +40,9 @@ struct oz_zone_info {
 	uint32_t flags;
 	uint32_t clients;
 	char name[OZ_NAME_MAX + 1];
-	uint64_t reserved[4];
+	uint32_t backend;
+	uint32_t reason;
+	uint64_t reserved[3];
 };
 
 /**

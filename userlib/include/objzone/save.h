@@ -31,7 +31,7 @@ OZ_API int oz_save_fd(struct oz_zone *zone, int fd);
 OZ_API struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags);
 
 /**
- * oz_save_open() - read a save into this process alone, with no need for the module
+ * oz_save_open() - read a save into this process alone, with no module or keeper
  * @path: the save
  *
  * Return: a read-only zone that has no clients and cannot be shared, or NULL with

@@ -34,12 +34,12 @@ static inline uint64_t oz_pair_peek(const union oz_pair *pair)
 }
 
 /* Like comparing oz_pair_peek(), but a 32-bit compiler needs no stack for it. */
-static inline bool oz_pair_is(const union oz_pair *pair, uint64_t value)
+static inline bool oz_pair_is(const union oz_pair *pair, const uint64_t *value)
 {
 	if (sizeof(void *) == sizeof(*pair))
-		return oz_pair_peek(pair) == value;
-	return atomic_load_explicit(&pair->halves[1], memory_order_acquire) == value >> 32 &&
-	       atomic_load_explicit(&pair->halves[0], memory_order_relaxed) == (uint32_t)value;
+		return oz_pair_peek(pair) == *value;
+	return __builtin_expect(atomic_load_explicit(&pair->halves[1], memory_order_acquire) == *value >> 32, 1) &&
+	       atomic_load_explicit(&pair->halves[0], memory_order_relaxed) == (uint32_t)*value;
 }
 
 /* The high half changes last, because that is where a header's word has its state. */

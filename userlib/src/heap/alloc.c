@@ -8,21 +8,20 @@
 #define fast_path	static inline __attribute__((always_inline))
 #define slow_path	static __attribute__((noinline))
 
-/* The bin's next block, if there is one and it is still ours. */
-fast_path oz_handle bin_peek(const struct oz_zone *zone, const struct oz_bin *bin)
+/* Make an object of the bin's next block, if there is one and it is still ours. */
+fast_path oz_handle bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin,
+			     uint32_t size, unsigned int flags, uint16_t type)
 {
 	oz_handle object = bin->top[-1];
+	struct oz_header *header;
+	uint32_t serial;
 
-	return likely(object && oz_pair_is(&oz_header(zone, object)->word, bin->word)) ? object : 0;
-}
-
-/* Pop that block, and make it an object. */
-fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin,
-			oz_handle object, uint32_t size, unsigned int flags, uint16_t type)
-{
-	struct oz_header *header = oz_header(zone, object);
-	uint32_t serial = cache->serial++;
-
+	if (unlikely(!object))
+		return 0;
+	header = oz_header(zone, object);
+	if (unlikely(!oz_pair_is(&header->word, &bin->word)))
+		return 0;
+	serial = cache->serial++;
 	bin->top--;
 	/* Pairs with the smp_rmb() in ozc_block_status(): new fields imply that the old word is gone. */
 	oz_pair_store(&header->fields, oz_fields(object, size, type, serial));
@@ -35,6 +34,7 @@ fast_path void bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_
 	 */
 	oz_pair_store(&header->word,
 		      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
+	return object;
 }
 
 static int fail_alloc(struct oz_zone *zone, int error, size_t size)
@@ -92,12 +92,10 @@ slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int f
 	cache = size <= OZ_CLASS_MAX_SIZE ? oz_cache_get(zone) : NULL;
 	bin = cache ? oz_cache_stock(cache, (uint32_t)size) : NULL;
 	if (bin) {
-		oz_handle object = bin_peek(zone, bin);
+		oz_handle object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
 
-		if (object) {
-			bin_take(zone, cache, bin, object, (uint32_t)size, flags, type);
+		if (object)
 			return object;
-		}
 		/* A stray write took it from us. */
 		bin->top--;
 	}
@@ -109,18 +107,11 @@ fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int
 				 uint16_t type)
 {
 	struct oz_cache *cache = oz_cache_latest(zone);
-	struct oz_bin *bin;
-	oz_handle object;
 
 	if (unlikely(!oz_cache_is_for(cache, zone) || size > OZ_CLASS_MAX_SIZE ||
 		     cache->serial == cache->serial_end))
 		return 0;
-
-	bin = oz_bin_for(cache, size);
-	object = bin_peek(zone, bin);
-	if (likely(object))
-		bin_take(zone, cache, bin, object, (uint32_t)size, flags, type);
-	return object;
+	return bin_take(zone, cache, oz_bin_for(cache, size), (uint32_t)size, flags, type);
 }
 
 /* This is a function of its own so that the plain case calls nothing and saves no registers. */
@@ -162,7 +153,7 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 			   const uint32_t *serial, struct oz_bin **full)
 {
 	struct oz_header *header = oz_header(zone, object);
-	uint32_t granules, faults;
+	uint32_t granules;
 	uint64_t fields, word;
 	struct oz_bin *bin;
 	oz_handle *top;
@@ -170,10 +161,8 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 	/* Pairs with the release that made the object live, and keeps the map's read after it. */
 	word = oz_pair_peek(&header->word);
 	fields = oz_pair_peek(&header->fields);
-	faults = oz_live_faults(object, fields, word) |
-		 (oz_fields_type(fields) + 0x10000U - OBJZONE_TYPE_PERMANENT) >> 16 |
-		 (serial ? *serial ^ objzone_word_serial(word) : 0);
-	if (unlikely(faults))
+	if (unlikely(!oz_looks_live(object, fields, word)) || unlikely(oz_fields_type(fields) >= OBJZONE_TYPE_PERMANENT) ||
+	    (serial && *serial != objzone_word_serial(word)))
 		return false;
 
 	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE,

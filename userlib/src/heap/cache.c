@@ -11,18 +11,18 @@
 
 /* Even a quiet bin may hold this much. More would strand memory in every thread. */
 #define BASE_BYTES	16384U
-#define BASE_DEPTH	32U
+#define BASE_DEPTH	64U
 
 /* A quiet bin moves this part of its depth. If it moved more, blocks would often have to move back. */
 #define BATCH_SHARE	8U
 
 /*
- * An empty bin borrows from the next few classes, if one of them is more than a
- * quarter full. That evens out their random swings, which on churn saves five
+ * An empty bin borrows from the next few classes, if one of them is more than an
+ * eighth full. That evens out their random swings, which on churn saves five
  * ioctls in six, and more memory than the longer blocks waste.
  */
 #define BORROW_CLASSES	4
-#define BORROW_SHARE	4U
+#define BORROW_SHARE	8U
 
 /* A class that is used once should not strand a whole batch. */
 #define FIRST_BATCH	2U
@@ -57,15 +57,24 @@ static struct oz_zone *zone_of(struct oz_cache *cache)
 	return atomic_load_explicit(&cache->zone, memory_order_acquire);
 }
 
+/*
+ * A busy thread would otherwise go to the back end more often for serials than for blocks. So it
+ * takes as many again as it has used, which bounds what it wastes when it exits.
+ */
 static int lease_serials(struct oz_zone *zone, struct oz_cache *cache)
 {
-	struct objzone_lease lease;
-	int ret = oz_backend_call(zone, OBJZONE_IOC_LEASE, &lease);
+	if (cache->serial_end == cache->lease_end) {
+		uint32_t leases = MIN(MAX(cache->leases, 1), OBJZONE_MAX_LEASE / OBJZONE_LEASE);
+		struct objzone_lease lease = { .count = leases * OBJZONE_LEASE };
+		int ret = oz_backend_call(zone, zone->is_old_backend ? OBJZONE_IOC_LEASE : OBJZONE_IOC_LEASE_MANY,
+					  &lease);
 
-	if (ret)
-		return ret;
-	cache->serial = lease.first;
-	cache->serial_end = lease.first + lease.count;
+		if (ret)
+			return ret;
+		cache->serial = lease.first;
+		cache->lease_end = lease.first + lease.count;
+	}
+	cache->serial_end = cache->serial + OBJZONE_LEASE;
 	cache->leases++;
 	return 0;
 }
@@ -154,7 +163,7 @@ static uint32_t bin_retire(struct oz_cache *cache, struct oz_bin *bin, uint32_t 
 		struct oz_header *header = oz_header(zone, *slot);
 
 		/* If the word has changed, a stray write has taken the block from us. */
-		if (likely(oz_pair_is(&header->word, word))) {
+		if (likely(oz_pair_is(&header->word, &word))) {
 			set_tag(header, tag);
 			*kept++ = *slot;
 		}

@@ -38,8 +38,9 @@ struct oz_bin {
  * struct oz_cache - one thread's bins for one zone
  * @zone: NULL once the zone is closed; the thread then frees this
  * @serial: the next serial number
- * @serial_end: the end of the lease
- * @leases: how many it has had, as a clock that ticks with the thread's work
+ * @serial_end: the end of the current OBJZONE_LEASE of them
+ * @lease_end: the end of all that it has leased
+ * @leases: how many times it has begun on that many, as a clock that ticks with its work
  * @leaving_tag: of blocks on their way back to the back end
  * @reserved: the bytes that the back end allows these bins to hold
  * @capacity: the bytes that they would hold if all were full, which is at most @reserved
@@ -55,6 +56,7 @@ struct oz_cache {
 	struct oz_zone *_Atomic zone;
 	uint32_t serial;
 	uint32_t serial_end;
+	uint32_t lease_end;
 	uint32_t leases;
 	uint32_t leaving_tag;
 	uint32_t reserved;

@@ -55,19 +55,12 @@ static inline bool oz_may_be_object(const struct oz_zone *zone, oz_handle handle
 	return (offset >> 4 | offset << 28) < zone->mapping.size >> 4;
 }
 
-/* Zero if the header looks live. A caller can OR in its own tests, and branch only once. */
-static inline uint32_t oz_live_faults(oz_handle object, uint64_t fields, uint64_t word)
-{
-	return (objzone_word_state(word) ^ OBJZONE_STATE_LIVE) |
-	       ((uint32_t)(fields >> 48) ^ objzone_check(object, oz_fields_size(fields),
-							 oz_fields_type(fields),
-							 objzone_word_serial(word)));
-}
-
 /* A payload can look like this too. Only the block map, read afterwards, proves a header. */
 static inline bool oz_looks_live(oz_handle object, uint64_t fields, uint64_t word)
 {
-	return !oz_live_faults(object, fields, word);
+	return likely(objzone_word_state(word) == OBJZONE_STATE_LIVE) &&
+	       likely((uint16_t)(fields >> 48) ==
+		      objzone_check(object, oz_fields_size(fields), oz_fields_type(fields), objzone_word_serial(word)));
 }
 
 /*

@@ -30,6 +30,7 @@
 size_t oz_os_page_size(void);
 int oz_os_map_private(size_t size, void **address);
 int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address);
+void oz_os_keep_from_children(void *address, size_t size);
 int oz_os_include_in_core(void *address, size_t size);
 void oz_os_unmap(const void *address, size_t size);
 int oz_os_protect(void *address, size_t size, bool is_readable);
@@ -54,6 +55,7 @@ int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child
 uintptr_t oz_os_tls_offset(const void *variable);
 void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 void oz_os_word_wake(_Atomic uint32_t *word);
+int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 void oz_os_sleep_us(uint32_t microseconds);
 uint64_t oz_os_now_ns(void);
 int32_t oz_os_process_id(void);
@@ -95,6 +97,9 @@ long oz_os_read(int fd, void *bytes, size_t size);
 long oz_os_write(int fd, const void *bytes, size_t size);
 void oz_os_close(int fd);
 int oz_os_move_fd(int from, int to);
+uint64_t oz_os_file_id(int fd);
+int oz_os_read_at(int fd, void *bytes, size_t size, uint64_t offset);
+int oz_os_find_hole(int fd, uint32_t *offset, uint32_t *length);
 
 /* replace.c */
 int oz_os_replace_begin(struct oz_os_replacement *file, const char *path);
@@ -130,6 +135,30 @@ void oz_os_child_release(struct oz_os_child *child);
 int oz_os_inherit(struct oz_os_inheritance *inheritance);
 int oz_os_report(int channel, const void *report, size_t size);
 void oz_os_report_end(int channel);
+
+#define OZ_OS_MOST_PASSED	3
+#define OZ_OS_PATH_SIZE		1024
+
+/* channel.c; these give -EHOSTDOWN once the other side has gone */
+int oz_os_channel_create(int *their_end);
+int oz_os_channel_connect(int fd, int directory, const char *file);
+bool oz_os_is_channel(int fd);
+int oz_os_channel_send(int fd, const void *bytes, size_t size, int passed);
+void oz_os_channel_await(int fd);
+long oz_os_channel_receive(int fd, void *bytes, size_t size, int *passed);
+int oz_os_channel_ring(int fd);
+bool oz_os_channel_is_down(int fd);
+
+/* directory.c */
+int oz_os_directory_open(char path[OZ_OS_PATH_SIZE], bool may_create);
+int oz_os_directory_visit(int directory, int (*visit)(const char *file, void *arg), void *arg);
+
+/* start_keeper.c */
+int oz_os_keeper_find(char path[OZ_OS_PATH_SIZE], char **places);
+int oz_os_keeper_start(const char *path, int channel);
+
+/* startup.c */
+const char *oz_os_setting(const char *name);
 
 /* loader.c */
 int oz_os_library_open(const char *path, void **library, const char **cause);

@@ -5,7 +5,7 @@
 
 #include "save/private.h"
 
-#define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT | OZ_EXACT)
+#define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT | OZ_EXACT | OZ_BACKENDS)
 
 static int fail_malformed(const struct oz_stream *stream, const char *cause)
 {
@@ -134,7 +134,7 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry);
 		if (ret)
 			return oz_stream_fail(stream, ret, ret != -EDQUOT ? NULL :
-					      "it has more names than the module's max_names");
+					      "it has more names than a zone may have; see the module's max_names");
 		*records += entry.space == OBJZONE_SPACE_TYPES || entry.space == OBJZONE_SPACE_SYMBOLS;
 		previous = entry;
 	}
@@ -164,6 +164,7 @@ static int read_body(struct oz_stream *stream, struct oz_zone *zone,
  * @in_process: the zone is for oz_save_open(), and has the file back end
  * @flags: as for oz_load()
  * @budget: of a view, or 0
+ * @choice: the back end, unless it is @in_process
  */
 struct load {
 	int fd;
@@ -171,6 +172,7 @@ struct load {
 	bool in_process;
 	unsigned int flags;
 	size_t budget;
+	struct oz_choice choice;
 };
 
 static struct oz_zone *create_zone(const struct load *load, const struct oz_save_summary *summary)
@@ -184,7 +186,7 @@ static struct oz_zone *create_zone(const struct load *load, const struct oz_save
 
 	if (load->in_process)
 		return oz_file_zone_create(summary);
-	return oz_zone_bind(&bind, load->flags & (OZ_EXACT | OZ_VIEW_DEBUG), load->budget);
+	return oz_zone_bind(&load->choice, &bind, load->flags & (OZ_EXACT | OZ_VIEW_DEBUG), load->budget);
 }
 
 /* The thread can be cancelled at each read. */
@@ -227,7 +229,7 @@ static struct oz_zone *read_source(const struct load *load)
 	return ret ? ERR_PTR(ret) : read_save(stream, load);
 }
 
-static struct oz_zone *load_as(const char *name, const struct load *load)
+static struct oz_zone *load_as(const char *name, struct load *load)
 {
 	unsigned int flags = load->flags, unknown = oz_flags_besides_view(flags, load->budget) & ~LOAD_FLAGS;
 	struct oz_zone *loader, *zone;
@@ -235,6 +237,8 @@ static struct oz_zone *load_as(const char *name, const struct load *load)
 	int ret;
 
 	ret = unknown ? oz_fail_flags("a load", unknown) : oz_bind_init(&wanted, name, flags & (OZ_PRIVATE | OZ_KEEP));
+	/* If either back end has the name, choosing that one makes the load fail as it should. */
+	ret = ret ?: oz_backend_choose(flags & OZ_PRIVATE ? NULL : wanted.name, flags, &load->choice);
 	loader = ret ? ERR_PTR(ret) : read_source(load);
 	if (IS_ERR(loader))
 		return loader;

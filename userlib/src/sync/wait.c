@@ -84,25 +84,10 @@ bool oz_waiter_is_late(struct oz_waiter *waiter)
 	return false;
 }
 
-struct command {
-	struct oz_zone *zone;
-	unsigned int command;
-	void *args;
-};
-
-static int run_command(void *arg)
-{
-	const struct command *command = arg;
-
-	return command->zone->backend->call(command->zone, command->command, command->args);
-}
-
 /* Run a command that sleeps in the back end, and run it again after signals. Every wait ends up here. */
 int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
 		      __u64 *deadline_in_args)
 {
-	struct command call = { waiter->zone, command, args };
-
 	oz_fork_catch_up();
 	for (;;) {
 		/* With SA_RESTART, or just before the sleep, a signal would go unnoticed. */
@@ -110,10 +95,7 @@ int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args
 		int ret;
 
 		*deadline_in_args = MIN(deadline, next_look);
-		if (waiter->is_lock || !waiter->timeout_ms)
-			ret = run_command(&call);
-		else
-			ret = oz_os_cancellable(run_command, &call);
+		ret = waiter->zone->backend->wait(waiter->zone, command, args, !waiter->is_lock && waiter->timeout_ms);
 		if (ret != -EINTR && (ret != -ETIMEDOUT || deadline <= next_look))
 			return ret;
 		if (oz_is_interrupted())

@@ -186,21 +186,31 @@ static uint32_t shortest_core_hole(struct oz_zone *zone, uint32_t end)
 	for (int zeros = 0; zeros < 32; zeros++) {
 		total += counts[zeros];
 		if (total > MOST_CORE_HOLES)
-			return 1U << (32 - zeros);
+			return (UINT32_MAX >> zeros) + 1;
 	}
 	return 1;
+}
+
+static int64_t high_water(struct oz_zone *zone)
+{
+	struct objzone_stat stat;
+
+	oz_fork_catch_up();
+	if (zone->backend->high_water)
+		return zone->backend->high_water(zone);
+	return oz_backend_call(zone, OBJZONE_IOC_STAT, &stat) ?: (int64_t)stat.high_water;
 }
 
 /* It records no message, since that would not be safe in a signal handler. */
 int oz_core_include(struct oz_zone *zone)
 {
 	uint32_t page = (uint32_t)oz_os_page_size(), end, shortest;
-	struct objzone_stat stat;
-	int ret = zone->view ? -ENOTSUP : oz_backend_call(zone, OBJZONE_IOC_STAT, &stat);
+	int64_t used = zone->view ? -ENOTSUP : high_water(zone);
+	int ret = 0;
 
-	if (ret)
-		return oz_result(ret);
-	end = roundup((uint32_t)stat.high_water, page);
+	if (used < 0)
+		return oz_result((int)used);
+	end = roundup((uint32_t)used, page);
 	shortest = shortest_core_hole(zone, end);
 	for (uint32_t start = 0, offset = 0; !ret && offset < end;) {
 		struct objzone_range hole = find_hole(zone, offset, end - offset);

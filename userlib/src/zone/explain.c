@@ -12,10 +12,12 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 		return oz_fail(-EDEADLK,
 			       "cannot %s: fork() was held up, and another thread was inside the library when it went on; open the zone again",
 			       action);
-	if (zone && zone->fork_error && zone->fork_error != -EBADF)
+	if (zone && zone->fork_error && zone->fork_error != -EBADF && zone->fork_error != -EHOSTDOWN)
 		return oz_fail(zone->fork_error,
 			       "cannot %s: at fork(), this process could not become a client (%s); open the zone again",
 			       action, strerror(-zone->fork_error));
+	if (zone && zone->fork_error == -EHOSTDOWN)
+		error = -EHOSTDOWN;
 	if (zone && (error == -EBADF || error == -ENOTTY))
 		return oz_fail(-EBADF,
 			       "cannot %s: the program closed the zone's descriptor; open zones after closing descriptors, not before",
@@ -28,7 +30,11 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 		return oz_fail(error, "cannot %s: the zone was opened read-only", action);
 	case -EUSERS:
 		return oz_fail(error,
-			       "cannot %s: this user has too many clients; close some, or raise the module's max_clients",
+			       "cannot %s: there are too many clients; close some, or raise the module's max_clients, or a keeper's limit on open files",
+			       action);
+	case -EHOSTDOWN:
+		return oz_fail(error,
+			       "cannot %s: the zone's keeper has died; a process that has the zone open can still oz_save() it, and then load that",
 			       action);
 	case -EOVERFLOW:
 		return oz_fail(error, "cannot %s: it has used up its 2^30 client ids", action);
@@ -37,7 +43,15 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 	}
 }
 
-static int fail_device(int error)
+/* Why a zone is to be in a keeper. */
+const char *oz_reason_text(uint32_t reason)
+{
+	if (reason == OZ_REASON_NO_MODULE)
+		return "the module is not loaded";
+	return reason == OZ_REASON_NO_ACCESS ? "this user may not open " OBJZONE_DEVICE : "a keeper was asked for";
+}
+
+int oz_fail_device(int error)
 {
 	switch (error) {
 	case -ENOENT:
@@ -45,7 +59,7 @@ static int fail_device(int error)
 	case -ENXIO:
 		/* Not ENOENT, because to the caller that means a missing zone. */
 		return oz_fail(-ENODEV,
-			       "the objzone module is not loaded, or " OBJZONE_DEVICE " is hidden: run 'sudo modprobe objzone'; in a container, pass in the device or a descriptor from oz_share()");
+			       "the objzone module is not loaded, or " OBJZONE_DEVICE " is hidden: run 'sudo modprobe objzone', or in a container pass in the device; without OZ_MODULE and OBJZONE_BACKEND, a keeper would do");
 	case -EACCES:
 	case -EPERM:
 		return oz_fail(error,
@@ -55,10 +69,10 @@ static int fail_device(int error)
 	}
 }
 
-int oz_fail_connect(int error, int from_fd)
+int oz_fail_connect(const struct oz_backend *backend, int error, int from_fd)
 {
-	if (from_fd < 0)
-		return fail_device(error);
+	if (from_fd < 0 && backend->flag == OZ_MODULE)
+		return oz_fail_device(error);
 	if (error == -EROFS)
 		return oz_fail(error, "descriptor %d is read-only: open it with OZ_RDONLY", from_fd);
 	if (error == -EBADF || error == -ENOTTY)

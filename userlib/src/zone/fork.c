@@ -11,6 +11,32 @@
 /* Under oz_lock(). */
 static LIST_HEAD(, oz_zone) open_zones;
 
+/* Any zone but @owner that still has this number has lost its descriptor, and must not use the new one. */
+static void claim_fd(const struct oz_zone *owner, int fd)
+{
+	struct oz_zone *zone;
+
+	LIST_FOREACH(zone, &open_zones, link) {
+		if (zone == owner || fd < 0)
+			continue;
+		if (zone->fd == fd)
+			zone->fd = -1;
+		for (size_t i = 0; i < ARRAY_SIZE(zone->held); i++) {
+			if (zone->held[i].fd == fd)
+				zone->held[i].fd = -1;
+		}
+	}
+}
+
+static int attach(struct oz_zone *zone)
+{
+	int ret = zone->backend->attach ? zone->backend->attach(zone) : 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(zone->held); i++)
+		claim_fd(zone, zone->held[i].id ? zone->held[i].fd : -1);
+	return ret;
+}
+
 static int become_own_client(struct oz_zone *zone)
 {
 	int ret;
@@ -20,7 +46,7 @@ static int become_own_client(struct oz_zone *zone)
 
 	ret = zone->backend->connect(zone->fd, zone->flags & OZ_RDONLY, &zone->client);
 	if (ret >= 0)
-		ret = oz_os_move_fd(ret, zone->fd) ?: oz_zone_map_status(zone);
+		ret = oz_os_move_fd(ret, zone->fd) ?: attach(zone) ?: oz_zone_map_status(zone);
 	if (ret)
 		oz_os_close(zone->fd);
 	return ret;
@@ -53,6 +79,8 @@ static void after_fork_in_child(void)
 	is_consistent = oz_fork_end_in_child();
 	LIST_FOREACH(zone, &open_zones, link) {
 		oz_layers_forked(zone);
+		if (zone->backend->forked)
+			zone->backend->forked(zone);
 		/* The child does not inherit this mapping. */
 		zone->status = NULL;
 		zone->is_registered = false;
@@ -115,13 +143,8 @@ static __attribute__((constructor(101))) void init_early(void)
 static int connect_locked(const struct oz_backend *backend, int from_fd, bool readonly)
 {
 	int fd = backend->connect(from_fd, readonly, NULL);
-	struct oz_zone *zone;
 
-	/* A zone that still has this number has lost its descriptor, and must not use the new one. */
-	LIST_FOREACH(zone, &open_zones, link) {
-		if (fd >= 0 && zone->fd == fd)
-			zone->fd = -1;
-	}
+	claim_fd(NULL, fd);
 	return fd;
 }
 
@@ -151,12 +174,24 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 	return ret < 0 ? ret : 0;
 }
 
+/* @zone's client has been given a zone. Quiet. */
+int oz_process_attach(struct oz_zone *zone)
+{
+	int cancel_state = oz_lock();
+	int ret = attach(zone);
+
+	oz_unlock(cancel_state);
+	return ret;
+}
+
 /* Returns the descriptor of a new client of @zone, which is the caller's to close. Quiet. */
 int oz_process_share(struct oz_zone *zone, bool readonly)
 {
 	int cancel_state = oz_lock();
-	int fd = zone->fd < 0 ? -EBADF : connect_locked(zone->backend, zone->fd, readonly);
+	int fd;
 
+	oz_process_check_fd(zone);
+	fd = zone->fd < 0 ? -EBADF : connect_locked(zone->backend, zone->fd, readonly);
 	oz_unlock(cancel_state);
 	return fd;
 }

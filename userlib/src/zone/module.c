@@ -2,7 +2,9 @@
 /* The kernel module as a back end. No other file talks to the device. */
 #include <assert.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 
 #include "zone/private.h"
 #include <objzone_layout.h>
@@ -38,6 +40,26 @@ static int module_call(struct oz_zone *zone, unsigned int command, void *arg)
 	return device_ioctl(atomic_load_explicit(&zone->fd, memory_order_relaxed), command, arg);
 }
 
+struct command {
+	struct oz_zone *zone;
+	unsigned int command;
+	void *arg;
+};
+
+static int run_command(void *arg)
+{
+	const struct command *command = arg;
+
+	return module_call(command->zone, command->command, command->arg);
+}
+
+static int module_wait(struct oz_zone *zone, unsigned int command, void *arg, bool is_cancellable)
+{
+	struct command call = { zone, command, arg };
+
+	return is_cancellable ? oz_os_cancellable(run_command, &call) : run_command(&call);
+}
+
 static int module_map(const struct oz_zone *zone, uint64_t offset, size_t length, void **address)
 {
 	bool is_writable = offset < OBJZONE_MMAP_BLOCK_MAP && !(zone->flags & OZ_RDONLY);
@@ -55,9 +77,41 @@ static bool module_owns_fd(const struct oz_zone *zone)
 	       info.client.id == zone->client;
 }
 
+/* Under oz_lock(), a child of fork() does not get the descriptor, which would pin the module. */
+static int module_list(const char *name, struct oz_array *zones)
+{
+	struct oz_listed_zone listed = { .backend = OZ_MODULE, .reason = OZ_REASON_MODULE };
+	int cancel_state = oz_lock();
+	int fd = module_connect(-1, false, NULL), ret = MIN(fd, 0);
+
+	while (!ret && !(ret = device_ioctl(fd, OBJZONE_IOC_NEXT_ZONE, &listed.zone))) {
+		if (!name || !strcmp(name, listed.zone.name))
+			ret = oz_array_append(zones, &listed);
+	}
+	oz_os_close(fd);
+	oz_unlock(cancel_state);
+	return ret == -ENOENT && fd >= 0 ? 0 : ret;
+}
+
+/* Whether to use the module, or why not. After any other failure, the attempt to use it names the cause. */
+uint32_t oz_module_reason(void)
+{
+	int cancel_state = oz_lock();
+	int fd = module_connect(-1, false, NULL);
+
+	oz_os_close(fd);
+	oz_unlock(cancel_state);
+	if (fd == -ENOENT || fd == -ENODEV || fd == -ENXIO)
+		return OZ_REASON_NO_MODULE;
+	return fd == -EACCES || fd == -EPERM ? OZ_REASON_NO_ACCESS : OZ_REASON_MODULE;
+}
+
 const struct oz_backend oz_module_backend = {
-	.connect = module_connect,
+	.flag = OZ_MODULE,
 	.call = module_call,
+	.wait = module_wait,
 	.map = module_map,
+	.connect = module_connect,
 	.owns_fd = module_owns_fd,
+	.list = module_list,
 };

@@ -9,26 +9,58 @@
 
 #include "base/private.h"
 
+struct oz_image;
 struct oz_view;
+
+#define OZ_BACKENDS (OZ_MODULE | OZ_KEEPER)
 
 /**
  * struct oz_backend - whatever keeps a zone's record of its blocks, names and clients
- * @connect: make a new client, and return its descriptor. It belongs to the zone of
- *	@from_fd, or to none yet if that is negative. NULL if the zone cannot have clients.
+ * @flag: as oz_backend() gives it
  * @call: run one of the commands of <linux/objzone.h>
+ * @wait: the same for WAIT, and for NAME_FIND with a deadline
  * @map: map part of the zone, or of what lies at one of the OBJZONE_MMAP_ offsets
+ * @connect: make a new client, and return its descriptor. It belongs to the zone of
+ *	@from_fd, or to none yet if that is negative. NULL if the zone cannot have clients,
+ *	and then so are the next two.
  * @owns_fd: whether the zone's descriptor is still this client's. The program may have
  *	closed it, and opened something else under the same number.
+ * @list: append a struct oz_listed_zone for this user's zone @name, or with NULL for each
+ * @attach: NULL, or prepare a new client of a zone for @call. No fork() can happen meanwhile.
+ * @forked: NULL, or in a child of fork(), forget what is the parent's
+ * @leave: NULL, or end the client, and wait for its sweep
  * @destroy: NULL, or free the zone's @backend_state
+ * @high_water: NULL, or that of STAT, if @call is not async-signal-safe
  *
- * All of these are quiet.
+ * They are quiet, except that BIND, PUBLISH, REMOVE and @list may have a message.
  */
 struct oz_backend {
-	int (*connect)(int from_fd, bool readonly, uint32_t *client);
+	unsigned int flag;
 	int (*call)(struct oz_zone *zone, unsigned int command, void *arg);
+	int (*wait)(struct oz_zone *zone, unsigned int command, void *arg, bool is_cancellable);
 	int (*map)(const struct oz_zone *zone, uint64_t offset, size_t length, void **address);
+
+	int (*connect)(int from_fd, bool readonly, uint32_t *client);
 	bool (*owns_fd)(const struct oz_zone *zone);
+	int (*list)(const char *name, struct oz_array *zones);
+
+	int (*attach)(struct oz_zone *zone);
+	void (*forked)(struct oz_zone *zone);
+	void (*leave)(struct oz_zone *zone);
 	void (*destroy)(struct oz_zone *zone);
+	int64_t (*high_water)(struct oz_zone *zone);
+};
+
+/* A back end, and the enum oz_backend_reason for which a new zone would be there. */
+struct oz_choice {
+	const struct oz_backend *backend;
+	uint32_t reason;
+};
+
+struct oz_listed_zone {
+	struct objzone_zone zone;
+	uint32_t backend;
+	uint32_t reason;
 };
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
@@ -80,8 +112,10 @@ struct oz_status {
  * @registered_id: 0, or a copy of a registered @client, for the fast paths
  * @backend: its operations
  * @backend_state: its own
+ * @reason: that of the choice of @backend, for a zone that this client creates
  * @is_old_backend: it is of release 1.0, and so lacks the commands from MARK on
  * @fd: the client's descriptor, or -1 once that is known to be lost
+ * @held: the back end's other descriptors, and their oz_os_file_id(), or 0 where there is none
  * @fork_error: why this child of fork() has no client, or 0
  * @ready: opening has finished; under oz_lock()
  * @link: in the process's list, if the zone can have clients; under oz_lock()
@@ -109,8 +143,13 @@ struct oz_zone {
 
 	const struct oz_backend *backend;
 	void *backend_state;
+	uint32_t reason;
 	bool is_old_backend;
 	atomic_int fd;
+	struct {
+		atomic_int fd;
+		uint64_t id;
+	} held[2];
 	int fork_error;
 	bool ready;
 	LIST_ENTRY(oz_zone) link;
@@ -159,19 +198,39 @@ int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t siz
 void oz_clear(struct oz_zone *zone, void *bytes, size_t size);
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size);
 
+/* choose.c */
+int oz_backend_choose(const char *name, unsigned int flags, struct oz_choice *choice);
+int oz_zones_list(struct oz_array *zones);
+
 /* explain.c */
 #define OZ_LOCKED_CAUSE "this process locks all its memory with mlockall(), and is at its RLIMIT_MEMLOCK; raise that"
 
 int oz_fail_call(const struct oz_zone *zone, int error, const char *action) OZ_FAILS;
-int oz_fail_connect(int error, int from_fd) OZ_FAILS;
+const char *oz_reason_text(uint32_t reason);
+int oz_fail_device(int error) OZ_FAILS;
+int oz_fail_connect(const struct oz_backend *backend, int error, int from_fd) OZ_FAILS;
 int oz_fail_bind(int error, const struct objzone_bind *bind) OZ_FAILS;
 
 /* fork.c */
 int oz_process_init(void);
 int oz_process_add(struct oz_zone *zone, int from_fd);
+int oz_process_attach(struct oz_zone *zone);
 int oz_process_share(struct oz_zone *zone, bool readonly);
 void oz_process_check_fd(struct oz_zone *zone);
 void oz_process_remove(struct oz_zone *zone);
+
+/* image.c; all quiet */
+struct oz_image *oz_image_create(uint32_t size, uint32_t last_client, uint32_t last_serial);
+int oz_image_add_block(struct oz_image *image, const struct objzone_extent *extent);
+int oz_image_add_name(struct oz_image *image, uint32_t space, const char *text, oz_ref ref);
+void oz_image_finish(struct oz_image *image);
+int oz_image_describe(struct oz_zone *zone, const struct objzone_extent *extent, struct objzone_block *block);
+bool oz_image_answers(unsigned int command);
+int oz_image_call(struct oz_zone *zone, const struct oz_image *image, unsigned int command, void *arg);
+void oz_image_destroy(struct oz_image *image);
+
+/* keeper.c */
+extern const struct oz_backend oz_keeper_backend;
 
 /* layer.c */
 void *oz_layer_attach(struct oz_zone *zone, const struct oz_layer *layer);
@@ -198,6 +257,7 @@ static inline bool oz_is_marked(const struct oz_zone *zone, uint32_t offset)
 
 /* module.c */
 extern const struct oz_backend oz_module_backend;
+uint32_t oz_module_reason(void);
 
 /* view.c */
 int oz_view_create(struct oz_zone *zone, size_t budget);
@@ -208,7 +268,8 @@ oz_handle oz_view_handle_of(struct oz_view *view, const void *address, size_t si
 struct oz_zone *oz_zone_alloc(const struct oz_backend *backend, unsigned int flags);
 struct oz_zone *oz_zone_or_close(struct oz_zone *zone, int ret);
 int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags);
-struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags, size_t budget);
+struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind *bind, unsigned int flags,
+			     size_t budget);
 struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget);
 int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
 int oz_view_check(size_t budget);

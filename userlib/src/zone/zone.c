@@ -6,6 +6,7 @@
 #include "zone/private.h"
 
 #define BIND_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT)
+#define OPEN_FLAGS (BIND_FLAGS | OZ_EXACT | OZ_BACKENDS)
 
 _Static_assert(OZ_CREATE == OBJZONE_CREATE && OZ_EXCL == OBJZONE_EXCL &&
 	       OZ_PRIVATE == OBJZONE_PRIVATE && OZ_KEEP == OBJZONE_KEEP &&
@@ -16,8 +17,8 @@ _Static_assert(OZ_CREATE == OBJZONE_CREATE && OZ_EXCL == OBJZONE_EXCL &&
 int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags)
 {
 	*bind = (struct objzone_bind){ .flags = flags & BIND_FLAGS };
-	if (flags & ~(BIND_FLAGS | OZ_EXACT))
-		return oz_fail_flags("oz_open()", flags & ~(BIND_FLAGS | OZ_EXACT));
+	if (flags & ~OPEN_FLAGS)
+		return oz_fail_flags("oz_open()", flags & ~OPEN_FLAGS);
 	if (flags & OZ_RDONLY && (flags & BIND_FLAGS) != OZ_RDONLY)
 		return oz_fail(-EINVAL, "a zone cannot be created or kept with OZ_RDONLY");
 	if (flags & OZ_EXCL && !(flags & OZ_CREATE))
@@ -43,15 +44,15 @@ struct oz_zone *oz_zone_alloc(const struct oz_backend *backend, unsigned int fla
 }
 
 /* A zone with a client and no mapping yet. With a negative @from_fd, the client is unbound. */
-static struct oz_zone *zone_connect(int from_fd, unsigned int flags)
+static struct oz_zone *zone_connect(const struct oz_backend *backend, int from_fd, unsigned int flags)
 {
-	struct oz_zone *zone = oz_zone_alloc(&oz_module_backend, flags);
+	struct oz_zone *zone = oz_zone_alloc(backend, flags);
 	int ret = zone ? oz_process_add(zone, from_fd) : -ENOMEM;
 
 	if (!ret)
 		return zone;
 	free(zone);
-	return ERR_PTR(oz_fail_connect(ret, from_fd));
+	return ERR_PTR(oz_fail_connect(backend, ret, from_fd));
 }
 
 /* @zone, unless @ret is a failure, in which case the zone is closed. */
@@ -65,22 +66,32 @@ struct oz_zone *oz_zone_or_close(struct oz_zone *zone, int ret)
 
 static int bind_call(struct oz_zone *zone, unsigned int command, void *arg, const struct objzone_bind *bind)
 {
+	uint32_t failures = oz_failures;
 	int ret = oz_backend_call(zone, command, arg);
 
-	return ret ? oz_fail_bind(ret, bind) : 0;
+	return ret && !oz_has_failed_since(failures, ret) ? oz_fail_bind(ret, bind) : ret;
 }
 
-struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags, size_t budget)
+static int attach_and_map(struct oz_zone *zone, size_t budget)
 {
-	struct oz_zone *zone = zone_connect(-1, flags);
+	int ret = oz_process_attach(zone);
+
+	return ret ? oz_fail_call(NULL, ret, "open the zone") : oz_zone_map(zone, budget);
+}
+
+struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind *bind, unsigned int flags,
+			     size_t budget)
+{
+	struct oz_zone *zone = zone_connect(choice->backend, -1, flags);
 	bool keep = bind->flags & OZ_KEEP;
 	int ret;
 
 	if (IS_ERR(zone))
 		return zone;
+	zone->reason = choice->reason;
 	/* Keeping comes last, so that a zone that cannot be mapped is not left behind. */
 	bind->flags &= ~OZ_KEEP;
-	ret = bind_call(zone, OBJZONE_IOC_BIND, bind, bind) ?: oz_zone_map(zone, budget);
+	ret = bind_call(zone, OBJZONE_IOC_BIND, bind, bind) ?: attach_and_map(zone, budget);
 	if (!ret && keep)
 		ret = bind_call(zone, OBJZONE_IOC_KEEP, NULL, bind);
 	return oz_zone_or_close(zone, ret);
@@ -89,10 +100,12 @@ struct oz_zone *oz_zone_bind(struct objzone_bind *bind, unsigned int flags, size
 static struct oz_zone *open_by_name(const char *name, uint64_t size, unsigned int flags, size_t budget)
 {
 	struct objzone_bind bind;
-	int ret = oz_bind_init(&bind, name, oz_flags_besides_view(flags, budget));
+	struct oz_choice choice;
+	int ret = oz_bind_init(&bind, name, oz_flags_besides_view(flags, budget)) ?:
+		  oz_backend_choose(flags & OZ_PRIVATE ? NULL : bind.name, flags, &choice);
 
 	bind.size = size;
-	return ret ? ERR_PTR(ret) : oz_zone_bind(&bind, flags, budget);
+	return ret ? ERR_PTR(ret) : oz_zone_bind(&choice, &bind, flags, budget);
 }
 
 struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
@@ -133,8 +146,8 @@ struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget)
 	if (fd < 0)
 		return ERR_PTR(oz_fail(-EBADF, "%d is not a descriptor: get one from oz_share()", fd));
 
-	zone = zone_connect(fd, flags);
-	return IS_ERR(zone) ? zone : oz_zone_or_close(zone, oz_zone_map(zone, budget));
+	zone = zone_connect(oz_os_is_channel(fd) ? &oz_keeper_backend : &oz_module_backend, fd, flags);
+	return IS_ERR(zone) ? zone : oz_zone_or_close(zone, attach_and_map(zone, budget));
 }
 
 struct oz_zone *oz_open_fd(int fd, unsigned int flags)
@@ -174,9 +187,11 @@ void oz_close(struct oz_zone *zone)
 		return;
 	oz_fork_catch_up();
 	oz_layers_close(zone);
+	if (zone->backend->leave)
+		zone->backend->leave(zone);
 	if (oz_zone_has_clients(zone))
 		oz_process_remove(zone);
-	/* Unmapping the status starts the sweep, which can be long, so no lock is held by now. */
+	/* Unmapping the status starts the module's sweep, which can be long, so no lock is held by now. */
 	oz_zone_unmap(zone);
 	if (zone->view)
 		oz_view_destroy(zone->view);
@@ -190,14 +205,17 @@ void oz_close(struct oz_zone *zone)
 static int remove_by_name(const char *name)
 {
 	struct objzone_name args = { 0 };
+	struct oz_choice choice;
 	struct oz_zone *unbound;
-	int ret = name ? oz_name_copy(args.name, name, "a zone") : 0;
+	uint32_t failures;
+	int ret = (name ? oz_name_copy(args.name, name, "a zone") : 0) ?: oz_backend_choose(args.name, 0, &choice);
 
 	if (ret)
 		return ret;
-	unbound = zone_connect(-1, 0);
+	unbound = zone_connect(choice.backend, -1, 0);
 	if (IS_ERR(unbound))
 		return PTR_ERR(unbound);
+	failures = oz_failures;
 	ret = oz_backend_call(unbound, OBJZONE_IOC_REMOVE, &args);
 	oz_close(unbound);
 
@@ -205,7 +223,7 @@ static int remove_by_name(const char *name)
 		return oz_fail(ret, "this user has no zone '%s' to remove", name);
 	if (ret == -ENOENT)
 		return oz_fail(ret, "this user has no default zone to remove");
-	return ret ? oz_fail_call(NULL, ret, "remove the zone") : 0;
+	return ret && !oz_has_failed_since(failures, ret) ? oz_fail_call(NULL, ret, "remove the zone") : ret;
 }
 
 int oz_remove(const char *name)
@@ -213,37 +231,32 @@ int oz_remove(const char *name)
 	return oz_result(remove_by_name(name));
 }
 
-/* Replace @zone with this user's next one. Returns 1, or 0 after the last. */
-static int next_zone(struct objzone_zone *zone)
+static void end_listing(const struct oz_array *zones)
 {
-	struct oz_zone *unbound = zone_connect(-1, 0);
-	int ret;
-
-	if (IS_ERR(unbound))
-		return PTR_ERR(unbound);
-	ret = oz_backend_call(unbound, OBJZONE_IOC_NEXT_ZONE, zone);
-	oz_close(unbound);
-	if (ret == -ENOENT)
-		return 0;
-	return ret ? oz_fail_call(NULL, ret, "list zones") : 1;
+	free(zones->items);
 }
 
 /* Nothing is open while the visitor runs, so it is free to fork or to end its thread. */
 int oz_zone_foreach(int (*visit)(const struct oz_zone_info *zone, void *arg), void *arg)
 {
-	struct objzone_zone zone = { .id = 0 };
-	int ret;
+	struct oz_array zones OZ_CLEANUP(end_listing) = { 0 };
+	int ret = oz_result(oz_zones_list(&zones));
 
-	while ((ret = next_zone(&zone)) > 0) {
-		struct oz_zone_info info = { .size = zone.size, .resident_bytes = zone.resident_bytes,
-					     .flags = zone.flags, .clients = zone.clients };
+	for (uint32_t i = 0; !ret && i < zones.count; i++) {
+		const struct oz_listed_zone *listed = (struct oz_listed_zone *)zones.items + i;
+		struct oz_zone_info info = {
+			.size = listed->zone.size,
+			.resident_bytes = listed->zone.resident_bytes,
+			.flags = listed->zone.flags,
+			.clients = listed->zone.clients,
+			.backend = listed->backend,
+			.reason = listed->reason,
+		};
 
-		memcpy(info.name, zone.name, sizeof(info.name));
+		memcpy(info.name, listed->zone.name, sizeof(info.name) - 1);
 		ret = visit(&info, arg);
-		if (ret)
-			return ret;
 	}
-	return oz_result(ret);
+	return ret;
 }
 
 uint32_t oz_client_id(const struct oz_zone *zone)

@@ -5,6 +5,8 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "os/private.h"
@@ -93,4 +95,38 @@ int oz_os_move_fd(int from, int to)
 
 	oz_os_close(from);
 	return ret;
+}
+
+/* A number that differs between the files that are open, or 0 if @fd is not. It is async-signal-safe. */
+uint64_t oz_os_file_id(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? 0 : (uint64_t)status.st_dev << 40 ^ status.st_ino;
+}
+
+/* Read exactly @size bytes from a file in memory. */
+int oz_os_read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	OZ_NO_CANCEL;
+	long done = pread(fd, bytes, size, (off_t)offset);
+
+	return done < 0 ? -errno : (size_t)done == size ? 0 : -EIO;
+}
+
+/*
+ * Narrow a range of a file to its first hole, or else to an empty range at its end. SEEK_HOLE
+ * would go on beyond the range, through all of a full zone. This is async-signal-safe.
+ */
+int oz_os_find_hole(int fd, uint32_t *offset, uint32_t *length)
+{
+	off_t start = *offset, end = start + *length, data = end, page = getpagesize();
+
+	while (start < end && (data = lseek(fd, start, SEEK_DATA)) == start)
+		start = MIN((start / page + 1) * page, end);
+	if (data < 0 && errno != ENXIO)
+		return -errno;
+	*offset = (uint32_t)start;
+	*length = (uint32_t)((data > start ? MIN(data, end) : end) - start);
+	return 0;
 }

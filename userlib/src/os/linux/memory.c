@@ -52,6 +52,11 @@ int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, boo
 	return ret;
 }
 
+void oz_os_keep_from_children(void *address, size_t size)
+{
+	madvise(address, size, MADV_DONTFORK);
+}
+
 /* This is async-signal-safe. */
 int oz_os_include_in_core(void *address, size_t size)
 {

@@ -37,6 +37,9 @@ struct oz_os_child {
 /* threads.c and static_tls.c */
 bool oz_os_has_static_tls(void);
 
+/* bindir.c */
+extern const char oz_os_bindir[];
+
 /* startup.c */
 void oz_os_restore_startup_state(void);
 

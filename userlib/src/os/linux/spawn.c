@@ -57,11 +57,12 @@ static __attribute__((noinline)) int spawn(const char *const argv[], char **envi
 					   int channel)
 {
 	volatile int error = 0;
-	sigset_t all, saved;
+	sigset_t all, none, saved;
 	pid_t pid;
 
 	/* None of the program's handlers may run in a child that shares its memory. */
 	sigfillset(&all);
+	sigemptyset(&none);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
 	pid = vfork();
@@ -69,6 +70,7 @@ static __attribute__((noinline)) int spawn(const char *const argv[], char **envi
 		fcntl(zone_fd, F_SETFD, 0);
 		fcntl(channel, F_SETFD, 0);
 		oz_os_restore_startup_state();
+		sigprocmask(SIG_SETMASK, &none, NULL);
 		execvpe(argv[0], (char *const *)argv, environment);
 		error = errno;
 		_exit(127);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -54,13 +55,11 @@ static void raise_limits(void)
 }
 
 /*
- * For a child of vfork() that has all signals blocked, so it makes only system calls. Whatever
- * the process is not allowed to undo stays as it is.
+ * For a child of vfork() that has all signals blocked, and keeps them so. It makes only system calls.
+ * Whatever the process is not allowed to undo stays as it is.
  */
 void oz_os_restore_startup_state(void)
 {
-	sigset_t no_signals;
-
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
 		/* An exec would leave it closed, and the first file that the child opens in its place. */
 		if (fcntl(fd, F_GETFD)) {
@@ -77,6 +76,12 @@ void oz_os_restore_startup_state(void)
 
 	for (int number = 1; number < NSIG; number++)
 		signal(number, number == SIGHUP && startup.ignores_hangup ? SIG_IGN : SIG_DFL);
-	sigemptyset(&no_signals);
-	sigprocmask(SIG_SETMASK, &no_signals, NULL);
+}
+
+/* A variable of the environment, or NULL if it is empty or this program has raised its privileges. */
+const char *oz_os_setting(const char *name)
+{
+	const char *value = secure_getenv(name);
+
+	return value && *value ? value : NULL;
 }

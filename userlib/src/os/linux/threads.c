@@ -145,14 +145,25 @@ uintptr_t oz_os_tls_offset(const void *variable)
 	return oz_os_has_static_tls() ? (uintptr_t)variable - (uintptr_t)__builtin_thread_pointer() : 0;
 }
 
-/* Sleep while a word in private memory has @value, until @deadline. It may return early. */
-void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+static int futex_wait(_Atomic uint32_t *word, int operation, uint32_t value, uint64_t deadline)
 {
 	/* The system call takes longs, whatever time_t is. */
 	const long until[2] = { (long)(deadline / 1000000000), (long)(deadline % 1000000000) };
 
-	syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline == UINT64_MAX ? NULL : until, NULL,
-		FUTEX_BITSET_MATCH_ANY);
+	return syscall(SYS_futex, word, operation, value, deadline == UINT64_MAX ? NULL : until, NULL,
+		       FUTEX_BITSET_MATCH_ANY) && errno != EAGAIN ? -errno : 0;
+}
+
+/* Sleep while a word in private memory has @value, until @deadline. It may return early. */
+void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+{
+	futex_wait(word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline);
+}
+
+/* The same in shared memory. It gives -ETIMEDOUT, or -EINTR after a signal handler. */
+int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+{
+	return futex_wait(word, FUTEX_WAIT_BITSET, value, deadline);
 }
 
 void oz_os_word_wake(_Atomic uint32_t *word)

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+/* The life of a connection, and of the client that it stands for. */
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "keeper.h"
+
+/* Descriptors that are no client's, besides the strangers'. */
+#define OWN_FDS 32
+
+/* The steps of a sweep between two looks at the mailboxes: about a thousand blocks. */
+#define SWEEP_STEPS 4
+
+/*
+ * No event tells of a lock's end, so it is polled. A dying process drops it a moment after its
+ * socket. Only one that has closed our descriptor by mistake lingers for longer.
+ */
+#define FIRST_POLL_MS	1
+#define LAST_POLL_MS	250
+
+TAILQ_HEAD(queue, connection);
+
+static struct queue strangers = TAILQ_HEAD_INITIALIZER(strangers);
+static struct queue lingering = TAILQ_HEAD_INITIALIZER(lingering);
+static struct queue sweeps = TAILQ_HEAD_INITIALIZER(sweeps);
+static LIST_HEAD(, connection) pollers;
+static u32 nr_strangers, nr_connections;
+static u64 latest_linger_ns;
+
+static struct connection *to_connection(const struct ozc_client *core)
+{
+	return container_of(core, struct connection, core);
+}
+
+/* This takes @fd over, and gives NULL if it is not a socket of our kind or there is no memory. */
+struct connection *connection_add(int fd)
+{
+	struct connection *connection = calloc(1, sizeof(*connection));
+	struct ucred peer;
+	int type, domain;
+
+	if (!connection || getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) ||
+	    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof(domain) }) ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
+	    type != SOCK_SEQPACKET || domain != AF_UNIX || loop_watch(fd, connection)) {
+		free(connection);
+		close(fd);
+		return NULL;
+	}
+	connection->fd = fd;
+	connection->pid = peer.pid;
+	TAILQ_INSERT_TAIL(&strangers, connection, link);
+	nr_connections++;
+	/* This round's events may still name the oldest, so the next round is left to find it closed. */
+	if (++nr_strangers > MAX_STRANGERS)
+		shutdown(TAILQ_FIRST(&strangers)->fd, SHUT_RDWR);
+	return connection;
+}
+
+static void stop_being_a_stranger(struct connection *connection)
+{
+	TAILQ_REMOVE(&strangers, connection, link);
+	nr_strangers--;
+}
+
+static void connection_free(struct connection *connection)
+{
+	mailbox_destroy(connection);
+	free(connection);
+	nr_connections--;
+}
+
+static void stop_polling(struct connection *client)
+{
+	if (client->is_poller)
+		LIST_REMOVE(client, poller);
+	client->is_poller = false;
+}
+
+/* One byte makes the client's socket readable until it acknowledges. */
+static void notify(struct connection *client)
+{
+	stop_polling(client);
+	if (!client->is_notified && client->mailbox && !client->has_hung_up)
+		client->is_notified = send(client->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+}
+
+static void notify_pollers(void)
+{
+	while (!LIST_EMPTY(&pollers))
+		notify(LIST_FIRST(&pollers));
+}
+
+void ozc_platform_ring(struct ozc_client *client)
+{
+	notify(to_connection(client));
+}
+
+/* Returns how many bytes the client has to read. */
+int client_acknowledge(struct connection *client)
+{
+	bool was_notified = client->is_notified;
+
+	stop_polling(client);
+	LIST_INSERT_HEAD(&pollers, client, poller);
+	client->is_poller = true;
+	client->is_notified = false;
+	return was_notified;
+}
+
+int ozc_platform_pid(const struct ozc_client *client)
+{
+	return to_connection(client)->pid;
+}
+
+/* Make a stranger a client. Each takes two descriptors, and some must be left for saying no. */
+int client_join(struct connection *client, u32 width, bool readonly)
+{
+	u32 clients = nr_connections - nr_strangers;
+	int ret;
+
+	if (clients >= MAX_CLIENTS || (clients && 2 * clients + MAX_STRANGERS + OWN_FDS >= (u32)getdtablesize()))
+		return -EUSERS;
+	client->core.width = width == 32 ? 32 : 64;
+	client->core.readonly = readonly;
+	ret = ozc_client_attach(&client->core, &keeper.core);
+	if (ret)
+		return ret;
+
+	stop_being_a_stranger(client);
+	client->state = LIVE;
+	keeper.holders++;
+	keeper.about.clients++;
+	notify_pollers();
+	return 0;
+}
+
+/* Start the sweep of a LIVE client, whose process will not use its bins again. */
+void client_leave(struct connection *client)
+{
+	client->state = LEAVING;
+	sleepers_forget(client);
+	TAILQ_INSERT_TAIL(&sweeps, client, link);
+	keeper.sweeps_begun++;
+	keeper.about.clients--;
+}
+
+void clients_sweep(void)
+{
+	for (int steps = SWEEP_STEPS; steps && !TAILQ_EMPTY(&sweeps); steps--) {
+		struct connection *client = TAILQ_FIRST(&sweeps);
+		int ret = ozc_client_detach(&client->core);
+
+		ledger_settle();
+		if (ret)
+			continue;
+		TAILQ_REMOVE(&sweeps, client, link);
+		client->state = GONE;
+		stop_polling(client);
+		if (client->has_hung_up)
+			connection_free(client);
+		keeper.sweeps_ended++;
+		sleepers_wake_all();
+		notify_pollers();
+	}
+}
+
+/* This may free @connection. */
+void connection_hang_up(struct connection *connection)
+{
+	/* The other side may have kept a copy of our end, which would stay in the set. */
+	epoll_ctl(keeper.epoll, EPOLL_CTL_DEL, connection->fd, NULL);
+	close(connection->fd);
+	connection->has_hung_up = true;
+	mailbox_unwatch(connection);
+
+	if (connection->state == LIVE) {
+		TAILQ_INSERT_TAIL(&lingering, connection, link);
+		latest_linger_ns = now_ns();
+		return;
+	}
+	if (connection->state == STRANGER)
+		stop_being_a_stranger(connection);
+	else
+		keeper.holders--;
+	if (connection->state != LEAVING)
+		connection_free(connection);
+}
+
+/* Sweep those that have hung up and can no longer run. Returns the ms until the next look, or -1. */
+int clients_check_lingering(void)
+{
+	struct connection *next;
+
+	for (struct connection *client = TAILQ_FIRST(&lingering); client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		if (client->mailbox && flock(client->mailbox_fd, LOCK_EX | LOCK_NB))
+			continue;
+		TAILQ_REMOVE(&lingering, client, link);
+		client_leave(client);
+		keeper.holders--;
+	}
+	if (TAILQ_EMPTY(&lingering))
+		return -1;
+	return (int)min_t(u64, FIRST_POLL_MS + (now_ns() - latest_linger_ns) / 2000000, LAST_POLL_MS);
+}

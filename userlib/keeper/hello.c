@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+/* The requests that come on a socket. */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "keeper.h"
+
+#ifndef SCM_PIDFD
+#define SCM_PIDFD 4
+#endif
+
+/* Returns the length of the next message, and sets @passed to its descriptor or to -1. */
+static ssize_t receive(int fd, struct oz_hello *hello, int *passed)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ hello, sizeof(*hello) },
+		.msg_iovlen = 1,
+		.msg_control = control,
+		/* CMSG_SPACE() would leave room for a second descriptor. */
+		.msg_controllen = CMSG_LEN(sizeof(int)),
+	};
+	ssize_t length = recvmsg(fd, &message, MSG_DONTWAIT);
+	struct cmsghdr *rights = length < 0 ? NULL : CMSG_FIRSTHDR(&message);
+
+	*passed = -1;
+	/* A client that has had our end can make it deliver pidfds, which must be closed like the rest. */
+	if (rights && rights->cmsg_level == SOL_SOCKET &&
+	    (rights->cmsg_type == SCM_RIGHTS || rights->cmsg_type == SCM_PIDFD))
+		memcpy(passed, CMSG_DATA(rights), sizeof(*passed));
+	return length;
+}
+
+/* @fds is NULL, or has those of enum oz_attachment. A client that leaves no room gets no answer. */
+static void answer(struct connection *connection, int result, const int *fds)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(OZ_ATTACHMENTS * sizeof(int))] = "";
+	struct oz_welcome welcome = { .version = OZ_PROTOCOL_VERSION, .result = result, .reason = keeper.reason };
+	struct msghdr message = { .msg_iov = &(struct iovec){ &welcome, sizeof(welcome) }, .msg_iovlen = 1 };
+
+	if (!result)
+		describe(connection, &welcome.info);
+	if (fds) {
+		message.msg_control = control;
+		message.msg_controllen = sizeof(control);
+		*CMSG_FIRSTHDR(&message) = (struct cmsghdr){ CMSG_LEN(OZ_ATTACHMENTS * sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+		memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), fds, OZ_ATTACHMENTS * sizeof(int));
+	}
+	if (sendmsg(connection->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && fds)
+		answer(connection, -errno, NULL);
+	else if (connection->state == STRANGER)
+		shutdown(connection->fd, SHUT_RDWR);
+}
+
+static int publish(struct connection *client, const struct objzone_bind *bind, int directory)
+{
+	int ret;
+
+	/* A minted client may belong to another user, who must not add to this user's names. */
+	if (!client->may_publish)
+		return -EPERM;
+	ret = listener_publish(directory, bind->name);
+	if (ret)
+		return ret;
+	client->may_publish = false;
+	client->by_name = true;
+	if (bind->flags & OBJZONE_KEEP)
+		listener_keep();
+	return 0;
+}
+
+static int create(struct connection *creator, const struct oz_hello *hello, int directory)
+{
+	int ret = zone_create(&hello->bind);
+
+	keeper.about.id = now_ns();
+	keeper.reason = hello->reason;
+	creator->may_publish = true;
+	if (!ret && !(hello->bind.flags & OBJZONE_PRIVATE))
+		ret = publish(creator, &hello->bind, directory);
+	return ret ?: client_join(creator, hello->width, hello->bind.flags & OBJZONE_RDONLY);
+}
+
+static int join(struct connection *client, const struct oz_hello *hello)
+{
+	if (hello->bind.flags & OBJZONE_EXCL)
+		return -EEXIST;
+	if (hello->bind.size > keeper.core.size)
+		return -ERANGE;
+	client->by_name = true;
+	return client_join(client, hello->width, hello->bind.flags & OBJZONE_RDONLY);
+}
+
+static int serve_stranger(struct connection *stranger, const struct oz_hello *hello, int passed)
+{
+	if (!keeper.base)
+		return hello->command == OBJZONE_IOC_BIND ? create(stranger, hello, passed) : -ENOTTY;
+	/* The name may have been removed since the connection was made, or only have the same hash. */
+	if (keeper.about.flags & OBJZONE_PRIVATE ||
+	    (hello->command != OBJZONE_IOC_INFO && strcmp(hello->bind.name, keeper.about.name) != 0))
+		return -ENOENT;
+
+	switch (hello->command) {
+	case OBJZONE_IOC_BIND:
+		return join(stranger, hello);
+	case OBJZONE_IOC_REMOVE:
+		listener_remove();
+		return 0;
+	case OBJZONE_IOC_INFO:
+		return 0;
+	default:
+		return -ENOTTY;
+	}
+}
+
+/* Only a client's end has an abstract name. A keeper that held both ends would answer itself for ever. */
+static bool is_keepers_end(int fd)
+{
+	struct sockaddr name = { 0 };
+	socklen_t ours = sizeof(name), theirs = sizeof(name);
+
+	return !getsockname(fd, &name, &ours) && ours == sizeof(sa_family_t) &&
+	       !getpeername(fd, &name, &theirs) && theirs > sizeof(sa_family_t) && !name.sa_data[0];
+}
+
+/* Several processes may hold the parent's socket, so the answer goes to the new one. */
+static void mint(const struct connection *parent, const struct oz_hello *hello, int fd)
+{
+	struct connection *minted = connection_add(fd);
+	struct objzone_mint args = { .flags = hello->bind.flags };
+
+	if (minted)
+		answer(minted, ozc_check_mint(&parent->core, &args) ?:
+			       client_join(minted, hello->width, args.flags & OBJZONE_RDONLY), NULL);
+}
+
+static void attach(struct connection *client)
+{
+	int locked = client->mailbox ? -EISCONN : mailbox_create(client);
+	int fds[] = {
+		[OZ_FD_ZONE] = client->core.readonly ? keeper.readonly_fd : keeper.zone_fd,
+		[OZ_FD_LEDGER] = keeper.ledger_fd,
+		[OZ_FD_MAILBOX] = locked,
+	};
+
+	if (locked < 0) {
+		answer(client, locked, NULL);
+		return;
+	}
+	answer(client, 0, fds);
+	close(locked);
+}
+
+/* Take one message. This never frees a connection. */
+void hello_receive(struct connection *connection)
+{
+	struct oz_hello hello = { .version = 0 };
+	int passed;
+	ssize_t length = receive(connection->fd, &hello, &passed);
+	bool is_whole = length == sizeof(hello) && hello.version;
+
+	/* Any message serves as a doorbell, since one that finds the socket full is not sent. */
+	mailbox_watch(connection);
+	if (connection->state == STRANGER) {
+		if (length >= 0)
+			answer(connection, !is_whole ? -EPROTO : ozc_check_bind(&hello.bind) ?:
+					   serve_stranger(connection, &hello, passed), NULL);
+	} else if (!is_whole) {
+		/* A stray write by the program must not end its client. */
+	} else if (hello.command == OBJZONE_IOC_MINT) {
+		if (is_keepers_end(passed)) {
+			mint(connection, &hello, passed);
+			return;
+		}
+	} else if (hello.command == OZ_KEEPER_ATTACH) {
+		attach(connection);
+	} else if (hello.command == OBJZONE_IOC_PUBLISH) {
+		answer(connection, ozc_check_bind(&hello.bind) ?: publish(connection, &hello.bind, passed), NULL);
+	} else {
+		answer(connection, -ENOTTY, NULL);
+	}
+	if (passed >= 0)
+		close(passed);
+}

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * objzone-keeper: kmod/core as a process, for one zone. It has one thread, and after its start it
+ * waits only in epoll. Clients can change a mailbox at any time, so each request is copied once
+ * and then checked. zone/protocol.h has what is said.
+ */
+#ifndef KEEPER_H
+#define KEEPER_H
+
+#include <sys/queue.h>
+#include <sys/types.h>
+
+#include "core/command.h"
+#include "zone/protocol.h"
+
+/* The module's defaults. */
+#define DEFAULT_ZONE_SIZE	(256U << 20)
+#define MAX_CLIENTS		16384U
+#define MAX_NAMES		(1U << 20)
+
+/* Connections that have not yet said what they want. One more ends the oldest. */
+#define MAX_STRANGERS		256U
+
+enum state {
+	STRANGER,
+	LIVE,
+	LEAVING,	/* its sweep is under way */
+	GONE,		/* no client, but a child of fork() may yet mint one on the socket */
+};
+
+struct sleeper;
+
+/**
+ * struct connection - a socket, and the client that it may stand for
+ * @core: valid unless it is a STRANGER
+ * @state: see above
+ * @fd: the socket
+ * @pid: the process that made the socket
+ * @has_hung_up: the socket is closed. The client is LIVE for as long as its mailbox is locked.
+ * @may_publish: it made a private zone that has no name yet
+ * @by_name: it joined or made the zone by name
+ * @is_notified: it has been sent a byte for peer events, and has not acknowledged
+ * @mailbox: NULL until it attaches
+ * @mailbox_fd: for testing the lock
+ * @attention: as last stored in @mailbox; it is in the list of watched ones unless OZ_UNWATCHED
+ * @taken: the keeper's own count of requests
+ * @noted: how many had been posted when this round began
+ * @idle_rounds: since it last posted
+ * @has_begun: the oldest request has been tried already, and the next two are its state
+ * @sweeps_awaited: how many had begun when that was first tried
+ * @trim_from: how far it has come, if it is a trim
+ * @sleepers: NULL until one of its threads sleeps
+ * @link: in the queue of strangers, of those that linger, or of sweeps
+ * @watched: see @attention
+ * @poller: in the list of those to notify of the next arrival or departure, if @is_poller
+ * @is_poller: see @poller
+ */
+struct connection {
+	struct ozc_client core;
+	enum state state;
+	int fd;
+	pid_t pid;
+	bool has_hung_up;
+	bool may_publish;
+	bool by_name;
+	bool is_notified;
+
+	struct oz_mailbox *mailbox;
+	int mailbox_fd;
+	enum oz_attention attention;
+	u32 taken;
+	u32 noted;
+	u32 idle_rounds;
+	bool has_begun;
+	u64 sweeps_awaited;
+	u32 trim_from;
+	struct sleeper *sleepers;
+
+	TAILQ_ENTRY(connection) link;
+	LIST_ENTRY(connection) watched;
+	LIST_ENTRY(connection) poller;
+	bool is_poller;
+};
+
+/**
+ * struct keeper - the zone
+ * @core: its blocks, names and clients
+ * @base: its bytes
+ * @ledger: the whole file
+ * @zone_fd: for writers
+ * @readonly_fd: for readers
+ * @ledger_fd: for both
+ * @about: its id, size, flags, name and number of clients
+ * @reason: why it is in a keeper, as its creator said
+ * @holders: the connections that keep it from ending
+ * @sweeps_begun: and @sweeps_ended, which do so in the same order
+ * @sweeps_ended: see @sweeps_begun
+ * @epoll: where the keeper waits
+ */
+struct keeper {
+	struct ozc_zone core;
+	char *base;
+	struct oz_ledger *ledger;
+	int zone_fd;
+	int readonly_fd;
+	int ledger_fd;
+	struct objzone_zone about;
+	u32 reason;
+	u32 holders;
+	u64 sweeps_begun;
+	u64 sweeps_ended;
+	int epoll;
+};
+
+extern struct keeper keeper;
+
+static inline bool zone_has_ended(void)
+{
+	return !keeper.holders && !(keeper.about.flags & OBJZONE_KEEP);
+}
+
+/* client.c */
+struct connection *connection_add(int fd);
+void connection_hang_up(struct connection *connection);
+int client_join(struct connection *client, u32 width, bool readonly);
+void client_leave(struct connection *client);
+int client_acknowledge(struct connection *client);
+int clients_check_lingering(void);
+void clients_sweep(void);
+
+/* command.c */
+void describe(const struct connection *connection, struct objzone_info *info);
+int command_run(struct connection *client, u32 command, union oz_arguments *args);
+
+/* hello.c */
+void hello_receive(struct connection *connection);
+
+/* listener.c */
+int listener_publish(int directory, const char *name);
+void listener_keep(void);
+void listener_unlink(void);
+void listener_remove(void);
+void listener_handle_events(void);
+
+/* loop.c */
+u64 now_ns(void);
+int loop_init(void);
+int loop_watch(int fd, struct connection *connection);
+void loop_run_once(bool may_sleep);
+
+/* mailbox.c */
+int mailbox_create(struct connection *client);
+void mailbox_destroy(struct connection *client);
+void mailbox_watch(struct connection *client);
+void mailbox_unwatch(struct connection *client);
+bool mailboxes_note(void);
+bool mailboxes_prepare_to_sleep(void);
+bool mailboxes_serve(void);
+
+/* memory.c */
+int shared_file_create(const char *name, size_t size, void **address);
+int reopen(int fd, int flags);
+int zone_create(const struct objzone_bind *bind);
+u64 zone_resident_bytes(void);
+void ledger_settle(void);
+
+/* wait.c */
+void futex_wake(_Atomic uint32_t *word);
+void sleeper_add(struct connection *client, const struct oz_sleep *args);
+int sleepers_wake(const struct objzone_wake *args);
+void sleepers_wake_for_name(void);
+void sleepers_wake_all(void);
+void sleepers_forget(struct connection *client);
+
+#endif /* KEEPER_H */

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The keeper works in rounds, in an order that makes it look like the module. Whatever happened
+ * before a client made a call has taken effect by the time that the call runs:
+ *
+ *  1. Note which requests have been posted.
+ *  2. Take the sockets' events: first the hang-ups, and then the messages.
+ *  3. Go on with the sweeps.
+ *  4. Run all requests that have no reply, and then the calls that the first step noted.
+ *
+ * So a program that has reaped its child finds that child's objects gone, as it would there. Only
+ * allocations and frees do not wait for a long sweep, since a death would then stall every client.
+ */
+#include <sys/epoll.h>
+#include <time.h>
+
+#include "base/atomics.h"
+#include "keeper.h"
+
+/* A client that has just made a call tends to make another, and waking up costs more than this. */
+#define SPIN_NS 15000
+
+#define HUNG_UP (EPOLLHUP | EPOLLRDHUP | EPOLLERR)
+
+/* There is room for every descriptor, so that no hang-up is left for a later round. */
+static struct epoll_event events[MAX_CLIENTS + 2 * MAX_STRANGERS];
+static int linger_ms = -1;
+static bool should_spin;
+
+u64 now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
+}
+
+int loop_init(void)
+{
+	keeper.epoll = epoll_create1(0);
+	return keeper.epoll < 0 ? -errno : 0;
+}
+
+/* With no @connection, @fd is one of the listener's. */
+int loop_watch(int fd, struct connection *connection)
+{
+	struct epoll_event event = { EPOLLIN | EPOLLRDHUP, { .ptr = connection } };
+
+	return epoll_ctl(keeper.epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+static void handle_events(int timeout_ms)
+{
+	int count = epoll_wait(keeper.epoll, events, sizeof(events) / sizeof(*events), timeout_ms);
+
+	for (int i = 0; i < count; i++) {
+		if (events[i].data.ptr && events[i].events & HUNG_UP)
+			connection_hang_up(events[i].data.ptr);
+	}
+	linger_ms = clients_check_lingering();
+
+	/* A zone that has lost its last client must not be revived by a newcomer. */
+	for (int i = 0; i < count && !zone_has_ended(); i++) {
+		if (!events[i].data.ptr)
+			listener_handle_events();
+		else if (!(events[i].events & HUNG_UP))
+			hello_receive(events[i].data.ptr);
+	}
+}
+
+static bool spin_for_requests(void)
+{
+	for (u64 end = now_ns() + SPIN_NS; now_ns() < end; oz_relax()) {
+		if (mailboxes_note())
+			return true;
+	}
+	return false;
+}
+
+void loop_run_once(bool may_sleep)
+{
+	bool is_busy = mailboxes_note() || keeper.sweeps_ended != keeper.sweeps_begun;
+
+	if (!is_busy && should_spin)
+		is_busy = spin_for_requests();
+	handle_events(is_busy || !may_sleep || !mailboxes_prepare_to_sleep() ? 0 : linger_ms);
+	if (zone_has_ended())
+		return;
+	clients_sweep();
+	should_spin = mailboxes_serve();
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: MIT
+/* Sending requests through a keeper's mailbox, and waiting for what comes of them. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/atomics.h"
+#include "zone/keeper.h"
+
+/* A keeper that is running on another CPU mostly answers within this time. */
+#define SPIN_NS 30000
+
+/* What is wrong with the socket, or 0. A futex cannot tell of the keeper's death, so sleepers ask. */
+static int check_socket(const struct oz_zone *zone)
+{
+	if (!oz_keeper_owns_fd(zone))
+		return -EBADF;
+	return oz_os_channel_is_down(zone->fd) ? -EHOSTDOWN : 0;
+}
+
+static bool is_drained(const struct oz_keeper *keeper)
+{
+	return keeper->mailbox->taken == keeper->posted;
+}
+
+static void spin_until_drained(const struct oz_keeper *keeper)
+{
+	const struct oz_mailbox *mailbox = keeper->mailbox;
+
+	/* The CPUs are only hints, and pair with nothing. */
+	if (atomic_load_explicit(&mailbox->keeper_cpu, memory_order_relaxed) ==
+	    atomic_load_explicit(&mailbox->client_cpu, memory_order_relaxed))
+		return;
+	for (uint64_t end = oz_os_now_ns() + SPIN_NS; !is_drained(keeper) && oz_os_now_ns() < end;)
+		oz_relax();
+}
+
+/* Wait until the keeper has taken every request. */
+static int drain(const struct oz_zone *zone, struct oz_keeper *keeper)
+{
+	struct oz_mailbox *mailbox = keeper->mailbox;
+	uint32_t taken;
+	int ret = 0;
+
+	spin_until_drained(keeper);
+	if (is_drained(keeper))
+		return 0;
+	mailbox->is_waiting = true;
+	while (!ret && (taken = mailbox->taken) != keeper->posted) {
+		if (oz_os_shared_wait(&mailbox->taken, taken, oz_os_now_ns() + OZ_BRIEF_SLEEP_MS * 1000000ULL))
+			ret = check_socket(zone);
+	}
+	mailbox->is_waiting = false;
+	return is_drained(keeper) ? 0 : ret;
+}
+
+static void *array_of(unsigned int command, const void *arg)
+{
+	const union oz_arguments *args = arg;
+
+	if (command == OBJZONE_IOC_WALK)
+		return (void *)(uintptr_t)args->walk.blocks;
+	return (void *)(uintptr_t)(command == OBJZONE_IOC_RESTORE ? args->batch.items : args->bin.handles);
+}
+
+static void copy_in(struct oz_mailbox *mailbox, struct oz_request *request, unsigned int command, const void *arg)
+{
+	request->command = command;
+	if (_IOC_DIR(command) & _IOC_WRITE)
+		memcpy(&request->args, arg, _IOC_SIZE(command));
+	if (command == OBJZONE_IOC_FLUSH)
+		memcpy(request->args.handles, array_of(command, arg), request->args.bin.count * sizeof(uint32_t));
+	if (command == OBJZONE_IOC_RESTORE)
+		memcpy(&mailbox->items, array_of(command, arg), request->args.batch.count * sizeof(struct objzone_extent));
+}
+
+static int copy_out(const struct oz_mailbox *mailbox, const struct oz_request *request, unsigned int command,
+		    void *arg)
+{
+	int result = request->result;
+
+	if (result > 0 && command == OBJZONE_IOC_REFILL)
+		memcpy(array_of(command, arg), request->args.handles, (size_t)result * sizeof(uint32_t));
+	if (result > 0 && command == OBJZONE_IOC_WALK)
+		memcpy(array_of(command, arg), &mailbox->items, (size_t)result * sizeof(struct objzone_block));
+	if (result >= 0 && _IOC_DIR(command) & _IOC_READ)
+		memcpy(arg, &request->args, _IOC_SIZE(command));
+	return result;
+}
+
+static int post(const struct oz_zone *zone, struct oz_keeper *keeper, unsigned int command)
+{
+	struct oz_mailbox *mailbox = keeper->mailbox;
+	uint32_t attention;
+
+	atomic_store_explicit(&mailbox->client_cpu, oz_os_cpu(), memory_order_relaxed);
+	mailbox->posted = ++keeper->posted;
+	attention = mailbox->attention;
+	if (attention == OZ_AWAKE)
+		return 0;
+	/* The keeper takes every flush before it runs anyone's call, so nobody can tell that one has waited. */
+	if (attention == OZ_ASLEEP && command == OBJZONE_IOC_FLUSH && keeper->posted - mailbox->taken < OZ_REQUESTS / 2)
+		return 0;
+	return oz_keeper_owns_fd(zone) ? oz_os_channel_ring(zone->fd) : -EBADF;
+}
+
+static int call_locked(const struct oz_zone *zone, struct oz_keeper *keeper, unsigned int command, void *arg)
+{
+	struct oz_request *request = &keeper->mailbox->requests[keeper->posted % OZ_REQUESTS];
+
+	if (!keeper->error && keeper->posted - keeper->mailbox->taken == OZ_REQUESTS)
+		keeper->error = drain(zone, keeper);
+	if (keeper->error)
+		return keeper->error;
+
+	copy_in(keeper->mailbox, request, command, arg);
+	keeper->error = post(zone, keeper, command);
+	/* The keeper may yet take it, even after an error, so its blocks must not go back into a bin. */
+	if (command == OBJZONE_IOC_FLUSH)
+		return (int)((const struct objzone_bin *)arg)->count;
+	if (keeper->error || oz_has_no_reply(command))
+		return keeper->error;
+	keeper->error = drain(zone, keeper);
+	return keeper->error ?: copy_out(keeper->mailbox, request, command, arg);
+}
+
+/* This is no cancellation point. An array may have at most OBJZONE_SAFE_BATCH items. */
+int oz_mailbox_call(struct oz_zone *zone, unsigned int command, void *arg)
+{
+	struct oz_keeper *keeper = oz_keeper_of(zone);
+	int ret;
+
+	if (!keeper || !keeper->mailbox)
+		return -EBADF;
+	oz_os_mutex_lock(&keeper->lock);
+	ret = call_locked(zone, keeper, command, arg);
+	oz_os_mutex_unlock(&keeper->lock);
+	return ret;
+}
+
+struct sleeper {
+	_Atomic uint32_t *word;
+	uint32_t ticket;
+	uint64_t until;
+};
+
+static int sleep_once(void *arg)
+{
+	const struct sleeper *sleeper = arg;
+
+	return oz_os_shared_wait(sleeper->word, sleeper->ticket, sleeper->until);
+}
+
+/* Free the word. Returns what the keeper has put there, or else the ticket. */
+static uint32_t end_sleep(struct sleeper *sleeper)
+{
+	_Atomic uint32_t *word = sleeper->word;
+
+	sleeper->word = NULL;
+	return word ? atomic_exchange(word, 0) : 0;
+}
+
+static bool take_word(struct oz_keeper *keeper, struct oz_sleep *sleep)
+{
+	sleep->ticket = keeper->tickets++ | OZ_TICKET;
+	for (sleep->sleeper = 0; sleep->sleeper < OZ_SLEEPERS; sleep->sleeper++) {
+		if (atomic_compare_exchange_strong(&keeper->mailbox->sleepers[sleep->sleeper], &(uint32_t){ 0 },
+						   sleep->ticket))
+			return true;
+	}
+	return false;
+}
+
+/* This has the results of OBJZONE_IOC_WAIT. */
+int oz_mailbox_sleep(struct oz_zone *zone, struct oz_sleep *sleep, bool is_cancellable)
+{
+	struct sleeper sleeper OZ_CLEANUP(end_sleep) = { NULL, 0, 0 };
+	struct oz_keeper *keeper = oz_keeper_of(zone);
+	uint32_t outcome;
+	int ret;
+
+	if (!keeper->mailbox)
+		return -EBADF;
+	/* Callers look again after any wake-up, so threads that find no word can poll. */
+	if (!take_word(keeper, sleep)) {
+		oz_os_sleep_us(10000);
+		return oz_os_now_ns() < sleep->wait.deadline ? 0 : -ETIMEDOUT;
+	}
+	sleeper = (struct sleeper){ &keeper->mailbox->sleepers[sleep->sleeper], sleep->ticket, 0 };
+	ret = oz_mailbox_call(zone, OZ_KEEPER_SLEEP, sleep);
+
+	while (!ret && *sleeper.word == sleeper.ticket) {
+		sleeper.until = oz_os_now_ns() + OZ_BRIEF_SLEEP_MS * 1000000ULL;
+		sleeper.until = MIN(sleeper.until, sleep->wait.deadline);
+		ret = is_cancellable ? oz_os_cancellable(sleep_once, &sleeper) : sleep_once(&sleeper);
+		if (ret)
+			ret = check_socket(zone) ?: ret == -ETIMEDOUT && sleeper.until < sleep->wait.deadline ? 0 : ret;
+	}
+	/* Report a wake-up even after a timeout or a signal, or it would be lost to everyone. */
+	outcome = end_sleep(&sleeper);
+	return outcome == sleeper.ticket ? ret : (int)(OZ_WOKEN - outcome);
+}

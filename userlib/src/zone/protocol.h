@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the library and objzone-keeper say to each other. Every struct has one layout in all
+ * widths. Games ship a keeper of their own, so a later version may only add to this.
+ *
+ * A client is a SOCK_SEQPACKET socket. It carries the few requests that pass descriptors, and
+ * single bytes: a doorbell towards the keeper, and notice of peer events towards the client.
+ * All other requests go through the client's mailbox, which is shared memory.
+ *
+ * Commands have the numbers and the arguments of <linux/objzone.h>, where there is one.
+ */
+#ifndef OZ_ZONE_PROTOCOL_H
+#define OZ_ZONE_PROTOCOL_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include <linux/objzone.h>
+
+#define OZ_PROTOCOL_VERSION 1U
+
+/* The commands that the module has no need of. They are numbered as those for any client. */
+#define OZ_KEEPER_ATTACH	_IO('K', 0x10)
+#define OZ_KEEPER_SLEEP		_IOW('K', 0x11, struct oz_sleep)
+#define OZ_KEEPER_LEAVE		_IO('K', 0x12)
+
+/**
+ * struct oz_hello - a request on a socket
+ * @version: the highest that the sender knows
+ * @command: see below
+ * @width: the word size of the sender's process
+ * @reason: for a new zone, an enum oz_backend_reason
+ * @bind: the name and the flags, for any command that has them
+ *
+ * On a new keeper's standard input:
+ *	BIND	creates the zone. Unless it is private, the directory for its name is passed.
+ * On a connection to a zone's name:
+ *	BIND	joins the zone. INFO and REMOVE make no client, and end the connection.
+ * On a client's socket:
+ *	MINT	passes the keeper's end of a new socket, where the answer then goes. That end
+ *		has no name, and the client's must have an abstract one.
+ *	PUBLISH	passes the directory for the name.
+ *	ATTACH	is answered with the descriptors of enum oz_attachment.
+ */
+struct oz_hello {
+	uint32_t version;
+	uint32_t command;
+	uint32_t width;
+	uint32_t reason;
+	struct objzone_bind bind;
+};
+
+/* The answer. Both sides go on with its @version, which is never above that of the request. */
+struct oz_welcome {
+	uint32_t version;
+	int32_t result;
+	uint32_t reason;
+	uint32_t reserved;
+	struct objzone_info info;
+};
+
+/*
+ * The mailbox's descriptor holds a flock(). The client maps it and closes it, so the lock lasts
+ * exactly as long as the process can run its bins, whatever becomes of the socket.
+ */
+enum oz_attachment { OZ_FD_ZONE, OZ_FD_LEDGER, OZ_FD_MAILBOX, OZ_ATTACHMENTS };
+
+/*
+ * The ledger is a file that only the keeper can write. It is valid at every instruction, so
+ * that clients can save the zone after the keeper's death. This is how it begins.
+ */
+struct oz_ledger {
+	struct objzone_status status;
+	_Atomic uint32_t names_added;
+	uint32_t reserved[11];
+
+	/* These are as in struct objzone_stat, and cover every request that has been answered. */
+	uint32_t last_client;
+	uint32_t last_serial;
+	_Atomic uint32_t high_water;
+	uint32_t name_records;
+	/* Two granules, the first in the low half. A block that starts between them may be half made. */
+	_Alignas(8) _Atomic uint64_t changing;
+};
+
+/* Where the block map and the records of names lie in the ledger. Any page size divides both. */
+#define OZ_LEDGER_BLOCK_MAP	0x10000U
+#define OZ_LEDGER_NAMES		0x2020000U
+
+/* A record is in use while its @ref is not 0. They are in no order, and may be stale. */
+struct oz_name_record {
+	_Alignas(8) _Atomic uint64_t ref;
+	uint32_t space;
+	uint32_t next_free;
+	char name[OBJZONE_NAME_SIZE];
+};
+
+/*
+ * A thread that is to sleep puts a ticket in a free one of the mailbox's sleeper words, posts
+ * this, and waits for the word to change. The keeper swaps the ticket for OZ_WOKEN plus an errno
+ * or 0. A thread that gives up swaps it for 0, so exactly one of the two succeeds.
+ */
+struct oz_sleep {
+	struct objzone_wait wait;	/* the deadline is the client's own affair */
+	uint32_t sleeper;
+	uint32_t ticket;
+	uint32_t is_for_name;		/* the word is the ledger's names_added, and not the zone's */
+	uint32_t reserved;
+};
+
+#define OZ_TICKET	0x80000000U	/* set in every ticket */
+#define OZ_WOKEN	1U
+
+union oz_arguments {
+	uint32_t number;
+	struct objzone_alloc alloc;
+	struct objzone_batch batch;
+	struct objzone_block block;
+	struct objzone_client client;
+	struct objzone_entry entry;
+	struct objzone_free free;
+	struct objzone_info info;
+	struct objzone_lease lease;
+	struct objzone_mark mark;
+	struct objzone_owner owner;
+	struct objzone_reserve reserve;
+	struct objzone_resize resize;
+	struct objzone_stat stat;
+	struct objzone_wake wake;
+	struct objzone_walk walk;
+	struct oz_sleep sleep;
+	struct {
+		struct objzone_bin bin;
+		uint32_t handles[OBJZONE_MAX_BIN];
+	};
+};
+
+struct oz_request {
+	_Alignas(64) uint32_t command;
+	int32_t result;
+	union oz_arguments args;
+};
+
+/* The arrays that are too long for a request. Only the newest request can have one. */
+union oz_items {
+	struct objzone_block blocks[OBJZONE_SAFE_BATCH];
+	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
+};
+
+/* Whether a client has to ring the doorbell after it has posted a request. */
+enum oz_attention {
+	OZ_UNWATCHED,	/* always */
+	OZ_ASLEEP,	/* unless the request can wait until anyone next makes a call */
+	OZ_AWAKE,	/* never */
+};
+
+#define OZ_REQUESTS	32U
+#define OZ_SLEEPERS	1024U
+
+/**
+ * struct oz_mailbox - a client's requests, which the keeper takes in order
+ * @posted: how many the client has posted
+ * @client_cpu: where it ran then. Spinning is no use on the CPU that the other side needs.
+ * @is_waiting: it sleeps on @taken, as a futex, until that equals @posted
+ * @reserved_for_client: zeros, which give each side a cache line of its own
+ * @taken: how many the keeper has finished
+ * @attention: an enum oz_attention
+ * @keeper_cpu: where the keeper last ran
+ * @reserved_for_keeper: likewise
+ * @requests: a ring, by those counts
+ * @items: the newest request's array
+ * @sleepers: futexes; see struct oz_sleep
+ *
+ * Each side stores its own word and then loads the other's, all sequentially consistent. So the
+ * keeper sees @posted or the client sees @attention, and likewise for @taken and @is_waiting.
+ */
+struct oz_mailbox {
+	_Atomic uint32_t posted;
+	_Atomic int32_t client_cpu;
+	_Atomic uint32_t is_waiting;
+	uint32_t reserved_for_client[13];
+
+	_Atomic uint32_t taken;
+	_Atomic uint32_t attention;
+	_Atomic int32_t keeper_cpu;
+	uint32_t reserved_for_keeper[13];
+
+	struct oz_request requests[OZ_REQUESTS];
+	union oz_items items;
+	_Atomic uint32_t sleepers[OZ_SLEEPERS];
+};
+
+_Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 352 &&
+	       sizeof(struct oz_ledger) == 88 && sizeof(struct oz_name_record) == 272 &&
+	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
+	       sizeof(struct oz_mailbox) == 28800, "the protocol has one layout");
+
+/* The client waits for the result of every other command. Those are the *calls*. */
+static inline _Bool oz_has_no_reply(uint32_t command)
+{
+	return command == OBJZONE_IOC_FLUSH || command == OZ_KEEPER_SLEEP;
+}
+
+#define OZ_SOCKET_NAME_SIZE 17
+
+/* A zone's name may be longer than a socket's, and hold any byte. So the file has its FNV-1a hash. */
+static inline void oz_socket_name(char file[OZ_SOCKET_NAME_SIZE], const char *name)
+{
+	unsigned long long hash = 0xcbf29ce484222325;
+
+	for (; *name; name++)
+		hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
+	snprintf(file, OZ_SOCKET_NAME_SIZE, "%016llx", hash);
+}
+
+#endif /* OZ_ZONE_PROTOCOL_H */
