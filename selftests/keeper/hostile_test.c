@@ -56,7 +56,7 @@ static int ask(int fd, const void *request, size_t size, int fds[OZ_ATTACHMENTS]
 	MUST(send(fd, request, size, MSG_NOSIGNAL) == (ssize_t)size);
 	MUST(recvmsg(fd, &message, 0) == sizeof(welcome) && welcome.version == OZ_PROTOCOL_VERSION);
 	if (fds && !welcome.result)
-		memcpy(fds, CMSG_DATA(CMSG_FIRSTHDR(&message)), OZ_ATTACHMENTS * sizeof(int));
+		memcpy(fds, CMSG_DATA((struct cmsghdr *)control), OZ_ATTACHMENTS * sizeof(int));
 	return welcome.result;
 }
 
