@@ -53,6 +53,32 @@ test_pkg_config_serves_both_widths()
 	on_keeper ./a.out | grep 'visit 1'
 }
 
+test_a_game_ships_the_library_and_the_keeper()
+{
+	make_at_top install PREFIX="$work/prefix"
+	enter shipped
+	mkdir -p 'my game/lib/x'
+	cp "$work/prefix/lib/libobjzone.so.1" "$work/prefix/bin/objzone-keeper" 'my game/lib/x'
+	sed 's|struct oz_zone \*zone = |&chdir("/") ? NULL : |' hello.c >wander.c
+	cc -include unistd.h -o 'my game/game' wander.c -I"$work/prefix/include" -L"$work/prefix/lib" -lobjzone
+	cd 'my game' || return
+	LD_LIBRARY_PATH=lib/x PATH=/nowhere on_keeper ./game | grep 'visit 1'
+
+	rm -r zones
+	chmod -x lib/x/objzone-keeper
+	[ -e /usr/local/bin/objzone-keeper ] ||
+		(LD_LIBRARY_PATH=lib/x PATH=/nowhere on_keeper ./game 2>&1 || :) | grep 'x/objzone-keeper is not executable'
+}
+
+# It turns vfork() into fork(), and keeps its own record of signal handlers.
+test_a_program_with_thread_sanitizer_starts_a_keeper()
+{
+	make_at_top install PREFIX="$work/prefix"
+	enter sanitized
+	cc -fsanitize=thread hello.c -I"$work/prefix/include" "$work/prefix/lib/libobjzone.a" -lz
+	on_keeper timeout -s KILL 60 setarch -R ./a.out | grep 'visit 1'
+}
+
 test_a_prefix_with_awkward_characters()
 {
 	local prefix="$work/Zoë's & co"

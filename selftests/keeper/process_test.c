@@ -386,22 +386,40 @@ TEST_F(keeper, one_client_too_many_is_refused_by_name)
 {
 	struct peer creator = peer_fork();
 	struct oz_zone *zone, *last = NULL, *next;
+	int clients = 2;
 
 	if (!creator.pid) {
-		MUST(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 320, 320 }));
+		MUST(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 256, 256 }));
 		create("world", 0);
 		tell(creator.socket, 0);
 		wait_to_be_killed();
 	}
 	hear(creator.socket);
 	zone = oz_open("world", 0, 0);
-	while ((next = oz_open("world", 0, 0)))
+	for (; (next = oz_open("world", 0, 0)); clients++)
 		last = next;
 	EXPECT_EQ(EUSERS, errno);
+	ASSERT_EQ(80, clients);
 	EXPECT_SAYS("limit on open files");
 	EXPECT_EQ(EUSERS, ERRNO_OF(oz_share(zone, 0)));
 	oz_close(last);
 	EXPECT_GE(oz_share(zone, 0), 0);
+}
+
+TEST_F(keeper, a_hard_limit_on_file_size_is_named)
+{
+	ASSERT_EQ(0, setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 100 * MiB, 100 * MiB }));
+	EXPECT_EQ(ENOMEM, ERRNO_OF_NULL(oz_open("world", MiB, OZ_CREATE)));
+	EXPECT_SAYS("ulimit -Hf");
+}
+
+TEST_F(keeper, a_missing_zone_names_the_directory)
+{
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_open("world", 0, 0)));
+	EXPECT_SAYS("/zones': create it");
+	create("other", 0);
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_open("world", 0, 0)));
+	EXPECT_SAYS("/zones': create it");
 }
 
 TEST_HARNESS_MAIN

@@ -34,6 +34,12 @@ static struct connection *to_connection(const struct ozc_client *core)
 	return container_of(core, struct connection, core);
 }
 
+/* Under a low limit on open files, most of them are still for clients. */
+static u32 most_strangers(void)
+{
+	return min(MAX_STRANGERS, (u32)getdtablesize() / 4);
+}
+
 /* This takes @fd over, and gives NULL if it is not a socket of our kind or there is no memory. */
 struct connection *connection_add(int fd)
 {
@@ -54,7 +60,7 @@ struct connection *connection_add(int fd)
 	TAILQ_INSERT_TAIL(&strangers, connection, link);
 	nr_connections++;
 	/* This round's events may still name the oldest, so the next round is left to find it closed. */
-	if (++nr_strangers > MAX_STRANGERS)
+	if (++nr_strangers > most_strangers())
 		shutdown(TAILQ_FIRST(&strangers)->fd, SHUT_RDWR);
 	return connection;
 }
@@ -121,7 +127,7 @@ int client_join(struct connection *client, u32 width, bool readonly)
 	u32 clients = nr_connections - nr_strangers;
 	int ret;
 
-	if (clients >= MAX_CLIENTS || (clients && 2 * clients + MAX_STRANGERS + OWN_FDS >= (u32)getdtablesize()))
+	if (clients >= MAX_CLIENTS || (clients && 2 * clients + most_strangers() + OWN_FDS >= (u32)getdtablesize()))
 		return -EUSERS;
 	client->core.width = width == 32 ? 32 : 64;
 	client->core.readonly = readonly;

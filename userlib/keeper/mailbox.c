@@ -20,7 +20,7 @@ int mailbox_create(struct connection *client)
 	int locked, fd = shared_file_create("objzone-mailbox", sizeof(*client->mailbox), &mailbox);
 
 	if (fd < 0)
-		return fd;
+		return fd == -E2BIG ? -ENOMEM : fd;
 	client->mailbox = mailbox;
 	client->mailbox_fd = fd;
 	locked = reopen(fd, O_RDWR);

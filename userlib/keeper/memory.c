@@ -23,8 +23,8 @@ int shared_file_create(const char *name, size_t size, void **address)
 		return -errno;
 	if (ftruncate(fd, (off_t)size) || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) ||
 	    (*address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED) {
-		/* EFBIG is for a zone that is too large anywhere, and this is only RLIMIT_FSIZE. */
-		ret = errno == EFBIG ? -ENOMEM : -errno;
+		/* The file has no pages yet, so these mean RLIMIT_FSIZE and RLIMIT_AS. */
+		ret = errno == EFBIG || errno == ENOMEM ? -E2BIG : -errno;
 		close(fd);
 		return ret;
 	}

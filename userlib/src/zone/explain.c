@@ -82,6 +82,14 @@ int oz_fail_connect(const struct oz_backend *backend, int error, int from_fd)
 	return oz_fail_call(NULL, error, "open the zone");
 }
 
+/* @directory is where keepers were looked for, or NULL. */
+int oz_fail_no_zone(const char *name, const char *directory)
+{
+	return oz_fail(-ENOENT,
+		       "this user has no zone '%s%s%s': create it with OZ_CREATE, and add OZ_KEEP if it is to outlast its last client",
+		       name, directory ? "' in '" : "", directory ?: "");
+}
+
 int oz_fail_bind(int error, const struct objzone_bind *bind)
 {
 	const char *unnamed = bind->flags & OZ_PRIVATE ? "a private zone" : "the default zone";
@@ -94,9 +102,7 @@ int oz_fail_bind(int error, const struct objzone_bind *bind)
 
 	switch (error) {
 	case -ENOENT:
-		return oz_fail(error,
-			       "this user has no %s: create it with OZ_CREATE, and add OZ_KEEP if it is to outlast its last client",
-			       label);
+		return oz_fail_no_zone(bind->name, NULL);
 	case -EEXIST:
 		return oz_fail(error, "%s exists already: open it, or remove it first", label);
 	case -ERANGE:

@@ -209,6 +209,7 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action) OZ_F
 const char *oz_reason_text(uint32_t reason);
 int oz_fail_device(int error) OZ_FAILS;
 int oz_fail_connect(const struct oz_backend *backend, int error, int from_fd) OZ_FAILS;
+int oz_fail_no_zone(const char *name, const char *directory) OZ_FAILS;
 int oz_fail_bind(int error, const struct objzone_bind *bind) OZ_FAILS;
 
 /* fork.c */

@@ -37,9 +37,8 @@ static void close_fd(const int *fd)
 }
 
 /* Without @may_create, a directory that is not there gives -ENOENT and no message. */
-static int open_directory(bool may_create)
+static int open_directory(char path[OZ_OS_PATH_SIZE], bool may_create)
 {
-	char path[OZ_OS_PATH_SIZE];
 	int fd = oz_os_directory_open(path, may_create);
 
 	if (fd >= 0 || (fd == -ENOENT && !may_create))
@@ -103,6 +102,9 @@ static int create(struct oz_zone *zone, struct oz_hello *hello, int directory)
 		return -ENOMEM;
 	if (ret == -EHOSTDOWN || ret == -EPROTO)
 		return oz_fail(-ENODEV, "the keeper '%s' did not start: run it with --version to see why", path);
+	if (ret == -E2BIG)
+		return oz_fail(-ENOMEM,
+			       "a keeper needs the zone's size and 305 MiB of address space and of file size: raise 'ulimit -Hv' or 'ulimit -Hf'");
 	if (ret == -ENOMEDIUM)
 		return oz_fail(-ENODEV, "the keeper needs /proc: mount that");
 	return ret;
@@ -113,7 +115,7 @@ int oz_keeper_bind(struct oz_zone *zone, const struct objzone_bind *bind)
 	struct oz_hello hello = { .command = OBJZONE_IOC_BIND, .reason = zone->reason, .bind = *bind };
 	bool may_create = bind->flags & OZ_CREATE || !*bind->name;
 	int directory OZ_CLEANUP(close_fd) = -1;
-	char file[OZ_SOCKET_NAME_SIZE];
+	char path[OZ_OS_PATH_SIZE], file[OZ_SOCKET_NAME_SIZE];
 	struct oz_welcome welcome;
 	int ret;
 
@@ -121,15 +123,17 @@ int oz_keeper_bind(struct oz_zone *zone, const struct objzone_bind *bind)
 		return -EFBIG;
 	if (bind->flags & OZ_PRIVATE)
 		return create(zone, &hello, -1);
-	directory = open_directory(may_create);
+	directory = open_directory(path, may_create);
 	if (directory < 0)
-		return directory;
+		return directory == -ENOENT ? oz_fail_no_zone(bind->name, path) : directory;
 
 	oz_socket_name(file, bind->name);
 	for (int tries = 0; tries < MOST_BIND_TRIES; tries++) {
 		ret = ask_at(zone->fd, directory, file, &hello, &welcome);
-		if (ret != -ENOENT || !may_create)
+		if (ret != -ENOENT)
 			return ret;
+		if (!may_create)
+			return oz_fail_no_zone(bind->name, path);
 		ret = create(zone, &hello, directory);
 		if (ret != -EEXIST || bind->flags & OZ_EXCL)
 			return ret;
@@ -143,7 +147,8 @@ int oz_keeper_bind(struct oz_zone *zone, const struct objzone_bind *bind)
 int oz_keeper_publish(struct oz_zone *zone, const struct objzone_publish *args)
 {
 	struct oz_hello hello = { .command = OBJZONE_IOC_INFO, .bind.flags = args->flags };
-	int ret, directory OZ_CLEANUP(close_fd) = open_directory(true);
+	char path[OZ_OS_PATH_SIZE];
+	int ret, directory OZ_CLEANUP(close_fd) = open_directory(path, true);
 	struct oz_welcome welcome;
 
 	if (directory < 0)
@@ -159,7 +164,8 @@ int oz_keeper_publish(struct oz_zone *zone, const struct objzone_publish *args)
 
 int oz_keeper_remove(const struct objzone_name *args)
 {
-	int directory OZ_CLEANUP(close_fd) = open_directory(false);
+	char path[OZ_OS_PATH_SIZE];
+	int directory OZ_CLEANUP(close_fd) = open_directory(path, false);
 	struct oz_hello hello = { .command = OBJZONE_IOC_REMOVE };
 	struct oz_welcome welcome;
 
@@ -199,7 +205,8 @@ static int list_if_ours(const char *file, void *listing)
 
 int oz_keeper_list(const char *name, struct oz_array *zones)
 {
-	int directory OZ_CLEANUP(close_fd) = open_directory(false);
+	char path[OZ_OS_PATH_SIZE];
+	int directory OZ_CLEANUP(close_fd) = open_directory(path, false);
 	struct listing listing = { directory, zones };
 	char file[OZ_SOCKET_NAME_SIZE];
 

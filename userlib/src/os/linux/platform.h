@@ -41,6 +41,7 @@ bool oz_os_has_static_tls(void);
 extern const char oz_os_bindir[];
 
 /* startup.c */
+void oz_os_restore_startup_resources(void);
 void oz_os_restore_startup_state(void);
 
 /*

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finding objzone-keeper, and starting it so that the program never notices a child. */
-#include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,56 +18,87 @@
 #define KEEPER		"objzone-keeper"
 #define STACK_SIZE	0x10000
 
-static bool is_program(const char *path, struct stat *status)
+static bool is_program(const char *path, struct stat *status, FILE *tried)
 {
-	return !stat(path, status) && S_ISREG(status->st_mode) && !access(path, X_OK);
+	if (stat(path, status) || !S_ISREG(status->st_mode))
+		return false;
+	if (!access(path, X_OK))
+		return true;
+	fprintf(tried, "where %s is not executable, ", path);
+	return false;
 }
 
-/* Look around @file, which is the program or the library, as a game or an installation lays it out. */
-static bool find_near(const char *file, char path[OZ_OS_PATH_SIZE], FILE *tried)
+/*
+ * The directory of the file that is mapped at @address, to free(), or NULL. The loader's name for
+ * that file may be relative, and /proc/self/exe may be the loader.
+ */
+static char *directory_of(uintptr_t address, struct stat *file)
+{
+	int fd = oz_os_open_to_read("/proc/thread-self/maps");
+	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+	char *line = NULL, *path = NULL, *directory = NULL;
+	size_t room = 0;
+
+	if (!maps) {
+		oz_os_close(fd);
+		return NULL;
+	}
+	while (!path && getline(&line, &room, maps) > 0) {
+		if (strtoumax(line, &path, 16) > address || strtoumax(path + 1, NULL, 16) <= address)
+			path = NULL;
+	}
+	path = path ? strchr(path, '/') : NULL;
+	if (path && !stat(strsep(&(char *){ path }, "\n"), file))
+		directory = strndup(path, (size_t)(strrchr(path, '/') - path));
+	free(line);
+	fclose(maps);
+	return directory;
+}
+
+/* Look around the program and then the library, as a game or an installation lays them out. */
+static bool find_near(char path[OZ_OS_PATH_SIZE], FILE *tried)
 {
 	static const char *const places[] = { "", "/..", "/../bin", "/../../bin" };
-	struct stat neighbour, status;
-	char *directory = stat(file, &neighbour) ? NULL : realpath(file, NULL);
+	struct stat neighbours[2], status;
+	char *directories[] = { directory_of(getauxval(AT_PHDR), &neighbours[0]),
+				directory_of((uintptr_t)oz_os_bindir, &neighbours[1]) };
 	bool is_found = false;
 
-	if (!directory)
-		return false;
-	*strrchr(directory, '/') = '\0';
-	fprintf(tried, "near %s/, ", directory);
-	for (size_t i = 0; !is_found && i < sizeof(places) / sizeof(*places); i++) {
-		snprintf(path, OZ_OS_PATH_SIZE, "%s%s/" KEEPER, directory, places[i]);
-		/* A program may run from /tmp, where anyone can put a file beside it. */
-		is_found = is_program(path, &status) &&
-			   (status.st_uid == neighbour.st_uid || status.st_uid == geteuid() || !status.st_uid);
+	for (size_t i = 0; !is_found && i < 2; i++) {
+		if (!directories[i] || (i && directories[0] && !strcmp(directories[0], directories[1])))
+			continue;
+		fprintf(tried, "near %s/, ", directories[i]);
+		for (size_t place = 0; !is_found && place < sizeof(places) / sizeof(*places); place++) {
+			snprintf(path, OZ_OS_PATH_SIZE, "%s%s/" KEEPER, directories[i], places[place]);
+			/* A program may run from /tmp, where anyone can put a file beside it. */
+			is_found = is_program(path, &status, tried) &&
+				   (status.st_uid == neighbours[i].st_uid || status.st_uid == geteuid() || !status.st_uid);
+		}
 	}
-	free(directory);
+	free(directories[0]);
+	free(directories[1]);
 	return is_found;
 }
 
-static bool find_in(const char *directories, char path[OZ_OS_PATH_SIZE])
+static bool find_in(const char *directories, char path[OZ_OS_PATH_SIZE], FILE *tried)
 {
 	struct stat status;
 
 	for (size_t length; directories && *directories; directories += length + !!directories[length]) {
 		length = strcspn(directories, ":");
 		snprintf(path, OZ_OS_PATH_SIZE, "%.*s/" KEEPER, (int)length, directories);
-		if (length && is_program(path, &status))
+		if (length && is_program(path, &status, tried))
 			return true;
 	}
 	return false;
 }
 
-/*
- * After -ENOENT, @places says where it has looked; free() it in any case. This takes the
- * loader's lock, under which a constructor may call the library, so do not hold oz_lock().
- */
+/* After -ENOENT, @places says where it has looked; free() it in any case. */
 int oz_os_keeper_find(char path[OZ_OS_PATH_SIZE], char **places)
 {
 	const char *chosen = oz_os_setting("OBJZONE_KEEPER");
-	Dl_info program, library;
-	bool is_found, is_shared;
 	OZ_NO_CANCEL;
+	bool is_found;
 	size_t size;
 	FILE *tried;
 
@@ -77,50 +108,59 @@ int oz_os_keeper_find(char path[OZ_OS_PATH_SIZE], char **places)
 	tried = open_memstream(places, &size);
 	if (!tried)
 		return -ENOMEM;
-	is_shared = dladdr(oz_os_bindir, &library) && dladdr((void *)getauxval(AT_PHDR), &program) &&
-		    library.dli_fbase != program.dli_fbase;
-	is_found = find_near("/proc/thread-self/exe", path, tried) || (is_shared && find_near(library.dli_fname, path, tried)) ||
-		   find_in(oz_os_bindir, path) || find_in(oz_os_setting("PATH"), path);
+	is_found = find_near(path, tried) || find_in(oz_os_bindir, path, tried) ||
+		   find_in(oz_os_setting("PATH"), path, tried);
 	fprintf(tried, "in %s and in PATH", oz_os_bindir);
 	if (fclose(tried))
 		return -ENOMEM;
 	return is_found ? 0 : -ENOENT;
 }
 
+/*
+ * The two children below share the program's memory, so they must not enter a sanitizer's wrapper
+ * for any function. ThreadSanitizer's would, for one, turn vfork() into fork(). Hence the raw
+ * system calls, and this name, which glibc exports and no sanitizer wraps.
+ */
+extern __typeof__(clone) __clone;
+
 struct start {
 	const char *path;
 	int channel;
+	char *stack;
 	volatile int error;
 };
 
-/* This child shares the program's memory, and ends at once so that the keeper is nobody's to reap. */
+static int become_keeper(void *arg)
+{
+	/* The program's environment is for its own width, and may preload libraries. */
+	static char *const argv[] = { KEEPER, NULL }, *const environment[] = { NULL };
+	struct start *start = arg;
+
+	setsid();
+	syscall(SYS_dup3, start->channel, STDIN_FILENO, 0);
+	oz_os_restore_startup_resources();
+	syscall(SYS_execve, start->path, argv, environment);
+	start->error = errno;
+	return 127;
+}
+
+/* This child ends at once, so that the keeper is nobody's to reap. */
 static int start_and_orphan(void *arg)
 {
 	struct start *start = arg;
-	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-	pid_t pid = vfork();
+	int pid = __clone(become_keeper, start->stack + STACK_SIZE / 2, CLONE_VM | CLONE_VFORK | SIGCHLD, start);
 
-	if (!pid) {
-		setsid();
-		dup2(start->channel, STDIN_FILENO);
-		oz_os_restore_startup_state();
-		/* The program's environment is for its own width, and may preload libraries. */
-		execve(start->path, (char *const[]){ KEEPER, NULL }, (char *const[]){ NULL });
-		start->error = errno;
-		_exit(127);
-	}
-	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
 	if (pid < 0)
 		start->error = errno;
 	else if (start->error)
-		waitpid(pid, NULL, 0);
-	_exit(0);
+		syscall(SYS_wait4, pid, NULL, 0, NULL);
+	return 0;
 }
 
 /* The keeper gets @channel as its standard input. */
 int oz_os_keeper_start(const char *path, int channel)
 {
-	struct start start = { path, channel, 0 };
+	struct start start = { .path = path, .channel = channel };
 	sigset_t all, saved;
 	OZ_NO_CANCEL;
 	void *stack;
@@ -128,11 +168,12 @@ int oz_os_keeper_start(const char *path, int channel)
 
 	if (ret)
 		return ret;
+	start.stack = stack;
 	/* None of the program's handlers may run in a child. The keeper unblocks them itself. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	/* With no signal in its flags, the child sends no SIGCHLD, and an ordinary wait() cannot see it. */
-	pid = clone(start_and_orphan, (char *)stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, &start);
+	pid = __clone(start_and_orphan, start.stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, &start);
 	if (pid < 0)
 		start.error = errno;
 	else

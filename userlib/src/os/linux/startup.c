@@ -41,7 +41,11 @@ static __attribute__((constructor(101))) void record_startup_state(void)
 		getrlimit(resource, &startup.limits[resource]);
 }
 
-static void raise_limits(void)
+/*
+ * For a child that shares the program's memory. It makes only system calls, and whatever the
+ * process is not allowed to undo stays as it is.
+ */
+void oz_os_restore_startup_resources(void)
 {
 	for (unsigned int resource = 0; resource < RLIM_NLIMITS; resource++) {
 		rlim_t wanted = startup.limits[resource].rlim_cur;
@@ -52,12 +56,14 @@ static void raise_limits(void)
 		limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
 		setrlimit(resource, &limit);
 	}
+	if (startup.personality != 0xffffffff)
+		personality(startup.personality & ~(unsigned int)WIDTH_PERSONALITY);
+	sched_setscheduler(0, startup.policy, &startup.priority);
+	setpriority(PRIO_PROCESS, 0, startup.nice);
+	sched_setaffinity(0, sizeof(startup.cpus), &startup.cpus);
 }
 
-/*
- * For a child of vfork() that has all signals blocked, and keeps them so. It makes only system calls.
- * Whatever the process is not allowed to undo stays as it is.
- */
+/* That, and the standard descriptors and signals too. The child has all signals blocked, and keeps them so. */
 void oz_os_restore_startup_state(void)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
@@ -67,13 +73,7 @@ void oz_os_restore_startup_state(void)
 			open("/dev/null", O_RDWR);
 		}
 	}
-	raise_limits();
-	if (startup.personality != 0xffffffff)
-		personality(startup.personality & ~(unsigned int)WIDTH_PERSONALITY);
-	sched_setscheduler(0, startup.policy, &startup.priority);
-	setpriority(PRIO_PROCESS, 0, startup.nice);
-	sched_setaffinity(0, sizeof(startup.cpus), &startup.cpus);
-
+	oz_os_restore_startup_resources();
 	for (int number = 1; number < NSIG; number++)
 		signal(number, number == SIGHUP && startup.ignores_hangup ? SIG_IGN : SIG_DFL);
 }
