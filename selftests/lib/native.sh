@@ -17,4 +17,5 @@ export PATH=$TEST_ROOT/64:$PATH LD_LIBRARY_PATH=$TEST_ROOT/64:$TEST_ROOT/32
 unset OBJZONE_KEEPER
 
 cd "$TEST_ROOT"
-sh -c "$1" </dev/null
+# A job in the background, or under nohup, ignores signals that the tests send.
+env --default-signal sh -c "$1" </dev/null
