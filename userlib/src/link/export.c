@@ -89,6 +89,7 @@ static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t p
 
 	if (IS_ERR(binding))
 		return PTR_ERR(binding);
+	oz_clients_recheck(zone);
 	cancel_state = oz_lock();
 	rival = claim(zone, item, binding);
 	if (!rival) {

@@ -118,7 +118,10 @@ static int free_target(struct oz_pool *pool, void *arg)
 
 int oz_pool_free(struct oz_pool *pool, oz_handle target)
 {
-	return target ? oz_result(oz_pool_call(pool, free_target, &target, "free", target)) : 0;
+	if (!target)
+		return 0;
+	oz_clients_recheck(pool->zone);
+	return oz_result(oz_pool_call(pool, free_target, &target, "free", target));
 }
 
 struct oz_stub_info oz_stub_describe(const struct oz_hold *hold)

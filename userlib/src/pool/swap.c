@@ -318,5 +318,6 @@ static int swap_out(struct oz_pool *pool, void *arg)
 
 int oz_swap_out(struct oz_pool *pool, oz_handle target)
 {
+	oz_clients_recheck(pool->zone);
 	return oz_result(oz_pool_call(pool, swap_out, &(struct tally){ .target = target }, "swap out", target));
 }

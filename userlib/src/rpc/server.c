@@ -37,6 +37,7 @@ int oz_port_serve(struct oz_port *port)
 
 	if (oz_result(oz_client_register(zone, "serve a port")))
 		return -1;
+	oz_clients_recheck(zone);
 	while ((uint32_t)generation != zone->client) {
 		if (oz_client_is_alive(zone, (uint32_t)generation))
 			return oz_result(oz_port_fail(port, -EADDRINUSE, "serve"));

@@ -62,6 +62,8 @@ static int lock_or_wait(struct oz_zone *zone, struct oz_mutex *mutex, int timeou
 
 	if (ret)
 		return ret;
+	if (!timeout_ms)
+		oz_clients_recheck(zone);
 	for (int spins = timeout_ms ? LOCK_SPINS : 0; spins && *word && !(*word & CONTENDED); spins--)
 		oz_relax();
 

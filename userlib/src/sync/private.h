@@ -37,6 +37,7 @@ uint64_t oz_deadline(int timeout_ms);
 int oz_need_status(struct oz_zone *zone, const char *action);
 int oz_client_register_slowly(struct oz_zone *zone, const char *action);
 bool oz_client_is_alive(struct oz_zone *zone, uint32_t client);
+void oz_clients_recheck(struct oz_zone *zone);
 bool oz_waiter_is_late(struct oz_waiter *waiter);
 int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
 int oz_waiter_sleep_briefly(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);

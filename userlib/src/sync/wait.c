@@ -73,6 +73,18 @@ bool oz_client_is_alive(struct oz_zone *zone, uint32_t client)
 	return ret != -ESRCH;
 }
 
+/*
+ * The module counts a departure before wait() returns, and a keeper a moment later. So a call that
+ * would be refused on a live client's account, and not wait for it, has to ask a keeper again.
+ */
+void oz_clients_recheck(struct oz_zone *zone)
+{
+	struct alive_cache *cache = zone->backend->flag == OZ_KEEPER ? oz_layer_peek(zone, OZ_LAYER_SYNC) : NULL;
+
+	for (size_t i = 0; cache && i < ARRAY_SIZE(cache->entries); i++)
+		atomic_store_explicit(&cache->entries[i], 0, memory_order_relaxed);
+}
+
 /* The first call starts the clock. */
 bool oz_waiter_is_late(struct oz_waiter *waiter)
 {
@@ -164,6 +176,7 @@ int oz_waiter_await_departure(struct oz_waiter *waiter, uint32_t client)
 {
 	int ret;
 
+	oz_clients_recheck(waiter->zone);
 	do {
 		oz_waiter_prepare(waiter);
 		if (!oz_client_is_alive(waiter->zone, client))
