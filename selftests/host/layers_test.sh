@@ -13,7 +13,7 @@ object()
 {
 	mkdir -p "objects/${1%/*}"
 	printf '%s\n' "$2" >source.c
-	gcc -w -fno-builtin -iquote userlib/src -MMD -MP -c -o "objects/$1.o" source.c
+	gcc -w -std=gnu89 -fno-builtin -iquote userlib/src -MMD -MP -c -o "objects/$1.o" source.c
 }
 
 sound_library()
