@@ -22,6 +22,7 @@
 
 #include "helpers.h"
 #include "zone/private.h"
+#include "zone/protocol.h"
 
 /* Where a role finds its descriptors. */
 #define ROLE_SOCKET	200
@@ -421,11 +422,39 @@ int hear_fd(int socket)
 	return fd;
 }
 
+static const char *read_task_file(pid_t task, const char *file, char text[256])
+{
+	ssize_t length;
+	int fd;
+
+	snprintf(text, 256, "/proc/%d/%s", task, file);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	length = read(fd, text, 255);
+	close(fd);
+	text[length < 0 ? 0 : length] = '\0';
+	return text;
+}
+
+/* A thread that only awaits a keeper's answer has not yet come to the wait that the test means. */
+static bool is_asleep(pid_t task)
+{
+	char before[256], status[256], after[256];
+	unsigned long long mailbox;
+
+	read_task_file(task, "syscall", before);
+	if (!strstr(read_task_file(task, "stat", status), ") S ") || before[0] == 'r' ||
+	    strcmp(before, read_task_file(task, "syscall", after)) != 0)
+		return false;
+	/* The call's first argument follows its number. */
+	mailbox = strtoull(before + strcspn(before, " "), NULL, 16) - offsetof(struct oz_mailbox, taken);
+	return mailbox % PAGE || shell("grep -q '^%08llx-.*objzone-mailbox' /proc/%d/maps", mailbox, task);
+}
+
 /* Wait until a peer that has nothing else to do is asleep. */
 void peer_await_sleep(struct peer peer)
 {
-	while (shell("grep -q '^State:.S' /proc/%d/status", peer.pid))
-		MUST(!waitpid(peer.pid, NULL, WNOHANG));
+	while (!is_asleep(peer.pid))
+		MUST(!waitpid(peer.pid, NULL, WNOHANG) && !sched_yield());
 }
 
 struct peer peer_start_asleep(const char *role, struct oz_zone *zone, int width)
@@ -457,15 +486,8 @@ int count_open_fds(void)
 
 void thread_await_sleep(pid_t thread)
 {
-	char path[64], text[256] = "";
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", thread);
-	while (!strstr(text, ") S ")) {
-		int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-		MUST(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
-		sched_yield();
-	}
+	while (!is_asleep(thread))
+		MUST(!tgkill(getpid(), thread, 0) && !sched_yield());
 }
 
 bool is_readable(int fd, int timeout_ms)
