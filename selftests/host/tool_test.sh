@@ -175,6 +175,10 @@ test_completion()
 	completes '' 'show save sa'
 	completes '' 'show --count sa'
 	[ ! -e evaluated ]
+
+	export OBJZONE_DIR=$PWD/zones OBJZONE_BACKEND=keeper
+	objzone create 'my world' 1M
+	completes 'my world' 'rm m'
 }
 
 test_man_pages_leave_nothing_out()

@@ -14,7 +14,7 @@ _objzone_offer()
 
 _objzone_zones()
 {
-	"$1" ls 2>/dev/null | tail -n +2 | cut -c 37-
+	"$1" ls 2>/dev/null | awk 'NR == 1 { at = index($0, "NAME"); next } { print substr($0, at) }'
 }
 
 _objzone()
