@@ -38,7 +38,7 @@ use()
 
 	man -w 1 objzone
 	man -w 3 objzone
-	man -w 4 objzone
+	man -w objzone-keeper
 	rm -r /tmp/mine
 }
 
@@ -57,6 +57,7 @@ install)
 	time apt-get install -y ./objzone-dkms*.deb
 	objzone doctor | grep 'go to the module'
 	dkms status | grep '^objzone/.*: installed'
+	man -w 4 objzone
 	as_nobody hello arena vm
 	;;
 remove)
