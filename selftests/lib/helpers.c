@@ -453,8 +453,9 @@ static bool is_asleep(pid_t task)
 /* Wait until a peer that has nothing else to do is asleep. */
 void peer_await_sleep(struct peer peer)
 {
+	/* A keeper is no child of ours. */
 	while (!is_asleep(peer.pid))
-		MUST(!waitpid(peer.pid, NULL, WNOHANG) && !sched_yield());
+		MUST(waitpid(peer.pid, NULL, WNOHANG) <= 0 && !kill(peer.pid, 0) && !sched_yield());
 }
 
 struct peer peer_start_asleep(const char *role, struct oz_zone *zone, int width)

@@ -256,7 +256,7 @@ TEST(a_host_starts_as_the_front_did)
 
 	CPU_ZERO(&one);
 	CPU_SET(0, &one);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one) || setpriority(PRIO_PROCESS, 0, 5) ||
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one) || setpriority(PRIO_PROCESS, 0, before.nice + 5) ||
 		     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }));
 	ASSERT_NE(-1, personality(ADDR_NO_RANDOMIZE | ADDR_LIMIT_3GB));
 	for (size_t i = 0; i < ARRAY_SIZE(limited); i++) {
@@ -272,6 +272,9 @@ TEST(a_host_starts_as_the_front_did)
 
 	ASSERT_OK(launch(zone, "report_heritage", OTHER_WIDTH));
 	before.odd_signals = 0;
+	/* Few users may raise a priority again. */
+	if (setpriority(PRIO_PROCESS, 0, before.nice))
+		before.nice = getpriority(PRIO_PROCESS, 0);
 	EXPECT_EQ(0, memcmp(&before, theirs, sizeof(before)));
 }
 
