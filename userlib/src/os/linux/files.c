@@ -130,3 +130,14 @@ int oz_os_find_hole(int fd, uint32_t *offset, uint32_t *length)
 	*length = (uint32_t)((data > start ? MIN(data, end) : end) - start);
 	return 0;
 }
+
+/* As fopen() to read, but on a descriptor that is out of the program's way. */
+FILE *oz_os_open_stream(const char *path)
+{
+	int fd = oz_os_open_to_read(path);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+
+	if (!file)
+		oz_os_close(fd);
+	return file;
+}

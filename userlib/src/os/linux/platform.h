@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* 32-bit ARM's libc has no unwind tables for ioctl() or syscall(), so cleanups would be skipped. */
 #ifdef __arm__
@@ -39,6 +40,9 @@ bool oz_os_has_static_tls(void);
 
 /* bindir.c */
 extern const char oz_os_bindir[];
+
+/* files.c */
+FILE *oz_os_open_stream(const char *path);
 
 /* startup.c */
 void oz_os_restore_startup_resources(void);

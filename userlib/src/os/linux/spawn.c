@@ -170,15 +170,11 @@ static bool has_environment_of(const struct oz_os_child *child, int32_t pid)
 	bool is_found = false;
 	size_t room = 0;
 	FILE *file;
-	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	fd = oz_os_open_to_read(path);
-	file = fd < 0 ? NULL : fdopen(fd, "r");
-	if (!file) {
-		oz_os_close(fd);
+	file = oz_os_open_stream(path);
+	if (!file)
 		return false;
-	}
 	while (!is_found && getdelim(&setting, &room, '\0', file) > 0)
 		is_found = !strcmp(setting, child->setting);
 	free(setting);

@@ -34,15 +34,12 @@ static bool is_program(const char *path, struct stat *status, FILE *tried)
  */
 static char *directory_of(uintptr_t address, struct stat *file)
 {
-	int fd = oz_os_open_to_read("/proc/thread-self/maps");
-	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+	FILE *maps = oz_os_open_stream("/proc/thread-self/maps");
 	char *line = NULL, *path = NULL, *directory = NULL;
 	size_t room = 0;
 
-	if (!maps) {
-		oz_os_close(fd);
+	if (!maps)
 		return NULL;
-	}
 	while (!path && getline(&line, &room, maps) > 0) {
 		if (strtoumax(line, &path, 16) > address || strtoumax(path + 1, NULL, 16) <= address)
 			path = NULL;
