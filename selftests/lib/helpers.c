@@ -272,6 +272,8 @@ void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socke
 		zone = oz_open_fd(ROLE_ZONE, 0);
 		MUST(zone);
 		close(ROLE_ZONE);
+		/* The exec and that close are departures, which a keeper would otherwise announce in mid-test. */
+		settle(zone);
 	}
 	role(zone, ROLE_SOCKET);
 	_exit(0);

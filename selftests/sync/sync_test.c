@@ -56,6 +56,13 @@ ROLE(await_count)
 	MUST(!oz_mutex_unlock(zone, &shared->mutex));
 }
 
+ROLE(await_count_when_told)
+{
+	tell(socket, 0);
+	hear(socket);
+	await_count(zone, socket);
+}
+
 ROLE(await_event)
 {
 	struct shared *shared = shared_in(zone);
@@ -202,11 +209,17 @@ TEST(a_broadcast_wakes_all_and_signals_wake_one_each)
 	for (int broadcasts = 0; broadcasts < 2; broadcasts++) {
 		struct oz_zone *zone = private_zone(MiB, 0);
 		struct shared *shared = shared_in(zone);
-		struct peer first = peer_start_asleep("await_count", zone, 32);
-		struct peer second = peer_start_asleep("await_count", zone, 64);
+		struct peer first = peer_start_asleep("await_count_when_told", zone, 32);
+		struct peer second = peer_start_asleep("await_count_when_told", zone, 64);
 
-		/* The second one's start was a departure, which woke the first. */
-		peer_await_sleep(first);
+		/* A start is a departure, after which a waiter could be asleep on the mutex instead. */
+		for (int i = 0; i < 2; i++) {
+			struct peer waiter = i ? second : first;
+
+			tell(waiter.socket, 0);
+			hear(waiter.socket);
+			peer_await_sleep(waiter);
+		}
 		/* Either one's exit would wake the other, so the mutex holds both up. */
 		ASSERT_OK(oz_mutex_lock(zone, &shared->mutex, -1));
 		shared->count = 1;

@@ -178,8 +178,11 @@ int oz_mailbox_sleep(struct oz_zone *zone, struct oz_sleep *sleep, bool is_cance
 	uint32_t outcome;
 	int ret;
 
-	if (!keeper->mailbox)
+	if (!keeper->mailbox || !zone->status)
 		return -EBADF;
+	/* The keeper would wake us at once, and the thread would sleep only for the round trip. */
+	if (sleep->wait.departures != zone->status->departures)
+		return 0;
 	/* Callers look again after any wake-up, so threads that find no word can poll. */
 	if (!take_word(keeper, sleep)) {
 		oz_os_sleep_us(10000);
