@@ -53,6 +53,8 @@ SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1
 HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
+LUA_HOSTS := selftests/lua/lua_test selftests/bench/script_bench selftests/bench/program_bench
+
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 HOST_FLAGS := $(HARNESS_FLAGS) $(CORE_FLAGS) $(SANITIZE)
@@ -96,10 +98,10 @@ $(1)/selftests/link/plugin.so: $(1)/obj/selftests/link/plugin.o $(1)/libobjzone.
 $(1)/selftests/link/plugin_test: $(1)/obj/selftests/link/plugin_test.o $(1)/obj/selftests/lib/helpers.o $(1)/libobjzone.so
 	$$(link)
 
-$(1)/obj/selftests/lua/lua_test.o $(1)/obj/selftests/bench/script_bench.o: CPPFLAGS += $(call lua_flags,$(2))
-$(1)/obj/selftests/lua/lua_test.o $(1)/obj/selftests/bench/script_bench.o: | $(LUA_ROOT)
-$(1)/selftests/lua/lua_test $(1)/bench/script_bench: $(1)/libobjzone-lua.a
-$(1)/selftests/lua/lua_test $(1)/bench/script_bench: private LOCAL_LIBS := $(1)/libobjzone.a \
+$(LUA_HOSTS:%=$(1)/obj/%.o): CPPFLAGS += $(call lua_flags,$(2))
+$(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
+$(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): $(1)/libobjzone-lua.a
+$(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): private LOCAL_LIBS := $(1)/libobjzone.a \
 	$(LUA_ROOT)/usr/lib/$(TRIPLET_$(2))/liblua5.4.a -lm
 $(1)/selftests/lua/script_test:
 	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/script_test.lua"\n' >$$@ && \
@@ -150,7 +152,7 @@ $(BUILD)/keeper_fuzz: selftests/host/keeper_fuzz.c $(filter-out %/main.c,$(KEEPE
 		$(filter %.c,$^)
 
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
-$(BUILD)/x86_64/bench/%: private LOCAL_LIBS := -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
+$(BUILD)/x86_64/bench/%: private LIB_LIBS += -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
 
 # $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT,OTHER FILES)
 run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))$(if $(findstring =keeper,$(3)), on a keeper)'; \
@@ -203,7 +205,7 @@ fuzz:
 	@{ $(call run_guest_tests,debug,$(firstword $(FUZZ_PROGS)) $(LEAK_TEST), \
 		FUZZ_SECONDS=$(FUZZ_SECONDS),$(FUZZ_PROGS)) } | $(totals)
 
-bench_commands = export SEED=$(SEED) $(if $(ROUNDS),ROUNDS=$(ROUNDS)) \
+bench_commands = export SEED=$(SEED) $(if $(ROUNDS),ROUNDS=$(ROUNDS)) $(if $(SIZES),SIZES=$(SIZES)) \
 	$(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))
 bench:
 	$(call prepare,test bench $(call on_module,vm),$(BENCH_PROGS))

@@ -20,17 +20,32 @@ inline std::mt19937 &generator()
 
 using Sizes = uint32_t (*)();
 
-// 16 to 2,048 bytes, skewed small.
-inline uint32_t script_size()
-{
-	double u = static_cast<double>(generator()()) / 0x1p32;
-
-	return static_cast<uint32_t>(16 * std::pow(128, u * u));
-}
-
 template <uint32_t low, uint32_t high> uint32_t uniform_size()
 {
 	return low + generator()() % (high - low + 1);
+}
+
+// A few structs, some strings and the odd buffer. This checks the tuning, so never tune on it.
+inline uint32_t other_size()
+{
+	static const uint32_t structs[] = { 24, 40, 56, 72, 120, 200 };
+	uint32_t percent = generator()() % 100;
+
+	if (percent < 70)
+		return structs[generator()() % std::size(structs)];
+	return percent < 98 ? uniform_size<8, 512>() : uniform_size<1024, 8192>();
+}
+
+// 16 to 2,048 bytes, skewed small, unless $SIZES is "other".
+inline uint32_t script_size()
+{
+	static const bool is_other = getenv("SIZES") && !std::strcmp(getenv("SIZES"), "other");
+
+	if (is_other)
+		return other_size();
+	double u = static_cast<double>(generator()()) / 0x1p32;
+
+	return static_cast<uint32_t>(16 * std::pow(128, u * u));
 }
 
 // Free the object in a slot, and allocate another.
