@@ -33,7 +33,7 @@ static vm_fault_t oz_anchor_fault(struct vm_fault *vmf)
 {
 	struct oz_client *client = vmf->vma->vm_file->private_data;
 
-	vmf->page = virt_to_page(client->core.zone->status);
+	vmf->page = virt_to_page(client->core.zone->anchor);
 	get_page(vmf->page);
 	return 0;
 }

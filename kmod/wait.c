@@ -104,7 +104,7 @@ int oz_wait(struct oz_zone *zone, const struct objzone_wait *args)
 
 	spin_lock(&bucket->lock);
 	/* A waker changes the word or the count, and then takes this lock, which orders both. */
-	changed = READ_ONCE(zone->core.status->departures) != args->departures ||
+	changed = READ_ONCE(zone->core.anchor->status.departures) != args->departures ||
 		  (word && (u32)atomic_read(word) != args->value);
 	if (!changed && left > 0)
 		list_add_tail(&sleeper.node, &bucket->sleepers);

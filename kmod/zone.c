@@ -15,7 +15,7 @@ static void oz_zone_free(struct oz_zone *zone)
 {
 	ozc_zone_destroy(&zone->core);
 	oz_memory_destroy(zone);
-	free_page((unsigned long)zone->core.status);
+	free_page((unsigned long)zone->core.anchor);
 	oz_user_put(zone->user);
 	kfree(zone);
 }
@@ -27,20 +27,20 @@ static u32 oz_new_size(const struct objzone_bind *args)
 
 static struct oz_zone *oz_zone_alloc(struct oz_user *user, const struct objzone_bind *args)
 {
-	struct objzone_status *status;
+	struct objzone_anchor *anchor;
 	struct oz_zone *zone;
 	int ret;
 
 	zone = kzalloc(sizeof(*zone), GFP_KERNEL_ACCOUNT);
 	if (!zone)
 		return ERR_PTR(-ENOMEM);
-	status = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
-	if (!status) {
+	anchor = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
+	if (!anchor) {
 		kfree(zone);
 		return ERR_PTR(-ENOMEM);
 	}
 
-	ozc_zone_init(&zone->core, oz_new_size(args), status, args->last_client, args->last_serial);
+	ozc_zone_init(&zone->core, oz_new_size(args), anchor, args->last_client, args->last_serial);
 	refcount_inc(&user->refs);
 	zone->user = user;
 	zone->flags = args->flags & (OBJZONE_PRIVATE | OBJZONE_COMMIT);

@@ -161,6 +161,11 @@ FIELD(status, last_joined, 4);
 FIELD(status, last_saved, 8);
 FIELD(status, last_spare, 12);
 
+SIZE(anchor, 32);
+FIELD(anchor, status, 0);
+FIELD(anchor, parking, 16);
+FIELD(anchor, reserved, 20);
+
 SIZE(wait, 24);
 FIELD(wait, deadline, 0);
 FIELD(wait, handle, 8);

@@ -16,6 +16,9 @@
 #define SCAN_GRANULES	((16U << 20) / OBJZONE_GRANULE)
 #define SWEEP_BLOCKS	256
 
+/* A run raises the high-water mark only while the gaps are less than this part of the blocks. */
+#define RUN_SLACK_SHARE	4
+
 /* A block, with its header as it was when read. */
 struct ozc_block {
 	u32 start;
@@ -35,11 +38,17 @@ static u32 granule_of(u32 handle)
 	return (handle - 1 - HEADER_SIZE) / OBJZONE_GRANULE;
 }
 
+static bool ozc_block_is_parked(const struct ozc_block *block)
+{
+	return block->seen.word == objzone_parked_word(objzone_word_owner(block->seen.word),
+						       block->granules * OBJZONE_GRANULE);
+}
+
 static u16 ozc_block_status(const struct ozc_block *block)
 {
 	const struct objzone_header *seen = &block->seen;
 
-	if (objzone_word_state(seen->word) == OBJZONE_STATE_CACHED &&
+	if ((objzone_word_state(seen->word) == OBJZONE_STATE_CACHED || ozc_block_is_parked(block)) &&
 	    objzone_word_owner(seen->word))
 		return OBJZONE_BLOCK_CACHED;
 	if (objzone_word_state(seen->word) != OBJZONE_STATE_LIVE)
@@ -137,13 +146,14 @@ static int ozc_block_release(struct ozc_access *access, const struct ozc_block *
 	 */
 	ret = ozc_block_swap(block, 0);
 	if (!ret)
-		ozc_fit_release(&access->zone->fit, block->start, block->granules);
+		ozc_fit_release(&access->zone->fit, block->start, block->granules, 1);
 	return ret;
 }
 
 /*
  * Make up to @count blocks side by side at granule @start, which is the result of a search
- * for room for one. Returns how many, or an error if none.
+ * for room for one. Returns how many, or an error if none. -EAGAIN, here and from those who
+ * call this, means that the parked blocks have to be reclaimed first.
  */
 static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 			    struct objzone_header fields, u32 *handles, u32 count)
@@ -153,10 +163,12 @@ static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 	int ret;
 
 	if (start == OZC_FIT_NONE)
-		return -ENOSPC;
+		return start > zone->parking_end ? -EAGAIN : -ENOSPC;
 	if (count > 1)
 		count = ozc_fit_room(&zone->fit, start,
 				     min_t(u64, (u64)count * granules, U32_MAX)) / granules;
+	if (start + count * granules > zone->parking_end)
+		return -EAGAIN;
 	if (start + count * granules > zone->fit.high_water) {
 		ret = ozc_platform_grow_map(zone, start + count * granules);
 		if (ret)
@@ -301,29 +313,51 @@ int ozc_block_free(struct ozc_access *access, const struct objzone_free *request
 	return ozc_block_is_permanent(&block) ? -EACCES : ozc_block_release(access, &block);
 }
 
-/* Make up to @bin->count cached blocks. Returns how many, or an error if none. */
+/*
+ * The first gap that takes @count blocks, or as many as the longest small block holds. The bound
+ * on a zone's size allows for passing over shorter gaps than that. But those gaps must not stay
+ * unused for good, so this gives OZC_FIT_NONE where the heap would grow sparse.
+ */
+static u32 ozc_block_place_run(struct ozc_fit *fit, u32 length, u32 count)
+{
+	u32 granules = min(count, OBJZONE_SMALL_BLOCK / length) * (length / OBJZONE_GRANULE);
+	u32 start = granules ? ozc_fit_find(fit, 0, granules) : OZC_FIT_NONE;
+
+	if (start == OZC_FIT_NONE || start + granules <= fit->high_water)
+		return start;
+	return start <= fit->used + fit->used / RUN_SLACK_SHARE ? start : OZC_FIT_NONE;
+}
+
+/* Make cached blocks until there are @bin->count, of which @done counts those that there are. */
 int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
-		     const struct objzone_bin *bin, u32 *handles)
+		     const struct objzone_bin *bin, u32 *handles, u32 *done)
 {
 	struct objzone_header fields = {
 		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag),
 	};
-	u32 done = 0, from = 0, granules = bin->length / OBJZONE_GRANULE;
+	u32 from = 0, granules = bin->length / OBJZONE_GRANULE;
+	bool in_runs = bin->flags & OBJZONE_REFILL_RUNS;
 	struct ozc_zone *zone = access->zone;
 
 	ozc_client_mark_active(zone, client, true);
-	while (done < bin->count) {
-		u32 start = ozc_fit_find(&zone->fit, from, granules);
-		int made = ozc_block_create(access, start, bin->length, fields, handles + done,
-					    bin->count - done);
+	while (*done < bin->count) {
+		u32 start = in_runs ? ozc_block_place_run(&zone->fit, bin->length, bin->count - *done) :
+				      OZC_FIT_NONE;
+		int made;
 
+		in_runs = start != OZC_FIT_NONE;
+		if (!in_runs)
+			start = ozc_fit_find(&zone->fit, from, granules);
+		made = ozc_block_create(access, start, bin->length, fields, handles + *done,
+					bin->count - *done);
 		if (made < 0)
-			return (int)done ?: made;
-		done += made;
-		from = granule_of(handles[done - 1]) + granules;
-		ozc_client_mark(zone, client, start, from - granules);
+			return made;
+		*done += made;
+		ozc_client_mark(zone, client, start, start + (made - 1) * granules);
+		if (!in_runs)
+			from = start + made * granules;
 	}
-	return (int)done;
+	return 0;
 }
 
 /* The error that explains why @handle cannot be flushed. */
@@ -349,32 +383,50 @@ static int ozc_block_uncache(struct ozc_access *access, u32 start, u64 word)
 	return 0;
 }
 
+/* How many of the @count @handles, from the first on, are @length apart. */
+static u32 count_adjacent(const u32 *handles, u32 count, u32 length)
+{
+	u32 run = 1;
+
+	while (run < count && handles[run] == (u64)handles[run - 1] + length)
+		run++;
+	return run;
+}
+
 /* Release @bin's blocks in order until one fails. Returns how many, or an error if none. */
 int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
 		    const struct objzone_bin *bin, const u32 *handles)
 {
 	u64 word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag);
-	u32 done, granules = bin->length / OBJZONE_GRANULE;
+	u32 done, run, granules = bin->length / OBJZONE_GRANULE;
+	bool is_checked = bin->flags & OBJZONE_FLUSH_CHECKED, in_runs = is_checked;
 	struct ozc_fit *fit = &access->zone->fit;
 
-	for (done = 0; done < bin->count; done++) {
+	for (done = 0; done < bin->count; done += run) {
 		u32 start = granule_of(handles[done]);
 
-		if (handles[done] != handle_at(start) || ozc_fit_length(fit, start) != granules)
-			break;
-		ozc_platform_will_change(access->zone, start, start + granules);
+		run = in_runs ? count_adjacent(handles + done, bin->count - done, bin->length) : 1;
+		if (handles[done] != handle_at(start) || !ozc_fit_has_blocks(fit, start, granules, run)) {
+			if (run == 1)
+				break;
+			/* Go on one by one, up to the handle that is wrong. */
+			in_runs = false;
+			run = 0;
+			continue;
+		}
+		ozc_platform_will_change(access->zone, start, start + run * granules);
 		/*
 		 * Finding a header's page costs more here than all the rest of a flush, while
 		 * the client has it mapped and can check it for free. If the client has done
 		 * so, checking one header is enough to catch a call to the wrong zone.
 		 */
-		if (!done || !(bin->flags & OBJZONE_FLUSH_CHECKED)) {
+		if (!done || !is_checked) {
 			int ret = ozc_block_uncache(access, start, word);
 
 			if (ret)
 				return (int)done ?: ret;
 		}
-		ozc_fit_release(fit, start, granules);
+		ozc_fit_release(fit, start, granules, run);
 	}
 	return (int)done ?: ozc_block_flush_error(access, handles[0]);
 }
@@ -437,6 +489,8 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 		return -ERANGE;
 	if (start < zone->fit.high_water)
 		return -EBUSY;
+	if (start + granules > zone->parking_end)
+		return -EAGAIN;
 
 	ret = ozc_platform_grow_map(zone, start + granules);
 	if (!ret)
@@ -459,6 +513,8 @@ static void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *bl
 		out->size = block->seen.size;
 		out->type = block->seen.type;
 		out->serial = objzone_word_serial(block->seen.word);
+	} else if (ozc_block_is_parked(block)) {
+		out->serial = out->length;
 	}
 	out->owner = objzone_word_owner(block->seen.word);
 	if (out->owner && !xa_load(&zone->clients, out->owner))
@@ -537,6 +593,7 @@ int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block 
  * One step of a sweep: release what @owner owns or caches among the next few blocks that
  * start below @end, and advance the granule @from, which ends at the zone's size. A block
  * whose page cannot be read back from swap is left as an orphan, for a repair to find.
+ * With an @owner of 0, it releases every client's parked blocks instead.
  */
 void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from, u32 end)
 {
@@ -547,7 +604,7 @@ void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from, u32 end)
 	while (done++ < SWEEP_BLOCKS && ozc_block_seek(&access->zone->fit, from, end)) {
 		if (!ozc_block_read(access, *from, &block) &&
 		    block.status != OBJZONE_BLOCK_DAMAGED &&
-		    objzone_word_owner(block.seen.word) == owner)
+		    (owner ? objzone_word_owner(block.seen.word) == owner : ozc_block_is_parked(&block)))
 			ozc_block_release(access, &block);
 		*from += block.granules;
 	}

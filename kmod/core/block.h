@@ -10,7 +10,7 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *request);
 int ozc_block_free(struct ozc_access *access, const struct objzone_free *request);
 int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
-		     const struct objzone_bin *bin, u32 *handles);
+		     const struct objzone_bin *bin, u32 *handles, u32 *done);
 int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
 		    const struct objzone_bin *bin, const u32 *handles);
 int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u32 handle,

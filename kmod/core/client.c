@@ -10,8 +10,8 @@
 /* A number that grows with every arrival and departure. */
 static u32 ozc_changes(const struct ozc_zone *zone)
 {
-	return READ_ONCE(zone->status->last_joined) + READ_ONCE(zone->status->last_spare) +
-	       READ_ONCE(zone->status->departures);
+	return READ_ONCE(zone->anchor->status.last_joined) + READ_ONCE(zone->anchor->status.last_spare) +
+	       READ_ONCE(zone->anchor->status.departures);
 }
 
 static int ozc_client_insert(struct ozc_client *client, struct ozc_zone *zone)
@@ -27,7 +27,7 @@ static int ozc_client_insert(struct ozc_client *client, struct ozc_zone *zone)
 	zone->next_client++;
 
 	/* Pairs with the library's load of this id, after which it must find the client. */
-	smp_store_release(&zone->status->last_joined, client->id);
+	smp_store_release(&zone->anchor->status.last_joined, client->id);
 	return 0;
 }
 
@@ -39,7 +39,7 @@ static int ozc_client_insert_spare(struct ozc_client *client, struct ozc_zone *z
 {
 	int ret;
 
-	client->id = zone->status->last_spare;
+	client->id = zone->anchor->status.last_spare;
 	do {
 		client->id = objzone_next_spare(client->id);
 		ret = xa_insert(&zone->clients, client->id, client, GFP_KERNEL_ACCOUNT);
@@ -48,7 +48,7 @@ static int ozc_client_insert_spare(struct ozc_client *client, struct ozc_zone *z
 		return ret;
 
 	/* Pairs with the library's acquire, after which it must find the client. */
-	smp_store_release(&zone->status->last_spare, client->id);
+	smp_store_release(&zone->anchor->status.last_spare, client->id);
 	return 0;
 }
 
@@ -115,7 +115,7 @@ int ozc_client_detach(struct ozc_client *client)
 		ozc_regions_destroy(&client->marked);
 		xa_erase(&zone->clients, client->id);
 		/* Pairs with oz_departures(), after which the client must not be found. */
-		smp_store_release(&zone->status->departures, zone->status->departures + 1);
+		smp_store_release(&zone->anchor->status.departures, zone->anchor->status.departures + 1);
 		ret = 0;
 	}
 	ozc_access_end(&access);

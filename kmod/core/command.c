@@ -69,6 +69,52 @@ int ozc_cmd_ring(struct ozc_client *client, u32 id)
 	return ozc_client_ring(client->zone, id);
 }
 
+/* One step towards releasing every client's parked blocks. Returns whether that is finished. */
+static bool ozc_reclaim_parked(struct ozc_access *access)
+{
+	struct ozc_zone *zone = access->zone;
+
+	if (zone->anchor->parking) {
+		WRITE_ONCE(zone->anchor->parking, 0);
+		/* Pairs with the fence in oz_park(). */
+		smp_mb();
+		zone->reclaim_from = 0;
+	}
+	/* Only a thread that has bins parks anything. */
+	if (zone->reserved && zone->reclaim_from < zone->fit.granules) {
+		ozc_block_sweep(access, 0, &zone->reclaim_from, zone->fit.granules);
+		return false;
+	}
+
+	if (zone->has_outgrown_parking) {
+		zone->parking_end = U32_MAX;
+		zone->reclaim_from = zone->fit.granules;
+	} else {
+		zone->generation = zone->generation + 1 ?: 1;
+		WRITE_ONCE(zone->anchor->parking, zone->generation);
+	}
+	return true;
+}
+
+/*
+ * Whether something that made blocks with the result @ret is to be tried again. That is so when
+ * the heap outgrows the part of the zone in which blocks may be parked. Parking then ends for
+ * good, so that the bounds on a zone's size need not count parked blocks. This drops the lock.
+ */
+static bool ozc_made_room(struct ozc_access *access, int ret)
+{
+	if (ret != -EAGAIN)
+		return false;
+
+	access->zone->has_outgrown_parking = true;
+	while (!ozc_reclaim_parked(access)) {
+		ozc_access_end(access);
+		cond_resched();
+		ozc_access_begin_uninterruptible(access, access->zone);
+	}
+	return true;
+}
+
 int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32 count)
 {
 	struct ozc_access access;
@@ -77,7 +123,9 @@ int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
 	for (done = 0; (u32)done < count; done++) {
-		ret = ozc_block_alloc(&access, client, &requests[done], false);
+		do
+			ret = ozc_block_alloc(&access, client, &requests[done], false);
+		while (ozc_made_room(&access, ret));
 		if (ret)
 			break;
 	}
@@ -92,7 +140,9 @@ int ozc_cmd_alloc_apart(struct ozc_client *client, struct objzone_alloc *request
 
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
-	ret = ozc_block_alloc(&access, client, request, true);
+	do
+		ret = ozc_block_alloc(&access, client, request, true);
+	while (ozc_made_room(&access, ret));
 	ozc_access_end(&access);
 	return ret;
 }
@@ -145,33 +195,38 @@ int ozc_cmd_free(struct ozc_client *client, const struct objzone_free *requests,
 
 int ozc_cmd_restore(struct ozc_client *client, const struct objzone_extent *extents, u32 count)
 {
-	struct ozc_zone *zone = client->zone;
+	struct ozc_access access;
 	int done, ret = 0;
 
-	if (ozc_lock(&zone->lock))
+	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
 	for (done = 0; (u32)done < count; done++) {
-		ret = ozc_block_restore(zone, &extents[done]);
+		do
+			ret = ozc_block_restore(client->zone, &extents[done]);
+		while (ozc_made_room(&access, ret));
 		if (ret)
 			break;
 	}
-	ozc_unlock(&zone->lock);
+	ozc_access_end(&access);
 	return done ?: ret;
 }
 
 /* Room for OBJZONE_MAX_BIN @handles is always enough. */
 int ozc_cmd_refill(struct ozc_client *client, const struct objzone_bin *bin, u32 *handles)
 {
-	int ret = ozc_check_bin(bin, 0);
+	int ret = ozc_check_bin(bin, OBJZONE_REFILL_RUNS);
 	struct ozc_access access;
+	u32 done = 0;
 
 	if (ret)
 		return ret;
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
-	ret = ozc_block_refill(&access, client, bin, handles);
+	do
+		ret = ozc_block_refill(&access, client, bin, handles, &done);
+	while (ozc_made_room(&access, ret));
 	ozc_access_end(&access);
-	return ret;
+	return (int)done ?: ret;
 }
 
 void ozc_undo_refill(struct ozc_client *client, const struct objzone_bin *bin, const u32 *handles,
@@ -280,15 +335,17 @@ int ozc_cmd_trim(struct ozc_client *client, u32 *from)
 {
 	struct ozc_zone *zone = client->zone;
 	u32 limit = min(*from + TRIM_GRANULES, zone->fit.granules);
-	int ret;
+	struct ozc_access access;
+	int ret = 0;
 
-	if (ozc_lock_in_turn(&zone->lock))
+	if (ozc_access_begin_in_turn(&access, zone))
 		return -EINTR;
-	ret = ozc_zone_trim(zone, *from, limit);
-	ozc_unlock(&zone->lock);
-
-	*from = limit;
-	return !ret && limit < zone->fit.granules ? -EAGAIN : ret;
+	if (*from || ozc_reclaim_parked(&access)) {
+		ret = ozc_zone_trim(zone, *from, limit);
+		*from = limit;
+	}
+	ozc_access_end(&access);
+	return !ret && *from < zone->fit.granules ? -EAGAIN : ret;
 }
 
 /*

@@ -311,24 +311,55 @@ static __always_inline u32 make_stale(struct ozc_fit *fit, u32 first, u32 last)
 	return leaves;
 }
 
+/*
+ * For blocks of @length that lie side by side below @end: the bits inside them, from @bit to the
+ * end of its word. @seam is where the next block starts, and moves on past that word.
+ */
+static __always_inline u64 inner_bits(u32 bit, u32 end, u32 length, u32 *seam)
+{
+	u32 word_end = (bit | 63) + 1;
+	u64 mask = ~0ULL << (bit % 64);
+
+	if (end < word_end)
+		mask &= ~(~0ULL << (end % 64));
+	for (; *seam < min(word_end, end); *seam += length)
+		mask ^= 1ULL << (*seam % 64);
+	return mask;
+}
+
 /* Flip the bits inside blocks that lie side by side. Returns how many leaves that made stale. */
 static __always_inline u32 flip_blocks(struct ozc_fit *fit, u32 start, u32 end, u32 length)
 {
-	u32 bit = start + 1, last = end - 1, seam = start + length;
+	u32 bit = start + 1, seam = start + length;
 
 	do {
 		u64 *word = word_of(fit, bit);
-		u64 mask = ~0ULL << (bit % 64);
+		u64 flipped = *word ^ inner_bits(bit, end, length, &seam);
 
-		if (bit / 64 == last / 64)
-			mask &= ~0ULL >> (63 - last % 64);
-		bit = (bit | 63) + 1;
-		for (; seam < min(bit, end); seam += length)
-			mask ^= 1ULL << (seam % 64);
 		/* Clients may be reading other blocks' bits in this word, so store it whole. */
-		WRITE_ONCE(*word, *word ^ mask);
-	} while (bit <= last);
-	return make_stale(fit, start + 1, last);
+		WRITE_ONCE(*word, flipped);
+		bit = (bit | 63) + 1;
+	} while (bit < end);
+	return make_stale(fit, start + 1, end - 1);
+}
+
+/* Whether @count blocks of @length lie side by side from @start on. Any numbers will do. */
+bool ozc_fit_has_blocks(const struct ozc_fit *fit, u32 start, u32 length, u32 count)
+{
+	u32 bit, seam = start, end = start + count * length;
+
+	if (start + (u64)count * length > fit->high_water)
+		return false;
+	/* The bits at both ends have to be zero, as do those at the seams. */
+	for (bit = start; bit <= end; bit = (bit | 63) + 1) {
+		u64 range = ~0ULL << (bit % 64);
+
+		if (bit / 64 == end / 64)
+			range &= ~0ULL >> (63 - end % 64);
+		if ((*word_of(fit, bit) & range) != inner_bits(bit, end, length, &seam))
+			return false;
+	}
+	return true;
 }
 
 /* Whether a gap begins at @end, where one block or gap ends. */
@@ -367,13 +398,15 @@ static __always_inline void defer_repairs(struct ozc_fit *fit, u32 leaves)
 	}
 }
 
-/* The range must be exactly one block. */
-void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length)
+/* The range must be exactly @count blocks of this length. */
+void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length, u32 count)
 {
-	fit->gaps -= free_neighbours(fit, start, length) - 1;
-	fit->used -= length;
-	fit->blocks--;
-	defer_repairs(fit, flip_blocks(fit, start, start + length, length));
+	u32 end = start + count * length;
+
+	fit->gaps -= free_neighbours(fit, start, end - start) - 1;
+	fit->used -= end - start;
+	fit->blocks -= count;
+	defer_repairs(fit, flip_blocks(fit, start, end, length));
 }
 
 /*

@@ -60,10 +60,11 @@ void ozc_fit_add_page(struct ozc_fit *fit, u64 *zeroed);
 u32 ozc_fit_find(struct ozc_fit *fit, u32 from, u32 length);
 u32 ozc_fit_largest(struct ozc_fit *fit);
 void ozc_fit_claim(struct ozc_fit *fit, u32 start, u32 length, u32 count);
-void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length);
+void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length, u32 count);
 void ozc_fit_resize(struct ozc_fit *fit, u32 start, u32 length, u32 new_length);
 
 u32 ozc_fit_room(const struct ozc_fit *fit, u32 start, u32 most);
+bool ozc_fit_has_blocks(const struct ozc_fit *fit, u32 start, u32 length, u32 count);
 u32 ozc_fit_length(struct ozc_fit *fit, u32 start);
 u32 ozc_fit_block_of(const struct ozc_fit *fit, u32 granule);
 u32 ozc_fit_next(const struct ozc_fit *fit, u32 from, u32 end);

@@ -15,7 +15,7 @@
  *			<string.h>, cond_resched
  *	errors		ERR_PTR, PTR_ERR, IS_ERR, IS_ERR_OR_NULL, PTR_ERR_OR_ZERO
  *	ordering	READ_ONCE, WRITE_ONCE, smp_load_acquire, smp_store_release,
- *			smp_rmb, smp_wmb, cmpxchg
+ *			smp_mb, smp_rmb, smp_wmb, cmpxchg
  *	memory		kmalloc, kcalloc, kfree, GFP_KERNEL_ACCOUNT
  *	lists		INIT_LIST_HEAD, list_add_tail, list_move_tail, list_del,
  *			list_first_entry

@@ -2,28 +2,31 @@
 /* A zone as a whole: its beginning and end, its totals, and sharing out its memory. */
 #include "client.h"
 
-/* All reservations together are at most one part in this of a zone. */
+/* All reservations together are at most one part in this of a zone. So is a heap with parked blocks. */
 #define BIN_SHARE 4
 
 /**
  * ozc_zone_init() - set up an empty zone
  * @zone: to fill in
  * @size: a multiple of OBJZONE_ZONE_UNIT, up to OBJZONE_ZONE_MAX
- * @status: zeroed, and valid until ozc_zone_destroy()
+ * @anchor: zeroed, and valid until ozc_zone_destroy()
  * @last_client: 0, or the counter of a saved zone that this one continues
  * @last_serial: likewise
  */
-void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_status *status,
+void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *anchor,
 		   u32 last_client, u32 last_serial)
 {
 	*zone = (struct ozc_zone){
 		.size = size,
-		.status = status,
+		.anchor = anchor,
 		.next_client = last_client + 1,
 		.next_serial = last_serial + 1,
 		.last_active = last_client,
+		.parking_end = size / BIN_SHARE / OBJZONE_GRANULE,
+		.generation = 1,
 	};
-	status->last_saved = last_client;
+	anchor->status.last_saved = last_client;
+	anchor->parking = zone->generation;
 	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
 	ozc_lock_init(&zone->lock);
 	ozc_fit_init(&zone->fit, size / OBJZONE_GRANULE);

@@ -10,8 +10,8 @@
 /**
  * struct ozc_zone - the blocks, names and clients of one zone
  * @size: in bytes; it never changes
- * @status: the platform's page that clients map read-only. Its departures change
- *	under @lock, and its last_joined and last_spare in ozc_client_attach().
+ * @anchor: the platform's page that clients map read-only. Its last_joined and last_spare
+ *	change in ozc_client_attach(), and the rest under @lock.
  * @next_client: the next id to give out, which only ozc_client_attach() uses
  * @clients: by id. A client is erased under both @lock and the xarray's own lock, so
  *	either keeps it from being freed. Clients can be added at any time.
@@ -21,11 +21,16 @@
  * @last_active: the highest id of a client that has allocated or owned an object.
  *	A save records it, so that the loaded zone never reuses an id found in its bytes.
  * @reserved: the sum of what its clients have reserved for their bins
+ * @parking_end: no block may end above this granule before the parked ones have been
+ *	reclaimed for good. After that it is U32_MAX.
+ * @has_outgrown_parking: that has begun
+ * @generation: the anchor's latest word for parking, other than 0
+ * @reclaim_from: while that word is 0, the granule at which reclaiming goes on
  * @names: of the zone's objects
  */
 struct ozc_zone {
 	u32 size;
-	struct objzone_status *status;
+	struct objzone_anchor *anchor;
 	u32 next_client;
 	struct xarray clients;
 
@@ -34,10 +39,14 @@ struct ozc_zone {
 	u32 next_serial;
 	u32 last_active;
 	u32 reserved;
+	u32 parking_end;
+	bool has_outgrown_parking;
+	u32 generation;
+	u32 reclaim_from;
 	struct ozc_names names;
 };
 
-void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_status *status,
+void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *anchor,
 		   u32 last_client, u32 last_serial);
 void ozc_zone_destroy(struct ozc_zone *zone);
 void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat);

@@ -107,11 +107,29 @@ Contender batched_level(const LevelPlan &plan)
 	} };
 }
 
+// One call for all the allocations, and one for all the frees.
+Contender level_in_two_calls(const LevelPlan &plan)
+{
+	auto heap = std::make_shared<ZoneHeap<0>>();
+	std::vector<size_t> sizes(plan.sizes.begin(), plan.sizes.end());
+	std::vector<oz_handle> objects(STEPS), shuffled(STEPS);
+
+	return { "objzone-many", [=, &plan]() mutable {
+		return time_ns([&] {
+			must(!oz_alloc_many(heap->zone, sizes.data(), STEPS, 0, objects.data()), "oz_alloc_many");
+			for (uint32_t i = 0; i < STEPS; i++)
+				shuffled[i] = objects[plan.order[i]];
+			must(!oz_free_many(heap->zone, shuffled.data(), STEPS), "oz_free_many");
+		}) / STEPS;
+	} };
+}
+
 void race_level()
 {
 	LevelPlan plan;
 	auto contenders = on_every_heap<Level>(plan);
 
+	contenders.push_back(level_in_two_calls(plan));
 	if (with_ioctls())
 		contenders.push_back(batched_level(plan));
 	race("level", contenders);

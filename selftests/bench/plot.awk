@@ -5,7 +5,7 @@ BEGIN {
 	workloads = split("churn level holes big contend hand-off", workload)
 	heaps = split("objzone glibc mimalloc", heap)
 	split("#0072b2 #999999 #e69f00", colour)
-	left = 130; width = 520; top = 40; row = 34; most = 100
+	left = 130; width = 520; top = 40; row = 34; most = 500
 }
 
 # 64-bit churn objzone 168.3 ns (134.1 to 330.7) 12.70 x Boost
@@ -59,12 +59,12 @@ END {
 		dot(left + 110 * (h - 1), 18, h)
 		text(left + 110 * (h - 1) + 10, 22, "start", heap[h])
 	}
-	ticks = split("1 2 5 10 20 50 100", tick)
+	ticks = split("1 2 5 10 20 50 100 200 500", tick)
 	for (t = 1; t <= ticks; t++) {
 		line(x(tick[t]), top, x(tick[t]), bottom, "#ccc")
 		text(x(tick[t]), bottom + 18, "middle", tick[t])
 	}
-	text(left + width / 2, bottom + 40, "middle", "Rate over Boost.Interprocess's, in an emulator: median and range")
+	text(left + width / 2, bottom + 40, "middle", "Rate over Boost.Interprocess's: median and range")
 	for (w = 1; w <= workloads; w++) {
 		draw_row(top + (2 * w - 2) * row, "64-bit", workload[w])
 		draw_row(top + (2 * w - 1) * row, "32-bit", workload[w])

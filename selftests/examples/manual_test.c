@@ -61,6 +61,15 @@ TEST(opening)
 	EXPECT_EQ(10, oz_size_of(theirs, must_alloc(zone, 10, 0)));
 }
 
+TEST(batches)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+
+#include "manual/batches.1"
+	EXPECT_NE(0, level[2]);
+	EXPECT_TRUE(is_one_gap(zone));
+}
+
 TEST(objects)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);

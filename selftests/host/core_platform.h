@@ -10,7 +10,7 @@
 
 struct test_zone {
 	struct ozc_zone core;
-	struct objzone_status status;
+	struct objzone_anchor anchor;
 	char **pages;
 	int pins;
 	u32 pages_mapped;
@@ -62,7 +62,7 @@ static void test_zone_init(struct test_zone *zone, u32 size, u32 last_client, u3
 		.pages = must_calloc(size / OZC_PAGE_SIZE * sizeof(char *)),
 		.failing_page = U32_MAX,
 	};
-	ozc_zone_init(&zone->core, size, &zone->status, last_client, last_serial);
+	ozc_zone_init(&zone->core, size, &zone->anchor, last_client, last_serial);
 }
 
 static void test_zone_destroy(struct test_zone *zone)

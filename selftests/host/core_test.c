@@ -341,13 +341,13 @@ TEST_F(core, a_sweep_comes_in_steps_and_the_departure_comes_last)
 	ASSERT_EQ(-EAGAIN, ozc_client_detach(bob));
 	EXPECT_GT(totals().blocks, 1501 - 256);
 	EXPECT_REFUSED(ESRCH, give(alice, gift, bob->id));
-	EXPECT_EQ(0, zone.status.departures);
+	EXPECT_EQ(0, zone.anchor.status.departures);
 	EXPECT_EQ(0, ozc_cmd_next_client(reader, &next));
 	EXPECT_EQ(bob->id, next.id);
 
 	EXPECT_GE(detach(bob), 5);
 	EXPECT_EQ(601, totals().blocks);
-	EXPECT_EQ(1, zone.status.departures);
+	EXPECT_EQ(1, zone.anchor.status.departures);
 	next.id = alice->id;
 	EXPECT_EQ(0, ozc_cmd_next_client(reader, &next));
 	EXPECT_EQ(reader->id, next.id);
@@ -575,8 +575,8 @@ TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
 
 	test_zone_destroy(&zone);
 	start(OBJZONE_ZONE_MAX, OBJZONE_MAX_CLIENT - 2, U32_MAX);
-	EXPECT_EQ(OBJZONE_MAX_CLIENT - 2, zone.status.last_saved);
-	EXPECT_EQ(OBJZONE_MAX_CLIENT, zone.status.last_joined);
+	EXPECT_EQ(OBJZONE_MAX_CLIENT - 2, zone.anchor.status.last_saved);
+	EXPECT_EQ(OBJZONE_MAX_CLIENT, zone.anchor.status.last_joined);
 	EXPECT_EQ(NULL, attach(&extra, false));
 
 	EXPECT_EQ(-EINVAL, ozc_cmd_restore(alice, ARGS(extent, 18, 32), 1));
@@ -747,9 +747,9 @@ TEST_F(core, readers_cannot_use_up_the_ids)
 
 	/* The cycle starts again, and passes over an id that is in use. */
 	detach(reader);
-	zone.status.last_spare = OBJZONE_LAST_SPARE;
+	zone.anchor.status.last_spare = OBJZONE_LAST_SPARE;
 	EXPECT_EQ(OBJZONE_FIRST_SPARE, attach(&clients[2], true)->id);
-	zone.status.last_spare = OBJZONE_LAST_SPARE;
+	zone.anchor.status.last_spare = OBJZONE_LAST_SPARE;
 	EXPECT_EQ(OBJZONE_FIRST_SPARE + 1, attach(&extra, true)->id);
 }
 

@@ -61,12 +61,22 @@ static void reach(struct ozc_fit *fit, u32 end)
 		ozc_fit_add_page(fit, calloc(OZC_FIT_PAGE_WORDS, sizeof(u64)));
 }
 
+/* How many blocks of @length, up to @most, lie side by side from @start on. */
+static u32 model_run(struct pair *pair, u32 start, u32 length, u32 most)
+{
+	u32 count = 0;
+
+	for (; count < most && start < pair->granules && model_length(pair, start) == length; start += length)
+		count++;
+	return count;
+}
+
 static void release(struct pair *pair, u32 start)
 {
-	u32 length = model_length(pair, start);
+	u32 length = model_length(pair, start), count = model_run(pair, start, length, 1 + random_below(3));
 
-	ozc_fit_release(&pair->fit, start, length);
-	memset(pair->model + start, 0, length * sizeof(u32));
+	ozc_fit_release(&pair->fit, start, length, count);
+	memset(pair->model + start, 0, count * length * sizeof(u32));
 }
 
 static void resize(struct pair *pair, u32 start, u32 wanted)
@@ -105,9 +115,14 @@ static void compare_queries(struct __test_metadata *_metadata, struct pair *pair
 	ASSERT_EQ(model_length(pair, granule), ozc_fit_length(&pair->fit, granule));
 	if (pair->model[granule]) {
 		u32 start = pair->model[granule] - 1;
+		u32 length = max(model_length(pair, start) + random_below(3) - 1, 2U), count = 1 + random_below(3);
 
 		ASSERT_EQ(model_length(pair, start), ozc_fit_length(&pair->fit, start));
+		ASSERT_EQ(model_run(pair, start, length, count) == count,
+			  ozc_fit_has_blocks(&pair->fit, start, length, count));
 	}
+	ASSERT_EQ(model_run(pair, granule, 2, 1), ozc_fit_has_blocks(&pair->fit, granule, 2, 1));
+	ASSERT_FALSE(ozc_fit_has_blocks(&pair->fit, granule, 1U << 31, 2));
 	ASSERT_EQ(pair->model[granule] - 1, ozc_fit_block_of(&pair->fit, granule));
 	ASSERT_EQ(!pair->model[granule], ozc_fit_is_free(&pair->fit, granule, 1));
 	ASSERT_EQ(model_next(pair, granule, end), ozc_fit_next(&pair->fit, granule, end));

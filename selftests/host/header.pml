@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The protocol of one block's header word, for Spin. Two clients allocate, free
- * (rightly or not), flush and give in any order, and the first can die between
+ * (rightly or not), flush, park and give in any order, and the first can die between
  * any two steps. Each BREAK_ macro removes one rule; model_test.sh expects
  * Spin to find a violation for each.
  */
@@ -11,6 +11,7 @@
 #define INVALID		0
 #define LIVE		1
 #define CACHED		2
+#define PARKED		3
 #define WORD(state, owner, serial)	((state) << 6 | (owner) << 4 | (serial))
 #define STATE(word)	((word) >> 6)
 #define OWNER(word)	((word) >> 4 & 3)
@@ -21,6 +22,7 @@ bool in_map;
 bool locked;
 byte next_serial = 1;
 bool in_bin[3];
+bool has_parked[3];
 bool in_ioctl[3];
 bool killed[3];
 bool marked_dead[3];
@@ -29,7 +31,7 @@ bool marked_dead[3];
 bool in_sweep;
 
 /* What the block really is. The code never reads this, except to assert. */
-mtype = { FREE_SPACE, IN_A_BIN, OBJECT };
+mtype = { FREE_SPACE, IN_A_BIN, IN_A_PARCEL, OBJECT };
 mtype truth = FREE_SPACE;
 
 inline lock()
@@ -166,6 +168,43 @@ inline flush_checked()
 	unlock()
 }
 
+/* As a 32-bit process does it: the state last. */
+inline park()
+{
+	word = word & 240 | 1;
+	atomic { word = WORD(PARKED, me, 1); become(IN_A_BIN, IN_A_PARCEL); in_bin[me] = false; has_parked[me] = true }
+}
+
+inline unpark()
+{
+	atomic { has_parked[me] = false; seen = word }
+	atomic {
+		if
+#ifdef BREAK_UNPARK_SWAPS
+		:: seen == WORD(PARKED, me, 1) ->
+#else
+		:: word == WORD(PARKED, me, 1) ->
+#endif
+			word = WORD(CACHED, me, 0);
+			become(IN_A_PARCEL, IN_A_BIN);
+			in_bin[me] = true
+		:: else
+		fi;
+		seen = 0
+	}
+}
+
+inline reclaim()
+{
+	lock();
+	seen = word;
+	if
+	:: in_map && STATE(seen) == PARKED -> release(IN_A_PARCEL)
+	:: else
+	fi;
+	unlock()
+}
+
 inline give(recipient)
 {
 #ifndef BREAK_GIVE_IS_AN_IOCTL
@@ -201,6 +240,9 @@ proctype client(byte me) provided (!killed[me] || in_ioctl[me])
 		:: in_bin[me] -> alloc_from_bin(me)
 		:: in_bin[me] -> flush()
 		:: in_bin[me] -> flush_checked()
+		:: in_bin[me] -> park()
+		:: has_parked[me] && !in_bin[me] -> unpark()
+		:: reclaim()
 		:: free_to_bin()
 		:: free_by_ioctl()
 		:: give(0)
@@ -225,6 +267,7 @@ proctype sweeper()
 	if
 	:: in_map && STATE(seen) == LIVE && OWNER(seen) == MORTAL -> release(OBJECT)
 	:: in_map && STATE(seen) == CACHED && OWNER(seen) == MORTAL -> release(IN_A_BIN)
+	:: in_map && STATE(seen) == PARKED && OWNER(seen) == MORTAL -> release(IN_A_PARCEL)
 	:: else
 	fi;
 	unlock();
@@ -242,5 +285,6 @@ init
 	assert(!locked);
 	assert(in_map == (truth != FREE_SPACE));
 	assert(truth != OBJECT || (STATE(word) == LIVE && OWNER(word) != MORTAL));
+	assert(truth != IN_A_PARCEL || (word == WORD(PARKED, 2, 1) && has_parked[2]));
 	assert(truth != IN_A_BIN || (word == WORD(CACHED, 2, 0) && in_bin[2]))
 }

@@ -84,7 +84,7 @@ TEST(a_save_is_whole_at_every_instruction_of_the_keeper)
 	ASSERT_TRUE(WIFSTOPPED(status_of(keeper)));
 	tell(client.socket, 0);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
-	for (; oz_ledger_of(zone)->status.departures < 2; steps++) {
+	for (; oz_ledger_of(zone)->anchor.status.departures < 2; steps++) {
 		step_alone(keeper, client);
 		save_as_if_dead(zone, file);
 		loaded = oz_save_open(path);

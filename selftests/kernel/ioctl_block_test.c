@@ -194,6 +194,28 @@ TEST_F(block, refill_takes_first_fits_and_may_be_partial)
 	EXPECT_EQ(1, raw_stat(self->fd).blocks);
 }
 
+#define REFILL_RUNS(fd, handles, count) \
+	CALL(fd, REFILL, bin, (uintptr_t)(handles), count, 64, TAG, OBJZONE_REFILL_RUNS)
+
+TEST_F(block, a_refill_in_runs_passes_over_small_gaps_until_they_add_up)
+{
+	uint32_t objects[20], handles[4] = { 0 };
+	int fd = self->fd;
+
+	for (int i = 0; i < 20; i++)
+		objects[i] = raw_alloc(fd, 48, 0);
+	ASSERT_EQ(0, FREE(fd, .handle = objects[0]));
+	ASSERT_EQ(4, REFILL_RUNS(fd, handles, 4));
+	EXPECT_EQ(objects[19] + 64, handles[0]);
+	EXPECT_EQ(objects[19] + 4 * 64, handles[3]);
+
+	for (int i = 2; i < 20; i += 2)
+		ASSERT_EQ(0, FREE(fd, .handle = objects[i]));
+	ASSERT_EQ(4, REFILL_RUNS(fd, handles, 4));
+	EXPECT_EQ(objects[0], handles[0]);
+	EXPECT_EQ(objects[6], handles[3]);
+}
+
 TEST_F(block, refill_refusals)
 {
 	static const uint32_t unwritable[4] = { 1 };
@@ -249,6 +271,18 @@ TEST_F(block, a_checked_flush_reads_the_first_header_alone)
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, FLUSH, bin, (uintptr_t)handles, 1, 64, TAG, 2));
 	EXPECT_EQ(2, CHECKED_FLUSH(fd, handles, 3, 64));
 	EXPECT_EQ(0, raw_stat(fd).blocks);
+}
+
+TEST_F(block, a_checked_flush_stops_at_the_wrong_one_of_adjacent_handles)
+{
+	uint32_t handles[4] = { 0 };
+	int fd = self->fd;
+
+	ASSERT_EQ(3, BIN(fd, REFILL, handles, 3, 64, TAG));
+	handles[3] = raw_alloc(fd, 64, 0);
+	ASSERT_EQ(handles[2] + 64, handles[3]);
+	EXPECT_EQ(3, CHECKED_FLUSH(fd, handles, 4, 64));
+	EXPECT_EQ(80, raw_stat(fd).block_bytes);
 }
 
 TEST_F(block, leases_and_allocations_share_one_counter)

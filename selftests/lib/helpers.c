@@ -232,11 +232,15 @@ void settle(struct oz_zone *zone)
 
 bool is_one_gap(struct oz_zone *zone)
 {
+	struct objzone_stat blocks;
 	struct oz_stat stat;
 
 	MUST(!oz_flush(zone));
 	stat = stat_of(zone);
-	return stat.free_blocks == 1 && stat.largest_free == stat.size && !stat.objects;
+	/* The back end counts parked blocks too. */
+	MUST(!backend_call(zone, OBJZONE_IOC_STAT, &blocks));
+	return stat.free_blocks == 1 && stat.largest_free == stat.size && !stat.objects && !blocks.blocks &&
+	       blocks.free_blocks == 1;
 }
 
 static int colour(oz_handle object, uint32_t key)

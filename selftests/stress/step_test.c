@@ -38,6 +38,15 @@ static void fill_bin(struct oz_zone *zone)
 	}
 }
 
+/* Returns how many blocks only the back end counts. */
+static uint64_t count_parked(struct oz_zone *zone)
+{
+	struct objzone_stat blocks;
+
+	MUST(!backend_call(zone, OBJZONE_IOC_STAT, &blocks));
+	return (blocks.block_bytes + stat_of(zone).free_bytes - blocks.size) / objzone_block_length(SIZE);
+}
+
 static void alloc_one(struct oz_zone *zone, oz_handle object)
 {
 	(void)object;
@@ -68,6 +77,7 @@ static void kill_throughout(struct __test_metadata *_metadata, struct operation 
 		ASSERT_OK(oz_check(zone));
 		ASSERT_EQ(stat.objects * SIZE, stat.object_bytes);
 		ASSERT_EQ(stat.size, stat.used_bytes + stat.free_bytes);
+		ASSERT_EQ(0, count_parked(zone));
 		ASSERT_TRUE(!stat.objects || is_painted(zone, object, SIZE, 0));
 		/* How many instructions a call to a keeper takes depends on how soon that answers. */
 		ASSERT_TRUE(stat.objects == operation.objects_after || (stat.objects == 1 && (!after || is_on_keeper())));
@@ -97,6 +107,34 @@ TEST(alloc_with_refill)
 TEST(free_with_flush)
 {
 	kill_throughout(_metadata, (struct operation){ fill_bin, free_one, 0 }, LONG_STRIDE);
+}
+
+/* Free until the bin has overflowed, and is full again. It holds four blocks in this zone. */
+static void fill_bin_with_own(struct oz_zone *zone)
+{
+	oz_handle objects[20];
+
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
+		objects[i] = must_alloc(zone, SIZE, OZ_OWNED);
+	for (size_t i = 0; !count_parked(zone) || stat_of(zone).cached_bytes < 4 * objzone_block_length(SIZE); i++)
+		MUST(i < ARRAY_SIZE(objects) && !oz_free(zone, objects[i]));
+}
+
+static void leave_only_parked(struct oz_zone *zone)
+{
+	fill_bin_with_own(zone);
+	while (stat_of(zone).cached_bytes)
+		must_alloc(zone, SIZE, OZ_OWNED);
+}
+
+TEST(free_with_parking)
+{
+	kill_throughout(_metadata, (struct operation){ fill_bin_with_own, free_one, 0 }, LONG_STRIDE / 4 + 1);
+}
+
+TEST(alloc_with_unparking)
+{
+	kill_throughout(_metadata, (struct operation){ leave_only_parked, alloc_one, 2 }, LONG_STRIDE / 4 + 1);
 }
 
 /* The victim's own blocks lie in another region than the object that it is to free. */

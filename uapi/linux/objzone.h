@@ -85,10 +85,16 @@ struct objzone_header {
 
 #define OBJZONE_STATE_LIVE	1U	/* an object */
 #define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
+#define OBJZONE_STATE_PARKED	3U	/* cached, but the back end may take it back */
 
 static __inline__ __u64 objzone_word(__u32 state, __u32 owner, __u32 serial)
 {
 	return (__u64)(state << 30 | owner) << 32 | serial;
+}
+
+static __inline__ __u64 objzone_parked_word(__u32 owner, __u32 block_length)
+{
+	return objzone_word(OBJZONE_STATE_PARKED, owner, block_length);
 }
 
 static __inline__ __u32 objzone_word_state(__u64 word)
@@ -204,6 +210,7 @@ struct objzone_batch {
 };
 
 #define OBJZONE_FLUSH_CHECKED	0x01U	/* check only the first header */
+#define OBJZONE_REFILL_RUNS	0x02U	/* prefer gaps that take many of the blocks */
 
 struct objzone_bin {
 	__aligned_u64 handles;		/* address of an array of __u32 */
@@ -305,12 +312,18 @@ struct objzone_entry {
 	char name[OBJZONE_NAME_SIZE];
 };
 
-/* What the anchor mapping shows. */
 struct objzone_status {
 	__u32 departures;		/* clients that have left; wraps */
 	__u32 last_joined;		/* the highest ordinary id that has been given out */
 	__u32 last_saved;		/* ids up to this one are from before a load */
 	__u32 last_spare;		/* the latest spare id that has been given out, or 0 */
+};
+
+/* What the anchor mapping shows. */
+struct objzone_anchor {
+	struct objzone_status status;
+	__u32 parking;			/* 0: park nothing. Any change: the parked blocks are lost. */
+	__u32 reserved[3];
 };
 
 struct objzone_wait {

@@ -234,6 +234,29 @@ OZ_API int oz_free(struct oz_zone *zone, oz_handle object);
 OZ_API int oz_free_ptr(struct oz_zone *zone, void *ptr);
 
 /**
+ * oz_alloc_many() - allocate many objects, all or none
+ * @zone: the zone
+ * @sizes: of each, in bytes
+ * @count: how many
+ * @flags: as for oz_alloc(). Without OZ_OWNED, a kill in mid-call leaves some allocated.
+ * @objects: gets their handles, or after a failure, zeros
+ *
+ * Return: 0, or -1 with the errors of oz_alloc(). The message names the item that failed.
+ */
+OZ_API int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsigned int flags,
+			 oz_handle *objects);
+
+/**
+ * oz_free_many() - free many objects, and go on past any bad handle
+ * @zone: the zone
+ * @objects: their handles, in any order; a 0 does nothing. Not inside one of those objects.
+ * @count: how many
+ *
+ * Return: 0, or -1 with oz_free()'s errno for the first bad handle, which the message names.
+ */
+OZ_API int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count);
+
+/**
  * oz_flush() - give the blocks in this thread's bins back to the zone
  * @zone: the zone
  *

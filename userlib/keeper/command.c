@@ -34,15 +34,25 @@ static int walk(struct connection *client, struct objzone_walk *args)
 	return ret;
 }
 
-static int restore(struct connection *client, const struct objzone_batch *args)
+static int run_batch(struct connection *client, u32 command, const struct objzone_batch *args)
 {
-	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
 	int ret = ozc_check_batch(args, OBJZONE_SAFE_BATCH);
+	union oz_items items;
 
 	if (ret)
 		return ret;
-	memcpy(extents, client->mailbox->items.extents, args->count * sizeof(*extents));
-	return ozc_cmd_restore(&client->core, extents, args->count);
+	memcpy(&items, &client->mailbox->items, args->count * oz_batch_item_size(command));
+	/* The compiler must not take the copy for the original, and read that again. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (command == OBJZONE_IOC_RESTORE)
+		return ozc_cmd_restore(&client->core, items.extents, args->count);
+	if (command == OBJZONE_IOC_FREE_BATCH)
+		return ozc_cmd_free(&client->core, items.frees, args->count);
+
+	ret = ozc_cmd_alloc(&client->core, items.allocs, args->count);
+	if (ret > 0)
+		memcpy(client->mailbox->items.allocs, items.allocs, (size_t)ret * sizeof(*items.allocs));
+	return ret;
 }
 
 /* Nobody hears the result. So a block that a stray write has taken is passed over here. */
@@ -101,6 +111,9 @@ static int run_at_once(struct connection *client, u32 command, union oz_argument
 		return ozc_cmd_resize(core, &args->resize);
 	case OBJZONE_IOC_FREE:
 		return min(ozc_cmd_free(core, &args->free, 1), 0);
+	case OBJZONE_IOC_ALLOC_BATCH:
+	case OBJZONE_IOC_FREE_BATCH:
+		return run_batch(client, command, &args->batch);
 	case OBJZONE_IOC_LEASE:
 		return ozc_cmd_lease(core, &args->lease, OBJZONE_LEASE);
 	case OBJZONE_IOC_LEASE_MANY:
@@ -156,7 +169,7 @@ static int run_after_sweeps(struct connection *client, u32 command, union oz_arg
 	case OBJZONE_IOC_TRIM:
 		return ozc_cmd_trim(core, &client->trim_from);
 	case OBJZONE_IOC_RESTORE:
-		return restore(client, &args->batch);
+		return run_batch(client, command, &args->batch);
 	case OBJZONE_IOC_KEEP:
 		return keep(client);
 	default:

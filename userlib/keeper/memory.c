@@ -78,7 +78,7 @@ int zone_create(const struct objzone_bind *bind)
 	    fcntl(keeper.ledger_fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL))
 		return -errno;
 
-	ozc_zone_init(&keeper.core, size, &keeper.ledger->status, bind->last_client, bind->last_serial);
+	ozc_zone_init(&keeper.core, size, &keeper.ledger->anchor, bind->last_client, bind->last_serial);
 	ledger_settle();
 	keeper.about.size = size;
 	keeper.about.flags = OBJZONE_PRIVATE | (bind->flags & OBJZONE_COMMIT);

@@ -83,7 +83,7 @@ void sleeper_add(struct connection *client, const struct oz_sleep *args)
 	client->sleepers = client->sleepers ?: calloc(OZ_SLEEPERS, sizeof(*client->sleepers));
 	if (!client->sleepers)
 		ret = -ENOMEM;
-	if (ret || args->wait.departures != keeper.ledger->status.departures ||
+	if (ret || args->wait.departures != keeper.ledger->anchor.status.departures ||
 	    (handle && *word_at(handle) != args->wait.value)) {
 		wake_word(word, args->ticket, ret);
 		return;

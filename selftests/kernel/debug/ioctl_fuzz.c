@@ -188,8 +188,8 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		for (uint32_t i = 0; i < count; i++)
 			fuzzer->items.handles[i] = block.handle + i * block.length;
 		arg->bin = (struct objzone_bin){ items, count, block.length, 0, 0 };
-		if (command == OBJZONE_IOC_FLUSH && count % 2)
-			arg->bin.flags = OBJZONE_FLUSH_CHECKED;
+		if (count % 2)
+			arg->bin.flags = command == OBJZONE_IOC_FLUSH ? OBJZONE_FLUSH_CHECKED : OBJZONE_REFILL_RUNS;
 		break;
 	case OBJZONE_IOC_SET_OWNER:
 		arg->owner.handle = some_block(fuzzer, fd).handle;

@@ -153,22 +153,20 @@ fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_hand
 			   const uint32_t *serial, struct oz_bin **full)
 {
 	struct oz_header *header = oz_header(zone, object);
-	uint32_t granules;
-	uint64_t fields, word;
+	struct objzone_header seen;
 	struct oz_bin *bin;
+	uint32_t granules;
 	oz_handle *top;
+	uint64_t word;
 
 	/* Pairs with the release that made the object live, and keeps the map's read after it. */
-	word = oz_pair_peek(&header->word);
-	fields = oz_pair_peek(&header->fields);
-	if (unlikely(!oz_looks_live(object, fields, word)) || unlikely(oz_fields_type(fields) >= OBJZONE_TYPE_PERMANENT) ||
-	    (serial && *serial != objzone_word_serial(word)))
-		return false;
-
-	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE,
-				 OZ_CLASS_MAX_GRANULES);
+	seen.word = word = oz_pair_peek(&header->word);
+	granules = oz_map_length(zone, oz_block_offset(object), OZ_CLASS_MAX_GRANULES);
 	bin = oz_bin_with(cache, granules);
-	if (unlikely(bin->granules != granules || oz_fields_size(fields) > bin->max_size))
+	/* In this order, no register has to be saved. */
+	if (unlikely(bin->granules != granules) || unlikely(!oz_looks_live(object, header, &seen)) ||
+	    unlikely(seen.size > bin->max_size) || unlikely(seen.type >= OBJZONE_TYPE_PERMANENT) ||
+	    (serial && *serial != objzone_word_serial(word)))
 		return false;
 
 	top = bin->top;
@@ -196,7 +194,7 @@ static bool mark_for_bin(struct oz_zone *zone, oz_handle object)
 
 	if (oz_is_marked(zone, offset))
 		return true;
-	return oz_map_length(zone, offset / OBJZONE_GRANULE, OZ_CLASS_MAX_GRANULES) >= 2 &&
+	return oz_map_length(zone, offset, OZ_CLASS_MAX_GRANULES) >= 2 &&
 	       !oz_marks_add(zone, offset);
 }
 
@@ -225,17 +223,25 @@ slow_path int free_slow(struct oz_zone *zone, oz_handle object)
 	return ret ? oz_result(oz_fail_object(zone, ret, "free", object)) : 0;
 }
 
-int oz_free(struct oz_zone *zone, oz_handle object)
+fast_path bool free_fast(struct oz_zone *zone, oz_handle object)
 {
 	struct oz_cache *cache = oz_cache_latest(zone);
 	uint32_t offset = oz_block_offset(object);
 	struct oz_bin *full;
 
 	/* Only regions of the zone are ever marked, so the handle's range needs no test of its own. */
-	if (likely(oz_cache_is_for(cache, zone) && !(offset % OBJZONE_GRANULE) && oz_is_marked(zone, offset) &&
-		   free_cached(zone, cache, object, NULL, &full)))
-		return 0;
-	return free_slow(zone, object);
+	return likely(oz_cache_is_for(cache, zone) && !(offset % OBJZONE_GRANULE) && oz_is_marked(zone, offset)) &&
+	       free_cached(zone, cache, object, NULL, &full);
+}
+
+int oz_free(struct oz_zone *zone, oz_handle object)
+{
+	return likely(free_fast(zone, object)) ? 0 : free_slow(zone, object);
+}
+
+int oz_free_quietly(struct oz_zone *zone, oz_handle object)
+{
+	return likely(free_fast(zone, object)) || !object ? 0 : free_request(zone, &(struct objzone_free){ .handle = object });
 }
 
 int oz_free_ptr(struct oz_zone *zone, void *ptr)

@@ -27,6 +27,9 @@
 /* A class that is used once should not strand a whole batch. */
 #define FIRST_BATCH	2U
 
+/* A bin that moves this many at a time is busy enough that a search for each small gap would show. */
+#define RUN_BATCH	32U
+
 /* A bin's traffic halves each time its thread has used this many leases. */
 #define EPOCH_LEASES	4
 
@@ -79,11 +82,6 @@ static int lease_serials(struct oz_zone *zone, struct oz_cache *cache)
 	return 0;
 }
 
-static uint32_t bin_count(const struct oz_bin *bin)
-{
-	return (uint32_t)(bin->top - bin->slots);
-}
-
 static uint32_t bin_depth(const struct oz_bin *bin)
 {
 	return (uint32_t)(bin->limit - bin->slots);
@@ -93,6 +91,12 @@ static void bin_set_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t d
 {
 	cache->capacity += (depth - bin_depth(bin)) * bin->granules * OBJZONE_GRANULE;
 	bin->limit = bin->slots + depth;
+}
+
+static void cache_free(struct oz_cache *cache)
+{
+	oz_parking_destroy(&cache->parking);
+	free(cache);
 }
 
 /* Take @zone's cache, if any, out of this thread's list, and free those of closed zones. */
@@ -111,7 +115,7 @@ static struct oz_cache *cache_unlist(const struct oz_zone *zone)
 		*link = cache->next;
 		if (its_zone)
 			return cache;
-		free(cache);
+		cache_free(cache);
 	}
 	return NULL;
 }
@@ -138,6 +142,8 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 	if (command == OBJZONE_IOC_FLUSH) {
 		args.tag = cache->leaving_tag;
 		args.flags = OBJZONE_FLUSH_CHECKED;
+	} else if (count >= RUN_BATCH && !zone_of(cache)->is_old_backend) {
+		args.flags = OBJZONE_REFILL_RUNS;
 	}
 	return oz_backend_call(zone_of(cache), command, &args);
 }
@@ -192,15 +198,44 @@ static int bin_drain(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
 		set_tag(oz_header(zone_of(cache), bin->slots[count]), objzone_word_serial(bin->word));
 	}
 	bin->top -= count;
-	memmove(bin->slots, bin->slots + count, bin_count(bin) * sizeof(oz_handle));
+	bin->drawn -= MIN(count, bin->drawn);
+	memmove(bin->slots, bin->slots + count, oz_bin_count(bin) * sizeof(oz_handle));
 	return MIN(ret, 0);
+}
+
+/* Give back up to @count of @bin's parked blocks. They go through the bin, so that its depth bounds them. */
+static int bin_shed(struct oz_cache *cache, struct oz_bin *bin, uint32_t count)
+{
+	const uint32_t left = bin->parked - MIN(count, bin->parked);
+	int ret = 0;
+
+	while (!ret && bin->parked > left) {
+		uint32_t held = oz_bin_count(bin), batch = MIN(bin->parked - left, held);
+
+		ret = batch ? bin_drain(cache, bin, batch) : 0;
+		while (!ret && bin->parked > left && oz_bin_count(bin) < bin_depth(bin))
+			oz_unpark(zone_of(cache), cache, bin, MIN(bin->parked - left, bin_depth(bin) - oz_bin_count(bin)));
+	}
+	return ret;
+}
+
+/* Give back about @granules of parked blocks, from the bin that has the most. */
+static void cache_shed(struct oz_cache *cache, uint32_t granules)
+{
+	struct oz_bin *richest = cache->bins;
+
+	for (struct oz_bin *bin = cache->bins; bin < cache->bins + OZ_CLASSES; bin++) {
+		if (bin->parked * bin->granules > richest->parked * richest->granules)
+			richest = bin;
+	}
+	bin_shed(cache, richest, howmany(granules, richest->granules));
 }
 
 /* Leave every bin with no blocks and no depth. */
 static int cache_empty(struct oz_cache *cache)
 {
 	for (struct oz_bin *bin = cache->bins; bin < cache->bins + OZ_CLASSES; bin++) {
-		int ret = bin_drain(cache, bin, bin_count(bin));
+		int ret = bin_shed(cache, bin, bin->parked) ?: bin_drain(cache, bin, oz_bin_count(bin));
 
 		if (ret)
 			return ret;
@@ -260,20 +295,29 @@ static uint32_t bin_adapt(struct oz_cache *cache, struct oz_bin *bin)
 
 static int bin_refill(struct oz_cache *cache, struct oz_bin *bin)
 {
+	struct oz_zone *zone = zone_of(cache);
 	uint32_t batch = bin_adapt(cache, bin);
 	int ret;
 
 	if (!bin_depth(bin))
 		return -ENOSPC;
-	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, MIN(MAX(bin->traffic, FIRST_BATCH), batch));
+	batch = MIN(MAX(bin->traffic, FIRST_BATCH), batch);
+	/* The heap should not grow while blocks of other classes lie idle. */
+	if (cache->parking.blocks)
+		cache_shed(cache, batch * bin->granules);
+	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, batch);
 	if (ret < 0)
 		return ret;
 	bin->top += ret;
 	bin->traffic += (uint32_t)ret;
+	bin->drawn = MIN(bin->drawn + (uint32_t)ret, INT32_MAX);
 
-	/* The back end marks where it writes our id, so freeing these blocks need not. */
-	for (const oz_handle *slot = bin->slots; slot < bin->top; slot++)
-		oz_marks_note(zone_of(cache), oz_block_offset(*slot));
+	for (const oz_handle *slot = bin->slots; slot < bin->top; slot++) {
+		/* A keeper has just written the header, on another CPU. */
+		__builtin_prefetch(oz_header(zone, *slot), 1);
+		/* The back end marks where it writes our id, so freeing these blocks need not. */
+		oz_marks_note(zone, oz_block_offset(*slot));
+	}
 
 	/* The lowest block is to be used first. */
 	for (oz_handle *low = bin->slots, *high = bin->top - 1; low < high; low++, high--) {
@@ -294,12 +338,14 @@ struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
 	if (!bin->max_depth ||
 	    (cache->serial == cache->serial_end && lease_serials(zone_of(cache), cache)))
 		return NULL;
-	if (bin_count(bin))
+	while (!oz_bin_count(bin) && bin->parked)
+		oz_unpark(zone_of(cache), cache, bin, bin_depth(bin));
+	if (oz_bin_count(bin))
 		return bin;
 
 	for (struct oz_bin *lender = bin + 1; lender <= last; lender++) {
 		if (2 * lender->granules <= 3 * bin->granules &&
-		    bin_count(lender) > bin_depth(lender) / BORROW_SHARE)
+		    oz_bin_count(lender) > bin_depth(lender) / BORROW_SHARE)
 			return lender;
 	}
 	return bin_refill(cache, bin) ? NULL : bin;
@@ -308,10 +354,14 @@ struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
 /* @bin is full, and its zone is large enough for its class. Gives -ENOSPC if it gets no depth. */
 int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
 {
-	uint32_t batch = bin_adapt(cache, bin), excess = batch + bin_count(bin);
+	uint32_t excess;
 	int ret;
 
-	excess = MIN(excess - MIN(excess, bin_depth(bin)), bin_count(bin));
+	if (oz_park(zone_of(cache), cache, bin))
+		return 0;
+	excess = bin_adapt(cache, bin);
+	excess += oz_bin_count(bin);
+	excess = MIN(excess - MIN(excess, bin_depth(bin)), oz_bin_count(bin));
 	bin->traffic += excess;
 	ret = bin_drain(cache, bin, excess);
 	return ret || bin_depth(bin) ? ret : -ENOSPC;
@@ -348,7 +398,7 @@ static void end_thread(void)
 			cache_drain(cache);
 			LIST_REMOVE(cache, link);
 		}
-		free(cache);
+		cache_free(cache);
 	}
 	oz_unlock(cancel_state);
 }
@@ -449,7 +499,7 @@ struct oz_cache *oz_cache_get(struct oz_zone *zone)
 {
 	struct oz_cache *cache;
 
-	if (zone->flags & (OZ_EXACT | OZ_RDONLY) || !zone->block_map)
+	if (!oz_has_bins(zone))
 		return NULL;
 
 	oz_fork_catch_up();

@@ -21,6 +21,9 @@
  * @max_depth: the room at @slots; 0 if the zone is too small for this class
  * @traffic: blocks lately moved to and from the back end, which sets @limit
  * @epoch: when @traffic last decayed
+ * @drawn: blocks that it has had from the back end, less those that it has given back
+ * @parked: how many of its blocks are parked
+ * @parcel: the topmost of those that hold them, or 0
  */
 struct oz_bin {
 	uint64_t word;
@@ -32,6 +35,25 @@ struct oz_bin {
 	uint32_t max_depth;
 	uint32_t traffic;
 	uint32_t epoch;
+	uint32_t drawn;
+	uint32_t parked;
+	uint32_t parcel;
+};
+
+/**
+ * struct oz_parking - where a thread lists its parked blocks
+ * @parcels: NULL until it first parks one
+ * @generation: the anchor's word for parking, as it was when they were parked
+ * @highest: the highest parcel that has been used
+ * @unused: the topmost of those that have been given up since, or 0
+ * @blocks: how many are parked, for all bins
+ */
+struct oz_parking {
+	struct oz_parcel *parcels;
+	uint32_t generation;
+	uint32_t highest;
+	uint32_t unused;
+	uint32_t blocks;
 };
 
 /**
@@ -45,6 +67,7 @@ struct oz_bin {
  * @reserved: the bytes that the back end allows these bins to hold
  * @capacity: the bytes that they would hold if all were full, which is at most @reserved
  * @rationed: after a short grant, how many more times bins adapt before the next request
+ * @parking: for the blocks that its bins have no room for
  * @next: the thread's next cache, or an empty one that ends every list
  * @tls_offset: of that list's head, for the zone's cache_offset; 0 if the fast paths cannot be used
  * @link: in the zone's list; under oz_lock()
@@ -62,6 +85,7 @@ struct oz_cache {
 	uint32_t reserved;
 	uint32_t capacity;
 	uint32_t rationed;
+	struct oz_parking parking;
 	struct oz_cache *next;
 	uintptr_t tls_offset;
 	LIST_ENTRY(oz_cache) link;
@@ -69,6 +93,16 @@ struct oz_cache {
 	struct oz_bin bins[OZ_CLASSES];
 	oz_handle slots[];
 };
+
+static inline bool oz_has_bins(const struct oz_zone *zone)
+{
+	return !(zone->flags & (OZ_EXACT | OZ_RDONLY)) && zone->block_map;
+}
+
+static inline uint32_t oz_bin_count(const struct oz_bin *bin)
+{
+	return (uint32_t)(bin->top - bin->slots);
+}
 
 /* The first bin whose blocks have at least this many granules. */
 static inline struct oz_bin *oz_bin_with(struct oz_cache *cache, size_t granules)
@@ -99,6 +133,11 @@ static inline bool oz_cache_is_for(const struct oz_cache *cache, const struct oz
 /* sizeclass.c */
 uint32_t oz_class_length(unsigned int class);
 uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size);
+
+/* park.c */
+bool oz_park(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin);
+void oz_unpark(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin, uint32_t most);
+void oz_parking_destroy(const struct oz_parking *parking);
 
 /* cache.c; all quiet */
 struct oz_cache *oz_cache_get(struct oz_zone *zone);

@@ -26,16 +26,6 @@ static inline uint64_t oz_fields(oz_handle object, uint32_t size, uint16_t type,
 	return (uint64_t)(check << 16 | type) << 32 | size;
 }
 
-static inline uint32_t oz_fields_size(uint64_t fields)
-{
-	return (uint32_t)fields;
-}
-
-static inline uint16_t oz_fields_type(uint64_t fields)
-{
-	return (uint16_t)(fields >> 32);
-}
-
 /* Where the block of @object starts. */
 static inline uint32_t oz_block_offset(oz_handle object)
 {
@@ -55,42 +45,58 @@ static inline bool oz_may_be_object(const struct oz_zone *zone, oz_handle handle
 	return (offset >> 4 | offset << 28) < zone->mapping.size >> 4;
 }
 
-/* A payload can look like this too. Only the block map, read afterwards, proves a header. */
-static inline bool oz_looks_live(oz_handle object, uint64_t fields, uint64_t word)
+/*
+ * Complete @seen, whose word has been acquired, and say whether it looks like a live object's.
+ * A payload can look like that too. Only the block map, read after the word, proves a header.
+ *
+ * While a free waits for the header's cache line, the CPU runs ahead into the next few frees.
+ * So each instruction here counts, and separate loads take fewer than shifts. The check
+ * catches fields that a resize has changed in between.
+ */
+static inline bool oz_looks_live(oz_handle object, const struct oz_header *header, struct objzone_header *seen)
 {
-	return likely(objzone_word_state(word) == OBJZONE_STATE_LIVE) &&
-	       likely((uint16_t)(fields >> 48) ==
-		      objzone_check(object, oz_fields_size(fields), oz_fields_type(fields), objzone_word_serial(word)));
+	const struct objzone_header *fields = (const void *)header;
+
+	/* As a signed number, a word is this large only in the live state. */
+	if (unlikely((int64_t)seen->word < (int64_t)objzone_word(OBJZONE_STATE_LIVE, 0, 0)))
+		return false;
+	/* These pair with nothing, as the word's acquire has ordered them. */
+	seen->size = __atomic_load_n(&fields->size, __ATOMIC_RELAXED);
+	seen->type = __atomic_load_n(&fields->type, __ATOMIC_RELAXED);
+	seen->check = __atomic_load_n(&fields->check, __ATOMIC_RELAXED);
+	return likely(seen->check == objzone_check(object, seen->size, seen->type, objzone_word_serial(seen->word)));
 }
 
 /*
  * The block map reaches well past the zone's last bit. The back end may be changing
  * other blocks' bits, which do not affect the result.
  */
-static inline unsigned long oz_map_load(const struct oz_zone *zone, uint32_t byte)
+static inline unsigned long oz_map_load(const unsigned char *byte)
 {
 	unsigned long bits;
 
-	memcpy(&bits, zone->block_map + byte, sizeof(bits));
+	memcpy(&bits, byte, sizeof(bits));
 	return bits;
 }
 
 /*
- * The granules of the block that starts at @granule. Less than 2 if none does, or if it
+ * The granules of the block that starts at @offset. Less than 2 if none does, or if it
  * has more than @most, which is at least 64.
  */
-static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t granule, uint32_t most)
+static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t offset, uint32_t most)
 {
+	const unsigned char *byte = zone->block_map + offset / OBJZONE_GRANULE / 8;
+	uint32_t length, shift = offset / OBJZONE_GRANULE % 8;
 	/* A block reads as a zero and then ones, which the carry runs through. */
-	unsigned long bits = (oz_map_load(zone, granule / 8) >> granule % 8) + 2;
-	uint32_t length;
+	unsigned long bits = (oz_map_load(byte) >> shift) + 2;
 
 	/* The shift brought zeros into the top byte, so only an end below that byte is real. */
 	if (likely(bits << 8))
 		return (uint32_t)__builtin_ctzl(bits);
 
-	for (length = LONG_BIT - 8 - granule % 8; length <= most; length += LONG_BIT) {
-		bits = ~oz_map_load(zone, (granule + length) / 8);
+	byte += sizeof(bits) - 1;
+	for (length = LONG_BIT - 8 - shift; length <= most; length += LONG_BIT, byte += sizeof(bits)) {
+		bits = ~oz_map_load(byte);
 		if (bits) {
 			length += (uint32_t)__builtin_ctzl(bits);
 			break;

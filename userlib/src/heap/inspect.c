@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Going through a zone's clients and blocks, as the back end reports them. */
+/* Reporting a zone's clients and blocks. */
 #include "heap/private.h"
 
 _Static_assert(OZ_BLOCK_LIVE == OBJZONE_BLOCK_LIVE && OZ_BLOCK_CACHED == OBJZONE_BLOCK_CACHED &&
@@ -46,25 +46,6 @@ int oz_client_foreach(struct oz_zone *zone,
 	return ret;
 }
 
-/* Visit each block in order of address, until @visit returns other than 0, and return that. */
-int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg),
-	    void *arg)
-{
-	struct objzone_block blocks[OBJZONE_SAFE_BATCH];
-	struct objzone_walk walk = { .blocks = (uintptr_t)blocks, .count = ARRAY_SIZE(blocks) };
-	int ret = 0;
-
-	while (!ret && walk.offset < zone->size) {
-		int count = oz_backend_call(zone, OBJZONE_IOC_WALK, &walk);
-
-		if (count < 0)
-			return oz_fail_call(zone, count, "read the zone's blocks");
-		for (int i = 0; i < count && !ret; i++)
-			ret = visit(&blocks[i], arg);
-	}
-	return ret;
-}
-
 static struct oz_block_info block_info(const struct objzone_block *block)
 {
 	return (struct oz_block_info){
@@ -107,8 +88,8 @@ int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_info *bl
 	struct objzone_block found = { .handle = handle };
 	int ret = oz_backend_call(zone, OBJZONE_IOC_LOOKUP, &found);
 
-	if (ret)
-		return oz_result(oz_fail_object(zone, ret, "find", handle));
+	if (ret || oz_is_parked(&found))
+		return oz_result(oz_fail_object(zone, ret ?: -ENOENT, "find", handle));
 	*block = block_info(&found);
 	return 0;
 }

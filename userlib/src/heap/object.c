@@ -9,28 +9,28 @@
 /* Beyond this length, asking the back end costs less than reading the block map here. */
 #define LOCAL_GRANULES (0x10000 / OBJZONE_GRANULE)
 
-static bool read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block)
+/* oz_object_read() without the back end. After false, only that can tell. */
+bool oz_object_read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block)
 {
-	uint64_t fields, word;
+	struct objzone_header seen;
 	uint32_t granules;
 
 	if (!zone->block_map || !oz_may_be_object(zone, object))
 		return false;
 
-	/* Pairs with the release that made the object live. The check covers a later change of fields. */
-	word = atomic_load_explicit(&oz_header(zone, object)->word.whole, memory_order_acquire);
-	fields = atomic_load_explicit(&oz_header(zone, object)->fields.whole, memory_order_relaxed);
-	if (!oz_looks_live(object, fields, word))
+	/* Pairs with the release that made the object live. */
+	seen.word = atomic_load_explicit(&oz_header(zone, object)->word.whole, memory_order_acquire);
+	if (!oz_looks_live(object, oz_header(zone, object), &seen))
 		return false;
 
-	granules = oz_map_length(zone, oz_block_offset(object) / OBJZONE_GRANULE, LOCAL_GRANULES);
+	granules = oz_map_length(zone, oz_block_offset(object), LOCAL_GRANULES);
 	*block = (struct objzone_block){
 		.handle = object,
 		.length = granules * OBJZONE_GRANULE,
-		.size = oz_fields_size(fields),
-		.serial = objzone_word_serial(word),
-		.owner = objzone_word_owner(word),
-		.type = oz_fields_type(fields),
+		.size = seen.size,
+		.serial = objzone_word_serial(seen.word),
+		.owner = objzone_word_owner(seen.word),
+		.type = seen.type,
 		.status = OBJZONE_BLOCK_LIVE,
 	};
 	return granules >= 2 && block->size <= block->length - OZ_HEADER_SIZE;
@@ -77,7 +77,7 @@ int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block 
 {
 	int ret;
 
-	if (likely(read_locally(zone, object, block)))
+	if (likely(oz_object_read_locally(zone, object, block)))
 		return 0;
 
 	block->handle = object;

@@ -15,6 +15,12 @@ static inline oz_ref oz_ref_to(const struct objzone_block *block)
 	return oz_ref_make(block->handle, block->serial);
 }
 
+/* Anyone can have the space of a parked block, so to a program it is a gap. */
+static inline bool oz_is_parked(const struct objzone_block *block)
+{
+	return block->status == OBJZONE_BLOCK_CACHED && block->serial == block->length;
+}
+
 /* An object that is freed at the end of the scope, unless @ref has been set to 0 by then. */
 struct oz_undo_alloc {
 	struct oz_zone *zone;
@@ -27,6 +33,7 @@ struct oz_undo_alloc {
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
+int oz_free_quietly(struct oz_zone *zone, oz_handle object);
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 void oz_object_discard(struct oz_zone *zone, oz_handle object);
 
@@ -35,7 +42,6 @@ int oz_fail_full(struct oz_zone *zone, uint32_t size) OZ_FAILS;
 
 /* inspect.c */
 int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
-int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg), void *arg);
 
 /* name_table.c */
 int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);
@@ -46,6 +52,7 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 
 /* object.c */
 int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object) OZ_FAILS;
+bool oz_object_read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block);
 int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
 int oz_object_read_for(struct oz_zone *zone, oz_handle object, const char *action,
 		       struct objzone_block *block);
@@ -53,6 +60,9 @@ int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
 
 /* sizeclass.c */
 uint32_t oz_length_for(uint32_t size);
+
+/* walk.c */
+int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg), void *arg);
 
 static inline void oz_undo_alloc(const struct oz_undo_alloc *undo)
 {

@@ -49,22 +49,22 @@ static int pin_node(struct oz_zone *zone, oz_handle handle, struct oz_hold *hold
 int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct oz_hold *hold)
 {
 	int ret = pin_node(pool->zone, handle, hold);
-	uint64_t word, fields;
+	struct objzone_header seen;
 
 	if (ret)
 		return ret;
-	word = header_of(hold)->word.whole;
-	fields = header_of(hold)->fields.whole;
-	hold->type = oz_fields_type(fields);
-	if (!oz_looks_live(handle, fields, word) || (type && hold->type != type) ||
-	    oz_fields_size(fields) < size_for(hold->type) ||
-	    oz_fields_size(fields) > pool->zone->size - (handle - 1))
+	seen.word = header_of(hold)->word.whole;
+	if (!oz_looks_live(handle, header_of(hold), &seen))
+		return -ENOENT;
+	hold->type = seen.type;
+	if ((type && hold->type != type) || seen.size < size_for(hold->type) ||
+	    seen.size > pool->zone->size - (handle - 1))
 		return -ENOENT;
 	if (hold->type == OZ_TYPE_POOL)
 		return handle == pool->handle ? 0 : -ENOENT;
-	if (hold->node->serial != objzone_word_serial(word) || hold->node->pool != pool->handle)
+	if (hold->node->serial != objzone_word_serial(seen.word) || hold->node->pool != pool->handle)
 		return -ENOENT;
-	if (hold->type == OZ_TYPE_BODY && hold->body->size != oz_fields_size(fields) - sizeof(*hold->body))
+	if (hold->type == OZ_TYPE_BODY && hold->body->size != seen.size - sizeof(*hold->body))
 		return -ENOENT;
 	return 0;
 }

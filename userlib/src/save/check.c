@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Counting, checking and repairing a whole zone. */
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "save/private.h"
 
@@ -9,10 +10,28 @@ static bool is_damaged(const struct objzone_block *block)
 	return block->status == OBJZONE_BLOCK_DAMAGED || block->status == OBJZONE_BLOCK_ORPHAN;
 }
 
+/* The back end's own figures for the gaps would count parked blocks as used. */
+struct census {
+	struct oz_stat stat;
+	uint32_t gap_start;
+};
+
+static void count_gap(struct census *census, uint32_t end)
+{
+	uint32_t length = end - MIN(census->gap_start, end);
+
+	census->stat.free_bytes += length;
+	census->stat.free_blocks += !!length;
+	census->stat.largest_free = MAX(census->stat.largest_free, length);
+}
+
 static int count_block(const struct objzone_block *block, void *arg)
 {
-	struct oz_stat *stat = arg;
+	struct census *census = arg;
+	struct oz_stat *stat = &census->stat;
 
+	count_gap(census, oz_block_offset(block->handle));
+	census->gap_start = oz_block_offset(block->handle) + block->length;
 	if (is_damaged(block)) {
 		stat->damaged_bytes += block->length;
 	} else if (block->status == OBJZONE_BLOCK_CACHED) {
@@ -29,7 +48,7 @@ int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 {
 	struct objzone_stat blocks;
 	struct objzone_info info;
-	struct oz_stat result;
+	struct census census;
 	int ret;
 
 	ret = oz_backend_call(zone, OBJZONE_IOC_STAT, &blocks);
@@ -38,19 +57,18 @@ int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 	if (ret)
 		return oz_result(oz_fail_call(zone, ret, "read the zone's statistics"));
 
-	result = (struct oz_stat){
+	census.gap_start = 0;
+	census.stat = (struct oz_stat){
 		.size = blocks.size,
-		.free_bytes = blocks.size - blocks.block_bytes,
-		.free_blocks = blocks.free_blocks,
-		.largest_free = blocks.largest_free,
 		.high_water = blocks.high_water,
 		.resident_bytes = blocks.resident_bytes,
 		.metadata_bytes = blocks.metadata_bytes,
 		.clients = info.zone.clients,
 	};
-	if (oz_result(oz_walk(zone, count_block, &result)))
+	if (oz_result(oz_walk(zone, count_block, &census)))
 		return -1;
-	*stat = result;
+	count_gap(&census, zone->size);
+	*stat = census.stat;
 	return 0;
 }
 

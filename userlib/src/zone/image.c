@@ -126,6 +126,7 @@ int oz_image_describe(struct oz_zone *zone, const struct objzone_extent *extent,
 
 	*block = (struct objzone_block){ extent->handle, extent->length, .status = OBJZONE_BLOCK_DAMAGED };
 	if ((objzone_word_state(header.word) == OBJZONE_STATE_CACHED && objzone_word_owner(header.word)) ||
+	    header.word == objzone_parked_word(objzone_word_owner(header.word) ?: 1, extent->length) ||
 	    pairs[1].whole != header.word) {
 		block->owner = objzone_word_owner(header.word);
 		block->status = OBJZONE_BLOCK_CACHED;

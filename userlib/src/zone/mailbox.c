@@ -59,7 +59,7 @@ static void *array_of(unsigned int command, const void *arg)
 
 	if (command == OBJZONE_IOC_WALK)
 		return (void *)(uintptr_t)args->walk.blocks;
-	return (void *)(uintptr_t)(command == OBJZONE_IOC_RESTORE ? args->batch.items : args->bin.handles);
+	return (void *)(uintptr_t)(oz_batch_item_size(command) ? args->batch.items : args->bin.handles);
 }
 
 static void copy_in(struct oz_mailbox *mailbox, struct oz_request *request, unsigned int command, const void *arg)
@@ -69,8 +69,8 @@ static void copy_in(struct oz_mailbox *mailbox, struct oz_request *request, unsi
 		memcpy(&request->args, arg, _IOC_SIZE(command));
 	if (command == OBJZONE_IOC_FLUSH)
 		memcpy(request->args.handles, array_of(command, arg), request->args.bin.count * sizeof(uint32_t));
-	if (command == OBJZONE_IOC_RESTORE)
-		memcpy(&mailbox->items, array_of(command, arg), request->args.batch.count * sizeof(struct objzone_extent));
+	if (oz_batch_item_size(command))
+		memcpy(&mailbox->items, array_of(command, arg), request->args.batch.count * oz_batch_item_size(command));
 }
 
 static int copy_out(const struct oz_mailbox *mailbox, const struct oz_request *request, unsigned int command,
@@ -82,6 +82,8 @@ static int copy_out(const struct oz_mailbox *mailbox, const struct oz_request *r
 		memcpy(array_of(command, arg), request->args.handles, (size_t)result * sizeof(uint32_t));
 	if (result > 0 && command == OBJZONE_IOC_WALK)
 		memcpy(array_of(command, arg), &mailbox->items, (size_t)result * sizeof(struct objzone_block));
+	if (result > 0 && command == OBJZONE_IOC_ALLOC_BATCH)
+		memcpy(array_of(command, arg), &mailbox->items, (size_t)result * sizeof(struct objzone_alloc));
 	if (result >= 0 && _IOC_DIR(command) & _IOC_READ)
 		memcpy(arg, &request->args, _IOC_SIZE(command));
 	return result;

@@ -5,7 +5,7 @@
 extern inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle);
 extern inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr);
 
-_Static_assert(offsetof(struct oz_status, last_saved) == offsetof(struct objzone_status, last_saved),
+_Static_assert(offsetof(struct oz_status, parking) == offsetof(struct objzone_anchor, parking),
 	       "the status is the back end's");
 
 /* What every new client does, also in a child of fork(). Quiet. */

@@ -39,15 +39,6 @@ int oz_marks_start(struct oz_zone *zone)
 	return 0;
 }
 
-/* The back end has marked the region of @offset. */
-void oz_marks_note(struct oz_zone *zone, uint32_t offset)
-{
-	/* A needless store would take the cache line from every thread that frees. */
-	if (!oz_is_marked(zone, offset))
-		atomic_store_explicit(&zone->marked[offset >> OBJZONE_REGION_SHIFT], true,
-				      memory_order_relaxed);
-}
-
 /* Allow this client to write its id in the header at @offset. */
 int oz_marks_add(struct oz_zone *zone, uint32_t offset)
 {

@@ -86,12 +86,13 @@ struct oz_layer {
 	void (*destroy)(void *state);
 };
 
-/* struct objzone_status as atomics. */
+/* struct objzone_anchor as atomics. */
 struct oz_status {
 	_Atomic uint32_t departures;
 	_Atomic uint32_t last_joined;
 	uint32_t last_saved;
 	_Atomic uint32_t last_spare;
+	_Atomic uint32_t parking;
 };
 
 /**
@@ -246,7 +247,6 @@ void oz_zone_unmap(struct oz_zone *zone);
 
 /* marks.c; all quiet */
 int oz_marks_start(struct oz_zone *zone);
-void oz_marks_note(struct oz_zone *zone, uint32_t offset);
 int oz_marks_add(struct oz_zone *zone, uint32_t offset);
 void oz_marks_destroy(struct oz_zone *zone);
 
@@ -254,6 +254,15 @@ void oz_marks_destroy(struct oz_zone *zone);
 static inline bool oz_is_marked(const struct oz_zone *zone, uint32_t offset)
 {
 	return atomic_load_explicit(&zone->marked[offset >> OBJZONE_REGION_SHIFT], memory_order_relaxed);
+}
+
+/* The back end has marked the region of @offset. */
+static inline void oz_marks_note(struct oz_zone *zone, uint32_t offset)
+{
+	/* A needless store would take the cache line from every thread that frees. */
+	if (!oz_is_marked(zone, offset))
+		atomic_store_explicit(&zone->marked[offset >> OBJZONE_REGION_SHIFT], true,
+				      memory_order_relaxed);
 }
 
 /* module.c */

@@ -71,9 +71,9 @@ enum oz_attachment { OZ_FD_ZONE, OZ_FD_LEDGER, OZ_FD_MAILBOX, OZ_ATTACHMENTS };
  * that clients can save the zone after the keeper's death. This is how it begins.
  */
 struct oz_ledger {
-	struct objzone_status status;
+	struct objzone_anchor anchor;
 	_Atomic uint32_t names_added;
-	uint32_t reserved[11];
+	uint32_t reserved[7];
 
 	/* These are as in struct objzone_stat, and cover every request that has been answered. */
 	uint32_t last_client;
@@ -146,6 +146,8 @@ struct oz_request {
 union oz_items {
 	struct objzone_block blocks[OBJZONE_SAFE_BATCH];
 	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
+	struct objzone_alloc allocs[OBJZONE_SAFE_BATCH];
+	struct objzone_free frees[OBJZONE_SAFE_BATCH];
 };
 
 /* Whether a client has to ring the doorbell after it has posted a request. */
@@ -195,6 +197,14 @@ _Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 35
 	       sizeof(struct oz_ledger) == 88 && sizeof(struct oz_name_record) == 272 &&
 	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
 	       sizeof(struct oz_mailbox) == 28800, "the protocol has one layout");
+
+/* The size of an item, for the commands that take a struct objzone_batch, or else 0. */
+static inline size_t oz_batch_item_size(uint32_t command)
+{
+	return command == OBJZONE_IOC_RESTORE ? sizeof(struct objzone_extent) :
+	       command == OBJZONE_IOC_ALLOC_BATCH ? sizeof(struct objzone_alloc) :
+	       command == OBJZONE_IOC_FREE_BATCH ? sizeof(struct objzone_free) : 0;
+}
 
 /* The client waits for the result of every other command. Those are the *calls*. */
 static inline _Bool oz_has_no_reply(uint32_t command)

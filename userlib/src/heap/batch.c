@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Allocating and freeing many objects in one call. What a bin can serve goes through the bins,
+ * which is cheaper than any request. The rest goes to the back end in batches.
+ */
+#include <sys/param.h>
+
+#include "heap/cache.h"
+
+/* So many frees cover the time that a header takes to come from memory. */
+#define PREFETCH_DISTANCE 16
+
+/* Returns how many of the @count items it has dealt with, which is 0 if the first fails. */
+static uint32_t call_batch(struct oz_zone *zone, unsigned int command, void *items, uint32_t count)
+{
+	struct objzone_batch batch = { .items = (uintptr_t)items, .count = count };
+	int ret = oz_backend_call(zone, command, &batch);
+
+	return (uint32_t)MAX(ret, 0);
+}
+
+static bool fits_a_bin(const struct oz_zone *zone, size_t size)
+{
+	return size <= OZ_CLASS_MAX_SIZE && oz_has_bins(zone);
+}
+
+/* Allocate the first few of @sizes, which no bin can serve. Returns how many, or an error if none. */
+static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t most, unsigned int flags,
+			    oz_handle *objects)
+{
+	struct objzone_alloc requests[OBJZONE_SAFE_BATCH];
+	uint32_t count;
+	int ret = 0;
+
+	for (count = 0; count < MIN(most, ARRAY_SIZE(requests)) && !fits_a_bin(zone, sizes[count]); count++)
+		requests[count] = (struct objzone_alloc){ sizes[count], flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0, 0, 0, 0, 0 };
+	count = call_batch(zone, OBJZONE_IOC_ALLOC_BATCH, requests, count);
+	/* By itself, the first gets a second try with empty bins, and a message. */
+	if (!count) {
+		*objects = oz_alloc(zone, *sizes, flags);
+		return *objects ? 1 : -errno;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		objects[i] = requests[i].handle;
+		if (flags & OZ_ZERO && !ret)
+			ret = oz_bytes_clear(zone, objects[i], sizes[i]);
+	}
+	for (uint32_t i = 0; ret && i < count; i++)
+		oz_ref_discard(zone, oz_ref_make(requests[i].handle, requests[i].serial));
+	return ret ?: (int)count;
+}
+
+static bool free_by_request(struct oz_zone *zone, const oz_handle *objects, size_t count, size_t *done)
+{
+	struct objzone_free requests[OBJZONE_SAFE_BATCH];
+	uint32_t freed, batch = (uint32_t)MIN(count - *done, ARRAY_SIZE(requests));
+
+	for (uint32_t i = 0; i < batch; i++)
+		requests[i] = (struct objzone_free){ .handle = objects[*done + i] };
+	freed = call_batch(zone, OBJZONE_IOC_FREE_BATCH, requests, batch);
+	*done += freed;
+	return freed;
+}
+
+/* As a function of its own, gcc finds that this has no effect, and drops the call. */
+static inline __attribute__((always_inline)) void prefetch(const struct oz_zone *zone, oz_handle object)
+{
+	if (likely(oz_may_be_object(zone, object))) {
+		__builtin_prefetch(oz_header(zone, object), 1);
+		__builtin_prefetch(zone->block_map + oz_block_offset(object) / OBJZONE_GRANULE / 8);
+	}
+}
+
+/* Quiet. Returns the error of the first that fails, which is item @first_bad of @bad in all. */
+static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, size_t *first_bad, size_t *bad)
+{
+	const bool has_bins = oz_has_bins(zone);
+	int first_error = 0;
+
+	for (size_t done = 0; done < count;) {
+		int ret;
+
+		if (!has_bins && free_by_request(zone, objects, count, &done))
+			continue;
+		if (has_bins && count - done > PREFETCH_DISTANCE)
+			prefetch(zone, objects[done + PREFETCH_DISTANCE]);
+		ret = oz_free_quietly(zone, objects[done]);
+		if (unlikely(ret) && !(*bad)++) {
+			first_error = ret;
+			*first_bad = done;
+		}
+		done++;
+	}
+	return first_error;
+}
+
+int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsigned int flags, oz_handle *objects)
+{
+	int ret = flags & ~(OZ_ZERO | OZ_OWNED) ? oz_fail_flags("an allocation", flags & ~(OZ_ZERO | OZ_OWNED)) : 0;
+	size_t done = 0, first_bad, bad = 0;
+
+	while (ret >= 0 && done < count) {
+		if (likely(fits_a_bin(zone, sizes[done]))) {
+			objects[done] = oz_alloc(zone, sizes[done], flags);
+			ret = likely(objects[done]) ? 1 : -errno;
+		} else {
+			ret = alloc_by_request(zone, sizes + done, count - done, flags, objects + done);
+		}
+		done += (size_t)MAX(ret, 0);
+	}
+	if (ret >= 0)
+		return 0;
+
+	free_all(zone, objects, done, &first_bad, &bad);
+	for (size_t i = 0; i < count; i++)
+		objects[i] = 0;
+	return oz_result(oz_fail(ret, "nothing of the batch of %zu has been allocated; at item %zu, %s", count, done,
+				 oz_last_error()));
+}
+
+int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
+{
+	size_t first_bad = 0, bad = 0;
+	int ret = free_all(zone, objects, count, &first_bad, &bad);
+
+	if (!ret)
+		return 0;
+	ret = oz_fail_object(zone, ret, "free", objects[first_bad]);
+	return oz_result(oz_fail(ret, "all but %zu of the batch of %zu have been freed; at item %zu, %s", bad, count,
+				 first_bad, oz_last_error()));
+}
