@@ -332,6 +332,11 @@ static int oz_ioctl_lease_many(struct oz_client *client, void __user *argp)
 	       oz_copy_out(argp, &lease, sizeof(lease));
 }
 
+static int oz_ioctl_park(struct oz_client *client, void __user *argp)
+{
+	return argp ? -EINVAL : ozc_cmd_park(&client->core);
+}
+
 static int oz_ioctl_mark(struct oz_client *client, void __user *argp)
 {
 	struct objzone_mark args;
@@ -523,6 +528,7 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(RESIZE,		oz_ioctl_resize),
 	COMMAND(ALLOC_APART,	oz_ioctl_alloc_apart),
 	COMMAND(LEASE_MANY,	oz_ioctl_lease_many),
+	COMMAND(PARK,		oz_ioctl_park),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -47,11 +47,12 @@ static bool ozc_block_is_parked(const struct ozc_block *block)
 static u16 ozc_block_status(const struct ozc_block *block)
 {
 	const struct objzone_header *seen = &block->seen;
+	u32 state = objzone_word_state(seen->word);
 
-	if ((objzone_word_state(seen->word) == OBJZONE_STATE_CACHED || ozc_block_is_parked(block)) &&
+	if ((state == OBJZONE_STATE_CACHED || ozc_block_is_parked(block)) &&
 	    objzone_word_owner(seen->word))
 		return OBJZONE_BLOCK_CACHED;
-	if (objzone_word_state(seen->word) != OBJZONE_STATE_LIVE)
+	if (state != OBJZONE_STATE_LIVE)
 		return OBJZONE_BLOCK_DAMAGED;
 	if (seen->size <= block->granules * OBJZONE_GRANULE - HEADER_SIZE &&
 	    seen->check == objzone_check(handle_at(block->start), seen->size, seen->type,
@@ -151,6 +152,18 @@ static int ozc_block_release(struct ozc_access *access, const struct ozc_block *
 }
 
 /*
+ * Parking ends for good before a block first ends above the lowest part of the zone. So the
+ * bounds on a zone's size need not count parked blocks.
+ */
+static bool ozc_outgrows_parking(struct ozc_zone *zone, u32 end)
+{
+	if (end <= zone->parking_end)
+		return false;
+	zone->has_outgrown_parking = true;
+	return true;
+}
+
+/*
  * Make up to @count blocks side by side at granule @start, which is the result of a search
  * for room for one. Returns how many, or an error if none. -EAGAIN, here and from those who
  * call this, means that the parked blocks have to be reclaimed first.
@@ -163,11 +176,11 @@ static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 	int ret;
 
 	if (start == OZC_FIT_NONE)
-		return start > zone->parking_end ? -EAGAIN : -ENOSPC;
+		return zone->has_parked && ozc_outgrows_parking(zone, start) ? -EAGAIN : -ENOSPC;
 	if (count > 1)
 		count = ozc_fit_room(&zone->fit, start,
 				     min_t(u64, (u64)count * granules, U32_MAX)) / granules;
-	if (start + count * granules > zone->parking_end)
+	if (ozc_outgrows_parking(zone, start + count * granules))
 		return -EAGAIN;
 	if (start + count * granules > zone->fit.high_water) {
 		ret = ozc_platform_grow_map(zone, start + count * granules);
@@ -341,15 +354,15 @@ int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
 
 	ozc_client_mark_active(zone, client, true);
 	while (*done < bin->count) {
-		u32 start = in_runs ? ozc_block_place_run(&zone->fit, bin->length, bin->count - *done) :
+		u32 left = bin->count - *done;
+		u32 start = in_runs ? ozc_block_place_run(&zone->fit, bin->length, left) :
 				      OZC_FIT_NONE;
 		int made;
 
 		in_runs = start != OZC_FIT_NONE;
 		if (!in_runs)
 			start = ozc_fit_find(&zone->fit, from, granules);
-		made = ozc_block_create(access, start, bin->length, fields, handles + *done,
-					bin->count - *done);
+		made = ozc_block_create(access, start, bin->length, fields, handles + *done, left);
 		if (made < 0)
 			return made;
 		*done += made;
@@ -406,7 +419,8 @@ int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
 		u32 start = granule_of(handles[done]);
 
 		run = in_runs ? count_adjacent(handles + done, bin->count - done, bin->length) : 1;
-		if (handles[done] != handle_at(start) || !ozc_fit_has_blocks(fit, start, granules, run)) {
+		if (handles[done] != handle_at(start) ||
+		    !ozc_fit_has_blocks(fit, start, granules, run)) {
 			if (run == 1)
 				break;
 			/* Go on one by one, up to the handle that is wrong. */
@@ -489,7 +503,7 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 		return -ERANGE;
 	if (start < zone->fit.high_water)
 		return -EBUSY;
-	if (start + granules > zone->parking_end)
+	if (ozc_outgrows_parking(zone, start + granules))
 		return -EAGAIN;
 
 	ret = ozc_platform_grow_map(zone, start + granules);
@@ -604,7 +618,8 @@ void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from, u32 end)
 	while (done++ < SWEEP_BLOCKS && ozc_block_seek(&access->zone->fit, from, end)) {
 		if (!ozc_block_read(access, *from, &block) &&
 		    block.status != OBJZONE_BLOCK_DAMAGED &&
-		    (owner ? objzone_word_owner(block.seen.word) == owner : ozc_block_is_parked(&block)))
+		    (owner ? objzone_word_owner(block.seen.word) == owner :
+			     ozc_block_is_parked(&block)))
 			ozc_block_release(access, &block);
 		*from += block.granules;
 	}

@@ -10,8 +10,10 @@
 /* A number that grows with every arrival and departure. */
 static u32 ozc_changes(const struct ozc_zone *zone)
 {
-	return READ_ONCE(zone->anchor->status.last_joined) + READ_ONCE(zone->anchor->status.last_spare) +
-	       READ_ONCE(zone->anchor->status.departures);
+	const struct objzone_status *status = &zone->anchor->status;
+
+	return READ_ONCE(status->last_joined) + READ_ONCE(status->last_spare) +
+	       READ_ONCE(status->departures);
 }
 
 static int ozc_client_insert(struct ozc_client *client, struct ozc_zone *zone)
@@ -115,7 +117,8 @@ int ozc_client_detach(struct ozc_client *client)
 		ozc_regions_destroy(&client->marked);
 		xa_erase(&zone->clients, client->id);
 		/* Pairs with oz_departures(), after which the client must not be found. */
-		smp_store_release(&zone->anchor->status.departures, zone->anchor->status.departures + 1);
+		smp_store_release(&zone->anchor->status.departures,
+				  zone->anchor->status.departures + 1);
 		ret = 0;
 	}
 	ozc_access_end(&access);

@@ -69,6 +69,26 @@ int ozc_cmd_ring(struct ozc_client *client, u32 id)
 	return ozc_client_ring(client->zone, id);
 }
 
+/* Returns the generation in which the caller may park blocks, or 0 while they are reclaimed. */
+int ozc_cmd_park(struct ozc_client *client)
+{
+	struct ozc_zone *zone = client->zone;
+	int ret = -ENOSPC;
+
+	if (ozc_lock(&zone->lock))
+		return -EINTR;
+	if (!zone->has_outgrown_parking) {
+		if (!zone->has_parked) {
+			zone->generation = zone->generation % (U32_MAX / 2) + 1;
+			WRITE_ONCE(zone->anchor->parking, zone->generation);
+		}
+		zone->has_parked = true;
+		ret = (int)zone->anchor->parking;
+	}
+	ozc_unlock(&zone->lock);
+	return ret;
+}
+
 /* One step towards releasing every client's parked blocks. Returns whether that is finished. */
 static bool ozc_reclaim_parked(struct ozc_access *access)
 {
@@ -80,33 +100,23 @@ static bool ozc_reclaim_parked(struct ozc_access *access)
 		smp_mb();
 		zone->reclaim_from = 0;
 	}
-	/* Only a thread that has bins parks anything. */
-	if (zone->reserved && zone->reclaim_from < zone->fit.granules) {
+	if (zone->has_parked && zone->reclaim_from < zone->fit.granules) {
 		ozc_block_sweep(access, 0, &zone->reclaim_from, zone->fit.granules);
 		return false;
 	}
 
-	if (zone->has_outgrown_parking) {
+	zone->has_parked = false;
+	if (zone->has_outgrown_parking)
 		zone->parking_end = U32_MAX;
-		zone->reclaim_from = zone->fit.granules;
-	} else {
-		zone->generation = zone->generation + 1 ?: 1;
-		WRITE_ONCE(zone->anchor->parking, zone->generation);
-	}
 	return true;
 }
 
-/*
- * Whether something that made blocks with the result @ret is to be tried again. That is so when
- * the heap outgrows the part of the zone in which blocks may be parked. Parking then ends for
- * good, so that the bounds on a zone's size need not count parked blocks. This drops the lock.
- */
+/* Whether to try again after the result @ret. If so, the lock may have been dropped. */
 static bool ozc_made_room(struct ozc_access *access, int ret)
 {
 	if (ret != -EAGAIN)
 		return false;
 
-	access->zone->has_outgrown_parking = true;
 	while (!ozc_reclaim_parked(access)) {
 		ozc_access_end(access);
 		cond_resched();

@@ -28,6 +28,7 @@ int ozc_cmd_restore(struct ozc_client *client, const struct objzone_extent *exte
 int ozc_cmd_refill(struct ozc_client *client, const struct objzone_bin *bin, u32 *handles);
 int ozc_cmd_flush(struct ozc_client *client, const struct objzone_bin *bin, const u32 *handles);
 int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease, u32 count);
+int ozc_cmd_park(struct ozc_client *client);
 int ozc_cmd_mark(struct ozc_client *client, const struct objzone_mark *args);
 int ozc_cmd_reserve(struct ozc_client *client, const struct objzone_reserve *args);
 int ozc_cmd_set_owner(struct ozc_client *client, const struct objzone_owner *args);

@@ -2,7 +2,7 @@
 /* A zone as a whole: its beginning and end, its totals, and sharing out its memory. */
 #include "client.h"
 
-/* All reservations together are at most one part in this of a zone. So is a heap with parked blocks. */
+/* All reservations together are at most one part in this of a zone, as is a heap that parks. */
 #define BIN_SHARE 4
 
 /**
@@ -23,10 +23,8 @@ void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *ancho
 		.next_serial = last_serial + 1,
 		.last_active = last_client,
 		.parking_end = size / BIN_SHARE / OBJZONE_GRANULE,
-		.generation = 1,
 	};
 	anchor->status.last_saved = last_client;
-	anchor->parking = zone->generation;
 	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
 	ozc_lock_init(&zone->lock);
 	ozc_fit_init(&zone->fit, size / OBJZONE_GRANULE);

@@ -24,6 +24,7 @@
  * @parking_end: no block may end above this granule before the parked ones have been
  *	reclaimed for good. After that it is U32_MAX.
  * @has_outgrown_parking: that has begun
+ * @has_parked: a client may have parked blocks since they were last reclaimed
  * @generation: the anchor's latest word for parking, other than 0
  * @reclaim_from: while that word is 0, the granule at which reclaiming goes on
  * @names: of the zone's objects
@@ -41,6 +42,7 @@ struct ozc_zone {
 	u32 reserved;
 	u32 parking_end;
 	bool has_outgrown_parking;
+	bool has_parked;
 	u32 generation;
 	u32 reclaim_from;
 	struct ozc_names names;

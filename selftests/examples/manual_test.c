@@ -66,6 +66,7 @@ TEST(batches)
 	struct oz_zone *zone = private_zone(MiB, 0);
 
 #include "manual/batches.1"
+#include "manual/batches.2"
 	EXPECT_NE(0, level[2]);
 	EXPECT_TRUE(is_one_gap(zone));
 }

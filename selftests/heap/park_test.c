@@ -151,6 +151,42 @@ TEST(levels_of_other_sizes_reuse_the_space)
 	EXPECT_TRUE(is_one_gap(zone));
 }
 
+TEST(large_objects_reuse_the_space_too)
+{
+	struct oz_zone *zone = private_zone(SIZE, 0);
+
+	for (uint32_t i = 0; i < COUNT; i++)
+		objects[i] = must_alloc(zone, PAYLOAD, 0);
+	ASSERT_OK(oz_free_many(zone, objects, COUNT));
+	for (uint32_t bytes = 0; bytes < COUNT * BLOCK; bytes += 20000)
+		must_alloc(zone, 20000, 0);
+	EXPECT_LT(stat_of(zone).high_water, COUNT * BLOCK * 3 / 2);
+}
+
+TEST(they_are_reclaimed_before_an_allocation_would_fail)
+{
+	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
+
+	load_and_unload(other, PAYLOAD, COUNT);
+	ASSERT_GT(parked_bytes(zone), COUNT * BLOCK / 2);
+	EXPECT_EQ(ENOSPC, ERRNO_OF_NULL(oz_alloc(zone, SIZE - 16, 0)));
+	EXPECT_EQ(0, parked_bytes(zone));
+}
+
+TEST(a_trim_seeks_them_only_if_there_may_be_some)
+{
+	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
+	int generation;
+
+	must_alloc(other, 1, 0);
+	ASSERT_OK(oz_trim(zone));
+	generation = backend_call(other, OBJZONE_IOC_PARK, NULL);
+	EXPECT_EQ(1, generation);
+	ASSERT_OK(oz_trim(zone));
+	ASSERT_OK(oz_trim(zone));
+	EXPECT_EQ(generation + 1, backend_call(other, OBJZONE_IOC_PARK, NULL));
+}
+
 TEST(a_stray_write_costs_only_the_block_that_it_hits)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);

@@ -392,7 +392,7 @@ TEST_F(core, events_are_pending_until_acknowledged)
 TEST_F(core, readers_may_not_write_and_attached_clients_may_not_bind)
 {
 	static const unsigned int writes[] = {
-		OBJZONE_IOC_ALLOC, OBJZONE_IOC_FREE, OBJZONE_IOC_ALLOC_BATCH, OBJZONE_IOC_FREE_BATCH,
+		OBJZONE_IOC_PARK, OBJZONE_IOC_ALLOC, OBJZONE_IOC_FREE, OBJZONE_IOC_ALLOC_BATCH, OBJZONE_IOC_FREE_BATCH,
 		OBJZONE_IOC_REFILL, OBJZONE_IOC_FLUSH, OBJZONE_IOC_LEASE, OBJZONE_IOC_SET_OWNER,
 		OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD, OBJZONE_IOC_NAME_REMOVE,
 		OBJZONE_IOC_RESTORE, OBJZONE_IOC_PUBLISH, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE,
@@ -565,6 +565,26 @@ TEST_F(core, a_trim_punches_exactly_the_free_pages)
 	EXPECT_EQ(0, ozc_cmd_trim(alice, &from));
 	for (u32 page = 0; page < pages; page++)
 		ASSERT_EQ(page == pages - 3 || page == pages - 2, !!zone.pages[page]);
+}
+
+TEST_F(core, a_reclaim_ends_only_at_the_last_block_whoever_leaves_meanwhile)
+{
+	u32 handle = 0, from = 0;
+
+	ASSERT_EQ(1, ozc_cmd_park(bob));
+	ASSERT_EQ(1, ozc_cmd_park(alice));
+	for (int i = 0; i < 600; i++) {
+		ASSERT_EQ(1, refill(alice, &handle, 1, 32));
+		header_of(handle)->word = objzone_parked_word(alice->id, 32);
+	}
+	ASSERT_EQ(-EAGAIN, ozc_cmd_trim(bob, &from));
+	EXPECT_EQ(0, ozc_cmd_park(alice));
+	detach(bob);
+
+	while (ozc_cmd_trim(alice, &from) == -EAGAIN)
+		;
+	EXPECT_EQ(0, totals().blocks);
+	EXPECT_EQ(2, ozc_cmd_park(alice));
 }
 
 TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)

@@ -322,7 +322,7 @@ struct objzone_status {
 /* What the anchor mapping shows. */
 struct objzone_anchor {
 	struct objzone_status status;
-	__u32 parking;			/* 0: park nothing. Any change: the parked blocks are lost. */
+	__u32 parking;			/* changes when parked blocks are reclaimed; see PARK */
 	__u32 reserved[3];
 };
 
@@ -394,6 +394,7 @@ struct objzone_wake {
 #define OBJZONE_IOC_RESIZE	_IOW(OBJZONE_IOC_MAGIC, 0x32, struct objzone_resize)
 #define OBJZONE_IOC_ALLOC_APART	_IOWR(OBJZONE_IOC_MAGIC, 0x33, struct objzone_alloc)
 #define OBJZONE_IOC_LEASE_MANY	_IOWR(OBJZONE_IOC_MAGIC, 0x34, struct objzone_lease)
+#define OBJZONE_IOC_PARK	_IO(OBJZONE_IOC_MAGIC, 0x35)
 
 #ifndef __KERNEL__
 #pragma pack(pop)

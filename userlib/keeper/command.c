@@ -118,6 +118,8 @@ static int run_at_once(struct connection *client, u32 command, union oz_argument
 		return ozc_cmd_lease(core, &args->lease, OBJZONE_LEASE);
 	case OBJZONE_IOC_LEASE_MANY:
 		return ozc_cmd_lease(core, &args->lease, args->lease.count);
+	case OBJZONE_IOC_PARK:
+		return ozc_cmd_park(core);
 	case OBJZONE_IOC_MARK:
 		return ozc_cmd_mark(core, &args->mark);
 	case OBJZONE_IOC_RESERVE:

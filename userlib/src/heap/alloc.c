@@ -53,8 +53,11 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 		.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
 		.type = type,
 	};
-	int ret = oz_backend_call(zone, command, &args);
+	int ret;
 
+	if (size > OZ_CLASS_MAX_SIZE)
+		oz_cache_yield_to(zone, size);
+	ret = oz_backend_call(zone, command, &args);
 	if (ret == -ENOSPC && !oz_cache_flush(zone))
 		ret = oz_backend_call(zone, command, &args);
 	*object = oz_ref_make(args.handle, args.serial);

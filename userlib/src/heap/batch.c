@@ -32,8 +32,11 @@ static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t mo
 	uint32_t count;
 	int ret = 0;
 
-	for (count = 0; count < MIN(most, ARRAY_SIZE(requests)) && !fits_a_bin(zone, sizes[count]); count++)
-		requests[count] = (struct objzone_alloc){ sizes[count], flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0, 0, 0, 0, 0 };
+	for (count = 0; count < MIN(most, ARRAY_SIZE(requests)) && !fits_a_bin(zone, sizes[count]); count++) {
+		requests[count] = (struct objzone_alloc){ .size = sizes[count],
+							  .flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0 };
+		oz_cache_yield_to(zone, sizes[count]);
+	}
 	count = call_batch(zone, OBJZONE_IOC_ALLOC_BATCH, requests, count);
 	/* By itself, the first gets a second try with empty bins, and a message. */
 	if (!count) {

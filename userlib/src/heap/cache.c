@@ -30,6 +30,9 @@
 /* A bin that moves this many at a time is busy enough that a search for each small gap would show. */
 #define RUN_BATCH	32U
 
+/* Parked blocks make way once large objects of this part of their size have been put elsewhere. */
+#define PASSED_OVER_SHARE 8U
+
 /* A bin's traffic halves each time its thread has used this many leases. */
 #define EPOCH_LEASES	4
 
@@ -383,6 +386,28 @@ int oz_cache_flush(struct oz_zone *zone)
 	oz_fork_catch_up();
 	cache = cache_list_first(cache_unlist(zone));
 	return cache ? cache_drain(cache) : 0;
+}
+
+/*
+ * The thread is about to allocate a large object. If such objects are taking over from the small
+ * ones that it has parked, they should have their space. Only all of those together leave long gaps.
+ */
+void oz_cache_yield_to(struct oz_zone *zone, size_t size)
+{
+	struct oz_cache *cache;
+	uint32_t parked = 0;
+
+	oz_fork_catch_up();
+	cache = cache_list_first(cache_unlist(zone));
+	if (!cache || !cache->parking.blocks)
+		return;
+	for (const struct oz_bin *bin = cache->bins; bin < cache->bins + OZ_CLASSES; bin++)
+		parked += bin->parked * bin->granules * OBJZONE_GRANULE;
+	cache->parking.passed_over += (uint32_t)MIN(size, parked);
+	if (cache->parking.passed_over < parked / PASSED_OVER_SHARE)
+		return;
+	for (struct oz_bin *bin = cache->bins; bin < cache->bins + OZ_CLASSES; bin++)
+		bin_shed(cache, bin, bin->parked);
 }
 
 /* Here and in close_zone(), whatever fails to drain is left to the sweep. */

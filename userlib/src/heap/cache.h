@@ -43,17 +43,21 @@ struct oz_bin {
 /**
  * struct oz_parking - where a thread lists its parked blocks
  * @parcels: NULL until it first parks one
- * @generation: the anchor's word for parking, as it was when they were parked
+ * @generation: from the back end, or 0 until it has been asked
+ * @has_ended: the back end has refused for good
  * @highest: the highest parcel that has been used
  * @unused: the topmost of those that have been given up since, or 0
  * @blocks: how many are parked, for all bins
+ * @passed_over: bytes that it has allocated in large objects since it last took one back
  */
 struct oz_parking {
 	struct oz_parcel *parcels;
 	uint32_t generation;
+	bool has_ended;
 	uint32_t highest;
 	uint32_t unused;
 	uint32_t blocks;
+	uint32_t passed_over;
 };
 
 /**
@@ -135,7 +139,7 @@ uint32_t oz_class_length(unsigned int class);
 uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size);
 
 /* park.c */
-bool oz_park(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin);
+bool oz_park(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin);
 void oz_unpark(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin, uint32_t most);
 void oz_parking_destroy(const struct oz_parking *parking);
 
@@ -143,6 +147,7 @@ void oz_parking_destroy(const struct oz_parking *parking);
 struct oz_cache *oz_cache_get(struct oz_zone *zone);
 struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size);
 int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin);
+void oz_cache_yield_to(struct oz_zone *zone, size_t size);
 int oz_cache_flush(struct oz_zone *zone);
 
 #endif /* OZ_HEAP_CACHE_H */

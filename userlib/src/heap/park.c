@@ -26,20 +26,29 @@ struct oz_parcel {
 
 /*
  * If the back end has reclaimed the parked blocks, forget them. Their places may have been reused
- * or trimmed, so their headers are left alone. Returns whether blocks may be parked now.
+ * or trimmed, so their headers are left alone.
  */
-static bool catch_up(const struct oz_zone *zone, struct oz_cache *cache)
+static void catch_up(const struct oz_zone *zone, struct oz_cache *cache)
 {
-	uint32_t generation = zone->status->parking;
-
-	if (likely(generation == cache->parking.generation))
-		return generation;
+	if (likely(zone->status->parking == cache->parking.generation) || !cache->parking.generation)
+		return;
 	for (struct oz_bin *bin = cache->bins; bin < cache->bins + OZ_CLASSES; bin++) {
 		bin->drawn -= MIN(bin->parked, bin->drawn);
 		bin->parked = bin->parcel = 0;
 	}
-	cache->parking = (struct oz_parking){ .parcels = cache->parking.parcels, .generation = generation };
-	return generation;
+	cache->parking = (struct oz_parking){ .parcels = cache->parking.parcels };
+}
+
+/* Telling the back end saves it a search for parked blocks in zones where there are none. */
+static bool may_park(struct oz_zone *zone, struct oz_parking *parking)
+{
+	if (!parking->generation && !parking->has_ended) {
+		int ret = oz_backend_call(zone, OBJZONE_IOC_PARK, NULL);
+
+		parking->generation = (uint32_t)MAX(ret, 0);
+		parking->has_ended = ret < 0;
+	}
+	return parking->generation;
 }
 
 static void move_parcel(const struct oz_parking *parking, uint32_t *from, uint32_t *to)
@@ -98,15 +107,16 @@ static void take_back(const struct oz_zone *zone, struct oz_parking *parking, st
 }
 
 /* Park the newest of @bin's blocks, whose headers are likely to be in the CPU's cache. */
-bool oz_park(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin)
+bool oz_park(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin)
 {
 	const uint64_t word = bin->word, parked = objzone_parked_word(zone->client, bin->granules * OBJZONE_GRANULE);
 	uint32_t kept = 0, count = MIN((oz_bin_count(bin) + 1) / 2, PARCEL_BLOCKS);
 	struct oz_parking *parking = &cache->parking;
 	struct oz_parcel *parcel;
 
+	catch_up(zone, cache);
 	/* A thread that frees what others allocate would only hoard it. */
-	if (!catch_up(zone, cache) || !count || bin->parked + count > bin->drawn)
+	if (!count || bin->parked + count > bin->drawn || !may_park(zone, parking))
 		return false;
 	parcel = add_parcel(parking, bin);
 	if (!parcel)
@@ -138,6 +148,7 @@ bool oz_park(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *
 void oz_unpark(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin, uint32_t most)
 {
 	catch_up(zone, cache);
+	cache->parking.passed_over = 0;
 	if (bin->parked)
 		take_back(zone, &cache->parking, bin, most);
 }
