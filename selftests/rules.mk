@@ -12,7 +12,7 @@ offered_kernels = $(if $(shell command -v apt-get),$(or $(shell cat "$$(WIDE=$(W
 
 # The core and a test of each layer. The whole suite is for x86, so arm64 runs these.
 PORT_TESTS := ioctl_block ioctl_name ioctl_wait ioctl_zone isolation module alloc object width \
-	zone/zone view type save sync/sync cancel call proxy link/link pool tool backend death
+	zone/zone view type save sync/sync cancel call proxy container/container link/link pool tool backend death
 ifeq ($(WIDE),arm64)
 TESTS ?= $(PORT_TESTS)
 endif
@@ -32,7 +32,7 @@ KEEPER_PROGS := $(call both,$(filter-out selftests/kernel/%,$(CHOSEN_TESTS)))
 # The cases that need root run in a guest, on a keeper too.
 ROOT_PROGS := $(filter $(call both,$(basename $(shell grep -l as_root__ selftests/*/*_test.c))),$(KEEPER_PROGS))
 # These run once more, against a keeper that has AddressSanitizer and UBSan.
-SANITIZED_PROGS := $(filter $(addprefix $(WIDE)/selftests/,heap/% sync/% rpc/% type/% save/% keeper/hostile_test \
+SANITIZED_PROGS := $(filter $(addprefix $(WIDE)/selftests/,heap/% container/% sync/% rpc/% type/% save/% keeper/hostile_test \
 	stress/%storm_test),$(KEEPER_PROGS))
 SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
 # Only these depend on what the module asks of the kernel, so only they run on the older kernels too.
@@ -40,8 +40,9 @@ KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name)
 tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_PROGS),$(KERNEL_SIDE))
 TEST_GEN_FILES := $(EXAMPLES) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
-	$(DEMO_FILES_lua) lua/script_test.lua lib/tap.sh saves/v1.ozs saves/v1-layers.ozs \
-	manual $(call both,$(addprefix manual/,hello spawn strike vm))
+	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/harness.lua container/worker.lua \
+	$(call both,selftests/container/worker) lib/tap.sh saves/v1.ozs saves/v1-layers.ozs saves/v1-containers.ozs \
+	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
 ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(TEST_GEN_PROGS))
@@ -53,6 +54,7 @@ SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1
 HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
+CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker
 LUA_HOSTS := selftests/lua/lua_test selftests/bench/script_bench selftests/bench/program_bench
 
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib
@@ -77,6 +79,9 @@ define selftest_rules
 $(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
 	$$(call quiet,CC) $$(cc) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
+$(1)/manual/guild++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
+	$$(call quiet,CXX) $$(cxx) -std=c++17 -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
+		$(BUILD)/manual/guild.cpp $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
 $(1)/obj/selftests/examples/manual_test.o: CPPFLAGS += -I$(BUILD)
 $(1)/obj/selftests/examples/manual_test.o: $(MANUAL)
 
@@ -103,12 +108,12 @@ $(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
 $(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): $(1)/libobjzone-lua.a
 $(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): private LOCAL_LIBS := $(1)/libobjzone.a \
 	$(LUA_ROOT)/usr/lib/$(TRIPLET_$(2))/liblua5.4.a -lm
-$(1)/selftests/lua/script_test:
-	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/script_test.lua"\n' >$$@ && \
+$(1)/selftests/lua/script_test $(1)/selftests/lua/table_test:
+	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' >$$@ && \
 		chmod +x $$@
 
-$(1)/selftests/abi/cxx_test: private LINKER := cxx
-$(1)/selftests/abi/cxx_test: $(1)/obj/selftests/abi/cxx_test.o $(1)/libobjzone.so
+$(CXX_PROGS:%=$(1)/%): private LINKER := cxx
+$(CXX_PROGS:%=$(1)/%): $(1)/%: $(1)/obj/%.o $(1)/libobjzone.so
 	$$(link)
 
 $(1)/obj/selftests/host/%.o: LOCAL_FLAGS := $(HOST_FLAGS)

@@ -16,6 +16,9 @@
 #define SCAN_GRANULES	((16U << 20) / OBJZONE_GRANULE)
 #define SWEEP_BLOCKS	256
 
+/* The types from here up are the library's, and have no containers. */
+#define LIBRARY_TYPES	0x8000
+
 /* A run raises the high-water mark only while the gaps are less than this part of the blocks. */
 #define RUN_SLACK_SHARE	4
 
@@ -603,24 +606,56 @@ int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block 
 	return (int)done;
 }
 
+/* This reads other pages, and leaves @block as if it had just been read. */
+static bool ozc_block_is_abandoned(struct ozc_access *access, struct ozc_block *block)
+{
+	u64 root, word = block->seen.word;
+	struct objzone_header *payload;
+
+	if (block->status != OBJZONE_BLOCK_LIVE || block->seen.type != OBJZONE_TYPE_STORAGE ||
+	    objzone_word_owner(word))
+		return false;
+	payload = ozc_access_header(access, block->start + 1, false);
+	if (IS_ERR_OR_NULL(payload))
+		return false;
+	root = READ_ONCE(*(u64 *)payload);
+
+	/* If the word is still the same, that was this object's root and not a later one's bytes. */
+	return ozc_block_check_ref(access, (u32)root, (u32)(root >> 32)) == -ESTALE &&
+	       !ozc_block_read(access, block->start, block) && block->seen.word == word;
+}
+
+static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *block,
+			       enum ozc_sweep what, u32 owner)
+{
+	if (block->status == OBJZONE_BLOCK_DAMAGED)
+		return false;
+	if (what == OZC_SWEEP_OWNED)
+		return objzone_word_owner(block->seen.word) == owner;
+	return what == OZC_SWEEP_PARKED ? ozc_block_is_parked(block) :
+					  ozc_block_is_abandoned(access, block);
+}
+
 /*
- * One step of a sweep: release what @owner owns or caches among the next few blocks that
- * start below @end, and advance the granule @from, which ends at the zone's size. A block
- * whose page cannot be read back from swap is left as an orphan, for a repair to find.
- * With an @owner of 0, it releases every client's parked blocks instead.
+ * One step of a sweep: go through the next few blocks that start below @end, and advance the
+ * granule @from, which ends at the zone's size. A block whose page cannot be read back from swap
+ * is left for a repair to find. Returns whether it released an object that may have had storage.
  */
-void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from, u32 end)
+bool ozc_block_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end)
 {
 	struct ozc_block block;
+	bool took_root = false;
 	u32 done = 0;
 
 	end = min(end, *from + SCAN_GRANULES);
 	while (done++ < SWEEP_BLOCKS && ozc_block_seek(&access->zone->fit, from, end)) {
 		if (!ozc_block_read(access, *from, &block) &&
-		    block.status != OBJZONE_BLOCK_DAMAGED &&
-		    (owner ? objzone_word_owner(block.seen.word) == owner :
-			     ozc_block_is_parked(&block)))
+		    ozc_block_is_swept(access, &block, what, owner)) {
+			took_root |= block.status == OBJZONE_BLOCK_LIVE && block.seen.type &&
+				     block.seen.type < LIBRARY_TYPES;
 			ozc_block_release(access, &block);
+		}
 		*from += block.granules;
 	}
+	return took_root;
 }

@@ -5,6 +5,13 @@
 
 #include "access.h"
 
+/* What a sweep releases. */
+enum ozc_sweep {
+	OZC_SWEEP_OWNED,	/* all that one client owns or caches */
+	OZC_SWEEP_PARKED,	/* every client's parked blocks */
+	OZC_SWEEP_STORAGE,	/* storage whose root is gone */
+};
+
 int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 		    struct objzone_alloc *request, bool apart);
 int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *request);
@@ -20,6 +27,6 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 int ozc_block_repair(struct ozc_access *access, u32 handle);
 int ozc_block_lookup(struct ozc_access *access, u32 handle, struct objzone_block *out);
 int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count);
-void ozc_block_sweep(struct ozc_access *access, u32 owner, u32 *from, u32 end);
+bool ozc_block_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end);
 
 #endif /* _OBJZONE_CORE_BLOCK_H */

@@ -89,7 +89,8 @@ static void ozc_client_sweep(struct ozc_access *access, struct ozc_client *clien
 		client->sweep_from = ozc_regions_next(&client->marked, client->sweep_from);
 		end = min(end, (client->sweep_from | (OZC_REGION_GRANULES - 1)) + 1);
 	}
-	ozc_block_sweep(access, client->id, &client->sweep_from, end);
+	client->had_roots |= ozc_block_sweep(access, OZC_SWEEP_OWNED, client->id,
+					     &client->sweep_from, end);
 }
 
 /**
@@ -112,6 +113,10 @@ int ozc_client_detach(struct ozc_client *client)
 	client->dead = true;
 	if (client->needs_sweep && client->sweep_from < zone->fit.granules) {
 		ozc_client_sweep(&access, client);
+	} else if (client->had_roots && zone->names.has_storage &&
+		   client->storage_from < zone->fit.granules) {
+		ozc_block_sweep(&access, OZC_SWEEP_STORAGE, 0, &client->storage_from,
+				zone->fit.granules);
 	} else {
 		zone->reserved -= client->reserved;
 		ozc_regions_destroy(&client->marked);

@@ -19,6 +19,8 @@
  * @rung: it has been rung since it last acknowledged; guarded by the lock of the zone's xarray
  * @changes_seen: the count of arrivals and departures when it last acknowledged; likewise
  * @sweep_from: the granule at which its sweep goes on
+ * @had_roots: that has released an object which may have had storage
+ * @storage_from: the granule at which the search for such storage goes on
  */
 struct ozc_client {
 	struct ozc_zone *zone;
@@ -33,6 +35,8 @@ struct ozc_client {
 	bool rung;
 	u32 changes_seen;
 	u32 sweep_from;
+	bool had_roots;
+	u32 storage_from;
 };
 
 int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone);

@@ -101,7 +101,8 @@ static bool ozc_reclaim_parked(struct ozc_access *access)
 		zone->reclaim_from = 0;
 	}
 	if (zone->has_parked && zone->reclaim_from < zone->fit.granules) {
-		ozc_block_sweep(access, 0, &zone->reclaim_from, zone->fit.granules);
+		ozc_block_sweep(access, OZC_SWEEP_PARKED, 0, &zone->reclaim_from,
+				zone->fit.granules);
 		return false;
 	}
 

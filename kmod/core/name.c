@@ -173,6 +173,7 @@ static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *cli
 		return ret;
 	}
 	(*fresh)->record = ozc_platform_record_name(access->zone, 0, entry);
+	names->has_storage |= entry->space == OBJZONE_SPACE_STORAGE;
 	*fresh = NULL;
 	return 0;
 }

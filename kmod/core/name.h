@@ -10,12 +10,14 @@
  * @tree: ordered by space, then by text
  * @queue: the same names, starting with the next to be checked for staleness
  * @count: how many there are, stale ones included
+ * @has_storage: there has been one in OBJZONE_SPACE_STORAGE
  * @additions: how many have ever been added. It is also read without the lock.
  */
 struct ozc_names {
 	struct ozc_tree tree;
 	struct list_head queue;
 	u32 count;
+	bool has_storage;
 	__aligned_u64 additions;
 };
 

@@ -49,6 +49,12 @@ TEST(lua)
 	EXPECT_EQ(0, shell("[ \"$(lua%d " MANUAL "king.lua)\" = rat ]", MY_WIDTH));
 }
 
+TEST(containers)
+{
+	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/guild $TEST_ROOT/%d/manual/guild++ 'lua%d '" MANUAL "guild.lua; do "
+			   "[ \"$($example)\" = 'smith owes 3' ] || exit; done", MY_WIDTH, MY_WIDTH, MY_WIDTH));
+}
+
 TEST(opening)
 {
 	struct oz_zone *zone, *theirs;

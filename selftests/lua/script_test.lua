@@ -7,29 +7,10 @@ local OTHER_WIDTH = 32 + 64 - objzone.width
 local PLUGINS = ("%s/%d/examples/plugins/"):format(os.getenv("TEST_ROOT"), objzone.width)
 local ZONE = "script_test"
 
+local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
+local equal, raises, set, get = harness.equal, harness.raises, harness.set, harness.get
+
 local tests, roles = {}, {}
-
-local function equal(expected, got)
-   if expected ~= got then
-      error(("expected %s, got %s"):format(expected, got), 2)
-   end
-end
-
-local function raises(part, action, ...)
-   local worked, message = pcall(action, ...)
-
-   if worked or not message:find(part, 1, true) then
-      error(("expected an error with '%s', got %s"):format(part, worked and "none" or message), 2)
-   end
-end
-
-local function set(object, key, value)
-   object[key] = value
-end
-
-local function get(object, key)
-   return object[key]
-end
 
 local function define_thing(zone)
    zone:define("base", { { "mutex", "u32" }, { "name", "string[8]" } })
@@ -522,21 +503,4 @@ if arg[1] then
    return roles[arg[1]](assert(objzone.open(ZONE)))
 end
 
-local names, failed = {}, false
-for name in pairs(tests) do
-   names[#names + 1] = name
-end
-table.sort(names)
-print("1.." .. #names)
-for number, name in ipairs(names) do
-   local zone <close> = assert(objzone.open(ZONE, { size = 1 << 20, exclusive = true }))
-
-   define_thing(zone)
-   local passed, message = xpcall(tests[name], debug.traceback, zone)
-   if not passed then
-      print("# " .. message:gsub("\n", "\n# "))
-      failed = true
-   end
-   print(("%s %d %s"):format(passed and "ok" or "not ok", number, name))
-end
-os.exit(not failed, true)
+harness.run(tests, ZONE, define_thing)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A process is killed at each instruction of an operation in turn, by single-stepping. */
+#include "guild.h"
 #include "harness.h"
 #include "step.h"
 
@@ -149,6 +150,33 @@ static void stock_bin_elsewhere(struct oz_zone *zone)
 TEST(free_in_a_new_region)
 {
 	kill_throughout(_metadata, (struct operation){ stock_bin_elsewhere, free_one, 0 }, LONG_STRIDE);
+}
+
+static struct guild *owned_guild;
+
+static void own_a_guild(struct oz_zone *zone)
+{
+	owned_guild = guild_fill(zone, guild_alloc(zone, OZ_OWNED), 3);
+}
+
+/* This makes storage for both containers of the value, and a larger table. */
+static void put_one(struct oz_zone *zone, oz_handle object UNUSED)
+{
+	oz_map_put(zone, &owned_guild->stock, &(int64_t){ 1 }, 8, &owned_guild->banner, sizeof(struct item));
+}
+
+TEST(an_owners_death_leaves_no_storage)
+{
+	bool more = true;
+
+	for (uint32_t steps = 0; more; steps += (2 * LONG_STRIDE - 1) * setting("TEST_DIVISOR", 1)) {
+		struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
+
+		more = kill_after(start_victim(zone, own_a_guild, put_one, 0), steps);
+		ASSERT_OK(oz_check(zone));
+		ASSERT_EQ(0, count_storage(zone));
+		oz_close(zone);
+	}
 }
 
 #define LARGE 20000

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include "guild.h"
 #include "harness.h"
 #include "links.h"
 #include "pools.h"
@@ -54,6 +55,50 @@ TEST_F(tool, create_ls_and_rm)
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_open("other", 0, 0)));
 	EXPECT_TOOL(3, "4 GiB less 64 KiB", "create other 4G");
 	EXPECT_TOOL(3, "no zone or file '@default'", "stat @default");
+}
+
+TEST_F(tool, containers_are_shown_and_compared_by_path)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *guild = guild_fill(zone, guild_alloc(zone, 0), 2);
+
+	ASSERT_OK(oz_name_publish(zone, "guild", oz_handle_of(zone, guild)) || oz_save(zone, "before.ozs"));
+	EXPECT_TOOL(0, "map<i64,item> stock", "show before.ozs");
+	EXPECT_TOOL(0, "text   motto = \"iron\\x00will\"", "show before.ozs guild");
+	EXPECT_CONTAINS(output(), "list   stock[-2].marks = list<i16> of 2\n         i16    stock[-2].marks[0] = 1\n");
+	EXPECT_TOOL(0, "{\"motto\": \"iron\\u0000will\", \"ranks\": [1, 2], \"dues\": {\"smith1\": 1, \"smith2\": 2}, "
+		    "\"stock\": {\"-2\": {\"id\": 2, ", "show world guild --json");
+	EXPECT_TOOL(0, "(container storage)", "heap world");
+
+	/* Where the contents lie does not count. */
+	ASSERT_OK(oz_assign(zone, OZ_STRUCT_OF(guild_type(zone)), guild, guild));
+	EXPECT_TOOL(0, "", "diff before.ozs world");
+	ASSERT_NE(NULL, oz_map_put(zone, &guild->dues, "smith1", 6, &(int32_t){ 4 }, 4));
+	ASSERT_NE(NULL, oz_map_put(zone, &guild->dues, "\033", 1, NULL, 4));
+	ASSERT_OK(oz_list_remove(zone, &guild->ranks, 1, 1) || oz_text_set(zone, &guild->banner.name, "flag", 4));
+	EXPECT_TOOL(1, "guild.dues[\"smith1\"]: 1 -> 4\n", "diff before.ozs world");
+	EXPECT_CONTAINS(output(), "guild.dues[\"\\x1b\"]: none -> 0\n");
+	EXPECT_CONTAINS(output(), "guild.ranks[1]: 2 -> none\n");
+	EXPECT_CONTAINS(output(), "\" -> \"flag\"\n");
+	EXPECT_TOOL(1, "\"name\": \"dues[\\\"smith1\\\"]\", \"first\": 1, \"second\": 4", "diff before.ozs world --json");
+}
+
+TEST_F(tool, check_finds_what_is_wrong_with_containers)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *guild = guild_fill(zone, guild_alloc(zone, 0), 2), *other = guild_alloc(zone, 0);
+	struct oz_field field = { "friends", OZ_LIST_OF(OZ_HANDLE), 0, 0, 0, { 0 } };
+	struct oz_list *friends = oz_ptr(zone, oz_type_alloc(zone, oz_type_register(zone, "club", 0, 0, &field, 1), 0));
+
+	EXPECT_TOOL(0, "Problems: 0", "check world");
+	other->ranks = guild->ranks;
+	guild->banner.name.storage += 16;
+	ASSERT_NE(NULL, oz_list_append(zone, friends, &(oz_handle){ 8 * MiB }, sizeof(oz_handle)));
+	EXPECT_TOOL(1, "field ranks has the storage of another object", "check world");
+	EXPECT_CONTAINS(output(), "field banner.name cannot be read");
+	EXPECT_CONTAINS(output(), "field friends[0] holds 0x800000");
+	ASSERT_OK(oz_free_ptr(zone, friends));
+	EXPECT_TOOL(1, "use oz_destroy() and not oz_free()", "check world");
 }
 
 TEST_F(tool, sizes_read_as_people_type_them)

@@ -56,6 +56,7 @@ for group in "$@"; do
 		need libelf-dev header libelf.h
 		;;
 	test)
+		need clang program clang++
 		need g++ program g++
 		need_on_x86 g++-multilib links g++ c++ cstddef -m32
 		need cmake program cmake

@@ -83,6 +83,9 @@ struct objzone_header {
 /* From this type up, an object that has no owner cannot be freed or given one. */
 #define OBJZONE_TYPE_PERMANENT	0xff00U
 
+/* An unowned object of this type begins with the handle and the serial of another, its root. */
+#define OBJZONE_TYPE_STORAGE	0xfe01U
+
 #define OBJZONE_STATE_LIVE	1U	/* an object */
 #define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
 #define OBJZONE_STATE_PARKED	3U	/* cached, but the back end may take it back */
@@ -298,6 +301,7 @@ struct objzone_range {
 #define OBJZONE_SPACE_PORTS	2U
 #define OBJZONE_SPACE_SYMBOLS	3U	/* as for types */
 #define OBJZONE_SPACE_POOLS	4U
+#define OBJZONE_SPACE_STORAGE	5U	/* after any name here, sweeps release rootless storage */
 #define OBJZONE_MAX_SPACE	255U
 
 #define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */

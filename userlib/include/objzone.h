@@ -205,7 +205,7 @@ OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
  * @flags: OZ_ZERO clears the added bytes
  *
  * If the handle changes, the old object has been freed, with its refs and names.
- * A typed object cannot become smaller than its type. Without OZ_EXACT, an object of
+ * A typed object cannot become smaller than its type, or move if it has containers. Without OZ_EXACT, an object of
  * 16 KiB or more grows in place if the space above it is free.
  *
  * Return: the handle, or 0 with the object unchanged.
@@ -401,7 +401,8 @@ OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
 /**
  * struct oz_stat - the state of a zone. A block is an object's header, payload and padding.
  * @size: of the zone
- * @objects: live objects, without the library's own: types, symbols, ports, pools, bodies
+ * @objects: live objects, without the library's own: types, symbols, ports, pools, bodies,
+ *	and the storage of containers
  * @object_bytes: the sizes that they were given
  * @used_bytes: the blocks of live objects and of the library's own
  * @cached_bytes: blocks in the bins of all threads
@@ -454,7 +455,8 @@ OZ_API int oz_check(struct oz_zone *zone);
  * oz_repair() - release every block that oz_check() would report
  * @zone: the zone. Nobody may use the damaged objects afterwards.
  *
- * It also writes damaged records of types and symbols again, from this process's copies.
+ * It also writes damaged records of types and symbols again, from this process's copies, and
+ * releases the storage of containers whose object has been freed.
  *
  * Return: how many were released, or -1.
  */

@@ -20,6 +20,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+#include <objzone/container.h>
 #include <objzone/inspect.h>
 #include <objzone/link.h>
 #include <objzone/lua.h>
@@ -39,7 +40,15 @@ enum {
 	ZONE_VALUES = 1,	/* weak: objects by ref, and symbols by their number << 32 */
 	ZONE_FIELDS,		/* by type, a table of its fields by name */
 	ZONE_GUARDS,		/* weak keys: those that have held a mutex */
+	ZONE_ELEMENTS,		/* weak: the parts of containers' elements, by a path */
 	ZONE_EXPORTS,		/* see export.c */
+};
+
+/* A part's user values after its zone. Only one in a container's element has them. */
+enum {
+	PART_OUTER = 2,		/* the part that it was read from, which its place points into */
+	PART_KEY,		/* an element's */
+	PART_COPY,		/* an element's old value, once it has been replaced */
 };
 
 /**
@@ -67,7 +76,8 @@ struct lzone {
  * @field: its name, kind and size
  * @index: from 1, of an array's element or an argument; 0 for the whole
  * @ref: the object that holds it, if it is in the zone
- * @at: its handle, likewise
+ * @at: its handle, likewise; or with a @place, its offset in that element
+ * @place: the element of a container that it is or lies in, or NULL
  */
 struct slot {
 	struct lzone *owner;
@@ -76,6 +86,25 @@ struct slot {
 	uint32_t index;
 	oz_ref ref;
 	oz_handle at;
+	const struct place *place;
+};
+
+/**
+ * struct place - an element of a list or a map
+ * @container: the list or the map
+ * @field: what its elements are
+ * @number: the key, unless it is text. A list's start at 1.
+ * @text: the key, or NULL
+ * @key_size: in bytes
+ * @is_replaced: its part now stands for a copy of what it was
+ */
+struct place {
+	const struct slot *container;
+	struct oz_field field;
+	lua_Integer number;
+	const char *text;
+	size_t key_size;
+	bool is_replaced;
 };
 
 /* Every value that belongs to a zone has that as its first user value. */
@@ -88,6 +117,17 @@ struct lobject {
 struct lsymbol {
 	struct lzone *owner;
 	const struct oz_symbol_info *info;
+};
+
+/*
+ * What a new object is to hold: @bytes, or else the plain table at @table, or else zeros. Only a
+ * type that has containers or structs needs the table, since those can be filled only in place.
+ */
+struct contents {
+	struct lzone *owner;
+	oz_type type;
+	const void *bytes;
+	int table;
 };
 
 /* A thread's hook, as it was when a wait began. */
@@ -106,6 +146,20 @@ struct lwait {
 	struct oz_interrupt outer;
 	bool has_error;
 };
+
+/* container.c */
+struct slot ozl_element_slot(const struct slot *container, struct place *place);
+bool ozl_set_key(lua_State *L, struct place *place, int index);
+void ozl_check_key(lua_State *L, struct place *place, int index);
+void ozl_check_call(lua_State *L, const struct slot *container, bool worked);
+void *ozl_place_address(lua_State *L, const struct slot *slot);
+void ozl_add_element(lua_State *L, const struct place *place, const void *value);
+lua_Integer ozl_container_length(lua_State *L, const struct slot *container);
+bool ozl_container_next(lua_State *L, const struct slot *container, uint32_t *position);
+int ozl_container_index(lua_State *L, const struct slot *container);
+int ozl_container_newindex(lua_State *L, const struct slot *container);
+int ozl_container_pairs(lua_State *L);
+struct slot ozl_member(lua_State *L, const struct slot *outer, int index);
 
 /* error.c */
 void ozl_raise(lua_State *L, const char *format, ...) __attribute__((noreturn, format(printf, 2, 3)));
@@ -144,23 +198,39 @@ void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref);
 bool ozl_push_object_at(lua_State *L, struct lzone *owner, oz_handle handle);
 struct lobject *ozl_check_object(lua_State *L, int index, struct lzone *owner);
 struct slot ozl_check_field(lua_State *L, int index, struct lzone *owner);
-const void *ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type type);
+void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type type);
+void ozl_raise_no_field(lua_State *L, const struct oz_type_info *type, int key) __attribute__((noreturn));
+struct contents ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type type);
+bool ozl_put_contents(lua_State *L, const struct contents *contents, void *object);
+
+/* part.c */
+extern const luaL_Reg ozl_part_metamethods[];
 
 /* slot.c */
-extern const luaL_Reg ozl_slot_methods[], ozl_part_metamethods[];
+extern const luaL_Reg ozl_slot_methods[];
+void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size);
+const struct slot *ozl_test_part(lua_State *L, int index);
 struct slot ozl_element(lua_State *L, struct slot array, int index);
 void *ozl_address(lua_State *L, const struct slot *slot);
 void ozl_read(lua_State *L, const struct slot *slot);
+void ozl_check_writable(lua_State *L, const struct slot *slot);
 void ozl_write(lua_State *L, const struct slot *slot, int index);
 void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes);
+
+/* table.c */
+void ozl_push_table_of(lua_State *L, const struct slot *slot);
+void ozl_push_plain(lua_State *L, int index);
+bool ozl_try_fill(lua_State *L, const struct slot *slot);
+void ozl_write_whole(lua_State *L, const struct slot *slot, int index);
 
 /* type.c */
 extern const luaL_Reg ozl_type_methods[];
 oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner);
-const char *ozl_push_kind(lua_State *L, const struct oz_field *field);
+const char *ozl_push_kind(lua_State *L, struct oz_zone *zone, const struct oz_field *field);
 
 /* value.c */
 void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value);
+bool ozl_fits(uint32_t kind, lua_Integer value);
 union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index);
 
 /* zone.c */
@@ -178,6 +248,23 @@ static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *ow
 	if (!owner->zone)
 		ozl_raise(L, "the zone has been closed");
 	return owner->zone;
+}
+
+static inline bool ozl_is_array(const struct slot *slot)
+{
+	return slot->field->count && !slot->index;
+}
+
+static inline struct slot ozl_nth(struct slot array, uint32_t number)
+{
+	array.index = number;
+	array.at += (number - 1) * array.field->size;
+	return array;
+}
+
+static inline bool ozl_is_nullable(uint32_t kind)
+{
+	return kind == OZ_HANDLE || kind == OZ_REF || kind == OZ_FUNCTION;
 }
 
 /* Like lua_getfield(), but raw. */

@@ -44,6 +44,10 @@ void ozl_raise_at(lua_State *L, const struct slot *slot, const char *format, ...
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
 
+	if (slot->place && slot->field == &slot->place->field && slot->place->text)
+		ozl_raise(L, "%s '%s[\"%.64s\"]' %s", slot->noun, slot->field->name, slot->place->text, cause);
+	if (slot->place && slot->field == &slot->place->field)
+		ozl_raise(L, "%s '%s[%lld]' %s", slot->noun, slot->field->name, slot->place->number, cause);
 	if (!slot->index)
 		ozl_raise(L, "%s '%s' %s", slot->noun, slot->field->name, cause);
 	if (slot->field->count)

@@ -180,7 +180,7 @@ static int zone_export_variable(lua_State *L)
 	struct lzone *owner = ozl_check_zone(L);
 	const char *name = ozl_check_text(L, 2, "a symbol's name");
 	struct slot field = ozl_check_field(L, 3, owner);
-	const char *signature = ozl_push_kind(L, field.field);
+	const char *signature = ozl_push_kind(L, owner->zone, field.field);
 	struct lexport *export = new_export(L, owner);
 
 	/* The library takes a handle, which is another object's if a finalizer has freed this one. */

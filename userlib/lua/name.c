@@ -64,18 +64,18 @@ static int zone_wait(lua_State *L)
 	return return_named(L, owner, object);
 }
 
-struct contents {
-	const void *bytes;
-	size_t size;
+struct creation {
+	lua_State *L;
+	struct contents contents;
+	bool has_error;
 };
 
 static int fill(void *object, void *arg)
 {
-	const struct contents *contents = arg;
+	struct creation *creation = arg;
 
-	if (contents->bytes)
-		memcpy(object, contents->bytes, contents->size);
-	return 0;
+	creation->has_error = !ozl_put_contents(creation->L, &creation->contents, object);
+	return -creation->has_error;
 }
 
 static int zone_find_or_create(lua_State *L)
@@ -83,10 +83,11 @@ static int zone_find_or_create(lua_State *L)
 	struct lzone *owner = ozl_check_zone(L);
 	const char *name = check_name(L);
 	oz_type type = ozl_check_type(L, 3, owner);
-	struct contents contents = { ozl_check_contents(L, 4, owner, type),
-				     oz_type_get(owner->zone, type)->size };
-	oz_handle object = oz_name_find_or_create(owner->zone, name, type, 0, fill, &contents);
+	struct creation creation = { L, ozl_check_contents(L, 4, owner, type), false };
+	oz_handle object = oz_name_find_or_create(owner->zone, name, type, 0, fill, &creation);
 
+	if (creation.has_error)
+		return lua_error(L);
 	if (!object)
 		ozl_raise_last(L);
 	return return_named(L, owner, object);

@@ -10,7 +10,8 @@
 /* An object's second user value. */
 #define OBJECT_FIELDS 2
 
-static void push_fields(lua_State *L, struct lzone *owner, oz_type id)
+/* Push the table of a type's fields by name. */
+void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type id)
 {
 	const struct oz_type_info *type;
 
@@ -60,7 +61,7 @@ void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref)
 
 	object = ozl_new_value(L, owner, sizeof(*object), OBJECT_FIELDS, OBJECT_CLASS);
 	*object = (struct lobject){ owner, ref, type ? oz_type_get(owner->zone, type) : NULL };
-	push_fields(L, owner, type);
+	ozl_push_fields(L, owner, type);
 	lua_setiuservalue(L, -2, OBJECT_FIELDS);
 	if (is_live)
 		ozl_remember(L, (lua_Integer)ref);
@@ -96,8 +97,7 @@ struct lobject *ozl_check_object(lua_State *L, int index, struct lzone *owner)
 	return object;
 }
 
-static __attribute__((noreturn)) void raise_no_field(lua_State *L, const struct oz_type_info *type,
-						     int key)
+void ozl_raise_no_field(lua_State *L, const struct oz_type_info *type, int key)
 {
 	if (!type)
 		ozl_raise(L, "this object has no type, and so no fields");
@@ -116,10 +116,10 @@ static inline struct slot field_of(lua_State *L, const struct lobject *object, i
 	field = lua_touserdata(L, -1);
 	if (!field) {
 		ozl_check_object(L, index, object->owner);
-		raise_no_field(L, object->type, index + 1);
+		ozl_raise_no_field(L, object->type, index + 1);
 	}
 	return (struct slot){ object->owner, "field", field, 0, object->ref,
-			      (oz_handle)object->ref + field->offset };
+			      (oz_handle)object->ref + field->offset, NULL };
 }
 
 /* An object at @index, and a field's name after it. */
@@ -211,17 +211,35 @@ const luaL_Reg ozl_object_metamethods[] = {
 	{ "__tostring", object_tostring }, { "__eq", object_equal }, { NULL, NULL },
 };
 
-/* A new object's bytes, from the table at @index; NULL for nil. They stay on the stack. */
-const void *ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type id)
+static bool is_flat(struct oz_zone *zone, oz_type id)
+{
+	const struct oz_type_info *type;
+
+	for (; id; id = type->parent) {
+		type = oz_type_get(zone, id);
+		for (uint32_t i = 0; i < type->field_count; i++) {
+			if (type->fields[i].kind > OZ_FUNCTION)
+				return false;
+		}
+	}
+	return true;
+}
+
+/* A new object's contents, from the table or nil at @index. They stay on the stack. */
+struct contents ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type id)
 {
 	const struct oz_type_info *type = oz_type_get(owner->zone, id);
 	char *bytes;
 
 	if (lua_isnoneornil(L, index))
-		return NULL;
+		return (struct contents){ owner, id, NULL, 0 };
 	luaL_checktype(L, index, LUA_TTABLE);
+	if (!is_flat(owner->zone, id)) {
+		ozl_push_plain(L, index);
+		return (struct contents){ owner, id, NULL, lua_gettop(L) };
+	}
 	bytes = memset(lua_newuserdatauv(L, type->size, 0), 0, type->size);
-	push_fields(L, owner, id);
+	ozl_push_fields(L, owner, id);
 	for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 2)) {
 		struct slot slot = { .owner = owner, .noun = "field" };
 
@@ -229,10 +247,26 @@ const void *ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_
 		lua_rawget(L, -4);
 		slot.field = lua_touserdata(L, -1);
 		if (!slot.field)
-			raise_no_field(L, type, -3);
+			ozl_raise_no_field(L, type, -3);
 		ozl_encode(L, &slot, lua_gettop(L) - 1, bytes + slot.field->offset);
 	}
-	return bytes;
+	return (struct contents){ owner, id, bytes, 0 };
+}
+
+/* This raises no error. After a failure, one is on the stack. */
+bool ozl_put_contents(lua_State *L, const struct contents *contents, void *object)
+{
+	struct oz_zone *zone = contents->owner->zone;
+	const struct oz_type_info *type = oz_type_get(zone, contents->type);
+	const struct oz_field whole = { type->name, OZ_STRUCT_OF(contents->type), 0, type->size, 0, { 0 } };
+	oz_handle handle = oz_handle_of(zone, object);
+
+	if (contents->bytes)
+		memcpy(object, contents->bytes, type->size);
+	if (!contents->table)
+		return true;
+	lua_pushvalue(L, contents->table);
+	return ozl_try_fill(L, &(struct slot){ contents->owner, "field", &whole, 0, oz_ref_of(zone, handle), handle, NULL });
 }
 
 /* Takes the zone and a ref. */
@@ -248,22 +282,21 @@ static int zone_new(lua_State *L)
 	struct lzone *owner = ozl_check_zone(L);
 	oz_type type = ozl_check_type(L, 2, owner);
 	bool is_owned = luaL_checkoption(L, 4, lives[0], lives);
-	const void *contents = ozl_check_contents(L, 3, owner, type);
+	struct contents contents = ozl_check_contents(L, 3, owner, type);
 	oz_handle object = oz_type_alloc(owner->zone, type, is_owned ? OZ_OWNED : 0);
 	oz_ref ref = object ? oz_ref_of(owner->zone, object) : 0;
 
 	if (!ref)
 		ozl_raise_last(L);
-	if (contents)
-		memcpy(oz_ptr(owner->zone, object), contents, oz_type_get(owner->zone, type)->size);
-
-	/* If Lua has no room for the value, the script could never free the object. */
-	lua_pushcfunction(L, push_new);
-	lua_pushvalue(L, 1);
-	lua_pushinteger(L, (lua_Integer)ref);
-	if (lua_pcall(L, 2, 1, 0) == LUA_OK)
-		return 1;
-	oz_ref_free(owner->zone, ref);
+	if (ozl_put_contents(L, &contents, oz_ptr(owner->zone, object))) {
+		/* If Lua has no room for the value, the script could never free the object. */
+		lua_pushcfunction(L, push_new);
+		lua_pushvalue(L, 1);
+		lua_pushinteger(L, (lua_Integer)ref);
+		if (lua_pcall(L, 2, 1, 0) == LUA_OK)
+			return 1;
+	}
+	oz_ref_destroy(owner->zone, ref);
 	return lua_error(L);
 }
 
@@ -271,7 +304,7 @@ static int zone_free(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
 
-	if (!lua_isnil(L, 2) && oz_ref_free(owner->zone, check_own(L, 2, owner)->ref))
+	if (!lua_isnil(L, 2) && oz_ref_destroy(owner->zone, check_own(L, 2, owner)->ref))
 		ozl_raise_last(L);
 	return 0;
 }

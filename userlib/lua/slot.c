@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reading and writing fields, elements and variables. An array or a vector reads as a
+ * Reading and writing fields, elements and variables. What has values inside it reads as a
  * part: a value that holds its slot, so that "monster.bag[2] = key" reaches the zone.
  */
 #include "binding.h"
-
-static bool is_array(const struct slot *slot)
-{
-	return slot->field->count && !slot->index;
-}
 
 /* Fixed sizes make each copy one load or store, which other processes see whole. */
 static inline void copy_value(void *to, const void *from, uint32_t size)
@@ -30,6 +25,8 @@ void *ozl_address(lua_State *L, const struct slot *slot)
 	struct oz_zone *zone = ozl_open_zone(L, slot->owner);
 	void *address;
 
+	if (slot->place)
+		return ozl_place_address(L, slot);
 	if (!oz_ref_handle(zone, slot->ref))
 		ozl_raise_at(L, slot, "is gone: %s",
 			     errno == ESTALE ? "its object has been freed" : oz_last_error());
@@ -39,14 +36,44 @@ void *ozl_address(lua_State *L, const struct slot *slot)
 	return address;
 }
 
+/* For a @slot that has a place, what it has been read from is at index 1. */
+void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size)
+{
+	struct slot *part = ozl_new_value(L, slot->owner, size, slot->place ? PART_COPY : 1, PART_CLASS);
+
+	*part = *slot;
+	if (slot->place) {
+		lua_pushvalue(L, 1);
+		lua_setiuservalue(L, -2, PART_OUTER);
+	}
+	return part;
+}
+
+/* The part at the positive @index, or NULL. An element that has been replaced turns into its copy. */
+const struct slot *ozl_test_part(lua_State *L, int index)
+{
+	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
+
+	if (!part || !part->place || !part->place->is_replaced || part->field != &part->place->field)
+		return part;
+	lua_getiuservalue(L, index, PART_COPY);
+	lua_replace(L, index);
+	return NULL;
+}
+
 void ozl_read(lua_State *L, const struct slot *slot)
 {
 	const struct oz_field *field = slot->field;
 	const char *bytes = ozl_address(L, slot);
 	union oz_value value;
+	size_t length;
 
-	if (is_array(slot) || field->kind == OZ_VEC3) {
-		*(struct slot *)ozl_new_value(L, slot->owner, sizeof(*slot), 1, PART_CLASS) = *slot;
+	if (ozl_is_array(slot) || field->kind == OZ_VEC3 || field->kind > OZ_TEXT) {
+		ozl_new_part(L, slot, sizeof(*slot));
+	} else if (field->kind == OZ_TEXT) {
+		bytes = oz_text_get(slot->owner->zone, (const struct oz_text *)bytes, &length);
+		ozl_check_call(L, slot, bytes);
+		lua_pushlstring(L, bytes, length);
 	} else if (field->kind == OZ_STRING) {
 		lua_pushlstring(L, bytes, strnlen(bytes, field->size));
 	} else {
@@ -55,24 +82,17 @@ void ozl_read(lua_State *L, const struct slot *slot)
 	}
 }
 
-static struct slot nth(struct slot array, uint32_t number)
-{
-	array.index = number;
-	array.at += (number - 1) * array.field->size;
-	return array;
-}
-
 /* The element that the value at @index picks. */
 struct slot ozl_element(lua_State *L, struct slot array, int index)
 {
 	lua_Integer number = lua_type(L, index) == LUA_TNUMBER ? lua_tointeger(L, index) : 0;
 
-	if (!is_array(&array))
+	if (!ozl_is_array(&array))
 		ozl_raise_at(L, &array, "is not an array");
 	if (number < 1 || number > array.field->count)
 		ozl_raise_at(L, &array, "has elements 1 to %u, and no %s", array.field->count,
 			     lua_isstring(L, index) ? lua_tostring(L, index) : luaL_typename(L, index));
-	return nth(array, (uint32_t)number);
+	return ozl_nth(array, (uint32_t)number);
 }
 
 /* It writes @bytes only once the value is known to fit. */
@@ -97,7 +117,7 @@ static void encode_array(lua_State *L, const struct slot *slot, int index, char 
 	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
 	const struct oz_field *field = slot->field;
 
-	if (part && part->owner == slot->owner && is_array(part) && part->field->kind == field->kind &&
+	if (part && part->owner == slot->owner && ozl_is_array(part) && part->field->kind == field->kind &&
 	    part->field->size == field->size && part->field->count == field->count)
 		return (void)memcpy(bytes, ozl_address(L, part), (size_t)field->count * field->size);
 	if (!lua_istable(L, index))
@@ -115,16 +135,27 @@ static void encode_array(lua_State *L, const struct slot *slot, int index, char 
 /* Convert the value at the positive @index into private memory. */
 void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes)
 {
-	if (is_array(slot))
+	if (ozl_is_array(slot))
 		encode_array(L, slot, index, bytes);
 	else
 		encode_one(L, slot, index, bytes);
 }
 
-static void check_writable(lua_State *L, const struct slot *slot)
+void ozl_check_writable(lua_State *L, const struct slot *slot)
 {
 	if (slot->owner->is_readonly)
 		ozl_raise_at(L, slot, "cannot change: the zone was opened read-only");
+}
+
+static void write_text(lua_State *L, const struct slot *slot, int index)
+{
+	const char *text;
+	size_t length;
+
+	if (lua_type(L, index) != LUA_TSTRING)
+		ozl_raise_at(L, slot, "takes a string, not %s", luaL_typename(L, index));
+	text = lua_tolstring(L, index, &length);
+	ozl_check_call(L, slot, !oz_text_set(slot->owner->zone, ozl_address(L, slot), text, length));
 }
 
 void ozl_write(lua_State *L, const struct slot *slot, int index)
@@ -132,8 +163,10 @@ void ozl_write(lua_State *L, const struct slot *slot, int index)
 	size_t size = (size_t)slot->field->count * slot->field->size;
 	void *copy;
 
-	check_writable(L, slot);
-	if (!is_array(slot))
+	ozl_check_writable(L, slot);
+	if (slot->field->kind > OZ_FUNCTION)
+		return (slot->field->kind == OZ_TEXT && !ozl_is_array(slot) ? write_text : ozl_write_whole)(L, slot, index);
+	if (!ozl_is_array(slot))
 		return encode_one(L, slot, index, NULL);
 
 	/* All of it or none. */
@@ -141,105 +174,6 @@ void ozl_write(lua_State *L, const struct slot *slot, int index)
 	encode_array(L, slot, index, copy);
 	memcpy(ozl_address(L, slot), copy, size);
 }
-
-static const struct slot *check_part(lua_State *L)
-{
-	const struct slot *part = luaL_checkudata(L, 1, PART_CLASS);
-
-	ozl_open_zone(L, part->owner);
-	return part;
-}
-
-/* Where in @vector the key at index 2 is. */
-static size_t axis_offset(lua_State *L, const struct slot *vector)
-{
-	const char *key = lua_type(L, 2) == LUA_TSTRING && lua_rawlen(L, 2) == 1 ? lua_tostring(L, 2) : "";
-
-	if (*key < 'x' || *key > 'z')
-		ozl_raise_at(L, vector, "is a vector, and has only x, y and z");
-	return (size_t)(*key - 'x') * sizeof(float);
-}
-
-static int part_index(lua_State *L)
-{
-	const struct slot *part = check_part(L);
-	struct slot element;
-	float number;
-
-	if (!is_array(part)) {
-		memcpy(&number, (char *)ozl_address(L, part) + axis_offset(L, part), sizeof(number));
-		lua_pushnumber(L, number);
-		return 1;
-	}
-	/* ipairs() reads one past the end. */
-	if (lua_isinteger(L, 2) && lua_tointeger(L, 2) == part->field->count + 1LL)
-		return 0;
-	element = ozl_element(L, *part, 2);
-	ozl_read(L, &element);
-	return 1;
-}
-
-static int part_newindex(lua_State *L)
-{
-	const struct slot *part = check_part(L);
-	union oz_value value;
-	struct slot element;
-
-	if (is_array(part)) {
-		element = ozl_element(L, *part, 2);
-		ozl_write(L, &element, 3);
-		return 0;
-	}
-	check_writable(L, part);
-	value = ozl_check_value(L, part, OZ_FLOAT, 3);
-	memcpy((char *)ozl_address(L, part) + axis_offset(L, part), &value, sizeof(float));
-	return 0;
-}
-
-static int part_length(lua_State *L)
-{
-	const struct slot *part = check_part(L);
-
-	if (!is_array(part))
-		ozl_raise_at(L, part, "is a vector, and has no length");
-	lua_pushinteger(L, part->field->count);
-	return 1;
-}
-
-/* Unlike ipairs(), this goes on past an element that is nil. */
-static int part_next(lua_State *L)
-{
-	const struct slot *part = check_part(L);
-	lua_Integer done;
-
-	if (!is_array(part)) {
-		size_t axis = lua_isnoneornil(L, 2) ? 0 : axis_offset(L, part) / sizeof(float) + 1;
-
-		if (axis == 3)
-			return 0;
-		lua_pushlstring(L, &"xyz"[axis], 1);
-	} else {
-		done = luaL_optinteger(L, 2, 0);
-		if (done < 0 || done >= part->field->count)
-			return 0;
-		lua_pushinteger(L, done + 1);
-	}
-	lua_insert(L, 2);
-	lua_settop(L, 2);
-	return 1 + part_index(L);
-}
-
-static int part_pairs(lua_State *L)
-{
-	lua_pushcfunction(L, part_next);
-	lua_pushvalue(L, 1);
-	return 2;
-}
-
-const luaL_Reg ozl_part_metamethods[] = {
-	{ "__index", part_index }, { "__newindex", part_newindex }, { "__len", part_length },
-	{ "__pairs", part_pairs }, { NULL, NULL },
-};
 
 /* The field or element of @type that starts at @slot's handle. */
 static bool find_field(const struct oz_type_info *type, struct slot *slot)
@@ -315,6 +249,14 @@ static int zone_handle(lua_State *L)
 	return 1;
 }
 
+static int zone_copy(lua_State *L)
+{
+	ozl_check_zone(L);
+	luaL_checkany(L, 2);
+	ozl_push_plain(L, 2);
+	return 1;
+}
+
 const luaL_Reg ozl_slot_methods[] = {
-	{ "get", zone_get }, { "set", zone_set }, { "handle", zone_handle }, { NULL, NULL },
+	{ "get", zone_get }, { "set", zone_set }, { "handle", zone_handle }, { "copy", zone_copy }, { NULL, NULL },
 };

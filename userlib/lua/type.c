@@ -11,10 +11,13 @@ oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner)
 	return type;
 }
 
-/* As oz_kind_parse() reads it. */
-const char *ozl_push_kind(lua_State *L, const struct oz_field *field)
+/* As oz_field_parse() reads it. */
+const char *ozl_push_kind(lua_State *L, struct oz_zone *zone, const struct oz_field *field)
 {
-	lua_pushstring(L, oz_kind_name(field->kind));
+	char kind[OZ_NAME_MAX + 16];
+
+	oz_kind_format(zone, field->kind, kind, sizeof(kind));
+	lua_pushstring(L, kind);
 	lua_pushfstring(L, field->count ? "[%I]" : "", (lua_Integer)field->count);
 	lua_pushfstring(L, field->kind == OZ_STRING ? "[%I]" : "", (lua_Integer)field->size);
 	lua_concat(L, 3);
@@ -51,7 +54,7 @@ static void check_keys(lua_State *L, int table, lua_Integer count, const char *c
 }
 
 /* Pops a field's table. Its name goes into the table below, where no finalizer can take it away. */
-static void check_field(lua_State *L, struct oz_field *field, lua_Integer number)
+static void check_field(lua_State *L, struct oz_zone *zone, struct oz_field *field, lua_Integer number)
 {
 	static const char advice[] = "a field is like { \"health\", \"i32\" }, with an optional offset";
 	int table = lua_gettop(L);
@@ -66,7 +69,7 @@ static void check_field(lua_State *L, struct oz_field *field, lua_Integer number
 	lua_rawseti(L, table - 1, number);
 
 	lua_rawgeti(L, table, 2);
-	if (oz_kind_parse(ozl_check_text(L, -1, "a field's kind"), field))
+	if (oz_field_parse(zone, ozl_check_text(L, -1, "a field's kind"), field))
 		ozl_raise(L, "field '%s': %s", field->name, oz_last_error());
 	lua_pop(L, 2);
 }
@@ -91,7 +94,7 @@ static int zone_define(lua_State *L)
 	lua_newtable(L);
 	for (lua_Integer i = 0; i < (lua_Integer)count; i++) {
 		lua_rawgeti(L, 3, i + 1);
-		check_field(L, &fields[i], i + 1);
+		check_field(L, owner->zone, &fields[i], i + 1);
 	}
 	if (!oz_type_register(owner->zone, name, opt_bytes(L, 3, "size", 0), parent, fields, (size_t)count))
 		ozl_raise_last(L);
@@ -118,7 +121,7 @@ static int zone_type(lua_State *L)
 		lua_createtable(L, 2, 1);
 		lua_pushstring(L, type->fields[i].name);
 		lua_rawseti(L, -2, 1);
-		ozl_push_kind(L, &type->fields[i]);
+		ozl_push_kind(L, zone, &type->fields[i]);
 		lua_rawseti(L, -2, 2);
 		lua_pushinteger(L, type->fields[i].offset);
 		lua_setfield(L, -2, "offset");

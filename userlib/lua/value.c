@@ -69,15 +69,21 @@ static __attribute__((noreturn)) void raise_type(lua_State *L, const struct slot
 	ozl_raise_at(L, slot, "takes %s, not %s", wanted, given);
 }
 
+/* A u64 from 2^63 up is negative in Lua, as for string.pack(). */
+static const lua_Integer ranges[][2] = {
+	[OZ_I8] = { INT8_MIN, INT8_MAX },	[OZ_U8] = { 0, UINT8_MAX },
+	[OZ_I16] = { INT16_MIN, INT16_MAX },	[OZ_U16] = { 0, UINT16_MAX },
+	[OZ_I32] = { INT32_MIN, INT32_MAX },	[OZ_U32] = { 0, UINT32_MAX },
+	[OZ_I64] = { INT64_MIN, INT64_MAX },	[OZ_U64] = { INT64_MIN, INT64_MAX },
+};
+
+bool ozl_fits(uint32_t kind, lua_Integer value)
+{
+	return value >= ranges[kind][0] && value <= ranges[kind][1];
+}
+
 static lua_Integer check_integer(lua_State *L, const struct slot *slot, uint32_t kind, int index)
 {
-	/* A u64 from 2^63 up is negative in Lua, as for string.pack(). */
-	static const lua_Integer ranges[][2] = {
-		[OZ_I8] = { INT8_MIN, INT8_MAX },	[OZ_U8] = { 0, UINT8_MAX },
-		[OZ_I16] = { INT16_MIN, INT16_MAX },	[OZ_U16] = { 0, UINT16_MAX },
-		[OZ_I32] = { INT32_MIN, INT32_MAX },	[OZ_U32] = { 0, UINT32_MAX },
-		[OZ_I64] = { INT64_MIN, INT64_MAX },	[OZ_U64] = { INT64_MIN, INT64_MAX },
-	};
 	lua_Integer value;
 	int is_whole;
 
@@ -86,7 +92,7 @@ static lua_Integer check_integer(lua_State *L, const struct slot *slot, uint32_t
 	value = lua_tointegerx(L, index, &is_whole);
 	if (!is_whole)
 		ozl_raise_at(L, slot, "takes an integer, not %.14g", lua_tonumber(L, index));
-	if (value < ranges[kind][0] || value > ranges[kind][1])
+	if (!ozl_fits(kind, value))
 		ozl_raise_at(L, slot, "is %s, from %lld to %lld: %lld is out of range",
 			     oz_kind_name(kind), ranges[kind][0], ranges[kind][1], value);
 	return value;
@@ -110,7 +116,7 @@ static float check_float(lua_State *L, const struct slot *slot, int index)
 
 static struct oz_vec3 check_vector(lua_State *L, const struct slot *slot, int index)
 {
-	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
+	const struct slot *part = ozl_test_part(L, index);
 	struct oz_vec3 vector;
 	float parts[3];
 
@@ -145,17 +151,24 @@ static const char *check_string(lua_State *L, const struct slot *slot, int index
 	return string;
 }
 
+/* A table's nil is no value at all, so in a container, false stands for it too. */
+static bool is_null(lua_State *L, const struct slot *slot, int index)
+{
+	return slot->place ? !lua_toboolean(L, index) : lua_isnil(L, index);
+}
+
 static oz_ref check_ref(lua_State *L, const struct slot *slot, int index, const char *wanted)
 {
 	const struct lobject *object = luaL_testudata(L, index, OBJECT_CLASS);
 
-	if (lua_isnil(L, index))
+	if (is_null(L, slot, index))
 		return 0;
 	if (!object)
 		raise_type(L, slot, index, wanted);
 	if (object->owner != slot->owner)
 		ozl_raise_at(L, slot, "cannot take an object of another zone");
-	if (!oz_ref_handle(slot->owner->zone, object->ref))
+	/* table.remove() has to be able to move an element whose ref has gone stale. */
+	if (!(slot->place && slot->field->kind == OZ_REF) && !oz_ref_handle(slot->owner->zone, object->ref))
 		ozl_raise_at(L, slot, "cannot take an object that has been freed");
 	return object->ref;
 }
@@ -176,7 +189,7 @@ static oz_symbol check_function(lua_State *L, const struct slot *slot, int index
 {
 	const struct lsymbol *symbol = luaL_testudata(L, index, SYMBOL_CLASS);
 
-	if (lua_isnil(L, index))
+	if (is_null(L, slot, index))
 		return 0;
 	if (!symbol)
 		raise_type(L, slot, index, "what zone:import() returns, or nil");

@@ -159,9 +159,9 @@ struct lzone *ozl_new_zone(lua_State *L)
 
 	for (int which = ZONE_VALUES; which <= ZONE_EXPORTS; which++) {
 		lua_newtable(L);
-		if (which == ZONE_VALUES || which == ZONE_GUARDS) {
+		if (which == ZONE_VALUES || which == ZONE_GUARDS || which == ZONE_ELEMENTS) {
 			lua_createtable(L, 0, 1);
-			lua_pushstring(L, which == ZONE_VALUES ? "v" : "k");
+			lua_pushstring(L, which == ZONE_GUARDS ? "k" : "v");
 			lua_setfield(L, -2, "__mode");
 			lua_setmetatable(L, -2);
 		}

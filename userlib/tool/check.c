@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <objzone/view.h>
+
 #include "tool.h"
 
 struct checker {
@@ -20,24 +22,81 @@ static void report(struct checker *checker, const char *kind, const char *field,
 	free(message);
 }
 
-static void check_element(const struct element *element, void *arg)
+static void report_field(struct checker *checker, const char *kind, const char *path, char *fault)
+{
+	report(checker, kind, path, format("%#x (%s): field %s %s", checker->block.object,
+					   type_of(checker->zone, &checker->block)->name, path, fault));
+	free(fault);
+}
+
+/* The root that storage names, or 0 if it is too short to have one. */
+static oz_ref root_of(struct oz_zone *zone, oz_handle storage)
+{
+	oz_ref root = 0;
+
+	oz_read(zone, storage, &root, sizeof(root));
+	return root;
+}
+
+static bool can_be_wrong(uint32_t kind)
+{
+	return kind == OZ_HANDLE || kind > OZ_FUNCTION;
+}
+
+static void check_container(struct checker *checker, const struct value *value, const char *path, bool is_damaged)
+{
+	oz_ref storage;
+
+	memcpy(&storage, value->bytes, sizeof(storage));
+	if (is_damaged)
+		report_field(checker, "container", path, format("cannot be read: %s", oz_last_error()));
+	else if (storage && (oz_handle)root_of(checker->zone, (oz_handle)storage) != checker->block.object)
+		report_field(checker, "container", path,
+			     format("has the storage of another object, as after a copy by memcpy()"));
+}
+
+static bool check_value(const struct value *value, const char *path, const struct children *children, void *arg)
 {
 	struct checker *checker = arg;
 	struct oz_block_info target;
-	oz_handle handle;
+	uint32_t kind = value->field.kind;
+	bool is_container = children && OZ_KIND_BASE(kind) != OZ_STRUCT;
+	oz_handle handle = 0;
+
+	if (kind == OZ_TEXT)
+		check_container(checker, value, path, !oz_text_get(value->zone, (const void *)value->bytes, NULL));
+	else if (is_container)
+		check_container(checker, value, path, children->is_damaged);
+	else if (kind == OZ_HANDLE)
+		memcpy(&handle, value->bytes, sizeof(handle));
+	if (handle && !follow(checker->zone, handle, &target))
+		report_field(checker, "dangling", path, format("holds %#x, which is in no live object", handle));
+	return !is_container || can_be_wrong(OZ_KIND_ELEMENT(kind));
+}
+
+static void check_element(const struct element *element, void *arg)
+{
+	struct checker *checker = arg;
 	char *name;
 
-	if (element->field->kind != OZ_HANDLE)
+	if (!can_be_wrong(element->field->kind))
 		return;
-	memcpy(&handle, oz_ptr(checker->zone, checker->block.object + element->offset), sizeof(handle));
-	if (!handle || follow(checker->zone, handle, &target))
-		return;
-
 	name = element_name(element);
-	report(checker, "dangling", name,
-	       format("%#x (%s): field %s holds %#x, which is in no live object", checker->block.object,
-		      type_of(checker->zone, &checker->block)->name, name, handle));
+	for_each_value(&(struct value){ checker->zone, *element->field,
+					oz_ptr(checker->zone, checker->block.object + element->offset) },
+		       name, check_value, checker);
 	free(name);
+}
+
+/* Storage that is still being made has an owner. */
+static void check_storage(struct checker *checker)
+{
+	oz_ref root = root_of(checker->zone, checker->block.object);
+
+	if (!checker->block.owner && !oz_ref_handle(checker->zone, root) && errno != EUCLEAN)
+		report(checker, "storage", NULL,
+		       format("%#x: these %u bytes of a container have outlived object %#x; use oz_destroy() and not oz_free()",
+			      checker->block.object, checker->block.size, (oz_handle)root));
 }
 
 static int check_block(const struct oz_block_info *block, void *arg)
@@ -46,6 +105,7 @@ static int check_block(const struct oz_block_info *block, void *arg)
 	const struct oz_type_info *type = type_of(checker->zone, block);
 
 	checker->block = *block;
+	forget_storage();
 	checker->objects += is_object(block);
 	if (block->status == OZ_BLOCK_ORPHAN)
 		report(checker, "orphan", NULL,
@@ -55,6 +115,8 @@ static int check_block(const struct oz_block_info *block, void *arg)
 		       format("%#x: its header has been overwritten; its lower neighbour is %#x",
 			      block->object, checker->below) :
 		       format("%#x: its header has been overwritten", block->object));
+	else if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE)
+		check_storage(checker);
 	else if (type)
 		for_each_element(checker->zone, type, check_element, checker);
 	else if (is_object(block) && block->type)
@@ -91,7 +153,7 @@ static enum status check(char **args)
 }
 
 const struct verb check_verb = {
-	"check", " SOURCE", "Find damaged headers, and handle fields that dangle",
+	"check", " SOURCE", "Find damage, handles that dangle, and storage that has leaked",
 	"A stale ref is no problem, since a ref is made to outlive its object. In a zone whose\n"
 	"writers are running, a handle may dangle for a moment. Exits with 1 if it finds any.\n\n"
 	"Example:\n  objzone check quick.ozs\n",

@@ -20,6 +20,7 @@
  * @object: the one being compared, or 0
  * @type: its type's name, or NULL
  * @compared: how many of its bytes have been
+ * @is_inside: its field that is being compared is a container or a struct
  * @count: of differences
  * @list: those, for JSON
  */
@@ -29,6 +30,7 @@ struct differ {
 	oz_handle object;
 	const char *type;
 	uint32_t compared;
+	bool is_inside;
 	uint64_t count;
 	json_t *list;
 };
@@ -74,6 +76,9 @@ static void report(const char *kind, const char *name, struct side first, struct
 	differ.count++;
 	if (options.json) {
 		append(differ.list, entry);
+	} else if (differ.is_inside) {
+		line("%#x %s.%s: %s -> %s", differ.object, differ.type, name, first.text, second.text);
+		json_decref(entry);
 	} else {
 		if (differ.object)
 			print("%#x%s%s ", differ.object, differ.type ? " " : "",
@@ -85,6 +90,12 @@ static void report(const char *kind, const char *name, struct side first, struct
 	free(second.text);
 }
 
+/* A kind that holds a type has that type's number in its zone. */
+static uint32_t kind_in_second(uint32_t kind)
+{
+	return (kind & 0xffff) | differ.agreeing[OZ_KIND_TYPE(kind)] << 16;
+}
+
 static bool same_layout(const struct oz_type_info *first, const struct oz_type_info *second)
 {
 	if (first->size != second->size || first->field_count != second->field_count ||
@@ -93,7 +104,7 @@ static bool same_layout(const struct oz_type_info *first, const struct oz_type_i
 	for (uint32_t i = 0; i < first->field_count; i++) {
 		const struct oz_field *a = &first->fields[i], *b = &second->fields[i];
 
-		if (strcmp(a->name, b->name) != 0 || a->kind != b->kind || a->offset != b->offset ||
+		if (strcmp(a->name, b->name) != 0 || kind_in_second(a->kind) != b->kind || a->offset != b->offset ||
 		    a->size != b->size || a->count != b->count)
 			return false;
 	}
@@ -229,54 +240,99 @@ static void compare_bytes(uint32_t limit)
 	report("bytes", options.json ? NULL : range, bytes_side(0, from, end - from), bytes_side(1, from, end - from));
 }
 
-/* The name of the function that a field holds, or NULL. */
-static const char *function_at(int side, uint32_t offset)
+/* The name of the function that a value is, or NULL. */
+static const char *function_in(const struct value *value)
 {
-	const struct oz_symbol_info *symbol;
-	oz_symbol id;
+	const struct oz_symbol_info *symbol = NULL;
+	oz_symbol id = 0;
 
-	memcpy(&id, bytes_at(side, offset), sizeof(id));
-	symbol = id ? oz_link_symbol(differ.zones[side], id) : NULL;
+	if (value->field.kind == OZ_FUNCTION)
+		memcpy(&id, value->bytes, sizeof(id));
+	symbol = id ? oz_link_symbol(value->zone, id) : NULL;
 	return symbol ? symbol->name : NULL;
 }
 
-static bool same_element(const struct element *element)
+static bool same_value(const struct value *first, const struct value *second)
 {
-	const char *first = bytes_at(0, element->offset), *second = bytes_at(1, element->offset);
-	const struct oz_field *field = element->field;
+	const char *ours = function_in(first), *theirs = function_in(second);
+	size_t lengths[2];
 
-	if (field->kind == OZ_FUNCTION) {
-		const char *ours = function_at(0, element->offset), *theirs = function_at(1, element->offset);
-
-		if (ours || theirs)
-			return ours && theirs && !strcmp(ours, theirs);
-	}
-	return field->kind == OZ_STRING ? !strncmp(first, second, field->size) :
-					  !memcmp(first, second, field->size);
+	if (ours || theirs)
+		return ours && theirs && !strcmp(ours, theirs);
+	if (first->field.kind == OZ_STRING)
+		return !strncmp((const char *)first->bytes, (const char *)second->bytes, first->field.size);
+	if (first->field.kind != OZ_TEXT)
+		return !memcmp(first->bytes, second->bytes, first->field.size);
+	ours = oz_text_get(first->zone, (const void *)first->bytes, &lengths[0]);
+	theirs = oz_text_get(second->zone, (const void *)second->bytes, &lengths[1]);
+	return ours && theirs && lengths[0] == lengths[1] && !memcmp(ours, theirs, lengths[0]);
 }
 
-static struct side element_side(int side, const struct element *element)
+/* With a @value of NULL, that side's container has no such element. */
+static struct side value_side(const struct value *value)
 {
-	const struct oz_field *field = element->field;
-	const char *bytes = bytes_at(side, element->offset);
-	const char *function = field->kind == OZ_FUNCTION ? function_at(side, element->offset) : NULL;
+	const char *function = value ? function_in(value) : NULL;
 
-	return (struct side){ function ? format("%s", function) : value_text(field, bytes),
-			      value_json(field, bytes), function };
+	if (!value)
+		return absent();
+	return (struct side){ function ? format("%s", function) : value_text(value), value_json(value), function };
+}
+
+static void compare_values(const struct value *first, const struct value *second, const char *path);
+
+/* Both have their children in order. */
+static void compare_children(const struct children *ours, const struct children *theirs, const char *path)
+{
+	for (size_t i = 0, j = 0; i < ours->count || j < theirs->count;) {
+		struct child first = i < ours->count ? child_at(ours, i) : (struct child){ .step = NULL };
+		struct child second = j < theirs->count ? child_at(theirs, j) : (struct child){ .step = NULL };
+		int order = i == ours->count ? 1 : j == theirs->count ? -1 : order_children(&first, &second);
+		char *inner;
+
+		i += order <= 0;
+		j += order >= 0;
+		if (!order && !is_compound(&first.value.field) && same_value(&first.value, &second.value))
+			continue;
+		inner = child_path(path, order <= 0 ? &first : &second);
+		compare_values(order <= 0 ? &first.value : NULL, order >= 0 ? &second.value : NULL, inner);
+		free(inner);
+	}
+}
+
+/* Either may be NULL. Unless both are compound, they are known to differ. */
+static void compare_values(const struct value *first, const struct value *second, const char *path)
+{
+	struct children ours, theirs;
+
+	if (!first || !second || !is_compound(&first->field))
+		return report("field", path, value_side(first), value_side(second));
+	ours = list_children(first);
+	theirs = list_children(second);
+	if (ours.is_damaged || theirs.is_damaged)
+		die(STATUS_FAILED, "field %s of object %#x is damaged; see 'objzone check'", path, differ.object);
+	compare_children(&ours, &theirs, path);
+	free_children(&ours);
+	free_children(&theirs);
 }
 
 static void compare_element(const struct element *element, void *unused)
 {
+	struct value values[2];
 	char *name;
 
 	(void)unused;
 	compare_bytes(element->offset);
 	differ.compared += element->field->size;
-	if (same_element(element))
+	for (int side = 0; side < 2; side++)
+		values[side] = (struct value){ differ.zones[side], *element->field, (const void *)bytes_at(side, element->offset) };
+	values[1].field.kind = kind_in_second(element->field->kind);
+	if (!is_compound(element->field) && same_value(&values[0], &values[1]))
 		return;
 
 	name = element_name(element);
-	report("field", name, element_side(0, element), element_side(1, element));
+	differ.is_inside = element->field->kind > OZ_FUNCTION;
+	compare_values(&values[0], &values[1], name);
+	differ.is_inside = false;
 	free(name);
 }
 
@@ -319,6 +375,7 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 
 	differ.type = other;
 	differ.compared = 0;
+	forget_storage();
 	if (first->serial != second->serial)
 		report("serial", NULL, number(first->serial), number(second->serial));
 	if (first->size != second->size)

@@ -59,31 +59,54 @@ static void print_target(struct oz_zone *zone, const struct oz_field *field, con
 	}
 }
 
+/* @arg points to the offset, which only the outermost value shows. */
+static bool print_value(const struct value *value, const char *path, const struct children *children, void *arg)
+{
+	const struct oz_field *field = &value->field;
+	int64_t *offset = arg;
+	char *text = value_text(value);
+
+	*offset < 0 ? print("%9s", "") : print("  +%-5" PRId64 " ", *offset);
+	*offset = -1;
+	print("%-6s %s = %s", oz_kind_name(field->kind), path, text);
+	if (children && children->is_damaged)
+		print(", damaged");
+	else if (children && OZ_KIND_BASE(field->kind) != OZ_STRUCT)
+		print(" of %zu", children->count);
+	if (field->kind == OZ_HANDLE || field->kind == OZ_REF || field->kind == OZ_FUNCTION)
+		print_target(value->zone, field, value->bytes);
+	putchar('\n');
+	free(text);
+	return true;
+}
+
 static void print_element(const struct element *element, void *arg)
 {
 	const struct shown *shown = arg;
-	const struct oz_field *field = element->field;
-	const void *bytes = shown->bytes + element->offset;
-	char *name = element_name(element), *value = value_text(field, bytes);
+	char *name = element_name(element);
 
-	print("  +%-5u %-6s %s = %s", element->offset, oz_kind_name(field->kind), name, value);
-	if (field->kind == OZ_HANDLE || field->kind == OZ_REF || field->kind == OZ_FUNCTION)
-		print_target(shown->zone, field, bytes);
-	putchar('\n');
-	free(value);
+	for_each_value(&(struct value){ shown->zone, *element->field, shown->bytes + element->offset }, name, print_value,
+		       &(int64_t){ element->offset });
 	free(name);
 }
 
 static void add_element(const struct element *element, void *arg)
 {
-	const struct oz_field *field = element->field;
 	const struct shown *shown = arg;
-	json_t *value = value_json(field, shown->bytes + element->offset);
 
-	if (element->index)
-		append(json_object_get(shown->fields, field->name), value);
-	else if (json_object_set_new(shown->fields, field->name, field->count ? pack("[o]", value) : value))
-		need(NULL);
+	add_member_json(shown->fields, element->field, element->index,
+			value_json(&(struct value){ shown->zone, *element->field, shown->bytes + element->offset }));
+}
+
+json_t *fields_json(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes)
+{
+	const struct oz_type_info *type = type_of(zone, object);
+	struct shown shown = { zone, bytes, pack("{}") };
+
+	forget_storage();
+	if (type)
+		for_each_element(zone, type, add_element, &shown);
+	return shown.fields;
 }
 
 /* A star stands for lines that repeat the one before. */
@@ -131,20 +154,18 @@ void show_object(struct oz_zone *zone, const struct oz_block_info *object, const
 		print("%#x: %s, %u bytes, serial %u", object->object, type ? type->name : "plain bytes",
 		      object->size, object->serial);
 		object->owner ? line(", owned by client %u", object->owner) : line(", unowned");
+		forget_storage();
 		if (type)
 			for_each_element(zone, type, print_element, &shown);
 		print_bytes(bytes, typed, object->size);
 		return;
 	}
 
-	shown.fields = pack("{}");
-	if (type)
-		for_each_element(zone, type, add_element, &shown);
 	rest = hex_text(bytes + typed, object->size - typed);
 	print_json(pack("{sI so sI sI sI so ss}", "handle", (json_int_t)object->object,
 			"type", json_text(type ? type->name : NULL), "size", (json_int_t)object->size,
 			"serial", (json_int_t)object->serial, "owner", (json_int_t)object->owner,
-			"fields", shown.fields, "bytes", rest));
+			"fields", fields_json(zone, object, bytes), "bytes", rest));
 	free(rest);
 }
 

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include <jansson.h>
+#include <objzone/container.h>
 #include <objzone/inspect.h>
 #include <objzone/link.h>
 #include <objzone/name.h>
@@ -106,6 +107,13 @@ struct element {
 	uint32_t offset;
 };
 
+/* One value, and not an array. Its @bytes may be a private copy. */
+struct value {
+	struct oz_zone *zone;
+	struct oz_field field;
+	const unsigned char *bytes;
+};
+
 /* The bytes of a stub that hold its fields. Around them, and in a group, are the library's links. */
 #define NODE_FIELDS_START	16U
 #define NODE_FIELDS_END		36U
@@ -117,9 +125,55 @@ const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_i
 void for_each_element(struct oz_zone *zone, const struct oz_type_info *type,
 		      void (*visit)(const struct element *element, void *arg), void *arg);
 char *element_name(const struct element *element);
-char *value_text(const struct oz_field *field, const void *bytes);
-json_t *value_json(const struct oz_field *field, const void *bytes);
+char *value_text(const struct value *value);
+json_t *value_json(const struct value *value);
 char *hex_text(const void *bytes, size_t size);
+
+/* tree.c */
+
+/**
+ * struct child - a member of a struct, or an element of a list or a map
+ * @value: the child
+ * @step: what it adds to a path, such as .name or ["key"]; NULL for the @rank in brackets
+ * @key: a map's, as text, or NULL
+ * @rank: orders it among its siblings, before @step does
+ * @index: in a struct's array
+ */
+struct child {
+	struct value value;
+	char *step;
+	char *key;
+	uint64_t rank;
+	uint32_t index;
+};
+
+/* A list may be long, so it has only its @first, and no @items. */
+struct children {
+	struct child *items;
+	struct value first;
+	size_t count;
+	bool is_damaged;
+};
+
+struct kind_text {
+	char text[OZ_NAME_MAX + 16];
+};
+
+/* Returns whether to go on into the value. */
+typedef bool value_visitor(const struct value *value, const char *path, const struct children *children, void *arg);
+
+bool is_compound(const struct oz_field *field);
+struct kind_text kind_text(struct oz_zone *zone, const struct oz_field *field);
+char *text_with_nuls(const char *bytes, size_t length);
+void forget_storage(void);
+int order_children(const void *a, const void *b);
+struct child child_at(const struct children *children, size_t index);
+char *child_path(const char *path, const struct child *child);
+struct children list_children(const struct value *value);
+void free_children(const struct children *children);
+void for_each_value(const struct value *value, const char *path, value_visitor *visit, void *arg);
+void add_member_json(json_t *object, const struct oz_field *field, uint32_t index, json_t *value);
+json_t *compound_json(const struct value *value);
 
 /* backend.c */
 struct reason {
@@ -137,6 +191,7 @@ void show_contents(struct oz_zone *zone);
 /* show.c */
 bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object);
 unsigned char *copy_object(struct oz_zone *zone, const struct oz_block_info *object);
+json_t *fields_json(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes);
 void show_object(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes);
 
 #endif /* TOOL_H */

@@ -9,7 +9,7 @@
 #define JSON_EXACT (1LL << 53)
 
 /* Fields need not be aligned, and can change while they are read, so each is copied into this. */
-union value {
+union number {
 	int8_t i8;
 	int16_t i16;
 	int32_t i32;
@@ -76,11 +76,11 @@ char *element_name(const struct element *element)
 				       format("%s", element->field->name);
 }
 
-static union value read_value(const struct oz_field *field, const void *bytes)
+static union number read_value(const struct oz_field *field, const void *bytes)
 {
-	union value value = { .u64 = 0 };
+	union number value = { .u64 = 0 };
 
-	if (field->kind != OZ_STRING)
+	if (field->kind != OZ_STRING && field->kind <= OZ_FUNCTION)
 		memcpy(&value, bytes, field->size);
 	if (field->kind == OZ_I8 || field->kind == OZ_I16 || field->kind == OZ_I32)
 		value.i64 = field->size == 1 ? value.i8 : field->size == 2 ? value.i16 : value.i32;
@@ -100,12 +100,28 @@ static struct text real_text(double real, bool is_float)
 	return result;
 }
 
-/* Returns a string to free, which is not yet printable. */
-char *value_text(const struct oz_field *field, const void *bytes)
+/* Returns a string to free, which is not yet printable. What is inside a compound value is left out. */
+char *value_text(const struct value *given)
 {
-	union value value = read_value(field, bytes);
+	const struct oz_field *field = &given->field;
+	const void *bytes = given->bytes;
+	union number value = read_value(field, bytes);
+	char *text, *quoted;
+	size_t length;
 
-	switch (field->kind) {
+	switch (OZ_KIND_BASE(field->kind)) {
+	case OZ_TEXT:
+		bytes = oz_text_get(given->zone, bytes, &length);
+		if (!bytes)
+			return format("(damaged)");
+		text = text_with_nuls(bytes, length);
+		quoted = format("\"%s\"", text);
+		free(text);
+		return quoted;
+	case OZ_LIST:
+	case OZ_MAP:
+	case OZ_STRUCT:
+		return format("%s", kind_text(given->zone, field).text);
 	case OZ_U64:
 		return format("%" PRIu64, value.u64);
 	case OZ_FLOAT:
@@ -145,11 +161,26 @@ static json_t *string_json(char *text)
 	return string;
 }
 
-json_t *value_json(const struct oz_field *field, const void *bytes)
+/* Unlike a fixed string's, its NULs count. */
+static json_t *text_json(const struct value *text)
 {
-	union value value = read_value(field, bytes);
+	size_t length;
+	const char *bytes = oz_text_get(text->zone, (const void *)text->bytes, &length);
 
+	return !bytes ? json_null() : json_stringn(bytes, length) ?: string_json(text_with_nuls(bytes, length));
+}
+
+json_t *value_json(const struct value *given)
+{
+	const struct oz_field *field = &given->field;
+	const void *bytes = given->bytes;
+	union number value = read_value(field, bytes);
+
+	if (is_compound(field))
+		return compound_json(given);
 	switch (field->kind) {
+	case OZ_TEXT:
+		return text_json(given);
 	case OZ_FLOAT:
 		return need(real_json(value.floats[0]));
 	case OZ_DOUBLE:
@@ -166,7 +197,7 @@ json_t *value_json(const struct oz_field *field, const void *bytes)
 			    (json_int_t)(value.u64 >> 32));
 	default:
 		if (value.i64 > JSON_EXACT || value.i64 < (field->kind == OZ_U64 ? 0 : -JSON_EXACT))
-			return string_json(value_text(field, bytes));
+			return string_json(value_text(given));
 		return need(json_integer(value.i64));
 	}
 }

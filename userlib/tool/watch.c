@@ -4,10 +4,11 @@
 
 #include "tool.h"
 
-/* The object as it was last shown. */
+/* The object as it was last shown. What its containers hold is only in its @fields. */
 struct memory {
 	struct oz_block_info object;
 	void *bytes;
+	json_t *fields;
 };
 
 static void report_zone(struct oz_zone *zone, bool first)
@@ -46,6 +47,7 @@ static void report_object(struct oz_zone *zone, const char *arg, struct memory *
 {
 	struct oz_block_info object;
 	unsigned char *bytes;
+	json_t *fields;
 	bool is_same;
 
 	if (!find_object(zone, arg, &object)) {
@@ -55,9 +57,11 @@ static void report_object(struct oz_zone *zone, const char *arg, struct memory *
 		return;
 	}
 	bytes = copy_object(zone, &object);
-	is_same = is_unchanged(&object, bytes, last);
+	fields = fields_json(zone, &object, bytes);
+	is_same = is_unchanged(&object, bytes, last) && json_equal(fields, last->fields);
 	free(last->bytes);
-	*last = (struct memory){ object, bytes };
+	json_decref(last->fields);
+	*last = (struct memory){ object, bytes, fields };
 	if (!is_same)
 		show_object(zone, &object, bytes);
 }
@@ -88,6 +92,7 @@ static enum status watch(char **args)
 	if (!zone)
 		fputs("objzone: the zone has ended\n", stderr);
 	free(last.bytes);
+	json_decref(last.fields);
 	return STATUS_OK;
 }
 

@@ -27,6 +27,7 @@ typedef uint32_t oz_type;
 #define OZ_TYPE_MAX		32767	/* types in a zone */
 #define OZ_TYPE_MAX_FIELDS	4096	/* that one type adds to its parent's */
 #define OZ_TYPE_MAX_DEPTH	64	/* ancestors of one type */
+#define OZ_TYPE_MAX_NESTING	16	/* types within types, by value or as elements */
 
 /* For the 8-byte fields of shared structs. */
 typedef int64_t oz_i64 OZ_ALIGN64;
@@ -45,16 +46,55 @@ enum oz_kind {
 	OZ_STRING,	/* a char array, which ends at its first NUL if it has one */
 	OZ_HANDLE,	/* of an object or of any byte in one */
 	OZ_REF,
-	OZ_FUNCTION	/* an oz_symbol; see <objzone/link.h> */
+	OZ_FUNCTION,	/* an oz_symbol; see <objzone/link.h> */
+	OZ_TEXT,	/* this and the next two are in <objzone/container.h> */
+	OZ_LIST,
+	OZ_MAP,
+	OZ_STRUCT	/* a registered type, by value */
 };
 
+/*
+ * The last three need to know what they hold. An element is of any kind but a string, a list
+ * or a map, and a key is OZ_TEXT or an integer. The type has to be registered first.
+ */
+#define OZ_STRUCT_OF(type)	(OZ_STRUCT | (uint32_t)(type) << 16)
+#define OZ_LIST_OF(element)	(OZ_LIST | OZ_ELEMENT_(element))
+#define OZ_MAP_OF(key, element)	(OZ_MAP | OZ_KIND_BASE(key) << 10 | OZ_ELEMENT_(element))
+#define OZ_ELEMENT_(kind)	(OZ_KIND_BASE(kind) << 5 | ((kind) & 0xffff0000U))
+
+/* To take such a kind apart again. Its base is an enum oz_kind. */
+#define OZ_KIND_BASE(kind)	((kind) & 31U)
+#define OZ_KIND_ELEMENT(kind)	(((kind) >> 5 & 31U) | ((kind) & 0xffff0000U))
+#define OZ_KIND_KEY(kind)	((kind) >> 10 & 31U)
+#define OZ_KIND_TYPE(kind)	((kind) >> 16)
+
 /**
- * oz_kind_name() - a kind's name, such as "i32"
- * @kind: an enum oz_kind
+ * oz_kind_name() - the name of a kind's base, such as "i32" or "list"
+ * @kind: the kind
  *
  * Return: the name, or NULL if there is no such kind.
  */
 OZ_API const char *oz_kind_name(uint32_t kind);
+
+/**
+ * oz_kind_format() - write a whole kind as text, such as "map<text,monster>"
+ * @zone: the zone, for the names of types
+ * @kind: the kind
+ * @text: gets it. OZ_NAME_MAX + 16 bytes are always enough.
+ * @size: of @text
+ *
+ * Return: as for snprintf().
+ */
+OZ_API int oz_kind_format(struct oz_zone *zone, uint32_t kind, char *text, size_t size);
+
+/**
+ * oz_kind_size() - the size of a value of a kind
+ * @zone: the zone, for the sizes of types
+ * @kind: any but OZ_STRING
+ *
+ * Return: the size, or -1 with errno EINVAL.
+ */
+OZ_API int64_t oz_kind_size(struct oz_zone *zone, uint32_t kind);
 
 /* As an offset: just after the field listed before, aligned alike in both widths. */
 #define OZ_AUTO UINT32_MAX
@@ -62,7 +102,7 @@ OZ_API const char *oz_kind_name(uint32_t kind);
 /**
  * struct oz_field - a member of a type
  * @name: UTF-8, at most OZ_NAME_MAX bytes
- * @kind: an enum oz_kind
+ * @kind: an enum oz_kind, or one made by OZ_LIST_OF(), OZ_MAP_OF() or OZ_STRUCT_OF()
  * @offset: from the start of the object, or OZ_AUTO
  * @size: of one element. Except for a string, 0 means that of @kind.
  * @count: the length of an array; 0 if it is not one
@@ -85,6 +125,16 @@ struct oz_field {
  * Return: 0, or -1 with errno EINVAL.
  */
 OZ_API int oz_kind_parse(const char *text, struct oz_field *field);
+
+/**
+ * oz_field_parse() - oz_kind_parse(), with containers and a zone's types
+ * @zone: the zone
+ * @text: also like "text", "list<i32>", "map<text,monster>" or "monster[2]"
+ * @field: the field
+ *
+ * Return: 0, or -1 with errno EINVAL.
+ */
+OZ_API int oz_field_parse(struct oz_zone *zone, const char *text, struct oz_field *field);
 
 #define OZ_FIELD(type, member, kind) \
 	{ #member, kind, offsetof(type, member), sizeof(((type *)0)->member), 0, { 0, 0 } }

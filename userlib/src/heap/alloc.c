@@ -256,18 +256,24 @@ int oz_free_ptr(struct oz_zone *zone, void *ptr)
 	return oz_free(zone, object);
 }
 
-int oz_ref_free(struct oz_zone *zone, oz_ref ref)
+int oz_ref_free_quietly(struct oz_zone *zone, oz_ref ref)
 {
 	struct objzone_free request = {
 		.handle = (oz_handle)ref,
 		.serial = (uint32_t)(ref >> 32),
 		.flags = OBJZONE_FREE_SERIAL,
 	};
-	int ret = request.handle ? free_request(zone, &request) : 0;
+
+	return request.handle ? free_request(zone, &request) : 0;
+}
+
+int oz_ref_free(struct oz_zone *zone, oz_ref ref)
+{
+	int ret = oz_ref_free_quietly(zone, ref);
 
 	if (ret == -ENOENT || ret == -EINVAL)
 		ret = -ESTALE;
-	return ret ? oz_result(oz_fail_object(zone, ret, "free", request.handle)) : 0;
+	return ret ? oz_result(oz_fail_object(zone, ret, "free", (oz_handle)ref)) : 0;
 }
 
 /* Undo an allocation, if its object is still there. Quiet, and no bin keeps the block. */

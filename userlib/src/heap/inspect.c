@@ -5,6 +5,7 @@
 _Static_assert(OZ_BLOCK_LIVE == OBJZONE_BLOCK_LIVE && OZ_BLOCK_CACHED == OBJZONE_BLOCK_CACHED &&
 	       OZ_BLOCK_DAMAGED == OBJZONE_BLOCK_DAMAGED && OZ_BLOCK_ORPHAN == OBJZONE_BLOCK_ORPHAN,
 	       "states pass from the back end unchanged");
+_Static_assert(OZ_TYPE_STORAGE == OBJZONE_TYPE_STORAGE, "the back end knows storage by its type");
 _Static_assert(OZ_TYPE_BODY < OBJZONE_TYPE_PERMANENT && OZ_TYPE_POOL >= OBJZONE_TYPE_PERMANENT,
 	       "the back end protects those of the library's blocks that last for good");
 

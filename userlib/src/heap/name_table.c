@@ -24,17 +24,22 @@ int oz_entry_set_object(struct oz_zone *zone, struct objzone_entry *entry, oz_ha
 }
 
 /*
- * Name a new object that this client owns, or else free it. The back end disowns it in the
- * same step, so no kill can leave it with neither a name nor an owner. Quiet.
+ * Name a new object that this client owns. The back end disowns it in the same step, so no
+ * kill can leave it with neither a name nor an owner. Quiet.
  */
-int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
+int oz_entry_add_owned(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
 {
-	int ret;
-
 	entry->handle = (oz_handle)object;
 	entry->serial = (uint32_t)(object >> 32);
 	entry->flags |= OBJZONE_NAME_DISOWN;
-	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, entry);
+	return oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, entry);
+}
+
+/* The same, but a failure frees the object. */
+int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
+{
+	int ret = oz_entry_add_owned(zone, entry, object);
+
 	if (ret)
 		oz_ref_free(zone, object);
 	return ret;

@@ -34,6 +34,7 @@ int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
 int oz_free_quietly(struct oz_zone *zone, oz_handle object);
+int oz_ref_free_quietly(struct oz_zone *zone, oz_ref ref);
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 void oz_object_discard(struct oz_zone *zone, oz_handle object);
 
@@ -46,6 +47,7 @@ int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *inf
 /* name_table.c */
 int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);
 int oz_entry_set_object(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object);
+int oz_entry_add_owned(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
 int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
 int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
 			    uint32_t size);

@@ -9,7 +9,7 @@
 
 static size_t size_of(uint32_t kind, const union oz_value *value)
 {
-	return kind == OZ_STRING ? strlen(value->string) + 1 : oz_kind_size(kind);
+	return kind == OZ_STRING ? strlen(value->string) + 1 : oz_kinds[kind].size;
 }
 
 int oz_values_pack(struct oz_zone *zone, struct oz_message *message, const uint32_t *kinds,
@@ -39,7 +39,7 @@ static int unpack(const char *from, size_t size, const uint32_t *kinds, union oz
 		  uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++) {
-		size_t length = kinds[i] == OZ_STRING ? strnlen(from, size) + 1 : oz_kind_size(kinds[i]);
+		size_t length = kinds[i] == OZ_STRING ? strnlen(from, size) + 1 : oz_kinds[kinds[i]].size;
 
 		if (length > size)
 			return oz_fail(-EUCLEAN, "a call's message has been overwritten");

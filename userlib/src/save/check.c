@@ -125,12 +125,24 @@ struct repair {
 	int released;
 };
 
+/* What oz_free() leaves of an object that has containers. */
+static bool is_abandoned(struct oz_zone *zone, const struct objzone_block *block)
+{
+	struct objzone_block root;
+	oz_ref ref;
+
+	return block->status == OBJZONE_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE && !block->owner &&
+	       !oz_bytes_read(zone, block->handle, &ref, sizeof(ref)) && oz_ref_read(zone, ref, &root) == -ESTALE;
+}
+
 static int repair_block(const struct objzone_block *block, void *arg)
 {
 	struct repair *repair = arg;
 	oz_handle handle = block->handle;
 	int ret;
 
+	if (is_abandoned(repair->zone, block))
+		repair->released += !oz_ref_free_quietly(repair->zone, oz_ref_to(block));
 	if (!is_damaged(block))
 		return 0;
 

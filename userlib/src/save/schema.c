@@ -5,7 +5,7 @@
 
 #include "type/private.h"
 
-/* The sum of the CRCs of the records, each with its parent's CRC in place of its number. */
+/* The sum of the CRCs of the records, each with other types' CRCs in place of their numbers. */
 int64_t oz_schema_checksum(struct oz_zone *zone)
 {
 	int count = oz_result(oz_registry_update(zone, &oz_type_kind));
@@ -23,7 +23,7 @@ int64_t oz_schema_checksum(struct oz_zone *zone)
 
 		if (!record)
 			break;
-		oz_record_write(layout, crcs[layout->info.parent], record);
+		oz_record_write(layout, crcs, record);
 		crcs[type] = (uint32_t)crc32_z(0, record, size);
 		sum += crcs[type];
 		free(record);

@@ -8,33 +8,6 @@
 
 #define MAX_SIZE (OBJZONE_ZONE_MAX - sizeof(struct objzone_header))
 
-static const struct kind {
-	const char *name;
-	uint32_t size;
-	uint32_t align;
-} kinds[] = {
-	[OZ_I8]		= { "i8", 1, 1 },	[OZ_U8]		= { "u8", 1, 1 },
-	[OZ_I16]	= { "i16", 2, 2 },	[OZ_U16]	= { "u16", 2, 2 },
-	[OZ_I32]	= { "i32", 4, 4 },	[OZ_U32]	= { "u32", 4, 4 },
-	[OZ_I64]	= { "i64", 8, 8 },	[OZ_U64]	= { "u64", 8, 8 },
-	[OZ_FLOAT]	= { "float", 4, 4 },	[OZ_DOUBLE]	= { "double", 8, 8 },
-	[OZ_BOOL]	= { "bool", 1, 1 },	[OZ_VEC3]	= { "vec3", 12, 4 },
-	[OZ_STRING]	= { "string", 0, 1 },
-	[OZ_HANDLE]	= { "handle", 4, 4 },	[OZ_REF]	= { "ref", 8, 8 },
-	[OZ_FUNCTION]	= { "function", 4, 4 },
-};
-
-const char *oz_kind_name(uint32_t kind)
-{
-	return kind < ARRAY_SIZE(kinds) ? kinds[kind].name : NULL;
-}
-
-/* 0 for a string, and for the kind 0. */
-uint32_t oz_kind_size(uint32_t kind)
-{
-	return kinds[kind].size;
-}
-
 static uint64_t field_end(const struct oz_field *field)
 {
 	return field->offset + (uint64_t)field->size * MAX(field->count, 1);
@@ -72,32 +45,57 @@ const struct oz_field *oz_layout_field(const struct oz_layout *layout, const cha
 	return field;
 }
 
-/* Fill in @field's size and offset. The field before it ends at @after. */
-static int complete_field(struct oz_layout *layout, struct oz_field *field, uint64_t after)
+/* Record what a field of a kind that has been checked means for its type. Returns the kind's measures. */
+static struct oz_kind_info take_in_kind(const struct oz_zone *zone, struct oz_layout *layout, uint32_t kind)
 {
-	const char *type = layout->info.name;
-	const struct kind *kind;
+	const struct oz_layout *inner = oz_layout_known(zone, OZ_KIND_TYPE(kind));
+	struct oz_kind_info info = oz_kinds[OZ_KIND_BASE(kind)];
+
+	layout->nesting = MAX(layout->nesting, inner ? inner->nesting + 1 : 0);
+	layout->has_containers |= oz_kind_has_containers(zone, kind);
+	if (inner && OZ_KIND_BASE(kind) == OZ_STRUCT)
+		info = (struct oz_kind_info){ inner->info.name, inner->info.size, inner->align };
+	layout->align = MAX(layout->align, info.align);
+	return info;
+}
+
+/* Fill in @field's size and offset. The field before it ends at @after. */
+static int complete_field(const struct oz_zone *zone, struct oz_layout *layout, struct oz_field *field,
+			  uint64_t after)
+{
+	const char *type = layout->info.name, *fault = oz_kind_fault(zone, field->kind);
+	struct oz_kind_info kind;
 
 	if (!oz_kind_name(field->kind) || field->reserved[0] || field->reserved[1])
 		return oz_fail(-EINVAL, "field '%s' of type '%s' has an unknown kind, or reserved bits",
 			       field->name, type);
+	if (fault)
+		return oz_fail(-EINVAL, "field '%s' of type '%s' cannot be %s: %s", field->name, type,
+			       oz_kind_text(zone, field->kind).text, fault);
+	if (field->kind > OZ_FUNCTION && strlen(field->name) > OZ_NAME_MAX - OZ_KIND_SUFFIX_SIZE)
+		return oz_fail(-ENAMETOOLONG, "the name of a container or a struct in type '%s' can have at most %d bytes",
+			       type, OZ_NAME_MAX - OZ_KIND_SUFFIX_SIZE);
 
-	kind = &kinds[field->kind];
+	kind = take_in_kind(zone, layout, field->kind);
+	if (layout->nesting > OZ_TYPE_MAX_NESTING)
+		return oz_fail(-E2BIG, "type '%s' has types within types more than %d deep", type, OZ_TYPE_MAX_NESTING);
 	if (!field->size)
-		field->size = kind->size;
+		field->size = kind.size;
 	if (!field->size)
 		return oz_fail(-EINVAL, "string field '%s' of type '%s' needs a size", field->name, type);
-	if (kind->size && field->size != kind->size)
+	if (kind.size && field->size != kind.size)
 		return oz_fail(-EINVAL,
 			       "field '%s' of type '%s' has %u bytes, and kind %s has %u: use fixed-width members, and OZ_ARRAY() for arrays",
-			       field->name, type, field->size, kind->name, kind->size);
+			       field->name, type, field->size, kind.name, kind.size);
 
 	if (field->offset == OZ_AUTO)
-		field->offset = (uint32_t)roundup(after, kind->align);
+		field->offset = (uint32_t)roundup(after, kind.align);
 	if (field_end(field) > MAX_SIZE)
 		return oz_fail(-EFBIG, "field '%s' of type '%s' ends beyond the largest zone",
 			       field->name, type);
-	layout->align = MAX(layout->align, kind->align);
+	if (field->offset % sizeof(oz_ref) && oz_kind_has_containers(zone, field->kind))
+		return oz_fail(-EINVAL, "field '%s' of type '%s' is at offset %u, and containers have to be aligned to 8 bytes",
+			       field->name, type, field->offset);
 	return 0;
 }
 
@@ -129,14 +127,14 @@ static int check_fields(struct oz_layout *layout)
 	return 0;
 }
 
-static int complete(struct oz_layout *layout, uint64_t size)
+static int complete(const struct oz_zone *zone, struct oz_layout *layout, uint64_t size)
 {
 	uint32_t inherited = layout->parent ? layout->parent->info.size : 0;
 	uint64_t after = inherited;
 	int ret;
 
 	for (uint32_t i = 0; i < layout->info.field_count; i++) {
-		ret = complete_field(layout, &layout->fields[i], after);
+		ret = complete_field(zone, layout, &layout->fields[i], after);
 		if (ret)
 			return ret;
 		after = field_end(&layout->fields[i]);
@@ -153,6 +151,8 @@ static int complete(struct oz_layout *layout, uint64_t size)
 			       layout->info.name, (unsigned long long)size, (unsigned long long)after);
 	if (size > MAX_SIZE)
 		return oz_fail(-EFBIG, "type '%s' is larger than the largest zone", layout->info.name);
+	if (size % sizeof(oz_ref) && layout->has_containers)
+		return oz_fail(-EINVAL, "type '%s' has containers, so its size has to be a multiple of 8", layout->info.name);
 	layout->info.size = (uint32_t)size;
 	return 0;
 }
@@ -176,9 +176,9 @@ static int measure_names(const char *name, const struct oz_field *fields, size_t
 	return (int)bytes;
 }
 
-/* Returns a layout for the caller to free. */
-struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct oz_layout *parent,
-				   const struct oz_field *fields, size_t count)
+/* Returns a layout for the caller to free. This process has read any types that the fields hold. */
+struct oz_layout *oz_layout_create(const struct oz_zone *zone, const char *name, uint64_t size,
+				   const struct oz_layout *parent, const struct oz_field *fields, size_t count)
 {
 	int ret, name_bytes = measure_names(name, fields, count);
 	struct oz_layout *layout;
@@ -199,6 +199,8 @@ struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct
 		.depth = parent ? parent->depth + 1 : 0,
 		.end = parent ? parent->end : 0,
 		.align = parent ? parent->align : 1,
+		.nesting = parent ? parent->nesting : 0,
+		.has_containers = parent && parent->has_containers,
 		.by_name = (void *)(layout->fields + count),
 	};
 	strings = stpcpy(strings, name) + 1;
@@ -208,7 +210,7 @@ struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct
 		strings = stpcpy(strings, fields[i].name) + 1;
 	}
 
-	ret = complete(layout, size);
+	ret = complete(zone, layout, size);
 	if (!ret)
 		return layout;
 	free(layout);
@@ -220,9 +222,10 @@ struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct
 
 #define ALIGN_ADVICE "; 8-byte fields need oz_i64, oz_u64 or oz_double to align alike in both widths"
 
-static int compare_field(const struct oz_layout *theirs, const struct oz_layout *ours,
+static int compare_field(const struct oz_zone *zone, const struct oz_layout *theirs, const struct oz_layout *ours,
 			 const struct oz_field *here)
 {
+	uint32_t align = oz_kinds[OZ_KIND_BASE(here->kind)].align;
 	const struct oz_field *there = own_field(theirs, here->name);
 
 	if (!there)
@@ -231,11 +234,10 @@ static int compare_field(const struct oz_layout *theirs, const struct oz_layout 
 	if (here->offset != there->offset)
 		return differ(ours, "field '%s' is at offset %u here, and at offset %u there%s",
 			      here->name, here->offset, there->offset,
-			      (here->offset | there->offset) % kinds[here->kind].align &&
-			      kinds[here->kind].align == 8 ? ALIGN_ADVICE : "");
+			      (here->offset | there->offset) % align && align == 8 ? ALIGN_ADVICE : "");
 	if (here->kind != there->kind)
 		return differ(ours, "field '%s' at offset %u is %s here, and %s there", here->name,
-			      here->offset, kinds[here->kind].name, kinds[there->kind].name);
+			      here->offset, oz_kind_text(zone, here->kind).text, oz_kind_text(zone, there->kind).text);
 	if (here->size != there->size)
 		return differ(ours, "field '%s' at offset %u has %u bytes here, and %u there",
 			      here->name, here->offset, here->size, there->size);
@@ -246,7 +248,7 @@ static int compare_field(const struct oz_layout *theirs, const struct oz_layout 
 }
 
 /* Fails with the first difference between two layouts of one name. */
-int oz_layout_compare(const struct oz_layout *theirs, const struct oz_layout *ours)
+int oz_layout_compare(const struct oz_zone *zone, const struct oz_layout *theirs, const struct oz_layout *ours)
 {
 	if (ours->parent != theirs->parent)
 		return differ(ours, "it extends '%s' here, and '%s' there",
@@ -254,7 +256,7 @@ int oz_layout_compare(const struct oz_layout *theirs, const struct oz_layout *ou
 			      theirs->parent ? theirs->parent->info.name : "");
 
 	for (uint32_t i = 0; i < ours->info.field_count; i++) {
-		int ret = compare_field(theirs, ours, &ours->fields[i]);
+		int ret = compare_field(zone, theirs, ours, &ours->fields[i]);
 
 		if (ret)
 			return ret;

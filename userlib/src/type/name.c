@@ -5,7 +5,7 @@
 
 #include <objzone/name.h>
 
-#include "type/private.h"
+#include "type/storage.h"
 
 static int name_fail(struct oz_zone *zone, int error, const char *verb, const char *name)
 {
@@ -92,12 +92,22 @@ static int check_found(struct oz_zone *zone, const struct objzone_entry *entry, 
 	return 0;
 }
 
+/* The initializer may have filled the object's containers. */
+static void undo_create(const struct oz_undo_alloc *undo)
+{
+	struct objzone_block block;
+
+	if (undo->ref && !oz_ref_read(undo->zone, undo->ref, &block))
+		oz_object_release(undo->zone, &block);
+	oz_undo_alloc(undo);
+}
+
 /* Returns 1 if another came first. @object is owned until it has its name, so a kill cannot leak it. */
 static int initialize_and_publish(struct oz_zone *zone, struct objzone_entry entry, oz_handle object,
 				  int (*init)(void *object, void *arg), void *arg)
 {
 	struct objzone_block block;
-	OZ_UNDO_ALLOC(undo, zone);
+	struct oz_undo_alloc undo OZ_CLEANUP(undo_create) = { zone, 0 };
 	OZ_SCOPED_PIN(pin);
 	void *bytes;
 	int ret = oz_object_read_for(zone, object, "name", &block);
@@ -114,11 +124,11 @@ static int initialize_and_publish(struct oz_zone *zone, struct objzone_entry ent
 		return oz_fail(ret, "the initializer of '%s' failed: %s", entry.name, strerror(-ret));
 	}
 
+	ret = oz_entry_add_owned(zone, &entry, undo.ref);
+	if (ret)
+		return ret == -EEXIST ? 1 : name_fail(zone, ret, "publish", entry.name);
 	undo.ref = 0;
-	ret = oz_entry_add_or_free(zone, &entry, oz_ref_to(&block));
-	if (ret == -EEXIST)
-		return 1;
-	return ret ? name_fail(zone, ret, "publish", entry.name) : 0;
+	return 0;
 }
 
 oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type type, size_t size,

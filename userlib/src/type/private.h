@@ -15,6 +15,8 @@
  * @depth: the number of ancestors
  * @end: of the last field, its own or inherited
  * @align: the strictest of its fields' alignments
+ * @nesting: how many types deep its fields go
+ * @has_containers: it has text, a list or a map, also by inheritance or within another type
  * @by_name: its own fields, sorted for searching
  * @fields: what @info points to. The arrays of @by_name and the strings follow.
  */
@@ -25,27 +27,96 @@ struct oz_layout {
 	uint32_t depth;
 	uint32_t end;
 	uint32_t align;
+	uint32_t nesting;
+	bool has_containers;
 	const struct oz_field **by_name;
 	struct oz_field fields[];
 };
 
+/* A size of 0 is that of a string or a struct, or with no name, of no kind. */
+struct oz_kind_info {
+	const char *name;
+	uint32_t size;
+	uint32_t align;
+};
+
+struct oz_kind_text {
+	char text[OZ_NAME_MAX + 16];
+};
+
+#define OZ_SCALAR_NAMES \
+	"i8, u8, i16, u16, i32, u32, i64, u64, float, double, bool, vec3, string, handle, ref or function"
+
+/* A field of a kind from OZ_TEXT on has this many bytes after its name in a record. */
+#define OZ_KIND_SUFFIX_SIZE 13
+
+/* kind.c */
+extern __attribute__((visibility("hidden"))) const struct oz_kind_info oz_kinds[];
+
+const char *oz_kind_fault(const struct oz_zone *zone, uint32_t kind);
+struct oz_kind_text oz_kind_text(const struct oz_zone *zone, uint32_t kind);
+
+/* kind_parse.c */
+bool oz_take(const char **text, const char *token);
+bool oz_is_at_end(const char *text);
+uint32_t oz_take_scalar(const char **text);
+int oz_scalar_parse(const char *text, struct oz_field *field);
+
 /* layout.c */
-uint32_t oz_kind_size(uint32_t kind);
-struct oz_layout *oz_layout_create(const char *name, uint64_t size, const struct oz_layout *parent,
-				   const struct oz_field *fields, size_t count);
+struct oz_layout *oz_layout_create(const struct oz_zone *zone, const char *name, uint64_t size,
+				   const struct oz_layout *parent, const struct oz_field *fields, size_t count);
 const struct oz_field *oz_layout_field(const struct oz_layout *layout, const char *name);
-int oz_layout_compare(const struct oz_layout *theirs, const struct oz_layout *ours);
+int oz_layout_compare(const struct oz_zone *zone, const struct oz_layout *theirs, const struct oz_layout *ours);
+
+/* realloc.c */
+oz_handle oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
+bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size, uint32_t size);
+
+/* type.c */
+const struct oz_layout *oz_layout_fetch(struct oz_zone *zone, oz_type type);
 
 /* type_record.c */
 extern const struct oz_registry_kind oz_type_kind;
 
 size_t oz_record_size(const void *layout);
-void oz_record_write(const struct oz_layout *layout, uint32_t parent, void *record);
+void oz_record_write(const struct oz_layout *layout, const uint32_t *numbers, void *record);
 
 /* A type that this process has already read, or NULL. */
 static inline const struct oz_layout *oz_layout_known(const struct oz_zone *zone, oz_type type)
 {
 	return oz_registry_known(oz_layer_peek(zone, OZ_LAYER_TYPE), type);
+}
+
+/* The layout of the struct that @kind is or has as its element, or NULL if there is none. */
+static inline const struct oz_layout *oz_kind_layout(struct oz_zone *zone, uint32_t kind)
+{
+	return oz_layout_known(zone, OZ_KIND_TYPE(kind)) ?: oz_layout_fetch(zone, OZ_KIND_TYPE(kind));
+}
+
+/* NULL for plain bytes, and for an object that a raw ioctl gave a type that does not suit it. */
+static inline const struct oz_layout *oz_layout_of_object(struct oz_zone *zone, uint16_t type, uint32_t size)
+{
+	const struct oz_layout *layout = oz_kind_layout(zone, OZ_STRUCT_OF(type));
+
+	return layout && layout->info.size <= size ? layout : NULL;
+}
+
+static inline bool oz_kind_is_container(uint32_t kind)
+{
+	return OZ_KIND_BASE(kind) >= OZ_TEXT && OZ_KIND_BASE(kind) <= OZ_MAP;
+}
+
+/* This process has read any type that @kind names. */
+static inline bool oz_kind_has_containers(const struct oz_zone *zone, uint32_t kind)
+{
+	const struct oz_layout *type = oz_layout_known(zone, OZ_KIND_TYPE(kind));
+
+	return oz_kind_is_container(kind) || (type && type->has_containers);
+}
+
+static inline bool oz_kind_is_key(uint32_t kind)
+{
+	return (kind >= OZ_I8 && kind <= OZ_U64) || kind == OZ_TEXT;
 }
 
 #endif /* OZ_TYPE_PRIVATE_H */

@@ -77,14 +77,36 @@ static int shrink_in_place(struct oz_zone *zone, const struct objzone_block *old
 	return ret;
 }
 
+/* Whether a large block of the library's has grown in place. Its caller knows its header. */
+bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size, uint32_t size)
+{
+	struct objzone_block old = { .handle = (oz_handle)object, .size = old_size, .serial = (uint32_t)(object >> 32),
+				     .type = type };
+
+	return is_large(zone, old_size) && is_large(zone, size) && !grow_in_place(zone, &old, size, 0);
+}
+
+/* oz_alloc_typed(), but a large object is put where it has room to grow. */
+oz_handle oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	oz_ref object;
+
+	if (!is_large(zone, size))
+		return oz_alloc_typed(zone, size, flags, type);
+	return oz_result(oz_alloc_apart(zone, size, flags, type, &object)) ? 0 : (oz_handle)object;
+}
+
 static int alloc_copy(struct oz_zone *zone, const struct objzone_block *old, size_t size,
 		      unsigned int flags, oz_ref *copy)
 {
+	const struct oz_layout *type = oz_layout_of_object(zone, old->type, old->size);
 	oz_handle object;
 
-	if (is_large(zone, size))
-		return oz_alloc_apart(zone, size, flags, old->type, copy);
-	object = oz_alloc_typed(zone, size, flags, old->type);
+	/* Their storage names the object that it belongs to. */
+	if (type && type->has_containers)
+		return oz_fail(-EBUSY, "cannot resize object %#x: it would have to move, and its type '%s' has containers",
+			       old->handle, type->info.name);
+	object = oz_alloc_to_grow(zone, size, flags, old->type);
 	*copy = object ? oz_ref_of(zone, object) : 0;
 	return *copy ? 0 : -errno;
 }
@@ -132,7 +154,7 @@ static int shrink(struct oz_zone *zone, const struct objzone_block *old, uint32_
 	if (!is_large(zone, size) && oz_length_for(size) < old->length) {
 		int ret = resize_by_moving(zone, old, size, 0, object);
 
-		if (ret != -ENOSPC)
+		if (ret != -ENOSPC && ret != -EBUSY)
 			return ret;
 	}
 	return shrink_in_place(zone, old, size);

@@ -10,6 +10,14 @@ static const struct oz_layout *layout_of(struct oz_zone *zone, oz_type type)
 	return oz_layout_known(zone, type) ?: oz_result_ptr(oz_registry_get(zone, &oz_type_kind, type));
 }
 
+/* A type that this process may not have read yet, or NULL. */
+const struct oz_layout *oz_layout_fetch(struct oz_zone *zone, oz_type type)
+{
+	const struct oz_layout *layout = type && type <= OZ_TYPE_MAX ? oz_registry_get(zone, &oz_type_kind, type) : NULL;
+
+	return IS_ERR(layout) ? NULL : layout;
+}
+
 oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
 			 const struct oz_field *fields, size_t count)
 {
@@ -19,12 +27,14 @@ oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz
 
 	if (parent && !layout_of(zone, parent))
 		return 0;
-	ours = oz_result_ptr(oz_layout_create(name, size, oz_layout_known(zone, parent), fields, count));
+	for (size_t i = 0; count <= OZ_TYPE_MAX_FIELDS && i < count; i++)
+		oz_kind_layout(zone, fields[i].kind);
+	ours = oz_result_ptr(oz_layout_create(zone, name, size, oz_layout_known(zone, parent), fields, count));
 	if (!ours)
 		return 0;
 
 	theirs = oz_registry_add(zone, &oz_type_kind, ours);
-	ret = PTR_ERR_OR_ZERO(theirs) ?: oz_layout_compare(theirs, ours);
+	ret = PTR_ERR_OR_ZERO(theirs) ?: oz_layout_compare(zone, theirs, ours);
 	free(ours);
 	return oz_result(ret) ? 0 : theirs->id;
 }

@@ -26,8 +26,9 @@ static int map_whole(struct oz_zone *zone, const struct objzone_info *info)
 	if (ret)
 		return ret;
 	zone->mapping = (struct oz_mapping){ address, zone->size };
-	if (info->map_version != OBJZONE_MAP_VERSION)
-		return 0;
+	ret = oz_placement_add(zone);
+	if (ret || info->map_version != OBJZONE_MAP_VERSION)
+		return ret;
 
 	ret = zone->backend->map(zone, OBJZONE_MMAP_BLOCK_MAP, info->map_bytes, &address);
 	if (ret)
@@ -74,6 +75,7 @@ int oz_zone_map(struct oz_zone *zone, size_t budget)
 /* This leaves a view's windows. */
 void oz_zone_unmap(struct oz_zone *zone)
 {
+	oz_placement_remove(zone);
 	oz_os_unmap(zone->mapping.base, zone->mapping.size);
 	oz_os_unmap(zone->block_map, zone->block_map_bytes);
 	oz_os_unmap(zone->status, sizeof(*zone->status));

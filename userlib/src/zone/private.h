@@ -5,6 +5,7 @@
 
 #include <sys/queue.h>
 
+#include <objzone/container.h>
 #include <objzone/view.h>
 
 #include "base/private.h"
@@ -65,7 +66,8 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TYPE, OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
+	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TYPE, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN,
+	OZ_LAYERS
 };
 
 /**
@@ -104,6 +106,7 @@ struct oz_status {
  * @size: of the zone
  * @flags: as oz_flags() gives them
  * @view: or NULL
+ * @placement: its entry in the process's list of mappings, or NULL
  * @block_map_bytes: the length of that mapping
  * @status: NULL unless this is a client. The mapping keeps the client alive whatever
  *	happens to @fd.
@@ -134,6 +137,7 @@ struct oz_zone {
 	uint32_t size;
 	unsigned int flags;
 	struct oz_view *view;
+	struct oz_placement_ *placement;
 	size_t block_map_bytes;
 	const struct oz_status *status;
 
@@ -268,6 +272,10 @@ static inline void oz_marks_note(struct oz_zone *zone, uint32_t offset)
 /* module.c */
 extern const struct oz_backend oz_module_backend;
 uint32_t oz_module_reason(void);
+
+/* placement.c; all quiet */
+int oz_placement_add(struct oz_zone *zone);
+void oz_placement_remove(struct oz_zone *zone);
 
 /* view.c */
 int oz_view_create(struct oz_zone *zone, size_t budget);

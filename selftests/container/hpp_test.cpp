@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0
+// <objzone.hpp>. host/hpp_test.sh also builds this with other compilers, and with exceptions off.
+#include <map>
+#include <numeric>
+#include <sstream>
+#include <vector>
+
+#include <objzone/inspect.h>
+
+#include "guild.hpp"
+
+namespace game
+{
+
+enum class Mood : uint8_t { calm, angry };
+
+struct Unit {
+	oz_mutex mutex;
+	int32_t health = 100;
+	Mood mood = Mood::calm;
+	char tag[7];
+	oz_double speed;
+	oz::ptr<Unit> leader;
+	oz::ref<Unit> target;
+	uint16_t scores[4];
+};
+OZ_DESCRIBE(Unit, "unit", mutex, health, mood, tag, speed, leader, target, scores)
+
+struct Hero : Unit {
+	oz::vector<oz::ptr<Unit>> band;
+	oz::vector<oz::string> deeds;
+	oz::map<Mood, oz::string> lines;
+	oz::map<uint32_t, Unit> spares;
+	oz::string titles[2];
+};
+OZ_DESCRIBE_DERIVED(Hero, Unit, "hero", band, deeds, lines, spares, titles)
+
+struct Impostor {
+	float id;
+};
+OZ_DESCRIBE(Impostor, "item", id)
+
+} // namespace game
+
+namespace
+{
+
+using namespace std::literals;
+using game::Hero;
+using game::Unit;
+
+bool has_failed;
+
+void expect(bool is_true, const char *text, int line)
+{
+	if (!is_true)
+		std::printf("# line %d, not true: %s (%s)\n", line, text, oz_last_error());
+	has_failed |= !is_true;
+}
+
+#define EXPECT(...) expect(static_cast<bool>(__VA_ARGS__), #__VA_ARGS__, __LINE__)
+
+// The errno of what throws, or with exceptions off, of what gives false.
+template <class Work> int error_of(Work work)
+{
+#ifdef __cpp_exceptions
+	try {
+		return work() ? 0 : -1;
+	} catch (const oz::error &error) {
+		return error.code();
+	}
+#else
+	return work() ? 0 : errno;
+#endif
+}
+
+int count_storage(oz_zone *zone)
+{
+	int count = 0;
+
+	oz_block_foreach(zone, [](const oz_block_info *block, void *sum) {
+		*static_cast<int *>(sum) += block->type == OZ_TYPE_STORAGE;
+		return 0;
+	}, &count);
+	return count;
+}
+
+void kinds_are_deduced(const oz::zone &zone)
+{
+	std::string kinds;
+
+	for (oz_type id : { zone.type<Unit>(), zone.type<Hero>() }) {
+		const oz_type_info *type = oz_type_get(zone, id);
+
+		for (const oz_field &field : oz::span<const oz_field>(type->fields, type->field_count)) {
+			char text[OZ_NAME_MAX + 16];
+
+			oz_kind_format(zone, field.kind, text, sizeof(text));
+			kinds += text + ("*" + std::to_string(field.count)) + " ";
+		}
+	}
+	EXPECT(kinds == "u32*0 i32*0 u8*0 string*0 double*0 handle*0 ref*0 u16*4 "
+			"list<handle>*0 list<text>*0 map<u8,text>*0 map<u32,unit>*0 text*2 ");
+	EXPECT(oz_type_get(zone, zone.type<Hero>())->size == 96);
+	EXPECT(zone.type<Item>() && error_of([&] { return zone.make<game::Impostor>(); }) == EPROTOTYPE);
+}
+
+void strings_work_as_views(const oz::zone &zone)
+{
+	Item *item = zone.make<Item>(7, "axe"), *other = zone.make<Item>();
+	std::ostringstream out;
+
+	item->name += "\0head"sv;
+	item->name += '!';
+	other->name = item->name;
+	item->name = std::string_view(item->name).substr(0, 3);
+	EXPECT(item->id == 7 && item->name == "axe" && "axe"s == item->name && item->name < other->name);
+	EXPECT(other->name.size() == 9 && std::count(other->name.begin(), other->name.end(), 'e') == 2);
+	out << item->name;
+	EXPECT(out.str() == item->name.c_str());
+	EXPECT(item->name.clear() && item->name.empty() && !*item->name.c_str());
+}
+
+void vectors_work_with_algorithms(const oz::zone &zone)
+{
+	oz::vector<int32_t> &ranks = zone.make<Guild>()->ranks;
+	std::vector<int32_t> plain;
+
+	for (int32_t i = 0; i < 10000; i++)
+		plain.push_back(i * 7919 % 10007);
+	std::copy(plain.begin(), plain.end(), std::back_inserter(ranks));
+	std::sort(ranks.begin(), ranks.end());
+	std::sort(plain.begin(), plain.end());
+	ranks.erase(std::remove_if(ranks.begin(), ranks.end(), [](int32_t rank) { return rank % 2; }), ranks.end());
+	plain.erase(std::remove_if(plain.begin(), plain.end(), [](int32_t rank) { return rank % 2; }), plain.end());
+	EXPECT(std::equal(plain.begin(), plain.end(), ranks.begin(), ranks.end()));
+	EXPECT(ranks.pop_back() && ranks.back() == plain[plain.size() - 2] && ranks.span()[1] == plain[1]);
+	EXPECT(ranks.resize(1) && ranks.resize(3) && ranks[2] == 0);
+	EXPECT(error_of([&] { return ranks.insert(ranks.end() + 1, 5); }) == ERANGE);
+}
+
+void elements_have_containers_of_their_own(const oz::zone &zone)
+{
+	Guild *guild = zone.make<Guild>(), *copy = zone.make<Guild>();
+	Hero *hero = zone.make<Hero>();
+
+	guild->bag.emplace_back(1, "axe")->marks.push_back(3);
+	for (int i = 0; i < 20; i++)
+		guild->bag.push_back(guild->bag[0]);
+	guild->stock[4096] = guild->bag.back();
+	*copy = *guild;
+	guild->bag[20].name = "changed";
+	EXPECT(zone.destroy(guild));
+	EXPECT(copy->bag[20].name == "axe" && copy->stock.at(4096).marks[0] == 3);
+
+	hero->deeds.push_back("second");
+	hero->deeds.insert(hero->deeds.begin(), "first");
+	hero->deeds.push_back(hero->deeds[0]);
+	hero->lines.insert_or_assign(game::Mood::angry, "Begone");
+	hero->lines.insert_or_assign(game::Mood::angry, hero->deeds[1]);
+	hero->titles[1] = "the Bold";
+	EXPECT(hero->deeds[2] == "first" && hero->lines[game::Mood::angry] == "second");
+	EXPECT(hero->health == 100 && hero->spares[5].health == 100);
+	EXPECT(zone.destroy(copy) && zone.destroy(hero) && !count_storage(zone));
+}
+
+void maps_iterate_and_erase(const oz::zone &zone)
+{
+	auto &dues = zone.make<Guild>()->dues;
+	std::map<std::string, int32_t> plain, seen;
+
+	for (int32_t i = 0; i < 500; i++) {
+		dues["smith" + std::to_string(i % 300)] += i;
+		plain["smith" + std::to_string(i % 300)] += i;
+	}
+	for (auto &[name, due] : dues)
+		due++;
+	for (const auto &[name, due] : std::as_const(dues))
+		seen[std::string(name)] = due - 1;
+	EXPECT(seen == plain && dues.size() == 300);
+	EXPECT(std::count_if(dues.begin(), dues.end(), [](const auto &entry) { return entry.second > 300; }) == 200);
+	for (auto at = dues.begin(); at != dues.end();)
+		at = at->first == "smith7" ? std::next(at) : dues.erase(at);
+	EXPECT(dues.size() == 1 && dues.find("smith7")->second == 315 && dues.find("smith8") == dues.end());
+	EXPECT(!dues.get("") && !dues.erase("smith8") && dues.contains("smith7"));
+}
+
+void pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
+{
+	oz::zone other = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), 0)), foreign(nullptr, 1 << 16, OZ_PRIVATE);
+	Hero *hero = zone.find_or_make<Hero>("hero"), *seen = other.find<Hero>("hero");
+
+	for (int32_t health : { 30, 10, 20 }) {
+		hero->band.push_back(zone.make<Unit>());
+		hero->band.back()->health = health;
+	}
+	std::sort(hero->band.begin(), hero->band.end(), [&](auto a, auto b) { return zone.get(a)->health < zone.get(b)->health; });
+	hero->leader = hero;
+	hero->target = hero->band[0].get();
+	EXPECT(seen != hero && seen->leader == seen && seen->target->health == 10 && other.find<Unit>("hero") == seen);
+	EXPECT(zone.destroy(hero->band[0]) && !seen->target && !other.find<Hero>("nobody"));
+	EXPECT(error_of([&] { return other.find<Guild>("hero"); }) == EPROTOTYPE);
+	EXPECT(error_of([&] { return (hero->leader = foreign.make<Unit>()).handle(); }) == EXDEV);
+}
+
+void containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
+{
+	oz::zone reader = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), OZ_RDONLY));
+
+	zone.find_or_make<Guild>("guild")->ranks.push_back(1);
+	EXPECT(reader.find<Guild>("guild")->ranks[0] == 1);
+	EXPECT(error_of([&] { return reader.find<Guild>("guild")->ranks.push_back(2); }) == EROFS);
+	EXPECT(error_of([] { return oz::string().assign("on the stack"); }) == EFAULT);
+	EXPECT(error_of([] { return static_cast<oz_zone *>(oz::zone("there is no such zone")); }) == ENOENT);
+}
+
+void a_failure_leaves_nothing_half_made(const oz::zone &zone)
+{
+	std::string huge(8 << 20, 'x');
+	Guild *guild = zone.make<Guild>();
+	struct oz_stat stat;
+
+	EXPECT(error_of([&] { return zone.make<Item>(1, huge); }) == EFBIG);
+	EXPECT(error_of([&] { return zone.find_or_make<Item>("item", 1, huge); }) == EFBIG);
+	EXPECT(error_of([&] { return guild->bag.emplace_back(1, huge); }) == EFBIG);
+	EXPECT(error_of([&] { return guild->stock.try_emplace(1, 1, huge); }) == EFBIG);
+	EXPECT(guild->bag.empty() && guild->stock.empty() && !oz_stat(zone, &stat) && stat.objects == 1);
+}
+
+void damage_is_an_error(const oz::zone &zone)
+{
+	Guild *guild = zone.make<Guild>();
+
+	guild->ranks.push_back(1);
+	guild->dues["smith"] = 1;
+	static_cast<oz_storage_ *>(oz_ptr(zone, static_cast<oz_handle>(guild->ranks.raw()->storage)))->count = 1 << 30;
+	guild->dues.raw()->storage++;
+	EXPECT(error_of([&] { return guild->ranks.push_back(2); }) == EUCLEAN);
+	EXPECT(error_of([&] { return guild->ranks.span().data(); }) == EUCLEAN);
+	EXPECT(error_of([&] { return guild->dues.begin() != guild->dues.end(); }) == EUCLEAN);
+	EXPECT(guild->ranks.clear() && guild->ranks.push_back(2));
+}
+
+void a_guard_holds_its_mutex(const oz::zone &zone)
+{
+	Unit *unit = zone.find_or_make<Unit>("unit");
+	{
+		oz::lock_guard guard(unit->mutex);
+
+		EXPECT(guard && !guard.holder_died() && !oz::lock_guard(unit->mutex, 0));
+	}
+	{
+		oz::zone mortal = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), 0));
+
+		EXPECT(!oz_mutex_lock(mortal, &mortal.find<Unit>("unit")->mutex, 0));
+	}
+	EXPECT(oz::lock_guard(unit->mutex).holder_died());
+}
+
+} // namespace
+
+#define TEST(name) std::pair(#name, name)
+
+int main() // NOLINT(bugprone-exception-escape): one that no test expects is a failure
+{
+	const auto tests = {
+		TEST(kinds_are_deduced), TEST(strings_work_as_views), TEST(vectors_work_with_algorithms),
+		TEST(elements_have_containers_of_their_own), TEST(maps_iterate_and_erase),
+		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
+		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
+	};
+	int number = 0, failures = 0;
+
+	std::printf("1..%zu\n", tests.size());
+	for (auto [name, test] : tests) {
+		has_failed = false;
+		test(oz::zone(nullptr, 4 << 20, OZ_PRIVATE));
+		std::printf("%s %d hpp.%s\n", has_failed ? "not ok" : "ok", ++number, name);
+		failures += has_failed;
+	}
+	return !!failures;
+}

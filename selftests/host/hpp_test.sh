@@ -1,0 +1,61 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# <objzone.hpp> with gcc and clang in both widths: what must not compile, and exceptions off.
+
+# The tests are found by their names.
+# shellcheck disable=SC2317
+
+# shellcheck source=selftests/host/harness.sh
+. "$(dirname "$0")/harness.sh"
+
+flags=(-std=c++17 -I"$top/userlib/include" -iquote "$top/selftests/lib")
+strict=(-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror)
+
+# refused WIDTHS WORDS MEMBERS LISTED: each compiler's error for such a struct has those words.
+refused()
+{
+	local compiler width
+
+	printf '#include <objzone.hpp>\nstruct S { %s };\nOZ_DESCRIBE(S, "s", %s)\n' "$3" "$4" >refused.cpp
+	for compiler in g++ clang++; do
+		for width in $1; do
+			if $compiler "$width" "${flags[@]}" -fsyntax-only refused.cpp 2>errors; then
+				return 1
+			fi
+			grep -q "error.*objzone: .*$2" errors
+		done
+	done
+}
+
+test_what_cannot_be_shared_is_a_compile_error()
+{
+	refused '-m64 -m32' 'raw pointer' 'S *next;' next
+	refused '-m64 -m32' 'virtual function' 'virtual void think(); int a;' a
+	refused -m32 'long has another size' 'long gold;' gold
+	refused -m32 'use oz_i64' 'int a; int64_t gold;' 'a, gold'
+	refused -m32 'not listed' 'int a; S *next; int b;' 'a, b'
+	refused -m64 'cannot be shared' 'std::string name;' name
+	refused -m64 'put it in a struct' 'oz::vector<oz::vector<int>> rows;' rows
+	refused -m64 'a key has to be' 'oz::map<float, int> by_x;' by_x
+}
+
+# passes COMPILER ARCH FLAG...
+passes()
+{
+	"$1" "${@:3}" "${flags[@]}" "${strict[@]}" -o hpp "$top/selftests/container/hpp_test.cpp" \
+		"$built/$2/libobjzone.a" -lz
+	OBJZONE_BACKEND=keeper OBJZONE_DIR=$work/zones OBJZONE_KEEPER=$built/x86_64/objzone-keeper ./hpp
+}
+
+test_clang()
+{
+	passes clang++ x86_64 -m64
+	passes clang++ i386 -m32 -fno-exceptions -fno-rtti
+}
+
+test_exceptions_off()
+{
+	passes g++ x86_64 -m64 -fno-exceptions
+}
+
+run_tests hpp

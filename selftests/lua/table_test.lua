@@ -1,0 +1,201 @@
+-- SPDX-License-Identifier: GPL-2.0
+-- Text, lists, maps and structs behave as strings and tables do.
+local objzone = require "objzone"
+
+local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
+local equal, raises, set, get = harness.equal, harness.raises, harness.set, harness.get
+
+local ZONE = "table_test"
+local tests = {}
+
+local function define_guild(zone)
+   zone:define("item", { { "id", "i32" }, { "name", "text" }, { "marks", "list<i16>" }, { "at", "vec3" } })
+   zone:define("guild", { { "motto", "text" }, { "ranks", "list<i32>" }, { "dues", "map<text,i32>" },
+                          { "bag", "list<item>" }, { "stock", "map<u8,item>" }, { "banner", "item" },
+                          { "words", "list<text>" }, { "foes", "list<ref>" }, { "path", "list<vec3>" },
+                          { "titles", "text[2]" } })
+end
+
+-- A value as text, with its keys in order.
+local function shown(value)
+   if type(value) ~= "table" then
+      return type(value) == "string" and ("%q"):format(value) or tostring(value)
+   end
+   local entries = {}
+
+   for key, inner in pairs(value) do
+      entries[#entries + 1] = shown(key) .. "=" .. shown(inner)
+   end
+   table.sort(entries)
+   return "{" .. table.concat(entries, " ") .. "}"
+end
+
+local function ids(list)
+   local found = {}
+
+   for i, item in ipairs(list) do
+      found[i] = item.id .. item.name
+   end
+   return table.concat(found, " ")
+end
+
+local function has_no_storage()
+   local heap <close> = assert(io.popen("objzone heap " .. ZONE))
+
+   return not heap:read("a"):find("storage")
+end
+
+function tests.text_is_any_string(zone)
+   local guild = zone:new("guild", { motto = "a\0b", titles = { [2] = "lord" } })
+
+   equal("a\0b", guild.motto)
+   guild.motto = guild.motto:rep(50000)
+   equal(150000, #guild.motto)
+   guild.titles[1] = ""
+   equal("/lord", table.concat(guild.titles, "/"))
+   raises("field 'motto' takes a string, not nil", set, guild, "motto", nil)
+end
+
+function tests.a_list_is_a_sequence(zone)
+   local ranks = zone:new("guild").ranks
+
+   for _, rank in ipairs { 5, 3, 9 } do
+      ranks[#ranks + 1] = rank
+   end
+   table.insert(ranks, 1, 7)
+   table.sort(ranks)
+   equal("3 5 7 9", table.concat(ranks, " "))
+   equal(5, table.remove(ranks, 2))
+   ranks[#ranks], ranks[9] = nil, nil
+   equal(shown { 3, 7 }, shown { table.unpack(ranks) })
+   equal(nil, ranks[0] or ranks[3] or ranks[1.5])
+   equal(7, ranks[2.0])
+   raises("use table.remove()", set, ranks, 1, nil)
+   raises("has 2 elements, so it cannot take number 4", set, ranks, 4, 1)
+   raises("field 'ranks[3]' takes an integer, not string", set, ranks, 3, "1")
+   raises("takes keys of kind integer, not the string size", get, ranks, "size")
+   equal(2, #ranks)
+end
+
+function tests.a_map_is_a_table(zone)
+   local guild = zone:new("guild", { dues = { smith = 3, [""] = 1, ["a\0"] = 2 } })
+   local dues, sum = guild.dues, 0
+
+   dues.smith = dues.smith + 1
+   dues.nobody = nil
+   equal(nil, dues.a or dues[1] or guild.stock[256])
+   for i = 1, 100 do
+      dues["k" .. i] = 10
+   end
+   for key, due in pairs(dues) do
+      sum, dues[key] = sum + due, due < 10 and due or nil
+   end
+   equal(1007, sum)
+   equal(3, #dues)
+   raises("field 'dues[\"smith\"]' is i32", set, dues, "smith", 1 << 40)
+   raises("takes keys of kind u8, not the number 256", set, guild.stock, 256, {})
+   raises("type 'item' has no field 'typo'", set, guild.stock, 1, { name = "axe", typo = 1 })
+   equal(0, #guild.stock)
+end
+
+function tests.elements_stay_attached_as_their_container_grows(zone)
+   local guild = zone:new("guild", { bag = { { id = 1 } }, stock = { { id = 2 } } })
+   local marks, stocked = guild.bag[1].marks, guild.stock[1]
+
+   for i = 2, 200 do
+      guild.bag[i], guild.stock[i] = { id = i }, { id = i }
+   end
+   collectgarbage()
+   marks[1], stocked.name, guild.banner.at.y = 4, "axe", 2
+   equal(4, guild.bag[1].marks[1])
+   equal("axe", guild.stock[1].name)
+   equal(2, guild.banner.at.y)
+   equal(stocked, guild.stock[1])
+   zone:free(guild)
+   raises("its object has been freed", get, marks, 1)
+   equal(true, has_no_storage())
+end
+
+function tests.structs_and_vectors_can_be_sorted_swapped_and_removed(zone)
+   local guild = zone:new("guild", { path = { { 3, 0, 0 }, { 1, 0, 0 }, { 2, 0, 0 } } })
+   local bag = guild.bag
+
+   for _, id in ipairs { 4, 1, 6, 3, 5, 2 } do
+      table.insert(bag, { id = id, name = ("abcdef"):sub(id, id), marks = { id } })
+   end
+   table.sort(bag, function(a, b) return a.id < b.id end)
+   equal("1a 2b 3c 4d 5e 6f", ids(bag))
+   bag[1], bag[6] = bag[6], bag[1]
+   table.insert(bag, 2, bag[4])
+
+   local removed = table.remove(bag, 1)
+
+   equal("4d 2b 3c 4d 5e 1a", ids(bag))
+   equal(6, removed.marks[1])
+   raises("read that again", set, removed, "id", 0)
+   guild.banner = removed
+   equal("f", guild.banner.name)
+   table.sort(guild.path, function(a, b) return a.x < b.x end)
+   equal(123.0, guild.path[1].x * 100 + guild.path[2].x * 10 + guild.path[3].x)
+end
+
+function tests.stale_and_null_refs_move_like_others(zone)
+   local first, second = zone:new("item"), zone:new("item")
+   local guild = zone:new("guild", { foes = { first, second, first, false } })
+
+   zone:free(first)
+   table.remove(guild.foes, 1)
+   guild.foes = guild.foes
+   equal(3, #guild.foes)
+   equal(second, guild.foes[1])
+   equal(false, zone:alive(guild.foes[2]))
+   equal(nil, guild.foes[3])
+end
+
+function tests.a_whole_table_is_assigned_or_nothing_is(zone)
+   local values = { id = 1, name = "axe", marks = { 1, 2 }, at = { x = 1.0, y = 2.0, z = 3.0 } }
+   local guild = zone:new("guild", { bag = { values, { id = 2 } } })
+   local looped = {}
+
+   looped[1] = looped
+   guild.bag = { guild.bag[2], guild.bag[1] }
+   equal(shown(values), shown(zone:copy(guild.bag[2])))
+   raises("field 'marks[2]' is i16", set, guild, "bag", { values, { marks = { 1, 1 << 20 } } })
+   raises("takes a sequence", set, guild, "bag", { [2] = values })
+   raises("takes a table, not number", set, guild, "bag", 1)
+   raises("contains itself", set, guild, "bag", looped)
+   raises("cannot allocate", set, guild, "bag", { values, { name = ("x"):rep((1 << 20) - 1000) } })
+   raises("takes a string", zone.new, zone, "guild", { motto = "made", words = { 1 } })
+   raises("takes a string", zone.find_or_create, zone, "guild", "guild", { motto = "made", words = { 1 } })
+   equal("2 1axe", ids(guild.bag))
+   equal("made", zone:find_or_create("made", "item", { name = "made" }).name)
+   zone:free(zone:find("made"))
+   guild.bag = {}
+   equal(true, has_no_storage())
+end
+
+function tests.a_type_reads_back_as_it_was_defined(zone)
+   local described = zone:type("guild")
+
+   equal("map<u8,item> text[2]", described[5][2] .. " " .. described[10][2])
+   equal("guild", zone:define("guild", described))
+   raises("put the inner one in a type", zone.define, zone, "grid", { { "rows", "list<list<i32>>" } })
+   raises("is not a kind", zone.export_variable, zone, "motto", zone:new("guild"), "motto")
+end
+
+function tests.a_reader_changes_nothing_and_a_closed_zone_is_an_error(zone)
+   zone:find_or_create("guild", "guild", { bag = { { id = 1 } } })
+
+   local reader = assert(objzone.open(ZONE, { readonly = true }))
+   local bag = reader:find("guild").bag
+   local item, step = bag[1], pairs(bag)
+
+   raises("read-only", table.remove, bag)
+   raises("read-only", set, item, "name", "axe")
+   reader:close()
+   raises("closed", get, item, "id")
+   raises("closed", step)
+   raises("closed", set, zone:new("guild"), "bag", bag)
+end
+
+harness.run(tests, ZONE, define_guild)

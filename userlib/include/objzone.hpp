@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+// objzone for C++17: zones, pointers, containers and lock guards over the C library's own bytes.
+//
+//	struct Guild { oz::string motto; oz::vector<int32_t> ranks; oz::map<oz::string, int32_t> dues; };
+//	OZ_DESCRIBE(Guild, "guild", motto, ranks, dues)
+//
+//	oz::zone zone("world", 0, OZ_CREATE);
+//	Guild *guild = zone.find_or_make<Guild>("smiths");
+//	guild->dues["Ulf"] += 3;
+//
+// A failure throws oz::error. With exceptions off, it gives false, nullptr or an empty range, and
+// oz_last_error() has the cause. Only what has to return a reference then aborts.
+#ifndef OBJZONE_HPP
+#define OBJZONE_HPP
+
+#include <objzone/cxx/containers.hpp>
+#include <objzone/cxx/describe.hpp>
+#include <objzone/name.h>
+
+#pragma pack(push, 16)
+
+namespace oz
+{
+
+// A client of a zone, which closes with this. It converts to oz_zone *, for the C functions.
+class zone {
+public:
+	zone() noexcept = default;
+
+	// As oz_open().
+	explicit zone(const char *name, uint64_t size = 0, unsigned int flags = 0) : zone(adopt(oz_open(name, size, flags))) {}
+
+	zone(zone &&other) noexcept : raw_(std::exchange(other.raw_, nullptr)), identity_(other.identity_) {}
+
+	zone &operator=(zone &&other) noexcept
+	{
+		zone previous(std::move(other));
+
+		std::swap(raw_, previous.raw_);
+		std::swap(identity_, previous.identity_);
+		return *this;
+	}
+
+	~zone() { oz_close(raw_); }
+
+	// Take over the result of oz_load(), oz_open_fd() or the like. NULL is their failure.
+	static zone adopt(oz_zone *raw)
+	{
+		static std::atomic<uint64_t> adopted;
+		zone result;
+
+		detail::check(raw);
+		result.raw_ = raw;
+		result.identity_ = ++adopted << 16;
+		return result;
+	}
+
+	operator oz_zone *() const noexcept { return raw_; }
+
+	// Give the client up without closing it, as to whoever it was adopted from.
+	oz_zone *release() noexcept { return std::exchange(raw_, nullptr); }
+
+	// Register T, and the types that it holds, or confirm them.
+	template <class T> oz_type type() const
+	{
+		// The zone that was last asked, and in the low 16 bits, its answer.
+		static std::atomic<uint64_t> latest;
+		uint64_t known = latest;
+
+		if (known >> 16 != identity_ >> 16 || !raw_) {
+			known = identity_ | detail::register_type<T>(raw_);
+			if (!detail::check(known != identity_))
+				return 0;
+			latest = known;
+		}
+		return static_cast<uint16_t>(known);
+	}
+
+	// A new T{ args... }, which lasts until it is destroyed.
+	template <class T, class... Args> T *make(Args &&...args) const
+	{
+		return create<T>(0, std::forward<Args>(args)...);
+	}
+
+	// The same, but it also ends with this client.
+	template <class T, class... Args> T *make_owned(Args &&...args) const
+	{
+		return create<T>(OZ_OWNED, std::forward<Args>(args)...);
+	}
+
+	// Free an object with the contents of its containers.
+	bool destroy(const void *object) const
+	{
+		oz_handle handle = oz_handle_of(raw_, object);
+
+		// For an address outside the zone, oz_free_ptr() has the message.
+		return detail::check(!(handle ? oz_destroy(raw_, handle) : oz_free_ptr(raw_, const_cast<void *>(object))));
+	}
+
+	bool publish(const char *name, const void *object) const
+	{
+		return detail::check(!oz_name_publish(raw_, name, oz_handle_of(raw_, object)));
+	}
+
+	// The object that has a name, or nullptr if there is none. One of another type is a failure.
+	template <class T> T *find(const char *name) const
+	{
+		oz_handle object = oz_name_find(raw_, name);
+
+		return object || errno != ENOENT ? cast<T>(object, name) : nullptr;
+	}
+
+	// As oz_name_find_or_create(): nobody sees the T{ args... } before it is whole.
+	template <class T, class... Args> T *find_or_make(const char *name, const Args &...args) const
+	{
+		oz_type id = type<T>();
+		std::exception_ptr thrown;
+		auto construct = [&](void *at) { return detail::catching(thrown, [&] { return detail::construct<T>(at, args...); }); };
+		auto init = [](void *at, void *arg) { return (*static_cast<decltype(construct) *>(arg))(at) ? 0 : -1; };
+		oz_handle object = id ? oz_name_find_or_create(raw_, name, id, 0, init, &construct) : 0;
+
+		if (thrown)
+			std::rethrow_exception(thrown);
+		return detail::check(object) ? static_cast<T *>(oz_ptr(raw_, object)) : nullptr;
+	}
+
+	// Follow a copy of a pointer or a ref that is not in the zone, such as std::sort() makes.
+	template <class T> T *get(ptr<T> pointer) const { return pointer.in(raw_); }
+	template <class T> T *get(ref<T> reference) const { return reference.in(raw_); }
+
+private:
+	oz_zone *raw_ = nullptr;
+	uint64_t identity_ = 0;
+
+	template <class T, class... Args> T *create(unsigned int flags, Args &&...args) const
+	{
+		oz_type id = type<T>();
+		oz_handle object = id ? oz_type_alloc(raw_, id, flags) : 0;
+		detail::undo undo([&] { oz_destroy(raw_, object); });
+
+		if (!detail::check(object) || !detail::construct<T>(oz_ptr(raw_, object), std::forward<Args>(args)...))
+			return nullptr;
+		undo.dismiss();
+		return static_cast<T *>(oz_ptr(raw_, object));
+	}
+
+	template <class T> T *cast(oz_handle object, const char *name) const
+	{
+		oz_type id = detail::check(object) ? type<T>() : 0;
+		int32_t its_type = id ? oz_type_of(raw_, object) : -1;
+
+		if (!detail::check(its_type >= 0))
+			return nullptr;
+		if (oz_type_extends(raw_, static_cast<oz_type>(its_type), id))
+			return static_cast<T *>(oz_ptr(raw_, object));
+		detail::fail(EPROTOTYPE, std::string("the object named '") + name + "' is not of type '" +
+					 oz_type_get(raw_, id)->name + "'");
+		return nullptr;
+	}
+};
+
+// Holds an oz_mutex for its scope. Unlike a failure, running out of time throws nothing: ask owns_lock().
+class lock_guard {
+public:
+	explicit lock_guard(oz_mutex &mutex, int timeout_ms = -1) : zone_(detail::zone_of(&mutex)), mutex_(&mutex)
+	{
+		result_ = zone_ ? oz_mutex_lock(zone_, mutex_, timeout_ms) : -1;
+		detail::check(result_ >= 0 || errno == ETIMEDOUT);
+	}
+
+	lock_guard(const lock_guard &) = delete;
+	lock_guard &operator=(const lock_guard &) = delete;
+	~lock_guard() { unlock(); }
+
+	bool owns_lock() const noexcept { return result_ >= 0; }
+	explicit operator bool() const noexcept { return owns_lock(); }
+
+	// Whether the last holder died, and so may have left what the mutex guards half changed.
+	bool holder_died() const noexcept { return result_ == OZ_HOLDER_DIED; }
+
+	void unlock() noexcept
+	{
+		if (std::exchange(result_, -1) >= 0)
+			oz_mutex_unlock(zone_, mutex_);
+	}
+
+private:
+	oz_zone *zone_;
+	oz_mutex *mutex_;
+	int result_;
+};
+
+} // namespace oz
+
+#pragma pack(pop)
+
+#endif // OBJZONE_HPP

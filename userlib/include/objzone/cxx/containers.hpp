@@ -1,0 +1,549 @@
+// SPDX-License-Identifier: MIT
+// Part of <objzone.hpp>: oz::string, oz::vector and oz::map.
+//
+// They exist only in a zone's objects, so none has a copy or move constructor. Assigning one copies
+// its contents. They have no destructors either: zone::destroy() frees what they hold.
+#ifndef OBJZONE_CXX_CONTAINERS_HPP
+#define OBJZONE_CXX_CONTAINERS_HPP
+
+#include <algorithm>
+#include <cstring>
+#include <initializer_list>
+#include <iosfwd>
+#include <iterator>
+#include <optional>
+#include <string_view>
+
+#include <objzone/cxx/base.hpp>
+
+#pragma pack(push, 16)
+
+namespace oz
+{
+
+// Elements as an array, which has been checked once. It lasts until its vector next grows.
+template <class T> class span {
+public:
+	span() noexcept = default;
+	span(T *first, size_t count) noexcept : data_(first), size_(count) {}
+
+	T *data() const noexcept { return data_; }
+	size_t size() const noexcept { return size_; }
+	bool empty() const noexcept { return !size_; }
+	T *begin() const noexcept { return data_; }
+	T *end() const noexcept { return data_ + size_; }
+	T &operator[](size_t index) const noexcept { return data_[index]; }
+
+private:
+	T *data_ = nullptr;
+	size_t size_ = 0;
+};
+
+namespace detail
+{
+
+// Whether T has containers, which have to be copied by the library.
+template <class T> inline constexpr bool is_deep = !std::is_copy_constructible_v<T>;
+
+template <class Raw, uint32_t kind> class container {
+public:
+	// For the C functions.
+	Raw *raw() noexcept { return &raw_; }
+	const Raw *raw() const noexcept { return &raw_; }
+
+	// Unlike a standard container's, this also frees the storage. It works on a damaged one.
+	bool clear() { return assign(nullptr); }
+
+protected:
+	Raw raw_{};
+
+	container() { home(); }
+	container(const container &) = delete;
+	~container() = default;
+
+	container &operator=(const container &other)
+	{
+		assign(&other.raw_);
+		return *this;
+	}
+
+	oz_zone *home() const { return zone_of(this); }
+
+	bool assign(const Raw *from)
+	{
+		oz_zone *zone = home();
+
+		return zone && check(!oz_assign(zone, kind, &raw_, from));
+	}
+};
+
+} // namespace detail
+
+class string : public detail::container<oz_text, OZ_TEXT> {
+	template <class Other>
+	using if_text = std::enable_if_t<std::is_convertible_v<const Other &, std::string_view> &&
+					 !std::is_same_v<Other, string>, bool>;
+
+public:
+	using value_type = char;
+	using const_iterator = const char *;
+	using iterator = const_iterator;
+
+	string() = default;
+	string(const string &) = delete;
+	template <class Text, if_text<Text> = true> string(const Text &text) { assign(text); }
+
+	string &operator=(const string &other) { return *this = other.view(); }
+	template <class Text, if_text<Text> = true> string &operator=(const Text &text) { return assign(text), *this; }
+	string &operator+=(std::string_view text) { return append(text), *this; }
+	string &operator+=(char letter) { return *this += std::string_view(&letter, 1); }
+
+	bool assign(std::string_view text)
+	{
+		oz_zone *zone = home();
+
+		return zone && detail::check(!oz_text_set(zone, &raw_, text.data(), text.size()));
+	}
+
+	bool append(std::string_view text)
+	{
+		oz_zone *zone = home();
+
+		return zone && detail::check(!oz_text_append(zone, &raw_, text.data(), text.size()));
+	}
+
+	// After a failure, its data() is nullptr.
+	std::string_view view() const
+	{
+		oz_zone *zone = home();
+		size_t length = 0;
+		const char *bytes = zone ? oz_text_get(zone, &raw_, &length) : nullptr;
+
+		return detail::check(bytes) ? std::string_view(bytes, length) : std::string_view();
+	}
+
+	operator std::string_view() const { return view(); }
+	const char *c_str() const { return data(); }
+	const char *data() const { return view().data() ? view().data() : ""; }
+	size_t size() const { return view().size(); }
+	bool empty() const { return view().empty(); }
+	const char *begin() const { return data(); }
+	const char *end() const { return data() + size(); }
+
+	template <class Traits>
+	friend std::basic_ostream<char, Traits> &operator<<(std::basic_ostream<char, Traits> &out, const string &text)
+	{
+		return out << text.view();
+	}
+
+#define OZ_COMPARE_(op) \
+	friend bool operator op(const string &a, const string &b) { return a.view() op b.view(); } \
+	template <class Text, if_text<Text> = true> \
+	friend bool operator op(const string &a, const Text &b) { return a.view() op std::string_view(b); } \
+	template <class Text, if_text<Text> = true> \
+	friend bool operator op(const Text &a, const string &b) { return std::string_view(a) op b.view(); }
+	OZ_COMPARE_(==) OZ_COMPARE_(!=) OZ_COMPARE_(<) OZ_COMPARE_(<=) OZ_COMPARE_(>) OZ_COMPARE_(>=)
+#undef OZ_COMPARE_
+};
+
+template <class T> class vector : public detail::container<oz_list, OZ_LIST> {
+	// What a T is given as. An oz::string can exist only in the zone.
+	using given = std::conditional_t<std::is_same_v<T, string>, std::string_view, T>;
+
+public:
+	using value_type = T;
+	using iterator = T *;
+	using const_iterator = const T *;
+
+	vector() = default;
+	vector(const vector &) = delete;
+	vector &operator=(const vector &) = default;
+
+	vector(std::initializer_list<given> items)
+	{
+		for (const given &item : items)
+			push_back(item);
+	}
+
+	// After a failure, its data() is nullptr.
+	oz::span<T> span() { return elements(); }
+	oz::span<const T> span() const
+	{
+		oz::span<T> all = elements();
+
+		return { all.data(), all.size() };
+	}
+
+	size_t size() const { return span().size(); }
+	bool empty() const { return span().empty(); }
+	T *data() { return span().data(); }
+	const T *data() const { return span().data(); }
+	T *begin() { return span().begin(); }
+	const T *begin() const { return span().begin(); }
+	T *end() { return span().end(); }
+	const T *end() const { return span().end(); }
+
+	// These check the index and the storage at each call. A loop is quicker over span().
+	T &operator[](size_t index) { return element(index); }
+	const T &operator[](size_t index) const { return element(index); }
+	T &at(size_t index) { return element(index); }
+	const T &at(size_t index) const { return element(index); }
+	T &front() { return element(0); }
+	const T &front() const { return element(0); }
+	T &back() { return element(size() - 1); }
+	const T &back() const { return element(size() - 1); }
+
+	bool push_back(const given &item)
+	{
+		if constexpr (std::is_same_v<T, string>) {
+			return emplace_back(item);
+		} else {
+			if constexpr (!detail::is_deep<T>) {
+				if (__builtin_expect(append_in_place(item), 1))
+					return true;
+			}
+			return append(&item);
+		}
+	}
+
+	// The arguments are copies, as growing may move what they refer to.
+	template <class... Args> T *emplace_back(Args... args) { return emplace(end(), args...); }
+
+	template <class... Args> T *emplace(const T *before, Args... args)
+	{
+		size_t index = index_of(before);
+		T *item = insert_at(index, nullptr);
+		detail::undo undo([&] { item && oz_list_remove(home(), &raw_, index, 1); });
+
+		if (!item || !detail::construct<T>(item, args...))
+			return nullptr;
+		undo.dismiss();
+		return item;
+	}
+
+	T *insert(const T *before, const given &item)
+	{
+		if constexpr (std::is_same_v<T, string>)
+			return emplace(before, item);
+		else
+			return insert_at(index_of(before), &item);
+	}
+
+	T *erase(const T *item) { return erase(item, item + 1); }
+
+	T *erase(const T *first, const T *last)
+	{
+		return remove(index_of(first), static_cast<size_t>(last - first)) ? const_cast<T *>(first) : nullptr;
+	}
+
+	bool pop_back() { return remove(size() - 1, 1); }
+
+	bool reserve(size_t count)
+	{
+		oz_zone *zone = home();
+
+		return zone && detail::check(!oz_list_reserve(zone, &raw_, count));
+	}
+
+	bool resize(size_t count)
+	{
+		oz_zone *zone = home();
+		size_t had = size();
+
+		if (!zone || !detail::check(!oz_list_resize(zone, &raw_, count)))
+			return false;
+		// Unless a T has values of its own to start with, zeros will do.
+		if constexpr (!std::is_trivially_default_constructible_v<T>) {
+			detail::undo undo([&] { oz_list_resize(zone, &raw_, had); });
+
+			for (T *item = data() + std::min(had, count), *last = end(); item < last; item++) {
+				if (!detail::construct<T>(item))
+					return false;
+			}
+			undo.dismiss();
+		}
+		return true;
+	}
+
+private:
+	oz::span<T> elements() const
+	{
+		oz_zone *zone = home();
+		size_t count = 0;
+		void *first = zone ? oz_list_get(zone, &raw_, sizeof(T), &count) : nullptr;
+
+		detail::check(first);
+		return { static_cast<T *>(first), count };
+	}
+
+	T &element(size_t index) const
+	{
+		oz::span<T> all = elements();
+
+		if (__builtin_expect(index < all.size(), 1))
+			return all[index];
+		if (all.data())
+			detail::fail(ERANGE, "a vector of " + std::to_string(all.size()) + " has no element " + std::to_string(index));
+		return detail::need<T>(nullptr);
+	}
+
+	size_t index_of(const T *item) const { return static_cast<size_t>(item - data()); }
+
+	T *insert_at(size_t index, const T *item)
+	{
+		oz_zone *zone = home();
+		void *added = zone ? oz_list_insert(zone, &raw_, index, item, sizeof(T)) : nullptr;
+
+		detail::check(added);
+		return static_cast<T *>(added);
+	}
+
+	bool remove(size_t index, size_t count)
+	{
+		oz_zone *zone = home();
+
+		return zone && detail::check(!oz_list_remove(zone, &raw_, index, count));
+	}
+
+	[[gnu::noinline]] bool append(const T *item)
+	{
+		oz_zone *zone = home();
+
+		return zone && detail::check(oz_list_append(zone, &raw_, item, sizeof(T)));
+	}
+
+	// A call would cost more than the append. This trusts nothing that could take it out of the zone.
+	bool append_in_place(const T &item) noexcept
+	{
+		// As in <linux/objzone.h>. The high half of a live word with no owner is its state alone.
+		struct [[gnu::may_alias]] block {
+			uint32_t size, type_and_check, serial, state;
+			oz_storage_ head;
+		};
+		constexpr uint32_t header_size = 16, live = 1U << 30;
+		const oz_placement_ *placement = detail::latest_placement.load(std::memory_order_acquire);
+		uint32_t offset = static_cast<uint32_t>(raw_.storage) - 1 - header_size;
+
+		if (!detail::is_within(placement, this) || !__atomic_load_n(&placement->is_plain, __ATOMIC_RELAXED) ||
+		    offset % header_size || offset > placement->size - sizeof(block))
+			return false;
+		auto *storage = reinterpret_cast<block *>(placement->base + offset);
+		uint32_t count = __atomic_load_n(&storage->head.count, __ATOMIC_RELAXED);
+		uint64_t end = sizeof(oz_storage_) + (count + 1ULL) * sizeof(T);
+
+		if (storage->serial != raw_.storage >> 32 || storage->state != live || end > storage->size ||
+		    end > placement->size - offset - header_size)
+			return false;
+		std::memcpy(reinterpret_cast<char *>(storage + 1) + count * sizeof(T), &item, sizeof(T));
+		// A kill must not find the count ahead of the element.
+		std::atomic_signal_fence(std::memory_order_release);
+		__atomic_store_n(&storage->head.count, count + 1, __ATOMIC_RELAXED);
+		return true;
+	}
+};
+
+// A key is an integer, an enum or an oz::string, which is given and seen as a std::string_view.
+template <class Key, class Value> class map : public detail::container<oz_map, OZ_MAP> {
+	static constexpr bool has_text_keys = std::is_same_v<Key, string>;
+	using given = std::conditional_t<std::is_same_v<Value, string>, std::string_view, Value>;
+
+public:
+	using key_type = std::conditional_t<has_text_keys, std::string_view, Key>;
+	using mapped_type = Value;
+
+	// It gives pairs of a key and a reference to its value, which it holds itself.
+	template <class Seen> class basic_iterator {
+	public:
+		using iterator_category = std::input_iterator_tag;
+		using value_type = std::pair<const key_type, Seen &>;
+		using difference_type = std::ptrdiff_t;
+		using pointer = value_type *;
+		using reference = value_type &;
+
+		basic_iterator() = default;
+		basic_iterator(const basic_iterator &other) : map_(other.map_), entry_(other.entry_) {}
+		template <class Other, class = std::enable_if_t<std::is_same_v<const Other, Seen>>>
+		basic_iterator(const basic_iterator<Other> &other) : map_(other.map_), entry_(other.entry_) {}
+
+		basic_iterator &operator=(const basic_iterator &other)
+		{
+			map_ = other.map_;
+			entry_ = other.entry_;
+			return *this;
+		}
+
+		reference operator*() const { return pair_.emplace(key(), *static_cast<Seen *>(entry_.value)); }
+		pointer operator->() const { return &**this; }
+		template <class Other> bool operator==(const basic_iterator<Other> &other) const { return entry_.position == other.entry_.position; }
+		template <class Other> bool operator!=(const basic_iterator<Other> &other) const { return !(*this == other); }
+
+		basic_iterator &operator++()
+		{
+			oz_zone *zone = map_->home();
+
+			if (!is_found(zone ? oz_map_next(zone, &map_->raw_, &entry_) : -1, entry_))
+				entry_ = {};
+			return *this;
+		}
+
+		basic_iterator operator++(int)
+		{
+			basic_iterator before = *this;
+
+			return ++*this, before;
+		}
+
+	private:
+		friend class map;
+		template <class> friend class basic_iterator;
+		const map *map_ = nullptr;
+		oz_map_entry entry_{};
+		mutable std::optional<value_type> pair_;
+
+		explicit basic_iterator(const map *owner) : map_(owner) {}
+
+		key_type key() const
+		{
+			if constexpr (has_text_keys)
+				return { static_cast<const char *>(entry_.key), entry_.key_size };
+			else
+				return *static_cast<const Key *>(entry_.key);
+		}
+	};
+
+	using iterator = basic_iterator<Value>;
+	using const_iterator = basic_iterator<const Value>;
+
+	// With "= default" it would be an aggregate, whose base nobody else may construct.
+	map() {}
+	map(const map &) = delete;
+	map &operator=(const map &) = default;
+
+	size_t size() const
+	{
+		oz_zone *zone = home();
+		int64_t count = zone ? oz_map_count(zone, &raw_) : -1;
+
+		return detail::check(count >= 0) ? static_cast<size_t>(count) : 0;
+	}
+
+	bool empty() const { return !size(); }
+	iterator begin() { return ++iterator(this); }
+	const_iterator begin() const { return ++const_iterator(this); }
+	iterator end() { return iterator(this); }
+	const_iterator end() const { return const_iterator(this); }
+	iterator find(key_type key) { return seek<iterator>(key); }
+	const_iterator find(key_type key) const { return seek<const_iterator>(key); }
+
+	// The key's value, or nullptr.
+	Value *get(key_type key) { return static_cast<Value *>(find(key).entry_.value); }
+	const Value *get(key_type key) const { return static_cast<const Value *>(find(key).entry_.value); }
+	bool contains(key_type key) const { return get(key); }
+	size_t count(key_type key) const { return contains(key); }
+	Value &at(key_type key) { return const_cast<Value &>(std::as_const(*this).at(key)); }
+
+	const Value &at(key_type key) const
+	{
+		const Value *value = get(key);
+
+		if (!value)
+			detail::fail(ENOENT, "the map has no such key");
+		return detail::need(value);
+	}
+
+	Value &operator[](key_type key) { return detail::need(try_emplace(key)); }
+
+	// The key's value, which is a new Value{ args... } if it had none.
+	template <class... Args> Value *try_emplace(key_type key, Args... args)
+	{
+		if constexpr (std::is_trivially_default_constructible_v<Value> && sizeof...(Args) == 0) {
+			return put(key, nullptr);
+		} else {
+			Value *value = get(key);
+
+			if (value)
+				return value;
+			value = put(key, nullptr);
+			detail::undo undo([&] { value && oz_map_remove(home(), &raw_, bytes_of(key), size_of(key)); });
+
+			if (!value || !detail::construct<Value>(value, args...))
+				return nullptr;
+			undo.dismiss();
+			return value;
+		}
+	}
+
+	Value *insert_or_assign(key_type key, const given &value)
+	{
+		if constexpr (std::is_same_v<Value, string>) {
+			string *text = get(key);
+
+			return !text ? try_emplace(key, value) : text->assign(value) ? text : nullptr;
+		} else {
+			return put(key, &value);
+		}
+	}
+
+	size_t erase(key_type key)
+	{
+		oz_zone *zone = home();
+		int removed = zone ? oz_map_remove(zone, &raw_, bytes_of(key), size_of(key)) : -1;
+
+		return detail::check(removed >= 0) && removed;
+	}
+
+	// Other iterators stay valid.
+	iterator erase(iterator position) { return erase(position.key()), ++position; }
+
+private:
+	static const void *bytes_of(const key_type &key)
+	{
+		if constexpr (has_text_keys)
+			return key.data();
+		else
+			return &key;
+	}
+
+	static size_t size_of([[maybe_unused]] const key_type &key)
+	{
+		if constexpr (has_text_keys)
+			return key.size();
+		else
+			return sizeof(Key);
+	}
+
+	// Sizes other than ours would mean storage that is another map's.
+	static bool is_found(int result, const oz_map_entry &entry)
+	{
+		if (result > 0 && (entry.value_size != sizeof(Value) || (!has_text_keys && entry.key_size != sizeof(Key)))) {
+			detail::fail(EUCLEAN, "this map is damaged: its storage has another kind");
+			return false;
+		}
+		return detail::check(result >= 0) && result;
+	}
+
+	template <class Iterator> Iterator seek(key_type key) const
+	{
+		oz_zone *zone = home();
+		Iterator found(this);
+
+		if (!is_found(zone ? oz_map_get(zone, &raw_, bytes_of(key), size_of(key), &found.entry_) : -1, found.entry_))
+			found.entry_ = {};
+		return found;
+	}
+
+	Value *put(key_type key, const Value *value)
+	{
+		oz_zone *zone = home();
+		void *stored = zone ? oz_map_put(zone, &raw_, bytes_of(key), size_of(key), value, sizeof(Value)) : nullptr;
+
+		detail::check(stored);
+		return static_cast<Value *>(stored);
+	}
+};
+
+} // namespace oz
+
+#pragma pack(pop)
+
+#endif // OBJZONE_CXX_CONTAINERS_HPP

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+/* Making and growing storage. */
+#include "container/private.h"
+
+/* Where a zone has no room for twice as much, this part of the extra is tried, and so on. */
+#define SLACK_STEP 8
+
+/* The layer's state. */
+struct announced {
+	atomic_bool is_done;
+};
+
+static const struct oz_layer container_layer = { .id = OZ_LAYER_CONTAINER, .size = sizeof(struct announced) };
+
+/*
+ * After a death, the back end seeks abandoned storage only in a zone that has a name in this
+ * space. Names last through saves, even those of release 1.0. Any lasting object will do for it.
+ */
+static int announce(struct oz_zone *zone)
+{
+	struct announced *state = oz_layer_peek(zone, OZ_LAYER_CONTAINER) ?: oz_layer_attach(zone, &container_layer);
+	struct objzone_entry entry = { .space = OBJZONE_SPACE_STORAGE, .name = "storage" };
+	struct objzone_block record;
+	int ret;
+
+	if (likely(state && state->is_done))
+		return 0;
+	ret = oz_registry_record_read(zone, &oz_type_kind, 1, &record);
+	if (!ret) {
+		entry.handle = record.handle;
+		entry.serial = record.serial;
+		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry);
+	}
+	if (ret && ret != -EEXIST)
+		return oz_fail_call(zone, ret, "make a container's storage");
+	if (state)
+		state->is_done = true;
+	return 0;
+}
+
+static uint32_t head_size(uint32_t kind)
+{
+	return OZ_STORAGE_HEAD + (OZ_KIND_BASE(kind) == OZ_MAP ? (uint32_t)sizeof(struct oz_table) : 0);
+}
+
+/*
+ * Make storage with at least @room bytes for items, and set all of @storage but its shape and
+ * its counts. Only the head is written. The block is ours until that names its root, so at any
+ * instruction a sweep can tell when to release it.
+ */
+int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage)
+{
+	uint64_t word, size = roundup(head_size(site.kind) + room, OBJZONE_GRANULE);
+	struct oz_header *header;
+	oz_handle handle;
+	int ret;
+
+	if (room > zone->size || size > zone->size)
+		return oz_fail(-EFBIG, "a container cannot have %llu bytes: the whole zone has only %u",
+			       (unsigned long long)room, zone->size);
+	ret = announce(zone);
+	if (ret)
+		return ret;
+	handle = oz_alloc_to_grow(zone, (uint32_t)size, OZ_OWNED, OZ_TYPE_STORAGE);
+	if (!handle)
+		return -errno;
+
+	header = oz_header(zone, handle);
+	storage->head = (struct oz_storage_ *)(header + 1);
+	*storage->head = (struct oz_storage_){ .root = site.root, .kind = site.kind };
+	storage->items = (char *)storage->head + head_size(site.kind);
+	storage->room = (uint32_t)size - head_size(site.kind);
+
+	/* This is what oz_owner_drop() does, without the back end. Only a bad free can race with it. */
+	word = header->word.whole;
+	storage->ref = oz_ref_make(handle, objzone_word_serial(word));
+	if (objzone_word_state(word) == OBJZONE_STATE_LIVE &&
+	    atomic_compare_exchange_strong(&header->word.whole, &word,
+					   objzone_word(OBJZONE_STATE_LIVE, 0, objzone_word_serial(word))))
+		return 0;
+	return oz_fail_storage(OZ_KIND_BASE(site.kind), storage->ref);
+}
+
+static int grow_to(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage, oz_ref *old)
+{
+	uint64_t size = roundup(OZ_STORAGE_HEAD + room, OBJZONE_GRANULE);
+	struct oz_storage grown = *storage;
+	int ret;
+
+	/* Text cannot, since it would lack its last NUL for a moment. */
+	if (storage->ref && site.kind != OZ_TEXT && size < zone->size &&
+	    oz_grow_large(zone, storage->ref, OZ_TYPE_STORAGE, OZ_STORAGE_HEAD + storage->room, (uint32_t)size)) {
+		storage->room = (uint32_t)size - OZ_STORAGE_HEAD;
+		return 0;
+	}
+	ret = oz_storage_alloc(zone, site, room, &grown);
+	if (ret)
+		return ret;
+	if (storage->count)
+		memcpy(grown.items, storage->items, storage->count * MAX(storage->shape.stride, 1));
+	grown.head->count = storage->count;
+	*old = storage->ref;
+	*storage = grown;
+	return 0;
+}
+
+/*
+ * Give text or a list at least @room bytes, and with @has_slack, twice what it has if that is
+ * more. If it moves, @old is its former storage, which stays until oz_storage_publish().
+ */
+int oz_storage_grow(struct oz_zone *zone, struct oz_site site, uint64_t room, bool has_slack,
+		    struct oz_storage *storage, oz_ref *old)
+{
+	uint64_t slack = has_slack ? MAX(2ULL * storage->room, room) - room : 0;
+
+	for (*old = 0;; slack /= SLACK_STEP) {
+		int ret = grow_to(zone, site, room + slack, storage, old);
+
+		if (slack < OBJZONE_GRANULE || (ret != -ENOSPC && ret != -EFBIG))
+			return ret;
+	}
+}
+
+/* Make @storage the container's, and free the @old block alone, since its items have moved. */
+void oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old)
+{
+	oz_container_store(container, storage->ref);
+	oz_ref_free_quietly(zone, old);
+}

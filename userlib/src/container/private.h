@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+/* Changing containers: finding what one belongs to, and making, growing and copying storage. */
+#ifndef OZ_CONTAINER_PRIVATE_H
+#define OZ_CONTAINER_PRIVATE_H
+
+#include "type/storage.h"
+
+/* Whose value lies at an address, and the whole kind that it has there. */
+struct oz_site {
+	oz_ref root;
+	uint32_t kind;
+};
+
+/*
+ * A value that is ready to be put in place. It has been copied out of any storage that is about
+ * to move, and its containers have storage of their own. Until it is taken, that ends with it.
+ */
+struct oz_staged {
+	struct oz_zone *zone;
+	uint32_t kind;
+	void *bytes;
+	bool is_taken;
+	_Alignas(16) char small[128];
+};
+
+/* locate.c */
+int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struct oz_site *site);
+int oz_fail_access(struct oz_zone *zone, const void *container) OZ_FAILS;
+int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size, size_t given) OZ_FAILS;
+
+/* alloc.c */
+int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage);
+int oz_storage_grow(struct oz_zone *zone, struct oz_site site, uint64_t room, bool has_slack,
+		    struct oz_storage *storage, oz_ref *old);
+void oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old);
+
+/* copy.c */
+int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32_t size, struct oz_staged *staged);
+void oz_stage_swap(struct oz_staged *staged, void *to, uint32_t size);
+void oz_stage_end_slowly(struct oz_staged *staged);
+
+/* text.c */
+int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length, struct oz_storage *text);
+
+/* This tells the compiler that @error is one, so that it keeps a fast path's results in registers. */
+static inline int oz_failed(int error)
+{
+	if (error >= 0)
+		__builtin_unreachable();
+	return error;
+}
+
+static inline void oz_stage_end(struct oz_staged *staged)
+{
+	if (staged->bytes)
+		oz_stage_end_slowly(staged);
+}
+
+/* Only its pointer is set, as clearing the rest would cost more than most calls do. */
+#define OZ_STAGED(name)						\
+	struct oz_staged name OZ_CLEANUP(oz_stage_end);		\
+	(name).bytes = NULL
+
+static inline int oz_check_writable(struct oz_zone *zone, const void *container)
+{
+	if (likely(oz_maps_words(zone, container, sizeof(oz_ref)) && !(zone->flags & OZ_RDONLY)))
+		return 0;
+	return oz_failed(oz_fail_access(zone, container));
+}
+
+static inline __attribute__((always_inline)) int oz_open_to_read(struct oz_zone *zone, uint32_t base,
+								 const void *container, struct oz_storage *storage)
+{
+	if (likely(oz_storage_open(zone, base, container, storage)))
+		return 0;
+	return oz_failed(zone->view ? oz_fail_access(zone, container) : oz_fail_storage(base, storage->ref));
+}
+
+/* An empty list or map gets its shape from the type that it is in, and its site is then known. */
+static inline __attribute__((always_inline)) int oz_open_to_write(struct oz_zone *zone, uint32_t base, void *container,
+								  struct oz_storage *storage, struct oz_site *site)
+{
+	int ret = oz_check_writable(zone, container) ?: oz_open_to_read(zone, base, container, storage);
+	struct oz_site found;
+
+	if (unlikely(ret))
+		return ret;
+	if (likely(storage->ref)) {
+		*site = (struct oz_site){ storage->head->root, storage->shape.kind };
+		return 0;
+	}
+	ret = oz_site_find(zone, container, base, &found);
+	if (ret)
+		return oz_failed(ret);
+	*site = found;
+	if (base != OZ_TEXT)
+		oz_shape_of(zone, base, site->kind, &storage->shape);
+	return 0;
+}
+
+static inline int oz_check_size(struct oz_zone *zone, const struct oz_shape *shape, size_t size)
+{
+	if (likely(size == shape->size))
+		return 0;
+	return oz_failed(oz_fail_size(zone, shape->kind, "elements", shape->size, size));
+}
+
+/* Most elements are words, and one move is quicker than a call. */
+static inline void oz_copy_small(void *to, const void *from, uint32_t size)
+{
+	if (size == sizeof(uint32_t))
+		memmove(to, from, sizeof(uint32_t));
+	else if (size == sizeof(uint64_t))
+		memmove(to, from, sizeof(uint64_t));
+	else
+		memmove(to, from, size);
+}
+
+/* What this makes part of the container must have been written, in case a kill comes next. */
+static inline void oz_set_word(uint32_t *word, uint32_t value)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	__atomic_store_n(word, value, __ATOMIC_RELAXED);
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+#endif /* OZ_CONTAINER_PRIVATE_H */

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+/* Text: bytes of any length. */
+#include "container/private.h"
+
+/* Text keeps its storage for a shorter value, unless that would leave most of more than this unused. */
+#define SMALL_ROOM 64U
+
+static void finish(const struct oz_storage *text, size_t length)
+{
+	text->items[length] = '\0';
+	oz_set_word(&text->head->count, (uint32_t)length);
+}
+
+/* Storage that no container has yet. */
+int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length, struct oz_storage *text)
+{
+	int ret = oz_storage_alloc(zone, (struct oz_site){ root, OZ_TEXT }, MIN(length, UINT32_MAX) + 1ULL, text);
+
+	if (ret)
+		return ret;
+	text->items[text->room - 1] = '\0';
+	memcpy(text->items, bytes, length);
+	finish(text, length);
+	return 0;
+}
+
+const char *oz_text_get(struct oz_zone *zone, const struct oz_text *text, size_t *length)
+{
+	struct oz_storage storage;
+	int ret = oz_open_to_read(zone, OZ_TEXT, text, &storage);
+
+	if (length)
+		*length = ret ? 0 : storage.count;
+	return oz_result(ret) ? NULL : storage.ref ? storage.items : "";
+}
+
+static int set(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
+{
+	struct oz_storage old, new = { .ref = 0 };
+	int ret = oz_check_writable(zone, text);
+	struct oz_site site;
+
+	if (ret)
+		return ret;
+	if (!oz_storage_open(zone, OZ_TEXT, text, &old))
+		old = new;
+	if (length && length < old.room && old.room <= MAX(4ULL * length, SMALL_ROOM)) {
+		memmove(old.items, bytes, length);
+		finish(&old, length);
+		return 0;
+	}
+
+	if (old.ref)
+		site.root = old.head->root;
+	else
+		ret = oz_site_find(zone, text, OZ_TEXT, &site);
+	if (!ret && length)
+		ret = oz_text_create(zone, site.root, bytes, length, &new);
+	if (!ret)
+		oz_storage_publish(zone, text, &new, old.ref);
+	return ret;
+}
+
+int oz_text_set(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
+{
+	return oz_result(set(zone, text, bytes, length));
+}
+
+static int append(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
+{
+	struct oz_storage storage;
+	struct oz_site site;
+	int ret = oz_open_to_write(zone, OZ_TEXT, text, &storage, &site);
+	oz_ref old = 0;
+
+	if (ret || !length)
+		return ret;
+	if (length >= storage.room - storage.count) {
+		ret = oz_storage_grow(zone, site, storage.count + 1ULL + MIN(length, UINT32_MAX), true, &storage, &old);
+		if (ret)
+			return ret;
+		storage.items[storage.room - 1] = '\0';
+	}
+	/* The bytes may be the text's own, so its old storage lasts until they have been copied. */
+	memmove(storage.items + storage.count, bytes, length);
+	finish(&storage, storage.count + length);
+	oz_storage_publish(zone, text, &storage, old);
+	return 0;
+}
+
+int oz_text_append(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
+{
+	return oz_result(append(zone, text, bytes, length));
+}

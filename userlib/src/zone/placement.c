@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Which zone is mapped where, for callers that have only an address. They read this with no lock,
+ * and keep pointers into it. So an entry is never freed, and serves again only for the same range.
+ */
+#include "zone/private.h"
+
+struct entry {
+	struct oz_placement_ placement;
+	struct entry *next;
+};
+
+static struct entry *_Atomic entries;
+
+static struct entry *entry_for(const struct oz_mapping *mapping)
+{
+	struct entry *entry;
+
+	for (entry = entries; entry; entry = entry->next) {
+		if (entry->placement.base == mapping->base && entry->placement.size == mapping->size)
+			return entry;
+	}
+	entry = malloc(sizeof(*entry));
+	if (!entry)
+		return NULL;
+	*entry = (struct entry){ { .base = mapping->base, .size = mapping->size }, entries };
+	while (!atomic_compare_exchange_weak(&entries, &entry->next, entry))
+		;
+	return entry;
+}
+
+/* @zone has just been mapped whole, so no other zone can have its range. Quiet. */
+int oz_placement_add(struct oz_zone *zone)
+{
+	struct entry *entry = entry_for(&zone->mapping);
+
+	if (!entry)
+		return -ENOMEM;
+	zone->placement = &entry->placement;
+	/* Whoever has an address in the zone has it from us, so these pair with nothing. */
+	__atomic_store_n(&zone->placement->zone, zone, __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->is_plain, oz_zone_has_clients(zone) && !(zone->flags & OZ_RDONLY),
+			 __ATOMIC_RELAXED);
+	return 0;
+}
+
+/* This comes before the unmapping, after which another zone may take the entry. */
+void oz_placement_remove(struct oz_zone *zone)
+{
+	if (!zone->placement)
+		return;
+	__atomic_store_n(&zone->placement->is_plain, false, __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->zone, NULL, __ATOMIC_RELAXED);
+	zone->placement = NULL;
+}
+
+const struct oz_placement_ *oz_placement_of_(const void *address)
+{
+	for (const struct entry *entry = entries; entry; entry = entry->next) {
+		if ((uintptr_t)address - (uintptr_t)entry->placement.base < entry->placement.size &&
+		    __atomic_load_n(&entry->placement.zone, __ATOMIC_RELAXED))
+			return &entry->placement;
+	}
+	return NULL;
+}
