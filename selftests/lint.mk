@@ -40,7 +40,7 @@ lint-warnings: | $(KSRC) $(LUA_ROOT)
 		done; \
 	done
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core -name '*.h') | \
+$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core -name '*.h' -o -name '*.hpp') | \
 		$(KSRC) $(LUA_ROOT) $(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
 		-I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) \

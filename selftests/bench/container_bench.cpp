@@ -62,7 +62,7 @@ void race_containers(uint32_t count)
 		boost.segment.get_segment_manager());
 	oz::zone zone(nullptr, HEAP_BYTES, OZ_PRIVATE);
 	Table *table = zone.make<Table>();
-	GlibcHeap keeps_its_pages;
+	GlibcHeap glibc;
 	std::string suffix = "-" + std::to_string(count);
 
 	auto clear = [](auto &container) { container.clear(); };
@@ -73,6 +73,8 @@ void race_containers(uint32_t count)
 	auto index = [](auto &container, uint32_t at) { return container[at]; };
 	auto find = [](auto &container, uint32_t key) { return container.find(key)->second; };
 
+	// Otherwise std::vector would pay for new pages in every round, and the others only in the first.
+	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	std::generate(keys.begin(), keys.end(), std::ref(generator()));
 	std::generate(indices.begin(), indices.end(), [count] { return generator()() % count; });
 	race(("append" + suffix).c_str(), { filling("std", list, keys, shrink, append),

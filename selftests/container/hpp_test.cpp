@@ -31,9 +31,10 @@ struct Hero : Unit {
 	oz::vector<oz::string> deeds;
 	oz::map<Mood, oz::string> lines;
 	oz::map<uint32_t, Unit> spares;
+	oz::map<int16_t, uint8_t> debts;
 	oz::string titles[2];
 };
-OZ_DESCRIBE_DERIVED(Hero, Unit, "hero", band, deeds, lines, spares, titles)
+OZ_DESCRIBE_DERIVED(Hero, Unit, "hero", band, deeds, lines, spares, debts, titles)
 
 struct Impostor {
 	float id;
@@ -100,8 +101,8 @@ void kinds_are_deduced(const oz::zone &zone)
 		}
 	}
 	EXPECT(kinds == "u32*0 i32*0 u8*0 string*0 double*0 handle*0 ref*0 u16*4 "
-			"list<handle>*0 list<text>*0 map<u8,text>*0 map<u32,unit>*0 text*2 ");
-	EXPECT(oz_type_get(zone, zone.type<Hero>())->size == 96);
+			"list<handle>*0 list<text>*0 map<u8,text>*0 map<u32,unit>*0 map<i16,u8>*0 text*2 ");
+	EXPECT(oz_type_get(zone, zone.type<Hero>())->size == 104);
 	EXPECT(zone.type<Item>() && error_of([&] { return zone.make<game::Impostor>(); }) == EPROTOTYPE);
 }
 
@@ -185,6 +186,28 @@ void maps_iterate_and_erase(const oz::zone &zone)
 	EXPECT(!dues.get("") && !dues.erase("smith8") && dues.contains("smith7"));
 }
 
+// The header searches by itself for an integer, and has to find what the library has put.
+template <class Map, class Key> void find_each(Map &map, Key first)
+{
+	for (int i = 0; i < 200; i += 2)
+		map.try_emplace(static_cast<Key>(static_cast<int64_t>(first) + i));
+	for (int i = 0; i < 200; i++) {
+		auto key = static_cast<Key>(static_cast<int64_t>(first) + i);
+		oz_map_entry entry{};
+
+		EXPECT(oz_map_get(oz_placement_of_(&map)->zone, map.raw(), &key, sizeof(key), &entry) == !(i % 2));
+		EXPECT(map.get(key) == entry.value && (i % 2 || map.find(key)->first == key));
+	}
+}
+
+void integer_keys_of_each_size_are_found(const oz::zone &zone)
+{
+	find_each(zone.make<Hero>()->lines, game::Mood::calm);
+	find_each(zone.make<Hero>()->spares, UINT32_MAX - 100);
+	find_each(zone.make<Hero>()->debts, int16_t{ -100 });
+	find_each(zone.make<Guild>()->stock, int64_t{ -100 });
+}
+
 void pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
 {
 	oz::zone other = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), 0)), foreign(nullptr, 1 << 16, OZ_PRIVATE);
@@ -266,6 +289,7 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 	const auto tests = {
 		TEST(kinds_are_deduced), TEST(strings_work_as_views), TEST(vectors_work_with_algorithms),
 		TEST(elements_have_containers_of_their_own), TEST(maps_iterate_and_erase),
+		TEST(integer_keys_of_each_size_are_found),
 		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 	};

@@ -41,18 +41,14 @@ static uint64_t digest(const char *bytes, size_t size)
 
 fast_path uint64_t load_integer(const void *bytes, size_t size)
 {
-	uint64_t bits = 0;
+	const union __attribute__((packed, may_alias)) {
+		uint8_t u8;
+		uint16_t u16;
+		uint32_t u32;
+		uint64_t u64;
+	} *integer = bytes;
 
-	/* Little-endian, and each copy is one load. */
-	if (size == sizeof(uint32_t))
-		memcpy(&bits, bytes, sizeof(uint32_t));
-	else if (size == sizeof(uint64_t))
-		memcpy(&bits, bytes, sizeof(uint64_t));
-	else if (size == sizeof(uint16_t))
-		memcpy(&bits, bytes, sizeof(uint16_t));
-	else
-		memcpy(&bits, bytes, 1);
-	return bits;
+	return size == 4 ? integer->u32 : size == 8 ? integer->u64 : size == 2 ? integer->u16 : integer->u8;
 }
 
 fast_path int key_init(struct oz_zone *zone, const struct oz_shape *shape, const void *bytes, size_t size,

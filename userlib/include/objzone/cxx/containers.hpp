@@ -45,6 +45,18 @@ namespace detail
 // Whether T has containers, which have to be copied by the library.
 template <class T> inline constexpr bool is_deep = !std::is_copy_constructible_v<T>;
 
+// Storage and its block's header, as Documentation/format.rst and <linux/objzone.h> have them.
+struct [[gnu::may_alias]] storage_block {
+	uint32_t size;
+	uint32_t type_and_check;
+	alignas(8) uint64_t word;
+	oz_storage_ head;
+
+	char *items() noexcept { return reinterpret_cast<char *>(this + 1); }
+};
+
+inline uint32_t once(const uint32_t &word) noexcept { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
+
 template <class Raw, uint32_t kind> class container {
 public:
 	// For the C functions.
@@ -68,6 +80,27 @@ protected:
 	}
 
 	oz_zone *home() const { return zone_of(this); }
+
+	// The commonest operations cost less than a call, so they find the storage themselves. They
+	// trust nothing that could take them out of the zone, and leave all that is odd to the library.
+	[[gnu::always_inline]] storage_block *peek(uint32_t &room, bool to_write) const noexcept
+	{
+		constexpr uint32_t header_size = offsetof(storage_block, head);
+		constexpr uint64_t live_and_unowned = 1ULL << 62;
+		const oz_placement_ *placement = latest_placement.load(std::memory_order_acquire);
+		uint32_t offset = static_cast<uint32_t>(raw_.storage) - 1 - header_size;
+
+		if (__builtin_expect(!is_within(placement, this) || offset % header_size ||
+				     offset > placement->size - sizeof(storage_block) ||
+				     !(to_write ? once(placement->is_plain) : !!__atomic_load_n(&placement->zone, __ATOMIC_RELAXED)), 0))
+			return nullptr;
+		auto *block = reinterpret_cast<storage_block *>(placement->base + offset);
+
+		room = once(block->size) - static_cast<uint32_t>(sizeof(oz_storage_));
+		return __builtin_expect(block->word == (live_and_unowned | raw_.storage >> 32) &&
+					room <= placement->size - offset - sizeof(storage_block) &&
+					OZ_KIND_BASE(block->head.kind) == kind, 1) ? block : nullptr;
+	}
 
 	bool assign(const Raw *from)
 	{
@@ -268,6 +301,17 @@ public:
 private:
 	oz::span<T> elements() const
 	{
+		uint32_t room = 0;
+		detail::storage_block *block = peek(room, false);
+		uint64_t count = block ? detail::once(block->head.count) : 0;
+
+		if (__builtin_expect(block && count * sizeof(T) <= room, 1))
+			return { reinterpret_cast<T *>(block->items()), static_cast<size_t>(count) };
+		return elements_slowly();
+	}
+
+	[[gnu::noinline]] oz::span<T> elements_slowly() const
+	{
 		oz_zone *zone = home();
 		size_t count = 0;
 		void *first = zone ? oz_list_get(zone, &raw_, sizeof(T), &count) : nullptr;
@@ -280,8 +324,11 @@ private:
 	{
 		oz::span<T> all = elements();
 
-		if (__builtin_expect(index < all.size(), 1))
-			return all[index];
+		return __builtin_expect(index < all.size(), 1) ? all[index] : no_element(all, index);
+	}
+
+	[[gnu::cold]] static T &no_element(oz::span<T> all, size_t index)
+	{
 		if (all.data())
 			detail::fail(ERANGE, "a vector of " + std::to_string(all.size()) + " has no element " + std::to_string(index));
 		return detail::need<T>(nullptr);
@@ -312,29 +359,15 @@ private:
 		return zone && detail::check(oz_list_append(zone, &raw_, item, sizeof(T)));
 	}
 
-	// A call would cost more than the append. This trusts nothing that could take it out of the zone.
-	bool append_in_place(const T &item) noexcept
+	[[gnu::always_inline]] bool append_in_place(const T &item) noexcept
 	{
-		// As in <linux/objzone.h>. The high half of a live word with no owner is its state alone.
-		struct [[gnu::may_alias]] block {
-			uint32_t size, type_and_check, serial, state;
-			oz_storage_ head;
-		};
-		constexpr uint32_t header_size = 16, live = 1U << 30;
-		const oz_placement_ *placement = detail::latest_placement.load(std::memory_order_acquire);
-		uint32_t offset = static_cast<uint32_t>(raw_.storage) - 1 - header_size;
+		uint32_t room = 0;
+		detail::storage_block *storage = peek(room, true);
+		uint32_t count = storage ? detail::once(storage->head.count) : 0;
 
-		if (!detail::is_within(placement, this) || !__atomic_load_n(&placement->is_plain, __ATOMIC_RELAXED) ||
-		    offset % header_size || offset > placement->size - sizeof(block))
+		if (!storage || (count + 1ULL) * sizeof(T) > room)
 			return false;
-		auto *storage = reinterpret_cast<block *>(placement->base + offset);
-		uint32_t count = __atomic_load_n(&storage->head.count, __ATOMIC_RELAXED);
-		uint64_t end = sizeof(oz_storage_) + (count + 1ULL) * sizeof(T);
-
-		if (storage->serial != raw_.storage >> 32 || storage->state != live || end > storage->size ||
-		    end > placement->size - offset - header_size)
-			return false;
-		std::memcpy(reinterpret_cast<char *>(storage + 1) + count * sizeof(T), &item, sizeof(T));
+		std::memcpy(storage->items() + count * sizeof(T), &item, sizeof(T));
 		// A kill must not find the count ahead of the element.
 		std::atomic_signal_fence(std::memory_order_release);
 		__atomic_store_n(&storage->head.count, count + 1, __ATOMIC_RELAXED);
@@ -522,13 +555,57 @@ private:
 		return detail::check(result >= 0) && result;
 	}
 
-	template <class Iterator> Iterator seek(key_type key) const
+	// What oz_map_get() does, for an integer key whose search does not wrap. A look-up mostly
+	// waits for memory, and only one that is this short lets the CPU start on the next meanwhile.
+	[[gnu::always_inline]] bool seek_in_place(key_type key, oz_map_entry &entry) const noexcept
+	{
+		constexpr size_t align = std::min<size_t>(sizeof(Value) & -sizeof(Value), 16), table_size = 16;
+		constexpr size_t key_offset = std::max(sizeof(Key), sizeof(uint32_t)), slot_align = std::max(align, key_offset);
+		constexpr size_t value_offset = (key_offset + sizeof(Key) + align - 1) / align * align;
+		constexpr size_t stride = (value_offset + sizeof(Value) + slot_align - 1) / slot_align * slot_align;
+		uint32_t room = 0;
+		detail::storage_block *block = peek(room, false);
+
+		if (!block || room < table_size)
+			return false;
+		uint32_t slots = detail::once(*reinterpret_cast<uint32_t *>(block->items()));
+		uint64_t bits = static_cast<std::make_unsigned_t<Key>>(key);
+
+		for (int round = 0; round < 2; round++)
+			bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15ULL;
+		uint32_t hash = std::max(static_cast<uint32_t>(bits >> 32), 2U);
+		auto at = static_cast<uint32_t>(static_cast<uint64_t>(hash * ((slots - 1) * 0x9e3779b1U)) * slots >> 32);
+
+		for (; at < slots && static_cast<uint64_t>(slots) * stride <= room - table_size; at++) {
+			char *slot = block->items() + table_size + at * stride;
+			uint32_t tag = detail::once(*reinterpret_cast<uint32_t *>(slot));
+			bool is_ours = tag == hash && !std::memcmp(slot + key_offset, &key, sizeof(Key));
+
+			if (is_ours)
+				entry = { slot + key_offset, slot + value_offset, sizeof(Key), sizeof(Value), at + 1, 0 };
+			if (is_ours || !tag)
+				return true;
+		}
+		return false;
+	}
+
+	[[gnu::noinline]] oz_map_entry seek_slowly(key_type key) const
 	{
 		oz_zone *zone = home();
+		oz_map_entry entry{};
+
+		return is_found(zone ? oz_map_get(zone, &raw_, bytes_of(key), size_of(key), &entry) : -1, entry) ? entry : oz_map_entry{};
+	}
+
+	template <class Iterator> Iterator seek(key_type key) const
+	{
 		Iterator found(this);
 
-		if (!is_found(zone ? oz_map_get(zone, &raw_, bytes_of(key), size_of(key), &found.entry_) : -1, found.entry_))
-			found.entry_ = {};
+		if constexpr (!has_text_keys) {
+			if (__builtin_expect(seek_in_place(key, found.entry_), 1))
+				return found;
+		}
+		found.entry_ = seek_slowly(key);
 		return found;
 	}
 
