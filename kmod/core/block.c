@@ -620,7 +620,7 @@ static bool ozc_block_is_abandoned(struct ozc_access *access, struct ozc_block *
 		return false;
 	root = READ_ONCE(*(u64 *)payload);
 
-	/* If the word is still the same, that was this object's root and not a later one's bytes. */
+	/* If the word is unchanged, that was this object's root and not a later one's bytes. */
 	return ozc_block_check_ref(access, (u32)root, (u32)(root >> 32)) == -ESTALE &&
 	       !ozc_block_read(access, block->start, block) && block->seen.word == word;
 }
