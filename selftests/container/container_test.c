@@ -132,6 +132,7 @@ TEST_F(guild, misuse_is_refused)
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_assign(zone, OZ_LIST, &empty->bag, &guild->ranks)));
 	EXPECT_SAYS("cannot copy a list<i32> to a list<item>");
 	EXPECT_EQ(EXDEV, ERRNO_OF(oz_assign(other, OZ_LIST, &guild_alloc(other, 0)->ranks, &guild->ranks)));
+	EXPECT_EQ(EXDEV, ERRNO_OF(oz_assign(other, OZ_LIST, &guild->ranks, NULL)));
 	EXPECT_EQ(EBUSY, ERRNO_OF_NULL(oz_realloc(zone, oz_handle_of(zone, guild), 1000, 0)));
 
 	EXPECT_EQ(3, oz_map_count(reader, &read->dues));

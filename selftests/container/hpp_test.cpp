@@ -5,6 +5,10 @@
 #include <sstream>
 #include <vector>
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <objzone/inspect.h>
 
 #include "guild.hpp"
@@ -174,7 +178,7 @@ void maps_iterate_and_erase(const oz::zone &zone)
 		dues["smith" + std::to_string(i % 300)] += i;
 		plain["smith" + std::to_string(i % 300)] += i;
 	}
-	for (auto &[name, due] : dues)
+	for (auto &&[name, due] : dues)
 		due++;
 	for (const auto &[name, due] : std::as_const(dues))
 		seen[std::string(name)] = due - 1;
@@ -233,7 +237,18 @@ void containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
 	zone.find_or_make<Guild>("guild")->ranks.push_back(1);
 	EXPECT(reader.find<Guild>("guild")->ranks[0] == 1);
 	EXPECT(error_of([&] { return reader.find<Guild>("guild")->ranks.push_back(2); }) == EROFS);
+#ifdef __cpp_exceptions
 	EXPECT(error_of([] { return oz::string().assign("on the stack"); }) == EFAULT);
+#else
+	int status = 0;
+
+	if (!fork()) {
+		close(STDERR_FILENO);
+		prctl(PR_SET_DUMPABLE, 0);
+		_exit(zone.find<Guild>("guild")->bag.push_back({ 1, "a temporary" }));
+	}
+	EXPECT(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+#endif
 	EXPECT(error_of([] { return static_cast<oz_zone *>(oz::zone("there is no such zone")); }) == ENOENT);
 }
 
@@ -248,6 +263,30 @@ void a_failure_leaves_nothing_half_made(const oz::zone &zone)
 	EXPECT(error_of([&] { return guild->bag.emplace_back(1, huge); }) == EFBIG);
 	EXPECT(error_of([&] { return guild->stock.try_emplace(1, 1, huge); }) == EFBIG);
 	EXPECT(guild->bag.empty() && guild->stock.empty() && !oz_stat(zone, &stat) && stat.objects == 1);
+}
+
+void a_list_in_braces_is_assigned_whole(const oz::zone &zone)
+{
+	std::string huge(8 << 20, 'x');
+	Hero *hero = zone.make<Hero>();
+
+	hero->deeds = { "one", "two" };
+	hero->deeds = { hero->deeds[1], "three" };
+	EXPECT(error_of([&] { return (hero->deeds = { "four", huge }).size() != 2; }) == EFBIG);
+	EXPECT(hero->deeds.size() == 2 && hero->deeds[0] == "two" && hero->deeds[1] == "three");
+}
+
+void an_entry_outlasts_its_iterator(const oz::zone &zone)
+{
+	auto &dues = zone.make<Guild>()->dues;
+
+	dues["smith"] = 3;
+	dues["baker"] = 4;
+	auto at = dues.begin();
+	const auto &first = *at;
+	const auto &second = *++at;
+
+	EXPECT(first.second + second.second == 7);
 }
 
 void damage_is_an_error(const oz::zone &zone)
@@ -289,7 +328,8 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 	const auto tests = {
 		TEST(kinds_are_deduced), TEST(strings_work_as_views), TEST(vectors_work_with_algorithms),
 		TEST(elements_have_containers_of_their_own), TEST(maps_iterate_and_erase),
-		TEST(integer_keys_of_each_size_are_found),
+		TEST(integer_keys_of_each_size_are_found), TEST(a_list_in_braces_is_assigned_whole),
+		TEST(an_entry_outlasts_its_iterator),
 		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 	};

@@ -132,11 +132,43 @@ function tests.structs_and_vectors_can_be_sorted_swapped_and_removed(zone)
 
    equal("4d 2b 3c 4d 5e 1a", ids(bag))
    equal(6, removed.marks[1])
-   raises("read that again", set, removed, "id", 0)
+   raises("read-only copy", set, removed, "id", 0)
    guild.banner = removed
    equal("f", guild.banner.name)
    table.sort(guild.path, function(a, b) return a.x < b.x end)
    equal(123.0, guild.path[1].x * 100 + guild.path[2].x * 10 + guild.path[3].x)
+end
+
+function tests.struct_and_container_fields_can_be_swapped(zone)
+   zone:define("hands", { { "left", "item" }, { "right", "item" }, { "belt", "item[3]" } })
+   local hands = zone:new("hands", { left = { id = 1 }, right = { id = 2 },
+                                     belt = { { id = 3 }, { id = 1 }, { id = 2 } } })
+   local one, other = zone:new("guild", { ranks = { 1, 2 }, dues = { smith = 3 } }), zone:new("guild")
+   local dues = one.dues
+
+   hands.left, hands.right = hands.right, hands.left
+   equal("2 1", ids { hands.left, hands.right })
+   table.sort(hands.belt, function(a, b) return a.id < b.id end)
+   equal("1 2 3", ids(hands.belt))
+   one.ranks, other.ranks = other.ranks, one.ranks
+   equal("/1,2", table.concat(one.ranks, ",") .. "/" .. table.concat(other.ranks, ","))
+   one.dues = {}
+   equal(1, #dues)
+   equal("smith", (pairs(dues)(select(2, pairs(dues)))))
+end
+
+function tests.what_was_read_from_a_replaced_value_is_not_the_new_one(zone)
+   zone:define("realm", { { "guilds", "list<guild>" } })
+   local realm = zone:new("realm", { guilds = { { bag = { { id = 1 } } } } })
+   local item = realm.guilds[1].bag[1]
+
+   realm.guilds[1] = { bag = { { id = 2 } } }
+   raises("is gone", get, item, "id")
+   item = realm.guilds[1].bag[1]
+   equal(2, item.id)
+   realm.guilds = { { bag = { { id = 3 } } } }
+   raises("is gone", set, item, "id", 0)
+   equal(3, realm.guilds[1].bag[1].id)
 end
 
 function tests.stale_and_null_refs_move_like_others(zone)
@@ -149,7 +181,10 @@ function tests.stale_and_null_refs_move_like_others(zone)
    equal(3, #guild.foes)
    equal(second, guild.foes[1])
    equal(false, zone:alive(guild.foes[2]))
-   equal(nil, guild.foes[3])
+   equal(false, guild.foes[3])
+   guild.foes = { second, false, false }
+   table.insert(guild.foes, 1, second)
+   equal(4, #guild.foes)
 end
 
 function tests.a_whole_table_is_assigned_or_nothing_is(zone)

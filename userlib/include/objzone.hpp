@@ -9,7 +9,8 @@
 //	guild->dues["Ulf"] += 3;
 //
 // A failure throws oz::error. With exceptions off, it gives false, nullptr or an empty range, and
-// oz_last_error() has the cause. Only what has to return a reference then aborts.
+// oz_last_error() has the cause. What has to return a reference then aborts, and so does the use
+// of a container or a pointer that is in no zone.
 #ifndef OBJZONE_HPP
 #define OBJZONE_HPP
 
@@ -46,12 +47,12 @@ public:
 	// Take over the result of oz_load(), oz_open_fd() or the like. NULL is their failure.
 	static zone adopt(oz_zone *raw)
 	{
-		static std::atomic<uint64_t> adopted;
+		// A counter in this header would start again in each plug-in.
+		const oz_placement_ *placement = detail::check(raw) ? oz_placement_of_(reinterpret_cast<oz_mapping *>(raw)->base) : nullptr;
 		zone result;
 
-		detail::check(raw);
 		result.raw_ = raw;
-		result.identity_ = ++adopted << 16;
+		result.identity_ = placement ? static_cast<uint64_t>(placement->serial) << 16 : 0;
 		return result;
 	}
 
@@ -67,7 +68,7 @@ public:
 		static std::atomic<uint64_t> latest;
 		uint64_t known = latest;
 
-		if (known >> 16 != identity_ >> 16 || !raw_) {
+		if (known >> 16 != identity_ >> 16 || !raw_ || !identity_) {
 			known = identity_ | detail::register_type<T>(raw_);
 			if (!detail::check(known != identity_))
 				return 0;

@@ -40,7 +40,7 @@ enum {
 	ZONE_VALUES = 1,	/* weak: objects by ref, and symbols by their number << 32 */
 	ZONE_FIELDS,		/* by type, a table of its fields by name */
 	ZONE_GUARDS,		/* weak keys: those that have held a mutex */
-	ZONE_ELEMENTS,		/* weak: the parts of containers' elements, by a path */
+	ZONE_HELD,		/* weak: the parts of structs, containers and elements, by a path */
 	ZONE_EXPORTS,		/* see export.c */
 };
 
@@ -48,7 +48,7 @@ enum {
 enum {
 	PART_OUTER = 2,		/* the part that it was read from, which its place points into */
 	PART_KEY,		/* an element's */
-	PART_COPY,		/* an element's old value, once it has been replaced */
+	PART_COPY,		/* its old value, once it has been replaced */
 };
 
 /**
@@ -78,6 +78,7 @@ struct lzone {
  * @ref: the object that holds it, if it is in the zone
  * @at: its handle, likewise; or with a @place, its offset in that element
  * @place: the element of a container that it is or lies in, or NULL
+ * @is_replaced: it is a part, which now stands for a copy of what it was
  */
 struct slot {
 	struct lzone *owner;
@@ -87,6 +88,7 @@ struct slot {
 	oz_ref ref;
 	oz_handle at;
 	const struct place *place;
+	bool is_replaced;
 };
 
 /**
@@ -96,7 +98,7 @@ struct slot {
  * @number: the key, unless it is text. A list's start at 1.
  * @text: the key, or NULL
  * @key_size: in bytes
- * @is_replaced: its part now stands for a copy of what it was
+ * @is_replaced: it has been replaced or removed since its part was read
  */
 struct place {
 	const struct slot *container;
@@ -146,6 +148,12 @@ struct lwait {
 	struct oz_interrupt outer;
 	bool has_error;
 };
+
+/* held.c */
+bool ozl_is_detached(const struct slot *slot);
+void ozl_push_held(lua_State *L, const struct slot *slot);
+void ozl_replace(lua_State *L, const struct slot *slot, int index,
+		 void (*change)(lua_State *L, const struct slot *slot, int index));
 
 /* container.c */
 struct slot ozl_element_slot(const struct slot *container, struct place *place);

@@ -7,12 +7,6 @@
 
 #include "binding.h"
 
-/* The part of an element. Its slot points to its place. */
-struct element {
-	struct slot slot;
-	struct place place;
-};
-
 static bool is_list(const struct slot *container)
 {
 	return OZ_KIND_BASE(container->field->kind) == OZ_LIST;
@@ -27,7 +21,7 @@ struct slot ozl_element_slot(const struct slot *container, struct place *place)
 		.container = container,
 		.field = { container->field->name, kind, 0, (uint32_t)oz_kind_size(container->owner->zone, kind), 0, { 0 } },
 	};
-	return (struct slot){ container->owner, container->noun, &place->field, 0, container->ref, 0, place };
+	return (struct slot){ container->owner, container->noun, &place->field, 0, container->ref, 0, place, false };
 }
 
 /* Whether the value at @index is a key that the container could have. A string stays Lua's. */
@@ -101,10 +95,10 @@ static void *find(lua_State *L, const struct place *place)
 
 void *ozl_place_address(lua_State *L, const struct slot *slot)
 {
-	char *element = slot->place->is_replaced ? NULL : find(L, slot->place);
+	char *element = ozl_is_detached(slot) ? NULL : find(L, slot->place);
 
 	if (!element)
-		ozl_raise_at(L, slot, "is gone: its element has been moved, replaced or removed; read that again");
+		ozl_raise_at(L, slot, "is gone: what held it has been moved, replaced or removed; read it again");
 	return element + slot->at;
 }
 
@@ -153,56 +147,6 @@ bool ozl_container_next(lua_State *L, const struct slot *container, uint32_t *po
 	return true;
 }
 
-/* A string that only slots of the same place have. */
-static void push_path(lua_State *L, const struct slot *slot)
-{
-	const struct place *place = slot->place;
-
-	luaL_checkstack(L, 4, NULL);
-	if (!place) {
-		lua_pushfstring(L, "%I+%I", (lua_Integer)slot->ref, (lua_Integer)slot->at);
-		return;
-	}
-	push_path(L, place->container);
-	lua_pushfstring(L, " %I+%I:", place->text ? (lua_Integer)place->key_size : place->number, (lua_Integer)slot->at);
-	lua_pushlstring(L, place->text, place->text ? place->key_size : 0);
-	lua_concat(L, 3);
-}
-
-/* Push the table of elements' parts, @slot's path, and its part or nil. */
-static struct element *look_up_part(lua_State *L, const struct slot *slot)
-{
-	ozl_push_table(L, slot->owner, ZONE_ELEMENTS);
-	push_path(L, slot);
-	lua_pushvalue(L, -1);
-	lua_rawget(L, -3);
-	return lua_touserdata(L, -1);
-}
-
-/* An element has one part at a time, so that replacing the element can find it. */
-static void push_part(lua_State *L, const struct slot *slot)
-{
-	struct element *element;
-
-	if (look_up_part(L, slot))
-		return;
-	lua_pop(L, 1);
-	element = ozl_new_part(L, slot, sizeof(*element));
-	element->place = *slot->place;
-	element->slot.place = &element->place;
-	element->slot.field = &element->place.field;
-	lua_pushvalue(L, 2);
-	lua_setiuservalue(L, -2, PART_KEY);
-	lua_pushvalue(L, -2);
-	lua_pushvalue(L, -2);
-	lua_rawset(L, -5);
-}
-
-static bool reads_as_part(const struct slot *element)
-{
-	return element->field->kind == OZ_VEC3 || OZ_KIND_BASE(element->field->kind) == OZ_STRUCT;
-}
-
 /* For __index. */
 int ozl_container_index(lua_State *L, const struct slot *container)
 {
@@ -212,12 +156,14 @@ int ozl_container_index(lua_State *L, const struct slot *container)
 	/* A list has no methods and no fields, so that is a mistake. */
 	if (is_list(container) && lua_type(L, 2) != LUA_TNUMBER)
 		ozl_check_key(L, &place, 2);
-	if (!ozl_set_key(L, &place, 2) || !find(L, &place))
+	if (!ozl_set_key(L, &place, 2) || !find(L, &place)) {
 		lua_pushnil(L);
-	else if (reads_as_part(&element))
-		push_part(L, &element);
-	else
-		ozl_read(L, &element);
+		return 1;
+	}
+	(place.field.kind == OZ_VEC3 ? ozl_push_held : ozl_read)(L, &element);
+	/* The table functions move elements by assignment, and a nil would remove one. */
+	if (lua_isnil(L, -1))
+		lua_pushboolean(L, false);
 	return 1;
 }
 
@@ -232,8 +178,9 @@ void ozl_add_element(lua_State *L, const struct place *place, const void *value)
 		       oz_map_put(zone, container, key_of(place), place->key_size, value, place->field.size));
 }
 
-static void remove_element(lua_State *L, const struct place *place)
+static void remove_element(lua_State *L, const struct slot *element)
 {
+	const struct place *place = element->place;
 	struct oz_zone *zone = place->container->owner->zone;
 	void *container = ozl_address(L, place->container);
 
@@ -254,35 +201,13 @@ static void add(lua_State *L, const struct slot *element, int index)
 	ozl_add_element(L, element->place, NULL);
 	if (ozl_try_fill(L, element))
 		return;
-	remove_element(L, element->place);
+	remove_element(L, element);
 	lua_error(L);
 }
 
-/*
- * table.sort() and table.remove() read an element, overwrite its place, and use what they read. So
- * the element's part then keeps a copy of the old value, as a table would keep its contents.
- */
-static void replace(lua_State *L, const struct slot *element, bool is_removal)
+static void remove_held(lua_State *L, const struct slot *element, int unused __attribute__((unused)))
 {
-	struct element *part = reads_as_part(element) ? look_up_part(L, element) : NULL;
-	int top = lua_gettop(L);
-
-	if (part && lua_rawequal(L, 3, top))
-		return;
-	if (part) {
-		ozl_push_table_of(L, element);
-		lua_setiuservalue(L, top, PART_COPY);
-	}
-	if (is_removal)
-		remove_element(L, element->place);
-	else
-		ozl_write(L, element, 3);
-	if (!part)
-		return;
-	part->place.is_replaced = true;
-	lua_settop(L, top - 1);
-	lua_pushnil(L);
-	lua_rawset(L, -3);
+	remove_element(L, element);
 }
 
 /* For __newindex. */
@@ -299,7 +224,10 @@ int ozl_container_newindex(lua_State *L, const struct slot *container)
 
 		if (is_nil && !is_removal && !ozl_is_nullable(place.field.kind))
 			ozl_raise_at(L, &element, "cannot be nil, as a list has no holes: use table.remove()");
-		replace(L, &element, is_removal);
+		if (is_removal || place.field.kind == OZ_VEC3)
+			ozl_replace(L, &element, 3, is_removal ? remove_held : ozl_write);
+		else
+			ozl_write(L, &element, 3);
 	} else if (!is_nil) {
 		if (is_list(container) && place.number != length + 1)
 			ozl_raise_at(L, container, "has %lld elements, so it cannot take number %lld", length, place.number);

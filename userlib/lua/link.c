@@ -104,7 +104,7 @@ static struct slot variable_slot(lua_State *L, const struct lsymbol *symbol)
 
 	if (!at)
 		ozl_raise_last(L);
-	return (struct slot){ symbol->owner, "variable", &symbol->info->value, 0, object, at, NULL };
+	return (struct slot){ symbol->owner, "variable", &symbol->info->value, 0, object, at, NULL, false };
 }
 
 static int symbol_index(lua_State *L)

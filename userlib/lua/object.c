@@ -119,7 +119,7 @@ static inline struct slot field_of(lua_State *L, const struct lobject *object, i
 		ozl_raise_no_field(L, object->type, index + 1);
 	}
 	return (struct slot){ object->owner, "field", field, 0, object->ref,
-			      (oz_handle)object->ref + field->offset, NULL };
+			      (oz_handle)object->ref + field->offset, NULL, false };
 }
 
 /* An object at @index, and a field's name after it. */
@@ -266,7 +266,7 @@ bool ozl_put_contents(lua_State *L, const struct contents *contents, void *objec
 	if (!contents->table)
 		return true;
 	lua_pushvalue(L, contents->table);
-	return ozl_try_fill(L, &(struct slot){ contents->owner, "field", &whole, 0, oz_ref_of(zone, handle), handle, NULL });
+	return ozl_try_fill(L, &(struct slot){ contents->owner, "field", &whole, 0, oz_ref_of(zone, handle), handle, NULL, false });
 }
 
 /* Takes the zone and a ref. */

@@ -68,6 +68,8 @@ static int part_newindex(lua_State *L)
 	struct slot element;
 
 	ozl_check_writable(L, part);
+	if (part->is_replaced)
+		ozl_raise_at(L, part, "has been replaced, and this is a read-only copy: read it again, or use zone:copy()");
 	if (is_container(part))
 		return ozl_container_newindex(L, part);
 	if (ozl_is_array(part) || is_struct(part)) {
@@ -83,10 +85,19 @@ static int part_newindex(lua_State *L)
 static int part_length(lua_State *L)
 {
 	const struct slot *part = check_part(L);
+	lua_Integer length = 0;
 
 	if (!ozl_is_array(part) && !is_container(part))
 		ozl_raise_at(L, part, "is a %s, and has no length", is_struct(part) ? "struct" : "vector");
-	lua_pushinteger(L, is_container(part) ? ozl_container_length(L, part) : part->field->count);
+	if (ozl_is_array(part)) {
+		length = part->field->count;
+	} else if (ozl_test_part(L, 1)) {
+		length = ozl_container_length(L, part);
+	} else {
+		for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
+			length++;
+	}
+	lua_pushinteger(L, length);
 	return 1;
 }
 
@@ -122,11 +133,18 @@ static int part_next(lua_State *L)
 	return 2;
 }
 
+static int copy_next(lua_State *L)
+{
+	luaL_checktype(L, 1, LUA_TTABLE);
+	lua_settop(L, 2);
+	return lua_next(L, 1) ? 2 : 0;
+}
+
 static int part_pairs(lua_State *L)
 {
-	if (is_container(check_part(L)))
+	if (is_container(check_part(L)) && ozl_test_part(L, 1))
 		return ozl_container_pairs(L);
-	lua_pushcfunction(L, part_next);
+	lua_pushcfunction(L, lua_istable(L, 1) ? copy_next : part_next);
 	lua_pushvalue(L, 1);
 	return 2;
 }

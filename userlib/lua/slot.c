@@ -27,6 +27,8 @@ void *ozl_address(lua_State *L, const struct slot *slot)
 
 	if (slot->place)
 		return ozl_place_address(L, slot);
+	if (slot->is_replaced)
+		ozl_raise_at(L, slot, "is gone: it has been replaced; read it again");
 	if (!oz_ref_handle(zone, slot->ref))
 		ozl_raise_at(L, slot, "is gone: %s",
 			     errno == ESTALE ? "its object has been freed" : oz_last_error());
@@ -39,7 +41,8 @@ void *ozl_address(lua_State *L, const struct slot *slot)
 /* For a @slot that has a place, what it has been read from is at index 1. */
 void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size)
 {
-	struct slot *part = ozl_new_value(L, slot->owner, size, slot->place ? PART_COPY : 1, PART_CLASS);
+	struct slot *part = ozl_new_value(L, slot->owner, size, size > sizeof(*slot) || slot->place ? PART_COPY : 1,
+					  PART_CLASS);
 
 	*part = *slot;
 	if (slot->place) {
@@ -49,16 +52,23 @@ void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size)
 	return part;
 }
 
-/* The part at the positive @index, or NULL. An element that has been replaced turns into its copy. */
+/* The part at the positive @index, or NULL. One that has been replaced turns into its copy. */
 const struct slot *ozl_test_part(lua_State *L, int index)
 {
 	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
 
-	if (!part || !part->place || !part->place->is_replaced || part->field != &part->place->field)
+	if (!part || !part->is_replaced)
 		return part;
-	lua_getiuservalue(L, index, PART_COPY);
+	if (lua_getiuservalue(L, index, PART_COPY) != LUA_TTABLE)
+		ozl_raise_at(L, part, "is gone: it was damaged, and has been replaced");
 	lua_replace(L, index);
 	return NULL;
+}
+
+/* Whether it is assigned as a table, which is then filled in where it lies. */
+static bool is_whole(const struct slot *slot)
+{
+	return slot->field->kind > OZ_TEXT || (slot->field->kind == OZ_TEXT && ozl_is_array(slot));
 }
 
 void ozl_read(lua_State *L, const struct slot *slot)
@@ -68,7 +78,9 @@ void ozl_read(lua_State *L, const struct slot *slot)
 	union oz_value value;
 	size_t length;
 
-	if (ozl_is_array(slot) || field->kind == OZ_VEC3 || field->kind > OZ_TEXT) {
+	if (is_whole(slot)) {
+		ozl_push_held(L, slot);
+	} else if (ozl_is_array(slot) || field->kind == OZ_VEC3) {
 		ozl_new_part(L, slot, sizeof(*slot));
 	} else if (field->kind == OZ_TEXT) {
 		bytes = oz_text_get(slot->owner->zone, (const struct oz_text *)bytes, &length);
@@ -164,8 +176,10 @@ void ozl_write(lua_State *L, const struct slot *slot, int index)
 	void *copy;
 
 	ozl_check_writable(L, slot);
-	if (slot->field->kind > OZ_FUNCTION)
-		return (slot->field->kind == OZ_TEXT && !ozl_is_array(slot) ? write_text : ozl_write_whole)(L, slot, index);
+	if (is_whole(slot))
+		return ozl_replace(L, slot, index, ozl_write_whole);
+	if (slot->field->kind == OZ_TEXT)
+		return write_text(L, slot, index);
 	if (!ozl_is_array(slot))
 		return encode_one(L, slot, index, NULL);
 

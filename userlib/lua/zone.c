@@ -159,7 +159,7 @@ struct lzone *ozl_new_zone(lua_State *L)
 
 	for (int which = ZONE_VALUES; which <= ZONE_EXPORTS; which++) {
 		lua_newtable(L);
-		if (which == ZONE_VALUES || which == ZONE_GUARDS || which == ZONE_ELEMENTS) {
+		if (which == ZONE_VALUES || which == ZONE_GUARDS || which == ZONE_HELD) {
 			lua_createtable(L, 0, 1);
 			lua_pushstring(L, which == ZONE_GUARDS ? "k" : "v");
 			lua_setfield(L, -2, "__mode");

@@ -238,13 +238,16 @@ OZ_API int oz_ref_destroy(struct oz_zone *zone, oz_ref ref);
 
 /*
  * For <objzone.hpp>, whose containers know only their address. A placement is never freed, and
- * its base and size never change. Unless it is plain, changes must go through the library.
+ * its base and size never change. Unless it is plain, changes must go through the library. Its
+ * serial is one that no other open zone of this process has, nor had.
  */
 struct oz_placement_ {
 	char *base OZ_PADDED_(char *);
 	struct oz_zone *zone;
 	uint32_t size;
 	uint32_t is_plain;
+	uint32_t serial;
+	uint32_t reserved;
 };
 
 /* The placement of the open zone that is mapped at an address, or NULL with no message. */

@@ -121,6 +121,8 @@ static int assign(struct oz_zone *zone, uint32_t kind, void *to, const void *fro
 		return -errno;
 	if (zone->view || zone->flags & OZ_RDONLY)
 		return oz_fail_access(zone, to);
+	if (is_in_other_zone(zone, to))
+		return oz_fail(-EXDEV, "cannot assign to a value that is in another zone than the one given");
 	if (!from) {
 		oz_value_release(zone, kind, to);
 		memset(to, 0, (size_t)size);

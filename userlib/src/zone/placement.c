@@ -11,6 +11,7 @@ struct entry {
 };
 
 static struct entry *_Atomic entries;
+static _Atomic uint32_t serials;
 
 static struct entry *entry_for(const struct oz_mapping *mapping)
 {
@@ -37,6 +38,7 @@ int oz_placement_add(struct oz_zone *zone)
 	if (!entry)
 		return -ENOMEM;
 	zone->placement = &entry->placement;
+	zone->placement->serial = ++serials;
 	/* Whoever has an address in the zone has it from us, so these pair with nothing. */
 	__atomic_store_n(&zone->placement->zone, zone, __ATOMIC_RELAXED);
 	__atomic_store_n(&zone->placement->is_plain, oz_zone_has_clients(zone) && !(zone->flags & OZ_RDONLY),

@@ -155,10 +155,12 @@ inline oz_zone *zone_of(const void *address, bool is_needed = true)
 	placement = oz_placement_of_(address);
 	if (placement)
 		latest_placement.store(placement, std::memory_order_release);
-	else if (is_needed)
-		fail(EFAULT, "this container, lock or pointer is in no zone that is mapped whole: make it a member of an "
-			     "object from oz::zone::make(), and follow a copy of a pointer with oz::zone::get()");
-	return placement ? placement->zone : nullptr;
+	if (placement || !is_needed)
+		return placement ? placement->zone : nullptr;
+	fail(EFAULT, "this container, lock or pointer is a temporary or a local, or is in a view: make elements in "
+		     "place, as with emplace_back(), and keep a pointer as a T * or follow it with oz::zone::get()");
+	// That is a bug in the program, and going on would store an empty value in place of the one meant.
+	return &need<oz_zone>(nullptr);
 }
 
 // The handle of @target, for a pointer at @holder. It is 0 for nullptr, and after a failure.

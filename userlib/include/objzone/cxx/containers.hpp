@@ -11,7 +11,6 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <iterator>
-#include <optional>
 #include <string_view>
 
 #include <objzone/cxx/base.hpp>
@@ -43,7 +42,7 @@ namespace detail
 {
 
 // Whether T has containers, which have to be copied by the library.
-template <class T> inline constexpr bool is_deep = !std::is_copy_constructible_v<T>;
+template <class T> inline constexpr bool is_deep = !std::is_trivially_copy_constructible_v<T>;
 
 // Storage and its block's header, as Documentation/format.rst and <linux/objzone.h> have them.
 struct [[gnu::may_alias]] storage_block {
@@ -126,7 +125,7 @@ public:
 	string(const string &) = delete;
 	template <class Text, if_text<Text> = true> string(const Text &text) { assign(text); }
 
-	string &operator=(const string &other) { return *this = other.view(); }
+	string &operator=(const string &) = default;
 	template <class Text, if_text<Text> = true> string &operator=(const Text &text) { return assign(text), *this; }
 	string &operator+=(std::string_view text) { return append(text), *this; }
 	string &operator+=(char letter) { return *this += std::string_view(&letter, 1); }
@@ -198,6 +197,21 @@ public:
 			push_back(item);
 	}
 
+	// The new elements come first, so that a failure leaves the old ones.
+	vector &operator=(std::initializer_list<given> items)
+	{
+		size_t had = size();
+		detail::undo undo([&] { oz_list_resize(home(), &raw_, had); });
+
+		for (const given &item : items) {
+			if (!push_back(item))
+				return *this;
+		}
+		undo.dismiss();
+		remove(0, had);
+		return *this;
+	}
+
 	// After a failure, its data() is nullptr.
 	oz::span<T> span() { return elements(); }
 	oz::span<const T> span() const
@@ -223,8 +237,8 @@ public:
 	const T &at(size_t index) const { return element(index); }
 	T &front() { return element(0); }
 	const T &front() const { return element(0); }
-	T &back() { return element(size() - 1); }
-	const T &back() const { return element(size() - 1); }
+	T &back() { return element(last()); }
+	const T &back() const { return element(last()); }
 
 	bool push_back(const given &item)
 	{
@@ -264,12 +278,12 @@ public:
 
 	T *erase(const T *item) { return erase(item, item + 1); }
 
-	T *erase(const T *first, const T *last)
+	T *erase(const T *first, const T *stop)
 	{
-		return remove(index_of(first), static_cast<size_t>(last - first)) ? const_cast<T *>(first) : nullptr;
+		return remove(index_of(first), static_cast<size_t>(stop - first)) ? const_cast<T *>(first) : nullptr;
 	}
 
-	bool pop_back() { return remove(size() - 1, 1); }
+	bool pop_back() { return remove(last(), 1); }
 
 	bool reserve(size_t count)
 	{
@@ -289,7 +303,7 @@ public:
 		if constexpr (!std::is_trivially_default_constructible_v<T>) {
 			detail::undo undo([&] { oz_list_resize(zone, &raw_, had); });
 
-			for (T *item = data() + std::min(had, count), *last = end(); item < last; item++) {
+			for (T *item = data() + std::min(had, count), *stop = end(); item < stop; item++) {
 				if (!detail::construct<T>(item))
 					return false;
 			}
@@ -334,6 +348,7 @@ private:
 		return detail::need<T>(nullptr);
 	}
 
+	size_t last() const { return std::max<size_t>(size(), 1) - 1; }
 	size_t index_of(const T *item) const { return static_cast<size_t>(item - data()); }
 
 	T *insert_at(size_t index, const T *item)
@@ -384,29 +399,26 @@ public:
 	using key_type = std::conditional_t<has_text_keys, std::string_view, Key>;
 	using mapped_type = Value;
 
-	// It gives pairs of a key and a reference to its value, which it holds itself.
+	// As std::flat_map's does, it gives a pair by value, with a reference in it.
 	template <class Seen> class basic_iterator {
 	public:
 		using iterator_category = std::input_iterator_tag;
 		using value_type = std::pair<const key_type, Seen &>;
 		using difference_type = std::ptrdiff_t;
-		using pointer = value_type *;
-		using reference = value_type &;
+		using reference = value_type;
+
+		struct pointer {
+			value_type pair;
+
+			value_type *operator->() noexcept { return &pair; }
+		};
 
 		basic_iterator() = default;
-		basic_iterator(const basic_iterator &other) : map_(other.map_), entry_(other.entry_) {}
 		template <class Other, class = std::enable_if_t<std::is_same_v<const Other, Seen>>>
 		basic_iterator(const basic_iterator<Other> &other) : map_(other.map_), entry_(other.entry_) {}
 
-		basic_iterator &operator=(const basic_iterator &other)
-		{
-			map_ = other.map_;
-			entry_ = other.entry_;
-			return *this;
-		}
-
-		reference operator*() const { return pair_.emplace(key(), *static_cast<Seen *>(entry_.value)); }
-		pointer operator->() const { return &**this; }
+		reference operator*() const { return { key(), *static_cast<Seen *>(entry_.value) }; }
+		pointer operator->() const { return { **this }; }
 		template <class Other> bool operator==(const basic_iterator<Other> &other) const { return entry_.position == other.entry_.position; }
 		template <class Other> bool operator!=(const basic_iterator<Other> &other) const { return !(*this == other); }
 
@@ -431,7 +443,6 @@ public:
 		template <class> friend class basic_iterator;
 		const map *map_ = nullptr;
 		oz_map_entry entry_{};
-		mutable std::optional<value_type> pair_;
 
 		explicit basic_iterator(const map *owner) : map_(owner) {}
 
