@@ -6,6 +6,7 @@
 
 #include <linux/objzone.h>
 #include <objzone.h>
+#include <objzone/container.h>
 #include <objzone/host.h>
 #include <objzone/inspect.h>
 #include <objzone/lua.h>
