@@ -245,7 +245,7 @@ void containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
 	if (!fork()) {
 		close(STDERR_FILENO);
 		prctl(PR_SET_DUMPABLE, 0);
-		_exit(zone.find<Guild>("guild")->bag.push_back({ 1, "a temporary" }));
+		_exit(zone.find<Guild>("guild")->bag.push_back({ 1, "a temporary", {} }));
 	}
 	EXPECT(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 #endif
@@ -274,6 +274,30 @@ void a_list_in_braces_is_assigned_whole(const oz::zone &zone)
 	hero->deeds = { hero->deeds[1], "three" };
 	EXPECT(error_of([&] { return (hero->deeds = { "four", huge }).size() != 2; }) == EFBIG);
 	EXPECT(hero->deeds.size() == 2 && hero->deeds[0] == "two" && hero->deeds[1] == "three");
+}
+
+void elements_are_made_from_the_zones_text_and_sorted(const oz::zone &zone)
+{
+	Guild *guild = zone.make<Guild>();
+
+	guild->motto = "iron";
+	guild->bag.emplace_back(3, guild->motto);
+	guild->bag.emplace_back(1, "nail");
+	guild->bag.emplace_back(2, guild->bag[1].name);
+	guild->bag.sort([](const Item &a, const Item &b) { return a.id < b.id; });
+	EXPECT(guild->bag[0].id == 1 && guild->bag[1].name == "nail" && guild->bag[2].name == "iron");
+	EXPECT(guild->stock.try_emplace(1, 4, guild->motto)->name == "iron");
+	EXPECT(zone.make<Item>(5, guild->motto)->name == "iron");
+}
+
+void a_ref_converts_as_a_pointer_does(const oz::zone &zone)
+{
+	Unit *unit = zone.make<Unit>();
+
+	unit->target = zone.make<Unit>();
+	unit->leader = unit->target;
+	EXPECT(unit->target != nullptr && unit->leader.get() == unit->target);
+	EXPECT(zone.destroy(unit->target) && unit->target == nullptr);
 }
 
 void an_entry_outlasts_its_iterator(const oz::zone &zone)
@@ -321,7 +345,7 @@ void a_guard_holds_its_mutex(const oz::zone &zone)
 
 } // namespace
 
-#define TEST(name) std::pair(#name, name)
+#define TEST(name) std::pair(#name, &(name))
 
 int main() // NOLINT(bugprone-exception-escape): one that no test expects is a failure
 {
@@ -329,7 +353,8 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(kinds_are_deduced), TEST(strings_work_as_views), TEST(vectors_work_with_algorithms),
 		TEST(elements_have_containers_of_their_own), TEST(maps_iterate_and_erase),
 		TEST(integer_keys_of_each_size_are_found), TEST(a_list_in_braces_is_assigned_whole),
-		TEST(an_entry_outlasts_its_iterator),
+		TEST(an_entry_outlasts_its_iterator), TEST(elements_are_made_from_the_zones_text_and_sorted),
+		TEST(a_ref_converts_as_a_pointer_does),
 		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 	};

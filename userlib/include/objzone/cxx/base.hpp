@@ -11,6 +11,7 @@
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -31,6 +32,8 @@ public:
 private:
 	int code_;
 };
+
+class string;
 
 namespace detail
 {
@@ -115,6 +118,11 @@ private:
 	bool is_dismissed_ = false;
 };
 
+// An oz::string cannot be copied, so as an argument it is passed on as its text.
+template <class Arg> inline constexpr bool is_string = std::is_same_v<std::decay_t<Arg>, string>;
+template <class Arg> using passed = std::conditional_t<is_string<Arg>, std::string_view, Arg &&>;
+template <class Arg> using copied = std::conditional_t<is_string<Arg>, std::string_view, std::decay_t<const Arg>>;
+
 // Arguments convert as they do in a call, although an aggregate can only be made with braces.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wnarrowing"
@@ -127,10 +135,10 @@ template <class T, class... Args> bool construct(void *at, Args &&...args)
 {
 	unsigned int before = failures;
 
-	if constexpr (std::is_constructible_v<T, Args...> && sizeof...(Args) != 0)
-		new (at) T(std::forward<Args>(args)...);
+	if constexpr (std::is_constructible_v<T, passed<Args>...> && sizeof...(Args) != 0)
+		new (at) T(static_cast<passed<Args>>(args)...);
 	else
-		new (at) T{ std::forward<Args>(args)... };
+		new (at) T{ static_cast<passed<Args>>(args)... };
 	return failures == before;
 }
 
@@ -241,6 +249,7 @@ public:
 
 	oz_ref raw() const noexcept { return ref_; }
 	T *get() const { return ref_ ? in(detail::zone_of(this)) : nullptr; }
+	operator T *() const { return get(); }
 	explicit operator bool() const { return get(); }
 	T *operator->() const { return &**this; }
 
@@ -253,8 +262,8 @@ public:
 		return detail::need(object);
 	}
 
-	bool operator==(const ref &other) const noexcept { return ref_ == other.ref_; }
-	bool operator!=(const ref &other) const noexcept { return ref_ != other.ref_; }
+	template <class U> bool operator==(const ref<U> &other) const noexcept { return ref_ == other.raw(); }
+	template <class U> bool operator!=(const ref<U> &other) const noexcept { return ref_ != other.raw(); }
 
 private:
 	friend class zone;

@@ -8,10 +8,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <initializer_list>
 #include <iosfwd>
 #include <iterator>
-#include <string_view>
+#include <vector>
 
 #include <objzone/cxx/base.hpp>
 
@@ -253,19 +254,11 @@ public:
 		}
 	}
 
-	// The arguments are copies, as growing may move what they refer to.
-	template <class... Args> T *emplace_back(Args... args) { return emplace(end(), args...); }
+	template <class... Args> T *emplace_back(const Args &...args) { return emplace(end(), args...); }
 
-	template <class... Args> T *emplace(const T *before, Args... args)
+	template <class... Args> T *emplace(const T *before, const Args &...args)
 	{
-		size_t index = index_of(before);
-		T *item = insert_at(index, nullptr);
-		detail::undo undo([&] { item && oz_list_remove(home(), &raw_, index, 1); });
-
-		if (!item || !detail::construct<T>(item, args...))
-			return nullptr;
-		undo.dismiss();
-		return item;
+		return construct_at<detail::copied<Args>...>(index_of(before), args...);
 	}
 
 	T *insert(const T *before, const given &item)
@@ -284,6 +277,21 @@ public:
 	}
 
 	bool pop_back() { return remove(last(), 1); }
+
+	// A stable sort that makes no temporary T, so it also serves elements that have containers.
+	template <class Less = std::less<>> void sort(Less less = {})
+	{
+		oz::span<T> all = span();
+		std::vector<const T *> order;
+		std::string sorted;
+
+		for (const T &item : all)
+			order.push_back(&item);
+		std::stable_sort(order.begin(), order.end(), [&](const T *a, const T *b) { return less(*a, *b); });
+		for (const T *item : order)
+			sorted.append(reinterpret_cast<const char *>(item), sizeof(T));
+		sorted.copy(reinterpret_cast<char *>(all.data()), sorted.size());
+	}
 
 	bool reserve(size_t count)
 	{
@@ -350,6 +358,18 @@ private:
 
 	size_t last() const { return std::max<size_t>(size(), 1) - 1; }
 	size_t index_of(const T *item) const { return static_cast<size_t>(item - data()); }
+
+	// The arguments are copies, as growing may move what they refer to.
+	template <class... Args> T *construct_at(size_t index, Args... args)
+	{
+		T *item = insert_at(index, nullptr);
+		detail::undo undo([&] { item && oz_list_remove(home(), &raw_, index, 1); });
+
+		if (!item || !detail::construct<T>(item, args...))
+			return nullptr;
+		undo.dismiss();
+		return item;
+	}
 
 	T *insert_at(size_t index, const T *item)
 	{
@@ -498,22 +518,14 @@ public:
 	Value &operator[](key_type key) { return detail::need(try_emplace(key)); }
 
 	// The key's value, which is a new Value{ args... } if it had none.
-	template <class... Args> Value *try_emplace(key_type key, Args... args)
+	template <class... Args> Value *try_emplace(key_type key, const Args &...args)
 	{
 		if constexpr (std::is_trivially_default_constructible_v<Value> && sizeof...(Args) == 0) {
 			return put(key, nullptr);
 		} else {
 			Value *value = get(key);
 
-			if (value)
-				return value;
-			value = put(key, nullptr);
-			detail::undo undo([&] { value && oz_map_remove(home(), &raw_, bytes_of(key), size_of(key)); });
-
-			if (!value || !detail::construct<Value>(value, args...))
-				return nullptr;
-			undo.dismiss();
-			return value;
+			return value ? value : construct_at<detail::copied<Args>...>(key, args...);
 		}
 	}
 
@@ -618,6 +630,18 @@ private:
 		}
 		found.entry_ = seek_slowly(key);
 		return found;
+	}
+
+	// The arguments are copies, as growing may move what they refer to.
+	template <class... Args> Value *construct_at(key_type key, Args... args)
+	{
+		Value *value = put(key, nullptr);
+		detail::undo undo([&] { value && oz_map_remove(home(), &raw_, bytes_of(key), size_of(key)); });
+
+		if (!value || !detail::construct<Value>(value, args...))
+			return nullptr;
+		undo.dismiss();
+		return value;
 	}
 
 	Value *put(key_type key, const Value *value)
