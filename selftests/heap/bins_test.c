@@ -164,8 +164,11 @@ static uint64_t deepen_all(void)
 
 TEST(on_module__a_thread_that_is_alone_is_never_held_back)
 {
-	uint64_t with_reservations = deepen_all();
+	uint64_t with_reservations;
 
+	/* Parking gives other handles too, and the old module has none. */
+	deny_ioctls_from(OBJZONE_IOC_PARK);
+	with_reservations = deepen_all();
 	pretend_old_module();
 	EXPECT_EQ(with_reservations, deepen_all());
 }

@@ -86,7 +86,7 @@ static inline void item_fill(struct oz_zone *zone, struct item *item, int32_t id
 
 	MUST(item && !oz_text_set(zone, &item->name, name, text_for(id, name)) && !oz_list_resize(zone, &item->marks, 0));
 	item->id = id;
-	for (int16_t mark = 1; mark <= id % 4; mark++)
+	for (int16_t mark = 1; mark <= (int16_t)(id % 4); mark++)
 		MUST(oz_list_append(zone, &item->marks, &mark, sizeof(mark)));
 }
 

@@ -202,7 +202,7 @@ static void compare_symbols(void)
 
 static const char *bytes_at(int side, uint32_t offset)
 {
-	return (const char *)oz_ptr(differ.zones[side], differ.object) + offset;
+	return (const char *)need(oz_ptr(differ.zones[side], differ.object)) + offset;
 }
 
 static struct side bytes_side(int side, uint32_t offset, uint32_t size)
