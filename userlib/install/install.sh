@@ -137,7 +137,7 @@ if [ "$action" = install ] ||
 fi
 
 if [ "$action" = uninstall ]; then
-	for directory in include/objzone share/cmake/objzone "$module"{/kmod/core,/kmod,/uapi/linux,/uapi,}; do
+	for directory in include/objzone{/cxx,} share/cmake/objzone "$module"{/kmod/core,/kmod,/uapi/linux,/uapi,}; do
 		[ ! -d "$root/$directory" ] || rmdir --ignore-fail-on-non-empty "$root/$directory"
 	done
 elif [[ -z ${DESTDIR-} && $ARCHES == *$WIDE* ]]; then
