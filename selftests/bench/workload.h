@@ -39,7 +39,8 @@ inline uint32_t other_size()
 // 16 to 2,048 bytes, skewed small, unless $SIZES is "other".
 inline uint32_t script_size()
 {
-	static const bool is_other = getenv("SIZES") && !std::strcmp(getenv("SIZES"), "other");
+	static const char *const mix = getenv("SIZES");
+	static const bool is_other = mix && !std::strcmp(mix, "other");
 
 	if (is_other)
 		return other_size();

@@ -140,7 +140,7 @@ TEST_F(guild, misuse_is_refused)
 	EXPECT_EQ(EROFS, ERRNO_OF(oz_destroy(reader, oz_handle_of(zone, guild))));
 	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_text_get(view, &copy.motto, NULL)));
 	EXPECT_EQ(ENOTSUP, ERRNO_OF(oz_destroy(view, oz_handle_of(zone, guild))));
-	EXPECT_EQ(0, memcmp(&copy, guild, sizeof(copy)));
+	EXPECT_EQ(0, memcmp((char *)&copy, (char *)guild, sizeof(copy)));
 
 	ASSERT_OK(oz_destroy(zone, oz_handle_of(zone, empty)));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_text_set(zone, &empty->motto, "a", 1)));
@@ -217,7 +217,7 @@ TEST(a_call_that_finds_the_zone_full_changes_nothing)
 		memcpy(copy, oz_ptr(zone, 1), used);
 		for (; !change(zone, guild, which); failures++) {
 			ASSERT_EQ(ENOSPC, errno);
-			ASSERT_EQ(0, memcmp(&before, guild, sizeof(before)));
+			ASSERT_EQ(0, memcmp((char *)&before, (char *)guild, sizeof(before)));
 			ASSERT_EQ(0, memcmp(copy, oz_ptr(zone, 1), used));
 			ASSERT_EQ(blocks, count_storage(zone));
 			ASSERT_OK(oz_free(zone, fillers[--count]));

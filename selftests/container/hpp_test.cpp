@@ -129,10 +129,9 @@ void strings_work_as_views(const oz::zone &zone)
 void vectors_work_with_algorithms(const oz::zone &zone)
 {
 	oz::vector<int32_t> &ranks = zone.make<Guild>()->ranks;
-	std::vector<int32_t> plain;
+	std::vector<int32_t> plain(10000);
 
-	for (int32_t i = 0; i < 10000; i++)
-		plain.push_back(i * 7919 % 10007);
+	std::generate(plain.begin(), plain.end(), [i = 0]() mutable { return i++ * 7919 % 10007; });
 	std::copy(plain.begin(), plain.end(), std::back_inserter(ranks));
 	std::sort(ranks.begin(), ranks.end());
 	std::sort(plain.begin(), plain.end());

@@ -18,7 +18,7 @@ static void fill(Item &item, int32_t id)
 	item.id = id;
 	item.name = text_for(id);
 	item.marks.clear();
-	for (int16_t mark = 1; mark <= id % 4; mark++)
+	for (int16_t mark = 1; mark <= static_cast<int16_t>(id % 4); mark++)
 		item.marks.push_back(mark);
 }
 

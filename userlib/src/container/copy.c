@@ -135,7 +135,7 @@ static int assign(struct oz_zone *zone, uint32_t kind, void *to, const void *fro
 
 	ret = oz_check_writable(zone, to) ?: oz_site_find(zone, to, kind, &site) ?:
 	      oz_stage(zone, site, from, (uint32_t)size, &staged);
-	if (!ret)
+	if (!ret && staged.bytes)
 		oz_stage_swap(&staged, to, (uint32_t)size);
 	return ret;
 }
