@@ -276,7 +276,7 @@ void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socke
 		zone = oz_open_fd(ROLE_ZONE, 0);
 		MUST(zone);
 		close(ROLE_ZONE);
-		/* The exec and that close are departures, which a keeper would otherwise announce in mid-test. */
+		/* That close is a departure, which a keeper would otherwise announce in mid-test. */
 		settle(zone);
 	}
 	role(zone, ROLE_SOCKET);
@@ -344,6 +344,8 @@ struct peer peer_start(const char *role, struct oz_zone *zone, int width)
 	if (peer.pid)
 		return peer;
 	MUST(!zone || dup2(oz_share(zone, 0), ROLE_ZONE) >= 0);
+	/* Left to the exec, this client would last while anyone reads our maps in /proc, and end in mid-test. */
+	oz_close(zone);
 	peer_exec(role, peer.socket, width);
 }
 
