@@ -12,7 +12,7 @@ offered_kernels = $(if $(shell command -v apt-get),$(or $(shell cat "$$(WIDE=$(W
 
 # The core and a test of each layer. The whole suite is for x86, so arm64 runs these.
 PORT_TESTS := ioctl_block ioctl_name ioctl_wait ioctl_zone isolation module alloc object width \
-	zone/zone view type save sync/sync cancel call proxy container/container link/link pool tool backend death
+	zone/zone view type save sync/sync sync/tx cancel call proxy container/container link/link pool tool backend death
 ifeq ($(WIDE),arm64)
 TESTS ?= $(PORT_TESTS)
 endif
@@ -41,15 +41,15 @@ tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_P
 TEST_GEN_FILES := $(EXAMPLES) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
 	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/harness.lua container/worker.lua \
-	$(call both,selftests/container/worker) lib/tap.sh saves/v1.ozs saves/v1-layers.ozs saves/v1-containers.ozs \
-	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++))
+	$(call both,selftests/container/worker) lib/tap.sh saves/v1.ozs saves/v1-layers.ozs saves/v1-containers.ozs saves/v1-log.ozs \
+	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
 ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(TEST_GEN_PROGS))
 FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
 LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
-SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test) $(STORMS:%=x86_64/%)
+SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test selftests/stress/tx_step_test) $(STORMS:%=x86_64/%)
 SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1
 HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
@@ -79,9 +79,9 @@ define selftest_rules
 $(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
 	$$(call quiet,CC) $$(cc) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
-$(1)/manual/guild++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
+$(1)/manual/guild++ $(1)/manual/bank++: $(1)/manual/%++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
 	$$(call quiet,CXX) $$(cxx) -std=c++17 -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
-		$(BUILD)/manual/guild.cpp $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
+		$(BUILD)/manual/$$*.cpp $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
 $(1)/obj/selftests/examples/manual_test.o: CPPFLAGS += -I$(BUILD)
 $(1)/obj/selftests/examples/manual_test.o: $(MANUAL)
 

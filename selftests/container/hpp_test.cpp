@@ -342,6 +342,40 @@ void a_guard_holds_its_mutex(const oz::zone &zone)
 	EXPECT(oz::lock_guard(unit->mutex).holder_died());
 }
 
+struct Vault {
+	oz_txlock lock;
+	int32_t gold;
+	oz::vector<int32_t> log;
+	oz::ptr<Guild> guild;
+};
+OZ_DESCRIBE(Vault, "vault", lock, gold, log, guild)
+
+void a_transaction_rolls_back_unless_committed(const oz::zone &zone)
+{
+	Vault *vault = zone.make<Vault>();
+
+	vault->log = { 3, 1, 2 };
+	for (bool commits : { false, true }) {
+		oz::transaction tx(vault->lock);
+
+		EXPECT(vault->gold == 0 && !vault->guild && vault->log.size() == 3 && vault->log[0] == 3);
+		EXPECT(error_of([&] { return static_cast<bool>(oz::transaction(vault->lock)); }) == EDEADLK);
+		tx.touch(vault->gold) += 5;
+		vault->log.sort();
+		vault->log.push_back(4);
+		tx.touch(vault->guild) = zone.make<Guild>();
+		vault->guild->dues["smith"] += 3;
+		EXPECT(!commits || (tx.commit() && error_of([&] { return tx.commit(); }) == EINVAL));
+	}
+	oz::zone copy = oz::zone::adopt(oz_snapshot(zone));
+	const auto *seen = static_cast<const Vault *>(oz_ptr(copy, oz_handle_of(zone, vault)));
+	struct oz_stat stat;
+
+	vault->log.clear();
+	EXPECT(seen->gold == 5 && seen->log.size() == 4 && seen->log[0] == 1 && seen->guild->dues.at("smith") == 3);
+	EXPECT(!oz_stat(zone, &stat) && stat.objects == 2);
+}
+
 } // namespace
 
 #define TEST(name) std::pair(#name, &(name))
@@ -356,6 +390,7 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(a_ref_converts_as_a_pointer_does),
 		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
+		TEST(a_transaction_rolls_back_unless_committed),
 	};
 	int number = 0, failures = 0;
 

@@ -2,6 +2,8 @@
 /* The examples in the README and the manual, as extract.awk has written them out. */
 #include <pthread.h>
 
+#include <objzone/tx.h>
+
 #include "harness.h"
 #include "ports.h"
 
@@ -53,6 +55,22 @@ TEST(containers)
 {
 	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/guild $TEST_ROOT/%d/manual/guild++ 'lua%d '" MANUAL "guild.lua; do "
 			   "[ \"$($example)\" = 'smith owes 3' ] || exit; done", MY_WIDTH, MY_WIDTH, MY_WIDTH));
+}
+
+TEST(transactions)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct {
+		struct oz_txlock lock;
+		int32_t buyer, seller;
+	} *bank = oz_ptr(zone, must_alloc(zone, sizeof(*bank), OZ_ZERO));
+
+#include "manual/transaction.1"
+#include "manual/transaction.2"
+	EXPECT_EQ(5, bank->seller);
+	enter_scratch();
+	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/bank++ 'lua%d '" MANUAL "bank.lua; do "
+			   "[ \"$($example)\" = '700 gold, 60 nails' ] || exit; done", MY_WIDTH, MY_WIDTH));
 }
 
 TEST(opening)

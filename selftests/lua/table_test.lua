@@ -56,6 +56,68 @@ function tests.text_is_any_string(zone)
    raises("field 'motto' takes a string, not nil", set, guild, "motto", nil)
 end
 
+local function new_world(zone)
+   zone:define("world", { { "lock", "u32[4]" }, { "other", "u32[4]" }, { "gold", "i32" }, { "tag", "string[8]" },
+                          { "at", "vec3" }, { "slots", "i16[2]" }, { "guild", "guild" }, { "foe", "ref" } })
+   return zone:new("world", { gold = 5, guild = { ranks = { 3, 1 }, bag = { { id = 1, name = "axe" } } },
+                              foe = zone:new("item") })
+end
+
+function tests.an_error_rolls_every_kind_of_write_back(zone)
+   local world = new_world(zone)
+   local function state()
+      local objects = 0
+
+      for _ in zone:objects() do objects = objects + 1 end
+      return shown { objects, world.gold, world.tag, zone:copy(world.at), zone:copy(world.slots),
+                     zone:copy(world.guild), zone:alive(world.foe) }
+   end
+   local function change()
+      world.gold, world.tag, world.at.y, world.slots = 6, "new", 2, { 7, 8 }
+      world.guild.motto, world.guild.dues.smith, world.guild.bag[1].id = "iron", 3, 9
+      table.sort(world.guild.ranks)
+      table.insert(world.guild.bag, 1, { id = 2, name = "bow" })
+      world.guild.words = { "a", "b" }
+      zone:free(world.foe)
+      world.foe = zone:new("item", { name = "rat" })
+      return state()
+   end
+   local before = state()
+
+   raises("no luck", zone.transaction, zone, world.lock, function() change() error("no luck") end)
+   equal(before, state())
+   raises("yield", coroutine.wrap(zone.transaction), zone, world.lock, function() change() coroutine.yield() end)
+   equal(before, state())
+   equal("x", select(2, zone:transaction(world.lock, function() return change(), "x" end)))
+   equal("2bow 9axe", ids(world.guild.bag))
+   equal("rat", world.foe.name)
+end
+
+function tests.transactions_refuse_misuse(zone)
+   local world = new_world(zone)
+   local function within(action, ...)
+      local arguments = { ... }
+
+      zone:transaction(world.lock, function() world.gold = 6 action(table.unpack(arguments)) end)
+   end
+
+   raises("u32[4]", zone.transaction, zone, world.slots, print)
+   raises("holds the lock", within, zone.transaction, zone, world.lock, print)
+   raises("cannot close", within, zone.close, zone)
+   raises("aborted under another", within, pcall, zone.transaction, zone, world.other, error)
+   equal(5, world.gold)
+end
+
+function tests.a_snapshot_keeps_its_moment(zone)
+   local world = new_world(zone)
+
+   zone:publish("world", world)
+   local copy <close> = zone:transaction(world.lock, function() return assert(objzone.snapshot(zone)) end)
+   world.guild.bag = {}
+   equal("1axe", ids(copy:find("world").guild.bag))
+   raises("read-only", set, copy:find("world"), "gold", 1)
+end
+
 function tests.a_list_is_a_sequence(zone)
    local ranks = zone:new("guild").ranks
 

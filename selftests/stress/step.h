@@ -32,18 +32,26 @@ static inline struct peer start_victim(struct oz_zone *zone, void (*prepare)(str
 	return victim;
 }
 
+/* Returns false once it has finished. */
+static inline bool step_once(struct peer victim)
+{
+	int status;
+
+	MUST(!ptrace(PTRACE_SINGLESTEP, victim.pid, NULL, NULL));
+	MUST(waitpid(victim.pid, &status, 0) == victim.pid);
+	MUST(WSTOPSIG(status) == SIGTRAP || WSTOPSIG(status) == SIGILL);
+	return WSTOPSIG(status) == SIGTRAP;
+}
+
 /* Returns false if it had finished by then. */
 static inline bool kill_after(struct peer victim, uint32_t steps)
 {
-	int status = W_STOPCODE(SIGTRAP);
+	bool is_running = true;
 
-	while (steps-- && WSTOPSIG(status) == SIGTRAP) {
-		MUST(!ptrace(PTRACE_SINGLESTEP, victim.pid, NULL, NULL));
-		MUST(waitpid(victim.pid, &status, 0) == victim.pid);
-	}
-	MUST(WSTOPSIG(status) == SIGTRAP || WSTOPSIG(status) == SIGILL);
+	while (steps-- && is_running)
+		is_running = step_once(victim);
 	peer_kill(victim);
-	return WSTOPSIG(status) == SIGTRAP;
+	return is_running;
 }
 
 #endif /* STEP_H */

@@ -302,6 +302,7 @@ struct objzone_range {
 #define OBJZONE_SPACE_SYMBOLS	3U	/* as for types */
 #define OBJZONE_SPACE_POOLS	4U
 #define OBJZONE_SPACE_STORAGE	5U	/* after any name here, sweeps release rootless storage */
+#define OBJZONE_SPACE_LOGS	6U
 #define OBJZONE_MAX_SPACE	255U
 
 #define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// objzone for C++17: zones, pointers, containers and lock guards over the C library's own bytes.
+// objzone for C++17: zones, pointers, containers, locks and transactions over the C library's own bytes.
 //
 //	struct Guild { oz::string motto; oz::vector<int32_t> ranks; oz::map<oz::string, int32_t> dues; };
 //	OZ_DESCRIBE(Guild, "guild", motto, ranks, dues)
@@ -17,6 +17,7 @@
 #include <objzone/cxx/containers.hpp>
 #include <objzone/cxx/describe.hpp>
 #include <objzone/name.h>
+#include <objzone/save.h>
 
 #pragma pack(push, 16)
 
@@ -137,12 +138,10 @@ private:
 	{
 		oz_type id = type<T>();
 		oz_handle object = id ? oz_type_alloc(raw_, id, flags) : 0;
-		detail::undo undo([&] { oz_destroy(raw_, object); });
 
-		if (!detail::check(object) || !detail::construct<T>(oz_ptr(raw_, object), std::forward<Args>(args)...))
+		if (!detail::check(object))
 			return nullptr;
-		undo.dismiss();
-		return static_cast<T *>(oz_ptr(raw_, object));
+		return detail::construct_or_undo<T>(oz_ptr(raw_, object), [&] { return oz_destroy(raw_, object); }, std::forward<Args>(args)...);
 	}
 
 	template <class T> T *cast(oz_handle object, const char *name) const
@@ -189,6 +188,43 @@ private:
 	oz_zone *zone_;
 	oz_mutex *mutex_;
 	int result_;
+};
+
+// Holds an oz_txlock for its scope, and rolls back unless it is committed. The thread's make(),
+// destroy() and changes to containers are part of it; any other write needs touch() first.
+class transaction {
+public:
+	// Running out of time is a failure too, since going on would write without the lock.
+	explicit transaction(oz_txlock &lock, int timeout_ms = -1) : raw_(oz_tx_begin(detail::zone_of(&lock), &lock, timeout_ms))
+	{
+		detail::check(raw_);
+	}
+
+	transaction(const transaction &) = delete;
+	transaction &operator=(const transaction &) = delete;
+	~transaction() { abort(); }
+
+	// For the C functions. It is nullptr once this has ended, or if it failed to begin.
+	operator oz_tx *() const noexcept { return raw_; }
+
+	// As in "tx.touch(hero->gold) -= price". With exceptions off, use oz_tx_touch() to survive a failure.
+	template <class T> T &touch(T &value) const
+	{
+		return detail::need(is_open() && detail::check(!oz_tx_touch(raw_, &value, sizeof(T))) ? &value : nullptr);
+	}
+
+	bool commit() { return is_open() && detail::check(!oz_tx_commit(std::exchange(raw_, nullptr))); }
+	void abort() noexcept { oz_tx_abort(std::exchange(raw_, nullptr)); }
+
+private:
+	oz_tx *raw_;
+
+	bool is_open() const
+	{
+		if (!raw_)
+			detail::fail(EINVAL, "this oz::transaction has ended, or did not begin");
+		return raw_;
+	}
 };
 
 } // namespace oz

@@ -3,7 +3,7 @@
  * What the files of the Lua binding share. Four rules keep a script from crashing it:
  *
  * - Each entry checks that its zone is open. It then stays so, as closing is refused
- *   inside a finalizer or a linked call, and an open zone is never collected.
+ *   inside a finalizer, a transaction or a linked call, and an open zone is never collected.
  * - Scripts' tables are read raw, so no metamethod runs in the middle of a function.
  * - Any call that makes a Lua value can run a finalizer, which may free objects and replace
  *   errno and the library's message. Those are read before such a call, or checked after it.
@@ -25,6 +25,7 @@
 #include <objzone/link.h>
 #include <objzone/lua.h>
 #include <objzone/sync.h>
+#include <objzone/tx.h>
 
 _Static_assert(LUA_VERSION_RELEASE_NUM >= 50404, "lua_gc() must tell when a finalizer is running");
 _Static_assert(sizeof(lua_Integer) == sizeof(oz_ref), "a ref is a table's key");
@@ -55,7 +56,7 @@ enum {
  * struct lzone - a zone as a Lua value. The registry holds it, under its address, while it is open.
  * @zone: NULL once closed
  * @thread: where functions that scripts export are to run: the latest to call out
- * @calls: linked calls in progress, in either direction
+ * @calls: transactions in progress, and linked calls in either direction
  * @timeout_ms: for calls to other clients
  * @is_lent: the engine closes @zone
  * @is_readonly: its mapping is
@@ -220,6 +221,7 @@ void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size);
 const struct slot *ozl_test_part(lua_State *L, int index);
 struct slot ozl_element(lua_State *L, struct slot array, int index);
 void *ozl_address(lua_State *L, const struct slot *slot);
+void *ozl_address_to_write(lua_State *L, const struct slot *slot);
 void ozl_read(lua_State *L, const struct slot *slot);
 void ozl_check_writable(lua_State *L, const struct slot *slot);
 void ozl_write(lua_State *L, const struct slot *slot, int index);

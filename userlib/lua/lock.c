@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Mutexes in fields. Locking gives a guard, so that a <close> variable unlocks after an error too. */
+/* Locks in fields. A mutex gives a guard, so that a <close> variable unlocks after an error too. */
 #include <objzone/sync.h>
 
 #include "binding.h"
@@ -67,8 +67,48 @@ static int zone_lock(lua_State *L)
 	return 2;
 }
 
+/* A coroutine that fails closes no variables, so this takes a function and gives no guard. */
+static int zone_transaction(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	const struct slot *lock = luaL_testudata(L, 2, PART_CLASS);
+	int status, timeout_ms = ozl_opt_timeout(L, 4);
+	struct lwait wait;
+	struct oz_tx *tx;
+	void *address;
+
+	luaL_argcheck(L, lock && lock->owner == owner && !lock->place && lock->field->kind == OZ_U32 && lock->field->count == 4,
+		      2, "a lock is a field of kind u32[4] in one of this zone's objects, such as world.lock");
+	luaL_checktype(L, 3, LUA_TFUNCTION);
+	lua_settop(L, 3);
+
+	address = ozl_address(L, lock);
+	ozl_wait_begin(L, &wait);
+	tx = oz_tx_begin(owner->zone, address, timeout_ms);
+	if (wait.has_error)
+		oz_tx_abort(tx);
+	ozl_wait_end(L, &wait);
+	if (!tx && errno == ETIMEDOUT)
+		return ozl_fail(L);
+	if (!tx)
+		ozl_raise_last(L);
+
+	owner->calls++;
+	status = lua_pcall(L, 0, LUA_MULTRET, 0);
+	owner->calls--;
+	if (status != LUA_OK) {
+		oz_tx_abort(tx);
+		return lua_error(L);
+	}
+	if (oz_tx_commit(tx)) {
+		lua_settop(L, 0);
+		ozl_raise_last(L);
+	}
+	return lua_gettop(L) - 2;
+}
+
 const luaL_Reg ozl_guard_methods[] = {
 	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { "__gc", guard_unlock }, { NULL, NULL },
 };
 
-const luaL_Reg ozl_lock_methods[] = { { "lock", zone_lock }, { NULL, NULL } };
+const luaL_Reg ozl_lock_methods[] = { { "lock", zone_lock }, { "transaction", zone_transaction }, { NULL, NULL } };

@@ -2,6 +2,8 @@
 /* The module "objzone": all that reaches beyond a zone that a script has been given. */
 #include <limits.h>
 
+#include <objzone/save.h>
+
 #include "binding.h"
 
 static const struct option {
@@ -96,6 +98,14 @@ static int module_save(lua_State *L)
 	return ozl_result(L, oz_save(zone, ozl_check_text(L, 2, "a path")));
 }
 
+static int module_snapshot(lua_State *L)
+{
+	struct oz_zone *zone = ozl_check_zone(L)->zone;
+	struct lzone *owner = ozl_new_zone(L);
+
+	return return_zone(L, owner, oz_snapshot(zone));
+}
+
 static int module_remove(lua_State *L)
 {
 	return ozl_result(L, oz_remove(opt_name(L, 1)));
@@ -105,7 +115,7 @@ int luaopen_objzone(lua_State *L)
 {
 	static const luaL_Reg functions[] = {
 		{ "open", module_open }, { "open_fd", module_open_fd }, { "load", module_load },
-		{ "save", module_save }, { "remove", module_remove }, { NULL, NULL },
+		{ "save", module_save }, { "snapshot", module_snapshot }, { "remove", module_remove }, { NULL, NULL },
 	};
 
 	luaL_newlib(L, functions);

@@ -78,7 +78,7 @@ static int part_newindex(lua_State *L)
 		return 0;
 	}
 	value = ozl_check_value(L, part, OZ_FLOAT, 3);
-	memcpy((char *)ozl_address(L, part) + axis_offset(L, part), &value, sizeof(float));
+	memcpy((char *)ozl_address_to_write(L, part) + axis_offset(L, part), &value, sizeof(float));
 	return 0;
 }
 

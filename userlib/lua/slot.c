@@ -38,6 +38,17 @@ void *ozl_address(lua_State *L, const struct slot *slot)
 	return address;
 }
 
+/* In a transaction, this records what @slot holds now. */
+void *ozl_address_to_write(lua_State *L, const struct slot *slot)
+{
+	void *address = ozl_address(L, slot);
+	struct oz_tx *tx = oz_tx_current(slot->owner->zone);
+
+	if (tx)
+		ozl_check_call(L, slot, !oz_tx_touch(tx, address, (size_t)slot->field->size * (ozl_is_array(slot) ? slot->field->count : 1)));
+	return address;
+}
+
 /* For a @slot that has a place, what it has been read from is at index 1. */
 void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size)
 {
@@ -114,13 +125,13 @@ static inline void encode_one(lua_State *L, const struct slot *slot, int index, 
 	union oz_value value = ozl_check_value(L, slot, field->kind, index);
 
 	if (field->kind != OZ_STRING)
-		return copy_value(bytes ?: ozl_address(L, slot), &value, field->size);
+		return copy_value(bytes ?: ozl_address_to_write(L, slot), &value, field->size);
 
 	/* C code may count on the NUL. */
 	if (strlen(value.string) >= field->size)
 		ozl_raise_at(L, slot, "holds at most %u bytes, not %zu", field->size - 1,
 			     strlen(value.string));
-	strncpy(bytes ?: ozl_address(L, slot), value.string, field->size);
+	strncpy(bytes ?: ozl_address_to_write(L, slot), value.string, field->size);
 }
 
 /* Elements that a table leaves out become zeros. */
@@ -186,7 +197,7 @@ void ozl_write(lua_State *L, const struct slot *slot, int index)
 	/* All of it or none. */
 	copy = lua_newuserdatauv(L, size, 0);
 	encode_array(L, slot, index, copy);
-	memcpy(ozl_address(L, slot), copy, size);
+	memcpy(ozl_address_to_write(L, slot), copy, size);
 }
 
 /* The field or element of @type that starts at @slot's handle. */

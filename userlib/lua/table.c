@@ -242,7 +242,7 @@ void ozl_write_whole(lua_State *L, const struct slot *slot, int index)
 	char *old = lua_newuserdatauv(L, size, 0), *value;
 
 	ozl_push_plain(L, index);
-	value = ozl_address(L, slot);
+	value = ozl_address_to_write(L, slot);
 	memcpy(old, value, size);
 	memset(value, 0, size);
 	if (ozl_try_fill(L, slot)) {

@@ -95,7 +95,7 @@ static int zone_close(lua_State *L)
 	const struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
 
 	if (owner->calls)
-		ozl_raise(L, "cannot close the zone from inside a linked call");
+		ozl_raise(L, "cannot close the zone from inside a linked call or a transaction");
 	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
 		ozl_raise(L, "cannot close the zone from inside a finalizer");
 	return zone_release(L);

@@ -13,7 +13,8 @@ static int count_type(const struct oz_block_info *block, void *zone)
 {
 	const struct oz_type_info *type = type_of(zone, block);
 	const char *name = block->type == OZ_TYPE_BODY ? "(swapped-in body)" :
-			   block->type == OZ_TYPE_STORAGE ? "(container storage)" : type ? type->name : NULL;
+			   block->type == OZ_TYPE_STORAGE ? "(container storage)" :
+			   block->type == OZ_TYPE_LOG ? "(transaction log)" : type ? type->name : NULL;
 
 	if (name && block->status == OZ_BLOCK_LIVE) {
 		struct type_use *use = &picture.types[block->type];

@@ -38,7 +38,7 @@ struct picture {
 	uint32_t rows;
 	uint32_t cells[MAX_ROWS * MAX_COLUMNS][LAYERS];
 	uint64_t totals[LAYERS];
-	struct type_use types[OZ_TYPE_STORAGE + 2];
+	struct type_use types[OZ_TYPE_LOG + 2];
 	uint32_t type_count;
 };
 

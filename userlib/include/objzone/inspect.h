@@ -69,6 +69,7 @@ struct oz_client_info {
 #define OZ_TYPE_LIBRARY	0xfe00U
 #define OZ_TYPE_BODY	0xfe00U	/* of a stub that is swapped in */
 #define OZ_TYPE_STORAGE	0xfe01U	/* the contents of a container */
+#define OZ_TYPE_LOG	0xfe02U	/* part of the log of a thread's transactions */
 #define OZ_TYPE_POOL	0xfffcU
 #define OZ_TYPE_SYMBOL	0xfffdU	/* the record of a symbol */
 #define OZ_TYPE_PORT	0xfffeU	/* the queue of a port */

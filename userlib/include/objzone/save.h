@@ -40,6 +40,18 @@ OZ_API struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags);
 OZ_API struct oz_zone *oz_save_open(const char *path);
 
 /**
+ * oz_snapshot() - copy a zone into this process's own memory, to read or save at leisure
+ * @zone: the zone. Hold the lock of whatever has to be consistent in the copy.
+ *
+ * What is uncommitted is rolled back in the copy. It takes address space up to the
+ * high-water mark, and memory for the objects. Any thread may use and close it.
+ *
+ * Return: a zone like that of oz_save_open(), or NULL; errno is EAGAIN if a transaction
+ * changed something, or a type was registered, meanwhile.
+ */
+OZ_API struct oz_zone *oz_snapshot(struct oz_zone *zone);
+
+/**
  * oz_progress_watch() - follow this thread's saves and loads
  * @report: called after every 64 KiB with the bytes so far and in all; NULL to stop
  * @arg: its last argument

@@ -15,6 +15,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <linux/objzone.h>
 #include <objzone/inspect.h>
@@ -33,6 +34,17 @@
 static inline void oz_free_memory(void *pointer)
 {
 	free(*(void **)pointer);
+}
+
+/* Most fields and elements are words, and one move is quicker than a call. */
+static inline void oz_copy_small(void *to, const void *from, uint32_t size)
+{
+	if (size == sizeof(uint32_t))
+		memmove(to, from, sizeof(uint32_t));
+	else if (size == sizeof(uint64_t))
+		memmove(to, from, sizeof(uint64_t));
+	else
+		memmove(to, from, size);
 }
 
 /* No allocation lies in the last page of the address space. */

@@ -50,8 +50,8 @@ static uint32_t head_size(uint32_t kind)
  */
 int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage)
 {
-	uint64_t word, size = roundup(head_size(site.kind) + room, OBJZONE_GRANULE);
-	struct oz_header *header;
+	uint64_t size = roundup(head_size(site.kind) + room, OBJZONE_GRANULE);
+	struct oz_tx *tx = oz_tx_of(zone);
 	oz_handle handle;
 	int ret;
 
@@ -65,19 +65,15 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, s
 	if (!handle)
 		return -errno;
 
-	header = oz_header(zone, handle);
-	storage->head = (struct oz_storage_ *)(header + 1);
+	storage->ref = oz_ref_unchecked(zone, handle);
+	storage->head = oz_ptr(zone, handle);
 	*storage->head = (struct oz_storage_){ .root = site.root, .kind = site.kind };
 	storage->items = (char *)storage->head + head_size(site.kind);
 	storage->room = (uint32_t)size - head_size(site.kind);
 
-	/* This is what oz_owner_drop() does, without the back end. Only a bad free can race with it. */
-	word = header->word.whole;
-	storage->ref = oz_ref_make(handle, objzone_word_serial(word));
-	if (objzone_word_state(word) == OBJZONE_STATE_LIVE &&
-	    atomic_compare_exchange_strong(&header->word.whole, &word,
-					   objzone_word(OBJZONE_STATE_LIVE, 0, objzone_word_serial(word))))
-		return 0;
+	ret = tx ? oz_tx_record_alloc(tx, storage->ref, (uint32_t)size) : 0;
+	if (ret || oz_disown(zone, storage->ref))
+		return ret;
 	return oz_fail_storage(OZ_KIND_BASE(site.kind), storage->ref);
 }
 
@@ -122,8 +118,24 @@ int oz_storage_grow(struct oz_zone *zone, struct oz_site site, uint64_t room, bo
 }
 
 /* Make @storage the container's, and free the @old block alone, since its items have moved. */
-void oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old)
+int oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old)
 {
+	int ret = oz_will_write(zone, container, sizeof(oz_ref));
+
+	if (ret)
+		return ret;
 	oz_container_store(container, storage->ref);
-	oz_ref_free_quietly(zone, old);
+	oz_free_or_defer(zone, old);
+	return 0;
+}
+
+/*
+ * Text or a list is about to change its count, and the bytes from @offset to @end of its items. A
+ * transaction needs no record of what lies beyond the count, as long as each removal records what
+ * it gives up. That is why @end is always where the contents end.
+ */
+int oz_storage_record(struct oz_tx *tx, const struct oz_storage *storage, uint32_t offset, uint32_t end)
+{
+	return oz_tx_record_write(tx, &storage->head->count, sizeof(storage->head->count)) ?:
+	       oz_tx_record_write(tx, storage->items + offset, end - offset);
 }

@@ -123,6 +123,9 @@ static int assign(struct oz_zone *zone, uint32_t kind, void *to, const void *fro
 		return oz_fail_access(zone, to);
 	if (is_in_other_zone(zone, to))
 		return oz_fail(-EXDEV, "cannot assign to a value that is in another zone than the one given");
+	ret = oz_handle_of(zone, to) ? oz_will_write(zone, to, (size_t)size) : 0;
+	if (ret)
+		return ret;
 	if (!from) {
 		oz_value_release(zone, kind, to);
 		memset(to, 0, (size_t)size);

@@ -5,52 +5,6 @@
  */
 #include "container/private.h"
 
-/* Up to this many words of the block map, a search is quicker than trying the remembered blocks. */
-#define SHORT_SEARCH 4
-
-/*
- * The long blocks that this thread has lately searched. Without them, filling a long list of
- * structs would search it again for each. They are checked at each use, so any zone's will do.
- */
-static _Thread_local struct {
-	oz_ref blocks[8];
-	unsigned int next;
-} recent;
-
-static oz_handle recall(const struct oz_zone *zone, oz_handle byte)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(recent.blocks); i++) {
-		oz_handle handle = (oz_handle)recent.blocks[i];
-		struct objzone_header seen;
-
-		if (handle <= byte && oz_peek(zone, handle, &seen) && byte - handle < seen.size &&
-		    objzone_word_serial(seen.word) == recent.blocks[i] >> 32)
-			return handle;
-	}
-	return 0;
-}
-
-/* The handle and the header of the live block that has @byte in its payload, or 0. */
-static oz_handle find_block(const struct oz_zone *zone, oz_handle byte, struct objzone_header *seen)
-{
-	uint32_t granule = (byte - 1) / OBJZONE_GRANULE, word = granule / LONG_BIT, searched = 0;
-	/* The block starts at the last zero, and bit 0 of the map is one. */
-	unsigned long zeros = ~oz_map_load(zone->block_map + word * sizeof(zeros)) &
-			      ULONG_MAX >> (LONG_BIT - 1 - granule % LONG_BIT);
-	oz_handle handle = 0;
-
-	while (!zeros && (++searched != SHORT_SEARCH || !(handle = recall(zone, byte))))
-		zeros = ~oz_map_load(zone->block_map + --word * sizeof(zeros));
-	if (zeros)
-		handle = (word * LONG_BIT + LONG_BIT - 1 - (uint32_t)__builtin_clzl(zeros)) * OBJZONE_GRANULE +
-			 OZ_HEADER_SIZE + 1;
-	if (!oz_peek(zone, handle, seen) || byte - handle >= seen->size)
-		return 0;
-	if (zeros && searched >= SHORT_SEARCH)
-		recent.blocks[recent.next++ % ARRAY_SIZE(recent.blocks)] = oz_ref_make(handle, objzone_word_serial(seen->word));
-	return handle;
-}
-
 static int order_by_range(const void *offset, const void *item)
 {
 	const struct oz_field *field = item;
@@ -104,7 +58,7 @@ int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struc
 
 	if (!zone->block_map)
 		return oz_fail(-ENOTSUP, "containers need a back end whose block map this library can read");
-	handle = find_block(zone, byte, &seen);
+	handle = oz_object_locate(zone, byte, &seen);
 	if (!handle)
 		return oz_fail(-ENOENT, "there is no %s at %#x: its object has been freed, or its container has moved",
 			       oz_kind_text(zone, kind).text, byte);

@@ -212,6 +212,20 @@ fast_path bool needs_rehash(const struct oz_storage *map)
 	       map->count < map->slots / SPARSE_SHARE;
 }
 
+static __attribute__((noinline)) int record_slot(struct oz_tx *tx, struct oz_storage_ *head, const char *slot, uint32_t size)
+{
+	return oz_tx_record_write(tx, &head->count, OZ_STORAGE_HEAD - offsetof(struct oz_storage_, count) + sizeof(struct oz_table)) ?:
+	       oz_tx_record_write(tx, slot, size);
+}
+
+/* A slot is about to change, and perhaps the counts. */
+fast_path int will_change(struct oz_zone *zone, const struct oz_storage *map, uint32_t index)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+
+	return likely(!tx) ? 0 : record_slot(tx, map->head, slot_at(map, index), map->shape.stride);
+}
+
 /* The slot has its key and its value. The counts rise first, as a kill may leave them high but never low. */
 fast_path void occupy(const struct oz_storage *map, uint32_t index, uint32_t hash)
 {
@@ -239,13 +253,13 @@ static __attribute__((noinline)) void *add(struct oz_zone *zone, struct oz_map *
 	if (ret)
 		return ERR_PTR(ret);
 	if (needs_rehash(&old)) {
-		ret = rehash(zone, site, &old, &map);
-		if (ret) {
-			oz_ref_free_quietly(zone, text.ref);
-			return ERR_PTR(ret);
-		}
-		oz_storage_publish(zone, container, &map, old.ref);
-		index = first_empty(&map, key.hash);
+		ret = rehash(zone, site, &old, &map) ?: oz_storage_publish(zone, container, &map, old.ref);
+		index = ret ? 0 : first_empty(&map, key.hash);
+	}
+	ret = ret ?: will_change(zone, &map, index);
+	if (ret) {
+		oz_ref_free_quietly(zone, text.ref);
+		return ERR_PTR(ret);
 	}
 
 	slot = slot_at(&map, index);
@@ -287,6 +301,8 @@ void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size
 	if (!ret && unlikely(sought.is_text || storage.shape.is_deep || !value || needs_rehash(&storage)))
 		return oz_result_ptr(add(zone, map, storage, site, sought, index, value));
 
+	if (oz_result(will_change(zone, &storage, index)))
+		return NULL;
 	slot = slot_at(&storage, index);
 	if (unlikely(storage.shape.is_deep) && value)
 		return oz_result_ptr(replace(zone, (struct oz_site){ site.root, storage.shape.element },
@@ -300,11 +316,14 @@ void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size
 	return slot + storage.shape.value_offset;
 }
 
-static void vacate(struct oz_zone *zone, const struct oz_storage *map, uint32_t index)
+static int vacate(struct oz_zone *zone, const struct oz_storage *map, uint32_t index)
 {
 	uint32_t *first = &oz_table_of(map)->first;
 	char *slot = slot_at(map, index);
+	int ret = will_change(zone, map, index);
 
+	if (ret)
+		return ret;
 	oz_set_word(tag_at(map, index), OZ_SLOT_REMOVED);
 	map->head->count = map->count - !!map->count;
 	oz_value_release(zone, OZ_KIND_KEY(map->shape.kind), slot + map->shape.key_offset);
@@ -314,6 +333,7 @@ static void vacate(struct oz_zone *zone, const struct oz_storage *map, uint32_t 
 	for (index = oz_once(first); index < map->slots && oz_once(tag_at(map, index)) <= OZ_SLOT_REMOVED;)
 		index++;
 	*first = index;
+	return 1;
 }
 
 int oz_map_remove(struct oz_zone *zone, struct oz_map *map, const void *key, size_t key_size)
@@ -325,7 +345,5 @@ int oz_map_remove(struct oz_zone *zone, struct oz_map *map, const void *key, siz
 
 	if (!ret && storage.ref)
 		ret = key_init(zone, &storage.shape, key, key_size, &sought) ?: find(zone, &storage, &sought, &index);
-	if (ret > 0)
-		vacate(zone, &storage, index);
-	return oz_result(ret);
+	return oz_result(ret > 0 ? vacate(zone, &storage, index) : ret);
 }

@@ -32,7 +32,8 @@ int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_
 int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage);
 int oz_storage_grow(struct oz_zone *zone, struct oz_site site, uint64_t room, bool has_slack,
 		    struct oz_storage *storage, oz_ref *old);
-void oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old);
+int oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old);
+int oz_storage_record(struct oz_tx *tx, const struct oz_storage *storage, uint32_t offset, uint32_t end);
 
 /* copy.c */
 int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32_t size, struct oz_staged *staged);
@@ -103,17 +104,6 @@ static inline int oz_check_size(struct oz_zone *zone, const struct oz_shape *sha
 	if (likely(size == shape->size))
 		return 0;
 	return oz_failed(oz_fail_size(zone, shape->kind, "elements", shape->size, size));
-}
-
-/* Most elements are words, and one move is quicker than a call. */
-static inline void oz_copy_small(void *to, const void *from, uint32_t size)
-{
-	if (size == sizeof(uint32_t))
-		memmove(to, from, sizeof(uint32_t));
-	else if (size == sizeof(uint64_t))
-		memmove(to, from, sizeof(uint64_t));
-	else
-		memmove(to, from, size);
 }
 
 /* What this makes part of the container must have been written, in case a kill comes next. */

@@ -11,6 +11,14 @@ static void finish(const struct oz_storage *text, size_t length)
 	oz_set_word(&text->head->count, (uint32_t)length);
 }
 
+/* The length is about to change, and the bytes from @offset to the NUL. */
+static int will_change(struct oz_zone *zone, const struct oz_storage *text, uint32_t offset)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+
+	return likely(!tx) ? 0 : oz_storage_record(tx, text, offset, text->count + 1);
+}
+
 /* Storage that no container has yet. */
 int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length, struct oz_storage *text)
 {
@@ -45,6 +53,9 @@ static int set(struct oz_zone *zone, struct oz_text *text, const void *bytes, si
 	if (!oz_storage_open(zone, OZ_TEXT, text, &old))
 		old = new;
 	if (length && length < old.room && old.room <= MAX(4ULL * length, SMALL_ROOM)) {
+		ret = will_change(zone, &old, 0);
+		if (ret)
+			return ret;
 		memmove(old.items, bytes, length);
 		finish(&old, length);
 		return 0;
@@ -56,9 +67,7 @@ static int set(struct oz_zone *zone, struct oz_text *text, const void *bytes, si
 		ret = oz_site_find(zone, text, OZ_TEXT, &site);
 	if (!ret && length)
 		ret = oz_text_create(zone, site.root, bytes, length, &new);
-	if (!ret)
-		oz_storage_publish(zone, text, &new, old.ref);
-	return ret;
+	return ret ?: oz_storage_publish(zone, text, &new, old.ref);
 }
 
 int oz_text_set(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
@@ -81,11 +90,13 @@ static int append(struct oz_zone *zone, struct oz_text *text, const void *bytes,
 			return ret;
 		storage.items[storage.room - 1] = '\0';
 	}
+	ret = will_change(zone, &storage, storage.count);
+	if (ret)
+		return ret;
 	/* The bytes may be the text's own, so its old storage lasts until they have been copied. */
 	memmove(storage.items + storage.count, bytes, length);
 	finish(&storage, storage.count + length);
-	oz_storage_publish(zone, text, &storage, old);
-	return 0;
+	return oz_storage_publish(zone, text, &storage, old);
 }
 
 int oz_text_append(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)

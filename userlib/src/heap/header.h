@@ -67,6 +67,23 @@ static inline bool oz_looks_live(oz_handle object, const struct oz_header *heade
 	return likely(seen->check == objzone_check(object, seen->size, seen->type, objzone_word_serial(seen->word)));
 }
 
+/* The header of what looks like a live block at @handle, which lies within the zone. */
+static inline __attribute__((always_inline)) bool oz_peek(const struct oz_zone *zone, oz_handle handle,
+							  struct objzone_header *seen)
+{
+	if (unlikely(!oz_may_be_object(zone, handle)))
+		return false;
+	/* Pairs with the release that made the block live. */
+	seen->word = oz_pair_peek(&oz_header(zone, handle)->word);
+	return oz_looks_live(handle, oz_header(zone, handle), seen) && likely(seen->size <= zone->size - (handle - 1));
+}
+
+static inline __attribute__((always_inline)) bool oz_peek_ref(const struct oz_zone *zone, oz_ref ref,
+							      struct objzone_header *seen)
+{
+	return oz_peek(zone, (oz_handle)ref, seen) && likely(objzone_word_serial(seen->word) == ref >> 32);
+}
+
 /*
  * The block map reaches well past the zone's last bit. The back end may be changing
  * other blocks' bits, which do not affect the result.

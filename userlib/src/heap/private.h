@@ -15,6 +15,21 @@ static inline oz_ref oz_ref_to(const struct objzone_block *block)
 	return oz_ref_make(block->handle, block->serial);
 }
 
+/* For an object that the caller has just allocated, in a zone that is mapped whole. */
+static inline oz_ref oz_ref_unchecked(const struct oz_zone *zone, oz_handle object)
+{
+	return oz_ref_make(object, objzone_word_serial(oz_pair_peek(&oz_header(zone, object)->word)));
+}
+
+/* oz_owner_drop() for such an object, without the back end. Only a bad free can make it fail. */
+static inline bool oz_disown(const struct oz_zone *zone, oz_ref object)
+{
+	uint64_t word = objzone_word(OBJZONE_STATE_LIVE, zone->client, (uint32_t)(object >> 32));
+
+	return atomic_compare_exchange_strong(&oz_header(zone, (oz_handle)object)->word.whole, &word,
+					      objzone_word(OBJZONE_STATE_LIVE, 0, (uint32_t)(object >> 32)));
+}
+
 /* Anyone can have the space of a parked block, so to a program it is a gap. */
 static inline bool oz_is_parked(const struct objzone_block *block)
 {
@@ -43,6 +58,9 @@ int oz_fail_full(struct oz_zone *zone, uint32_t size) OZ_FAILS;
 
 /* inspect.c */
 int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
+
+/* locate.c */
+oz_handle oz_object_locate(const struct oz_zone *zone, oz_handle byte, struct objzone_header *seen);
 
 /* name_table.c */
 int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);

@@ -67,7 +67,7 @@ int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 	};
 	if (oz_result(oz_walk(zone, count_block, &census)))
 		return -1;
-	count_gap(&census, zone->size);
+	count_gap(&census, (uint32_t)blocks.size);
 	*stat = census.stat;
 	return 0;
 }
@@ -159,6 +159,9 @@ int oz_repair(struct oz_zone *zone)
 	struct repair repair = { .zone = zone };
 	int ret = oz_walk(zone, repair_block, &repair) ?: oz_registry_repair(zone, &oz_type_kind) ?:
 		  oz_registry_repair(zone, &oz_symbol_kind);
+
+	if (!ret && zone->block_map && !(zone->flags & OZ_RDONLY))
+		ret = oz_logs_recover(zone, -1);
 
 	return oz_result(ret ?: repair.released);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The back end of a save that is open as a zone, in this process's private memory. It answers
- * the commands that load and read a zone, so the rest of the library works on it unchanged.
+ * The back end of a snapshot, or of a save that is open as a zone, in this process's private memory.
+ * It answers the commands that load and read a zone, so the rest of the library works on it unchanged.
  */
 #include "save/private.h"
 
@@ -16,6 +16,17 @@ static int restore(struct oz_image *image, const struct objzone_batch *batch)
 	return (int)batch->count;
 }
 
+/* A replay frees objects. The image forgets them all at once, in oz_file_zone_seal(). */
+static int release(struct oz_zone *zone, const struct objzone_free *request)
+{
+	struct objzone_block block;
+	int ret = oz_ref_read(zone, oz_ref_make(request->handle, request->serial), &block);
+
+	if (!ret && block.type < OBJZONE_TYPE_PERMANENT)
+		oz_pair_store(&oz_header(zone, request->handle)->word, 0);
+	return ret;
+}
+
 /* The loader refuses a save whose blocks or names are out of order. */
 static int file_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
@@ -26,6 +37,8 @@ static int file_call(struct oz_zone *zone, unsigned int command, void *arg)
 	switch (command) {
 	case OBJZONE_IOC_RESTORE:
 		return sealed ? -EROFS : restore(image, arg);
+	case OBJZONE_IOC_FREE:
+		return sealed ? -EROFS : release(zone, arg);
 	case OBJZONE_IOC_NAME_ADD:
 		return sealed ? -EROFS :
 		       oz_image_add_name(image, entry->space, entry->name, oz_ref_make(entry->handle, entry->serial));
@@ -66,27 +79,33 @@ static const struct oz_backend file_backend = {
 	.destroy = file_destroy,
 };
 
-/* An empty zone for the loader to fill. */
-struct oz_zone *oz_file_zone_create(const struct oz_save_summary *summary)
+/* An empty zone to fill. It reports @size, but has only its first @mapped bytes. */
+struct oz_zone *oz_file_zone_create(uint32_t size, uint32_t mapped)
 {
-	struct oz_image *image = oz_image_create(summary->zone_size, summary->last_client, summary->last_serial);
+	struct oz_image *image = oz_image_create(size);
 	struct oz_zone *zone = image ? oz_zone_alloc(&file_backend, 0) : NULL;
 
 	if (!zone) {
 		oz_image_destroy(image);
-		return ERR_PTR(oz_fail_errno(-ENOMEM, "open a save"));
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "copy a zone"));
 	}
-	zone->size = summary->zone_size;
+	zone->size = mapped;
 	zone->backend_state = image;
 	return oz_zone_or_close(zone, oz_zone_map(zone, 0));
 }
 
-/* Loading has finished, so make the zone read-only. */
-int oz_file_zone_seal(struct oz_zone *zone)
+/* It has been filled, so settle its transactions and make it read-only. */
+int oz_file_zone_seal(struct oz_zone *zone, uint32_t last_client, uint32_t last_serial)
 {
-	int ret = oz_os_protect(zone->mapping.base, zone->mapping.size, true);
+	struct oz_log_summary logs;
+	int ret = oz_logs_summarize(zone, &logs) ?: oz_logs_replay(zone);
 
-	oz_image_finish(zone->backend_state);
+	if (ret)
+		return ret;
+	if (logs.is_pending)
+		oz_image_prune(zone, zone->backend_state);
+	oz_image_finish(zone->backend_state, last_client, last_serial);
+	ret = oz_os_protect(zone->mapping.base, zone->mapping.size, true);
 	zone->flags |= OZ_RDONLY;
-	return ret ? oz_fail_errno(ret, "protect the save") : 0;
+	return ret ? oz_fail_errno(ret, "protect the copy") : 0;
 }

@@ -75,8 +75,7 @@ static int read_object(struct oz_stream *stream, struct oz_zone *zone, uint64_t 
 	header = oz_pin(zone, object.handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
 	if (!header)
 		return -errno;
-	oz_pair_store(&header->fields, oz_fields(object.handle, object.size, object.type, object.serial));
-	oz_pair_store(&header->word, objzone_word(OBJZONE_STATE_LIVE, 0, object.serial));
+	oz_header_write(header, &(struct objzone_block){ object.handle, 0, object.size, object.serial, 0, object.type, 0 });
 	return read_payload(stream, zone, &object);
 }
 
@@ -185,30 +184,25 @@ static struct oz_zone *create_zone(const struct load *load, const struct oz_save
 	};
 
 	if (load->in_process)
-		return oz_file_zone_create(summary);
+		return oz_file_zone_create(summary->zone_size, summary->zone_size);
 	return oz_zone_bind(&load->choice, &bind, load->flags & (OZ_EXACT | OZ_VIEW_DEBUG), load->budget);
 }
 
 /* The thread can be cancelled at each read. */
-static void close_unfinished(struct oz_zone *const *zone)
-{
-	if (!IS_ERR(*zone))
-		oz_close(*zone);
-}
-
 static struct oz_zone *read_save(struct oz_stream *stream, const struct load *load)
 {
 	struct oz_save_summary summary;
 	int ret = read_summary(stream, &summary);
-	struct oz_zone *unfinished OZ_CLEANUP(close_unfinished) = ret ? ERR_PTR(ret) : create_zone(load, &summary);
+	struct oz_zone *unfinished OZ_CLEANUP(oz_close_unfinished) = ret ? ERR_PTR(ret) : create_zone(load, &summary);
 	struct oz_zone *zone = unfinished;
 	char extra;
 
 	if (IS_ERR(zone))
 		return zone;
 	ret = read_body(stream, zone, &summary);
-	if (!ret && load->in_process)
-		ret = oz_file_zone_seal(zone);
+	/* Release 1.0 saves logs as it does any object. */
+	if (!ret)
+		ret = load->in_process ? oz_file_zone_seal(zone, summary.last_client, summary.last_serial) : oz_logs_replay(zone);
 	if (!ret && load->path && oz_os_read(stream->fd, &extra, 1) > 0)
 		ret = oz_stream_fail(stream, -EBADMSG,
 				     "other bytes follow the save; oz_load_fd() reads one that is part of a file");

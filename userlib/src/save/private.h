@@ -7,6 +7,7 @@
 
 #include "link/private.h"
 #include "pool/private.h"
+#include "sync/log.h"
 
 #define OZ_SAVE_MAGIC	"\x89OZS\r\n\x1a\n"
 #define OZ_SAVE_VERSION	1U
@@ -90,7 +91,30 @@ int oz_stream_read_sparse(struct oz_stream *stream, void *zeros, size_t size);
 int oz_registries_verify(struct oz_zone *zone);
 
 /* file_backend.c */
-struct oz_zone *oz_file_zone_create(const struct oz_save_summary *summary);
-int oz_file_zone_seal(struct oz_zone *zone);
+struct oz_zone *oz_file_zone_create(uint32_t size, uint32_t mapped);
+int oz_file_zone_seal(struct oz_zone *zone, uint32_t last_client, uint32_t last_serial);
+
+/* snapshot.c */
+struct oz_zone *oz_snapshot_take(struct oz_zone *zone);
+
+/* Ports are left out of a copy because it brings no process along, and bodies because they can be rebuilt. */
+static inline bool oz_is_left_out(const struct objzone_block *block)
+{
+	return block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT || block->type == OZ_TYPE_BODY;
+}
+
+/* Make the header of an object in a new copy of a zone. No client's id comes along. */
+static inline void oz_header_write(struct oz_header *header, const struct objzone_block *block)
+{
+	oz_pair_store(&header->fields, oz_fields(block->handle, block->size, block->type, block->serial));
+	oz_pair_store(&header->word, objzone_word(OBJZONE_STATE_LIVE, 0, block->serial));
+}
+
+/* For OZ_CLEANUP() on a zone, or on an error in its place. */
+static inline void oz_close_unfinished(struct oz_zone *const *zone)
+{
+	if (!IS_ERR(*zone))
+		oz_close(*zone);
+}
 
 #endif /* OZ_SAVE_PRIVATE_H */

@@ -17,6 +17,7 @@
  * @room: in @objects
  * @checked: how many of them the second walk has seen
  * @names: their bytes, as they go in the file
+ * @logs: as they were at the start
  */
 struct listing {
 	struct oz_zone *zone;
@@ -26,6 +27,7 @@ struct listing {
 	uint32_t room;
 	uint32_t checked;
 	struct oz_array names;
+	struct oz_log_summary logs;
 };
 
 static int fail_changed(const struct listing *listing)
@@ -50,11 +52,10 @@ static struct oz_save_object record_of(const struct objzone_block *block)
 					(uint16_t)MIN(slack, UINT16_MAX) };
 }
 
-/* Ports are left out because a load brings no process back, and bodies because they can be rebuilt. */
+/* The logs are empty, or this would be saving a snapshot. */
 static bool is_left_out(const struct objzone_block *block)
 {
-	return block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT ||
-	       block->type == OZ_TYPE_BODY;
+	return oz_is_left_out(block) || block->type == OZ_TYPE_LOG;
 }
 
 static int list_object(const struct objzone_block *block, void *arg)
@@ -95,7 +96,7 @@ static int list_names(struct listing *listing)
 		struct oz_save_name name = { entry.handle, (uint8_t)entry.space,
 					     (uint8_t)strlen(entry.name) };
 
-		if (entry.space == OBJZONE_SPACE_PORTS)
+		if (entry.space == OBJZONE_SPACE_PORTS || entry.space == OBJZONE_SPACE_LOGS)
 			continue;
 		ret = oz_array_extend(&listing->names, &name, sizeof(name), 1) ?:
 		      oz_array_extend(&listing->names, entry.name, name.length, 1);
@@ -151,6 +152,10 @@ static int recheck(struct listing *listing)
 		     (again.names.count && memcmp(again.names.items, listing->names.items, again.names.count) != 0)))
 		ret = fail_changed(listing);
 	free(again.names.items);
+	ret = ret ?: oz_logs_summarize(listing->zone, &again.logs);
+	if (!ret && again.logs.changes != listing->logs.changes)
+		return oz_stream_fail(listing->stream, -EAGAIN,
+				      "a transaction went on meanwhile; take oz_snapshot() under its lock, and save that");
 	return ret;
 }
 
@@ -198,8 +203,16 @@ static void end_listing(const struct listing *listing)
 static int write_save(struct oz_zone *zone, struct oz_stream *stream)
 {
 	struct listing listing OZ_CLEANUP(end_listing) = { .zone = zone, .stream = stream };
+	struct oz_zone *settled OZ_CLEANUP(oz_close_unfinished) = NULL;
+	int ret = oz_logs_summarize(zone, &listing.logs);
 
-	return list(&listing) ?: write_listed(&listing);
+	/* Half a transaction is undone in a copy, since the zone may be read-only, or its writer only paused. */
+	if (!ret && listing.logs.is_pending) {
+		listing.zone = settled = oz_snapshot_take(zone);
+		ret = IS_ERR(settled) ? oz_stream_fail(stream, PTR_ERR(settled), oz_last_error()) :
+					oz_logs_summarize(settled, &listing.logs);
+	}
+	return ret ?: list(&listing) ?: write_listed(&listing);
 }
 
 static int replace(struct oz_zone *zone, struct oz_stream *stream, const char *path)

@@ -24,7 +24,7 @@ int oz_need_status(struct oz_zone *zone, const char *action)
 {
 	oz_fork_catch_up();
 	if (!oz_zone_has_clients(zone))
-		return oz_fail(-ENOTSUP, "cannot %s: a zone from oz_save_open() has no clients", action);
+		return oz_fail(-ENOTSUP, "cannot %s: a zone from oz_save_open() or oz_snapshot() has no clients", action);
 	return zone->status ? 0 : oz_fail_call(zone, -EBADF, action);
 }
 

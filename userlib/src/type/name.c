@@ -151,7 +151,7 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 		object = entry.handle;
 		if (ret == -ENOENT) {
 			object = type ? oz_type_alloc(zone, type, OZ_OWNED) :
-					oz_alloc(zone, size, OZ_OWNED | OZ_ZERO);
+					oz_alloc_recorded(zone, size, OZ_OWNED | OZ_ZERO, 0);
 			ret = object ? initialize_and_publish(zone, entry, object, init, arg) : -errno;
 		} else {
 			ret = ret ? name_fail(zone, ret, "find", name) :

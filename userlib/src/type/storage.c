@@ -55,26 +55,30 @@ void oz_items_visit(struct oz_zone *zone, const struct oz_storage *storage, oz_c
 	}
 }
 
-/* The container is emptied first, so that a kill can leak storage but never leave it dangling. */
-static void release_container(struct oz_zone *zone, uint32_t kind, void *container, void *unused)
+/*
+ * The container is emptied first, so that a kill can leak storage but never leave it dangling. In
+ * a transaction it stays as it is, which a rollback needs, and which costs no record.
+ */
+static void release_container(struct oz_zone *zone, uint32_t kind, void *container, void *tx)
 {
 	struct oz_storage storage;
 	bool is_sound = oz_storage_open_as(zone, kind, container, &storage);
 
 	if (!storage.ref)
 		return;
-	oz_container_store(container, 0);
+	if (!tx)
+		oz_container_store(container, 0);
 	/* Damaged storage may be another's by now. If it is ours, it goes some time after its root. */
 	if (!is_sound)
 		return;
-	oz_items_visit(zone, &storage, release_container, unused);
-	oz_ref_free_quietly(zone, storage.ref);
+	oz_items_visit(zone, &storage, release_container, tx);
+	oz_free_or_defer(zone, storage.ref);
 }
 
-/* Empty every container in @value, which may be a copy in private memory. */
+/* End the contents of the containers in @value, which may be in private memory. The caller overwrites or frees it. */
 void oz_value_release(struct oz_zone *zone, uint32_t kind, void *value)
 {
-	oz_value_visit(zone, kind, value, release_container, NULL);
+	oz_value_visit(zone, kind, value, release_container, oz_tx_of(zone));
 }
 
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object)
@@ -85,32 +89,52 @@ void oz_object_release(struct oz_zone *zone, const struct objzone_block *object)
 		oz_value_release(zone, OZ_STRUCT_OF(type->id), oz_ptr(zone, object->handle));
 }
 
-static int release_for_destroy(struct oz_zone *zone, const struct objzone_block *object)
+/* With a @tx, this has the object freed too. */
+static int release_for_destroy(struct oz_zone *zone, struct oz_tx *tx, const struct objzone_block *object)
 {
 	const struct oz_layout *type = oz_layout_of_object(zone, object->type, object->size);
 
 	if (type && type->has_containers && zone->view)
 		return oz_fail(-ENOTSUP, "cannot destroy object %#x: containers need the whole zone mapped, and this is a view",
 			       object->handle);
+	if (tx && object->type >= OZ_TYPE_LIBRARY)
+		return oz_fail_object(zone, -EACCES, "free", object->handle);
 	oz_object_release(zone, object);
-	return 0;
+	return tx ? oz_tx_record_free(tx, oz_ref_to(object)) : 0;
 }
 
 int oz_destroy(struct oz_zone *zone, oz_handle object)
 {
+	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_block block;
+	int ret;
 
+	if (!object)
+		return 0;
+	ret = oz_object_read(zone, object, &block);
+	if (tx)
+		return oz_result(ret ? oz_fail_object(zone, ret, "free", object) : release_for_destroy(zone, tx, &block));
 	/* Freeing says what is wrong with any other handle. */
-	if (object && !oz_object_read(zone, object, &block) && oz_result(release_for_destroy(zone, &block)))
-		return -1;
-	return oz_free(zone, object);
+	return !ret && oz_result(release_for_destroy(zone, NULL, &block)) ? -1 : oz_free(zone, object);
 }
 
 int oz_ref_destroy(struct oz_zone *zone, oz_ref ref)
 {
+	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_block block;
 
-	if (ref && !oz_ref_read(zone, ref, &block) && oz_result(release_for_destroy(zone, &block)))
-		return -1;
-	return oz_ref_free(zone, ref);
+	if (!ref || oz_ref_read(zone, ref, &block))
+		return oz_ref_free(zone, ref);
+	return oz_result(release_for_destroy(zone, tx, &block)) ?: tx ? 0 : oz_ref_free(zone, ref);
+}
+
+int oz_tx_free(struct oz_tx *tx, oz_handle object)
+{
+	struct oz_zone *zone = tx->writer->zone;
+
+	if (!tx->writer->held)
+		return oz_result(oz_fail_tx(0, "free an object"));
+	if (oz_writer_find(zone) != tx->writer)
+		return oz_result(oz_fail(-EPERM, "cannot free an object: the transaction is another thread's"));
+	return oz_destroy(zone, object);
 }

@@ -12,6 +12,7 @@
 
 #include <sys/param.h>
 
+#include "sync/tx.h"
 #include "type/private.h"
 
 #define OZ_STORAGE_HEAD ((uint32_t)sizeof(struct oz_storage_))
@@ -156,17 +157,6 @@ static inline __attribute__((always_inline)) bool oz_shape_of(struct oz_zone *zo
 	return size && size < OBJZONE_ZONE_MAX && oz_kind_is_key(OZ_KIND_KEY(kind));
 }
 
-/* The header of what looks like a live block at @ref, which lies within the zone. */
-static inline __attribute__((always_inline)) bool oz_peek(const struct oz_zone *zone, oz_handle handle,
-							  struct objzone_header *seen)
-{
-	if (unlikely(!oz_may_be_object(zone, handle)))
-		return false;
-	/* Pairs with the release that made the block live. */
-	seen->word = oz_pair_peek(&oz_header(zone, handle)->word);
-	return oz_looks_live(handle, oz_header(zone, handle), seen) && likely(seen->size <= zone->size - (handle - 1));
-}
-
 /* Check the storage of a container of the constant @base kind. Quiet: false means damage. */
 static inline __attribute__((always_inline)) bool oz_storage_open(struct oz_zone *zone, uint32_t base,
 								  const void *container, struct oz_storage *storage)
@@ -181,8 +171,7 @@ static inline __attribute__((always_inline)) bool oz_storage_open(struct oz_zone
 		return true;
 	}
 	storage->ref = ref;
-	if (unlikely(!oz_peek(zone, (oz_handle)ref, &seen) || objzone_word_serial(seen.word) != ref >> 32 ||
-		     seen.type != OZ_TYPE_STORAGE || seen.size < head_size))
+	if (unlikely(!oz_peek_ref(zone, ref, &seen) || seen.type != OZ_TYPE_STORAGE || seen.size < head_size))
 		return false;
 	storage->head = (struct oz_storage_ *)(oz_header(zone, (oz_handle)ref) + 1);
 	storage->items = (char *)storage->head + head_size;

@@ -2,6 +2,7 @@
 /* Registering types, looking them up, and allocating and visiting objects by type. */
 #include <stdlib.h>
 
+#include "sync/tx.h"
 #include "type/private.h"
 
 /* For public functions: NULL, with errno set, if there is no such type. */
@@ -80,7 +81,7 @@ oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags)
 {
 	const struct oz_layout *layout = layout_of(zone, type);
 
-	return layout ? oz_alloc_typed(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type) : 0;
+	return layout ? oz_alloc_recorded(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type) : 0;
 }
 
 struct visitor {

@@ -39,12 +39,12 @@ static uint32_t offset_of(const struct objzone_extent *extent)
 	return extent->handle - 1 - HEADER_SIZE;
 }
 
-struct oz_image *oz_image_create(uint32_t size, uint32_t last_client, uint32_t last_serial)
+struct oz_image *oz_image_create(uint32_t size)
 {
 	struct oz_image *image = calloc(1, sizeof(*image));
 
 	if (image)
-		image->stat = (struct objzone_stat){ .size = size, .last_client = last_client, .last_serial = last_serial };
+		image->stat.size = size;
 	return image;
 }
 
@@ -97,8 +97,26 @@ static int order_names(const void *one, const void *other)
 	return a->space == b->space ? strcmp(a->text, b->text) : a->space < b->space ? -1 : 1;
 }
 
-void oz_image_finish(struct oz_image *image)
+/* Forget the blocks whose headers have been cleared. */
+void oz_image_prune(struct oz_zone *zone, struct oz_image *image)
 {
+	uint32_t count = image->extents.count;
+
+	image->extents.count = 0;
+	image->stat = (struct objzone_stat){ .size = image->stat.size };
+	for (uint32_t i = 0; i < count; i++) {
+		struct objzone_extent extent = *extent_at(image, i);
+
+		/* The array does not grow, so this cannot fail. */
+		if (((const struct objzone_header *)oz_ptr(zone, extent.handle))[-1].word)
+			oz_image_add_block(image, &extent);
+	}
+}
+
+void oz_image_finish(struct oz_image *image, uint32_t last_client, uint32_t last_serial)
+{
+	image->stat.last_client = last_client;
+	image->stat.last_serial = last_serial;
 	count_gap(&image->stat, image->stat.size);
 	if (image->names.count)
 		qsort(image->names.items, image->names.count, sizeof(struct name), order_names);

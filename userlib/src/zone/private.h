@@ -66,8 +66,8 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TYPE, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN,
-	OZ_LAYERS
+	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TX, OZ_LAYER_TYPE, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK,
+	OZ_LAYER_PLUGIN, OZ_LAYERS
 };
 
 /**
@@ -226,10 +226,11 @@ void oz_process_check_fd(struct oz_zone *zone);
 void oz_process_remove(struct oz_zone *zone);
 
 /* image.c; all quiet */
-struct oz_image *oz_image_create(uint32_t size, uint32_t last_client, uint32_t last_serial);
+struct oz_image *oz_image_create(uint32_t size);
 int oz_image_add_block(struct oz_image *image, const struct objzone_extent *extent);
 int oz_image_add_name(struct oz_image *image, uint32_t space, const char *text, oz_ref ref);
-void oz_image_finish(struct oz_image *image);
+void oz_image_prune(struct oz_zone *zone, struct oz_image *image);
+void oz_image_finish(struct oz_image *image, uint32_t last_client, uint32_t last_serial);
 int oz_image_describe(struct oz_zone *zone, const struct objzone_extent *extent, struct objzone_block *block);
 bool oz_image_answers(unsigned int command);
 int oz_image_call(struct oz_zone *zone, const struct oz_image *image, unsigned int command, void *arg);

@@ -58,10 +58,10 @@ static struct oz_image *salvage(struct oz_zone *zone, struct oz_keeper *keeper)
 	struct oz_image *image, *first = NULL;
 	int ret, fd = oz_held_fd(zone, OZ_FD_LEDGER);
 
-	image = oz_image_create(zone->size, ledger->last_client, ledger->last_serial);
+	image = oz_image_create(zone->size);
 	ret = image ? read_blocks(zone, fd, image) ?: read_names(zone, fd, image) : -ENOMEM;
 	if (!ret) {
-		oz_image_finish(image);
+		oz_image_finish(image, ledger->last_client, ledger->last_serial);
 		if (atomic_compare_exchange_strong(&keeper->salvaged, &first, image))
 			return image;
 	}

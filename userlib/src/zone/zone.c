@@ -167,7 +167,7 @@ static int share(struct oz_zone *zone, unsigned int flags)
 	if (flags & ~OZ_RDONLY)
 		return oz_fail_flags("oz_share()", flags & ~OZ_RDONLY);
 	if (!oz_zone_has_clients(zone))
-		return oz_fail(-ENOTSUP, "a zone from oz_save_open() cannot be shared: use oz_load()");
+		return oz_fail(-ENOTSUP, "a zone from oz_save_open() or oz_snapshot() cannot be shared: use oz_load()");
 	oz_fork_catch_up();
 	fd = oz_process_share(zone, flags & OZ_RDONLY);
 	return fd < 0 ? oz_fail_call(zone, fd, "share the zone") : fd;

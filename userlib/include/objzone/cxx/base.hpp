@@ -16,6 +16,7 @@
 #include <utility>
 
 #include <objzone/container.h>
+#include <objzone/tx.h>
 
 #pragma pack(push, 16)
 
@@ -143,6 +144,17 @@ template <class T, class... Args> bool construct(void *at, Args &&...args)
 }
 
 #pragma GCC diagnostic pop
+
+// The same, but a failure takes back whatever made the place.
+template <class T, class Undo, class... Args> T *construct_or_undo(void *at, Undo take_back, Args &&...args)
+{
+	undo guard([&] { at && take_back(); });
+
+	if (!at || !construct<T>(at, std::forward<Args>(args)...))
+		return nullptr;
+	guard.dismiss();
+	return static_cast<T *>(at);
+}
 
 inline const oz_placement_ nowhere{};
 inline std::atomic<const oz_placement_ *> latest_placement{ &nowhere };

@@ -282,9 +282,12 @@ public:
 	template <class Less = std::less<>> void sort(Less less = {})
 	{
 		oz::span<T> all = span();
+		oz_tx *tx = oz_tx_current(home());
 		std::vector<const T *> order;
 		std::string sorted;
 
+		if (tx && !detail::check(!oz_tx_touch(tx, all.data(), all.size() * sizeof(T))))
+			return;
 		for (const T &item : all)
 			order.push_back(&item);
 		std::stable_sort(order.begin(), order.end(), [&](const T *a, const T *b) { return less(*a, *b); });
@@ -362,13 +365,7 @@ private:
 	// The arguments are copies, as growing may move what they refer to.
 	template <class... Args> T *construct_at(size_t index, Args... args)
 	{
-		T *item = insert_at(index, nullptr);
-		detail::undo undo([&] { item && oz_list_remove(home(), &raw_, index, 1); });
-
-		if (!item || !detail::construct<T>(item, args...))
-			return nullptr;
-		undo.dismiss();
-		return item;
+		return detail::construct_or_undo<T>(insert_at(index, nullptr), [&] { return oz_list_remove(home(), &raw_, index, 1); }, args...);
 	}
 
 	T *insert_at(size_t index, const T *item)
@@ -635,13 +632,9 @@ private:
 	// The arguments are copies, as growing may move what they refer to.
 	template <class... Args> Value *construct_at(key_type key, Args... args)
 	{
-		Value *value = put(key, nullptr);
-		detail::undo undo([&] { value && oz_map_remove(home(), &raw_, bytes_of(key), size_of(key)); });
+		auto remove = [&] { return oz_map_remove(home(), &raw_, bytes_of(key), size_of(key)); };
 
-		if (!value || !detail::construct<Value>(value, args...))
-			return nullptr;
-		undo.dismiss();
-		return value;
+		return detail::construct_or_undo<Value>(put(key, nullptr), remove, args...);
 	}
 
 	Value *put(key_type key, const Value *value)

@@ -163,8 +163,8 @@ template <class Declared> constexpr member member_of(const char *name, size_t of
 	using Element = std::remove_cv_t<std::remove_extent_t<T>>;
 	const auto at = static_cast<uint32_t>(offset);
 
-	if constexpr (std::is_same_v<T, oz_cond>)
-		return { name, { fixed_kind<OZ_U32>, 4 }, at, 4, 2 };
+	if constexpr (std::is_same_v<Element, oz_cond> || std::is_same_v<Element, oz_txlock>)
+		return { name, { fixed_kind<OZ_U32>, 4 }, at, 4, sizeof(T) / 4 };
 	else if constexpr (std::is_array_v<T> && std::is_same_v<Element, char>)
 		return { name, { fixed_kind<OZ_STRING>, 1 }, at, sizeof(T), 0 };
 	else if constexpr (std::rank_v<T> == 2 && std::is_same_v<std::remove_all_extents_t<T>, char>)

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A transaction is killed throughout its work, and so is its recovery. */
+#include <objzone/save.h>
+
+#include "bank.h"
+#include "harness.h"
+#include "step.h"
+
+struct plan {
+	void (*prepare)(struct oz_zone *zone);
+	void (*run)(struct oz_zone *zone, oz_handle bank);
+	bool has_guild;
+	uint32_t stride;
+};
+
+/* The victim's, from before it is stepped. */
+static struct oz_tx *victims_tx;
+
+static void warm_up(struct oz_zone *zone)
+{
+	struct bank *bank = bank_in(zone);
+	struct oz_tx *tx = must_begin(zone, &bank->lock);
+
+	pay(zone, tx, bank);
+	if (bank->guild)
+		deliver(zone, oz_ptr(zone, bank->guild), bank->seller);
+	oz_tx_abort(tx);
+	MUST(!oz_free(zone, must_alloc(zone, 4080, 0)));
+}
+
+static void trade_once(struct oz_zone *zone, oz_handle bank)
+{
+	trade(zone, oz_ptr(zone, bank));
+}
+
+/* What comes next takes a second chunk of the log. The filler ends with its client, which spares recovery a long copy. */
+static void fill_first_chunk(struct oz_zone *zone)
+{
+	warm_up(zone);
+	victims_tx = must_begin(zone, &bank_in(zone)->lock);
+	MUST(!oz_tx_touch(victims_tx, oz_ptr(zone, must_alloc(zone, 3960, OZ_OWNED)), 3960));
+}
+
+static void pay_and_commit(struct oz_zone *zone, oz_handle bank)
+{
+	pay(zone, victims_tx, oz_ptr(zone, bank));
+	MUST(!oz_tx_commit(victims_tx));
+}
+
+static void recover(struct oz_zone *zone, oz_handle bank)
+{
+	oz_tx_abort(must_begin(zone, &((struct bank *)oz_ptr(zone, bank))->lock));
+}
+
+/* A recovery's victim is ready before the first death, so that it has not recovered by then. */
+static struct peer start(struct oz_zone *zone, const struct plan *plan)
+{
+	struct peer first, victim = start_victim(zone, plan->prepare, plan->run, oz_handle_of(zone, bank_create(zone, plan->has_guild)));
+
+	if (plan->run != recover)
+		return victim;
+	first = peer_fork();
+	if (!first.pid) {
+		fill_first_chunk(zone);
+		pay(zone, victims_tx, bank_in(zone));
+		MUST(count_log_chunks(zone) == 4);
+		_exit(0);
+	}
+	MUST(peer_succeeds(first));
+	settle(zone);
+	return victim;
+}
+
+static void kill_throughout(struct __test_metadata *_metadata, struct plan plan)
+{
+	uint32_t counts[3] = { 0 };
+	bool was_cut_short = true;
+
+	for (uint32_t steps = 0; was_cut_short; steps += plan.stride * setting("TEST_DIVISOR", 1)) {
+		struct oz_zone *zone = private_zone(MiB, 0);
+		struct bank *bank;
+
+		was_cut_short = kill_after(start(zone, &plan), steps);
+		settle(zone);
+		bank = bank_in(zone);
+		recover(zone, oz_handle_of(zone, bank));
+		ASSERT_TRUE(bank_is_whole(zone, bank) && bank_has_no_leak(zone, bank)) TH_LOG("after %u steps", steps);
+		ASSERT_EQ(2 + (plan.run == recover), count_log_chunks(zone));
+		ASSERT_OK(oz_check(zone));
+		counts[bank->seller]++;
+		oz_close(zone);
+	}
+	TH_LOG("%u kills left no trade, and %u a whole one", counts[1], counts[2]);
+	EXPECT_GT(counts[1], 0);
+	EXPECT_EQ(plan.run != recover, counts[2] > 0);
+}
+
+/* A snapshot replays the logs as recovery does. So one pass shows what a kill at each instruction would leave. */
+static void look_throughout(struct __test_metadata *_metadata, struct plan plan)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct peer victim = start(zone, &plan);
+	int32_t trades = 1;
+
+	while (step_once(victim)) {
+		struct oz_zone *copy = oz_snapshot(zone);
+
+		ASSERT_TRUE(copy && bank_is_whole(copy, bank_in(copy)));
+		ASSERT_LE(trades, bank_in(copy)->seller);
+		trades = bank_in(copy)->seller;
+		oz_close(copy);
+	}
+	peer_kill(victim);
+	EXPECT_EQ(plan.run == recover ? 1 : 2, trades);
+}
+
+/* Stepping is slow, so only a soak kills at every instruction. */
+TEST(a_trade_with_containers)
+{
+	struct plan plan = { warm_up, trade_once, true, setting("STEP_STRIDE", 1511) };
+
+	look_throughout(_metadata, plan);
+	kill_throughout(_metadata, plan);
+}
+
+TEST(a_log_of_two_chunks)
+{
+	struct plan plan = { fill_first_chunk, pay_and_commit, false, setting("STEP_STRIDE", 199) };
+
+	look_throughout(_metadata, plan);
+	kill_throughout(_metadata, plan);
+}
+
+TEST(a_recovery)
+{
+	struct plan plan = { warm_up, recover, false, setting("STEP_STRIDE", 307) };
+
+	look_throughout(_metadata, plan);
+	kill_throughout(_metadata, plan);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Copying a zone into private memory. Other threads may allocate and free all the while, so each
+ * object is taken as the walk finds it, and only what would make the copy unsound is refused.
+ */
+#include <sys/param.h>
+
+#include "save/private.h"
+
+/* A shorter object is not worth a search for holes. */
+#define SHORT_OBJECT 0x2000U
+
+struct snapshot {
+	struct oz_zone *zone;
+	struct oz_zone *copy;
+};
+
+/* What must be the same before and after. */
+struct version {
+	struct oz_log_summary logs;
+	int types;
+	int symbols;
+};
+
+static int read_version(struct oz_zone *zone, struct version *version)
+{
+	version->types = oz_registry_update(zone, &oz_type_kind);
+	version->symbols = version->types < 0 ? version->types : oz_registry_update(zone, &oz_symbol_kind);
+	return version->symbols < 0 ? version->symbols : oz_logs_summarize(zone, &version->logs);
+}
+
+static int check_version(struct oz_zone *zone, const struct version *before)
+{
+	struct version now;
+	int ret = read_version(zone, &now);
+
+	if (!ret && now.logs.changes != before->logs.changes)
+		return oz_fail(-EAGAIN, "cannot take a snapshot: a transaction went on meanwhile; hold its lock, and try again");
+	if (!ret && (now.types != before->types || now.symbols != before->symbols))
+		return oz_fail(-EAGAIN, "cannot take a snapshot: a type or a symbol was added meanwhile; try again");
+	return ret;
+}
+
+/* A name whose object is not copied ends with it, as usual. */
+static int copy_names(const struct snapshot *snapshot)
+{
+	struct objzone_entry entry = { .space = 0 };
+	int ret = 0;
+
+	while (!ret && !(ret = oz_backend_call(snapshot->zone, OBJZONE_IOC_NAME_NEXT, &entry)))
+		ret = oz_backend_call(snapshot->copy, OBJZONE_IOC_NAME_ADD, &entry);
+	return ret == -ENOENT ? 0 : oz_fail_call(snapshot->zone, ret, "take a snapshot");
+}
+
+/* The copy starts as zeros, so a hole costs nothing there either. */
+static int copy_chunk(void *bytes, size_t size, void *arg)
+{
+	char **to = arg;
+
+	if (bytes)
+		memcpy(*to, bytes, size);
+	*to += size;
+	return 0;
+}
+
+/* Returns 1 once it has passed the high-water mark that there was at the start. */
+static int copy_object(const struct objzone_block *block, void *arg)
+{
+	const struct snapshot *snapshot = arg;
+	struct oz_zone *zone = snapshot->zone, *copy = snapshot->copy;
+	char *payload = oz_ptr(copy, block->handle), *next = payload;
+	int ret = 0;
+
+	if (oz_is_left_out(block))
+		return 0;
+	if (block->status != OBJZONE_BLOCK_LIVE)
+		return oz_check(zone) ? -errno : oz_fail(-EAGAIN, "cannot take a snapshot: the zone was being repaired; try again");
+	if (oz_block_offset(block->handle) + block->length > copy->size)
+		return 1;
+
+	oz_header_write(oz_header(copy, block->handle), block);
+	if (likely(block->size < SHORT_OBJECT && !zone->view))
+		memcpy(payload, oz_ptr(zone, block->handle), block->size);
+	else
+		ret = oz_chunks_read(zone, block->handle, block->size, copy_chunk, &next);
+	if (unlikely(oz_is_swappable(block->type, block->size)))
+		oz_swappable_strip(block->type, (union oz_swappable *)(void *)payload);
+	if (!ret && oz_image_add_block(copy->backend_state, &(struct objzone_extent){ block->handle, block->length }))
+		ret = oz_fail_errno(-ENOMEM, "take a snapshot");
+	return ret;
+}
+
+static int read_stat(struct oz_zone *zone, struct objzone_stat *stat)
+{
+	int ret = oz_backend_call(zone, OBJZONE_IOC_STAT, stat);
+
+	return ret ? oz_fail_call(zone, ret, "take a snapshot") : 0;
+}
+
+struct oz_zone *oz_snapshot_take(struct oz_zone *zone)
+{
+	struct snapshot snapshot = { zone, NULL };
+	struct objzone_stat stat;
+	struct version version;
+	uint32_t mapped;
+	int ret = read_version(zone, &version) ?: read_stat(zone, &stat);
+
+	if (ret)
+		return ERR_PTR(ret);
+	mapped = (uint32_t)roundup(MAX(stat.high_water, 1), OBJZONE_ZONE_UNIT);
+	snapshot.copy = oz_file_zone_create((uint32_t)stat.size, mapped);
+	if (IS_ERR(snapshot.copy))
+		return PTR_ERR(snapshot.copy) != -ENOMEM ? snapshot.copy :
+		       ERR_PTR(oz_fail(-ENOMEM, "cannot take a snapshot: this process has no room for %u more bytes", mapped));
+
+	ret = copy_names(&snapshot) ?: oz_walk(zone, copy_object, &snapshot);
+	/* The counters are read after the objects, so that they cover every one of them. */
+	if (ret >= 0)
+		ret = check_version(zone, &version) ?: read_stat(zone, &stat) ?:
+		      oz_file_zone_seal(snapshot.copy, stat.last_client, stat.last_serial);
+	return oz_zone_or_close(snapshot.copy, ret);
+}
+
+struct oz_zone *oz_snapshot(struct oz_zone *zone)
+{
+	return oz_result_ptr(oz_snapshot_take(zone));
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: MIT
+/* Beginning and ending transactions. */
+#include "sync/tx.h"
+
+static __attribute__((noinline)) struct oz_writer *start_writer(struct oz_zone *zone)
+{
+	int ret;
+
+	if (zone->flags & OZ_RDONLY)
+		return ERR_PTR(oz_fail_call(zone, -EROFS, "begin a transaction"));
+	if (!zone->block_map)
+		return ERR_PTR(oz_fail(-ENOTSUP, "transactions need the whole zone mapped, and this is a view"));
+	ret = oz_client_register(zone, "begin a transaction");
+	if (ret)
+		return ERR_PTR(ret);
+	return oz_writer_create(zone) ?: ERR_PTR(oz_fail_errno(-ENOMEM, "begin a transaction"));
+}
+
+/* A lock that an inner transaction has left to the outer one can be opened again. */
+static struct oz_tx *reopen(struct oz_writer *writer, struct oz_tx *tx, oz_handle lock)
+{
+	if (tx->is_open || tx->writer != writer)
+		return ERR_PTR(oz_fail(-EDEADLK, "cannot begin a transaction: this thread holds the lock at %#x already", lock));
+	tx->is_open = true;
+	writer->depth++;
+	return tx;
+}
+
+static int take(struct oz_zone *zone, struct oz_lock_words *lock, oz_handle handle, int timeout_ms)
+{
+	int ret;
+
+	if (unlikely(oz_mutex_lock(zone, &lock->mutex, timeout_ms) < 0))
+		return -errno;
+	ret = unlikely(lock->mark[0]) ? oz_logs_recover(zone, timeout_ms) : 0;
+	if (unlikely(ret)) {
+		oz_mutex_unlock(zone, &lock->mutex);
+		return ret;
+	}
+	lock->mark[0] = OZ_LOCK_MARK;
+	lock->mark[1] = OZ_LOCK_MARK ^ handle;
+	return 0;
+}
+
+static void start_log(struct oz_writer *writer)
+{
+	/* A zone that has no room for a log must still let a transaction read. */
+	if (unlikely(!writer->first)) {
+		struct oz_log *log = oz_log_claim(writer->zone);
+
+		writer->first = IS_ERR(log) ? NULL : log;
+	}
+	writer->last = writer->first;
+	writer->used = 0;
+	writer->error = 0;
+	writer->has_objects = false;
+	writer->covered_count = 0;
+}
+
+static struct oz_tx *begin(struct oz_zone *zone, struct oz_lock_words *lock, int timeout_ms)
+{
+	struct oz_writer *writer = oz_writer_find(zone) ?: start_writer(zone);
+	oz_handle handle = oz_handle_of(zone, lock);
+	struct oz_tx *tx;
+	int ret;
+
+	if (IS_ERR(writer))
+		return (void *)writer;
+	if (unlikely(!oz_maps_words(zone, lock, sizeof(*lock))))
+		return ERR_PTR(oz_fail(-EINVAL, "cannot begin a transaction: its lock, at %p, is not an aligned address in this zone",
+				       lock));
+	/* If this thread holds it, this thread stored the word. So the load pairs with nothing. */
+	tx = unlikely(__atomic_load_n(&lock->mutex.word, __ATOMIC_RELAXED)) ? oz_writer_seek_lock(zone, handle) : NULL;
+	if (tx)
+		return reopen(writer, tx, handle);
+
+	tx = writer->spare = writer->spare ?: calloc(1, sizeof(*tx));
+	ret = tx ? take(zone, lock, handle, timeout_ms) : oz_fail_errno(-ENOMEM, "begin a transaction");
+	if (unlikely(ret || !tx))
+		return ERR_PTR(ret);
+	writer->spare = tx->next;
+	*tx = (struct oz_tx){ writer, writer->held, lock, 0, true };
+	writer->held = tx;
+	if (!writer->depth++)
+		start_log(writer);
+	return tx;
+}
+
+struct oz_tx *oz_tx_begin(struct oz_zone *zone, struct oz_txlock *lock, int timeout_ms)
+{
+	return oz_result_ptr(begin(zone, (struct oz_lock_words *)lock, timeout_ms));
+}
+
+/* The replay may free an object that has one of the locks, which must then not be written. */
+static __attribute__((noinline)) void replay(struct oz_writer *writer)
+{
+	struct oz_zone *zone = writer->zone;
+	struct objzone_header seen;
+
+	for (struct oz_tx *tx = writer->held; tx; tx = tx->next) {
+		oz_handle object = oz_object_locate(zone, oz_handle_of(zone, tx->lock), &seen);
+
+		tx->object = object ? oz_ref_make(object, objzone_word_serial(seen.word)) : 0;
+	}
+	if (!writer->error) {
+		writer->first->used |= OZ_LOG_COMMITTED;
+		oz_log_count_change(writer->first);
+	}
+	oz_log_replay(zone, writer->first);
+	for (struct oz_tx *tx = writer->held; tx; tx = tx->next) {
+		if (!oz_peek_ref(zone, tx->object, &seen))
+			tx->lock = NULL;
+	}
+}
+
+static void finish(struct oz_writer *writer)
+{
+	if (writer->used || writer->last != writer->first) {
+		if (likely(!writer->error && !writer->has_objects && writer->last == writer->first))
+			oz_log_clear(writer->first);
+		else
+			replay(writer);
+	}
+	for (struct oz_tx *tx; (tx = writer->held); writer->spare = tx) {
+		writer->held = tx->next;
+		tx->next = writer->spare;
+		if (unlikely(!tx->lock))
+			continue;
+		/* The log has to be empty before a lock says so. */
+		atomic_signal_fence(memory_order_seq_cst);
+		memset(tx->lock->mark, 0, sizeof(tx->lock->mark));
+		oz_mutex_unlock(writer->zone, &tx->lock->mutex);
+	}
+}
+
+static void end(struct oz_tx *tx)
+{
+	tx->is_open = false;
+	if (!--tx->writer->depth)
+		finish(tx->writer);
+}
+
+int oz_tx_commit(struct oz_tx *tx)
+{
+	oz_fork_catch_up();
+	if (unlikely(!tx->is_open))
+		return oz_result(oz_fail_tx(0, "commit"));
+	end(tx);
+	return likely(!tx->writer->error) ? 0 : oz_result(oz_fail_tx(tx->writer->error, "commit"));
+}
+
+void oz_tx_abort(struct oz_tx *tx)
+{
+	int saved_errno = errno;
+
+	oz_fork_catch_up();
+	if (!tx || !tx->is_open)
+		return;
+	tx->writer->error = tx->writer->error ?: -ECANCELED;
+	end(tx);
+	errno = saved_errno;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/* A thread's transaction, and how later layers take part in it. */
+#ifndef OZ_SYNC_TX_H
+#define OZ_SYNC_TX_H
+
+#include "sync/log.h"
+
+/**
+ * struct oz_tx - one of a transaction's locks. It is kept for reuse until its zone closes.
+ * @writer: whose it is
+ * @next: in the writer's list
+ * @lock: in the zone
+ * @object: the one that has the lock, while a replay might free that
+ * @is_open: it has been begun and not yet ended
+ */
+struct oz_tx {
+	struct oz_writer *writer;
+	struct oz_tx *next;
+	struct oz_lock_words *lock;
+	oz_ref object;
+	bool is_open;
+};
+
+/* Bytes of an object, by offset, that a rollback would restore or free. */
+struct oz_covered {
+	oz_ref object;
+	uint32_t start;
+	uint32_t end;
+};
+
+/**
+ * struct oz_writer - one thread's transactions on one client
+ * @zone: the client
+ * @held: the locks, latest first; NULL between transactions
+ * @spare: those that are not in use
+ * @depth: how many of @held are open
+ * @error: why it can only be rolled back, or 0
+ * @first: its log, or NULL until it has one
+ * @last: the chunk that is being filled
+ * @used: in that chunk. The zone's copy is not to be trusted.
+ * @has_objects: it has allocated or freed
+ * @covered_count: in use
+ * @covered: the ranges that were last touched, latest first, so that a loop logs each only once
+ * @thread: stands for the thread; NULL once that has ended. Under oz_lock().
+ * @link: in the process's list; under oz_lock()
+ */
+struct oz_writer {
+	struct oz_zone *zone;
+	struct oz_tx *held;
+	struct oz_tx *spare;
+	uint32_t depth;
+	int error;
+
+	struct oz_log *first;
+	struct oz_log *last;
+	uint32_t used;
+	bool has_objects;
+	uint32_t covered_count;
+	struct oz_covered covered[16];
+
+	const void *thread;
+	LIST_ENTRY(oz_writer) link;
+};
+
+/* tx_record.c */
+int oz_fail_tx(int error, const char *action) OZ_FAILS;
+int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size);
+int oz_tx_record_alloc(struct oz_tx *tx, oz_ref object, uint32_t size);
+int oz_tx_record_free(struct oz_tx *tx, oz_ref object);
+oz_handle oz_tx_alloc_typed(struct oz_tx *tx, size_t size, unsigned int flags, uint16_t type);
+
+/* tx_writer.c */
+struct oz_writer *oz_writer_find(struct oz_zone *zone);
+struct oz_writer *oz_writer_create(struct oz_zone *zone);
+struct oz_tx *oz_writer_seek_lock(struct oz_zone *zone, oz_handle lock);
+
+/* The calling thread's transaction, or NULL. */
+static inline struct oz_tx *oz_tx_of(struct oz_zone *zone)
+{
+	return likely(!oz_layer_peek(zone, OZ_LAYER_TX)) ? NULL : oz_tx_current(zone);
+}
+
+/* Call this before changing bytes of the zone that a transaction would have to restore. */
+static inline int oz_will_write(struct oz_zone *zone, const void *bytes, size_t size)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+
+	return likely(!tx) ? 0 : oz_tx_record_write(tx, bytes, size);
+}
+
+/* Free an object now, or at the commit. If that cannot be recorded, there will be no commit. */
+static inline void oz_free_or_defer(struct oz_zone *zone, oz_ref object)
+{
+	struct oz_tx *tx = object ? oz_tx_of(zone) : NULL;
+
+	if (likely(!tx))
+		oz_ref_free_quietly(zone, object);
+	else
+		oz_tx_record_free(tx, object);
+}
+
+/* oz_alloc_typed(), as a part of the thread's transaction if it has one. */
+static inline oz_handle oz_alloc_recorded(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+
+	return likely(!tx) ? oz_alloc_typed(zone, size, flags, type) : oz_tx_alloc_typed(tx, size, flags, type);
+}
+
+#endif /* OZ_SYNC_TX_H */
