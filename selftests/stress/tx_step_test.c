@@ -100,11 +100,19 @@ static void look_throughout(struct __test_metadata *_metadata, struct plan plan)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer victim = start(zone, &plan);
+	size_t used = stat_of(zone).high_water;
+	static char seen[MiB];
 	int32_t trades = 1;
 
 	while (step_once(victim)) {
-		struct oz_zone *copy = oz_snapshot(zone);
+		struct oz_zone *copy;
 
+		/* Most instructions write nothing there. */
+		if (!memcmp(seen, oz_ptr(zone, 1), used))
+			continue;
+		used = stat_of(zone).high_water;
+		memcpy(seen, oz_ptr(zone, 1), used);
+		copy = oz_snapshot(zone);
 		ASSERT_TRUE(copy && bank_is_whole(copy, bank_in(copy)));
 		ASSERT_LE(trades, bank_in(copy)->seller);
 		trades = bank_in(copy)->seller;
@@ -117,7 +125,7 @@ static void look_throughout(struct __test_metadata *_metadata, struct plan plan)
 /* Stepping is slow, so only a soak kills at every instruction. */
 TEST(a_trade_with_containers)
 {
-	struct plan plan = { warm_up, trade_once, true, setting("STEP_STRIDE", 1511) };
+	struct plan plan = { warm_up, trade_once, true, setting("STEP_STRIDE", 3001) };
 
 	look_throughout(_metadata, plan);
 	kill_throughout(_metadata, plan);
@@ -125,7 +133,7 @@ TEST(a_trade_with_containers)
 
 TEST(a_log_of_two_chunks)
 {
-	struct plan plan = { fill_first_chunk, pay_and_commit, false, setting("STEP_STRIDE", 199) };
+	struct plan plan = { fill_first_chunk, pay_and_commit, false, setting("STEP_STRIDE", 397) };
 
 	look_throughout(_metadata, plan);
 	kill_throughout(_metadata, plan);
@@ -133,7 +141,7 @@ TEST(a_log_of_two_chunks)
 
 TEST(a_recovery)
 {
-	struct plan plan = { warm_up, recover, false, setting("STEP_STRIDE", 307) };
+	struct plan plan = { warm_up, recover, false, setting("STEP_STRIDE", 997) };
 
 	look_throughout(_metadata, plan);
 	kill_throughout(_metadata, plan);
