@@ -103,6 +103,7 @@ function tests.transactions_refuse_misuse(zone)
 
    raises("u32[4]", zone.transaction, zone, world.slots, print)
    raises("holds the lock", within, zone.transaction, zone, world.lock, print)
+   raises("would overwrite", within, set, world, "lock", {})
    raises("cannot close", within, zone.close, zone)
    raises("aborted under another", within, pcall, zone.transaction, zone, world.other, error)
    equal(5, world.gold)

@@ -68,7 +68,6 @@ TEST_F(tx, a_commit_keeps_all_and_an_abort_nothing)
 	oz_tx_abort(tx);
 	EXPECT_EQ(NULL, oz_tx_current(self->zone));
 	EXPECT_TRADES(1);
-	EXPECT_TRUE(is_filled(&self->bank->lock, 0, sizeof(self->bank->lock)));
 
 	ASSERT_OK(oz_tx_commit(trade_without_commit(self->zone)));
 	EXPECT_EQ(0, oz_ref_handle(self->zone, token));
@@ -374,9 +373,61 @@ TEST_F(tx, two_locks_make_one_transaction)
 	outer = must_begin(zone, lock);
 	inner = trade_without_commit(zone);
 	ASSERT_OK(oz_tx_commit(outer) || oz_tx_commit(inner));
-	EXPECT_TRUE(is_filled(lock, 0, sizeof(*lock)));
+	EXPECT_EQ(0, lock->words[0]);
 	ASSERT_OK(oz_free(zone, handle));
 	EXPECT_TRADES(2);
+}
+
+TEST_F(tx, a_rollback_tells_locks_from_their_leftovers)
+{
+	struct oz_zone *zone = self->zone, *other = second_client(zone, 0);
+	oz_handle object = must_alloc(zone, 32, OZ_ZERO);
+	struct oz_tx *theirs = must_begin(other, oz_ptr(other, object)), *tx = must_begin(zone, &self->bank->lock);
+	uint32_t *words = oz_ptr(zone, object);
+
+	ASSERT_OK(oz_tx_touch(tx, words, 32) || oz_tx_commit(theirs));
+	oz_tx_abort(tx);
+	EXPECT_EQ(0, words[0]);
+
+	ASSERT_OK(oz_free(zone, object));
+	ASSERT_EQ(object, must_alloc(zone, 32, 0));
+	tx = must_begin(zone, &self->bank->lock);
+	ASSERT_OK(oz_tx_touch(tx, words, 32));
+	words[0] = 7;
+	oz_tx_abort(tx);
+	EXPECT_EQ(0, words[0]);
+}
+
+ROLE(stall_under_new_lock)
+{
+	oz_handle object = oz_tx_alloc(must_begin(zone, &bank_in(zone)->lock), 16, OZ_ZERO);
+
+	must_begin(zone, oz_ptr(zone, object));
+	tell(socket, object);
+	wait_to_be_killed();
+}
+
+TEST_F(tx, a_lock_that_recovery_frees_is_refused)
+{
+	struct peer holder = peer_start("stall_under_new_lock", self->zone, OTHER_WIDTH);
+	oz_handle object = hear(holder.socket);
+
+	peer_kill(holder);
+	EXPECT_EQ(ESTALE, ERRNO_OF_NULL(oz_tx_begin(self->zone, oz_ptr(self->zone, object), -1)));
+	EXPECT_TRADES(1);
+}
+
+TEST_F(tx, a_rollback_gives_back_what_a_list_has_grown_by)
+{
+	struct guild *guild = oz_ptr(self->zone, self->bank->guild);
+	struct oz_tx *tx;
+
+	ASSERT_OK(oz_list_resize(self->zone, &guild->ranks, 10000));
+	tx = must_begin(self->zone, &self->bank->lock);
+	ASSERT_OK(oz_list_resize(self->zone, &guild->ranks, 500000));
+	EXPECT_EQ(EBUSY, ERRNO_OF(oz_assign(self->zone, OZ_U64, &self->bank->lock, NULL)));
+	oz_tx_abort(tx);
+	EXPECT_LT(stat_of(self->zone).used_bytes, 100 * KiB);
 }
 
 static void *trade_often(void *zone)

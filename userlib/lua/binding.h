@@ -52,11 +52,18 @@ enum {
 	PART_COPY,		/* its old value, once it has been replaced */
 };
 
+/* The lock of a transaction in progress. */
+struct llock {
+	oz_handle at;
+	const struct llock *outer;
+};
+
 /**
  * struct lzone - a zone as a Lua value. The registry holds it, under its address, while it is open.
  * @zone: NULL once closed
  * @thread: where functions that scripts export are to run: the latest to call out
- * @calls: transactions in progress, and linked calls in either direction
+ * @calls: linked calls in progress, in either direction
+ * @lock: that of the innermost zone:transaction(), or NULL
  * @timeout_ms: for calls to other clients
  * @is_lent: the engine closes @zone
  * @is_readonly: its mapping is
@@ -65,6 +72,7 @@ struct lzone {
 	struct oz_zone *zone;
 	lua_State *thread;
 	unsigned int calls;
+	const struct llock *lock;
 	int timeout_ms;
 	bool is_lent;
 	bool is_readonly;

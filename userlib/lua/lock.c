@@ -73,6 +73,7 @@ static int zone_transaction(lua_State *L)
 	struct lzone *owner = ozl_check_zone(L);
 	const struct slot *lock = luaL_testudata(L, 2, PART_CLASS);
 	int status, timeout_ms = ozl_opt_timeout(L, 4);
+	struct llock held;
 	struct lwait wait;
 	struct oz_tx *tx;
 	void *address;
@@ -88,14 +89,14 @@ static int zone_transaction(lua_State *L)
 	if (wait.has_error)
 		oz_tx_abort(tx);
 	ozl_wait_end(L, &wait);
-	if (!tx && errno == ETIMEDOUT)
-		return ozl_fail(L);
+	/* A timeout too, since a nil could be the function's own result. */
 	if (!tx)
 		ozl_raise_last(L);
 
-	owner->calls++;
+	held = (struct llock){ lock->at, owner->lock };
+	owner->lock = &held;
 	status = lua_pcall(L, 0, LUA_MULTRET, 0);
-	owner->calls--;
+	owner->lock = held.outer;
 	if (status != LUA_OK) {
 		oz_tx_abort(tx);
 		return lua_error(L);

@@ -43,9 +43,15 @@ void *ozl_address_to_write(lua_State *L, const struct slot *slot)
 {
 	void *address = ozl_address(L, slot);
 	struct oz_tx *tx = oz_tx_current(slot->owner->zone);
+	uint32_t size = slot->field->size * (ozl_is_array(slot) ? slot->field->count : 1);
 
-	if (tx)
-		ozl_check_call(L, slot, !oz_tx_touch(tx, address, (size_t)slot->field->size * (ozl_is_array(slot) ? slot->field->count : 1)));
+	if (!tx)
+		return address;
+	for (const struct llock *lock = slot->owner->lock; lock && !slot->place; lock = lock->outer) {
+		if (lock->at < slot->at + size && slot->at < lock->at + sizeof(struct oz_txlock))
+			ozl_raise_at(L, slot, "cannot be assigned, as that would overwrite this transaction's lock");
+	}
+	ozl_check_call(L, slot, !oz_tx_touch(tx, address, size));
 	return address;
 }
 

@@ -94,7 +94,7 @@ static int zone_close(lua_State *L)
 {
 	const struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
 
-	if (owner->calls)
+	if (owner->calls || owner->lock)
 		ozl_raise(L, "cannot close the zone from inside a linked call or a transaction");
 	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
 		ozl_raise(L, "cannot close the zone from inside a finalizer");

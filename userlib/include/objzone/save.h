@@ -47,7 +47,7 @@ OZ_API struct oz_zone *oz_save_open(const char *path);
  * high-water mark, and memory for the objects. Any thread may use and close it.
  *
  * Return: a zone like that of oz_save_open(), or NULL; errno is EAGAIN if a transaction
- * changed something, or a type was registered, meanwhile.
+ * changed something meanwhile, a type was registered, or the heap grew by a large object.
  */
 OZ_API struct oz_zone *oz_snapshot(struct oz_zone *zone);
 

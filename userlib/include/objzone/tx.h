@@ -15,6 +15,7 @@
  *
  * A transaction belongs to its thread. That thread's calls to oz_type_alloc(),
  * oz_name_find_or_create() and all of <objzone/container.h> on the same client are part of it.
+ * A struct oz_tx must not be used once it has ended, or its zone has closed.
  */
 #ifndef OBJZONE_TX_H
 #define OBJZONE_TX_H
@@ -54,7 +55,7 @@ OZ_API struct oz_tx *oz_tx_current(struct oz_zone *zone);
 /**
  * oz_tx_touch() - record bytes before writing them
  * @tx: the transaction
- * @ptr: in an object, or in a container's contents. The range may include the lock.
+ * @ptr: in an object, or in a container's contents. The range may include locks, but never write one.
  * @size: how many
  *
  * Return: 0, or -1, and then they must not be written. After ENOSPC, @tx can only be rolled back.

@@ -83,8 +83,8 @@ static int grow_to(struct oz_zone *zone, struct oz_site site, uint64_t room, str
 	struct oz_storage grown = *storage;
 	int ret;
 
-	/* Text cannot, since it would lack its last NUL for a moment. */
-	if (storage->ref && site.kind != OZ_TEXT && size < zone->size &&
+	/* Text cannot, since it would lack its last NUL for a moment. A rollback would not shrink it. */
+	if (storage->ref && site.kind != OZ_TEXT && size < zone->size && !oz_tx_of(zone) &&
 	    oz_grow_large(zone, storage->ref, OZ_TYPE_STORAGE, OZ_STORAGE_HEAD + storage->room, (uint32_t)size)) {
 		storage->room = (uint32_t)size - OZ_STORAGE_HEAD;
 		return 0;

@@ -113,6 +113,7 @@ void oz_stage_end_slowly(struct oz_staged *staged)
 static int assign(struct oz_zone *zone, uint32_t kind, void *to, const void *from)
 {
 	int64_t size = kind == OZ_LIST || kind == OZ_MAP ? (int64_t)sizeof(oz_ref) : oz_kind_size(zone, kind);
+	struct oz_tx *tx = oz_handle_of(zone, to) ? oz_tx_of(zone) : NULL;
 	struct oz_site site;
 	int ret;
 
@@ -123,7 +124,7 @@ static int assign(struct oz_zone *zone, uint32_t kind, void *to, const void *fro
 		return oz_fail_access(zone, to);
 	if (is_in_other_zone(zone, to))
 		return oz_fail(-EXDEV, "cannot assign to a value that is in another zone than the one given");
-	ret = oz_handle_of(zone, to) ? oz_will_write(zone, to, (size_t)size) : 0;
+	ret = tx ? oz_tx_check_overwrite(tx, to, (size_t)size) ?: oz_tx_record_write(tx, to, (size_t)size) : 0;
 	if (ret)
 		return ret;
 	if (!from) {

@@ -10,9 +10,13 @@
 /* A shorter object is not worth a search for holes. */
 #define SHORT_OBJECT 0x2000U
 
+/* An object that is made meanwhile may start below the high-water mark, and end this far above it. */
+#define MARGIN 0x100000U
+
 struct snapshot {
 	struct oz_zone *zone;
 	struct oz_zone *copy;
+	uint32_t high_water;
 };
 
 /* What must be the same before and after. */
@@ -75,8 +79,10 @@ static int copy_object(const struct objzone_block *block, void *arg)
 		return 0;
 	if (block->status != OBJZONE_BLOCK_LIVE)
 		return oz_check(zone) ? -errno : oz_fail(-EAGAIN, "cannot take a snapshot: the zone was being repaired; try again");
-	if (oz_block_offset(block->handle) + block->length > copy->size)
+	if (oz_block_offset(block->handle) >= snapshot->high_water)
 		return 1;
+	if (oz_block_offset(block->handle) + block->length > copy->size)
+		return oz_fail(-EAGAIN, "cannot take a snapshot: object %#x was made or grew meanwhile; try again", block->handle);
 
 	oz_header_write(oz_header(copy, block->handle), block);
 	if (likely(block->size < SHORT_OBJECT && !zone->view))
@@ -99,7 +105,7 @@ static int read_stat(struct oz_zone *zone, struct objzone_stat *stat)
 
 struct oz_zone *oz_snapshot_take(struct oz_zone *zone)
 {
-	struct snapshot snapshot = { zone, NULL };
+	struct snapshot snapshot = { zone, NULL, 0 };
 	struct objzone_stat stat;
 	struct version version;
 	uint32_t mapped;
@@ -107,7 +113,8 @@ struct oz_zone *oz_snapshot_take(struct oz_zone *zone)
 
 	if (ret)
 		return ERR_PTR(ret);
-	mapped = (uint32_t)roundup(MAX(stat.high_water, 1), OBJZONE_ZONE_UNIT);
+	snapshot.high_water = (uint32_t)stat.high_water;
+	mapped = (uint32_t)MIN(roundup(stat.high_water + MARGIN, OBJZONE_ZONE_UNIT), stat.size);
 	snapshot.copy = oz_file_zone_create((uint32_t)stat.size, mapped);
 	if (IS_ERR(snapshot.copy))
 		return PTR_ERR(snapshot.copy) != -ENOMEM ? snapshot.copy :

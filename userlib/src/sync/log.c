@@ -33,15 +33,14 @@ struct oz_log *oz_log_extend(struct oz_zone *zone, struct oz_log *last)
 	return chunk;
 }
 
-static bool is_held_lock(const char *bytes, oz_handle handle)
+static bool is_lock(const void *bytes, oz_handle handle, oz_ref object)
 {
-	uint32_t mark[2];
+	const struct oz_lock_words *lock = bytes;
 
-	memcpy(mark, bytes + offsetof(struct oz_lock_words, mark), sizeof(mark));
-	return mark[0] == OZ_LOCK_MARK && mark[1] == (OZ_LOCK_MARK ^ handle);
+	return lock->tag == (OZ_LOCK_TAG ^ handle) && lock->serial == object >> 32;
 }
 
-/* Putting a lock's old word back would give the lock away, or strand those who wait for it. */
+/* Putting a lock's old word back would give the lock away, or to one who has since released it. */
 static void restore(struct oz_zone *zone, const struct oz_log_entry *entry, const char *old)
 {
 	const uint32_t lock_size = sizeof(struct oz_txlock);
@@ -55,7 +54,7 @@ static void restore(struct oz_zone *zone, const struct oz_log_entry *entry, cons
 	payload = oz_ptr(zone, object);
 	end = MIN(end, seen.size);
 	for (uint32_t at = (start - MIN(start, lock_size - 4)) & ~3U; at < end && seen.size - at >= lock_size; at += 4) {
-		if (!is_held_lock(payload + at, object + at))
+		if (!is_lock(payload + at, object + at, entry->object))
 			continue;
 		if (done < at)
 			memmove(payload + done, old + (done - start), at - done);

@@ -45,21 +45,25 @@ struct oz_log_entry {
 	uint16_t action;
 };
 
-/*
- * What a struct oz_txlock holds. It has its mark from the start of a transaction until that has
- * been settled. So a new holder knows to recover, and a rollback knows to leave the lock alone.
+/**
+ * struct oz_lock_words - what a struct oz_txlock holds
+ * @mutex: the lock itself
+ * @is_dirty: from the start of a transaction until that has been settled, so a new holder knows to recover
+ * @tag: from its first use, OZ_LOCK_TAG xor its handle. A rollback leaves what has a tag alone.
+ * @serial: of its object, so that no leftover in reused space is taken for a lock
  */
 struct oz_lock_words {
 	struct oz_mutex mutex;
-	uint32_t reserved;
-	uint32_t mark[2];
+	uint32_t is_dirty;
+	uint32_t tag;
+	uint32_t serial;
 };
 
 _Static_assert(sizeof(struct oz_log) == 4080 && sizeof(struct oz_log_entry) == 16 &&
 	       sizeof(struct oz_lock_words) == sizeof(struct oz_txlock), "one layout in both widths");
 
-/* The second word of a mark is this, xor the lock's handle. So no copy of a lock is taken for one. */
-#define OZ_LOCK_MARK 0x9a7c51e3U
+/* It is even, and a lock's handle is odd, so no tag is 0. */
+#define OZ_LOCK_TAG 0x9a7c51e2U
 
 /* @changes covers all of a zone's logs. @is_pending if any has a transaction that is not settled. */
 struct oz_log_summary {

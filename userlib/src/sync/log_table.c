@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * All of a zone's logs, which are named by number. A dead writer's locks keep their marks, and so
+ * All of a zone's logs, which are named by number. A dead writer's locks stay dirty, and so
  * nobody goes on under them until its log has been replayed. Anyone may therefore replay that log,
  * with or without those locks, and a lock need not say which log it is.
  */

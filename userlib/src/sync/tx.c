@@ -26,20 +26,45 @@ static struct oz_tx *reopen(struct oz_writer *writer, struct oz_tx *tx, oz_handl
 	return tx;
 }
 
+/* The object that has @lock, or 0. */
+static oz_ref object_of(const struct oz_zone *zone, const struct oz_lock_words *lock)
+{
+	struct objzone_header seen;
+	oz_handle object = oz_object_locate(zone, oz_handle_of(zone, lock), &seen);
+
+	return object ? oz_ref_make(object, objzone_word_serial(seen.word)) : 0;
+}
+
+/* For a lock's first use, and for the first after a death. */
+static __attribute__((noinline)) int take_slowly(struct oz_zone *zone, struct oz_lock_words *lock, int timeout_ms)
+{
+	oz_ref object = object_of(zone, lock);
+	int ret = object && lock->is_dirty ? oz_logs_recover(zone, timeout_ms) : 0;
+
+	if (object && object != object_of(zone, lock))
+		return oz_fail(-ESTALE, "cannot begin a transaction: the lock's object has ended with a dead holder's transaction");
+	if (!object)
+		ret = oz_fail(-ESTALE, "cannot begin a transaction: the lock at %#x is in no live object", oz_handle_of(zone, lock));
+	if (ret) {
+		oz_mutex_unlock(zone, &lock->mutex);
+		return ret;
+	}
+	lock->serial = (uint32_t)(object >> 32);
+	atomic_signal_fence(memory_order_seq_cst);
+	lock->tag = OZ_LOCK_TAG ^ oz_handle_of(zone, lock);
+	return 0;
+}
+
 static int take(struct oz_zone *zone, struct oz_lock_words *lock, oz_handle handle, int timeout_ms)
 {
 	int ret;
 
 	if (unlikely(oz_mutex_lock(zone, &lock->mutex, timeout_ms) < 0))
 		return -errno;
-	ret = unlikely(lock->mark[0]) ? oz_logs_recover(zone, timeout_ms) : 0;
-	if (unlikely(ret)) {
-		oz_mutex_unlock(zone, &lock->mutex);
-		return ret;
-	}
-	lock->mark[0] = OZ_LOCK_MARK;
-	lock->mark[1] = OZ_LOCK_MARK ^ handle;
-	return 0;
+	ret = likely(!lock->is_dirty && lock->tag == (OZ_LOCK_TAG ^ handle)) ? 0 : take_slowly(zone, lock, timeout_ms);
+	if (likely(!ret))
+		lock->is_dirty = true;
+	return ret;
 }
 
 static void start_log(struct oz_writer *writer)
@@ -97,11 +122,8 @@ static __attribute__((noinline)) void replay(struct oz_writer *writer)
 	struct oz_zone *zone = writer->zone;
 	struct objzone_header seen;
 
-	for (struct oz_tx *tx = writer->held; tx; tx = tx->next) {
-		oz_handle object = oz_object_locate(zone, oz_handle_of(zone, tx->lock), &seen);
-
-		tx->object = object ? oz_ref_make(object, objzone_word_serial(seen.word)) : 0;
-	}
+	for (struct oz_tx *tx = writer->held; tx; tx = tx->next)
+		tx->object = object_of(zone, tx->lock);
 	if (!writer->error) {
 		writer->first->used |= OZ_LOG_COMMITTED;
 		oz_log_count_change(writer->first);
@@ -128,7 +150,7 @@ static void finish(struct oz_writer *writer)
 			continue;
 		/* The log has to be empty before a lock says so. */
 		atomic_signal_fence(memory_order_seq_cst);
-		memset(tx->lock->mark, 0, sizeof(tx->lock->mark));
+		tx->lock->is_dirty = false;
 		oz_mutex_unlock(writer->zone, &tx->lock->mutex);
 	}
 }

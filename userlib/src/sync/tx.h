@@ -64,6 +64,7 @@ struct oz_writer {
 
 /* tx_record.c */
 int oz_fail_tx(int error, const char *action) OZ_FAILS;
+int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size);
 int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size);
 int oz_tx_record_alloc(struct oz_tx *tx, oz_ref object, uint32_t size);
 int oz_tx_record_free(struct oz_tx *tx, oz_ref object);

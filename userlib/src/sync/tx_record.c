@@ -126,6 +126,16 @@ int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size)
 	return ret;
 }
 
+/* For a call that is about to replace all of a range. */
+int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size)
+{
+	for (tx = tx->writer->held; tx; tx = tx->next) {
+		if ((uintptr_t)tx->lock - (uintptr_t)bytes < size)
+			return oz_fail(-EBUSY, "cannot assign to a value that has this transaction's lock in it: assign its fields");
+	}
+	return 0;
+}
+
 int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size)
 {
 	return oz_result(oz_tx_record_write(tx, ptr, size));

@@ -76,7 +76,7 @@ static const struct oz_layer tx_layer = {
 
 /*
  * A rollback would need oz_lock(), so the transaction is left as a death would leave it. The locks
- * keep their marks, and those who wait for them look again by themselves.
+ * stay dirty, and those who wait for them look again by themselves.
  */
 static void abandon(struct oz_writer *writer)
 {
