@@ -364,6 +364,24 @@ static int oz_ioctl_set_owner(struct oz_client *client, void __user *argp)
 	return ozc_cmd_set_owner(&client->core, &args);
 }
 
+static int oz_ioctl_arena_create(struct oz_client *client, void __user *argp)
+{
+	u32 wanted;
+
+	if (copy_from_user(&wanted, argp, sizeof(wanted)))
+		return -EFAULT;
+	return ozc_cmd_arena_create(&client->core, wanted);
+}
+
+static int oz_ioctl_arena_free(struct oz_client *client, void __user *argp)
+{
+	u32 id;
+
+	if (copy_from_user(&id, argp, sizeof(id)))
+		return -EFAULT;
+	return ozc_cmd_arena_free(&client->core, id);
+}
+
 static int oz_ioctl_repair(struct oz_client *client, void __user *argp)
 {
 	u32 handle;
@@ -529,6 +547,8 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(ALLOC_APART,	oz_ioctl_alloc_apart),
 	COMMAND(LEASE_MANY,	oz_ioctl_lease_many),
 	COMMAND(PARK,		oz_ioctl_park),
+	COMMAND(ARENA_CREATE,	oz_ioctl_arena_create),
+	COMMAND(ARENA_FREE,	oz_ioctl_arena_free),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -12,6 +12,7 @@
 #include <linux/math.h>
 #include <linux/minmax.h>
 #include <linux/objzone.h>
+#include <linux/prefetch.h>
 #include <linux/rbtree.h>
 #include <linux/sched.h>
 #include <linux/slab.h>

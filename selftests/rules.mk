@@ -40,9 +40,9 @@ KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name)
 tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_PROGS),$(KERNEL_SIDE))
 TEST_GEN_FILES := $(EXAMPLES) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
-	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/harness.lua container/worker.lua \
-	$(call both,selftests/container/worker) lib/tap.sh saves/v1.ozs saves/v1-layers.ozs saves/v1-containers.ozs saves/v1-log.ozs \
-	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++))
+	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/migrate_test.lua lua/harness.lua container/worker.lua \
+	$(call both,selftests/container/worker) lib/tap.sh saves/v1.ozs saves/v1-layers.ozs saves/v1-containers.ozs saves/v1-log.ozs saves/v2.ozs \
+	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++ patch++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
 ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(TEST_GEN_PROGS))
@@ -79,7 +79,7 @@ define selftest_rules
 $(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
 	$$(call quiet,CC) $$(cc) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
-$(1)/manual/guild++ $(1)/manual/bank++: $(1)/manual/%++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
+$(1)/manual/guild++ $(1)/manual/bank++ $(1)/manual/patch++: $(1)/manual/%++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
 	$$(call quiet,CXX) $$(cxx) -std=c++17 -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.cpp $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
 $(1)/obj/selftests/examples/manual_test.o: CPPFLAGS += -I$(BUILD)
@@ -108,7 +108,7 @@ $(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
 $(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): $(1)/libobjzone-lua.a
 $(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): private LOCAL_LIBS := $(1)/libobjzone.a \
 	$(LUA_ROOT)/usr/lib/$(TRIPLET_$(2))/liblua5.4.a -lm
-$(1)/selftests/lua/script_test $(1)/selftests/lua/table_test:
+$(1)/selftests/lua/script_test $(1)/selftests/lua/table_test $(1)/selftests/lua/migrate_test:
 	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' >$$@ && \
 		chmod +x $$@
 
@@ -204,6 +204,9 @@ fuzz:
 	$(call prepare,vm test debug fuzz,parser_fuzz keeper_fuzz $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
 	rm -rf $(BUILD)/corpus && cp -r selftests/saves $(BUILD)/corpus
 	$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
+	FUZZ_MIGRATION=1 OBJZONE_BACKEND=keeper OBJZONE_KEEPER=$(BUILD)/$(WIDE)/objzone-keeper \
+		$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
 	$(BUILD)/keeper_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=$(BUILD)/

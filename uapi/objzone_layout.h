@@ -164,7 +164,8 @@ FIELD(status, last_spare, 12);
 SIZE(anchor, 32);
 FIELD(anchor, status, 0);
 FIELD(anchor, parking, 16);
-FIELD(anchor, reserved, 20);
+FIELD(anchor, arenas_ended, 20);
+FIELD(anchor, reserved, 24);
 
 SIZE(wait, 24);
 FIELD(wait, deadline, 0);

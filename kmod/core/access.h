@@ -51,6 +51,14 @@ static inline void ozc_access_end(struct ozc_access *access)
 	ozc_unlock(&access->zone->lock);
 }
 
+/* Let others in, between the steps of work that has to be finished. */
+static inline void ozc_access_pause(struct ozc_access *access)
+{
+	ozc_access_end(access);
+	cond_resched();
+	ozc_access_begin_uninterruptible(access, access->zone);
+}
+
 /*
  * The header at @granule, or an ERR_PTR(). It is valid until the next call, and clients
  * can change it at any time. Without @create, a hole in the zone may give NULL.

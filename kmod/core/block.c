@@ -7,6 +7,7 @@
  * block. A live word is changed by one compare-and-swap with no retry. Clients change
  * such a word only to free the object, so losing the race means that the object is gone.
  */
+#include "arena.h"
 #include "block.h"
 #include "client.h"
 
@@ -15,6 +16,7 @@
 /* A walk or a sweep does at most this much in one hold of the zone's lock. */
 #define SCAN_GRANULES	((16U << 20) / OBJZONE_GRANULE)
 #define SWEEP_BLOCKS	256
+#define PREFETCH_BLOCKS	6
 
 /* The types from here up are the library's, and have no containers. */
 #define LIBRARY_TYPES	0x8000
@@ -450,6 +452,7 @@ int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
 
 int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u32 handle, u32 owner)
 {
+	struct ozc_arena *arena = ozc_arena_find(access->zone, owner);
 	struct ozc_block block;
 	u32 previous;
 	int ret;
@@ -458,12 +461,14 @@ int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u3
 	if (ret)
 		return ret;
 	previous = objzone_word_owner(block.seen.word);
-	if (previous && previous != client->id)
+	if (previous && previous != client->id && !ozc_arena_find(access->zone, previous))
 		return -EBUSY;
 	if (owner && ozc_block_is_permanent(&block))
 		return -EACCES;
 
-	if (owner) {
+	if (arena) {
+		ozc_regions_add(&arena->marked, block.start, block.start);
+	} else if (owner) {
 		struct ozc_client *recipient = xa_load(&access->zone->clients, owner);
 
 		if (!recipient || recipient->dead)
@@ -534,7 +539,8 @@ static void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *bl
 		out->serial = out->length;
 	}
 	out->owner = objzone_word_owner(block->seen.word);
-	if (out->owner && !xa_load(&zone->clients, out->owner))
+	if (out->owner && !xa_load(&zone->clients, out->owner) &&
+	    !xa_load(&zone->arenas, out->owner))
 		out->status = OBJZONE_BLOCK_ORPHAN;
 }
 
@@ -625,15 +631,51 @@ static bool ozc_block_is_abandoned(struct ozc_access *access, struct ozc_block *
 	       !ozc_block_read(access, block->start, block) && block->seen.word == word;
 }
 
+/* A client may die just after it has given an object to an arena whose own sweep had passed. */
+static bool ozc_block_has_lost_arena(struct ozc_zone *zone, const struct ozc_block *block)
+{
+	u32 owner = objzone_word_owner(block->seen.word);
+
+	return owner >= OBJZONE_FIRST_ARENA && zone->has_had_arenas && !ozc_arena_find(zone, owner);
+}
+
 static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *block,
 			       enum ozc_sweep what, u32 owner)
 {
 	if (block->status == OBJZONE_BLOCK_DAMAGED)
 		return false;
 	if (what == OZC_SWEEP_OWNED)
-		return objzone_word_owner(block->seen.word) == owner;
+		return objzone_word_owner(block->seen.word) == owner ||
+		       (owner < OBJZONE_FIRST_ARENA &&
+			ozc_block_has_lost_arena(access->zone, block));
 	return what == OZC_SWEEP_PARKED ? ozc_block_is_parked(block) :
 					  ozc_block_is_abandoned(access, block);
+}
+
+/* Blocks of one length, side by side, whose words are cleared but which are still in the map. */
+struct ozc_run {
+	u32 start;
+	u32 granules;
+	u32 count;
+};
+
+static void ozc_run_release(struct ozc_zone *zone, const struct ozc_run *run)
+{
+	if (run->count)
+		ozc_fit_release(&zone->fit, run->start, run->granules, run->count);
+}
+
+/* ozc_block_release(), but the map changes once for each run, as refills have made them. */
+static void ozc_run_add(struct ozc_zone *zone, struct ozc_run *run, const struct ozc_block *block)
+{
+	if (block->granules != run->granules ||
+	    block->start != run->start + run->count * run->granules) {
+		ozc_run_release(zone, run);
+		*run = (struct ozc_run){ block->start, block->granules, 0 };
+	}
+	ozc_platform_will_change(zone, run->start, block->start + block->granules);
+	if (!ozc_block_swap(block, 0))
+		run->count++;
 }
 
 /*
@@ -643,19 +685,38 @@ static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *bloc
  */
 bool ozc_block_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end)
 {
+	struct ozc_zone *zone = access->zone;
+	struct ozc_run run = { 0 };
 	struct ozc_block block;
 	bool took_root = false;
 	u32 done = 0;
 
 	end = min(end, *from + SCAN_GRANULES);
-	while (done++ < SWEEP_BLOCKS && ozc_block_seek(&access->zone->fit, from, end)) {
-		if (!ozc_block_read(access, *from, &block) &&
-		    ozc_block_is_swept(access, &block, what, owner)) {
+	while (done++ < SWEEP_BLOCKS && *from < end) {
+		int ret = ozc_block_read(access, *from, &block);
+
+		if (!block.granules && !ozc_block_seek(&zone->fit, from, end))
+			break;
+		/* A sweep mostly waits for headers, and later ones tend to be as far apart. */
+		if (!ret && block.header)
+			prefetchw(block.header + PREFETCH_BLOCKS * block.granules);
+		if (!ret && ozc_block_is_swept(access, &block, what, owner)) {
 			took_root |= block.status == OBJZONE_BLOCK_LIVE && block.seen.type &&
 				     block.seen.type < LIBRARY_TYPES;
-			ozc_block_release(access, &block);
+			ozc_run_add(zone, &run, &block);
 		}
 		*from += block.granules;
 	}
+	ozc_run_release(zone, &run);
 	return took_root;
+}
+
+/* The same for what @owner has, in the regions that are @marked. */
+bool ozc_block_sweep_marked(struct ozc_access *access, u32 owner, const struct ozc_regions *marked,
+			    u32 *from)
+{
+	*from = ozc_regions_next(marked, *from);
+	return ozc_block_sweep(access, OZC_SWEEP_OWNED, owner, from,
+			       min(access->zone->fit.granules,
+				   (*from | (OZC_REGION_GRANULES - 1)) + 1));
 }

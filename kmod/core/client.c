@@ -20,7 +20,8 @@ static int ozc_client_insert(struct ozc_client *client, struct ozc_zone *zone)
 {
 	int ret;
 
-	if (zone->next_client > OBJZONE_MAX_CLIENT)
+	if (zone->next_client > OBJZONE_MAX_CLIENT ||
+	    (zone->next_client >= OBJZONE_FIRST_ARENA && READ_ONCE(zone->has_had_arenas)))
 		return -EOVERFLOW;
 	client->id = zone->next_client;
 	ret = xa_insert(&zone->clients, client->id, client, GFP_KERNEL_ACCOUNT);
@@ -83,14 +84,13 @@ int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 /* A client that does not mark may have written its id anywhere. */
 static void ozc_client_sweep(struct ozc_access *access, struct ozc_client *client)
 {
-	u32 end = access->zone->fit.granules;
-
-	if (client->marks_first) {
-		client->sweep_from = ozc_regions_next(&client->marked, client->sweep_from);
-		end = min(end, (client->sweep_from | (OZC_REGION_GRANULES - 1)) + 1);
-	}
-	client->had_roots |= ozc_block_sweep(access, OZC_SWEEP_OWNED, client->id,
-					     &client->sweep_from, end);
+	if (client->marks_first)
+		client->had_roots |= ozc_block_sweep_marked(access, client->id, &client->marked,
+							    &client->sweep_from);
+	else
+		client->had_roots |= ozc_block_sweep(access, OZC_SWEEP_OWNED, client->id,
+						     &client->sweep_from,
+						     access->zone->fit.granules);
 }
 
 /**

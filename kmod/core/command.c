@@ -3,6 +3,7 @@
  * Each command validates, locks, calls a helper and unlocks. A batch works in order until
  * an item fails, and returns how many succeeded, or the error if none did.
  */
+#include "arena.h"
 #include "block.h"
 #include "command.h"
 
@@ -118,11 +119,8 @@ static bool ozc_made_room(struct ozc_access *access, int ret)
 	if (ret != -EAGAIN)
 		return false;
 
-	while (!ozc_reclaim_parked(access)) {
-		ozc_access_end(access);
-		cond_resched();
-		ozc_access_begin_uninterruptible(access, access->zone);
-	}
+	while (!ozc_reclaim_parked(access))
+		ozc_access_pause(access);
 	return true;
 }
 
@@ -325,6 +323,37 @@ int ozc_cmd_set_owner(struct ozc_client *client, const struct objzone_owner *arg
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
 	ret = ozc_block_set_owner(&access, client, args->handle, args->owner);
+	ozc_access_end(&access);
+	return ret;
+}
+
+/* @wanted is the flags of a new arena, or the id of one that is being loaded. Returns the id. */
+int ozc_cmd_arena_create(struct ozc_client *client, u32 wanted)
+{
+	struct ozc_access access;
+	int ret;
+
+	if (ozc_access_begin(&access, client->zone))
+		return -EINTR;
+	if (wanted & ~OBJZONE_ARENA_TRANSIENT) {
+		ret = ozc_arena_add(client->zone, wanted) ?: (int)wanted;
+	} else {
+		do
+			ret = ozc_arena_create(&access, client, wanted);
+		while (ozc_made_room(&access, ret));
+	}
+	ozc_access_end(&access);
+	return ret;
+}
+
+int ozc_cmd_arena_free(struct ozc_client *client, u32 id)
+{
+	struct ozc_access access;
+	int ret;
+
+	if (ozc_access_begin(&access, client->zone))
+		return -EINTR;
+	ret = ozc_arena_free(&access, id);
 	ozc_access_end(&access);
 	return ret;
 }

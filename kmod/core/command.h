@@ -32,6 +32,8 @@ int ozc_cmd_park(struct ozc_client *client);
 int ozc_cmd_mark(struct ozc_client *client, const struct objzone_mark *args);
 int ozc_cmd_reserve(struct ozc_client *client, const struct objzone_reserve *args);
 int ozc_cmd_set_owner(struct ozc_client *client, const struct objzone_owner *args);
+int ozc_cmd_arena_create(struct ozc_client *client, u32 wanted);
+int ozc_cmd_arena_free(struct ozc_client *client, u32 id);
 int ozc_cmd_repair(struct ozc_client *client, u32 handle);
 int ozc_cmd_trim(struct ozc_client *client, u32 *from);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A zone as a whole: its beginning and end, its totals, and sharing out its memory. */
+#include "arena.h"
 #include "client.h"
 
 /* All reservations together are at most one part in this of a zone, as is a heap that parks. */
@@ -26,6 +27,7 @@ void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *ancho
 	};
 	anchor->status.last_saved = last_client;
 	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&zone->arenas, XA_FLAGS_ACCOUNT);
 	ozc_lock_init(&zone->lock);
 	ozc_fit_init(&zone->fit, size / OBJZONE_GRANULE);
 	ozc_names_init(&zone->names);
@@ -42,6 +44,7 @@ void ozc_zone_destroy(struct ozc_zone *zone)
 
 	while ((client = xa_find_after(&zone->clients, &id, ULONG_MAX, XA_PRESENT)))
 		ozc_regions_destroy(&client->marked);
+	ozc_arenas_destroy(zone);
 	ozc_names_destroy(&zone->names);
 	xa_destroy(&zone->clients);
 }

@@ -28,6 +28,9 @@
  * @generation: the anchor's latest word for parking, other than 0
  * @reclaim_from: while that word is 0, the granule at which reclaiming goes on
  * @names: of the zone's objects
+ * @arenas: by id
+ * @nr_arenas: how many those are
+ * @has_had_arenas: their ids are not for clients. ozc_client_attach() reads this with no lock.
  */
 struct ozc_zone {
 	u32 size;
@@ -46,6 +49,9 @@ struct ozc_zone {
 	u32 generation;
 	u32 reclaim_from;
 	struct ozc_names names;
+	struct xarray arenas;
+	u32 nr_arenas;
+	bool has_had_arenas;
 };
 
 void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *anchor,

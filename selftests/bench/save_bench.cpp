@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <objzone.hpp>
+
 #include "workload.h"
 
 namespace
@@ -68,12 +70,56 @@ void race_saves(uint32_t objects)
 	unlink(PATH);
 }
 
+struct Old {
+	char name[24];
+	int16_t health;
+	oz::ptr<Old> leader;
+	oz::vector<int32_t> bag;
+};
+OZ_DESCRIBE(Old, "unit", name, health, leader, bag)
+
+struct New {
+	oz_i64 health;
+	oz::vector<int64_t> bag;
+	char name[32];
+	oz::ptr<New> leader;
+	oz_vec3 place;
+};
+OZ_DESCRIBE(New, "unit", health, bag, name, leader, place)
+
+// Every object changes and moves, and has a handle to follow. One in four has a list of @length.
+void race_migrations(uint32_t objects, size_t length)
+{
+	oz::zone zone(nullptr, 256 << 20, OZ_PRIVATE), schema(nullptr, 0, OZ_PRIVATE);
+	oz_load_options options{};
+	std::vector<Old *> units;
+
+	for (uint32_t i = 0; i < objects; i++) {
+		units.push_back(zone.make<Old>());
+		std::strcpy(units[i]->name, "one of the guards");
+		units[i]->leader = units[generator()() % units.size()];
+		units[i]->bag.resize(i % 4 ? 0 : length);
+	}
+	must(!oz_save(zone, PATH) && schema.type<New>(), "oz_save");
+	options.schema = schema;
+
+	auto load = [objects](const oz_load_options *with) {
+		oz::zone loaded;
+
+		return time_ns([&] { loaded = oz::zone::adopt(oz_load_with(PATH, nullptr, OZ_PRIVATE, with)); }) / objects;
+	};
+	race(((length ? "lists-" : "migrate-") + std::to_string(objects)).c_str(),
+	     { { "load", [&] { return load(nullptr); } }, { "migration", [&] { return load(&options); } } });
+	unlink(PATH);
+}
+
 } // namespace
 
-int main(int argc, char **argv)
+int main(int argc, char **argv) // NOLINT(bugprone-exception-escape): a failure ends the benchmark
 {
 	return run_benchmarks(argc, argv, {
 		{ "save", [] { race_saves(65536); } },
 		{ "large-save", [] { race_saves(655360); } },
+		{ "migrate", [] { race_migrations(65536, 0), race_migrations(655360, 0), race_migrations(65536, 8); } },
 	});
 }

@@ -376,6 +376,17 @@ void a_transaction_rolls_back_unless_committed(const oz::zone &zone)
 	EXPECT(!oz_stat(zone, &stat) && stat.objects == 2);
 }
 
+void an_arena_ends_its_objects(const oz::zone &zone)
+{
+	oz_arena level = zone.make_arena();
+	Item *made = zone.make_in<Item>(level, 1, "axe"), *moved = zone.make<Item>(), *spared = zone.make_in<Item>(level);
+	struct oz_stat stat;
+
+	EXPECT(made->name == "axe" && zone.move_to(level, moved) && zone.move_to(0, spared) && zone.destroy_arena(level));
+	EXPECT(!oz_stat(zone, &stat) && stat.objects == 1);
+	EXPECT(error_of([&] { return zone.make_in<Item>(level); }) == ESRCH);
+}
+
 } // namespace
 
 #define TEST(name) std::pair(#name, &(name))
@@ -390,7 +401,7 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(a_ref_converts_as_a_pointer_does),
 		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
-		TEST(a_transaction_rolls_back_unless_committed),
+		TEST(a_transaction_rolls_back_unless_committed), TEST(an_arena_ends_its_objects),
 	};
 	int number = 0, failures = 0;
 

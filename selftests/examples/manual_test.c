@@ -73,6 +73,13 @@ TEST(transactions)
 			   "[ \"$($example)\" = '700 gold, 60 nails' ] || exit; done", MY_WIDTH, MY_WIDTH));
 }
 
+TEST(patches)
+{
+	enter_scratch();
+	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/patch++ 'lua%d '" MANUAL "patch.lua; do "
+			   "[ \"$($example)\" = 'Ulf 7 50' ] || exit; done", MY_WIDTH, OTHER_WIDTH));
+}
+
 TEST(opening)
 {
 	struct oz_zone *zone, *theirs;

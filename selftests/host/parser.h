@@ -43,7 +43,8 @@ static inline void reseal(struct save *save)
 	put32(save, BODY + body, crc32(crc, save->bytes + BODY, body));
 }
 
-static inline struct oz_zone *open_save(const struct save *save)
+/* With a @schema, this converts it, into a zone that has a back end. */
+static inline struct oz_zone *open_save_as(const struct save *save, struct oz_zone *schema)
 {
 	int error, fd = memfd_create("save", 0);
 	ssize_t written = write(fd, save->bytes, save->size);
@@ -52,11 +53,28 @@ static inline struct oz_zone *open_save(const struct save *save)
 
 	assert(written == (ssize_t)save->size);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	zone = oz_save_open(path);
+	zone = schema ? oz_load_with(path, NULL, OZ_PRIVATE, &(struct oz_load_options){ .schema = schema }) : oz_save_open(path);
 	error = errno;
 	close(fd);
 	errno = error;
 	return zone;
+}
+
+static inline struct oz_zone *open_save(const struct save *save)
+{
+	return open_save_as(save, NULL);
+}
+
+static inline int is_log(const struct oz_block_info *block, void *unused)
+{
+	(void)unused;
+	return block->type == OZ_TYPE_LOG;
+}
+
+static inline int has_arena(const struct oz_block_info *block, void *unused)
+{
+	(void)unused;
+	return !!block->owner;
 }
 
 static inline int look_at_name(const char *name, oz_handle object, void *zone)
@@ -73,9 +91,11 @@ static inline int is_faithful(struct oz_zone *zone, const struct save *save)
 	int faithful, fd = memfd_create("again", 0);
 
 	faithful = !oz_check(zone) && !oz_name_foreach(zone, look_at_name, zone) &&
-		   oz_schema_checksum(zone) >= 0 && !oz_save_fd(zone, fd) &&
-		   pread(fd, again.bytes, sizeof(again.bytes), 0) == (ssize_t)save->size &&
-		   !memcmp(again.bytes, save->bytes, save->size);
+		   oz_schema_checksum(zone) >= 0 && !oz_save_fd(zone, fd);
+	/* No save of ours has a log, or a later version than it needs. */
+	if (faithful && !oz_block_foreach(zone, is_log, NULL) && save->bytes[VERSION] == 1 + oz_block_foreach(zone, has_arena, NULL))
+		faithful = pread(fd, again.bytes, sizeof(again.bytes), 0) == (ssize_t)save->size &&
+			   !memcmp(again.bytes, save->bytes, save->size);
 	close(fd);
 	oz_close(zone);
 	return faithful;

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A libFuzzer target. Each input is tried as it is, and then with right checksums, and its containers are read. */
+/*
+ * A libFuzzer target. Each input is tried as it is, and then with right checksums, and its containers
+ * are read. With $FUZZ_MIGRATION it is also converted, which takes keepers and is far slower.
+ */
 #include <stdlib.h>
 
 #include <objzone/container.h>
 
+#include "../lib/shifted.h"
 #include "parser.h"
 
 static void read_value(struct oz_zone *zone, uint32_t kind, const char *value, uint32_t *budget);
@@ -59,12 +63,29 @@ static int read_object(oz_handle object, void *zone)
 	return 0;
 }
 
+static void migrate(const struct save *save, struct oz_zone *opened)
+{
+	struct oz_zone *schema = oz_open(NULL, 1 << 20, OZ_PRIVATE), *zone;
+
+	assert(schema);
+	zone = open_save_as(save, shifted_schema(opened, schema));
+	if (zone ? oz_check(zone) : errno != ERANGE && errno != EPROTOTYPE && errno != EUCLEAN && errno != EFBIG &&
+				    errno != EOVERFLOW && errno != EBADMSG)
+		abort();
+	if (zone)
+		oz_object_foreach(zone, 0, read_object, zone);
+	oz_close(zone);
+	oz_close(schema);
+}
+
 static void try(const struct save *save)
 {
 	struct oz_zone *zone = open_save(save);
 
 	if (zone)
 		oz_object_foreach(zone, 0, read_object, zone);
+	if (zone && getenv("FUZZ_MIGRATION"))
+		migrate(save, zone);
 	if (zone ? !is_faithful(zone, save) :
 		   errno != EMEDIUMTYPE && errno != ENOTSUP && errno != ENODATA && errno != EBADMSG)
 		abort();

@@ -40,9 +40,12 @@ TEST(it_reads_and_saves_as_the_zone_did)
 	struct bank *bank = bank_create(zone, true);
 	oz_ref token = oz_ref_of(zone, bank->token);
 	struct oz_stat stat;
+	struct oz_tx *tx;
 
 	enter_scratch();
+	tx = must_begin(zone, &bank->lock);
 	copy = must_snapshot(zone);
+	ASSERT_OK(oz_tx_commit(tx));
 	EXPECT_TRUE(saves_alike(zone, copy));
 	trade(zone, bank);
 	oz_close(zone);

@@ -290,15 +290,22 @@ TEST(containers_roll_back_to_what_a_plain_twin_has)
 	}
 }
 
-TEST_F(tx, typed_objects_come_and_go_with_it)
+static int name_item(void *item, void *zone)
+{
+	item_fill(zone, item, 5);
+	return 0;
+}
+
+TEST_F(tx, typed_objects_come_and_go_with_it_unless_named_at_once)
 {
 	struct oz_tx *tx = must_begin(self->zone, &self->bank->lock);
 
 	guild_fill(self->zone, guild_alloc(self->zone, 0), 3);
-	ASSERT_NE(0, oz_name_find_or_create(self->zone, "quest", 0, 8, NULL, NULL));
+	ASSERT_NE(0, oz_name_find_or_create(self->zone, "quest", item_type(self->zone), 0, name_item, self->zone));
 	ASSERT_OK(oz_destroy(self->zone, self->bank->guild));
 	oz_tx_abort(tx);
-	EXPECT_EQ(0, oz_name_find(self->zone, "quest"));
+	EXPECT_TRUE(item_is(self->zone, oz_ptr(self->zone, oz_name_find(self->zone, "quest")), 5));
+	ASSERT_OK(oz_destroy(self->zone, oz_name_find(self->zone, "quest")));
 	EXPECT_TRADES(1);
 
 	tx = must_begin(self->zone, &self->bank->lock);
@@ -396,6 +403,17 @@ TEST_F(tx, a_rollback_tells_locks_from_their_leftovers)
 	words[0] = 7;
 	oz_tx_abort(tx);
 	EXPECT_EQ(0, words[0]);
+}
+
+TEST_F(tx, a_copy_of_a_held_lock_is_not_held)
+{
+	struct oz_tx *tx = must_begin(self->zone, &self->bank->lock);
+	struct bank *copy = oz_ptr(self->zone, oz_tx_alloc(tx, sizeof(*copy), 0));
+
+	*copy = *self->bank;
+	ASSERT_OK(oz_tx_commit(tx));
+	EXPECT_EQ(0, oz_tx_commit(oz_tx_begin(self->zone, &copy->lock, 0)));
+	EXPECT_EQ(EINVAL, ERRNO_OF(oz_tx_commit(NULL)));
 }
 
 ROLE(stall_under_new_lock)

@@ -53,6 +53,14 @@ static __inline__ __u32 objzone_next_spare(__u32 id)
 	return id && id < OBJZONE_LAST_SPARE ? id + 1 : OBJZONE_FIRST_SPARE;
 }
 
+/*
+ * An arena is an owner that is no client. Its id is from OBJZONE_FIRST_ARENA to OBJZONE_MAX_CLIENT.
+ * In any one zone, only clients or only arenas ever have such ids.
+ */
+#define OBJZONE_FIRST_ARENA	0x30000000U
+#define OBJZONE_ARENA_TRANSIENT	0x08000000U	/* a bit of the id, which only saves care about */
+#define OBJZONE_MAX_ARENAS	16384U		/* at one time */
+
 /* mmap offsets. The zone itself starts at 0. */
 #define OBJZONE_MMAP_BLOCK_MAP	0x100000000ULL
 #define OBJZONE_MMAP_ANCHOR	0x200000000ULL
@@ -85,6 +93,9 @@ struct objzone_header {
 
 /* An unowned object of this type begins with the handle and the serial of another, its root. */
 #define OBJZONE_TYPE_STORAGE	0xfe01U
+
+/* Each arena starts with an empty object of this type, so that a walk finds even an empty one. */
+#define OBJZONE_TYPE_ARENA	0xfe03U
 
 #define OBJZONE_STATE_LIVE	1U	/* an object */
 #define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
@@ -328,7 +339,8 @@ struct objzone_status {
 struct objzone_anchor {
 	struct objzone_status status;
 	__u32 parking;			/* changes when parked blocks are reclaimed; see PARK */
-	__u32 reserved[3];
+	__u32 arenas_ended;		/* changes before an arena is swept; see ARENA_FREE */
+	__u32 reserved[2];
 };
 
 struct objzone_wait {
@@ -400,6 +412,8 @@ struct objzone_wake {
 #define OBJZONE_IOC_ALLOC_APART	_IOWR(OBJZONE_IOC_MAGIC, 0x33, struct objzone_alloc)
 #define OBJZONE_IOC_LEASE_MANY	_IOWR(OBJZONE_IOC_MAGIC, 0x34, struct objzone_lease)
 #define OBJZONE_IOC_PARK	_IO(OBJZONE_IOC_MAGIC, 0x35)
+#define OBJZONE_IOC_ARENA_CREATE _IOW(OBJZONE_IOC_MAGIC, 0x36, __u32)
+#define OBJZONE_IOC_ARENA_FREE	_IOW(OBJZONE_IOC_MAGIC, 0x37, __u32)
 
 #ifndef __KERNEL__
 #pragma pack(pop)

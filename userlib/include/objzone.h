@@ -380,10 +380,10 @@ OZ_API int32_t oz_owner_of(struct oz_zone *zone, oz_handle object);
 OZ_API int oz_owner_take(struct oz_zone *zone, oz_handle object);
 
 /**
- * oz_owner_give() - make an object end with another client
+ * oz_owner_give() - make an object end with another client, or with an arena
  * @zone: the zone
- * @object: an object that this client or nobody owns
- * @client: the new owner's oz_client_id()
+ * @object: an object that no other client owns
+ * @client: the new owner's oz_client_id(), or the arena
  *
  * Return: 0, or -1 with errno ESRCH if that client is gone.
  */
@@ -392,7 +392,7 @@ OZ_API int oz_owner_give(struct oz_zone *zone, oz_handle object, uint32_t client
 /**
  * oz_owner_drop() - make an object last until it is freed
  * @zone: the zone
- * @object: an object that this client or nobody owns
+ * @object: an object that no other client owns
  *
  * Return: 0 or -1.
  */

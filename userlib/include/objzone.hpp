@@ -14,6 +14,7 @@
 #ifndef OBJZONE_HPP
 #define OBJZONE_HPP
 
+#include <objzone/arena.h>
 #include <objzone/cxx/containers.hpp>
 #include <objzone/cxx/describe.hpp>
 #include <objzone/name.h>
@@ -81,13 +82,37 @@ public:
 	// A new T{ args... }, which lasts until it is destroyed.
 	template <class T, class... Args> T *make(Args &&...args) const
 	{
-		return create<T>(0, std::forward<Args>(args)...);
+		return create<T>([&](oz_type id) { return oz_type_alloc(raw_, id, 0); }, std::forward<Args>(args)...);
 	}
 
 	// The same, but it also ends with this client.
 	template <class T, class... Args> T *make_owned(Args &&...args) const
 	{
-		return create<T>(OZ_OWNED, std::forward<Args>(args)...);
+		return create<T>([&](oz_type id) { return oz_type_alloc(raw_, id, OZ_OWNED); }, std::forward<Args>(args)...);
+	}
+
+	// The same, but it also ends with an arena.
+	template <class T, class... Args> T *make_in(oz_arena arena, Args &&...args) const
+	{
+		return create<T>([&](oz_type id) { return oz_arena_type_alloc(raw_, arena, id); }, std::forward<Args>(args)...);
+	}
+
+	oz_arena make_arena(unsigned int flags = 0) const
+	{
+		oz_arena arena = oz_arena_create(raw_, flags);
+
+		detail::check(arena);
+		return arena;
+	}
+
+	bool destroy_arena(oz_arena arena) const { return detail::check(!oz_arena_free(raw_, arena)); }
+
+	// With an arena of 0, the object leaves the one that it is in.
+	bool move_to(oz_arena arena, const void *object) const
+	{
+		oz_handle handle = oz_handle_of(raw_, object);
+
+		return detail::check(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
 	}
 
 	// Free an object with the contents of its containers.
@@ -134,10 +159,10 @@ private:
 	oz_zone *raw_ = nullptr;
 	uint64_t identity_ = 0;
 
-	template <class T, class... Args> T *create(unsigned int flags, Args &&...args) const
+	template <class T, class Allocate, class... Args> T *create(Allocate allocate, Args &&...args) const
 	{
 		oz_type id = type<T>();
-		oz_handle object = id ? oz_type_alloc(raw_, id, flags) : 0;
+		oz_handle object = id ? allocate(id) : 0;
 
 		if (!detail::check(object))
 			return nullptr;
@@ -210,6 +235,7 @@ public:
 	// As in "tx.touch(hero->gold) -= price". With exceptions off, use oz_tx_touch() to survive a failure.
 	template <class T> T &touch(T &value) const
 	{
+		static_assert(!detail::is_collection<T>, "objzone: this would not cover the elements: touch each one that is written");
 		return detail::need(is_open() && detail::check(!oz_tx_touch(raw_, &value, sizeof(T))) ? &value : nullptr);
 	}
 

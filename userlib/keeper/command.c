@@ -166,6 +166,10 @@ static int run_after_sweeps(struct connection *client, u32 command, union oz_arg
 		return client_acknowledge(client);
 	case OBJZONE_IOC_SET_OWNER:
 		return ozc_cmd_set_owner(core, &args->owner);
+	case OBJZONE_IOC_ARENA_CREATE:
+		return ozc_cmd_arena_create(core, args->number);
+	case OBJZONE_IOC_ARENA_FREE:
+		return ozc_cmd_arena_free(core, args->number);
 	case OBJZONE_IOC_REPAIR:
 		return ozc_cmd_repair(core, args->number);
 	case OBJZONE_IOC_TRIM:

@@ -45,6 +45,11 @@ static inline u32 fls64(u64 word)
 	return word ? 64 - (u32)__builtin_clzll(word) : 0;
 }
 
+static inline void prefetchw(const void *address)
+{
+	__builtin_prefetch(address, 1);
+}
+
 static inline void cond_resched(void)
 {
 }

@@ -20,10 +20,12 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+#include <objzone/arena.h>
 #include <objzone/container.h>
 #include <objzone/inspect.h>
 #include <objzone/link.h>
 #include <objzone/lua.h>
+#include <objzone/save.h>
 #include <objzone/sync.h>
 #include <objzone/tx.h>
 
@@ -62,7 +64,7 @@ struct llock {
  * struct lzone - a zone as a Lua value. The registry holds it, under its address, while it is open.
  * @zone: NULL once closed
  * @thread: where functions that scripts export are to run: the latest to call out
- * @calls: linked calls in progress, in either direction
+ * @calls: linked calls in progress, in either direction, and loads that use it
  * @lock: that of the innermost zone:transaction(), or NULL
  * @timeout_ms: for calls to other clients
  * @is_lent: the engine closes @zone
@@ -158,6 +160,10 @@ struct lwait {
 	bool has_error;
 };
 
+/* arena.c */
+extern const luaL_Reg ozl_arena_methods[];
+oz_arena ozl_check_arena(lua_State *L, int index);
+
 /* held.c */
 bool ozl_is_detached(const struct slot *slot);
 void ozl_push_held(lua_State *L, const struct slot *slot);
@@ -206,6 +212,9 @@ void ozl_withdraw_all(lua_State *L, struct lzone *owner);
 extern const luaL_Reg ozl_lock_methods[], ozl_guard_methods[];
 void ozl_unlock_all(lua_State *L);
 
+/* migrate.c */
+int ozl_load_with(lua_State *L, const char *path, const char *name, unsigned int flags, uint64_t size);
+
 /* name.c */
 extern const luaL_Reg ozl_name_methods[];
 
@@ -252,6 +261,7 @@ bool ozl_fits(uint32_t kind, lua_Integer value);
 union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index);
 
 /* zone.c */
+int ozl_zone_release(lua_State *L);
 struct lzone *ozl_new_zone(lua_State *L);
 void ozl_attach(lua_State *L, struct lzone *owner, struct oz_zone *zone);
 struct lzone *ozl_check_zone(lua_State *L);

@@ -2,8 +2,6 @@
 /* The module "objzone": all that reaches beyond a zone that a script has been given. */
 #include <limits.h>
 
-#include <objzone/save.h>
-
 #include "binding.h"
 
 static const struct option {
@@ -15,8 +13,13 @@ static const struct option {
 	{ "module", OZ_MODULE }, { "keeper", OZ_KEEPER }, { NULL, 0 },
 };
 
+static bool is_for_migration(const char *key)
+{
+	return !strcmp(key, "schema") || !strcmp(key, "renames") || !strcmp(key, "convert") || !strcmp(key, "finish");
+}
+
 /* @size is NULL where none is taken. */
-static unsigned int check_options(lua_State *L, int table, uint64_t *size)
+static unsigned int check_options(lua_State *L, int table, uint64_t *size, bool is_load)
 {
 	unsigned int flags = 0;
 
@@ -28,6 +31,8 @@ static unsigned int check_options(lua_State *L, int table, uint64_t *size)
 		const struct option *option = options;
 		int is_whole;
 
+		if (is_load && is_for_migration(key))
+			continue;
 		if (size && !strcmp(key, "size")) {
 			*size = (uint64_t)lua_tointegerx(L, -1, &is_whole);
 			if (!is_whole || *size > INT64_MAX)
@@ -60,7 +65,7 @@ static int module_open(lua_State *L)
 {
 	const char *name = opt_name(L, 1);
 	uint64_t size = 0;
-	unsigned int flags = check_options(L, 2, &size);
+	unsigned int flags = check_options(L, 2, &size, false);
 	struct lzone *owner = ozl_new_zone(L);
 
 	return return_zone(L, owner, oz_open(name, size, flags));
@@ -69,7 +74,7 @@ static int module_open(lua_State *L)
 static int module_open_fd(lua_State *L)
 {
 	lua_Integer fd = luaL_checkinteger(L, 1);
-	unsigned int flags = check_options(L, 2, NULL);
+	unsigned int flags = check_options(L, 2, NULL, false);
 	struct lzone *owner;
 
 	luaL_argcheck(L, fd >= 0 && fd <= INT_MAX, 1, "not a descriptor");
@@ -81,14 +86,10 @@ static int module_load(lua_State *L)
 {
 	const char *path = ozl_check_text(L, 1, "a path");
 	const char *name = opt_name(L, 2);
-	unsigned int flags = check_options(L, 3, NULL);
-	struct lzone *owner = ozl_new_zone(L);
-	struct lwait wait;
+	uint64_t size = 0;
+	unsigned int flags = check_options(L, 3, &size, true);
 
-	ozl_wait_begin(L, &wait);
-	ozl_attach(L, owner, oz_load(path, name, flags));
-	ozl_wait_end(L, &wait);
-	return owner->zone ? 1 : ozl_fail(L);
+	return ozl_load_with(L, path, name, flags, size);
 }
 
 static int module_save(lua_State *L)

@@ -281,9 +281,11 @@ static int zone_new(lua_State *L)
 	static const char *const lives[] = { "unowned", "owned", NULL };
 	struct lzone *owner = ozl_check_zone(L);
 	oz_type type = ozl_check_type(L, 2, owner);
-	bool is_owned = luaL_checkoption(L, 4, lives[0], lives);
+	oz_arena arena = lua_type(L, 4) == LUA_TNUMBER ? ozl_check_arena(L, 4) : 0;
+	bool is_owned = !arena && luaL_checkoption(L, 4, lives[0], lives);
 	struct contents contents = ozl_check_contents(L, 3, owner, type);
-	oz_handle object = oz_type_alloc(owner->zone, type, is_owned ? OZ_OWNED : 0);
+	oz_handle object = arena ? oz_arena_type_alloc(owner->zone, arena, type) :
+				   oz_type_alloc(owner->zone, type, is_owned ? OZ_OWNED : 0);
 	oz_ref ref = object ? oz_ref_of(owner->zone, object) : 0;
 
 	if (!ref)

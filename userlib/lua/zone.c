@@ -69,7 +69,7 @@ void ozl_remember(lua_State *L, lua_Integer key)
 }
 
 /* Also the finalizer, which for an open zone runs only in lua_close(). */
-static int zone_release(lua_State *L)
+int ozl_zone_release(lua_State *L)
 {
 	struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
 	struct oz_zone *zone = owner->zone;
@@ -95,10 +95,10 @@ static int zone_close(lua_State *L)
 	const struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
 
 	if (owner->calls || owner->lock)
-		ozl_raise(L, "cannot close the zone from inside a linked call or a transaction");
+		ozl_raise(L, "cannot close the zone from inside a linked call, a transaction or a load");
 	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
 		ozl_raise(L, "cannot close the zone from inside a finalizer");
-	return zone_release(L);
+	return ozl_zone_release(L);
 }
 
 static int zone_client_id(lua_State *L)
@@ -117,14 +117,14 @@ static int zone_backend(lua_State *L)
 
 static void define_classes(lua_State *L)
 {
-	static const luaL_Reg finalizer[] = { { "__gc", zone_release }, { NULL, NULL } };
+	static const luaL_Reg finalizer[] = { { "__gc", ozl_zone_release }, { NULL, NULL } };
 	static const luaL_Reg own[] = {
 		{ "close", zone_close }, { "__close", zone_close }, { "client_id", zone_client_id },
 		{ "backend", zone_backend },
 		{ NULL, NULL },
 	};
 	static const luaL_Reg *const methods[] = {
-		own, ozl_export_methods, ozl_link_methods, ozl_lock_methods, ozl_name_methods,
+		own, ozl_arena_methods, ozl_export_methods, ozl_link_methods, ozl_lock_methods, ozl_name_methods,
 		ozl_object_methods, ozl_slot_methods, ozl_type_methods, finalizer, NULL,
 	};
 

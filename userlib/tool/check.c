@@ -109,7 +109,7 @@ static int check_block(const struct oz_block_info *block, void *arg)
 	checker->objects += is_object(block);
 	if (block->status == OZ_BLOCK_ORPHAN)
 		report(checker, "orphan", NULL,
-		       format("%#x: its owner, %u, is not a client", block->object, block->owner));
+		       format("%#x: its owner, %u, is not a client or an arena", block->object, block->owner));
 	else if (block->status == OZ_BLOCK_DAMAGED)
 		report(checker, "damaged", NULL, checker->below ?
 		       format("%#x: its header has been overwritten; its lower neighbour is %#x",

@@ -153,7 +153,7 @@ void show_object(struct oz_zone *zone, const struct oz_block_info *object, const
 	if (!options.json) {
 		print("%#x: %s, %u bytes, serial %u", object->object, type ? type->name : "plain bytes",
 		      object->size, object->serial);
-		object->owner ? line(", owned by client %u", object->owner) : line(", unowned");
+		object->owner ? line(is_arena(zone, object->owner) ? ", in arena %#x" : ", owned by client %u", object->owner) : line(", unowned");
 		forget_storage();
 		if (type)
 			for_each_element(zone, type, print_element, &shown);

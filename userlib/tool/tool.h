@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include <jansson.h>
+#include <objzone/arena.h>
 #include <objzone/container.h>
 #include <objzone/inspect.h>
 #include <objzone/link.h>
@@ -51,8 +52,8 @@ struct verb {
 	enum status (*run)(char **args);
 };
 
-extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, heap_verb,
-	show_verb, check_verb, watch_verb, save_verb, load_verb, diff_verb, doctor_verb;
+extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, arenas_verb, heap_verb,
+	show_verb, check_verb, watch_verb, save_verb, load_verb, preview_verb, diff_verb, doctor_verb;
 
 struct options {
 	bool json;
@@ -174,6 +175,9 @@ void free_children(const struct children *children);
 void for_each_value(const struct value *value, const char *path, value_visitor *visit, void *arg);
 void add_member_json(json_t *object, const struct oz_field *field, uint32_t index, json_t *value);
 json_t *compound_json(const struct value *value);
+
+/* arenas.c */
+bool is_arena(struct oz_zone *zone, uint32_t owner);
 
 /* backend.c */
 struct reason {

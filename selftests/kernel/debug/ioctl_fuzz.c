@@ -35,7 +35,7 @@ static struct command {
 	COMMAND(NAME_NEXT), COMMAND(NAME_ADD), COMMAND(NAME_REMOVE), COMMAND(RESTORE), COMMAND(PUBLISH),
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
 	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESERVE), COMMAND(RESIZE), COMMAND(ALLOC_APART),
-	COMMAND(LEASE_MANY), COMMAND(PARK),
+	COMMAND(LEASE_MANY), COMMAND(PARK), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(*commands))
@@ -144,6 +144,12 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		break;
 	case OBJZONE_IOC_REMOVE:
 		snprintf(arg->name.name, OBJZONE_NAME_SIZE, "%s", names[3 + below(fuzzer, 2)]);
+		break;
+	case OBJZONE_IOC_ARENA_CREATE:
+		arg->words[0] = below(fuzzer, 4) ? below(fuzzer, 2) * OBJZONE_ARENA_TRANSIENT : OBJZONE_FIRST_ARENA + count;
+		break;
+	case OBJZONE_IOC_ARENA_FREE:
+		arg->words[0] = below(fuzzer, 4) ? some_block(fuzzer, fd).owner : OBJZONE_FIRST_ARENA + count;
 		break;
 	case OBJZONE_IOC_MINT:
 		arg->mint.flags = below(fuzzer, 8) ? 0 : OBJZONE_RDONLY;

@@ -70,6 +70,7 @@ struct oz_client_info {
 #define OZ_TYPE_BODY	0xfe00U	/* of a stub that is swapped in */
 #define OZ_TYPE_STORAGE	0xfe01U	/* the contents of a container */
 #define OZ_TYPE_LOG	0xfe02U	/* part of the log of a thread's transactions */
+#define OZ_TYPE_ARENA	0xfe03U	/* empty; each arena owns one */
 #define OZ_TYPE_POOL	0xfffcU
 #define OZ_TYPE_SYMBOL	0xfffdU	/* the record of a symbol */
 #define OZ_TYPE_PORT	0xfffeU	/* the queue of a port */
@@ -79,7 +80,7 @@ enum oz_block_status {
 	OZ_BLOCK_LIVE = 1,
 	OZ_BLOCK_CACHED = 2,	/* in a thread's bin */
 	OZ_BLOCK_DAMAGED = 3,	/* its header was overwritten */
-	OZ_BLOCK_ORPHAN = 4,	/* its owner is not a client */
+	OZ_BLOCK_ORPHAN = 4,	/* its owner is neither a client nor an arena */
 };
 
 /**
@@ -91,7 +92,7 @@ enum oz_block_status {
  * @size: of a live object
  * @type: of a live object, or 0
  * @serial: of a live object: the high half of its ref
- * @owner: the client that owns or caches it, or 0
+ * @owner: the client that owns or caches it, its arena, or 0
  * @reserved: zero
  */
 struct oz_block_info {

@@ -31,6 +31,76 @@ OZ_API int oz_save_fd(struct oz_zone *zone, int fd);
 OZ_API struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags);
 
 /**
+ * struct oz_rename - what a type or a field is called today
+ * @type: its name in the save. For a field, today's name will do too.
+ * @field: its name in the save, or NULL for the type itself
+ * @to: today's name. With NULL, a type that the schema lacks loses its objects, and a field whose
+ *	kind has changed starts as zeros, for the hook to fill.
+ *
+ * It does not apply to a save that has the new name already, so one table serves every old save.
+ */
+struct oz_rename {
+	const char *type OZ_PADDED_(void *);
+	const char *field;
+	const char *to;
+};
+
+/**
+ * struct oz_migration - a load that is converting a save. The library owns it, and may add members.
+ * @old: the save, under its own types. It closes when the load ends.
+ * @zone: the new zone. Every object is in place, and has been converted by the rules.
+ */
+struct oz_migration {
+	struct oz_zone *old OZ_PADDED_(void *);
+	struct oz_zone *zone;
+};
+
+/**
+ * struct oz_load_options - for oz_load_with(). Start from zeros; any member may stay so.
+ * @size: the least that the zone is to have. It is larger if the save is, or its objects need that.
+ * @schema: any zone that has today's types. They get the same numbers in the new zone.
+ * @renames: up to one whose type is NULL
+ * @convert: called for each object whose type has changed, or holds one that has, in order of old
+ *	handle. Other than 0 fails the load, with the hook's errno.
+ * @finish: called once after that, as for handles in untyped bytes. It can fail likewise.
+ * @report: told of each difference between the types, beforehand. The field may be NULL.
+ * @arg: the last argument of those three. None is called if the save has just today's types.
+ * @reserved: zero
+ */
+struct oz_load_options {
+	uint64_t size OZ_PADDED_(uint64_t);
+	struct oz_zone *schema;
+	const struct oz_rename *renames;
+	int (*convert)(const struct oz_migration *migration, oz_handle old, oz_handle object, void *arg);
+	int (*finish)(const struct oz_migration *migration, void *arg);
+	void (*report)(const char *type, const char *field, const char *change, void *arg);
+	void *arg;
+	uint64_t reserved[4];
+};
+
+/**
+ * oz_load_with() - oz_load() into a larger zone, or under today's types
+ * @path: as for oz_load(). It is only read.
+ * @name: likewise
+ * @flags: likewise
+ * @options: or NULL
+ *
+ * Return: as oz_load(). errno is ERANGE for a value that does not fit its new kind, and EPROTOTYPE
+ * for a change that has no rule. The message names the object, the type and the field.
+ */
+OZ_API struct oz_zone *oz_load_with(const char *path, const char *name, unsigned int flags,
+				    const struct oz_load_options *options);
+
+/**
+ * oz_migrated() - where an object or a field has gone
+ * @migration: as a hook is given it
+ * @old: a handle in the save. That of an object's first field stands for the object.
+ *
+ * Return: its handle in the new zone; 0 if it has been dropped; or @old if that was in no object.
+ */
+OZ_API oz_handle oz_migrated(const struct oz_migration *migration, oz_handle old);
+
+/**
  * oz_save_open() - read a save into this process alone, with no module or keeper
  * @path: the save
  *

@@ -14,7 +14,7 @@
  *	return oz_tx_commit(tx);
  *
  * A transaction belongs to its thread. That thread's calls to oz_type_alloc(),
- * oz_name_find_or_create() and all of <objzone/container.h> on the same client are part of it.
+ * oz_arena_alloc() and all of <objzone/container.h> on the same client are part of it.
  * A struct oz_tx must not be used once it has ended, or its zone has closed.
  */
 #ifndef OBJZONE_TX_H

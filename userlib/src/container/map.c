@@ -26,6 +26,11 @@ fast_path uint64_t mix(uint64_t bits)
 	return (bits ^ bits >> 32) * 0x9e3779b97f4a7c15ULL;
 }
 
+fast_path uint32_t hash_of(uint64_t bits)
+{
+	return MAX((uint32_t)(mix(bits) >> 32), OZ_SLOT_REMOVED + 1);
+}
+
 static uint64_t digest(const char *bytes, size_t size)
 {
 	uint64_t word, sum = size;
@@ -58,7 +63,7 @@ fast_path int key_init(struct oz_zone *zone, const struct oz_shape *shape, const
 	if (unlikely(!key->is_text && size != shape->key_size))
 		return oz_failed(oz_fail_size(zone, shape->kind, "keys", shape->key_size, size));
 	key->bits = key->is_text ? digest(bytes, size) : load_integer(bytes, size);
-	key->hash = MAX((uint32_t)(mix(key->bits) >> 32), OZ_SLOT_REMOVED + 1);
+	key->hash = hash_of(key->bits);
 	return 0;
 }
 
@@ -174,6 +179,15 @@ static uint32_t first_empty(const struct oz_storage *map, uint32_t hash)
 	for (uint32_t left = map->slots; left && oz_once(tag_at(map, at)); left--)
 		at = (at + 1) & (map->slots - 1);
 	return at;
+}
+
+/* Give an integer key a slot in a new table that has room, and does not have that key. Returns the slot. */
+char *oz_map_place(const struct oz_storage *map, const void *bytes)
+{
+	uint32_t hash = hash_of(load_integer(bytes, map->shape.key_size)), index = first_empty(map, hash);
+
+	*tag_at(map, index) = hash;
+	return slot_at(map, index);
 }
 
 /* Move the keys to a table that is less than half full, which may also be smaller. The old one stays. */

@@ -40,6 +40,9 @@ int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32
 void oz_stage_swap(struct oz_staged *staged, void *to, uint32_t size);
 void oz_stage_end_slowly(struct oz_staged *staged);
 
+/* map.c */
+char *oz_map_place(const struct oz_storage *map, const void *bytes);
+
 /* text.c */
 int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length, struct oz_storage *text);
 

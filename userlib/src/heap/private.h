@@ -21,13 +21,26 @@ static inline oz_ref oz_ref_unchecked(const struct oz_zone *zone, oz_handle obje
 	return oz_ref_make(object, objzone_word_serial(oz_pair_peek(&oz_header(zone, object)->word)));
 }
 
-/* oz_owner_drop() for such an object, without the back end. Only a bad free can make it fail. */
-static inline bool oz_disown(const struct oz_zone *zone, oz_ref object)
+/* Change such an object's owner without the back end, whose sweep has to cover its region already. */
+static inline bool oz_swap_owner(const struct oz_zone *zone, oz_ref object, uint32_t from, uint32_t to)
 {
-	uint64_t word = objzone_word(OBJZONE_STATE_LIVE, zone->client, (uint32_t)(object >> 32));
+	uint64_t word = objzone_word(OBJZONE_STATE_LIVE, from, (uint32_t)(object >> 32));
 
 	return atomic_compare_exchange_strong(&oz_header(zone, (oz_handle)object)->word.whole, &word,
-					      objzone_word(OBJZONE_STATE_LIVE, 0, (uint32_t)(object >> 32)));
+					      objzone_word(OBJZONE_STATE_LIVE, to, (uint32_t)(object >> 32)));
+}
+
+/* Only a bad free can make this fail. */
+static inline bool oz_disown(const struct oz_zone *zone, oz_ref object)
+{
+	return oz_swap_owner(zone, object, zone->client, 0);
+}
+
+/* Whether @owner would be an arena, and not a client. */
+static inline bool oz_is_arena(const struct oz_zone *zone, uint32_t owner)
+{
+	return owner >= OBJZONE_FIRST_ARENA && owner <= OBJZONE_MAX_CLIENT &&
+	       (!zone->status || zone->status->last_joined < OBJZONE_FIRST_ARENA);
 }
 
 /* Anyone can have the space of a parked block, so to a program it is a gap. */

@@ -47,62 +47,44 @@ static int read_payload(struct oz_stream *stream, struct oz_zone *zone, const st
 	return oz_bytes_write(zone, object->handle, &copy, object->size);
 }
 
-/* Put the next object in place, at or above @end, and advance that. */
-static int read_object(struct oz_stream *stream, struct oz_zone *zone, uint64_t *end,
-		       struct objzone_extent *extent)
+static int explain(const struct oz_stream *stream, int ret)
 {
-	struct oz_save_object object;
-	struct oz_header *header;
-	OZ_SCOPED_PIN(pin);
-	int ret;
+	return ret ? oz_stream_fail(stream, ret, oz_last_error()) : 0;
+}
 
-	ret = oz_stream_read(stream, &object, sizeof(object));
+/* Put the next object in place, at or above @end, and advance that. */
+static int read_object(struct oz_stream *stream, struct oz_restorer *restorer, uint32_t zone_size, uint64_t *end)
+{
+	struct oz_save_object object = { .arena = 0 };
+	int ret = oz_stream_read(stream, &object, oz_save_object_size(stream));
+	uint32_t start = oz_block_offset(object.handle);
+
 	if (ret)
 		return ret;
-	if (oz_block_offset(object.handle) % OBJZONE_GRANULE || oz_block_offset(object.handle) < *end ||
-	    oz_block_offset(object.handle) >= zone->size || object.size > zone->size)
+	if (start % OBJZONE_GRANULE || start < *end || start >= zone_size || object.size > zone_size)
 		return fail_malformed(stream, "an object is out of place");
 	if (object.type == OZ_TYPE_PORT || object.type == OZ_TYPE_BODY)
 		return fail_malformed(stream, "it holds a port or a body");
-
-	*end = (uint64_t)oz_block_offset(object.handle) + objzone_block_length(object.size) +
-	       (uint64_t)object.slack * OBJZONE_GRANULE;
-	if (*end > zone->size)
+	if (object.arena && (!oz_is_arena(restorer->zone, object.arena) || object.arena & OBJZONE_ARENA_TRANSIENT))
+		return fail_malformed(stream, "an object is in an arena that no save can have");
+	*end = (uint64_t)start + objzone_block_length(object.size) + (uint64_t)object.slack * OBJZONE_GRANULE;
+	if (*end > zone_size)
 		return fail_malformed(stream, "an object ends outside the zone");
-	*extent = (struct objzone_extent){ object.handle,
-					   (uint32_t)*end - oz_block_offset(object.handle) };
 
-	header = oz_pin(zone, object.handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
-	if (!header)
-		return -errno;
-	oz_header_write(header, &(struct objzone_block){ object.handle, 0, object.size, object.serial, 0, object.type, 0 });
-	return read_payload(stream, zone, &object);
+	return read_payload(stream, restorer->zone, &object) ?:
+	       explain(stream, oz_restore_block(restorer, &(struct objzone_block){
+		       object.handle, (uint32_t)*end - start, object.size, object.serial, object.arena, object.type, 0 }));
 }
 
-static int read_objects(struct oz_stream *stream, struct oz_zone *zone, uint32_t left)
+static int read_objects(struct oz_stream *stream, struct oz_zone *zone, const struct oz_save_summary *summary)
 {
-	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
+	struct oz_restorer restorer = { .zone = zone };
 	uint64_t end = 0;
+	int ret = 0;
 
-	while (left) {
-		struct objzone_batch batch = { (uintptr_t)extents, MIN(left, OBJZONE_SAFE_BATCH), 0 };
-
-		for (uint32_t i = 0; i < batch.count; i++) {
-			int ret = read_object(stream, zone, &end, &extents[i]);
-
-			if (ret)
-				return ret;
-		}
-		for (left -= batch.count; batch.count;) {
-			int done = oz_backend_call(zone, OBJZONE_IOC_RESTORE, &batch);
-
-			if (done < 0)
-				return oz_stream_fail(stream, done, NULL);
-			batch.items += (uint64_t)done * sizeof(*extents);
-			batch.count -= (uint32_t)done;
-		}
-	}
-	return 0;
+	for (uint32_t left = summary->objects; !ret && left; left--)
+		ret = read_object(stream, &restorer, summary->zone_size, &end);
+	return ret ?: explain(stream, oz_restore_flush(&restorer));
 }
 
 static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t left,
@@ -130,10 +112,9 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 
 		entry.handle = block.handle;
 		entry.serial = block.serial;
-		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry);
+		ret = explain(stream, oz_restore_name(zone, &entry));
 		if (ret)
-			return oz_stream_fail(stream, ret, ret != -EDQUOT ? NULL :
-					      "it has more names than a zone may have; see the module's max_names");
+			return ret;
 		*records += entry.space == OBJZONE_SPACE_TYPES || entry.space == OBJZONE_SPACE_SYMBOLS;
 		previous = entry;
 	}
@@ -144,7 +125,7 @@ static int read_body(struct oz_stream *stream, struct oz_zone *zone,
 		     const struct oz_save_summary *summary)
 {
 	uint32_t records = 0;
-	int ret = read_objects(stream, zone, summary->objects) ?: read_names(stream, zone, summary->names, &records);
+	int ret = read_objects(stream, zone, summary) ?: read_names(stream, zone, summary->names, &records);
 
 	if (ret)
 		return ret;
@@ -163,6 +144,7 @@ static int read_body(struct oz_stream *stream, struct oz_zone *zone,
  * @in_process: the zone is for oz_save_open(), and has the file back end
  * @flags: as for oz_load()
  * @budget: of a view, or 0
+ * @options: those of oz_load_with(), or zeros
  * @choice: the back end, unless it is @in_process
  */
 struct load {
@@ -171,13 +153,14 @@ struct load {
 	bool in_process;
 	unsigned int flags;
 	size_t budget;
+	struct oz_load_options options;
 	struct oz_choice choice;
 };
 
 static struct oz_zone *create_zone(const struct load *load, const struct oz_save_summary *summary)
 {
 	struct objzone_bind bind = {
-		.size = summary->zone_size,
+		.size = MAX(summary->zone_size, load->options.size),
 		.flags = OZ_PRIVATE | (load->flags & OZ_COMMIT),
 		.last_client = summary->last_client,
 		.last_serial = summary->last_serial,
@@ -209,7 +192,9 @@ static struct oz_zone *read_save(struct oz_stream *stream, const struct load *lo
 	if (ret)
 		return ERR_PTR(ret);
 	unfinished = NULL;
-	return zone;
+	if (load->options.schema)
+		zone = oz_migrate(zone, &load->options, &load->choice, load->flags);
+	return IS_ERR(zone) ? ERR_PTR(explain(stream, PTR_ERR(zone))) : zone;
 }
 
 /* Returns a private zone that holds the whole save. */
@@ -239,7 +224,8 @@ static struct oz_zone *load_as(const char *name, struct load *load)
 
 	zone = loader;
 	if (flags & OZ_RDONLY) {
-		/* A 32-bit process may have no room for the zone twice. */
+		/* A 32-bit process may have no room for the zone twice. A migration has used the bins. */
+		oz_flush(loader);
 		oz_zone_unmap(loader);
 		zone = oz_zone_adopt(loader->fd, flags & (OZ_RDONLY | OZ_VIEW_DEBUG), load->budget);
 	}
@@ -253,6 +239,18 @@ static struct oz_zone *load_as(const char *name, struct load *load)
 struct oz_zone *oz_load(const char *path, const char *name, unsigned int flags)
 {
 	return oz_result_ptr(load_as(name, &(struct load){ .fd = -1, .path = path, .flags = flags }));
+}
+
+struct oz_zone *oz_load_with(const char *path, const char *name, unsigned int flags, const struct oz_load_options *options)
+{
+	static const struct oz_load_options none;
+	struct load load = { .fd = -1, .path = path, .flags = flags, .options = options ? *options : none };
+
+	if (memcmp(load.options.reserved, none.reserved, sizeof(none.reserved)) != 0)
+		return oz_result_ptr(ERR_PTR(oz_fail(-EINVAL, "the reserved members of struct oz_load_options have to be zero")));
+	if (!load.options.schema && (load.options.renames || load.options.convert || load.options.finish))
+		return oz_result_ptr(ERR_PTR(oz_fail(-EINVAL, "renames and hooks need a schema: a zone that has today's types")));
+	return oz_result_ptr(load_as(name, &load));
 }
 
 struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags)

@@ -10,7 +10,9 @@
 #include "sync/log.h"
 
 #define OZ_SAVE_MAGIC	"\x89OZS\r\n\x1a\n"
-#define OZ_SAVE_VERSION	1U
+#define OZ_SAVE_VERSION	2U
+/* From this version on, each object has its arena. A save that has none is written without. */
+#define OZ_SAVE_WITH_ARENAS 2U
 #define OZ_FRAME_BYTES	0x10000U
 
 /* This is the same in every version, so that a library can name a version that it cannot read. */
@@ -30,13 +32,14 @@ struct oz_save_summary {
 	uint32_t crc;
 };
 
-/* Its payload follows. */
+/* Its payload follows. Version 1 has no @arena. */
 struct oz_save_object {
 	uint32_t handle;
 	uint32_t size;
 	uint32_t serial;
 	uint16_t type;
 	uint16_t slack;		/* granules beyond the shortest block */
+	uint32_t arena;
 };
 
 /* Its text follows. */
@@ -47,7 +50,7 @@ struct oz_save_name {
 } __attribute__((packed));
 
 _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_summary) == 32 &&
-	       sizeof(struct oz_save_object) == 16 && sizeof(struct oz_save_name) == 6, "no padding");
+	       sizeof(struct oz_save_object) == 20 && sizeof(struct oz_save_name) == 6, "no padding");
 
 /**
  * struct oz_stream - a save's body, which goes in frames that each end with a CRC
@@ -55,6 +58,7 @@ _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_s
  * @owns_fd: it is closed with the stream
  * @written: the bytes that have gone to it
  * @label: how messages begin, such as "cannot load 'a.ozs'"
+ * @version: of the format
  * @total: the length of the body
  * @done: the bytes of it that have been written to, or read from, the file
  * @crc: of the summary and of those bytes, so that frames cannot be swapped
@@ -67,6 +71,7 @@ struct oz_stream {
 	bool owns_fd;
 	uint64_t written;
 	char *label;
+	uint32_t version;
 	uint64_t total;
 	uint64_t done;
 	uint32_t crc;
@@ -74,6 +79,32 @@ struct oz_stream {
 	uint32_t end;
 	unsigned char frame[OZ_FRAME_BYTES + sizeof(uint32_t)];
 };
+
+static inline size_t oz_save_object_size(const struct oz_stream *stream)
+{
+	return stream->version < OZ_SAVE_WITH_ARENAS ? offsetof(struct oz_save_object, arena) : sizeof(struct oz_save_object);
+}
+
+/**
+ * struct oz_restorer - puts blocks in given places of a new zone, from the lowest up
+ * @zone: the zone
+ * @count: of @extents and @arenas, which have yet to go to the back end
+ * @extents: the blocks
+ * @arenas: theirs, or 0
+ * @told: by a hash of the arena, that and the latest region in which the back end knows of it
+ */
+struct oz_restorer {
+	struct oz_zone *zone;
+	uint32_t count;
+	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
+	uint32_t arenas[OBJZONE_SAFE_BATCH];
+	uint64_t told[64];
+};
+
+/* restore.c */
+int oz_restore_block(struct oz_restorer *restorer, const struct objzone_block *block);
+int oz_restore_flush(struct oz_restorer *restorer);
+int oz_restore_name(struct oz_zone *zone, struct objzone_entry *entry);
 
 /* stream.c */
 struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path);
@@ -87,6 +118,10 @@ int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *su
 int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size);
 int oz_stream_read_sparse(struct oz_stream *stream, void *zeros, size_t size);
 
+/* migrate.c */
+struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options *options, const struct oz_choice *choice,
+			   unsigned int flags);
+
 /* check.c */
 int oz_registries_verify(struct oz_zone *zone);
 
@@ -95,19 +130,29 @@ struct oz_zone *oz_file_zone_create(uint32_t size, uint32_t mapped);
 int oz_file_zone_seal(struct oz_zone *zone, uint32_t last_client, uint32_t last_serial);
 
 /* snapshot.c */
+bool oz_is_transient(struct oz_zone *zone, const struct objzone_block *block);
 struct oz_zone *oz_snapshot_take(struct oz_zone *zone);
 
 /* Ports are left out of a copy because it brings no process along, and bodies because they can be rebuilt. */
-static inline bool oz_is_left_out(const struct objzone_block *block)
+static inline bool oz_is_left_out(struct oz_zone *zone, const struct objzone_block *block)
 {
-	return block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT || block->type == OZ_TYPE_BODY;
+	if (block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT || block->type == OZ_TYPE_BODY)
+		return true;
+	return unlikely(block->type == OZ_TYPE_STORAGE || block->owner & OBJZONE_ARENA_TRANSIENT) &&
+	       oz_is_transient(zone, block);
 }
 
-/* Make the header of an object in a new copy of a zone. No client's id comes along. */
-static inline void oz_header_write(struct oz_header *header, const struct objzone_block *block)
+/* What a copy keeps of an object's owner. */
+static inline uint32_t oz_arena_of(const struct oz_zone *zone, const struct objzone_block *block)
+{
+	return unlikely(oz_is_arena(zone, block->owner)) ? block->owner : 0;
+}
+
+/* Make the header of an object in a new copy of a zone. */
+static inline void oz_header_write(struct oz_header *header, const struct objzone_block *block, uint32_t arena)
 {
 	oz_pair_store(&header->fields, oz_fields(block->handle, block->size, block->type, block->serial));
-	oz_pair_store(&header->word, objzone_word(OBJZONE_STATE_LIVE, 0, block->serial));
+	oz_pair_store(&header->word, objzone_word(OBJZONE_STATE_LIVE, arena, block->serial));
 }
 
 /* For OZ_CLEANUP() on a zone, or on an error in its place. */

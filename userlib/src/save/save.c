@@ -44,42 +44,44 @@ static int fail_damaged(const struct listing *listing)
 	return oz_stream_fail(listing->stream, -errno, oz_last_error());
 }
 
-static struct oz_save_object record_of(const struct objzone_block *block)
+static struct oz_save_object record_of(const struct oz_zone *zone, const struct objzone_block *block)
 {
 	uint32_t slack = (block->length - objzone_block_length(block->size)) / OBJZONE_GRANULE;
 
 	return (struct oz_save_object){ block->handle, block->size, block->serial, block->type,
-					(uint16_t)MIN(slack, UINT16_MAX) };
+					(uint16_t)MIN(slack, UINT16_MAX), oz_arena_of(zone, block) };
 }
 
 /* The logs are empty, or this would be saving a snapshot. */
-static bool is_left_out(const struct objzone_block *block)
+static bool is_left_out(struct oz_zone *zone, const struct objzone_block *block)
 {
-	return oz_is_left_out(block) || block->type == OZ_TYPE_LOG;
+	return oz_is_left_out(zone, block) || block->type == OZ_TYPE_LOG;
 }
 
 static int list_object(const struct objzone_block *block, void *arg)
 {
 	struct listing *listing = arg;
 
-	if (is_left_out(block))
+	if (is_left_out(listing->zone, block))
 		return 0;
 	if (block->status != OBJZONE_BLOCK_LIVE)
 		return fail_damaged(listing);
 	if (listing->summary.objects == listing->room)
 		return fail_changed(listing);
 
-	listing->objects[listing->summary.objects++] = record_of(block);
-	listing->summary.body_bytes += sizeof(*listing->objects) + block->size;
+	listing->objects[listing->summary.objects++] = record_of(listing->zone, block);
+	listing->summary.body_bytes += block->size;
+	if (oz_arena_of(listing->zone, block))
+		listing->stream->version = OZ_SAVE_WITH_ARENAS;
 	return 0;
 }
 
 static int recheck_object(const struct objzone_block *block, void *arg)
 {
-	struct oz_save_object record = record_of(block);
 	struct listing *listing = arg;
+	struct oz_save_object record = record_of(listing->zone, block);
 
-	if (is_left_out(block))
+	if (is_left_out(listing->zone, block))
 		return 0;
 	if (listing->checked == listing->summary.objects ||
 	    memcmp(&record, &listing->objects[listing->checked++], sizeof(record)) != 0)
@@ -95,8 +97,10 @@ static int list_names(struct listing *listing)
 	while (!ret && !(ret = oz_backend_call(listing->zone, OBJZONE_IOC_NAME_NEXT, &entry))) {
 		struct oz_save_name name = { entry.handle, (uint8_t)entry.space,
 					     (uint8_t)strlen(entry.name) };
+		struct objzone_block block;
 
-		if (entry.space == OBJZONE_SPACE_PORTS || entry.space == OBJZONE_SPACE_LOGS)
+		if (entry.space == OBJZONE_SPACE_PORTS ||
+		    (!oz_object_read(listing->zone, entry.handle, &block) && is_left_out(listing->zone, &block)))
 			continue;
 		ret = oz_array_extend(&listing->names, &name, sizeof(name), 1) ?:
 		      oz_array_extend(&listing->names, entry.name, name.length, 1);
@@ -126,9 +130,11 @@ static int list(struct listing *listing)
 	listing->objects = calloc(listing->room + 1, sizeof(*listing->objects));
 	if (!listing->objects)
 		return oz_stream_fail(listing->stream, -ENOMEM, NULL);
+	listing->stream->version = 1;
 	ret = oz_walk(listing->zone, list_object, listing);
 	if (ret)
 		return ret;
+	listing->summary.body_bytes += (uint64_t)listing->summary.objects * oz_save_object_size(listing->stream);
 
 	/* The counters are read after the objects, so that they cover every one of them. */
 	ret = oz_backend_call(listing->zone, OBJZONE_IOC_STAT, &stat);
@@ -186,7 +192,7 @@ static int write_listed(struct listing *listing)
 	for (uint32_t i = 0; !ret && i < listing->summary.objects; i++) {
 		const struct oz_save_object *object = &listing->objects[i];
 
-		ret = oz_stream_write(stream, object, sizeof(*object)) ?: write_payload(listing->zone, object, stream);
+		ret = oz_stream_write(stream, object, oz_save_object_size(stream)) ?: write_payload(listing->zone, object, stream);
 	}
 	if (!ret && listing->names.count)
 		ret = oz_stream_write(stream, listing->names.items, listing->names.count);

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "save/private.h"
+#include "sync/tx.h"
 
 /* A shorter object is not worth a search for holes. */
 #define SHORT_OBJECT 0x2000U
@@ -56,15 +57,20 @@ static int copy_names(const struct snapshot *snapshot)
 	return ret == -ENOENT ? 0 : oz_fail_call(snapshot->zone, ret, "take a snapshot");
 }
 
-/* The copy starts as zeros, so a hole costs nothing there either. */
-static int copy_chunk(void *bytes, size_t size, void *arg)
+/* Whether an object, or the root of storage, is in a transient arena. */
+bool oz_is_transient(struct oz_zone *zone, const struct objzone_block *block)
 {
-	char **to = arg;
+	uint32_t owner = block->owner;
+	uint64_t word;
+	oz_ref root;
 
-	if (bytes)
-		memcpy(*to, bytes, size);
-	*to += size;
-	return 0;
+	/* The header alone will do, since the root of a long object would take a call to the back end. */
+	if (block->type == OZ_TYPE_STORAGE && block->size >= sizeof(root) &&
+	    !oz_bytes_read(zone, block->handle, &root, sizeof(root)) && oz_block_offset((oz_handle)root) < zone->size &&
+	    !oz_bytes_read(zone, (oz_handle)root - (uint32_t)sizeof(word), &word, sizeof(word)) &&
+	    objzone_word_serial(word) == root >> 32)
+		owner = objzone_word_owner(word);
+	return owner & OBJZONE_ARENA_TRANSIENT && oz_is_arena(zone, owner);
 }
 
 /* Returns 1 once it has passed the high-water mark that there was at the start. */
@@ -72,10 +78,10 @@ static int copy_object(const struct objzone_block *block, void *arg)
 {
 	const struct snapshot *snapshot = arg;
 	struct oz_zone *zone = snapshot->zone, *copy = snapshot->copy;
-	char *payload = oz_ptr(copy, block->handle), *next = payload;
+	char *payload = oz_ptr(copy, block->handle);
 	int ret = 0;
 
-	if (oz_is_left_out(block))
+	if (oz_is_left_out(zone, block))
 		return 0;
 	if (block->status != OBJZONE_BLOCK_LIVE)
 		return oz_check(zone) ? -errno : oz_fail(-EAGAIN, "cannot take a snapshot: the zone was being repaired; try again");
@@ -84,16 +90,27 @@ static int copy_object(const struct objzone_block *block, void *arg)
 	if (oz_block_offset(block->handle) + block->length > copy->size)
 		return oz_fail(-EAGAIN, "cannot take a snapshot: object %#x was made or grew meanwhile; try again", block->handle);
 
-	oz_header_write(oz_header(copy, block->handle), block);
+	oz_header_write(oz_header(copy, block->handle), block, oz_arena_of(zone, block));
 	if (likely(block->size < SHORT_OBJECT && !zone->view))
 		memcpy(payload, oz_ptr(zone, block->handle), block->size);
 	else
-		ret = oz_chunks_read(zone, block->handle, block->size, copy_chunk, &next);
+		ret = oz_bytes_read_sparse(zone, block->handle, payload, block->size);
 	if (unlikely(oz_is_swappable(block->type, block->size)))
 		oz_swappable_strip(block->type, (union oz_swappable *)(void *)payload);
 	if (!ret && oz_image_add_block(copy->backend_state, &(struct objzone_extent){ block->handle, block->length }))
 		ret = oz_fail_errno(-ENOMEM, "take a snapshot");
 	return ret;
+}
+
+/* The caller's locks are only there for the copying, and would make saves differ by its client id. */
+static void release_locks(const struct snapshot *snapshot)
+{
+	for (const struct oz_tx *tx = oz_tx_of(snapshot->zone); tx; tx = tx->next) {
+		oz_handle lock = oz_handle_of(snapshot->zone, tx->lock);
+
+		if (lock + sizeof(*tx->lock) <= snapshot->copy->size)
+			memset(oz_ptr(snapshot->copy, lock), 0, offsetof(struct oz_lock_words, tag));
+	}
 }
 
 static int read_stat(struct oz_zone *zone, struct objzone_stat *stat)
@@ -121,6 +138,7 @@ struct oz_zone *oz_snapshot_take(struct oz_zone *zone)
 		       ERR_PTR(oz_fail(-ENOMEM, "cannot take a snapshot: this process has no room for %u more bytes", mapped));
 
 	ret = copy_names(&snapshot) ?: oz_walk(zone, copy_object, &snapshot);
+	release_locks(&snapshot);
 	/* The counters are read after the objects, so that they cover every one of them. */
 	if (ret >= 0)
 		ret = check_version(zone, &version) ?: read_stat(zone, &stat) ?:

@@ -119,7 +119,7 @@ static void advance(struct oz_stream *stream, uint32_t bytes)
 
 int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary)
 {
-	struct oz_save_signature signature = { .version = OZ_SAVE_VERSION };
+	struct oz_save_signature signature = { .version = stream->version };
 
 	memcpy(signature.magic, OZ_SAVE_MAGIC, sizeof(signature.magic));
 	signature.crc = own_crc(&signature);
@@ -187,7 +187,7 @@ static int read_frame(struct oz_stream *stream)
 	return 0;
 }
 
-static int read_signature(const struct oz_stream *stream)
+static int read_signature(struct oz_stream *stream)
 {
 	struct oz_save_signature signature;
 	int ret;
@@ -211,6 +211,7 @@ static int read_signature(const struct oz_stream *stream)
 		return oz_fail(-ENOTSUP,
 			       "%s: it has format version %u, and this library reads up to %u; use a newer objzone",
 			       stream->label, signature.version, OZ_SAVE_VERSION);
+	stream->version = signature.version;
 	return 0;
 }
 

@@ -35,6 +35,18 @@ static oz_ref object_of(const struct oz_zone *zone, const struct oz_lock_words *
 	return object ? oz_ref_make(object, objzone_word_serial(seen.word)) : 0;
 }
 
+/*
+ * A struct that is copied under its lock gives a copy that looks held. Its tag shows that. Whoever
+ * takes the copy comes here first, so the word is still the copied one if the tag is.
+ */
+static __attribute__((noinline)) void release_if_copied(struct oz_lock_words *lock, oz_handle handle)
+{
+	uint32_t word = __atomic_load_n(&lock->mutex.word, __ATOMIC_SEQ_CST), tag = __atomic_load_n(&lock->tag, __ATOMIC_SEQ_CST);
+
+	if (tag && tag != (OZ_LOCK_TAG ^ handle) && __sync_bool_compare_and_swap(&lock->tag, tag, 0))
+		__sync_bool_compare_and_swap(&lock->mutex.word, word, 0);
+}
+
 /* For a lock's first use, and for the first after a death. */
 static __attribute__((noinline)) int take_slowly(struct oz_zone *zone, struct oz_lock_words *lock, int timeout_ms)
 {
@@ -51,17 +63,22 @@ static __attribute__((noinline)) int take_slowly(struct oz_zone *zone, struct oz
 	}
 	lock->serial = (uint32_t)(object >> 32);
 	atomic_signal_fence(memory_order_seq_cst);
-	lock->tag = OZ_LOCK_TAG ^ oz_handle_of(zone, lock);
+	__atomic_store_n(&lock->tag, OZ_LOCK_TAG ^ oz_handle_of(zone, lock), __ATOMIC_SEQ_CST);
 	return 0;
 }
 
 static int take(struct oz_zone *zone, struct oz_lock_words *lock, oz_handle handle, int timeout_ms)
 {
+	/* A tag is set once and publishes nothing, so this pairs with nothing. */
+	bool is_tagged = __atomic_load_n(&lock->tag, __ATOMIC_RELAXED) == (OZ_LOCK_TAG ^ handle);
 	int ret;
 
+	if (unlikely(!is_tagged))
+		release_if_copied(lock, handle);
 	if (unlikely(oz_mutex_lock(zone, &lock->mutex, timeout_ms) < 0))
-		return -errno;
-	ret = likely(!lock->is_dirty && lock->tag == (OZ_LOCK_TAG ^ handle)) ? 0 : take_slowly(zone, lock, timeout_ms);
+		return errno != ETIMEDOUT ? -errno :
+		       oz_fail(-ETIMEDOUT, "cannot begin a transaction in time: another thread or process holds the lock at %#x", handle);
+	ret = likely(is_tagged && !lock->is_dirty) ? 0 : take_slowly(zone, lock, timeout_ms);
 	if (likely(!ret))
 		lock->is_dirty = true;
 	return ret;
@@ -106,6 +123,7 @@ static struct oz_tx *begin(struct oz_zone *zone, struct oz_lock_words *lock, int
 	writer->spare = tx->next;
 	*tx = (struct oz_tx){ writer, writer->held, lock, 0, true };
 	writer->held = tx;
+	writer->is_suspended = false;
 	if (!writer->depth++)
 		start_log(writer);
 	return tx;
@@ -165,7 +183,7 @@ static void end(struct oz_tx *tx)
 int oz_tx_commit(struct oz_tx *tx)
 {
 	oz_fork_catch_up();
-	if (unlikely(!tx->is_open))
+	if (unlikely(!tx || !tx->is_open))
 		return oz_result(oz_fail_tx(0, "commit"));
 	end(tx);
 	return likely(!tx->writer->error) ? 0 : oz_result(oz_fail_tx(tx->writer->error, "commit"));

@@ -35,6 +35,7 @@ struct oz_covered {
  * @spare: those that are not in use
  * @depth: how many of @held are open
  * @error: why it can only be rolled back, or 0
+ * @is_suspended: for now, calls that are not given the transaction do not join it
  * @first: its log, or NULL until it has one
  * @last: the chunk that is being filled
  * @used: in that chunk. The zone's copy is not to be trusted.
@@ -50,6 +51,7 @@ struct oz_writer {
 	struct oz_tx *spare;
 	uint32_t depth;
 	int error;
+	bool is_suspended;
 
 	struct oz_log *first;
 	struct oz_log *last;
@@ -99,6 +101,24 @@ static inline void oz_free_or_defer(struct oz_zone *zone, oz_ref object)
 	else
 		oz_tx_record_free(tx, object);
 }
+
+static inline struct oz_writer *oz_tx_suspend(struct oz_zone *zone)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+
+	if (tx)
+		tx->writer->is_suspended = true;
+	return tx ? tx->writer : NULL;
+}
+
+static inline void oz_tx_resume(struct oz_writer *const *writer)
+{
+	if (*writer)
+		(*writer)->is_suspended = false;
+}
+
+/* Keep the rest of the scope out of the thread's transaction. */
+#define OZ_OUTSIDE_TX(zone) struct oz_writer *suspended OZ_CLEANUP(oz_tx_resume) = oz_tx_suspend(zone)
 
 /* oz_alloc_typed(), as a part of the thread's transaction if it has one. */
 static inline oz_handle oz_alloc_recorded(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)

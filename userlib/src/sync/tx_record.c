@@ -10,7 +10,7 @@
 int oz_fail_tx(int error, const char *action)
 {
 	if (!error)
-		return oz_fail(-EINVAL, "cannot %s: this transaction has ended, or is that of the process before fork()", action);
+		return oz_fail(-EINVAL, "cannot %s: this transaction has ended or never began, or is that of the process before fork()", action);
 	if (error == -ECANCELED)
 		return oz_fail(error, "cannot %s: the transaction has been aborted under another of its locks", action);
 	return oz_fail(error, "cannot %s: %s, so the transaction can only be rolled back", action,
@@ -138,7 +138,7 @@ int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size
 
 int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size)
 {
-	return oz_result(oz_tx_record_write(tx, ptr, size));
+	return oz_result(likely(tx) ? oz_tx_record_write(tx, ptr, size) : oz_fail_tx(0, "record a change"));
 }
 
 static int add_object(struct oz_writer *writer, oz_ref object, uint16_t action)

@@ -138,7 +138,7 @@ struct oz_tx *oz_tx_current(struct oz_zone *zone)
 {
 	const struct oz_writer *writer = oz_writer_find(zone);
 
-	return writer ? writer->held : NULL;
+	return writer && !writer->is_suspended ? writer->held : NULL;
 }
 
 /* It takes over that of a thread that has ended, with its log. Quiet: NULL means out of memory. */

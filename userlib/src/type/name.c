@@ -138,6 +138,8 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 	oz_handle object;
 	int ret;
 
+	/* Others can find the object at once, and would lose their work with it in a rollback. */
+	OZ_OUTSIDE_TX(zone);
 	if (oz_result(entry_init(&entry, name)) || (type && !oz_type_get(zone, type)))
 		return 0;
 	if (type && size && size != oz_type_get(zone, type)->size) {
@@ -151,7 +153,7 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 		object = entry.handle;
 		if (ret == -ENOENT) {
 			object = type ? oz_type_alloc(zone, type, OZ_OWNED) :
-					oz_alloc_recorded(zone, size, OZ_OWNED | OZ_ZERO, 0);
+					oz_alloc(zone, size, OZ_OWNED | OZ_ZERO);
 			ret = object ? initialize_and_publish(zone, entry, object, init, arg) : -errno;
 		} else {
 			ret = ret ? name_fail(zone, ret, "find", name) :

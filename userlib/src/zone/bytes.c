@@ -84,6 +84,22 @@ int oz_bytes_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size)
 	return oz_chunks_read(zone, handle, size, read_chunk, &to);
 }
 
+static int read_unless_hole(void *bytes, size_t size, void *arg)
+{
+	char **to = arg;
+
+	if (bytes)
+		memcpy(*to, bytes, size);
+	*to += size;
+	return 0;
+}
+
+/* The same into memory that holds zeros, so that a hole costs nothing there either. */
+int oz_bytes_read_sparse(struct oz_zone *zone, oz_handle handle, void *zeros, size_t size)
+{
+	return oz_chunks_read(zone, handle, size, read_unless_hole, &zeros);
+}
+
 int oz_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size)
 {
 	return oz_result(oz_bytes_read(zone, handle, to, size));

@@ -66,8 +66,8 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TX, OZ_LAYER_TYPE, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK,
-	OZ_LAYER_PLUGIN, OZ_LAYERS
+	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TX, OZ_LAYER_TYPE, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC,
+	OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
 };
 
 /**
@@ -95,6 +95,7 @@ struct oz_status {
 	uint32_t last_saved;
 	_Atomic uint32_t last_spare;
 	_Atomic uint32_t parking;
+	_Atomic uint32_t arenas_ended;
 };
 
 /**
@@ -198,6 +199,7 @@ int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chun
 int oz_chunks_read(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
 		   void *arg);
 int oz_bytes_read(struct oz_zone *zone, oz_handle handle, void *to, size_t size);
+int oz_bytes_read_sparse(struct oz_zone *zone, oz_handle handle, void *zeros, size_t size);
 int oz_bytes_write(struct oz_zone *zone, oz_handle handle, const void *from, size_t size);
 int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t size);
 void oz_clear(struct oz_zone *zone, void *bytes, size_t size);

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Arenas. An id is made from a serial number, and not from the count of clients. So it is the same
+ * in every run, a saved zone's counter covers it, and no watcher of peers takes it for a client's.
+ */
+#include "arena.h"
+#include "block.h"
+#include "client.h"
+
+/* Add an arena that has nothing yet. The zone is locked. */
+int ozc_arena_add(struct ozc_zone *zone, u32 id)
+{
+	struct ozc_arena *arena;
+	int ret;
+
+	if (id < OBJZONE_FIRST_ARENA || id > OBJZONE_MAX_CLIENT)
+		return -EINVAL;
+	if (max(READ_ONCE(zone->anchor->status.last_joined), zone->last_active) >=
+	    OBJZONE_FIRST_ARENA)
+		return -EOVERFLOW;
+	if (xa_load(&zone->arenas, id))
+		return -EEXIST;
+	if (zone->nr_arenas == OBJZONE_MAX_ARENAS)
+		return -EDQUOT;
+
+	arena = kcalloc(1, sizeof(*arena), GFP_KERNEL_ACCOUNT);
+	if (!arena)
+		return -ENOMEM;
+	ret = ozc_regions_init(&arena->marked, zone->size) ?:
+	      xa_insert(&zone->arenas, id, arena, GFP_KERNEL_ACCOUNT);
+	if (ret) {
+		ozc_regions_destroy(&arena->marked);
+		kfree(arena);
+		return ret;
+	}
+	zone->nr_arenas++;
+	WRITE_ONCE(zone->has_had_arenas, true);
+	return 0;
+}
+
+static void ozc_arena_remove(struct ozc_zone *zone, u32 id)
+{
+	struct ozc_arena *arena = xa_load(&zone->arenas, id);
+
+	xa_erase(&zone->arenas, id);
+	zone->nr_arenas--;
+	ozc_regions_destroy(&arena->marked);
+	kfree(arena);
+}
+
+/* Make an arena with its record. Returns its id, or the errors of ozc_block_alloc(). */
+int ozc_arena_create(struct ozc_access *access, struct ozc_client *client, u32 flags)
+{
+	struct objzone_alloc record = { .flags = OBJZONE_ALLOC_OWNED, .type = OBJZONE_TYPE_ARENA };
+	struct ozc_zone *zone = access->zone;
+	u32 id, number;
+	int ret;
+
+	ret = ozc_block_alloc(access, client, &record, false);
+	if (ret)
+		return ret;
+	number = record.serial;
+	do {
+		id = OBJZONE_FIRST_ARENA | flags | (number++ % OBJZONE_ARENA_TRANSIENT);
+		ret = ozc_arena_add(zone, id);
+	} while (ret == -EEXIST);
+
+	if (!ret) {
+		ret = ozc_block_set_owner(access, client, record.handle, id);
+		if (!ret)
+			return (int)id;
+		ozc_arena_remove(zone, id);
+	}
+	ozc_block_free(access, &(struct objzone_free){ .handle = record.handle });
+	return ret;
+}
+
+/* Nobody would take over a sweep that was left half done, so not even a kill ends this one. */
+int ozc_arena_free(struct ozc_access *access, u32 id)
+{
+	struct ozc_zone *zone = access->zone;
+	struct ozc_arena *arena = ozc_arena_find(zone, id);
+	bool had_roots = false;
+	u32 from = 0;
+
+	if (!arena)
+		return -ESRCH;
+	arena->dead = true;
+	WRITE_ONCE(zone->anchor->arenas_ended, zone->anchor->arenas_ended + 1);
+	/* Pairs with the swap by which a client gives an object to the arena by itself. */
+	smp_mb();
+
+	while (from < zone->fit.granules) {
+		had_roots |= ozc_block_sweep_marked(access, id, &arena->marked, &from);
+		ozc_access_pause(access);
+	}
+	for (from = 0; had_roots && zone->names.has_storage && from < zone->fit.granules;) {
+		ozc_block_sweep(access, OZC_SWEEP_STORAGE, 0, &from, zone->fit.granules);
+		ozc_access_pause(access);
+	}
+	ozc_arena_remove(zone, id);
+	return 0;
+}
+
+void ozc_arenas_destroy(struct ozc_zone *zone)
+{
+	unsigned long id = 0;
+
+	while (xa_find_after(&zone->arenas, &id, ULONG_MAX, XA_PRESENT))
+		ozc_arena_remove(zone, (u32)id);
+	xa_destroy(&zone->arenas);
+}

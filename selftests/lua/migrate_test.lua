@@ -1,0 +1,294 @@
+-- SPDX-License-Identifier: GPL-2.0
+-- Loading under other types, with random pairs of schemas against plain tables; and arenas.
+local objzone = require "objzone"
+
+local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
+local equal, raises = harness.equal, harness.raises
+
+local SAVE = os.tmpname()
+local tests = {}
+local random = math.random
+
+local function private()
+   return assert(objzone.open(nil, { private = true, size = 4 << 20 }))
+end
+
+local function pick(list)
+   return list[random(#list)]
+end
+
+local function shuffled(list)
+   for i = #list, 2, -1 do
+      local j = random(i)
+      list[i], list[j] = list[j], list[i]
+   end
+   return list
+end
+
+-- What each kind may become, with every value kept.
+local WIDER = {
+   i8 = { "i8", "i16", "i64", "float" }, u16 = { "u16", "i32", "u64", "double" }, float = { "float", "double" },
+   text = { "text" }, ["string[6]"] = { "string[6]", "string[9]", "text" }, ref = { "ref" }, handle = { "handle" },
+}
+local BASES = { "i8", "u16", "float", "text", "string[6]", "ref", "handle" }
+
+local function kind_of(field)
+   local size = field.base:match("^string(.*)")
+
+   if field.shape == "list" then return ("list<%s>"):format(field.base) end
+   if field.key then return ("map<%s,%s>"):format(field.key, field.base) end
+   return field.count and ("%s[%d]%s"):format(size and "string" or field.base, field.count, size or "") or field.base
+end
+
+local function random_field(name, earlier)
+   local field = { name = name, base = #earlier > 0 and random(4) == 1 and pick(earlier).name or pick(BASES) }
+   local shape = random(field.base == "string[6]" and 2 or 5)
+
+   field.count = shape == 2 and random(3) or nil
+   field.shape = shape == 3 and "list" or nil
+   field.key = shape == 4 and pick { "i8", "text" } or nil
+   return field
+end
+
+local function random_schema()
+   local types = {}
+
+   for i = 1, random(5) do
+      local type = { name = "t" .. i, parent = i > 1 and random(3) == 1 and pick(types) or nil }
+
+      for j = 1, random(5) do
+         type[j] = random_field(("f%d_%d"):format(i, j), types)
+      end
+      types[i], types[type.name] = type, type
+   end
+   return types
+end
+
+local function fields_of(type)
+   local all = type.parent and fields_of(type.parent) or {}
+
+   return table.move(type, 1, #type, #all + 1, all)
+end
+
+-- Each old field and type gets a .new, unless it is removed.
+local function patched(types)
+   local today, renames = { { name = "added", { name = "x", base = "i8" } } }, {}
+
+   for _, type in ipairs(types) do
+      local keeps_parent = type.parent and random(2) == 1
+      local new = { name = random(4) == 1 and type.name .. "x" or type.name, parent = keeps_parent and type.parent.new }
+
+      for _, field in ipairs(type) do
+         if random(5) > 1 then
+            field.new = { name = random(4) == 1 and field.name .. "x" or field.name, shape = field.shape,
+                          base = types[field.base] and types[field.base].new.name or pick(WIDER[field.base]),
+                          count = field.count and field.count + random(0, 2),
+                          key = field.key == "i8" and pick { "i8", "i64" } or field.key }
+            if field.count and not field.new.base:find("string") and random(2) == 1 then
+               field.new.shape, field.new.count = "list", nil
+            end
+            if field.new.name ~= field.name then
+               renames[#renames + 1] = { type.name, field.name, to = field.new.name }
+            end
+         end
+      end
+      for _, field in ipairs(keeps_parent and type or fields_of(type)) do
+         new[#new + 1] = field.new
+      end
+      new[#new + 1] = { name = "new_" .. type.name, base = "u16", count = random(40), is_added = true }
+      if new.name ~= type.name then
+         renames[#renames + 1] = { type.name, to = new.name }
+      end
+      type.new, today[#today + 1] = shuffled(new), new
+   end
+   return today, renames
+end
+
+local function define(zone, types)
+   for _, type in ipairs(types) do
+      local fields = { extends = type.parent and type.parent.name or nil }
+
+      for i, field in ipairs(type) do
+         fields[i] = { field.name, kind_of(field) }
+      end
+      zone:define(type.name, fields)
+   end
+   return zone
+end
+
+local function random_value(types, base, objects)
+   if base == "i8" then return random(-128, 127) end
+   if base == "u16" then return random(0, 65535) end
+   if base == "float" then return random(-999, 999) / 8 end
+   if base == "ref" or base == "handle" then return pick(objects) end
+   if not types[base] then return ("abcde"):sub(random(6)) end
+   local values = {}
+
+   for _, field in ipairs(fields_of(types[base])) do
+      local value = {}
+
+      for i = 1, field.count or (field.shape or field.key) and random(0, 3) or 1 do
+         value[field.key == "text" and "k" .. i or field.key and -i or i] = random_value(types, field.base, objects)
+      end
+      values[field.name] = (field.count or field.shape or field.key) and value or value[1]
+   end
+   return values
+end
+
+-- @twins leads from each old object to the loaded one of the same name.
+local function compare(types, base, wanted, got, twins)
+   if not types[base] then return equal(twins[wanted] or wanted, got) end
+   for _, field in ipairs(fields_of(types[base])) do
+      local old, new = wanted[field.name], field.new and got[field.new.name]
+
+      if field.new and (field.count or field.shape or field.key) then
+         local count = 0
+
+         for key, value in pairs(old) do
+            compare(types, field.base, value, new[key], twins)
+            count = count + 1
+         end
+         equal(field.new.count or count, #new)
+      elseif field.new then
+         compare(types, field.base, old, new, twins)
+      end
+   end
+   for _, zero in ipairs(got["new_" .. base]) do equal(0, zero) end
+end
+
+local function migrate_at_random()
+   local types = random_schema()
+   local today, renames = patched(types)
+   local old <close> = define(private(), types)
+   local schema <close> = define(private(), today)
+   local objects, values, twins = {}, {}, {}
+
+   for i = 1, random(12) do
+      objects[i] = old:new(pick(types).name)
+      old:publish(tostring(i), objects[i])
+   end
+   for i, object in ipairs(objects) do
+      values[i] = random_value(types, old:type_of(object), objects)
+      for _, field in ipairs(fields_of(types[old:type_of(object)])) do
+         object[field.name] = values[i][field.name]
+      end
+   end
+   assert(objzone.save(old, SAVE))
+   local new <close> = assert(objzone.load(SAVE, nil, { private = true, schema = schema, renames = renames }))
+
+   for i, object in ipairs(objects) do twins[object] = assert(new:find(tostring(i))) end
+   for i, object in ipairs(objects) do
+      equal(types[old:type_of(object)].new.name, new:type_of(twins[object]))
+      compare(types, old:type_of(object), values[i], twins[object], twins)
+   end
+   assert(objzone.save(new, SAVE))
+   local file <close> = assert(io.open(SAVE, "rb"))
+
+   return file:read("a")
+end
+
+local SEED = tonumber(os.getenv("SEED")) or 1
+
+-- For the test below: leave the save of one seed.
+if arg[1] then
+   math.randomseed(math.tointeger(arg[2]))
+   SAVE = os.remove(SAVE) and arg[1]
+   os.exit(migrate_at_random() and 0)
+end
+
+function tests.random_schemas_keep_what_plain_tables_do()
+   for seed = SEED * 1000, SEED * 1000 + 60 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
+      math.randomseed(seed)
+      migrate_at_random()
+   end
+   os.remove(SAVE)
+end
+
+function tests.the_other_width_gives_the_same_bytes()
+   for seed = SEED, SEED + 3 do
+      math.randomseed(seed)
+      local ours = migrate_at_random()
+
+      assert(os.execute(("lua%d %s %s %d"):format(96 - objzone.width, arg[0], SAVE, seed)))
+      local theirs <close> = assert(io.open(SAVE, "rb"))
+      assert(ours == theirs:read("a"))
+   end
+   os.remove(SAVE)
+end
+
+function tests.hooks_see_both_zones_only_during_the_load(zone)
+   local schema <close> = private()
+   local options, kept = { private = true, schema = schema, renames = { { "hero", "foe" } } }, nil
+
+   zone:define("hero", { { "foe", "handle" }, { "slot", "u32" } })
+   schema:define("hero", { { "pad", "u8[99]" }, { "foe", "ref" }, { "slot", "u32" } })
+   local hero = zone:find_or_create("hero", "hero")
+   hero.foe, hero.slot = hero, zone:handle(hero, "slot")
+   assert(objzone.save(zone, SAVE))
+
+   function options.convert(old, new, migration)
+      new.foe, new.slot, kept = migration.moved(old.foe), migration.moved(old.slot), migration
+      raises("cannot close", migration.new.close, migration.new)
+   end
+   function options.finish(migration) migration.new:find("hero").pad[1] = 1 end
+   local loaded <close> = assert(objzone.load(SAVE, nil, options))
+   hero = loaded:find("hero")
+   assert(hero.foe == hero and hero.slot == loaded:handle(hero, "slot") and hero.pad[1] == 1)
+   raises("has been closed", kept.old.find, kept.old, "hero")
+   raises("has ended", kept.moved, 1)
+
+   function options.convert() error("no luck") end
+   raises("no luck", objzone.load, SAVE, nil, options)
+   for _, wrong in ipairs { { hero = "knight" }, { "hero" }, { { "hero", "foe", "enemy" } } } do
+      raises("must be a list like", objzone.load, SAVE, nil, { schema = schema, renames = wrong })
+   end
+   assert(select(2, objzone.load(SAVE, nil, { schema = schema })):find("no rule makes ref of handle"))
+   os.remove(SAVE)
+end
+
+function tests.an_arena_ends_what_is_made_in_it_or_moved_there(zone)
+   local level, scratch = zone:new_arena(), zone:new_arena("transient")
+
+   zone:define("rat", { { "name", "text" } })
+   local made, moved, spared = zone:new("rat", { name = "Ulf" }, level), zone:new("rat"), zone:new("rat", nil, level)
+   zone:move(moved, level)
+   zone:move(spared, nil)
+   zone:new("rat", nil, scratch)
+   local tool <close> = assert(io.popen("objzone arenas migrate_test"))
+   assert(tool:read("a"):find(("%#x +2 +112 B  yes\n%#x +1 +32 B  no"):format(level, scratch)))
+
+   zone:free_arena(level)
+   assert(not zone:alive(made) and not zone:alive(moved) and zone:alive(spared))
+   raises("has been freed", zone.new, zone, "rat", nil, level)
+end
+
+function tests.the_tool_tells_beforehand(zone)
+   local function preview(arguments)
+      local tool = assert(io.popen(("objzone preview %s migrate_test %s 2>&1"):format(SAVE, arguments)))
+
+      return tool:read("a") .. select(3, tool:close())
+   end
+   local old <close> = private()
+
+   old:define("monster", { { "hp", "i32" }, { "level", "i32" }, { "fur", "u8" } })
+   old:new("monster", { hp = 300 })
+   assert(objzone.save(old, SAVE))
+   zone:define("beast", { { "level", "text" }, { "health", "u8" }, { "mana", "u8" } })
+   equal([[
+monster: renamed to beast
+monster: 12 -> 16 bytes
+monster.hp: dropped
+monster.level: dropped
+monster.fur: dropped
+monster.level: added, as zeros
+monster.health: added, as zeros
+monster.mana: added, as zeros
+Changes: 8. It loads.
+0]], preview("monster=beast monster.level="))
+   assert(preview("monster=beast"):find("i32 %-> text, which has no rule.*refused: .*field 'level'.*1$"))
+   assert(preview("monster=beast beast.hp=health --json"):find('"refusal": *".*300 does not fit u8".*1$'))
+   assert(preview("monster"):find("is no rename.*2$"))
+   os.remove(SAVE)
+end
+
+harness.run(tests, "migrate_test", function() end)

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+/* Pairing a save's types and fields with today's, by name. */
+#include "save/migrate.h"
+
+/* Returns 1 if both have the same types under the same numbers. */
+int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other)
+{
+	int count = oz_registry_update(one, &oz_type_kind), theirs = count < 0 ? count : oz_registry_update(other, &oz_type_kind);
+	int ret = theirs < 0 ? theirs : count == theirs;
+
+	for (oz_type id = 1; ret > 0 && id <= (oz_type)count; id++) {
+		size_t size = oz_record_size(oz_layout_known(one, id));
+		void *a OZ_CLEANUP(oz_free_memory) = malloc(size), *b OZ_CLEANUP(oz_free_memory) = malloc(size);
+
+		if (!a || !b)
+			return oz_fail_memory();
+		if (size != oz_record_size(oz_layout_known(other, id)))
+			return 0;
+		oz_record_write(oz_layout_known(one, id), NULL, a);
+		oz_record_write(oz_layout_known(other, id), NULL, b);
+		ret = !memcmp(a, b, size);
+	}
+	return ret;
+}
+
+static const struct oz_layout *type_named(struct oz_zone *zone, const char *name)
+{
+	const struct oz_layout *layout = oz_registry_find(zone, &oz_type_kind, name);
+
+	return IS_ERR(layout) ? NULL : layout;
+}
+
+static bool names_type(const struct oz_migrator *migrator, const char *name, const struct oz_layout *type)
+{
+	for (; type; type = type->parent) {
+		const struct oz_layout *today = migrator->matches[type->id].to;
+
+		if (!strcmp(name, type->info.name) || (today && !strcmp(name, today->info.name)))
+			return true;
+	}
+	return false;
+}
+
+/* The next rule after @rule for the field @name of @type, or with no @type, for the type @name. */
+static const struct oz_rename *next_rule(const struct oz_migrator *migrator, const struct oz_rename *rule,
+					 const struct oz_layout *type, const char *name)
+{
+	for (rule = rule ? rule + 1 : migrator->options->renames; rule && rule->type; rule++) {
+		if (type ? rule->field && !strcmp(rule->field, name) && names_type(migrator, rule->type, type) :
+			   !rule->field && !strcmp(rule->type, name))
+			return rule;
+	}
+	return NULL;
+}
+
+/* A save that has the new name is from after the change, unless that name is given up in turn. */
+static const struct oz_rename *rename_for(const struct oz_migrator *migrator, const struct oz_layout *type, const char *name)
+{
+	const struct oz_rename *rule = NULL;
+
+	while ((rule = next_rule(migrator, rule, type, name))) {
+		const struct oz_rename *onward = rule->to ? next_rule(migrator, NULL, type, rule->to) : NULL;
+
+		if (rule->to && ((onward && onward->to) ||
+				 !(type ? (const void *)oz_layout_field(type, rule->to) : type_named(migrator->public.old, rule->to))))
+			break;
+	}
+	return rule;
+}
+
+/* Whether a rule with no new name covers it. */
+static bool is_given_up(const struct oz_migrator *migrator, const struct oz_layout *type, const char *name)
+{
+	const struct oz_rename *rule = NULL;
+
+	while ((rule = next_rule(migrator, rule, type, name)) && rule->to)
+		;
+	return rule;
+}
+
+static bool is_number(uint32_t kind)
+{
+	return kind <= OZ_BOOL;
+}
+
+static bool is_text(uint32_t kind)
+{
+	return kind == OZ_STRING || kind == OZ_TEXT;
+}
+
+static void take_element(struct oz_zone *zone, const struct oz_field *field, uint32_t *kind, uint32_t *size)
+{
+	bool has_elements = oz_field_is(field, OZ_LIST) || oz_field_is(field, OZ_MAP);
+
+	*kind = has_elements ? OZ_KIND_ELEMENT(field->kind) : field->kind;
+	*size = has_elements ? (uint32_t)oz_kind_size(zone, *kind) : field->size;
+}
+
+/* A list and a fixed array are alike, but an array of lists is like only another. */
+static bool shapes_agree(const struct oz_field *from, const struct oz_field *to)
+{
+	if (oz_field_is(from, OZ_MAP) || oz_field_is(to, OZ_MAP))
+		return OZ_KIND_BASE(from->kind) == OZ_KIND_BASE(to->kind) &&
+		       (OZ_KIND_KEY(from->kind) == OZ_TEXT) == (OZ_KIND_KEY(to->kind) == OZ_TEXT);
+	if (oz_field_is(from, OZ_LIST) == oz_field_is(to, OZ_LIST))
+		return true;
+	return oz_field_is(from, OZ_LIST) ? !from->count && to->count : from->count && !to->count;
+}
+
+static bool keeps_a_field(const struct oz_plan *plan)
+{
+	for (uint32_t i = 0; i < plan->count; i++) {
+		if (plan->steps[i].to)
+			return true;
+	}
+	return false;
+}
+
+static int plan_step(struct oz_migrator *migrator, struct oz_step *step)
+{
+	struct oz_zone *old = migrator->public.old, *schema = migrator->options->schema;
+	const struct oz_field *from = step->from, *to = step->to;
+	bool is_alike;
+
+	take_element(old, from, &step->from_kind, &step->from_size);
+	take_element(schema, to, &step->to_kind, &step->to_size);
+	if (OZ_KIND_BASE(step->from_kind) == OZ_STRUCT && OZ_KIND_BASE(step->to_kind) == OZ_STRUCT) {
+		const struct oz_plan *plan = oz_plan_for(migrator, oz_kind_layout(old, from->kind), oz_kind_layout(schema, to->kind));
+
+		if (IS_ERR(plan))
+			return PTR_ERR(plan);
+		step->plan = plan;
+		step->has_rule = plan->to == migrator->matches[plan->from->id].to || keeps_a_field(plan);
+		step->is_plain = plan->is_plain;
+		is_alike = plan->is_same;
+	} else {
+		is_alike = step->from_kind == step->to_kind && step->from_size == step->to_size;
+		step->has_rule = is_alike || (is_number(step->from_kind) && is_number(step->to_kind)) ||
+				 (is_text(step->from_kind) && is_text(step->to_kind));
+		step->is_plain = is_alike && step->to_kind != OZ_HANDLE && step->to_kind != OZ_REF && step->to_kind != OZ_TEXT;
+	}
+	step->has_rule &= shapes_agree(from, to);
+	/* The high half of a kind is a type's number. */
+	step->is_same = step->has_rule && is_alike && (uint16_t)from->kind == (uint16_t)to->kind && from->count == to->count;
+	return 0;
+}
+
+static int match_field(struct oz_migrator *migrator, const struct oz_plan *plan, struct oz_step *step)
+{
+	const char *name = step->from->name;
+	const struct oz_rename *rule = rename_for(migrator, plan->from, name);
+	int ret;
+
+	step->to = oz_layout_field(plan->to, rule ? rule->to : name);
+	if (rule && !step->to && plan->to == migrator->matches[plan->from->id].to)
+		return oz_fail(-EINVAL, "field '%s' of type '%s' is renamed to '%s', which today's type does not have", name,
+			       plan->from->info.name, rule->to);
+	ret = step->to ? plan_step(migrator, step) : 0;
+	if (step->to && !step->is_same && !(step->plan && step->has_rule) && is_given_up(migrator, plan->from, name))
+		*step = (struct oz_step){ .from = step->from };
+	return ret;
+}
+
+static int order_fields(const void *a, const void *b)
+{
+	const struct oz_field *const *left = a, *const *right = b;
+
+	return ((*left)->offset > (*right)->offset) - ((*left)->offset < (*right)->offset);
+}
+
+static uint32_t count_fields(const struct oz_layout *type)
+{
+	return type ? type->info.field_count + count_fields(type->parent) : 0;
+}
+
+static int check_targets(const struct oz_plan *plan)
+{
+	const struct oz_field **targets OZ_CLEANUP(oz_free_memory) = calloc(plan->count + 1, sizeof(void *));
+	size_t count = 0;
+
+	if (!targets)
+		return oz_fail_memory();
+	for (uint32_t i = 0; i < plan->count; i++) {
+		if (plan->steps[i].to)
+			targets[count++] = plan->steps[i].to;
+	}
+	qsort(targets, count, sizeof(void *), order_fields);
+	for (size_t i = 1; i < count; i++) {
+		if (targets[i] == targets[i - 1])
+			return oz_fail(-EINVAL, "two fields of type '%s' would both become '%s'", plan->from->info.name,
+				       targets[i]->name);
+	}
+	return 0;
+}
+
+/* Types nest only so deep, which bounds the recursion through plan_step(). */
+const struct oz_plan *oz_plan_for(struct oz_migrator *migrator, const struct oz_layout *from, const struct oz_layout *to)
+{
+	struct oz_match *match = &migrator->matches[from->id];
+	uint32_t left = count_fields(from);
+	struct oz_plan *plan;
+	int ret = 0;
+
+	for (plan = match->plans; plan; plan = plan->next) {
+		if (plan->to == to)
+			return plan;
+	}
+	plan = calloc(1, sizeof(*plan) + left * sizeof(*plan->steps));
+	if (!plan)
+		return ERR_PTR(oz_fail_memory());
+	*plan = (struct oz_plan){ from, to, match->plans, from->info.size == to->info.size && left == count_fields(to), true, left };
+	match->plans = plan;
+
+	for (const struct oz_layout *type = from; type; type = type->parent) {
+		for (uint32_t i = type->info.field_count; !ret && i--;) {
+			struct oz_step *step = &plan->steps[--left];
+
+			step->from = &type->fields[i];
+			ret = match_field(migrator, plan, step);
+			plan->is_same &= step->is_same && step->to->offset == step->from->offset;
+			plan->is_plain &= step->is_plain && !oz_kind_is_container(step->from->kind);
+		}
+	}
+	plan->is_plain &= plan->is_same;
+	ret = ret ?: check_targets(plan);
+	return ret ? ERR_PTR(ret) : plan;
+}
+
+int oz_match_types(struct oz_migrator *migrator)
+{
+	struct oz_zone *old = migrator->public.old;
+	int count = oz_registry_update(old, &oz_type_kind);
+
+	migrator->matches = count < 0 ? NULL : calloc((size_t)count + 1, sizeof(*migrator->matches));
+	if (!migrator->matches)
+		return count < 0 ? count : oz_fail_memory();
+	migrator->types = (uint32_t)count;
+
+	for (oz_type id = 1; id <= migrator->types; id++) {
+		const char *name = oz_layout_known(old, id)->info.name;
+		const struct oz_rename *rule = rename_for(migrator, NULL, name);
+		struct oz_match *match = &migrator->matches[id];
+
+		match->to = type_named(migrator->options->schema, rule ? rule->to : name);
+		match->is_dropped = !match->to && is_given_up(migrator, NULL, name);
+		if (rule && !match->to)
+			return oz_fail(-EINVAL, "type '%s' is renamed to '%s', which today's schema does not have", name, rule->to);
+	}
+	return 0;
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Converting a loaded save into a second zone, which has today's types:
+ *
+ *  match.c	pairs types and fields by name, which gives a plan for each type;
+ *  place.c	decides where each object goes, and afterwards leads from old handles to new ones;
+ *  convert.c	carries a plan out on a value, and makes new storage for its containers;
+ *  migrate.c	runs these, moves the names, and calls the hooks.
+ *
+ * A message in these files is only the cause, which the loader puts in a sentence.
+ */
+#ifndef OZ_SAVE_MIGRATE_H
+#define OZ_SAVE_MIGRATE_H
+
+#include "container/private.h"
+#include "save/private.h"
+
+/**
+ * struct oz_step - what becomes of a field
+ * @from: in the save
+ * @to: today's, or NULL if its value is dropped
+ * @from_kind: of each of its elements or values, or of itself
+ * @to_kind: likewise
+ * @from_size: of one of those
+ * @to_size: likewise
+ * @plan: for those, if they are structs
+ * @has_rule: it can be converted
+ * @is_same: it and all that it holds are laid out as before
+ * @is_plain: one of those elements can be copied as it is
+ */
+struct oz_step {
+	const struct oz_field *from;
+	const struct oz_field *to;
+	uint32_t from_kind;
+	uint32_t to_kind;
+	uint32_t from_size;
+	uint32_t to_size;
+	const struct oz_plan *plan;
+	bool has_rule;
+	bool is_same;
+	bool is_plain;
+};
+
+/**
+ * struct oz_plan - what becomes of a struct
+ * @from: its type in the save
+ * @to: today's
+ * @next: another for the same @from
+ * @is_same: as for a step
+ * @is_plain: it can be copied as it is
+ * @count: of @steps
+ * @steps: for all of @from's fields, inherited ones too, by offset
+ */
+struct oz_plan {
+	const struct oz_layout *from;
+	const struct oz_layout *to;
+	struct oz_plan *next;
+	bool is_same;
+	bool is_plain;
+	uint32_t count;
+	struct oz_step steps[];
+};
+
+/* A type of the save. It has no @to if today's schema has none for it. */
+struct oz_match {
+	const struct oz_layout *to;
+	struct oz_plan *plans;
+	bool is_dropped;
+};
+
+/**
+ * struct oz_move - what becomes of a block
+ * @old: as it is in the save
+ * @to: its new handle, or 0 if it has none. For storage, that of its first new element or slot.
+ * @size: its new one
+ * @kind: for storage, once its container has been found, that one's kind
+ * @plan: for a typed object
+ * @step: for storage, that of the container's field
+ */
+struct oz_move {
+	struct objzone_block old;
+	oz_handle to;
+	uint32_t size;
+	uint32_t kind;
+	const struct oz_plan *plan;
+	const struct oz_step *step;
+};
+
+/**
+ * struct oz_migrator - all that a migration holds
+ * @public: for the hooks
+ * @options: the program's
+ * @types: how many the save has
+ * @matches: by their numbers
+ * @moves: a struct oz_move for each block, by old handle
+ * @index: by the high bits of a handle, how many of those have lower ones
+ * @indexed: those bits of the last one's handle
+ * @order: for each object, its new handle above the index of its move, in 64 bits; sorted
+ * @end: of the highest of those
+ * @needed: a guess at the bytes that the new zone needs
+ * @handles: where the new zone has handles that have yet to be converted
+ * @root: the object that is being converted
+ */
+struct oz_migrator {
+	struct oz_migration public;
+	const struct oz_load_options *options;
+	uint32_t types;
+	struct oz_match *matches;
+	struct oz_array moves;
+	uint32_t *index;
+	uint32_t indexed;
+	struct oz_array order;
+	uint32_t end;
+	uint64_t needed;
+	struct oz_array handles;
+	oz_ref root;
+};
+
+/* convert.c */
+int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, const char *from, char *to);
+
+/* match.c */
+int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other);
+int oz_match_types(struct oz_migrator *migrator);
+const struct oz_plan *oz_plan_for(struct oz_migrator *migrator, const struct oz_layout *from, const struct oz_layout *to);
+
+/* number.c */
+int oz_convert_number(uint32_t from_kind, const void *from, uint32_t to_kind, void *to);
+
+/* place.c */
+int oz_place_objects(struct oz_migrator *migrator);
+struct oz_move *oz_move_at(const struct oz_migrator *migrator, oz_handle byte);
+void oz_convert_handles(const struct oz_migrator *migrator);
+uint32_t oz_move_length(const struct oz_move *move);
+
+struct oz_field_text {
+	char text[sizeof(struct oz_kind_text) + 32];
+};
+
+/* report.c */
+struct oz_field_text oz_field_text(const struct oz_zone *zone, const struct oz_field *field);
+int oz_report_changes(struct oz_migrator *migrator);
+
+static inline int oz_fail_memory(void)
+{
+	return oz_fail(-ENOMEM, "there is not enough memory to convert it");
+}
+
+static inline uint32_t oz_field_bytes(const struct oz_field *field)
+{
+	return field->size * MAX(field->count, 1);
+}
+
+static inline bool oz_field_is(const struct oz_field *field, uint32_t base)
+{
+	return OZ_KIND_BASE(field->kind) == base;
+}
+
+#endif /* OZ_SAVE_MIGRATE_H */
