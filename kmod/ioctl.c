@@ -182,7 +182,7 @@ static int oz_ioctl_alloc(struct oz_client *client, void __user *argp)
 	return min(oz_alloc_many(client, &args, 1, argp), 0);
 }
 
-static int oz_ioctl_alloc_apart(struct oz_client *client, void __user *argp)
+static int oz_alloc_placed(struct oz_client *client, void __user *argp, enum ozc_placing placing)
 {
 	struct objzone_alloc args;
 	int ret;
@@ -190,11 +190,21 @@ static int oz_ioctl_alloc_apart(struct oz_client *client, void __user *argp)
 	if (copy_from_user(&args, argp, sizeof(args)))
 		return -EFAULT;
 
-	ret = ozc_cmd_alloc_apart(&client->core, &args);
+	ret = ozc_cmd_alloc_placed(&client->core, &args, placing);
 	if (ret || !copy_to_user(argp, &args, sizeof(args)))
 		return ret;
 	ozc_undo_alloc(&client->core, &args, 1);
 	return -EFAULT;
+}
+
+static int oz_ioctl_alloc_apart(struct oz_client *client, void __user *argp)
+{
+	return oz_alloc_placed(client, argp, OZC_APART);
+}
+
+static int oz_ioctl_alloc_guarded(struct oz_client *client, void __user *argp)
+{
+	return oz_alloc_placed(client, argp, OZC_GUARDED);
 }
 
 static int oz_ioctl_resize(struct oz_client *client, void __user *argp)
@@ -549,6 +559,7 @@ static const struct oz_command oz_commands[_IOC_NRMASK + 1] = {
 	COMMAND(PARK,		oz_ioctl_park),
 	COMMAND(ARENA_CREATE,	oz_ioctl_arena_create),
 	COMMAND(ARENA_FREE,	oz_ioctl_arena_free),
+	COMMAND(ALLOC_GUARDED,	oz_ioctl_alloc_guarded),
 };
 
 long oz_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -57,8 +57,8 @@ lint-lua:
 	luacheck --quiet --no-color $(shell find userlib selftests -name '*.lua')
 
 lint-python:
-	/usr/bin/python3 -m flake8 --max-line-length 100 Documentation
-	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy Documentation
+	/usr/bin/python3 -m flake8 --max-line-length 100 Documentation userlib/install
+	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy Documentation userlib/install/*.py
 
 lint-man:
 	output=$$(groff -man -ww -z Documentation/man/*.[0-9] 2>&1) && [ -z "$$output" ] || \

@@ -56,7 +56,7 @@ int ozc_arena_create(struct ozc_access *access, struct ozc_client *client, u32 f
 	u32 id, number;
 	int ret;
 
-	ret = ozc_block_alloc(access, client, &record, false);
+	ret = ozc_block_alloc(access, client, &record, OZC_FIRST_FIT);
 	if (ret)
 		return ret;
 	number = record.serial;
@@ -94,7 +94,7 @@ int ozc_arena_free(struct ozc_access *access, u32 id)
 		had_roots |= ozc_block_sweep_marked(access, id, &arena->marked, &from);
 		ozc_access_pause(access);
 	}
-	for (from = 0; had_roots && zone->names.has_storage && from < zone->fit.granules;) {
+	for (from = 0; had_roots && from < zone->fit.granules;) {
 		ozc_block_sweep(access, OZC_SWEEP_STORAGE, 0, &from, zone->fit.granules);
 		ozc_access_pause(access);
 	}

@@ -5,7 +5,8 @@
  * A block's place and length come from the map alone. Its header is in memory that
  * clients write, so it is read once, and can only decide what happens to that same
  * block. A live word is changed by one compare-and-swap with no retry. Clients change
- * such a word only to free the object, so losing the race means that the object is gone.
+ * such a word only to free the object, or the owner of one that they have yet to hand out.
+ * So to anyone else, losing the race means that the object is gone.
  */
 #include "arena.h"
 #include "block.h"
@@ -17,9 +18,6 @@
 #define SCAN_GRANULES	((16U << 20) / OBJZONE_GRANULE)
 #define SWEEP_BLOCKS	256
 #define PREFETCH_BLOCKS	6
-
-/* The types from here up are the library's, and have no containers. */
-#define LIBRARY_TYPES	0x8000
 
 /* A run raises the high-water mark only while the gaps are less than this part of the blocks. */
 #define RUN_SLACK_SHARE	4
@@ -238,8 +236,22 @@ static u32 ozc_block_place(struct ozc_fit *fit, u32 length, bool apart)
 	return ozc_fit_find(fit, 0, granules);
 }
 
+static int ozc_block_guard(struct ozc_access *access, struct ozc_client *client, u32 start)
+{
+	struct objzone_header fields = {
+		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, OBJZONE_GUARD_TAG),
+	};
+	u32 handle;
+	int ret;
+
+	ret = ozc_block_create(access, start, OBJZONE_GUARD_LENGTH, fields, &handle, 1);
+	if (ret > 0)
+		ozc_client_mark(access->zone, client, start, start);
+	return ret;
+}
+
 int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
-		    struct objzone_alloc *request, bool apart)
+		    struct objzone_alloc *request, enum ozc_placing placing)
 {
 	u32 start, length, owner = request->flags & OBJZONE_ALLOC_OWNED ? client->id : 0;
 	struct ozc_zone *zone = access->zone;
@@ -248,6 +260,8 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 		.type = request->type,
 		.word = objzone_word(OBJZONE_STATE_LIVE, owner, zone->next_serial),
 	};
+	u32 guard = placing == OZC_GUARDED ? OBJZONE_GUARD_LENGTH : 0;
+	struct ozc_block block;
 	int ret;
 
 	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->reserved)
@@ -259,8 +273,13 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 		return -EFBIG;
 
 	length = objzone_block_length(fields.size);
-	start = ozc_block_place(&zone->fit, length, apart);
+	start = ozc_block_place(&zone->fit, length + guard, placing == OZC_APART);
 	ret = ozc_block_create(access, start, length, fields, &request->handle, 1);
+	if (ret > 0 && guard) {
+		ret = ozc_block_guard(access, client, start + length / OBJZONE_GRANULE);
+		if (ret < 0 && !ozc_block_read(access, start, &block))
+			ozc_block_release(access, &block);
+	}
 	if (ret < 0)
 		return ret;
 
@@ -701,8 +720,8 @@ bool ozc_block_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, 
 		if (!ret && block.header)
 			prefetchw(block.header + PREFETCH_BLOCKS * block.granules);
 		if (!ret && ozc_block_is_swept(access, &block, what, owner)) {
-			took_root |= block.status == OBJZONE_BLOCK_LIVE && block.seen.type &&
-				     block.seen.type < LIBRARY_TYPES;
+			took_root |= block.status == OBJZONE_BLOCK_LIVE &&
+				     ozc_names_have_storage(&zone->names, block.seen.type);
 			ozc_run_add(zone, &run, &block);
 		}
 		*from += block.granules;

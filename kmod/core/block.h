@@ -6,6 +6,12 @@
 #include "access.h"
 #include "region.h"
 
+enum ozc_placing {
+	OZC_FIRST_FIT,
+	OZC_APART,		/* with room to grow */
+	OZC_GUARDED,		/* just below a block that the client caches */
+};
+
 /* What a sweep releases. */
 enum ozc_sweep {
 	OZC_SWEEP_OWNED,	/* all that one client or arena owns or caches */
@@ -14,7 +20,7 @@ enum ozc_sweep {
 };
 
 int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
-		    struct objzone_alloc *request, bool apart);
+		    struct objzone_alloc *request, enum ozc_placing placing);
 int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *request);
 int ozc_block_free(struct ozc_access *access, const struct objzone_free *request);
 int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,

@@ -113,8 +113,7 @@ int ozc_client_detach(struct ozc_client *client)
 	client->dead = true;
 	if (client->needs_sweep && client->sweep_from < zone->fit.granules) {
 		ozc_client_sweep(&access, client);
-	} else if (client->had_roots && zone->names.has_storage &&
-		   client->storage_from < zone->fit.granules) {
+	} else if (client->had_roots && client->storage_from < zone->fit.granules) {
 		ozc_block_sweep(&access, OZC_SWEEP_STORAGE, 0, &client->storage_from,
 				zone->fit.granules);
 	} else {

@@ -4,7 +4,6 @@
  * an item fails, and returns how many succeeded, or the error if none did.
  */
 #include "arena.h"
-#include "block.h"
 #include "command.h"
 
 /* A trim covers 2 MiB in each hold of the lock. */
@@ -133,7 +132,7 @@ int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32
 		return -EINTR;
 	for (done = 0; (u32)done < count; done++) {
 		do
-			ret = ozc_block_alloc(&access, client, &requests[done], false);
+			ret = ozc_block_alloc(&access, client, &requests[done], OZC_FIRST_FIT);
 		while (ozc_made_room(&access, ret));
 		if (ret)
 			break;
@@ -142,7 +141,8 @@ int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32
 	return done ?: ret;
 }
 
-int ozc_cmd_alloc_apart(struct ozc_client *client, struct objzone_alloc *request)
+int ozc_cmd_alloc_placed(struct ozc_client *client, struct objzone_alloc *request,
+			 enum ozc_placing placing)
 {
 	struct ozc_access access;
 	int ret;
@@ -150,7 +150,7 @@ int ozc_cmd_alloc_apart(struct ozc_client *client, struct objzone_alloc *request
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
 	do
-		ret = ozc_block_alloc(&access, client, request, true);
+		ret = ozc_block_alloc(&access, client, request, placing);
 	while (ozc_made_room(&access, ret));
 	ozc_access_end(&access);
 	return ret;

@@ -11,6 +11,7 @@
 #ifndef _OBJZONE_CORE_COMMAND_H
 #define _OBJZONE_CORE_COMMAND_H
 
+#include "block.h"
 #include "check.h"
 
 int ozc_cmd_stat(struct ozc_client *client, struct objzone_stat *stat);
@@ -21,7 +22,8 @@ int ozc_cmd_walk(struct ozc_client *client, struct objzone_walk *args,
 int ozc_cmd_ring(struct ozc_client *client, u32 id);
 
 int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32 count);
-int ozc_cmd_alloc_apart(struct ozc_client *client, struct objzone_alloc *request);
+int ozc_cmd_alloc_placed(struct ozc_client *client, struct objzone_alloc *request,
+			 enum ozc_placing placing);
 int ozc_cmd_resize(struct ozc_client *client, const struct objzone_resize *args);
 int ozc_cmd_free(struct ozc_client *client, const struct objzone_free *requests, u32 count);
 int ozc_cmd_restore(struct ozc_client *client, const struct objzone_extent *extents, u32 count);

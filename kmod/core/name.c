@@ -136,6 +136,18 @@ static int ozc_name_claim_object(struct ozc_access *access, struct ozc_client *c
 	return ret == -ENOENT ? -ESTALE : ret;
 }
 
+/* The name is the decimal number of a type. Any other stands for every type. */
+static void ozc_names_note_storage(struct ozc_names *names, const char *name)
+{
+	u32 type = 0;
+
+	while (*name >= '0' && *name <= '9')
+		type = (type * 10 + (u32)(*name++ - '0')) % OZC_STORAGE_BITS;
+	if (*name)
+		memset(names->storage_types, 0xff, sizeof(names->storage_types));
+	names->storage_types[type / 64] |= 1ULL << (type % 64);
+}
+
 /* Sets @fresh to NULL if the table has taken it. */
 static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *client,
 			       const struct objzone_entry *entry, u32 max_names,
@@ -173,7 +185,8 @@ static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *cli
 		return ret;
 	}
 	(*fresh)->record = ozc_platform_record_name(access->zone, 0, entry);
-	names->has_storage |= entry->space == OBJZONE_SPACE_STORAGE;
+	if (entry->space == OBJZONE_SPACE_STORAGE)
+		ozc_names_note_storage(names, entry->name);
 	*fresh = NULL;
 	return 0;
 }

@@ -5,19 +5,21 @@
 
 #include "platform.h"
 
+#define OZC_STORAGE_BITS	1024U
+
 /**
  * struct ozc_names - the names of a zone's objects; guarded by the zone's lock
  * @tree: ordered by space, then by text
  * @queue: the same names, starting with the next to be checked for staleness
  * @count: how many there are, stale ones included
- * @has_storage: there has been one in OBJZONE_SPACE_STORAGE
+ * @storage_types: a bit for the types, modulo its size, that have had storage
  * @additions: how many have ever been added. It is also read without the lock.
  */
 struct ozc_names {
 	struct ozc_tree tree;
 	struct list_head queue;
 	u32 count;
-	bool has_storage;
+	u64 storage_types[OZC_STORAGE_BITS / 64];
 	__aligned_u64 additions;
 };
 
@@ -32,6 +34,13 @@ int ozc_name_next(struct ozc_zone *zone, struct objzone_entry *entry);
 static inline bool ozc_names_added_since(const struct ozc_names *names, u64 additions)
 {
 	return READ_ONCE(names->additions) != additions;
+}
+
+/* Whether an object of @type may have storage. Those from 0x8000 up are the library's. */
+static inline bool ozc_names_have_storage(const struct ozc_names *names, u32 type)
+{
+	return type && type < 0x8000 &&
+	       names->storage_types[type % OZC_STORAGE_BITS / 64] >> (type % 64) & 1;
 }
 
 #endif /* _OBJZONE_CORE_NAME_H */

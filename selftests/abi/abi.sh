@@ -46,7 +46,7 @@ describe_library()
 
 	readelf -sW "$library.a" | awk '$5 == "GLOBAL" && $6 == "DEFAULT" && $7 != "UND" { print $8 }' |
 		sort >"$work/public"
-	nm -D --defined-only "$library.so" | sed -n 's/.* T \(.*\)@@.*/\1/p' | sort |
+	nm -D --defined-only "$library.so" | sed -n 's/.* [BT] \(.*\)@@.*/\1/p' | sort |
 		diff "$work/public" - || die "userlib/libobjzone.map must list the OZ_API functions"
 
 	# abidw takes a private header for a public one if their base names are equal.

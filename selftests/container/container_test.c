@@ -453,4 +453,13 @@ TEST(damage_gives_errors_and_never_a_crash)
 	EXPECT_GT(noticed, 0);
 }
 
+TEST(a_size_of_over_32_bits_is_not_taken_for_a_small_one)
+{
+	struct oz_zone *zone = private_zone(4 * MiB, 0);
+	struct guild *guild = guild_alloc(zone, 0);
+
+	ASSERT_OK(oz_list_resize(zone, &guild->ranks, 10000));
+	EXPECT_EQ(EFBIG, ERRNO_OF(oz_list_reserve(zone, &guild->ranks, (1U << 30) + 20000)));
+}
+
 TEST_HARNESS_MAIN

@@ -397,7 +397,7 @@ TEST_F(core, readers_may_not_write_and_attached_clients_may_not_bind)
 		OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD, OBJZONE_IOC_NAME_REMOVE,
 		OBJZONE_IOC_RESTORE, OBJZONE_IOC_PUBLISH, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE,
 		OBJZONE_IOC_MARK, OBJZONE_IOC_RESERVE, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART,
-		OBJZONE_IOC_LEASE_MANY, OBJZONE_IOC_ARENA_CREATE, OBJZONE_IOC_ARENA_FREE,
+		OBJZONE_IOC_LEASE_MANY, OBJZONE_IOC_ARENA_CREATE, OBJZONE_IOC_ARENA_FREE, OBJZONE_IOC_ALLOC_GUARDED,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
@@ -736,7 +736,7 @@ static u32 alloc_apart(u32 length)
 {
 	struct objzone_alloc request = { .size = length - 16 };
 
-	return ozc_cmd_alloc_apart(alice, &request) ? 0 : request.handle;
+	return ozc_cmd_alloc_placed(alice, &request, OZC_APART) ? 0 : request.handle;
 }
 
 TEST_F(core, a_large_block_is_placed_apart_if_there_is_room)

@@ -12,7 +12,7 @@ BEGIN {
 	# What the compiler calls by itself, zlib, and the parts of libc that need no system call.
 	portable = "^(__.*|_GLOBAL_OFFSET_TABLE_|_Unwind_Resume|" \
 		   "crc32_z|(c|m)alloc|reallocarray|free|mem[a-z]+|" \
-		   "st[rp](cmp|ncmp|cpy|len|nlen|chr|c?spn|dup|error|toull)|(v?a?s|sn)printf|" \
+		   "st[rp](cmp|ncmp|cpy|len|nlen|chr|c?spn|dup|error|toull)|v?(a?s|sn)printf|" \
 		   "qsort|bsearch|t(search|find|delete|destroy))$"
 }
 

@@ -27,8 +27,9 @@ end
 
 -- What each kind may become, with every value kept.
 local WIDER = {
-   i8 = { "i8", "i16", "i64", "float" }, u16 = { "u16", "i32", "u64", "double" }, float = { "float", "double" },
-   text = { "text" }, ["string[6]"] = { "string[6]", "string[9]", "text" }, ref = { "ref" }, handle = { "handle" },
+   i8 = { "i8", "i16", "i64", "float" }, u16 = { "u16", "i32", "u64", "double" },
+   float = { "float", "double" }, text = { "text" }, ["string[6]"] = { "string[6]", "string[9]", "text" },
+   ref = { "ref" }, handle = { "handle" },
 }
 local BASES = { "i8", "u16", "float", "text", "string[6]", "ref", "handle" }
 
@@ -37,7 +38,8 @@ local function kind_of(field)
 
    if field.shape == "list" then return ("list<%s>"):format(field.base) end
    if field.key then return ("map<%s,%s>"):format(field.key, field.base) end
-   return field.count and ("%s[%d]%s"):format(size and "string" or field.base, field.count, size or "") or field.base
+   if not field.count then return field.base end
+   return ("%s[%d]%s"):format(size and "string" or field.base, field.count, size or "")
 end
 
 local function random_field(name, earlier)
@@ -76,7 +78,8 @@ local function patched(types)
 
    for _, type in ipairs(types) do
       local keeps_parent = type.parent and random(2) == 1
-      local new = { name = random(4) == 1 and type.name .. "x" or type.name, parent = keeps_parent and type.parent.new }
+      local new = { name = random(4) == 1 and type.name .. "x" or type.name,
+                    parent = keeps_parent and type.parent.new }
 
       for _, field in ipairs(type) do
          if random(5) > 1 then
@@ -128,7 +131,9 @@ local function random_value(types, base, objects)
       local value = {}
 
       for i = 1, field.count or (field.shape or field.key) and random(0, 3) or 1 do
-         value[field.key == "text" and "k" .. i or field.key and -i or i] = random_value(types, field.base, objects)
+         local key = field.key == "text" and "k" .. i or field.key and -i or i
+
+         value[key] = random_value(types, field.base, objects)
       end
       values[field.name] = (field.count or field.shape or field.key) and value or value[1]
    end
@@ -250,9 +255,11 @@ function tests.an_arena_ends_what_is_made_in_it_or_moved_there(zone)
    local level, scratch = zone:new_arena(), zone:new_arena("transient")
 
    zone:define("rat", { { "name", "text" } })
-   local made, moved, spared = zone:new("rat", { name = "Ulf" }, level), zone:new("rat"), zone:new("rat", nil, level)
+   local made, moved = zone:new("rat", { name = "Ulf" }, level), zone:new("rat")
+   local spared = zone:new("rat", nil, level)
    zone:move(moved, level)
    zone:move(spared, nil)
+   assert(zone:owner(moved) == level and not zone:owner(spared))
    zone:new("rat", nil, scratch)
    local tool <close> = assert(io.popen("objzone arenas migrate_test"))
    assert(tool:read("a"):find(("%#x +2 +112 B  yes\n%#x +1 +32 B  no"):format(level, scratch)))
@@ -280,9 +287,9 @@ monster: 12 -> 16 bytes
 monster.hp: dropped
 monster.level: dropped
 monster.fur: dropped
-monster.level: added, as zeros
-monster.health: added, as zeros
-monster.mana: added, as zeros
+beast.level: added, as zeros
+beast.health: added, as zeros
+beast.mana: added, as zeros
 Changes: 8. It loads.
 0]], preview("monster=beast monster.level="))
    assert(preview("monster=beast"):find("i32 %-> text, which has no rule.*refused: .*field 'level'.*1$"))

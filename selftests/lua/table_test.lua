@@ -57,8 +57,9 @@ function tests.text_is_any_string(zone)
 end
 
 local function new_world(zone)
-   zone:define("world", { { "lock", "u32[4]" }, { "other", "u32[4]" }, { "gold", "i32" }, { "tag", "string[8]" },
-                          { "at", "vec3" }, { "slots", "i16[2]" }, { "guild", "guild" }, { "foe", "ref" } })
+   zone:define("world", { { "lock", "u32[4]" }, { "other", "u32[4]" }, { "gold", "i32" },
+                          { "tag", "string[8]" }, { "at", "vec3" }, { "slots", "i16[2]" },
+                          { "guild", "guild" }, { "foe", "ref" } })
    return zone:new("world", { gold = 5, guild = { ranks = { 3, 1 }, bag = { { id = 1, name = "axe" } } },
                               foe = zone:new("item") })
 end
@@ -86,7 +87,8 @@ function tests.an_error_rolls_every_kind_of_write_back(zone)
 
    raises("no luck", zone.transaction, zone, world.lock, function() change() error("no luck") end)
    equal(before, state())
-   raises("yield", coroutine.wrap(zone.transaction), zone, world.lock, function() change() coroutine.yield() end)
+   raises("yield", coroutine.wrap(zone.transaction), zone, world.lock,
+          function() change() coroutine.yield() end)
    equal(before, state())
    equal("x", select(2, zone:transaction(world.lock, function() return change(), "x" end)))
    equal("2bow 9axe", ids(world.guild.bag))

@@ -78,7 +78,7 @@ TEST_F(migrate, handles_and_refs_follow_objects_fields_and_elements)
 	char *item;
 
 	define(zone, "item id:i32 weight:i16; hero gold:i32 lost:i32 slots:i16[3] hand:item bag:list<item> kit:map<i32,item>;"
-		     "sign to:handle[9] boss:ref ghost:ref");
+		     "sign to:handle[10] boss:ref ghost:ref");
 	hero = named(zone, "hero", "hero");
 	sign = named(zone, "sign", "sign");
 	gone = must_alloc(zone, 600, 0);
@@ -93,11 +93,12 @@ TEST_F(migrate, handles_and_refs_follow_objects_fields_and_elements)
 	to[5] = oz_handle_of(zone, oz_map_put(zone, &AT(struct oz_map, zone, hero, "kit"), &(int32_t){ 7 }, 4, NULL, 8)) + 4;
 	to[6] = must_alloc(zone, 50, OZ_ZERO) + 9;
 	to[7] = field_at(zone, hero, "bag");
+	to[9] = oz_handle_of(zone, item + 24);
 	AT(oz_ref, zone, sign, "boss") = oz_ref_of(zone, hero);
 	AT(oz_ref, zone, sign, "ghost") = oz_ref_of(zone, gone);
 	ASSERT_OK(oz_free(zone, gone) || oz_save(zone, "save"));
 
-	loaded = load(schema_of("new a:u8; sign to:handle[9] boss:ref ghost:ref; item weight:double name:text id:i64;"
+	loaded = load(schema_of("new a:u8; sign to:handle[10] boss:ref ghost:ref; item weight:double name:text id:i64;"
 				"hero kit:map<i32,item> bag:list<item> hand:item slots:list<i32> gold:i64 pad:u8[300]"), NULL);
 	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
 	ASSERT_EQ(sign, oz_name_find(loaded, "sign"));
@@ -114,6 +115,8 @@ TEST_F(migrate, handles_and_refs_follow_objects_fields_and_elements)
 	ASSERT_EQ(1, oz_map_get(loaded, &AT(struct oz_map, loaded, hero, "kit"), &(int32_t){ 7 }, 4, &entry));
 	EXPECT_EQ(entry.value, oz_ptr(loaded, to[5]));
 	EXPECT_EQ(field_at(loaded, hero, "bag"), to[7]);
+	EXPECT_EQ(to[4] + 24, to[9]);
+	EXPECT_EQ(0, shell("objzone check world"));
 	EXPECT_EQ(hero, oz_ref_handle(loaded, AT(oz_ref, loaded, sign, "boss")));
 	EXPECT_EQ(0, oz_ref_handle(loaded, AT(oz_ref, loaded, sign, "ghost")));
 	ASSERT_OK(oz_check(loaded) || oz_arena_free(loaded, arena));
@@ -194,7 +197,7 @@ TEST_F(migrate, bytes_beyond_a_type_come_along_and_undescribed_ones_are_refused)
 	struct oz_zone *loaded, *schema = schema_of("box y:i64[9] x:i32");
 
 	box = oz_realloc(self->zone, box, 13, OZ_ZERO);
-	strcpy(oz_ptr(self->zone, box + 8), "tail");
+	memcpy(oz_ptr(self->zone, box + 8), "tail", 5);
 	ASSERT_OK(oz_name_publish(self->zone, "box", box) || oz_save(self->zone, "save"));
 	loaded = load(schema, NULL);
 	ASSERT_NE(NULL, loaded);
@@ -205,6 +208,7 @@ TEST_F(migrate, bytes_beyond_a_type_come_along_and_undescribed_ones_are_refused)
 	ASSERT_OK(oz_save(self->zone, "save"));
 	EXPECT_EQ(EPROTOTYPE, ERRNO_OF_NULL(load(schema, NULL)));
 	EXPECT_SAYS("bytes 4 to 7");
+	EXPECT_NE(NULL, load(schema, (struct oz_rename[]){ { "box", "", NULL }, { NULL } }));
 }
 
 static int name_the_level(const struct oz_migration *migration, oz_handle old, oz_handle object, void *error)
@@ -268,6 +272,44 @@ TEST_F(migrate, renames_and_hooks_do_the_rest)
 	EXPECT_TRUE(text_is(loaded, &AT(struct oz_text, loaded, oz_name_find(loaded, "rat"), "level"), "level 3", 7));
 }
 
+static int replace_the_orc(const struct oz_migration *migration, oz_handle old UNUSED, oz_handle object UNUSED, void *calls)
+{
+	oz_handle orc = oz_name_find(migration->zone, "orc");
+
+	if (!(*(int *)calls)++)
+		MUST(!oz_free(migration->zone, orc) && oz_type_alloc(migration->zone, 2, 0) == orc);
+	return 0;
+}
+
+TEST_F(migrate, a_rename_knows_every_name_of_its_type)
+{
+	const struct oz_rename renames[] = {
+		{ "mob", NULL, "beast" }, { "monster", NULL, "beast" }, { "orc", NULL, "beast" }, { "being", "hp", "health" },
+		{ "monster", "lv", "level" }, { "beast", "level", NULL }, { NULL },
+	};
+	struct oz_zone *zone = self->zone, *loaded, *schema = schema_of("being health:i32; beast<being level:i8 foe:handle");
+	int calls = 0;
+	oz_handle mob, orc;
+
+	define(zone, "mob hp:i32 lv:i32 foe:handle; orc hp:i16 lv:i16; beast x:i8");
+	mob = named(zone, "mob", "mob");
+	orc = named(zone, "orc", "orc");
+	AT(int32_t, zone, mob, "hp") = 3;
+	AT(int32_t, zone, mob, "lv") = 300;
+	AT(oz_handle, zone, mob, "foe") = 0x9001;
+	AT(int16_t, zone, orc, "lv") = 7;
+	ASSERT_OK(oz_save(zone, "save"));
+	loaded = load(schema, renames);
+	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
+	EXPECT_EQ(3, AT(int32_t, loaded, mob, "health"));
+	EXPECT_EQ(0, AT(int8_t, loaded, mob, "level") | AT(oz_handle, loaded, mob, "foe"));
+	EXPECT_EQ(7, AT(int8_t, loaded, orc, "level"));
+
+	EXPECT_NE(NULL, oz_load_with("save", NULL, OZ_PRIVATE,
+				     &(struct oz_load_options){ 0, schema, renames, replace_the_orc, NULL, NULL, &calls, { 0 } }));
+	EXPECT_EQ(1, calls);
+}
+
 TEST_F(migrate, the_zone_grows_for_objects_and_for_storage)
 {
 	struct oz_zone *loaded;
@@ -276,7 +318,7 @@ TEST_F(migrate, the_zone_grows_for_objects_and_for_storage)
 
 	define(self->zone, "tag name:string[16]");
 	for (count = 0; (name = oz_ptr(self->zone, oz_type_alloc(self->zone, 1, 0))) && count < scaled(30000); count++)
-		strcpy(name, "fifteen letters");
+		memcpy(name, "fifteen letters", 16);
 	ASSERT_OK(oz_save(self->zone, "save"));
 	for (int i = 0; i < 2; i++) {
 		loaded = load(schema_of(i ? "tag name:text" : "tag name:string[2000]"), NULL);
@@ -286,6 +328,21 @@ TEST_F(migrate, the_zone_grows_for_objects_and_for_storage)
 		oz_close(loaded);
 	}
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(load(schema_of("tag name:string[100000000]"), NULL)));
+}
+
+TEST_F(migrate, what_a_list_has_reserved_is_not_multiplied_and_its_contents_are_bounded)
+{
+	struct oz_zone *loaded, *schema = schema_of("cell x:u8 pad:u8[8191]; grid cells:list<cell>");
+	struct oz_list *cells;
+
+	define(self->zone, "cell x:u8; grid cells:list<cell>");
+	cells = oz_ptr(self->zone, named(self->zone, "grid", "grid"));
+	ASSERT_OK(oz_list_reserve(self->zone, cells, 600000) || oz_save(self->zone, "save"));
+	loaded = load(schema, NULL);
+	ASSERT_NE(NULL, loaded);
+	oz_close(loaded);
+	ASSERT_OK(oz_list_resize(self->zone, cells, 600000) || oz_save(self->zone, "save"));
+	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(load(schema, NULL)));
 }
 
 TEST_F(migrate, a_32_bit_process_converts_a_zone_that_it_can_map_only_once)

@@ -169,7 +169,8 @@ TEST(saves_keep_it_unless_it_is_transient)
 		loaded = is_view ? oz_view_load("save", NULL, OZ_PRIVATE, OZ_VIEW_MIN_BUDGET) : oz_load("save", NULL, OZ_PRIVATE);
 		ASSERT_NE(NULL, loaded);
 		ASSERT_OK(oz_check(loaded) || oz_save(loaded, "again") || shell("cmp save again"));
-		EXPECT_NE(0, oz_arena_alloc(loaded, empty, 1, 0));
+		ASSERT_OK(oz_owner_give(loaded, oz_name_find(loaded, "boss"), empty) || oz_save(loaded, "again"));
+		EXPECT_EQ(0, shell("objzone diff ./save ./again | grep -q arena"));
 		ASSERT_OK(oz_arena_free(loaded, level) || oz_arena_free(loaded, empty));
 		EXPECT_EQ(3010, stat_of(loaded).objects);
 		EXPECT_EQ(0, count_storage(loaded));

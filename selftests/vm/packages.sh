@@ -60,10 +60,12 @@ for group in "$@"; do
 		need g++ program g++
 		need_on_x86 g++-multilib links g++ c++ cstddef -m32
 		need cmake program cmake
+		need gdb program gdb
 		need jq program jq
 		need libxml2-utils program xmllint
 		need pkgconf program pkg-config
 		need spin program spin
+		need valgrind program valgrind
 		need xz-utils program xz
 		;;
 	bench)

@@ -97,6 +97,10 @@ struct objzone_header {
 /* Each arena starts with an empty object of this type, so that a walk finds even an empty one. */
 #define OBJZONE_TYPE_ARENA	0xfe03U
 
+/* The length and the tag of the cached block that ALLOC_GUARDED puts just above an object. */
+#define OBJZONE_GUARD_LENGTH	64U
+#define OBJZONE_GUARD_TAG	0xdb9a4d01U
+
 #define OBJZONE_STATE_LIVE	1U	/* an object */
 #define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
 #define OBJZONE_STATE_PARKED	3U	/* cached, but the back end may take it back */
@@ -312,7 +316,7 @@ struct objzone_range {
 #define OBJZONE_SPACE_PORTS	2U
 #define OBJZONE_SPACE_SYMBOLS	3U	/* as for types */
 #define OBJZONE_SPACE_POOLS	4U
-#define OBJZONE_SPACE_STORAGE	5U	/* after any name here, sweeps release rootless storage */
+#define OBJZONE_SPACE_STORAGE	5U	/* the numbers of the types that have had storage */
 #define OBJZONE_SPACE_LOGS	6U
 #define OBJZONE_MAX_SPACE	255U
 
@@ -414,6 +418,7 @@ struct objzone_wake {
 #define OBJZONE_IOC_PARK	_IO(OBJZONE_IOC_MAGIC, 0x35)
 #define OBJZONE_IOC_ARENA_CREATE _IOW(OBJZONE_IOC_MAGIC, 0x36, __u32)
 #define OBJZONE_IOC_ARENA_FREE	_IOW(OBJZONE_IOC_MAGIC, 0x37, __u32)
+#define OBJZONE_IOC_ALLOC_GUARDED _IOWR(OBJZONE_IOC_MAGIC, 0x38, struct objzone_alloc)
 
 #ifndef __KERNEL__
 #pragma pack(pop)

@@ -66,6 +66,9 @@ put_library()
 	put_link "libobjzone.so.$VERSION" "$libdir/$SONAME"
 	put_link "$SONAME" "$libdir/libobjzone.so"
 
+	# gdb looks for a library's script under that library's whole path.
+	put 644 userlib/install/objzone-gdb.py "share/gdb/auto-load$prefix/$libdir/libobjzone.so.$VERSION-gdb.py"
+
 	# Only in /usr do the linker and the loader find both widths by themselves.
 	[ "$prefix" = /usr ] || search=" -L\${prefix}/$other -Wl,-rpath,\${libdir}:\${prefix}/$other"
 	# shellcheck disable=SC2001

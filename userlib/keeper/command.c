@@ -106,7 +106,9 @@ static int run_at_once(struct connection *client, u32 command, union oz_argument
 	case OBJZONE_IOC_ALLOC:
 		return min(ozc_cmd_alloc(core, &args->alloc, 1), 0);
 	case OBJZONE_IOC_ALLOC_APART:
-		return ozc_cmd_alloc_apart(core, &args->alloc);
+		return ozc_cmd_alloc_placed(core, &args->alloc, OZC_APART);
+	case OBJZONE_IOC_ALLOC_GUARDED:
+		return ozc_cmd_alloc_placed(core, &args->alloc, OZC_GUARDED);
 	case OBJZONE_IOC_RESIZE:
 		return ozc_cmd_resize(core, &args->resize);
 	case OBJZONE_IOC_FREE:

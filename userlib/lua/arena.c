@@ -41,6 +41,16 @@ static int zone_move(lua_State *L)
 	return 0;
 }
 
+static int zone_owner(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	int32_t id = oz_owner_of(owner->zone, (oz_handle)ozl_check_object(L, 2, owner)->ref);
+
+	id > 0 ? lua_pushinteger(L, id) : lua_pushnil(L);
+	return 1;
+}
+
 const luaL_Reg ozl_arena_methods[] = {
-	{ "new_arena", zone_new_arena }, { "free_arena", zone_free_arena }, { "move", zone_move }, { NULL, NULL },
+	{ "new_arena", zone_new_arena }, { "free_arena", zone_free_arena }, { "move", zone_move },
+	{ "owner", zone_owner }, { NULL, NULL },
 };

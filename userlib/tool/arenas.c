@@ -33,17 +33,6 @@ static struct arena *find_arena(uint32_t owner)
 	return bsearch(&(struct arena){ .id = owner }, arenas, count, sizeof(*arenas), order_by_id);
 }
 
-static int is_client(const struct oz_client_info *client, void *owner)
-{
-	return client->id == *(uint32_t *)owner;
-}
-
-/* For the owner of a live block. */
-bool is_arena(struct oz_zone *zone, uint32_t owner)
-{
-	return !oz_client_foreach(zone, is_client, &owner);
-}
-
 /* Storage counts for the arena of the object that it belongs to. */
 static int add_block(const struct oz_block_info *block, void *zone)
 {

@@ -8,6 +8,7 @@ struct checker {
 	struct oz_block_info block;
 	oz_handle below;
 	uint64_t objects;
+	bool has_damage;
 	json_t *problems;
 };
 
@@ -69,7 +70,7 @@ static bool check_value(const struct value *value, const char *path, const struc
 		check_container(checker, value, path, children->is_damaged);
 	else if (kind == OZ_HANDLE)
 		memcpy(&handle, value->bytes, sizeof(handle));
-	if (handle && !follow(checker->zone, handle, &target))
+	if (handle && !follow(checker->zone, handle, &target) && !is_in_storage(checker->zone, handle))
 		report_field(checker, "dangling", path, format("holds %#x, which is in no live object", handle));
 	return !is_container || can_be_wrong(OZ_KIND_ELEMENT(kind));
 }
@@ -105,6 +106,7 @@ static int check_block(const struct oz_block_info *block, void *arg)
 	const struct oz_type_info *type = type_of(checker->zone, block);
 
 	checker->block = *block;
+	checker->has_damage |= block->status == OZ_BLOCK_ORPHAN || block->status == OZ_BLOCK_DAMAGED;
 	forget_storage();
 	checker->objects += is_object(block);
 	if (block->status == OZ_BLOCK_ORPHAN)
@@ -140,6 +142,11 @@ static enum status check(char **args)
 		report(&checker, "symbols", NULL, format("%s", oz_last_error()));
 	}
 	must(!oz_block_foreach(checker.zone, check_block, &checker));
+
+	/* Only the library knows what OBJZONE_DEBUG fills blocks with. */
+	checker.block.object = 0;
+	if (!checker.has_damage && oz_check(checker.zone) && errno == EUCLEAN)
+		report(&checker, "stray", NULL, format("%s", oz_last_error()));
 
 	problems = json_array_size(checker.problems);
 	if (options.json)

@@ -363,6 +363,11 @@ static struct side object_side(int side, const struct oz_block_info *object)
 			      NULL };
 }
 
+static uint32_t arena_of(int side, const struct oz_block_info *object)
+{
+	return is_arena(differ.zones[side], object->owner) ? object->owner : 0;
+}
+
 static void compare_objects(const struct oz_block_info *first, const struct oz_block_info *second)
 {
 	const struct oz_type_info *type = type_of(differ.zones[0], first);
@@ -378,6 +383,8 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 	forget_storage();
 	if (first->serial != second->serial)
 		report("serial", NULL, number(first->serial), number(second->serial));
+	if (arena_of(0, first) != arena_of(1, second))
+		report("arena", NULL, number(arena_of(0, first)), number(arena_of(1, second)));
 	if (first->size != second->size)
 		report("size", NULL, number(first->size), number(second->size));
 	if (type && is_node(first))

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include <jansson.h>
+#include <linux/objzone.h>
 #include <objzone/arena.h>
 #include <objzone/container.h>
 #include <objzone/inspect.h>
@@ -53,7 +54,7 @@ struct verb {
 };
 
 extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, arenas_verb, heap_verb,
-	show_verb, check_verb, watch_verb, save_verb, load_verb, preview_verb, diff_verb, doctor_verb;
+	show_verb, check_verb, leaks_verb, watch_verb, save_verb, load_verb, preview_verb, diff_verb, doctor_verb;
 
 struct options {
 	bool json;
@@ -122,6 +123,8 @@ struct value {
 bool is_object(const struct oz_block_info *block);
 bool is_node(const struct oz_block_info *block);
 bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object);
+bool is_arena(struct oz_zone *zone, uint32_t owner);
+bool is_in_storage(struct oz_zone *zone, oz_handle handle);
 const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object);
 void for_each_element(struct oz_zone *zone, const struct oz_type_info *type,
 		      void (*visit)(const struct element *element, void *arg), void *arg);
@@ -175,9 +178,6 @@ void free_children(const struct children *children);
 void for_each_value(const struct value *value, const char *path, value_visitor *visit, void *arg);
 void add_member_json(json_t *object, const struct oz_field *field, uint32_t index, json_t *value);
 json_t *compound_json(const struct value *value);
-
-/* arenas.c */
-bool is_arena(struct oz_zone *zone, uint32_t owner);
 
 /* backend.c */
 struct reason {

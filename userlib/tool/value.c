@@ -37,6 +37,25 @@ bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object
 	       handle - object->object < MAX(object->size, 1);
 }
 
+static int is_client(const struct oz_client_info *client, void *owner)
+{
+	return client->id == *(uint32_t *)owner;
+}
+
+/* For the owner of a live block. */
+bool is_arena(struct oz_zone *zone, uint32_t owner)
+{
+	return owner >= OBJZONE_FIRST_ARENA && !oz_client_foreach(zone, is_client, &owner);
+}
+
+/* The end of a list may be just past its storage. */
+bool is_in_storage(struct oz_zone *zone, oz_handle handle)
+{
+	struct oz_block_info block;
+
+	return !oz_block_at(zone, handle - 1, &block) && block.type == OZ_TYPE_STORAGE && handle - block.object <= block.size;
+}
+
 /* As Documentation/format.rst gives them, less the links, which are the library's business. */
 static const struct oz_field node_fields[] = {
 	{ "key", OZ_U64, 16, 8, 0, { 0 } }, { "size", OZ_U32, 24, 4, 0, { 0 } },

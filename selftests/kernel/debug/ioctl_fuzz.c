@@ -36,6 +36,7 @@ static struct command {
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
 	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESERVE), COMMAND(RESIZE), COMMAND(ALLOC_APART),
 	COMMAND(LEASE_MANY), COMMAND(PARK), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
+	COMMAND(ALLOC_GUARDED),
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(*commands))
@@ -161,6 +162,7 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		arg->alloc = some_alloc(fuzzer);
 		break;
 	case OBJZONE_IOC_ALLOC_APART:
+	case OBJZONE_IOC_ALLOC_GUARDED:
 		arg->alloc = some_alloc(fuzzer);
 		arg->alloc.size += OBJZONE_SMALL_BLOCK / 2 * (count % 3);
 		break;

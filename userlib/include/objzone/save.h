@@ -32,12 +32,13 @@ OZ_API struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags);
 
 /**
  * struct oz_rename - what a type or a field is called today
- * @type: its name in the save. For a field, today's name will do too.
- * @field: its name in the save, or NULL for the type itself
- * @to: today's name. With NULL, a type that the schema lacks loses its objects, and a field whose
- *	kind has changed starts as zeros, for the hook to fill.
+ * @type: its name in the save. For a field, any name that the type or an ancestor has had will do.
+ * @field: its name in the save; NULL for the type itself; or "" for the bytes that no field describes
+ * @to: today's name. With NULL, a type that the schema lacks loses its objects, and a value that
+ *	cannot be converted becomes zeros, for the hook to fill.
  *
- * It does not apply to a save that has the new name already, so one table serves every old save.
+ * It does not apply where the save has the new name and today's schema the old one too. So one
+ * table serves every old save, even after an old name has come back.
  */
 struct oz_rename {
 	const char *type OZ_PADDED_(void *);
@@ -47,7 +48,7 @@ struct oz_rename {
 
 /**
  * struct oz_migration - a load that is converting a save. The library owns it, and may add members.
- * @old: the save, under its own types. It closes when the load ends.
+ * @old: the save, under its own types. It is for reading, and closes when the load ends.
  * @zone: the new zone. Every object is in place, and has been converted by the rules.
  */
 struct oz_migration {
@@ -61,7 +62,7 @@ struct oz_migration {
  * @schema: any zone that has today's types. They get the same numbers in the new zone.
  * @renames: up to one whose type is NULL
  * @convert: called for each object whose type has changed, or holds one that has, in order of old
- *	handle. Other than 0 fails the load, with the hook's errno.
+ *	handle. Other than 0 fails the load, with the hook's errno; oz_link_fail() adds a message.
  * @finish: called once after that, as for handles in untyped bytes. It can fail likewise.
  * @report: told of each difference between the types, beforehand. The field may be NULL.
  * @arg: the last argument of those three. None is called if the save has just today's types.

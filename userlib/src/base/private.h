@@ -36,6 +36,12 @@ static inline void oz_free_memory(void *pointer)
 	free(*(void **)pointer);
 }
 
+/* With a constant unit of 32 bits, libc's roundup() drops the high half. */
+static inline uint64_t oz_round_up(uint64_t number, uint32_t power_of_two)
+{
+	return (number + power_of_two - 1) & ~(uint64_t)(power_of_two - 1);
+}
+
 /* Most fields and elements are words, and one move is quicker than a call. */
 static inline void oz_copy_small(void *to, const void *from, uint32_t size)
 {

@@ -1,30 +1,36 @@
 // SPDX-License-Identifier: MIT
 /* Making and growing storage. */
+#include <stdio.h>
+
 #include "container/private.h"
 
 /* Where a zone has no room for twice as much, this part of the extra is tried, and so on. */
 #define SLACK_STEP 8
 
-/* The layer's state. */
+/* The layer's state: a bit for each type. */
 struct announced {
-	atomic_bool is_done;
+	_Atomic uint32_t types[OZ_TYPE_MAX / 32 + 1];
 };
 
 static const struct oz_layer container_layer = { .id = OZ_LAYER_CONTAINER, .size = sizeof(struct announced) };
 
 /*
- * After a death, the back end seeks abandoned storage only in a zone that has a name in this
+ * The back end seeks abandoned storage only after it has swept an object whose type has a name in this
  * space. Names last through saves, even those of release 1.0. Any lasting object will do for it.
  */
-static int announce(struct oz_zone *zone)
+static int announce(struct oz_zone *zone, oz_ref root)
 {
 	struct announced *state = oz_layer_peek(zone, OZ_LAYER_CONTAINER) ?: oz_layer_attach(zone, &container_layer);
-	struct objzone_entry entry = { .space = OBJZONE_SPACE_STORAGE, .name = "storage" };
+	struct objzone_header seen;
+	uint32_t type = oz_peek_ref(zone, root, &seen) ? seen.type & OZ_TYPE_MAX : 0;
 	struct objzone_block record;
+	struct objzone_entry entry;
 	int ret;
 
-	if (likely(state && state->is_done))
+	if (likely(state && state->types[type / 32] >> type % 32 & 1))
 		return 0;
+	entry = (struct objzone_entry){ .space = OBJZONE_SPACE_STORAGE };
+	snprintf(entry.name, sizeof(entry.name), "%u", type);
 	ret = oz_registry_record_read(zone, &oz_type_kind, 1, &record);
 	if (!ret) {
 		entry.handle = record.handle;
@@ -34,7 +40,7 @@ static int announce(struct oz_zone *zone)
 	if (ret && ret != -EEXIST)
 		return oz_fail_call(zone, ret, "make a container's storage");
 	if (state)
-		state->is_done = true;
+		state->types[type / 32] |= 1U << type % 32;
 	return 0;
 }
 
@@ -50,7 +56,7 @@ static uint32_t head_size(uint32_t kind)
  */
 int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage)
 {
-	uint64_t size = roundup(head_size(site.kind) + room, OBJZONE_GRANULE);
+	uint64_t size = oz_round_up(head_size(site.kind) + room, OBJZONE_GRANULE);
 	struct oz_tx *tx = oz_tx_of(zone);
 	oz_handle handle;
 	int ret;
@@ -58,7 +64,7 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, s
 	if (room > zone->size || size > zone->size)
 		return oz_fail(-EFBIG, "a container cannot have %llu bytes: the whole zone has only %u",
 			       (unsigned long long)room, zone->size);
-	ret = announce(zone);
+	ret = announce(zone, site.root);
 	if (ret)
 		return ret;
 	handle = oz_alloc_to_grow(zone, (uint32_t)size, OZ_OWNED, OZ_TYPE_STORAGE);
@@ -79,7 +85,7 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, s
 
 static int grow_to(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage, oz_ref *old)
 {
-	uint64_t size = roundup(OZ_STORAGE_HEAD + room, OBJZONE_GRANULE);
+	uint64_t size = oz_round_up(OZ_STORAGE_HEAD + room, OBJZONE_GRANULE);
 	struct oz_storage grown = *storage;
 	int ret;
 

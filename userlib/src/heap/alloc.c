@@ -45,6 +45,19 @@ static int fail_alloc(struct oz_zone *zone, int error, size_t size)
 	return error == -ENOSPC ? oz_fail_full(zone, (uint32_t)size) : oz_fail_call(zone, error, "allocate");
 }
 
+static int request_object(struct oz_zone *zone, unsigned int command, struct objzone_alloc *args)
+{
+	return unlikely(zone->is_debug) && args->type <= OZ_TYPE_STORAGE ? oz_debug_alloc(zone, args) :
+									   oz_backend_call(zone, command, args);
+}
+
+/* This comes before OZ_ZERO's memset(), which a checker sees. */
+static void tell_checkers(struct oz_zone *zone, oz_handle object, size_t size)
+{
+	if (unlikely(zone->checkers) && !zone->view)
+		oz_os_checker_forget(oz_header(zone, object) + 1, size);
+}
+
 static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, unsigned int flags,
 		    uint16_t type, oz_ref *object)
 {
@@ -57,12 +70,13 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 
 	if (size > OZ_CLASS_MAX_SIZE)
 		oz_cache_yield_to(zone, size);
-	ret = oz_backend_call(zone, command, &args);
+	ret = request_object(zone, command, &args);
 	if (ret == -ENOSPC && !oz_cache_flush(zone))
-		ret = oz_backend_call(zone, command, &args);
+		ret = request_object(zone, command, &args);
 	*object = oz_ref_make(args.handle, args.serial);
 	if (ret)
 		return fail_alloc(zone, ret, size);
+	tell_checkers(zone, args.handle, size);
 	ret = flags & OZ_ZERO ? oz_bytes_clear(zone, args.handle, size) : 0;
 	if (ret)
 		oz_ref_discard(zone, *object);
@@ -95,8 +109,10 @@ slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int f
 	cache = size <= OZ_CLASS_MAX_SIZE ? oz_cache_get(zone) : NULL;
 	bin = cache ? oz_cache_stock(cache, (uint32_t)size) : NULL;
 	if (bin) {
-		oz_handle object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
+		oz_handle object;
 
+		tell_checkers(zone, bin->top[-1], size);
+		object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
 		if (object)
 			return object;
 		/* A stray write took it from us. */
@@ -201,12 +217,26 @@ static bool mark_for_bin(struct oz_zone *zone, oz_handle object)
 	       !oz_marks_add(zone, offset);
 }
 
+/* Another process may have the block next, and leave in it what this one then reads. */
+static void hand_over(struct oz_zone *zone, oz_handle object)
+{
+	struct objzone_header seen;
+
+	oz_os_checker_release();
+	if (oz_peek(zone, object, &seen))
+		oz_os_checker_define(oz_header(zone, object) + 1, seen.size);
+}
+
 /* Whatever a bin does not take goes to the back end, which also finds what is wrong. */
 static int free_request(struct oz_zone *zone, struct objzone_free *request)
 {
 	struct oz_cache *cache = oz_may_be_object(zone, request->handle) ? oz_cache_get(zone) : NULL;
 	const uint32_t *serial = request->flags ? &request->serial : NULL;
 
+	if (unlikely(zone->checkers))
+		hand_over(zone, request->handle);
+	if (unlikely(zone->is_debug))
+		return oz_debug_free(zone, request);
 	while (cache && mark_for_bin(zone, request->handle)) {
 		struct oz_bin *full = NULL;
 

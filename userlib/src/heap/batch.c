@@ -19,9 +19,15 @@ static uint32_t call_batch(struct oz_zone *zone, unsigned int command, void *ite
 	return (uint32_t)MAX(ret, 0);
 }
 
+/* Then each object has to go the way of a single one. */
+static bool is_watched(const struct oz_zone *zone)
+{
+	return zone->checkers || zone->is_debug;
+}
+
 static bool fits_a_bin(const struct oz_zone *zone, size_t size)
 {
-	return size <= OZ_CLASS_MAX_SIZE && oz_has_bins(zone);
+	return (size <= OZ_CLASS_MAX_SIZE && oz_has_bins(zone)) || is_watched(zone);
 }
 
 /* Allocate the first few of @sizes, which no bin can serve. Returns how many, or an error if none. */
@@ -83,7 +89,7 @@ static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count
 	for (size_t done = 0; done < count;) {
 		int ret;
 
-		if (!has_bins && free_by_request(zone, objects, count, &done))
+		if (!has_bins && !is_watched(zone) && free_by_request(zone, objects, count, &done))
 			continue;
 		if (has_bins && count - done > PREFETCH_DISTANCE)
 			prefetch(zone, objects[done + PREFETCH_DISTANCE]);

@@ -384,6 +384,8 @@ int oz_cache_flush(struct oz_zone *zone)
 	struct oz_cache *cache;
 
 	oz_fork_catch_up();
+	if (zone->is_debug)
+		oz_debug_flush(zone);
 	cache = cache_list_first(cache_unlist(zone));
 	return cache ? cache_drain(cache) : 0;
 }
@@ -529,7 +531,7 @@ struct oz_cache *oz_cache_get(struct oz_zone *zone)
 
 	oz_fork_catch_up();
 	cache = cache_list_first(cache_unlist(zone) ?: cache_create(zone));
-	if (cache && unlikely(zone->cache_offset != cache->tls_offset) && !oz_fork_is_pending())
+	if (cache && unlikely(zone->cache_offset != cache->tls_offset) && !oz_fork_is_pending() && !zone->checkers)
 		enable_fast_paths(zone, cache);
 	return cache;
 }

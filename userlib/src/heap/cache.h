@@ -100,7 +100,7 @@ struct oz_cache {
 
 static inline bool oz_has_bins(const struct oz_zone *zone)
 {
-	return !(zone->flags & (OZ_EXACT | OZ_RDONLY)) && zone->block_map;
+	return !(zone->flags & (OZ_EXACT | OZ_RDONLY)) && zone->block_map && !zone->is_debug;
 }
 
 static inline uint32_t oz_bin_count(const struct oz_bin *bin)
@@ -137,6 +137,11 @@ static inline bool oz_cache_is_for(const struct oz_cache *cache, const struct oz
 /* sizeclass.c */
 uint32_t oz_class_length(unsigned int class);
 uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size);
+
+/* debug.c */
+int oz_debug_alloc(struct oz_zone *zone, struct objzone_alloc *args);
+int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request);
+void oz_debug_flush(struct oz_zone *zone);
 
 /* park.c */
 bool oz_park(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin);

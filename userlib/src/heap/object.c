@@ -162,8 +162,9 @@ static int set_owner(struct oz_zone *zone, oz_handle object, uint32_t owner, con
 			       "cannot %s object %#x: another client owns it, and must give or drop it first",
 			       action, object);
 	case -ESRCH:
-		return oz_fail(-ESRCH, "cannot %s object %#x: %s %u is gone, or never existed",
-			       action, object, oz_is_arena(zone, owner) ? "arena" : "client", owner);
+		return oz_fail(-ESRCH, oz_is_arena(zone, owner) ? "cannot %s object %#x: arena %#x is gone, or never existed" :
+								  "cannot %s object %#x: client %u is gone, or never existed",
+			       action, object, owner);
 	case -EPERM:
 		return oz_fail(-EPERM, "cannot %s object %#x: client %u is read-only", action, object,
 			       owner);

@@ -66,6 +66,9 @@ int oz_ref_free_quietly(struct oz_zone *zone, oz_ref ref);
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 void oz_object_discard(struct oz_zone *zone, oz_handle object);
 
+/* debug.c */
+int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block);
+
 /* full.c */
 int oz_fail_full(struct oz_zone *zone, uint32_t size) OZ_FAILS;
 

@@ -76,6 +76,8 @@ static int read_locally(struct oz_zone *zone, struct walk *walk)
 	int64_t end = zone->backend->high_water ? zone->backend->high_water(zone) : zone->size;
 	int count;
 
+	/* A guard's header is poisoned. */
+	OZ_UNCHECKED;
 	for (count = 0; count < (int)ARRAY_SIZE(walk->blocks) && walk->args.offset < end; count++) {
 		uint32_t start = next_start(zone, walk->args.offset, (uint32_t)end);
 		struct objzone_block *block = &walk->blocks[count];

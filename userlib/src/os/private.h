@@ -26,6 +26,24 @@
 /* Keep the thread from being cancelled until the end of the scope. */
 #define OZ_NO_CANCEL int saved_cancel_state OZ_CLEANUP(oz_os_cancel_end) = oz_os_cancel_disable()
 
+/* Which checkers watch this process. */
+#define OZ_OS_THREADS_WATCHED	1U	/* ThreadSanitizer */
+#define OZ_OS_BYTES_WATCHED	2U	/* Valgrind */
+
+/* checkers.c; each does nothing unless the checker that it speaks to is there */
+unsigned int oz_os_checkers(void);
+void oz_os_checker_release(void);
+void oz_os_checker_acquire(void);
+void oz_os_checker_forget(void *bytes, size_t size);
+void oz_os_checker_define(const void *bytes, size_t size);
+void oz_os_checker_poison(const void *bytes, size_t size);
+void oz_os_checker_unpoison(const void *bytes, size_t size);
+bool oz_os_checker_mute(void);
+void oz_os_checker_unmute(const bool *unused);
+
+/* Keep the checkers from looking at the rest of the scope. */
+#define OZ_UNCHECKED bool is_muted OZ_CLEANUP(oz_os_checker_unmute) = oz_os_checker_mute()
+
 /* memory.c */
 size_t oz_os_page_size(void);
 int oz_os_map_private(size_t size, void **address);
@@ -95,6 +113,7 @@ int oz_os_fd_raise(int fd);
 int oz_os_open_to_read(const char *path);
 long oz_os_read(int fd, void *bytes, size_t size);
 long oz_os_write(int fd, const void *bytes, size_t size);
+void oz_os_complain(const char *message);
 void oz_os_close(int fd);
 int oz_os_move_fd(int from, int to);
 uint64_t oz_os_file_id(int fd);

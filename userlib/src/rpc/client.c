@@ -129,8 +129,9 @@ static void spin_for_reply(struct oz_port *port, struct oz_slot *slot)
 static int finish(struct oz_port *port, struct oz_slot *slot, enum oz_slot_state state,
 		  struct oz_message *reply)
 {
+	oz_checker_order(port->zone);
 	if (state == OZ_ANSWERED && reply)
-		oz_message_take(slot, reply, slot->server);
+		oz_message_take(port, slot, reply, slot->server);
 	oz_slot_release(port, slot);
 	if (state == OZ_ANSWERED)
 		return 0;

@@ -47,7 +47,12 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 	 * Without it these bytes could be seen before the swap that took the slot.
 	 */
 	atomic_thread_fence(memory_order_release);
+	oz_checker_order(port->zone);
 	memcpy(&slot->message, message, offsetof(struct oz_message, data) + message->size);
+	if (unlikely(port->zone->checkers)) {
+		oz_os_checker_define(&slot->message, sizeof(slot->message));
+		oz_os_checker_release();
+	}
 	if (likely(!gift))
 		return 0;
 
@@ -59,17 +64,19 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 	return ret;
 }
 
-void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t sender)
+void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz_message *message, uint32_t sender)
 {
 	/* The size is read once, as a stray write may change it. */
 	uint32_t size = *(volatile uint32_t *)&slot->message.size;
 
+	oz_checker_order(port->zone);
 	message->op = slot->message.op;
 	message->size = MIN(size, OZ_MESSAGE_DATA);
 	message->object = slot->message.object;
 	message->sender = sender;
 	memset(message->reserved, 0, sizeof(message->reserved));
 	memcpy(message->data, slot->message.data, message->size);
+	oz_checker_order(port->zone);
 	if (unlikely(oz_pair_peek(&slot->gift)))
 		slot->gift.whole = 0;
 }

@@ -216,7 +216,7 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 		     oz_ref *gift);
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
 		   oz_ref gift, uint32_t receiver);
-void oz_message_take(struct oz_slot *slot, struct oz_message *message, uint32_t sender);
+void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz_message *message, uint32_t sender);
 void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
 			struct oz_pin *pin);
 

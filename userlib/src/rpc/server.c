@@ -139,7 +139,7 @@ static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, in
 		}
 		*caller_cpu = slot->cpu;
 		if (oz_slot_move(slot, claim, OZ_RUNNING)) {
-			oz_message_take(slot, request, oz_claim_client(claim));
+			oz_message_take(port, slot, request, oz_claim_client(claim));
 			return oz_claim_call(claim);
 		}
 	}

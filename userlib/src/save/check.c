@@ -73,6 +73,7 @@ int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 }
 
 struct damage {
+	struct oz_zone *zone;
 	struct objzone_block first;
 	struct objzone_block below;
 	uint32_t count;
@@ -86,13 +87,13 @@ static int find_damage(const struct objzone_block *block, void *arg)
 		damage->first = *block;
 	if (!damage->count)
 		damage->below = *block;
-	return 0;
+	return oz_debug_check(damage->zone, block);
 }
 
 static int check(struct oz_zone *zone)
 {
 	char neighbour[128] = "it has no lower neighbour";
-	struct damage damage = { .count = 0 };
+	struct damage damage = { .zone = zone };
 	int ret = oz_walk(zone, find_damage, &damage);
 
 	if (ret || !damage.count)

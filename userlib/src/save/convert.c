@@ -109,6 +109,8 @@ static int create(struct oz_migrator *migrator, uint32_t kind, void *to, uint32_
 
 	oz_shape_of(zone, OZ_KIND_BASE(kind), kind, &storage->shape);
 	storage->slots = slots;
+	if ((uint64_t)slots * storage->shape.stride > OBJZONE_ZONE_MAX)
+		return oz_fail(-E2BIG, "its %u elements would not fit the largest zone", slots);
 	ret = oz_storage_alloc(zone, (struct oz_site){ migrator->root, kind }, (uint64_t)slots * storage->shape.stride, storage);
 	if (ret)
 		return ret;
@@ -117,7 +119,7 @@ static int create(struct oz_migrator *migrator, uint32_t kind, void *to, uint32_
 	return 0;
 }
 
-/* One side or both are a list, and any other is an array. A list keeps the room that it has reserved. */
+/* One side or both are a list, and any other is an array. A list keeps what it has reserved, in elements or in bytes. */
 static int convert_list(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to)
 {
 	struct oz_storage new, old = { .items = (char *)from, .count = step->from->count };
@@ -127,7 +129,7 @@ static int convert_list(struct oz_migrator *migrator, const struct oz_step *step
 	if (ret || (!move && !old.count))
 		return ret;
 	if (oz_field_is(step->to, OZ_LIST)) {
-		ret = create(migrator, step->to->kind, to, move ? old.room / step->from_size : old.count,
+		ret = create(migrator, step->to->kind, to, move ? MAX(old.room / MAX(step->from_size, step->to_size), old.count) : old.count,
 			     step->is_plain ? 0 : old.count, &new);
 		if (ret)
 			return ret;
@@ -171,9 +173,12 @@ static int convert_map(struct oz_migrator *migrator, const struct oz_step *step,
 {
 	struct oz_storage old, new;
 	struct oz_move *move = open_old(migrator, step, step->from->kind, from, &old);
-	int ret = IS_ERR(move) || !move ? PTR_ERR(move) : create(migrator, step->to->kind, to, old.slots, old.slots, &new);
+	int ret;
 
-	if (ret || !move)
+	if (IS_ERR(move) || !move)
+		return PTR_ERR(move);
+	ret = create(migrator, step->to->kind, to, old.slots, old.slots, &new);
+	if (ret)
 		return ret;
 	new.head->count = old.count;
 	*oz_table_of(&new) = *oz_table_of(&old);
@@ -207,20 +212,36 @@ static int convert_field(struct oz_migrator *migrator, const struct oz_step *ste
 	return ret;
 }
 
+static int convert_or_leave(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to)
+{
+	uint32_t handles = migrator->handles.count;
+	int ret = convert_field(migrator, step, from, to);
+
+	if (!step->is_optional || (ret != -ERANGE && ret != -EPROTOTYPE))
+		return ret;
+	migrator->handles.count = handles;
+	for (uint32_t offset = 0; offset < oz_field_bytes(step->to); offset += step->to->size)
+		oz_value_release(migrator->public.zone, step->to->kind, to + offset);
+	memset(to, 0, oz_field_bytes(step->to));
+	return 0;
+}
+
 /*
  * Bytes that no field describes have no place in a type that has changed. A gap that is shorter
- * than the type's alignment is only padding. A hook sees the old bytes, so they are its affair.
+ * than the alignment of what follows is only padding.
  */
-static int check_gaps(const struct oz_migrator *migrator, const struct oz_plan *plan, const char *from)
+static int check_gaps(struct oz_zone *old, const struct oz_plan *plan, const char *from)
 {
 	uint32_t start = 0;
 
-	for (uint32_t i = 0; i <= plan->count && !migrator->options->convert; i++) {
+	for (uint32_t i = 0; i <= plan->count && !plan->may_lose_bytes; i++) {
 		const struct oz_field *field = i < plan->count ? plan->steps[i].from : NULL;
 		uint32_t end = field ? field->offset : plan->from->info.size;
+		uint32_t align = !field ? plan->from->align : oz_field_is(field, OZ_STRUCT) ? oz_kind_layout(old, field->kind)->align :
+										       oz_kinds[OZ_KIND_BASE(field->kind)].align;
 
-		if (end - start >= plan->from->align && !is_zero(from + start, end - start))
-			return oz_fail(-EPROTOTYPE, "type '%s' has changed, and no field describes its bytes %u to %u; copy them in a hook",
+		if (end - start >= align && !is_zero(from + start, end - start))
+			return oz_fail(-EPROTOTYPE, "type '%s' has changed, and no field describes its bytes %u to %u; rename its field \"\" to nothing, and copy them in a hook",
 				       plan->from->info.name, start, end - 1);
 		start = field ? end + oz_field_bytes(field) : end;
 	}
@@ -229,12 +250,12 @@ static int check_gaps(const struct oz_migrator *migrator, const struct oz_plan *
 
 int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, const char *from, char *to)
 {
-	int ret = plan->is_same ? 0 : check_gaps(migrator, plan, from);
+	int ret = plan->is_same ? 0 : check_gaps(migrator->public.old, plan, from);
 
 	if (plan->is_same)
 		memcpy(to, from, plan->from->info.size);
 	for (const struct oz_step *step = plan->steps; !ret && !plan->is_plain && step < plan->steps + plan->count; step++) {
-		ret = step->to ? convert_field(migrator, step, from + step->from->offset, to + step->to->offset) : 0;
+		ret = step->to ? convert_or_leave(migrator, step, from + step->from->offset, to + step->to->offset) : 0;
 		if (ret)
 			ret = oz_fail(ret, "field '%s' of type '%s': %s", step->from->name, plan->from->info.name, oz_last_error());
 	}

@@ -78,7 +78,7 @@ static int read_object(struct oz_stream *stream, struct oz_restorer *restorer, u
 
 static int read_objects(struct oz_stream *stream, struct oz_zone *zone, const struct oz_save_summary *summary)
 {
-	struct oz_restorer restorer = { .zone = zone };
+	struct oz_restorer restorer OZ_CLEANUP(oz_restore_end) = { .zone = zone };
 	uint64_t end = 0;
 	int ret = 0;
 
@@ -224,9 +224,9 @@ static struct oz_zone *load_as(const char *name, struct load *load)
 
 	zone = loader;
 	if (flags & OZ_RDONLY) {
-		/* A 32-bit process may have no room for the zone twice. A migration has used the bins. */
-		oz_flush(loader);
-		oz_zone_unmap(loader);
+		/* A 32-bit process may have no room for the zone twice. But a client that has blocks needs them to close. */
+		if (!oz_layer_peek(loader, OZ_LAYER_HEAP) && !oz_layer_peek(loader, OZ_LAYER_DEBUG))
+			oz_zone_unmap(loader);
 		zone = oz_zone_adopt(loader->fd, flags & (OZ_RDONLY | OZ_VIEW_DEBUG), load->budget);
 	}
 	if (!IS_ERR(zone) && !(flags & OZ_PRIVATE))

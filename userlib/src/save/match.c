@@ -9,16 +9,13 @@ int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other)
 	int ret = theirs < 0 ? theirs : count == theirs;
 
 	for (oz_type id = 1; ret > 0 && id <= (oz_type)count; id++) {
-		size_t size = oz_record_size(oz_layout_known(one, id));
-		void *a OZ_CLEANUP(oz_free_memory) = malloc(size), *b OZ_CLEANUP(oz_free_memory) = malloc(size);
+		const struct oz_layout *a = oz_layout_known(one, id), *b = oz_layout_known(other, id);
 
-		if (!a || !b)
-			return oz_fail_memory();
-		if (size != oz_record_size(oz_layout_known(other, id)))
-			return 0;
-		oz_record_write(oz_layout_known(one, id), NULL, a);
-		oz_record_write(oz_layout_known(other, id), NULL, b);
-		ret = !memcmp(a, b, size);
+		ret = !strcmp(a->info.name, b->info.name) && a->info.size == b->info.size && a->info.parent == b->info.parent &&
+		      a->info.field_count == b->info.field_count;
+		for (uint32_t i = 0; ret && i < a->info.field_count; i++)
+			ret = !strcmp(a->fields[i].name, b->fields[i].name) &&
+			      !memcmp(&a->fields[i].kind, &b->fields[i].kind, sizeof(struct oz_field) - offsetof(struct oz_field, kind));
 	}
 	return ret;
 }
@@ -30,50 +27,65 @@ static const struct oz_layout *type_named(struct oz_zone *zone, const char *name
 	return IS_ERR(layout) ? NULL : layout;
 }
 
-static bool names_type(const struct oz_migrator *migrator, const char *name, const struct oz_layout *type)
+static bool is_or_extends(const struct oz_layout *type, const char *name)
 {
-	for (; type; type = type->parent) {
-		const struct oz_layout *today = migrator->matches[type->id].to;
-
-		if (!strcmp(name, type->info.name) || (today && !strcmp(name, today->info.name)))
-			return true;
-	}
-	return false;
+	while (type && strcmp(type->info.name, name) != 0)
+		type = type->parent;
+	return type;
 }
 
-/* The next rule after @rule for the field @name of @type, or with no @type, for the type @name. */
+/* Whether @name is, or has ever been, that of the plan's type or of an ancestor. */
+static bool names_type(const struct oz_migrator *migrator, const char *name, const struct oz_plan *plan)
+{
+	for (const struct oz_rename *rule = migrator->options->renames; rule->type; rule++) {
+		if (!rule->field && rule->to && !strcmp(rule->type, name) && is_or_extends(plan->to, rule->to))
+			return true;
+	}
+	return is_or_extends(plan->from, name) || is_or_extends(plan->to, name);
+}
+
+/* The next rule after @rule for the field @name in @plan, or with no @plan, for the type @name. */
 static const struct oz_rename *next_rule(const struct oz_migrator *migrator, const struct oz_rename *rule,
-					 const struct oz_layout *type, const char *name)
+					 const struct oz_plan *plan, const char *name)
 {
 	for (rule = rule ? rule + 1 : migrator->options->renames; rule && rule->type; rule++) {
-		if (type ? rule->field && !strcmp(rule->field, name) && names_type(migrator, rule->type, type) :
+		if (plan ? rule->field && !strcmp(rule->field, name) && names_type(migrator, rule->type, plan) :
 			   !rule->field && !strcmp(rule->type, name))
 			return rule;
 	}
 	return NULL;
 }
 
-/* A save that has the new name is from after the change, unless that name is given up in turn. */
-static const struct oz_rename *rename_for(const struct oz_migrator *migrator, const struct oz_layout *type, const char *name)
+/*
+ * A save that has the new name is from after the change, unless that name is renamed in turn. Its
+ * old name has then come back for something else, which today's schema has too.
+ */
+static bool is_outdated(const struct oz_migrator *migrator, const struct oz_plan *plan, const struct oz_rename *rule)
+{
+	const struct oz_rename *onward = next_rule(migrator, NULL, plan, rule->to);
+
+	if (onward && onward->to)
+		return false;
+	if (plan)
+		return oz_layout_field(plan->from, rule->to) && oz_layout_field(plan->to, rule->field);
+	return type_named(migrator->public.old, rule->to) && type_named(migrator->options->schema, rule->type);
+}
+
+static const struct oz_rename *rename_for(const struct oz_migrator *migrator, const struct oz_plan *plan, const char *name)
 {
 	const struct oz_rename *rule = NULL;
 
-	while ((rule = next_rule(migrator, rule, type, name))) {
-		const struct oz_rename *onward = rule->to ? next_rule(migrator, NULL, type, rule->to) : NULL;
-
-		if (rule->to && ((onward && onward->to) ||
-				 !(type ? (const void *)oz_layout_field(type, rule->to) : type_named(migrator->public.old, rule->to))))
-			break;
-	}
+	while ((rule = next_rule(migrator, rule, plan, name)) && (!rule->to || is_outdated(migrator, plan, rule)))
+		;
 	return rule;
 }
 
 /* Whether a rule with no new name covers it. */
-static bool is_given_up(const struct oz_migrator *migrator, const struct oz_layout *type, const char *name)
+static bool is_given_up(const struct oz_migrator *migrator, const struct oz_plan *plan, const char *name)
 {
 	const struct oz_rename *rule = NULL;
 
-	while ((rule = next_rule(migrator, rule, type, name)) && rule->to)
+	while ((rule = next_rule(migrator, rule, plan, name)) && rule->to)
 		;
 	return rule;
 }
@@ -148,7 +160,7 @@ static int plan_step(struct oz_migrator *migrator, struct oz_step *step)
 static int match_field(struct oz_migrator *migrator, const struct oz_plan *plan, struct oz_step *step)
 {
 	const char *name = step->from->name;
-	const struct oz_rename *rule = rename_for(migrator, plan->from, name);
+	const struct oz_rename *rule = rename_for(migrator, plan, name);
 	int ret;
 
 	step->to = oz_layout_field(plan->to, rule ? rule->to : name);
@@ -156,7 +168,8 @@ static int match_field(struct oz_migrator *migrator, const struct oz_plan *plan,
 		return oz_fail(-EINVAL, "field '%s' of type '%s' is renamed to '%s', which today's type does not have", name,
 			       plan->from->info.name, rule->to);
 	ret = step->to ? plan_step(migrator, step) : 0;
-	if (step->to && !step->is_same && !(step->plan && step->has_rule) && is_given_up(migrator, plan->from, name))
+	step->is_optional = step->to && (is_given_up(migrator, plan, name) || is_given_up(migrator, plan, step->to->name));
+	if (step->is_optional && !step->has_rule)
 		*step = (struct oz_step){ .from = step->from };
 	return ret;
 }
@@ -175,8 +188,9 @@ static uint32_t count_fields(const struct oz_layout *type)
 
 static int check_targets(const struct oz_plan *plan)
 {
-	const struct oz_field **targets OZ_CLEANUP(oz_free_memory) = calloc(plan->count + 1, sizeof(void *));
+	const struct oz_field **targets = calloc(plan->count + 1, sizeof(void *));
 	size_t count = 0;
+	int ret = 0;
 
 	if (!targets)
 		return oz_fail_memory();
@@ -185,12 +199,13 @@ static int check_targets(const struct oz_plan *plan)
 			targets[count++] = plan->steps[i].to;
 	}
 	qsort(targets, count, sizeof(void *), order_fields);
-	for (size_t i = 1; i < count; i++) {
+	for (size_t i = 1; !ret && i < count; i++) {
 		if (targets[i] == targets[i - 1])
-			return oz_fail(-EINVAL, "two fields of type '%s' would both become '%s'", plan->from->info.name,
-				       targets[i]->name);
+			ret = oz_fail(-EINVAL, "two fields of type '%s' would both become '%s'", plan->from->info.name,
+				      targets[i]->name);
 	}
-	return 0;
+	free(targets);
+	return ret;
 }
 
 /* Types nest only so deep, which bounds the recursion through plan_step(). */
@@ -208,7 +223,8 @@ const struct oz_plan *oz_plan_for(struct oz_migrator *migrator, const struct oz_
 	plan = calloc(1, sizeof(*plan) + left * sizeof(*plan->steps));
 	if (!plan)
 		return ERR_PTR(oz_fail_memory());
-	*plan = (struct oz_plan){ from, to, match->plans, from->info.size == to->info.size && left == count_fields(to), true, left };
+	*plan = (struct oz_plan){ from, to, match->plans, from->info.size == to->info.size && left == count_fields(to), true, false, left };
+	plan->may_lose_bytes = is_given_up(migrator, plan, "");
 	match->plans = plan;
 
 	for (const struct oz_layout *type = from; type; type = type->parent) {

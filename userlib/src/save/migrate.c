@@ -22,7 +22,7 @@ static bool is_placed(const struct oz_move *move)
 
 static int restore_objects(const struct oz_migrator *migrator)
 {
-	struct oz_restorer restorer = { .zone = migrator->public.zone };
+	struct oz_restorer restorer OZ_CLEANUP(oz_restore_end) = { .zone = migrator->public.zone };
 	int ret = 0;
 
 	for (uint32_t i = 0; !ret && i < migrator->order.count; i++) {
@@ -114,10 +114,10 @@ static int build(struct oz_migrator *migrator, const struct oz_choice *choice, c
 	int ret;
 
 	for (size = size > saved->size ? size + size / 8 : saved->size;; size += size / 2) {
-		bind.size = MIN(roundup(size, OBJZONE_ZONE_UNIT), OBJZONE_ZONE_MAX);
+		bind.size = MIN(oz_round_up(size, OBJZONE_ZONE_UNIT), OBJZONE_ZONE_MAX);
 		ret = fill_new_zone(migrator, choice, bind, flags);
 		if ((ret != -ENOSPC && ret != -EFBIG) || !migrator->public.zone || bind.size == OBJZONE_ZONE_MAX)
-			return ret;
+			return ret == -E2BIG ? oz_fail(-EFBIG, "%s", oz_last_error()) : ret;
 	}
 }
 
@@ -125,7 +125,7 @@ static int build(struct oz_migrator *migrator, const struct oz_choice *choice, c
 static int fail_hook(uint32_t failures, const struct oz_move *move)
 {
 	int error = oz_foreign_error(errno);
-	const char *cause = oz_cause_since(failures, error);
+	const char *cause = oz_has_failed_since(failures, error) ? oz_last_error() : strerror(-error);
 
 	if (!move)
 		return oz_fail(error, "the last hook failed: %s", cause);
@@ -138,8 +138,13 @@ static int call_hooks(const struct oz_migrator *migrator)
 	uint32_t failures = oz_failures;
 
 	for (const struct oz_move *move = first_move(migrator); options->convert && move != end_of_moves(migrator); move++) {
+		struct objzone_header seen;
+
+		/* An earlier call may have freed it, and another object may be there by now. */
+		if (!move->plan || move->plan->is_same || !oz_peek_ref(migrator->public.zone, oz_ref_make(move->to, move->old.serial), &seen))
+			continue;
 		errno = 0;
-		if (move->plan && !move->plan->is_same && options->convert(&migrator->public, move->old.handle, move->to, options->arg))
+		if (options->convert(&migrator->public, move->old.handle, move->to, options->arg))
 			return fail_hook(failures, move);
 		failures = oz_failures;
 	}

@@ -25,6 +25,7 @@
  * @to_size: likewise
  * @plan: for those, if they are structs
  * @has_rule: it can be converted
+ * @is_optional: if a value cannot be, it is left to the hook
  * @is_same: it and all that it holds are laid out as before
  * @is_plain: one of those elements can be copied as it is
  */
@@ -37,6 +38,7 @@ struct oz_step {
 	uint32_t to_size;
 	const struct oz_plan *plan;
 	bool has_rule;
+	bool is_optional;
 	bool is_same;
 	bool is_plain;
 };
@@ -48,6 +50,7 @@ struct oz_step {
  * @next: another for the same @from
  * @is_same: as for a step
  * @is_plain: it can be copied as it is
+ * @may_lose_bytes: what no field describes is left to the hook
  * @count: of @steps
  * @steps: for all of @from's fields, inherited ones too, by offset
  */
@@ -57,6 +60,7 @@ struct oz_plan {
 	struct oz_plan *next;
 	bool is_same;
 	bool is_plain;
+	bool may_lose_bytes;
 	uint32_t count;
 	struct oz_step steps[];
 };

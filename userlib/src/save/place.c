@@ -239,7 +239,8 @@ static oz_handle follow_storage(const struct oz_migrator *migrator, const struct
 	offset = byte - oz_handle_of(migrator->public.old, old.items);
 	if (move->kind == OZ_TEXT)
 		return offset <= old.count ? move->to + offset : 0;
-	if (offset / old.shape.stride >= old.slots || offset % old.shape.stride < old.shape.value_offset)
+	/* The end of a list is a place too. */
+	if (offset >= old.slots * old.shape.stride + oz_field_is(step->from, OZ_LIST) || offset % old.shape.stride < old.shape.value_offset)
 		return 0;
 
 	shape = (struct oz_shape){ .stride = step->to_size };
@@ -287,7 +288,8 @@ void oz_convert_handles(const struct oz_migrator *migrator)
 				__builtin_prefetch(move_nth(migrator, near));
 		}
 		for (uint32_t i = 0; i < count; i++) {
-			batch[i] = oz_migrated(&migrator->public, batch[i]);
+			/* One that dangled could come to lead into another object. */
+			batch[i] = oz_move_at(migrator, batch[i]) ? oz_migrated(&migrator->public, batch[i]) : 0;
 			memcpy(base + fields[i], &batch[i], sizeof(*batch));
 		}
 	}

@@ -91,17 +91,18 @@ static inline size_t oz_save_object_size(const struct oz_stream *stream)
  * @count: of @extents and @arenas, which have yet to go to the back end
  * @extents: the blocks
  * @arenas: theirs, or 0
- * @told: by a hash of the arena, that and the latest region in which the back end knows of it
+ * @told: NULL, or a hash table of each arena above the latest region in which the back end knows of it
  */
 struct oz_restorer {
 	struct oz_zone *zone;
 	uint32_t count;
 	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
 	uint32_t arenas[OBJZONE_SAFE_BATCH];
-	uint64_t told[64];
+	uint64_t *told;
 };
 
 /* restore.c */
+void oz_restore_end(const struct oz_restorer *restorer);
 int oz_restore_block(struct oz_restorer *restorer, const struct objzone_block *block);
 int oz_restore_flush(struct oz_restorer *restorer);
 int oz_restore_name(struct oz_zone *zone, struct objzone_entry *entry);

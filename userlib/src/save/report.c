@@ -67,18 +67,16 @@ static void report_plan(const struct oz_migrator *migrator, const struct oz_plan
 	for (const struct oz_layout *type = plan->to; type && !plan->is_same; type = type->parent) {
 		for (uint32_t i = 0; i < type->info.field_count; i++) {
 			if (!fills(plan, &type->fields[i]))
-				say(migrator, plan->from, &type->fields[i], "added, as zeros");
+				say(migrator, plan->to, &type->fields[i], "added, as zeros");
 		}
 	}
 }
 
 int oz_report_changes(struct oz_migrator *migrator)
 {
-	bool *is_matched OZ_CLEANUP(oz_free_memory) = calloc(OZ_TYPE_MAX + 1, sizeof(*is_matched));
+	uint32_t matched[OZ_TYPE_MAX / 32 + 1] = { 0 };
 	const struct oz_layout *type;
 
-	if (!is_matched)
-		return oz_fail_memory();
 	for (oz_type id = 1; (type = oz_layout_known(migrator->public.old, id)); id++) {
 		const struct oz_match *match = &migrator->matches[id];
 		const struct oz_plan *plan = match->to ? oz_plan_for(migrator, type, match->to) : NULL;
@@ -89,11 +87,11 @@ int oz_report_changes(struct oz_migrator *migrator)
 			say(migrator, type, NULL, "%s", match->is_dropped ? "dropped, with its objects" : "removed");
 			continue;
 		}
-		is_matched[plan->to->id] = true;
+		matched[plan->to->id / 32] |= 1U << plan->to->id % 32;
 		report_plan(migrator, plan);
 	}
 	for (oz_type id = 1; (type = oz_layout_known(migrator->options->schema, id)); id++) {
-		if (!is_matched[id])
+		if (!(matched[id / 32] >> id % 32 & 1))
 			say(migrator, type, NULL, "added");
 	}
 	return 0;

@@ -2,6 +2,8 @@
 /* Filling a new zone with objects that keep their places, serials, arenas and names. */
 #include "save/private.h"
 
+#define TOLD_SLOTS (2 * OBJZONE_MAX_ARENAS)
+
 static int fail_restore(int error)
 {
 	if (error == -ENOTTY)
@@ -12,14 +14,21 @@ static int fail_restore(int error)
 /* The header names the arena already. The back end only has to hear of the arena, and of each region. */
 static int tell_arena(struct oz_restorer *restorer, oz_handle object, uint32_t arena)
 {
-	uint64_t *told = &restorer->told[arena % ARRAY_SIZE(restorer->told)];
-	uint64_t key = (uint64_t)arena << 32 | oz_block_offset(object) >> OBJZONE_REGION_SHIFT;
+	uint64_t *told, key = (uint64_t)arena << 32 | oz_block_offset(object) >> OBJZONE_REGION_SHIFT;
+	uint32_t index = arena * 0x9e3779b1U >> 16;
 	int ret;
 
+	/* The back end refuses arenas before the table is half full. */
+	restorer->told = restorer->told ?: calloc(TOLD_SLOTS, sizeof(*told));
+	if (!restorer->told)
+		return -ENOMEM;
+	do
+		told = &restorer->told[index++ % TOLD_SLOTS];
+	while (*told && *told >> 32 != arena);
 	if (*told == key)
 		return 0;
-	ret = *told >> 32 == arena ? 0 : oz_backend_call(restorer->zone, OBJZONE_IOC_ARENA_CREATE, &arena);
-	if (ret < 0 && ret != -EEXIST)
+	ret = *told ? 0 : oz_backend_call(restorer->zone, OBJZONE_IOC_ARENA_CREATE, &arena);
+	if (ret < 0)
 		return ret;
 	*told = key;
 	return oz_backend_call(restorer->zone, OBJZONE_IOC_SET_OWNER, &(struct objzone_owner){ object, arena });
@@ -60,6 +69,11 @@ int oz_restore_block(struct oz_restorer *restorer, const struct objzone_block *b
 	restorer->extents[restorer->count] = (struct objzone_extent){ block->handle, block->length };
 	restorer->arenas[restorer->count++] = block->owner;
 	return restorer->count == ARRAY_SIZE(restorer->extents) ? oz_restore_flush(restorer) : 0;
+}
+
+void oz_restore_end(const struct oz_restorer *restorer)
+{
+	free(restorer->told);
 }
 
 int oz_restore_name(struct oz_zone *zone, struct objzone_entry *entry)

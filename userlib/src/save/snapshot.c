@@ -131,7 +131,7 @@ struct oz_zone *oz_snapshot_take(struct oz_zone *zone)
 	if (ret)
 		return ERR_PTR(ret);
 	snapshot.high_water = (uint32_t)stat.high_water;
-	mapped = (uint32_t)MIN(roundup(stat.high_water + MARGIN, OBJZONE_ZONE_UNIT), stat.size);
+	mapped = (uint32_t)MIN(oz_round_up(stat.high_water + MARGIN, OBJZONE_ZONE_UNIT), stat.size);
 	snapshot.copy = oz_file_zone_create((uint32_t)stat.size, mapped);
 	if (IS_ERR(snapshot.copy))
 		return PTR_ERR(snapshot.copy) != -ENOMEM ? snapshot.copy :

@@ -132,6 +132,8 @@ int oz_stream_flush(struct oz_stream *stream)
 {
 	int ret;
 
+	/* A struct's padding may never have been written. */
+	oz_os_checker_define(stream->frame, stream->at);
 	stream->crc = crc_of(stream->crc, stream->frame, stream->at);
 	memcpy(stream->frame + stream->at, &stream->crc, sizeof(stream->crc));
 	ret = write_all(stream, stream->frame, stream->at + sizeof(stream->crc));

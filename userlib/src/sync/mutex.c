@@ -95,7 +95,10 @@ static int lock_or_wait(struct oz_zone *zone, struct oz_mutex *mutex, int timeou
 static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz_mutex *mutex,
 						 int timeout_ms)
 {
-	return oz_result(lock_or_wait(zone, mutex, timeout_ms));
+	int ret = lock_or_wait(zone, mutex, timeout_ms);
+
+	oz_os_checker_acquire();
+	return oz_result(ret);
 }
 
 int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
@@ -114,6 +117,7 @@ static __attribute__((noinline)) int unlock_slowly(struct oz_zone *zone, struct 
 
 	if (oz_result(check(zone, mutex, sizeof(*mutex), "unlock a mutex")))
 		return -1;
+	oz_os_checker_release();
 	if (swap(word, zone->client, 0))
 		return 0;
 	if (!swap(word, zone->client | CONTENDED, 0))
@@ -198,6 +202,7 @@ int oz_event_set(struct oz_zone *zone, struct oz_event *event)
 
 	if (oz_result(check(zone, event, sizeof(*event), "set an event")))
 		return -1;
+	oz_os_checker_release();
 	/* This is the only write, as a waiter may free the event at once. */
 	do {
 		seen = *shared(&event->word);
@@ -221,7 +226,7 @@ int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
 	return 0;
 }
 
-int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
+static int await_event(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
 	_Atomic uint32_t *word = shared(&event->word);
@@ -244,4 +249,12 @@ int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 		ret = oz_waiter_sleep(&waiter, word, awaited);
 	} while (!ret);
 	return oz_result(explain(zone, ret, "wait for an event"));
+}
+
+int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
+{
+	int ret = await_event(zone, event, timeout_ms);
+
+	oz_os_checker_acquire();
+	return ret;
 }

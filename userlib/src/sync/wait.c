@@ -39,7 +39,7 @@ int oz_client_register_slowly(struct oz_zone *zone, const char *action)
 	if (ret)
 		return oz_fail_call(zone, ret, action);
 	zone->is_registered = true;
-	if (oz_fork_is_pending())
+	if (oz_fork_is_pending() || zone->checkers & OZ_OS_THREADS_WATCHED)
 		return 0;
 
 	cancel_state = oz_lock();
@@ -108,6 +108,7 @@ int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args
 
 		*deadline_in_args = MIN(deadline, next_look);
 		ret = waiter->zone->backend->wait(waiter->zone, command, args, !waiter->is_lock && waiter->timeout_ms);
+		oz_checker_order(waiter->zone);
 		if (ret != -EINTR && (ret != -ETIMEDOUT || deadline <= next_look))
 			return ret;
 		if (oz_is_interrupted())

@@ -89,7 +89,7 @@ static int complete_field(const struct oz_zone *zone, struct oz_layout *layout, 
 			       field->name, type, field->size, kind.name, kind.size);
 
 	if (field->offset == OZ_AUTO)
-		field->offset = (uint32_t)roundup(after, kind.align);
+		field->offset = (uint32_t)oz_round_up(after, kind.align);
 	if (field_end(field) > MAX_SIZE)
 		return oz_fail(-EFBIG, "field '%s' of type '%s' ends beyond the largest zone",
 			       field->name, type);
@@ -145,7 +145,7 @@ static int complete(const struct oz_zone *zone, struct oz_layout *layout, uint64
 
 	after = MAX(layout->end, inherited);
 	if (!size)
-		size = roundup(after, layout->align);
+		size = oz_round_up(after, layout->align);
 	if (size < after)
 		return oz_fail(-EINVAL, "type '%s' has %llu bytes, but its parent and fields need %llu",
 			       layout->info.name, (unsigned long long)size, (unsigned long long)after);

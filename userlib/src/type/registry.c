@@ -84,6 +84,8 @@ static int read_next(struct oz_zone *zone, const struct oz_registry_kind *kind, 
 	void *item;
 	int ret;
 
+	/* Other threads get the item through an atomic of ours, which no checker sees. */
+	OZ_UNCHECKED;
 	ret = oz_registry_record_read(zone, kind, id, &record);
 	if (ret == -ENOENT)
 		return 1;

@@ -17,6 +17,8 @@ void *oz_layer_attach(struct oz_zone *zone, const struct oz_layer *layer)
 
 	if (likely(state))
 		return state;
+	/* Other threads get it through the swap, which no checker sees. */
+	OZ_UNCHECKED;
 	fresh = calloc(1, layer->size);
 	if (!fresh)
 		return NULL;

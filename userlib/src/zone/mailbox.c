@@ -122,6 +122,8 @@ static int call_locked(const struct oz_zone *zone, struct oz_keeper *keeper, uns
 	if (keeper->error || oz_has_no_reply(command))
 		return keeper->error;
 	keeper->error = drain(zone, keeper);
+	oz_os_checker_define(request, sizeof(*request));
+	oz_os_checker_define(&keeper->mailbox->items, sizeof(keeper->mailbox->items));
 	return keeper->error ?: copy_out(keeper->mailbox, request, command, arg);
 }
 

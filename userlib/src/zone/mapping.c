@@ -35,6 +35,7 @@ static int map_whole(struct oz_zone *zone, const struct objzone_info *info)
 		return ret;
 	zone->block_map = address;
 	zone->block_map_bytes = info->map_bytes;
+	zone->is_debug = !(zone->flags & OZ_RDONLY) && strcmp(oz_os_setting("OBJZONE_DEBUG") ?: "0", "0") != 0;
 	return 0;
 }
 

@@ -44,7 +44,7 @@ int oz_marks_add(struct oz_zone *zone, uint32_t offset)
 {
 	int ret = oz_backend_call(zone, OBJZONE_IOC_MARK, &(struct objzone_mark){ offset, 1 });
 
-	if (!ret)
+	if (!ret && zone->marked)
 		oz_marks_note(zone, offset);
 	return ret;
 }

@@ -5,27 +5,30 @@
  */
 #include "zone/private.h"
 
+/* userlib/install/objzone-gdb.py reads these, and through @types, the zone's registry of types. */
 struct entry {
 	struct oz_placement_ placement;
 	struct entry *next;
+	const void *types;
 };
 
-static struct entry *_Atomic entries;
+/* It is exported so that a debugger finds it in a library that has been stripped. */
+OZ_API struct entry *_Atomic oz_placements_;
 static _Atomic uint32_t serials;
 
 static struct entry *entry_for(const struct oz_mapping *mapping)
 {
 	struct entry *entry;
 
-	for (entry = entries; entry; entry = entry->next) {
+	for (entry = oz_placements_; entry; entry = entry->next) {
 		if (entry->placement.base == mapping->base && entry->placement.size == mapping->size)
 			return entry;
 	}
 	entry = malloc(sizeof(*entry));
 	if (!entry)
 		return NULL;
-	*entry = (struct entry){ { .base = mapping->base, .size = mapping->size }, entries };
-	while (!atomic_compare_exchange_weak(&entries, &entry->next, entry))
+	*entry = (struct entry){ { .base = mapping->base, .size = mapping->size }, oz_placements_, NULL };
+	while (!atomic_compare_exchange_weak(&oz_placements_, &entry->next, entry))
 		;
 	return entry;
 }
@@ -37,6 +40,7 @@ int oz_placement_add(struct oz_zone *zone)
 
 	if (!entry)
 		return -ENOMEM;
+	entry->types = &zone->states[OZ_LAYER_TYPE];
 	zone->placement = &entry->placement;
 	zone->placement->serial = ++serials;
 	/* Whoever has an address in the zone has it from us, so these pair with nothing. */
@@ -58,7 +62,7 @@ void oz_placement_remove(struct oz_zone *zone)
 
 const struct oz_placement_ *oz_placement_of_(const void *address)
 {
-	for (const struct entry *entry = entries; entry; entry = entry->next) {
+	for (const struct entry *entry = oz_placements_; entry; entry = entry->next) {
 		if ((uintptr_t)address - (uintptr_t)entry->placement.base < entry->placement.size &&
 		    __atomic_load_n(&entry->placement.zone, __ATOMIC_RELAXED))
 			return &entry->placement;

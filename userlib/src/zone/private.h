@@ -66,8 +66,8 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_SYNC, OZ_LAYER_TX, OZ_LAYER_TYPE, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC,
-	OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
+	OZ_LAYER_HEAP, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_TX, OZ_LAYER_TYPE, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER,
+	OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
 };
 
 /**
@@ -119,6 +119,8 @@ struct oz_status {
  * @backend_state: its own
  * @reason: that of the choice of @backend, for a zone that this client creates
  * @is_old_backend: it is of release 1.0, and so lacks the commands from MARK on
+ * @checkers: from oz_os_checkers(). With any, the fast paths stay off, and the slow ones speak to them.
+ * @is_debug: it guards its objects and holds freed ones back, and has no bins
  * @fd: the client's descriptor, or -1 once that is known to be lost
  * @held: the back end's other descriptors, and their oz_os_file_id(), or 0 where there is none
  * @fork_error: why this child of fork() has no client, or 0
@@ -151,6 +153,8 @@ struct oz_zone {
 	void *backend_state;
 	uint32_t reason;
 	bool is_old_backend;
+	unsigned int checkers;
+	bool is_debug;
 	atomic_int fd;
 	struct {
 		atomic_int fd;
@@ -164,11 +168,25 @@ struct oz_zone {
 	void *_Atomic states[OZ_LAYERS];
 };
 
+/* Tell a checker of threads that what came before is ordered with what others do afterwards, and the reverse. */
+static inline void oz_checker_order(const struct oz_zone *zone)
+{
+	if (unlikely(zone->checkers)) {
+		oz_os_checker_acquire();
+		oz_os_checker_release();
+	}
+}
+
 /* Quiet. */
 static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
+	int ret;
+
 	oz_fork_catch_up();
-	return zone->backend->call(zone, command, arg);
+	oz_checker_order(zone);
+	ret = zone->backend->call(zone, command, arg);
+	oz_checker_order(zone);
+	return ret;
 }
 
 static inline bool oz_zone_has_clients(const struct oz_zone *zone)

@@ -38,6 +38,7 @@ struct oz_zone *oz_zone_alloc(const struct oz_backend *backend, unsigned int fla
 	if (zone) {
 		zone->backend = backend;
 		zone->fd = -1;
+		zone->checkers = oz_os_checkers();
 		zone->flags = flags & (OZ_RDONLY | OZ_EXACT | OZ_VIEW_DEBUG);
 	}
 	return zone;

@@ -141,3 +141,11 @@ FILE *oz_os_open_stream(const char *path)
 		oz_os_close(fd);
 	return file;
 }
+
+/* One line on the standard error, for what no call can return. */
+void oz_os_complain(const char *message)
+{
+	OZ_NO_CANCEL;
+
+	fprintf(stderr, "objzone: %s\n", message);
+}

@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: MIT
+/*
+ * OBJZONE_DEBUG: a guard above each object, and freed blocks that are held back for a while.
+ *
+ * Another process may free an object and reuse its space with no call in this one. So all that is
+ * poisoned here lies in blocks that this client caches, which nobody else can have. Their tags say
+ * what they are, so any process can check their filling.
+ */
+#include <sys/param.h>
+
+#include "heap/cache.h"
+
+#define HELD_TAG	(OBJZONE_GUARD_TAG + 1)
+#define ARMED_TAG	(OBJZONE_GUARD_TAG + 2)		/* a guard that has been filled */
+#define FILLING		0xdb
+
+#define MOST_HELD	4096U
+#define MOST_HELD_BYTES	(64U << 20)
+#define HELD_SHARE	8
+
+struct extent {
+	oz_handle handle;
+	uint32_t length;
+};
+
+/* The end of a guard. A stray write seldom reaches so far, and all before it is filling. */
+struct guarded {
+	oz_ref object;
+	uint32_t size;
+	uint32_t length;
+};
+
+#define GUARD_FILLING (OBJZONE_GUARD_LENGTH - OZ_HEADER_SIZE - (uint32_t)sizeof(struct guarded))
+
+/**
+ * struct debug - the layer's state, under oz_lock()
+ * @zone: whose it is
+ * @guards: a struct guarded for each of this client's
+ * @next_pruning: the count of those at which the ones that guard nothing are released
+ * @first: the oldest in @held
+ * @count: in @held
+ * @bytes: their lengths together
+ * @held: a ring of freed blocks
+ */
+struct debug {
+	struct oz_zone *zone;
+	struct oz_array guards;
+	uint32_t next_pruning;
+	uint32_t first;
+	uint32_t count;
+	uint32_t bytes;
+	struct extent held[MOST_HELD];
+};
+
+static unsigned char *payload_of(const struct oz_zone *zone, oz_handle handle)
+{
+	return (unsigned char *)(oz_header(zone, handle) + 1);
+}
+
+static struct extent guard_of(const struct guarded *guarded)
+{
+	return (struct extent){ (oz_handle)guarded->object + guarded->length, OBJZONE_GUARD_LENGTH };
+}
+
+/* The offset of the first byte that has been written, or @size. ASan would object to libc's functions. */
+static uint32_t first_written(const volatile unsigned char *bytes, uint32_t size)
+{
+	uint32_t offset = 0;
+
+	while (offset < size && bytes[offset] == FILLING)
+		offset++;
+	return offset;
+}
+
+static int check_held(const struct oz_zone *zone, struct extent block)
+{
+	uint32_t offset = first_written(payload_of(zone, block.handle), block.length - OZ_HEADER_SIZE);
+
+	if (offset == block.length - OZ_HEADER_SIZE)
+		return 0;
+	return oz_fail(-EUCLEAN, "write after free: byte %u of object %#x was written after that had been freed", offset,
+		       block.handle);
+}
+
+/* The object's padding counts only while it has the size that it had, since a resize may use that. */
+static int check_guard(const struct oz_zone *zone, const struct guarded *guarded)
+{
+	const unsigned char *payload = payload_of(zone, (oz_handle)guarded->object);
+	const struct oz_header *header = oz_header(zone, guard_of(guarded).handle);
+	uint32_t room = guarded->length - OZ_HEADER_SIZE, offset = room;
+	struct objzone_header seen;
+
+	if (oz_peek_ref(zone, guarded->object, &seen) && seen.size == guarded->size)
+		offset = guarded->size + first_written(payload + guarded->size, room - guarded->size);
+	if (offset < room && !oz_peek_ref(zone, guarded->object, &seen))
+		offset = room;
+	if (offset == room)
+		offset += first_written(payload + room, sizeof(header->fields));
+	if (offset == room + sizeof(header->fields) && objzone_word_serial(header->word.whole) == ARMED_TAG &&
+	    objzone_word_state(header->word.whole) == OBJZONE_STATE_CACHED)
+		offset = guarded->length + first_written(payload + guarded->length, GUARD_FILLING);
+	if (offset == guarded->length + GUARD_FILLING)
+		return 0;
+	return oz_fail(-EUCLEAN, "overrun: byte %u of object %#x was written, and that has only %u", offset,
+		       (oz_handle)guarded->object, guarded->size);
+}
+
+/* What the guard at @handle says of itself, if that makes sense. */
+static bool read_guard(const struct oz_zone *zone, oz_handle handle, struct guarded *guarded)
+{
+	if (!oz_may_be_object(zone, handle) || oz_map_length(zone, oz_block_offset(handle), 64) * OBJZONE_GRANULE != OBJZONE_GUARD_LENGTH)
+		return false;
+	*guarded = *(const volatile struct guarded *)(const void *)(payload_of(zone, handle) + GUARD_FILLING);
+	return oz_may_be_object(zone, (oz_handle)guarded->object) && (oz_handle)guarded->object < handle &&
+	       guard_of(guarded).handle == handle && guarded->size < guarded->length &&
+	       guarded->length == objzone_block_length(guarded->size);
+}
+
+/* For any client's cached @block. Its tag is cleared before its filling can change. */
+int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block)
+{
+	struct guarded guarded;
+	uint64_t word;
+	int ret = 0;
+
+	if (!zone->block_map || block->status != OBJZONE_BLOCK_CACHED)
+		return 0;
+	OZ_UNCHECKED;
+	word = oz_header(zone, block->handle)->word.whole;
+	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, HELD_TAG))
+		ret = check_held(zone, (struct extent){ block->handle, block->length });
+	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, ARMED_TAG) && read_guard(zone, block->handle, &guarded))
+		ret = check_guard(zone, &guarded);
+	return ret && word == oz_header(zone, block->handle)->word.whole ? ret : 0;
+}
+
+static void complain(int error)
+{
+	if (error)
+		oz_os_complain(oz_last_error());
+}
+
+static void unpoison(const struct oz_zone *zone, struct extent block)
+{
+	oz_os_checker_unpoison(oz_header(zone, block.handle), block.length);
+}
+
+/* A block whose header an overrun has reached is left for oz_repair(). */
+static void release(struct oz_zone *zone, struct extent block, uint32_t tag)
+{
+	struct objzone_bin bin = { (uintptr_t)&block.handle, 1, block.length, OBJZONE_GUARD_TAG, 0 };
+	uint64_t word = objzone_word(OBJZONE_STATE_CACHED, zone->client, tag);
+
+	if (atomic_compare_exchange_strong(&oz_header(zone, block.handle)->word.whole, &word,
+					   objzone_word(OBJZONE_STATE_CACHED, zone->client, bin.tag)))
+		oz_backend_call(zone, OBJZONE_IOC_FLUSH, &bin);
+}
+
+static struct extent held_at(const struct debug *debug, uint32_t age)
+{
+	return debug->held[(debug->first + age) % MOST_HELD];
+}
+
+static void release_oldest(struct debug *debug)
+{
+	struct extent block = held_at(debug, 0);
+
+	unpoison(debug->zone, block);
+	complain(check_held(debug->zone, block));
+	release(debug->zone, block, HELD_TAG);
+	debug->first = (debug->first + 1) % MOST_HELD;
+	debug->count--;
+	debug->bytes -= block.length;
+}
+
+/* Release the guards whose objects have gone, by whoever's doing; or with @takes_all, every one. */
+static void prune(struct debug *debug, bool takes_all)
+{
+	struct guarded *guards = debug->guards.items;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < debug->guards.count; i++) {
+		struct objzone_header seen;
+
+		if (!takes_all && oz_peek_ref(debug->zone, guards[i].object, &seen)) {
+			guards[kept++] = guards[i];
+			continue;
+		}
+		unpoison(debug->zone, guard_of(&guards[i]));
+		complain(check_guard(debug->zone, &guards[i]));
+		release(debug->zone, guard_of(&guards[i]), ARMED_TAG);
+	}
+	debug->guards.count = kept;
+	debug->next_pruning = kept + kept / 2 + MOST_HELD / 16;
+}
+
+static void release_idle(struct debug *debug, bool takes_all)
+{
+	int cancel_state = oz_lock();
+
+	OZ_UNCHECKED;
+	while (debug->count)
+		release_oldest(debug);
+	prune(debug, takes_all);
+	oz_unlock(cancel_state);
+}
+
+/* ASan's poison would outlast the mapping. */
+static void close_debug(struct oz_zone *zone, void *state)
+{
+	if (((struct debug *)state)->zone == zone)
+		release_idle(state, true);
+}
+
+/* The blocks are the parent's, which will release them unseen. */
+static void forked(void *state)
+{
+	struct debug *debug = state;
+
+	while (debug->count)
+		unpoison(debug->zone, held_at(debug, --debug->count));
+	while (debug->guards.count)
+		unpoison(debug->zone, guard_of((struct guarded *)debug->guards.items + --debug->guards.count));
+	debug->bytes = 0;
+}
+
+static void destroy(void *state)
+{
+	free(((struct debug *)state)->guards.items);
+}
+
+static const struct oz_layer debug_layer = {
+	.id = OZ_LAYER_DEBUG, .size = sizeof(struct debug), .forked = forked, .close = close_debug, .destroy = destroy,
+};
+
+void oz_debug_flush(struct oz_zone *zone)
+{
+	struct debug *debug = oz_layer_peek(zone, OZ_LAYER_DEBUG);
+
+	if (debug)
+		release_idle(debug, false);
+}
+
+static void arm(struct oz_zone *zone, const struct guarded *guarded)
+{
+	unsigned char *payload = payload_of(zone, (oz_handle)guarded->object);
+	struct oz_header *header = oz_header(zone, guard_of(guarded).handle);
+
+	memset(payload + guarded->size, FILLING, guarded->length - OZ_HEADER_SIZE - guarded->size + sizeof(header->fields));
+	memset(header + 1, FILLING, GUARD_FILLING);
+	memcpy((char *)(header + 1) + GUARD_FILLING, guarded, sizeof(*guarded));
+	header->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, ARMED_TAG);
+	oz_os_checker_poison(header, OBJZONE_GUARD_LENGTH);
+}
+
+/* It does what OBJZONE_IOC_ALLOC does. Release 1.0's module makes no guards. */
+int oz_debug_alloc(struct oz_zone *zone, struct objzone_alloc *args)
+{
+	struct debug *debug = zone->is_old_backend ? NULL : oz_layer_attach(zone, &debug_layer);
+	int cancel_state, ret = oz_backend_call(zone, debug ? OBJZONE_IOC_ALLOC_GUARDED : OBJZONE_IOC_ALLOC, args);
+	struct guarded guarded = { oz_ref_make(args->handle, args->serial), (uint32_t)args->size,
+				   objzone_block_length((uint32_t)args->size) };
+
+	if (ret || !debug)
+		return ret;
+	OZ_UNCHECKED;
+	cancel_state = oz_lock();
+	debug->zone = zone;
+	if (debug->guards.count >= debug->next_pruning)
+		prune(debug, false);
+	if (!oz_array_append(&debug->guards, &guarded))
+		arm(zone, &guarded);
+	oz_unlock(cancel_state);
+	return 0;
+}
+
+/* If the guard is ours, it is mended, so that one overrun is named once. Needs oz_lock(). */
+static void check_at_free(struct debug *debug, const struct objzone_block *block)
+{
+	oz_handle above = block->handle + block->length;
+	struct oz_zone *zone = debug->zone;
+	struct guarded guarded;
+	int ret;
+
+	if (!read_guard(zone, above, &guarded) || guarded.object != oz_ref_to(block) ||
+	    objzone_word_serial(oz_header(zone, above)->word.whole) == OBJZONE_GUARD_TAG)
+		return;
+	ret = check_guard(zone, &guarded);
+	complain(ret);
+	for (uint32_t i = 0; ret && i < debug->guards.count; i++) {
+		if (((struct guarded *)debug->guards.items)[i].object == guarded.object) {
+			unpoison(zone, guard_of(&guarded));
+			arm(zone, &guarded);
+		}
+	}
+}
+
+/* The header stays readable, as a second free has to find that the object is gone. */
+static void hold(struct debug *debug, struct extent block, uint32_t most_bytes)
+{
+	struct oz_zone *zone = debug->zone;
+
+	while (debug->count == MOST_HELD || debug->bytes + block.length > most_bytes)
+		release_oldest(debug);
+	memset(payload_of(zone, block.handle), FILLING, block.length - OZ_HEADER_SIZE);
+	oz_header(zone, block.handle)->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, HELD_TAG);
+	oz_os_checker_poison(payload_of(zone, block.handle), block.length - OZ_HEADER_SIZE);
+	debug->held[(debug->first + debug->count++) % MOST_HELD] = block;
+	debug->bytes += block.length;
+}
+
+/* It does what OBJZONE_IOC_FREE does, to which it leaves every free that is wrong. */
+int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request)
+{
+	uint32_t most_bytes = MIN(zone->size / HELD_SHARE, MOST_HELD_BYTES);
+	struct debug *debug = oz_layer_attach(zone, &debug_layer);
+	struct objzone_free unchanged = *request;
+	struct objzone_block block;
+	bool is_held = false;
+
+	OZ_UNCHECKED;
+	if (debug && !oz_object_read(zone, request->handle, &block) && block.type < OBJZONE_TYPE_PERMANENT &&
+	    (!request->flags || request->serial == block.serial)) {
+		uint64_t word = objzone_word(OBJZONE_STATE_LIVE, block.owner, block.serial);
+		int cancel_state = oz_lock();
+
+		debug->zone = zone;
+		check_at_free(debug, &block);
+		is_held = block.length <= most_bytes && (zone->is_old_backend || !oz_marks_add(zone, oz_block_offset(block.handle))) &&
+			  atomic_compare_exchange_strong(&oz_header(zone, block.handle)->word.whole, &word,
+							 objzone_word(OBJZONE_STATE_CACHED, zone->client, OBJZONE_GUARD_TAG));
+		if (is_held)
+			hold(debug, (struct extent){ block.handle, block.length }, most_bytes);
+		oz_unlock(cancel_state);
+	}
+	return is_held ? 0 : oz_backend_call(zone, OBJZONE_IOC_FREE, &unchanged);
+}
