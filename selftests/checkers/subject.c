@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* For host/checkers_test.sh. The argument picks a correct scene or a planted bug. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
 #include <objzone/arena.h>
-#include <objzone/call.h>
+#include <objzone/pool.h>
+#include <objzone/proxy.h>
 #include <objzone/save.h>
 #include <objzone/sync.h>
 
@@ -15,6 +17,9 @@ struct world {
 	struct oz_mutex mutex;
 	struct oz_event ready, relayed;
 	int32_t count, note, errand;
+	oz_handle stubs[20];
+	struct oz_proxy proxy;
+	char shown[64];
 };
 
 struct padded {
@@ -24,6 +29,7 @@ struct padded {
 
 static struct oz_zone *zone;
 static struct world *world;
+static struct oz_pool *pool;
 static int channel[2];
 
 static char *must_make(size_t size)
@@ -108,6 +114,77 @@ static void *reuse(void *unused)
 	return unused;
 }
 
+static int build(void *body, const struct oz_stub_info *stub, void *unused)
+{
+	(void)unused;
+	memset(body, 5, stub->size);
+	return 0;
+}
+
+static void *use_bodies(void *unused)
+{
+	for (int i = 0; i < 400; i++) {
+		struct oz_body body;
+
+		MUST(oz_body_pin(pool, world->stubs[i % 20], &body, -1) >= 0 && *(char *)body.data == 5);
+		oz_body_unpin(pool, &body);
+		MUST(i % 50 || oz_pool_compact(pool) >= 0);
+	}
+	return unused;
+}
+
+static int fill(struct oz_proxy *proxy, void *unused)
+{
+	(void)unused;
+	memset(proxy + 1, 6, sizeof(world->shown));
+	return 0;
+}
+
+static void *refresh_twice(void *unused)
+{
+	struct oz_port *port = oz_port_open(zone, "port");
+	struct oz_message message;
+
+	for (int i = 0; i < 2; i++)
+		MUST(!oz_proxy_answer(port, oz_call_receive(port, &message, -1), &message, fill, NULL));
+	return unused;
+}
+
+/* It learns of the second refresh from the proxy alone. */
+static void *read_proxy(void *unused)
+{
+	struct oz_port *port = oz_port_open(zone, "port");
+	oz_handle proxy = oz_handle_of(zone, &world->proxy);
+	char copy[sizeof(world->shown)];
+
+	oz_proxy_mark(&world->proxy);
+	MUST(!oz_proxy_read(port, &world->proxy, copy, sizeof(copy), -1));
+	oz_proxy_mark(&world->proxy);
+	MUST(oz_proxy_post(port, &proxy, 1, -1));
+	while (!oz_proxy_peek(&world->proxy, copy, sizeof(copy)))
+		sched_yield();
+	return unused;
+}
+
+/* Its header comes to lie in the guard of a shorter object. */
+static void follow_stale_ref(void)
+{
+	oz_handle lower = must_alloc(zone, 5032, 0);
+	oz_ref stale = oz_ref_of(zone, must_alloc(zone, 5000, 0));
+
+	MUST(!oz_free(zone, lower) && !oz_ref_free(zone, stale) && !oz_flush(zone));
+	must_alloc(zone, 5032 + 32, 0);
+	MUST(!oz_ref_handle(zone, stale) && oz_ref_free(zone, stale));
+}
+
+static void resize_and_back(void)
+{
+	oz_handle object = oz_realloc(zone, must_alloc(zone, 10, 0), 16, 0);
+
+	memset(oz_ptr(zone, object), 1, 16);
+	MUST(!oz_free(zone, oz_realloc(zone, object, 10, 0)));
+}
+
 static void relay(void)
 {
 	int to_peer[2];
@@ -140,6 +217,14 @@ static void be_correct(void)
 	relay();
 	in_two_threads(write_and_pass_on, reuse);
 	MUST(wait(NULL) > 0);
+	follow_stale_ref();
+	resize_and_back();
+	in_two_threads(refresh_twice, read_proxy);
+	pool = oz_pool_open(zone, "pool", 6000, build, NULL);
+	for (int i = 0; i < 20; i++)
+		world->stubs[i] = oz_stub_create(pool, 0, 0, 600);
+	in_two_threads(use_bodies, use_bodies);
+	oz_pool_close(pool);
 	in_two_threads(work, work);
 	MUST(world->count == 100 && bank_is_whole(zone, bank_in(zone)));
 
@@ -183,7 +268,7 @@ static void show(void)
 	MUST(stale); /* show */
 }
 
-/* Of these, an item, a guild and two plain objects are lost. */
+/* Of these, an item, a guild, two plain objects and a freed holder's storage are lost. */
 static void leak(void)
 {
 	oz_handle *slots = oz_ptr(zone, oz_name_find_or_create(zone, "slots", 0, 16, NULL, NULL));
@@ -196,6 +281,8 @@ static void leak(void)
 	*(uint32_t *)oz_ptr(zone, holder + 8) = oz_type_alloc(zone, item_type(zone), 0);
 	guild_fill(zone, guild_alloc(zone, 0), 2);
 	*(oz_handle *)oz_ptr(zone, *ring = must_alloc(zone, 40, 0)) = oz_handle_of(zone, ring);
+	holder = oz_type_alloc(zone, (uint32_t)oz_type_of(zone, holder), 0);
+	MUST(oz_list_append(zone, oz_ptr(zone, holder), &(oz_ref){ 0 }, 8) && !oz_free(zone, holder));
 	*owned = must_alloc(zone, 2, 0);
 	MUST(oz_arena_alloc(zone, oz_arena_create(zone, 0), 3, 0) && !oz_save(zone, "save"));
 	shell("objzone leaks subject");

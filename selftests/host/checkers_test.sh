@@ -31,6 +31,7 @@ build_all()
 	build asan x86_64 "$source" -fsanitize=address
 	build asan32 i386 "$source" -m32 -fsanitize=address
 	build tsan x86_64 "$source" -fsanitize=thread
+	build tsan_inlined x86_64 "$source" -fsanitize=thread -O1 -Wno-tsan
 }
 
 line_of()
@@ -62,6 +63,7 @@ test_a_correct_program_gets_no_report()
 		is_silent ./asan correct
 		is_silent ./asan32 correct
 		is_silent "${tsan[@]}" ./tsan correct
+		is_silent "${tsan[@]}" ./tsan_inlined correct
 		is_silent "${valgrind[@]}" ./plain correct
 	done
 }
@@ -126,9 +128,10 @@ test_leaks_are_listed_by_type_and_size()
 {
 	build_all
 	./plain32 leak | sed 's/: 0x.*//' | diff - <(printf '%s\n' '1 of guild, 64 bytes each' \
-		'2 of plain bytes, 40 bytes each' '1 of item, 24 bytes each' 'Leaked: 4 objects, of 168 B.')
+		'2 of plain bytes, 40 bytes each' '1 of (container storage), 32 bytes each' '1 of item, 24 bytes each' \
+		'Leaked: 5 objects, of 200 B.')
 	# In a save, nobody owns the object that main() makes, nor the one that leads to another.
-	[ "$(objzone leaks ./save --json | jq '[.leaks[].handles[]] | length')" = 7 ]
+	[ "$(objzone leaks ./save --json | jq '[.leaks[].handles[]] | length')" = 8 ]
 	objzone leaks "$top/selftests/saves/v2.ozs" >output || grep '^2 of plain bytes, 100 bytes each' output
 }
 

@@ -20,6 +20,7 @@ struct object {
 static struct oz_zone *zone;
 static struct object *objects, **pending;
 static size_t count, room, pending_count;
+static bool has_damage;
 
 static int add_object(const struct oz_block_info *block, void *unused)
 {
@@ -27,6 +28,7 @@ static int add_object(const struct oz_block_info *block, void *unused)
 	bool is_root = block->owner || (block->type >= OZ_TYPE_GROUP && block->type != OZ_TYPE_STORAGE);
 
 	(void)unused;
+	has_damage |= block->status == OZ_BLOCK_DAMAGED || block->status == OZ_BLOCK_ORPHAN;
 	if (block->status != OZ_BLOCK_LIVE || block->type == OZ_TYPE_RECORD || block->type == OZ_TYPE_LOG)
 		return 0;
 	if (count == room)
@@ -48,13 +50,20 @@ static struct object *object_at(oz_handle handle)
 	return handle ? bsearch(&handle, objects, count, sizeof(*objects), order_by_range) : NULL;
 }
 
+/* NULL if that was freed with no oz_destroy(). */
+static struct object *root_of(const struct object *storage)
+{
+	oz_ref ref;
+	struct object *root = oz_read(zone, storage->handle, &ref, sizeof(ref)) ? NULL : object_at((oz_handle)ref);
+
+	return root && root->serial == ref >> 32 ? root : NULL;
+}
+
 static void reach(struct object *object)
 {
-	oz_ref root;
-
 	/* A handle of an element keeps the object that has the container. */
 	if (object && object->type == OZ_TYPE_STORAGE)
-		object = oz_read(zone, object->handle, &root, sizeof(root)) ? NULL : object_at((oz_handle)root);
+		object = root_of(object);
 	if (!object || object->is_reached || object->type == OZ_TYPE_STORAGE)
 		return;
 	object->is_reached = true;
@@ -159,6 +168,11 @@ static void mark(void)
 		read_untyped(type ? read_fields(type, object->handle) : object->handle, object->handle + object->size);
 	}
 	free(pending);
+	/* Storage is listed only if it has no object to stand for it. */
+	for (struct object *object = objects; object < objects + count; object++) {
+		if (object->type == OZ_TYPE_STORAGE && root_of(object))
+			object->is_reached = true;
+	}
 }
 
 static int order_by_group(const void *a, const void *b)
@@ -175,6 +189,7 @@ static int order_by_group(const void *a, const void *b)
 static size_t report_group(const struct object *first, size_t most, json_t *groups)
 {
 	const struct oz_type_info *type = type_for(first);
+	const char *name = first->type == OZ_TYPE_STORAGE ? "(container storage)" : type ? type->name : NULL;
 	json_t *handles = pack("[]");
 	size_t size = 0;
 
@@ -182,11 +197,11 @@ static size_t report_group(const struct object *first, size_t most, json_t *grou
 		if (options.json)
 			append(handles, json_integer(first[size].handle));
 	}
-	append(groups, pack("{so sI so}", "type", json_text(type ? type->name : NULL), "size", (json_int_t)first->size,
+	append(groups, pack("{so sI so}", "type", json_text(name), "size", (json_int_t)first->size,
 			    "handles", handles));
 	if (options.json)
 		return size;
-	print("%zu of %s, %u bytes each:", size, type ? type->name : "plain bytes", first->size);
+	print("%zu of %s, %u bytes each:", size, name ?: "plain bytes", first->size);
 	for (size_t i = 0; i < MIN(size, LISTED_HANDLES); i++)
 		print(" %#x", first[i].handle);
 	line("%s", size > LISTED_HANDLES ? " ..." : "");
@@ -203,7 +218,7 @@ static enum status leaks(char **args)
 	must(!oz_block_foreach(zone, add_object, NULL));
 	mark();
 	for (size_t i = 0; i < count; i++) {
-		if (!objects[i].is_reached && objects[i].type != OZ_TYPE_STORAGE) {
+		if (!objects[i].is_reached) {
 			bytes += objects[i].size;
 			objects[leaked++] = objects[i];
 		}
@@ -214,9 +229,11 @@ static enum status leaks(char **args)
 		done += report_group(objects + done, leaked - done, groups);
 
 	if (options.json)
-		print_json(pack("{sO}", "leaks", groups));
+		print_json(pack("{sO sb}", "leaks", groups, "damaged", has_damage));
 	else
 		line("Leaked: %zu objects, of %s.", leaked, human(bytes).text);
+	if (has_damage && !options.json)
+		line("The zone is damaged, so this may be wrong. Run objzone check.");
 	json_decref(groups);
 	oz_close(zone);
 	return leaked ? STATUS_FOUND : STATUS_OK;

@@ -19,6 +19,22 @@
 
 OZ_BEGIN_
 
+/* A copy that races with the host is thrown away, which ThreadSanitizer cannot tell. */
+#if defined(__has_feature) && !defined(__SANITIZE_THREAD__)
+#if __has_feature(thread_sanitizer)
+#define OZ_HAS_TSAN_
+#endif
+#endif
+#ifdef OZ_MAY_RACE_
+/* The library has its own way. */
+#elif defined(__SANITIZE_THREAD__) || defined(OZ_HAS_TSAN_)
+void AnnotateIgnoreReadsBegin(const char *file, int line);
+void AnnotateIgnoreReadsEnd(const char *file, int line);
+#define OZ_MAY_RACE_(read) (AnnotateIgnoreReadsBegin("", 0), (read), AnnotateIgnoreReadsEnd("", 0))
+#else
+#define OZ_MAY_RACE_(read) (read)
+#endif
+
 /* All zeros is clean. The proxy is dirty while the two counters differ. */
 struct oz_proxy {
 	uint32_t changes;
@@ -56,7 +72,7 @@ OZ_INLINE int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t siz
 
 	if (__atomic_load_n(&proxy->stamp, __ATOMIC_ACQUIRE) != changes)
 		return 0;
-	__builtin_memcpy(copy, (const char *)proxy + sizeof(*proxy), size);
+	OZ_MAY_RACE_(__builtin_memcpy(copy, (const char *)proxy + sizeof(*proxy), size));
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return __atomic_load_n(&proxy->stamp, __ATOMIC_RELAXED) == changes;
 }

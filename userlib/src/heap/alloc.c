@@ -222,6 +222,7 @@ static void hand_over(struct oz_zone *zone, oz_handle object)
 {
 	struct objzone_header seen;
 
+	OZ_UNCHECKED;
 	oz_os_checker_release();
 	if (oz_peek(zone, object, &seen))
 		oz_os_checker_define(oz_header(zone, object) + 1, seen.size);

@@ -470,6 +470,18 @@ static const struct oz_layer heap_layer = {
 	.close = close_zone,
 };
 
+/* The first serials of a cache are its bins' tags, which must not look like those of OBJZONE_DEBUG. */
+static int lease_tags(struct oz_zone *zone, struct oz_cache *cache)
+{
+	int ret = lease_serials(zone, cache);
+
+	while (!ret && cache->serial <= OZ_ARMED_TAG && cache->serial + OZ_CLASSES >= OBJZONE_GUARD_TAG) {
+		cache->serial = cache->serial_end;
+		ret = lease_serials(zone, cache);
+	}
+	return ret;
+}
+
 static struct oz_cache *cache_create(struct oz_zone *zone)
 {
 	struct oz_caches *caches = oz_layer_attach(zone, &heap_layer);
@@ -481,7 +493,7 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 		slots += 1 + oz_class_max_depth(class, zone->mapping.size);
 
 	cache = calloc(1, sizeof(*cache) + slots * sizeof(oz_handle));
-	if (!caches || !cache || oz_os_at_thread_exit(&exit_hook, end_thread) || lease_serials(zone, cache)) {
+	if (!caches || !cache || oz_os_at_thread_exit(&exit_hook, end_thread) || lease_tags(zone, cache)) {
 		free(cache);
 		return NULL;
 	}

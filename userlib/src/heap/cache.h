@@ -139,6 +139,9 @@ uint32_t oz_class_length(unsigned int class);
 uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size);
 
 /* debug.c */
+#define OZ_HELD_TAG	(OBJZONE_GUARD_TAG + 1)		/* a freed block that is held back */
+#define OZ_ARMED_TAG	(OBJZONE_GUARD_TAG + 2)		/* a guard that has been filled */
+
 int oz_debug_alloc(struct oz_zone *zone, struct objzone_alloc *args);
 int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request);
 void oz_debug_flush(struct oz_zone *zone);

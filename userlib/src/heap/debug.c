@@ -10,8 +10,6 @@
 
 #include "heap/cache.h"
 
-#define HELD_TAG	(OBJZONE_GUARD_TAG + 1)
-#define ARMED_TAG	(OBJZONE_GUARD_TAG + 2)		/* a guard that has been filled */
 #define FILLING		0xdb
 
 #define MOST_HELD	4096U
@@ -36,7 +34,7 @@ struct guarded {
  * struct debug - the layer's state, under oz_lock()
  * @zone: whose it is
  * @guards: a struct guarded for each of this client's
- * @next_pruning: the count of those at which the ones that guard nothing are released
+ * @next_pruning: the count of those at which the ones that guard nothing are released; a free lowers it
  * @first: the oldest in @held
  * @count: in @held
  * @bytes: their lengths together
@@ -60,6 +58,11 @@ static unsigned char *payload_of(const struct oz_zone *zone, oz_handle handle)
 static struct extent guard_of(const struct guarded *guarded)
 {
 	return (struct extent){ (oz_handle)guarded->object + guarded->length, OBJZONE_GUARD_LENGTH };
+}
+
+static bool is_armed(uint64_t word)
+{
+	return objzone_word_state(word) == OBJZONE_STATE_CACHED && objzone_word_serial(word) == OZ_ARMED_TAG;
 }
 
 /* The offset of the first byte that has been written, or @size. ASan would object to libc's functions. */
@@ -92,12 +95,11 @@ static int check_guard(const struct oz_zone *zone, const struct guarded *guarded
 
 	if (oz_peek_ref(zone, guarded->object, &seen) && seen.size == guarded->size)
 		offset = guarded->size + first_written(payload + guarded->size, room - guarded->size);
-	if (offset < room && !oz_peek_ref(zone, guarded->object, &seen))
+	if (offset < room && (!oz_peek_ref(zone, guarded->object, &seen) || seen.size != guarded->size))
 		offset = room;
 	if (offset == room)
 		offset += first_written(payload + room, sizeof(header->fields));
-	if (offset == room + sizeof(header->fields) && objzone_word_serial(header->word.whole) == ARMED_TAG &&
-	    objzone_word_state(header->word.whole) == OBJZONE_STATE_CACHED)
+	if (offset == room + sizeof(header->fields) && is_armed(header->word.whole))
 		offset = guarded->length + first_written(payload + guarded->length, GUARD_FILLING);
 	if (offset == guarded->length + GUARD_FILLING)
 		return 0;
@@ -116,22 +118,43 @@ static bool read_guard(const struct oz_zone *zone, oz_handle handle, struct guar
 	       guarded->length == objzone_block_length(guarded->size);
 }
 
-/* For any client's cached @block. Its tag is cleared before its filling can change. */
+/* A block's tag is cleared before its filling can change. */
+static int check_cached(const struct oz_zone *zone, const struct objzone_block *block)
+{
+	uint64_t word = oz_header(zone, block->handle)->word.whole;
+	struct guarded guarded;
+	int ret = 0;
+
+	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, OZ_HELD_TAG))
+		ret = check_held(zone, (struct extent){ block->handle, block->length });
+	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, OZ_ARMED_TAG) && read_guard(zone, block->handle, &guarded))
+		ret = check_guard(zone, &guarded);
+	return ret && word == oz_header(zone, block->handle)->word.whole ? ret : 0;
+}
+
+/* For any client's @block. Its owner may have put another in its place since the walk saw it, or during the check. */
 int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block)
 {
-	struct guarded guarded;
-	uint64_t word;
-	int ret = 0;
+	uint32_t granules = block->length / OBJZONE_GRANULE;
 
 	if (!zone->block_map || block->status != OBJZONE_BLOCK_CACHED)
 		return 0;
 	OZ_UNCHECKED;
-	word = oz_header(zone, block->handle)->word.whole;
-	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, HELD_TAG))
-		ret = check_held(zone, (struct extent){ block->handle, block->length });
-	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, ARMED_TAG) && read_guard(zone, block->handle, &guarded))
-		ret = check_guard(zone, &guarded);
-	return ret && word == oz_header(zone, block->handle)->word.whole ? ret : 0;
+	if (!check_cached(zone, block) || oz_map_length(zone, oz_block_offset(block->handle), granules + 1) != granules)
+		return 0;
+	return check_cached(zone, block);
+}
+
+/* An object that is about to get its first size back may have used its padding meanwhile. */
+void oz_debug_resize(struct oz_zone *zone, oz_ref object, uint32_t size)
+{
+	uint32_t length = objzone_block_length(size);
+	struct guarded guarded;
+
+	OZ_UNCHECKED;
+	if (zone->block_map && read_guard(zone, (oz_handle)object + length, &guarded) && guarded.object == object &&
+	    guarded.size == size)
+		memset(payload_of(zone, (oz_handle)object) + size, FILLING, length - OZ_HEADER_SIZE - size);
 }
 
 static void complain(int error)
@@ -167,7 +190,7 @@ static void release_oldest(struct debug *debug)
 
 	unpoison(debug->zone, block);
 	complain(check_held(debug->zone, block));
-	release(debug->zone, block, HELD_TAG);
+	release(debug->zone, block, OZ_HELD_TAG);
 	debug->first = (debug->first + 1) % MOST_HELD;
 	debug->count--;
 	debug->bytes -= block.length;
@@ -188,7 +211,7 @@ static void prune(struct debug *debug, bool takes_all)
 		}
 		unpoison(debug->zone, guard_of(&guards[i]));
 		complain(check_guard(debug->zone, &guards[i]));
-		release(debug->zone, guard_of(&guards[i]), ARMED_TAG);
+		release(debug->zone, guard_of(&guards[i]), OZ_ARMED_TAG);
 	}
 	debug->guards.count = kept;
 	debug->next_pruning = kept + kept / 2 + MOST_HELD / 16;
@@ -199,6 +222,7 @@ static void release_idle(struct debug *debug, bool takes_all)
 	int cancel_state = oz_lock();
 
 	OZ_UNCHECKED;
+	oz_process_check_fd(debug->zone);
 	while (debug->count)
 		release_oldest(debug);
 	prune(debug, takes_all);
@@ -237,7 +261,7 @@ void oz_debug_flush(struct oz_zone *zone)
 {
 	struct debug *debug = oz_layer_peek(zone, OZ_LAYER_DEBUG);
 
-	if (debug)
+	if (debug && debug->zone)
 		release_idle(debug, false);
 }
 
@@ -249,7 +273,7 @@ static void arm(struct oz_zone *zone, const struct guarded *guarded)
 	memset(payload + guarded->size, FILLING, guarded->length - OZ_HEADER_SIZE - guarded->size + sizeof(header->fields));
 	memset(header + 1, FILLING, GUARD_FILLING);
 	memcpy((char *)(header + 1) + GUARD_FILLING, guarded, sizeof(*guarded));
-	header->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, ARMED_TAG);
+	header->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, OZ_ARMED_TAG);
 	oz_os_checker_poison(header, OBJZONE_GUARD_LENGTH);
 }
 
@@ -274,24 +298,36 @@ int oz_debug_alloc(struct oz_zone *zone, struct objzone_alloc *args)
 	return 0;
 }
 
-/* If the guard is ours, it is mended, so that one overrun is named once. Needs oz_lock(). */
+static bool is_ours(const struct debug *debug, oz_ref object)
+{
+	for (uint32_t i = 0; i < debug->guards.count; i++) {
+		if (((struct guarded *)debug->guards.items)[i].object == object)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A guard of ours is mended, so that one overrun is named once. Another's counts only while it has
+ * its tag, since its trailer outlasts it. Needs oz_lock().
+ */
 static void check_at_free(struct debug *debug, const struct objzone_block *block)
 {
 	oz_handle above = block->handle + block->length;
 	struct oz_zone *zone = debug->zone;
+	struct objzone_header seen;
 	struct guarded guarded;
 	int ret;
 
-	if (!read_guard(zone, above, &guarded) || guarded.object != oz_ref_to(block) ||
-	    objzone_word_serial(oz_header(zone, above)->word.whole) == OBJZONE_GUARD_TAG)
+	if (!read_guard(zone, above, &guarded) || guarded.object != oz_ref_to(block) || oz_peek(zone, above, &seen))
 		return;
 	ret = check_guard(zone, &guarded);
-	complain(ret);
-	for (uint32_t i = 0; ret && i < debug->guards.count; i++) {
-		if (((struct guarded *)debug->guards.items)[i].object == guarded.object) {
-			unpoison(zone, guard_of(&guarded));
-			arm(zone, &guarded);
-		}
+	if (ret && is_ours(debug, guarded.object)) {
+		complain(ret);
+		unpoison(zone, guard_of(&guarded));
+		arm(zone, &guarded);
+	} else if (is_armed(oz_header(zone, above)->word.whole)) {
+		complain(ret);
 	}
 }
 
@@ -303,7 +339,7 @@ static void hold(struct debug *debug, struct extent block, uint32_t most_bytes)
 	while (debug->count == MOST_HELD || debug->bytes + block.length > most_bytes)
 		release_oldest(debug);
 	memset(payload_of(zone, block.handle), FILLING, block.length - OZ_HEADER_SIZE);
-	oz_header(zone, block.handle)->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, HELD_TAG);
+	oz_header(zone, block.handle)->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, OZ_HELD_TAG);
 	oz_os_checker_poison(payload_of(zone, block.handle), block.length - OZ_HEADER_SIZE);
 	debug->held[(debug->first + debug->count++) % MOST_HELD] = block;
 	debug->bytes += block.length;
@@ -319,6 +355,7 @@ int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request)
 	bool is_held = false;
 
 	OZ_UNCHECKED;
+	oz_fork_catch_up();
 	if (debug && !oz_object_read(zone, request->handle, &block) && block.type < OBJZONE_TYPE_PERMANENT &&
 	    (!request->flags || request->serial == block.serial)) {
 		uint64_t word = objzone_word(OBJZONE_STATE_LIVE, block.owner, block.serial);
@@ -331,6 +368,9 @@ int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request)
 							 objzone_word(OBJZONE_STATE_CACHED, zone->client, OBJZONE_GUARD_TAG));
 		if (is_held)
 			hold(debug, (struct extent){ block.handle, block.length }, most_bytes);
+		debug->next_pruning -= MIN(debug->next_pruning, 2);
+		if (debug->guards.count >= debug->next_pruning)
+			prune(debug, false);
 		oz_unlock(cancel_state);
 	}
 	return is_held ? 0 : oz_backend_call(zone, OBJZONE_IOC_FREE, &unchanged);

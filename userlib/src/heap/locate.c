@@ -16,6 +16,7 @@ static _Thread_local struct {
 
 static oz_handle recall(const struct oz_zone *zone, oz_handle byte)
 {
+	OZ_UNCHECKED;
 	for (size_t i = 0; i < ARRAY_SIZE(recent.blocks); i++) {
 		oz_handle handle = (oz_handle)recent.blocks[i];
 		struct objzone_header seen;

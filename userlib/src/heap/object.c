@@ -9,8 +9,7 @@
 /* Beyond this length, asking the back end costs less than reading the block map here. */
 #define LOCAL_GRANULES (0x10000 / OBJZONE_GRANULE)
 
-/* oz_object_read() without the back end. After false, only that can tell. */
-bool oz_object_read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block)
+static inline bool read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block)
 {
 	struct objzone_header seen;
 	uint32_t granules;
@@ -34,6 +33,16 @@ bool oz_object_read_locally(const struct oz_zone *zone, oz_handle object, struct
 		.status = OBJZONE_BLOCK_LIVE,
 	};
 	return granules >= 2 && block->size <= block->length - OZ_HEADER_SIZE;
+}
+
+/* oz_object_read() without the back end. After false, only that can tell. */
+bool oz_object_read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block)
+{
+	if (likely(!zone->checkers))
+		return read_locally(zone, object, block);
+	/* Where a stale ref's header was, there may now be a poisoned block. */
+	OZ_UNCHECKED;
+	return read_locally(zone, object, block);
 }
 
 /* The failures of a call that needs a live object. */

@@ -67,6 +67,7 @@ void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 void oz_object_discard(struct oz_zone *zone, oz_handle object);
 
 /* debug.c */
+void oz_debug_resize(struct oz_zone *zone, oz_ref object, uint32_t size);
 int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block);
 
 /* full.c */

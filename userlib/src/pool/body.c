@@ -25,6 +25,7 @@ bool oz_body_is_pinned(struct oz_pool *pool, struct oz_body_head *body)
 		else
 			body->pins[i].count = 0;
 	}
+	oz_checker_order(pool->zone);
 	return is_pinned;
 }
 

@@ -62,6 +62,7 @@ static int pin(struct oz_pool *pool, const struct oz_hold *held, struct oz_body 
 	if (!head)
 		return -errno;
 	head->pins[slot].count++;
+	oz_checker_order(pool->zone);
 	body->data = head + 1;
 	body->size = size;
 	body->handle = held->handle + (uint32_t)sizeof(*head);
@@ -73,6 +74,7 @@ static int pin(struct oz_pool *pool, const struct oz_hold *held, struct oz_body 
 void oz_body_unpin(struct oz_pool *pool, struct oz_body *body)
 {
 	oz_fork_catch_up();
+	oz_checker_order(pool->zone);
 	if (body->data && body->reserved[PIN_CLIENT] == pool->zone->client)
 		head_of(body)->pins[body->reserved[PIN_SLOT]].count--;
 	oz_unpin(&body->pin);
@@ -155,6 +157,7 @@ static void end_build(const struct request *request, uint32_t builder)
 
 	/* In a child that the builder has forked, the body is still the parent's. */
 	if (request->body->reserved[PIN_CLIENT] == pool->zone->client) {
+		oz_checker_order(pool->zone);
 		head_of(request->body)->builder = builder;
 		oz_eventcount_notify(pool->zone, &pool->state->built, OZ_WAKE_ALL);
 	}

@@ -3,9 +3,11 @@
  * The stamp is a sequence lock that readers never spin on. An odd one is just dirty:
  * the reader calls the host, which waits for the writer's mutex or inherits it.
  */
-#include <objzone/proxy.h>
+#define OZ_MAY_RACE_(read) do { OZ_UNCHECKED; (read); } while (0)
 
 #include "rpc/private.h"
+
+#include <objzone/proxy.h>
 
 extern inline void oz_proxy_mark(struct oz_proxy *proxy);
 extern inline int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size);
@@ -92,7 +94,7 @@ static int fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
 
 		/* It may be dirty again, but it has all that was marked before this call. */
 		stamp = load(&proxy->stamp);
-		memcpy(copy, proxy + 1, size);
+		OZ_MAY_RACE_(memcpy(copy, proxy + 1, size));
 		/* Pairs with the fence in refresh(): new data implies a changed stamp. */
 		atomic_thread_fence(memory_order_acquire);
 		if (!(stamp & 1) && load(&proxy->stamp) == stamp)

@@ -18,6 +18,8 @@ static int resize_in_place(struct oz_zone *zone, const struct objzone_block *old
 		ret = oz_bytes_clear(zone, old->handle + old->size, size - old->size);
 	if (ret)
 		return ret;
+	if (size != old->size)
+		oz_debug_resize(zone, oz_ref_to(old), size);
 
 	/* The size and the check change in one write, so that no kill can leave them at odds. */
 	if (atomic_compare_exchange_strong(&header->fields.whole, &fields,

@@ -12,7 +12,7 @@ struct entry {
 	const void *types;
 };
 
-/* It is exported so that a debugger finds it in a library that has been stripped. */
+/* It is exported so that a debugger finds it in a library that has been stripped. It is not for programs. */
 OZ_API struct entry *_Atomic oz_placements_;
 static _Atomic uint32_t serials;
 

@@ -143,9 +143,10 @@ FILE *oz_os_open_stream(const char *path)
 }
 
 /* One line on the standard error, for what no call can return. */
+/* Not through stdio, whose lock a thread may hold while it allocates. */
 void oz_os_complain(const char *message)
 {
 	OZ_NO_CANCEL;
 
-	fprintf(stderr, "objzone: %s\n", message);
+	dprintf(STDERR_FILENO, "objzone: %s\n", message);
 }
