@@ -385,7 +385,7 @@ TEST_F(migrate, every_fixture_goes_to_other_types_and_back)
 		/* Objects have moved, so handles differ. */
 		EXPECT_EQ(stat_of(save).object_bytes, stat_of(oz_save_open("save")).object_bytes);
 		EXPECT_EQ(0, shell("for f in first save; do objzone check ./$f | tail -n 1; objzone show ./$f | sed -n '/^Names/,$p' | cut -c14- | "
-				   "while read -r name; do objzone show ./$f \"$name\"; done 2>&1 | sed 's/0x[0-9a-f]*//g' | cksum; done | "
+				   "while read -r name; do objzone show ./$f \"$name\"; done 2>&1 | sed 's/0x[0-9a-f]*//g' | md5sum; done | "
 				   "sort -u | wc -l | grep -qx 2"));
 	}
 }
