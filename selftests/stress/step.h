@@ -5,12 +5,25 @@
 
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "helpers.h"
 
 /* The cost grows as the square of the length, so only a soak does all of the long ones. */
-#define LONG_STRIDE setting("STEP_STRIDE", 23)
+#define LONG_STRIDE setting("STEP_STRIDE", 59)
+
+/* The vDSO starts again if the clock ticks while it reads, so under slow stepping it would never return. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+#ifdef SYS_clock_gettime64
+	return (int)syscall(SYS_clock_gettime64, clock, now);
+#else
+	return (int)syscall(SYS_clock_gettime, clock, now);
+#endif
+}
 
 /* A new client does @prepare at full speed, and is stopped just before @run. */
 static inline struct peer start_victim(struct oz_zone *zone, void (*prepare)(struct oz_zone *zone),
