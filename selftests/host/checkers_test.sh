@@ -95,9 +95,9 @@ test_planted_bugs_are_reported_at_their_lines()
 	reports race "${tsan[@]}" ./tsan
 	export OBJZONE_DEBUG=1
 	for scene in use-after-free overrun; do
-		reports $scene ./asan
-		reports $scene ./asan32
-		reports $scene "${valgrind[@]}" ./plain
+		reports "$scene" ./asan
+		reports "$scene" ./asan32
+		reports "$scene" "${valgrind[@]}" ./plain
 	done
 }
 
@@ -114,7 +114,7 @@ test_with_no_checker_a_stray_write_is_named()
 	export OBJZONE_DEBUG=1
 	for size in 100 96 40000; do
 		for when in free check elsewhere; do
-			names "overrun: byte $size of object 0x" overrun $size $when
+			names "overrun: byte $size of object 0x" overrun "$size" "$when"
 		done
 	done
 	names overrun overrun 100 free
@@ -142,7 +142,7 @@ test_gdb_prints_objects_and_containers()
 	build_all
 	for program in plain plain32; do
 		gdb -nx -batch -x "$top/userlib/install/objzone-gdb.py" -ex "break $(line_of show)" -ex 'run show' \
-			-ex 'print handle' -ex 'print ref' -ex 'print stale' -ex 'print guild->dues' -ex continue ./$program >output
+			-ex 'print handle' -ex 'print ref' -ex 'print stale' -ex 'print guild->dues' -ex continue "./$program" >output
 		[ "$(grep -cF '(guild) {motto = "iron\u0000will", ranks = {1}, dues = {["smith1"] = 1}, '"stock = {[-1] = $item}, bag = {$item}, banner = {id = 7," output)" = 2 ]
 		grep -E '^[$]3 = 0x[0-9a-f]+ \(freed\)$' output
 		grep -Fx "\$4 = {[\"smith1\"] = 1}" output

@@ -212,7 +212,9 @@ def describe(value: Any, base: int) -> str:
         lambda zone: True,
     ]
     zone = next(zone for test in tests for zone in zones() if test(zone))
-    return zone.object(handle, serial, True) if base in (HANDLE, REF) else zone.container(word, base)
+    if base in (HANDLE, REF):
+        return zone.object(handle, serial, True)
+    return zone.container(word, base)
 
 
 def find_printer(value: Any) -> Optional[Printer]:

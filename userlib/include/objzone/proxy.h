@@ -32,7 +32,7 @@ void AnnotateIgnoreReadsBegin(const char *file, int line);
 void AnnotateIgnoreReadsEnd(const char *file, int line);
 #define OZ_MAY_RACE_(read) (AnnotateIgnoreReadsBegin("", 0), (read), AnnotateIgnoreReadsEnd("", 0))
 #else
-#define OZ_MAY_RACE_(read) (read)
+#define OZ_MAY_RACE_(read) read
 #endif
 
 /* All zeros is clean. The proxy is dirty while the two counters differ. */
