@@ -9,7 +9,7 @@ import json
 import struct
 from typing import Any, Callable, Iterator, NamedTuple, Optional
 
-import gdb  # type: ignore
+import gdb
 
 SCALARS = dict(enumerate(["b", "B", "h", "H", "i", "I", "q", "Q", "f", "d", "?", "3f"], 1))
 STRING, HANDLE, REF, FUNCTION, TEXT, LIST, MAP, STRUCT = range(13, 21)
@@ -140,7 +140,7 @@ class Zone:
         element, room = kind >> 5 & 31 | kind & ~0xffff, header.size - 16
         if base == TEXT:
             shown = min(count, room, max(self.budget, 0))
-            return quoted(read(head + 16, shown)) + "..." * (shown < count)
+            return quoted(read(head + 16, shown)) + ("..." if shown < count else "")
         if base == MAP:
             return self.join(self.entries(head + 16, room, kind >> 10 & 31, element))
         size = self.size_of(element)
