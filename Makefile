@@ -57,9 +57,9 @@ NATIVE := selftests/lib/native.sh
 # $(call guest,BUILT FILES): run.sh, with those files in the guest.
 guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
-include userlib/lua/rules.mk userlib/rules.mk userlib/install/rules.mk
-include selftests/rules.mk selftests/ports.mk selftests/lint.mk
--include $(shell find $(call built,$(PAIR)) -name '*.d' 2>/dev/null)
+include userlib/lua/rules.mk userlib/rules.mk userlib/windows.mk userlib/install/rules.mk
+include selftests/rules.mk selftests/wine/rules.mk selftests/ports.mk selftests/lint.mk
+-include $(shell find $(call built,$(PAIR) $(WINDOWS)) -name '*.d' 2>/dev/null)
 
 all: $(call built,$(LIBRARIES) $(TOOL) $(KEEPER) $(EXAMPLES)) \
 	$(and $(filter $(HOST),$(WIDE)),$(wildcard $(KDIR)/Makefile),module)
@@ -74,12 +74,16 @@ vm:
 	$(call prepare,vm,$(if $(LUA),$(LUA_GUEST)))
 	@$(call guest,$(if $(LUA),$(LUA_GUEST))) -c "$$GUEST_COMMAND" $(addprefix -f ,$(FILES))
 
+ifeq ($(DEMO),wine)
+demo: demo-wine
+else
 demo:
 	$(if $(DEMO_$(DEMO)),,$(error there is no demo '$(DEMO)': choose from $(DEMOS)))
 	$(call prepare,,$(EXAMPLES) $(DEMO_FILES_$(DEMO)))
 	@$(call on_keeper,echo '== On a keeper' && $(NATIVE) '$(DEMO_$(DEMO))')
 	@$(call on_module,echo '== On the module in a guest' && $(VM)/packages.sh vm && \
 		$(call guest,$(EXAMPLES) $(DEMO_FILES_$(DEMO))) -c 'cd $$TEST_ROOT && $(DEMO_$(DEMO))')
+endif
 
 clean:
 	rm -rf $(BUILD)
@@ -88,11 +92,13 @@ help:
 	@echo 'make             the libraries, keeper, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
 	@echo 'make lua         the Lua module in both widths'
+	@echo 'make windows     objzone.dll in both widths, for Wine, in $(BUILD)/win32/ and win64/'
 	@echo 'make deb         Debian packages for both widths, in $(BUILD)/deb/'
 	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
 	@echo 'make demo        a 32-bit and a 64-bit process share objects; DEMO: $(DEMOS)'
 	@echo 'make test        every test, on a keeper and on the oldest and newest kernel that apt offers; TESTS=name picks some'
-	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64'
+	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64, and then test-wine'
+	@echo 'make test-wine   the tests of objzone.dll; bench-wine is its benchmark'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
 	@echo 'make test-deb    install, use and remove the packages in a fresh Debian guest'
 	@echo 'make soak        10,000 kills, and a kill at every instruction of the slow paths'

@@ -4,17 +4,19 @@
 .PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man \
 	lint-layers lint-abi abi-record docs
 
-USER_SOURCES := $(shell find userlib selftests -name '*.c' -o -name '*.cpp') $(wildcard kmod/core/*.c)
+WINDOWS_SOURCES := $(WINDOWS_ONLY) $(WINDOWS_PROGRAMS)
+USER_SOURCES := $(filter-out $(WINDOWS_SOURCES),$(shell find userlib selftests -name '*.c' -o -name '*.cpp')) \
+	$(wildcard kmod/core/*.c)
 SCRIPTS := $(shell find userlib selftests -name '*sh') selftests/vm/init .ci/run \
 	$(wildcard debian/*.postinst debian/*.prerm)
 
 lint:
-	@+$(VM)/packages.sh build vm test bench lint docs && \
+	@+$(VM)/packages.sh build vm test bench lint docs windows && \
 		$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) lint-all
 	@echo 'lint: clean'
 
 lint-all: lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man lint-abi docs \
-	lint-layers $(USER_SOURCES:%=$(BUILD)/tidy/%.ok)
+	lint-layers $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(WINDOWS_SOURCES))
 
 # Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
 lint-style: | $(KSRC)
@@ -32,7 +34,8 @@ lint-module:
 
 lint-warnings: | $(KSRC) $(LUA_ROOT)
 	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) LUA_ROOT=$(LUA_ROOT) WERROR=1 $(addprefix $(BUILD)/lint/, \
-		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(USER_SOURCES))))))
+		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(USER_SOURCES))))) \
+		$(call on_windows,objzone.dll $(addprefix obj/,$(addsuffix .o,$(basename $(WINDOWS_PROGRAMS))))))
 	for header in userlib/include/*.h userlib/include/objzone/*.h uapi/linux/*.h; do \
 		for language in 'c -std=c11' 'c++ -std=c++11'; do \
 			$(CC) -x $$language -pedantic -Wall -Wextra -Wconversion -Werror \
@@ -40,10 +43,14 @@ lint-warnings: | $(KSRC) $(LUA_ROOT)
 		done; \
 	done
 
+# clang does not find the C++ headers of Debian's mingw by itself.
+TIDY_FOR_WINDOWS = --target=$(TRIPLET_win32) $(DLL_FLAGS) $(if $(filter %.cpp,$<),$(addprefix \
+	-isystem $(shell $(CXX_win32) -print-file-name=include/c++),/ /$(TRIPLET_win32)))
+
 $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core -name '*.h' -o -name '*.hpp') | \
 		$(KSRC) $(LUA_ROOT) $(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
-		-I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) \
+		$(if $(filter $(WINDOWS_SOURCES),$<),$(TIDY_FOR_WINDOWS)) -I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) \
 		$(if $(filter kmod/% userlib/keeper/% selftests/host/%,$<),$(CORE_FLAGS)) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 

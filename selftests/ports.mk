@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# The tests on Linux 7 and on arm64. Included by the top Makefile.
+# The tests on Linux 7, on arm64 and under Wine. Included by the top Makefile.
 
 .PHONY: test-ports test-port
 
@@ -34,4 +34,5 @@ test-ports:
 	@+mkdir -p $(BUILD) && rm -f $(BUILD)/port.ozs && \
 	{ $(call port,$(ARM),newest) \
 	  $(call port,$(X86),7,THEIR_SAVE=$(BUILD)/port.ozs) \
-	  $(call port,$(ARM),newest-16k,THEIR_SAVE=$(BUILD)/port.ozs BUILD=$(BUILD)/16k) } | $(totals)
+	  $(call port,$(ARM),newest-16k,THEIR_SAVE=$(BUILD)/port.ozs BUILD=$(BUILD)/16k) \
+	  $(if $(TESTS),,$(MAKE) test-wine TOTALS=cat || { echo '== Wine'; echo 'Bail out! It did not build.'; };) } | $(totals)

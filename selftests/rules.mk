@@ -23,7 +23,7 @@ FUZZ_SECONDS ?= 60
 # The examples that the README and the manual show, as files.
 MANUAL := $(BUILD)/manual/.complete
 
-GUEST_TESTS := $(filter-out selftests/host/% selftests/install/%,$(basename $(wildcard selftests/*/*_test.*)))
+GUEST_TESTS := $(filter-out selftests/host/% selftests/install/% selftests/wine/%,$(basename $(wildcard selftests/*/*_test.*)))
 # TESTS names programs, folders or both.
 tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error there is no test '$(1)'))
 CHOSEN_TESTS := $(if $(TESTS),$(sort $(foreach name,$(TESTS),$(call tests_named,$(name)))),$(GUEST_TESTS))
@@ -129,7 +129,7 @@ $(1)/obj/sanitized/%.o: %.c | $(KSRC)
 $(1)/host/parser_test: $(patsubst %.c,$(1)/obj/sanitized/%.o,selftests/host/parser_test.c $(LIB_SOURCES))
 	$$(link)
 
-$(1)/host/objzone-keeper: $(KEEPER_SOURCES:%.c=$(1)/obj/sanitized/%.o)
+$(1)/host/objzone-keeper: $(KEEPER_SOURCES:%.c=$(1)/obj/sanitized/%.o) $(RELAY)
 	$$(link)
 
 $(1)/obj/small_fit.o: LOCAL_FLAGS := $(HOST_FLAGS) -include selftests/host/small_fit.h

@@ -5,7 +5,8 @@ VERSION := $(shell sed -n 's/^.define OZ_VERSION "\(.*\)"/\1/p' userlib/include/
 SONAME := libobjzone.so.1
 VERSION_SCRIPT := userlib/libobjzone.map
 SHARED_ONLY := userlib/src/os/linux/static_tls.c
-LIB_SOURCES := $(filter-out $(SHARED_ONLY),$(wildcard userlib/src/*/*.c userlib/src/os/linux/*.c))
+WINDOWS_ONLY := userlib/src/zone/wine.c $(wildcard userlib/src/os/windows/*.c)
+LIB_SOURCES := $(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(wildcard userlib/src/*/*.c userlib/src/os/linux/*.c))
 LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 
@@ -22,8 +23,10 @@ KEEPER := $(if $(filter $(WIDE),$(ARCHES)),$(call both,objzone-keeper))
 CORE_SOURCES := $(wildcard kmod/core/*.c) userlib/keeper/ozc_platform.c
 CORE_FLAGS := -Iuserlib/keeper -iquote kmod -fno-strict-aliasing
 KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(wildcard userlib/keeper/*.c))
+# The keeper is also the relay of Windows programs, and has the library's os/ for that.
+RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(wildcard userlib/keeper/relay/*.c)) $(BUILD)/$(WIDE)/libobjzone.a
 
-DEMOS := share split lua bigworld
+DEMOS := share split lua bigworld wine
 DEMO_share := 64/examples/host 32/examples/game && \
 	echo && 32/examples/saga 1.ozs && 64/examples/saga 1.ozs 2.ozs && \
 	32/examples/saga 2.ozs 3.ozs && \
@@ -75,8 +78,8 @@ $(BUILD)/$(WIDE)/objzone: $(TOOL_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o) $(BUILD)/
 	$(link)
 
 $(call built,$(call both,obj/kmod/core/%.o) $(call both,obj/userlib/keeper/%.o)): LOCAL_FLAGS := $(CORE_FLAGS)
-$(BUILD)/$(WIDE)/objzone-keeper: private LIB_LIBS :=
-$(BUILD)/$(WIDE)/objzone-keeper: $(KEEPER_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o)
+$(BUILD)/$(WIDE)/objzone-keeper: private LIB_LIBS := -pthread -static-libgcc
+$(BUILD)/$(WIDE)/objzone-keeper: $(KEEPER_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o) $(RELAY)
 	$(link)
 $(BUILD)/$(NARROW)/objzone-keeper: | $(BUILD)/$(WIDE)/objzone-keeper
 	$(call quiet,LN) ln -sf ../$(WIDE)/objzone-keeper $@

@@ -4,6 +4,14 @@
 # tap.sh PROGRAM...: run test programs, and print TAP with each one's own
 # output nested in it, as the kernel's runner does. Fails if any of them does.
 
+run()
+{
+	case $1 in
+	*.exe) wine "$1" ;;
+	*) "$1" ;;
+	esac
+}
+
 status=$(mktemp)
 number=0
 failed=0
@@ -12,7 +20,7 @@ echo "TAP version 13"
 echo "1..$#"
 for program in "$@"; do
 	number=$((number + 1))
-	{ "$program" 2>&1; echo $? >"$status"; } | sed -E -e '/^# +(RUN|OK|Starting|PASSED:) /d' -e 's/^/# /'
+	{ run "$program" 2>&1; echo $? >"$status"; } | sed -E -e '/^# +(RUN|OK|Starting|PASSED:) /d' -e 's/^/# /'
 	if [ "$(cat "$status")" = 0 ]; then
 		echo "ok $number $program"
 	else

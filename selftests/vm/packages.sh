@@ -68,6 +68,16 @@ for group in "$@"; do
 		need valgrind program valgrind
 		need xz-utils program xz
 		;;
+	windows)
+		need g++-mingw-w64-i686-win32 program i686-w64-mingw32-g++
+		need g++-mingw-w64-x86-64-win32 program x86_64-w64-mingw32-g++
+		need libz-mingw-w64-dev test -e /usr/i686-w64-mingw32/lib/libz.a
+		;;
+	wine)
+		need wine program wine
+		need wine64 test -e /usr/lib/x86_64-linux-gnu/wine/x86_64-windows
+		need wine32:i386 test -e /usr/lib/i386-linux-gnu/wine/i386-windows
+		;;
 	bench)
 		need libboost-dev header boost/interprocess/managed_shared_memory.hpp
 		need libmimalloc-dev header mimalloc.h
@@ -131,5 +141,6 @@ if [ -t 0 ]; then
 	read -r -p "Go on? [Y/n] " answer
 	[[ $answer =~ ^([Yy].*)?$ ]] || die "nothing was installed"
 fi
+[[ ${missing[*]} != *:i386* ]] || "${as_root[@]}" dpkg --add-architecture i386
 "${as_root[@]}" apt-get -qq update
 "${as_root[@]}" apt-get -qq install --no-install-recommends --no-remove "${missing[@]}"

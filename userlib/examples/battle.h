@@ -14,7 +14,7 @@
 #define TIMEOUT_MS	60000
 
 /* Each is answered with a uint32_t: the turns played, or a checksum of the hidden state. */
-enum { OP_PLAY_TURN, OP_CHECKSUM };
+enum { OP_PLAY_TURN, OP_CHECKSUM, OP_QUIT };
 
 /* What a player sees. */
 struct look {

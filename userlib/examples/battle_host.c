@@ -81,7 +81,7 @@ static int answer(oz_call_id call, const struct oz_message *request)
 	else
 		result = crc32(0, (const void *)units_now(battle), sizeof(battle->units[0]));
 	memcpy(reply.data, &result, sizeof(result));
-	return oz_call_reply(port, call, &reply);
+	return oz_call_reply(port, call, &reply) || (request->op == OP_QUIT && oz_port_stop(port));
 }
 
 static void *stop_with_front(void *arg)
@@ -90,8 +90,21 @@ static void *stop_with_front(void *arg)
 	return arg;
 }
 
-int main(void)
+static void *outlive_front(void *arg)
 {
+	struct oz_stat stat;
+
+	must(!oz_peer_wait(zone, oz_host_front(zone), -1) && !oz_stat(zone, &stat));
+	speak();
+	printf("the front has died; %llu objects are left, and the host goes on\n", (unsigned long long)stat.objects);
+	fflush(stdout);
+	return arg;
+}
+
+/* With --stay, it waits for another front when its own has gone. */
+int main(int argc, char **argv)
+{
+	int stays = argc == 2 && !strcmp(argv[1], "--stay");
 	struct oz_message request;
 	pthread_t watcher;
 	oz_call_id call;
@@ -110,8 +123,8 @@ int main(void)
 	fflush(stdout);
 	must(!oz_host_ready(zone));
 
-	expect(!pthread_create(&watcher, NULL, stop_with_front, NULL), "a thread starts");
-	while ((call = oz_call_receive(port, &request, -1)))
+	expect(!pthread_create(&watcher, NULL, stays ? outlive_front : stop_with_front, NULL), "a thread starts");
+	while ((call = oz_call_receive(port, &request, stays ? TIMEOUT_MS : -1)))
 		must(!answer(call, &request) || errno == EPIPE);
 	must(errno == ESHUTDOWN);
 	speak();

@@ -3,10 +3,16 @@
 #ifndef DEMO_H
 #define DEMO_H
 
-#include <err.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <objzone.h>
+
+#ifdef _WIN32
+#define errx(status, format, text) (fprintf(stderr, format "\n", text), exit(status))
+#else
+#include <err.h>
+#endif
 
 /* Stop with the library's message unless a call worked. */
 static inline void must(int worked)
@@ -25,6 +31,9 @@ static inline void expect(int holds, const char *claim)
 /* Start a line with who is speaking. */
 static inline void speak(void)
 {
+#ifdef _WIN32
+	printf("Windows, ");
+#endif
 	printf("%zu-bit (%zu-byte pointers): ", 8 * sizeof(void *), sizeof(void *));
 }
 

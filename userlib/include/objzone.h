@@ -15,23 +15,40 @@
 
 #define OZ_VERSION "1.0.0"
 
+/* Names that end in an underscore are the headers' own, and may change. */
+#if defined(_MSC_VER) && !defined(__clang__)
+/* Microsoft's compiler has no GNU extensions. It aligns 64-bit fields to 8 bytes by itself. */
+#define OZ_MSVC_
+#define OZ_ATTRIBUTE_(list)
+#define OZ_MSVC_ALIGN_(bytes) __declspec(align(bytes))
+#else
+#define OZ_ATTRIBUTE_(list) __attribute__(list)
+#define OZ_MSVC_ALIGN_(bytes)
+#endif
+
+/* On Windows, objzone.def says what is exported. */
+#ifdef _WIN32
+#define OZ_API
+#else
 #define OZ_API __attribute__((__visibility__("default")))
+#endif
 
 /* The library exports these too. Before C99, GNU C spelt that the other way round. */
-#if defined(__GNUC_GNU_INLINE__) && !defined(__cplusplus)
+#ifdef _MSC_VER
+#define OZ_INLINE static __inline
+#elif defined(__GNUC_GNU_INLINE__) && !defined(__cplusplus)
 #define OZ_INLINE OZ_API extern __inline__
 #else
 #define OZ_INLINE OZ_API __inline__
 #endif
 
 /* Some 32-bit ABIs align 64-bit fields to 4 bytes, which would change a shared struct. */
-#if UINTPTR_MAX == UINT32_MAX
+#if UINTPTR_MAX == UINT32_MAX && !defined(OZ_MSVC_)
 #define OZ_ALIGN64 __attribute__((__aligned__(8)))
 #else
 #define OZ_ALIGN64
 #endif
 
-/* Names that end in an underscore are the headers' own, and may change. */
 #ifdef __cplusplus
 #define OZ_C_BEGIN_ extern "C" {
 #define OZ_C_END_ }
@@ -45,6 +62,10 @@
  * reach its structs. The warnings are that gcc's -fpack-struct overrides the pragma, and
  * in C++, that a function has the name of a struct.
  */
+#ifdef _MSC_VER
+#define OZ_BEGIN_ __pragma(pack(push, 16)) OZ_C_BEGIN_
+#define OZ_END_ OZ_C_END_ __pragma(pack(pop))
+#else
 #define OZ_BEGIN_ \
 	_Pragma("GCC diagnostic push") \
 	_Pragma("GCC diagnostic ignored \"-Wpragmas\"") \
@@ -57,16 +78,17 @@
 	_Pragma("pack(pop)") \
 	_Pragma("GCC visibility pop") \
 	_Pragma("GCC diagnostic pop")
+#endif
 
 /* For -fpack-struct, a member whose alignment causes padding states that alignment. */
-#define OZ_PADDED_(type) __attribute__((__aligned__(__alignof__(type))))
+#define OZ_PADDED_(type) OZ_ATTRIBUTE_((__aligned__(__alignof__(type))))
 
 /*
  * Naming the calling convention on each function and callback would change its type, and its
  * users' symbols in C++, even with default flags. So another convention is refused instead.
  */
-#if defined(__i386__) || defined(__x86_64__)
-#ifdef __i386__
+#if (defined(__i386__) || defined(__x86_64__)) && !defined(OZ_MSVC_)
+#if defined(__i386__) || defined(_WIN32)
 typedef __attribute__((__cdecl__)) void oz_convention_(int);
 #else
 typedef __attribute__((__sysv_abi__)) void oz_convention_(int);
@@ -113,8 +135,8 @@ struct oz_mapping {
 };
 
 /* For them too: what they do beyond the mapping, which in a view is everywhere. */
-OZ_API __attribute__((__cold__)) void *oz_ptr_unmapped(const struct oz_zone *zone, oz_handle handle);
-OZ_API __attribute__((__cold__, __pure__)) oz_handle oz_handle_unmapped(const struct oz_zone *zone,
+OZ_API OZ_ATTRIBUTE_((__cold__)) void *oz_ptr_unmapped(const struct oz_zone *zone, oz_handle handle);
+OZ_API OZ_ATTRIBUTE_((__cold__, __pure__)) oz_handle oz_handle_unmapped(const struct oz_zone *zone,
 									const void *ptr);
 
 /**

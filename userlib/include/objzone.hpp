@@ -134,7 +134,7 @@ public:
 	{
 		oz_handle object = oz_name_find(raw_, name);
 
-		return object || errno != ENOENT ? cast<T>(object, name) : nullptr;
+		return object || oz_errno != ENOENT ? cast<T>(object, name) : nullptr;
 	}
 
 	// As oz_name_find_or_create(): nobody sees the T{ args... } before it is whole.
@@ -190,7 +190,7 @@ public:
 	explicit lock_guard(oz_mutex &mutex, int timeout_ms = -1) : zone_(detail::zone_of(&mutex)), mutex_(&mutex)
 	{
 		result_ = zone_ ? oz_mutex_lock(zone_, mutex_, timeout_ms) : -1;
-		detail::check(result_ >= 0 || errno == ETIMEDOUT);
+		detail::check(result_ >= 0 || oz_errno == ETIMEDOUT);
 	}
 
 	lock_guard(const lock_guard &) = delete;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The life of a connection, and of the client that it stands for. */
 #include <sys/epoll.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -202,7 +201,7 @@ int clients_check_lingering(void)
 
 	for (struct connection *client = TAILQ_FIRST(&lingering); client; client = next) {
 		next = TAILQ_NEXT(client, link);
-		if (client->mailbox && flock(client->mailbox_fd, LOCK_EX | LOCK_NB))
+		if (mailbox_is_in_use(client))
 			continue;
 		TAILQ_REMOVE(&lingering, client, link);
 		client_leave(client);

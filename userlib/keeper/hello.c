@@ -134,9 +134,9 @@ static void mint(const struct connection *parent, const struct oz_hello *hello, 
 			       client_join(minted, hello->width, args.flags & OBJZONE_RDONLY), NULL);
 }
 
-static void attach(struct connection *client)
+static void attach(struct connection *client, int lifeline)
 {
-	int locked = client->mailbox ? -EISCONN : mailbox_create(client);
+	int locked = client->mailbox ? -EISCONN : mailbox_create(client, lifeline);
 	int fds[] = {
 		[OZ_FD_ZONE] = client->core.readonly ? keeper.readonly_fd : keeper.zone_fd,
 		[OZ_FD_LEDGER] = keeper.ledger_fd,
@@ -173,7 +173,7 @@ void hello_receive(struct connection *connection)
 			return;
 		}
 	} else if (hello.command == OZ_KEEPER_ATTACH) {
-		attach(connection);
+		attach(connection, passed);
 	} else if (hello.command == OBJZONE_IOC_PUBLISH) {
 		answer(connection, ozc_check_bind(&hello.bind) ?: publish(connection, &hello.bind, passed), NULL);
 	} else {

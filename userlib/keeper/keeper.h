@@ -36,12 +36,13 @@ struct sleeper;
  * @state: see above
  * @fd: the socket
  * @pid: the process that made the socket
- * @has_hung_up: the socket is closed. The client is LIVE for as long as its mailbox is locked.
+ * @has_hung_up: the socket is closed. The client is LIVE for as long as its process can run.
  * @may_publish: it made a private zone that has no name yet
  * @by_name: it joined or made the zone by name
  * @is_notified: it has been sent a byte for peer events, and has not acknowledged
  * @mailbox: NULL until it attaches
- * @mailbox_fd: for testing the lock
+ * @life_fd: with @mailbox, its file, for testing the lock, or else the client's lifeline
+ * @has_lifeline: which of the two
  * @attention: as last stored in @mailbox; it is in the list of watched ones unless OZ_UNWATCHED
  * @taken: the keeper's own count of requests
  * @noted: how many had been posted when this round began
@@ -66,7 +67,8 @@ struct connection {
 	bool is_notified;
 
 	struct oz_mailbox *mailbox;
-	int mailbox_fd;
+	int life_fd;
+	bool has_lifeline;
 	enum oz_attention attention;
 	u32 taken;
 	u32 noted;
@@ -149,7 +151,8 @@ int loop_watch(int fd, struct connection *connection);
 void loop_run_once(bool may_sleep);
 
 /* mailbox.c */
-int mailbox_create(struct connection *client);
+int mailbox_create(struct connection *client, int lifeline);
+bool mailbox_is_in_use(const struct connection *client);
 void mailbox_destroy(struct connection *client);
 void mailbox_watch(struct connection *client);
 void mailbox_unwatch(struct connection *client);

@@ -10,6 +10,7 @@
 #include <objzone.h>
 
 #include "keeper.h"
+#include "relay/main.h"
 
 /* The keeper may outlive the program that started it, and must keep nothing of that one's. */
 static int leave_the_starter(void)
@@ -62,6 +63,8 @@ int main(int argc, char **argv)
 
 	if (argc == 2 && !strcmp(argv[1], "--version"))
 		return puts("objzone-keeper " OZ_VERSION) < 0;
+	if (argc == 3 && !strcmp(argv[1], "--relay"))
+		return relay_main(argv[2]);
 	if (argc > 1 || fstat(STDIN_FILENO, &input) || !S_ISSOCK(input.st_mode)) {
 		fputs("objzone-keeper holds one zone where there is no module. The library starts it when that\n"
 		      "is needed, so there is no reason to run it yourself. See objzone-keeper(1).\n", stderr);

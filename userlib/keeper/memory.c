@@ -73,8 +73,8 @@ int zone_create(const struct objzone_bind *bind)
 	keeper.ledger_fd = shared_file_create("objzone-ledger", LEDGER_SIZE, (void **)&keeper.ledger);
 	if (keeper.ledger_fd < 0)
 		return keeper.ledger_fd;
-	/* Mode 0 keeps a reader of another user from reopening the zone for writing. */
-	if (fchmod(keeper.zone_fd, 0) || fcntl(keeper.zone_fd, F_ADD_SEALS, F_SEAL_SEAL) ||
+	/* A reader of another user must not reopen the zone for writing. Wine has to, for this user. */
+	if (fchmod(keeper.zone_fd, 0600) || fcntl(keeper.zone_fd, F_ADD_SEALS, F_SEAL_SEAL) ||
 	    fcntl(keeper.ledger_fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL))
 		return -errno;
 

@@ -16,6 +16,7 @@ struct reason describe_reason(uint32_t reason)
 		[OZ_REASON_NO_ACCESS] = { "no access", "this user could not open /dev/objzone" },
 		[OZ_REASON_FLAG] = { "OZ_KEEPER", "its program gave OZ_KEEPER" },
 		[OZ_REASON_ENVIRONMENT] = { "OBJZONE_BACKEND", "OBJZONE_BACKEND asked for one" },
+		[OZ_REASON_WINDOWS] = { "Windows", "a Windows program made it" },
 	};
 
 	return reasons[reason < ARRAY_SIZE(reasons) ? reason : 0];

@@ -39,7 +39,7 @@ struct oz_message {
 	oz_handle object;
 	uint32_t sender;
 	uint32_t reserved[2];
-	unsigned char data[OZ_MESSAGE_DATA] __attribute__((__aligned__(8)));
+	OZ_MSVC_ALIGN_(8) unsigned char data[OZ_MESSAGE_DATA] OZ_ATTRIBUTE_((__aligned__(8)));
 };
 
 /**

@@ -20,6 +20,7 @@ enum oz_backend_reason {
 	OZ_REASON_NO_ACCESS,	/* its creator was not allowed to open the device */
 	OZ_REASON_FLAG,		/* its creator gave OZ_KEEPER */
 	OZ_REASON_ENVIRONMENT,	/* its creator had OBJZONE_BACKEND=keeper */
+	OZ_REASON_WINDOWS,	/* its creator was a Windows program */
 };
 
 /**
@@ -163,7 +164,7 @@ OZ_API int oz_core_include(struct oz_zone *zone);
  * oz_printable() - make text from a zone safe to show
  * @text: any bytes
  *
- * Return: a copy to free(), in which each byte that is not printable UTF-8 is
+ * Return: a copy for free() or oz_string_free(), in which each byte that is not printable UTF-8 is
  * written as \xNN; or NULL when out of memory.
  */
 OZ_API char *oz_printable(const char *text);

@@ -59,7 +59,7 @@ union oz_value {
 	uint8_t flag;		/* OZ_BOOL */
 	struct oz_vec3 vec3;
 	const char *string;	/* OZ_STRING as an argument; not NULL */
-	char *new_string;	/* OZ_STRING as a result: from malloc(), for the caller to free */
+	char *new_string;	/* OZ_STRING as a result: from malloc(), for the caller to free; see runtime.h */
 	oz_handle handle;
 	oz_ref ref;
 	oz_symbol function;

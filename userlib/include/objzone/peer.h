@@ -41,7 +41,8 @@ struct oz_peer_event {
  * @zone: the zone. Replies are reported for calls that are posted from now on.
  *
  * The descriptor is readable while there may be events. It is the library's: do
- * not read, close or duplicate it. A child of fork() calls this again.
+ * not read, close or duplicate it. A child of fork() calls this again. On Windows
+ * it cannot be waited for, so dispatch in each frame.
  *
  * Return: the descriptor, or -1.
  */

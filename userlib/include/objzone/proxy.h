@@ -37,14 +37,34 @@ void AnnotateIgnoreReadsEnd(const char *file, int line);
 
 /* All zeros is clean. The proxy is dirty while the two counters differ. */
 struct oz_proxy {
-	uint32_t changes;
+	OZ_MSVC_ALIGN_(16) uint32_t changes;
 	uint32_t stamp;		/* @changes as of the data; odd while that is being written */
 	struct oz_mutex writer;
 	uint32_t reserved;
-} __attribute__((__aligned__(16)));	/* so that no padding comes before the data */
+} OZ_ATTRIBUTE_((__aligned__(16)));	/* so that no padding comes before the data */
 
 /* The op of a request that the host hands to oz_proxy_answer(). */
 #define OZ_OP_REFRESH OZ_OP_LIBRARY
+
+/**
+ * oz_proxy_fetch() - have the host refresh a proxy, and copy its data
+ * @port: the host's port
+ * @proxy: the proxy
+ * @copy: the result
+ * @size: of the data
+ * @timeout_ms: the longest to wait
+ *
+ * Return: as oz_proxy_refresh().
+ */
+OZ_API int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
+			  size_t size, int timeout_ms);
+
+/* Microsoft's compiler lacks the built-in functions of the next three, so it calls the library's copies. */
+#ifdef OZ_MSVC_
+void oz_proxy_mark(struct oz_proxy *proxy);
+int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size);
+int oz_proxy_read(struct oz_port *port, const struct oz_proxy *proxy, void *copy, size_t size, int timeout_ms);
+#else
 
 /**
  * oz_proxy_mark() - say that the state behind a proxy has changed
@@ -78,19 +98,6 @@ OZ_INLINE int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t siz
 }
 
 /**
- * oz_proxy_fetch() - have the host refresh a proxy, and copy its data
- * @port: the host's port
- * @proxy: the proxy
- * @copy: the result
- * @size: of the data
- * @timeout_ms: the longest to wait
- *
- * Return: as oz_proxy_refresh().
- */
-OZ_API int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
-			  size_t size, int timeout_ms);
-
-/**
  * oz_proxy_read() - oz_proxy_peek(), or else oz_proxy_fetch()
  * @port: the host's port
  * @proxy: the proxy
@@ -107,6 +114,8 @@ OZ_INLINE int oz_proxy_read(struct oz_port *port, const struct oz_proxy *proxy, 
 		return 0;
 	return oz_proxy_fetch(port, proxy, copy, size, timeout_ms);
 }
+
+#endif
 
 /**
  * oz_proxy_refresh() - have the host refresh many proxies, in at most one call

@@ -147,9 +147,15 @@ OZ_API int oz_field_parse(struct oz_zone *zone, const char *text, struct oz_fiel
  * oz_type_register() for a struct and an array of its fields. Objects are aligned to
  * 16 bytes, so this fails with EINVAL for a struct that needs more.
  */
+#ifdef _MSC_VER
+#define OZ_TYPE_REGISTER(zone, name, type, parent, fields) \
+	(__alignof(type) > 16 ? (oz_link_fail(22, "objects are aligned to 16 bytes: ask for no more"), 0U) : \
+	 oz_type_register(zone, name, sizeof(type), parent, fields, sizeof(fields) / sizeof(*(fields))))
+#else
 #define OZ_TYPE_REGISTER(zone, name, type, parent, fields) \
 	(__alignof__(type) > 16 ? oz_type_refuse_(name, __alignof__(type)) : \
 	 oz_type_register(zone, name, sizeof(type), parent, fields, sizeof(fields) / sizeof(*(fields))))
+#endif
 
 /**
  * oz_type_register() - add a type to a zone, or confirm that it has the same one
@@ -167,6 +173,7 @@ OZ_API oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t s
 				const struct oz_field *fields, size_t count);
 
 /* For OZ_TYPE_REGISTER(). It is always inlined, so that no library need export it. */
+#ifndef _MSC_VER
 extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) oz_type
 oz_type_refuse_(const char *name, unsigned int alignment)
 {
@@ -178,6 +185,7 @@ oz_type_refuse_(const char *name, unsigned int alignment)
 	oz_link_fail(22 /* EINVAL, without bringing in the macros of <errno.h> */, message);
 	return 0;
 }
+#endif
 
 /**
  * oz_type_find() - the type that has a name

@@ -57,6 +57,11 @@ int oz_fail_flags(const char *function, unsigned int flags)
 	return oz_fail(-EINVAL, "%s does not take the flags %#x", function, flags);
 }
 
+int oz_need_linux(const char *function, const char *remedy)
+{
+	return OZ_OS_IS_LINUX ? 0 : oz_fail(-ENOTSUP, "the Windows library does not have %s: %s", function, remedy);
+}
+
 /* Whether @error has been given a message since oz_failures was @failures. */
 bool oz_has_failed_since(uint32_t failures, int error)
 {

@@ -97,9 +97,10 @@ static inline int oz_foreign_error(int number)
 }
 
 /* error.c */
-int oz_fail(int error, const char *format, ...) OZ_FAILS __attribute__((format(printf, 2, 3)));
+int oz_fail(int error, const char *format, ...) OZ_FAILS __attribute__((format(OZ_OS_PRINTF, 2, 3)));
 int oz_fail_errno(int error, const char *action) OZ_FAILS;
 int oz_fail_flags(const char *function, unsigned int flags) OZ_FAILS;
+int oz_need_linux(const char *function, const char *remedy) __attribute__((warn_unused_result));
 bool oz_has_failed_since(uint32_t failures, int error);
 const char *oz_cause_since(uint32_t failures, int error);
 

@@ -199,12 +199,12 @@ static void reply_to(struct served *served)
 	if (served->error) {
 		const union oz_value cause = { .string = oz_last_error() };
 
-		reply->op = (uint32_t)-served->error;
+		reply->op = (uint32_t)-oz_os_error_to_linux(served->error);
 		if (oz_values_pack(zone, reply, &a_string, &cause, 1))
 			oz_values_pack(zone, reply, &a_string, &(union oz_value){ .string = "" }, 1);
 	}
 	if (oz_call_reply(served->port, served->call, reply) && errno != EPIPE) {
-		*reply = (struct oz_message){ .op = (uint32_t)errno, .size = 1 };
+		*reply = (struct oz_message){ .op = (uint32_t)-oz_os_error_to_linux(-errno), .size = 1 };
 		oz_call_reply(served->port, served->call, reply);
 	}
 	notify_at(zone, served->eventcount);
@@ -321,14 +321,14 @@ static int read_reply(struct oz_zone *zone, const struct oz_link_item *item,
 	const uint32_t *kind = reply->op ? &a_string : &item->info.value.kind;
 	char *copy;
 	int ret = oz_values_unpack(zone, reply, 0, kind, result, 1, &copy);
+	int error = oz_os_error_from_linux(oz_foreign_error((int)reply->op));
 
 	if (ret) {
 		ret = fail_call(item, ret);
 	} else if (reply->op && *result->string) {
-		ret = oz_fail(oz_foreign_error((int)reply->op), "%s", result->string);
+		ret = oz_fail(error, "%s", result->string);
 	} else if (reply->op) {
-		ret = oz_fail(oz_foreign_error((int)reply->op), "function '%s' failed: %s", item->info.name,
-			      strerror((int)reply->op));
+		ret = oz_fail(error, "function '%s' failed: %s", item->info.name, strerror(-error));
 	} else if (*kind == OZ_STRING) {
 		result->new_string = strdup(result->string);
 		ret = result->new_string ? 0 : oz_fail_call(zone, -ENOMEM, "copy a result");

@@ -14,7 +14,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef _WIN32
+#include "os/windows/platform.h"
+#else
 #include "os/linux/platform.h"
+#endif
 
 /*
  * Call @function with the variable's address when it goes out of scope. The library is built
@@ -48,6 +52,7 @@ void oz_os_checker_unmute(const bool *unused);
 size_t oz_os_page_size(void);
 int oz_os_map_private(size_t size, void **address);
 int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address);
+int oz_os_map_waitable(int fd, size_t size, void **address);
 void oz_os_keep_from_children(void *address, size_t size);
 int oz_os_include_in_core(void *address, size_t size);
 void oz_os_unmap(const void *address, size_t size);
@@ -84,18 +89,12 @@ int32_t oz_os_cpu(void);
  * struct oz_os_replacement - a new file that is to take another's place in one step
  * @fd: where to write the new file
  * @cause: after a failure, NULL or a better explanation than the errno's
- * @path: storage for @name
- * @name: the name that the file will have in @directory
- * @directory: the descriptor of the directory that holds both files
- * @temporary: the name that the file has until then; empty while it has none
+ * @place: the platform's own
  */
 struct oz_os_replacement {
 	int fd;
 	const char *cause;
-	char *path;
-	const char *name;
-	int directory;
-	char temporary[40];
+	struct oz_os_place place;
 };
 
 /* The standard descriptors that were closed, and that something harmless occupies for a moment. */

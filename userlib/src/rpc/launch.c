@@ -107,12 +107,14 @@ static int launch_host(struct oz_zone *zone, const char *const argv[], int timeo
 
 	if (!argv || !argv[0])
 		return oz_fail(-EINVAL, "cannot start a host: no program was given");
-	zone_fd = oz_share(zone, zone->flags & OZ_RDONLY);
+	zone_fd = oz_zone_share(zone, zone->flags & OZ_RDONLY);
 	if (zone_fd < 0)
-		return -errno;
+		return zone_fd;
 
 	ret = oz_os_child_start(&launch.child, argv, zone_fd, zone->client);
 	oz_os_close(zone_fd);
+	if (ret == -ENOTSUP)
+		return oz_fail(ret, "cannot start host '%s': a host has to be a Linux program", argv[0]);
 	if (ret)
 		return oz_fail(ret, "cannot start host '%s': %s%s", argv[0], strerror(-ret),
 			       ret == -ENOENT ? "; if the file is there, the C library for its width is not" : "");
@@ -161,6 +163,8 @@ static struct oz_zone *open_inherited(unsigned int flags)
 
 struct oz_zone *oz_host_open(unsigned int flags)
 {
+	if (oz_result(oz_need_linux("oz_host_open()", "a host has to be a Linux program")))
+		return NULL;
 	return oz_result_ptr(open_inherited(flags));
 }
 

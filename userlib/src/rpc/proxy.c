@@ -45,7 +45,7 @@ static struct oz_proxy *proxy_at(struct oz_zone *zone, oz_handle handle)
 	return oz_maps_words(zone, proxy, sizeof(*proxy)) ? proxy : NULL;
 }
 
-/* The reply's op is OZ_OP_REFRESH, and its data an errno and the proxy that gave it. */
+/* The reply's op is OZ_OP_REFRESH, and its data an errno of Linux and the proxy that gave it. */
 struct outcome {
 	int32_t error;
 	oz_handle proxy;
@@ -63,11 +63,11 @@ static int ask_host(struct oz_port *port, struct oz_message *message, struct oz_
 			       "the server of port '%s' does not refresh proxies: it must pass OZ_OP_REFRESH to oz_proxy_answer()",
 			       port->name);
 	memcpy(&outcome, message->data, sizeof(outcome));
-	if (outcome.error)
-		return oz_fail(oz_foreign_error(outcome.error),
-			       "the server of port '%s' could not refresh proxy %#x: %s",
-			       port->name, outcome.proxy, strerror(outcome.error));
-	return 0;
+	if (!outcome.error)
+		return 0;
+	ret = oz_os_error_from_linux(oz_foreign_error(outcome.error));
+	return oz_fail(ret, "the server of port '%s' could not refresh proxy %#x: %s", port->name, outcome.proxy,
+		       strerror(-ret));
 }
 
 static int fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy, size_t size,
@@ -223,6 +223,7 @@ static int send_outcome(struct answer *answer)
 	struct oz_message reply = { .op = OZ_OP_REFRESH, .size = sizeof(struct outcome) };
 
 	oz_ref_free(answer->port->zone, answer->list);
+	answer->outcome.error = -oz_os_error_to_linux(-answer->outcome.error);
 	memcpy(reply.data, &answer->outcome, sizeof(answer->outcome));
 	return oz_call_reply(answer->port, answer->call, &reply) ? -errno : 0;
 }

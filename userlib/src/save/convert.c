@@ -109,8 +109,9 @@ static int create(struct oz_migrator *migrator, uint32_t kind, void *to, uint32_
 
 	oz_shape_of(zone, OZ_KIND_BASE(kind), kind, &storage->shape);
 	storage->slots = slots;
+	/* The analyzer cannot see that oz_fail() never gives 0. */
 	if ((uint64_t)slots * storage->shape.stride > OBJZONE_ZONE_MAX)
-		return oz_fail(-E2BIG, "its %u elements would not fit the largest zone", slots);
+		return oz_fail(-E2BIG, "its %u elements would not fit the largest zone", slots) ?: -E2BIG;
 	ret = oz_storage_alloc(zone, (struct oz_site){ migrator->root, kind }, (uint64_t)slots * storage->shape.stride, storage);
 	if (ret)
 		return ret;

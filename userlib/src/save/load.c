@@ -255,6 +255,8 @@ struct oz_zone *oz_load_with(const char *path, const char *name, unsigned int fl
 
 struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags)
 {
+	if (oz_result(oz_need_linux("oz_load_fd()", "use oz_load()")))
+		return NULL;
 	return oz_result_ptr(load_as(name, &(struct load){ .fd = fd, .flags = flags }));
 }
 

@@ -19,7 +19,7 @@ struct oz_field_text oz_field_text(const struct oz_zone *zone, const struct oz_f
 	return result;
 }
 
-static __attribute__((format(printf, 4, 5))) void say(const struct oz_migrator *migrator, const struct oz_layout *type,
+static __attribute__((format(OZ_OS_PRINTF, 4, 5))) void say(const struct oz_migrator *migrator, const struct oz_layout *type,
 						      const struct oz_field *field, const char *format, ...)
 {
 	char change[2 * sizeof(struct oz_field_text) + 64];

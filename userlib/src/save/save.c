@@ -248,7 +248,7 @@ static int save(struct oz_zone *zone, int fd, const char *path)
 
 int oz_save_fd(struct oz_zone *zone, int fd)
 {
-	return oz_result(save(zone, fd, NULL));
+	return oz_result(oz_need_linux("oz_save_fd()", "use oz_save()") ?: save(zone, fd, NULL));
 }
 
 int oz_save(struct oz_zone *zone, const char *path)

@@ -51,7 +51,7 @@ struct oz_kind_text {
 #define OZ_KIND_SUFFIX_SIZE 13
 
 /* kind.c */
-extern __attribute__((visibility("hidden"))) const struct oz_kind_info oz_kinds[];
+extern OZ_OS_HIDDEN const struct oz_kind_info oz_kinds[];
 
 const char *oz_kind_fault(const struct oz_zone *zone, uint32_t kind);
 struct oz_kind_text oz_kind_text(const struct oz_zone *zone, uint32_t kind);

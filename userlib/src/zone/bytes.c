@@ -217,15 +217,15 @@ static int64_t high_water(struct oz_zone *zone)
 	return oz_backend_call(zone, OBJZONE_IOC_STAT, &stat) ?: (int64_t)stat.high_water;
 }
 
-/* It records no message, since that would not be safe in a signal handler. */
+/* On Linux it records no message, since that would not be safe in a signal handler. */
 int oz_core_include(struct oz_zone *zone)
 {
 	uint32_t page = (uint32_t)oz_os_page_size(), end, shortest;
 	int64_t used = zone->view ? -ENOTSUP : high_water(zone);
-	int ret = 0;
+	int ret = oz_need_linux("oz_core_include()", "use oz_save()");
 
-	if (used < 0)
-		return oz_result((int)used);
+	if (ret || used < 0)
+		return oz_result(ret ?: (int)used);
 	end = roundup((uint32_t)used, page);
 	shortest = shortest_core_hole(zone, end);
 	for (uint32_t start = 0, offset = 0; !ret && offset < end;) {

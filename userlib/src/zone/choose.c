@@ -35,7 +35,7 @@ static bool has_zone(const struct oz_backend *backend, const char *name)
 /* @name is NULL for a private zone. One that exists decides, and the module if both have it. */
 int oz_backend_choose(const char *name, unsigned int flags, struct oz_choice *choice)
 {
-	int ret = find_insistence(flags, choice);
+	int ret = find_insistence(flags, choice) ?: oz_backend_prepare(name, choice->backend);
 
 	oz_fork_catch_up();
 	if (ret || choice->backend)
@@ -72,7 +72,7 @@ static int list_in(const struct oz_backend *backend, struct oz_array *zones)
 int oz_zones_list(struct oz_array *zones)
 {
 	struct oz_choice choice;
-	int ret = find_insistence(0, &choice);
+	int ret = find_insistence(0, &choice) ?: oz_backend_prepare(NULL, choice.backend);
 
 	oz_fork_catch_up();
 	if (!ret && choice.backend)

@@ -37,7 +37,7 @@ static int keeper_attach(struct oz_zone *zone)
 	if (!keeper)
 		return -ENOMEM;
 	zone->backend_state = keeper;
-	ret = oz_keeper_greet(zone->fd, &hello, -1) ?: oz_keeper_hear(zone->fd, &welcome, fds);
+	ret = oz_keeper_greet(zone->fd, &hello, OZ_OS_LIFELINE) ?: oz_keeper_hear(zone->fd, &welcome, fds);
 	*keeper = (struct oz_keeper){ .socket_id = oz_os_file_id(zone->fd), .lock = OZ_OS_MUTEX_INIT };
 	for (int which = OZ_FD_ZONE; which <= OZ_FD_LEDGER; which++) {
 		zone->held[which].fd = fds[which];
@@ -45,11 +45,10 @@ static int keeper_attach(struct oz_zone *zone)
 	}
 	if (!ret && (fds[OZ_FD_ZONE] < 0 || fds[OZ_FD_LEDGER] < 0 || fds[OZ_FD_MAILBOX] < 0))
 		ret = -EMFILE;
-	ret = ret ?: oz_os_map_shared(fds[OZ_FD_MAILBOX], 0, sizeof(*keeper->mailbox), true, true, &mailbox);
+	ret = ret ?: oz_os_map_waitable(fds[OZ_FD_MAILBOX], sizeof(*keeper->mailbox), &mailbox);
 	oz_os_close(fds[OZ_FD_MAILBOX]);
 	if (ret)
 		return ret;
-	oz_os_keep_from_children(mailbox, sizeof(*keeper->mailbox));
 	keeper->mailbox = mailbox;
 	keeper->info = welcome.info;
 	return 0;

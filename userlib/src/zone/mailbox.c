@@ -76,7 +76,7 @@ static void copy_in(struct oz_mailbox *mailbox, struct oz_request *request, unsi
 static int copy_out(const struct oz_mailbox *mailbox, const struct oz_request *request, unsigned int command,
 		    void *arg)
 {
-	int result = request->result;
+	int result = oz_os_error_from_linux(request->result);
 
 	if (result > 0 && command == OBJZONE_IOC_REFILL)
 		memcpy(array_of(command, arg), request->args.handles, (size_t)result * sizeof(uint32_t));
@@ -204,5 +204,5 @@ int oz_mailbox_sleep(struct oz_zone *zone, struct oz_sleep *sleep, bool is_cance
 	}
 	/* Report a wake-up even after a timeout or a signal, or it would be lost to everyone. */
 	outcome = end_sleep(&sleeper);
-	return outcome == sleeper.ticket ? ret : (int)(OZ_WOKEN - outcome);
+	return outcome == sleeper.ticket ? ret : oz_os_error_from_linux((int)(OZ_WOKEN - outcome));
 }

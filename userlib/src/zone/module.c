@@ -106,6 +106,14 @@ uint32_t oz_module_reason(void)
 	return fd == -EACCES || fd == -EPERM ? OZ_REASON_NO_ACCESS : OZ_REASON_MODULE;
 }
 
+/* On Linux, either back end can be reached at any time. */
+int oz_backend_prepare(const char *name, const struct oz_backend *insisted)
+{
+	(void)name;
+	(void)insisted;
+	return 0;
+}
+
 const struct oz_backend oz_module_backend = {
 	.flag = OZ_MODULE,
 	.call = module_call,

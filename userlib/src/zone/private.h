@@ -290,9 +290,10 @@ static inline void oz_marks_note(struct oz_zone *zone, uint32_t offset)
 				      memory_order_relaxed);
 }
 
-/* module.c */
+/* module.c, or in the DLL wine.c */
 extern const struct oz_backend oz_module_backend;
 uint32_t oz_module_reason(void);
+int oz_backend_prepare(const char *name, const struct oz_backend *insisted);
 
 /* placement.c; all quiet */
 int oz_placement_add(struct oz_zone *zone);
@@ -310,6 +311,7 @@ int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags
 struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind *bind, unsigned int flags,
 			     size_t budget);
 struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget);
+int oz_zone_share(struct oz_zone *zone, unsigned int flags);
 int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
 int oz_view_check(size_t budget);
 

@@ -8,6 +8,7 @@
  * All other requests go through the client's mailbox, which is shared memory.
  *
  * Commands have the numbers and the arguments of <linux/objzone.h>, where there is one.
+ * Errors have the numbers of Linux.
  */
 #ifndef OZ_ZONE_PROTOCOL_H
 #define OZ_ZONE_PROTOCOL_H
@@ -41,7 +42,7 @@
  *	MINT	passes the keeper's end of a new socket, where the answer then goes. That end
  *		has no name, and the client's must have an abstract one.
  *	PUBLISH	passes the directory for the name.
- *	ATTACH	is answered with the descriptors of enum oz_attachment.
+ *	ATTACH	may pass a lifeline, and is answered with the descriptors of enum oz_attachment.
  */
 struct oz_hello {
 	uint32_t version;
@@ -63,6 +64,9 @@ struct oz_welcome {
 /*
  * The mailbox's descriptor holds a flock(). The client maps it and closes it, so the lock lasts
  * exactly as long as the process can run its bins, whatever becomes of the socket.
+ *
+ * A Windows process cannot hold that lock. It passes a *lifeline* instead: the reading end of a
+ * pipe, to which only it can write.
  */
 enum oz_attachment { OZ_FD_ZONE, OZ_FD_LEDGER, OZ_FD_MAILBOX, OZ_ATTACHMENTS };
 

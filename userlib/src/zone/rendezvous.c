@@ -23,7 +23,9 @@ int oz_keeper_hear(int fd, struct oz_welcome *welcome, int *passed)
 	length = oz_os_channel_receive(fd, welcome, sizeof(*welcome), passed);
 	if (length < 0)
 		return (int)length;
-	return length == sizeof(*welcome) && welcome->version == OZ_PROTOCOL_VERSION ? welcome->result : -EPROTO;
+	if (length != sizeof(*welcome) || welcome->version != OZ_PROTOCOL_VERSION)
+		return -EPROTO;
+	return oz_os_error_from_linux(welcome->result);
 }
 
 static int ask(int fd, struct oz_hello *hello, int passed, struct oz_welcome *welcome)

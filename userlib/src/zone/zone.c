@@ -151,17 +151,24 @@ struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget)
 	return IS_ERR(zone) ? zone : oz_zone_or_close(zone, attach_and_map(zone, budget));
 }
 
+static int need_descriptors(void)
+{
+	return oz_need_linux("descriptors of zones", "open the zone by name, or pass it with oz_host_launch()");
+}
+
 struct oz_zone *oz_open_fd(int fd, unsigned int flags)
 {
-	return oz_result_ptr(oz_zone_adopt(fd, flags, 0));
+	return oz_result(need_descriptors()) ? NULL : oz_result_ptr(oz_zone_adopt(fd, flags, 0));
 }
 
 struct oz_zone *oz_view_open_fd(int fd, unsigned int flags, size_t budget)
 {
-	return oz_result(oz_view_check(budget)) ? NULL : oz_result_ptr(oz_zone_adopt(fd, flags, budget));
+	if (oz_result(need_descriptors() ?: oz_view_check(budget)))
+		return NULL;
+	return oz_result_ptr(oz_zone_adopt(fd, flags, budget));
 }
 
-static int share(struct oz_zone *zone, unsigned int flags)
+int oz_zone_share(struct oz_zone *zone, unsigned int flags)
 {
 	int fd;
 
@@ -176,7 +183,7 @@ static int share(struct oz_zone *zone, unsigned int flags)
 
 int oz_share(struct oz_zone *zone, unsigned int flags)
 {
-	return oz_result(share(zone, flags));
+	return oz_result(need_descriptors() ?: oz_zone_share(zone, flags));
 }
 
 void oz_close(struct oz_zone *zone)

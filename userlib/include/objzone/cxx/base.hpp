@@ -4,7 +4,6 @@
 #define OBJZONE_CXX_BASE_HPP
 
 #include <atomic>
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -16,6 +15,7 @@
 #include <utility>
 
 #include <objzone/container.h>
+#include <objzone/runtime.h>
 #include <objzone/tx.h>
 
 #pragma pack(push, 16)
@@ -45,7 +45,7 @@ inline thread_local unsigned int failures;
 [[gnu::cold, gnu::noinline]] inline void fail()
 {
 #ifdef __cpp_exceptions
-	int number = errno;
+	int number = oz_errno;
 
 	throw error(number, oz_last_error());
 #else
@@ -105,10 +105,10 @@ public:
 	~undo()
 	{
 		if (!is_dismissed_) {
-			int number = errno;
+			int number = oz_errno;
 
 			work_();
-			errno = number;
+			oz_errno = number;
 		}
 	}
 

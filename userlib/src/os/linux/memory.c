@@ -57,6 +57,16 @@ void oz_os_keep_from_children(void *address, size_t size)
 	madvise(address, size, MADV_DONTFORK);
 }
 
+/* Map a shared file for oz_os_shared_wait(). A child of fork() does not inherit it. */
+int oz_os_map_waitable(int fd, size_t size, void **address)
+{
+	int ret = oz_os_map_shared(fd, 0, size, true, true, address);
+
+	if (!ret)
+		oz_os_keep_from_children(*address, size);
+	return ret;
+}
+
 /* This is async-signal-safe. */
 int oz_os_include_in_core(void *address, size_t size)
 {

@@ -8,6 +8,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define OZ_OS_IS_LINUX	true
+#define OZ_OS_HIDDEN	__attribute__((visibility("hidden")))
+#define OZ_OS_PRINTF	__printf__
+/* The descriptor by which a keeper is to know that this process lives; see enum oz_attachment. */
+#define OZ_OS_LIFELINE	(-1)
+
 /* 32-bit ARM's libc has no unwind tables for ioctl() or syscall(), so cleanups would be skipped. */
 #ifdef __arm__
 #define OZ_OS_CANCELS_SLEEP false
@@ -34,6 +40,31 @@ struct oz_os_child {
 };
 
 #define OZ_OS_NO_CHILD { .sockets = { -1, -1 } }
+
+/**
+ * struct oz_os_place - where a struct oz_os_replacement is, and is to go
+ * @path: storage for @name
+ * @name: the name that the file will have in @directory
+ * @directory: the descriptor of the directory that holds both files
+ * @temporary: the name that the file has until then; empty while it has none
+ */
+struct oz_os_place {
+	char *path;
+	const char *name;
+	int directory;
+	char temporary[40];
+};
+
+/* Zones and keepers have Linux's numbers for errors. */
+static inline int oz_os_error_from_linux(int result)
+{
+	return result;
+}
+
+static inline int oz_os_error_to_linux(int result)
+{
+	return result;
+}
 
 /* threads.c and static_tls.c */
 bool oz_os_has_static_tls(void);

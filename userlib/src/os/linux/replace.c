@@ -40,28 +40,28 @@ static int open_directory(struct oz_os_replacement *file, const char *path)
 	char *slash;
 
 	/* Resolving the path replaces the target of a symbolic link, and not the link. */
-	file->path = realpath(path, NULL);
-	if (!file->path && errno == ENOENT)
-		file->path = strdup(path);
-	if (!file->path)
+	file->place.path = realpath(path, NULL);
+	if (!file->place.path && errno == ENOENT)
+		file->place.path = strdup(path);
+	if (!file->place.path)
 		return -errno;
 
-	slash = strrchr(file->path, '/');
-	file->name = slash ? slash + 1 : file->path;
-	if (!*file->name)
-		return refuse(file, *file->path ? -EISDIR : -ENOENT, "that names no file");
+	slash = strrchr(file->place.path, '/');
+	file->place.name = slash ? slash + 1 : file->place.path;
+	if (!*file->place.name)
+		return refuse(file, *file->place.path ? -EISDIR : -ENOENT, "that names no file");
 	if (slash)
 		*slash = '\0';
 	if (slash)
-		directory = *file->path ? file->path : "/";
+		directory = *file->place.path ? file->place.path : "/";
 
-	file->directory = open_high(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY, 0);
+	file->place.directory = open_high(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY, 0);
 	/* A directory that may be written and not listed can take a save, but cannot be synced. */
-	if (file->directory == -EACCES)
-		file->directory = open_high(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
-	if (file->directory < 0)
-		return refuse(file, file->directory,
-			      file->directory == -ENOENT ? "its directory does not exist" : NULL);
+	if (file->place.directory == -EACCES)
+		file->place.directory = open_high(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
+	if (file->place.directory < 0)
+		return refuse(file, file->place.directory,
+			      file->place.directory == -ENOENT ? "its directory does not exist" : NULL);
 	return 0;
 }
 
@@ -70,15 +70,15 @@ static bool is_named(const struct oz_os_replacement *file, int fd)
 {
 	struct stat named, opened;
 
-	return !fstatat(file->directory, file->temporary, &named, AT_SYMLINK_NOFOLLOW) &&
+	return !fstatat(file->place.directory, file->place.temporary, &named, AT_SYMLINK_NOFOLLOW) &&
 	       !fstat(fd, &opened) && named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
 static bool remove_leftover(const struct oz_os_replacement *file)
 {
-	int fd = open_high(file->directory, file->temporary, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0);
+	int fd = open_high(file->place.directory, file->place.temporary, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0);
 	bool is_removed = fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB) && is_named(file, fd) &&
-			  !unlinkat(file->directory, file->temporary, 0);
+			  !unlinkat(file->place.directory, file->place.temporary, 0);
 
 	oz_os_close(fd);
 	return is_removed;
@@ -90,12 +90,12 @@ static int link_unnamed(struct oz_os_replacement *file, mode_t unused)
 
 	(void)unused;
 	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", file->fd);
-	return linkat(AT_FDCWD, path, file->directory, file->temporary, AT_SYMLINK_FOLLOW) ? -errno : 0;
+	return linkat(AT_FDCWD, path, file->place.directory, file->place.temporary, AT_SYMLINK_FOLLOW) ? -errno : 0;
 }
 
 static int create_named(struct oz_os_replacement *file, mode_t mode)
 {
-	int fd = open_high(file->directory, file->temporary, O_WRONLY | O_CREAT | O_EXCL, mode);
+	int fd = open_high(file->place.directory, file->place.temporary, O_WRONLY | O_CREAT | O_EXCL, mode);
 
 	if (fd < 0)
 		return fd;
@@ -116,18 +116,18 @@ static int name_temporary(struct oz_os_replacement *file, int (*make)(struct oz_
 	int ret;
 
 	do {
-		snprintf(file->temporary, sizeof(file->temporary), ".objzone-%u.tmp", number);
+		snprintf(file->place.temporary, sizeof(file->place.temporary), ".objzone-%u.tmp", number);
 		ret = make(file, mode);
 		number += ret == -EEXIST && !remove_leftover(file);
 	} while (ret == -EEXIST);
 	if (ret)
-		*file->temporary = '\0';
+		*file->place.temporary = '\0';
 	return ret;
 }
 
 static int create_temporary(struct oz_os_replacement *file, mode_t mode)
 {
-	file->fd = open_high(file->directory, ".", O_RDWR | O_TMPFILE, mode);
+	file->fd = open_high(file->place.directory, ".", O_RDWR | O_TMPFILE, mode);
 	if (file->fd < 0)
 		return name_temporary(file, create_named, mode);
 	flock(file->fd, LOCK_EX);
@@ -141,11 +141,11 @@ int oz_os_replace_begin(struct oz_os_replacement *file, const char *path)
 	OZ_NO_CANCEL;
 	int ret;
 
-	*file = (struct oz_os_replacement){ .fd = -1, .directory = -1 };
+	*file = (struct oz_os_replacement){ .fd = -1, .place.directory = -1 };
 	ret = open_directory(file, path);
 	if (ret)
 		return ret;
-	if (fstatat(file->directory, file->name, &old, AT_SYMLINK_NOFOLLOW))
+	if (fstatat(file->place.directory, file->place.name, &old, AT_SYMLINK_NOFOLLOW))
 		return create_temporary(file, DEFFILEMODE);
 
 	if (S_ISLNK(old.st_mode))
@@ -153,7 +153,7 @@ int oz_os_replace_begin(struct oz_os_replacement *file, const char *path)
 	if (!S_ISREG(old.st_mode))
 		return refuse(file, S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL,
 			      "it exists, and is not a regular file");
-	if (faccessat(file->directory, file->name, W_OK, AT_EACCESS))
+	if (faccessat(file->place.directory, file->place.name, W_OK, AT_EACCESS))
 		return -errno;
 	ret = create_temporary(file, old.st_mode & ACCESSPERMS);
 	/* The umask may have narrowed the mode. A file system without modes refuses, which is harmless. */
@@ -200,17 +200,17 @@ int oz_os_replace_commit(struct oz_os_replacement *file, uint64_t size)
 	if (lseek(file->fd, 0, SEEK_CUR) != (off_t)size)
 		return refuse(file, -EBADF, "the program wrote to the new file's descriptor, or closed it");
 	ret = sync_if_possible(file->fd);
-	if (!ret && !*file->temporary && name_temporary(file, link_unnamed, 0))
+	if (!ret && !*file->place.temporary && name_temporary(file, link_unnamed, 0))
 		ret = copy_to_named(file);
 	if (ret)
 		return ret;
 	/* That happens if machines share the directory, but not their locks. */
 	if (!is_named(file, file->fd))
 		return refuse(file, -ENOENT, "another program removed the new file");
-	if (renameat(file->directory, file->temporary, file->directory, file->name))
+	if (renameat(file->place.directory, file->place.temporary, file->place.directory, file->place.name))
 		return -errno;
-	*file->temporary = '\0';
-	ret = sync_if_possible(file->directory);
+	*file->place.temporary = '\0';
+	ret = sync_if_possible(file->place.directory);
 	return ret ? refuse(file, ret, "it is in place, but its directory could not be written to disk") : 0;
 }
 
@@ -219,10 +219,10 @@ void oz_os_replace_end(struct oz_os_replacement *file)
 {
 	int saved_errno = errno;
 
-	if (*file->temporary && is_named(file, file->fd))
-		unlinkat(file->directory, file->temporary, 0);
+	if (*file->place.temporary && is_named(file, file->fd))
+		unlinkat(file->place.directory, file->place.temporary, 0);
 	oz_os_close(file->fd);
-	oz_os_close(file->directory);
-	free(file->path);
+	oz_os_close(file->place.directory);
+	free(file->place.path);
 	errno = saved_errno;
 }

@@ -160,7 +160,7 @@ void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 	futex_wait(word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline);
 }
 
-/* The same in shared memory. It gives -ETIMEDOUT, or -EINTR after a signal handler. */
+/* The same in a mapping from oz_os_map_waitable(). It gives -ETIMEDOUT, or -EINTR after a signal handler. */
 int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 {
 	return futex_wait(word, FUTEX_WAIT_BITSET, value, deadline);

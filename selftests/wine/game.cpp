@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+// A game's own DLL, in C++, which guest_test.c loads. Loading it loads objzone.dll.
+#include <objzone.hpp>
+
+struct hero {
+	oz::string name;
+	oz::vector<int32_t> scars;
+};
+
+OZ_DESCRIBE(hero, "hero", name, scars);
+
+// Returns 0 if all is well.
+extern "C" __declspec(dllexport) int play(void)
+{
+	oz::zone zone(nullptr, 1 << 20, OZ_PRIVATE);
+	hero *ada = zone.make<hero>();
+
+	ada->name = "Ada";
+	for (int32_t i = 0; i < 100; i++)
+		ada->scars.push_back(i);
+	try {
+		oz::zone("no such zone");
+	} catch (const oz::error &error) {
+		return error.code() != ENOENT || ada->name != "Ada" || ada->scars[99] != 99;
+	}
+	return 1;
+}

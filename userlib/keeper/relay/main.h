@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* All that the keeper's main() needs of the relay. The rest of the two have different platforms. */
+#ifndef RELAY_MAIN_H
+#define RELAY_MAIN_H
+
+int relay_main(const char *greeting_path);
+
+#endif /* RELAY_MAIN_H */

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+/* Mappings, and sleeping on a word of one. */
+#include <sys/queue.h>
+
+#include "os/windows/win32.h"
+
+/* A mapping that the relay has too, at @remote, so that it can use a futex there. */
+struct waitable {
+	char *address;
+	size_t size;
+	struct oz_relay *relay;
+	int64_t remote;
+	LIST_ENTRY(waitable) link;
+};
+
+static struct oz_os_mutex lock = OZ_OS_MUTEX_INIT;
+static LIST_HEAD(, waitable) waitables;
+
+/* Mappings start at multiples of this, and take up address space in such steps. */
+size_t oz_os_page_size(void)
+{
+	return 0x10000;
+}
+
+int oz_os_map_private(size_t size, void **address)
+{
+	*address = VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+	return *address ? 0 : -ENOMEM;
+}
+
+int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address)
+{
+	(void)is_sparse;
+	*address = MapViewOfFile(oz_descriptor_at(fd)->section, is_writable ? FILE_MAP_WRITE : FILE_MAP_READ,
+				 (DWORD)(offset >> 32), (DWORD)offset, size);
+	/* Wine takes a size of 2 GiB or more for a bad argument. */
+	return *address ? 0 : GetLastError() == ERROR_INVALID_PARAMETER ? -ENOMEM : oz_win32_error();
+}
+
+int oz_os_map_waitable(int fd, size_t size, void **address)
+{
+	const struct oz_descriptor *file = oz_descriptor_at(fd);
+	struct oz_relay_exchange map = { .message = { OZ_RELAY_MAP, 0, { file->remote, (int64_t)size } } };
+	struct waitable *waitable = malloc(sizeof(*waitable));
+	int ret;
+
+	*address = NULL;
+	ret = waitable ? oz_os_map_shared(fd, 0, size, true, true, address) ?: oz_relay_call(file->relay, &map) : -ENOMEM;
+	if (ret) {
+		oz_os_unmap(*address, size);
+		free(waitable);
+		return ret;
+	}
+	*waitable = (struct waitable){ *address, size, file->relay, map.message.numbers[0], { NULL, NULL } };
+	oz_os_mutex_lock(&lock);
+	LIST_INSERT_HEAD(&waitables, waitable, link);
+	oz_os_mutex_unlock(&lock);
+	return 0;
+}
+
+/* The caller keeps the mapping at @address from ending. */
+static struct waitable *find_waitable(const void *address)
+{
+	struct waitable *waitable;
+
+	oz_os_mutex_lock(&lock);
+	LIST_FOREACH(waitable, &waitables, link) {
+		if ((uintptr_t)address - (uintptr_t)waitable->address < waitable->size)
+			break;
+	}
+	oz_os_mutex_unlock(&lock);
+	return waitable;
+}
+
+void oz_os_unmap(const void *address, size_t size)
+{
+	struct waitable *waitable = find_waitable(address);
+
+	if (waitable) {
+		oz_os_mutex_lock(&lock);
+		LIST_REMOVE(waitable, link);
+		oz_os_mutex_unlock(&lock);
+		oz_relay_ask(waitable->relay, OZ_RELAY_UNMAP, waitable->remote, (int64_t)size, 0);
+		free(waitable);
+	}
+	if (address && !UnmapViewOfFile(address))
+		VirtualFree((void *)address, 0, MEM_RELEASE);
+}
+
+int oz_os_protect(void *address, size_t size, bool is_readable)
+{
+	return VirtualProtect(address, size, is_readable ? PAGE_READONLY : PAGE_NOACCESS, &(DWORD){ 0 }) ?
+	       0 : oz_win32_error();
+}
+
+/* The relay has another clock, so it is told how long to wait. */
+int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+{
+	const struct waitable *waitable = find_waitable(word);
+	uint64_t now = oz_os_now_ns();
+
+	if (deadline <= now)
+		return -ETIMEDOUT;
+	return oz_relay_ask(waitable->relay, OZ_RELAY_SHARED_WAIT, waitable->remote + ((char *)word - waitable->address),
+			    value, (int64_t)(deadline - now));
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+/* Threads: their locks and their clock. */
+#include "os/windows/win32.h"
+
+_Static_assert(sizeof(struct oz_os_mutex) == sizeof(SRWLOCK), "a mutex is an SRWLOCK");
+
+void oz_os_mutex_lock(struct oz_os_mutex *mutex)
+{
+	AcquireSRWLockExclusive((SRWLOCK *)mutex);
+}
+
+void oz_os_mutex_unlock(struct oz_os_mutex *mutex)
+{
+	ReleaseSRWLockExclusive((SRWLOCK *)mutex);
+}
+
+/* With no fork(), only the withdrawal of a busy export waits here, and it can poll. */
+void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+{
+	if (*word == value && oz_os_now_ns() < deadline)
+		Sleep(1);
+}
+
+void oz_os_word_wake(_Atomic uint32_t *word)
+{
+	(void)word;
+}
+
+void oz_os_sleep_us(uint32_t microseconds)
+{
+	Sleep((microseconds + 999) / 1000);
+}
+
+uint64_t oz_os_now_ns(void)
+{
+	LARGE_INTEGER now, rate;
+
+	QueryPerformanceCounter(&now);
+	QueryPerformanceFrequency(&rate);
+	return (uint64_t)(now.QuadPart / rate.QuadPart * 1000000000 +
+			  now.QuadPart % rate.QuadPart * 1000000000 / rate.QuadPart);
+}
+
+int32_t oz_os_process_id(void)
+{
+	return (int32_t)GetCurrentProcessId();
+}
+
+int32_t oz_os_thread_id(void)
+{
+	return (int32_t)GetCurrentThreadId();
+}
+
+int32_t oz_os_cpu(void)
+{
+	return (int32_t)GetCurrentProcessorNumber();
+}
