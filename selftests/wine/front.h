@@ -67,6 +67,15 @@ static inline int run_tests(const struct test *tests, size_t count, const char *
 	return failed || !number;
 }
 
+/* For a pid of Linux. One that nobody has reaped yet has no working directory. */
+static inline bool is_running(int pid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "\\\\?\\unix\\proc\\%d\\cwd\\proc", pid);
+	return GetFileAttributesA(path) != INVALID_FILE_ATTRIBUTES;
+}
+
 struct host {
 	struct oz_port *port;
 	struct oz_client_info client;

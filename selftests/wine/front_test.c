@@ -260,9 +260,59 @@ static void saves_take_windows_paths(void)
 	MUST(FindFirstFileW(L"*.tmp", &found) == INVALID_HANDLE_VALUE);
 	MUST_FAIL(oz_save(zone, "Q:\\x.ozs"), ENOENT, "directory does not exist");
 	MUST_FAIL(oz_save(zone, FOLDER), EISDIR, "names no file");
+	MUST_FAIL(oz_save(zone, "aux.ozs"), EINVAL, "device");
+	MUST(SetFileAttributesW(L"old.ozs", FILE_ATTRIBUTE_READONLY));
+	MUST_FAIL(oz_save(zone, "old.ozs"), EACCES, "read-only");
+	MUST(SetFileAttributesW(L"old.ozs", FILE_ATTRIBUTE_NORMAL));
 	MUST_FAIL(oz_save(zone, ""), ENOENT, "names no file");
 	MUST_FAIL(!oz_load("none.ozs", NULL, OZ_PRIVATE), ENOENT, "none.ozs");
 	MUST_FAIL(!oz_load(FOLDER, NULL, OZ_PRIVATE), EISDIR, "Mina spel");
+}
+
+static void a_save_takes_a_long_path(void)
+{
+	char path[512] = "C:\\";
+
+	memset(path + 3, 'd', 200);
+	CreateDirectoryA(path, NULL);
+	path[203] = '\\';
+	memset(path + 204, 'f', 255);
+	MUST(!oz_save(private_zone(), path) && oz_save_open(path));
+}
+
+static DWORD WINAPI save_often(void *zone)
+{
+	for (int i = 0; i < 20; i++)
+		MUST(!oz_save(zone, "C:\\often.ozs"));
+	return 0;
+}
+
+static void saves_to_one_path_do_not_fail_each_other(void)
+{
+	HANDLE threads[3];
+
+	for (int i = 0; i < 3; i++)
+		threads[i] = CreateThread(NULL, 0, save_often, private_zone(), 0, NULL);
+	MUST(!WaitForMultipleObjects(3, threads, TRUE, PATIENCE_MS) && oz_save_open("C:\\often.ozs"));
+}
+
+static void replace_the_new_file(uint64_t done, uint64_t total, void *host)
+{
+	(void)done;
+	(void)total;
+	ask(*(struct host *)host, OP_REPLACE_TEMPORARY, 0, 0, 0);
+}
+
+static void a_save_whose_new_file_is_replaced_leaves_the_old(void)
+{
+	struct oz_zone *zone = private_zone();
+	struct host host = launch(private_zone(), "64");
+
+	MUST(build_ship(zone) && !oz_save(zone, "raced.ozs"));
+	oz_progress_watch(replace_the_new_file, &host);
+	MUST_FAIL(oz_save(zone, "raced.ozs"), ENOENT, "another program");
+	oz_progress_watch(NULL, NULL);
+	MUST(oz_save_open("raced.ozs"));
 }
 
 static void saves_of_linux_load(void)
@@ -294,6 +344,8 @@ static void a_launch_takes_windows_paths_and_says_why_it_fails(void)
 	MUST_FAIL(launch_with(zone, "false", NULL, -1), EHOSTDOWN, "status 1");
 	MUST_FAIL(launch_with(zone, "C:\\no such\\host", NULL, -1), ENOENT, "no such");
 	MUST_FAIL(launch_with(zone, "C:\\windows\\notepad.EXE", NULL, -1), ENOTSUP, "Linux program");
+	MUST(SetCurrentDirectoryA("64\\selftests\\wine"));
+	MUST_FAIL(launch_with(zone, "host", "crash", -1), EHOSTDOWN, "signal 9");
 	CreateDirectoryW(WIDE_FOLDER, NULL);
 	MUST(SetCurrentDirectoryW(WIDE_FOLDER));
 	MUST_FAIL(launch_with(zone, host_path("32"), "refuse", -1), EHOSTDOWN,
@@ -347,22 +399,48 @@ static int find_pid(const struct oz_client_info *client, void *zone)
 	return client->id == oz_client_id(zone) ? client->pid : 0;
 }
 
-static void without_its_relay_a_front_keeps_its_objects_saves_and_goes_on(void)
+static void kill_from(struct host host, int pid)
+{
+	struct oz_message message = message_with(OP_SIGNAL, (struct numbers){ pid, SIGKILL_ON_LINUX });
+
+	MUST(pid > 0 && !oz_call(host.port, &message, &message, PATIENCE_MS));
+	while (is_running(pid))
+		Sleep(1);
+}
+
+static void without_its_relay_a_front_goes_on(void)
 {
 	struct oz_zone *again, *zone = oz_open("adrift", 16 * MiB, OZ_CREATE);
 	struct host host = launch(zone, "64");
 	oz_handle object = build_ship(zone), owned = oz_alloc(zone, 8, OZ_OWNED);
-	struct oz_message message = message_with(OP_SIGNAL, (struct numbers){ oz_client_foreach(zone, find_pid, zone), SIGKILL_ON_LINUX });
+	struct ship *ship = oz_ptr(zone, object);
 
-	MUST(oz_call_post(host.port, &message, 0) || oz_errno == EHOSTDOWN);
-	MUST_FAIL(!oz_name_wait(zone, "never", PATIENCE_MS), EHOSTDOWN, "oz_save()");
-	MUST(!oz_save(zone, "C:\\adrift.ozs") && oz_name_find(oz_load("C:\\adrift.ozs", NULL, OZ_PRIVATE), "ship") == object);
-	/* The front can still run its bins, so the keeper must not have swept it. */
+	kill_from(host, oz_client_foreach(zone, find_pid, zone));
+	MUST_FAIL(!oz_name_wait(zone, "new", 20), ETIMEDOUT, "new");
+	MUST(ask(host, OP_CHECK_SHIP, object, 0, 0) == 1 && !oz_mutex_lock(zone, &ship->mutex, 0));
 	again = oz_open("adrift", 0, 0);
-	MUST(again);
-	MUST_FAIL(oz_peer_wait(again, oz_client_id(zone), 500), ETIMEDOUT, "still there");
-	MUST(oz_size_of(again, owned) == 8);
+	MUST(again && oz_size_of(again, owned) == 8 && !oz_name_publish(again, "new", oz_alloc(again, MiB, 0)));
+	MUST(!oz_save(zone, "C:\\adrift.ozs") && oz_name_find(oz_load("C:\\adrift.ozs", NULL, OZ_PRIVATE), "new"));
 	oz_close(zone);
+	ship = oz_ptr(again, object);
+	MUST(oz_mutex_lock(again, &ship->mutex, 0) == OZ_HOLDER_DIED && oz_size_of(again, owned) < 0);
+}
+
+static void without_its_keeper_a_front_can_save(void)
+{
+	for (int kills_relay = 0; kills_relay < 2; kills_relay++) {
+		struct oz_zone *zone = oz_open("sunk", 16 * MiB, OZ_CREATE);
+		struct host host = launch(zone, "64"), assassin = launch(private_zone(), "64");
+		int relay = oz_client_foreach(zone, find_pid, zone);
+		oz_handle object = build_ship(zone);
+
+		kill_from(assassin, ask(host, OP_KEEPER_PID, 0, 0, 0));
+		if (kills_relay)
+			kill_from(assassin, relay);
+		MUST_FAIL(!oz_name_wait(zone, "never", PATIENCE_MS), EHOSTDOWN, "oz_save()");
+		MUST(!oz_save(zone, "C:\\sunk.ozs") && oz_name_find(oz_load("C:\\sunk.ozs", NULL, OZ_PRIVATE), "ship") == object);
+		oz_close(zone);
+	}
 }
 
 static void what_is_left_out_says_so(void)
@@ -414,11 +492,15 @@ int main(int argc, char **argv)
 		TEST(errors_mean_the_same_on_both_sides),
 		TEST(a_view_reaches_all_of_the_largest_zone),
 		TEST(saves_take_windows_paths),
+		TEST(a_save_takes_a_long_path),
+		TEST(saves_to_one_path_do_not_fail_each_other),
+		TEST(a_save_whose_new_file_is_replaced_leaves_the_old),
 		TEST(saves_of_linux_load),
 		TEST(a_launch_takes_windows_paths_and_says_why_it_fails),
 		TEST(a_call_fails_when_the_host_dies_and_another_can_start),
 		TEST(terminate_process_gives_everything_back),
-		TEST(without_its_relay_a_front_keeps_its_objects_saves_and_goes_on),
+		TEST(without_its_relay_a_front_goes_on),
+		TEST(without_its_keeper_a_front_can_save),
 		TEST(what_is_left_out_says_so),
 		TEST(a_keeper_that_cannot_start_is_named),
 		TEST(a_zone_in_the_module_is_refused_with_the_remedy),

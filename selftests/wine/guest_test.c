@@ -80,15 +80,6 @@ static int pid_of(const struct oz_client_info *client, void *unused)
 	return client->pid;
 }
 
-/* One that nobody has reaped yet has no working directory. */
-static bool is_running(int pid)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "\\\\?\\unix\\proc\\%d\\cwd\\proc", pid);
-	return GetFileAttributesA(path) != INVALID_FILE_ATTRIBUTES;
-}
-
 static size_t bytes_in_heaps(void)
 {
 	HANDLE heaps[16];
@@ -148,6 +139,14 @@ static void a_games_own_dll_brings_it_and_takes_it_away(void)
 	}
 }
 
+static void a_destructor_can_close_a_zone_that_a_thread_was_using_at_exit(void)
+{
+	void (*keep_busy)(void) = (void (*)(void))GetProcAddress(LoadLibraryA("game.dll"), "keep_busy");
+
+	keep_busy();
+	ExitProcess(0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct test tests[] = {
@@ -155,6 +154,7 @@ int main(int argc, char **argv)
 		TEST(a_threads_bins_come_back_when_it_exits),
 		TEST(unloading_leaves_nothing_behind),
 		TEST(a_games_own_dll_brings_it_and_takes_it_away),
+		TEST(a_destructor_can_close_a_zone_that_a_thread_was_using_at_exit),
 	};
 
 	return run_tests(tests, ARRAYSIZE(tests), argc > 1 ? argv[1] : NULL);

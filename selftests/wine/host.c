@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The Linux host that the Windows programs of these tests launch. */
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <signal.h>
@@ -43,6 +44,17 @@ static void *count(void *object)
 	count_under_mutex(zone, ship, times);
 	MUST(!oz_event_set(zone, &ship->event));
 	return NULL;
+}
+
+/* The socket of a client that has joined by name has the keeper at its other end. */
+static int keeper_pid(void)
+{
+	struct oz_zone *joined = oz_open("sunk", 0, 0);
+	struct ucred keeper;
+
+	MUST(joined && !getsockopt(oz_peer_fd(joined), SOL_SOCKET, SO_PEERCRED, &keeper, &(socklen_t){ sizeof(keeper) }));
+	oz_close(joined);
+	return keeper.pid;
 }
 
 static int call_back(int32_t index)
@@ -100,6 +112,10 @@ static int32_t run(const struct oz_message *request)
 		return 0;
 	case OP_SIGNAL:
 		return kill(numbers.first ?: getpid(), numbers.second);
+	case OP_KEEPER_PID:
+		return keeper_pid();
+	case OP_REPLACE_TEMPORARY:
+		return unlink("raced.ozs.objzone-0.tmp") || close(creat("raced.ozs.objzone-0.tmp", 0600));
 	case OP_CALL_BACK:
 		return call_back(numbers.first);
 	case OP_CHURN:

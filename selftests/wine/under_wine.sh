@@ -11,8 +11,13 @@ unset DISPLAY WAYLAND_DISPLAY WINEARCH
 
 [ -e "$WINEPREFIX" ] || echo "objzone: making a Wine prefix of 1.3 GB in $WINEPREFIX" >&2
 mkdir -p "$WINEPREFIX"
-# Wine's services would otherwise start with the first program, and keep its output open.
-wineserver --persistent </dev/null >/dev/null 2>&1 || true
-trap 'wineserver --kill || true' EXIT
-wine wineboot </dev/null >"$WINEPREFIX/boot.log" 2>&1 || { cat "$WINEPREFIX/boot.log"; exit 1; }
-"$(dirname "$0")/../lib/native.sh" "$1"
+
+# Wine finds its server through TMPDIR, so that starts inside. Its services would otherwise start with
+# the first program, and keep that one's output open.
+export COMMAND=$1
+# shellcheck disable=SC2016
+"$(dirname "$0")/../lib/native.sh" '
+	trap "wineserver --kill" EXIT
+	trap "exit 1" INT TERM
+	{ wineserver --persistent && wine wineboot; } >"$TMPDIR/boot.log" 2>&1 || { cat "$TMPDIR/boot.log"; exit 1; }
+	sh -c "$COMMAND"'

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The life of a connection, and of the client that it stands for. */
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "keeper.h"
@@ -172,12 +176,41 @@ void clients_sweep(void)
 	}
 }
 
+/* A named FIFO might never tell of its writer's end. Opening it anew keeps the client from making it block. */
+int client_take_lifeline(struct connection *client, int passed)
+{
+	struct statfs status;
+	int fd = fstatfs(passed, &status) || status.f_type != PIPEFS_MAGIC ? -EINVAL : reopen(passed, O_RDONLY | O_NONBLOCK);
+
+	if (fd < 0)
+		return fd;
+	close(client->mailbox_fd);
+	client->mailbox_fd = fd;
+	client->has_lifeline = true;
+	return 0;
+}
+
+/* The socket was only the relay's. The lifeline takes its place, as a doorbell and until it too is closed. */
+static bool falls_back_on_lifeline(struct connection *client)
+{
+	if (client->state != LIVE || !client->has_lifeline || client->mailbox_fd < 0)
+		return false;
+	client->fd = client->mailbox_fd;
+	client->mailbox_fd = -1;
+	/* If that fails, the client is never swept, which is the lesser harm. */
+	loop_watch(client->fd, client);
+	mailbox_watch(client);
+	return true;
+}
+
 /* This may free @connection. */
 void connection_hang_up(struct connection *connection)
 {
 	/* The other side may have kept a copy of our end, which would stay in the set. */
 	epoll_ctl(keeper.epoll, EPOLL_CTL_DEL, connection->fd, NULL);
 	close(connection->fd);
+	if (falls_back_on_lifeline(connection))
+		return;
 	connection->has_hung_up = true;
 	mailbox_unwatch(connection);
 
@@ -201,7 +234,7 @@ int clients_check_lingering(void)
 
 	for (struct connection *client = TAILQ_FIRST(&lingering); client; client = next) {
 		next = TAILQ_NEXT(client, link);
-		if (mailbox_is_in_use(client))
+		if (client->mailbox && !client->has_lifeline && flock(client->mailbox_fd, LOCK_EX | LOCK_NB))
 			continue;
 		TAILQ_REMOVE(&lingering, client, link);
 		client_leave(client);

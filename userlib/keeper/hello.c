@@ -24,6 +24,9 @@ static ssize_t receive(int fd, struct oz_hello *hello, int *passed)
 	struct cmsghdr *rights = length < 0 ? NULL : CMSG_FIRSTHDR(&message);
 
 	*passed = -1;
+	/* A lifeline carries only doorbells. */
+	if (length < 0 && errno == ENOTSOCK)
+		return min(read(fd, hello, sizeof(*hello)), 0L);
 	/* A client that has had our end can make it deliver pidfds, which must be closed like the rest. */
 	if (rights && rights->cmsg_level == SOL_SOCKET &&
 	    (rights->cmsg_type == SCM_RIGHTS || rights->cmsg_type == SCM_PIDFD))
@@ -136,19 +139,17 @@ static void mint(const struct connection *parent, const struct oz_hello *hello, 
 
 static void attach(struct connection *client, int lifeline)
 {
-	int locked = client->mailbox ? -EISCONN : mailbox_create(client, lifeline);
+	int locked = client->mailbox ? -EISCONN : mailbox_create(client);
 	int fds[] = {
 		[OZ_FD_ZONE] = client->core.readonly ? keeper.readonly_fd : keeper.zone_fd,
 		[OZ_FD_LEDGER] = keeper.ledger_fd,
 		[OZ_FD_MAILBOX] = locked,
 	};
+	int ret = locked < 0 ? locked : lifeline < 0 ? 0 : client_take_lifeline(client, lifeline);
 
-	if (locked < 0) {
-		answer(client, locked, NULL);
-		return;
-	}
-	answer(client, 0, fds);
-	close(locked);
+	answer(client, ret, ret ? NULL : fds);
+	if (locked >= 0)
+		close(locked);
 }
 
 /* Take one message. This never frees a connection. */

@@ -41,8 +41,8 @@ struct sleeper;
  * @by_name: it joined or made the zone by name
  * @is_notified: it has been sent a byte for peer events, and has not acknowledged
  * @mailbox: NULL until it attaches
- * @life_fd: with @mailbox, its file, for testing the lock, or else the client's lifeline
- * @has_lifeline: which of the two
+ * @mailbox_fd: for testing the lock. With @has_lifeline it is that pipe, and then -1 once it has become @fd.
+ * @has_lifeline: it is a Windows process
  * @attention: as last stored in @mailbox; it is in the list of watched ones unless OZ_UNWATCHED
  * @taken: the keeper's own count of requests
  * @noted: how many had been posted when this round began
@@ -67,7 +67,7 @@ struct connection {
 	bool is_notified;
 
 	struct oz_mailbox *mailbox;
-	int life_fd;
+	int mailbox_fd;
 	bool has_lifeline;
 	enum oz_attention attention;
 	u32 taken;
@@ -124,6 +124,7 @@ static inline bool zone_has_ended(void)
 /* client.c */
 struct connection *connection_add(int fd);
 void connection_hang_up(struct connection *connection);
+int client_take_lifeline(struct connection *client, int passed);
 int client_join(struct connection *client, u32 width, bool readonly);
 void client_leave(struct connection *client);
 int client_acknowledge(struct connection *client);
@@ -151,8 +152,7 @@ int loop_watch(int fd, struct connection *connection);
 void loop_run_once(bool may_sleep);
 
 /* mailbox.c */
-int mailbox_create(struct connection *client, int lifeline);
-bool mailbox_is_in_use(const struct connection *client);
+int mailbox_create(struct connection *client);
 void mailbox_destroy(struct connection *client);
 void mailbox_watch(struct connection *client);
 void mailbox_unwatch(struct connection *client);

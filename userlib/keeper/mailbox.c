@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Taking requests from mailboxes. Only those that have been in use lately are watched. */
 #include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -14,8 +13,8 @@
 
 static LIST_HEAD(, connection) watched;
 
-/* Returns the locked descriptor, for the caller to pass on and close. @lifeline may be negative, and stays open. */
-int mailbox_create(struct connection *client, int lifeline)
+/* Returns the locked descriptor, for the caller to pass on and close. */
+int mailbox_create(struct connection *client)
 {
 	void *mailbox;
 	int locked, fd = shared_file_create("objzone-mailbox", sizeof(*client->mailbox), &mailbox);
@@ -23,25 +22,13 @@ int mailbox_create(struct connection *client, int lifeline)
 	if (fd < 0)
 		return fd == -E2BIG ? -ENOMEM : fd;
 	client->mailbox = mailbox;
-	client->life_fd = fd;
+	client->mailbox_fd = fd;
 	locked = reopen(fd, O_RDWR);
 	if (locked >= 0 && flock(locked, LOCK_EX | LOCK_NB)) {
 		close(locked);
 		return -ENOLCK;
 	}
-	/* Of all files, only a pipe has a size of this kind, so polling it cannot block. */
-	client->has_lifeline = fcntl(lifeline, F_GETPIPE_SZ) > 0 && dup2(lifeline, fd) == fd;
 	return locked;
-}
-
-/* Whether the client's process may still run its bins. */
-bool mailbox_is_in_use(const struct connection *client)
-{
-	if (!client->mailbox)
-		return false;
-	if (client->has_lifeline)
-		return poll(&(struct pollfd){ client->life_fd, 0, 0 }, 1, 0) != 1;
-	return flock(client->life_fd, LOCK_EX | LOCK_NB);
 }
 
 void mailbox_destroy(struct connection *client)
@@ -49,7 +36,8 @@ void mailbox_destroy(struct connection *client)
 	if (!client->mailbox)
 		return;
 	munmap(client->mailbox, sizeof(*client->mailbox));
-	close(client->life_fd);
+	if (client->mailbox_fd >= 0)
+		close(client->mailbox_fd);
 }
 
 static void set_attention(struct connection *client, enum oz_attention attention)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include <linux/objzone.h>
 
@@ -36,6 +37,19 @@ static int create_channel(int64_t *numbers)
 
 	numbers[0] = their_end;
 	return fd;
+}
+
+static int send_lifeline(int fd, const void *bytes, size_t size)
+{
+	int ret, ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -errno;
+	ret = oz_os_channel_send(fd, bytes, size, ends[0]);
+	close(ends[0]);
+	if (ret)
+		close(ends[1]);
+	return ret ?: ends[1];
 }
 
 static int receive(struct call *call)
@@ -85,7 +99,7 @@ static int module_has_zone(const char *name)
 }
 
 /* Returns the result. @call's size is 0 by now, and its bytes have a zero after @request_size. */
-int call_run(struct call *call, uint32_t request_size, int lifeline)
+int call_run(struct call *call, uint32_t request_size)
 {
 	int64_t *numbers = call->message.numbers;
 	int fd = (int)numbers[0];
@@ -113,8 +127,8 @@ int call_run(struct call *call, uint32_t request_size, int lifeline)
 	case OZ_RELAY_CHANNEL_CONNECT:
 		return oz_os_channel_connect(fd, (int)numbers[1], call->bytes);
 	case OZ_RELAY_CHANNEL_SEND:
-		return oz_os_channel_send(fd, call->bytes, request_size,
-					  numbers[1] == OZ_RELAY_LIFELINE ? lifeline : (int)numbers[1]);
+		return numbers[1] == OZ_RELAY_LIFELINE ? send_lifeline(fd, call->bytes, request_size) :
+		       oz_os_channel_send(fd, call->bytes, request_size, (int)numbers[1]);
 	case OZ_RELAY_CHANNEL_AWAIT:
 		oz_os_channel_await(fd);
 		return 0;
@@ -129,7 +143,8 @@ int call_run(struct call *call, uint32_t request_size, int lifeline)
 	case OZ_RELAY_DIRECTORY_LIST:
 		return oz_os_directory_visit(fd, list_file, call);
 	case OZ_RELAY_KEEPER_START:
-		return realpath("/proc/self/exe", call->bytes) ? oz_os_keeper_start(call->bytes, fd) : -errno;
+		/* The real path gives the keeper its name in ps, but an upgrade may have replaced that file. */
+		return oz_os_keeper_start(realpath("/proc/self/exe", call->bytes) ?: "/proc/self/exe", fd);
 	case OZ_RELAY_MODULE_HAS_ZONE:
 		return module_has_zone(call->bytes);
 	case OZ_RELAY_CHILD_START:

@@ -89,8 +89,7 @@ static bool answer_one(struct line *line)
 		return false;
 	line->call.bytes[size] = '\0';
 	message->size = 0;
-	message->code = message->code == OZ_RELAY_OPEN_LINE ? open_line(message) :
-			call_run(&line->call, size, first->requests[READ_END]);
+	message->code = message->code == OZ_RELAY_OPEN_LINE ? open_line(message) : call_run(&line->call, size);
 	return write(line->answers[WRITE_END], &line->call, sizeof(*message) + message->size) > 0;
 }
 

@@ -20,7 +20,7 @@ struct call {
 };
 
 /* calls.c */
-int call_run(struct call *call, uint32_t request_size, int lifeline);
+int call_run(struct call *call, uint32_t request_size);
 
 /* host.c */
 int host_start(struct call *call, uint32_t request_size);

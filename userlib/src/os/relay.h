@@ -20,7 +20,7 @@
 #define OZ_RELAY_VERSION	1U
 #define OZ_RELAY_MOST_BYTES	(256U << 10)
 
-/* In place of a descriptor to pass: the end of the first line that the relay reads. */
+/* In place of a descriptor to pass: the reading end of a new pipe. The result is then its other end. */
 #define OZ_RELAY_LIFELINE	(-2)
 
 /* What the relay writes to FILE: its pid, and the DLL's ends of the first line. */

@@ -66,7 +66,7 @@ struct oz_welcome {
  * exactly as long as the process can run its bins, whatever becomes of the socket.
  *
  * A Windows process cannot hold that lock. It passes a *lifeline* instead: the reading end of a
- * pipe, to which only it can write.
+ * pipe, to which only it can write. If the socket closes first, that pipe becomes the doorbell.
  */
 enum oz_attachment { OZ_FD_ZONE, OZ_FD_LEDGER, OZ_FD_MAILBOX, OZ_ATTACHMENTS };
 

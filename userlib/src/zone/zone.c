@@ -191,7 +191,8 @@ void oz_close(struct oz_zone *zone)
 	int saved_errno = errno;
 	OZ_NO_CANCEL;
 
-	if (!zone)
+	/* Such a thread may have had a lock, and the sweep that is about to come needs none. */
+	if (!zone || oz_os_has_lost_threads())
 		return;
 	oz_fork_catch_up();
 	oz_layers_close(zone);

@@ -66,6 +66,12 @@ static inline int oz_os_error_to_linux(int result)
 	return result;
 }
 
+/* Whether the process is ending, and its other threads have been cut off wherever they were. */
+static inline bool oz_os_has_lost_threads(void)
+{
+	return false;
+}
+
 /* threads.c and static_tls.c */
 bool oz_os_has_static_tls(void);
 

@@ -50,7 +50,14 @@ void oz_os_close(int fd)
 	entry->is_used = false;
 }
 
-/* Both are channels. */
+/* The DLL is being unloaded. This ends the clients of zones that are still open. */
+void oz_descriptors_end(void)
+{
+	for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+		oz_os_close(fd);
+}
+
+/* Both are channels that have no lifeline yet. */
 int oz_os_move_fd(int from, int to)
 {
 	struct oz_descriptor old = { .relay = table[to].relay, .remote = table[to].remote };

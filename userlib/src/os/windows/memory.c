@@ -93,14 +93,19 @@ int oz_os_protect(void *address, size_t size, bool is_readable)
 	       0 : oz_win32_error();
 }
 
-/* The relay has another clock, so it is told how long to wait. */
+/* The relay has another clock, so it is told how long to wait. If it has been killed, we poll. */
 int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 {
 	const struct waitable *waitable = find_waitable(word);
-	uint64_t now = oz_os_now_ns();
 
-	if (deadline <= now)
-		return -ETIMEDOUT;
-	return oz_relay_ask(waitable->relay, OZ_RELAY_SHARED_WAIT, waitable->remote + ((char *)word - waitable->address),
-			    value, (int64_t)(deadline - now));
+	for (uint64_t now; (now = oz_os_now_ns()) < deadline; Sleep(1)) {
+		int ret = oz_relay_ask(waitable->relay, OZ_RELAY_SHARED_WAIT,
+				       waitable->remote + ((char *)word - waitable->address), value, (int64_t)(deadline - now));
+
+		if (!oz_relay_is_dead(waitable->relay))
+			return ret;
+		if (*word != value)
+			return 0;
+	}
+	return -ETIMEDOUT;
 }

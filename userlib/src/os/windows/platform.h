@@ -48,8 +48,9 @@ struct oz_os_child {
 
 #define OZ_OS_NO_CHILD { .relay = NULL }
 
-/* Where a struct oz_os_replacement is to go: its whole path. */
+/* The whole paths of a struct oz_os_replacement: where it is, and where it is to go. */
 struct oz_os_place {
+	wchar_t *temporary;
 	wchar_t *path;
 };
 
@@ -69,6 +70,7 @@ int oz_os_relay_start(char **message);
 bool oz_os_module_has_zone(const char *name);
 
 /* tls.c */
+bool oz_os_has_lost_threads(void);
 void *oz_os_tls_pointer(uintptr_t offset);
 
 #endif /* OZ_OS_WINDOWS_PLATFORM_H */

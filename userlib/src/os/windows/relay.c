@@ -2,6 +2,8 @@
 /* Calls to the relay, each on a line that no other thread is using. os/relay.h has what is said. */
 #include "os/windows/win32.h"
 
+#include <winternl.h>
+
 struct line {
 	HANDLE requests;
 	HANDLE answers;
@@ -11,11 +13,11 @@ struct line {
 /**
  * struct oz_relay - a relay, which may have been killed
  * @pid: its process id on Linux
- * @first: the line on which others are opened. Keepers take its end for ours, so it outlasts the relay.
+ * @first: the line on which others are opened.
  * @first_lock: lets one thread use @first
  * @idle: the other lines that are not in use
  * @idle_lock: guards that list
- * @is_dead: it has failed to answer. A keeper holds @first open, so requests would only fill that.
+ * @is_dead: it has failed to answer.
  * @earlier: the one whose death made this one start
  */
 struct oz_relay {
@@ -35,15 +37,29 @@ struct oz_relay *oz_relay_latest(void)
 	return latest;
 }
 
-/* The relay's descriptor @remote as a file of this process, or NULL. */
+bool oz_relay_is_dead(const struct oz_relay *relay)
+{
+	return relay && relay->is_dead;
+}
+
+/*
+ * The relay's descriptor @remote as a file of this process, or NULL. CreateFile() always asks to read
+ * attributes, whereupon Wine opens a pipe both ways, and a write cannot tell that the reader has gone.
+ */
 HANDLE oz_relay_open(const struct oz_relay *relay, int remote, DWORD access)
 {
-	char path[sizeof("\\\\?\\unix\\proc\\2147483647\\fd\\2147483647")];
+	wchar_t path[sizeof("\\??\\unix\\proc\\2147483647\\fd\\2147483647")];
+	UNICODE_STRING name;
+	OBJECT_ATTRIBUTES attributes = { .Length = sizeof(attributes), .ObjectName = &name };
+	NTSTATUS status;
 	HANDLE file;
 
-	snprintf(path, sizeof(path), "\\\\?\\unix\\proc\\%d\\fd\\%d", relay->pid, remote);
-	file = CreateFileA(path, access, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
-	return file == INVALID_HANDLE_VALUE ? NULL : file;
+	swprintf(path, ARRAYSIZE(path), L"\\??\\unix\\proc\\%d\\fd\\%d", relay->pid, remote);
+	RtlInitUnicodeString(&name, path);
+	status = NtOpenFile(&file, access | SYNCHRONIZE, &attributes, &(IO_STATUS_BLOCK){ .Information = 0 }, SHARE_ALL,
+			    FILE_SYNCHRONOUS_IO_NONALERT);
+	SetLastError(RtlNtStatusToDosError(status));
+	return status ? NULL : file;
 }
 
 static void line_close(const struct line *line)

@@ -5,7 +5,6 @@
 #define KEEPER		L"objzone-keeper"
 /* Wine gives no handle for a Linux program, so one that fails to start can only be waited for. */
 #define GREETING_MS	10000
-#define PATH_LENGTH	32768
 
 /* Lets one thread start it. */
 static struct oz_os_mutex lock = OZ_OS_MUTEX_INIT;

@@ -59,10 +59,31 @@ bool oz_os_is_channel(int fd)
 	return oz_descriptor_at(fd)->relay;
 }
 
+static int ring_lifeline(const struct oz_descriptor *channel)
+{
+	return channel->file && WriteFile(channel->file, "", 1, &(DWORD){ 0 }, NULL) ? 0 : -EHOSTDOWN;
+}
+
+/*
+ * The first write makes Wine open the pipe in this very process, and not only in its server. So
+ * the pipe lasts until no thread can run, even after TerminateProcess().
+ */
+static int take_lifeline(struct oz_descriptor *channel, int remote)
+{
+	int ret;
+
+	channel->file = oz_relay_open(channel->relay, remote, GENERIC_WRITE);
+	ret = channel->file ? ring_lifeline(channel) : oz_win32_error();
+	oz_relay_ask(channel->relay, OZ_RELAY_CLOSE, remote, 0, 0);
+	return ret;
+}
+
 int oz_os_channel_send(int fd, const void *bytes, size_t size, int passed)
 {
-	return call_about(fd, &(struct oz_relay_exchange){
+	int ret = call_about(fd, &(struct oz_relay_exchange){
 		{ OZ_RELAY_CHANNEL_SEND, (uint32_t)size, { 0, remote_beside(fd, passed) } }, bytes, NULL, 0 });
+
+	return passed == OZ_OS_LIFELINE && ret >= 0 ? take_lifeline(oz_descriptor_at(fd), ret) : ret;
 }
 
 void oz_os_channel_await(int fd)
@@ -96,14 +117,21 @@ long oz_os_channel_receive(int fd, void *bytes, size_t size, int *passed)
 	return length;
 }
 
+/* The relay's death must not pass for the keeper's, or a save would read a ledger that is still changing. */
 int oz_os_channel_ring(int fd)
 {
-	return ask_about(fd, OZ_RELAY_CHANNEL_RING);
+	const struct oz_descriptor *channel = oz_descriptor_at(fd);
+	int ret = ask_about(fd, OZ_RELAY_CHANNEL_RING);
+
+	return oz_relay_is_dead(channel->relay) ? ring_lifeline(channel) : ret;
 }
 
 bool oz_os_channel_is_down(int fd)
 {
-	return ask_about(fd, OZ_RELAY_CHANNEL_IS_DOWN);
+	const struct oz_descriptor *channel = oz_descriptor_at(fd);
+	int ret = ask_about(fd, OZ_RELAY_CHANNEL_IS_DOWN);
+
+	return oz_relay_is_dead(channel->relay) ? ring_lifeline(channel) : ret;
 }
 
 int oz_os_directory_open(char path[OZ_OS_PATH_SIZE], bool may_create)

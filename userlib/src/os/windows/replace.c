@@ -8,6 +8,12 @@
  */
 #include "os/windows/win32.h"
 
+/* Another save, a load or a virus scanner may have the old file open for a moment. */
+#define RENAME_TRIES	100
+#define RENAME_PAUSE_MS	10
+/* Only so much of a name goes into the temporary one, which has to fit in 255 bytes of UTF-8. */
+#define STEM_LENGTH	64
+
 static int refuse(struct oz_os_replacement *file, int error, const char *cause)
 {
 	file->cause = cause;
@@ -16,21 +22,22 @@ static int refuse(struct oz_os_replacement *file, int error, const char *cause)
 
 static int create_temporary(struct oz_os_replacement *file)
 {
+	wchar_t *suffix, *path = oz_path_join(file->place.path, L".objzone-4294967295.tmp");
 	unsigned int number = 0;
 	HANDLE handle;
 	int ret;
 
+	if (!path)
+		return -ENOMEM;
+	file->place.temporary = path;
+	suffix = wcsrchr(path, '\\') + 1;
+	suffix += MIN(wcslen(file->place.path + (suffix - path)), STEM_LENGTH);
+	suffix -= IS_HIGH_SURROGATE(suffix[-1]);
 	do {
-		wchar_t suffix[32], *path;
-
-		swprintf(suffix, ARRAYSIZE(suffix), L".objzone-%u.tmp", number);
-		path = oz_path_join(file->place.path, suffix);
-		if (!path)
-			return -ENOMEM;
+		swprintf(suffix, sizeof(".objzone-4294967295.tmp"), L".objzone-%u.tmp", number);
 		handle = CreateFileW(path, GENERIC_WRITE | DELETE, 0, NULL, CREATE_NEW, 0, NULL);
 		ret = handle == INVALID_HANDLE_VALUE ? oz_win32_error() : 0;
 		number += ret == -EEXIST && !DeleteFileW(path);
-		free(path);
 	} while (ret == -EEXIST);
 	if (ret)
 		return refuse(file, ret, ret == -ENOENT ? "its directory does not exist" : NULL);
@@ -38,25 +45,49 @@ static int create_temporary(struct oz_os_replacement *file)
 	return MIN(file->fd, 0);
 }
 
+/* The working directory may change while the save is written. */
+static int find_whole_path(struct oz_os_replacement *file, const char *path)
+{
+	wchar_t *wide = oz_path_widen(path);
+	DWORD length = 0;
+
+	file->place.path = wide ? calloc(PATH_LENGTH, sizeof(*wide)) : NULL;
+	if (file->place.path)
+		length = GetFullPathNameW(wide, PATH_LENGTH, file->place.path, NULL);
+	free(wide);
+	return !file->place.path ? -ENOMEM : !length ? -EINVAL : length >= PATH_LENGTH ? -ENAMETOOLONG : 0;
+}
+
 /* Whether or not this works, oz_os_replace_end() has to follow. */
 int oz_os_replace_begin(struct oz_os_replacement *file, const char *path)
 {
-	wchar_t *wide = oz_path_widen(path);
 	DWORD attributes;
+	int ret;
 
-	/* The working directory may change while the save is written. */
-	*file = (struct oz_os_replacement){ .fd = -1, .place.path = wide && *wide ? _wfullpath(NULL, wide, 0) : NULL };
-	free(wide);
-	if (!*path)
-		return refuse(file, -ENOENT, "that names no file");
-	if (!file->place.path)
-		return -errno;
+	*file = (struct oz_os_replacement){ .fd = -1 };
+	ret = *path ? find_whole_path(file, path) : refuse(file, -ENOENT, "that names no file");
+	if (ret)
+		return ret;
 	if (oz_path_is_directory(file->place.path) || file->place.path[wcslen(file->place.path) - 1] == '\\')
 		return refuse(file, -EISDIR, "that names no file");
+	if (!wcsncmp(file->place.path, L"\\\\.\\", 4) && !wcschr(file->place.path + 4, '\\'))
+		return refuse(file, -EINVAL, "Windows keeps that name for a device");
 	attributes = GetFileAttributesW(file->place.path);
 	if (attributes != INVALID_FILE_ATTRIBUTES && attributes & FILE_ATTRIBUTE_READONLY)
-		return -EACCES;
+		return refuse(file, -EACCES, "the old file is read-only");
 	return create_temporary(file);
+}
+
+/* Wine renames by path, and a save in another prefix may have taken our file for a leftover. */
+static bool is_named(HANDLE handle, const wchar_t *path)
+{
+	HANDLE named = CreateFileW(path, 0, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
+	BY_HANDLE_FILE_INFORMATION ours, theirs;
+	bool is_same = GetFileInformationByHandle(handle, &ours) && GetFileInformationByHandle(named, &theirs) &&
+		       ours.nFileIndexLow == theirs.nFileIndexLow && ours.nFileIndexHigh == theirs.nFileIndexHigh;
+
+	CloseHandle(named);
+	return is_same;
 }
 
 static int rename_to(HANDLE handle, const wchar_t *path)
@@ -92,9 +123,15 @@ static void sync_directory_of(wchar_t *path)
 int oz_os_replace_commit(struct oz_os_replacement *file, uint64_t size)
 {
 	HANDLE handle = oz_descriptor_at(file->fd)->file;
-	int ret = FlushFileBuffers(handle) ? rename_to(handle, file->place.path) : oz_win32_error();
+	int ret;
 
 	(void)size;
+	if (!FlushFileBuffers(handle))
+		return oz_win32_error();
+	if (!is_named(handle, file->place.temporary))
+		return refuse(file, -ENOENT, "another program removed the new file");
+	for (int tries = 1; (ret = rename_to(handle, file->place.path)) == -EACCES && tries < RENAME_TRIES; tries++)
+		Sleep(RENAME_PAUSE_MS);
 	if (ret)
 		return refuse(file, ret, ret == -EACCES ? "the old file is open, or may not be replaced" : NULL);
 	oz_os_close(file->fd);
@@ -112,5 +149,6 @@ void oz_os_replace_end(struct oz_os_replacement *file)
 		SetFileInformationByHandle(oz_descriptor_at(file->fd)->file, FileDispositionInfo, &disposition,
 					   sizeof(disposition));
 	oz_os_close(file->fd);
+	free(file->place.temporary);
 	free(file->place.path);
 }

@@ -15,11 +15,22 @@ static int append(char *bytes, int size, const char *text)
 	return (int)(stpcpy(bytes + size, text) + 1 - bytes);
 }
 
-/* The same in UTF-8, and as a path of Linux's if it @is_path. */
-static int append_translated(char *bytes, int size, const char *text, bool is_path)
+/* A bare name is looked for as Windows would, and is otherwise left for Linux's PATH. */
+static char *find_program(const wchar_t *name)
+{
+	wchar_t found[MAX_PATH];
+	DWORD length;
+
+	if (wcspbrk(name, L"/\\:"))
+		return oz_path_to_linux(name);
+	length = SearchPathW(NULL, name, NULL, MAX_PATH, found, NULL);
+	return length && length < MAX_PATH && !oz_path_is_directory(found) ? oz_path_to_linux(found) : oz_path_narrow(name);
+}
+
+static int append_translated(char *bytes, int size, const char *text, char *(*translate)(const wchar_t *))
 {
 	wchar_t *wide = oz_path_widen(text);
-	char *translated = !wide ? NULL : is_path ? oz_path_to_linux(wide) : oz_path_narrow(wide);
+	char *translated = wide ? translate(wide) : NULL;
 
 	size = translated ? append(bytes, size, translated) : oz_win32_error();
 	free(translated);
@@ -34,9 +45,9 @@ static int pack_command(char *bytes, const char *const argv[])
 
 	if (extension && !_stricmp(extension, ".exe"))
 		return -ENOTSUP;
-	size = append_translated(bytes, 0, ".", true);
+	size = append_translated(bytes, 0, ".", oz_path_to_linux);
 	for (size_t i = 0; argv[i]; i++)
-		size = append_translated(bytes, size, argv[i], !i && strpbrk(argv[0], "/\\:"));
+		size = append_translated(bytes, size, argv[i], i ? oz_path_narrow : find_program);
 	return size;
 }
 

@@ -138,6 +138,14 @@ static void end_thread(struct thread *thread)
 	free(thread);
 }
 
+BOOLEAN NTAPI RtlDllShutdownInProgress(void);
+
+/* DllMain() would hear of it too late, after the DLLs that use this one. */
+bool oz_os_has_lost_threads(void)
+{
+	return RtlDllShutdownInProgress();
+}
+
 BOOL WINAPI DllMain(HINSTANCE dll, DWORD reason, void *process_is_ending);
 
 /* The loader's lock is held here, so no lock that a hook takes may be held across a use of the loader. */
@@ -154,6 +162,7 @@ BOOL WINAPI DllMain(HINSTANCE dll, DWORD reason, void *process_is_ending)
 	if (reason == DLL_PROCESS_DETACH && !process_is_ending) {
 		while (!LIST_EMPTY(&threads))
 			end_thread(LIST_FIRST(&threads));
+		oz_descriptors_end();
 		oz_relays_end();
 		TlsFree(key);
 	}

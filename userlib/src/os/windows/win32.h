@@ -10,11 +10,12 @@
 
 #include "os/private.h"
 
-#define SHARE_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
+#define PATH_LENGTH	32768
+#define SHARE_ALL	(FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
 
 /**
  * struct oz_descriptor - what a descriptor of os/private.h stands for
- * @file: NULL, or the file in this process
+ * @file: NULL, or the file in this process; for a channel, its lifeline
  * @section: NULL, or that file's for mapping
  * @relay: NULL, or the relay that has it open
  * @remote: its number there
@@ -39,6 +40,7 @@ struct oz_relay_exchange {
 /* descriptors.c */
 int oz_descriptor_add(HANDLE file, struct oz_relay *relay, int remote);
 struct oz_descriptor *oz_descriptor_at(int fd);
+void oz_descriptors_end(void);
 
 /* errors.c */
 int oz_win32_error(void);
@@ -55,6 +57,7 @@ bool oz_is_wine(void);
 /* relay.c */
 int oz_relay_add(const struct oz_relay_greeting *greeting, const char *directory);
 struct oz_relay *oz_relay_latest(void);
+bool oz_relay_is_dead(const struct oz_relay *relay);
 int oz_relay_call(struct oz_relay *relay, struct oz_relay_exchange *exchange);
 int oz_relay_ask(struct oz_relay *relay, enum oz_relay_call call, int64_t first, int64_t second, int64_t third);
 HANDLE oz_relay_open(const struct oz_relay *relay, int remote, DWORD access);
