@@ -111,6 +111,7 @@ static int32_t run(const struct oz_message *request)
 		start_thread(count, oz_ptr(zone, request->object));
 		return 0;
 	case OP_SIGNAL:
+		MUST(numbers.first >= 0);
 		return kill(numbers.first ?: getpid(), numbers.second);
 	case OP_KEEPER_PID:
 		return keeper_pid();

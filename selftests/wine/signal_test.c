@@ -29,6 +29,7 @@ TEST_F(front, is_not_dead_while_stopped_and_is_swept_after_sigkill)
 
 	ASSERT_NE(NULL, ship);
 	front = fork();
+	ASSERT_LE(0, front);
 	if (!front) {
 		execl("/bin/sh", "sh", "-c", "exec wine \"$TEST_ROOT/$0\" victim", variant->program, NULL);
 		_exit(127);
