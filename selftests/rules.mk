@@ -182,7 +182,7 @@ test:
 		$(call run_guest_tests,$(kernel),$(call tests_for,$(kernel))))) \
 	} | $(totals)
 
-test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600
+test test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600
 
 test-debug:
 	$(call prepare,vm test debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
