@@ -16,6 +16,8 @@ KERNEL_DOC = os.environ.get("KERNEL_DOC", f"{TOP}/build/linux-source/scripts/ker
 
 # A kernel-doc comment, then a prototype or a definition.
 DOCUMENTED = re.compile(r"^/\*\*$.*?\*/\n(?:[^{;]*;|.*?^\}[^\n]*)\n", re.M | re.S)
+# A macro at the end of a member, which kernel-doc would take for its name.
+LAYOUT_HINT = re.compile(r" OZ_(PADDED|ATTRIBUTE)_\([^;\n]*\);")
 BOILERPLATE = re.compile(
     r"^(/\* SPDX.*|OZ_(BEGIN|END)_|#pragma.*|#undef.*|#include.*|#.* OBJZONE_(\w+_)?H\b.*)\n", re.M
 )
@@ -42,7 +44,7 @@ class HeaderDoc(SphinxDirective):
 
     def run(self) -> list[Node]:
         path = TOP / "userlib/include" / self.arguments[0]
-        text = re.sub(r" OZ_PADDED_\([^)]*\);", ";", path.read_text(encoding="utf-8"))
+        text = LAYOUT_HINT.sub(";", path.read_text(encoding="utf-8"))
         self.env.note_dependency(str(path))
 
         # Constants and the smaller types are clearest as they are written.
