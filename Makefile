@@ -3,7 +3,7 @@
 
 KERNEL ?= newest
 KDIR ?= /lib/modules/$(shell uname -r)/build
-DEMO ?= share
+DEMO ?= market
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 
@@ -79,7 +79,7 @@ demo: demo-wine
 else
 demo:
 	$(if $(DEMO_$(DEMO)),,$(error there is no demo '$(DEMO)': choose from $(DEMOS)))
-	$(call prepare,,$(EXAMPLES) $(DEMO_FILES_$(DEMO)))
+	$(call prepare,c++,$(EXAMPLES) $(DEMO_FILES_$(DEMO)))
 	@$(call on_keeper,echo '== On a keeper' && $(NATIVE) '$(DEMO_$(DEMO))')
 	@$(call on_module,echo '== On the module in a guest' && $(VM)/packages.sh vm && \
 		$(call guest,$(EXAMPLES) $(DEMO_FILES_$(DEMO))) -c 'cd $$TEST_ROOT && $(DEMO_$(DEMO))')
@@ -95,7 +95,7 @@ help:
 	@echo 'make windows     objzone.dll in both widths, for Wine, in $(BUILD)/win32/ and win64/'
 	@echo 'make deb         Debian packages for both widths, in $(BUILD)/deb/'
 	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
-	@echo 'make demo        a 32-bit and a 64-bit process share objects; DEMO: $(DEMOS)'
+	@echo 'make demo        a game with a 32-bit front and a 64-bit host; DEMO: $(DEMOS)'
 	@echo 'make test        every test, on a keeper and on the oldest and newest kernel that apt offers; TESTS=name picks some'
 	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64, and then test-wine'
 	@echo 'make test-wine   the tests of objzone.dll; bench-wine is its benchmark'

@@ -23,7 +23,8 @@ FUZZ_SECONDS ?= 60
 # The examples that the README and the manual show, as files.
 MANUAL := $(BUILD)/manual/.complete
 
-GUEST_TESTS := $(filter-out selftests/host/% selftests/install/% selftests/wine/%,$(basename $(wildcard selftests/*/*_test.*)))
+GUEST_TESTS := $(filter-out selftests/host/% selftests/install/% selftests/release/% selftests/wine/%, \
+	$(basename $(wildcard selftests/*/*_test.*)))
 # TESTS names programs, folders or both.
 tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error there is no test '$(1)'))
 CHOSEN_TESTS := $(if $(TESTS),$(sort $(foreach name,$(TESTS),$(call tests_named,$(name)))),$(GUEST_TESTS))
@@ -38,10 +39,11 @@ SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
 # Only these depend on what the module asks of the kernel, so only they run on the older kernels too.
 KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name))))
 tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_PROGS),$(KERNEL_SIDE))
-TEST_GEN_FILES := $(EXAMPLES) \
+SAVES := $(patsubst selftests/%,%,$(wildcard selftests/saves/*.ozs))
+TEST_GEN_FILES := $(EXAMPLES) $(DEMO_FILES_market) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
 	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/migrate_test.lua lua/harness.lua container/worker.lua \
-	$(call both,selftests/container/worker) lib/tap.sh saves/v1.ozs saves/v1-layers.ozs saves/v1-containers.ozs saves/v1-log.ozs saves/v2.ozs \
+	$(call both,selftests/container/worker) lib/tap.sh $(SAVES) \
 	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++ patch++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
@@ -106,8 +108,7 @@ $(1)/selftests/link/plugin_test: $(1)/obj/selftests/link/plugin_test.o $(1)/obj/
 $(LUA_HOSTS:%=$(1)/obj/%.o): CPPFLAGS += $(call lua_flags,$(2))
 $(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
 $(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): $(1)/libobjzone-lua.a
-$(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): private LOCAL_LIBS := $(1)/libobjzone.a \
-	$(LUA_ROOT)/usr/lib/$(TRIPLET_$(2))/liblua5.4.a -lm
+$(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): private LOCAL_LIBS := $(1)/libobjzone.a $(call lua_library,$(2))
 $(1)/selftests/lua/script_test $(1)/selftests/lua/table_test $(1)/selftests/lua/migrate_test:
 	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' >$$@ && \
 		chmod +x $$@

@@ -26,11 +26,15 @@ KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(wildcard userlib/keeper/*.c))
 # The keeper is also the relay of Windows programs, and has the library's os/ for that.
 RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(wildcard userlib/keeper/relay/*.c)) $(BUILD)/$(WIDE)/libobjzone.a
 
-DEMOS := share split lua bigworld wine
-DEMO_share := 64/examples/host 32/examples/game && \
-	echo && 32/examples/saga 1.ozs && 64/examples/saga 1.ozs 2.ozs && \
-	32/examples/saga 2.ozs 3.ozs && \
-	set -x && objzone show 3.ozs hero && objzone check 3.ozs && objzone heap 3.ozs
+# The sample game needs C++ and Lua, so a plain "make" leaves it out.
+MARKET := $(addprefix examples/market/,host front host-patched front-patched)
+
+DEMOS := market split lua bigworld wine
+DEMO_market := 64/examples/market/host 32/examples/market/front market/rules.lua market.ozs && \
+	echo && echo "After the patch:" && \
+	64/examples/market/host-patched 32/examples/market/front-patched market/rules.lua market.ozs && \
+	set -x && objzone show market.ozs world && objzone check market.ozs
+DEMO_FILES_market := $(call both,$(MARKET)) market/rules.lua
 DEMO_split := 32/examples/battle_front 64/examples/battle_host
 DEMO_bigworld := 64/examples/bigworld_host 32/examples/bigworld_walker
 DEMO_lua := lua32 dungeon.lua play 1.ozs lua64 64/examples/plugins && \
@@ -62,6 +66,16 @@ $(1)/libobjzone.so: $(1)/$(SONAME)
 	$$(call quiet,LN) ln -sf $(SONAME) $$@
 
 $(1)/examples/%: $(1)/obj/userlib/examples/%.o $(1)/libobjzone.a
+	$$(link)
+
+$(1)/obj/userlib/examples/market/%-patched.o: CPPFLAGS += -DPATCHED
+$(1)/obj/userlib/examples/market/%-patched.o: userlib/examples/market/%.cpp | $(COMPILER_$(2))
+	$$(compile_cxx)
+$(MARKET:%=$(1)/obj/userlib/%.o): LOCAL_FLAGS := $(call lua_flags,$(2))
+$(MARKET:%=$(1)/obj/userlib/%.o): | $(LUA_ROOT)
+$(MARKET:%=$(1)/%): private LINKER := cxx
+$(MARKET:%=$(1)/%): private LOCAL_LIBS := $(call lua_library,$(2))
+$(MARKET:%=$(1)/%): $(1)/%: $(1)/obj/userlib/%.o $(1)/libobjzone-lua.a $(1)/libobjzone.a
 	$$(link)
 
 $(1)/obj/userlib/examples/plugins/%.o: LOCAL_FLAGS := -fPIC

@@ -2,20 +2,19 @@
 /* The examples check their own results. */
 #include "harness.h"
 
-TEST(host_and_game)
+static int play_market(int host_width, int front_width, const char *version)
 {
-	enter_scratch();
-	EXPECT_EQ(0, shell("$TEST_ROOT/%d/examples/host %s >output", MY_WIDTH,
-			   built_path(OTHER_WIDTH, "examples/game")));
-	EXPECT_EQ(0, shell("grep -q '4-byte' output && grep -q '8-byte' output"));
+	return shell("$TEST_ROOT/%d/examples/market/host%s $TEST_ROOT/%d/examples/market/front%s "
+		     "$TEST_ROOT/market/rules.lua save >output", host_width, version, front_width, version);
 }
 
-TEST(saga)
+TEST(market)
 {
 	enter_scratch();
-	EXPECT_EQ(0, shell("%s first >output", built_path(MY_WIDTH, "examples/saga")));
-	EXPECT_EQ(0, shell("%s first second >output", built_path(OTHER_WIDTH, "examples/saga")));
-	EXPECT_CONTAINS(read_file("output").bytes, "played chapter 2 (90 kills, 270000000000 gold)");
+	ASSERT_EQ(0, play_market(MY_WIDTH, OTHER_WIDTH, ""));
+	EXPECT_CONTAINS(read_file("output").bytes, "after the kill, the books balance at trade 300,");
+	ASSERT_EQ(0, play_market(OTHER_WIDTH, MY_WIDTH, "-patched"));
+	EXPECT_CONTAINS(read_file("output").bytes, "at the end, the books balance at trade 1200, and Ulf (fame 50)");
 }
 
 TEST(battle)

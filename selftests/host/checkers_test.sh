@@ -68,22 +68,21 @@ test_a_correct_program_gets_no_report()
 	done
 }
 
-test_the_demo_gets_no_report()
+test_the_demos_get_no_report()
 {
-	local example=$top/userlib/examples
+	local example=$top/userlib/examples lua=${LUA_ROOT:-$built/lua-x86_64}/usr
+	local market=$built/x86_64/examples/market/host game=("$built/i386/examples/market/front" "$built/market/rules.lua")
 
-	build host x86_64 "$example/host.c"
-	build asan_host x86_64 "$example/host.c" -fsanitize=address
-	build tsan_host x86_64 "$example/host.c" -fsanitize=thread
-	build game i386 "$example/game.c" -m32 -fsanitize=address
+	g++ -g -no-pie -fsanitize=thread -I"$top/userlib/include" -I"$lua/include/lua5.4" -I"$lua/include/x86_64-linux-gnu" \
+		-o tsan_market "$example/market/host.cpp" "$built"/x86_64/libobjzone{-lua,}.a \
+		"$lua/lib/x86_64-linux-gnu/liblua5.4.a" -lz
 	build battle_host x86_64 "$example/battle_host.c" -fsanitize=address
 	build battle_front i386 "$example/battle_front.c" -m32 -fsanitize=address
 	set +x
 	for debug in 0 1; do
 		export OBJZONE_DEBUG=$debug
-		./asan_host ./game
-		"${tsan[@]}" ./tsan_host ./game
-		"${valgrind[@]}" ./host ./game
+		"${tsan[@]}" ./tsan_market "${game[@]}" market.ozs
+		"${valgrind[@]}" "$market" "${game[@]}" market.ozs
 		./battle_front ./battle_host
 	done 2>errors
 	diff /dev/null errors

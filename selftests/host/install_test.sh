@@ -127,6 +127,23 @@ test_cmake_finds_the_width_in_a_moved_tree()
 	cmake -B 64 2>&1 | grep 'requested version "99"'
 }
 
+test_the_sample_game_builds_with_the_installed_package()
+{
+	local lua=${LUA_ROOT:-$built/lua-x86_64}/usr
+
+	make_at_top install PREFIX="$work/game" LUA=1
+	cp -r "$top/userlib/examples/market" market
+	cd market || return
+	export CMAKE_PREFIX_PATH=$work/game
+	cmake -B 32 -DCMAKE_CXX_FLAGS=-m32
+	cmake -B 64 -DLUA_INCLUDE_DIR="$lua/include/lua5.4" -DCMAKE_CXX_FLAGS="-I$lua/include/x86_64-linux-gnu" \
+		-DLUA_LIBRARY="$lua/lib/x86_64-linux-gnu/liblua5.4.a"
+	cmake --build 32 -j
+	cmake --build 64 -j
+	on_keeper 64/host 32/front rules.lua market.ozs
+	on_keeper 64/host-patched 32/front-patched rules.lua market.ozs
+}
+
 test_uninstall_takes_ours_and_leaves_the_rest()
 {
 	mkdir -p staged/usr/include

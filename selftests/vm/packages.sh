@@ -55,10 +55,13 @@ for group in "$@"; do
 		# For the kernel's objtool.
 		need libelf-dev header libelf.h
 		;;
-	test)
-		need clang program clang++
+	test | c++)
 		need g++ program g++
 		need_on_x86 g++-multilib links g++ c++ cstddef -m32
+		;;&
+	c++) ;;
+	test)
+		need clang program clang++
 		need cmake program cmake
 		need gdb program gdb
 		need jq program jq

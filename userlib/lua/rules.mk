@@ -8,6 +8,7 @@ LUA_ROOT ?= $(BUILD)/lua-$(WIDE)
 # Installed, the module lies two directories below the library.
 LUA_RUNPATH ?= -Wl,-rpath,'$$ORIGIN/../..'
 lua_flags = -isystem $(LUA_ROOT)/usr/include/lua5.4 -idirafter $(LUA_ROOT)/usr/include/$(TRIPLET_$(1))
+lua_library = $(LUA_ROOT)/usr/lib/$(TRIPLET_$(1))/liblua5.4.a -lm
 
 LUA_SOURCES := $(wildcard userlib/lua/*.c)
 LUA_MODULES := $(call both,lua/objzone.so libobjzone-lua.a)

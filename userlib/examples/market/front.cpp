@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+// front ZONE LAST-DAY [FATAL-TRADE]: make trades at the host's prices. The host starts this program.
+#include <csignal>
+
+#include <objzone/link.h>
+
+#include "world.hpp"
+
+// One item changes hands. Gold and goods are in two objects, and a kill must not part them.
+static void trade(World *world, Trader *seller, Trader *buyer, int32_t price, bool is_fatal)
+{
+	oz::transaction deal(world->lock);
+
+	deal.touch(buyer->gold) -= price;
+	buyer->bag.push_back(seller->bag.front());
+	if (is_fatal) {
+		std::cout << "front: " << *buyer << " has paid for the " << buyer->bag.back().name << ", and here comes SIGKILL\n";
+		std::raise(SIGKILL);
+	}
+	deal.touch(seller->gold) += price;
+	seller->bag.erase(seller->bag.begin());
+	deal.touch(seller->deals)++;
+	deal.touch(world->trades)++;
+	deal.commit();
+}
+
+static void play(char **argv)
+{
+	oz::zone zone(argv[1]);
+	World *world = zone.find<World>("world");
+	oz_symbol price_of = oz_link_import(zone, "price_of", "i32(i32)"), travel = oz_link_import(zone, "travel", "void()");
+	int last_day = std::stoi(argv[2]), fatal_trade = argv[3] ? std::stoi(argv[3]) : -1;
+	oz_value worth, price;
+
+	expect(world, "the zone has a world");
+	must(!oz_link(zone, nullptr, nullptr));
+	// Taking the lock undoes what an earlier front left half done. Only fronts trade, so reading needs no more.
+	oz::transaction(world->lock).commit();
+	std::cout << "front: " << 8 * sizeof(void *) << "-bit, and goes on from trade " << world->trades << '\n';
+
+	while (world->trades < last_day * TRADES_A_DAY) {
+		Trader *seller = world->traders.at(trader_id(world->trades));
+		Trader *buyer = world->traders.at(trader_id(world->trades + 1));
+
+		// The host takes the lock too, so it is called with none held.
+		if (world->trades >= world->day * TRADES_A_DAY)
+			must(!oz_link_call(zone, travel, nullptr, 0, nullptr, PATIENCE_MS));
+		worth.i32 = seller->bag.front().worth;
+		must(!oz_link_call(zone, price_of, &worth, 1, &price, PATIENCE_MS));
+		trade(world, seller, buyer, price.i32, world->trades == fatal_trade);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 3) {
+		std::cerr << "Run the host, which starts this program.\n";
+		return 2;
+	}
+	return run(play, argv);
+}

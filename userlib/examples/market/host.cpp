@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+// host FRONT RULES SAVE: go on from SAVE if there is one, run the script RULES, and keep FRONT running for some days.
+#include <filesystem>
+#include <future>
+#include <memory>
+#include <set>
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <lua.hpp>
+#include <objzone/link.h>
+#include <objzone/lua.h>
+
+#include "world.hpp"
+
+// A script that has been lent a zone.
+class Rules {
+public:
+	Rules(const char *path, oz_zone *zone)
+	{
+		lua_State *L = state_.get();
+
+		expect(L, "there is memory for Lua");
+		luaL_openlibs(L);
+		check(luaL_loadfile(L, path));
+		oz_lua_push_zone(L, zone);
+		check(lua_pcall(L, 1, 0, 0));
+	}
+
+	void call(const char *function)
+	{
+		lua_getglobal(state_.get(), function);
+		check(lua_pcall(state_.get(), 0, 0, 0));
+	}
+
+private:
+	std::unique_ptr<lua_State, decltype(&lua_close)> state_{ luaL_newstate(), lua_close };
+
+	void check(int status)
+	{
+		if (status != LUA_OK)
+			throw std::runtime_error(luaL_tolstring(state_.get(), -1, nullptr));
+	}
+};
+
+static oz::zone new_game(const char *name)
+{
+	static const char *const names[TRADERS] = { "Ulf", "Signe", "Zoë", "Marek", "Ines", "Tove" };
+	static const char *const goods[ITEMS_EACH] = { "anvil", "rope", "lantern", "salt", "map" };
+	oz::zone zone(name, 64 << 20, OZ_CREATE | OZ_EXCL);
+	World *world = zone.find_or_make<World>("world");
+
+	for (int i = 0; i < TRADERS; i++) {
+		Trader *trader = zone.make<Trader>(names[i], GOLD_EACH);
+
+		for (int j = 0; j < ITEMS_EACH; j++)
+			trader->bag.emplace_back(1 + i * ITEMS_EACH + j, goods[j]);
+		world->traders[trader_id(i)] = trader;
+	}
+	return zone;
+}
+
+static oz::zone load_game(const char *name, const char *rules, const char *save)
+{
+	oz::zone schema(nullptr, 0, OZ_PRIVATE);
+	Rules types_of_scripts(rules, schema);
+	oz_load_options options{};
+
+	schema.type<World>();
+	schema.type<Trader>();
+	options.schema = schema;
+#ifdef PATCHED
+	static const oz_rename renames[] = { { "trader", "name", "title" }, {} };
+
+	options.renames = renames;
+	options.convert = [](const oz_migration *load, oz_handle, oz_handle object, void *) {
+		if (oz_type_extends(load->zone, oz_type_of(load->zone, object), oz_type_find(load->zone, "trader")) &&
+		    !oz_type_field(load->old, oz_type_find(load->old, "trader"), "fame"))
+			static_cast<Trader *>(oz_ptr(load->zone, object))->fame = 50;
+		return 0;
+	};
+#endif
+	return oz::zone::adopt(oz_load_with(save, name, 0, &options));
+}
+
+// No gold or item has been lost or made, whatever has happened.
+static void audit(const World *world)
+{
+	std::multiset<int32_t> worths;
+	int64_t gold = 0, deals = 0;
+
+	for (auto &&[id, trader] : world->traders) {
+		gold += trader->gold;
+		deals += trader->deals;
+		for (const Item &item : trader->bag)
+			worths.insert(item.worth);
+	}
+	expect(gold == int64_t{ TRADERS } * GOLD_EACH, "all the gold is there");
+	expect(deals == world->trades, "each trade was whole");
+	for (int worth = 1; worth <= TRADERS * ITEMS_EACH; worth++)
+		expect(worths.count(worth) == 1, "each item is in one bag");
+}
+
+static void report(World *world, const char *when)
+{
+	oz::transaction pause(world->lock);
+	const Trader &first = *world->traders.at(trader_id(0));
+
+	audit(world);
+	std::cout << "host: " << when << ", the books balance at trade " << world->trades << ", and " << first << " has "
+		  << first.gold << " gold\n";
+	pause.commit();
+}
+
+// The front waits only for the copy. A thread of its own checks that, and writes it to the disk.
+static std::future<void> autosave(const oz::zone &zone, World *world, const char *save)
+{
+	oz::transaction pause(world->lock);
+	oz::zone copy = oz::zone::adopt(oz_snapshot(zone));
+
+	pause.commit();
+	return std::async(std::launch::async, [save, copy = std::move(copy)] {
+		audit(copy.find<World>("world"));
+		must(!oz_save(copy, save));
+	});
+}
+
+// Serve a front's calls until it ends, and save on each new day. Return how it ended, as waitpid() has it.
+static int serve_front(const oz::zone &zone, World *world, std::vector<const char *> argv, const char *save)
+{
+	std::future<void> saving = autosave(zone, world, save);
+	int32_t saved_day = world->day;
+	int status = 0;
+	pid_t front;
+
+	argv.push_back(nullptr);
+	expect(!posix_spawn(&front, argv[0], nullptr, nullptr, const_cast<char **>(argv.data()), environ), "the front starts");
+	while (!waitpid(front, &status, WNOHANG)) {
+		must(!oz_link_serve(zone, 10) || oz_errno == ETIMEDOUT);
+		if (std::exchange(saved_day, world->day) != world->day) {
+			saving.get();
+			saving = autosave(zone, world, save);
+		}
+	}
+	saving.get();
+	return status;
+}
+
+static void play(char **argv)
+{
+	const char *front = argv[1], *save = argv[3];
+	std::string name = "market-" + std::to_string(getpid());
+	bool is_old = std::filesystem::exists(save);
+	oz::zone zone = is_old ? load_game(name.c_str(), argv[2], save) : new_game(name.c_str());
+	World *world = zone.find<World>("world");
+	Rules rules(argv[2], zone);
+
+	expect(world, "the save has a world");
+	std::string last_day = std::to_string(world->day + DAYS);
+	int32_t fatal_trade = (world->day + 1) * TRADES_A_DAY + TRADES_A_DAY / 2;
+
+	rules.call("open_market");
+	report(world, is_old ? "after the load" : "in a new game");
+
+	int status = serve_front(zone, world, { front, name.c_str(), last_day.c_str(), std::to_string(fatal_trade).c_str() }, save);
+
+	expect(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "the first front is killed");
+	report(world, "after the kill");
+	expect(world->trades == fatal_trade, "only the unfinished trade is lost");
+
+	expect(!serve_front(zone, world, { front, name.c_str(), last_day.c_str() }, save), "the second front finishes");
+	report(world, "at the end");
+	must(!oz_check(zone));
+	autosave(zone, world, save).get();
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 4) {
+		std::cerr << "usage: " << argv[0] << " FRONT RULES SAVE\n";
+		return 2;
+	}
+	return run(play, argv);
+}
