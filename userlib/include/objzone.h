@@ -13,7 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define OZ_VERSION "1.0.0"
+#define OZ_VERSION "1.1.0"
 
 /* Names that end in an underscore are the headers' own, and may change. */
 #if defined(_MSC_VER) && !defined(__clang__)
@@ -527,7 +527,7 @@ OZ_API int oz_link_fail(int error, const char *message);
 /**
  * oz_version() - the OZ_VERSION of the library in use, which may be later than the headers'
  *
- * Return: a string like "1.0.0".
+ * Return: a string like "1.1.0".
  */
 OZ_API const char *oz_version(void);
 
