@@ -30,32 +30,55 @@ boot()
 	grep -q "^$2 worked" "$built/deb-$2.log"
 }
 
-test_a_fresh_guest_installs_uses_and_removes_the_packages()
+# install_and_remove STEP FILE...: on a fresh disk that has those files too.
+install_and_remove()
 {
 	local system
 
 	system=$("$top/selftests/vm/fetch.sh" debian)/root
+	rm -rf root disk
 	cp -a "$system" root
 	mkdir root/proof
-	cp -r "$built"/deb/*.deb "$built/manual" "$top/selftests/install/guest.sh" root/proof
+	cp -r "$built"/deb/*.deb "$built/manual" "$top/selftests/install/guest.sh" "${@:2}" root/proof
 	chmod -R a+rX root/proof
 	/sbin/mke2fs -q -t ext4 -d root disk 4G
-	boot "$system" install
+	boot "$system" "$1"
 	boot "$system" remove
+}
+
+test_a_fresh_guest_installs_uses_and_removes_the_packages()
+{
+	install_and_remove install
+}
+
+test_an_upgrade_from_the_first_release_keeps_programs_zones_and_saves()
+{
+	"$top/selftests/release/unpack.sh" first
+	make -s -C first deb BUILD=build
+	install_and_remove upgrade first/build/deb
 }
 
 test_a_clone_in_a_path_with_a_space()
 {
-	git clone -q "file://$top" 'my projects/obj zone'
-	make -s -j"$(nproc)" -C 'my projects/obj zone' install PREFIX="$work/prefix"
+	local clone="$work/my projects/obj zone"
+
+	git clone -q "file://$top" "$clone"
+	make -s -j"$(nproc)" -C "$clone" install PREFIX="$work/prefix"
 	cp -r "$built/manual" outside
 	cd outside || return
 	PKG_CONFIG_PATH=$work/prefix/lib/pkgconfig sh -e hello-build.sh
-	make -s -C '../my projects/obj zone' vm FILES="$PWD" \
-		RUN='cd outside && sh -e hello-run.sh | diff hello-run.out -'
+	make -s -C "$clone" vm FILES="$PWD" RUN='cd outside && sh -e hello-run.sh | diff hello-run.out -'
 
 	ln -s "$("$top/selftests/vm/fetch.sh" 6.12)/build" 'my kernel'
-	make -C '../my projects/obj zone' module KDIR="$PWD/my kernel" 2>&1 | grep 'kbuild cannot use'
+	make -C "$clone" module KDIR="$PWD/my kernel" 2>&1 | grep 'kbuild cannot use'
+
+	# What is installed needs neither the checkout, nor root, nor the module.
+	rm -rf "$clone"
+	chmod a+rx "$work"
+	chown -R nobody .
+	setpriv --reuid=nobody --regid=nogroup --clear-groups \
+		env -i PATH="$work/prefix/bin:/usr/bin" PKG_CONFIG_PATH="$work/prefix/lib/pkgconfig" OBJZONE_DIR="$PWD/zones" \
+		sh -ec '. ./hello-build.sh; . ./hello-run.sh' | diff hello-run.out -
 }
 
 run_tests deb

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# guest.sh install|remove: the two boots of deb_test.sh's guest.
+# guest.sh install|upgrade|remove: the boots of deb_test.sh's guest. Either of the first two comes before the last.
 
 [ "$1" = use ] || exec >/dev/ttyS1 2>&1
 set -euxo pipefail
@@ -58,6 +58,24 @@ install)
 	objzone doctor | grep 'go to the module'
 	dkms status | grep '^objzone/.*: installed'
 	man -w 4 objzone
+	as_nobody hello arena vm
+	;;
+upgrade)
+	list_files >before
+	apt-get install -y ./deb/*.deb
+	(cd manual && sh -e hello-build.sh)
+	manual/hello32 | grep 'visit 1 '
+	objzone save hello old.ozs
+
+	# The kept zone holds the old module in the kernel until the next boot.
+	apt-get install -y ./*.deb
+	[ "$(dkms status | cut -d, -f1)" = "objzone/$(dpkg-query -Wf '${Version}' objzone-dkms)" ]
+	[ ! -e /usr/src/objzone-1.0.0 ]
+	manual/hello64 | grep 'visit 2 '
+	objzone rm hello
+	objzone load old.ozs hello
+	manual/hello32 | grep 'visit 2 '
+	objzone rm hello
 	as_nobody hello arena vm
 	;;
 remove)
