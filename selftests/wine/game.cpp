@@ -11,8 +11,11 @@ struct hero {
 
 OZ_DESCRIBE(hero, "hero", name, scars);
 
+extern "C" __declspec(dllexport) int play(void);
+extern "C" __declspec(dllexport) void keep_busy(void);
+
 // Returns 0 if all is well.
-extern "C" __declspec(dllexport) int play(void)
+int play(void)
 {
 	oz::zone zone(nullptr, 1 << 20, OZ_PRIVATE);
 	hero *ada = zone.make<hero>();
@@ -38,7 +41,7 @@ static DWORD WINAPI search(void *has_begun)
 	return 0;
 }
 
-extern "C" __declspec(dllexport) void keep_busy(void)
+void keep_busy(void)
 {
 	HANDLE has_begun = CreateEventA(nullptr, FALSE, FALSE, nullptr);
 

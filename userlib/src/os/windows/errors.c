@@ -72,12 +72,12 @@ static const struct error {
 	{ EWOULDBLOCK, EAGAIN, "It would block" },
 };
 
-#define FOR_EACH_ERROR(error) for (const struct error *error = errors; error < (&errors)[1]; error++)
+#define END_OF_ERRORS (errors + sizeof(errors) / sizeof(*errors))
 
 /* These two take a negative errno, and pass on any other result. */
 int oz_os_error_from_linux(int result)
 {
-	FOR_EACH_ERROR(error) {
+	for (const struct error *error = errors; error < END_OF_ERRORS; error++) {
 		if (result >= 0 || result == -EAGAIN)
 			break;
 		if (result == -error->on_linux)
@@ -88,7 +88,7 @@ int oz_os_error_from_linux(int result)
 
 int oz_os_error_to_linux(int result)
 {
-	FOR_EACH_ERROR(error) {
+	for (const struct error *error = errors; error < END_OF_ERRORS; error++) {
 		if (result == -error->number)
 			return -error->on_linux;
 	}
@@ -97,7 +97,7 @@ int oz_os_error_to_linux(int result)
 
 const char *oz_os_strerror(int number)
 {
-	FOR_EACH_ERROR(error) {
+	for (const struct error *error = errors; error < END_OF_ERRORS; error++) {
 		if (number == error->number)
 			return error->text;
 	}

@@ -71,7 +71,9 @@ wchar_t *oz_path_join(const wchar_t *start, const wchar_t *end)
 {
 	wchar_t *path = allocate(wcslen(start) + wcslen(end) + 1, sizeof(*path));
 
-	return path ? wcscat(wcscpy(path, start), end) : NULL;
+	if (path)
+		wcscat(wcscpy(path, start), end);
+	return path;
 }
 
 bool oz_path_is_directory(const wchar_t *path)

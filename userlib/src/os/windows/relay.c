@@ -170,7 +170,9 @@ int oz_relay_call(struct oz_relay *relay, struct oz_relay_exchange *exchange)
 /* A call that has no bytes, and whose answer is only its result. */
 int oz_relay_ask(struct oz_relay *relay, enum oz_relay_call call, int64_t first, int64_t second, int64_t third)
 {
-	return oz_relay_call(relay, &(struct oz_relay_exchange){ .message = { call, 0, { first, second, third } } });
+	struct oz_relay_exchange exchange = { .message = { (int32_t)call, 0, { first, second, third } } };
+
+	return oz_relay_call(relay, &exchange);
 }
 
 /* Make the relay that has sent @greeting the latest. @directory is OBJZONE_DIR, or empty. */

@@ -10,7 +10,7 @@ static int call_about(int fd, struct oz_relay_exchange *exchange)
 
 static int ask_about(int fd, enum oz_relay_call call)
 {
-	return call_about(fd, &(struct oz_relay_exchange){ .message.code = call });
+	return call_about(fd, &(struct oz_relay_exchange){ .message.code = (int32_t)call });
 }
 
 /* The number of @other in the relay that has @fd. To a later relay, a dead one's descriptors are bad. */

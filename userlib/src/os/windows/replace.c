@@ -92,17 +92,16 @@ static bool is_named(HANDLE handle, const wchar_t *path)
 
 static int rename_to(HANDLE handle, const wchar_t *path)
 {
-	size_t length = wcslen(path) * sizeof(*path);
-	FILE_RENAME_INFO *rename = calloc(1, sizeof(*rename) + length);
+	size_t length = wcslen(path) * sizeof(*path), size = sizeof(FILE_RENAME_INFO) + length;
+	FILE_RENAME_INFO *rename = calloc(1, size);
 	int ret;
 
 	if (!rename)
 		return -ENOMEM;
 	rename->ReplaceIfExists = TRUE;
 	rename->FileNameLength = (DWORD)length;
-	memcpy((char *)rename + offsetof(FILE_RENAME_INFO, FileName), path, length);
-	ret = SetFileInformationByHandle(handle, FileRenameInfo, rename, (DWORD)(sizeof(*rename) + length)) ?
-	      0 : oz_win32_error();
+	memcpy((char *)rename + offsetof(FILE_RENAME_INFO, FileName), path, length + sizeof(*path));
+	ret = SetFileInformationByHandle(handle, FileRenameInfo, rename, (DWORD)size) ? 0 : oz_win32_error();
 	free(rename);
 	return ret;
 }
