@@ -16,7 +16,9 @@ local function travel(world)
    zone:transaction(world.lock, function()
       world.town, world.day = town, world.day + 1
       for i = 1, STALLS do
-         stall = zone:new("stall", { sign = ("%s, stall %d"):format(name, i), markups = { world.day, i % 7 } }, town)
+         local sign = ("%s, stall %d"):format(name, i)
+
+         stall = zone:new("stall", { sign = sign, markups = { world.day, i % 7 } }, town)
       end
    end)
    if left ~= 0 then zone:free_arena(left) end
