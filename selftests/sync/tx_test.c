@@ -536,6 +536,12 @@ TEST_F(tx, misuse_is_refused)
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_tx_touch(tx, self->bank, 4)));
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_tx_free(tx, self->bank->token)));
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_tx_alloc(tx, 8, 0)));
+
+	/* This is what oz_tx_current() now gives. */
+	EXPECT_EQ(EINVAL, ERRNO_OF(oz_tx_commit(NULL)));
+	EXPECT_EQ(EINVAL, ERRNO_OF(oz_tx_touch(NULL, self->bank, 4)));
+	EXPECT_EQ(EINVAL, ERRNO_OF(oz_tx_free(NULL, self->bank->token)));
+	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_tx_alloc(NULL, 8, 0)));
 	EXPECT_TRADES(1);
 }
 

@@ -186,5 +186,9 @@ oz_handle oz_tx_alloc_typed(struct oz_tx *tx, size_t size, unsigned int flags, u
 
 oz_handle oz_tx_alloc(struct oz_tx *tx, size_t size, unsigned int flags)
 {
+	if (!tx) {
+		oz_result(oz_fail_tx(0, "allocate an object"));
+		return 0;
+	}
 	return oz_tx_alloc_typed(tx, size, flags, 0);
 }

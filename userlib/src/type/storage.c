@@ -130,11 +130,9 @@ int oz_ref_destroy(struct oz_zone *zone, oz_ref ref)
 
 int oz_tx_free(struct oz_tx *tx, oz_handle object)
 {
-	struct oz_zone *zone = tx->writer->zone;
-
-	if (!tx->writer->held)
+	if (!tx || !tx->writer->held)
 		return oz_result(oz_fail_tx(0, "free an object"));
-	if (oz_writer_find(zone) != tx->writer)
+	if (oz_writer_find(tx->writer->zone) != tx->writer)
 		return oz_result(oz_fail(-EPERM, "cannot free an object: the transaction is another thread's"));
-	return oz_destroy(zone, object);
+	return oz_destroy(tx->writer->zone, object);
 }
