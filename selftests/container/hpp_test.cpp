@@ -382,7 +382,7 @@ void an_arena_ends_its_objects(const oz::zone &zone)
 	Item *made = zone.make_in<Item>(level, 1, "axe"), *moved = zone.make<Item>(), *spared = zone.make_in<Item>(level);
 	struct oz_stat stat;
 
-	EXPECT(made->name == "axe" && zone.move_to(level, moved) && zone.move_to(0, spared) && zone.destroy_arena(level));
+	EXPECT(made->name == "axe" && zone.move_to(moved, level) && zone.move_to(spared, 0) && zone.destroy_arena(level));
 	EXPECT(!oz_stat(zone, &stat) && stat.objects == 1);
 	EXPECT(error_of([&] { return zone.make_in<Item>(level); }) == ESRCH);
 }

@@ -232,7 +232,7 @@ function tests.hooks_see_both_zones_only_during_the_load(zone)
    assert(objzone.save(zone, SAVE))
 
    function options.convert(old, new, migration)
-      new.foe, new.slot, kept = migration.moved(old.foe), migration.moved(old.slot), migration
+      new.foe, new.slot, kept = migration.migrated(old.foe), migration.migrated(old.slot), migration
       raises("cannot close", migration.new.close, migration.new)
    end
    function options.finish(migration) migration.new:find("hero").pad[1] = 1 end

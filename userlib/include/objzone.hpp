@@ -108,7 +108,7 @@ public:
 	bool destroy_arena(oz_arena arena) const { return detail::check(!oz_arena_free(raw_, arena)); }
 
 	// With an arena of 0, the object leaves the one that it is in.
-	bool move_to(oz_arena arena, const void *object) const
+	bool move_to(const void *object, oz_arena arena) const
 	{
 		oz_handle handle = oz_handle_of(raw_, object);
 

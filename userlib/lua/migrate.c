@@ -49,7 +49,7 @@ static const struct oz_rename *check_renames(lua_State *L)
 }
 
 /* Its upvalues are the state and the new zone. */
-static int moved(lua_State *L)
+static int migrated(lua_State *L)
 {
 	const struct conversion *state = lua_touserdata(L, lua_upvalueindex(1));
 	const struct lobject *object = luaL_testudata(L, 1, OBJECT_CLASS);
@@ -82,15 +82,15 @@ static int run_hook(lua_State *L)
 {
 	const struct conversion *state = lua_touserdata(L, 2);
 
-	if (ozl_get(L, 3, "moved") == LUA_TNIL) {
+	if (ozl_get(L, 3, "migrated") == LUA_TNIL) {
 		lua_pushvalue(L, 4);
 		lua_setfield(L, 3, "old");
 		lua_pushvalue(L, 5);
 		lua_setfield(L, 3, "new");
 		lua_pushvalue(L, 2);
 		lua_pushvalue(L, 5);
-		lua_pushcclosure(L, moved, 2);
-		lua_setfield(L, 3, "moved");
+		lua_pushcclosure(L, migrated, 2);
+		lua_setfield(L, 3, "migrated");
 	}
 	lua_pushvalue(L, 1);
 	if (state->old && (!ozl_push_object_at(L, lua_touserdata(L, 4), state->old) ||
