@@ -34,7 +34,8 @@ static void play(char **argv)
 
 	expect(world, "the zone has a world");
 	must(!oz_link(zone, nullptr, nullptr));
-	// Taking the lock undoes what an earlier front left half done. Only fronts trade, so reading needs no more.
+	// Taking the lock undoes what an earlier front left half done. After that, reading needs no lock:
+	// one front runs at a time, and the host writes only during its calls.
 	oz::transaction(world->lock).commit();
 	std::cout << "front: " << 8 * sizeof(void *) << "-bit, and goes on from trade " << world->trades << '\n';
 

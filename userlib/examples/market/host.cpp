@@ -139,7 +139,8 @@ static int serve_front(const oz::zone &zone, World *world, std::vector<const cha
 	expect(!posix_spawn(&front, argv[0], nullptr, nullptr, const_cast<char **>(argv.data()), environ), "the front starts");
 	while (!waitpid(front, &status, WNOHANG)) {
 		must(!oz_link_serve(zone, 10) || oz_errno == ETIMEDOUT);
-		if (std::exchange(saved_day, world->day) != world->day) {
+		if (saved_day != world->day && saving.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+			saved_day = world->day;
 			saving.get();
 			saving = autosave(zone, world, save);
 		}

@@ -8,6 +8,8 @@ local STALLS = 40
 zone:define("stall", { { "sign", "text" }, { "markups", "list<i32>" } })
 
 -- Everything in a town is in its arena, so leaving takes one call, which also ends the stalls' names.
+-- An arena is no part of a transaction. That is safe here, as the zone ends with the host, which
+-- saves only between calls.
 local function travel(world)
    local left, town = world.town, zone:new_arena()
    local name, stall = TOWNS[world.day % #TOWNS + 1], nil

@@ -36,7 +36,7 @@ inline std::ostream &operator<<(std::ostream &out, const Trader &trader)
 
 #endif
 
-// The lock guards all of this, and the traders. Each day's town is an arena, which rules.lua fills.
+// The lock guards changes to this and to the traders. Each day's town is an arena, which rules.lua fills.
 struct World {
 	oz_txlock lock;
 	oz::map<uint32_t, oz::ptr<Trader>> traders;
