@@ -36,7 +36,7 @@ TEST(readme)
 
 TEST(tutorial)
 {
-	EXPECT_TRUE(console_is_true("arena-run", MY_WIDTH == 32 ? "ln -s $w/spawn $n/strike ." :
+	EXPECT_TRUE(console_is_true("duel-run", MY_WIDTH == 32 ? "ln -s $w/spawn $n/strike ." :
 								  "ln -s $n/spawn $w/strike ."));
 }
 

@@ -53,12 +53,12 @@ install)
 	list_files >before
 	apt-get install -y ./lib*.deb ./lua*.deb ./objzone-keeper*.deb ./objzone-tools*.deb
 	objzone doctor | grep 'go to a keeper'
-	as_nobody hello arena vm
+	as_nobody hello duel vm
 	time apt-get install -y ./objzone-dkms*.deb
 	objzone doctor | grep 'go to the module'
 	dkms status | grep '^objzone/.*: installed'
 	man -w 4 objzone
-	as_nobody hello arena vm
+	as_nobody hello duel vm
 	;;
 upgrade)
 	list_files >before
@@ -76,7 +76,7 @@ upgrade)
 	objzone load old.ozs hello
 	manual/hello32 | grep 'visit 2 '
 	objzone rm hello
-	as_nobody hello arena vm
+	as_nobody hello duel vm
 	;;
 remove)
 	# Nobody has loaded it since the boot.

@@ -15,7 +15,7 @@
 
 #define OZ_VERSION "1.1.0"
 
-/* Names that end in an underscore are the headers' own, and may change. */
+/* Names that end in an underscore are the headers' own: do not use them. */
 #if defined(_MSC_VER) && !defined(__clang__)
 /* Microsoft's compiler has no GNU extensions. It aligns 64-bit fields to 8 bytes by itself. */
 #define OZ_MSVC_
@@ -158,7 +158,7 @@ OZ_API struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int fla
  * oz_backend() - what holds a zone
  * @zone: the zone
  *
- * Return: OZ_MODULE or OZ_KEEPER, or 0 for a zone from oz_save_open().
+ * Return: OZ_MODULE or OZ_KEEPER, or 0 for a zone from oz_save_open() or oz_snapshot().
  */
 OZ_API unsigned int oz_backend(const struct oz_zone *zone);
 
@@ -388,7 +388,7 @@ OZ_API unsigned int oz_flags(const struct oz_zone *zone);
  * @zone: the zone
  * @object: the object
  *
- * Return: a client id, 0 for nobody, or -1.
+ * Return: a client id, an arena, 0 for nobody, or -1.
  */
 OZ_API int32_t oz_owner_of(struct oz_zone *zone, oz_handle object);
 
@@ -498,10 +498,10 @@ OZ_API int oz_save(struct oz_zone *zone, const char *path);
 
 /**
  * oz_load() - make a new zone from a save, with the same handles and refs
- * @path: the save, written in either width. Its objects load unowned.
+ * @path: the save, written in either width. Its objects load unowned, or in their arenas.
  * @name: the new zone's, as for oz_open(). Nobody sees it before it is whole.
- * @flags: OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT. OZ_CREATE and
- *	OZ_EXCL are implied.
+ * @flags: OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT, OZ_MODULE, OZ_KEEPER.
+ *	OZ_CREATE and OZ_EXCL are implied.
  *
  * Return: a client of the zone, or NULL. errno is EMEDIUMTYPE (not a save), ENOTSUP
  * (a newer format), ENODATA (truncated), EBADMSG (damaged) or EEXIST (@name).
@@ -516,7 +516,7 @@ OZ_API struct oz_zone *oz_load(const char *path, const char *name, unsigned int 
 OZ_API const char *oz_last_error(void);
 
 /**
- * oz_link_fail() - in a linked function or a plug-in's hook, tell the caller why it fails
+ * oz_link_fail() - in a linked function or a hook, tell the caller why it fails
  * @error: an errno
  * @message: the cause. Without this, it is the library's last one or strerror()'s.
  *

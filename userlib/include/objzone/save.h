@@ -65,6 +65,7 @@ struct oz_migration {
  *	handle. Other than 0 fails the load, with the hook's errno; oz_link_fail() adds a message.
  * @finish: called once after that, as for handles in untyped bytes. It can fail likewise.
  * @report: told of each difference between the types, beforehand. The field may be NULL.
+ *	The change is a phrase for people, whose wording may differ in later releases.
  * @arg: the last argument of those three. None is called if the save has just today's types.
  * @reserved: zero
  */
