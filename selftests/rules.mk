@@ -19,6 +19,8 @@ endif
 
 SEED ?= 1
 FUZZ_SECONDS ?= 60
+# An emulated guest is ten times as slow, so there the tests repeat less.
+GUEST_DIVISOR ?= 5
 
 # The examples that the README and the manual show, as files.
 MANUAL := $(BUILD)/manual/.complete
@@ -169,19 +171,24 @@ run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))$(if 
 run_native_tests = $(if $(2),echo '== $(1)'; $(NATIVE) 'SEED=$(SEED) $(3) lib/tap.sh $(2)';)
 totals := awk -f selftests/lib/totals.awk
 
+native_tests = $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
+		selftests/lib/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
+	$(call on_keeper,$(call run_native_tests,keeper,$(filter-out %/users_test,$(KEEPER_PROGS))) \
+		$(call run_native_tests,sanitized keeper,$(SANITIZED_PROGS), \
+			OBJZONE_KEEPER=$$TEST_ROOT/$(SANITIZED_KEEPER)))
+guest_tests = $(if $(and $(ROOT_PROGS),$(if $(BACKEND),,both)),$(call run_guest_tests,$(KERNEL),$(ROOT_PROGS), \
+		OBJZONE_BACKEND=keeper TEST_ONLY_ROOT=1)) \
+	$(if $(call on_module,$(TEST_GEN_PROGS)),$(foreach kernel,$(TEST_KERNELS), \
+		$(call run_guest_tests,$(kernel),$(call tests_for,$(kernel)),TEST_DIVISOR=$(GUEST_DIVISOR))))
+
+# The guests run beside the native tests, and their output follows. A job in the background would
+# outlive Ctrl-C, so the two are a pipeline, and the first tells the second its process id.
 test:
 	$(call prepare,test $(call on_module,vm),$(HOST_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES) $(KEEPER_PROGS) \
 		$(call on_keeper,$(SANITIZED_KEEPER)) $(call on_module,$(TEST_GEN_PROGS)))
-	@{ $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
-		selftests/lib/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
-	   $(call on_keeper,$(call run_native_tests,keeper,$(filter-out %/users_test,$(KEEPER_PROGS))) \
-		$(call run_native_tests,sanitized keeper,$(SANITIZED_PROGS), \
-			OBJZONE_KEEPER=$$TEST_ROOT/$(SANITIZED_KEEPER))) \
-	   $(if $(and $(ROOT_PROGS),$(if $(BACKEND),,both)),$(call run_guest_tests,$(KERNEL),$(ROOT_PROGS), \
-		OBJZONE_BACKEND=keeper TEST_ONLY_ROOT=1)) \
-	   $(if $(call on_module,$(TEST_GEN_PROGS)),$(foreach kernel,$(TEST_KERNELS), \
-		$(call run_guest_tests,$(kernel),$(call tests_for,$(kernel))))) \
-	} | $(totals)
+	@log=$$(mktemp) && trap 'rm "$$log"' EXIT && \
+	{ sh -c 'echo $$PPID'; exec >"$$log"; $(guest_tests) } | \
+	{ read -r guests; exec </dev/null; $(native_tests) tail -n +1 -f --pid="$$guests" "$$log"; } | $(totals)
 
 test test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600
 

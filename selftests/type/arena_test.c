@@ -93,7 +93,8 @@ TEST(there_is_a_limit_and_no_id_is_a_clients_too)
 	struct oz_zone *zone = private_zone(MiB, 0);
 	uint32_t count = 0;
 
-	while (setting("TEST_DIVISOR", 1) == 1 && oz_arena_create(zone, 0))
+	/* That many take too long on the debug kernel. */
+	while (setting("TEST_DIVISOR", 1) < 20 && oz_arena_create(zone, 0))
 		count++;
 	EXPECT_TRUE(!count || (count == OZ_ARENA_MAX && errno == EDQUOT));
 	EXPECT_EQ(-EINVAL, backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &(uint32_t){ 7 }));
