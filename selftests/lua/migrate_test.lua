@@ -240,7 +240,7 @@ function tests.hooks_see_both_zones_only_during_the_load(zone)
    hero = loaded:find("hero")
    assert(hero.foe == hero and hero.slot == loaded:handle(hero, "slot") and hero.pad[1] == 1)
    raises("has been closed", kept.old.find, kept.old, "hero")
-   raises("has ended", kept.moved, 1)
+   raises("has ended", kept.migrated, 1)
 
    function options.convert() error("no luck") end
    raises("no luck", objzone.load, SAVE, nil, options)
