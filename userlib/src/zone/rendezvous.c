@@ -90,15 +90,17 @@ static int renew_socket(struct oz_zone *zone, const char *keeper)
 static int create(struct oz_zone *zone, struct oz_hello *hello, int directory)
 {
 	char *places OZ_CLEANUP(oz_free_memory) = NULL;
+	bool is_denied = zone->reason == OZ_REASON_NO_ACCESS;
 	struct oz_welcome welcome;
 	char path[OZ_OS_PATH_SIZE];
 	int ret = oz_os_keeper_find(path, &places);
 
-	/* Release 1.0 gave ENODEV where there was nothing to hold a zone. */
+	/* Where nothing can hold a zone, programs for release 1.0 expect these numbers. */
 	if (ret == -ENOENT)
-		return oz_fail(-ENODEV,
-			       "cannot find objzone-keeper, which holds a zone because %s: looked %s; install it, ship it beside the program, or set OBJZONE_KEEPER to its path",
-			       oz_reason_text(zone->reason), places);
+		return oz_fail(is_denied ? -EACCES : -ENODEV,
+			       "cannot find objzone-keeper, which holds a zone because %s: looked %s; install it, ship it beside the program, or set OBJZONE_KEEPER to its path%s",
+			       oz_reason_text(zone->reason), places,
+			       is_denied ? "; or run 'sudo chmod 666 " OBJZONE_DEVICE "'" : "");
 	ret = ret ?: renew_socket(zone, path) ?: ask(zone->fd, hello, directory, &welcome);
 	if (ret == -EHOSTDOWN && hello->bind.flags & OZ_COMMIT)
 		return -ENOMEM;
