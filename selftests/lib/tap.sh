@@ -3,12 +3,14 @@
 #
 # tap.sh PROGRAM...: run test programs, and print TAP with each one's own
 # output nested in it, as the kernel's runner does. Fails if any of them does.
+# Each is given the words of $TEST_OPTIONS.
 
 run()
 {
+	# shellcheck disable=SC2086
 	case $1 in
 	*.exe) wine "$1" ;;
-	*) "$1" ;;
+	*) "$1" ${TEST_OPTIONS-} ;;
 	esac
 }
 
