@@ -19,7 +19,7 @@ endif
 
 SEED ?= 1
 FUZZ_SECONDS ?= 60
-# An emulated guest is ten times as slow, so there the tests repeat less.
+# An emulated guest is far slower, so there the tests repeat less.
 GUEST_DIVISOR ?= 5
 
 # The examples that the README and the manual show, as files.
