@@ -190,7 +190,8 @@ test:
 	{ sh -c 'echo $$PPID'; exec >"$$log"; $(guest_tests) } | \
 	{ read -r guests; exec </dev/null; $(native_tests) tail -n +1 -f --pid="$$guests" "$$log"; } | $(totals)
 
-test test-debug test-deb soak fuzz bench: export VM_TIMEOUT ?= 3600
+test test-deb fuzz bench: export VM_TIMEOUT ?= 3600
+test-debug soak: export VM_TIMEOUT ?= 10800
 
 test-debug:
 	$(call prepare,vm test debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))

@@ -6,6 +6,7 @@
 #include "arena.h"
 #include "block.h"
 #include "client.h"
+#include "walk.h"
 
 /* Add an arena that has nothing yet. The zone is locked. */
 int ozc_arena_add(struct ozc_zone *zone, u32 id)
@@ -91,11 +92,11 @@ int ozc_arena_free(struct ozc_access *access, u32 id)
 	smp_mb();
 
 	while (from < zone->fit.granules) {
-		had_roots |= ozc_block_sweep_marked(access, id, &arena->marked, &from);
+		had_roots |= ozc_sweep_marked(access, id, &arena->marked, &from);
 		ozc_access_pause(access);
 	}
 	for (from = 0; had_roots && from < zone->fit.granules;) {
-		ozc_block_sweep(access, OZC_SWEEP_STORAGE, 0, &from, zone->fit.granules);
+		ozc_sweep(access, OZC_SWEEP_STORAGE, 0, &from, zone->fit.granules);
 		ozc_access_pause(access);
 	}
 	ozc_arena_remove(zone, id);

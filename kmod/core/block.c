@@ -14,39 +14,6 @@
 
 #define HEADER_SIZE	((u32)sizeof(struct objzone_header))
 
-/* A walk or a sweep does at most this much in one hold of the zone's lock. */
-#define SCAN_GRANULES	((16U << 20) / OBJZONE_GRANULE)
-#define SWEEP_BLOCKS	256
-#define PREFETCH_BLOCKS	6
-
-/* A run raises the high-water mark only while the gaps are less than this part of the blocks. */
-#define RUN_SLACK_SHARE	4
-
-/* A block, with its header as it was when read. */
-struct ozc_block {
-	u32 start;
-	u32 granules;
-	struct objzone_header *header;
-	struct objzone_header seen;
-	u16 status;
-};
-
-static u32 handle_at(u32 granule)
-{
-	return granule * OBJZONE_GRANULE + HEADER_SIZE + 1;
-}
-
-static u32 granule_of(u32 handle)
-{
-	return (handle - 1 - HEADER_SIZE) / OBJZONE_GRANULE;
-}
-
-static bool ozc_block_is_parked(const struct ozc_block *block)
-{
-	return block->seen.word == objzone_parked_word(objzone_word_owner(block->seen.word),
-						       block->granules * OBJZONE_GRANULE);
-}
-
 static u16 ozc_block_status(const struct ozc_block *block)
 {
 	const struct objzone_header *seen = &block->seen;
@@ -58,7 +25,7 @@ static u16 ozc_block_status(const struct ozc_block *block)
 	if (state != OBJZONE_STATE_LIVE)
 		return OBJZONE_BLOCK_DAMAGED;
 	if (seen->size <= block->granules * OBJZONE_GRANULE - HEADER_SIZE &&
-	    seen->check == objzone_check(handle_at(block->start), seen->size, seen->type,
+	    seen->check == objzone_check(ozc_handle_at(block->start), seen->size, seen->type,
 					 objzone_word_serial(seen->word)))
 		return OBJZONE_BLOCK_LIVE;
 
@@ -73,7 +40,7 @@ static u16 ozc_block_status(const struct ozc_block *block)
 }
 
 /* Read the block that starts at granule @start. */
-static int ozc_block_read(struct ozc_access *access, u32 start, struct ozc_block *block)
+int ozc_block_read(struct ozc_access *access, u32 start, struct ozc_block *block)
 {
 	u64 fields;
 
@@ -99,14 +66,14 @@ static int ozc_block_read(struct ozc_access *access, u32 start, struct ozc_block
 }
 
 /* Read the block whose object has exactly this handle. */
-static int ozc_block_get(struct ozc_access *access, u32 handle, struct ozc_block *block)
+int ozc_block_get(struct ozc_access *access, u32 handle, struct ozc_block *block)
 {
 	struct ozc_zone *zone = access->zone;
 	u32 granule = (handle - 1) / OBJZONE_GRANULE;
 
 	if (handle - 1 >= zone->size)
 		return -ERANGE;
-	if (granule && handle == handle_at(granule - 1)) {
+	if (granule && handle == ozc_handle_at(granule - 1)) {
 		int ret = ozc_block_read(access, granule - 1, block);
 
 		if (ret != -ENOENT)
@@ -128,15 +95,6 @@ static int ozc_block_get_live(struct ozc_access *access, u32 handle, struct ozc_
 static bool ozc_block_is_permanent(const struct ozc_block *block)
 {
 	return block->seen.type >= OBJZONE_TYPE_PERMANENT && !objzone_word_owner(block->seen.word);
-}
-
-static int ozc_block_swap(const struct ozc_block *block, u64 word)
-{
-	if (block->seen.word == word)
-		return 0;
-	/* This is fully ordered, and races with the library's swap of the same word. */
-	return cmpxchg(&block->header->word, block->seen.word, word) == block->seen.word ?
-	       0 : -ENOENT;
 }
 
 static int ozc_block_release(struct ozc_access *access, const struct ozc_block *block)
@@ -171,8 +129,8 @@ static bool ozc_outgrows_parking(struct ozc_zone *zone, u32 end)
  * for room for one. Returns how many, or an error if none. -EAGAIN, here and from those who
  * call this, means that the parked blocks have to be reclaimed first.
  */
-static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
-			    struct objzone_header fields, u32 *handles, u32 count)
+int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
+		     struct objzone_header fields, u32 *handles, u32 count)
 {
 	u32 done, from, granules = length / OBJZONE_GRANULE;
 	struct ozc_zone *zone = access->zone;
@@ -199,7 +157,7 @@ static int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 				return PTR_ERR(header);
 			break;
 		}
-		handles[done] = handle_at(from);
+		handles[done] = ozc_handle_at(from);
 		header->size = fields.size;
 		header->type = fields.type;
 		header->check = objzone_check(handles[done], fields.size, fields.type,
@@ -350,125 +308,6 @@ int ozc_block_free(struct ozc_access *access, const struct objzone_free *request
 	return ozc_block_is_permanent(&block) ? -EACCES : ozc_block_release(access, &block);
 }
 
-/*
- * The first gap that takes @count blocks, or as many as the longest small block holds. The bound
- * on a zone's size allows for passing over shorter gaps than that. But those gaps must not stay
- * unused for good, so this gives OZC_FIT_NONE where the heap would grow sparse.
- */
-static u32 ozc_block_place_run(struct ozc_fit *fit, u32 length, u32 count)
-{
-	u32 granules = min(count, OBJZONE_SMALL_BLOCK / length) * (length / OBJZONE_GRANULE);
-	u32 start = granules ? ozc_fit_find(fit, 0, granules) : OZC_FIT_NONE;
-
-	if (start == OZC_FIT_NONE || start + granules <= fit->high_water)
-		return start;
-	return start <= fit->used + fit->used / RUN_SLACK_SHARE ? start : OZC_FIT_NONE;
-}
-
-/* Make cached blocks until there are @bin->count, of which @done counts those that there are. */
-int ozc_block_refill(struct ozc_access *access, struct ozc_client *client,
-		     const struct objzone_bin *bin, u32 *handles, u32 *done)
-{
-	struct objzone_header fields = {
-		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag),
-	};
-	u32 from = 0, granules = bin->length / OBJZONE_GRANULE;
-	bool in_runs = bin->flags & OBJZONE_REFILL_RUNS;
-	struct ozc_zone *zone = access->zone;
-
-	ozc_client_mark_active(zone, client, true);
-	while (*done < bin->count) {
-		u32 left = bin->count - *done;
-		u32 start = in_runs ? ozc_block_place_run(&zone->fit, bin->length, left) :
-				      OZC_FIT_NONE;
-		int made;
-
-		in_runs = start != OZC_FIT_NONE;
-		if (!in_runs)
-			start = ozc_fit_find(&zone->fit, from, granules);
-		made = ozc_block_create(access, start, bin->length, fields, handles + *done, left);
-		if (made < 0)
-			return made;
-		*done += made;
-		ozc_client_mark(zone, client, start, start + (made - 1) * granules);
-		if (!in_runs)
-			from = start + made * granules;
-	}
-	return 0;
-}
-
-/* The error that explains why @handle cannot be flushed. */
-static int ozc_block_flush_error(struct ozc_access *access, u32 handle)
-{
-	struct ozc_block block;
-
-	return ozc_block_get(access, handle, &block) ?:
-	       block.status == OBJZONE_BLOCK_DAMAGED ? -EUCLEAN : -EPERM;
-}
-
-/* Zero the word of the block at @start, if it is @word. */
-static int ozc_block_uncache(struct ozc_access *access, u32 start, u64 word)
-{
-	struct objzone_header *header = ozc_access_header(access, start, false);
-
-	if (IS_ERR(header))
-		return PTR_ERR(header);
-	if (!header || READ_ONCE(header->word) != word)
-		return ozc_block_flush_error(access, handle_at(start));
-	/* No swap is needed: only the caller changes a word that it has cached. */
-	WRITE_ONCE(header->word, 0);
-	return 0;
-}
-
-/* How many of the @count @handles, from the first on, are @length apart. */
-static u32 count_adjacent(const u32 *handles, u32 count, u32 length)
-{
-	u32 run = 1;
-
-	while (run < count && handles[run] == (u64)handles[run - 1] + length)
-		run++;
-	return run;
-}
-
-/* Release @bin's blocks in order until one fails. Returns how many, or an error if none. */
-int ozc_block_flush(struct ozc_access *access, struct ozc_client *client,
-		    const struct objzone_bin *bin, const u32 *handles)
-{
-	u64 word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag);
-	u32 done, run, granules = bin->length / OBJZONE_GRANULE;
-	bool is_checked = bin->flags & OBJZONE_FLUSH_CHECKED, in_runs = is_checked;
-	struct ozc_fit *fit = &access->zone->fit;
-
-	for (done = 0; done < bin->count; done += run) {
-		u32 start = granule_of(handles[done]);
-
-		run = in_runs ? count_adjacent(handles + done, bin->count - done, bin->length) : 1;
-		if (handles[done] != handle_at(start) ||
-		    !ozc_fit_has_blocks(fit, start, granules, run)) {
-			if (run == 1)
-				break;
-			/* Go on one by one, up to the handle that is wrong. */
-			in_runs = false;
-			run = 0;
-			continue;
-		}
-		ozc_platform_will_change(access->zone, start, start + run * granules);
-		/*
-		 * Finding a header's page costs more here than all the rest of a flush, while
-		 * the client has it mapped and can check it for free. If the client has done
-		 * so, checking one header is enough to catch a call to the wrong zone.
-		 */
-		if (!done || !is_checked) {
-			int ret = ozc_block_uncache(access, start, word);
-
-			if (ret)
-				return (int)done ?: ret;
-		}
-		ozc_fit_release(fit, start, granules, run);
-	}
-	return (int)done ?: ozc_block_flush_error(access, handles[0]);
-}
-
 int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u32 handle, u32 owner)
 {
 	struct ozc_arena *arena = ozc_arena_find(access->zone, owner);
@@ -518,12 +357,12 @@ int ozc_block_check_ref(struct ozc_access *access, u32 handle, u32 serial)
  */
 int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent)
 {
-	u32 start = granule_of(extent->handle), granules = extent->length / OBJZONE_GRANULE;
+	u32 start = ozc_granule_of(extent->handle), granules = extent->length / OBJZONE_GRANULE;
 	int ret;
 
 	ozc_assert_locked(&zone->lock);
 
-	if (extent->handle != handle_at(start) || extent->length < OBJZONE_MIN_BLOCK ||
+	if (extent->handle != ozc_handle_at(start) || extent->length < OBJZONE_MIN_BLOCK ||
 	    extent->length % OBJZONE_GRANULE)
 		return -EINVAL;
 	if (start + granules > zone->fit.granules)
@@ -539,11 +378,11 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 	return ret;
 }
 
-static void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *block,
-			       struct objzone_block *out)
+void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *block,
+			struct objzone_block *out)
 {
 	*out = (struct objzone_block){
-		.handle = handle_at(block->start),
+		.handle = ozc_handle_at(block->start),
 		.length = block->granules * OBJZONE_GRANULE,
 		.status = block->status,
 	};
@@ -597,145 +436,4 @@ int ozc_block_lookup(struct ozc_access *access, u32 handle, struct objzone_block
 	if (!ret)
 		ozc_block_describe(zone, &block, out);
 	return ret;
-}
-
-/* Move @from to the next block, or to @end if none starts before it. */
-static bool ozc_block_seek(const struct ozc_fit *fit, u32 *from, u32 end)
-{
-	u32 start = ozc_fit_next(fit, *from, end);
-
-	if (start != OZC_FIT_NONE)
-		*from = start;
-	else
-		*from = end < fit->high_water ? max(*from, end) : fit->granules;
-	return start != OZC_FIT_NONE;
-}
-
-/* Describe some blocks at or above @offset, and advance it. Returns how many. */
-int ozc_block_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count)
-{
-	u32 from = DIV_ROUND_UP(*offset, OBJZONE_GRANULE);
-	u32 done, end = from + SCAN_GRANULES;
-	struct ozc_zone *zone = access->zone;
-
-	for (done = 0; done < count && ozc_block_seek(&zone->fit, &from, end); done++) {
-		struct ozc_block block;
-		int ret = ozc_block_read(access, from, &block);
-
-		if (ret)
-			return ret;
-		ozc_block_describe(zone, &block, &blocks[done]);
-		from += block.granules;
-	}
-	*offset = from * OBJZONE_GRANULE;
-	return (int)done;
-}
-
-/* This reads other pages, and leaves @block as if it had just been read. */
-static bool ozc_block_is_abandoned(struct ozc_access *access, struct ozc_block *block)
-{
-	u64 root, word = block->seen.word;
-	struct objzone_header *payload;
-
-	if (block->status != OBJZONE_BLOCK_LIVE || block->seen.type != OBJZONE_TYPE_STORAGE ||
-	    objzone_word_owner(word))
-		return false;
-	payload = ozc_access_header(access, block->start + 1, false);
-	if (IS_ERR_OR_NULL(payload))
-		return false;
-	root = READ_ONCE(*(u64 *)payload);
-
-	/* If the word is unchanged, that was this object's root and not a later one's bytes. */
-	return ozc_block_check_ref(access, (u32)root, (u32)(root >> 32)) == -ESTALE &&
-	       !ozc_block_read(access, block->start, block) && block->seen.word == word;
-}
-
-/* A client may die just after it has given an object to an arena whose own sweep had passed. */
-static bool ozc_block_has_lost_arena(struct ozc_zone *zone, const struct ozc_block *block)
-{
-	u32 owner = objzone_word_owner(block->seen.word);
-
-	return owner >= OBJZONE_FIRST_ARENA && zone->has_had_arenas && !ozc_arena_find(zone, owner);
-}
-
-static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *block,
-			       enum ozc_sweep what, u32 owner)
-{
-	if (block->status == OBJZONE_BLOCK_DAMAGED)
-		return false;
-	if (what == OZC_SWEEP_OWNED)
-		return objzone_word_owner(block->seen.word) == owner ||
-		       (owner < OBJZONE_FIRST_ARENA &&
-			ozc_block_has_lost_arena(access->zone, block));
-	return what == OZC_SWEEP_PARKED ? ozc_block_is_parked(block) :
-					  ozc_block_is_abandoned(access, block);
-}
-
-/* Blocks of one length, side by side, whose words are cleared but which are still in the map. */
-struct ozc_run {
-	u32 start;
-	u32 granules;
-	u32 count;
-};
-
-static void ozc_run_release(struct ozc_zone *zone, const struct ozc_run *run)
-{
-	if (run->count)
-		ozc_fit_release(&zone->fit, run->start, run->granules, run->count);
-}
-
-/* ozc_block_release(), but the map changes once for each run, as refills have made them. */
-static void ozc_run_add(struct ozc_zone *zone, struct ozc_run *run, const struct ozc_block *block)
-{
-	if (block->granules != run->granules ||
-	    block->start != run->start + run->count * run->granules) {
-		ozc_run_release(zone, run);
-		*run = (struct ozc_run){ block->start, block->granules, 0 };
-	}
-	ozc_platform_will_change(zone, run->start, block->start + block->granules);
-	if (!ozc_block_swap(block, 0))
-		run->count++;
-}
-
-/*
- * One step of a sweep: go through the next few blocks that start below @end, and advance the
- * granule @from, which ends at the zone's size. A block whose page cannot be read back from swap
- * is left for a repair to find. Returns whether it released an object that may have had storage.
- */
-bool ozc_block_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end)
-{
-	struct ozc_zone *zone = access->zone;
-	struct ozc_run run = { 0 };
-	struct ozc_block block;
-	bool took_root = false;
-	u32 done = 0;
-
-	end = min(end, *from + SCAN_GRANULES);
-	while (done++ < SWEEP_BLOCKS && *from < end) {
-		int ret = ozc_block_read(access, *from, &block);
-
-		if (!block.granules && !ozc_block_seek(&zone->fit, from, end))
-			break;
-		/* A sweep mostly waits for headers, and later ones tend to be as far apart. */
-		if (!ret && block.header)
-			prefetchw(block.header + PREFETCH_BLOCKS * block.granules);
-		if (!ret && ozc_block_is_swept(access, &block, what, owner)) {
-			took_root |= block.status == OBJZONE_BLOCK_LIVE &&
-				     ozc_names_have_storage(&zone->names, block.seen.type);
-			ozc_run_add(zone, &run, &block);
-		}
-		*from += block.granules;
-	}
-	ozc_run_release(zone, &run);
-	return took_root;
-}
-
-/* The same for what @owner has, in the regions that are @marked. */
-bool ozc_block_sweep_marked(struct ozc_access *access, u32 owner, const struct ozc_regions *marked,
-			    u32 *from)
-{
-	*from = ozc_regions_next(marked, *from);
-	return ozc_block_sweep(access, OZC_SWEEP_OWNED, owner, from,
-			       min(access->zone->fit.granules,
-				   (*from | (OZC_REGION_GRANULES - 1)) + 1));
 }

@@ -4,8 +4,8 @@
  * only records an arrival or a departure. Waking those who wait for one is up to the
  * platform, once the call here has returned.
  */
-#include "block.h"
 #include "client.h"
+#include "walk.h"
 
 /* A number that grows with every arrival and departure. */
 static u32 ozc_changes(const struct ozc_zone *zone)
@@ -85,12 +85,11 @@ int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 static void ozc_client_sweep(struct ozc_access *access, struct ozc_client *client)
 {
 	if (client->marks_first)
-		client->had_roots |= ozc_block_sweep_marked(access, client->id, &client->marked,
-							    &client->sweep_from);
+		client->had_roots |= ozc_sweep_marked(access, client->id, &client->marked,
+						      &client->sweep_from);
 	else
-		client->had_roots |= ozc_block_sweep(access, OZC_SWEEP_OWNED, client->id,
-						     &client->sweep_from,
-						     access->zone->fit.granules);
+		client->had_roots |= ozc_sweep(access, OZC_SWEEP_OWNED, client->id,
+					       &client->sweep_from, access->zone->fit.granules);
 }
 
 /**
@@ -114,8 +113,7 @@ int ozc_client_detach(struct ozc_client *client)
 	if (client->needs_sweep && client->sweep_from < zone->fit.granules) {
 		ozc_client_sweep(&access, client);
 	} else if (client->had_roots && client->storage_from < zone->fit.granules) {
-		ozc_block_sweep(&access, OZC_SWEEP_STORAGE, 0, &client->storage_from,
-				zone->fit.granules);
+		ozc_sweep(&access, OZC_SWEEP_STORAGE, 0, &client->storage_from, zone->fit.granules);
 	} else {
 		zone->reserved -= client->reserved;
 		ozc_regions_destroy(&client->marked);

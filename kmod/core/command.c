@@ -4,7 +4,9 @@
  * an item fails, and returns how many succeeded, or the error if none did.
  */
 #include "arena.h"
+#include "bin.h"
 #include "command.h"
+#include "walk.h"
 
 /* A trim covers 2 MiB in each hold of the lock. */
 #define TRIM_GRANULES	((2U << 20) / OBJZONE_GRANULE)
@@ -57,7 +59,7 @@ int ozc_cmd_walk(struct ozc_client *client, struct objzone_walk *args, struct ob
 		return ret;
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
-	ret = ozc_block_walk(&access, &args->offset, blocks, args->count);
+	ret = ozc_walk(&access, &args->offset, blocks, args->count);
 	ozc_access_end(&access);
 	return ret;
 }
@@ -101,8 +103,7 @@ static bool ozc_reclaim_parked(struct ozc_access *access)
 		zone->reclaim_from = 0;
 	}
 	if (zone->has_parked && zone->reclaim_from < zone->fit.granules) {
-		ozc_block_sweep(access, OZC_SWEEP_PARKED, 0, &zone->reclaim_from,
-				zone->fit.granules);
+		ozc_sweep(access, OZC_SWEEP_PARKED, 0, &zone->reclaim_from, zone->fit.granules);
 		return false;
 	}
 
@@ -232,7 +233,7 @@ int ozc_cmd_refill(struct ozc_client *client, const struct objzone_bin *bin, u32
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
 	do
-		ret = ozc_block_refill(&access, client, bin, handles, &done);
+		ret = ozc_bin_refill(&access, client, bin, handles, &done);
 	while (ozc_made_room(&access, ret));
 	ozc_access_end(&access);
 	return (int)done ?: ret;
@@ -246,7 +247,7 @@ void ozc_undo_refill(struct ozc_client *client, const struct objzone_bin *bin, c
 
 	made.count = count;
 	ozc_access_begin_uninterruptible(&access, client->zone);
-	ozc_block_flush(&access, client, &made, handles);
+	ozc_bin_flush(&access, client, &made, handles);
 	ozc_access_end(&access);
 }
 
@@ -259,7 +260,7 @@ int ozc_cmd_flush(struct ozc_client *client, const struct objzone_bin *bin, cons
 		return ret;
 	if (ozc_access_begin(&access, client->zone))
 		return -EINTR;
-	ret = ozc_block_flush(&access, client, bin, handles);
+	ret = ozc_bin_flush(&access, client, bin, handles);
 	ozc_access_end(&access);
 	return ret;
 }

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Going through a zone's blocks in order. A walk describes them, and a sweep releases some. */
+#include "arena.h"
+#include "block.h"
+#include "walk.h"
+
+/* A walk or a sweep does at most this much in one hold of the zone's lock. */
+#define SCAN_GRANULES	((16U << 20) / OBJZONE_GRANULE)
+#define SWEEP_BLOCKS	256
+#define PREFETCH_BLOCKS	6
+
+/* Move @from to the next block, or to @end if none starts before it. */
+static bool ozc_block_seek(const struct ozc_fit *fit, u32 *from, u32 end)
+{
+	u32 start = ozc_fit_next(fit, *from, end);
+
+	if (start != OZC_FIT_NONE)
+		*from = start;
+	else
+		*from = end < fit->high_water ? max(*from, end) : fit->granules;
+	return start != OZC_FIT_NONE;
+}
+
+/* Describe some blocks at or above @offset, and advance it. Returns how many. */
+int ozc_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count)
+{
+	u32 from = DIV_ROUND_UP(*offset, OBJZONE_GRANULE);
+	u32 done, end = from + SCAN_GRANULES;
+	struct ozc_zone *zone = access->zone;
+
+	for (done = 0; done < count && ozc_block_seek(&zone->fit, &from, end); done++) {
+		struct ozc_block block;
+		int ret = ozc_block_read(access, from, &block);
+
+		if (ret)
+			return ret;
+		ozc_block_describe(zone, &block, &blocks[done]);
+		from += block.granules;
+	}
+	*offset = from * OBJZONE_GRANULE;
+	return (int)done;
+}
+
+/* This reads other pages, and leaves @block as if it had just been read. */
+static bool ozc_block_is_abandoned(struct ozc_access *access, struct ozc_block *block)
+{
+	u64 root, word = block->seen.word;
+	struct objzone_header *payload;
+
+	if (block->status != OBJZONE_BLOCK_LIVE || block->seen.type != OBJZONE_TYPE_STORAGE ||
+	    objzone_word_owner(word))
+		return false;
+	payload = ozc_access_header(access, block->start + 1, false);
+	if (IS_ERR_OR_NULL(payload))
+		return false;
+	root = READ_ONCE(*(u64 *)payload);
+
+	/* If the word is unchanged, that was this object's root and not a later one's bytes. */
+	return ozc_block_check_ref(access, (u32)root, (u32)(root >> 32)) == -ESTALE &&
+	       !ozc_block_read(access, block->start, block) && block->seen.word == word;
+}
+
+/* A client may die just after it has given an object to an arena whose own sweep had passed. */
+static bool ozc_block_has_lost_arena(struct ozc_zone *zone, const struct ozc_block *block)
+{
+	u32 owner = objzone_word_owner(block->seen.word);
+
+	return owner >= OBJZONE_FIRST_ARENA && zone->has_had_arenas && !ozc_arena_find(zone, owner);
+}
+
+static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *block,
+			       enum ozc_sweep what, u32 owner)
+{
+	if (block->status == OBJZONE_BLOCK_DAMAGED)
+		return false;
+	if (what == OZC_SWEEP_OWNED)
+		return objzone_word_owner(block->seen.word) == owner ||
+		       (owner < OBJZONE_FIRST_ARENA &&
+			ozc_block_has_lost_arena(access->zone, block));
+	return what == OZC_SWEEP_PARKED ? ozc_block_is_parked(block) :
+					  ozc_block_is_abandoned(access, block);
+}
+
+/* Blocks of one length, side by side, whose words are cleared but which are still in the map. */
+struct ozc_run {
+	u32 start;
+	u32 granules;
+	u32 count;
+};
+
+static void ozc_run_release(struct ozc_zone *zone, const struct ozc_run *run)
+{
+	if (run->count)
+		ozc_fit_release(&zone->fit, run->start, run->granules, run->count);
+}
+
+/* ozc_block_release(), but the map changes once for each run, as refills have made them. */
+static void ozc_run_add(struct ozc_zone *zone, struct ozc_run *run, const struct ozc_block *block)
+{
+	if (block->granules != run->granules ||
+	    block->start != run->start + run->count * run->granules) {
+		ozc_run_release(zone, run);
+		*run = (struct ozc_run){ block->start, block->granules, 0 };
+	}
+	ozc_platform_will_change(zone, run->start, block->start + block->granules);
+	if (!ozc_block_swap(block, 0))
+		run->count++;
+}
+
+/*
+ * One step of a sweep: go through the next few blocks that start below @end, and advance the
+ * granule @from, which ends at the zone's size. A block whose page cannot be read back from swap
+ * is left for a repair to find. Returns whether it released an object that may have had storage.
+ */
+bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end)
+{
+	struct ozc_zone *zone = access->zone;
+	struct ozc_run run = { 0 };
+	struct ozc_block block;
+	bool took_root = false;
+	u32 done = 0;
+
+	end = min(end, *from + SCAN_GRANULES);
+	while (done++ < SWEEP_BLOCKS && *from < end) {
+		int ret = ozc_block_read(access, *from, &block);
+
+		if (!block.granules && !ozc_block_seek(&zone->fit, from, end))
+			break;
+		/* A sweep mostly waits for headers, and later ones tend to be as far apart. */
+		if (!ret && block.header)
+			prefetchw(block.header + PREFETCH_BLOCKS * block.granules);
+		if (!ret && ozc_block_is_swept(access, &block, what, owner)) {
+			took_root |= block.status == OBJZONE_BLOCK_LIVE &&
+				     ozc_names_have_storage(&zone->names, block.seen.type);
+			ozc_run_add(zone, &run, &block);
+		}
+		*from += block.granules;
+	}
+	ozc_run_release(zone, &run);
+	return took_root;
+}
+
+/* The same for what @owner has, in the regions that are @marked. */
+bool ozc_sweep_marked(struct ozc_access *access, u32 owner, const struct ozc_regions *marked,
+		      u32 *from)
+{
+	*from = ozc_regions_next(marked, *from);
+	return ozc_sweep(access, OZC_SWEEP_OWNED, owner, from,
+			 min(access->zone->fit.granules, (*from | (OZC_REGION_GRANULES - 1)) + 1));
+}
