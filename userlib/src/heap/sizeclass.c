@@ -26,20 +26,12 @@ uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size)
 	return depth < 2 ? 0 : MIN(depth, OBJZONE_MAX_BIN);
 }
 
-static unsigned int class_for(uint32_t size)
-{
-	unsigned int class = 0;
-
-	while (oz_class_length(class) < objzone_block_length(size))
-		class++;
-	return class;
-}
-
 /* The longest block that the library gives an object of @size bytes. */
 uint32_t oz_length_for(uint32_t size)
 {
-	return size > OZ_CLASS_MAX_SIZE ? objzone_block_length(size) :
-					  oz_class_length(class_for(size));
+	uint32_t length = objzone_block_length(size), step = (1U << 31 >> __builtin_clz(length)) / STEPS;
+
+	return size > OZ_CLASS_MAX_SIZE ? length : (length + step - 1) & ~(step - 1);
 }
 
 /* Room for all the blocks that one thread's bins can hold, each with a gap of @gap bytes. */
