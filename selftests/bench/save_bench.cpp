@@ -103,13 +103,13 @@ void race_migrations(uint32_t objects, size_t length)
 	must(!oz_save(zone, PATH) && schema.type<New>(), "oz_save");
 	options.schema = schema;
 
-	auto load = [objects](const oz_load_options *with) {
+	auto load = [objects](const oz_load_options &with) {
 		oz::zone loaded;
 
-		return time_ns([&] { loaded = oz::zone::adopt(oz_load_with(PATH, nullptr, OZ_PRIVATE, with)); }) / objects;
+		return time_ns([&] { loaded = oz::zone::load(PATH, nullptr, OZ_PRIVATE, with); }) / objects;
 	};
 	race(((length ? "lists-" : "migrate-") + std::to_string(objects)).c_str(),
-	     { { "load", [&] { return load(nullptr); } }, { "migration", [&] { return load(&options); } } });
+	     { { "load", [&] { return load({}); } }, { "migration", [&] { return load(options); } } });
 	unlink(PATH);
 }
 

@@ -367,8 +367,8 @@ void a_transaction_rolls_back_unless_committed(const oz::zone &zone)
 		vault->guild->dues["smith"] += 3;
 		EXPECT(!commits || (tx.commit() && error_of([&] { return tx.commit(); }) == EINVAL));
 	}
-	oz::zone copy = oz::zone::adopt(oz_snapshot(zone));
-	const auto *seen = static_cast<const Vault *>(oz_ptr(copy, oz_handle_of(zone, vault)));
+	oz::zone copy = zone.snapshot();
+	const Vault *seen = oz::cast<Vault>(copy, oz_handle_of(zone, vault));
 	struct oz_stat stat;
 
 	vault->log.clear();
@@ -387,6 +387,51 @@ void an_arena_ends_its_objects(const oz::zone &zone)
 	EXPECT(error_of([&] { return zone.make_in<Item>(level); }) == ESRCH);
 }
 
+void a_cast_checks_the_type(const oz::zone &zone)
+{
+	Hero *hero = zone.make<Hero>();
+	oz_handle unit = oz_handle_of(zone, zone.make<Unit>()), item = oz_handle_of(zone, zone.make<Item>());
+
+	EXPECT(oz::cast<Unit>(zone, oz_handle_of(zone, hero)) == hero && oz::cast<Unit>(zone, unit) && !oz::cast<Hero>(zone, unit));
+	EXPECT(!oz::cast<Unit>(zone, 0) && !oz::cast<Unit>(zone, oz_alloc(zone, sizeof(Unit), 0)));
+	EXPECT(!oz::cast<Guild>(zone, unit) && !oz_type_find(zone, "guild"));
+	EXPECT(error_of([&] { return oz::cast<game::Impostor>(zone, item); }) == EPROTOTYPE);
+	EXPECT(!oz_free(zone, unit) && error_of([&] { return oz::cast<Unit>(zone, unit); }) == ENOENT);
+}
+
+void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
+{
+	std::string path = (std::getenv("TMPDIR") ? std::getenv("TMPDIR") : "/tmp") + "/hpp-"s + std::to_string(getpid());
+	oz::zone schema(nullptr, 0, OZ_PRIVATE);
+	oz_load_options options{};
+
+	zone.find_or_make<Item>("axe", 7, "axe");
+	options.schema = schema;
+	EXPECT(zone.snapshot().save(path.c_str()) && schema.type<game::Impostor>());
+	EXPECT(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE).find<Item>("axe")->name == "axe");
+	EXPECT(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE, options).find<game::Impostor>("axe")->id == 7);
+	EXPECT(oz::check(!unlink(path.c_str())));
+	EXPECT(error_of([&] { return static_cast<oz_zone *>(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE)); }) == ENOENT);
+	EXPECT(error_of([&] { return zone.save((path + "/below").c_str()); }) == ENOENT);
+}
+
+void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)
+{
+	Hero *hero = zone.make<Hero>();
+	const oz::zone closed;
+	const std::function<bool()> calls[] = {
+		[&] { return closed.make<Unit>(); }, [&] { return closed.destroy(hero); },
+		[&] { return closed.make_arena(); }, [&] { return closed.destroy_arena(1); }, [&] { return closed.move_to(hero, 0); },
+		[&] { return closed.publish("hero", hero); }, [&] { return closed.find<Hero>("hero"); },
+		[&] { return closed.find_or_make<Hero>("hero"); }, [&] { return closed.get(hero->leader); },
+		[&] { return closed.get(hero->target); }, [&] { return closed.save("closed.ozs"); },
+		[&] { return static_cast<oz_zone *>(closed.snapshot()); },
+	};
+
+	for (const auto &call : calls)
+		EXPECT(error_of(call) == EBADF);
+}
+
 } // namespace
 
 #define TEST(name) std::pair(#name, &(name))
@@ -402,6 +447,7 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 		TEST(a_transaction_rolls_back_unless_committed), TEST(an_arena_ends_its_objects),
+		TEST(a_cast_checks_the_type), TEST(a_save_loads_as_it_is_or_under_a_schema), TEST(a_zone_that_is_not_open_refuses_everything),
 	};
 	int number = 0, failures = 0;
 

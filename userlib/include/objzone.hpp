@@ -25,6 +25,48 @@
 namespace oz
 {
 
+namespace detail
+{
+
+// A number for one mapping of a zone, above the low 16 bits; or 0. A counter in this header would start again in each plug-in.
+inline uint64_t identity_of(oz_zone *client)
+{
+	const oz_placement_ *placement = client ? oz_placement_of_(reinterpret_cast<oz_mapping *>(client)->base) : nullptr;
+
+	return placement ? static_cast<uint64_t>(placement->serial) << 16 : 0;
+}
+
+template <class T> oz_type type_in(oz_zone *client, uint64_t identity)
+{
+	// The zone that was last asked, and in the low 16 bits, its answer.
+	static std::atomic<uint64_t> latest;
+	uint64_t known = latest;
+
+	if (known >> 16 != identity >> 16 || !identity) {
+		known = identity | register_type<T>(client);
+		if (!check(known != identity))
+			return 0;
+		latest = known;
+	}
+	return static_cast<uint16_t>(known);
+}
+
+template <class T> inline constexpr const char *type_name = oz_description_(tag<T>()).name;
+
+} // namespace detail
+
+// The object at a handle if it is a T or derives from one, and else nullptr. It is a failure if the
+// handle is neither 0 nor a live object's, or if the zone's type of that name has another layout.
+template <class T> T *cast(oz_zone *client, oz_handle object)
+{
+	int32_t its_type = object ? oz_type_of(client, object) : 0;
+
+	if (!check(its_type >= 0) || !its_type ||
+	    !oz_type_extends(client, static_cast<oz_type>(its_type), oz_type_find(client, detail::type_name<T>)))
+		return nullptr;
+	return detail::type_in<T>(client, detail::identity_of(client)) ? static_cast<T *>(oz_ptr(client, object)) : nullptr;
+}
+
 // A client of a zone, which closes with this. It converts to oz_zone *, for the C functions.
 class zone {
 public:
@@ -46,17 +88,25 @@ public:
 
 	~zone() { oz_close(raw_); }
 
-	// Take over the result of oz_load(), oz_open_fd() or the like. NULL is their failure.
+	// As oz_load_with().
+	static zone load(const char *path, const char *name, unsigned int flags = 0, const oz_load_options &options = {})
+	{
+		return adopt(oz_load_with(path, name, flags, &options));
+	}
+
+	// Take over the result of oz_open_fd(), oz_save_open() or the like. NULL is their failure.
 	static zone adopt(oz_zone *raw)
 	{
-		// A counter in this header would start again in each plug-in.
-		const oz_placement_ *placement = detail::check(raw) ? oz_placement_of_(reinterpret_cast<oz_mapping *>(raw)->base) : nullptr;
 		zone result;
 
+		check(raw);
 		result.raw_ = raw;
-		result.identity_ = placement ? static_cast<uint64_t>(placement->serial) << 16 : 0;
+		result.identity_ = detail::identity_of(raw);
 		return result;
 	}
+
+	bool save(const char *path) const { return is_open() && check(!oz_save(raw_, path)); }
+	zone snapshot() const { return is_open() ? adopt(oz_snapshot(raw_)) : zone(); }
 
 	operator oz_zone *() const noexcept { return raw_; }
 
@@ -64,20 +114,7 @@ public:
 	oz_zone *release() noexcept { return std::exchange(raw_, nullptr); }
 
 	// Register T, and the types that it holds, or confirm them.
-	template <class T> oz_type type() const
-	{
-		// The zone that was last asked, and in the low 16 bits, its answer.
-		static std::atomic<uint64_t> latest;
-		uint64_t known = latest;
-
-		if (known >> 16 != identity_ >> 16 || !raw_ || !identity_) {
-			known = identity_ | detail::register_type<T>(raw_);
-			if (!detail::check(known != identity_))
-				return 0;
-			latest = known;
-		}
-		return static_cast<uint16_t>(known);
-	}
+	template <class T> oz_type type() const { return is_open() ? detail::type_in<T>(raw_, identity_) : 0; }
 
 	// A new T{ args... }, which lasts until it is destroyed.
 	template <class T, class... Args> T *make(Args &&...args) const
@@ -99,42 +136,50 @@ public:
 
 	oz_arena make_arena(unsigned int flags = 0) const
 	{
-		oz_arena arena = oz_arena_create(raw_, flags);
+		oz_arena arena = is_open() ? oz_arena_create(raw_, flags) : 0;
 
-		detail::check(arena);
+		check(arena);
 		return arena;
 	}
 
-	bool destroy_arena(oz_arena arena) const { return detail::check(!oz_arena_free(raw_, arena)); }
+	bool destroy_arena(oz_arena arena) const { return is_open() && check(!oz_arena_free(raw_, arena)); }
 
 	// With an arena of 0, the object leaves the one that it is in.
 	bool move_to(const void *object, oz_arena arena) const
 	{
+		if (!is_open())
+			return false;
 		oz_handle handle = oz_handle_of(raw_, object);
 
-		return detail::check(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
+		return check(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
 	}
 
 	// Free an object with the contents of its containers.
 	bool destroy(const void *object) const
 	{
+		if (!is_open())
+			return false;
 		oz_handle handle = oz_handle_of(raw_, object);
 
 		// For an address outside the zone, oz_free_ptr() has the message.
-		return detail::check(!(handle ? oz_destroy(raw_, handle) : oz_free_ptr(raw_, const_cast<void *>(object))));
+		return check(!(handle ? oz_destroy(raw_, handle) : oz_free_ptr(raw_, const_cast<void *>(object))));
 	}
 
 	bool publish(const char *name, const void *object) const
 	{
-		return detail::check(!oz_name_publish(raw_, name, oz_handle_of(raw_, object)));
+		return is_open() && check(!oz_name_publish(raw_, name, oz_handle_of(raw_, object)));
 	}
 
 	// The object that has a name, or nullptr if there is none. One of another type is a failure.
 	template <class T> T *find(const char *name) const
 	{
-		oz_handle object = oz_name_find(raw_, name);
+		unsigned int before = detail::failures;
+		oz_handle object = is_open() ? oz_name_find(raw_, name) : 0;
+		T *found = check(object || oz_errno == ENOENT) ? cast<T>(raw_, object) : nullptr;
 
-		return object || oz_errno != ENOENT ? cast<T>(object, name) : nullptr;
+		if (object && !found && detail::failures == before)
+			detail::fail(EPROTOTYPE, std::string("the object named '") + name + "' is not of type '" + detail::type_name<T> + "'");
+		return found;
 	}
 
 	// As oz_name_find_or_create(): nobody sees the T{ args... } before it is whole.
@@ -148,12 +193,12 @@ public:
 
 		if (thrown)
 			std::rethrow_exception(thrown);
-		return detail::check(object) ? static_cast<T *>(oz_ptr(raw_, object)) : nullptr;
+		return check(object) ? static_cast<T *>(oz_ptr(raw_, object)) : nullptr;
 	}
 
 	// Follow a copy of a pointer or a ref that is not in the zone, such as std::sort() makes.
-	template <class T> T *get(ptr<T> pointer) const { return pointer.in(raw_); }
-	template <class T> T *get(ref<T> reference) const { return reference.in(raw_); }
+	template <class T> T *get(ptr<T> pointer) const { return is_open() ? pointer.in(raw_) : nullptr; }
+	template <class T> T *get(ref<T> reference) const { return is_open() ? reference.in(raw_) : nullptr; }
 
 private:
 	oz_zone *raw_ = nullptr;
@@ -164,23 +209,16 @@ private:
 		oz_type id = type<T>();
 		oz_handle object = id ? allocate(id) : 0;
 
-		if (!detail::check(object))
+		if (!check(object))
 			return nullptr;
 		return detail::construct_or_undo<T>(oz_ptr(raw_, object), [&] { return oz_destroy(raw_, object); }, std::forward<Args>(args)...);
 	}
 
-	template <class T> T *cast(oz_handle object, const char *name) const
+	bool is_open() const
 	{
-		oz_type id = detail::check(object) ? type<T>() : 0;
-		int32_t its_type = id ? oz_type_of(raw_, object) : -1;
-
-		if (!detail::check(its_type >= 0))
-			return nullptr;
-		if (oz_type_extends(raw_, static_cast<oz_type>(its_type), id))
-			return static_cast<T *>(oz_ptr(raw_, object));
-		detail::fail(EPROTOTYPE, std::string("the object named '") + name + "' is not of type '" +
-					 oz_type_get(raw_, id)->name + "'");
-		return nullptr;
+		if (!raw_)
+			detail::fail(EBADF, "this oz::zone is not open");
+		return raw_;
 	}
 };
 
@@ -190,7 +228,7 @@ public:
 	explicit lock_guard(oz_mutex &mutex, int timeout_ms = -1) : zone_(detail::zone_of(&mutex)), mutex_(&mutex)
 	{
 		result_ = zone_ ? oz_mutex_lock(zone_, mutex_, timeout_ms) : -1;
-		detail::check(result_ >= 0 || oz_errno == ETIMEDOUT);
+		check(result_ >= 0 || oz_errno == ETIMEDOUT);
 	}
 
 	lock_guard(const lock_guard &) = delete;
@@ -222,7 +260,7 @@ public:
 	// Running out of time is a failure too, since going on would write without the lock.
 	explicit transaction(oz_txlock &lock, int timeout_ms = -1) : raw_(oz_tx_begin(detail::zone_of(&lock), &lock, timeout_ms))
 	{
-		detail::check(raw_);
+		check(raw_);
 	}
 
 	transaction(const transaction &) = delete;
@@ -236,10 +274,10 @@ public:
 	template <class T> T &touch(T &value) const
 	{
 		static_assert(!detail::is_collection<T>, "objzone: this would not cover the elements: touch each one that is written");
-		return detail::need(is_open() && detail::check(!oz_tx_touch(raw_, &value, sizeof(T))) ? &value : nullptr);
+		return detail::need(is_open() && check(!oz_tx_touch(raw_, &value, sizeof(T))) ? &value : nullptr);
 	}
 
-	bool commit() { return is_open() && detail::check(!oz_tx_commit(std::exchange(raw_, nullptr))); }
+	bool commit() { return is_open() && check(!oz_tx_commit(std::exchange(raw_, nullptr))); }
 	void abort() noexcept { oz_tx_abort(std::exchange(raw_, nullptr)); }
 
 private:

@@ -76,13 +76,14 @@ static oz::zone load_game(const char *name, const char *rules, const char *save)
 
 	options.renames = renames;
 	options.convert = [](const oz_migration *load, oz_handle, oz_handle object, void *) {
-		if (oz_type_extends(load->zone, oz_type_of(load->zone, object), oz_type_find(load->zone, "trader")) &&
-		    !oz_type_field(load->old, oz_type_find(load->old, "trader"), "fame"))
-			static_cast<Trader *>(oz_ptr(load->zone, object))->fame = 50;
+		Trader *trader = oz::cast<Trader>(load->zone, object);
+
+		if (trader && !oz_type_field(load->old, oz_type_find(load->old, "trader"), "fame"))
+			trader->fame = 50;
 		return 0;
 	};
 #endif
-	return oz::zone::adopt(oz_load_with(save, name, 0, &options));
+	return oz::zone::load(save, name, 0, options);
 }
 
 // No gold or item has been lost or made, whatever has happened.
@@ -118,12 +119,12 @@ static void report(World *world, const char *when)
 static std::future<void> autosave(const oz::zone &zone, World *world, const char *save)
 {
 	oz::transaction pause(world->lock);
-	oz::zone copy = oz::zone::adopt(oz_snapshot(zone));
+	oz::zone copy = zone.snapshot();
 
 	pause.commit();
 	return std::async(std::launch::async, [save, copy = std::move(copy)] {
 		audit(copy.find<World>("world"));
-		must(!oz_save(copy, save));
+		copy.save(save);
 	});
 }
 
@@ -138,7 +139,7 @@ static int serve_front(const oz::zone &zone, World *world, std::vector<const cha
 	argv.push_back(nullptr);
 	expect(!posix_spawn(&front, argv[0], nullptr, nullptr, const_cast<char **>(argv.data()), environ), "the front starts");
 	while (!waitpid(front, &status, WNOHANG)) {
-		must(!oz_link_serve(zone, 10) || oz_errno == ETIMEDOUT);
+		oz::check(!oz_link_serve(zone, 10) || oz_errno == ETIMEDOUT);
 		if (saved_day != world->day && saving.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
 			saved_day = world->day;
 			saving.get();
@@ -173,7 +174,7 @@ static void play(char **argv)
 
 	expect(!serve_front(zone, world, { front, name.c_str(), last_day.c_str() }, save), "the second front finishes");
 	report(world, "at the end");
-	must(!oz_check(zone));
+	oz::check(!oz_check(zone));
 	autosave(zone, world, save).get();
 }
 

@@ -53,13 +53,6 @@ inline void expect(bool is_true, const char *what)
 		throw std::runtime_error(std::string("it is not true that ") + what);
 }
 
-// For a function of the C library.
-inline void must(bool has_worked)
-{
-	if (!has_worked)
-		throw oz::error(oz_errno, oz_last_error());
-}
-
 // main(), for a game that throws.
 inline int run(void (*game)(char **argv), char **argv)
 {

@@ -59,13 +59,18 @@ inline thread_local unsigned int failures;
 	fail();
 }
 
-// Whether a call has worked, given that it left a message if not.
-template <class Result> bool check(Result result)
+} // namespace detail
+
+// Make the failure of a C function one of this header's, as in check(!oz_check(zone)). Returns whether it worked.
+template <class Result> bool check(Result has_worked)
 {
-	if (__builtin_expect(!result, 0))
-		fail();
-	return static_cast<bool>(result);
+	if (__builtin_expect(!has_worked, 0))
+		detail::fail();
+	return static_cast<bool>(has_worked);
 }
+
+namespace detail
+{
 
 // For what has no way to return a failure, which has been recorded already.
 template <class T> T &need(T *pointer)
@@ -237,7 +242,7 @@ private:
 	{
 		void *object = zone ? oz_ptr(zone, handle_) : nullptr;
 
-		detail::check(object || !handle_);
+		check(object || !handle_);
 		return static_cast<T *>(object);
 	}
 };
@@ -254,7 +259,7 @@ public:
 		oz_handle handle = detail::handle_for(this, object);
 		oz_ref made = handle ? oz_ref_of(detail::zone_of(object), handle) : 0;
 
-		detail::check(made || !handle);
+		check(made || !handle);
 		ref_ = made;
 		return *this;
 	}

@@ -226,10 +226,6 @@ template <class T> oz_type register_type(oz_zone *zone)
 	std::array<oz_field, described.members.size()> fields{};
 	oz_type parent = 0;
 
-	if (!zone) {
-		oz_link_fail(EBADF, "this oz::zone is not open");
-		return 0;
-	}
 	if constexpr (!std::is_void_v<Base>) {
 		parent = register_type<Base>(zone);
 		if (!parent)
