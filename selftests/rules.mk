@@ -55,7 +55,7 @@ LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
 SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test selftests/stress/tx_step_test) $(STORMS:%=x86_64/%)
 SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1
-HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test)
+HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test host/scribble_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker
@@ -139,7 +139,7 @@ $(1)/obj/small_fit.o: LOCAL_FLAGS := $(HOST_FLAGS) -include selftests/host/small
 $(1)/obj/small_fit.o: kmod/core/firstfit.c
 	$$(compile)
 $(1)/host/firstfit_test: $(1)/obj/small_fit.o
-$(1)/host/core_test: $(CORE_SOURCES:%.c=$(1)/obj/sanitized/%.o)
+$(1)/host/core_test $(1)/host/scribble_test: $(CORE_SOURCES:%.c=$(1)/obj/sanitized/%.o)
 
 $(1)/obj/selftests/bench/%.o: LOCAL_FLAGS := -DNDEBUG
 $(1)/bench/%: private LINKER := cxx

@@ -40,6 +40,12 @@ header()
 	[ -e "/usr/include/$1" ]
 }
 
+need_cxx()
+{
+	need g++ program g++
+	need_on_x86 g++-multilib links g++ c++ cstddef -m32
+}
+
 for group in "$@"; do
 	case $group in
 	build)
@@ -55,12 +61,11 @@ for group in "$@"; do
 		# For the kernel's objtool.
 		need libelf-dev header libelf.h
 		;;
-	test | c++)
-		need g++ program g++
-		need_on_x86 g++-multilib links g++ c++ cstddef -m32
-		;;&
-	c++) ;;
+	c++)
+		need_cxx
+		;;
 	test)
+		need_cxx
 		need clang program clang++
 		need cmake program cmake
 		need gdb program gdb

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A zone of kmod/core in user space, and short ways to give it commands. */
+#ifndef CORE_FIXTURE_H
+#define CORE_FIXTURE_H
+
+#include <kselftest_harness.h>
+
+#include "core_platform.h"
+
+#define ZONE_SIZE	(4U << 20)
+#define MAX_NAMES	1000
+#define TAG		7
+
+/* The sanitizer's own count. The harness ends a test in a way that skips its leak check. */
+size_t __sanitizer_get_current_allocated_bytes(void);
+
+/* Each test starts with an empty zone that has two writers and a reader. */
+static struct ozc_client *alice, *bob, *reader;
+static struct test_client clients[3];
+static struct test_zone zone;
+
+FIXTURE(core)
+{
+	size_t allocated;
+};
+
+static inline struct ozc_client *attach(struct test_client *client, bool readonly)
+{
+	*client = (struct test_client){ .core = { .width = 32, .readonly = readonly } };
+	return ozc_client_attach(&client->core, &zone.core) ? NULL : &client->core;
+}
+
+static inline void start(u32 size, u32 last_client, u32 last_serial)
+{
+	test_zone_init(&zone, size, last_client, last_serial);
+	alice = attach(&clients[0], false);
+	bob = attach(&clients[1], false);
+	reader = attach(&clients[2], true);
+}
+
+FIXTURE_SETUP(core)
+{
+	self->allocated = __sanitizer_get_current_allocated_bytes();
+	start(ZONE_SIZE, 0, 0);
+}
+
+FIXTURE_TEARDOWN(core)
+{
+	EXPECT_EQ(0, zone.pins);
+	EXPECT_FALSE(zone.core.lock.held);
+	test_zone_destroy(&zone);
+	EXPECT_EQ(self->allocated, __sanitizer_get_current_allocated_bytes());
+}
+
+static inline u32 random_below(u32 limit)
+{
+	return (u32)random() % limit;
+}
+
+static inline struct objzone_header *header_of(u32 handle)
+{
+	return test_zone_at(&zone, handle - 1 - sizeof(struct objzone_header));
+}
+
+/* The handle is 0 after a failure. */
+static inline struct objzone_alloc alloc(struct ozc_client *client, u32 size, u32 flags)
+{
+	struct objzone_alloc request = { .size = size, .flags = flags };
+
+	if (ozc_cmd_alloc(client, &request, 1) != 1)
+		request.handle = 0;
+	return request;
+}
+
+static inline int try_alloc(struct objzone_alloc request)
+{
+	return ozc_cmd_alloc(alice, &request, 1);
+}
+
+static inline int release(u32 handle)
+{
+	return ozc_cmd_free(alice, &(struct objzone_free){ .handle = handle }, 1);
+}
+
+static inline int refill(struct ozc_client *client, u32 *handles, u32 count, u32 length)
+{
+	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG };
+
+	return ozc_cmd_refill(client, &bin, handles);
+}
+
+static inline int flush(struct ozc_client *client, const u32 *handles, u32 count, u32 length, u32 flags)
+{
+	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG, .flags = flags };
+
+	return ozc_cmd_flush(client, &bin, handles);
+}
+
+static inline int give(struct ozc_client *client, u32 handle, u32 owner)
+{
+	return ozc_cmd_set_owner(client, &(struct objzone_owner){ handle, owner });
+}
+
+static inline int status_of(u32 handle)
+{
+	struct objzone_block block = { .handle = handle };
+
+	return ozc_cmd_lookup(reader, &block) ?: block.status;
+}
+
+static inline struct objzone_stat totals(void)
+{
+	struct objzone_stat stat = { 0 };
+
+	ozc_cmd_stat(reader, &stat);
+	return stat;
+}
+
+/* Returns how many steps it took. */
+static inline int detach(struct ozc_client *client)
+{
+	int steps = 1;
+
+	while (ozc_client_detach(client) == -EAGAIN)
+		steps++;
+	return steps;
+}
+
+/* Describe every block, and return how many there are. */
+static inline u32 walk(struct objzone_block *blocks, u32 room)
+{
+	struct objzone_walk args = { 0 };
+	u32 count = 0;
+
+	while (args.offset < zone.core.size) {
+		int ret;
+
+		args.count = min(room - count, 50U);
+		ret = ozc_cmd_walk(reader, &args, blocks + count);
+		assert(ret >= 0);
+		count += ret;
+	}
+	return count;
+}
+
+static inline u64 fingerprint(void)
+{
+	static struct objzone_block blocks[2000];
+	size_t size = walk(blocks, ARRAY_SIZE(blocks)) * sizeof(*blocks);
+	u64 sum = zone.core.next_serial + ((u64)zone.core.names.count << 32);
+
+	for (size_t i = 0; i < size; i++)
+		sum = sum * 31 + ((const u8 *)blocks)[i];
+	return sum;
+}
+
+/* A command gives this errno, and leaves the blocks and the number of names as they were. */
+#define EXPECT_REFUSED(error, command)			\
+	do {						\
+		u64 state_before = fingerprint();	\
+							\
+		EXPECT_EQ(-(error), command);		\
+		EXPECT_EQ(state_before, fingerprint());	\
+	} while (0)
+
+static inline struct objzone_entry entry_for(u32 space, const char *text)
+{
+	struct objzone_entry entry = { .space = space };
+
+	snprintf(entry.name, sizeof(entry.name), "%s", text);
+	return entry;
+}
+
+static inline int name_add(u32 space, const char *text, struct objzone_alloc object, u32 flags)
+{
+	struct objzone_entry entry = entry_for(space, text);
+
+	entry.handle = object.handle;
+	entry.serial = object.serial;
+	entry.flags = flags;
+	return ozc_cmd_name_add(alice, &entry, MAX_NAMES);
+}
+
+/* Returns the handle, or an error. */
+static inline int name_find(u32 space, const char *text)
+{
+	struct objzone_entry entry = entry_for(space, text);
+	u64 additions;
+
+	return ozc_cmd_name_find(reader, &entry, &additions) ?: (int)entry.handle;
+}
+
+static inline const char *numbered(u32 number)
+{
+	static char text[16];
+
+	snprintf(text, sizeof(text), "%05u", number);
+	return text;
+}
+
+#define ARGS(type, ...) (&(struct objzone_##type){ __VA_ARGS__ })
+
+#endif /* CORE_FIXTURE_H */

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Random commands to kmod/core, among random writes to its headers. $SEED picks another run. */
+#include "core_fixture.h"
+
+/* A model of which blocks exist: the length of each, by handle / OBJZONE_GRANULE. */
+static u32 model[OBJZONE_ZONE_UNIT / OBJZONE_GRANULE + 1];
+
+static void scribble(u32 handle)
+{
+	struct objzone_header *header = header_of(handle);
+
+	switch (random_below(4)) {
+	case 0:
+		((u8 *)header)[random_below(sizeof(*header))] = random();
+		break;
+	case 1:
+		header->word = objzone_word(random_below(4), random_below(2) ? bob->id : 1, TAG);
+		break;
+	case 2:
+		/* A forgery with a valid check. */
+		header->size = random() >> random_below(32);
+		header->check = objzone_check(handle, header->size, header->type,
+					      objzone_word_serial(header->word));
+		break;
+	default:
+		if (!random_below(20))
+			test_zone_punch(&zone, (handle - 17) / OZC_PAGE_SIZE, 1);
+	}
+}
+
+/* The handle of a block, or now and then any number. */
+static u32 random_handle(void)
+{
+	u32 index = random_below(ARRAY_SIZE(model));
+
+	if (!random_below(10))
+		return (u32)mrand48() >> random_below(32);
+	while (index && !model[index])
+		index--;
+	return index * OBJZONE_GRANULE + 1;
+}
+
+static void random_step(void)
+{
+	u32 handles[4], handle = random_handle(), index = handle / OBJZONE_GRANULE;
+	u32 length = index < ARRAY_SIZE(model) ? model[index] : 0, size = random_below(400);
+	struct ozc_client *client = random_below(2) ? alice : bob;
+	struct objzone_alloc object;
+
+	switch (random_below(8)) {
+	case 0:
+		object = alloc(client, size, random_below(2));
+		if (object.handle)
+			model[object.handle / OBJZONE_GRANULE] = objzone_block_length(size);
+		name_add(random_below(3), numbered(size), object, random_below(4));
+		break;
+	case 1:
+		length = objzone_block_length(size);
+		for (int made = refill(client, handles, 1 + random_below(4), length); made > 0;)
+			model[handles[--made] / OBJZONE_GRANULE] = length;
+		break;
+	case 2:
+		if (release(handle) == 1)
+			model[index] = 0;
+		break;
+	case 3:
+		if (flush(client, &handle, 1, length, random_below(2)) == 1)
+			model[index] = 0;
+		break;
+	case 4:
+		if (!ozc_cmd_repair(client, handle))
+			model[index] = 0;
+		break;
+	case 5:
+		give(client, handle, random_below(2) ? bob->id : random_below(4));
+		break;
+	case 6:
+		name_find(random_below(3), numbered(size));
+		status_of(handle);
+		break;
+	default:
+		if (length)
+			scribble(index * OBJZONE_GRANULE + 1);
+	}
+}
+
+TEST_F(core, scribbled_headers_never_change_which_blocks_exist)
+{
+	static struct objzone_block blocks[ARRAY_SIZE(model)];
+
+	test_zone_destroy(&zone);
+	start(OBJZONE_ZONE_UNIT, 0, 0);
+
+	for (int round = 0; round < 1000; round++) {
+		u32 count, expected = 0;
+
+		for (int step = 0; step < 200; step++)
+			random_step();
+
+		count = walk(blocks, ARRAY_SIZE(blocks));
+		for (size_t index = 0; index < ARRAY_SIZE(model); index++)
+			expected += !!model[index];
+		ASSERT_EQ(expected, count);
+		for (u32 i = 0; i < count; i++) {
+			u32 *length = &model[blocks[i].handle / OBJZONE_GRANULE];
+
+			ASSERT_EQ(*length, blocks[i].length);
+			ASSERT_LE(blocks[i].size, blocks[i].length - 16);
+			/* The sweep below must take these, and no others. */
+			if (blocks[i].owner == bob->id)
+				*length = 0;
+		}
+		/* A forged header does not make a client need a sweep, but a lease does. */
+		ozc_cmd_lease(bob, ARGS(lease, 0, 0), OBJZONE_LEASE);
+		detach(bob);
+		bob = attach(&clients[1], false);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const char *seed = getenv("SEED") ?: "1";
+
+	printf("# SEED=%s\n", seed);
+	srandom(strtoul(seed, NULL, 0));
+	srand48(random());
+	return test_harness_run(argc, argv);
+}
