@@ -111,7 +111,7 @@ help:
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'
 	@echo
-	@echo 'demo, test and bench run on a keeper here, and then on the module in a guest. BACKEND=keeper or module picks one.'
+	@echo 'demo, test and bench run on a keeper here and on the module in a guest. BACKEND=keeper or module picks one.'
 	@echo 'Guests run KERNEL=newest, a version such as 6.1 or 7, debug, or KERNEL_IMAGE=path with KDIR=path.'
 	@echo "ARCHES='$(ARM)' builds for those, and runs them; KERNEL=newest-16k has 16 KiB pages."
 	@echo 'Targets that need packages say which, and install them.'

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <objzone/inspect.h>
+#include <objzone/view.h>
 
 #include "guild.hpp"
 
@@ -397,6 +398,13 @@ void a_cast_checks_the_type(const oz::zone &zone)
 	EXPECT(!oz::cast<Guild>(zone, unit) && !oz_type_find(zone, "guild"));
 	EXPECT(error_of([&] { return oz::cast<game::Impostor>(zone, item); }) == EPROTOTYPE);
 	EXPECT(!oz_free(zone, unit) && error_of([&] { return oz::cast<Unit>(zone, unit); }) == ENOENT);
+#ifdef __cpp_exceptions
+	EXPECT(!error_of([&] { return oz::throw_unless(!oz_trim(zone)), true; }));
+	EXPECT(error_of([&] { return oz::throw_unless(!oz_free(zone, unit)), true; }) == ENOENT);
+#endif
+	oz::zone view = oz::zone::adopt(oz_view_open_fd(oz_share(zone, 0), 0, 1 << 20));
+
+	EXPECT(error_of([&] { return oz::cast<Item>(view, item); }) == ENOTSUP);
 }
 
 void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
@@ -410,7 +418,7 @@ void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
 	EXPECT(zone.snapshot().save(path.c_str()) && schema.type<game::Impostor>());
 	EXPECT(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE).find<Item>("axe")->name == "axe");
 	EXPECT(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE, options).find<game::Impostor>("axe")->id == 7);
-	EXPECT(oz::check(!unlink(path.c_str())));
+	EXPECT(!unlink(path.c_str()));
 	EXPECT(error_of([&] { return static_cast<oz_zone *>(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE)); }) == ENOENT);
 	EXPECT(error_of([&] { return zone.save((path + "/below").c_str()); }) == ENOENT);
 }
@@ -425,7 +433,7 @@ void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)
 		[&] { return closed.publish("hero", hero); }, [&] { return closed.find<Hero>("hero"); },
 		[&] { return closed.find_or_make<Hero>("hero"); }, [&] { return closed.get(hero->leader); },
 		[&] { return closed.get(hero->target); }, [&] { return closed.save("closed.ozs"); },
-		[&] { return static_cast<oz_zone *>(closed.snapshot()); },
+		[&] { return static_cast<oz_zone *>(closed.snapshot()); }, [&] { return oz::cast<Hero>(closed, 1); },
 	};
 
 	for (const auto &call : calls)

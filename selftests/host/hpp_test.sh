@@ -39,12 +39,17 @@ test_what_cannot_be_shared_is_a_compile_error()
 	refused -m64 'a key has to be' 'oz::map<float, int> by_x;' by_x
 }
 
+on_keeper()
+{
+	OBJZONE_BACKEND=keeper OBJZONE_DIR=$work/zones OBJZONE_KEEPER=$built/x86_64/objzone-keeper "$@"
+}
+
 # passes COMPILER ARCH FLAG...
 passes()
 {
 	"$1" "${@:3}" "${flags[@]}" "${strict[@]}" -o hpp "$top/selftests/container/hpp_test.cpp" \
 		"$built/$2/libobjzone.a" -lz
-	OBJZONE_BACKEND=keeper OBJZONE_DIR=$work/zones OBJZONE_KEEPER=$built/x86_64/objzone-keeper ./hpp
+	on_keeper ./hpp
 }
 
 test_clang()
@@ -56,6 +61,32 @@ test_clang()
 test_exceptions_off()
 {
 	passes g++ x86_64 -m64 -fno-exceptions
+}
+
+# The type gets another number in each plug-in's first zone.
+test_plug_ins_with_a_library_each_keep_their_types_apart()
+{
+	cat >plugin.cpp <<-'END'
+		#define check(condition) "an engine's macro"
+		#include <objzone.hpp>
+		struct S { int32_t a; };
+		OZ_DESCRIBE(S, "s", a)
+		extern "C" int type_after(const char *other)
+		{
+			oz::zone zone(nullptr, 0, OZ_PRIVATE);
+
+			return !other || oz_type_register(zone, other, 4, 0, nullptr, 0) ? zone.type<S>() : 0;
+		}
+	END
+	cat >host.c <<-'END'
+		#include <dlfcn.h>
+		#define TYPE_AFTER(path) ((int (*)(const char *))dlsym(dlopen(path, RTLD_NOW), "type_after"))
+		int main(void) { return TYPE_AFTER("./one.so")(0) != 1 || TYPE_AFTER("./two.so")("other") != 2; }
+	END
+	g++ "${flags[@]}" -shared -fPIC -o one.so plugin.cpp "$built/x86_64/libobjzone.a" -lz
+	cp one.so two.so
+	gcc -o host host.c
+	on_keeper ./host
 }
 
 run_tests hpp

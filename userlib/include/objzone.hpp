@@ -28,6 +28,13 @@ namespace oz
 namespace detail
 {
 
+inline bool is_open(oz_zone *client)
+{
+	if (!client)
+		fail(EBADF, "this oz::zone is not open");
+	return client;
+}
+
 // A number for one mapping of a zone, above the low 16 bits; or 0. A counter in this header would start again in each plug-in.
 inline uint64_t identity_of(oz_zone *client)
 {
@@ -35,6 +42,9 @@ inline uint64_t identity_of(oz_zone *client)
 
 	return placement ? static_cast<uint64_t>(placement->serial) << 16 : 0;
 }
+
+// Plug-ins that each link the static library number their zones alike, so they must not share this cache.
+#pragma GCC visibility push(hidden)
 
 template <class T> oz_type type_in(oz_zone *client, uint64_t identity)
 {
@@ -44,12 +54,14 @@ template <class T> oz_type type_in(oz_zone *client, uint64_t identity)
 
 	if (known >> 16 != identity >> 16 || !identity) {
 		known = identity | register_type<T>(client);
-		if (!check(known != identity))
+		if (!checked(known != identity))
 			return 0;
 		latest = known;
 	}
 	return static_cast<uint16_t>(known);
 }
+
+#pragma GCC visibility pop
 
 template <class T> inline constexpr const char *type_name = oz_description_(tag<T>()).name;
 
@@ -59,12 +71,21 @@ template <class T> inline constexpr const char *type_name = oz_description_(tag<
 // handle is neither 0 nor a live object's, or if the zone's type of that name has another layout.
 template <class T> T *cast(oz_zone *client, oz_handle object)
 {
-	int32_t its_type = object ? oz_type_of(client, object) : 0;
+	int32_t its_type = detail::is_open(client) && object ? oz_type_of(client, object) : 0;
 
-	if (!check(its_type >= 0) || !its_type ||
-	    !oz_type_extends(client, static_cast<oz_type>(its_type), oz_type_find(client, detail::type_name<T>)))
-		return nullptr;
-	return detail::type_in<T>(client, detail::identity_of(client)) ? static_cast<T *>(oz_ptr(client, object)) : nullptr;
+	for (auto id = static_cast<oz_type>(detail::checked(its_type >= 0) ? its_type : 0); id;) {
+		const oz_type_info *info = oz_type_get(client, id);
+
+		if (!detail::checked(info || oz_errno == ENOENT) || !info)
+			break;
+		if (!std::strcmp(info->name, detail::type_name<T>)) {
+			void *found = oz_ptr(client, object);
+
+			return detail::checked(found) && detail::type_in<T>(client, detail::identity_of(client)) ? static_cast<T *>(found) : nullptr;
+		}
+		id = info->parent;
+	}
+	return nullptr;
 }
 
 // A client of a zone, which closes with this. It converts to oz_zone *, for the C functions.
@@ -99,13 +120,13 @@ public:
 	{
 		zone result;
 
-		check(raw);
+		detail::checked(raw);
 		result.raw_ = raw;
 		result.identity_ = detail::identity_of(raw);
 		return result;
 	}
 
-	bool save(const char *path) const { return is_open() && check(!oz_save(raw_, path)); }
+	bool save(const char *path) const { return is_open() && detail::checked(!oz_save(raw_, path)); }
 	zone snapshot() const { return is_open() ? adopt(oz_snapshot(raw_)) : zone(); }
 
 	operator oz_zone *() const noexcept { return raw_; }
@@ -138,11 +159,11 @@ public:
 	{
 		oz_arena arena = is_open() ? oz_arena_create(raw_, flags) : 0;
 
-		check(arena);
+		detail::checked(arena);
 		return arena;
 	}
 
-	bool destroy_arena(oz_arena arena) const { return is_open() && check(!oz_arena_free(raw_, arena)); }
+	bool destroy_arena(oz_arena arena) const { return is_open() && detail::checked(!oz_arena_free(raw_, arena)); }
 
 	// With an arena of 0, the object leaves the one that it is in.
 	bool move_to(const void *object, oz_arena arena) const
@@ -151,7 +172,7 @@ public:
 			return false;
 		oz_handle handle = oz_handle_of(raw_, object);
 
-		return check(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
+		return detail::checked(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
 	}
 
 	// Free an object with the contents of its containers.
@@ -162,12 +183,12 @@ public:
 		oz_handle handle = oz_handle_of(raw_, object);
 
 		// For an address outside the zone, oz_free_ptr() has the message.
-		return check(!(handle ? oz_destroy(raw_, handle) : oz_free_ptr(raw_, const_cast<void *>(object))));
+		return detail::checked(!(handle ? oz_destroy(raw_, handle) : oz_free_ptr(raw_, const_cast<void *>(object))));
 	}
 
 	bool publish(const char *name, const void *object) const
 	{
-		return is_open() && check(!oz_name_publish(raw_, name, oz_handle_of(raw_, object)));
+		return is_open() && detail::checked(!oz_name_publish(raw_, name, oz_handle_of(raw_, object)));
 	}
 
 	// The object that has a name, or nullptr if there is none. One of another type is a failure.
@@ -175,7 +196,7 @@ public:
 	{
 		unsigned int before = detail::failures;
 		oz_handle object = is_open() ? oz_name_find(raw_, name) : 0;
-		T *found = check(object || oz_errno == ENOENT) ? cast<T>(raw_, object) : nullptr;
+		T *found = detail::checked(object || oz_errno == ENOENT) ? cast<T>(raw_, object) : nullptr;
 
 		if (object && !found && detail::failures == before)
 			detail::fail(EPROTOTYPE, std::string("the object named '") + name + "' is not of type '" + detail::type_name<T> + "'");
@@ -193,7 +214,7 @@ public:
 
 		if (thrown)
 			std::rethrow_exception(thrown);
-		return check(object) ? static_cast<T *>(oz_ptr(raw_, object)) : nullptr;
+		return detail::checked(object) ? static_cast<T *>(oz_ptr(raw_, object)) : nullptr;
 	}
 
 	// Follow a copy of a pointer or a ref that is not in the zone, such as std::sort() makes.
@@ -209,17 +230,12 @@ private:
 		oz_type id = type<T>();
 		oz_handle object = id ? allocate(id) : 0;
 
-		if (!check(object))
+		if (!detail::checked(object))
 			return nullptr;
 		return detail::construct_or_undo<T>(oz_ptr(raw_, object), [&] { return oz_destroy(raw_, object); }, std::forward<Args>(args)...);
 	}
 
-	bool is_open() const
-	{
-		if (!raw_)
-			detail::fail(EBADF, "this oz::zone is not open");
-		return raw_;
-	}
+	bool is_open() const { return detail::is_open(raw_); }
 };
 
 // Holds an oz_mutex for its scope. Unlike a failure, running out of time throws nothing: ask owns_lock().
@@ -228,7 +244,7 @@ public:
 	explicit lock_guard(oz_mutex &mutex, int timeout_ms = -1) : zone_(detail::zone_of(&mutex)), mutex_(&mutex)
 	{
 		result_ = zone_ ? oz_mutex_lock(zone_, mutex_, timeout_ms) : -1;
-		check(result_ >= 0 || oz_errno == ETIMEDOUT);
+		detail::checked(result_ >= 0 || oz_errno == ETIMEDOUT);
 	}
 
 	lock_guard(const lock_guard &) = delete;
@@ -260,7 +276,7 @@ public:
 	// Running out of time is a failure too, since going on would write without the lock.
 	explicit transaction(oz_txlock &lock, int timeout_ms = -1) : raw_(oz_tx_begin(detail::zone_of(&lock), &lock, timeout_ms))
 	{
-		check(raw_);
+		detail::checked(raw_);
 	}
 
 	transaction(const transaction &) = delete;
@@ -274,10 +290,10 @@ public:
 	template <class T> T &touch(T &value) const
 	{
 		static_assert(!detail::is_collection<T>, "objzone: this would not cover the elements: touch each one that is written");
-		return detail::need(is_open() && check(!oz_tx_touch(raw_, &value, sizeof(T))) ? &value : nullptr);
+		return detail::need(is_open() && detail::checked(!oz_tx_touch(raw_, &value, sizeof(T))) ? &value : nullptr);
 	}
 
-	bool commit() { return is_open() && check(!oz_tx_commit(std::exchange(raw_, nullptr))); }
+	bool commit() { return is_open() && detail::checked(!oz_tx_commit(std::exchange(raw_, nullptr))); }
 	void abort() noexcept { oz_tx_abort(std::exchange(raw_, nullptr)); }
 
 private:

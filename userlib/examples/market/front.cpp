@@ -33,7 +33,7 @@ static void play(char **argv)
 	oz_value worth, price;
 
 	expect(world, "the zone has a world");
-	oz::check(!oz_link(zone, nullptr, nullptr));
+	oz::throw_unless(!oz_link(zone, nullptr, nullptr));
 	// Taking the lock undoes what an earlier front left half done. After that, reading needs no lock:
 	// one front runs at a time, and the host writes only during its calls.
 	oz::transaction(world->lock).commit();
@@ -45,9 +45,9 @@ static void play(char **argv)
 
 		// The host takes the lock too, so it is called with none held.
 		if (world->trades >= world->day * TRADES_A_DAY)
-			oz::check(!oz_link_call(zone, travel, nullptr, 0, nullptr, PATIENCE_MS));
+			oz::throw_unless(!oz_link_call(zone, travel, nullptr, 0, nullptr, PATIENCE_MS));
 		worth.i32 = seller->bag.front().worth;
-		oz::check(!oz_link_call(zone, price_of, &worth, 1, &price, PATIENCE_MS));
+		oz::throw_unless(!oz_link_call(zone, price_of, &worth, 1, &price, PATIENCE_MS));
 		trade(world, seller, buyer, price.i32, world->trades == fatal_trade);
 	}
 }

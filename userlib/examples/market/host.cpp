@@ -139,7 +139,7 @@ static int serve_front(const oz::zone &zone, World *world, std::vector<const cha
 	argv.push_back(nullptr);
 	expect(!posix_spawn(&front, argv[0], nullptr, nullptr, const_cast<char **>(argv.data()), environ), "the front starts");
 	while (!waitpid(front, &status, WNOHANG)) {
-		oz::check(!oz_link_serve(zone, 10) || oz_errno == ETIMEDOUT);
+		oz::throw_unless(!oz_link_serve(zone, 10) || oz_errno == ETIMEDOUT);
 		if (saved_day != world->day && saving.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
 			saved_day = world->day;
 			saving.get();
@@ -174,7 +174,7 @@ static void play(char **argv)
 
 	expect(!serve_front(zone, world, { front, name.c_str(), last_day.c_str() }, save), "the second front finishes");
 	report(world, "at the end");
-	oz::check(!oz_check(zone));
+	oz::throw_unless(!oz_check(zone));
 	autosave(zone, world, save).get();
 }
 

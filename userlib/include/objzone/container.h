@@ -239,7 +239,7 @@ OZ_API int oz_ref_destroy(struct oz_zone *zone, oz_ref ref);
 /*
  * For <objzone.hpp>, whose containers know only their address. A placement is never freed, and
  * its base and size never change. Unless it is plain, changes must go through the library. Its
- * serial is one that no other open zone of this process has, nor had.
+ * serial is one that this copy of the library has given to no other zone.
  */
 struct oz_placement_ {
 	char *base OZ_PADDED_(char *);

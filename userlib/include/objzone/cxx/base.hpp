@@ -59,18 +59,13 @@ inline thread_local unsigned int failures;
 	fail();
 }
 
-} // namespace detail
-
-// Make the failure of a C function one of this header's, as in check(!oz_check(zone)). Returns whether it worked.
-template <class Result> bool check(Result has_worked)
+// Whether a call has worked, given that it left a message if not.
+template <class Result> bool checked(Result result)
 {
-	if (__builtin_expect(!has_worked, 0))
-		detail::fail();
-	return static_cast<bool>(has_worked);
+	if (__builtin_expect(!result, 0))
+		fail();
+	return static_cast<bool>(result);
 }
-
-namespace detail
-{
 
 // For what has no way to return a failure, which has been recorded already.
 template <class T> T &need(T *pointer)
@@ -202,6 +197,12 @@ inline oz_handle handle_for(const void *holder, const void *target)
 
 } // namespace detail
 
+#ifdef __cpp_exceptions
+// For a C function, as in throw_unless(!oz_trim(zone)). It takes only a bool, since some of them fail with 0 and others with -1.
+inline void throw_unless(bool has_worked) { detail::checked(has_worked); }
+template <class Result> void throw_unless(Result) = delete;
+#endif
+
 // A handle of a T, as a field. It can be copied anywhere, but followed only where it is in its zone.
 template <class T> class ptr {
 public:
@@ -242,7 +243,7 @@ private:
 	{
 		void *object = zone ? oz_ptr(zone, handle_) : nullptr;
 
-		check(object || !handle_);
+		detail::checked(object || !handle_);
 		return static_cast<T *>(object);
 	}
 };
@@ -259,7 +260,7 @@ public:
 		oz_handle handle = detail::handle_for(this, object);
 		oz_ref made = handle ? oz_ref_of(detail::zone_of(object), handle) : 0;
 
-		check(made || !handle);
+		detail::checked(made || !handle);
 		ref_ = made;
 		return *this;
 	}

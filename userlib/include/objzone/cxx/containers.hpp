@@ -106,7 +106,7 @@ protected:
 	{
 		oz_zone *zone = home();
 
-		return zone && check(!oz_assign(zone, kind, &raw_, from));
+		return zone && checked(!oz_assign(zone, kind, &raw_, from));
 	}
 };
 
@@ -135,14 +135,14 @@ public:
 	{
 		oz_zone *zone = home();
 
-		return zone && check(!oz_text_set(zone, &raw_, text.data(), text.size()));
+		return zone && detail::checked(!oz_text_set(zone, &raw_, text.data(), text.size()));
 	}
 
 	bool append(std::string_view text)
 	{
 		oz_zone *zone = home();
 
-		return zone && check(!oz_text_append(zone, &raw_, text.data(), text.size()));
+		return zone && detail::checked(!oz_text_append(zone, &raw_, text.data(), text.size()));
 	}
 
 	// After a failure, its data() is nullptr.
@@ -152,7 +152,7 @@ public:
 		size_t length = 0;
 		const char *bytes = zone ? oz_text_get(zone, &raw_, &length) : nullptr;
 
-		return check(bytes) ? std::string_view(bytes, length) : std::string_view();
+		return detail::checked(bytes) ? std::string_view(bytes, length) : std::string_view();
 	}
 
 	operator std::string_view() const { return view(); }
@@ -286,7 +286,7 @@ public:
 		std::vector<const T *> order;
 		std::string sorted;
 
-		if (tx && !check(!oz_tx_touch(tx, all.data(), all.size() * sizeof(T))))
+		if (tx && !detail::checked(!oz_tx_touch(tx, all.data(), all.size() * sizeof(T))))
 			return;
 		for (const T &item : all)
 			order.push_back(&item);
@@ -300,7 +300,7 @@ public:
 	{
 		oz_zone *zone = home();
 
-		return zone && check(!oz_list_reserve(zone, &raw_, count));
+		return zone && detail::checked(!oz_list_reserve(zone, &raw_, count));
 	}
 
 	bool resize(size_t count)
@@ -308,7 +308,7 @@ public:
 		oz_zone *zone = home();
 		size_t had = size();
 
-		if (!zone || !check(!oz_list_resize(zone, &raw_, count)))
+		if (!zone || !detail::checked(!oz_list_resize(zone, &raw_, count)))
 			return false;
 		// Unless a T has values of its own to start with, zeros will do.
 		if constexpr (!std::is_trivially_default_constructible_v<T>) {
@@ -341,7 +341,7 @@ private:
 		size_t count = 0;
 		void *first = zone ? oz_list_get(zone, &raw_, sizeof(T), &count) : nullptr;
 
-		check(first);
+		detail::checked(first);
 		return { static_cast<T *>(first), count };
 	}
 
@@ -373,7 +373,7 @@ private:
 		oz_zone *zone = home();
 		void *added = zone ? oz_list_insert(zone, &raw_, index, item, sizeof(T)) : nullptr;
 
-		check(added);
+		detail::checked(added);
 		return static_cast<T *>(added);
 	}
 
@@ -381,14 +381,14 @@ private:
 	{
 		oz_zone *zone = home();
 
-		return zone && check(!oz_list_remove(zone, &raw_, index, count));
+		return zone && detail::checked(!oz_list_remove(zone, &raw_, index, count));
 	}
 
 	[[gnu::noinline]] bool append(const T *item)
 	{
 		oz_zone *zone = home();
 
-		return zone && check(oz_list_append(zone, &raw_, item, sizeof(T)));
+		return zone && detail::checked(oz_list_append(zone, &raw_, item, sizeof(T)));
 	}
 
 	[[gnu::always_inline]] bool append_in_place(const T &item) noexcept
@@ -485,7 +485,7 @@ public:
 		oz_zone *zone = home();
 		int64_t count = zone ? oz_map_count(zone, &raw_) : -1;
 
-		return check(count >= 0) ? static_cast<size_t>(count) : 0;
+		return detail::checked(count >= 0) ? static_cast<size_t>(count) : 0;
 	}
 
 	bool empty() const { return !size(); }
@@ -542,7 +542,7 @@ public:
 		oz_zone *zone = home();
 		int removed = zone ? oz_map_remove(zone, &raw_, bytes_of(key), size_of(key)) : -1;
 
-		return check(removed >= 0) && removed;
+		return detail::checked(removed >= 0) && removed;
 	}
 
 	// Other iterators stay valid.
@@ -572,7 +572,7 @@ private:
 			detail::fail(EUCLEAN, "this map is damaged: its storage has another kind");
 			return false;
 		}
-		return check(result >= 0) && result;
+		return detail::checked(result >= 0) && result;
 	}
 
 	// What oz_map_get() does, for an integer key whose search does not wrap. A look-up mostly
@@ -642,7 +642,7 @@ private:
 		oz_zone *zone = home();
 		void *stored = zone ? oz_map_put(zone, &raw_, bytes_of(key), size_of(key), value, sizeof(Value)) : nullptr;
 
-		check(stored);
+		detail::checked(stored);
 		return static_cast<Value *>(stored);
 	}
 };
