@@ -90,6 +90,18 @@ static bool is_given_up(const struct oz_migrator *migrator, const struct oz_plan
 	return rule;
 }
 
+/* Whether the save has the type or the field that @rule is for. Its types need their plans. */
+bool oz_save_has_subject(const struct oz_migrator *migrator, const struct oz_rename *rule)
+{
+	for (oz_type id = 1; rule->field && id <= migrator->types; id++) {
+		for (const struct oz_plan *plan = migrator->matches[id].plans; plan; plan = plan->next) {
+			if (names_type(migrator, rule->type, plan) && (!*rule->field || oz_layout_field(plan->from, rule->field)))
+				return true;
+		}
+	}
+	return !rule->field && type_named(migrator->public.old, rule->type);
+}
+
 static bool is_number(uint32_t kind)
 {
 	return kind <= OZ_BOOL;

@@ -125,6 +125,7 @@ int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, 
 
 /* match.c */
 int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other);
+bool oz_save_has_subject(const struct oz_migrator *migrator, const struct oz_rename *rule);
 int oz_match_types(struct oz_migrator *migrator);
 const struct oz_plan *oz_plan_for(struct oz_migrator *migrator, const struct oz_layout *from, const struct oz_layout *to);
 

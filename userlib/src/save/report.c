@@ -94,5 +94,10 @@ int oz_report_changes(struct oz_migrator *migrator)
 		if (!(matched[id / 32] >> id % 32 & 1))
 			say(migrator, type, NULL, "added");
 	}
+	for (const struct oz_rename *rule = migrator->options->renames; rule && rule->type; rule++) {
+		if (!oz_save_has_subject(migrator, rule))
+			migrator->options->report(rule->type, rule->field, "not in the save, so its rename does nothing",
+						  migrator->options->arg);
+	}
 	return 0;
 }
