@@ -46,6 +46,20 @@ struct Impostor {
 };
 OZ_DESCRIBE(Impostor, "item", id)
 
+struct Pet;
+
+struct Owner {
+	oz::vector<oz::ptr<Pet>> pets;
+};
+OZ_DESCRIBE(Owner, "owner", pets)
+
+struct Pet {
+	oz::ref<const Impostor> toy;
+	oz::ptr<Owner> owner;
+	oz::ptr<struct Undescribed> secret;
+};
+OZ_DESCRIBE(Pet, "pet", toy, owner, secret)
+
 } // namespace game
 
 namespace
@@ -77,6 +91,24 @@ template <class Work> int error_of(Work work)
 	}
 #else
 	return work() ? 0 : errno;
+#endif
+}
+
+// The same for what has no way to give false. With exceptions off, any abort counts as @expected.
+template <class Work> bool fails_with([[maybe_unused]] int expected, Work work)
+{
+#ifdef __cpp_exceptions
+	return error_of([&] { return work(), true; }) == expected;
+#else
+	int status = 0;
+
+	if (!fork()) {
+		close(STDERR_FILENO);
+		prctl(PR_SET_DUMPABLE, 0);
+		work();
+		_exit(0);
+	}
+	return wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
 #endif
 }
 
@@ -227,7 +259,8 @@ void pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
 	EXPECT(seen != hero && seen->leader == seen && seen->target->health == 10 && other.find<Unit>("hero") == seen);
 	EXPECT(zone.destroy(hero->band[0]) && !seen->target && !other.find<Hero>("nobody"));
 	EXPECT(error_of([&] { return other.find<Guild>("hero"); }) == EPROTOTYPE);
-	EXPECT(error_of([&] { return (hero->leader = foreign.make<Unit>()).handle(); }) == EXDEV);
+	EXPECT(fails_with(EXDEV, [&] { hero->leader = foreign.make<Unit>(); }));
+	EXPECT(fails_with(EXDEV, [&] { hero->target = foreign.make<Unit>(); }));
 }
 
 void containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
@@ -237,18 +270,9 @@ void containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
 	zone.find_or_make<Guild>("guild")->ranks.push_back(1);
 	EXPECT(reader.find<Guild>("guild")->ranks[0] == 1);
 	EXPECT(error_of([&] { return reader.find<Guild>("guild")->ranks.push_back(2); }) == EROFS);
-#ifdef __cpp_exceptions
-	EXPECT(error_of([] { return oz::string().assign("on the stack"); }) == EFAULT);
-#else
-	int status = 0;
-
-	if (!fork()) {
-		close(STDERR_FILENO);
-		prctl(PR_SET_DUMPABLE, 0);
-		_exit(zone.find<Guild>("guild")->bag.push_back({ 1, "a temporary", {} }));
-	}
-	EXPECT(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
-#endif
+	EXPECT(error_of([&] { return reader.find<Guild>("guild")->ranks.sort(); }) == EROFS);
+	EXPECT(fails_with(EFAULT, [&] { zone.find<Guild>("guild")->bag.push_back({ 1, "a temporary", {} }); }));
+	EXPECT(error_of([&] { return zone.publish("local", &reader); }) == EINVAL && std::strstr(oz_last_error(), "a local"));
 	EXPECT(error_of([] { return static_cast<oz_zone *>(oz::zone("there is no such zone")); }) == ENOENT);
 }
 
@@ -272,8 +296,27 @@ void a_list_in_braces_is_assigned_whole(const oz::zone &zone)
 
 	hero->deeds = { "one", "two" };
 	hero->deeds = { hero->deeds[1], "three" };
-	EXPECT(error_of([&] { return (hero->deeds = { "four", huge }).size() != 2; }) == EFBIG);
+	EXPECT(error_of([&] { return hero->deeds.assign({ "four", huge }); }) == EFBIG);
 	EXPECT(hero->deeds.size() == 2 && hero->deeds[0] == "two" && hero->deeds[1] == "three");
+}
+
+void no_assignment_fails_silently(const oz::zone &zone)
+{
+	oz::zone foreign(nullptr, 1 << 20, OZ_PRIVATE);
+	Hero *hero = zone.make<Hero>(), *twin = zone.make<Hero>(), *stranger = foreign.make<Hero>();
+	std::string huge(8 << 20, 'x');
+
+	hero->deeds = { "one" };
+	hero->debts[-3] = 4;
+	EXPECT(twin->deeds.assign(hero->deeds) && twin->debts.assign(hero->debts) && twin->deeds[0] == "one" && twin->debts.at(-3) == 4);
+	EXPECT(error_of([&] { return stranger->deeds.assign(hero->deeds); }) == EXDEV);
+	EXPECT(fails_with(EXDEV, [&] { stranger->deeds = hero->deeds; }));
+	EXPECT(fails_with(EFBIG, [&] { hero->deeds = { huge }; }));
+	EXPECT(fails_with(EFBIG, [&] { hero->titles[0] = huge; }));
+	EXPECT(fails_with(EFBIG, [&] { hero->titles[0] += huge; }));
+#ifdef __cpp_exceptions
+	EXPECT(fails_with(ENOENT, [&] { hero->debts.at(-7); }) && std::strstr(oz_last_error(), "no key -7"));
+#endif
 }
 
 void elements_are_made_from_the_zones_text_and_sorted(const oz::zone &zone)
@@ -369,7 +412,7 @@ void a_transaction_rolls_back_unless_committed(const oz::zone &zone)
 		EXPECT(!commits || (tx.commit() && error_of([&] { return tx.commit(); }) == EINVAL));
 	}
 	oz::zone copy = zone.snapshot();
-	const Vault *seen = oz::cast<Vault>(copy, oz_handle_of(zone, vault));
+	const Vault *seen = copy.cast<Vault>(oz_handle_of(zone, vault));
 	struct oz_stat stat;
 
 	vault->log.clear();
@@ -386,6 +429,7 @@ void an_arena_ends_its_objects(const oz::zone &zone)
 	EXPECT(made->name == "axe" && zone.move_to(moved, level) && zone.move_to(spared, 0) && zone.destroy_arena(level));
 	EXPECT(!oz_stat(zone, &stat) && stat.objects == 1);
 	EXPECT(error_of([&] { return zone.make_in<Item>(level); }) == ESRCH);
+	EXPECT(error_of([&] { return zone.make_in<Item>(0); }) == ESRCH && std::strstr(oz_last_error(), "0 is no arena"));
 }
 
 void a_cast_checks_the_type(const oz::zone &zone)
@@ -393,18 +437,37 @@ void a_cast_checks_the_type(const oz::zone &zone)
 	Hero *hero = zone.make<Hero>();
 	oz_handle unit = oz_handle_of(zone, zone.make<Unit>()), item = oz_handle_of(zone, zone.make<Item>());
 
-	EXPECT(oz::cast<Unit>(zone, oz_handle_of(zone, hero)) == hero && oz::cast<Unit>(zone, unit) && !oz::cast<Hero>(zone, unit));
-	EXPECT(!oz::cast<Unit>(zone, 0) && !oz::cast<Unit>(zone, oz_alloc(zone, sizeof(Unit), 0)));
-	EXPECT(!oz::cast<Guild>(zone, unit) && !oz_type_find(zone, "guild"));
-	EXPECT(error_of([&] { return oz::cast<game::Impostor>(zone, item); }) == EPROTOTYPE);
-	EXPECT(!oz_free(zone, unit) && error_of([&] { return oz::cast<Unit>(zone, unit); }) == ENOENT);
+	EXPECT(zone.cast<Unit>(oz_handle_of(zone, hero)) == hero && zone.cast<Unit>(unit) && !zone.cast<Hero>(unit));
+	EXPECT(!zone.cast<Unit>(0) && !zone.cast<Unit>(oz_alloc(zone, sizeof(Unit), 0)));
+	EXPECT(!zone.cast<Guild>(unit) && !oz_type_find(zone, "guild"));
+	EXPECT(error_of([&] { return zone.cast<game::Impostor>(item); }) == EPROTOTYPE);
+	EXPECT(!oz_free(zone, unit) && error_of([&] { return zone.cast<Unit>(unit); }) == ENOENT);
 #ifdef __cpp_exceptions
 	EXPECT(!error_of([&] { return oz::throw_unless(!oz_trim(zone)), true; }));
 	EXPECT(error_of([&] { return oz::throw_unless(!oz_free(zone, unit)), true; }) == ENOENT);
 #endif
 	oz::zone view = oz::zone::adopt(oz_view_open_fd(oz_share(zone, 0), 0, 1 << 20));
 
-	EXPECT(error_of([&] { return oz::cast<Item>(view, item); }) == ENOTSUP);
+	EXPECT(error_of([&] { return view.cast<Item>(item); }) == ENOTSUP);
+}
+
+void what_a_pointer_leads_to_is_confirmed_too(const oz::zone &zone)
+{
+	oz::zone before(nullptr, 1 << 20, OZ_PRIVATE);
+	const oz_field pets = { "pets", OZ_LIST_OF(OZ_HANDLE), 0, sizeof(oz_list), 0, { 0, 0 } };
+
+	EXPECT(zone.type<game::Owner>() && oz_type_find(zone, "pet") && oz_type_find(zone, "item"));
+	EXPECT(oz_type_register(before, "owner", sizeof(game::Owner), 0, &pets, 1) && before.snapshot().type<game::Owner>());
+	EXPECT(before.type<Item>() && error_of([&] { return before.make<game::Owner>(); }) == EPROTOTYPE);
+}
+
+void a_borrowed_zone_stays_open(const oz::zone &zone)
+{
+	oz::zone borrowed = oz::zone::borrow(zone);
+	const Item *item = borrowed.make<Item>(1, "axe");
+
+	borrowed = oz::zone(nullptr, 1 << 20, OZ_PRIVATE);
+	EXPECT(zone.cast<const Item>(oz_handle_of(zone, item))->name == "axe");
 }
 
 void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
@@ -433,7 +496,7 @@ void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)
 		[&] { return closed.publish("hero", hero); }, [&] { return closed.find<Hero>("hero"); },
 		[&] { return closed.find_or_make<Hero>("hero"); }, [&] { return closed.get(hero->leader); },
 		[&] { return closed.get(hero->target); }, [&] { return closed.save("closed.ozs"); },
-		[&] { return static_cast<oz_zone *>(closed.snapshot()); }, [&] { return oz::cast<Hero>(closed, 1); },
+		[&] { return static_cast<oz_zone *>(closed.snapshot()); }, [&] { return closed.cast<Hero>(1); },
 	};
 
 	for (const auto &call : calls)
@@ -456,6 +519,7 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 		TEST(a_transaction_rolls_back_unless_committed), TEST(an_arena_ends_its_objects),
 		TEST(a_cast_checks_the_type), TEST(a_save_loads_as_it_is_or_under_a_schema), TEST(a_zone_that_is_not_open_refuses_everything),
+		TEST(no_assignment_fails_silently), TEST(what_a_pointer_leads_to_is_confirmed_too), TEST(a_borrowed_zone_stays_open),
 	};
 	int number = 0, failures = 0;
 

@@ -9,8 +9,8 @@
 //	guild->dues["Ulf"] += 3;
 //
 // A failure throws oz::error. With exceptions off, it gives false, nullptr or an empty range, and
-// oz_last_error() has the cause. What has to return a reference then aborts, and so does the use
-// of a container or a pointer that is in no zone.
+// oz_last_error() has the cause. What has to return a reference then aborts, as an assignment does,
+// and so does the use of a container or a pointer that is in no zone.
 #ifndef OBJZONE_HPP
 #define OBJZONE_HPP
 
@@ -25,69 +25,6 @@
 namespace oz
 {
 
-namespace detail
-{
-
-inline bool is_open(oz_zone *client)
-{
-	if (!client)
-		fail(EBADF, "this oz::zone is not open");
-	return client;
-}
-
-// A number for one mapping of a zone, above the low 16 bits; or 0. A counter in this header would start again in each plug-in.
-inline uint64_t identity_of(oz_zone *client)
-{
-	const oz_placement_ *placement = client ? oz_placement_of_(reinterpret_cast<oz_mapping *>(client)->base) : nullptr;
-
-	return placement ? static_cast<uint64_t>(placement->serial) << 16 : 0;
-}
-
-// Plug-ins that each link the static library number their zones alike, so they must not share this cache.
-#pragma GCC visibility push(hidden)
-
-template <class T> oz_type type_in(oz_zone *client, uint64_t identity)
-{
-	// The zone that was last asked, and in the low 16 bits, its answer.
-	static std::atomic<uint64_t> latest;
-	uint64_t known = latest;
-
-	if (known >> 16 != identity >> 16 || !identity) {
-		known = identity | register_type<T>(client);
-		if (!checked(known != identity))
-			return 0;
-		latest = known;
-	}
-	return static_cast<uint16_t>(known);
-}
-
-#pragma GCC visibility pop
-
-template <class T> inline constexpr const char *type_name = oz_description_(tag<T>()).name;
-
-} // namespace detail
-
-// The object at a handle if it is a T or derives from one, and else nullptr. It is a failure if the
-// handle is neither 0 nor a live object's, or if the zone's type of that name has another layout.
-template <class T> T *cast(oz_zone *client, oz_handle object)
-{
-	int32_t its_type = detail::is_open(client) && object ? oz_type_of(client, object) : 0;
-
-	for (auto id = static_cast<oz_type>(detail::checked(its_type >= 0) ? its_type : 0); id;) {
-		const oz_type_info *info = oz_type_get(client, id);
-
-		if (!detail::checked(info || oz_errno == ENOENT) || !info)
-			break;
-		if (!std::strcmp(info->name, detail::type_name<T>)) {
-			void *found = oz_ptr(client, object);
-
-			return detail::checked(found) && detail::type_in<T>(client, detail::identity_of(client)) ? static_cast<T *>(found) : nullptr;
-		}
-		id = info->parent;
-	}
-	return nullptr;
-}
-
 // A client of a zone, which closes with this. It converts to oz_zone *, for the C functions.
 class zone {
 public:
@@ -96,18 +33,9 @@ public:
 	// As oz_open().
 	explicit zone(const char *name, uint64_t size = 0, unsigned int flags = 0) : zone(adopt(oz_open(name, size, flags))) {}
 
-	zone(zone &&other) noexcept : raw_(std::exchange(other.raw_, nullptr)), identity_(other.identity_) {}
-
-	zone &operator=(zone &&other) noexcept
-	{
-		zone previous(std::move(other));
-
-		std::swap(raw_, previous.raw_);
-		std::swap(identity_, previous.identity_);
-		return *this;
-	}
-
-	~zone() { oz_close(raw_); }
+	zone(zone &&other) noexcept { swap(other); }
+	zone &operator=(zone &&other) noexcept { return zone(std::move(other)).swap(*this), *this; }
+	~zone() { oz_close(is_ours_ ? raw_ : nullptr); }
 
 	// As oz_load_with().
 	static zone load(const char *path, const char *name, unsigned int flags = 0, const oz_load_options &options = {})
@@ -118,11 +46,21 @@ public:
 	// Take over the result of oz_open_fd(), oz_save_open() or the like. NULL is their failure.
 	static zone adopt(oz_zone *raw)
 	{
+		zone result = detail::checked(raw) ? borrow(raw) : zone();
+
+		result.is_ours_ = true;
+		return result;
+	}
+
+	// Use a client that is closed by someone else, such as those that a hook of a load is given.
+	static zone borrow(oz_zone *raw) noexcept
+	{
+		// A counter in this header would start again in each plug-in.
+		const oz_placement_ *placement = raw ? oz_placement_of_(reinterpret_cast<oz_mapping *>(raw)->base) : nullptr;
 		zone result;
 
-		detail::checked(raw);
 		result.raw_ = raw;
-		result.identity_ = detail::identity_of(raw);
+		result.identity_ = placement ? static_cast<uint64_t>(placement->serial) << 16 : 0;
 		return result;
 	}
 
@@ -131,11 +69,13 @@ public:
 
 	operator oz_zone *() const noexcept { return raw_; }
 
-	// Give the client up without closing it, as to whoever it was adopted from.
-	oz_zone *release() noexcept { return std::exchange(raw_, nullptr); }
+	// Register T, and the types that it holds or points to, or confirm them.
+	template <class T> oz_type type() const
+	{
+		oz_type id = is_open() ? detail::type_in<std::remove_cv_t<T>>(raw_, identity_) : 0;
 
-	// Register T, and the types that it holds, or confirm them.
-	template <class T> oz_type type() const { return is_open() ? detail::type_in<T>(raw_, identity_) : 0; }
+		return detail::checked(id) ? id : 0;
+	}
 
 	// A new T{ args... }, which lasts until it is destroyed.
 	template <class T, class... Args> T *make(Args &&...args) const
@@ -168,27 +108,44 @@ public:
 	// With an arena of 0, the object leaves the one that it is in.
 	bool move_to(const void *object, oz_arena arena) const
 	{
-		if (!is_open())
-			return false;
-		oz_handle handle = oz_handle_of(raw_, object);
+		oz_handle handle = handle_of(object);
 
-		return detail::checked(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
+		return handle && detail::checked(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
 	}
 
 	// Free an object with the contents of its containers.
 	bool destroy(const void *object) const
 	{
-		if (!is_open())
-			return false;
-		oz_handle handle = oz_handle_of(raw_, object);
+		oz_handle handle = object ? handle_of(object) : 0;
 
-		// For an address outside the zone, oz_free_ptr() has the message.
-		return detail::checked(!(handle ? oz_destroy(raw_, handle) : oz_free_ptr(raw_, const_cast<void *>(object))));
+		return !object || (handle && detail::checked(!oz_destroy(raw_, handle)));
 	}
 
 	bool publish(const char *name, const void *object) const
 	{
-		return is_open() && detail::checked(!oz_name_publish(raw_, name, oz_handle_of(raw_, object)));
+		oz_handle handle = handle_of(object);
+
+		return handle && detail::checked(!oz_name_publish(raw_, name, handle));
+	}
+
+	// The object at a handle if it is a T or derives from one, and else nullptr. It is a failure if the
+	// handle is neither 0 nor a live object's, or if the zone's type of that name has another layout.
+	template <class T> T *cast(oz_handle object) const
+	{
+		int32_t its_type = is_open() && object ? oz_type_of(raw_, object) : 0;
+		const oz_type_info *info = nullptr;
+
+		for (auto id = static_cast<oz_type>(detail::checked(its_type >= 0) ? its_type : 0); id; id = info->parent) {
+			info = oz_type_get(raw_, id);
+			if (!detail::checked(info || oz_errno == ENOENT) || !info)
+				break;
+			if (!std::strcmp(info->name, name_of<T>)) {
+				void *found = oz_ptr(raw_, object);
+
+				return detail::checked(found) && type<T>() ? static_cast<T *>(found) : nullptr;
+			}
+		}
+		return nullptr;
 	}
 
 	// The object that has a name, or nullptr if there is none. One of another type is a failure.
@@ -196,10 +153,10 @@ public:
 	{
 		unsigned int before = detail::failures;
 		oz_handle object = is_open() ? oz_name_find(raw_, name) : 0;
-		T *found = detail::checked(object || oz_errno == ENOENT) ? cast<T>(raw_, object) : nullptr;
+		T *found = detail::checked(object || oz_errno == ENOENT) ? cast<T>(object) : nullptr;
 
 		if (object && !found && detail::failures == before)
-			detail::fail(EPROTOTYPE, std::string("the object named '") + name + "' is not of type '" + detail::type_name<T> + "'");
+			detail::fail(EPROTOTYPE, std::string("the object named '") + name + "' is not of type '" + name_of<T> + "'");
 		return found;
 	}
 
@@ -224,6 +181,9 @@ public:
 private:
 	oz_zone *raw_ = nullptr;
 	uint64_t identity_ = 0;
+	bool is_ours_ = false;
+
+	template <class T> static constexpr const char *name_of = oz_description_(detail::tag<std::remove_cv_t<T>>()).name;
 
 	template <class T, class Allocate, class... Args> T *create(Allocate allocate, Args &&...args) const
 	{
@@ -235,7 +195,28 @@ private:
 		return detail::construct_or_undo<T>(oz_ptr(raw_, object), [&] { return oz_destroy(raw_, object); }, std::forward<Args>(args)...);
 	}
 
-	bool is_open() const { return detail::is_open(raw_); }
+	void swap(zone &other) noexcept
+	{
+		std::swap(raw_, other.raw_);
+		std::swap(identity_, other.identity_);
+		std::swap(is_ours_, other.is_ours_);
+	}
+
+	bool is_open() const
+	{
+		if (!raw_)
+			detail::fail(EBADF, "this oz::zone is not open");
+		return raw_;
+	}
+
+	oz_handle handle_of(const void *object) const
+	{
+		oz_handle handle = is_open() ? oz_handle_of(raw_, object) : 0;
+
+		if (raw_ && !handle)
+			detail::fail(EINVAL, object ? "that object is not in this zone: it is a local, or another zone's" : "that object is nullptr");
+		return handle;
+	}
 };
 
 // Holds an oz_mutex for its scope. Unlike a failure, running out of time throws nothing: ask owns_lock().

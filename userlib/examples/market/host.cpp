@@ -69,14 +69,13 @@ static oz::zone load_game(const char *name, const char *rules, const char *save)
 	oz_load_options options{};
 
 	schema.type<World>();
-	schema.type<Trader>();
 	options.schema = schema;
 #ifdef PATCHED
 	static const oz_rename renames[] = { { "trader", "name", "title" }, {} };
 
 	options.renames = renames;
 	options.convert = [](const oz_migration *load, oz_handle, oz_handle object, void *) {
-		Trader *trader = oz::cast<Trader>(load->zone, object);
+		Trader *trader = oz::zone::borrow(load->zone).cast<Trader>(object);
 
 		if (trader && !oz_type_field(load->old, oz_type_find(load->old, "trader"), "fame"))
 			trader->fame = 50;

@@ -40,7 +40,7 @@ static int check_version(struct oz_zone *zone, const struct version *before)
 	int ret = read_version(zone, &now);
 
 	if (!ret && now.logs.changes != before->logs.changes)
-		return oz_fail(-EAGAIN, "cannot take a snapshot: a transaction went on meanwhile; hold its lock, and try again");
+		return oz_fail(-EAGAIN, "cannot take a snapshot: a transaction went on meanwhile; hold every transaction lock that is in use, and try again");
 	if (!ret && (now.types != before->types || now.symbols != before->symbols))
 		return oz_fail(-EAGAIN, "cannot take a snapshot: a type or a symbol was added meanwhile; try again");
 	return ret;

@@ -28,6 +28,8 @@ static int fail_arena(struct oz_zone *zone, int error, const char *action, oz_ar
 {
 	switch (error) {
 	case -ESRCH:
+		if (!arena)
+			return oz_fail(error, "cannot %s: 0 is no arena; oz_arena_create() makes one", action);
 		return oz_fail(error, "cannot %s: arena %#x has been freed, was left out of a save, or never existed", action, arena);
 	case -ENOTTY:
 		return oz_fail(-ENOTSUP, "cannot %s: that needs the module of release 1.1 or later, or a keeper", action);

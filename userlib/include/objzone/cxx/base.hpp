@@ -177,8 +177,8 @@ inline oz_zone *zone_of(const void *address, bool is_needed = true)
 		latest_placement.store(placement, std::memory_order_release);
 	if (placement || !is_needed)
 		return placement ? placement->zone : nullptr;
-	fail(EFAULT, "this container, lock or pointer is a temporary or a local, or is in a view: make elements in "
-		     "place, as with emplace_back(), and keep a pointer as a T * or follow it with oz::zone::get()");
+	fail(EFAULT, "this container, lock or pointer is a temporary or a local, or is in a view or a closed zone: make "
+		     "elements in place, as with emplace_back(), and keep a pointer as a T * or follow it with oz::zone::get()");
 	// That is a bug in the program, and going on would store an empty value in place of the one meant.
 	return &need<oz_zone>(nullptr);
 }
@@ -214,7 +214,7 @@ public:
 	ptr &operator=(T *object)
 	{
 		handle_ = detail::handle_for(this, object);
-		return *this;
+		return detail::need(handle_ || !object ? this : nullptr);
 	}
 
 	oz_handle handle() const noexcept { return handle_; }
@@ -262,7 +262,7 @@ public:
 
 		detail::checked(made || !handle);
 		ref_ = made;
-		return *this;
+		return detail::need(made || !object ? this : nullptr);
 	}
 
 	oz_ref raw() const noexcept { return ref_; }

@@ -73,11 +73,7 @@ protected:
 	container(const container &) = delete;
 	~container() = default;
 
-	container &operator=(const container &other)
-	{
-		assign(&other.raw_);
-		return *this;
-	}
+	container &operator=(const container &other) { return need(assign(&other.raw_) ? this : nullptr); }
 
 	oz_zone *home() const { return zone_of(this); }
 
@@ -127,8 +123,8 @@ public:
 	template <class Text, if_text<Text> = true> string(const Text &text) { assign(text); }
 
 	string &operator=(const string &) = default;
-	template <class Text, if_text<Text> = true> string &operator=(const Text &text) { return assign(text), *this; }
-	string &operator+=(std::string_view text) { return append(text), *this; }
+	template <class Text, if_text<Text> = true> string &operator=(const Text &text) { return detail::need(assign(text) ? this : nullptr); }
+	string &operator+=(std::string_view text) { return detail::need(append(text) ? this : nullptr); }
 	string &operator+=(char letter) { return *this += std::string_view(&letter, 1); }
 
 	bool assign(std::string_view text)
@@ -198,19 +194,21 @@ public:
 			push_back(item);
 	}
 
+	vector &operator=(std::initializer_list<given> items) { return detail::need(assign(items) ? this : nullptr); }
+	bool assign(const vector &other) { return container::assign(&other.raw_); }
+
 	// The new elements come first, so that a failure leaves the old ones.
-	vector &operator=(std::initializer_list<given> items)
+	bool assign(std::initializer_list<given> items)
 	{
 		size_t had = size();
 		detail::undo undo([&] { oz_list_resize(home(), &raw_, had); });
 
 		for (const given &item : items) {
 			if (!push_back(item))
-				return *this;
+				return false;
 		}
 		undo.dismiss();
-		remove(0, had);
-		return *this;
+		return remove(0, had);
 	}
 
 	// After a failure, its data() is nullptr.
@@ -279,21 +277,23 @@ public:
 	bool pop_back() { return remove(last(), 1); }
 
 	// A stable sort that makes no temporary T, so it also serves elements that have containers.
-	template <class Less = std::less<>> void sort(Less less = {})
+	template <class Less = std::less<>> bool sort(Less less = {})
 	{
 		oz::span<T> all = span();
 		oz_tx *tx = oz_tx_current(home());
 		std::vector<const T *> order;
 		std::string sorted;
 
-		if (tx && !detail::checked(!oz_tx_touch(tx, all.data(), all.size() * sizeof(T))))
-			return;
+		// Removing nothing fails if the zone is read-only.
+		if (!remove(0, 0) || (tx && !detail::checked(!oz_tx_touch(tx, all.data(), all.size() * sizeof(T)))))
+			return false;
 		for (const T &item : all)
 			order.push_back(&item);
 		std::stable_sort(order.begin(), order.end(), [&](const T *a, const T *b) { return less(*a, *b); });
 		for (const T *item : order)
 			sorted.append(reinterpret_cast<const char *>(item), sizeof(T));
 		sorted.copy(reinterpret_cast<char *>(all.data()), sorted.size());
+		return true;
 	}
 
 	bool reserve(size_t count)
@@ -479,6 +479,7 @@ public:
 	map() {}
 	map(const map &) = delete;
 	map &operator=(const map &) = default;
+	bool assign(const map &other) { return container::assign(&other.raw_); }
 
 	size_t size() const
 	{
@@ -508,7 +509,7 @@ public:
 		const Value *value = get(key);
 
 		if (!value)
-			detail::fail(ENOENT, "the map has no such key");
+			detail::fail(ENOENT, "the map has no key " + text_of(key));
 		return detail::need(value);
 	}
 
@@ -563,6 +564,16 @@ private:
 			return key.size();
 		else
 			return sizeof(Key);
+	}
+
+	static std::string text_of(key_type key)
+	{
+		if constexpr (has_text_keys)
+			return "'" + std::string(key) + "'";
+		else if constexpr (std::is_enum_v<Key>)
+			return std::to_string(static_cast<std::underlying_type_t<Key>>(key));
+		else
+			return std::to_string(key);
 	}
 
 	// Sizes other than ours would mean storage that is another map's.

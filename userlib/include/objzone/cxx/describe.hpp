@@ -56,26 +56,42 @@ template <class T> struct tag {};
 template <class T, class = void> inline constexpr bool is_described = false;
 template <class T> inline constexpr bool is_described<T, std::void_t<decltype(oz_description_(tag<T>()))>> = true;
 
-template <class T> oz_type register_type(oz_zone *zone);
+// A type is registered together with all that its pointers lead to, since following one checks nothing.
+struct registration {
+	oz_zone *zone;
+	std::vector<oz_type (*)(registration &)> reached;
+};
+
+template <class T> oz_type register_type(registration &work);
 
 // What a type is to the library. A kind that holds a struct depends on the zone, and is 0 after a failure.
 struct kind_info {
-	uint32_t (*in)(oz_zone *zone);
+	uint32_t (*in)(registration &work);
 	uint32_t align;
 };
 
-template <uint32_t kind> uint32_t fixed_kind(oz_zone *) { return kind; }
+template <uint32_t kind> uint32_t fixed_kind(registration &) { return kind; }
 
-template <class T> uint32_t struct_kind(oz_zone *zone)
+// This is instantiated at the end of the file, and so sees a T that is described after its pointer.
+template <class T, uint32_t kind> uint32_t pointer_kind([[maybe_unused]] registration &work)
 {
-	oz_type type = register_type<T>(zone);
+	if constexpr (is_described<T>) {
+		if (std::find(work.reached.begin(), work.reached.end(), &register_type<T>) == work.reached.end())
+			work.reached.push_back(register_type<T>);
+	}
+	return kind;
+}
+
+template <class T> uint32_t struct_kind(registration &work)
+{
+	oz_type type = register_type<T>(work);
 
 	return type ? OZ_STRUCT_OF(type) : 0;
 }
 
 template <class T> constexpr kind_info kind_of(tag<T>);
-template <class T> constexpr kind_info kind_of(tag<ptr<T>>) { return { fixed_kind<OZ_HANDLE>, 4 }; }
-template <class T> constexpr kind_info kind_of(tag<ref<T>>) { return { fixed_kind<OZ_REF>, 8 }; }
+template <class T> constexpr kind_info kind_of(tag<ptr<T>>) { return { pointer_kind<std::remove_cv_t<T>, OZ_HANDLE>, 4 }; }
+template <class T> constexpr kind_info kind_of(tag<ref<T>>) { return { pointer_kind<std::remove_cv_t<T>, OZ_REF>, 8 }; }
 constexpr kind_info kind_of(tag<string>) { return { fixed_kind<OZ_TEXT>, 8 }; }
 constexpr kind_info kind_of(tag<oz_vec3>) { return { fixed_kind<OZ_VEC3>, 4 }; }
 constexpr kind_info kind_of(tag<oz_mutex>) { return { fixed_kind<OZ_U32>, 4 }; }
@@ -85,9 +101,9 @@ template <class T> inline constexpr bool is_collection = false;
 template <class T> inline constexpr bool is_collection<vector<T>> = true;
 template <class Key, class Value> inline constexpr bool is_collection<map<Key, Value>> = true;
 
-template <class T, uint32_t base> uint32_t collection_kind(oz_zone *zone)
+template <class T, uint32_t base> uint32_t collection_kind(registration &work)
 {
-	uint32_t element = kind_of(tag<T>()).in(zone);
+	uint32_t element = kind_of(tag<T>()).in(work);
 
 	return element ? base | OZ_ELEMENT_(element) : 0;
 }
@@ -218,7 +234,7 @@ constexpr description<Base, count> describe(const char *name, const member (&mem
 }
 
 // Returns 0 after a failure, which it leaves to its caller.
-template <class T> oz_type register_type(oz_zone *zone)
+template <class T> oz_type register_type(registration &work)
 {
 	static_assert(is_described<T>, "objzone: this type needs an OZ_DESCRIBE() in its own namespace");
 	static constexpr auto described = oz_description_(tag<T>());
@@ -227,19 +243,44 @@ template <class T> oz_type register_type(oz_zone *zone)
 	oz_type parent = 0;
 
 	if constexpr (!std::is_void_v<Base>) {
-		parent = register_type<Base>(zone);
+		parent = register_type<Base>(work);
 		if (!parent)
 			return 0;
 	}
 	for (size_t i = 0; i < fields.size(); i++) {
 		const member &its = described.members[i];
 
-		fields[i] = { its.name, its.kind.in(zone), its.offset, its.size, its.count, { 0, 0 } };
+		fields[i] = { its.name, its.kind.in(work), its.offset, its.size, its.count, { 0, 0 } };
 		if (!fields[i].kind)
 			return 0;
 	}
-	return oz_type_register(zone, described.name, sizeof(T), parent, fields.data(), fields.size());
+	return oz_type_register(work.zone, described.name, sizeof(T), parent, fields.data(), fields.size());
 }
+
+// Plug-ins that each link the static library number their zones alike, so they must not share this cache.
+#pragma GCC visibility push(hidden)
+
+// The same for a whole registration. @identity, unless it is 0, stands for the zone and has no low 16 bits.
+template <class T> oz_type type_in(oz_zone *zone, uint64_t identity)
+{
+	// The zone that was last asked, and in the low 16 bits, its answer.
+	static std::atomic<uint64_t> latest;
+	uint64_t known = latest;
+
+	if (identity && known >> 16 == identity >> 16)
+		return static_cast<uint16_t>(known);
+	registration work{ zone, {} };
+	oz_type type = register_type<T>(work);
+
+	// A read-only zone that lacks a type has no object of it either.
+	for (size_t i = 0; type && i < work.reached.size(); i++)
+		type = work.reached[i](work) || oz_errno == EROFS ? type : 0;
+	if (type)
+		latest = identity | type;
+	return type;
+}
+
+#pragma GCC visibility pop
 
 } // namespace oz::detail
 
