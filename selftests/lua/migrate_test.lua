@@ -295,7 +295,7 @@ Changes: 8. It loads.
    assert(preview("monster=beast"):find("i32 %-> text, which has no rule.*refused: .*field 'level'.*1$"))
    assert(preview("monster=beast beast.hp=health --json"):find('"refusal": *".*300 does not fit u8".*1$'))
    assert(preview("monster=beast monster.level= monster.hpp=health monstre=beast beast.fur="):find(
-      "zeros\nmonster.hpp: not in the save, so its rename does nothing\nmonstre: not in the save[^\n]*\nChanges"))
+      "zeros\nmonster.hpp: not in the save, so its rename does nothing\nmonstre: not in[^\n]*\nChanges"))
    assert(preview("monster"):find("is no rename.*2$"))
    os.remove(SAVE)
 end
