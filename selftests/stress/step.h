@@ -67,4 +67,14 @@ static inline bool kill_after(struct peer victim, uint32_t steps)
 	return is_running;
 }
 
+/* It runs there at full speed. */
+static inline void kill_at_end(struct peer victim)
+{
+	int status;
+
+	MUST(!ptrace(PTRACE_CONT, victim.pid, NULL, NULL));
+	MUST(waitpid(victim.pid, &status, 0) == victim.pid && WSTOPSIG(status) == SIGILL);
+	peer_kill(victim);
+}
+
 #endif /* STEP_H */

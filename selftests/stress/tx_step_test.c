@@ -10,7 +10,6 @@ struct plan {
 	void (*prepare)(struct oz_zone *zone);
 	void (*run)(struct oz_zone *zone, oz_handle bank);
 	bool has_guild;
-	uint32_t stride;
 };
 
 /* The victim's, from before it is stepped. */
@@ -71,16 +70,20 @@ static struct peer start(struct oz_zone *zone, const struct plan *plan)
 	return victim;
 }
 
-static void kill_throughout(struct __test_metadata *_metadata, struct plan plan)
+/* Each kill steps from the start, so even a soak cannot afford one for each of @length instructions. */
+static void kill_throughout(struct __test_metadata *_metadata, struct plan plan, uint32_t length)
 {
-	uint32_t counts[3] = { 0 };
-	bool was_cut_short = true;
+	uint32_t counts[3] = { 0 }, kills = scaled(setting("TX_STEP_KILLS", 8));
 
-	for (uint32_t steps = 0; was_cut_short; steps += plan.stride * setting("TEST_DIVISOR", 1)) {
+	for (uint32_t kill = 0; kill <= kills; kill++) {
 		struct oz_zone *zone = private_zone(MiB, 0);
+		uint32_t steps = length * kill / kills;
 		struct bank *bank;
 
-		was_cut_short = kill_after(start(zone, &plan), steps);
+		if (kill < kills)
+			kill_after(start(zone, &plan), steps);
+		else
+			kill_at_end(start(zone, &plan));
 		settle(zone);
 		bank = bank_in(zone);
 		recover(zone, oz_handle_of(zone, bank));
@@ -96,7 +99,7 @@ static void kill_throughout(struct __test_metadata *_metadata, struct plan plan)
 }
 
 /* A snapshot replays the logs as recovery does. So one pass shows what a kill at each instruction would leave. */
-static void look_throughout(struct __test_metadata *_metadata, struct plan plan)
+static void look_throughout(struct __test_metadata *_metadata, struct plan plan, uint32_t *length)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer victim = start(zone, &plan);
@@ -104,7 +107,7 @@ static void look_throughout(struct __test_metadata *_metadata, struct plan plan)
 	static char seen[MiB];
 	int32_t trades = 1;
 
-	while (step_once(victim)) {
+	for (*length = 1; step_once(victim); ++*length) {
 		struct oz_zone *copy;
 
 		/* Most instructions write nothing there. */
@@ -119,32 +122,31 @@ static void look_throughout(struct __test_metadata *_metadata, struct plan plan)
 		oz_close(copy);
 	}
 	peer_kill(victim);
+	TH_LOG("%u instructions", *length);
 	EXPECT_EQ(plan.run == recover ? 1 : 2, trades);
 }
 
-/* Stepping is slow, so only a soak kills at every instruction. */
+static void try_throughout(struct __test_metadata *_metadata, struct plan plan)
+{
+	uint32_t length;
+
+	look_throughout(_metadata, plan, &length);
+	kill_throughout(_metadata, plan, length);
+}
+
 TEST(a_trade_with_containers)
 {
-	struct plan plan = { warm_up, trade_once, true, setting("STEP_STRIDE", 3001) };
-
-	look_throughout(_metadata, plan);
-	kill_throughout(_metadata, plan);
+	try_throughout(_metadata, (struct plan){ warm_up, trade_once, true });
 }
 
 TEST(a_log_of_two_chunks)
 {
-	struct plan plan = { fill_first_chunk, pay_and_commit, false, setting("STEP_STRIDE", 397) };
-
-	look_throughout(_metadata, plan);
-	kill_throughout(_metadata, plan);
+	try_throughout(_metadata, (struct plan){ fill_first_chunk, pay_and_commit, false });
 }
 
 TEST(a_recovery)
 {
-	struct plan plan = { warm_up, recover, false, setting("STEP_STRIDE", 997) };
-
-	look_throughout(_metadata, plan);
-	kill_throughout(_metadata, plan);
+	try_throughout(_metadata, (struct plan){ warm_up, recover, false });
 }
 
 TEST_HARNESS_MAIN
