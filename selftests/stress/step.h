@@ -3,6 +3,7 @@
 #ifndef STEP_H
 #define STEP_H
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -60,9 +61,16 @@ static inline bool step_once(struct peer victim)
 static inline bool kill_after(struct peer victim, uint32_t steps)
 {
 	bool is_running = true;
+	cpu_set_t all, one;
 
+	/* The two take turns, and waking another CPU costs more than a step does. */
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	MUST(!sched_getaffinity(0, sizeof(all), &all));
+	MUST(!sched_setaffinity(0, sizeof(one), &one) && !sched_setaffinity(victim.pid, sizeof(one), &one));
 	while (steps-- && is_running)
 		is_running = step_once(victim);
+	MUST(!sched_setaffinity(0, sizeof(all), &all));
 	peer_kill(victim);
 	return is_running;
 }
