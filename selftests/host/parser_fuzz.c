@@ -34,7 +34,7 @@ static void read_value(struct oz_zone *zone, uint32_t kind, const char *value, u
 	switch (OZ_KIND_BASE(kind)) {
 	case OZ_TEXT:
 		items = oz_text_get(zone, (const void *)value, &count);
-		assert(!items || strlen(items) + items[count] < FRAME + 256U);
+		assert(!items || strlen(items) + (unsigned char)items[count] < FRAME + 256U);
 		break;
 	case OZ_LIST:
 		size = (size_t)oz_kind_size(zone, element);
