@@ -68,6 +68,20 @@ TEST_F(migrate, a_save_with_no_differences_loads_as_it_is)
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_load_with("save", NULL, 0, &(struct oz_load_options){ .reserved[3] = 1 })));
 }
 
+TEST_F(migrate, a_name_of_storage_may_lead_to_any_object)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *guild = guild_alloc(zone, 0);
+	oz_ref ref = oz_ref_of(zone, oz_handle_of(zone, guild));
+	struct objzone_entry entry = { .space = OBJZONE_SPACE_STORAGE, .handle = (oz_handle)ref, .serial = ref >> 32 };
+
+	sprintf(entry.name, "%d", oz_type_of(zone, entry.handle));
+	ASSERT_OK(backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry));
+	guild_fill(zone, guild, 3);
+	ASSERT_OK(oz_save(zone, "save"));
+	ASSERT_NE(NULL, load(shifted_schema(zone, private_zone(MiB, 0)), NULL)) TH_LOG("%s", oz_last_error());
+}
+
 TEST_F(migrate, handles_and_refs_follow_objects_fields_and_elements)
 {
 	struct oz_zone *zone = self->zone, *loaded;

@@ -71,7 +71,7 @@ static int convert_objects(struct oz_migrator *migrator)
 	return ret;
 }
 
-/* Those of types, storage and logs have had their objects made anew, or dropped. */
+/* Those of types, storage and logs have been made anew, or dropped, whatever objects they led to. */
 static int move_names(const struct oz_migrator *migrator)
 {
 	struct objzone_entry entry = { .space = 0 };
@@ -80,7 +80,7 @@ static int move_names(const struct oz_migrator *migrator)
 	while (!(ret = oz_backend_call(migrator->public.old, OBJZONE_IOC_NAME_NEXT, &entry))) {
 		const struct oz_move *move = oz_move_at(migrator, entry.handle);
 
-		if (!move || !is_placed(move))
+		if (!move || !is_placed(move) || entry.space == OBJZONE_SPACE_STORAGE || entry.space == OBJZONE_SPACE_LOGS)
 			continue;
 		entry.handle = move->to;
 		ret = oz_restore_name(migrator->public.zone, &entry);
