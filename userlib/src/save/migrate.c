@@ -71,7 +71,12 @@ static int convert_objects(struct oz_migrator *migrator)
 	return ret;
 }
 
-/* Those of types, storage and logs have been made anew, or dropped, whatever objects they led to. */
+/* The new zone gets such a name when it needs it, whatever object the save has under it. */
+static bool is_made_anew(const struct objzone_entry *entry)
+{
+	return entry->space == OBJZONE_SPACE_TYPES || entry->space == OBJZONE_SPACE_STORAGE || entry->space == OBJZONE_SPACE_LOGS;
+}
+
 static int move_names(const struct oz_migrator *migrator)
 {
 	struct objzone_entry entry = { .space = 0 };
@@ -80,7 +85,7 @@ static int move_names(const struct oz_migrator *migrator)
 	while (!(ret = oz_backend_call(migrator->public.old, OBJZONE_IOC_NAME_NEXT, &entry))) {
 		const struct oz_move *move = oz_move_at(migrator, entry.handle);
 
-		if (!move || !is_placed(move) || entry.space == OBJZONE_SPACE_STORAGE || entry.space == OBJZONE_SPACE_LOGS)
+		if (!move || !is_placed(move) || is_made_anew(&entry))
 			continue;
 		entry.handle = move->to;
 		ret = oz_restore_name(migrator->public.zone, &entry);
