@@ -5,16 +5,37 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "helpers.h"
 
-/* The cost grows as the square of the length, so only a soak does all of the long ones. */
+/* Each kill takes a new victim and a new zone, so only a soak does all of the long operations. */
 #define LONG_STRIDE setting("STEP_STRIDE", 59)
+
+#ifdef __x86_64__
+#define USER_PC	offsetof(struct user, regs.rip)
+#else
+#define USER_PC	offsetof(struct user, regs.eip)
+#endif
+#define INT3	0xcc
+
+/*
+ * A test steps one operation, further with each victim. Stepping each from the start would cost the
+ * square of the length, so it first runs to a breakpoint at the latest address that was new.
+ */
+static struct {
+	long addresses[16384];
+	uint32_t count;
+	/* How many steps lead to the last of them. */
+	uint32_t steps;
+	bool has_varied;
+} path;
 
 /* The vDSO starts again if the clock ticks while it reads, so under slow stepping it would never return. */
 int clock_gettime(clockid_t clock, struct timespec *now)
@@ -57,7 +78,45 @@ static inline bool step_once(struct peer victim)
 	return WSTOPSIG(status) == SIGTRAP;
 }
 
-/* Returns false if it had finished by then. */
+/* If so, a later kill may come earlier in the work. A call to a keeper is as long as the wait for its answer. */
+static inline bool does_path_vary(void)
+{
+	return is_on_keeper() || path.has_varied;
+}
+
+static inline void note_address(struct peer victim, uint32_t steps)
+{
+	long address = ptrace(PTRACE_PEEKUSER, victim.pid, USER_PC, NULL);
+
+	for (uint32_t i = path.count; i--;) {
+		if (path.addresses[i] == address)
+			return;
+	}
+	MUST(path.count < ARRAY_SIZE(path.addresses));
+	path.addresses[path.count++] = address;
+	path.steps = steps;
+}
+
+/* Returns false if it took another way, and has finished. The next victim then steps from the start. */
+static inline bool run_to_last_address(struct peer victim)
+{
+	long address = path.addresses[path.count - 1], code = ptrace(PTRACE_PEEKTEXT, victim.pid, address, NULL);
+	int status;
+
+	MUST(!ptrace(PTRACE_POKETEXT, victim.pid, address, (code & ~0xffL) | INT3));
+	MUST(!ptrace(PTRACE_CONT, victim.pid, NULL, NULL) && waitpid(victim.pid, &status, 0) == victim.pid);
+	if (WSTOPSIG(status) == SIGILL) {
+		printf("# The path varies after %u steps.\n", path.steps);
+		path.count = path.steps = 0;
+		path.has_varied = true;
+		return false;
+	}
+	MUST(WSTOPSIG(status) == SIGTRAP && ptrace(PTRACE_PEEKUSER, victim.pid, USER_PC, NULL) == address + 1);
+	MUST(!ptrace(PTRACE_POKETEXT, victim.pid, address, code) && !ptrace(PTRACE_POKEUSER, victim.pid, USER_PC, address));
+	return true;
+}
+
+/* Returns false if the operation is no longer than @steps. */
 static inline bool kill_after(struct peer victim, uint32_t steps)
 {
 	bool is_running = true;
@@ -68,8 +127,13 @@ static inline bool kill_after(struct peer victim, uint32_t steps)
 	CPU_SET(sched_getcpu(), &one);
 	MUST(!sched_getaffinity(0, sizeof(all), &all));
 	MUST(!sched_setaffinity(0, sizeof(one), &one) && !sched_setaffinity(victim.pid, sizeof(one), &one));
-	while (steps-- && is_running)
-		is_running = step_once(victim);
+	if (!path.count || run_to_last_address(victim)) {
+		for (uint32_t step = path.steps + 1; step <= steps && is_running; step++) {
+			is_running = step_once(victim);
+			if (!is_on_keeper())
+				note_address(victim, step);
+		}
+	}
 	MUST(!sched_setaffinity(0, sizeof(all), &all));
 	peer_kill(victim);
 	return is_running;
