@@ -68,18 +68,59 @@ TEST_F(migrate, a_save_with_no_differences_loads_as_it_is)
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_load_with("save", NULL, 0, &(struct oz_load_options){ .reserved[3] = 1 })));
 }
 
+/* As a damaged save may have it. */
+static void give_inner_name(struct oz_zone *zone, uint32_t space, int number, oz_handle object)
+{
+	struct objzone_entry entry = { .space = space, .handle = object, .serial = oz_ref_of(zone, object) >> 32 };
+
+	sprintf(entry.name, "%d", number);
+	MUST(!backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry));
+}
+
 TEST_F(migrate, a_name_of_storage_may_lead_to_any_object)
 {
 	struct oz_zone *zone = self->zone;
 	struct guild *guild = guild_alloc(zone, 0);
-	oz_ref ref = oz_ref_of(zone, oz_handle_of(zone, guild));
-	struct objzone_entry entry = { .space = OBJZONE_SPACE_STORAGE, .handle = (oz_handle)ref, .serial = ref >> 32 };
+	oz_handle object = oz_handle_of(zone, guild);
 
-	sprintf(entry.name, "%d", oz_type_of(zone, entry.handle));
-	ASSERT_OK(backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry));
+	give_inner_name(zone, OBJZONE_SPACE_STORAGE, oz_type_of(zone, object), object);
 	guild_fill(zone, guild, 3);
 	ASSERT_OK(oz_save(zone, "save"));
 	ASSERT_NE(NULL, load(shifted_schema(zone, private_zone(MiB, 0)), NULL)) TH_LOG("%s", oz_last_error());
+}
+
+TEST_F(migrate, the_record_of_a_type_may_be_an_ordinary_object)
+{
+	struct oz_zone *zone = self->zone, *model = schema_of("hero gold:i32"), *loaded;
+	struct objzone_entry record = { .space = OBJZONE_SPACE_TYPES, .name = "1" };
+	struct objzone_header *header;
+	oz_handle copy, hero;
+
+	ASSERT_OK(backend_call(model, OBJZONE_IOC_NAME_FIND, &record));
+	header = (struct objzone_header *)oz_ptr(model, record.handle) - 1;
+	copy = must_alloc(zone, header->size, 0);
+	memcpy(oz_ptr(zone, copy), header + 1, header->size);
+	give_inner_name(zone, OBJZONE_SPACE_TYPES, 1, copy);
+	hero = named(zone, "hero", "hero");
+	AT(int32_t, zone, hero, "gold") = 7;
+	ASSERT_OK(oz_save(zone, "save"));
+
+	loaded = load(schema_of("hero gold:i64"), NULL);
+	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
+	EXPECT_EQ(7, AT(int64_t, loaded, named(loaded, "hero", "hero"), "gold"));
+}
+
+TEST_F(migrate, the_name_of_a_log_is_not_carried_over)
+{
+	struct objzone_entry log = { .space = OBJZONE_SPACE_LOGS, .name = "1" };
+	struct oz_zone *zone = self->zone, *loaded;
+
+	define(zone, "hero gold:i32");
+	give_inner_name(zone, OBJZONE_SPACE_LOGS, 1, named(zone, "hero", "hero"));
+	ASSERT_OK(oz_save(zone, "save"));
+	loaded = load(schema_of("hero gold:i64"), NULL);
+	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
+	EXPECT_EQ(-ENOENT, backend_call(loaded, OBJZONE_IOC_NAME_FIND, &log));
 }
 
 TEST_F(migrate, handles_and_refs_follow_objects_fields_and_elements)
