@@ -54,7 +54,7 @@ FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
 LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
 SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test selftests/stress/tx_step_test) $(STORMS:%=x86_64/%)
-SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1 TX_STEP_KILLS=40
+SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1 TX_STEP_KILLS=40 TEST_TIMEOUT=2400
 HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test host/scribble_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 

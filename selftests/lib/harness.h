@@ -7,13 +7,16 @@
 
 #include "helpers.h"
 
-/* Only a hang should reach this, even on a loaded emulator. */
-#undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 480
+static inline void register_test(struct __test_metadata *test)
+{
+	/* Only a hang should reach this, even on a loaded emulator. */
+	test->timeout = (int)setting("TEST_TIMEOUT", 480);
+	/* A test that is for another back end is not counted at all, since a skip would be a failure. */
+	if (is_test_for_here(test->fixture->name, test->name))
+		__register_test(test);
+}
 
-/* A test that is for another back end is not counted at all, since a skip would be a failure. */
-#define __register_test(test) \
-	(is_test_for_here((test)->fixture->name, (test)->name) ? __register_test(test) : (void)0)
+#define __register_test register_test
 
 /* An ioctl gives this errno, and leaves the zone of @fd as it was. */
 #define EXPECT_REFUSED(fd, error, ioctl)				\

@@ -27,7 +27,7 @@
 
 /*
  * A test steps one operation, further with each victim. Stepping each from the start would cost the
- * square of the length, so it first runs to a breakpoint at the latest address that was new.
+ * square of the length. So on the module it first runs to a breakpoint at the latest new address.
  */
 static struct {
 	long addresses[16384];

@@ -70,7 +70,7 @@ static struct peer start(struct oz_zone *zone, const struct plan *plan)
 	return victim;
 }
 
-/* Each kill steps from the start, so even a soak cannot afford one for each of @length instructions. */
+/* On a keeper each kill steps from the start, so even a soak cannot afford one for each of @length instructions. */
 static void kill_throughout(struct __test_metadata *_metadata, struct plan plan, uint32_t length)
 {
 	uint32_t counts[3] = { 0 }, kills = scaled(setting("TX_STEP_KILLS", 8));
