@@ -298,9 +298,9 @@ TEST(after_a_load_a_mutex_is_unheld)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *loaded;
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
-
 	/* The holder has never allocated. */
-	peer_start_asleep("hold", zone, OTHER_WIDTH);
+	struct peer holder = peer_start_asleep("hold", zone, OTHER_WIDTH);
+
 	ASSERT_EQ(ETIMEDOUT, ERRNO_OF(oz_mutex_lock(zone, mutex, 1)));
 	enter_scratch();
 	ASSERT_OK(oz_save(zone, "save"));
@@ -310,6 +310,7 @@ TEST(after_a_load_a_mutex_is_unheld)
 		second_client(loaded, 0);
 	EXPECT_EQ(0, oz_mutex_lock(loaded, &shared_in(loaded)->mutex, 0));
 	EXPECT_EQ(0, oz_mutex_unlock(loaded, &shared_in(loaded)->mutex));
+	peer_kill(holder);
 }
 
 TEST(misuse_is_refused)
