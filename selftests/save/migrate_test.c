@@ -97,7 +97,7 @@ TEST_F(migrate, the_record_of_a_type_may_be_an_ordinary_object)
 	oz_handle copy, hero;
 
 	ASSERT_OK(backend_call(model, OBJZONE_IOC_NAME_FIND, &record));
-	header = (struct objzone_header *)oz_ptr(model, record.handle) - 1;
+	header = header_at(oz_ptr(model, record.handle));
 	copy = must_alloc(zone, header->size, 0);
 	memcpy(oz_ptr(zone, copy), header + 1, header->size);
 	give_inner_name(zone, OBJZONE_SPACE_TYPES, 1, copy);
