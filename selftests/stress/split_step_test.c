@@ -50,7 +50,8 @@ static void kill_throughout(struct __test_metadata *_metadata,
 		trial.shared = oz_ptr(trial.zone, trial.handle);
 		outcome = attempt(&trial);
 
-		ASSERT_TRUE(outcome >= previous || does_path_vary());
+		/* How many instructions a call to a keeper takes depends on how soon that answers. */
+		ASSERT_TRUE(outcome >= previous || is_on_keeper());
 		ASSERT_TRUE(has_all_its_room(served_port_in(trial.zone)));
 		ASSERT_OK(oz_check(trial.zone));
 		ASSERT_EQ(1, stat_of(trial.zone).objects);

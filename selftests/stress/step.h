@@ -34,7 +34,6 @@ static struct {
 	uint32_t count;
 	/* How many steps lead to the last of them. */
 	uint32_t steps;
-	bool has_varied;
 } path;
 
 /* The vDSO starts again if the clock ticks while it reads, so under slow stepping it would never return. */
@@ -78,12 +77,6 @@ static inline bool step_once(struct peer victim)
 	return WSTOPSIG(status) == SIGTRAP;
 }
 
-/* If so, a later kill may come earlier in the work. A call to a keeper is as long as the wait for its answer. */
-static inline bool does_path_vary(void)
-{
-	return is_on_keeper() || path.has_varied;
-}
-
 static inline void note_address(struct peer victim, uint32_t steps)
 {
 	long address = ptrace(PTRACE_PEEKUSER, victim.pid, USER_PC, NULL);
@@ -108,7 +101,6 @@ static inline bool run_to_last_address(struct peer victim)
 	if (WSTOPSIG(status) == SIGILL) {
 		printf("# The path varies after %u steps.\n", path.steps);
 		path.count = path.steps = 0;
-		path.has_varied = true;
 		return false;
 	}
 	MUST(WSTOPSIG(status) == SIGTRAP && ptrace(PTRACE_PEEKUSER, victim.pid, USER_PC, NULL) == address + 1);
@@ -130,6 +122,7 @@ static inline bool kill_after(struct peer victim, uint32_t steps)
 	if (!path.count || run_to_last_address(victim)) {
 		for (uint32_t step = path.steps + 1; step <= steps && is_running; step++) {
 			is_running = step_once(victim);
+			/* The path of a call to a keeper depends on how soon that answers. */
 			if (!is_on_keeper())
 				note_address(victim, step);
 		}

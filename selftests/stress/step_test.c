@@ -80,7 +80,8 @@ static void kill_throughout(struct __test_metadata *_metadata, struct operation 
 		ASSERT_EQ(stat.size, stat.used_bytes + stat.free_bytes);
 		ASSERT_EQ(0, count_parked(zone));
 		ASSERT_TRUE(!stat.objects || is_painted(zone, object, SIZE, 0));
-		ASSERT_TRUE(stat.objects == operation.objects_after || (stat.objects == 1 && (!after || does_path_vary())));
+		/* How many instructions a call to a keeper takes depends on how soon that answers. */
+		ASSERT_TRUE(stat.objects == operation.objects_after || (stat.objects == 1 && (!after || is_on_keeper())));
 		*(stat.objects == 1 ? &before : &after) += 1;
 		oz_close(zone);
 	}
