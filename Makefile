@@ -58,7 +58,7 @@ NATIVE := selftests/lib/native.sh
 guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
 include userlib/lua/rules.mk userlib/rules.mk userlib/windows.mk userlib/install/rules.mk
-include selftests/rules.mk selftests/release/rules.mk selftests/wine/rules.mk selftests/ports.mk selftests/lint.mk
+include selftests/rules.mk selftests/wine/rules.mk selftests/ports.mk selftests/lint.mk
 -include $(shell find $(call built,$(PAIR) $(WINDOWS)) -name '*.d' 2>/dev/null)
 
 all: $(call built,$(LIBRARIES) $(TOOL) $(KEEPER) $(EXAMPLES)) \
@@ -97,7 +97,6 @@ help:
 	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
 	@echo 'make demo        a game with a 32-bit front and a 64-bit host; DEMO: $(DEMOS)'
 	@echo 'make test        every test, on a keeper and on the oldest and newest kernel that apt offers; TESTS=name picks some'
-	@echo 'make test-releases  the tests of release 1.0, on each mix of its library and module with these'
 	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64, and then test-wine'
 	@echo 'make test-wine   the tests of objzone.dll; bench-wine is its benchmark'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'

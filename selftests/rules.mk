@@ -25,7 +25,7 @@ GUEST_DIVISOR ?= 5
 # The examples that the README and the manual show, as files.
 MANUAL := $(BUILD)/manual/.complete
 
-GUEST_TESTS := $(filter-out selftests/host/% selftests/install/% selftests/release/% selftests/wine/%, \
+GUEST_TESTS := $(filter-out selftests/host/% selftests/install/% selftests/wine/%, \
 	$(basename $(wildcard selftests/*/*_test.*)))
 # TESTS names programs, folders or both.
 tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error there is no test '$(1)'))

@@ -2,11 +2,11 @@
 # The library, the tool and the examples. Included by the top Makefile.
 
 VERSION := $(shell sed -n 's/^.define OZ_VERSION "\(.*\)"/\1/p' userlib/include/objzone.h)
-SONAME := libobjzone.so.1
+SONAME := libobjzone.so.2
 VERSION_SCRIPT := userlib/libobjzone.map
 SHARED_ONLY := userlib/src/os/linux/static_tls.c
 WINDOWS_ONLY := userlib/src/zone/wine.c $(wildcard userlib/src/os/windows/*.c)
-LIB_SOURCES := $(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(wildcard userlib/src/*/*.c userlib/src/os/linux/*.c))
+LIB_SOURCES := $(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(wildcard userlib/src/*/*.c userlib/src/*/*/*.c))
 LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 

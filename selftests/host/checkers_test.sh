@@ -151,8 +151,8 @@ test_gdb_prints_objects_and_containers()
 test_gdb_knows_the_cxx_types_in_a_stripped_library()
 {
 	mkdir stripped
-	strip -o stripped/libobjzone.so.1 "$built/x86_64/libobjzone.so.1"
-	g++ -g -std=c++17 -I"$top/userlib/include" -o guild "$built/manual/guild.cpp" stripped/libobjzone.so.1
+	strip -o stripped/libobjzone.so.2 "$built/x86_64/libobjzone.so.2"
+	g++ -g -std=c++17 -I"$top/userlib/include" -o guild "$built/manual/guild.cpp" stripped/libobjzone.so.2
 	LD_LIBRARY_PATH=stripped gdb -nx -batch -x "$top/userlib/install/objzone-gdb.py" \
 		-ex "break guild.cpp:$(grep -n 'for (auto' "$built/manual/guild.cpp" | cut -d: -f1)" -ex run \
 		-ex 'print *guild' ./guild >output

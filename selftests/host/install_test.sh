@@ -31,7 +31,7 @@ on_keeper()
 is_linked()
 {
 	readelf -h "$1" | grep "Class: *ELF$2"
-	ldd "$1" | grep -F "libobjzone.so.1 => $3/lib"
+	ldd "$1" | grep -F "libobjzone.so.2 => $3/lib"
 }
 
 test_pkg_config_serves_both_widths()
@@ -58,7 +58,7 @@ test_a_game_ships_the_library_and_the_keeper()
 	make_at_top install PREFIX="$work/prefix"
 	enter shipped
 	mkdir -p 'my game/lib/x'
-	cp "$work/prefix/lib/libobjzone.so.1" "$work/prefix/bin/objzone-keeper" 'my game/lib/x'
+	cp "$work/prefix/lib/libobjzone.so.2" "$work/prefix/bin/objzone-keeper" 'my game/lib/x'
 	sed 's|struct oz_zone \*zone = |&chdir("/") ? NULL : |' hello.c >wander.c
 	cc -include unistd.h -o 'my game/game' wander.c -I"$work/prefix/include" -L"$work/prefix/lib" -lobjzone
 	cd 'my game' || return
@@ -151,7 +151,7 @@ test_uninstall_takes_ours_and_leaves_the_rest()
 	make_at_top install DESTDIR="$work/staged" PREFIX=/usr LUA=1
 	ls staged/usr/lib32/lua/5.4/objzone.so staged/usr/src/objzone-*/dkms.conf
 	[ "$(grep -rlI "$work" staged | wc -l)" = 0 ]
-	ldd staged/usr/lib32/lua/5.4/objzone.so | grep "libobjzone.so.1 => $work/staged/usr/lib32/"
+	ldd staged/usr/lib32/lua/5.4/objzone.so | grep "libobjzone.so.2 => $work/staged/usr/lib32/"
 	make_at_top uninstall DESTDIR="$work/staged" PREFIX=/usr ARCHES=i386
 	ls staged/usr/include/objzone.h
 	make_at_top uninstall DESTDIR="$work/staged" PREFIX=/usr

@@ -151,7 +151,7 @@ TEST(a_failed_load_says_why_and_leaves_nothing)
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_plugin_load(zone, "libz.so.1")));
 	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(OTHER_WIDTH, "selftests/link/plugin.so"))));
 	EXPECT_SAYS("ELF class");
-	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(MY_WIDTH, "libobjzone.so.1"))));
+	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(MY_WIDTH, "libobjzone.so.2"))));
 	EXPECT_SAYS("OZ_PLUGIN");
 	EXPECT_EQ(ENOEXEC, ERRNO_OF_NULL(oz_plugin_load(zone, built_path(MY_WIDTH, "selftests/link/static_plugin.so"))));
 	EXPECT_SAYS("another copy");

@@ -20,7 +20,7 @@
 . "$here/qemu.sh"
 
 command=
-built=("$WIDE/objzone" "$WIDE/objzone-keeper" "$WIDE/libobjzone.so.1" "$NARROW/libobjzone.so.1")
+built=("$WIDE/objzone" "$WIDE/objzone-keeper" "$WIDE/libobjzone.so.2" "$NARROW/libobjzone.so.2")
 files=()
 while getopts c:i:f: option; do
 	case $option in

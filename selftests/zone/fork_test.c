@@ -26,7 +26,7 @@ FIXTURE_TEARDOWN(handlers) {}
 
 static void open_zone(bool is_late)
 {
-	library = is_late ? dlopen(built_path(MY_WIDTH, "libobjzone.so.1"), RTLD_NOW) : NULL;
+	library = is_late ? dlopen(built_path(MY_WIDTH, "libobjzone.so.2"), RTLD_NOW) : NULL;
 	zone = LIB(oz_open)("zone", MiB, OZ_CREATE);
 	MUST(zone && !library == !is_late);
 }

@@ -227,7 +227,7 @@ static void unload_under_a_thread(struct oz_zone *zone, const char *file, bool r
 
 TEST_F(life, dlclose_of_the_shared_library)
 {
-	unload_under_a_thread(self->zone, "libobjzone.so.1", false);
+	unload_under_a_thread(self->zone, "libobjzone.so.2", false);
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 

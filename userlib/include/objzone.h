@@ -13,7 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define OZ_VERSION "1.1.0"
+#define OZ_VERSION "2.0.0"
 
 /* Names that end in an underscore are the headers' own: do not use them. */
 #if defined(_MSC_VER) && !defined(__clang__)
@@ -121,6 +121,7 @@ typedef uint64_t oz_ref OZ_ALIGN64;
 #define OZ_MODULE	0x0040U	/* use only the kernel module */
 #define OZ_KEEPER	0x0080U	/* use only a keeper process */
 #define OZ_EXACT	0x0100U	/* no per-thread bins: always the exact first fit */
+#define OZ_LOCAL	0x0800U	/* create a zone that lives in this process alone */
 
 /* For oz_alloc(). */
 #define OZ_ZERO		0x1000U	/* clear the payload */
@@ -527,7 +528,7 @@ OZ_API int oz_link_fail(int error, const char *message);
 /**
  * oz_version() - the OZ_VERSION of the library in use, which may be later than the headers'
  *
- * Return: a string like "1.1.0".
+ * Return: a string like "2.0.0".
  */
 OZ_API const char *oz_version(void);
 

@@ -13,6 +13,7 @@
 #ifndef OZ_BASE_PRIVATE_H
 #define OZ_BASE_PRIVATE_H
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,16 @@
 #define likely(condition)	__builtin_expect(!!(condition), 1)
 #define unlikely(condition)	__builtin_expect(!!(condition), 0)
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+
+/*
+ * States an invariant of the library's own state, and never one of a zone's bytes, which anyone
+ * can damage. Only the tests' build has OBJZONE_ASSERTS. Elsewhere @condition is not evaluated.
+ */
+#ifdef OBJZONE_ASSERTS
+#define oz_assert(condition) assert(condition)
+#else
+#define oz_assert(condition) ((void)sizeof(!(condition)))
+#endif
 
 /* The compiler then finds any failure that would not reach the caller. */
 #define OZ_FAILS __attribute__((cold, warn_unused_result))
