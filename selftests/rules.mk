@@ -42,7 +42,7 @@ SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
 KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name))))
 tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_PROGS),$(KERNEL_SIDE))
 SAVES := $(patsubst selftests/%,%,$(wildcard selftests/saves/*.ozs))
-TEST_GEN_FILES := $(EXAMPLES) $(DEMO_FILES_market) \
+TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
 	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/migrate_test.lua lua/harness.lua container/worker.lua \
 	$(call both,selftests/container/worker) lib/tap.sh $(SAVES) \
@@ -59,11 +59,16 @@ HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test hos
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker
-LUA_HOSTS := selftests/lua/lua_test selftests/bench/script_bench selftests/bench/program_bench
+LUA_TEST := selftests/lua/lua_test
+LUA_BENCHES := bench/script_bench bench/program_bench
+LUA_HOSTS := $(LUA_TEST) $(addprefix selftests/,$(LUA_BENCHES))
 
-HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib
+# What the tests run has its assertions on. For the library that is a second build, in asserts/.
+ASSERTS := -DOBJZONE_ASSERTS
+HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib $(ASSERTS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 HOST_FLAGS := $(HARNESS_FLAGS) $(CORE_FLAGS) $(SANITIZE)
+FUZZ_CC := clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(ASSERTS) $(USER_CPPFLAGS)
 
 $(BUILD)/linux-source:
 	@mkdir -p $(@D) && source=$$($(VM)/fetch.sh source) && ln -sfn "$$source" $@
@@ -92,15 +97,26 @@ $(1)/obj/selftests/examples/manual_test.o: $(MANUAL)
 $(1)/obj/selftests/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS)
 $(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*/*.c selftests/*/*/*.c)): | $(KSRC)
 
-$(1)/selftests/%: $(1)/obj/selftests/%.o $(1)/obj/selftests/lib/helpers.o $(1)/libobjzone.a
+$(1)/obj/asserts/%.o: LOCAL_FLAGS := $(LIB_FLAGS) -fexceptions $(ASSERTS)
+$(1)/obj/asserts/%.o: %.c | $(COMPILER_$(2))
+	$$(compile)
+$(1)/asserts/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/asserts/%.o)
+	$$(archive)
+$(1)/asserts/$(SONAME): private LOCAL_LIBS := -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete \
+	-Wl,--version-script,$(VERSION_SCRIPT)
+$(1)/asserts/$(SONAME): $(patsubst %.c,$(1)/obj/asserts/%.o,$(LIB_SOURCES) $(SHARED_ONLY)) \
+		$(VERSION_SCRIPT)
+	$$(link)
+
+$(1)/selftests/%: $(1)/obj/selftests/%.o $(1)/obj/selftests/lib/helpers.o $(1)/asserts/libobjzone.a
 	$$(link)
 
 $(1)/obj/selftests/zone/embedded.o $(1)/obj/selftests/link/plugin.o: LOCAL_FLAGS := -fPIC
 $(1)/selftests/%.so: private LOCAL_LIBS := -shared -Wl,--exclude-libs,ALL
 $(1)/selftests/zone/embedded.so: private LOCAL_LIBS := -shared
-$(1)/selftests/zone/embedded.so: $(1)/obj/selftests/zone/embedded.o $(1)/libobjzone.a
+$(1)/selftests/zone/embedded.so: $(1)/obj/selftests/zone/embedded.o $(1)/asserts/libobjzone.a
 	$$(link)
-$(1)/selftests/link/static_plugin.so: $(1)/obj/selftests/link/plugin.o $(1)/libobjzone.a
+$(1)/selftests/link/static_plugin.so: $(1)/obj/selftests/link/plugin.o $(1)/asserts/libobjzone.a
 	$$(link)
 $(1)/selftests/link/plugin.so: $(1)/obj/selftests/link/plugin.o $(1)/libobjzone.so
 	$$(link)
@@ -109,8 +125,9 @@ $(1)/selftests/link/plugin_test: $(1)/obj/selftests/link/plugin_test.o $(1)/obj/
 
 $(LUA_HOSTS:%=$(1)/obj/%.o): CPPFLAGS += $(call lua_flags,$(2))
 $(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
-$(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): $(1)/libobjzone-lua.a
-$(addprefix $(1)/,$(LUA_HOSTS:selftests/bench/%=bench/%)): private LOCAL_LIBS := $(1)/libobjzone.a $(call lua_library,$(2))
+$(addprefix $(1)/,$(LUA_TEST) $(LUA_BENCHES)): $(1)/libobjzone-lua.a
+$(LUA_BENCHES:%=$(1)/%): private LOCAL_LIBS := $(1)/libobjzone.a $(call lua_library,$(2))
+$(1)/$(LUA_TEST): private LOCAL_LIBS := $(1)/asserts/libobjzone.a $(call lua_library,$(2))
 $(1)/selftests/lua/script_test $(1)/selftests/lua/table_test $(1)/selftests/lua/migrate_test:
 	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' >$$@ && \
 		chmod +x $$@
@@ -151,13 +168,11 @@ $(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch),$(arch)))
 
 $(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(LIB_SOURCES) \
 		$(wildcard userlib/src/*/*.h)
-	$(call quiet,CC) clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(USER_CPPFLAGS) -o $@ \
-		$(filter %.c,$^) $(LIB_LIBS)
+	$(call quiet,CC) $(FUZZ_CC) -o $@ $(filter %.c,$^) $(LIB_LIBS)
 
 $(BUILD)/keeper_fuzz: selftests/host/keeper_fuzz.c $(filter-out %/main.c,$(KEEPER_SOURCES)) \
 		$(wildcard userlib/keeper/*.h kmod/core/*.h) userlib/src/zone/protocol.h
-	$(call quiet,CC) clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(USER_CPPFLAGS) $(CORE_FLAGS) -o $@ \
-		$(filter %.c,$^)
+	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -o $@ $(filter %.c,$^)
 
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
 $(BUILD)/x86_64/bench/%: private LIB_LIBS += -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
@@ -192,6 +207,7 @@ test:
 
 test test-deb fuzz bench: export VM_TIMEOUT ?= 3600
 test-debug soak: export VM_TIMEOUT ?= 10800
+test test-debug test-port soak fuzz: export VM_ASSERTS := 1
 
 test-debug:
 	$(call prepare,vm test debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))

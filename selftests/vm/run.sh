@@ -9,7 +9,8 @@
 #   -f  a file or directory for the working directory
 #
 # From the environment: BUILD, WIDE, NARROW, CC_64, CC_32, KERNEL or KERNEL_IMAGE
-# with KDIR, and optionally VM_TIMEOUT (seconds), VM_CPUS and VM_MEMORY.
+# with KDIR, and optionally VM_TIMEOUT (seconds), VM_CPUS and VM_MEMORY. With
+# VM_ASSERTS, the module has its assertions on.
 #
 # The guest has three serial ports: the kernel's log, the command's terminal,
 # and the verdict. It has to state success, so a hang or a panic is a failure.
@@ -53,7 +54,8 @@ choose_kernel()
 		KDIR=$dir/build
 		module_dir=$BUILD/kmod/${dir##*/}
 	fi
-	"$here/module.sh" "$KDIR" "$module_dir"
+	module_dir+=${VM_ASSERTS:+-asserts}
+	"$here/module.sh" "$KDIR" "$module_dir" ${VM_ASSERTS:+KCFLAGS=-DOBJZONE_ASSERTS}
 }
 
 # compiler WIDTH ARGUMENT...
