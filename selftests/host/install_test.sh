@@ -123,6 +123,10 @@ test_cmake_finds_the_width_in_a_moved_tree()
 
 	rm -r "$work/a stage/opt/zone/lib32"
 	cmake -B 32 2>&1 | grep 'not installed for this width'
+	# The manual of release 1.1 asked for 1.0.
+	sed -i 's/(objzone [0-9.]* /(objzone 1.0 /' CMakeLists.txt
+	grep -F 'find_package(objzone 1.0 REQUIRED)' CMakeLists.txt
+	cmake --build 64
 	sed -i 's/objzone 1.0/objzone 99/' CMakeLists.txt
 	cmake -B 64 2>&1 | grep 'requested version "99"'
 }

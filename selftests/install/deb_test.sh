@@ -51,11 +51,13 @@ test_a_fresh_guest_installs_uses_and_removes_the_packages()
 	install_and_remove install
 }
 
-test_an_upgrade_from_the_first_release_keeps_programs_zones_and_saves()
+# This needs a clone that has the history.
+test_an_upgrade_from_release_1_1_keeps_saves_and_refuses_a_mix()
 {
-	"$top/selftests/release/unpack.sh" first
-	make -s -C first deb BUILD=build
-	install_and_remove upgrade first/build/deb
+	mkdir old
+	git -C "$top" archive ebba221965c0 | tar -x -C old
+	make -s -C old deb BUILD=build
+	install_and_remove upgrade old/build/deb
 }
 
 test_a_clone_in_a_path_with_a_space()

@@ -47,6 +47,15 @@ as_nobody()
 	setpriv --reuid=65534 --regid=65534 --clear-groups /proof/guest.sh use "$@"
 }
 
+# hello ends with 1 when the library has refused it.
+is_refused()
+{
+	local status=0
+
+	"$1" || status=$?
+	[ $status = 1 ]
+}
+
 case $1 in
 install)
 	[ ! -e /dev/objzone ]
@@ -63,17 +72,27 @@ install)
 upgrade)
 	list_files >before
 	apt-get install -y ./deb/*.deb
-	(cd manual && sh -e hello-build.sh)
-	manual/hello32 | grep 'visit 1 '
+	# Like the tool, this has the old library in it.
+	cc -o old-hello manual/hello.c -l:libobjzone.a -lz
+	cp /usr/bin/objzone old-objzone
+	./old-hello | grep 'visit 1 '
 	objzone save hello old.ozs
 
-	# The kept zone holds the old module in the kernel until the next boot.
 	apt-get install -y ./*.deb
 	[ "$(dkms status | cut -d, -f1)" = "objzone/$(dpkg-query -Wf '${Version}' objzone-dkms)" ]
-	[ ! -e /usr/src/objzone-1.0.0 ]
-	manual/hello64 | grep 'visit 2 '
-	objzone rm hello
+	[ ! -e /usr/src/objzone-1.1.0 ]
+	[ -z "$(find /usr/lib -name 'libobjzone.so.1*')" ]
+	(cd manual && sh -e hello-build.sh)
+
+	# The kept zone has held the old module in the kernel.
+	is_refused manual/hello64
+	./old-objzone rm hello
+	rmmod objzone
+	modprobe objzone
+	udevadm settle
+
 	objzone load old.ozs hello
+	is_refused ./old-hello
 	manual/hello32 | grep 'visit 2 '
 	objzone rm hello
 	as_nobody hello duel vm
