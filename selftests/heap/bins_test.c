@@ -144,35 +144,6 @@ TEST(reservations_come_back)
 	EXPECT_EQ(SIZE / 8, next_grant(zone));
 }
 
-/* A hash of the handles of a run that takes every bin to its full depth. */
-static uint64_t deepen_all(void)
-{
-	struct oz_zone *zone = private_zone(MiB, 0);
-	oz_handle objects[400];
-	uint64_t sum = 0;
-
-	for (size_t size = 16; size <= 1008; size += 16) {
-		for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
-			objects[i] = must_alloc(zone, size, 0);
-			sum = sum * 31 + objects[i];
-		}
-		for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
-			MUST(!oz_free(zone, objects[i]));
-	}
-	return sum;
-}
-
-TEST(on_module__a_thread_that_is_alone_is_never_held_back)
-{
-	uint64_t with_reservations;
-
-	/* Parking gives other handles too, and the old module has none. */
-	deny_ioctls_from(OBJZONE_IOC_PARK);
-	with_reservations = deepen_all();
-	pretend_old_module();
-	EXPECT_EQ(with_reservations, deepen_all());
-}
-
 TEST(a_full_zone_says_whose_bins_are_in_the_way)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
@@ -264,20 +235,6 @@ TEST(a_client_without_bins_is_swept_by_region_too)
 	oz_close(exact);
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_block_at(zone, 17, &block)));
 	EXPECT_EQ(0, oz_block_at(zone, 17 + REGION, &block));
-}
-
-TEST(on_module__with_an_old_module_bins_work_and_the_sweep_is_whole)
-{
-	struct oz_zone *zone = zone_of_regions(), *other;
-
-	pretend_old_module();
-	other = second_client(zone, 0);
-	ASSERT_OK(oz_free(other, 17));
-	EXPECT_EQ(32, stat_of(zone).cached_bytes);
-	lay_bait(other, 17 + REGION);
-	oz_close(other);
-	EXPECT_EQ(8 * REGION - 64, stat_of(zone).used_bytes);
-	EXPECT_EQ(0, oz_check(zone));
 }
 
 TEST_HARNESS_MAIN

@@ -120,24 +120,13 @@ TEST(an_object_that_can_neither_grow_nor_move_is_unchanged)
 	EXPECT_EQ(MiB / 2, oz_size_of(zone, object));
 }
 
-static void expect_first_fit(struct __test_metadata *_metadata, unsigned int flags)
+TEST(an_exact_client_moves_by_first_fit)
 {
-	struct oz_zone *zone = private_zone(MiB, flags);
+	struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
 	oz_handle object = must_alloc(zone, 20000 - 16, 0);
 
 	EXPECT_EQ(17 + 20000, object = oz_realloc(zone, object, 30000, 0));
 	EXPECT_EQ(17, oz_realloc(zone, object, 20000 - 16, 0));
-}
-
-TEST(an_exact_client_moves_by_first_fit)
-{
-	expect_first_fit(_metadata, OZ_EXACT);
-}
-
-TEST(on_module__so_does_any_client_of_an_old_module)
-{
-	pretend_old_module();
-	expect_first_fit(_metadata, 0);
 }
 
 TEST_HARNESS_MAIN

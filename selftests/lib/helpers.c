@@ -534,29 +534,6 @@ void deny_system_call(int number, uint32_t flags, int error)
 	install_filter(rules, sizeof(rules) / sizeof(*rules));
 }
 
-void deny_ioctls_from(unsigned int first)
-{
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 6),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
-		/* The low half of a command is its magic number and then its own. */
-		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 0xffff),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OBJZONE_IOC_FIND_HOLE & 0xffff, 2, 0),
-		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, first & 0xffff, 0, 2),
-		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, OBJZONE_IOC_MAGIC << 8 | 0xff, 1, 0),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	install_filter(rules, sizeof(rules) / sizeof(*rules));
-}
-
-void pretend_old_module(void)
-{
-	deny_ioctls_from(OBJZONE_IOC_MARK);
-}
-
 void exit_thread(void)
 {
 	for (;;)

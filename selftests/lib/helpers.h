@@ -125,10 +125,6 @@ bool is_readable(int fd, int timeout_ms);
 void forbid_system_calls(void);
 /* Make one system call fail with @error; if there are @flags, only when its third argument has them. */
 void deny_system_call(int number, uint32_t flags, int error);
-/* From here on, this ioctl, the later ones and FIND_HOLE give ENOTTY in this process. */
-void deny_ioctls_from(unsigned int first);
-/* From here on, the ioctls that release 1.0 lacks give ENOTTY in this process. */
-void pretend_old_module(void);
 void exit_thread(void) __attribute__((noreturn));
 
 bool is_on_keeper(void);

@@ -113,19 +113,6 @@ TEST(on_module__ids_from_the_first_arenas_go_to_arenas_or_to_clients)
 	}
 }
 
-TEST(on_module__release_1_0_has_none)
-{
-	struct oz_zone *zone = private_zone(MiB, 0);
-
-	must_create(zone, 0);
-	enter_scratch();
-	ASSERT_OK(oz_save(zone, "save"));
-	pretend_old_module();
-	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_arena_create(private_zone(MiB, 0), 0)));
-	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_load("save", NULL, OZ_PRIVATE)));
-	EXPECT_SAYS("it has arenas");
-}
-
 TEST(a_rollback_and_a_view_work_with_one)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *view = oz_view_open_fd(oz_share(zone, 0), 0, OZ_VIEW_MIN_BUDGET);

@@ -89,7 +89,7 @@ int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16
 	return alloc_by(zone, OBJZONE_IOC_ALLOC, size, flags, type, object);
 }
 
-/* Allocate where a large object has room to grow. An old back end cannot. */
+/* Allocate where a large object has room to grow. */
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
 {
 	return alloc_by(zone, OBJZONE_IOC_ALLOC_APART, size, flags, type, object);

@@ -72,8 +72,7 @@ static int lease_serials(struct oz_zone *zone, struct oz_cache *cache)
 	if (cache->serial_end == cache->lease_end) {
 		uint32_t leases = MIN(MAX(cache->leases, 1), OBJZONE_MAX_LEASE / OBJZONE_LEASE);
 		struct objzone_lease lease = { .count = leases * OBJZONE_LEASE };
-		int ret = oz_backend_call(zone, zone->is_old_backend ? OBJZONE_IOC_LEASE : OBJZONE_IOC_LEASE_MANY,
-					  &lease);
+		int ret = oz_backend_call(zone, OBJZONE_IOC_LEASE_MANY, &lease);
 
 		if (ret)
 			return ret;
@@ -145,7 +144,7 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 	if (command == OBJZONE_IOC_FLUSH) {
 		args.tag = cache->leaving_tag;
 		args.flags = OBJZONE_FLUSH_CHECKED;
-	} else if (count >= RUN_BATCH && !zone_of(cache)->is_old_backend) {
+	} else if (count >= RUN_BATCH) {
 		args.flags = OBJZONE_REFILL_RUNS;
 	}
 	return oz_backend_call(zone_of(cache), command, &args);
@@ -251,8 +250,7 @@ static int cache_empty(struct oz_cache *cache)
 static int cache_reserve(struct oz_cache *cache, uint32_t wanted)
 {
 	struct objzone_reserve args = { .held = cache->reserved, .wanted = wanted };
-	struct oz_zone *zone = zone_of(cache);
-	int ret = zone->is_old_backend ? (int)wanted : oz_backend_call(zone, OBJZONE_IOC_RESERVE, &args);
+	int ret = oz_backend_call(zone_of(cache), OBJZONE_IOC_RESERVE, &args);
 
 	if (ret < 0)
 		return ret;

@@ -277,10 +277,10 @@ static void arm(struct oz_zone *zone, const struct guarded *guarded)
 	oz_os_checker_poison(header, OBJZONE_GUARD_LENGTH);
 }
 
-/* It does what OBJZONE_IOC_ALLOC does. Release 1.0's module makes no guards. */
+/* It does what OBJZONE_IOC_ALLOC does. */
 int oz_debug_alloc(struct oz_zone *zone, struct objzone_alloc *args)
 {
-	struct debug *debug = zone->is_old_backend ? NULL : oz_layer_attach(zone, &debug_layer);
+	struct debug *debug = oz_layer_attach(zone, &debug_layer);
 	int cancel_state, ret = oz_backend_call(zone, debug ? OBJZONE_IOC_ALLOC_GUARDED : OBJZONE_IOC_ALLOC, args);
 	struct guarded guarded = { oz_ref_make(args->handle, args->serial), (uint32_t)args->size,
 				   objzone_block_length((uint32_t)args->size) };
@@ -363,7 +363,8 @@ int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request)
 
 		debug->zone = zone;
 		check_at_free(debug, &block);
-		is_held = block.length <= most_bytes && (zone->is_old_backend || !oz_marks_add(zone, oz_block_offset(block.handle))) &&
+		is_held = block.length <= most_bytes &&
+			  !oz_marks_add(zone, oz_block_offset(block.handle)) &&
 			  atomic_compare_exchange_strong(&oz_header(zone, block.handle)->word.whole, &word,
 							 objzone_word(OBJZONE_STATE_CACHED, zone->client, OBJZONE_GUARD_TAG));
 		if (is_held)

@@ -67,11 +67,6 @@ static uint32_t claim(struct oz_zone *zone, struct oz_link_item *item, struct oz
 
 		is_claimed = atomic_compare_exchange_strong(&binding->word.whole, &word,
 							    (uint64_t)zone->client << 32);
-		/* A library of release 1.0 ignores the claimant, and may have bound it again after all. */
-		if (is_claimed && binding->object.whole != object) {
-			binding->word.whole = word;
-			is_claimed = false;
-		}
 		binding->claimant = 0;
 		if (is_claimed)
 			return 0;
@@ -96,7 +91,6 @@ static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t p
 		export->function = function;
 		export->arg = arg;
 		export->plugin = oz_link_thread.frame ? oz_link_thread.frame->plugin : NULL;
-		export->object = object;
 		export->is_held = true;
 		if (function)
 			export->calls |= OZ_EXPORT_OPEN;
@@ -171,14 +165,9 @@ static void close_export(struct oz_zone *zone, struct oz_link_item *item)
 	OZ_SCOPED_PIN(pin);
 	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
 	uint64_t word = IS_ERR(binding) ? 0 : binding->word.whole;
-	uint64_t object = item->export.object;
 
 	if (word && word >> 32 == zone->client)
 		atomic_compare_exchange_strong(&binding->word.whole, &word, 0);
-	/* A rival of release 1.0 may be about to put our word back. It must then bind nothing. */
-	if (word && !(uint32_t)word)
-		atomic_compare_exchange_strong(&binding->object.whole, &object, 0);
-	item->export.object = 0;
 	item->export.calls &= ~OZ_EXPORT_OPEN;
 }
 

@@ -41,7 +41,6 @@ _Static_assert(sizeof(struct oz_binding) == 24, "one layout in both widths");
  * @function: NULL for a variable. This and the next two are constant while @is_held.
  * @arg: its last argument
  * @plugin: whose it is, or NULL
- * @object: a ref to a variable's object until the export is closed, or 0
  * @is_held: from the export until the end of its withdrawal
  * @withdrawers: threads that are waiting for @calls
  */
@@ -50,7 +49,6 @@ struct oz_export {
 	oz_function *function;
 	void *arg;
 	struct oz_plugin *plugin;
-	oz_ref object;
 	bool is_held;
 	uint32_t withdrawers;
 };
