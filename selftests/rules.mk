@@ -35,7 +35,7 @@ KEEPER_PROGS := $(call both,$(filter-out selftests/kernel/%,$(CHOSEN_TESTS)))
 # The cases that need root run in a guest, on a keeper too.
 ROOT_PROGS := $(filter $(call both,$(basename $(shell grep -l as_root__ selftests/*/*_test.c))),$(KEEPER_PROGS))
 # These run once more, against a keeper that has AddressSanitizer and UBSan.
-SANITIZED_PROGS := $(filter $(addprefix $(WIDE)/selftests/,heap/% container/% sync/% rpc/% type/% save/% keeper/hostile_test \
+SANITIZED_PROGS := $(filter $(addprefix $(WIDE)/selftests/,heap/% container/% sync/% rpc/% type/% value/% object/% save/% keeper/hostile_test \
 	stress/%storm_test),$(KEEPER_PROGS))
 SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
 # Only these depend on what the module asks of the kernel, so only they run on the older kernels too.

@@ -4,7 +4,7 @@
 # for a symbol or "include" for a header. Which object uses which goes to the file $edges.
 
 BEGIN {
-	count = split("os base zone heap sync type container rpc link pool save", layers)
+	count = split("os base zone heap sync type value object container rpc link pool save", layers)
 	for (i = 1; i <= count; i++)
 		rank[layers[i]] = i
 

@@ -3,7 +3,7 @@
 #ifndef OZ_CONTAINER_PRIVATE_H
 #define OZ_CONTAINER_PRIVATE_H
 
-#include "type/storage.h"
+#include "object/private.h"
 
 /* Whose value lies at an address, and the whole kind that it has there. */
 struct oz_site {

@@ -68,10 +68,6 @@ struct oz_layout *oz_layout_create(const struct oz_zone *zone, const char *name,
 const struct oz_field *oz_layout_field(const struct oz_layout *layout, const char *name);
 int oz_layout_compare(const struct oz_zone *zone, const struct oz_layout *theirs, const struct oz_layout *ours);
 
-/* realloc.c */
-oz_handle oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
-bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size, uint32_t size);
-
 /* type.c */
 const struct oz_layout *oz_layout_fetch(struct oz_zone *zone, oz_type type);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Where each object of a save goes, and what each of its handles becomes. */
-#include "save/migrate.h"
+#include "save/migrate/private.h"
 
 /* Finding a block mostly waits for memory, so the index leaves few to choose from. */
 #define INDEX_SHIFT 8

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "save/migrate.h"
+#include "save/migrate/private.h"
 
 /* As oz_field_parse() takes it. */
 struct oz_field_text oz_field_text(const struct oz_zone *zone, const struct oz_field *field)

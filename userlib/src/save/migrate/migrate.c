@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making a zone that has today's types from one that has a save's. */
-#include "save/migrate.h"
+#include "save/migrate/private.h"
 
 /* From this size on, a 32-bit process may have no room to map a zone twice. */
 #define LARGE_ZONE (256U << 20)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Converting values by their plans. The new value starts as zeros, or as a copy if its layout is the same. */
-#include "save/migrate.h"
+#include "save/migrate/private.h"
 
 static bool is_zero(const char *bytes, size_t size)
 {

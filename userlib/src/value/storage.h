@@ -7,8 +7,8 @@
  * Anyone may have written there. So each call copies what it needs, checks the copy against the
  * block's size, and takes the sizes of elements from this process's own layouts.
  */
-#ifndef OZ_TYPE_STORAGE_H
-#define OZ_TYPE_STORAGE_H
+#ifndef OZ_VALUE_STORAGE_H
+#define OZ_VALUE_STORAGE_H
 
 #include <sys/param.h>
 
@@ -85,7 +85,6 @@ int oz_fail_storage(uint32_t base, oz_ref storage) OZ_FAILS;
 void oz_value_visit(struct oz_zone *zone, uint32_t kind, void *value, oz_container_visitor *visit, void *arg);
 void oz_items_visit(struct oz_zone *zone, const struct oz_storage *storage, oz_container_visitor *visit, void *arg);
 void oz_value_release(struct oz_zone *zone, uint32_t kind, void *value);
-void oz_object_release(struct oz_zone *zone, const struct objzone_block *object);
 
 /* Whether @kind is @wanted, which may also be just OZ_LIST or OZ_MAP. */
 static inline bool oz_kind_matches(uint32_t kind, uint32_t wanted)
@@ -197,4 +196,4 @@ static inline __attribute__((always_inline)) bool oz_storage_open(struct oz_zone
 /* The same for a @kind that is not a constant, and which the storage has to match. */
 bool oz_storage_open_as(struct oz_zone *zone, uint32_t kind, const void *container, struct oz_storage *storage);
 
-#endif /* OZ_TYPE_STORAGE_H */
+#endif /* OZ_VALUE_STORAGE_H */

@@ -9,8 +9,8 @@
  *
  * A message in these files is only the cause, which the loader puts in a sentence.
  */
-#ifndef OZ_SAVE_MIGRATE_H
-#define OZ_SAVE_MIGRATE_H
+#ifndef OZ_SAVE_MIGRATE_PRIVATE_H
+#define OZ_SAVE_MIGRATE_PRIVATE_H
 
 #include "container/private.h"
 #include "save/private.h"
@@ -161,4 +161,4 @@ static inline bool oz_field_is(const struct oz_field *field, uint32_t base)
 	return OZ_KIND_BASE(field->kind) == base;
 }
 
-#endif /* OZ_SAVE_MIGRATE_H */
+#endif /* OZ_SAVE_MIGRATE_PRIVATE_H */

@@ -2,7 +2,7 @@
 /* Resizing an object. It is in this layer because an object cannot become smaller than its type. */
 #include <sys/param.h>
 
-#include "type/private.h"
+#include "object/private.h"
 
 static int resize_in_place(struct oz_zone *zone, const struct objzone_block *old, uint32_t size,
 			   unsigned int flags)

@@ -5,7 +5,7 @@
 
 #include <objzone/name.h>
 
-#include "type/storage.h"
+#include "object/private.h"
 
 static int name_fail(struct oz_zone *zone, int error, const char *verb, const char *name)
 {

@@ -2,7 +2,7 @@
 /* Converting a number to another kind, exactly or not at all. No step rounds, so every CPU agrees. */
 #include <float.h>
 
-#include "save/migrate.h"
+#include "save/migrate/private.h"
 
 /* If it @is_whole, it is @magnitude with a sign. One that came from a float or a double is @real too. */
 struct number {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Pairing a save's types and fields with today's, by name. */
-#include "save/migrate.h"
+#include "save/migrate/private.h"
 
 /* Returns 1 if both have the same types under the same numbers. */
 int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other)
