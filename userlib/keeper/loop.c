@@ -14,7 +14,7 @@
 #include <sys/epoll.h>
 #include <time.h>
 
-#include "base/atomics.h"
+#include "base/spin.h"
 #include "keeper.h"
 
 /* A client that has just made a call tends to make another, and waking up costs more than this. */

@@ -4,7 +4,7 @@
 
 #include "base/private.h"
 
-/* Append @count items, at least one. Quiet. After a failure the array is as it was. */
+/* Append @count items, at least one. After a failure the array is as it was. */
 int oz_array_extend(struct oz_array *array, const void *items, uint32_t count, size_t item_size)
 {
 	if (count > array->capacity - array->count) {

@@ -53,14 +53,4 @@ static inline void oz_pair_store(union oz_pair *pair, uint64_t value)
 	atomic_store_explicit(&pair->halves[1], (uint32_t)(value >> 32), memory_order_release);
 }
 
-/* For the body of a loop that spins. */
-static inline void oz_relax(void)
-{
-#if defined(__i386__) || defined(__x86_64__)
-	__builtin_ia32_pause();
-#elif defined(__arm__) || defined(__aarch64__)
-	__asm__ __volatile__("yield");
-#endif
-}
-
 #endif /* OZ_BASE_ATOMICS_H */

@@ -47,6 +47,24 @@ int oz_fail(int error, const char *format, ...)
 	return error;
 }
 
+struct oz_kept_error oz_error_set_aside(void)
+{
+	struct oz_kept_error kept = { last.message, oz_failures, errno };
+
+	last.message = NULL;
+	return kept;
+}
+
+void oz_error_put_back(const struct oz_kept_error *kept)
+{
+	/* In a child of fork(), the program's allocator may not be ready even for free(NULL). */
+	if (last.message)
+		free(last.message);
+	last.message = kept->message;
+	oz_failures = kept->failures;
+	errno = kept->number;
+}
+
 int oz_fail_errno(int error, const char *action)
 {
 	return oz_fail(error, "cannot %s: %s", action, strerror(-error));

@@ -2,13 +2,24 @@
 /*
  * What every layer uses: errors, the process's lock, text and arrays.
  *
- * Errors inside the library are the kernel's: a negative errno, or ERR_PTR() of one where
- * the result is a pointer. oz_fail() records the sentence for oz_last_error() and passes the
- * errno on. A function is called *quiet* if it leaves that sentence to its caller, who
- * knows more or may not mind the failure.
+ * Below the public functions, a failure is a negative errno, or ERR_PTR() of one where the result
+ * is a pointer. The function that returns it has recorded the cause with oz_fail(), so its caller
+ * just passes it on. An outcome that the caller may not mind is no failure: it is a positive
+ * number or a bool, and leaves oz_last_error() alone.
  *
- * Only a public function sets errno, through oz_result(). Code here that calls one takes
- * the cause from errno, as it would after a call to libc.
+ * Only the system gives a bare number. Whoever gets one either handles it, or explains it with
+ * oz_fail() or one of its wrappers, such as oz_fail_call(). The system is:
+ *
+ *  - os/, whose names begin with oz_os_;
+ *  - the back end: its operations, oz_backend_call(), and the routines that do the work of a
+ *    command in user space, whose names begin with oz_cmd_, with their files' static helpers;
+ *  - allocators of private memory, which can fail in only one way. They return NULL, or -ENOMEM
+ *    in the case of oz_array_extend().
+ *
+ * A public function sets errno as its last step, through oz_result(). Where the library needs the
+ * same work done, it calls oz_do_pin() in place of oz_pin(), and so on. It reads errno only right
+ * after a user's callback. A clean-up must not replace the cause of the failure that it follows,
+ * so it uses oz_cmd_ routines, or runs under OZ_KEEP_ERROR.
  */
 #ifndef OZ_BASE_PRIVATE_H
 #define OZ_BASE_PRIVATE_H
@@ -107,7 +118,19 @@ static inline int oz_foreign_error(int number)
 	return number > 0 ? -number : -ECANCELED;
 }
 
+/* A thread's errno and message, while they are set aside. */
+struct oz_kept_error {
+	char *message;
+	uint32_t failures;
+	int number;
+};
+
+/* Whatever fails in the rest of the scope, errno and oz_last_error() end up as they are now. */
+#define OZ_KEEP_ERROR struct oz_kept_error kept OZ_CLEANUP(oz_error_put_back) = oz_error_set_aside()
+
 /* error.c */
+struct oz_kept_error oz_error_set_aside(void);
+void oz_error_put_back(const struct oz_kept_error *kept);
 int oz_fail(int error, const char *format, ...) OZ_FAILS __attribute__((format(OZ_OS_PRINTF, 2, 3)));
 int oz_fail_errno(int error, const char *action) OZ_FAILS;
 int oz_fail_flags(const char *function, unsigned int flags) OZ_FAILS;

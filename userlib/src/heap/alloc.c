@@ -47,8 +47,9 @@ static int fail_alloc(struct oz_zone *zone, int error, size_t size)
 
 static int request_object(struct oz_zone *zone, unsigned int command, struct objzone_alloc *args)
 {
-	return unlikely(zone->is_debug) && args->type <= OZ_TYPE_STORAGE ? oz_debug_alloc(zone, args) :
-									   oz_backend_call(zone, command, args);
+	if (unlikely(zone->is_debug) && args->type <= OZ_TYPE_STORAGE)
+		return oz_cmd_alloc_guarded(zone, args);
+	return oz_backend_call(zone, command, args);
 }
 
 /* This comes before OZ_ZERO's memset(), which a checker sees. */
@@ -71,7 +72,7 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 	if (size > OZ_CLASS_MAX_SIZE)
 		oz_cache_yield_to(zone, size);
 	ret = request_object(zone, command, &args);
-	if (ret == -ENOSPC && !oz_cache_flush(zone))
+	if (ret == -ENOSPC && !oz_cmd_flush(zone))
 		ret = request_object(zone, command, &args);
 	*object = oz_ref_make(args.handle, args.serial);
 	if (ret)
@@ -95,30 +96,32 @@ int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16
 	return alloc_by(zone, OBJZONE_IOC_ALLOC_APART, size, flags, type, object);
 }
 
-slow_path oz_handle alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+slow_path int alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+			 oz_handle *object)
 {
 	struct oz_cache *cache;
 	struct oz_bin *bin;
-	oz_ref exact = 0;
+	oz_ref exact;
+	int ret;
 
-	if (flags & ~(OZ_ZERO | OZ_OWNED)) {
-		oz_result(oz_fail_flags("an allocation", flags & ~(OZ_ZERO | OZ_OWNED)));
-		return 0;
-	}
+	*object = 0;
+	if (flags & ~OZ_ALLOC_FLAGS)
+		return oz_fail_flags("an allocation", flags & ~OZ_ALLOC_FLAGS);
 
 	cache = size <= OZ_CLASS_MAX_SIZE ? oz_cache_get(zone) : NULL;
 	bin = cache ? oz_cache_stock(cache, (uint32_t)size) : NULL;
 	if (bin) {
-		oz_handle object;
-
 		tell_checkers(zone, bin->top[-1], size);
-		object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
-		if (object)
-			return object;
+		*object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
+		if (*object)
+			return 0;
 		/* A stray write took it from us. */
 		bin->top--;
 	}
-	return oz_result(oz_alloc_exact(zone, size, flags, type, &exact)) ? 0 : (oz_handle)exact;
+	ret = oz_alloc_exact(zone, size, flags, type, &exact);
+	if (!ret)
+		*object = (oz_handle)exact;
+	return ret;
 }
 
 /* Gives 0 unless the thread's latest cache is ready for this. */
@@ -133,34 +136,42 @@ fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int
 	return bin_take(zone, cache, oz_bin_for(cache, size), (uint32_t)size, flags, type);
 }
 
-/* This is a function of its own so that the plain case calls nothing and saves no registers. */
-slow_path oz_handle alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags,
-				  uint16_t type)
+/* oz_alloc() with a type. After a failure, @object is 0. */
+int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+		oz_handle *object)
 {
-	oz_handle object = flags & ~(OZ_ZERO | OZ_OWNED) ? 0 : alloc_cached(zone, size, flags, type);
-
-	return likely(object) ? object : alloc_slow(zone, size, flags, type);
+	if (likely(!(flags & ~OZ_ALLOC_FLAGS))) {
+		*object = alloc_cached(zone, size, flags, type);
+		if (likely(*object))
+			return 0;
+	}
+	return alloc_slow(zone, size, flags, type, object);
 }
 
-fast_path oz_handle alloc_fast(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+slow_path oz_handle alloc_or_set_errno(struct oz_zone *zone, size_t size, unsigned int flags)
 {
 	oz_handle object;
 
-	if (flags)
-		return alloc_flagged(zone, size, flags, type);
-	object = alloc_cached(zone, size, 0, type);
-	return likely(object) ? object : alloc_slow(zone, size, 0, type);
+	oz_result(alloc_slow(zone, size, flags, 0, &object));
+	return object;
+}
+
+/* This is a function of its own so that the plain case calls nothing and saves no registers. */
+slow_path oz_handle alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags)
+{
+	oz_handle object = flags & ~OZ_ALLOC_FLAGS ? 0 : alloc_cached(zone, size, flags, 0);
+
+	return likely(object) ? object : alloc_or_set_errno(zone, size, flags);
 }
 
 oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
 {
-	return alloc_fast(zone, size, flags, 0);
-}
+	oz_handle object;
 
-/* oz_alloc() with a type. It fails as that does, so that public functions can end with a jump here. */
-oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
-{
-	return alloc_fast(zone, size, flags, type);
+	if (flags)
+		return alloc_flagged(zone, size, flags);
+	object = alloc_cached(zone, size, 0, 0);
+	return likely(object) ? object : alloc_or_set_errno(zone, size, 0);
 }
 
 /*
@@ -237,13 +248,13 @@ static int free_request(struct oz_zone *zone, struct objzone_free *request)
 	if (unlikely(zone->checkers))
 		hand_over(zone, request->handle);
 	if (unlikely(zone->is_debug))
-		return oz_debug_free(zone, request);
+		return oz_cmd_free_guarded(zone, request);
 	while (cache && mark_for_bin(zone, request->handle)) {
 		struct oz_bin *full = NULL;
 
 		if (free_cached(zone, cache, request->handle, serial, &full))
 			return 0;
-		if (!full || !full->max_depth || oz_cache_make_room(cache, full))
+		if (!full || !full->max_depth || !oz_cache_make_room(cache, full))
 			break;
 	}
 	return oz_backend_call(zone, OBJZONE_IOC_FREE, request);
@@ -273,9 +284,18 @@ int oz_free(struct oz_zone *zone, oz_handle object)
 	return likely(free_fast(zone, object)) ? 0 : free_slow(zone, object);
 }
 
-int oz_free_quietly(struct oz_zone *zone, oz_handle object)
+int oz_cmd_free(struct oz_zone *zone, oz_handle object)
 {
-	return likely(free_fast(zone, object)) || !object ? 0 : free_request(zone, &(struct objzone_free){ .handle = object });
+	if (likely(free_fast(zone, object)) || !object)
+		return 0;
+	return free_request(zone, &(struct objzone_free){ .handle = object });
+}
+
+int oz_do_free(struct oz_zone *zone, oz_handle object)
+{
+	int ret = oz_cmd_free(zone, object);
+
+	return ret ? oz_fail_object(zone, ret, "free", object) : 0;
 }
 
 int oz_free_ptr(struct oz_zone *zone, void *ptr)
@@ -287,7 +307,7 @@ int oz_free_ptr(struct oz_zone *zone, void *ptr)
 	return oz_free(zone, object);
 }
 
-int oz_ref_free_quietly(struct oz_zone *zone, oz_ref ref)
+int oz_cmd_free_ref(struct oz_zone *zone, oz_ref ref)
 {
 	struct objzone_free request = {
 		.handle = (oz_handle)ref,
@@ -298,16 +318,21 @@ int oz_ref_free_quietly(struct oz_zone *zone, oz_ref ref)
 	return request.handle ? free_request(zone, &request) : 0;
 }
 
-int oz_ref_free(struct oz_zone *zone, oz_ref ref)
+int oz_do_ref_free(struct oz_zone *zone, oz_ref ref)
 {
-	int ret = oz_ref_free_quietly(zone, ref);
+	int ret = oz_cmd_free_ref(zone, ref);
 
 	if (ret == -ENOENT || ret == -EINVAL)
 		ret = -ESTALE;
-	return ret ? oz_result(oz_fail_object(zone, ret, "free", (oz_handle)ref)) : 0;
+	return ret ? oz_fail_object(zone, ret, "free", (oz_handle)ref) : 0;
 }
 
-/* Undo an allocation, if its object is still there. Quiet, and no bin keeps the block. */
+int oz_ref_free(struct oz_zone *zone, oz_ref ref)
+{
+	return oz_result(oz_do_ref_free(zone, ref));
+}
+
+/* Undo an allocation, if its object is still there. No bin keeps the block. */
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref)
 {
 	struct objzone_free request = { (oz_handle)ref, (uint32_t)(ref >> 32), OBJZONE_FREE_SERIAL, 0 };
@@ -321,22 +346,30 @@ void oz_object_discard(struct oz_zone *zone, oz_handle object)
 {
 	struct objzone_block block;
 
-	if (!oz_object_read(zone, object, &block))
+	if (!oz_cmd_lookup(zone, object, &block))
 		oz_ref_discard(zone, oz_ref_to(&block));
+}
+
+int oz_do_flush(struct oz_zone *zone)
+{
+	int ret = oz_cmd_flush(zone);
+
+	return ret ? oz_fail_call(zone, ret, "flush") : 0;
 }
 
 int oz_flush(struct oz_zone *zone)
 {
-	int ret = oz_cache_flush(zone);
+	return oz_result(oz_do_flush(zone));
+}
 
-	return ret ? oz_result(oz_fail_call(zone, ret, "flush")) : 0;
+int oz_do_trim(struct oz_zone *zone)
+{
+	int ret = oz_cmd_flush(zone) ?: oz_backend_call(zone, OBJZONE_IOC_TRIM, NULL);
+
+	return ret ? oz_fail_call(zone, ret, "trim") : 0;
 }
 
 int oz_trim(struct oz_zone *zone)
 {
-	int ret = oz_cache_flush(zone);
-
-	if (!ret)
-		ret = oz_backend_call(zone, OBJZONE_IOC_TRIM, NULL);
-	return ret ? oz_result(oz_fail_call(zone, ret, "trim")) : 0;
+	return oz_result(oz_do_trim(zone));
 }

@@ -45,10 +45,8 @@ static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t mo
 	}
 	count = call_batch(zone, OBJZONE_IOC_ALLOC_BATCH, requests, count);
 	/* By itself, the first gets a second try with empty bins, and a message. */
-	if (!count) {
-		*objects = oz_alloc(zone, *sizes, flags);
-		return *objects ? 1 : -errno;
-	}
+	if (!count)
+		return oz_do_alloc(zone, *sizes, flags, 0, objects) ?: 1;
 	for (uint32_t i = 0; i < count; i++) {
 		objects[i] = requests[i].handle;
 		if (flags & OZ_ZERO && !ret)
@@ -80,7 +78,7 @@ static inline __attribute__((always_inline)) void prefetch(const struct oz_zone 
 	}
 }
 
-/* Quiet. Returns the error of the first that fails, which is item @first_bad of @bad in all. */
+/* Returns oz_cmd_free()'s error for the first that fails, which is item @first_bad of @bad in all. */
 static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, size_t *first_bad, size_t *bad)
 {
 	const bool has_bins = oz_has_bins(zone);
@@ -93,7 +91,7 @@ static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count
 			continue;
 		if (has_bins && count - done > PREFETCH_DISTANCE)
 			prefetch(zone, objects[done + PREFETCH_DISTANCE]);
-		ret = oz_free_quietly(zone, objects[done]);
+		ret = oz_cmd_free(zone, objects[done]);
 		if (unlikely(ret) && !(*bad)++) {
 			first_error = ret;
 			*first_bad = done;
@@ -105,16 +103,16 @@ static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count
 
 int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsigned int flags, oz_handle *objects)
 {
-	int ret = flags & ~(OZ_ZERO | OZ_OWNED) ? oz_fail_flags("an allocation", flags & ~(OZ_ZERO | OZ_OWNED)) : 0;
 	size_t done = 0, first_bad, bad = 0;
+	int ret = 0;
 
+	if (flags & ~OZ_ALLOC_FLAGS)
+		ret = oz_fail_flags("an allocation", flags & ~OZ_ALLOC_FLAGS);
 	while (ret >= 0 && done < count) {
-		if (likely(fits_a_bin(zone, sizes[done]))) {
-			objects[done] = oz_alloc(zone, sizes[done], flags);
-			ret = likely(objects[done]) ? 1 : -errno;
-		} else {
+		if (likely(fits_a_bin(zone, sizes[done])))
+			ret = oz_do_alloc(zone, sizes[done], flags, 0, objects + done) ?: 1;
+		else
 			ret = alloc_by_request(zone, sizes + done, count - done, flags, objects + done);
-		}
 		done += (size_t)MAX(ret, 0);
 	}
 	if (ret >= 0)

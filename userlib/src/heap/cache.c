@@ -9,11 +9,11 @@
 
 #include "heap/cache.h"
 
-/* Even a quiet bin may hold this much. More would strand memory in every thread. */
+/* Even an idle bin may hold this much. More would strand memory in every thread. */
 #define BASE_BYTES	16384U
 #define BASE_DEPTH	64U
 
-/* A quiet bin moves this part of its depth. If it moved more, blocks would often have to move back. */
+/* A bin that is not busy moves this part of its depth. With more, blocks would often move back. */
 #define BATCH_SHARE	8U
 
 /*
@@ -352,20 +352,18 @@ struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size)
 	return bin_refill(cache, bin) ? NULL : bin;
 }
 
-/* @bin is full, and its zone is large enough for its class. Gives -ENOSPC if it gets no depth. */
-int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
+/* @bin is full, and its zone is large enough for its class. Returns whether it now has room. */
+bool oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
 {
 	uint32_t excess;
-	int ret;
 
 	if (oz_park(zone_of(cache), cache, bin))
-		return 0;
+		return true;
 	excess = bin_adapt(cache, bin);
 	excess += oz_bin_count(bin);
 	excess = MIN(excess - MIN(excess, bin_depth(bin)), oz_bin_count(bin));
 	bin->traffic += excess;
-	ret = bin_drain(cache, bin, excess);
-	return ret || bin_depth(bin) ? ret : -ENOSPC;
+	return !bin_drain(cache, bin, excess) && bin_depth(bin);
 }
 
 /* Give back the thread's blocks, and then its reservation. */
@@ -377,7 +375,7 @@ static int cache_drain(struct oz_cache *cache)
 	return ret || !cache->reserved ? ret : cache_reserve(cache, 0);
 }
 
-int oz_cache_flush(struct oz_zone *zone)
+int oz_cmd_flush(struct oz_zone *zone)
 {
 	struct oz_cache *cache;
 

@@ -5,6 +5,8 @@
 
 #include "heap/private.h"
 
+#define OZ_ALLOC_FLAGS		(OZ_ZERO | OZ_OWNED)
+
 /* Blocks of 2 to 16 granules, then eight lengths per doubling up to 16 KiB. */
 #define OZ_CLASSES		63
 #define OZ_CLASS_MAX_GRANULES	(OBJZONE_SMALL_BLOCK / OBJZONE_GRANULE)
@@ -142,8 +144,8 @@ uint32_t oz_class_max_depth(unsigned int class, uint32_t zone_size);
 #define OZ_HELD_TAG	(OBJZONE_GUARD_TAG + 1)		/* a freed block that is held back */
 #define OZ_ARMED_TAG	(OBJZONE_GUARD_TAG + 2)		/* a guard that has been filled */
 
-int oz_debug_alloc(struct oz_zone *zone, struct objzone_alloc *args);
-int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request);
+int oz_cmd_alloc_guarded(struct oz_zone *zone, struct objzone_alloc *args);
+int oz_cmd_free_guarded(struct oz_zone *zone, const struct objzone_free *request);
 void oz_debug_flush(struct oz_zone *zone);
 
 /* park.c */
@@ -151,11 +153,11 @@ bool oz_park(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin);
 void oz_unpark(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin, uint32_t most);
 void oz_parking_destroy(const struct oz_parking *parking);
 
-/* cache.c; all quiet */
+/* cache.c */
 struct oz_cache *oz_cache_get(struct oz_zone *zone);
 struct oz_bin *oz_cache_stock(struct oz_cache *cache, uint32_t size);
-int oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin);
+bool oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin);
 void oz_cache_yield_to(struct oz_zone *zone, size_t size);
-int oz_cache_flush(struct oz_zone *zone);
+int oz_cmd_flush(struct oz_zone *zone);
 
 #endif /* OZ_HEAP_CACHE_H */

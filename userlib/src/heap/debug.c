@@ -278,7 +278,7 @@ static void arm(struct oz_zone *zone, const struct guarded *guarded)
 }
 
 /* It does what OBJZONE_IOC_ALLOC does. */
-int oz_debug_alloc(struct oz_zone *zone, struct objzone_alloc *args)
+int oz_cmd_alloc_guarded(struct oz_zone *zone, struct objzone_alloc *args)
 {
 	struct debug *debug = oz_layer_attach(zone, &debug_layer);
 	int cancel_state, ret = oz_backend_call(zone, debug ? OBJZONE_IOC_ALLOC_GUARDED : OBJZONE_IOC_ALLOC, args);
@@ -346,7 +346,7 @@ static void hold(struct debug *debug, struct extent block, uint32_t most_bytes)
 }
 
 /* It does what OBJZONE_IOC_FREE does, to which it leaves every free that is wrong. */
-int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request)
+int oz_cmd_free_guarded(struct oz_zone *zone, const struct objzone_free *request)
 {
 	uint32_t most_bytes = MIN(zone->size / HELD_SHARE, MOST_HELD_BYTES);
 	struct debug *debug = oz_layer_attach(zone, &debug_layer);
@@ -356,7 +356,7 @@ int oz_debug_free(struct oz_zone *zone, const struct objzone_free *request)
 
 	OZ_UNCHECKED;
 	oz_fork_catch_up();
-	if (debug && !oz_object_read(zone, request->handle, &block) && block.type < OBJZONE_TYPE_PERMANENT &&
+	if (debug && !oz_cmd_lookup(zone, request->handle, &block) && block.type < OBJZONE_TYPE_PERMANENT &&
 	    (!request->flags || request->serial == block.serial)) {
 		uint64_t word = objzone_word(OBJZONE_STATE_LIVE, block.owner, block.serial);
 		int cancel_state = oz_lock();

@@ -78,7 +78,7 @@ static void list_holders(struct oz_zone *zone, struct oz_array *array, char *tex
 		struct oz_client_info info = { .pid = 0 };
 
 		/* A client that has just left keeps a pid of 0, as one in another namespace does. */
-		oz_client_read(zone, holders[i].client, &info);
+		oz_cmd_client_info(zone, holders[i].client, &info);
 		text += sprintf(text, "%sclient %u (pid %d%s) has %u", i ? ", " : "", holders[i].client,
 				info.pid, holders[i].client == zone->client ? ", this one" : "",
 				holders[i].bytes);

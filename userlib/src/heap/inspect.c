@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Reporting a zone's clients and blocks. */
+/* Reporting a zone's clients, blocks and statistics. */
+#include <sys/param.h>
+
 #include "heap/private.h"
 
 _Static_assert(OZ_BLOCK_LIVE == OBJZONE_BLOCK_LIVE && OZ_BLOCK_CACHED == OBJZONE_BLOCK_CACHED &&
@@ -15,8 +17,8 @@ static struct oz_client_info client_info(const struct objzone_client *client)
 					.width = client->width };
 }
 
-/* Quiet. Returns -ESRCH if there is no such client. */
-int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info)
+/* Returns -ESRCH if there is no such client. */
+int oz_cmd_client_info(struct oz_zone *zone, uint32_t id, struct oz_client_info *info)
 {
 	struct objzone_client client = { .id = id - 1 };
 	int ret = oz_backend_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
@@ -92,5 +94,67 @@ int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_info *bl
 	if (ret || oz_is_parked(&found))
 		return oz_result(oz_fail_object(zone, ret ?: -ENOENT, "find", handle));
 	*block = block_info(&found);
+	return 0;
+}
+
+/* The back end's own figures for the gaps would count parked blocks as used. */
+struct census {
+	struct oz_stat stat;
+	uint32_t gap_start;
+};
+
+static void count_gap(struct census *census, uint32_t end)
+{
+	uint32_t length = end - MIN(census->gap_start, end);
+
+	census->stat.free_bytes += length;
+	census->stat.free_blocks += !!length;
+	census->stat.largest_free = MAX(census->stat.largest_free, length);
+}
+
+static int count_block(const struct objzone_block *block, void *arg)
+{
+	struct census *census = arg;
+	struct oz_stat *stat = &census->stat;
+
+	count_gap(census, oz_block_offset(block->handle));
+	census->gap_start = oz_block_offset(block->handle) + block->length;
+	if (oz_is_damaged(block)) {
+		stat->damaged_bytes += block->length;
+	} else if (block->status == OBJZONE_BLOCK_CACHED) {
+		stat->cached_bytes += block->length;
+	} else {
+		stat->objects += block->type < OZ_TYPE_LIBRARY;
+		stat->object_bytes += block->type < OZ_TYPE_LIBRARY ? block->size : 0;
+		stat->used_bytes += block->length;
+	}
+	return 0;
+}
+
+int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
+{
+	struct objzone_stat blocks;
+	struct objzone_info info;
+	struct census census;
+	int ret;
+
+	ret = oz_backend_call(zone, OBJZONE_IOC_STAT, &blocks);
+	if (!ret)
+		ret = oz_backend_call(zone, OBJZONE_IOC_INFO, &info);
+	if (ret)
+		return oz_result(oz_fail_call(zone, ret, "read the zone's statistics"));
+
+	census.gap_start = 0;
+	census.stat = (struct oz_stat){
+		.size = blocks.size,
+		.high_water = blocks.high_water,
+		.resident_bytes = blocks.resident_bytes,
+		.metadata_bytes = blocks.metadata_bytes,
+		.clients = info.zone.clients,
+	};
+	if (oz_result(oz_walk(zone, count_block, &census)))
+		return -1;
+	count_gap(&census, (uint32_t)blocks.size);
+	*stat = census.stat;
 	return 0;
 }

@@ -25,9 +25,9 @@ int oz_entry_set_object(struct oz_zone *zone, struct objzone_entry *entry, oz_ha
 
 /*
  * Name a new object that this client owns. The back end disowns it in the same step, so no
- * kill can leave it with neither a name nor an owner. Quiet.
+ * kill can leave it with neither a name nor an owner.
  */
-int oz_entry_add_owned(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
+int oz_cmd_name_add(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
 {
 	entry->handle = (oz_handle)object;
 	entry->serial = (uint32_t)(object >> 32);
@@ -36,12 +36,12 @@ int oz_entry_add_owned(struct oz_zone *zone, struct objzone_entry *entry, oz_ref
 }
 
 /* The same, but a failure frees the object. */
-int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
+int oz_cmd_name_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object)
 {
-	int ret = oz_entry_add_owned(zone, entry, object);
+	int ret = oz_cmd_name_add(zone, entry, object);
 
 	if (ret)
-		oz_ref_free(zone, object);
+		oz_cmd_free_ref(zone, object);
 	return ret;
 }
 
@@ -60,11 +60,11 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 		oz_ref object;
 
 		ret = oz_alloc_exact(zone, size, OZ_OWNED | OZ_ZERO, type, &object) ?:
-		      oz_entry_add_or_free(zone, &added, object);
+		      oz_cmd_name_add_or_free(zone, &added, object);
 		if (ret && ret != -EEXIST)
 			break;
 	}
-	if (!ret && (oz_object_read(zone, entry->handle, &block) || block.type != type || block.size != size))
+	if (!ret && (oz_cmd_lookup(zone, entry->handle, &block) || block.type != type || block.size != size))
 		return -EUCLEAN;
 	return ret;
 }

@@ -35,7 +35,7 @@ static inline bool read_locally(const struct oz_zone *zone, oz_handle object, st
 	return granules >= 2 && block->size <= block->length - OZ_HEADER_SIZE;
 }
 
-/* oz_object_read() without the back end. After false, only that can tell. */
+/* oz_cmd_lookup() without the back end. After false, only that can tell. */
 bool oz_object_read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block)
 {
 	if (likely(!zone->checkers))
@@ -81,8 +81,8 @@ int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handl
 	}
 }
 
-/* Describe a live object. Quiet: it fails with the errno that freeing the object would give. */
-int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block)
+/* Describe a live object. It fails with the errno that freeing the object would give. */
+int oz_cmd_lookup(struct oz_zone *zone, oz_handle object, struct objzone_block *block)
 {
 	int ret;
 
@@ -104,7 +104,7 @@ int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block 
 int oz_object_read_for(struct oz_zone *zone, oz_handle object, const char *action,
 		       struct objzone_block *block)
 {
-	int ret = oz_object_read(zone, object, block);
+	int ret = oz_cmd_lookup(zone, object, block);
 
 	return ret ? oz_fail_object(zone, ret, action, object) : 0;
 }
@@ -123,10 +123,10 @@ oz_ref oz_ref_of(struct oz_zone *zone, oz_handle object)
 	return oz_result(oz_object_read_for(zone, object, "refer to", &block)) ? 0 : oz_ref_to(&block);
 }
 
-/* oz_object_read() by ref. An object that is gone gives -ESTALE. */
-int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block)
+/* oz_cmd_lookup() by ref. An object that is gone gives -ESTALE. */
+int oz_cmd_lookup_ref(struct oz_zone *zone, oz_ref ref, struct objzone_block *block)
 {
-	int ret = oz_object_read(zone, (oz_handle)ref, block);
+	int ret = oz_cmd_lookup(zone, (oz_handle)ref, block);
 
 	if (ret == -ENOENT || ret == -EINVAL || (!ret && oz_ref_to(block) != ref))
 		return -ESTALE;
@@ -136,7 +136,7 @@ int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block)
 oz_handle oz_ref_handle(struct oz_zone *zone, oz_ref ref)
 {
 	struct objzone_block block;
-	int ret = oz_ref_read(zone, ref, &block);
+	int ret = oz_cmd_lookup_ref(zone, ref, &block);
 
 	if (!ret)
 		return (oz_handle)ref;
@@ -158,7 +158,8 @@ int32_t oz_owner_of(struct oz_zone *zone, oz_handle object)
 	return oz_result(oz_object_read_for(zone, object, "get the owner of", &block)) ? -1 : (int32_t)block.owner;
 }
 
-static int set_owner(struct oz_zone *zone, oz_handle object, uint32_t owner, const char *action)
+/* Give @object to a client or an arena, or with 0 to nobody. @action is a verb for the message. */
+int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, const char *action)
 {
 	struct objzone_owner args = { .handle = object, .owner = owner };
 	int ret = oz_backend_call(zone, OBJZONE_IOC_SET_OWNER, &args);
@@ -184,17 +185,17 @@ static int set_owner(struct oz_zone *zone, oz_handle object, uint32_t owner, con
 
 int oz_owner_take(struct oz_zone *zone, oz_handle object)
 {
-	return oz_result(set_owner(zone, object, oz_client_id(zone), "take"));
+	return oz_result(oz_do_owner_set(zone, object, oz_client_id(zone), "take"));
 }
 
 int oz_owner_give(struct oz_zone *zone, oz_handle object, uint32_t client)
 {
 	if (!client)
 		return oz_result(oz_fail(-ESRCH, "cannot give object %#x to client 0: use oz_owner_drop()", object));
-	return oz_result(set_owner(zone, object, client, "give"));
+	return oz_result(oz_do_owner_set(zone, object, client, "give"));
 }
 
 int oz_owner_drop(struct oz_zone *zone, oz_handle object)
 {
-	return oz_result(set_owner(zone, object, 0, "drop"));
+	return oz_result(oz_do_owner_set(zone, object, 0, "drop"));
 }

@@ -49,6 +49,11 @@ static inline bool oz_is_parked(const struct objzone_block *block)
 	return block->status == OBJZONE_BLOCK_CACHED && block->serial == block->length;
 }
 
+static inline bool oz_is_damaged(const struct objzone_block *block)
+{
+	return block->status == OBJZONE_BLOCK_DAMAGED || block->status == OBJZONE_BLOCK_ORPHAN;
+}
+
 /* An object that is freed at the end of the scope, unless @ref has been set to 0 by then. */
 struct oz_undo_alloc {
 	struct oz_zone *zone;
@@ -60,9 +65,14 @@ struct oz_undo_alloc {
 /* alloc.c */
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
-oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
-int oz_free_quietly(struct oz_zone *zone, oz_handle object);
-int oz_ref_free_quietly(struct oz_zone *zone, oz_ref ref);
+int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+		oz_handle *object);
+int oz_do_free(struct oz_zone *zone, oz_handle object);
+int oz_do_ref_free(struct oz_zone *zone, oz_ref ref);
+int oz_do_flush(struct oz_zone *zone);
+int oz_do_trim(struct oz_zone *zone);
+int oz_cmd_free(struct oz_zone *zone, oz_handle object);
+int oz_cmd_free_ref(struct oz_zone *zone, oz_ref ref);
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 void oz_object_discard(struct oz_zone *zone, oz_handle object);
 
@@ -74,7 +84,7 @@ int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block);
 int oz_fail_full(struct oz_zone *zone, uint32_t size) OZ_FAILS;
 
 /* inspect.c */
-int oz_client_read(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
+int oz_cmd_client_info(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
 
 /* locate.c */
 oz_handle oz_object_locate(const struct oz_zone *zone, oz_handle byte, struct objzone_header *seen);
@@ -82,18 +92,34 @@ oz_handle oz_object_locate(const struct oz_zone *zone, oz_handle byte, struct ob
 /* name_table.c */
 int oz_entry_order(const struct objzone_entry *a, const struct objzone_entry *b);
 int oz_entry_set_object(struct oz_zone *zone, struct objzone_entry *entry, oz_handle object);
-int oz_entry_add_owned(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
-int oz_entry_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
+int oz_cmd_name_add(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
+int oz_cmd_name_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
 int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
 			    uint32_t size);
 
 /* object.c */
 int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object) OZ_FAILS;
 bool oz_object_read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block);
-int oz_object_read(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
+int oz_cmd_lookup(struct oz_zone *zone, oz_handle object, struct objzone_block *block);
 int oz_object_read_for(struct oz_zone *zone, oz_handle object, const char *action,
 		       struct objzone_block *block);
-int oz_ref_read(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
+int oz_cmd_lookup_ref(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
+int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, const char *action);
+
+/* Former names and forms, until their last uses have gone. */
+#define oz_object_read		oz_cmd_lookup
+#define oz_ref_read		oz_cmd_lookup_ref
+#define oz_ref_free_quietly	oz_cmd_free_ref
+#define oz_entry_add_owned	oz_cmd_name_add
+#define oz_entry_add_or_free	oz_cmd_name_add_or_free
+
+static inline oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags,
+				       uint16_t type)
+{
+	oz_handle object;
+
+	return oz_result(oz_do_alloc(zone, size, flags, type, &object)) ? 0 : object;
+}
 
 /* sizeclass.c */
 uint32_t oz_length_for(uint32_t size);

@@ -120,7 +120,7 @@ struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item
 	struct objzone_block record;
 	int ret;
 
-	if (unlikely(!ref || oz_ref_read(zone, ref, &record))) {
+	if (unlikely(!ref || oz_cmd_lookup_ref(zone, ref, &record))) {
 		ret = oz_registry_record_read(zone, &oz_symbol_kind, item->info.symbol, &record);
 		if (ret == -EUCLEAN || ret == -ENOENT)
 			return ERR_PTR(oz_fail(-EUCLEAN,
@@ -148,7 +148,7 @@ bool oz_binding_holds(struct oz_zone *zone, const struct oz_link_item *item, uin
 	oz_fork_catch_up();
 	if (!(uint32_t)word || !zone->status || !oz_client_is_alive(zone, (uint32_t)(word >> 32)))
 		return false;
-	return !item->info.is_variable || (!oz_ref_read(zone, ref, &object) &&
+	return !item->info.is_variable || (!oz_cmd_lookup_ref(zone, ref, &object) &&
 					   oz_variable_fits(&item->info.value, (oz_handle)word, &object));
 }
 

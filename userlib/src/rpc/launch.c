@@ -93,7 +93,7 @@ static int await_report(struct launch *launch, const char *program, int timeout_
 
 	/* The launch has worked even if the host has left again by now. */
 	*host = (struct oz_client_info){ .id = report.client };
-	oz_client_read(launch->zone, report.client, host);
+	oz_cmd_client_info(launch->zone, report.client, host);
 	host->pid = launch->child.pid;
 	launch->child.pid = 0;
 	return 0;

@@ -15,7 +15,7 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 
 	*gift = 0;
 	if (message->object) {
-		int ret = oz_object_read(port->zone, message->object, &block);
+		int ret = oz_cmd_lookup(port->zone, message->object, &block);
 
 		if (ret)
 			return oz_fail_object(port->zone, ret, "send", message->object);

@@ -86,7 +86,7 @@ int oz_peer_fd(struct oz_zone *zone)
 static int report_arrival(struct dispatch *dispatch, uint32_t id, uint32_t *cursor)
 {
 	struct oz_client_info client = { .id = id };
-	int ret = oz_client_read(dispatch->zone, id, &client);
+	int ret = oz_cmd_client_info(dispatch->zone, id, &client);
 
 	if (ret && ret != -ESRCH)
 		return oz_fail_call(dispatch->zone, ret, "list clients");

@@ -252,7 +252,7 @@ static int answer_request(struct oz_port *port, oz_call_id call, const struct oz
 		return oz_fail(-EINVAL, "oz_proxy_answer() takes only OZ_OP_REFRESH, not op %u",
 			       request->op);
 	if (request->object) {
-		outcome->error = -oz_object_read(zone, request->object, &block);
+		outcome->error = -oz_cmd_lookup(zone, request->object, &block);
 		list = oz_ptr(zone, request->object);
 		answer.list = block.owner == zone->client ? oz_ref_to(&block) : 0;
 	}

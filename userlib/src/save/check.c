@@ -1,76 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Counting, checking and repairing a whole zone. */
+/* Checking and repairing a whole zone. */
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "save/private.h"
-
-static bool is_damaged(const struct objzone_block *block)
-{
-	return block->status == OBJZONE_BLOCK_DAMAGED || block->status == OBJZONE_BLOCK_ORPHAN;
-}
-
-/* The back end's own figures for the gaps would count parked blocks as used. */
-struct census {
-	struct oz_stat stat;
-	uint32_t gap_start;
-};
-
-static void count_gap(struct census *census, uint32_t end)
-{
-	uint32_t length = end - MIN(census->gap_start, end);
-
-	census->stat.free_bytes += length;
-	census->stat.free_blocks += !!length;
-	census->stat.largest_free = MAX(census->stat.largest_free, length);
-}
-
-static int count_block(const struct objzone_block *block, void *arg)
-{
-	struct census *census = arg;
-	struct oz_stat *stat = &census->stat;
-
-	count_gap(census, oz_block_offset(block->handle));
-	census->gap_start = oz_block_offset(block->handle) + block->length;
-	if (is_damaged(block)) {
-		stat->damaged_bytes += block->length;
-	} else if (block->status == OBJZONE_BLOCK_CACHED) {
-		stat->cached_bytes += block->length;
-	} else {
-		stat->objects += block->type < OZ_TYPE_LIBRARY;
-		stat->object_bytes += block->type < OZ_TYPE_LIBRARY ? block->size : 0;
-		stat->used_bytes += block->length;
-	}
-	return 0;
-}
-
-int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
-{
-	struct objzone_stat blocks;
-	struct objzone_info info;
-	struct census census;
-	int ret;
-
-	ret = oz_backend_call(zone, OBJZONE_IOC_STAT, &blocks);
-	if (!ret)
-		ret = oz_backend_call(zone, OBJZONE_IOC_INFO, &info);
-	if (ret)
-		return oz_result(oz_fail_call(zone, ret, "read the zone's statistics"));
-
-	census.gap_start = 0;
-	census.stat = (struct oz_stat){
-		.size = blocks.size,
-		.high_water = blocks.high_water,
-		.resident_bytes = blocks.resident_bytes,
-		.metadata_bytes = blocks.metadata_bytes,
-		.clients = info.zone.clients,
-	};
-	if (oz_result(oz_walk(zone, count_block, &census)))
-		return -1;
-	count_gap(&census, (uint32_t)blocks.size);
-	*stat = census.stat;
-	return 0;
-}
 
 struct damage {
 	struct oz_zone *zone;
@@ -83,14 +15,14 @@ static int find_damage(const struct objzone_block *block, void *arg)
 {
 	struct damage *damage = arg;
 
-	if (is_damaged(block) && !damage->count++)
+	if (oz_is_damaged(block) && !damage->count++)
 		damage->first = *block;
 	if (!damage->count)
 		damage->below = *block;
 	return oz_debug_check(damage->zone, block);
 }
 
-static int check(struct oz_zone *zone)
+int oz_do_check(struct oz_zone *zone)
 {
 	char neighbour[128] = "it has no lower neighbour";
 	struct damage damage = { .zone = zone };
@@ -118,7 +50,7 @@ static int check(struct oz_zone *zone)
 
 int oz_check(struct oz_zone *zone)
 {
-	return oz_result(check(zone));
+	return oz_result(oz_do_check(zone));
 }
 
 struct repair {
@@ -133,7 +65,7 @@ static bool is_abandoned(struct oz_zone *zone, const struct objzone_block *block
 	oz_ref ref;
 
 	return block->status == OBJZONE_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE && !block->owner &&
-	       !oz_bytes_read(zone, block->handle, &ref, sizeof(ref)) && oz_ref_read(zone, ref, &root) == -ESTALE;
+	       !oz_bytes_read(zone, block->handle, &ref, sizeof(ref)) && oz_cmd_lookup_ref(zone, ref, &root) == -ESTALE;
 }
 
 static int repair_block(const struct objzone_block *block, void *arg)
@@ -143,8 +75,8 @@ static int repair_block(const struct objzone_block *block, void *arg)
 	int ret;
 
 	if (is_abandoned(repair->zone, block))
-		repair->released += !oz_ref_free_quietly(repair->zone, oz_ref_to(block));
-	if (!is_damaged(block))
+		repair->released += !oz_cmd_free_ref(repair->zone, oz_ref_to(block));
+	if (!oz_is_damaged(block))
 		return 0;
 
 	ret = oz_backend_call(repair->zone, OBJZONE_IOC_REPAIR, &handle);

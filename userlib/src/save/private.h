@@ -124,6 +124,7 @@ struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options 
 			   unsigned int flags);
 
 /* check.c */
+int oz_do_check(struct oz_zone *zone);
 int oz_registries_verify(struct oz_zone *zone);
 
 /* file_backend.c */

@@ -76,7 +76,7 @@ static void replay_chunk(struct oz_zone *zone, const struct oz_log *chunk, bool 
 			break;
 		used -= roundup(entry.size, 8U);
 		if (entry.action == (is_committed ? OZ_LOG_FREE : OZ_LOG_ALLOC))
-			oz_ref_free_quietly(zone, entry.object);
+			oz_cmd_free_ref(zone, entry.object);
 		else if (entry.action == OZ_LOG_WRITE && !is_committed)
 			restore(zone, &entry, chunk->entries + used);
 	}
@@ -95,7 +95,7 @@ void oz_log_replay(struct oz_zone *zone, struct oz_log *first)
 	for (; length && (other = chunk_at(zone, chunk->previous)); length--, chunk = other) {
 		replay_chunk(zone, chunk, is_committed);
 		oz_log_count_change(first);
-		oz_ref_free_quietly(zone, other->next);
+		oz_cmd_free_ref(zone, other->next);
 		other->next = 0;
 	}
 	replay_chunk(zone, first, is_committed);

@@ -23,7 +23,7 @@ static int visit_logs(struct oz_zone *zone, log_visitor *visit, void *arg)
 			return 0;
 		if (ret)
 			return oz_fail_call(zone, ret, "find the transactions' logs");
-		if (!oz_object_read(zone, entry.handle, &block) && block.type == OZ_TYPE_LOG &&
+		if (!oz_cmd_lookup(zone, entry.handle, &block) && block.type == OZ_TYPE_LOG &&
 		    block.size == sizeof(struct oz_log))
 			ret = visit(zone, entry.handle, arg);
 	}

@@ -111,6 +111,14 @@ int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 	return lock_slowly(zone, mutex, timeout_ms);
 }
 
+int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
+{
+	int ret = lock_or_wait(zone, mutex, timeout_ms);
+
+	oz_os_checker_acquire();
+	return ret;
+}
+
 static __attribute__((noinline)) int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
 {
 	_Atomic uint32_t *word = shared(&mutex->word);
@@ -123,7 +131,7 @@ static __attribute__((noinline)) int unlock_slowly(struct oz_zone *zone, struct 
 	if (!swap(word, zone->client | CONTENDED, 0))
 		return oz_result(oz_fail(-EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
 					 oz_handle_of(zone, mutex)));
-	return oz_result(explain(zone, oz_wake(zone, word, 1, 0), "wake a mutex's waiter"));
+	return oz_result(explain(zone, oz_cmd_wake(zone, word, 1, 0), "wake a mutex's waiter"));
 }
 
 int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
@@ -210,7 +218,7 @@ int oz_event_set(struct oz_zone *zone, struct oz_event *event)
 
 	if (!(seen & EVENT_AWAITED))
 		return 0;
-	return oz_result(explain(zone, oz_wake(zone, shared(&event->word), OZ_WAKE_ALL, 0), "set an event"));
+	return oz_result(explain(zone, oz_cmd_wake(zone, shared(&event->word), OZ_WAKE_ALL, 0), "set an event"));
 }
 
 int oz_event_clear(struct oz_zone *zone, struct oz_event *event)

@@ -12,6 +12,7 @@
 #ifndef OZ_SYNC_PRIVATE_H
 #define OZ_SYNC_PRIVATE_H
 
+#include "base/spin.h"
 #include "heap/private.h"
 
 #define OZ_WAKE_ALL UINT32_MAX
@@ -32,7 +33,10 @@ struct oz_waiter {
 	uint32_t departures;
 };
 
-/* wait.c; quiet unless they take an @action */
+/* mutex.c */
+int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
+
+/* wait.c */
 uint64_t oz_deadline(int timeout_ms);
 int oz_need_status(struct oz_zone *zone, const char *action);
 int oz_client_register_slowly(struct oz_zone *zone, const char *action);
@@ -41,10 +45,12 @@ void oz_clients_recheck(struct oz_zone *zone);
 bool oz_waiter_is_late(struct oz_waiter *waiter);
 int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
 int oz_waiter_sleep_briefly(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
-int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
-		      __u64 *deadline_in_args);
+int oz_cmd_wait(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
+		__u64 *deadline_in_args);
 int oz_waiter_await_departure(struct oz_waiter *waiter, uint32_t client);
-int oz_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
+int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
+
+#define oz_waiter_command oz_cmd_wait	/* the former name, until its last use has gone */
 
 /* This has to work before a client puts its id in a lock, a port or a pool. */
 static inline int oz_client_register(struct oz_zone *zone, const char *action)
@@ -103,7 +109,7 @@ static inline int oz_eventcount_notify(struct oz_zone *zone, _Atomic uint32_t *e
 {
 	if (likely(!(atomic_load(eventcount) & OBJZONE_GATE_ARMED)))
 		return 0;
-	return oz_wake(zone, eventcount, count, OBJZONE_WAKE_GATE);
+	return oz_cmd_wake(zone, eventcount, count, OBJZONE_WAKE_GATE);
 }
 
 #endif /* OZ_SYNC_PRIVATE_H */

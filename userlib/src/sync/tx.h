@@ -70,7 +70,8 @@ int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size
 int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size);
 int oz_tx_record_alloc(struct oz_tx *tx, oz_ref object, uint32_t size);
 int oz_tx_record_free(struct oz_tx *tx, oz_ref object);
-oz_handle oz_tx_alloc_typed(struct oz_tx *tx, size_t size, unsigned int flags, uint16_t type);
+int oz_do_tx_alloc(struct oz_tx *tx, size_t size, unsigned int flags, uint16_t type,
+		   oz_handle *object);
 
 /* tx_writer.c */
 struct oz_writer *oz_writer_find(struct oz_zone *zone);
@@ -97,7 +98,7 @@ static inline void oz_free_or_defer(struct oz_zone *zone, oz_ref object)
 	struct oz_tx *tx = object ? oz_tx_of(zone) : NULL;
 
 	if (likely(!tx))
-		oz_ref_free_quietly(zone, object);
+		oz_cmd_free_ref(zone, object);
 	else
 		oz_tx_record_free(tx, object);
 }
@@ -120,12 +121,23 @@ static inline void oz_tx_resume(struct oz_writer *const *writer)
 /* Keep the rest of the scope out of the thread's transaction. */
 #define OZ_OUTSIDE_TX(zone) struct oz_writer *suspended OZ_CLEANUP(oz_tx_resume) = oz_tx_suspend(zone)
 
-/* oz_alloc_typed(), as a part of the thread's transaction if it has one. */
-static inline oz_handle oz_alloc_recorded(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+/* oz_do_alloc(), as a part of the thread's transaction if it has one. */
+static inline int oz_alloc_in_tx(struct oz_zone *zone, size_t size, unsigned int flags,
+				 uint16_t type, oz_handle *object)
 {
 	struct oz_tx *tx = oz_tx_of(zone);
 
-	return likely(!tx) ? oz_alloc_typed(zone, size, flags, type) : oz_tx_alloc_typed(tx, size, flags, type);
+	if (likely(!tx))
+		return oz_do_alloc(zone, size, flags, type, object);
+	return oz_do_tx_alloc(tx, size, flags, type, object);
+}
+
+/* The former form, until its last use has gone. */
+static inline oz_handle oz_alloc_recorded(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	oz_handle object;
+
+	return oz_result(oz_alloc_in_tx(zone, size, flags, type, &object)) ? 0 : object;
 }
 
 #endif /* OZ_SYNC_TX_H */

@@ -170,25 +170,32 @@ int oz_tx_record_free(struct oz_tx *tx, oz_ref object)
 	return add_object(tx->writer, object, OZ_LOG_FREE);
 }
 
-/* It fails as oz_alloc() does. */
-oz_handle oz_tx_alloc_typed(struct oz_tx *tx, size_t size, unsigned int flags, uint16_t type)
+/* oz_tx_alloc() with a type. After a failure, @object is 0. */
+int oz_do_tx_alloc(struct oz_tx *tx, size_t size, unsigned int flags, uint16_t type,
+		   oz_handle *object)
 {
 	struct oz_zone *zone = tx->writer->zone;
-	oz_handle object = oz_alloc_typed(zone, size, flags | OZ_OWNED, type);
-	oz_ref ref = object ? oz_ref_unchecked(zone, object) : 0;
+	int ret = oz_do_alloc(zone, size, flags | OZ_OWNED, type, object);
+	oz_ref ref;
 
-	if (!object || oz_result(oz_tx_record_alloc(tx, ref, (uint32_t)size)))
-		return 0;
-	if (!(flags & OZ_OWNED))
+	if (ret)
+		return ret;
+	ref = oz_ref_unchecked(zone, *object);
+	ret = oz_tx_record_alloc(tx, ref, (uint32_t)size);
+	if (ret)
+		*object = 0;
+	else if (!(flags & OZ_OWNED))
 		oz_disown(zone, ref);
-	return object;
+	return ret;
 }
 
 oz_handle oz_tx_alloc(struct oz_tx *tx, size_t size, unsigned int flags)
 {
-	if (!tx) {
+	oz_handle object = 0;
+
+	if (tx)
+		oz_result(oz_do_tx_alloc(tx, size, flags, 0, &object));
+	else
 		oz_result(oz_fail_tx(0, "allocate an object"));
-		return 0;
-	}
-	return oz_tx_alloc_typed(tx, size, flags, 0);
+	return object;
 }

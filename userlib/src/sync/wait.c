@@ -67,7 +67,7 @@ bool oz_client_is_alive(struct oz_zone *zone, uint32_t client)
 	if (entry && atomic_load_explicit(entry, memory_order_relaxed) == current)
 		return true;
 
-	ret = oz_client_read(zone, client, &info);
+	ret = oz_cmd_client_info(zone, client, &info);
 	if (!ret && entry)
 		atomic_store_explicit(entry, current, memory_order_relaxed);
 	return ret != -ESRCH;
@@ -97,7 +97,7 @@ bool oz_waiter_is_late(struct oz_waiter *waiter)
 }
 
 /* Run a command that sleeps in the back end, and run it again after signals. Every wait ends up here. */
-int oz_waiter_command(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
+int oz_cmd_wait(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
 		      __u64 *deadline_in_args)
 {
 	oz_fork_catch_up();
@@ -125,7 +125,7 @@ struct sleeper {
 static void pass_wake_on(const struct sleeper *sleeper)
 {
 	if (sleeper->word)
-		oz_wake(sleeper->zone, sleeper->word, 1, 0);
+		oz_cmd_wake(sleeper->zone, sleeper->word, 1, 0);
 }
 
 static int sleep_at_most(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value,
@@ -147,7 +147,7 @@ static int sleep_at_most(struct oz_waiter *waiter, const _Atomic uint32_t *word,
 	deadline = oz_deadline(longest_ms);
 	deadline = MIN(deadline, waiter->deadline);
 	sleeper.word = word;
-	ret = oz_waiter_command(waiter, OBJZONE_IOC_WAIT, &args, deadline, &args.deadline);
+	ret = oz_cmd_wait(waiter, OBJZONE_IOC_WAIT, &args, deadline, &args.deadline);
 	if (ret == -ETIMEDOUT && deadline < waiter->deadline)
 		ret = 0;
 	/* Frequent wake-ups must not put an interrupt off either. */
@@ -187,7 +187,7 @@ int oz_waiter_await_departure(struct oz_waiter *waiter, uint32_t client)
 	return ret;
 }
 
-int oz_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags)
+int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags)
 {
 	struct objzone_wake args = { oz_handle_of(zone, (const void *)word), count, flags, 0 };
 	int ret = oz_backend_call(zone, OBJZONE_IOC_WAKE, &args);

@@ -11,9 +11,6 @@
 /* From this size on, clearing drops pages, so that a large object stays sparse. */
 #define SPARSE_ZERO_SIZE (256U << 10)
 
-/* Each hole that a core file leaves out makes two more mappings, and a process may have 65,530. */
-#define MOST_CORE_HOLES 16384
-
 /* Pin and visit each chunk in turn, until one fails. */
 int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
 		    void *arg)
@@ -21,8 +18,8 @@ int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chun
 	while (size) {
 		size_t chunk = zone->view ? MIN(size, CHUNK_SIZE - (handle - 1) % CHUNK_SIZE) : size;
 		OZ_SCOPED_PIN(pin);
-		void *bytes = oz_pin(zone, handle, chunk, &pin);
-		int ret = bytes ? visit(bytes, chunk, arg) : -errno;
+		void *bytes = oz_do_pin(zone, handle, chunk, &pin);
+		int ret = PTR_ERR_OR_ZERO(bytes) ?: visit(bytes, chunk, arg);
 
 		if (ret)
 			return ret;
@@ -33,7 +30,7 @@ int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chun
 }
 
 /* The first hole in a range, in offsets. With none, or no way to find out, it is empty and at the end. */
-static struct objzone_range find_hole(struct oz_zone *zone, uint32_t offset, uint32_t length)
+struct objzone_range oz_hole_find(struct oz_zone *zone, uint32_t offset, uint32_t length)
 {
 	struct objzone_range hole = { offset, length };
 
@@ -57,7 +54,7 @@ int oz_chunks_read(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk
 	if (offset >= zone->size || size > zone->size - offset)
 		return oz_chunks_visit(zone, handle, size, visit, arg);
 	while (!ret && offset < end) {
-		struct objzone_range hole = find_hole(zone, offset, end - offset);
+		struct objzone_range hole = oz_hole_find(zone, offset, end - offset);
 
 		ret = oz_chunks_visit(zone, offset + 1, hole.offset - offset, visit, arg);
 		if (!ret && hole.length)
@@ -145,7 +142,7 @@ static void clear_around_holes(struct oz_zone *zone, char *bytes, uint32_t size)
 	uint32_t start = oz_handle_of(zone, bytes) - 1;
 
 	for (uint32_t offset = start; offset < start + size;) {
-		struct objzone_range hole = find_hole(zone, offset, start + size - offset);
+		struct objzone_range hole = oz_hole_find(zone, offset, start + size - offset);
 
 		memset(bytes + (offset - start), 0, hole.offset - offset);
 		offset = hole.offset + hole.length;
@@ -184,58 +181,4 @@ void oz_clear(struct oz_zone *zone, void *bytes, size_t size)
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size)
 {
 	return oz_chunks_visit(zone, handle, size, clear_chunk, if_cleared_sparsely(zone, size));
-}
-
-/* The length from which all holes below @end can be left out of a core file. */
-static uint32_t shortest_core_hole(struct oz_zone *zone, uint32_t end)
-{
-	/* By the number of leading zeros in their length, and so from the longest down. */
-	uint32_t counts[32] = { 0 }, total = 0;
-
-	for (uint32_t offset = 0; offset < end;) {
-		struct objzone_range hole = find_hole(zone, offset, end - offset);
-
-		if (hole.length)
-			counts[__builtin_clz(hole.length)]++;
-		offset = hole.offset + hole.length;
-	}
-	for (int zeros = 0; zeros < 32; zeros++) {
-		total += counts[zeros];
-		if (total > MOST_CORE_HOLES)
-			return (UINT32_MAX >> zeros) + 1;
-	}
-	return 1;
-}
-
-static int64_t high_water(struct oz_zone *zone)
-{
-	struct objzone_stat stat;
-
-	oz_fork_catch_up();
-	if (zone->backend->high_water)
-		return zone->backend->high_water(zone);
-	return oz_backend_call(zone, OBJZONE_IOC_STAT, &stat) ?: (int64_t)stat.high_water;
-}
-
-/* On Linux it records no message, since that would not be safe in a signal handler. */
-int oz_core_include(struct oz_zone *zone)
-{
-	uint32_t page = (uint32_t)oz_os_page_size(), end, shortest;
-	int64_t used = zone->view ? -ENOTSUP : high_water(zone);
-	int ret = oz_need_linux("oz_core_include()", "use oz_save()");
-
-	if (ret || used < 0)
-		return oz_result(ret ?: (int)used);
-	end = roundup((uint32_t)used, page);
-	shortest = shortest_core_hole(zone, end);
-	for (uint32_t start = 0, offset = 0; !ret && offset < end;) {
-		struct objzone_range hole = find_hole(zone, offset, end - offset);
-
-		offset = hole.offset + hole.length;
-		if (hole.length < shortest && offset < end)
-			continue;
-		ret = oz_os_include_in_core(zone->mapping.base + start, hole.offset - start);
-		start = offset;
-	}
-	return oz_result(ret);
 }

@@ -10,7 +10,7 @@
 /* The same for every zone. An entry is set before any zone has state in that place. */
 static const struct oz_layer *_Atomic layers[OZ_LAYERS];
 
-/* The layer's state, which is made on first use. Quiet: NULL means out of memory. */
+/* The layer's state, which is made on first use. NULL means out of memory. */
 void *oz_layer_attach(struct oz_zone *zone, const struct oz_layer *layer)
 {
 	void *fresh, *state = oz_layer_peek(zone, layer->id);

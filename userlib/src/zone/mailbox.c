@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/atomics.h"
+#include "base/spin.h"
 #include "zone/keeper.h"
 
 /* A keeper that is running on another CPU mostly answers within this time. */

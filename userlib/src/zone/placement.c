@@ -33,7 +33,10 @@ static struct entry *entry_for(const struct oz_mapping *mapping)
 	return entry;
 }
 
-/* @zone has just been mapped whole, so no other zone can have its range. Quiet. */
+/*
+ * @zone has just been mapped whole, so no other zone can have its range. This is an allocator: it
+ * fails only for lack of memory.
+ */
 int oz_placement_add(struct oz_zone *zone)
 {
 	struct entry *entry = entry_for(&zone->mapping);

@@ -212,6 +212,7 @@ static inline unsigned int oz_flags_besides_view(unsigned int flags, size_t budg
 /* bytes.c */
 typedef int oz_chunk_visitor(void *bytes, size_t size, void *arg);
 
+struct objzone_range oz_hole_find(struct oz_zone *zone, uint32_t offset, uint32_t length);
 int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
 		    void *arg);
 int oz_chunks_read(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
@@ -301,6 +302,7 @@ void oz_placement_remove(struct oz_zone *zone);
 
 /* view.c */
 int oz_view_create(struct oz_zone *zone, size_t budget);
+void *oz_do_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin);
 void oz_view_destroy(struct oz_view *view);
 oz_handle oz_view_handle_of(struct oz_view *view, const void *address, size_t size);
 

@@ -79,7 +79,7 @@ struct oz_view {
 	struct oz_window *_Atomic table[];
 };
 
-/* Quiet. */
+/* An allocator: it fails only for lack of memory. */
 int oz_view_create(struct oz_zone *zone, size_t budget)
 {
 	size_t size, page = oz_os_page_size();
@@ -339,25 +339,54 @@ static __attribute__((noinline)) void *pin_slowly(struct oz_zone *zone, oz_handl
 	pin->window = window;
 	if (window)
 		return window->base + (start - window->offset);
-	return oz_result_ptr(ERR_PTR(fail_pin(zone, error, handle, length)));
+	return ERR_PTR(fail_pin(zone, error, handle, length));
+}
+
+/* Returns false unless the bytes are mapped already. */
+static inline __attribute__((always_inline)) bool pin_quickly(struct oz_zone *zone, uint32_t start,
+							      size_t length, struct oz_pin *pin,
+							      void **bytes)
+{
+	struct oz_window *window;
+
+	if (unlikely(start >= zone->size || length > zone->size - start))
+		return false;
+	if (!zone->view) {
+		pin->window = NULL;
+		*bytes = zone->mapping.base + start;
+		return true;
+	}
+	window = pin_if_mapped(zone->view, start, start + (uint32_t)length);
+	if (unlikely(!window))
+		return false;
+	pin->window = window;
+	*bytes = window->base + (start - window->offset);
+	return true;
+}
+
+void *oz_do_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin)
+{
+	void *bytes;
+
+	if (likely(pin_quickly(zone, handle - 1, length, pin, &bytes)))
+		return bytes;
+	return pin_slowly(zone, handle, length, pin);
+}
+
+/* Out of line and last in the fast path, so that this needs no stack frame. */
+static __attribute__((noinline)) void *pin_or_set_errno(struct oz_zone *zone, oz_handle handle,
+							size_t length, struct oz_pin *pin)
+{
+	return oz_result_ptr(pin_slowly(zone, handle, length, pin));
 }
 
 void *oz_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin)
 {
-	struct oz_window *window;
-	uint32_t start = handle - 1;
+	void *bytes;
 
-	if (unlikely(start >= zone->size || length > zone->size - start))
-		return pin_slowly(zone, handle, length, pin);
-	if (!zone->view) {
-		pin->window = NULL;
-		return zone->mapping.base + start;
-	}
-	window = pin_if_mapped(zone->view, start, start + (uint32_t)length);
-	if (unlikely(!window))
-		return pin_slowly(zone, handle, length, pin);
-	pin->window = window;
-	return window->base + (start - window->offset);
+	if (likely(pin_quickly(zone, handle - 1, length, pin, &bytes)))
+		return bytes;
+	return pin_or_set_errno(zone, handle, length, pin);
 }
 
 void oz_unpin(struct oz_pin *pin)
