@@ -47,6 +47,9 @@ enum {
 	ZONE_EXPORTS,		/* see export.c */
 };
 
+/* An object's user value after its zone. */
+enum { OBJECT_FIELDS = 2 };
+
 /* A part's user values after its zone. Only one in a container's element has them. */
 enum {
 	PART_OUTER = 2,		/* the part that it was read from, which its place points into */
@@ -160,32 +163,11 @@ struct lwait {
 	bool has_error;
 };
 
-/* arena.c */
-extern const luaL_Reg ozl_arena_methods[];
-oz_arena ozl_check_arena(lua_State *L, int index);
-
-/* held.c */
-bool ozl_is_detached(const struct slot *slot);
-void ozl_push_held(lua_State *L, const struct slot *slot);
-void ozl_replace(lua_State *L, const struct slot *slot, int index,
-		 void (*change)(lua_State *L, const struct slot *slot, int index));
-
-/* container.c */
-struct slot ozl_element_slot(const struct slot *container, struct place *place);
-bool ozl_set_key(lua_State *L, struct place *place, int index);
-void ozl_check_key(lua_State *L, struct place *place, int index);
-void ozl_check_call(lua_State *L, const struct slot *container, bool worked);
-void *ozl_place_address(lua_State *L, const struct slot *slot);
-void ozl_add_element(lua_State *L, const struct place *place, const void *value);
-lua_Integer ozl_container_length(lua_State *L, const struct slot *container);
-bool ozl_container_next(lua_State *L, const struct slot *container, uint32_t *position);
-int ozl_container_index(lua_State *L, const struct slot *container);
-int ozl_container_newindex(lua_State *L, const struct slot *container);
-int ozl_container_pairs(lua_State *L);
-struct slot ozl_member(lua_State *L, const struct slot *outer, int index);
+/* Each file uses only those that are listed above it. */
 
 /* error.c */
-void ozl_raise(lua_State *L, const char *format, ...) __attribute__((noreturn, format(printf, 2, 3)));
+void ozl_raise(lua_State *L, const char *format, ...)
+	__attribute__((noreturn, format(printf, 2, 3)));
 void ozl_raise_last(lua_State *L) __attribute__((noreturn));
 void ozl_raise_at(lua_State *L, const struct slot *slot, const char *format, ...)
 	__attribute__((noreturn, format(printf, 3, 4)));
@@ -198,9 +180,98 @@ int ozl_opt_timeout(lua_State *L, int index);
 void ozl_wait_begin(lua_State *L, struct lwait *wait);
 void ozl_wait_end(lua_State *L, const struct lwait *wait);
 
+/* class.c */
+void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions);
+struct lzone *ozl_check_zone(lua_State *L);
+void ozl_push_table(lua_State *L, struct lzone *owner, int which);
+void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values,
+		    const char *class);
+
+/* identity.c */
+void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type type);
+void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref);
+bool ozl_push_object_at(lua_State *L, struct lzone *owner, oz_handle handle);
+struct lobject *ozl_check_own(lua_State *L, int index, struct lzone *owner);
+struct lobject *ozl_check_object(lua_State *L, int index, struct lzone *owner);
+void ozl_raise_no_field(lua_State *L, const struct oz_type_info *type, int key)
+	__attribute__((noreturn));
+void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol);
+
+/* slot.c */
+extern const lua_Integer ozl_ranges[][2];
+bool ozl_fits(uint32_t kind, lua_Integer value);
+bool ozl_is_detached(const struct slot *slot);
+struct slot ozl_element_slot(const struct slot *container, struct place *place);
+bool ozl_set_key(lua_State *L, struct place *place, int index);
+void ozl_check_key(lua_State *L, struct place *place, int index);
+void ozl_check_call(lua_State *L, const struct slot *container, bool worked);
+void *ozl_find(lua_State *L, const struct place *place);
+void *ozl_address(lua_State *L, const struct slot *slot);
+void *ozl_address_to_write(lua_State *L, const struct slot *slot);
+void ozl_check_writable(lua_State *L, const struct slot *slot);
+void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size);
+const struct slot *ozl_test_part(lua_State *L, int index);
+struct slot ozl_element(lua_State *L, struct slot array, int index);
+struct slot ozl_member(lua_State *L, const struct slot *outer, int index);
+lua_Integer ozl_container_length(lua_State *L, const struct slot *container);
+void ozl_add_element(lua_State *L, const struct place *place, const void *value);
+
+/* value.c */
+void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value);
+union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index);
+void ozl_read_one(lua_State *L, const struct slot *slot);
+void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes);
+void ozl_write_one(lua_State *L, const struct slot *slot, int index);
+
+/* table.c */
+bool ozl_container_next(lua_State *L, const struct slot *container, uint32_t *position);
+void ozl_push_table_of(lua_State *L, const struct slot *slot);
+void ozl_push_plain(lua_State *L, int index);
+bool ozl_try_fill(lua_State *L, const struct slot *slot);
+void ozl_write_whole(lua_State *L, const struct slot *slot, int index);
+
+/* held.c */
+void ozl_push_held(lua_State *L, const struct slot *slot);
+void ozl_replace(lua_State *L, const struct slot *slot, int index,
+		 void (*change)(lua_State *L, const struct slot *slot, int index));
+
+/* access.c */
+extern const luaL_Reg ozl_access_methods[];
+void ozl_read(lua_State *L, const struct slot *slot);
+void ozl_write(lua_State *L, const struct slot *slot, int index);
+
+/* container.c */
+int ozl_container_index(lua_State *L, const struct slot *container);
+int ozl_container_newindex(lua_State *L, const struct slot *container);
+int ozl_container_pairs(lua_State *L);
+
+/* part.c */
+extern const luaL_Reg ozl_part_metamethods[];
+
+/* type.c */
+extern const luaL_Reg ozl_type_methods[];
+oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner);
+const char *ozl_push_kind(lua_State *L, struct oz_zone *zone, const struct oz_field *field);
+
+/* arena.c */
+extern const luaL_Reg ozl_arena_methods[];
+oz_arena ozl_check_arena(lua_State *L, int index);
+
+/* object.c */
+extern const luaL_Reg ozl_object_methods[], ozl_object_metamethods[];
+struct slot ozl_check_field(lua_State *L, int index, struct lzone *owner);
+struct contents ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type type);
+bool ozl_put_contents(lua_State *L, const struct contents *contents, void *object);
+
+/* name.c */
+extern const luaL_Reg ozl_name_methods[];
+
+/* lock.c */
+extern const luaL_Reg ozl_lock_methods[], ozl_guard_methods[];
+void ozl_unlock_all(lua_State *L);
+
 /* link.c */
 extern const luaL_Reg ozl_link_methods[], ozl_symbol_metamethods[];
-void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol);
 lua_State *ozl_call_out(lua_State *L, struct lzone *owner);
 void ozl_call_back(struct lzone *owner, lua_State *previous);
 
@@ -208,68 +279,14 @@ void ozl_call_back(struct lzone *owner, lua_State *previous);
 extern const luaL_Reg ozl_export_methods[];
 void ozl_withdraw_all(lua_State *L, struct lzone *owner);
 
-/* lock.c */
-extern const luaL_Reg ozl_lock_methods[], ozl_guard_methods[];
-void ozl_unlock_all(lua_State *L);
-
-/* migrate.c */
-int ozl_load_with(lua_State *L, const char *path, const char *name, unsigned int flags, uint64_t size);
-
-/* name.c */
-extern const luaL_Reg ozl_name_methods[];
-
-/* object.c */
-extern const luaL_Reg ozl_object_methods[], ozl_object_metamethods[];
-void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref);
-bool ozl_push_object_at(lua_State *L, struct lzone *owner, oz_handle handle);
-struct lobject *ozl_check_object(lua_State *L, int index, struct lzone *owner);
-struct slot ozl_check_field(lua_State *L, int index, struct lzone *owner);
-void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type type);
-void ozl_raise_no_field(lua_State *L, const struct oz_type_info *type, int key) __attribute__((noreturn));
-struct contents ozl_check_contents(lua_State *L, int index, struct lzone *owner, oz_type type);
-bool ozl_put_contents(lua_State *L, const struct contents *contents, void *object);
-
-/* part.c */
-extern const luaL_Reg ozl_part_metamethods[];
-
-/* slot.c */
-extern const luaL_Reg ozl_slot_methods[];
-void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size);
-const struct slot *ozl_test_part(lua_State *L, int index);
-struct slot ozl_element(lua_State *L, struct slot array, int index);
-void *ozl_address(lua_State *L, const struct slot *slot);
-void *ozl_address_to_write(lua_State *L, const struct slot *slot);
-void ozl_read(lua_State *L, const struct slot *slot);
-void ozl_check_writable(lua_State *L, const struct slot *slot);
-void ozl_write(lua_State *L, const struct slot *slot, int index);
-void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes);
-
-/* table.c */
-void ozl_push_table_of(lua_State *L, const struct slot *slot);
-void ozl_push_plain(lua_State *L, int index);
-bool ozl_try_fill(lua_State *L, const struct slot *slot);
-void ozl_write_whole(lua_State *L, const struct slot *slot, int index);
-
-/* type.c */
-extern const luaL_Reg ozl_type_methods[];
-oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner);
-const char *ozl_push_kind(lua_State *L, struct oz_zone *zone, const struct oz_field *field);
-
-/* value.c */
-void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value);
-bool ozl_fits(uint32_t kind, lua_Integer value);
-union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index);
-
 /* zone.c */
 int ozl_zone_release(lua_State *L);
 struct lzone *ozl_new_zone(lua_State *L);
 void ozl_attach(lua_State *L, struct lzone *owner, struct oz_zone *zone);
-struct lzone *ozl_check_zone(lua_State *L);
-void ozl_push_table(lua_State *L, struct lzone *owner, int which);
-void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values,
-		    const char *class);
-void ozl_remember(lua_State *L, lua_Integer key);
-void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions);
+
+/* migrate.c */
+int ozl_load_with(lua_State *L, const char *path, const char *name, unsigned int flags,
+		  uint64_t size);
 
 static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *owner)
 {
@@ -293,6 +310,16 @@ static inline struct slot ozl_nth(struct slot array, uint32_t number)
 static inline bool ozl_is_nullable(uint32_t kind)
 {
 	return kind == OZ_HANDLE || kind == OZ_REF || kind == OZ_FUNCTION;
+}
+
+static inline bool ozl_is_list(const struct slot *container)
+{
+	return OZ_KIND_BASE(container->field->kind) == OZ_LIST;
+}
+
+static inline const void *ozl_key_of(const struct place *place)
+{
+	return place->text ? (const void *)place->text : &place->number;
 }
 
 /* Like lua_getfield(), but raw. */

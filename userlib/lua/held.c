@@ -12,16 +12,6 @@ struct held {
 	struct place place;
 };
 
-/* Whether @slot, or something that it has been read from, has been replaced. */
-bool ozl_is_detached(const struct slot *slot)
-{
-	for (; slot->place; slot = slot->place->container) {
-		if (slot->is_replaced || slot->place->is_replaced)
-			return true;
-	}
-	return slot->is_replaced;
-}
-
 /* A string that only the same slot has. A struct and its first field differ in kind. */
 static void push_path(lua_State *L, const struct slot *slot)
 {

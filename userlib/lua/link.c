@@ -21,25 +21,6 @@ void ozl_call_back(struct lzone *owner, lua_State *previous)
 	owner->calls--;
 }
 
-void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol)
-{
-	lua_Integer key = (lua_Integer)symbol << 32;
-
-	if (!symbol)
-		return lua_pushnil(L);
-	ozl_push_table(L, owner, ZONE_VALUES);
-	if (lua_rawgeti(L, -1, key) == LUA_TNIL) {
-		struct lsymbol value = { owner, oz_link_symbol(owner->zone, symbol) };
-
-		if (!value.info)
-			ozl_raise_last(L);
-		lua_pop(L, 1);
-		*(struct lsymbol *)ozl_new_value(L, owner, sizeof(value), 1, SYMBOL_CLASS) = value;
-		ozl_remember(L, key);
-	}
-	lua_remove(L, -2);
-}
-
 static const struct lsymbol *check_symbol(lua_State *L)
 {
 	const struct lsymbol *symbol = luaL_checkudata(L, 1, SYMBOL_CLASS);

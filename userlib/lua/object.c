@@ -1,109 +1,8 @@
 // SPDX-License-Identifier: MIT
-/*
- * Objects as Lua values. Each holds a ref, and has no methods, so that a field can
- * have any name. One object is one value, and so can be a table's key.
- */
+/* What scripts can do with an object. It has no methods, so that a field can have any name. */
 #include <stdio.h>
 
 #include "binding.h"
-
-/* An object's second user value. */
-#define OBJECT_FIELDS 2
-
-/* Push the table of a type's fields by name. */
-void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type id)
-{
-	const struct oz_type_info *type;
-
-	ozl_push_table(L, owner, ZONE_FIELDS);
-	if (lua_rawgeti(L, -1, id) == LUA_TNIL) {
-		lua_pop(L, 1);
-		lua_newtable(L);
-		for (oz_type next = id; next && (type = oz_type_get(owner->zone, next)); next = type->parent) {
-			for (uint32_t i = 0; i < type->field_count; i++) {
-				lua_pushlightuserdata(L, (void *)&type->fields[i]);
-				lua_setfield(L, -2, type->fields[i].name);
-			}
-		}
-		lua_pushvalue(L, -1);
-		lua_rawseti(L, -3, id);
-	}
-	lua_remove(L, -2);
-}
-
-/* 0 also for an object that a raw ioctl or a stray write gave a type that does not suit it. */
-static oz_type type_of(struct oz_zone *zone, oz_handle object)
-{
-	int32_t id = oz_type_of(zone, object);
-	const struct oz_type_info *type = id > 0 && id <= OZ_TYPE_MAX ? oz_type_get(zone, (oz_type)id) : NULL;
-
-	return type && type->size <= oz_size_of(zone, object) ? (oz_type)id : 0;
-}
-
-/* A stale ref gives a value that raises an error when it is used. */
-void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref)
-{
-	struct lobject *object;
-	bool is_live;
-	oz_type type;
-
-	if (!(oz_handle)ref)
-		return lua_pushnil(L);
-	ozl_push_table(L, owner, ZONE_VALUES);
-	if (lua_rawgeti(L, -1, (lua_Integer)ref) != LUA_TNIL)
-		return lua_remove(L, -2);
-	lua_pop(L, 1);
-
-	/* In this order, so that the type is that of the ref's own object. */
-	type = type_of(owner->zone, (oz_handle)ref);
-	is_live = oz_ref_handle(owner->zone, ref);
-	type = is_live ? type : 0;
-
-	object = ozl_new_value(L, owner, sizeof(*object), OBJECT_FIELDS, OBJECT_CLASS);
-	*object = (struct lobject){ owner, ref, type ? oz_type_get(owner->zone, type) : NULL };
-	ozl_push_fields(L, owner, type);
-	lua_setiuservalue(L, -2, OBJECT_FIELDS);
-	if (is_live)
-		ozl_remember(L, (lua_Integer)ref);
-	lua_remove(L, -2);
-}
-
-/* Pushes nothing unless a program's live object starts at @handle. */
-bool ozl_push_object_at(lua_State *L, struct lzone *owner, oz_handle handle)
-{
-	oz_ref ref = oz_ref_of(owner->zone, handle);
-
-	if (!ref || oz_type_of(owner->zone, handle) >= (int32_t)OZ_TYPE_LIBRARY)
-		return false;
-	ozl_push_object(L, owner, ref);
-	return true;
-}
-
-static struct lobject *check_own(lua_State *L, int index, struct lzone *owner)
-{
-	struct lobject *object = luaL_checkudata(L, index, OBJECT_CLASS);
-
-	luaL_argcheck(L, object->owner == owner, index, "it belongs to another zone");
-	return object;
-}
-
-/* A live object of @owner. */
-struct lobject *ozl_check_object(lua_State *L, int index, struct lzone *owner)
-{
-	struct lobject *object = check_own(L, index, owner);
-
-	if (!oz_ref_handle(owner->zone, object->ref))
-		ozl_raise_last(L);
-	return object;
-}
-
-void ozl_raise_no_field(lua_State *L, const struct oz_type_info *type, int key)
-{
-	if (!type)
-		ozl_raise(L, "this object has no type, and so no fields");
-	ozl_raise(L, "type '%s' has no field '%s'", type->name,
-		  lua_isstring(L, key) ? lua_tostring(L, key) : luaL_typename(L, key));
-}
 
 /* The field of @object, at @index, that the next value names. It leaves two values on the stack. */
 static inline struct slot field_of(lua_State *L, const struct lobject *object, int index)
@@ -306,7 +205,7 @@ static int zone_free(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
 
-	if (!lua_isnil(L, 2) && oz_ref_destroy(owner->zone, check_own(L, 2, owner)->ref))
+	if (!lua_isnil(L, 2) && oz_ref_destroy(owner->zone, ozl_check_own(L, 2, owner)->ref))
 		ozl_raise_last(L);
 	return 0;
 }
@@ -315,7 +214,7 @@ static int zone_alive(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
 
-	lua_pushboolean(L, !lua_isnil(L, 2) && oz_ref_handle(owner->zone, check_own(L, 2, owner)->ref));
+	lua_pushboolean(L, !lua_isnil(L, 2) && oz_ref_handle(owner->zone, ozl_check_own(L, 2, owner)->ref));
 	return 1;
 }
 
@@ -326,6 +225,23 @@ static int zone_object(lua_State *L)
 
 	if (handle != (oz_handle)handle || !ozl_push_object_at(L, owner, (oz_handle)handle))
 		lua_pushnil(L);
+	return 1;
+}
+
+static int zone_handle(lua_State *L)
+{
+	struct lzone *owner = ozl_check_zone(L);
+	struct slot slot;
+
+	lua_settop(L, 4);
+	if (lua_isnil(L, 3)) {
+		slot.at = (oz_handle)ozl_check_object(L, 2, owner)->ref;
+	} else {
+		slot = ozl_check_field(L, 2, owner);
+		if (!lua_isnil(L, 4))
+			slot = ozl_element(L, slot, 4);
+	}
+	lua_pushinteger(L, slot.at);
 	return 1;
 }
 
@@ -382,5 +298,5 @@ static int zone_objects(lua_State *L)
 
 const luaL_Reg ozl_object_methods[] = {
 	{ "new", zone_new }, { "free", zone_free }, { "alive", zone_alive }, { "object", zone_object },
-	{ "objects", zone_objects }, { NULL, NULL },
+	{ "objects", zone_objects }, { "handle", zone_handle }, { NULL, NULL },
 };

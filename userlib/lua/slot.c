@@ -1,23 +1,116 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reading and writing fields, elements and variables. What has values inside it reads as a
- * part: a value that holds its slot, so that "monster.bag[2] = key" reaches the zone.
+ * Finding a slot's bytes. Elements move, so an element's slot has a place, which is its container's
+ * slot and its key, and its address is found anew at each use.
  */
 #include "binding.h"
 
-/* Fixed sizes make each copy one load or store, which other processes see whole. */
-static inline void copy_value(void *to, const void *from, uint32_t size)
+/* A u64 from 2^63 up is negative in Lua, as for string.pack(). */
+const lua_Integer ozl_ranges[][2] = {
+	[OZ_I8] = { INT8_MIN, INT8_MAX },	[OZ_U8] = { 0, UINT8_MAX },
+	[OZ_I16] = { INT16_MIN, INT16_MAX },	[OZ_U16] = { 0, UINT16_MAX },
+	[OZ_I32] = { INT32_MIN, INT32_MAX },	[OZ_U32] = { 0, UINT32_MAX },
+	[OZ_I64] = { INT64_MIN, INT64_MAX },	[OZ_U64] = { INT64_MIN, INT64_MAX },
+};
+
+bool ozl_fits(uint32_t kind, lua_Integer value)
 {
-	if (size == 4)
-		memcpy(to, from, 4);
-	else if (size == 8)
-		memcpy(to, from, 8);
-	else if (size == 1)
-		memcpy(to, from, 1);
-	else if (size == 2)
-		memcpy(to, from, 2);
-	else
-		memcpy(to, from, sizeof(struct oz_vec3));
+	return value >= ozl_ranges[kind][0] && value <= ozl_ranges[kind][1];
+}
+
+/* Whether @slot, or something that it has been read from, has been replaced. */
+bool ozl_is_detached(const struct slot *slot)
+{
+	for (; slot->place; slot = slot->place->container) {
+		if (slot->is_replaced || slot->place->is_replaced)
+			return true;
+	}
+	return slot->is_replaced;
+}
+
+/* For a place whose key is still to be set. */
+struct slot ozl_element_slot(const struct slot *container, struct place *place)
+{
+	uint32_t kind = OZ_KIND_ELEMENT(container->field->kind);
+
+	*place = (struct place){
+		.container = container,
+		.field = { container->field->name, kind, 0, (uint32_t)oz_kind_size(container->owner->zone, kind), 0, { 0 } },
+	};
+	return (struct slot){ container->owner, container->noun, &place->field, 0, container->ref, 0, place, false };
+}
+
+/* Whether the value at @index is a key that the container could have. A string stays Lua's. */
+bool ozl_set_key(lua_State *L, struct place *place, int index)
+{
+	uint32_t kind = ozl_is_list(place->container) ? OZ_I64 : OZ_KIND_KEY(place->container->field->kind);
+	int is_whole = false;
+
+	if (kind == OZ_TEXT) {
+		place->text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &place->key_size) : NULL;
+		return place->text;
+	}
+	if (lua_type(L, index) == LUA_TNUMBER)
+		place->number = lua_tointegerx(L, index, &is_whole);
+	/* Little-endian, so the number's first bytes are the narrower key. */
+	place->key_size = (size_t)oz_kind_size(place->container->owner->zone, kind);
+	return is_whole && ozl_fits(kind, place->number);
+}
+
+void ozl_check_key(lua_State *L, struct place *place, int index)
+{
+	const struct slot *container = place->container;
+	/* Making text of a number changes its type. */
+	const char *type = luaL_typename(L, index);
+
+	if (ozl_set_key(L, place, index))
+		return;
+	ozl_raise_at(L, container, "takes keys of kind %s, not the %s %s",
+		     ozl_is_list(container) ? "integer" : oz_kind_name(OZ_KIND_KEY(container->field->kind)),
+		     type, lua_isstring(L, index) ? lua_tostring(L, index) : "given");
+}
+
+void ozl_check_call(lua_State *L, const struct slot *container, bool worked)
+{
+	if (!worked)
+		ozl_raise_at(L, container, "fails: %s", oz_last_error());
+}
+
+static char *list_items(lua_State *L, const struct place *place, size_t *count)
+{
+	char *items = oz_list_get(place->container->owner->zone, ozl_address(L, place->container), place->field.size, count);
+
+	ozl_check_call(L, place->container, items);
+	return items;
+}
+
+/* The element's address, or NULL if the container has no such key. */
+void *ozl_find(lua_State *L, const struct place *place)
+{
+	const struct slot *container = place->container;
+	struct oz_map_entry entry;
+	size_t count;
+	char *items;
+	int ret;
+
+	if (ozl_is_list(container)) {
+		items = list_items(L, place, &count);
+		return (lua_Unsigned)place->number - 1 < count ? items + (place->number - 1) * place->field.size : NULL;
+	}
+	ret = oz_map_get(container->owner->zone, ozl_address(L, container), ozl_key_of(place), place->key_size, &entry);
+	ozl_check_call(L, container, ret >= 0);
+	if (ret && entry.value_size != place->field.size)
+		ozl_raise_at(L, container, "is damaged: its storage has another kind");
+	return ret ? entry.value : NULL;
+}
+
+static void *place_address(lua_State *L, const struct slot *slot)
+{
+	char *element = ozl_is_detached(slot) ? NULL : ozl_find(L, slot->place);
+
+	if (!element)
+		ozl_raise_at(L, slot, "is gone: what held it has been moved, replaced or removed; read it again");
+	return element + slot->at;
 }
 
 void *ozl_address(lua_State *L, const struct slot *slot)
@@ -26,7 +119,7 @@ void *ozl_address(lua_State *L, const struct slot *slot)
 	void *address;
 
 	if (slot->place)
-		return ozl_place_address(L, slot);
+		return place_address(L, slot);
 	if (slot->is_replaced)
 		ozl_raise_at(L, slot, "is gone: it has been replaced; read it again");
 	if (!oz_ref_handle(zone, slot->ref))
@@ -53,6 +146,12 @@ void *ozl_address_to_write(lua_State *L, const struct slot *slot)
 	}
 	ozl_check_call(L, slot, !oz_tx_touch(tx, address, size));
 	return address;
+}
+
+void ozl_check_writable(lua_State *L, const struct slot *slot)
+{
+	if (slot->owner->is_readonly)
+		ozl_raise_at(L, slot, "cannot change: the zone was opened read-only");
 }
 
 /* For a @slot that has a place, what it has been read from is at index 1. */
@@ -82,35 +181,6 @@ const struct slot *ozl_test_part(lua_State *L, int index)
 	return NULL;
 }
 
-/* Whether it is assigned as a table, which is then filled in where it lies. */
-static bool is_whole(const struct slot *slot)
-{
-	return slot->field->kind > OZ_TEXT || (slot->field->kind == OZ_TEXT && ozl_is_array(slot));
-}
-
-void ozl_read(lua_State *L, const struct slot *slot)
-{
-	const struct oz_field *field = slot->field;
-	const char *bytes = ozl_address(L, slot);
-	union oz_value value;
-	size_t length;
-
-	if (is_whole(slot)) {
-		ozl_push_held(L, slot);
-	} else if (ozl_is_array(slot) || field->kind == OZ_VEC3) {
-		ozl_new_part(L, slot, sizeof(*slot));
-	} else if (field->kind == OZ_TEXT) {
-		bytes = oz_text_get(slot->owner->zone, (const struct oz_text *)bytes, &length);
-		ozl_check_call(L, slot, bytes);
-		lua_pushlstring(L, bytes, length);
-	} else if (field->kind == OZ_STRING) {
-		lua_pushlstring(L, bytes, strnlen(bytes, field->size));
-	} else {
-		copy_value(&value, bytes, field->size);
-		ozl_push_value(L, slot->owner, field->kind, &value);
-	}
-}
-
 /* The element that the value at @index picks. */
 struct slot ozl_element(lua_State *L, struct slot array, int index)
 {
@@ -124,170 +194,48 @@ struct slot ozl_element(lua_State *L, struct slot array, int index)
 	return ozl_nth(array, (uint32_t)number);
 }
 
-/* It writes @bytes only once the value is known to fit. */
-static inline void encode_one(lua_State *L, const struct slot *slot, int index, void *bytes)
+/* The field of the struct in @outer that the value at @index names. */
+struct slot ozl_member(lua_State *L, const struct slot *outer, int index)
 {
-	const struct oz_field *field = slot->field;
-	union oz_value value = ozl_check_value(L, slot, field->kind, index);
+	oz_type type = OZ_KIND_TYPE(outer->field->kind);
+	struct slot member = *outer;
 
-	if (field->kind != OZ_STRING)
-		return copy_value(bytes ?: ozl_address_to_write(L, slot), &value, field->size);
-
-	/* C code may count on the NUL. */
-	if (strlen(value.string) >= field->size)
-		ozl_raise_at(L, slot, "holds at most %u bytes, not %zu", field->size - 1,
-			     strlen(value.string));
-	strncpy(bytes ?: ozl_address_to_write(L, slot), value.string, field->size);
+	index = lua_absindex(L, index);
+	ozl_push_fields(L, outer->owner, type);
+	lua_pushvalue(L, index);
+	lua_rawget(L, -2);
+	member.field = lua_touserdata(L, -1);
+	if (!member.field)
+		ozl_raise_no_field(L, oz_type_get(outer->owner->zone, type), index);
+	lua_pop(L, 2);
+	member.index = 0;
+	member.at += member.field->offset;
+	return member;
 }
 
-/* Elements that a table leaves out become zeros. */
-static void encode_array(lua_State *L, const struct slot *slot, int index, char *bytes)
+lua_Integer ozl_container_length(lua_State *L, const struct slot *container)
 {
-	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
-	const struct oz_field *field = slot->field;
+	struct place place;
+	int64_t length;
+	size_t count;
 
-	if (part && part->owner == slot->owner && ozl_is_array(part) && part->field->kind == field->kind &&
-	    part->field->size == field->size && part->field->count == field->count)
-		return (void)memcpy(bytes, ozl_address(L, part), (size_t)field->count * field->size);
-	if (!lua_istable(L, index))
-		ozl_raise_at(L, slot, "takes a table, or an array like itself, not %s",
-			     luaL_typename(L, index));
-
-	memset(bytes, 0, (size_t)field->count * field->size);
-	for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-		struct slot element = ozl_element(L, *slot, -2);
-
-		encode_one(L, &element, lua_gettop(L), bytes + (element.at - slot->at));
+	if (ozl_is_list(container)) {
+		ozl_element_slot(container, &place);
+		list_items(L, &place, &count);
+		return (lua_Integer)count;
 	}
+	length = oz_map_count(container->owner->zone, ozl_address(L, container));
+	ozl_check_call(L, container, length >= 0);
+	return length;
 }
 
-/* Convert the value at the positive @index into private memory. */
-void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes)
+/* Make the element, from @value or zeros. */
+void ozl_add_element(lua_State *L, const struct place *place, const void *value)
 {
-	if (ozl_is_array(slot))
-		encode_array(L, slot, index, bytes);
-	else
-		encode_one(L, slot, index, bytes);
+	struct oz_zone *zone = place->container->owner->zone;
+	void *container = ozl_address(L, place->container);
+
+	ozl_check_call(L, place->container,
+		       ozl_is_list(place->container) ? oz_list_append(zone, container, value, place->field.size) :
+		       oz_map_put(zone, container, ozl_key_of(place), place->key_size, value, place->field.size));
 }
-
-void ozl_check_writable(lua_State *L, const struct slot *slot)
-{
-	if (slot->owner->is_readonly)
-		ozl_raise_at(L, slot, "cannot change: the zone was opened read-only");
-}
-
-static void write_text(lua_State *L, const struct slot *slot, int index)
-{
-	const char *text;
-	size_t length;
-
-	if (lua_type(L, index) != LUA_TSTRING)
-		ozl_raise_at(L, slot, "takes a string, not %s", luaL_typename(L, index));
-	text = lua_tolstring(L, index, &length);
-	ozl_check_call(L, slot, !oz_text_set(slot->owner->zone, ozl_address(L, slot), text, length));
-}
-
-void ozl_write(lua_State *L, const struct slot *slot, int index)
-{
-	size_t size = (size_t)slot->field->count * slot->field->size;
-	void *copy;
-
-	ozl_check_writable(L, slot);
-	if (is_whole(slot))
-		return ozl_replace(L, slot, index, ozl_write_whole);
-	if (slot->field->kind == OZ_TEXT)
-		return write_text(L, slot, index);
-	if (!ozl_is_array(slot))
-		return encode_one(L, slot, index, NULL);
-
-	/* All of it or none. */
-	copy = lua_newuserdatauv(L, size, 0);
-	encode_array(L, slot, index, copy);
-	memcpy(ozl_address_to_write(L, slot), copy, size);
-}
-
-/* The field or element of @type that starts at @slot's handle. */
-static bool find_field(const struct oz_type_info *type, struct slot *slot)
-{
-	uint32_t offset = slot->at - (oz_handle)slot->ref;
-
-	for (; type; type = type->parent ? oz_type_get(slot->owner->zone, type->parent) : NULL) {
-		for (uint32_t i = 0; i < type->field_count; i++) {
-			const struct oz_field *field = &type->fields[i];
-			uint32_t into = offset - field->offset;
-
-			if (offset < field->offset || into % field->size ||
-			    into / field->size >= (field->count ?: 1))
-				continue;
-			slot->field = field;
-			slot->index = field->count ? into / field->size + 1 : 0;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* A first field's handle reads as its object, so that is taken too. */
-static struct slot check_slot(lua_State *L)
-{
-	struct slot slot = { .owner = ozl_check_zone(L), .noun = "field" };
-	const struct lobject *object = lua_isuserdata(L, 2) ? ozl_check_object(L, 2, slot.owner) : NULL;
-	lua_Integer handle = object ? (oz_handle)object->ref : luaL_checkinteger(L, 2);
-	struct oz_block_info block;
-
-	slot.at = (oz_handle)handle;
-	if (!object && slot.at == handle && !oz_block_at(slot.owner->zone, slot.at, &block) &&
-	    ozl_push_object_at(L, slot.owner, block.object))
-		object = lua_touserdata(L, -1);
-	slot.ref = object ? object->ref : 0;
-	if (!object || !find_field(object->type, &slot))
-		ozl_raise(L, "no field of a live object starts at handle %#llx", handle);
-	return slot;
-}
-
-static int zone_get(lua_State *L)
-{
-	struct slot slot = check_slot(L);
-
-	ozl_read(L, &slot);
-	return 1;
-}
-
-static int zone_set(lua_State *L)
-{
-	struct slot slot;
-
-	luaL_checkany(L, 3);
-	slot = check_slot(L);
-	ozl_write(L, &slot, 3);
-	return 0;
-}
-
-static int zone_handle(lua_State *L)
-{
-	struct lzone *owner = ozl_check_zone(L);
-	struct slot slot;
-
-	lua_settop(L, 4);
-	if (lua_isnil(L, 3)) {
-		slot.at = (oz_handle)ozl_check_object(L, 2, owner)->ref;
-	} else {
-		slot = ozl_check_field(L, 2, owner);
-		if (!lua_isnil(L, 4))
-			slot = ozl_element(L, slot, 4);
-	}
-	lua_pushinteger(L, slot.at);
-	return 1;
-}
-
-static int zone_copy(lua_State *L)
-{
-	ozl_check_zone(L);
-	luaL_checkany(L, 2);
-	ozl_push_plain(L, 2);
-	return 1;
-}
-
-const luaL_Reg ozl_slot_methods[] = {
-	{ "get", zone_get }, { "set", zone_set }, { "handle", zone_handle }, { "copy", zone_copy }, { NULL, NULL },
-};

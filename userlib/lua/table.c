@@ -5,6 +5,35 @@
 /* No value of any type has tables deeper than this, so one that does contains itself. */
 #define MOST_DEPTH (3 * OZ_TYPE_MAX_NESTING + 4)
 
+/* Push the key after @position, and advance that. Pushes nothing at the end. */
+bool ozl_container_next(lua_State *L, const struct slot *container, uint32_t *position)
+{
+	uint32_t kind = OZ_KIND_KEY(container->field->kind);
+	struct oz_map_entry entry = { .position = *position };
+	union oz_value key = { .u64 = 0 };
+	int ret;
+
+	if (ozl_is_list(container)) {
+		if (*position >= ozl_container_length(L, container))
+			return false;
+		lua_pushinteger(L, ++*position);
+		return true;
+	}
+	ret = oz_map_next(container->owner->zone, ozl_address(L, container), &entry);
+	ozl_check_call(L, container, ret >= 0);
+	if (!ret)
+		return false;
+
+	*position = entry.position;
+	if (kind == OZ_TEXT) {
+		lua_pushlstring(L, entry.key, entry.key_size);
+	} else {
+		memcpy(&key, entry.key, entry.key_size < sizeof(key.u64) ? entry.key_size : sizeof(key.u64));
+		ozl_push_value(L, container->owner, kind, &key);
+	}
+	return true;
+}
+
 static void push_members(lua_State *L, const struct slot *slot)
 {
 	int table = lua_gettop(L);
@@ -58,7 +87,7 @@ void ozl_push_table_of(lua_State *L, const struct slot *slot)
 		lua_newtable(L);
 		base == OZ_STRUCT ? push_members(L, slot) : push_elements(L, slot);
 	} else {
-		ozl_read(L, slot);
+		ozl_read_one(L, slot);
 	}
 }
 
@@ -205,7 +234,7 @@ static void fill(lua_State *L, const struct slot *slot, int index)
 
 	luaL_checkstack(L, LUA_MINSTACK, NULL);
 	if (base <= OZ_TEXT && !ozl_is_array(slot))
-		return ozl_write(L, slot, index);
+		return ozl_write_one(L, slot, index);
 	if (!lua_istable(L, index))
 		ozl_raise_at(L, slot, "takes a table, not %s", luaL_typename(L, index));
 	(ozl_is_array(slot) ? fill_array : base == OZ_LIST ? fill_list : base == OZ_MAP ? fill_map : fill_struct)(L, slot, index);

@@ -69,19 +69,6 @@ static __attribute__((noreturn)) void raise_type(lua_State *L, const struct slot
 	ozl_raise_at(L, slot, "takes %s, not %s", wanted, given);
 }
 
-/* A u64 from 2^63 up is negative in Lua, as for string.pack(). */
-static const lua_Integer ranges[][2] = {
-	[OZ_I8] = { INT8_MIN, INT8_MAX },	[OZ_U8] = { 0, UINT8_MAX },
-	[OZ_I16] = { INT16_MIN, INT16_MAX },	[OZ_U16] = { 0, UINT16_MAX },
-	[OZ_I32] = { INT32_MIN, INT32_MAX },	[OZ_U32] = { 0, UINT32_MAX },
-	[OZ_I64] = { INT64_MIN, INT64_MAX },	[OZ_U64] = { INT64_MIN, INT64_MAX },
-};
-
-bool ozl_fits(uint32_t kind, lua_Integer value)
-{
-	return value >= ranges[kind][0] && value <= ranges[kind][1];
-}
-
 static lua_Integer check_integer(lua_State *L, const struct slot *slot, uint32_t kind, int index)
 {
 	lua_Integer value;
@@ -94,7 +81,7 @@ static lua_Integer check_integer(lua_State *L, const struct slot *slot, uint32_t
 		ozl_raise_at(L, slot, "takes an integer, not %.14g", lua_tonumber(L, index));
 	if (!ozl_fits(kind, value))
 		ozl_raise_at(L, slot, "is %s, from %lld to %lld: %lld is out of range",
-			     oz_kind_name(kind), ranges[kind][0], ranges[kind][1], value);
+			     oz_kind_name(kind), ozl_ranges[kind][0], ozl_ranges[kind][1], value);
 	return value;
 }
 
@@ -224,4 +211,105 @@ union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t k
 		/* Little-endian, so this sets the narrower members too. */
 		return (union oz_value){ .i64 = check_integer(L, slot, kind, index) };
 	}
+}
+
+/* Fixed sizes make each copy one load or store, which other processes see whole. */
+static inline void copy_value(void *to, const void *from, uint32_t size)
+{
+	if (size == 4)
+		memcpy(to, from, 4);
+	else if (size == 8)
+		memcpy(to, from, 8);
+	else if (size == 1)
+		memcpy(to, from, 1);
+	else if (size == 2)
+		memcpy(to, from, 2);
+	else
+		memcpy(to, from, sizeof(struct oz_vec3));
+}
+
+/* Push what @slot holds, which is one value and has none inside it. */
+void ozl_read_one(lua_State *L, const struct slot *slot)
+{
+	const struct oz_field *field = slot->field;
+	const char *bytes = ozl_address(L, slot);
+	union oz_value value;
+	size_t length;
+
+	if (field->kind == OZ_TEXT) {
+		bytes = oz_text_get(slot->owner->zone, (const struct oz_text *)bytes, &length);
+		ozl_check_call(L, slot, bytes);
+		lua_pushlstring(L, bytes, length);
+	} else if (field->kind == OZ_STRING) {
+		lua_pushlstring(L, bytes, strnlen(bytes, field->size));
+	} else {
+		copy_value(&value, bytes, field->size);
+		ozl_push_value(L, slot->owner, field->kind, &value);
+	}
+}
+
+/* It writes @bytes only once the value is known to fit. */
+static inline void encode_one(lua_State *L, const struct slot *slot, int index, void *bytes)
+{
+	const struct oz_field *field = slot->field;
+	union oz_value value = ozl_check_value(L, slot, field->kind, index);
+
+	if (field->kind != OZ_STRING)
+		return copy_value(bytes ?: ozl_address_to_write(L, slot), &value, field->size);
+
+	/* C code may count on the NUL. */
+	if (strlen(value.string) >= field->size)
+		ozl_raise_at(L, slot, "holds at most %u bytes, not %zu", field->size - 1,
+			     strlen(value.string));
+	strncpy(bytes ?: ozl_address_to_write(L, slot), value.string, field->size);
+}
+
+/* Elements that a table leaves out become zeros. */
+static void encode_array(lua_State *L, const struct slot *slot, int index, char *bytes)
+{
+	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
+	const struct oz_field *field = slot->field;
+
+	if (part && part->owner == slot->owner && ozl_is_array(part) && part->field->kind == field->kind &&
+	    part->field->size == field->size && part->field->count == field->count)
+		return (void)memcpy(bytes, ozl_address(L, part), (size_t)field->count * field->size);
+	if (!lua_istable(L, index))
+		ozl_raise_at(L, slot, "takes a table, or an array like itself, not %s",
+			     luaL_typename(L, index));
+
+	memset(bytes, 0, (size_t)field->count * field->size);
+	for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+		struct slot element = ozl_element(L, *slot, -2);
+
+		encode_one(L, &element, lua_gettop(L), bytes + (element.at - slot->at));
+	}
+}
+
+/* Convert the value at the positive @index into private memory. */
+void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes)
+{
+	if (ozl_is_array(slot))
+		encode_array(L, slot, index, bytes);
+	else
+		encode_one(L, slot, index, bytes);
+}
+
+static void write_text(lua_State *L, const struct slot *slot, int index)
+{
+	const char *text;
+	size_t length;
+
+	if (lua_type(L, index) != LUA_TSTRING)
+		ozl_raise_at(L, slot, "takes a string, not %s", luaL_typename(L, index));
+	text = lua_tolstring(L, index, &length);
+	ozl_check_call(L, slot, !oz_text_set(slot->owner->zone, ozl_address(L, slot), text, length));
+}
+
+void ozl_write_one(lua_State *L, const struct slot *slot, int index)
+{
+	ozl_check_writable(L, slot);
+	if (slot->field->kind == OZ_TEXT)
+		write_text(L, slot, index);
+	else
+		encode_one(L, slot, index, NULL);
 }

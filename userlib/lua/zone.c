@@ -1,72 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A zone as a Lua value, and the classes of what belongs to one. */
+/* A zone as a Lua value. Its class gathers the methods of the other files. */
 #include <objzone/view.h>
 
 #include "binding.h"
-
-/* Each function gets the class as its upvalue. Scripts cannot reach the class itself. */
-void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions)
-{
-	luaL_newmetatable(L, class);
-	lua_pushstring(L, class);
-	lua_setfield(L, -2, "__metatable");
-	if (ozl_get(L, -1, "__index") == LUA_TNIL) {
-		lua_newtable(L);
-		lua_setfield(L, -3, "__index");
-	}
-	lua_pop(L, 1);
-
-	for (; functions->name; functions++) {
-		if (strncmp(functions->name, "__", 2) != 0)
-			ozl_get(L, -1, "__index");
-		else
-			lua_pushvalue(L, -1);
-		lua_pushvalue(L, -2);
-		lua_pushcclosure(L, functions->func, 1);
-		lua_setfield(L, -2, functions->name);
-		lua_pop(L, 1);
-	}
-	lua_pop(L, 1);
-}
-
-/* At the first argument. */
-struct lzone *ozl_check_zone(lua_State *L)
-{
-	struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
-
-	ozl_open_zone(L, owner);
-	return owner;
-}
-
-void ozl_push_table(lua_State *L, struct lzone *owner, int which)
-{
-	lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
-	lua_getiuservalue(L, -1, which);
-	lua_remove(L, -2);
-}
-
-/* A value that keeps @owner from being collected. The caller fills it in. */
-void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values, const char *class)
-{
-	void *value = lua_newuserdatauv(L, size, user_values);
-
-	lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
-	lua_setiuservalue(L, -2, 1);
-	luaL_setmetatable(L, class);
-	return value;
-}
-
-/*
- * Record the new value on top as the only one for @key, in the table of values below it. If
- * a finalizer has recorded another while this one was being made, that takes its place.
- */
-void ozl_remember(lua_State *L, lua_Integer key)
-{
-	if (lua_rawgeti(L, -2, key) != LUA_TNIL)
-		return lua_remove(L, -2);
-	lua_copy(L, -2, -1);
-	lua_rawseti(L, -3, key);
-}
 
 /* Also the finalizer, which for an open zone runs only in lua_close(). */
 int ozl_zone_release(lua_State *L)
@@ -125,7 +61,7 @@ static void define_classes(lua_State *L)
 	};
 	static const luaL_Reg *const methods[] = {
 		own, ozl_arena_methods, ozl_export_methods, ozl_link_methods, ozl_lock_methods, ozl_name_methods,
-		ozl_object_methods, ozl_slot_methods, ozl_type_methods, finalizer, NULL,
+		ozl_object_methods, ozl_access_methods, ozl_type_methods, finalizer, NULL,
 	};
 
 	/* The finalizer comes last, so it shows that no lack of memory cut this short. */
