@@ -21,6 +21,8 @@ fast_path oz_handle bin_take(struct oz_zone *zone, struct oz_cache *cache, struc
 	header = oz_header(zone, object);
 	if (unlikely(!oz_pair_is(&header->word, &bin->word)))
 		return 0;
+	oz_assert(bin->top > bin->slots && size <= bin->max_size);
+	oz_assert(cache->serial != cache->serial_end);
 	serial = cache->serial++;
 	bin->top--;
 	/* Pairs with the smp_rmb() in ozc_block_status(): new fields imply that the old word is gone. */

@@ -91,6 +91,9 @@ static uint32_t bin_depth(const struct oz_bin *bin)
 
 static void bin_set_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t depth)
 {
+	oz_assert(depth <= bin->max_depth);
+	/* Parked blocks come back through the bin. */
+	oz_assert(depth || !bin->parked);
 	cache->capacity += (depth - bin_depth(bin)) * bin->granules * OBJZONE_GRANULE;
 	bin->limit = bin->slots + depth;
 }
@@ -141,6 +144,7 @@ static int bin_call(struct oz_cache *cache, const struct oz_bin *bin, unsigned i
 		.tag = objzone_word_serial(bin->word),
 	};
 
+	oz_assert(count <= OBJZONE_MAX_BIN && first_slot + count <= bin->max_depth);
 	if (command == OBJZONE_IOC_FLUSH) {
 		args.tag = cache->leaving_tag;
 		args.flags = OBJZONE_FLUSH_CHECKED;
@@ -167,6 +171,7 @@ static uint32_t bin_retire(struct oz_cache *cache, struct oz_bin *bin, uint32_t 
 	const uint64_t word = bin->word;
 	oz_handle *end = bin->slots + count, *kept = bin->slots;
 
+	oz_assert(count <= oz_bin_count(bin));
 	for (const oz_handle *slot = bin->slots; slot < end; slot++) {
 		struct oz_header *header = oz_header(zone, *slot);
 
@@ -243,6 +248,7 @@ static int cache_empty(struct oz_cache *cache)
 			return ret;
 		bin_set_depth(cache, bin, 0);
 	}
+	oz_assert(!cache->capacity && !cache->parking.blocks);
 	return 0;
 }
 
@@ -275,6 +281,7 @@ static void bin_seek_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t 
 	if (cache->rationed)
 		depth = MIN(depth, MAX(cache->reserved / RATION_SHARE / length, 1));
 	bin_set_depth(cache, bin, MIN(depth, bin_depth(bin) + (cache->reserved - cache->capacity) / length));
+	oz_assert(cache->capacity <= cache->reserved);
 }
 
 /*
@@ -306,6 +313,7 @@ static int bin_refill(struct oz_cache *cache, struct oz_bin *bin)
 	/* The heap should not grow while blocks of other classes lie idle. */
 	if (cache->parking.blocks)
 		cache_shed(cache, batch * bin->granules);
+	oz_assert(!oz_bin_count(bin) && !bin->parked && batch <= bin_depth(bin));
 	ret = bin_call(cache, bin, OBJZONE_IOC_REFILL, 0, batch);
 	if (ret < 0)
 		return ret;
@@ -357,6 +365,7 @@ bool oz_cache_make_room(struct oz_cache *cache, struct oz_bin *bin)
 {
 	uint32_t excess;
 
+	oz_assert(bin->max_depth && bin->top >= bin->limit);
 	if (oz_park(zone_of(cache), cache, bin))
 		return true;
 	excess = bin_adapt(cache, bin);

@@ -30,23 +30,30 @@ int oz_cmd_client_info(struct oz_zone *zone, uint32_t id, struct oz_client_info 
 	return ret;
 }
 
+/* Go on from @info to the client with the next higher id. Returns 1, or 0 after the last. */
+int oz_client_next(struct oz_zone *zone, struct oz_client_info *info)
+{
+	struct objzone_client client = { .id = info->id };
+	int ret = oz_backend_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
+
+	if (ret)
+		return ret == -ENOENT ? 0 : oz_fail_call(zone, ret, "list clients");
+	*info = client_info(&client);
+	return 1;
+}
+
 int oz_client_foreach(struct oz_zone *zone,
 		      int (*visit)(const struct oz_client_info *client, void *arg), void *arg)
 {
-	struct objzone_client client = { .id = 0 };
-	int ret = 0;
+	struct oz_client_info client = { .id = 0 };
+	int ret;
 
-	while (!ret) {
-		struct oz_client_info info;
-
-		ret = oz_backend_call(zone, OBJZONE_IOC_NEXT_CLIENT, &client);
+	while ((ret = oz_client_next(zone, &client)) > 0) {
+		ret = visit(&client, arg);
 		if (ret)
-			return ret == -ENOENT ? 0 : oz_result(oz_fail_call(zone, ret, "list clients"));
-
-		info = client_info(&client);
-		ret = visit(&info, arg);
+			return ret;
 	}
-	return ret;
+	return oz_result(ret);
 }
 
 static struct oz_block_info block_info(const struct objzone_block *block)

@@ -46,11 +46,11 @@ int oz_cmd_name_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, o
 }
 
 /*
- * Make @entry refer to the library's object of that name, first creating a cleared one if
- * need be. Only a failure to allocate that has a message; see oz_has_failed_since().
+ * Make @entry refer to the library's object of that name, first creating a cleared one if need be.
+ * Returns 1 if the name leads to an object that is damaged, or is not of that type and size.
  */
 int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
-			    uint32_t size)
+			    uint32_t size, const char *action)
 {
 	struct objzone_block block;
 	int ret;
@@ -59,12 +59,16 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 		struct objzone_entry added = *entry;
 		oz_ref object;
 
-		ret = oz_alloc_exact(zone, size, OZ_OWNED | OZ_ZERO, type, &object) ?:
-		      oz_cmd_name_add_or_free(zone, &added, object);
+		ret = oz_alloc_exact(zone, size, OZ_OWNED | OZ_ZERO, type, &object);
+		if (ret)
+			return ret;
+		ret = oz_cmd_name_add_or_free(zone, &added, object);
 		if (ret && ret != -EEXIST)
 			break;
 	}
-	if (!ret && (oz_cmd_lookup(zone, entry->handle, &block) || block.type != type || block.size != size))
-		return -EUCLEAN;
-	return ret;
+	if (ret == -EUCLEAN)
+		return 1;
+	if (ret)
+		return oz_fail_call(zone, ret, action);
+	return oz_cmd_lookup(zone, entry->handle, &block) || block.type != type || block.size != size;
 }

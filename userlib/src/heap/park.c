@@ -55,6 +55,7 @@ static void move_parcel(const struct oz_parking *parking, uint32_t *from, uint32
 {
 	uint32_t index = *from;
 
+	oz_assert(index && index <= parking->highest);
 	*from = parking->parcels[index].below;
 	parking->parcels[index].below = *to;
 	*to = index;
@@ -86,6 +87,7 @@ static void take_back(const struct oz_zone *zone, struct oz_parking *parking, st
 	const oz_handle *first = parcel->handles + parcel->count - count;
 	oz_handle *top = bin->top;
 
+	oz_assert(bin->parcel && parcel->count <= bin->parked && bin->parked <= parking->blocks);
 	for (uint32_t i = 0; i < count; i++) {
 		/* This races with the swap by which the back end reclaims the block. */
 		if (likely(atomic_compare_exchange_strong(&oz_header(zone, first[i])->word.whole,
@@ -144,9 +146,10 @@ bool oz_park(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin)
 	return false;
 }
 
-/* Move up to @most of @bin's parked blocks into it, which must have room for that many. */
+/* Move up to @most of @bin's parked blocks into it. */
 void oz_unpark(const struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin, uint32_t most)
 {
+	oz_assert(most && bin->top + most <= bin->limit);
 	catch_up(zone, cache);
 	cache->parking.passed_over = 0;
 	if (bin->parked)

@@ -84,6 +84,7 @@ int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block);
 int oz_fail_full(struct oz_zone *zone, uint32_t size) OZ_FAILS;
 
 /* inspect.c */
+int oz_client_next(struct oz_zone *zone, struct oz_client_info *info);
 int oz_cmd_client_info(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
 
 /* locate.c */
@@ -95,7 +96,7 @@ int oz_entry_set_object(struct oz_zone *zone, struct objzone_entry *entry, oz_ha
 int oz_cmd_name_add(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
 int oz_cmd_name_add_or_free(struct oz_zone *zone, struct objzone_entry *entry, oz_ref object);
 int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, uint16_t type,
-			    uint32_t size);
+			    uint32_t size, const char *action);
 
 /* object.c */
 int oz_fail_object(struct oz_zone *zone, int error, const char *action, oz_handle object) OZ_FAILS;

@@ -187,7 +187,7 @@ static void withdraw(struct oz_zone *zone, struct oz_link_item *item, int *cance
 		/* A call in flight may be waiting for a callback that only this thread would run. */
 		if (!oz_link_thread.serves || !own)
 			oz_os_word_wait(&export->calls, calls, UINT64_MAX);
-		else if (!oz_queue_has_calls(own->queue) || oz_link_serve(zone, 0))
+		else if (!oz_queue_has_calls(own->queue) || oz_do_link_serve(zone, 0))
 			oz_os_sleep_us(DRAIN_POLL_US);
 	}
 	*cancel_state = oz_lock();

@@ -60,7 +60,7 @@ static int unpack(const char *from, size_t size, const uint32_t *kinds, union oz
 int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uint32_t skip,
 		     const uint32_t *kinds, union oz_value *values, uint32_t count, char **copy)
 {
-	int64_t size;
+	struct objzone_block block;
 	int ret;
 
 	*copy = NULL;
@@ -68,15 +68,15 @@ int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uin
 		return unpack((const char *)message->data + skip,
 			      message->size > skip ? message->size - skip : 0, kinds, values, count);
 
-	size = oz_size_of(zone, message->object);
-	if (size < 0)
-		return -errno;
-	*copy = malloc((size_t)size + 1);
+	ret = oz_object_read_for(zone, message->object, "get the size of", &block);
+	if (ret)
+		return ret;
+	*copy = malloc((size_t)block.size + 1);
 	if (*copy)
-		ret = oz_bytes_read(zone, message->object, *copy, (size_t)size) ?:
-		      unpack(*copy, (size_t)size, kinds, values, count);
+		ret = oz_bytes_read(zone, message->object, *copy, block.size) ?:
+		      unpack(*copy, block.size, kinds, values, count);
 	else
 		ret = oz_fail_call(zone, -ENOMEM, "copy a call's strings");
-	oz_free(zone, message->object);
+	oz_cmd_free(zone, message->object);
 	return ret;
 }

@@ -120,6 +120,8 @@ static const struct oz_layer plugin_layer = {
 
 static void destroy_unless_loaded(struct oz_plugin *const *plugin)
 {
+	OZ_KEEP_ERROR;
+
 	if (*plugin)
 		destroy(*plugin);
 }

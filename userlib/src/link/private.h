@@ -154,6 +154,7 @@ int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uin
 /* remote_call.c */
 int oz_link_prepare_port(struct oz_zone *zone, uint32_t number);
 struct oz_port *oz_link_own_port(struct oz_zone *zone);
+int oz_do_link_serve(struct oz_zone *zone, int timeout_ms);
 void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol);
 int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union oz_value *args,
 		   union oz_value *result, int timeout_ms);

@@ -38,8 +38,10 @@ static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct v
 			return port;
 	}
 	snprintf(name, sizeof(name), "objzone/link/%u", number);
-	port = visit ? oz_port_visit(zone, name, &visit->port, &visit->pin) :
-		       oz_port_open(zone, name) ?: ERR_PTR(-errno);
+	if (visit)
+		port = oz_port_visit(zone, name, &visit->port, &visit->pin);
+	else
+		port = oz_do_port_open(zone, name);
 	if (!IS_ERR(port))
 		port->link_number = number;
 	return port;
@@ -55,19 +57,23 @@ int oz_link_prepare_port(struct oz_zone *zone, uint32_t number)
 static struct oz_port *try_to_serve(struct oz_zone *zone, uint32_t number)
 {
 	struct oz_port *kept, *port;
+	int ret;
 	VISITED_PORT(visit);
 
 	port = find_port(zone, number, &visit);
 	if (IS_ERR(port))
 		return port;
-	if (oz_port_serve(port))
-		return errno == EADDRINUSE ? NULL : ERR_PTR(-errno);
+	ret = oz_client_register(zone, "serve a port");
+	if (ret)
+		return ERR_PTR(ret);
+	if (!oz_port_try_to_serve(port))
+		return NULL;
 	kept = find_port(zone, number, NULL);
 	/* Serving it again asks for the peer event that a dispatch needs to see a kept port. */
 	if (IS_ERR(kept))
-		oz_port_stop(port);
+		oz_port_try_to_stop(port);
 	else
-		oz_port_serve(kept);
+		oz_port_try_to_serve(kept);
 	return kept;
 }
 
@@ -96,7 +102,7 @@ struct oz_port *oz_link_own_port(struct oz_zone *zone)
 		if (IS_ERR(port))
 			return port;
 		if (port && !atomic_compare_exchange_strong(&link->own_port, &own, port) && own != port)
-			oz_port_stop(port);
+			oz_port_try_to_stop(port);
 	}
 	return link->own_port;
 }
@@ -144,7 +150,7 @@ static void notify_at(struct oz_zone *zone, oz_handle eventcount)
 	_Atomic uint32_t *word = zone->view ? NULL : oz_ptr(zone, eventcount);
 
 	if (oz_maps_words(zone, word, sizeof(*word)))
-		oz_eventcount_notify(zone, word, OZ_WAKE_ALL);
+		oz_cmd_notify(zone, word, OZ_WAKE_ALL);
 	else if (eventcount)
 		oz_backend_call(zone, OBJZONE_IOC_WAKE, &wake);
 }
@@ -167,7 +173,7 @@ void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol)
 		/* If the claim has changed, those bytes may belong to a reply. */
 		if (slot->claim.whole == claim)
 			notify_at(zone, eventcount);
-		oz_eventcount_notify(zone, &slot->answered, OZ_WAKE_ALL);
+		oz_cmd_notify(zone, &slot->answered, OZ_WAKE_ALL);
 	}
 }
 
@@ -192,6 +198,7 @@ static void reply_to(struct served *served)
 {
 	struct oz_zone *zone = served->port->zone;
 	struct oz_message *reply = &served->reply;
+	int ret;
 
 	oz_link_thread.serving--;
 	if (served->error > 0)
@@ -203,9 +210,10 @@ static void reply_to(struct served *served)
 		if (oz_values_pack(zone, reply, &a_string, &cause, 1))
 			oz_values_pack(zone, reply, &a_string, &(union oz_value){ .string = "" }, 1);
 	}
-	if (oz_call_reply(served->port, served->call, reply) && errno != EPIPE) {
-		*reply = (struct oz_message){ .op = (uint32_t)-oz_os_error_to_linux(-errno), .size = 1 };
-		oz_call_reply(served->port, served->call, reply);
+	ret = oz_do_call_reply(served->port, served->call, reply);
+	if (ret && ret != -EPIPE) {
+		*reply = (struct oz_message){ .op = (uint32_t)-oz_os_error_to_linux(ret), .size = 1 };
+		oz_do_call_reply(served->port, served->call, reply);
 	}
 	notify_at(zone, served->eventcount);
 }
@@ -220,16 +228,21 @@ static void serve(struct oz_port *port, oz_call_id call, const struct oz_message
 	served.error = run_request(port->zone, request, &served.reply);
 }
 
+int oz_do_link_serve(struct oz_zone *zone, int timeout_ms)
+{
+	struct oz_port *port = oz_link_own_port(zone);
+	struct oz_message request;
+	oz_call_id call = 0;
+	int ret = PTR_ERR_OR_ZERO(port) ?: oz_do_call_receive(port, &request, timeout_ms, &call);
+
+	if (!ret)
+		serve(port, call, &request);
+	return ret;
+}
+
 int oz_link_serve(struct oz_zone *zone, int timeout_ms)
 {
-	struct oz_port *port = oz_result_ptr(oz_link_own_port(zone));
-	struct oz_message request;
-	oz_call_id call = port ? oz_call_receive(port, &request, timeout_ms) : 0;
-
-	if (!call)
-		return -1;
-	serve(port, call, &request);
-	return 0;
+	return oz_result(oz_do_link_serve(zone, timeout_ms));
 }
 
 /**
@@ -237,16 +250,28 @@ int oz_link_serve(struct oz_zone *zone, int timeout_ms)
  * @call: first, so that a pointer to it is one to the whole
  * @item: what is called
  * @own: the port to serve meanwhile, or NULL
+ * @port: the exporter's
+ * @slot: the call's, once it has been posted
+ * @awaited: the eventcount of @own, or else of @slot
+ * @spins: how many more turns it may spin
+ * @error: why it has stopped waiting before the call was over, or 0
  */
 struct remote_wait {
 	struct oz_call_wait call;
 	struct oz_link_item *item;
 	struct oz_port *own;
+	struct oz_port *port;
+	struct oz_slot *slot;
+	struct oz_awaited awaited;
+	int spins;
+	int error;
 };
 
 /* An exporter that has withdrawn may never serve again, so take back a call that has not begun. */
-static bool retract_if_unbound(const struct remote_wait *wait, struct oz_port *port, struct oz_slot *slot)
+static bool retract_if_unbound(const struct remote_wait *wait)
 {
+	struct oz_port *port = wait->port;
+	struct oz_slot *slot = wait->slot;
 	uint64_t claim = slot->claim.whole;
 	uint32_t place;
 
@@ -259,42 +284,73 @@ static bool retract_if_unbound(const struct remote_wait *wait, struct oz_port *p
 	return true;
 }
 
-/* Wait until the call in @slot is over. Quiet. */
+static inline bool is_over(const struct remote_wait *wait)
+{
+	return oz_call_is_over(wait->port, wait->slot, wait->slot->claim.whole);
+}
+
+static inline bool is_called_back(const struct remote_wait *wait)
+{
+	return wait->own && oz_queue_has_calls(wait->own->queue);
+}
+
+static enum oz_next serve_meanwhile(struct remote_wait *wait)
+{
+	struct oz_zone *zone = wait->port->zone;
+
+	if (oz_waiter_is_late(&wait->call.waiter)) {
+		wait->error = -ETIMEDOUT;
+	} else {
+		int ret = oz_do_link_serve(zone, 0);
+
+		/* After a timeout, another thread has taken the call. */
+		wait->error = ret == -ETIMEDOUT ? 0 : ret;
+	}
+	/* The function that was served may have forked, and our call is then the parent's. */
+	if (oz_link_of(zone)->own_port != wait->own) {
+		wait->own = NULL;
+		wait->error = -ECONNRESET;
+	}
+	return wait->error ? OZ_STOP_WAITING : OZ_LOOK_AGAIN;
+}
+
+static enum oz_next look_for_reply(void *arg)
+{
+	struct remote_wait *wait = arg;
+	bool will_sleep = wait->awaited.value || !wait->call.waiter.timeout_ms;
+	bool has_ended;
+
+	oz_spin_until((has_ended = is_over(wait)) || is_called_back(wait),
+		      wait->spins && wait->spins--);
+	if (has_ended)
+		return OZ_STOP_WAITING;
+	if (is_called_back(wait))
+		return serve_meanwhile(wait);
+	if (will_sleep && retract_if_unbound(wait)) {
+		wait->error = -ECONNREFUSED;
+		return OZ_STOP_WAITING;
+	}
+	return OZ_SLEEP;
+}
+
+/* Wait until the call in @slot is over. */
 static int await_reply(struct oz_call_wait *call, struct oz_port *port, struct oz_slot *slot)
 {
-	const struct remote_wait *wait = (struct remote_wait *)call;
-	struct oz_waiter *waiter = &call->waiter;
-	int ret = 0, spins = port->queue->cpu == oz_os_cpu() ? 0 : OZ_CALL_SPINS;
-	struct oz_port *own = wait->own;
-	_Atomic uint32_t *eventcount = own ? &own->queue->work : &slot->answered;
-	uint32_t armed = 0;
+	struct remote_wait *wait = (struct remote_wait *)call;
+	int ret;
 
-	while (!ret) {
-		oz_waiter_prepare(waiter);
-		if (oz_call_is_over(port, slot, slot->claim.whole))
-			break;
-		if (own && oz_queue_has_calls(own->queue)) {
-			ret = oz_waiter_is_late(waiter) ? -ETIMEDOUT : 0;
-			if (!ret && oz_link_serve(waiter->zone, 0) && errno != ETIMEDOUT)
-				ret = -errno;
-			/* The function that was served may have forked, and our call is then the parent's. */
-			if (oz_link_of(waiter->zone)->own_port != own)
-				return -ECONNRESET;
-		} else if (spins && waiter->timeout_ms) {
-			spins--;
-			oz_relax();
-		} else if (!armed) {
-			armed = oz_eventcount_prepare(eventcount);
-		} else {
-			ret = retract_if_unbound(wait, port, slot) ? -ECONNREFUSED :
-								     oz_waiter_sleep(waiter, eventcount, armed);
-			armed = 0;
-		}
-	}
+	wait->port = port;
+	wait->slot = slot;
+	wait->awaited.word = wait->own ? &wait->own->queue->work : &slot->answered;
+	wait->awaited.is_eventcount = true;
+	if (call->waiter.timeout_ms && port->queue->cpu != oz_os_cpu())
+		wait->spins = OZ_CALL_SPINS;
+	ret = oz_cmd_await(&call->waiter, &wait->awaited, look_for_reply, wait) ?: wait->error;
+
 	/* This thread may have taken a wake-up that was meant for a call, so pass it on. */
-	if (own && oz_queue_has_calls(own->queue))
-		oz_eventcount_notify(waiter->zone, eventcount, 1);
-	return ret;
+	if (is_called_back(wait))
+		oz_cmd_notify(port->zone, wait->awaited.word, 1);
+	return ret ? oz_port_fail(port, ret, "call") : 0;
 }
 
 static int fail_call(const struct oz_link_item *item, int error)
@@ -342,7 +398,11 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 {
 	struct oz_message message = { .op = item->info.symbol, .size = sizeof(oz_handle) };
 	struct oz_port *port, *own = oz_link_thread.serves ? oz_link_of(zone)->own_port : NULL;
-	struct remote_wait wait = { { { .zone = zone, .timeout_ms = timeout_ms }, await_reply }, item, own };
+	struct remote_wait wait = {
+		.call = { { .zone = zone, .timeout_ms = timeout_ms }, await_reply },
+		.item = item,
+		.own = own,
+	};
 	uint32_t number;
 	int ret = oz_symbol_place(zone, item, &number, &(oz_ref){ 0 });
 	VISITED_PORT(visit);

@@ -130,7 +130,7 @@ struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item
 			return ERR_PTR(oz_fail_call(zone, ret, "read a symbol"));
 		item->record = oz_ref_to(&record);
 	}
-	return oz_pin(zone, record.handle, sizeof(struct oz_binding), pin) ?: ERR_PTR(-errno);
+	return oz_do_pin(zone, record.handle, sizeof(struct oz_binding), pin);
 }
 
 bool oz_variable_fits(const struct oz_field *value, oz_handle variable,

@@ -29,23 +29,26 @@ bool oz_body_is_pinned(struct oz_pool *pool, struct oz_body_head *body)
 	return is_pinned;
 }
 
-/* Returns -ENODATA if @stub is swapped out. */
+/* Returns OZ_SWAPPED_OUT if @stub is swapped out. */
 int oz_body_hold(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body)
 {
-	int ret = stub->stub->body ? oz_node_hold(pool, stub->stub->body, OZ_TYPE_BODY, body) : -ENODATA;
+	int ret;
 
-	if (ret == -ENOENT || (!ret && (body->body->stub != stub->handle || body->body->size != stub->stub->size)))
-		return oz_pool_require_recovery(pool, 0);
-	if (!ret && oz_body_is_abandoned(pool, body->body))
-		return oz_body_discard(pool, body) ?: -ENODATA;
-	return ret;
+	if (!stub->stub->body)
+		return OZ_SWAPPED_OUT;
+	ret = oz_node_hold(pool, stub->stub->body, OZ_TYPE_BODY, body);
+	if (ret || body->body->stub != stub->handle || body->body->size != stub->stub->size)
+		return oz_pool_bad_link(pool, ret);
+	if (oz_body_is_abandoned(pool, body->body))
+		return oz_body_discard(pool, body) ?: OZ_SWAPPED_OUT;
+	return 0;
 }
 
 /* Make a body for this client to build. The stub does not point to it yet. */
 int oz_body_create(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body)
 {
 	uint32_t size = stub->stub->size;
-	int ret = size >= pool->zone->size ? -EFBIG :
+	int ret = size >= pool->zone->size ? OZ_OVER_BUDGET :
 		  oz_node_create(pool, OZ_TYPE_BODY, sizeof(struct oz_body_head) + size, body);
 
 	if (ret)
@@ -81,7 +84,8 @@ int oz_body_discard(struct oz_pool *pool, const struct oz_hold *body)
 	int ret = oz_node_hold(pool, body->body->stub, OZ_TYPE_STUB, &stub);
 	bool is_its = !ret && stub.stub->body == body->handle;
 
-	ret = ret && ret != -ENOENT ? ret : oz_ring_remove(pool, body);
+	if (ret >= 0)
+		ret = oz_ring_remove(pool, body);
 	if (ret)
 		return ret;
 	if (is_its)
@@ -109,7 +113,7 @@ static int count_evictable(struct oz_pool *pool, struct oz_hold *body, void *arg
 	struct eviction *eviction = arg;
 
 	eviction->found += may_evict(pool, body, eviction) ? body->body->size : 0;
-	return eviction->found >= eviction->wanted;
+	return eviction->found >= eviction->wanted ? OZ_FOUND_ENOUGH : 0;
 }
 
 /* Evict the body under the clock's hand, or else put it last. */
@@ -140,8 +144,8 @@ int oz_pool_evict(struct oz_pool *pool, uint64_t bytes, oz_handle spared_group)
 	int ret = oz_ring_visit(pool, pool->handle, OZ_TYPE_BODY, count_evictable, &eviction);
 	uint32_t most = pool->zone->size / sizeof(struct oz_body_head), count = pool->state->bodies;
 
-	if (ret <= 0)
-		return ret ?: -ENOBUFS;
+	if (ret != OZ_FOUND_ENOUGH)
+		return ret ?: OZ_BUDGET_PINNED;
 	eviction.found = 0;
 	ret = 0;
 	/* Pins cannot rise meanwhile, so two turns are enough. */
@@ -162,8 +166,8 @@ int oz_pool_evict_for_gap(struct oz_pool *pool, uint64_t size, oz_handle spared_
 	int ret = oz_backend_call(pool->zone, OBJZONE_IOC_STAT, &stat);
 
 	if (ret)
-		return ret;
+		return oz_fail_call(pool->zone, ret, "read the zone's statistics");
 	unused = stat.size - stat.block_bytes;
 	ret = oz_pool_evict(pool, length > unused ? length - unused : 1, spared_group);
-	return ret == -ENOBUFS ? -ENOSPC : ret;
+	return ret == OZ_BUDGET_PINNED ? -ENOSPC : ret;
 }

@@ -11,7 +11,9 @@
 static int list_body(struct oz_pool *pool, struct oz_hold *body, void *bodies)
 {
 	(void)pool;
-	return oz_array_append(bodies, &body->handle);
+	if (oz_array_append(bodies, &body->handle))
+		return oz_fail_errno(-ENOMEM, "list a pool's bodies");
+	return 0;
 }
 
 static int list_bodies(struct oz_pool *pool, void *arg)
@@ -38,10 +40,15 @@ static int put_back(struct oz_pool *pool, const struct oz_hold *stub, const void
 	return oz_body_adopt(pool, stub, body);
 }
 
-/* Returns whether it moved. */
+struct compaction {
+	oz_handle next;
+	int moved;
+};
+
 static int move_body(struct oz_pool *pool, void *arg)
 {
-	oz_handle old = *(oz_handle *)arg;
+	struct compaction *compaction = arg;
+	oz_handle old = compaction->next;
 	uint32_t size, is_recent;
 	OZ_HOLD(body);
 	OZ_HOLD(stub);
@@ -50,9 +57,9 @@ static int move_body(struct oz_pool *pool, void *arg)
 
 	ret = oz_node_hold(pool, old, OZ_TYPE_BODY, &body);
 	if (ret || oz_body_is_pinned(pool, body.body))
-		return ret == -ENOENT ? 0 : ret;
+		return ret < 0 ? ret : 0;
 	ret = oz_node_hold(pool, body.body->stub, OZ_TYPE_STUB, &stub);
-	if (ret && ret != -ENOENT)
+	if (ret < 0)
 		return ret;
 	if (ret || stub.stub->body != old || stub.stub->size != body.body->size || body.body->builder)
 		return oz_body_discard(pool, &body);
@@ -69,7 +76,9 @@ static int move_body(struct oz_pool *pool, void *arg)
 	if (ret)
 		return ret;
 	body.body->is_recent = is_recent;
-	return body.handle != old;
+	if (body.handle != old)
+		compaction->moved++;
+	return 0;
 }
 
 static int order_by_handle(const void *a, const void *b)
@@ -82,18 +91,17 @@ static int order_by_handle(const void *a, const void *b)
 int oz_pool_compact(struct oz_pool *pool)
 {
 	struct oz_array bodies = { .count = 0 };
-	uint32_t failures = oz_failures;
-	int moved = 0, ret;
+	struct compaction compaction = { .moved = 0 };
+	int ret;
 
-	ret = oz_flush(pool->zone) ? -errno : oz_pool_run(pool, list_bodies, &bodies);
+	ret = oz_do_flush(pool->zone) ?: oz_pool_run(pool, list_bodies, &bodies);
 	if (bodies.count)
 		qsort(bodies.items, bodies.count, sizeof(oz_handle), order_by_handle);
-	for (uint32_t i = 0; ret >= 0 && i < bodies.count; i++) {
-		ret = oz_pool_run(pool, move_body, (oz_handle *)bodies.items + i);
-		moved += ret > 0;
+	for (uint32_t i = 0; !ret && i < bodies.count; i++) {
+		compaction.next = ((oz_handle *)bodies.items)[i];
+		ret = oz_pool_run(pool, move_body, &compaction);
 	}
 	free(bodies.items);
-	if (ret >= 0)
-		ret = oz_trim(pool->zone) ? -errno : moved;
-	return oz_result(oz_pool_fail(pool, failures, ret, "compact", 0));
+	ret = oz_pool_explain(pool, ret, "compact", 0) ?: oz_do_trim(pool->zone);
+	return oz_result(ret ?: compaction.moved);
 }

@@ -10,64 +10,55 @@
 int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg)
 {
 	struct oz_pool_state *state = pool->state;
-	int ret = oz_mutex_lock(pool->zone, &state->mutex, -1);
+	int ret = oz_do_mutex_lock(pool->zone, &state->mutex, -1);
 
 	if (ret < 0)
-		return -errno;
+		return ret;
 	if (ret == OZ_HOLDER_DIED)
 		state->needs_recovery = 1;
 	for (int tries = 2; tries; tries--) {
 		ret = (state->needs_recovery ? oz_pool_recover(pool) : 0) ?: step(pool, arg);
-		if (ret != -EUCLEAN)
+		if (ret != OZ_NEEDS_RECOVERY)
 			break;
 	}
-	oz_mutex_unlock(pool->zone, &state->mutex);
+	oz_mutex_release(pool->zone, &state->mutex);
 	return ret;
 }
 
-static const char *cause_of(int error)
-{
-	switch (error) {
-	case -EBUSY:
-		return "a body is pinned, or is being built";
-	case -EDEADLK:
-		return "this thread is building it";
-	case -EFBIG:
-		return "it needs more than the pool's whole budget";
-	case -ENOBUFS:
-		return "pinned bodies leave too little of the pool's budget; unpin some, or raise it";
-	case -ENOENT:
-		return "the pool has no such stub or group, or it has been freed";
-	case -ENOSYS:
-		return "it is swapped out, and the pool was opened with no builder";
-	case -ETIMEDOUT:
-		return "another thread is still building it";
-	case -EUCLEAN:
-		return "the pool has been overwritten; see oz_check()";
-	case -EUSERS:
-		return "too many clients have its body pinned";
-	default:
-		return strerror(-error);
-	}
-}
+static const struct {
+	int error;
+	const char *cause;
+} refusals[] = {
+	[OZ_NO_SUCH_NODE] = { -ENOENT, "the pool has no such stub or group, or it has been freed" },
+	[OZ_NEEDS_RECOVERY] = { -EUCLEAN, "the pool has been overwritten; see oz_check()" },
+	[OZ_OVER_BUDGET] = { -EFBIG, "it needs more than the pool's whole budget" },
+	[OZ_BUDGET_PINNED] = {
+		-ENOBUFS, "pinned bodies leave too little of the pool's budget; unpin some, or raise it"
+	},
+	[OZ_BODY_PINNED] = { -EBUSY, "a body is pinned, or is being built" },
+	[OZ_TOO_MANY_PINNERS] = { -EUSERS, "too many clients have its body pinned" },
+	[OZ_NO_BUILDER] = { -ENOSYS, "it is swapped out, and the pool was opened with no builder" },
+	[OZ_BUILDING_HERE] = { -EDEADLK, "this thread is building it" },
+	[OZ_BUILDING_ELSEWHERE] = { -ETIMEDOUT, "another thread is still building it" },
+};
 
-/* Returns @ret. If that is a failure that got no message since oz_failures was @failures, add one. */
-int oz_pool_fail(const struct oz_pool *pool, uint32_t failures, int ret, const char *action,
-		 oz_handle target)
+/* If @ret is an enum oz_pool_answer, make a failure of it. @target is 0 for the pool itself. */
+int oz_pool_explain(const struct oz_pool *pool, int ret, const char *action, oz_handle target)
 {
-	if (ret >= 0 || oz_has_failed_since(failures, ret))
+	if (ret <= 0)
 		return ret;
+	oz_assert(ret < (int)ARRAY_SIZE(refusals));
 	if (target)
-		return oz_fail(ret, "cannot %s %#x in pool '%s': %s", action, target, pool->name, cause_of(ret));
-	return oz_fail(ret, "cannot %s pool '%s': %s", action, pool->name, cause_of(ret));
+		return oz_fail(refusals[ret].error, "cannot %s %#x in pool '%s': %s", action, target,
+			       pool->name, refusals[ret].cause);
+	return oz_fail(refusals[ret].error, "cannot %s pool '%s': %s", action, pool->name,
+		       refusals[ret].cause);
 }
 
-/* oz_pool_run() with a message for every failure. */
+/* oz_pool_run(), where any answer is a failure. */
 int oz_pool_call(struct oz_pool *pool, oz_pool_step *step, void *arg, const char *action, oz_handle target)
 {
-	uint32_t failures = oz_failures;
-
-	return oz_pool_fail(pool, failures, oz_pool_run(pool, step, arg), action, target);
+	return oz_pool_explain(pool, oz_pool_run(pool, step, arg), action, target);
 }
 
 static int set_budget(struct oz_pool *pool, void *budget)
@@ -90,20 +81,21 @@ static int attach(struct oz_pool *pool, uint64_t budget)
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_POOLS };
 	uint32_t bytes = (uint32_t)MIN(budget, UINT32_MAX);
 	struct oz_zone *zone = pool->zone;
-	uint32_t failures = oz_failures;
+	char action[OBJZONE_NAME_SIZE + sizeof("open pool ''")];
 	int ret;
 
 	memcpy(entry.name, pool->name, sizeof(entry.name));
 	if (!budget && oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry) == -ENOENT)
 		return fail_missing(pool);
-	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_POOL, sizeof(*pool->state));
+	snprintf(action, sizeof(action), "open pool '%s'", pool->name);
+	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_POOL, sizeof(*pool->state), action);
 	if (ret)
-		return oz_pool_fail(pool, failures, ret, "open", 0);
+		return ret < 0 ? ret : oz_pool_explain(pool, OZ_NEEDS_RECOVERY, "open", 0);
 
 	pool->handle = entry.handle;
-	pool->state = oz_pin(zone, entry.handle, sizeof(*pool->state), &pool->pin);
-	if (!pool->state)
-		return -errno;
+	pool->state = oz_do_pin(zone, entry.handle, sizeof(*pool->state), &pool->pin);
+	if (IS_ERR(pool->state))
+		return PTR_ERR(pool->state);
 	if (budget)
 		return oz_pool_call(pool, set_budget, &bytes, "set the budget of", 0);
 	/* A budget of 0 means that the pool's creator has not finished, or died first. */

@@ -8,8 +8,8 @@
  * themselves. So if a holder dies half-way, or a link proves wrong, the pool is marked as
  * needing recovery, and they are made again from a walk of the zone.
  *
- * Functions here are quiet about a pool's own refusals, and pass on the failures of earlier
- * layers, which have a message. oz_pool_fail() adds one where there is none.
+ * Besides 0 and a failure, a function here may return an enum oz_pool_answer. Most callers
+ * expect some of those. One that reaches a public function becomes a failure in oz_pool_explain().
  */
 #ifndef OZ_POOL_PRIVATE_H
 #define OZ_POOL_PRIVATE_H
@@ -22,6 +22,21 @@
 
 /* As a body's builder: no client has this id, so the body counts as abandoned. */
 #define OZ_BUILD_FAILED	UINT32_MAX
+
+enum oz_pool_answer {
+	OZ_NO_SUCH_NODE = 1,
+	OZ_NEEDS_RECOVERY,
+	OZ_OVER_BUDGET,		/* a body, or a group, by itself */
+	OZ_BUDGET_PINNED,	/* too little can be evicted */
+	OZ_BODY_PINNED,
+	OZ_TOO_MANY_PINNERS,
+	OZ_NO_BUILDER,
+	OZ_BUILDING_HERE,	/* in this thread */
+	OZ_BUILDING_ELSEWHERE,
+	/* These never reach a public function. */
+	OZ_SWAPPED_OUT,
+	OZ_FOUND_ENOUGH,
+};
 
 /**
  * struct oz_node - how each node begins. The fields are atomic so that they are stored in order.
@@ -140,7 +155,7 @@ static inline void oz_hold_end(struct oz_hold *hold)
 
 #define OZ_HOLD(name) struct oz_hold name OZ_CLEANUP(oz_hold_end) = { .handle = 0 }
 
-/* It runs under the mutex, and a second time if it fails because the pool needs recovery. */
+/* It runs under the mutex, and a second time if it answers OZ_NEEDS_RECOVERY. */
 typedef int oz_pool_step(struct oz_pool *pool, void *arg);
 
 /* body.c */
@@ -158,8 +173,8 @@ int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct o
 int oz_node_create(struct oz_pool *pool, uint16_t type, size_t size, struct oz_hold *hold);
 int oz_node_publish(struct oz_pool *pool, const struct oz_hold *hold);
 void oz_node_free(struct oz_pool *pool, const struct oz_hold *hold);
-int oz_pool_require_recovery(struct oz_pool *pool, int error);
-int oz_pool_bad_link(struct oz_pool *pool, int error);
+int oz_pool_require_recovery(struct oz_pool *pool, int ret);
+int oz_pool_bad_link(struct oz_pool *pool, int ret);
 int oz_ring_add(struct oz_pool *pool, oz_handle head, const struct oz_hold *member);
 int oz_ring_remove(struct oz_pool *pool, const struct oz_hold *member);
 int oz_ring_visit(struct oz_pool *pool, oz_handle head, uint16_t type,
@@ -167,8 +182,7 @@ int oz_ring_visit(struct oz_pool *pool, oz_handle head, uint16_t type,
 
 /* pool.c */
 int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg);
-int oz_pool_fail(const struct oz_pool *pool, uint32_t failures, int ret, const char *action,
-		 oz_handle target);
+int oz_pool_explain(const struct oz_pool *pool, int ret, const char *action, oz_handle target);
 int oz_pool_call(struct oz_pool *pool, oz_pool_step *step, void *arg, const char *action, oz_handle target);
 
 /* recover.c */

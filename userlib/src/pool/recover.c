@@ -12,13 +12,13 @@ static int recover_stub(struct oz_pool *pool, const struct oz_hold *stub)
 	OZ_HOLD(other);
 	int ret = oz_node_hold(pool, stub->stub->body, OZ_TYPE_BODY, &other);
 
-	if (ret && ret != -ENOENT)
+	if (ret < 0)
 		return ret;
 	if (ret || other.body->stub != stub->handle || other.body->size != stub->stub->size)
 		stub->stub->body = 0;
 
 	ret = oz_node_hold(pool, stub->stub->group, OZ_TYPE_GROUP, &other);
-	if (ret != -ENOENT)
+	if (ret != OZ_NO_SUCH_NODE)
 		return ret ?: oz_ring_add(pool, other.handle, stub);
 	stub->stub->group = 0;
 	return 0;
@@ -29,7 +29,7 @@ static int recover_body(struct oz_pool *pool, const struct oz_hold *body)
 	OZ_HOLD(stub);
 	int ret = oz_node_hold(pool, body->body->stub, OZ_TYPE_STUB, &stub);
 
-	if (ret && ret != -ENOENT)
+	if (ret < 0)
 		return ret;
 	/* Even if its stub has been freed by oz_free(), a pinned body stays. */
 	if ((ret || stub.stub->body != body->handle) && !oz_body_is_pinned(pool, body->body)) {
@@ -51,7 +51,7 @@ static int recover_block(const struct objzone_block *block, void *arg)
 		return 0;
 	ret = oz_node_hold(pass->pool, block->handle, pass->type, &hold);
 	if (ret)
-		return ret == -ENOENT ? 0 : ret;
+		return ret < 0 ? ret : 0;
 	hold.node->next = 0;
 	hold.node->prev = 0;
 	if (pass->type == OZ_TYPE_STUB)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A pool's nodes and rings. Any link may be wrong, so each is checked as it is followed. */
+#include <sys/param.h>
+
 #include "pool/private.h"
 
 static uint32_t size_for(uint16_t type)
@@ -35,17 +37,16 @@ static int pin_node(struct oz_zone *zone, oz_handle handle, struct oz_hold *hold
 
 	oz_unpin(&hold->pin);
 	if (offset >= zone->size - OZ_HEADER_SIZE || offset % OBJZONE_GRANULE)
-		return -ENOENT;
-	header = oz_pin(zone, offset + 1, length < zone->size - offset ? length : zone->size - offset,
-			&hold->pin);
-	if (!header)
-		return -errno;
+		return OZ_NO_SUCH_NODE;
+	header = oz_do_pin(zone, offset + 1, MIN(length, zone->size - offset), &hold->pin);
+	if (IS_ERR(header))
+		return PTR_ERR(header);
 	hold->handle = handle;
 	hold->node = (void *)(header + 1);
 	return 0;
 }
 
-/* Returns -ENOENT unless it is a live node of @pool, and of @type if that is not 0. */
+/* Returns OZ_NO_SUCH_NODE unless it is a live node of @pool, and of @type if that is not 0. */
 int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct oz_hold *hold)
 {
 	int ret = pin_node(pool->zone, handle, hold);
@@ -55,17 +56,17 @@ int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct o
 		return ret;
 	seen.word = header_of(hold)->word.whole;
 	if (!oz_looks_live(handle, header_of(hold), &seen))
-		return -ENOENT;
+		return OZ_NO_SUCH_NODE;
 	hold->type = seen.type;
 	if ((type && hold->type != type) || seen.size < size_for(hold->type) ||
 	    seen.size > pool->zone->size - (handle - 1))
-		return -ENOENT;
+		return OZ_NO_SUCH_NODE;
 	if (hold->type == OZ_TYPE_POOL)
-		return handle == pool->handle ? 0 : -ENOENT;
+		return handle == pool->handle ? 0 : OZ_NO_SUCH_NODE;
 	if (hold->node->serial != objzone_word_serial(seen.word) || hold->node->pool != pool->handle)
-		return -ENOENT;
+		return OZ_NO_SUCH_NODE;
 	if (hold->type == OZ_TYPE_BODY && hold->body->size != seen.size - sizeof(*hold->body))
-		return -ENOENT;
+		return OZ_NO_SUCH_NODE;
 	return 0;
 }
 
@@ -94,7 +95,7 @@ int oz_node_publish(struct oz_pool *pool, const struct oz_hold *hold)
 
 	hold->node->pool = pool->handle;
 	hold->node->serial = serial_of(hold);
-	ret = oz_owner_drop(pool->zone, hold->handle) ? -errno : 0;
+	ret = oz_do_owner_set(pool->zone, hold->handle, 0, "drop");
 	if (ret)
 		oz_node_free(pool, hold);
 	return ret;
@@ -105,17 +106,17 @@ void oz_node_free(struct oz_pool *pool, const struct oz_hold *hold)
 	oz_ref_discard(pool->zone, oz_ref_make(hold->handle, serial_of(hold)));
 }
 
-/* A change cannot be finished, because of @error or, for 0 and -ENOENT, a wrong link. */
-int oz_pool_require_recovery(struct oz_pool *pool, int error)
+/* A change cannot be finished. Unless @ret is a failure, a wrong link is to blame. */
+int oz_pool_require_recovery(struct oz_pool *pool, int ret)
 {
 	pool->state->needs_recovery = 1;
-	return error && error != -ENOENT ? error : -EUCLEAN;
+	return ret < 0 ? ret : OZ_NEEDS_RECOVERY;
 }
 
-/* A link could not be followed, before anything changed. If the link is not to blame, pass @error on. */
-int oz_pool_bad_link(struct oz_pool *pool, int error)
+/* A link could not be followed, before anything changed. So a failure needs no recovery. */
+int oz_pool_bad_link(struct oz_pool *pool, int ret)
 {
-	return error && error != -ENOENT ? error : oz_pool_require_recovery(pool, error);
+	return ret < 0 ? ret : oz_pool_require_recovery(pool, ret);
 }
 
 static oz_handle next_of(const struct oz_hold *hold)

@@ -58,11 +58,11 @@ static int create_stub(struct oz_pool *pool, void *arg)
 oz_handle oz_stub_create(struct oz_pool *pool, oz_handle group, uint64_t key, size_t size)
 {
 	struct oz_stub_info info = { .key = key, .group = group, .size = (uint32_t)size };
-	uint32_t failures = oz_failures;
-	int ret = size > pool->state->budget || size >= pool->zone->size ? -EFBIG :
-									    oz_pool_run(pool, create_stub, &info);
+	int ret = OZ_OVER_BUDGET;
 
-	return oz_result(oz_pool_fail(pool, failures, ret, "add a stub to", group)) ? 0 : info.stub;
+	if (size <= pool->state->budget && size < pool->zone->size)
+		ret = oz_pool_run(pool, create_stub, &info);
+	return oz_result(oz_pool_explain(pool, ret, "add a stub to", group)) ? 0 : info.stub;
 }
 
 /* Visit @target if it is a stub, or its stubs if it is a group. */
@@ -76,7 +76,7 @@ int oz_stubs_visit(struct oz_pool *pool, oz_handle target,
 		return ret;
 	if (hold.type == OZ_TYPE_GROUP)
 		return oz_ring_visit(pool, target, OZ_TYPE_STUB, visit, arg);
-	return hold.type == OZ_TYPE_STUB ? visit(pool, &hold, arg) : -ENOENT;
+	return hold.type == OZ_TYPE_STUB ? visit(pool, &hold, arg) : OZ_NO_SUCH_NODE;
 }
 
 static int refuse_if_pinned(struct oz_pool *pool, struct oz_hold *stub, void *unused)
@@ -86,8 +86,8 @@ static int refuse_if_pinned(struct oz_pool *pool, struct oz_hold *stub, void *un
 
 	(void)unused;
 	if (ret)
-		return ret == -ENODATA ? 0 : ret;
-	return oz_body_is_pinned(pool, body.body) ? -EBUSY : 0;
+		return ret == OZ_SWAPPED_OUT ? 0 : ret;
+	return oz_body_is_pinned(pool, body.body) ? OZ_BODY_PINNED : 0;
 }
 
 static int free_stub(struct oz_pool *pool, struct oz_hold *stub, void *unused)
@@ -96,7 +96,7 @@ static int free_stub(struct oz_pool *pool, struct oz_hold *stub, void *unused)
 	int ret = oz_body_hold(pool, stub, &body) ?: oz_body_discard(pool, &body);
 
 	(void)unused;
-	if (!ret || ret == -ENODATA)
+	if (!ret || ret == OZ_SWAPPED_OUT)
 		ret = oz_ring_remove(pool, stub);
 	if (!ret)
 		oz_node_free(pool, stub);
@@ -134,25 +134,23 @@ struct oz_stub_info oz_stub_describe(const struct oz_hold *hold)
 
 int oz_stub_get(struct oz_pool *pool, oz_handle handle, struct oz_stub_info *info)
 {
-	uint32_t failures = oz_failures;
 	OZ_HOLD(stub);
 	int ret = oz_node_hold(pool, handle, OZ_TYPE_STUB, &stub);
 
 	if (ret)
-		return oz_result(oz_pool_fail(pool, failures, ret, "read stub", handle));
+		return oz_result(oz_pool_explain(pool, ret, "read stub", handle));
 	*info = oz_stub_describe(&stub);
 	return 0;
 }
 
 int64_t oz_stub_flag(struct oz_pool *pool, oz_handle handle, uint32_t clear, uint32_t set)
 {
-	uint32_t failures = oz_failures;
 	OZ_HOLD(stub);
 	int ret = oz_node_hold(pool, handle, OZ_TYPE_STUB, &stub);
 	uint32_t flags;
 
 	if (ret)
-		return oz_result(oz_pool_fail(pool, failures, ret, "flag stub", handle));
+		return oz_result(oz_pool_explain(pool, ret, "flag stub", handle));
 	flags = stub.stub->flags;
 	while (!atomic_compare_exchange_weak(&stub.stub->flags, &flags, (flags & ~clear) | set))
 		;

@@ -16,16 +16,16 @@ enum { PIN_CLIENT, PIN_SLOT };
  * @stub: its handle, and the rest once it is to be built
  * @body: the result
  * @group: the one that is being swapped in, whose bodies are not to be evicted; or 0
- * @armed: the value of the pool's eventcount, if @will_sleep and another is building it
- * @will_sleep: the first try found another building it
+ * @result: of the last claim
+ * @is_new: that claim has made the body, which has yet to be built
  */
 struct request {
 	struct oz_pool *pool;
 	struct oz_stub_info stub;
 	struct oz_body *body;
 	oz_handle group;
-	uint32_t armed;
-	bool will_sleep;
+	int result;
+	bool is_new;
 };
 
 static struct oz_body_head *head_of(const struct oz_body *body)
@@ -33,9 +33,10 @@ static struct oz_body_head *head_of(const struct oz_body *body)
 	return (struct oz_body_head *)body->data - 1;
 }
 
+/* Returns -1 if other clients have all of them. */
 static int find_pin_slot(struct oz_pool *pool, struct oz_body_head *head)
 {
-	int unused = -EUSERS;
+	int unused = -1;
 
 	for (int i = 0; i < OZ_POOL_PINNERS; i++) {
 		if (head->pins[i].client == pool->zone->client)
@@ -57,10 +58,10 @@ static int pin(struct oz_pool *pool, const struct oz_hold *held, struct oz_body 
 	struct oz_body_head *head;
 
 	if (slot < 0)
-		return slot;
-	head = oz_pin(pool->zone, held->handle, sizeof(*head) + size, &body->pin);
-	if (!head)
-		return -errno;
+		return OZ_TOO_MANY_PINNERS;
+	head = oz_do_pin(pool->zone, held->handle, sizeof(*head) + size, &body->pin);
+	if (IS_ERR(head))
+		return PTR_ERR(head);
 	head->pins[slot].count++;
 	oz_checker_order(pool->zone);
 	body->data = head + 1;
@@ -89,9 +90,9 @@ static int make_body(struct oz_pool *pool, const struct oz_hold *stub, oz_handle
 	int ret;
 
 	if (!pool->builder)
-		return -ENOSYS;
+		return OZ_NO_BUILDER;
 	if (size > state->budget)
-		return -EFBIG;
+		return OZ_OVER_BUDGET;
 	ret = needed > state->budget ? oz_pool_evict(pool, needed - state->budget, spared_group) : 0;
 	if (ret)
 		return ret;
@@ -101,7 +102,7 @@ static int make_body(struct oz_pool *pool, const struct oz_hold *stub, oz_handle
 	return ret;
 }
 
-/* Pin the stub's body. Returns 1 if that is new, and -EAGAIN if another is building it. */
+/* Pin the stub's body, after making one if it has none. */
 static int claim(struct oz_pool *pool, void *arg)
 {
 	struct request *request = arg;
@@ -109,21 +110,22 @@ static int claim(struct oz_pool *pool, void *arg)
 	OZ_HOLD(body);
 	int ret;
 
-	if (request->will_sleep)
-		request->armed = oz_eventcount_prepare(&pool->state->built);
 	ret = oz_node_hold(pool, request->stub.stub, OZ_TYPE_STUB, &stub);
 	if (ret || (request->group && stub.stub->group != request->group))
-		return ret ?: -ENOENT;
+		return ret ?: OZ_NO_SUCH_NODE;
 	ret = oz_body_hold(pool, &stub, &body);
-	if (!ret && body.body->builder)
-		return body.body->builder == pool->zone->client && body.body->thread == oz_os_thread_id() ?
-		       -EDEADLK : -EAGAIN;
+	if (!ret && body.body->builder) {
+		if (body.body->builder == pool->zone->client && body.body->thread == oz_os_thread_id())
+			return OZ_BUILDING_HERE;
+		return OZ_BUILDING_ELSEWHERE;
+	}
 	if (!ret) {
 		body.body->is_recent = 1;
 		return pin(pool, &body, request->body);
 	}
 
-	ret = ret == -ENODATA ? make_body(pool, &stub, request->group, &body) : ret;
+	if (ret == OZ_SWAPPED_OUT)
+		ret = make_body(pool, &stub, request->group, &body);
 	if (ret)
 		return ret;
 	body.body->thread = oz_os_thread_id();
@@ -140,7 +142,16 @@ static int claim(struct oz_pool *pool, void *arg)
 	}
 	pool->state->builds++;
 	request->stub = oz_stub_describe(&stub);
-	return 1;
+	request->is_new = true;
+	return 0;
+}
+
+static enum oz_next try_to_claim(void *arg)
+{
+	struct request *request = arg;
+
+	request->result = oz_pool_run(request->pool, claim, request);
+	return request->result == OZ_BUILDING_ELSEWHERE ? OZ_SLEEP : OZ_STOP_WAITING;
 }
 
 static int discard_abandoned(struct oz_pool *pool, void *handle)
@@ -159,7 +170,7 @@ static void end_build(const struct request *request, uint32_t builder)
 	if (request->body->reserved[PIN_CLIENT] == pool->zone->client) {
 		oz_checker_order(pool->zone);
 		head_of(request->body)->builder = builder;
-		oz_eventcount_notify(pool->zone, &pool->state->built, OZ_WAKE_ALL);
+		oz_cmd_notify(pool->zone, &pool->state->built, OZ_WAKE_ALL);
 	}
 }
 
@@ -169,6 +180,7 @@ static void abandon_build(struct request *const *unfinished)
 
 	if (!request)
 		return;
+	OZ_KEEP_ERROR;
 	end_build(request, OZ_BUILD_FAILED);
 	/* The body is abandoned now, so another may free it. Its pin count must not be touched. */
 	oz_unpin(&request->body->pin);
@@ -176,63 +188,54 @@ static void abandon_build(struct request *const *unfinished)
 	oz_pool_run(request->pool, discard_abandoned, &request->stub.stub);
 }
 
-/* Quiet. The thread may end inside the builder while its client lives on, hence the cleanup. */
-static int run_builder(struct request *request)
+/* The thread may end inside the builder while its client lives on, hence the cleanup. */
+static int build(struct oz_pool *pool, struct request *request)
 {
 	struct request *unfinished OZ_CLEANUP(abandon_build) = request;
+	uint32_t failures = oz_failures;
 
+	oz_clear(pool->zone, request->body->data, request->body->size);
 	errno = 0;
-	if (request->pool->builder(request->body->data, &request->stub, request->pool->arg))
-		return oz_foreign_error(errno);
+	if (pool->builder(request->body->data, &request->stub, pool->arg)) {
+		int error = oz_foreign_error(errno);
+
+		return oz_fail(error, "the builder of stub %#x in pool '%s' failed: %s",
+			       request->stub.stub, pool->name, oz_cause_since(failures, error));
+	}
 	unfinished = NULL;
+	end_build(request, 0);
 	return 0;
 }
 
-static int build(struct oz_pool *pool, struct request *request)
-{
-	uint32_t failures = oz_failures;
-	int error;
-
-	oz_clear(pool->zone, request->body->data, request->body->size);
-	error = run_builder(request);
-	if (!error) {
-		end_build(request, 0);
-		return 1;
-	}
-	return oz_fail(error, "the builder of stub %#x in pool '%s' failed: %s", request->stub.stub, pool->name,
-		       oz_cause_since(failures, error));
-}
-
+/* If it had to build the body, it adds one to @built. */
 static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group,
-			   struct oz_body *body, int timeout_ms)
+			   struct oz_body *body, int timeout_ms, int *built)
 {
 	struct request request = { .pool = pool, .stub.stub = stub, .body = body, .group = group };
 	struct oz_waiter waiter = { .zone = pool->zone, .timeout_ms = timeout_ms };
+	struct oz_awaited awaited = { &pool->state->built, .is_eventcount = true };
 	int ret;
 
 	*body = (struct oz_body){ .data = NULL };
 	ret = oz_client_register(pool->zone, "swap in");
 	if (ret)
 		return ret;
-	for (;; request.will_sleep = true) {
-		oz_waiter_prepare(&waiter);
-		ret = oz_pool_run(pool, claim, &request);
-		if (ret != -EAGAIN)
-			return ret > 0 ? build(pool, &request) : ret;
-		ret = request.will_sleep ? oz_waiter_sleep(&waiter, &pool->state->built, request.armed) : 0;
-		if (ret)
-			return ret;
-	}
+	ret = oz_cmd_await(&waiter, &awaited, try_to_claim, &request);
+	if (ret && ret != -ETIMEDOUT)
+		return oz_fail_call(pool->zone, ret, "wait for a body to be built");
+	if (!request.is_new)
+		return request.result;
+	++*built;
+	return build(pool, &request);
 }
 
 int oz_body_pin(struct oz_pool *pool, oz_handle stub, struct oz_body *body, int timeout_ms)
 {
-	uint32_t failures = oz_failures;
-	int ret;
+	int built = 0, ret;
 
 	oz_cancellation_point(timeout_ms);
-	ret = swap_in_and_pin(pool, stub, 0, body, timeout_ms);
-	return likely(ret >= 0) ? ret : oz_result(oz_pool_fail(pool, failures, ret, "pin", stub));
+	ret = swap_in_and_pin(pool, stub, 0, body, timeout_ms, &built);
+	return likely(!ret) ? built : oz_result(oz_pool_explain(pool, ret, "pin", stub));
 }
 
 struct listing {
@@ -247,8 +250,10 @@ static int list_stub(struct oz_pool *pool, struct oz_hold *stub, void *arg)
 
 	listing->bytes += stub->stub->size;
 	if (listing->bytes > pool->state->budget)
-		return -EFBIG;
-	return oz_array_append(&listing->stubs, &stub->handle);
+		return OZ_OVER_BUDGET;
+	if (oz_array_append(&listing->stubs, &stub->handle))
+		return oz_fail_errno(-ENOMEM, "list a group's stubs");
+	return 0;
 }
 
 static int list_stubs(struct oz_pool *pool, void *arg)
@@ -268,24 +273,22 @@ static void end_listing(const struct listing *listing)
 int oz_swap_in(struct oz_pool *pool, oz_handle target, int timeout_ms)
 {
 	struct listing listing OZ_CLEANUP(end_listing) = { .target = target };
-	uint32_t failures = oz_failures;
 	int built = 0, ret;
 
 	oz_cancellation_point(timeout_ms);
 	ret = oz_pool_run(pool, list_stubs, &listing);
-	for (uint32_t i = 0; ret >= 0 && i < listing.stubs.count; i++) {
+	for (uint32_t i = 0; !ret && i < listing.stubs.count; i++) {
 		oz_handle stub = ((oz_handle *)listing.stubs.items)[i];
+		oz_handle group = stub == target ? 0 : target;
 		struct oz_body body;
 
-		failures = oz_failures;
-		ret = swap_in_and_pin(pool, stub, stub == target ? 0 : target, &body, timeout_ms);
+		ret = swap_in_and_pin(pool, stub, group, &body, timeout_ms, &built);
 		oz_body_unpin(pool, &body);
-		built += ret > 0;
-		/* It has left the group since that was listed, unless this is the builder's failure. */
-		if (ret == -ENOENT && stub != target && !oz_has_failed_since(failures, ret))
+		/* It has left the group since that was listed. */
+		if (ret == OZ_NO_SUCH_NODE && group)
 			ret = 0;
 	}
-	return oz_result(oz_pool_fail(pool, failures, ret < 0 ? ret : built, "swap in", target));
+	return oz_result(oz_pool_explain(pool, ret, "swap in", target) ?: built);
 }
 
 struct tally {
@@ -301,7 +304,7 @@ static int swap_stub_out(struct oz_pool *pool, struct oz_hold *stub, void *arg)
 	int ret = oz_body_hold(pool, stub, &body);
 
 	if (ret)
-		return ret == -ENODATA ? 0 : ret;
+		return ret == OZ_SWAPPED_OUT ? 0 : ret;
 	if (oz_body_is_pinned(pool, body.body)) {
 		tally->some_stay = true;
 		return 0;
@@ -314,13 +317,15 @@ static int swap_stub_out(struct oz_pool *pool, struct oz_hold *stub, void *arg)
 static int swap_out(struct oz_pool *pool, void *arg)
 {
 	struct tally *tally = arg;
+	int ret = oz_stubs_visit(pool, tally->target, swap_stub_out, tally);
 
-	return oz_stubs_visit(pool, tally->target, swap_stub_out, tally) ?:
-	       tally->some_stay ? -EBUSY : tally->discarded;
+	return !ret && tally->some_stay ? OZ_BODY_PINNED : ret;
 }
 
 int oz_swap_out(struct oz_pool *pool, oz_handle target)
 {
+	struct tally tally = { .target = target };
+
 	oz_clients_recheck(pool->zone);
-	return oz_result(oz_pool_call(pool, swap_out, &(struct tally){ .target = target }, "swap out", target));
+	return oz_result(oz_pool_call(pool, swap_out, &tally, "swap out", target) ?: tally.discarded);
 }

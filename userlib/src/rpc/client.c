@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The caller's side of a port. The static functions are quiet. */
+/* The caller's side of a port. */
 #include "rpc/private.h"
 
 /* Returns 0 if the queue is full. */
@@ -22,64 +22,60 @@ static uint32_t hold_free_slot(struct oz_port *port)
 	return 0;
 }
 
-static int await_room(struct oz_port *port, struct oz_waiter *waiter, uint64_t *generation,
-		      uint32_t *call)
+/* @call stays 0 if the port has no server. @generation is the server's. */
+struct room {
+	struct oz_port *port;
+	uint64_t generation;
+	uint32_t call;
+};
+
+static enum oz_next look_for_room(void *arg)
 {
-	struct oz_queue *queue = port->queue;
-	uint32_t armed = 0;
+	struct room *room = arg;
+	struct oz_port *port = room->port;
 
-	for (;;) {
-		int ret;
-
-		oz_waiter_prepare(waiter);
-		oz_port_reap(port);
-		*generation = queue->generation;
-		if (!oz_client_is_alive(port->zone, (uint32_t)*generation))
-			return -ECONNREFUSED;
-		*call = hold_free_slot(port);
-		if (likely(*call))
-			return 0;
-
-		if (!armed && waiter->timeout_ms) {
-			armed = oz_eventcount_prepare(&queue->room);
-			continue;
-		}
-		ret = oz_waiter_sleep_briefly(waiter, &queue->room, armed);
-		if (ret)
-			return ret == -ETIMEDOUT ? -EAGAIN : ret;
-		armed = 0;
-	}
+	oz_port_reap(port);
+	room->generation = port->queue->generation;
+	if (!oz_client_is_alive(port->zone, (uint32_t)room->generation))
+		return OZ_STOP_WAITING;
+	room->call = hold_free_slot(port);
+	return likely(room->call) ? OZ_STOP_WAITING : OZ_SLEEP;
 }
 
 static int post(struct oz_port *port, const struct oz_message *request, oz_ref gift, bool rings,
 		struct oz_waiter *waiter, uint32_t *call)
 {
 	struct oz_queue *queue = port->queue;
+	struct oz_awaited awaited = { &queue->room, .is_eventcount = true, .wakes_one = true };
+	struct room room = { .port = port };
 	struct oz_slot *slot;
 	uint32_t server, index;
-	uint64_t generation;
 	int ret;
 
-	ret = await_room(port, waiter, &generation, call);
+	ret = oz_cmd_await(waiter, &awaited, look_for_room, &room);
+	*call = room.call;
 	if (ret)
-		return ret;
-	server = (uint32_t)generation;
+		return oz_port_fail(port, ret == -ETIMEDOUT ? -EAGAIN : ret, "call");
+	if (!room.call)
+		return oz_port_fail(port, -ECONNREFUSED, "call");
+
+	server = (uint32_t)room.generation;
 	slot = oz_slot_of(port, *call);
-	ret = oz_message_put(port, slot, request, gift, server);
+	ret = oz_message_put(port, slot, request, gift, server, "call");
 	if (ret) {
 		oz_slot_release(port, slot);
-		if (ret != -ESRCH)
+		if (ret < 0)
 			return ret;
 		/* The server is being swept. Wait for that, since no other can serve until then. */
-		oz_waiter_await_departure(waiter, server);
-		return -ECONNREFUSED;
+		oz_cmd_await_departure(waiter, server);
+		return oz_port_fail(port, -ECONNREFUSED, "call");
 	}
 
 	/*
 	 * The release publishes these and the message, and pairs with the load in take_oldest().
 	 * The update of the bit then orders it before the loads of the spinner and the eventcount.
 	 */
-	atomic_store_explicit(&slot->generation, generation, memory_order_relaxed);
+	atomic_store_explicit(&slot->generation, room.generation, memory_order_relaxed);
 	atomic_store_explicit(&slot->rings, rings, memory_order_relaxed);
 	atomic_store_explicit(&slot->cpu, oz_os_cpu(), memory_order_relaxed);
 	atomic_store_explicit(&slot->ticket, queue->tickets++, memory_order_relaxed);
@@ -90,7 +86,8 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 	queue->posted[index / 32] |= 1U << index % 32;
 	oz_port_announce(port, server);
 	/* If the server stopped or died while this was posted, nobody else will ring for it. */
-	if (rings && (queue->generation != generation || !oz_client_is_alive(port->zone, server)))
+	if (rings &&
+	    (queue->generation != room.generation || !oz_client_is_alive(port->zone, server)))
 		oz_backend_call(port->zone, OBJZONE_IOC_RING, &port->zone->client);
 	return 0;
 }
@@ -114,77 +111,76 @@ bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim)
 
 static void spin_for_reply(struct oz_port *port, struct oz_slot *slot)
 {
+	int spins = OZ_CALL_SPINS;
+
 	/* The server cannot run while this thread has its CPU. A hint pairs with nothing. */
 	if (atomic_load_explicit(&port->queue->cpu, memory_order_relaxed) == oz_os_cpu())
 		return;
-	for (int spins = OZ_CALL_SPINS; spins; spins--) {
-		/* Pairs with the swap in oz_call_reply(). */
-		if (oz_claim_state(oz_pair_peek(&slot->claim)) == OZ_ANSWERED)
-			return;
-		oz_relax();
-	}
+	/* Pairs with the swap in oz_do_call_reply(). */
+	oz_spin_until(oz_claim_state(oz_pair_peek(&slot->claim)) == OZ_ANSWERED, spins-- > 0);
 }
 
-/* End a call that this client has seized in @state. */
-static int finish(struct oz_port *port, struct oz_slot *slot, enum oz_slot_state state,
-		  struct oz_message *reply)
+/* @state is that in which this client has seized the call. It stays OZ_FREE if there is none. */
+struct collection {
+	struct oz_port *port;
+	struct oz_slot *slot;
+	uint32_t call;
+	enum oz_slot_state state;
+};
+
+static enum oz_next look_for_end(void *arg)
 {
-	oz_checker_order(port->zone);
-	if (state == OZ_ANSWERED && reply)
-		oz_message_take(port, slot, reply, slot->server);
-	oz_slot_release(port, slot);
-	if (state == OZ_ANSWERED)
-		return 0;
-	return state == OZ_POSTED ? -ECONNREFUSED : -ECONNRESET;
+	struct collection *collection = arg;
+	uint64_t claim = collection->slot->claim.whole;
+
+	if (!is_our_call(collection->port, claim, collection->call))
+		return OZ_STOP_WAITING;
+	if (!oz_call_is_over(collection->port, collection->slot, claim))
+		return OZ_SLEEP;
+	if (!oz_slot_seize(collection->port, collection->slot, claim))
+		return OZ_LOOK_AGAIN;
+	collection->state = oz_claim_state(claim);
+	return OZ_STOP_WAITING;
 }
 
 static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply,
-		   struct oz_waiter *waiter)
+		   struct oz_waiter *waiter, const char *action)
 {
 	struct oz_slot *slot = oz_slot_of(port, call);
-	uint32_t armed = 0;
+	struct oz_awaited awaited = { &slot->answered, .is_eventcount = true };
+	struct collection collection = { port, slot, call, OZ_FREE };
+	int ret;
 
 	if (waiter->timeout_ms)
 		spin_for_reply(port, slot);
-	for (;;) {
-		uint64_t claim;
-		int ret;
+	ret = oz_cmd_await(waiter, &awaited, look_for_end, &collection);
+	if (collection.state == OZ_FREE)
+		return oz_port_fail(port, ret ?: -ENOENT, action);
 
-		oz_waiter_prepare(waiter);
-		claim = slot->claim.whole;
-		if (!is_our_call(port, claim, call))
-			return -ENOENT;
-		if (oz_call_is_over(port, slot, claim)) {
-			if (oz_slot_seize(port, slot, claim))
-				return finish(port, slot, oz_claim_state(claim), reply);
-			continue;
-		}
-
-		if (!armed && waiter->timeout_ms) {
-			armed = oz_eventcount_prepare(&slot->answered);
-			continue;
-		}
-		ret = oz_waiter_sleep(waiter, &slot->answered, armed);
-		if (ret)
-			return ret;
-		armed = 0;
-	}
+	oz_checker_order(port->zone);
+	if (collection.state == OZ_ANSWERED && reply)
+		oz_message_take(port, slot, reply, slot->server);
+	oz_slot_release(port, slot);
+	if (collection.state == OZ_ANSWERED)
+		return 0;
+	ret = collection.state == OZ_POSTED ? -ECONNREFUSED : -ECONNRESET;
+	return oz_port_fail(port, ret, action);
 }
 
-/* Returns whether the server had received it. */
-static int cancel(struct oz_port *port, uint32_t call)
+/* Returns the state in which it found the call, or OZ_FREE if there is none. */
+static enum oz_slot_state cancel(struct oz_port *port, uint32_t call)
 {
 	struct oz_slot *slot = oz_slot_of(port, call);
-	bool was_received;
+	enum oz_slot_state found;
 
 	for (;;) {
 		uint64_t claim = slot->claim.whole;
 		uint32_t server = slot->server;
 
 		if (!is_our_call(port, claim, call))
-			return -ENOENT;
-		was_received = oz_claim_state(claim) != OZ_POSTED;
-		if (oz_claim_state(claim) == OZ_RUNNING) {
+			return OZ_FREE;
+		found = oz_claim_state(claim);
+		if (found == OZ_RUNNING) {
 			if (!oz_slot_move(slot, claim, OZ_ABANDONED))
 				continue;
 			/* This test comes after the move, so that a later death leaves the slot to a reaping. */
@@ -200,8 +196,8 @@ static int cancel(struct oz_port *port, uint32_t call)
 			break;
 	}
 	/* Another thread may be collecting it. */
-	oz_eventcount_notify(port->zone, &slot->answered, OZ_WAKE_ALL);
-	return was_received;
+	oz_cmd_notify(port->zone, &slot->answered, OZ_WAKE_ALL);
+	return found;
 }
 
 /* @call is 0 unless it has been posted and has not ended. */
@@ -232,18 +228,17 @@ int oz_call_until(struct oz_port *port, const struct oz_message *request, struct
 	oz_cancellation_point(wait->waiter.timeout_ms);
 	ret = post(port, request, gift.ref, false, &wait->waiter, &call);
 	if (ret)
-		return oz_port_fail(port, ret, "call");
+		return ret;
 
 	gift.ref = 0;
 	pending.call = call;
 	if (wait->wait_for_reply)
 		ret = wait->wait_for_reply(wait, port, oz_slot_of(port, call));
 	if (!ret)
-		ret = collect(port, call, reply, &wait->waiter);
-	if (unlikely(ret))
-		return oz_port_fail(port, ret, "call");
-	pending.call = 0;
-	return 0;
+		ret = collect(port, call, reply, &wait->waiter, "call");
+	if (likely(!ret))
+		pending.call = 0;
+	return ret;
 }
 
 int oz_call(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
@@ -269,7 +264,7 @@ int oz_call_start(struct oz_port *port, const struct oz_message *request, int ti
 	oz_cancellation_point(timeout_ms);
 	ret = post(port, request, gift, oz_rpc_of(port->zone)->peers.is_polled, &waiter, &call);
 	*id = oz_call_id_of(port, call);
-	return ret ? oz_port_fail(port, ret, "call") : 0;
+	return ret;
 }
 
 oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request, int timeout_ms)
@@ -287,16 +282,18 @@ int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *re
 	oz_cancellation_point(timeout_ms);
 	if (oz_result(oz_client_register(port->zone, "collect a reply")))
 		return -1;
-	ret = collect(port, oz_call_number(port, call), reply, &waiter);
-	return ret ? oz_result(oz_port_fail(port, ret, "collect a reply from")) : 0;
+	ret = collect(port, oz_call_number(port, call), reply, &waiter, "collect a reply from");
+	return oz_result(ret);
 }
 
 int oz_call_cancel(struct oz_port *port, oz_call_id call)
 {
-	int ret;
+	enum oz_slot_state found;
 
 	if (oz_result(oz_client_register(port->zone, "cancel a call")))
 		return -1;
-	ret = cancel(port, oz_call_number(port, call));
-	return ret < 0 ? oz_result(oz_port_fail(port, ret, "cancel a call to")) : ret;
+	found = cancel(port, oz_call_number(port, call));
+	if (found == OZ_FREE)
+		return oz_result(oz_port_fail(port, -ENOENT, "cancel a call to"));
+	return found != OZ_POSTED;
 }

@@ -20,34 +20,32 @@ struct report {
 struct launch {
 	struct oz_zone *zone;
 	struct oz_os_child child;
-	struct oz_array clients;
 };
 
-static int kill_if_launched(const struct oz_client_info *client, void *arg)
-{
-	struct launch *launch = arg;
-
-	if (oz_os_child_kill_descendant(&launch->child, client->pid))
-		oz_array_append(&launch->clients, &client->id);
-	return 0;
-}
-
-/* Kill the host and any wrapper, and wait until their ports and locks are free for another. Quiet. */
-static int end_host(struct launch *launch, struct oz_os_exit *exit)
+/*
+ * Kill the host and any wrapper, and wait until their ports and locks are free for another.
+ * Returns whether it has filled in @exit.
+ */
+static bool end_host(struct launch *launch, struct oz_os_exit *exit)
 {
 	struct oz_waiter waiter = { .zone = launch->zone, .timeout_ms = DEPARTURE_TIMEOUT_MS };
+	struct oz_client_info client = { .id = 0 };
+	struct oz_array killed = { .count = 0 };
 	struct oz_interrupt interrupt;
+	bool knows_exit;
 	OZ_NO_CANCEL;
-	int ret;
 
 	oz_interrupt_watch(NULL, &interrupt);
-	oz_client_foreach(launch->zone, kill_if_launched, launch);
-	ret = oz_os_child_kill(&launch->child, exit);
-	for (uint32_t i = 0; i < launch->clients.count; i++)
-		oz_waiter_await_departure(&waiter, ((uint32_t *)launch->clients.items)[i]);
-	free(launch->clients.items);
+	while (oz_client_next(launch->zone, &client) > 0) {
+		if (oz_os_child_kill_descendant(&launch->child, client.pid))
+			oz_array_append(&killed, &client.id);
+	}
+	knows_exit = !oz_os_child_kill(&launch->child, exit);
+	for (uint32_t i = 0; i < killed.count; i++)
+		oz_cmd_await_departure(&waiter, ((uint32_t *)killed.items)[i]);
+	free(killed.items);
 	oz_interrupt_watch(&interrupt, NULL);
-	return ret;
+	return knows_exit;
 }
 
 static void end_launch(struct launch *launch)
@@ -63,7 +61,7 @@ static int fail_host(struct launch *launch, const char *program, long received,
 		     const struct report *report, int timeout_ms)
 {
 	struct oz_os_exit exit;
-	bool knows_exit = !end_host(launch, &exit);
+	bool knows_exit = end_host(launch, &exit);
 
 	if (received == -ETIMEDOUT)
 		return oz_fail(-ETIMEDOUT, "host '%s' did not call oz_host_ready() within %d ms", program,
@@ -127,13 +125,12 @@ int oz_host_launch(struct oz_zone *zone, const char *const argv[], int timeout_m
 	return oz_result(launch_host(zone, argv, timeout_ms, host));
 }
 
-/* Quiet. */
-static int send_report(int channel, uint32_t client, const char *reason)
+static struct report report_of(uint32_t client, const char *reason)
 {
 	struct report report = { .client = client };
 
 	snprintf(report.reason, sizeof(report.reason), "%.1000s", reason);
-	return oz_os_report(channel, &report, sizeof(report));
+	return report;
 }
 
 static struct oz_zone *open_inherited(unsigned int flags)
@@ -150,8 +147,10 @@ static struct oz_zone *open_inherited(unsigned int flags)
 	zone = oz_zone_adopt(inherited.zone_fd, flags, 0);
 	rpc = IS_ERR(zone) ? (void *)zone : oz_rpc_attach(zone);
 	if (IS_ERR(rpc)) {
+		struct report report = report_of(0, oz_last_error());
+
 		oz_close(IS_ERR(zone) ? NULL : zone);
-		send_report(inherited.channel, 0, oz_last_error());
+		oz_os_report(inherited.channel, &report, sizeof(report));
 		return (void *)rpc;
 	}
 	oz_os_close(inherited.zone_fd);
@@ -176,11 +175,12 @@ uint32_t oz_host_front(const struct oz_zone *zone)
 static int answer_front(struct oz_zone *zone, uint32_t client, const char *reason)
 {
 	struct oz_rpc *rpc = oz_rpc_of(zone);
+	struct report report = report_of(client, reason);
 	int ret, channel = rpc ? atomic_exchange(&rpc->report_channel, -1) : -1;
 
 	if (channel < 0)
 		return oz_fail(-EINVAL, "cannot answer the front: this zone is not from oz_host_open(), or has answered already");
-	ret = send_report(channel, client, reason);
+	ret = oz_os_report(channel, &report, sizeof(report));
 	oz_os_report_end(channel);
 	if (ret == -EBADF)
 		return oz_fail(ret, "cannot answer the front: the program closed the descriptor that leads there");

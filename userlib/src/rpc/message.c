@@ -15,10 +15,10 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 
 	*gift = 0;
 	if (message->object) {
-		int ret = oz_cmd_lookup(port->zone, message->object, &block);
+		int ret = oz_object_read_for(port->zone, message->object, "send", &block);
 
 		if (ret)
-			return oz_fail_object(port->zone, ret, "send", message->object);
+			return ret;
 		if (block.owner == port->zone->client)
 			*gift = oz_ref_to(&block);
 	}
@@ -35,9 +35,9 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 	return 0;
 }
 
-/* Quiet. After a failure, the object's owner is as it was. */
+/* Returns 1 if @receiver has gone. Then, as after a failure, the object's owner is as it was. */
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
-		   oz_ref gift, uint32_t receiver)
+		   oz_ref gift, uint32_t receiver, const char *action)
 {
 	struct objzone_owner owner = { message->object, receiver };
 	int ret;
@@ -59,9 +59,10 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 	/* The gift is recorded first, so that it is freed if this process dies just after giving it. */
 	slot->gift.whole = gift;
 	ret = oz_backend_call(port->zone, OBJZONE_IOC_SET_OWNER, &owner);
-	if (ret)
-		slot->gift.whole = 0;
-	return ret;
+	if (!ret)
+		return 0;
+	slot->gift.whole = 0;
+	return ret == -ESRCH ? 1 : oz_port_fail(port, ret, action);
 }
 
 void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz_message *message, uint32_t sender)
@@ -85,15 +86,16 @@ void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz
 void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
 			struct oz_pin *pin)
 {
-	oz_handle object = oz_alloc(zone, size, OZ_OWNED);
-	void *bytes = object ? oz_pin(zone, object, size, pin) : NULL;
+	oz_handle object;
+	int ret = oz_do_alloc(zone, size, OZ_OWNED, 0, &object);
+	void *bytes;
 
-	if (bytes) {
-		message->object = object;
-		return bytes;
-	}
-	bytes = ERR_PTR(-errno);
-	if (object)
+	if (ret)
+		return ERR_PTR(ret);
+	bytes = oz_do_pin(zone, object, size, pin);
+	if (IS_ERR(bytes))
 		oz_object_discard(zone, object);
+	else
+		message->object = object;
 	return bytes;
 }

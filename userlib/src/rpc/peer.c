@@ -48,14 +48,20 @@ static bool is_known(const struct oz_peers *peers, uint32_t id)
 }
 
 /* Later arrivals are left for a dispatch to report. */
-static int remember_if_old(const struct oz_client_info *client, void *arg)
+static int remember_old_clients(struct oz_zone *zone, struct oz_peers *peers)
 {
-	struct oz_peers *peers = arg;
+	struct oz_client_info client = { .id = 0 };
+	int ret;
 
-	if (client->id > peers->last_joined && client->id < OBJZONE_FIRST_SPARE)
-		return 0;
-	/* Spare ids have no order to go by, so those who have one by now count as old. */
-	return oz_result(remember(peers, client));
+	while ((ret = oz_client_next(zone, &client)) > 0) {
+		/* Spare ids have no order to go by, so those who have one by now count as old. */
+		if (client.id > peers->last_joined && client.id < OBJZONE_FIRST_SPARE)
+			continue;
+		ret = remember(peers, &client);
+		if (ret)
+			break;
+	}
+	return ret;
 }
 
 int oz_peer_fd(struct oz_zone *zone)
@@ -73,7 +79,7 @@ int oz_peer_fd(struct oz_zone *zone)
 		peers->departures = oz_departures(zone);
 		peers->last_joined = zone->status->last_joined;
 		peers->last_spare = last_spare(zone);
-		ret = oz_client_foreach(zone, remember_if_old, peers) ? -errno : 0;
+		ret = remember_old_clients(zone, peers);
 		peers->is_polled = !ret;
 		/* The first dispatch arms the bells of ports that are served already. */
 		oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
@@ -260,7 +266,7 @@ static int wait_for_peer(struct oz_zone *zone, uint32_t client, int timeout_ms)
 		return oz_fail(-ESRCH, "cannot wait for client %u: there has been none with that id",
 			       client);
 	oz_cancellation_point(timeout_ms);
-	ret = oz_waiter_await_departure(&waiter, client);
+	ret = oz_cmd_await_departure(&waiter, client);
 	if (ret == -ETIMEDOUT)
 		return oz_fail(-ETIMEDOUT, "client %u is still there", client);
 	return ret ? oz_fail_call(zone, ret, "wait for a client") : 0;

@@ -74,38 +74,40 @@ static const char *cause_of(int error)
 	}
 }
 
-static int fail_named(const struct oz_zone *zone, const char *name, int error, const char *action)
+int oz_port_fail(const struct oz_port *port, int error, const char *action)
 {
 	char whole_action[OBJZONE_NAME_SIZE + 64];
 
-	snprintf(whole_action, sizeof(whole_action), "%s port '%s'", action, name);
+	snprintf(whole_action, sizeof(whole_action), "%s port '%s'", action, port->name);
 	if (cause_of(error))
 		return oz_fail(error, "cannot %s: %s", whole_action, cause_of(error));
-	return oz_fail_call(zone, error, whole_action);
-}
-
-int oz_port_fail(const struct oz_port *port, int error, const char *action)
-{
-	return fail_named(port->zone, port->name, error, action);
+	return oz_fail_call(port->zone, error, whole_action);
 }
 
 /* Set up @port, which is in no list, and can be used for as long as @pin is held. Returns @port. */
 struct oz_port *oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin)
 {
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_PORTS };
-	uint32_t failures = oz_failures;
+	char action[OBJZONE_NAME_SIZE + sizeof("open port ''")];
 	int ret;
 
 	ret = oz_name_copy(entry.name, name, "a port") ?: oz_client_register(zone, "open a port") ?:
-	      PTR_ERR_OR_ZERO(oz_rpc_attach(zone)) ?:
-	      oz_entry_find_or_create(zone, &entry, OZ_TYPE_PORT, PORT_SIZE);
+	      PTR_ERR_OR_ZERO(oz_rpc_attach(zone));
 	if (ret)
-		return ERR_PTR(oz_has_failed_since(failures, ret) ? ret : fail_named(zone, name, ret, "open"));
-
-	*port = (struct oz_port){ .zone = zone, .handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE };
+		return ERR_PTR(ret);
+	*port = (struct oz_port){ .zone = zone };
 	memcpy(port->name, entry.name, sizeof(port->name));
-	port->queue = oz_pin(zone, port->handle, sizeof(*port->queue), pin);
-	return port->queue ? port : ERR_PTR(-errno);
+
+	snprintf(action, sizeof(action), "open port '%s'", port->name);
+	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_PORT, PORT_SIZE, action);
+	if (ret > 0)
+		ret = oz_port_fail(port, -EUCLEAN, "open");
+	if (ret)
+		return ERR_PTR(ret);
+
+	port->handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE;
+	port->queue = oz_do_pin(zone, port->handle, sizeof(*port->queue), pin);
+	return IS_ERR(port->queue) ? (void *)port->queue : port;
 }
 
 /* This process's lasting copy of @visited. A new one takes @pin over. */
@@ -130,13 +132,18 @@ static struct oz_port *keep_port(const struct oz_port *visited, struct oz_pin *p
 	return port ?: ERR_PTR(oz_port_fail(visited, -ENOMEM, "open"));
 }
 
-struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
+struct oz_port *oz_do_port_open(struct oz_zone *zone, const char *name)
 {
 	struct oz_port visited;
 	OZ_SCOPED_PIN(pin);
 	struct oz_port *port = oz_port_visit(zone, name, &visited, &pin);
 
-	return oz_result(PTR_ERR_OR_ZERO(port)) ? NULL : oz_result_ptr(keep_port(port, &pin));
+	return IS_ERR(port) ? port : keep_port(port, &pin);
+}
+
+struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
+{
+	return oz_result_ptr(oz_do_port_open(zone, name));
 }
 
 /* Make @slot HELD by this client, unless its claim is no longer @seen. */
@@ -156,7 +163,7 @@ void oz_slot_release(struct oz_port *port, struct oz_slot *slot)
 		slot->gift.whole = 0;
 	}
 	slot->claim.whole = oz_claim_call(oz_pair_peek(&slot->claim));
-	oz_eventcount_notify(port->zone, &port->queue->room, 1);
+	oz_cmd_notify(port->zone, &port->queue->room, 1);
 }
 
 /* Returns false if the slot changed meanwhile. */

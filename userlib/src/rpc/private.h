@@ -141,7 +141,7 @@ static inline struct oz_rpc *oz_rpc_of(const struct oz_zone *zone)
 /**
  * struct oz_call_wait - a wait for the end of a call
  * @waiter: its timeout may span several calls
- * @wait_for_reply: NULL, or how the caller passes the time until the call in @slot is over. Quiet.
+ * @wait_for_reply: NULL, or how the caller passes the time until the call in @slot is over
  */
 struct oz_call_wait {
 	struct oz_waiter waiter;
@@ -215,7 +215,7 @@ bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim)
 int oz_message_check(struct oz_port *port, const struct oz_message *message, uint32_t highest_op,
 		     oz_ref *gift);
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
-		   oz_ref gift, uint32_t receiver);
+		   oz_ref gift, uint32_t receiver, const char *action);
 void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz_message *message, uint32_t sender);
 void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
 			struct oz_pin *pin);
@@ -223,6 +223,7 @@ void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t
 /* port.c */
 struct oz_rpc *oz_rpc_attach(struct oz_zone *zone);
 struct oz_port *oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin);
+struct oz_port *oz_do_port_open(struct oz_zone *zone, const char *name);
 int oz_port_fail(const struct oz_port *port, int error, const char *action) OZ_FAILS;
 bool oz_slot_seize(struct oz_port *port, struct oz_slot *slot, uint64_t seen);
 void oz_slot_release(struct oz_port *port, struct oz_slot *slot);
@@ -231,5 +232,10 @@ void oz_port_reap(struct oz_port *port);
 /* server.c */
 void oz_port_arm_bell(struct oz_port *port);
 void oz_port_announce(struct oz_port *port, uint32_t server);
+bool oz_port_try_to_serve(struct oz_port *port);
+bool oz_port_try_to_stop(struct oz_port *port);
+int oz_do_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms,
+		       oz_call_id *call);
+int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply);
 
 #endif /* OZ_RPC_PRIVATE_H */

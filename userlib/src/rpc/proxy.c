@@ -29,12 +29,12 @@ static uint32_t load(const uint32_t *counter)
 static int is_dirty(struct oz_zone *zone, oz_handle handle)
 {
 	OZ_SCOPED_PIN(pin);
-	const struct oz_proxy *proxy = oz_pin(zone, handle, sizeof(*proxy), &pin);
+	const struct oz_proxy *proxy = oz_do_pin(zone, handle, sizeof(*proxy), &pin);
 
-	if (proxy && !((uintptr_t)proxy % sizeof(uint32_t)))
+	if (!IS_ERR(proxy) && !((uintptr_t)proxy % sizeof(uint32_t)))
 		return load(&proxy->stamp) != load(&proxy->changes);
-	if (!proxy && errno != ERANGE)
-		return -errno;
+	if (IS_ERR(proxy) && PTR_ERR(proxy) != -ERANGE)
+		return PTR_ERR(proxy);
 	return oz_fail(-EINVAL, "cannot refresh proxy %#x: that is not an aligned place in this zone", handle);
 }
 
@@ -186,18 +186,19 @@ struct answer {
 	struct oz_mutex *held;
 };
 
-/* Quiet. */
+/* Returns 0, or the positive errno that goes in the reply. The reader words the message. */
 static int refresh(struct answer *answer, int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
 {
 	struct oz_zone *zone = answer->port->zone;
 	struct oz_proxy *proxy = proxy_at(zone, answer->outcome.proxy);
 	uint32_t changes;
-	int error = 0;
+	int ret, error = 0;
 
 	if (!proxy)
-		return -EINVAL;
-	if (oz_mutex_lock(zone, &proxy->writer, -1) < 0)
-		return -errno;
+		return EINVAL;
+	ret = oz_do_mutex_lock(zone, &proxy->writer, -1);
+	if (ret < 0)
+		return -ret;
 	answer->held = &proxy->writer;
 
 	/* This is read before the state is, so that a change during the fill leaves it dirty. */
@@ -209,12 +210,12 @@ static int refresh(struct answer *answer, int (*fill)(struct oz_proxy *proxy, vo
 		errno = 0;
 		/* The release pairs with a reader's first load of the stamp. */
 		if (fill(proxy, arg))
-			error = oz_foreign_error(errno);
+			error = -oz_foreign_error(errno);
 		else
 			__atomic_store_n(&proxy->stamp, changes, __ATOMIC_RELEASE);
 	}
 	answer->held = NULL;
-	oz_mutex_unlock(zone, &proxy->writer);
+	oz_mutex_release(zone, &proxy->writer);
 	return error;
 }
 
@@ -222,10 +223,10 @@ static int send_outcome(struct answer *answer)
 {
 	struct oz_message reply = { .op = OZ_OP_REFRESH, .size = sizeof(struct outcome) };
 
-	oz_ref_free(answer->port->zone, answer->list);
+	oz_cmd_free_ref(answer->port->zone, answer->list);
 	answer->outcome.error = -oz_os_error_to_linux(-answer->outcome.error);
 	memcpy(reply.data, &answer->outcome, sizeof(answer->outcome));
-	return oz_call_reply(answer->port, answer->call, &reply) ? -errno : 0;
+	return oz_do_call_reply(answer->port, answer->call, &reply);
 }
 
 /* If the thread ends inside the fill function, the proxy stays dirty and the caller is told. */
@@ -233,7 +234,7 @@ static void abandon_answer(struct answer *answer)
 {
 	if (!answer->held)
 		return;
-	oz_mutex_unlock(answer->port->zone, answer->held);
+	oz_mutex_release(answer->port->zone, answer->held);
 	answer->outcome.error = ECANCELED;
 	send_outcome(answer);
 }
@@ -264,7 +265,7 @@ static int answer_request(struct oz_port *port, oz_call_id call, const struct oz
 		memcpy(&outcome->proxy, list + i * sizeof(oz_handle), sizeof(oz_handle));
 		if (!outcome->proxy)
 			break;
-		outcome->error = -refresh(&answer, fill, arg);
+		outcome->error = refresh(&answer, fill, arg);
 	}
 	ret = send_outcome(&answer);
 	if (!ret && zone->view)

@@ -15,7 +15,7 @@ static void wake_a_thread(struct oz_port *port, uint32_t server)
 {
 	/* A spinning thread sees the call by itself, and then wakes another for any that remain. */
 	if (port->queue->spinner != server)
-		oz_eventcount_notify(port->zone, &port->queue->work, 1);
+		oz_cmd_notify(port->zone, &port->queue->work, 1);
 }
 
 /* Tell @server that a call has been posted. */
@@ -30,17 +30,16 @@ void oz_port_announce(struct oz_port *port, uint32_t server)
 		atomic_compare_exchange_strong(&port->queue->bell, &bell, bell + 1);
 }
 
-int oz_port_serve(struct oz_port *port)
+/* For a registered client. Returns false if another serves the port. */
+bool oz_port_try_to_serve(struct oz_port *port)
 {
 	struct oz_zone *zone = port->zone;
 	uint64_t generation = port->queue->generation;
 
-	if (oz_result(oz_client_register(zone, "serve a port")))
-		return -1;
 	oz_clients_recheck(zone);
 	while ((uint32_t)generation != zone->client) {
 		if (oz_client_is_alive(zone, (uint32_t)generation))
-			return oz_result(oz_port_fail(port, -EADDRINUSE, "serve"));
+			return false;
 		if (atomic_compare_exchange_strong(&port->queue->generation, &generation,
 						   (generation | UINT32_MAX) + 1 + zone->client))
 			break;
@@ -48,32 +47,49 @@ int oz_port_serve(struct oz_port *port)
 	/* The dispatch that follows arms the bell. */
 	if (oz_rpc_of(zone)->peers.is_polled)
 		oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
-	return 0;
+	return true;
 }
 
-int oz_port_stop(struct oz_port *port)
+int oz_port_serve(struct oz_port *port)
+{
+	int ret = oz_client_register(port->zone, "serve a port");
+
+	if (!ret && !oz_port_try_to_serve(port))
+		ret = oz_port_fail(port, -EADDRINUSE, "serve");
+	return oz_result(ret);
+}
+
+/* For a registered client. Returns false unless that served the port. */
+bool oz_port_try_to_stop(struct oz_port *port)
 {
 	struct oz_queue *queue = port->queue;
 	struct oz_zone *zone = port->zone;
 	uint64_t generation = queue->generation;
 
-	if (oz_result(oz_client_register(zone, "stop a port")))
-		return -1;
 	if ((uint32_t)generation != zone->client ||
 	    !atomic_compare_exchange_strong(&queue->generation, &generation, generation - zone->client))
-		return oz_result(oz_port_fail(port, -ESHUTDOWN, "stop"));
+		return false;
 
-	oz_eventcount_notify(zone, &queue->work, OZ_WAKE_ALL);
-	oz_eventcount_notify(zone, &queue->room, OZ_WAKE_ALL);
+	oz_cmd_notify(zone, &queue->work, OZ_WAKE_ALL);
+	oz_cmd_notify(zone, &queue->room, OZ_WAKE_ALL);
 	for (struct oz_slot *slot = queue->slots; slot < queue->slots + OZ_PORT_DEPTH; slot++) {
 		uint64_t claim = slot->claim.whole;
 		uint32_t caller = oz_claim_client(claim);
 
-		oz_eventcount_notify(zone, &slot->answered, OZ_WAKE_ALL);
+		oz_cmd_notify(zone, &slot->answered, OZ_WAKE_ALL);
 		if (oz_claim_state(claim) == OZ_POSTED && slot->rings)
 			oz_backend_call(zone, OBJZONE_IOC_RING, &caller);
 	}
-	return 0;
+	return true;
+}
+
+int oz_port_stop(struct oz_port *port)
+{
+	int ret = oz_client_register(port->zone, "stop a port");
+
+	if (!ret && !oz_port_try_to_stop(port))
+		ret = oz_port_fail(port, -ESHUTDOWN, "stop");
+	return oz_result(ret);
 }
 
 /* The slot that was posted first, or -1 if there is none. */
@@ -152,6 +168,7 @@ static void spin_for_call(struct oz_port *port)
 	uint32_t server = port->zone->client;
 	uint32_t spinner = queue->spinner;
 	int32_t cpu = oz_os_cpu();
+	int spins = OZ_CALL_SPINS;
 
 	/* The numbers of CPUs are only hints, and pair with nothing. */
 	atomic_store_explicit(&queue->cpu, cpu, memory_order_relaxed);
@@ -159,53 +176,66 @@ static void spin_for_call(struct oz_port *port)
 	if (atomic_load_explicit(&port->caller_cpu, memory_order_relaxed) == cpu ||
 	    spinner == server || !atomic_compare_exchange_strong(&queue->spinner, &spinner, server))
 		return;
-	for (int spins = OZ_CALL_SPINS; spins && !oz_queue_has_calls(queue); spins--)
-		oz_relax();
+	oz_spin_until(oz_queue_has_calls(queue), spins-- > 0);
 	atomic_compare_exchange_strong(&queue->spinner, &server, 0);
+}
+
+/* @call stays 0 if this client does not serve the port. */
+struct reception {
+	struct oz_port *port;
+	struct oz_message *request;
+	uint32_t call;
+	int32_t caller_cpu;
+};
+
+static enum oz_next look_for_call(void *arg)
+{
+	struct reception *reception = arg;
+	struct oz_port *port = reception->port;
+
+	oz_port_reap(port);
+	reception->call = take_oldest(port, reception->request, &reception->caller_cpu);
+	if (reception->call || port->queue->server != port->zone->client)
+		return OZ_STOP_WAITING;
+	return OZ_SLEEP;
+}
+
+int oz_do_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms,
+		       oz_call_id *call)
+{
+	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_queue *queue = port->queue;
+	struct oz_awaited awaited = { &queue->work, .is_eventcount = true };
+	struct reception reception = { .port = port, .request = request };
+	int ret;
+
+	oz_cancellation_point(timeout_ms);
+	ret = oz_client_register(port->zone, "receive a call");
+	if (ret)
+		return ret;
+	if (timeout_ms && queue->server == port->zone->client)
+		spin_for_call(port);
+	ret = oz_cmd_await(&waiter, &awaited, look_for_call, &reception);
+	if (!reception.call)
+		return oz_port_fail(port, ret ?: -ESHUTDOWN, "receive a call from");
+
+	/* A hint for spin_for_call(). */
+	atomic_store_explicit(&port->caller_cpu, reception.caller_cpu, memory_order_relaxed);
+	if (oz_queue_has_calls(queue))
+		wake_a_thread(port, port->zone->client);
+	*call = oz_call_id_of(port, reception.call);
+	return 0;
 }
 
 oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
-	struct oz_queue *queue = port->queue;
-	uint32_t armed = 0;
-	int ret = 0;
+	oz_call_id call = 0;
 
-	oz_cancellation_point(timeout_ms);
-	if (oz_result(oz_client_register(port->zone, "receive a call")))
-		return 0;
-	if (timeout_ms && queue->server == port->zone->client)
-		spin_for_call(port);
-
-	while (!ret) {
-		int32_t caller_cpu;
-		uint32_t call;
-
-		oz_waiter_prepare(&waiter);
-		oz_port_reap(port);
-		call = take_oldest(port, request, &caller_cpu);
-		if (call) {
-			/* A hint for spin_for_call(). */
-			atomic_store_explicit(&port->caller_cpu, caller_cpu, memory_order_relaxed);
-			if (oz_queue_has_calls(queue))
-				wake_a_thread(port, port->zone->client);
-			return oz_call_id_of(port, call);
-		}
-
-		if (queue->server != port->zone->client) {
-			ret = -ESHUTDOWN;
-		} else if (!armed && timeout_ms) {
-			armed = oz_eventcount_prepare(&queue->work);
-		} else {
-			ret = oz_waiter_sleep(&waiter, &queue->work, armed);
-			armed = 0;
-		}
-	}
-	oz_result(oz_port_fail(port, ret, "receive a call from"));
-	return 0;
+	oz_result(oz_do_call_receive(port, request, timeout_ms, &call));
+	return call;
 }
 
-int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply)
+int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply)
 {
 	static const struct oz_message empty;
 	uint32_t number = oz_call_number(port, call);
@@ -217,19 +247,20 @@ int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message
 	oz_ref gift;
 	int ret;
 
-	if (oz_result(oz_client_register(zone, "answer a call")) ||
-	    oz_result(oz_message_check(port, reply ?: &empty, UINT32_MAX, &gift)))
-		return -1;
+	ret = oz_client_register(zone, "answer a call") ?:
+	      oz_message_check(port, reply ?: &empty, UINT32_MAX, &gift);
+	if (ret)
+		return ret;
 	if (oz_claim_call(claim) != number || slot->server != zone->client ||
 	    (oz_claim_state(claim) != OZ_RUNNING && oz_claim_state(claim) != OZ_ABANDONED))
-		return oz_result(oz_port_fail(port, -ENOENT, "answer a call to"));
+		return oz_port_fail(port, -ENOENT, "answer a call to");
 
-	ret = oz_message_put(port, slot, reply ?: &empty, gift, caller);
-	if (ret && ret != -ESRCH)
-		return oz_result(oz_port_fail(port, ret, "answer a call to"));
+	ret = oz_message_put(port, slot, reply ?: &empty, gift, caller, "answer a call to");
+	if (ret < 0)
+		return ret;
 	if (!ret && oz_client_is_alive(zone, caller) &&
 	    oz_slot_move(slot, oz_claim(caller, number, OZ_RUNNING), OZ_ANSWERED)) {
-		oz_eventcount_notify(zone, &slot->answered, OZ_WAKE_ALL);
+		oz_cmd_notify(zone, &slot->answered, OZ_WAKE_ALL);
 		if (rings)
 			oz_backend_call(zone, OBJZONE_IOC_RING, &caller);
 		return 0;
@@ -238,5 +269,10 @@ int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message
 	oz_ref_discard(zone, gift);
 	slot->claim.whole = oz_claim(zone->client, number, OZ_HELD);
 	oz_slot_release(port, slot);
-	return oz_result(oz_port_fail(port, -EPIPE, "answer a call to"));
+	return oz_port_fail(port, -EPIPE, "answer a call to");
+}
+
+int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply)
+{
+	return oz_result(oz_do_call_reply(port, call, reply));
 }

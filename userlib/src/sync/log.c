@@ -20,11 +20,13 @@ static struct oz_log *chunk_at(const struct oz_zone *zone, oz_ref ref)
 /* The new chunk is ours until the chain leads to it, so no kill can leak it. */
 struct oz_log *oz_log_extend(struct oz_zone *zone, struct oz_log *last)
 {
-	oz_handle handle = oz_alloc_typed(zone, sizeof(*last), OZ_OWNED, OZ_TYPE_LOG);
-	struct oz_log *chunk = oz_ptr(zone, handle);
+	struct oz_log *chunk;
+	oz_handle handle;
+	int ret = oz_do_alloc(zone, sizeof(*chunk), OZ_OWNED, OZ_TYPE_LOG, &handle);
 
-	if (!handle)
-		return ERR_PTR(-errno);
+	if (ret)
+		return ERR_PTR(ret);
+	chunk = oz_ptr(zone, handle);
 	memset(chunk, 0, offsetof(struct oz_log, entries));
 	chunk->previous = oz_ref_unchecked(zone, oz_handle_of(zone, last));
 	atomic_signal_fence(memory_order_seq_cst);

@@ -34,18 +34,20 @@ static int visit_logs(struct oz_zone *zone, log_visitor *visit, void *arg)
 static int take_over(struct oz_zone *zone, struct oz_log *log, uint32_t heir, int timeout_ms)
 {
 	bool is_free;
+	int ret;
 
 	if (oz_client_is_alive(zone, log->writer))
 		return 0;
-	if (oz_mutex_lock(zone, &log->takeover, timeout_ms) < 0)
-		return -errno;
+	ret = oz_do_mutex_lock(zone, &log->takeover, timeout_ms);
+	if (ret < 0)
+		return ret;
 	is_free = !oz_client_is_alive(zone, log->writer);
 	if (is_free) {
 		if (log->used)
 			oz_log_replay(zone, log);
 		log->writer = heir;
 	}
-	oz_mutex_unlock(zone, &log->takeover);
+	oz_mutex_release(zone, &log->takeover);
 	return is_free;
 }
 
@@ -81,18 +83,15 @@ struct oz_log *oz_log_claim(struct oz_zone *zone)
 	struct oz_log *claimed = NULL;
 	int ret = visit_logs(zone, try_claim, &claimed);
 
-	for (uint32_t number = 1; !ret && !claimed; number++) {
+	/* A name that leads to anything but a log is passed over. */
+	for (uint32_t number = 1; ret >= 0 && !claimed; number++) {
 		struct objzone_entry entry = { .space = OBJZONE_SPACE_LOGS };
-		uint32_t failures = oz_failures;
 
 		snprintf(entry.name, sizeof(entry.name), "%u", number);
-		ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_LOG, sizeof(*claimed));
+		ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_LOG, sizeof(*claimed),
+					      "make a transaction's log");
 		if (!ret)
 			try_claim(zone, entry.handle, &claimed);
-		else if (ret == -EUCLEAN)
-			ret = 0;
-		else if (!oz_has_failed_since(failures, ret))
-			ret = oz_fail_call(zone, ret, "make a transaction's log");
 	}
 	return claimed ?: ERR_PTR(ret);
 }
@@ -100,11 +99,11 @@ struct oz_log *oz_log_claim(struct oz_zone *zone)
 static int add_to_summary(struct oz_zone *zone, oz_handle handle, void *arg)
 {
 	OZ_SCOPED_PIN(pin);
-	const struct oz_log *log = oz_pin(zone, handle, sizeof(*log), &pin);
+	const struct oz_log *log = oz_do_pin(zone, handle, sizeof(*log), &pin);
 	struct oz_log_summary *summary = arg;
 
-	if (!log)
-		return -errno;
+	if (IS_ERR(log))
+		return PTR_ERR(log);
 	summary->changes += log->changes;
 	summary->is_pending |= log->used != 0;
 	return 0;

@@ -53,95 +53,143 @@ static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
 						       memory_order_relaxed);
 }
 
-static int lock_or_wait(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
+/**
+ * struct attempt - a wait for a mutex
+ * @waiter: for the timeout
+ * @awaited: the mutex's word
+ * @ours: what to put there
+ * @holder: who had it at the last look
+ */
+struct attempt {
+	struct oz_waiter waiter;
+	struct oz_awaited awaited;
+	uint32_t ours;
+	uint32_t holder;
+};
+
+static enum oz_next try_to_lock(void *arg)
 {
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true };
-	_Atomic uint32_t *word = shared(&mutex->word);
-	int ret = check(zone, mutex, sizeof(*mutex), "lock a mutex");
-	uint32_t ours = zone->client;
+	struct attempt *attempt = arg;
+	_Atomic uint32_t *word = attempt->awaited.word;
+	uint32_t seen = *word;
 
-	if (ret)
-		return ret;
-	if (!timeout_ms)
-		oz_clients_recheck(zone);
-	for (int spins = timeout_ms ? LOCK_SPINS : 0; spins && *word && !(*word & CONTENDED); spins--)
-		oz_relax();
-
-	for (;;) {
-		uint32_t seen = *word, holder = seen & ~CONTENDED;
-
-		oz_waiter_prepare(&waiter);
-		if (!oz_client_is_alive(zone, holder)) {
-			if (swap(word, seen, ours | (seen & CONTENDED)))
-				return holder > zone->status->last_saved ? OZ_HOLDER_DIED : 0;
-			continue;
-		}
-		if (timeout_ms && !swap(word, seen, seen | CONTENDED))
-			continue;
-
-		ret = oz_waiter_sleep_briefly(&waiter, word, seen | CONTENDED);
-		if (ret == -ETIMEDOUT)
-			return oz_fail(-ETIMEDOUT, "cannot lock the mutex at %#x in time: client %u holds it%s",
-				       oz_handle_of(zone, mutex), holder,
-				       holder == zone->client ? ", which is this one" : "");
-		if (ret)
-			return oz_fail_call(zone, ret, "lock a mutex");
-		/* An unlock wakes only one sleeper and clears the bit, so this one must wake the next. */
-		ours |= CONTENDED;
+	attempt->holder = seen & ~CONTENDED;
+	if (!oz_client_is_alive(attempt->waiter.zone, attempt->holder)) {
+		if (swap(word, seen, attempt->ours | (seen & CONTENDED)))
+			return OZ_STOP_WAITING;
+		return OZ_LOOK_AGAIN;
 	}
+	if (attempt->waiter.timeout_ms && !swap(word, seen, seen | CONTENDED))
+		return OZ_LOOK_AGAIN;
+
+	attempt->awaited.value = seen | CONTENDED;
+	/* An unlock wakes only one sleeper and clears the bit, so this one must wake the next. */
+	attempt->ours |= CONTENDED;
+	return OZ_SLEEP;
 }
 
-/* Out of line and last in the fast path, so that this needs no stack frame. */
 static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz_mutex *mutex,
 						 int timeout_ms)
 {
-	int ret = lock_or_wait(zone, mutex, timeout_ms);
+	_Atomic uint32_t *word = shared(&mutex->word);
+	struct attempt attempt = {
+		.waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true },
+		.awaited = { .word = word, .wakes_one = true },
+	};
+	int ret = check(zone, mutex, sizeof(*mutex), "lock a mutex"), spins = LOCK_SPINS;
 
+	if (ret)
+		return ret;
+	attempt.ours = zone->client;
+	if (timeout_ms)
+		oz_spin_until(!*word || *word & CONTENDED, spins-- > 0);
+	else
+		oz_clients_recheck(zone);
+
+	ret = oz_cmd_await(&attempt.waiter, &attempt.awaited, try_to_lock, &attempt);
 	oz_os_checker_acquire();
-	return oz_result(ret);
+	if (ret == -ETIMEDOUT)
+		return oz_fail(ret, "cannot lock the mutex at %#x in time: client %u holds it%s",
+			       oz_handle_of(zone, mutex), attempt.holder,
+			       attempt.holder == zone->client ? ", which is this one" : "");
+	if (ret)
+		return oz_fail_call(zone, ret, "lock a mutex");
+	return attempt.holder > zone->status->last_saved ? OZ_HOLDER_DIED : 0;
 }
 
-int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
+static inline bool lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex)
 {
 	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
 
-	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
-		   swap(shared(&mutex->word), 0, ours)))
-		return 0;
-	return lock_slowly(zone, mutex, timeout_ms);
+	return likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
+		      swap(shared(&mutex->word), 0, ours));
 }
 
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	int ret = lock_or_wait(zone, mutex, timeout_ms);
-
-	oz_os_checker_acquire();
-	return ret;
+	return lock_quickly(zone, mutex) ? 0 : lock_slowly(zone, mutex, timeout_ms);
 }
 
-static __attribute__((noinline)) int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
+/* Out of line and last in the fast path, so that this needs no stack frame. */
+static __attribute__((noinline)) int lock_or_set_errno(struct oz_zone *zone, struct oz_mutex *mutex,
+						       int timeout_ms)
+{
+	return oz_result(lock_slowly(zone, mutex, timeout_ms));
+}
+
+int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
+{
+	return lock_quickly(zone, mutex) ? 0 : lock_or_set_errno(zone, mutex, timeout_ms);
+}
+
+static int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
 {
 	_Atomic uint32_t *word = shared(&mutex->word);
+	int ret = check(zone, mutex, sizeof(*mutex), "unlock a mutex");
 
-	if (oz_result(check(zone, mutex, sizeof(*mutex), "unlock a mutex")))
-		return -1;
+	if (ret)
+		return ret;
 	oz_os_checker_release();
 	if (swap(word, zone->client, 0))
 		return 0;
 	if (!swap(word, zone->client | CONTENDED, 0))
-		return oz_result(oz_fail(-EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
-					 oz_handle_of(zone, mutex)));
-	return oz_result(explain(zone, oz_cmd_wake(zone, word, 1, 0), "wake a mutex's waiter"));
+		return oz_fail(-EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
+			       oz_handle_of(zone, mutex));
+	return explain(zone, oz_cmd_wake(zone, word, 1, 0), "wake a mutex's waiter");
+}
+
+static inline bool unlock_quickly(struct oz_zone *zone, struct oz_mutex *mutex)
+{
+	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
+
+	return likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
+		      swap(shared(&mutex->word), ours, 0));
+}
+
+static __attribute__((noinline)) int unlock_or_set_errno(struct oz_zone *zone,
+							 struct oz_mutex *mutex)
+{
+	return oz_result(unlock_slowly(zone, mutex));
 }
 
 int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
+	return unlock_quickly(zone, mutex) ? 0 : unlock_or_set_errno(zone, mutex);
+}
 
-	if (likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
-		   swap(shared(&mutex->word), ours, 0)))
-		return 0;
-	return unlock_slowly(zone, mutex);
+static __attribute__((noinline)) void unlock_and_keep_error(struct oz_zone *zone,
+							    struct oz_mutex *mutex)
+{
+	OZ_KEEP_ERROR;
+
+	unlock_slowly(zone, mutex);
+}
+
+/* Unlock as a clean-up. A waiter that cannot be woken looks again by itself. */
+void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex)
+{
+	if (!unlock_quickly(zone, mutex))
+		unlock_and_keep_error(zone, mutex);
 }
 
 /* @mutex is NULL once it is held again. */
@@ -159,7 +207,7 @@ static int relock(struct released *released)
 
 	released->mutex = NULL;
 	oz_interrupt_watch(NULL, &interrupt);
-	ret = mutex ? oz_mutex_lock(released->zone, mutex, -1) : 0;
+	ret = mutex ? oz_do_mutex_lock(released->zone, mutex, -1) : 0;
 	oz_interrupt_watch(&interrupt, NULL);
 	return ret;
 }
@@ -168,7 +216,7 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
 	struct released released OZ_CLEANUP(relock) = { zone, NULL };
-	uint32_t armed;
+	struct oz_awaited gate = { .word = shared(&cond->gate) };
 	int slept;
 
 	oz_cancellation_point(timeout_ms);
@@ -179,19 +227,19 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 	 * that the previous wait saw makes this one return at once in that case.
 	 */
 	waiter.departures = atomic_exchange(shared(&cond->departures), oz_departures(zone));
-	armed = oz_eventcount_prepare(shared(&cond->gate));
+	gate.value = oz_eventcount_prepare(gate.word);
 	if (oz_mutex_unlock(zone, mutex))
 		return -1;
 
 	released.mutex = mutex;
-	slept = oz_waiter_sleep(&waiter, shared(&cond->gate), armed);
-	return relock(&released) ?: oz_result(explain(zone, slept, "wait for a condition"));
+	slept = oz_cmd_sleep(&waiter, &gate);
+	return oz_result(relock(&released) ?: explain(zone, slept, "wait for a condition"));
 }
 
 static int signal_cond(struct oz_zone *zone, struct oz_cond *cond, uint32_t count)
 {
 	return check(zone, cond, sizeof(*cond), "signal a condition") ?:
-	       explain(zone, oz_eventcount_notify(zone, shared(&cond->gate), count), "signal a condition");
+	       explain(zone, oz_cmd_notify(zone, shared(&cond->gate), count), "signal a condition");
 }
 
 int oz_cond_signal(struct oz_zone *zone, struct oz_cond *cond)
@@ -234,29 +282,30 @@ int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
 	return 0;
 }
 
+static enum oz_next look_for_set(void *arg)
+{
+	const struct oz_awaited *awaited = arg;
+
+	return (*awaited->word | EVENT_AWAITED) == awaited->value ? OZ_SLEEP : OZ_STOP_WAITING;
+}
+
 static int await_event(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	_Atomic uint32_t *word = shared(&event->word);
-	uint32_t awaited;
+	struct oz_awaited awaited = { .word = shared(&event->word) };
 	int ret;
 
 	oz_cancellation_point(timeout_ms);
-	if (oz_result(check(zone, event, sizeof(*event), "wait for an event")))
-		return -1;
-	awaited = *word | EVENT_AWAITED;
-	if (awaited & EVENT_SET)
+	ret = check(zone, event, sizeof(*event), "wait for an event");
+	if (ret)
+		return ret;
+	awaited.value = *awaited.word | EVENT_AWAITED;
+	if (awaited.value & EVENT_SET)
 		return 0;
 	if (timeout_ms)
-		swap(word, awaited & ~EVENT_AWAITED, awaited);
-
-	do {
-		oz_waiter_prepare(&waiter);
-		if ((*word | EVENT_AWAITED) != awaited)
-			return 0;
-		ret = oz_waiter_sleep(&waiter, word, awaited);
-	} while (!ret);
-	return oz_result(explain(zone, ret, "wait for an event"));
+		swap(awaited.word, awaited.value & ~EVENT_AWAITED, awaited.value);
+	ret = oz_cmd_await(&waiter, &awaited, look_for_set, &awaited);
+	return explain(zone, ret, "wait for an event");
 }
 
 int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
@@ -264,5 +313,5 @@ int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 	int ret = await_event(zone, event, timeout_ms);
 
 	oz_os_checker_acquire();
-	return ret;
+	return oz_result(ret);
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Sleeping until another client acts or leaves. Every wait has three steps:
+ * Sleeping until another client acts or leaves. oz_cmd_await() repeats three steps:
  *
- *  1. oz_waiter_prepare(), and oz_eventcount_prepare() if there is an eventcount;
- *  2. test what is awaited, and whether the client who is to bring it is alive;
- *  3. oz_waiter_sleep(), which returns at once if anything changed since the first step.
+ *  1. note the zone's count of departures, and arm the eventcount if there is one;
+ *  2. look whether what is awaited has come, and whether the client who is to bring it is alive;
+ *  3. sleep, which ends at once if anything has changed since the first step.
  *
  * An eventcount is a word that a sleeper makes odd, and that a notification advances. So a
  * notifier that finds it even can skip the system call.
@@ -23,7 +23,7 @@
  * @timeout_ms: as the caller gave it
  * @is_lock: it waits for a mutex, which is no cancellation point
  * @deadline: 0 until it first sleeps, so that a short wait reads no clock
- * @departures: the zone's count at the last oz_waiter_prepare()
+ * @departures: the zone's count before the last look
  */
 struct oz_waiter {
 	struct oz_zone *zone;
@@ -33,8 +33,27 @@ struct oz_waiter {
 	uint32_t departures;
 };
 
+/**
+ * struct oz_awaited - what a waiter sleeps on
+ * @word: NULL if only a departure ends the sleep
+ * @value: it sleeps while @word has this. For an eventcount, start with 0, which means unarmed.
+ * @is_eventcount: @word is one. It is armed only once a look has been in vain.
+ * @wakes_one: the waker wakes only one sleeper. That one may be stopped before it acts, so the
+ *	others wake by themselves now and then.
+ */
+struct oz_awaited {
+	_Atomic uint32_t *word;
+	uint32_t value;
+	bool is_eventcount;
+	bool wakes_one;
+};
+
+/* What a waiter does after a look. How a wait has turned out is for the look to note down. */
+enum oz_next { OZ_STOP_WAITING, OZ_LOOK_AGAIN, OZ_SLEEP };
+
 /* mutex.c */
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
+void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex);
 
 /* wait.c */
 uint64_t oz_deadline(int timeout_ms);
@@ -43,11 +62,10 @@ int oz_client_register_slowly(struct oz_zone *zone, const char *action);
 bool oz_client_is_alive(struct oz_zone *zone, uint32_t client);
 void oz_clients_recheck(struct oz_zone *zone);
 bool oz_waiter_is_late(struct oz_waiter *waiter);
-int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
-int oz_waiter_sleep_briefly(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value);
+int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited);
 int oz_cmd_wait(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
 		__u64 *deadline_in_args);
-int oz_waiter_await_departure(struct oz_waiter *waiter, uint32_t client);
+int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client);
 int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
 
 #define oz_waiter_command oz_cmd_wait	/* the former name, until its last use has gone */
@@ -73,9 +91,28 @@ static inline uint32_t oz_departures(const struct oz_zone *zone)
 	return atomic_load_explicit(&zone->status->departures, memory_order_acquire);
 }
 
-static inline void oz_waiter_prepare(struct oz_waiter *waiter)
+/*
+ * Call @look until it says to stop, and sleep in between. It fails as WAIT does, such as with
+ * -ETIMEDOUT or -EINTR. This is inline so that a wait whose first look succeeds costs no call.
+ */
+static inline __attribute__((always_inline)) int oz_cmd_await(struct oz_waiter *waiter,
+							      struct oz_awaited *awaited,
+							      enum oz_next (*look)(void *arg),
+							      void *arg)
 {
-	waiter->departures = oz_departures(waiter->zone);
+	int ret = 0;
+
+	while (!ret) {
+		enum oz_next next;
+
+		waiter->departures = oz_departures(waiter->zone);
+		next = look(arg);
+		if (next == OZ_STOP_WAITING)
+			break;
+		if (next == OZ_SLEEP)
+			ret = oz_cmd_sleep(waiter, awaited);
+	}
+	return ret;
 }
 
 /* Whether @size bytes at @address are in the whole zone's mapping, and aligned for words. */
@@ -95,17 +132,19 @@ static inline bool oz_holds_words(const struct oz_zone *zone, const void *addres
 	return !((uintptr_t)address % sizeof(uint32_t)) && oz_view_handle_of(zone->view, address, size);
 }
 
-/* Returns the value to sleep on. Pairs with the load in oz_eventcount_notify(). */
+/* Returns the value to sleep on. Pairs with the load in oz_cmd_notify(). */
 static inline uint32_t oz_eventcount_prepare(_Atomic uint32_t *eventcount)
 {
 	return atomic_fetch_or(eventcount, OBJZONE_GATE_ARMED) | OBJZONE_GATE_ARMED;
 }
 
 /*
+ * Wake up to @count of those who sleep on @eventcount.
+ *
  * What is awaited must have been stored with sequential consistency, or under the waiter's
  * mutex. Otherwise this load could pass that store, and both sides miss each other.
  */
-static inline int oz_eventcount_notify(struct oz_zone *zone, _Atomic uint32_t *eventcount, uint32_t count)
+static inline int oz_cmd_notify(struct oz_zone *zone, _Atomic uint32_t *eventcount, uint32_t count)
 {
 	if (likely(!(atomic_load(eventcount) & OBJZONE_GATE_ARMED)))
 		return 0;

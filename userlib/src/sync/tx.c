@@ -58,7 +58,7 @@ static __attribute__((noinline)) int take_slowly(struct oz_zone *zone, struct oz
 	if (!object)
 		ret = oz_fail(-ESTALE, "cannot begin a transaction: the lock at %#x is in no live object", oz_handle_of(zone, lock));
 	if (ret) {
-		oz_mutex_unlock(zone, &lock->mutex);
+		oz_mutex_release(zone, &lock->mutex);
 		return ret;
 	}
 	lock->serial = (uint32_t)(object >> 32);
@@ -75,9 +75,14 @@ static int take(struct oz_zone *zone, struct oz_lock_words *lock, oz_handle hand
 
 	if (unlikely(!is_tagged))
 		release_if_copied(lock, handle);
-	if (unlikely(oz_mutex_lock(zone, &lock->mutex, timeout_ms) < 0))
-		return errno != ETIMEDOUT ? -errno :
-		       oz_fail(-ETIMEDOUT, "cannot begin a transaction in time: another thread or process holds the lock at %#x", handle);
+	ret = oz_do_mutex_lock(zone, &lock->mutex, timeout_ms);
+	if (unlikely(ret < 0)) {
+		if (ret != -ETIMEDOUT)
+			return ret;
+		return oz_fail(ret,
+			       "cannot begin a transaction in time: another thread or process holds the lock at %#x",
+			       handle);
+	}
 	ret = likely(is_tagged && !lock->is_dirty) ? 0 : take_slowly(zone, lock, timeout_ms);
 	if (likely(!ret))
 		lock->is_dirty = true;
@@ -156,12 +161,14 @@ static __attribute__((noinline)) void replay(struct oz_writer *writer)
 static void finish(struct oz_writer *writer)
 {
 	if (writer->used || writer->last != writer->first) {
+		oz_assert(writer->first && writer->last);
 		if (likely(!writer->error && !writer->has_objects && writer->last == writer->first))
 			oz_log_clear(writer->first);
 		else
 			replay(writer);
 	}
 	for (struct oz_tx *tx; (tx = writer->held); writer->spare = tx) {
+		oz_assert(!tx->is_open && tx->writer == writer);
 		writer->held = tx->next;
 		tx->next = writer->spare;
 		if (unlikely(!tx->lock))
@@ -169,12 +176,13 @@ static void finish(struct oz_writer *writer)
 		/* The log has to be empty before a lock says so. */
 		atomic_signal_fence(memory_order_seq_cst);
 		tx->lock->is_dirty = false;
-		oz_mutex_unlock(writer->zone, &tx->lock->mutex);
+		oz_mutex_release(writer->zone, &tx->lock->mutex);
 	}
 }
 
 static void end(struct oz_tx *tx)
 {
+	oz_assert(tx->is_open && tx->writer->depth && tx->writer->held);
 	tx->is_open = false;
 	if (!--tx->writer->depth)
 		finish(tx->writer);
@@ -191,12 +199,11 @@ int oz_tx_commit(struct oz_tx *tx)
 
 void oz_tx_abort(struct oz_tx *tx)
 {
-	int saved_errno = errno;
+	OZ_KEEP_ERROR;
 
 	oz_fork_catch_up();
 	if (!tx || !tx->is_open)
 		return;
 	tx->writer->error = tx->writer->error ?: -ECANCELED;
 	end(tx);
-	errno = saved_errno;
 }

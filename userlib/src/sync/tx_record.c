@@ -47,6 +47,8 @@ static inline void add_entry(struct oz_writer *writer, oz_ref object, oz_handle 
 {
 	uint32_t used = writer->used + roundup(size, 8U);
 
+	oz_assert(writer->held && !writer->error);
+	oz_assert(!(used % 8) && used + ENTRY_SIZE <= OZ_LOG_ROOM);
 	*(struct oz_log_entry *)(void *)(writer->last->entries + used) =
 		(struct oz_log_entry){ object, at, (uint16_t)size, action };
 	writer->used = used + ENTRY_SIZE;
@@ -72,6 +74,7 @@ static int add_bytes(struct oz_writer *writer, oz_ref object, uint32_t start, ui
 /* Put @range first, in place of the one at @index, which may be just past the last. */
 static inline void cover(struct oz_writer *writer, uint32_t index, struct oz_covered range)
 {
+	oz_assert(index <= writer->covered_count && range.start <= range.end);
 	writer->covered_count = MAX(writer->covered_count, MIN(index + 1, (uint32_t)ARRAY_SIZE(writer->covered)));
 	for (uint32_t i = 0; i <= index && i < writer->covered_count; i++) {
 		struct oz_covered older = writer->covered[i];

@@ -141,7 +141,7 @@ struct oz_tx *oz_tx_current(struct oz_zone *zone)
 	return writer && !writer->is_suspended ? writer->held : NULL;
 }
 
-/* It takes over that of a thread that has ended, with its log. Quiet: NULL means out of memory. */
+/* It takes over that of a thread that has ended, with its log. NULL means out of memory. */
 struct oz_writer *oz_writer_create(struct oz_zone *zone)
 {
 	struct identity *identity = oz_layer_attach(zone, &tx_layer);

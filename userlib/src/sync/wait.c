@@ -98,7 +98,7 @@ bool oz_waiter_is_late(struct oz_waiter *waiter)
 
 /* Run a command that sleeps in the back end, and run it again after signals. Every wait ends up here. */
 int oz_cmd_wait(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
-		      __u64 *deadline_in_args)
+		__u64 *deadline_in_args)
 {
 	oz_fork_catch_up();
 	for (;;) {
@@ -128,25 +128,34 @@ static void pass_wake_on(const struct sleeper *sleeper)
 		oz_cmd_wake(sleeper->zone, sleeper->word, 1, 0);
 }
 
-static int sleep_at_most(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value,
-			 int longest_ms)
+/* Sleep once, or only arm an eventcount that needs it. Returns 0 to have the caller look again. */
+int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited)
 {
 	struct sleeper sleeper OZ_CLEANUP(pass_wake_on) = { waiter->zone, NULL };
 	struct objzone_wait args = {
-		.handle = word ? oz_handle_of(waiter->zone, (const void *)word) : 0,
-		.value = value,
+		.value = awaited->value,
 		.departures = waiter->departures,
 	};
 	uint64_t deadline;
 	int ret;
 
+	if (awaited->is_eventcount) {
+		bool should_arm = !awaited->value && waiter->timeout_ms;
+
+		/* After a sleep, it has to be armed again. */
+		awaited->value = should_arm ? oz_eventcount_prepare(awaited->word) : 0;
+		if (should_arm)
+			return 0;
+	}
 	/* A word that keeps changing must not put the deadline off. */
 	if (oz_waiter_is_late(waiter))
 		return -ETIMEDOUT;
 
-	deadline = oz_deadline(longest_ms);
+	deadline = oz_deadline(awaited->wakes_one ? OZ_BRIEF_SLEEP_MS : -1);
 	deadline = MIN(deadline, waiter->deadline);
-	sleeper.word = word;
+	if (awaited->word)
+		args.handle = oz_handle_of(waiter->zone, (const void *)awaited->word);
+	sleeper.word = awaited->word;
 	ret = oz_cmd_wait(waiter, OBJZONE_IOC_WAIT, &args, deadline, &args.deadline);
 	if (ret == -ETIMEDOUT && deadline < waiter->deadline)
 		ret = 0;
@@ -157,34 +166,26 @@ static int sleep_at_most(struct oz_waiter *waiter, const _Atomic uint32_t *word,
 	return ret;
 }
 
-/* Sleep while @word, if there is one, has @value. Returns 0 to have the caller look again. */
-int oz_waiter_sleep(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value)
-{
-	return sleep_at_most(waiter, word, value, -1);
-}
+struct departure {
+	struct oz_zone *zone;
+	uint32_t client;
+};
 
-/*
- * The same for a word whose waker wakes only one sleeper. That one may be stopped before
- * it acts, so the others must wake by themselves now and then.
- */
-int oz_waiter_sleep_briefly(struct oz_waiter *waiter, const _Atomic uint32_t *word, uint32_t value)
+static enum oz_next look_for_departure(void *arg)
 {
-	return sleep_at_most(waiter, word, value, OZ_BRIEF_SLEEP_MS);
+	const struct departure *departure = arg;
+
+	return oz_client_is_alive(departure->zone, departure->client) ? OZ_SLEEP : OZ_STOP_WAITING;
 }
 
 /* Wait until @client has left, and has been swept. */
-int oz_waiter_await_departure(struct oz_waiter *waiter, uint32_t client)
+int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client)
 {
-	int ret;
+	struct departure departure = { waiter->zone, client };
+	struct oz_awaited no_word = { .word = NULL };
 
 	oz_clients_recheck(waiter->zone);
-	do {
-		oz_waiter_prepare(waiter);
-		if (!oz_client_is_alive(waiter->zone, client))
-			return 0;
-		ret = oz_waiter_sleep(waiter, NULL, 0);
-	} while (!ret);
-	return ret;
+	return oz_cmd_await(waiter, &no_word, look_for_departure, &departure);
 }
 
 int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags)
