@@ -232,6 +232,16 @@ OZ_API const struct oz_type_info *oz_type_get(struct oz_zone *zone, oz_type type
 OZ_API const struct oz_field *oz_type_field(struct oz_zone *zone, oz_type type, const char *name);
 
 /**
+ * oz_type_field_nth() - list a type's fields, inherited ones too, in order of offset
+ * @zone: the zone
+ * @type: the type
+ * @index: from 0
+ *
+ * Return: a description that lasts until oz_close(), or NULL with errno ENOENT.
+ */
+OZ_API const struct oz_field *oz_type_field_nth(struct oz_zone *zone, oz_type type, uint32_t index);
+
+/**
  * oz_type_extends() - whether a type is, or descends from, another
  * @zone: the zone
  * @type: any type, or 0

@@ -8,49 +8,59 @@ struct copy {
 	int error;
 };
 
-static int duplicate_storage(struct oz_zone *zone, oz_ref root, const struct oz_storage *from, struct oz_storage *to)
+static int fail_source(const struct oz_cursor *container)
 {
-	uint32_t bytes = from->slots * from->shape.stride;
-	int ret;
-
-	*to = *from;
-	if (from->shape.kind == OZ_TEXT)
-		return oz_text_create(zone, root, from->items, from->count, to);
-	ret = oz_storage_alloc(zone, (struct oz_site){ root, from->shape.kind }, bytes, to);
-	if (ret)
-		return ret;
-	/* A map's table comes along. */
-	memcpy(to->head + 1, from->head + 1, (size_t)(from->items - (char *)(from->head + 1)) + bytes);
-	to->head->count = from->count;
-	return 0;
-}
-
-static int fail_source(struct oz_zone *zone, uint32_t kind, const void *container)
-{
+	struct oz_zone *zone = container->zone;
+	uint32_t base = OZ_KIND_BASE(container->kind);
 	struct oz_storage from;
 
-	if (!oz_storage_open_as(zone, OZ_KIND_BASE(kind), container, &from))
-		return oz_fail_storage(OZ_KIND_BASE(kind), from.ref);
+	if (!oz_storage_open_as(zone, base, container->address, &from))
+		return oz_fail_storage(base, from.ref);
 	return oz_fail(-EINVAL, "cannot copy a %s to a %s", oz_kind_text(zone, from.shape.kind).text,
-		       oz_kind_text(zone, kind).text);
+		       oz_kind_text(zone, container->kind).text);
+}
+
+static oz_container_visitor duplicate;
+
+/* Returns new storage, or 0. After a failure further in, it has only some of the contents. */
+static oz_ref duplicate_storage(const struct oz_cursor *container, struct copy *copy)
+{
+	struct oz_zone *zone = container->zone;
+	struct oz_storage from, to;
+	struct oz_parts parts;
+	uint32_t bytes;
+
+	if (!oz_storage_open_as(zone, container->kind, container->address, &from)) {
+		copy->error = fail_source(container);
+		return 0;
+	}
+	if (!from.count)
+		return 0;
+	if (container->kind == OZ_TEXT) {
+		copy->error = oz_text_create(zone, copy->root, from.items, from.count, &to);
+		return copy->error ? 0 : to.ref;
+	}
+
+	to = from;
+	bytes = from.slots * from.shape.stride;
+	copy->error = oz_storage_alloc(zone, (struct oz_site){ copy->root, from.shape.kind }, bytes, &to);
+	if (copy->error)
+		return 0;
+	/* A map's table comes along. */
+	memcpy(to.head + 1, from.head + 1, (size_t)(from.items - (char *)(from.head + 1)) + bytes);
+	to.head->count = from.count;
+	parts.storage = to;
+	oz_parts_of_storage(zone, &parts);
+	oz_parts_visit(&parts, duplicate, copy);
+	return to.ref;
 }
 
 /* Give a container that has been copied byte by byte storage of its own. */
-static void duplicate(struct oz_zone *zone, uint32_t kind, void *container, void *arg)
+static void duplicate(const struct oz_cursor *container, void *arg)
 {
-	struct oz_storage from, to;
 	struct copy *copy = arg;
 
-	if (!copy->error && !oz_storage_open_as(zone, kind, container, &from))
-		copy->error = fail_source(zone, kind, container);
-	oz_container_store(container, 0);
-	if (copy->error || !from.count)
-		return;
-	copy->error = duplicate_storage(zone, copy->root, &from, &to);
-	if (copy->error)
-		return;
-	oz_items_visit(zone, &to, duplicate, copy);
-	oz_container_store(container, to.ref);
+	oz_container_store(container->address, copy->error ? 0 : duplicate_storage(container, copy));
 }
 
 /* Its refs would be taken for this zone's, in which a copy of the same save even has them. */
@@ -81,7 +91,8 @@ int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32
 	else
 		memset(staged->bytes, 0, size);
 	if (is_deep)
-		oz_value_visit(zone, site.kind, staged->bytes, duplicate, &copy);
+		oz_value_visit(&(struct oz_cursor){ zone, staged->bytes, site.kind, size, 0, 0 }, duplicate,
+			       &copy);
 	return copy.error;
 }
 
@@ -110,41 +121,52 @@ void oz_stage_end_slowly(struct oz_staged *staged)
 		free(staged->bytes);
 }
 
-static int assign(struct oz_zone *zone, uint32_t kind, void *to, const void *from)
+/* The checks that come before a value is replaced, and a transaction's record of it. */
+static int prepare_to_replace(const struct oz_cursor *to)
 {
-	int64_t size = kind == OZ_LIST || kind == OZ_MAP ? (int64_t)sizeof(oz_ref) : oz_kind_size(zone, kind);
-	struct oz_tx *tx = oz_handle_of(zone, to) ? oz_tx_of(zone) : NULL;
+	if (to->zone->view || to->zone->flags & OZ_RDONLY)
+		return oz_fail_access(to->zone, to->address);
+	if (is_in_other_zone(to->zone, to->address))
+		return oz_fail(-EXDEV, "cannot assign to a value that is in another zone than the one given");
+	return oz_will_overwrite(to);
+}
+
+int oz_cursor_clear(const struct oz_cursor *cursor)
+{
+	if (oz_result(prepare_to_replace(cursor)))
+		return -1;
+	oz_cursor_release(cursor);
+	memset(cursor->address, 0, oz_cursor_bytes(cursor));
+	return 0;
+}
+
+static int assign(const struct oz_cursor *to, const void *from)
+{
+	struct oz_zone *zone = to->zone;
+	int ret = prepare_to_replace(to);
 	struct oz_site site;
-	int ret;
 
 	OZ_STAGED(staged);
-	if (size < 0)
-		return -errno;
-	if (zone->view || zone->flags & OZ_RDONLY)
-		return oz_fail_access(zone, to);
-	if (is_in_other_zone(zone, to))
-		return oz_fail(-EXDEV, "cannot assign to a value that is in another zone than the one given");
-	ret = tx ? oz_tx_check_overwrite(tx, to, (size_t)size) ?: oz_tx_record_write(tx, to, (size_t)size) : 0;
 	if (ret)
 		return ret;
-	if (!from) {
-		oz_value_release(zone, kind, to);
-		memset(to, 0, (size_t)size);
-		return 0;
-	}
-	if (!oz_kind_has_containers(zone, kind)) {
-		memmove(to, from, (size_t)size);
+	if (!oz_kind_has_containers(zone, to->kind)) {
+		memmove(to->address, from, to->size);
 		return 0;
 	}
 
-	ret = oz_check_writable(zone, to) ?: oz_site_find(zone, to, kind, &site) ?:
-	      oz_stage(zone, site, from, (uint32_t)size, &staged);
+	ret = oz_check_writable(zone, to->address) ?: oz_site_find(zone, to->address, to->kind, &site);
+	if (!ret)
+		ret = oz_stage(zone, site, from, to->size, &staged);
 	if (!ret && staged.bytes)
-		oz_stage_swap(&staged, to, (uint32_t)size);
+		oz_stage_swap(&staged, to->address, to->size);
 	return ret;
 }
 
 int oz_assign(struct oz_zone *zone, uint32_t kind, void *to, const void *from)
 {
-	return oz_result(assign(zone, kind, to, from));
+	struct oz_cursor value = oz_cursor_of(zone, kind, to);
+
+	if (kind != OZ_LIST && kind != OZ_MAP && oz_kind_size(zone, kind) < 0)
+		return -1;
+	return from ? oz_result(assign(&value, from)) : oz_cursor_clear(&value);
 }

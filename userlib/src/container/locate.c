@@ -5,48 +5,41 @@
  */
 #include "container/private.h"
 
-static int order_by_range(const void *offset, const void *item)
+/* The whole kind of @value if it is like @wanted, or 0. A struct is also like its ancestors. */
+static uint32_t kind_as(const struct oz_cursor *value, uint32_t wanted)
 {
-	const struct oz_field *field = item;
-	uint32_t sought = *(const uint32_t *)offset;
-
-	return sought < field->offset ? -1 : sought - field->offset >= field->size * MAX(field->count, 1);
+	if (value->count)
+		return 0;
+	if (oz_kind_matches(value->kind, wanted))
+		return value->kind;
+	if (oz_kind_form(wanted) != OZ_FORM_STRUCT || oz_form_of(value) != OZ_FORM_STRUCT)
+		return 0;
+	return oz_type_extends(value->zone, OZ_KIND_TYPE(value->kind), OZ_KIND_TYPE(wanted)) ? wanted : 0;
 }
 
-/* The whole kind of the value that is like @wanted at @offset into one of @kind, or 0. */
-static uint32_t find_kind(struct oz_zone *zone, uint32_t kind, uint32_t offset, uint32_t wanted)
+/* The same for whatever starts at @address, going inwards from @value. A map's keys do not count. */
+static uint32_t find_kind(struct oz_cursor value, const void *address, uint32_t wanted)
 {
-	const struct oz_layout *type = OZ_KIND_BASE(kind) == OZ_STRUCT ? oz_kind_layout(zone, kind) : NULL;
+	struct oz_parts parts;
+	uint32_t slot, kind;
 
-	if (!offset && oz_kind_matches(kind, wanted))
-		return kind;
-	for (; type; type = type->parent) {
-		const struct oz_field *field = bsearch(&offset, type->fields, type->info.field_count, sizeof(*field),
-						       order_by_range);
-
-		if (!offset && wanted == OZ_STRUCT_OF(type->id))
-			return wanted;
-		if (field)
-			return find_kind(zone, field->kind, (offset - field->offset) % field->size, wanted);
+	for (;;) {
+		kind = value.address == address ? kind_as(&value, wanted) : 0;
+		if (kind || !oz_parts_open(&value, &parts) || !oz_parts_seek(&parts, address, &slot))
+			return kind;
+		oz_part_at(&parts, slot, &value);
 	}
-	return 0;
 }
 
-/* A map's keys are not for changing, so only its values count. */
-static struct oz_site site_in_storage(struct oz_zone *zone, oz_ref ref, const void *address, uint32_t wanted)
+static struct oz_site site_in_storage(struct oz_zone *zone, oz_ref ref, const void *address,
+				      uint32_t wanted)
 {
 	const struct oz_storage_ *head = oz_ptr(zone, (oz_handle)ref);
-	uint32_t offset, kind = oz_once(&head->kind);
-	struct oz_storage storage;
+	uint32_t kind = oz_once(&head->kind);
 
-	if (OZ_KIND_BASE(kind) == OZ_TEXT || !oz_storage_open_as(zone, kind, &ref, &storage) || !storage.ref ||
-	    (const char *)address < storage.items)
+	if (oz_kind_form(kind) != OZ_FORM_LIST && oz_kind_form(kind) != OZ_FORM_MAP)
 		return (struct oz_site){ 0, 0 };
-	offset = (uint32_t)((const char *)address - storage.items);
-	if (offset / storage.shape.stride >= storage.slots)
-		return (struct oz_site){ 0, 0 };
-	offset = offset % storage.shape.stride - storage.shape.value_offset;
-	return (struct oz_site){ head->root, find_kind(zone, storage.shape.element, offset, wanted) };
+	return (struct oz_site){ head->root, find_kind(oz_cursor_of(zone, kind, &ref), address, wanted) };
 }
 
 /* @address is in the zone's mapping. For a container, @kind may be just OZ_LIST or OZ_MAP. */
@@ -66,7 +59,8 @@ int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struc
 	*site = (struct oz_site){ oz_ref_make(handle, objzone_word_serial(seen.word)), 0 };
 	type = oz_layout_of_object(zone, seen.type, seen.size);
 	if (type)
-		site->kind = find_kind(zone, OZ_STRUCT_OF(type->id), byte - handle, kind);
+		site->kind = find_kind(oz_cursor_of(zone, OZ_STRUCT_OF(type->id), oz_ptr(zone, handle)),
+				       address, kind);
 	else if (seen.type == OZ_TYPE_STORAGE && seen.size >= OZ_STORAGE_HEAD)
 		*site = site_in_storage(zone, site->root, address, kind);
 	if (site->kind)
@@ -77,16 +71,6 @@ int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struc
 	return oz_fail(-EINVAL, "there is no %s at %#x: %s '%s' has no such field or element at byte %u",
 		       oz_kind_text(zone, kind).text, byte, type ? "type" : "a container's", type ? type->info.name : "storage",
 		       byte - handle);
-}
-
-int oz_fail_access(struct oz_zone *zone, const void *container)
-{
-	if (zone->view)
-		return oz_fail(-ENOTSUP, "containers need the whole zone mapped, and this is a view");
-	if (zone->flags & OZ_RDONLY)
-		return oz_fail_call(zone, -EROFS, "change a container");
-	return oz_fail(-EFAULT, "cannot change the value at %p: it is not in this zone, and a copy of a container will not do",
-		       container);
 }
 
 int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size, size_t given)

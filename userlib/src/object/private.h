@@ -3,7 +3,7 @@
 #ifndef OZ_OBJECT_PRIVATE_H
 #define OZ_OBJECT_PRIVATE_H
 
-#include "value/storage.h"
+#include "value/private.h"
 
 /* destroy.c */
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object);

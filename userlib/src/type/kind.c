@@ -5,17 +5,26 @@
 #include "type/private.h"
 
 const struct oz_kind_info oz_kinds[OZ_KIND_BASE(~0U) + 1] = {
-	[OZ_I8]		= { "i8", 1, 1 },	[OZ_U8]		= { "u8", 1, 1 },
-	[OZ_I16]	= { "i16", 2, 2 },	[OZ_U16]	= { "u16", 2, 2 },
-	[OZ_I32]	= { "i32", 4, 4 },	[OZ_U32]	= { "u32", 4, 4 },
-	[OZ_I64]	= { "i64", 8, 8 },	[OZ_U64]	= { "u64", 8, 8 },
-	[OZ_FLOAT]	= { "float", 4, 4 },	[OZ_DOUBLE]	= { "double", 8, 8 },
-	[OZ_BOOL]	= { "bool", 1, 1 },	[OZ_VEC3]	= { "vec3", 12, 4 },
-	[OZ_STRING]	= { "string", 0, 1 },
-	[OZ_HANDLE]	= { "handle", 4, 4 },	[OZ_REF]	= { "ref", 8, 8 },
-	[OZ_FUNCTION]	= { "function", 4, 4 },
-	[OZ_TEXT]	= { "text", 8, 8 },	[OZ_LIST]	= { "list", 8, 8 },
-	[OZ_MAP]	= { "map", 8, 8 },	[OZ_STRUCT]	= { "struct", 0, 1 },
+	[OZ_I8]		= { "i8", 1, 1, OZ_FORM_SIGNED },
+	[OZ_U8]		= { "u8", 1, 1, OZ_FORM_UNSIGNED },
+	[OZ_I16]	= { "i16", 2, 2, OZ_FORM_SIGNED },
+	[OZ_U16]	= { "u16", 2, 2, OZ_FORM_UNSIGNED },
+	[OZ_I32]	= { "i32", 4, 4, OZ_FORM_SIGNED },
+	[OZ_U32]	= { "u32", 4, 4, OZ_FORM_UNSIGNED },
+	[OZ_I64]	= { "i64", 8, 8, OZ_FORM_SIGNED },
+	[OZ_U64]	= { "u64", 8, 8, OZ_FORM_UNSIGNED },
+	[OZ_FLOAT]	= { "float", 4, 4, OZ_FORM_REAL },
+	[OZ_DOUBLE]	= { "double", 8, 8, OZ_FORM_REAL },
+	[OZ_BOOL]	= { "bool", 1, 1, OZ_FORM_BOOL },
+	[OZ_VEC3]	= { "vec3", 12, 4, OZ_FORM_VEC3 },
+	[OZ_STRING]	= { "string", 0, 1, OZ_FORM_BYTES },
+	[OZ_HANDLE]	= { "handle", 4, 4, OZ_FORM_HANDLE },
+	[OZ_REF]	= { "ref", 8, 8, OZ_FORM_REF },
+	[OZ_FUNCTION]	= { "function", 4, 4, OZ_FORM_FUNCTION },
+	[OZ_TEXT]	= { "text", 8, 8, OZ_FORM_BYTES },
+	[OZ_LIST]	= { "list", 8, 8, OZ_FORM_LIST },
+	[OZ_MAP]	= { "map", 8, 8, OZ_FORM_MAP },
+	[OZ_STRUCT]	= { "struct", 0, 1, OZ_FORM_STRUCT },
 };
 
 const char *oz_kind_name(uint32_t kind)

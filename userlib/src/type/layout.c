@@ -54,7 +54,8 @@ static struct oz_kind_info take_in_kind(const struct oz_zone *zone, struct oz_la
 	layout->nesting = MAX(layout->nesting, inner ? inner->nesting + 1 : 0);
 	layout->has_containers |= oz_kind_has_containers(zone, kind);
 	if (inner && OZ_KIND_BASE(kind) == OZ_STRUCT)
-		info = (struct oz_kind_info){ inner->info.name, inner->info.size, inner->align };
+		info = (struct oz_kind_info){ inner->info.name, inner->info.size, inner->align,
+					      OZ_FORM_STRUCT };
 	layout->align = MAX(layout->align, info.align);
 	return info;
 }
@@ -197,6 +198,7 @@ struct oz_layout *oz_layout_create(const struct oz_zone *zone, const char *name,
 		.info = { strings, 0, parent ? parent->id : 0, (uint32_t)count, layout->fields },
 		.parent = parent,
 		.depth = parent ? parent->depth + 1 : 0,
+		.inherited = parent ? oz_layout_count(parent) : 0,
 		.end = parent ? parent->end : 0,
 		.align = parent ? parent->align : 1,
 		.nesting = parent ? parent->nesting : 0,

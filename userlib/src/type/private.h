@@ -3,7 +3,7 @@
 #ifndef OZ_TYPE_PRIVATE_H
 #define OZ_TYPE_PRIVATE_H
 
-#include <objzone/type.h>
+#include <objzone/value.h>
 
 #include "type/registry.h"
 
@@ -13,6 +13,7 @@
  * @parent: NULL for none
  * @id: in the zone, once it is there
  * @depth: the number of ancestors
+ * @inherited: the number of their fields
  * @end: of the last field, its own or inherited
  * @align: the strictest of its fields' alignments
  * @nesting: how many types deep its fields go
@@ -25,6 +26,7 @@ struct oz_layout {
 	const struct oz_layout *parent;
 	oz_type id;
 	uint32_t depth;
+	uint32_t inherited;
 	uint32_t end;
 	uint32_t align;
 	uint32_t nesting;
@@ -38,6 +40,7 @@ struct oz_kind_info {
 	const char *name;
 	uint32_t size;
 	uint32_t align;
+	enum oz_form form;
 };
 
 struct oz_kind_text {
@@ -76,6 +79,21 @@ extern const struct oz_registry_kind oz_type_kind;
 
 size_t oz_record_size(const void *layout);
 void oz_record_write(const struct oz_layout *layout, const uint32_t *numbers, void *record);
+
+/* How many fields it has, inherited ones too. */
+static inline uint32_t oz_layout_count(const struct oz_layout *layout)
+{
+	return layout->inherited + layout->info.field_count;
+}
+
+/* One of those, in order of offset. */
+static inline const struct oz_field *oz_layout_nth(const struct oz_layout *layout, uint32_t index)
+{
+	oz_assert(index < oz_layout_count(layout));
+	while (index < layout->inherited)
+		layout = layout->parent;
+	return &layout->fields[index - layout->inherited];
+}
 
 /* A type that this process has already read, or NULL. */
 static inline const struct oz_layout *oz_layout_known(const struct oz_zone *zone, oz_type type)

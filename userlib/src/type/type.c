@@ -68,6 +68,19 @@ const struct oz_field *oz_type_field(struct oz_zone *zone, oz_type type, const c
 	return field;
 }
 
+const struct oz_field *oz_type_field_nth(struct oz_zone *zone, oz_type type, uint32_t index)
+{
+	const struct oz_layout *layout = layout_of(zone, type);
+
+	if (!layout)
+		return NULL;
+	if (index < oz_layout_count(layout))
+		return oz_layout_nth(layout, index);
+	oz_result(oz_fail(-ENOENT, "type '%s' has only %u fields", layout->info.name,
+			  oz_layout_count(layout)));
+	return NULL;
+}
+
 int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base)
 {
 	const struct oz_layout *layout = type ? layout_of(zone, type) : NULL;

@@ -77,14 +77,9 @@ struct oz_storage {
 	struct oz_shape shape;
 };
 
-/* Given each container in turn. Its @kind is the one that its type or its own container gives it. */
-typedef void oz_container_visitor(struct oz_zone *zone, uint32_t kind, void *container, void *arg);
-
 /* storage.c */
 int oz_fail_storage(uint32_t base, oz_ref storage) OZ_FAILS;
-void oz_value_visit(struct oz_zone *zone, uint32_t kind, void *value, oz_container_visitor *visit, void *arg);
-void oz_items_visit(struct oz_zone *zone, const struct oz_storage *storage, oz_container_visitor *visit, void *arg);
-void oz_value_release(struct oz_zone *zone, uint32_t kind, void *value);
+int oz_fail_access(struct oz_zone *zone, const void *container) OZ_FAILS;
 
 /* Whether @kind is @wanted, which may also be just OZ_LIST or OZ_MAP. */
 static inline bool oz_kind_matches(uint32_t kind, uint32_t wanted)
