@@ -17,9 +17,9 @@
  *    in the case of oz_array_extend().
  *
  * A public function sets errno as its last step, through oz_result(). Where the library needs the
- * same work done, it calls oz_do_pin() in place of oz_pin(), and so on. It reads errno only right
- * after a user's callback. A clean-up must not replace the cause of the failure that it follows,
- * so it uses oz_cmd_ routines, or runs under OZ_KEEP_ERROR.
+ * same work done, it calls oz_do_pin() in place of oz_pin(), and so on. It takes a cause from errno
+ * only right after a user's callback. A clean-up must not replace the cause of the failure that
+ * it follows, so it uses oz_cmd_ routines, or runs under OZ_KEEP_ERROR.
  */
 #ifndef OZ_BASE_PRIVATE_H
 #define OZ_BASE_PRIVATE_H

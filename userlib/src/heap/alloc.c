@@ -138,42 +138,38 @@ fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int
 	return bin_take(zone, cache, oz_bin_for(cache, size), (uint32_t)size, flags, type);
 }
 
+/* This is a function of its own so that the plain case calls nothing and saves no registers. */
+slow_path int alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+			    oz_handle *object)
+{
+	*object = flags & ~OZ_ALLOC_FLAGS ? 0 : alloc_cached(zone, size, flags, type);
+	return likely(*object) ? 0 : alloc_slow(zone, size, flags, type, object);
+}
+
 /* oz_alloc() with a type. After a failure, @object is 0. */
 int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
 		oz_handle *object)
 {
-	if (likely(!(flags & ~OZ_ALLOC_FLAGS))) {
-		*object = alloc_cached(zone, size, flags, type);
-		if (likely(*object))
-			return 0;
-	}
-	return alloc_slow(zone, size, flags, type, object);
+	if (flags)
+		return alloc_flagged(zone, size, flags, type, object);
+	*object = alloc_cached(zone, size, 0, type);
+	return likely(*object) ? 0 : alloc_slow(zone, size, 0, type, object);
 }
 
 slow_path oz_handle alloc_or_set_errno(struct oz_zone *zone, size_t size, unsigned int flags)
 {
-	oz_handle object;
-
-	oz_result(alloc_slow(zone, size, flags, 0, &object));
-	return object;
-}
-
-/* This is a function of its own so that the plain case calls nothing and saves no registers. */
-slow_path oz_handle alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags)
-{
 	oz_handle object = flags & ~OZ_ALLOC_FLAGS ? 0 : alloc_cached(zone, size, flags, 0);
 
-	return likely(object) ? object : alloc_or_set_errno(zone, size, flags);
+	if (unlikely(!object))
+		oz_result(alloc_slow(zone, size, flags, 0, &object));
+	return object;
 }
 
 oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
 {
-	oz_handle object;
-
 	if (flags)
-		return alloc_flagged(zone, size, flags);
-	object = alloc_cached(zone, size, 0, 0);
-	return likely(object) ? object : alloc_or_set_errno(zone, size, 0);
+		return alloc_or_set_errno(zone, size, flags);
+	return alloc_cached(zone, size, 0, 0) ?: alloc_or_set_errno(zone, size, 0);
 }
 
 /*

@@ -30,7 +30,7 @@ static bool fits_a_bin(const struct oz_zone *zone, size_t size)
 	return (size <= OZ_CLASS_MAX_SIZE && oz_has_bins(zone)) || is_watched(zone);
 }
 
-/* Allocate the first few of @sizes, which no bin can serve. Returns how many, or an error if none. */
+/* Allocate the first few of @sizes, which no bin can serve. Returns how many, or a failure. */
 static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t most, unsigned int flags,
 			    oz_handle *objects)
 {
@@ -109,11 +109,14 @@ int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsig
 	if (flags & ~OZ_ALLOC_FLAGS)
 		ret = oz_fail_flags("an allocation", flags & ~OZ_ALLOC_FLAGS);
 	while (ret >= 0 && done < count) {
-		if (likely(fits_a_bin(zone, sizes[done])))
-			ret = oz_do_alloc(zone, sizes[done], flags, 0, objects + done) ?: 1;
-		else
+		if (likely(fits_a_bin(zone, sizes[done]))) {
+			ret = oz_do_alloc(zone, sizes[done], flags, 0, objects + done);
+			if (likely(!ret))
+				done++;
+		} else {
 			ret = alloc_by_request(zone, sizes + done, count - done, flags, objects + done);
-		done += (size_t)MAX(ret, 0);
+			done += (size_t)MAX(ret, 0);
+		}
 	}
 	if (ret >= 0)
 		return 0;

@@ -250,9 +250,6 @@ int oz_link_serve(struct oz_zone *zone, int timeout_ms)
  * @call: first, so that a pointer to it is one to the whole
  * @item: what is called
  * @own: the port to serve meanwhile, or NULL
- * @port: the exporter's
- * @slot: the call's, once it has been posted
- * @awaited: the eventcount of @own, or else of @slot
  * @spins: how many more turns it may spin
  * @error: why it has stopped waiting before the call was over, or 0
  */
@@ -260,18 +257,13 @@ struct remote_wait {
 	struct oz_call_wait call;
 	struct oz_link_item *item;
 	struct oz_port *own;
-	struct oz_port *port;
-	struct oz_slot *slot;
-	struct oz_awaited awaited;
 	int spins;
 	int error;
 };
 
 /* An exporter that has withdrawn may never serve again, so take back a call that has not begun. */
-static bool retract_if_unbound(const struct remote_wait *wait)
+static bool retract_if_unbound(const struct remote_wait *wait, struct oz_port *port, struct oz_slot *slot)
 {
-	struct oz_port *port = wait->port;
-	struct oz_slot *slot = wait->slot;
 	uint64_t claim = slot->claim.whole;
 	uint32_t place;
 
@@ -284,73 +276,68 @@ static bool retract_if_unbound(const struct remote_wait *wait)
 	return true;
 }
 
-static inline bool is_over(const struct remote_wait *wait)
-{
-	return oz_call_is_over(wait->port, wait->slot, wait->slot->claim.whole);
-}
-
 static inline bool is_called_back(const struct remote_wait *wait)
 {
 	return wait->own && oz_queue_has_calls(wait->own->queue);
 }
 
-static enum oz_next serve_meanwhile(struct remote_wait *wait)
+static void serve_meanwhile(struct remote_wait *wait)
 {
-	struct oz_zone *zone = wait->port->zone;
+	struct oz_waiter *waiter = &wait->call.waiter;
 
-	if (oz_waiter_is_late(&wait->call.waiter)) {
+	if (oz_waiter_is_late(waiter)) {
 		wait->error = -ETIMEDOUT;
 	} else {
-		int ret = oz_do_link_serve(zone, 0);
+		int ret = oz_do_link_serve(waiter->zone, 0);
 
 		/* After a timeout, another thread has taken the call. */
 		wait->error = ret == -ETIMEDOUT ? 0 : ret;
 	}
 	/* The function that was served may have forked, and our call is then the parent's. */
-	if (oz_link_of(zone)->own_port != wait->own) {
+	if (oz_link_of(waiter->zone)->own_port != wait->own) {
 		wait->own = NULL;
 		wait->error = -ECONNRESET;
 	}
-	return wait->error ? OZ_STOP_WAITING : OZ_LOOK_AGAIN;
 }
 
-static enum oz_next look_for_reply(void *arg)
+/* Spin and serve until the wait is over, or return false when only sleeping is left. */
+static bool pass_time(struct remote_wait *wait, struct oz_port *port, struct oz_slot *slot,
+		      bool is_last_look)
 {
-	struct remote_wait *wait = arg;
-	bool will_sleep = wait->awaited.value || !wait->call.waiter.timeout_ms;
-	bool has_ended;
+	while (!wait->error) {
+		bool is_over, has_news;
 
-	oz_spin_until((has_ended = is_over(wait)) || is_called_back(wait),
-		      wait->spins && wait->spins--);
-	if (has_ended)
-		return OZ_STOP_WAITING;
-	if (is_called_back(wait))
-		return serve_meanwhile(wait);
-	if (will_sleep && retract_if_unbound(wait)) {
-		wait->error = -ECONNREFUSED;
-		return OZ_STOP_WAITING;
+		has_news = oz_spin_until((is_over = oz_call_is_over(port, slot, slot->claim.whole)) ||
+					 is_called_back(wait), wait->spins && wait->spins--);
+		if (is_over)
+			break;
+		if (has_news)
+			serve_meanwhile(wait);
+		else if (is_last_look && retract_if_unbound(wait, port, slot))
+			wait->error = -ECONNREFUSED;
+		else
+			return false;
 	}
-	return OZ_SLEEP;
+	return true;
 }
 
 /* Wait until the call in @slot is over. */
 static int await_reply(struct oz_call_wait *call, struct oz_port *port, struct oz_slot *slot)
 {
 	struct remote_wait *wait = (struct remote_wait *)call;
+	_Atomic uint32_t *eventcount = wait->own ? &wait->own->queue->work : &slot->answered;
+	struct oz_awaited awaited = { eventcount, .is_eventcount = true };
+	struct oz_waiter *waiter = &call->waiter;
 	int ret;
 
-	wait->port = port;
-	wait->slot = slot;
-	wait->awaited.word = wait->own ? &wait->own->queue->work : &slot->answered;
-	wait->awaited.is_eventcount = true;
-	if (call->waiter.timeout_ms && port->queue->cpu != oz_os_cpu())
+	if (waiter->timeout_ms && port->queue->cpu != oz_os_cpu())
 		wait->spins = OZ_CALL_SPINS;
-	ret = oz_cmd_await(&call->waiter, &wait->awaited, look_for_reply, wait) ?: wait->error;
-
+	ret = oz_cmd_wait_until(waiter, &awaited,
+				pass_time(wait, port, slot, awaited.value || !waiter->timeout_ms));
 	/* This thread may have taken a wake-up that was meant for a call, so pass it on. */
 	if (is_called_back(wait))
-		oz_cmd_notify(port->zone, wait->awaited.word, 1);
-	return ret ? oz_port_fail(port, ret, "call") : 0;
+		oz_cmd_notify(port->zone, eventcount, 1);
+	return ret || wait->error ? oz_port_fail(port, ret ?: wait->error, "call") : 0;
 }
 
 static int fail_call(const struct oz_link_item *item, int error)

@@ -16,15 +16,13 @@ enum { PIN_CLIENT, PIN_SLOT };
  * @stub: its handle, and the rest once it is to be built
  * @body: the result
  * @group: the one that is being swapped in, whose bodies are not to be evicted; or 0
- * @result: of the last claim
- * @is_new: that claim has made the body, which has yet to be built
+ * @is_new: claim() has made the body, which has yet to be built
  */
 struct request {
 	struct oz_pool *pool;
 	struct oz_stub_info stub;
 	struct oz_body *body;
 	oz_handle group;
-	int result;
 	bool is_new;
 };
 
@@ -146,14 +144,6 @@ static int claim(struct oz_pool *pool, void *arg)
 	return 0;
 }
 
-static enum oz_next try_to_claim(void *arg)
-{
-	struct request *request = arg;
-
-	request->result = oz_pool_run(request->pool, claim, request);
-	return request->result == OZ_BUILDING_ELSEWHERE ? OZ_SLEEP : OZ_STOP_WAITING;
-}
-
 static int discard_abandoned(struct oz_pool *pool, void *handle)
 {
 	OZ_HOLD(stub);
@@ -214,17 +204,18 @@ static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group
 	struct request request = { .pool = pool, .stub.stub = stub, .body = body, .group = group };
 	struct oz_waiter waiter = { .zone = pool->zone, .timeout_ms = timeout_ms };
 	struct oz_awaited awaited = { &pool->state->built, .is_eventcount = true };
-	int ret;
+	int ret, answer;
 
 	*body = (struct oz_body){ .data = NULL };
 	ret = oz_client_register(pool->zone, "swap in");
 	if (ret)
 		return ret;
-	ret = oz_cmd_await(&waiter, &awaited, try_to_claim, &request);
+	ret = oz_cmd_wait_until(&waiter, &awaited,
+				(answer = oz_pool_run(pool, claim, &request)) != OZ_BUILDING_ELSEWHERE);
 	if (ret && ret != -ETIMEDOUT)
 		return oz_fail_call(pool->zone, ret, "wait for a body to be built");
 	if (!request.is_new)
-		return request.result;
+		return answer;
 	++*built;
 	return build(pool, &request);
 }

@@ -22,24 +22,15 @@ static uint32_t hold_free_slot(struct oz_port *port)
 	return 0;
 }
 
-/* @call stays 0 if the port has no server. @generation is the server's. */
-struct room {
-	struct oz_port *port;
-	uint64_t generation;
-	uint32_t call;
-};
-
-static enum oz_next look_for_room(void *arg)
+/* Returns false if the queue is full. @call stays 0 if the port has no server. */
+static bool find_room(struct oz_port *port, uint64_t *generation, uint32_t *call)
 {
-	struct room *room = arg;
-	struct oz_port *port = room->port;
-
 	oz_port_reap(port);
-	room->generation = port->queue->generation;
-	if (!oz_client_is_alive(port->zone, (uint32_t)room->generation))
-		return OZ_STOP_WAITING;
-	room->call = hold_free_slot(port);
-	return likely(room->call) ? OZ_STOP_WAITING : OZ_SLEEP;
+	*generation = port->queue->generation;
+	if (!oz_client_is_alive(port->zone, (uint32_t)*generation))
+		return true;
+	*call = hold_free_slot(port);
+	return likely(*call);
 }
 
 static int post(struct oz_port *port, const struct oz_message *request, oz_ref gift, bool rings,
@@ -47,19 +38,19 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 {
 	struct oz_queue *queue = port->queue;
 	struct oz_awaited awaited = { &queue->room, .is_eventcount = true, .wakes_one = true };
-	struct room room = { .port = port };
 	struct oz_slot *slot;
 	uint32_t server, index;
+	uint64_t generation;
 	int ret;
 
-	ret = oz_cmd_await(waiter, &awaited, look_for_room, &room);
-	*call = room.call;
+	*call = 0;
+	ret = oz_cmd_wait_until(waiter, &awaited, find_room(port, &generation, call));
 	if (ret)
 		return oz_port_fail(port, ret == -ETIMEDOUT ? -EAGAIN : ret, "call");
-	if (!room.call)
+	if (!*call)
 		return oz_port_fail(port, -ECONNREFUSED, "call");
 
-	server = (uint32_t)room.generation;
+	server = (uint32_t)generation;
 	slot = oz_slot_of(port, *call);
 	ret = oz_message_put(port, slot, request, gift, server, "call");
 	if (ret) {
@@ -75,7 +66,7 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 	 * The release publishes these and the message, and pairs with the load in take_oldest().
 	 * The update of the bit then orders it before the loads of the spinner and the eventcount.
 	 */
-	atomic_store_explicit(&slot->generation, room.generation, memory_order_relaxed);
+	atomic_store_explicit(&slot->generation, generation, memory_order_relaxed);
 	atomic_store_explicit(&slot->rings, rings, memory_order_relaxed);
 	atomic_store_explicit(&slot->cpu, oz_os_cpu(), memory_order_relaxed);
 	atomic_store_explicit(&slot->ticket, queue->tickets++, memory_order_relaxed);
@@ -86,8 +77,7 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 	queue->posted[index / 32] |= 1U << index % 32;
 	oz_port_announce(port, server);
 	/* If the server stopped or died while this was posted, nobody else will ring for it. */
-	if (rings &&
-	    (queue->generation != room.generation || !oz_client_is_alive(port->zone, server)))
+	if (rings && (queue->generation != generation || !oz_client_is_alive(port->zone, server)))
 		oz_backend_call(port->zone, OBJZONE_IOC_RING, &port->zone->client);
 	return 0;
 }
@@ -120,27 +110,21 @@ static void spin_for_reply(struct oz_port *port, struct oz_slot *slot)
 	oz_spin_until(oz_claim_state(oz_pair_peek(&slot->claim)) == OZ_ANSWERED, spins-- > 0);
 }
 
-/* @state is that in which this client has seized the call. It stays OZ_FREE if there is none. */
-struct collection {
-	struct oz_port *port;
-	struct oz_slot *slot;
-	uint32_t call;
-	enum oz_slot_state state;
-};
-
-static enum oz_next look_for_end(void *arg)
+/* Returns false while the call goes on. Sets @state to that in which it was seized, if it exists. */
+static bool seize_if_over(struct oz_port *port, struct oz_slot *slot, uint32_t call,
+			  enum oz_slot_state *state)
 {
-	struct collection *collection = arg;
-	uint64_t claim = collection->slot->claim.whole;
+	uint64_t claim;
 
-	if (!is_our_call(collection->port, claim, collection->call))
-		return OZ_STOP_WAITING;
-	if (!oz_call_is_over(collection->port, collection->slot, claim))
-		return OZ_SLEEP;
-	if (!oz_slot_seize(collection->port, collection->slot, claim))
-		return OZ_LOOK_AGAIN;
-	collection->state = oz_claim_state(claim);
-	return OZ_STOP_WAITING;
+	do {
+		claim = slot->claim.whole;
+		if (!is_our_call(port, claim, call))
+			return true;
+		if (!oz_call_is_over(port, slot, claim))
+			return false;
+	} while (!oz_slot_seize(port, slot, claim));
+	*state = oz_claim_state(claim);
+	return true;
 }
 
 static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply,
@@ -148,23 +132,22 @@ static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply
 {
 	struct oz_slot *slot = oz_slot_of(port, call);
 	struct oz_awaited awaited = { &slot->answered, .is_eventcount = true };
-	struct collection collection = { port, slot, call, OZ_FREE };
+	enum oz_slot_state state = OZ_FREE;
 	int ret;
 
 	if (waiter->timeout_ms)
 		spin_for_reply(port, slot);
-	ret = oz_cmd_await(waiter, &awaited, look_for_end, &collection);
-	if (collection.state == OZ_FREE)
+	ret = oz_cmd_wait_until(waiter, &awaited, seize_if_over(port, slot, call, &state));
+	if (state == OZ_FREE)
 		return oz_port_fail(port, ret ?: -ENOENT, action);
 
 	oz_checker_order(port->zone);
-	if (collection.state == OZ_ANSWERED && reply)
+	if (state == OZ_ANSWERED && reply)
 		oz_message_take(port, slot, reply, slot->server);
 	oz_slot_release(port, slot);
-	if (collection.state == OZ_ANSWERED)
+	if (state == OZ_ANSWERED)
 		return 0;
-	ret = collection.state == OZ_POSTED ? -ECONNREFUSED : -ECONNRESET;
-	return oz_port_fail(port, ret, action);
+	return oz_port_fail(port, state == OZ_POSTED ? -ECONNREFUSED : -ECONNRESET, action);
 }
 
 /* Returns the state in which it found the call, or OZ_FREE if there is none. */

@@ -127,6 +127,7 @@ static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, in
 	uint32_t ticket;
 	int index;
 
+	oz_port_reap(port);
 	while ((uint32_t)(generation = queue->generation) == port->zone->client &&
 	       (index = find_oldest(queue, &ticket)) >= 0) {
 		struct oz_slot *slot = &queue->slots[index];
@@ -180,33 +181,14 @@ static void spin_for_call(struct oz_port *port)
 	atomic_compare_exchange_strong(&queue->spinner, &server, 0);
 }
 
-/* @call stays 0 if this client does not serve the port. */
-struct reception {
-	struct oz_port *port;
-	struct oz_message *request;
-	uint32_t call;
-	int32_t caller_cpu;
-};
-
-static enum oz_next look_for_call(void *arg)
-{
-	struct reception *reception = arg;
-	struct oz_port *port = reception->port;
-
-	oz_port_reap(port);
-	reception->call = take_oldest(port, reception->request, &reception->caller_cpu);
-	if (reception->call || port->queue->server != port->zone->client)
-		return OZ_STOP_WAITING;
-	return OZ_SLEEP;
-}
-
 int oz_do_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms,
 		       oz_call_id *call)
 {
 	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
 	struct oz_queue *queue = port->queue;
 	struct oz_awaited awaited = { &queue->work, .is_eventcount = true };
-	struct reception reception = { .port = port, .request = request };
+	int32_t caller_cpu;
+	uint32_t number;
 	int ret;
 
 	oz_cancellation_point(timeout_ms);
@@ -215,15 +197,17 @@ int oz_do_call_receive(struct oz_port *port, struct oz_message *request, int tim
 		return ret;
 	if (timeout_ms && queue->server == port->zone->client)
 		spin_for_call(port);
-	ret = oz_cmd_await(&waiter, &awaited, look_for_call, &reception);
-	if (!reception.call)
+	ret = oz_cmd_wait_until(&waiter, &awaited,
+				(number = take_oldest(port, request, &caller_cpu)) ||
+				queue->server != port->zone->client);
+	if (!number)
 		return oz_port_fail(port, ret ?: -ESHUTDOWN, "receive a call from");
 
 	/* A hint for spin_for_call(). */
-	atomic_store_explicit(&port->caller_cpu, reception.caller_cpu, memory_order_relaxed);
+	atomic_store_explicit(&port->caller_cpu, caller_cpu, memory_order_relaxed);
 	if (oz_queue_has_calls(queue))
 		wake_a_thread(port, port->zone->client);
-	*call = oz_call_id_of(port, reception.call);
+	*call = oz_call_id_of(port, number);
 	return 0;
 }
 

@@ -53,81 +53,65 @@ static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
 						       memory_order_relaxed);
 }
 
-/**
- * struct attempt - a wait for a mutex
- * @waiter: for the timeout
- * @awaited: the mutex's word
- * @ours: what to put there
- * @holder: who had it at the last look
- */
-struct attempt {
-	struct oz_waiter waiter;
-	struct oz_awaited awaited;
-	uint32_t ours;
-	uint32_t holder;
-};
-
-static enum oz_next try_to_lock(void *arg)
+/* Put @ours in the word, or else make @awaited ready for a sleep. Sets @holder to who had it. */
+static bool try_to_lock(const struct oz_waiter *waiter, struct oz_awaited *awaited, uint32_t *ours,
+			uint32_t *holder)
 {
-	struct attempt *attempt = arg;
-	_Atomic uint32_t *word = attempt->awaited.word;
-	uint32_t seen = *word;
+	for (;;) {
+		uint32_t seen = *awaited->word;
 
-	attempt->holder = seen & ~CONTENDED;
-	if (!oz_client_is_alive(attempt->waiter.zone, attempt->holder)) {
-		if (swap(word, seen, attempt->ours | (seen & CONTENDED)))
-			return OZ_STOP_WAITING;
-		return OZ_LOOK_AGAIN;
+		*holder = seen & ~CONTENDED;
+		if (!oz_client_is_alive(waiter->zone, *holder)) {
+			if (swap(awaited->word, seen, *ours | (seen & CONTENDED)))
+				return true;
+		} else if (!waiter->timeout_ms || swap(awaited->word, seen, seen | CONTENDED)) {
+			awaited->value = seen | CONTENDED;
+			/* An unlock wakes one sleeper and clears the bit, so we must wake the next. */
+			*ours |= CONTENDED;
+			return false;
+		}
 	}
-	if (attempt->waiter.timeout_ms && !swap(word, seen, seen | CONTENDED))
-		return OZ_LOOK_AGAIN;
-
-	attempt->awaited.value = seen | CONTENDED;
-	/* An unlock wakes only one sleeper and clears the bit, so this one must wake the next. */
-	attempt->ours |= CONTENDED;
-	return OZ_SLEEP;
 }
 
 static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz_mutex *mutex,
 						 int timeout_ms)
 {
 	_Atomic uint32_t *word = shared(&mutex->word);
-	struct attempt attempt = {
-		.waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true },
-		.awaited = { .word = word, .wakes_one = true },
-	};
+	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true };
+	struct oz_awaited awaited = { .word = word, .wakes_one = true };
 	int ret = check(zone, mutex, sizeof(*mutex), "lock a mutex"), spins = LOCK_SPINS;
+	uint32_t holder, ours = zone->client;
 
 	if (ret)
 		return ret;
-	attempt.ours = zone->client;
 	if (timeout_ms)
 		oz_spin_until(!*word || *word & CONTENDED, spins-- > 0);
 	else
 		oz_clients_recheck(zone);
 
-	ret = oz_cmd_await(&attempt.waiter, &attempt.awaited, try_to_lock, &attempt);
+	ret = oz_cmd_wait_until(&waiter, &awaited, try_to_lock(&waiter, &awaited, &ours, &holder));
 	oz_os_checker_acquire();
 	if (ret == -ETIMEDOUT)
 		return oz_fail(ret, "cannot lock the mutex at %#x in time: client %u holds it%s",
-			       oz_handle_of(zone, mutex), attempt.holder,
-			       attempt.holder == zone->client ? ", which is this one" : "");
+			       oz_handle_of(zone, mutex), holder,
+			       holder == zone->client ? ", which is this one" : "");
 	if (ret)
 		return oz_fail_call(zone, ret, "lock a mutex");
-	return attempt.holder > zone->status->last_saved ? OZ_HOLDER_DIED : 0;
+	return holder > zone->status->last_saved ? OZ_HOLDER_DIED : 0;
 }
 
-static inline bool lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex)
+/* The fast paths, which swap between 0 and this client's id. */
+static inline bool swap_quickly(struct oz_zone *zone, struct oz_mutex *mutex, bool is_locking)
 {
 	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
 
 	return likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
-		      swap(shared(&mutex->word), 0, ours));
+		      swap(shared(&mutex->word), is_locking ? 0 : ours, is_locking ? ours : 0));
 }
 
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	return lock_quickly(zone, mutex) ? 0 : lock_slowly(zone, mutex, timeout_ms);
+	return swap_quickly(zone, mutex, true) ? 0 : lock_slowly(zone, mutex, timeout_ms);
 }
 
 /* Out of line and last in the fast path, so that this needs no stack frame. */
@@ -139,7 +123,7 @@ static __attribute__((noinline)) int lock_or_set_errno(struct oz_zone *zone, str
 
 int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	return lock_quickly(zone, mutex) ? 0 : lock_or_set_errno(zone, mutex, timeout_ms);
+	return swap_quickly(zone, mutex, true) ? 0 : lock_or_set_errno(zone, mutex, timeout_ms);
 }
 
 static int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
@@ -158,14 +142,6 @@ static int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
 	return explain(zone, oz_cmd_wake(zone, word, 1, 0), "wake a mutex's waiter");
 }
 
-static inline bool unlock_quickly(struct oz_zone *zone, struct oz_mutex *mutex)
-{
-	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
-
-	return likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
-		      swap(shared(&mutex->word), ours, 0));
-}
-
 static __attribute__((noinline)) int unlock_or_set_errno(struct oz_zone *zone,
 							 struct oz_mutex *mutex)
 {
@@ -174,7 +150,7 @@ static __attribute__((noinline)) int unlock_or_set_errno(struct oz_zone *zone,
 
 int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	return unlock_quickly(zone, mutex) ? 0 : unlock_or_set_errno(zone, mutex);
+	return swap_quickly(zone, mutex, false) ? 0 : unlock_or_set_errno(zone, mutex);
 }
 
 static __attribute__((noinline)) void unlock_and_keep_error(struct oz_zone *zone,
@@ -188,7 +164,7 @@ static __attribute__((noinline)) void unlock_and_keep_error(struct oz_zone *zone
 /* Unlock as a clean-up. A waiter that cannot be woken looks again by itself. */
 void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	if (!unlock_quickly(zone, mutex))
+	if (!swap_quickly(zone, mutex, false))
 		unlock_and_keep_error(zone, mutex);
 }
 
@@ -282,13 +258,6 @@ int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
 	return 0;
 }
 
-static enum oz_next look_for_set(void *arg)
-{
-	const struct oz_awaited *awaited = arg;
-
-	return (*awaited->word | EVENT_AWAITED) == awaited->value ? OZ_SLEEP : OZ_STOP_WAITING;
-}
-
 static int await_event(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
@@ -304,7 +273,7 @@ static int await_event(struct oz_zone *zone, struct oz_event *event, int timeout
 		return 0;
 	if (timeout_ms)
 		swap(awaited.word, awaited.value & ~EVENT_AWAITED, awaited.value);
-	ret = oz_cmd_await(&waiter, &awaited, look_for_set, &awaited);
+	ret = oz_cmd_wait_until(&waiter, &awaited, (*awaited.word | EVENT_AWAITED) != awaited.value);
 	return explain(zone, ret, "wait for an event");
 }
 

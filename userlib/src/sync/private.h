@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Sleeping until another client acts or leaves. oz_cmd_await() repeats three steps:
+ * Sleeping until another client acts or leaves. oz_cmd_wait_until() repeats three steps:
  *
  *  1. note the zone's count of departures, and arm the eventcount if there is one;
  *  2. look whether what is awaited has come, and whether the client who is to bring it is alive;
@@ -48,9 +48,6 @@ struct oz_awaited {
 	bool wakes_one;
 };
 
-/* What a waiter does after a look. How a wait has turned out is for the look to note down. */
-enum oz_next { OZ_STOP_WAITING, OZ_LOOK_AGAIN, OZ_SLEEP };
-
 /* mutex.c */
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
 void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex);
@@ -92,28 +89,18 @@ static inline uint32_t oz_departures(const struct oz_zone *zone)
 }
 
 /*
- * Call @look until it says to stop, and sleep in between. It fails as WAIT does, such as with
- * -ETIMEDOUT or -EINTR. This is inline so that a wait whose first look succeeds costs no call.
+ * Look whether @is_done, and sleep in between. It gives 0, or fails as WAIT does, such as with
+ * -ETIMEDOUT or -EINTR. Like the kernel's wait_event(), it is a macro so that @is_done can be any
+ * expression.
  */
-static inline __attribute__((always_inline)) int oz_cmd_await(struct oz_waiter *waiter,
-							      struct oz_awaited *awaited,
-							      enum oz_next (*look)(void *arg),
-							      void *arg)
-{
-	int ret = 0;
-
-	while (!ret) {
-		enum oz_next next;
-
-		waiter->departures = oz_departures(waiter->zone);
-		next = look(arg);
-		if (next == OZ_STOP_WAITING)
-			break;
-		if (next == OZ_SLEEP)
-			ret = oz_cmd_sleep(waiter, awaited);
-	}
-	return ret;
-}
+#define oz_cmd_wait_until(waiter, awaited, is_done) ({				\
+	int wait_error = 0;							\
+										\
+	do									\
+		(waiter)->departures = oz_departures((waiter)->zone);		\
+	while (!(is_done) && !(wait_error = oz_cmd_sleep(waiter, awaited)));	\
+	wait_error;								\
+})
 
 /* Whether @size bytes at @address are in the whole zone's mapping, and aligned for words. */
 static inline bool oz_maps_words(const struct oz_zone *zone, const void *address, size_t size)

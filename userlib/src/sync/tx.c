@@ -199,11 +199,13 @@ int oz_tx_commit(struct oz_tx *tx)
 
 void oz_tx_abort(struct oz_tx *tx)
 {
-	OZ_KEEP_ERROR;
+	/* No message can be recorded here, so this is cheaper than OZ_KEEP_ERROR and does as well. */
+	int saved_errno = errno;
 
 	oz_fork_catch_up();
 	if (!tx || !tx->is_open)
 		return;
 	tx->writer->error = tx->writer->error ?: -ECANCELED;
 	end(tx);
+	errno = saved_errno;
 }

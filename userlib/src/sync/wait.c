@@ -166,26 +166,13 @@ int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited)
 	return ret;
 }
 
-struct departure {
-	struct oz_zone *zone;
-	uint32_t client;
-};
-
-static enum oz_next look_for_departure(void *arg)
-{
-	const struct departure *departure = arg;
-
-	return oz_client_is_alive(departure->zone, departure->client) ? OZ_SLEEP : OZ_STOP_WAITING;
-}
-
 /* Wait until @client has left, and has been swept. */
 int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client)
 {
-	struct departure departure = { waiter->zone, client };
 	struct oz_awaited no_word = { .word = NULL };
 
 	oz_clients_recheck(waiter->zone);
-	return oz_cmd_await(waiter, &no_word, look_for_departure, &departure);
+	return oz_cmd_wait_until(waiter, &no_word, !oz_client_is_alive(waiter->zone, client));
 }
 
 int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags)

@@ -342,51 +342,41 @@ static __attribute__((noinline)) void *pin_slowly(struct oz_zone *zone, oz_handl
 	return ERR_PTR(fail_pin(zone, error, handle, length));
 }
 
-/* Returns false unless the bytes are mapped already. */
-static inline __attribute__((always_inline)) bool pin_quickly(struct oz_zone *zone, uint32_t start,
-							      size_t length, struct oz_pin *pin,
-							      void **bytes)
-{
-	struct oz_window *window;
-
-	if (unlikely(start >= zone->size || length > zone->size - start))
-		return false;
-	if (!zone->view) {
-		pin->window = NULL;
-		*bytes = zone->mapping.base + start;
-		return true;
-	}
-	window = pin_if_mapped(zone->view, start, start + (uint32_t)length);
-	if (unlikely(!window))
-		return false;
-	pin->window = window;
-	*bytes = window->base + (start - window->offset);
-	return true;
-}
-
-void *oz_do_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin)
-{
-	void *bytes;
-
-	if (likely(pin_quickly(zone, handle - 1, length, pin, &bytes)))
-		return bytes;
-	return pin_slowly(zone, handle, length, pin);
-}
-
-/* Out of line and last in the fast path, so that this needs no stack frame. */
 static __attribute__((noinline)) void *pin_or_set_errno(struct oz_zone *zone, oz_handle handle,
 							size_t length, struct oz_pin *pin)
 {
 	return oz_result_ptr(pin_slowly(zone, handle, length, pin));
 }
 
+/* Only @slow_path can fail, so the two forms of a pin differ in nothing else. */
+static inline __attribute__((always_inline))
+void *pin_with(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin,
+	       typeof(pin_slowly) *slow_path)
+{
+	struct oz_window *window;
+	uint32_t start = handle - 1;
+
+	if (unlikely(start >= zone->size || length > zone->size - start))
+		return slow_path(zone, handle, length, pin);
+	if (!zone->view) {
+		pin->window = NULL;
+		return zone->mapping.base + start;
+	}
+	window = pin_if_mapped(zone->view, start, start + (uint32_t)length);
+	if (unlikely(!window))
+		return slow_path(zone, handle, length, pin);
+	pin->window = window;
+	return window->base + (start - window->offset);
+}
+
+void *oz_do_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin)
+{
+	return pin_with(zone, handle, length, pin, pin_slowly);
+}
+
 void *oz_pin(struct oz_zone *zone, oz_handle handle, size_t length, struct oz_pin *pin)
 {
-	void *bytes;
-
-	if (likely(pin_quickly(zone, handle - 1, length, pin, &bytes)))
-		return bytes;
-	return pin_or_set_errno(zone, handle, length, pin);
+	return pin_with(zone, handle, length, pin, pin_or_set_errno);
 }
 
 void oz_unpin(struct oz_pin *pin)
