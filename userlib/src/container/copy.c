@@ -63,6 +63,64 @@ static void duplicate(const struct oz_cursor *container, void *arg)
 	oz_container_store(container->address, copy->error ? 0 : duplicate_storage(container, copy));
 }
 
+/* Make storage with @slots places, of which only the head is written. */
+static int create_storage(const struct oz_cursor *container, oz_ref root, uint32_t slots,
+			  uint32_t count, struct oz_parts *new)
+{
+	struct oz_storage *storage = &new->storage;
+	uint64_t room;
+	int ret;
+
+	oz_shape_of(container->zone, OZ_KIND_BASE(container->kind), container->kind, &storage->shape);
+	room = (uint64_t)slots * storage->shape.stride;
+	if (room > OBJZONE_ZONE_MAX)
+		return oz_failed(oz_fail(-E2BIG, "its %u elements would not fit the largest zone", slots));
+	ret = oz_storage_alloc(container->zone, (struct oz_site){ root, container->kind }, room, storage);
+	if (ret)
+		return ret;
+	storage->slots = slots;
+	storage->count = count;
+	storage->head->count = count;
+	oz_parts_of_storage(container->zone, new);
+	oz_container_store(container->address, storage->ref);
+	return 0;
+}
+
+/*
+ * For a migration, give @list as many elements as @old has, for the caller to fill in. If that
+ * @is_list too, the new one keeps what it has reserved, in elements or in bytes.
+ */
+int oz_list_create_like(const struct oz_cursor *list, oz_ref root, const struct oz_parts *old,
+			bool is_list, struct oz_parts *new)
+{
+	uint32_t size = oz_cursor_of(list->zone, OZ_KIND_ELEMENT(list->kind), NULL).size;
+	uint32_t reserved = is_list ? old->storage.room / MAX(old->stride, size) : 0;
+
+	return create_storage(list, root, MAX(reserved, old->count), old->count, new);
+}
+
+/*
+ * Likewise, give @map the slots of @old, with zeros for their keys and values. If the keys change
+ * their kind, so do their hashes. The slots are then left empty, for oz_map_place().
+ */
+int oz_map_create_like(const struct oz_cursor *map, oz_ref root, const struct oz_parts *old,
+		       struct oz_parts *new)
+{
+	int ret = create_storage(map, root, old->slots, old->count, new);
+
+	if (ret)
+		return ret;
+	memset(new->storage.items, 0, (size_t)new->slots * new->stride);
+	if (old->key_kind != new->key_kind) {
+		*oz_table_of(&new->storage) = (struct oz_table){ .slots = old->slots, .used = old->count };
+		return 0;
+	}
+	*oz_table_of(&new->storage) = *oz_table_of(&old->storage);
+	for (uint32_t slot = 0; slot < old->slots; slot++)
+		memcpy(oz_slot_at(new, slot), oz_slot_at(old, slot), sizeof(uint32_t));
+	return 0;
+}
+
 /* Its refs would be taken for this zone's, in which a copy of the same save even has them. */
 static bool is_in_other_zone(const struct oz_zone *zone, const void *value)
 {

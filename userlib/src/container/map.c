@@ -182,12 +182,12 @@ static uint32_t first_empty(const struct oz_storage *map, uint32_t hash)
 }
 
 /* Give an integer key a slot in a new table that has room, and does not have that key. Returns the slot. */
-char *oz_map_place(const struct oz_storage *map, const void *bytes)
+uint32_t oz_map_place(const struct oz_storage *map, const void *bytes)
 {
 	uint32_t hash = hash_of(load_integer(bytes, map->shape.key_size)), index = first_empty(map, hash);
 
 	*tag_at(map, index) = hash;
-	return slot_at(map, index);
+	return index;
 }
 
 /* Move the keys to a table that is less than half full, which may also be smaller. The old one stays. */

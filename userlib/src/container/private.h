@@ -35,12 +35,16 @@ int oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_st
 int oz_storage_record(struct oz_tx *tx, const struct oz_storage *storage, uint32_t offset, uint32_t end);
 
 /* copy.c */
+int oz_list_create_like(const struct oz_cursor *list, oz_ref root, const struct oz_parts *old,
+			bool is_list, struct oz_parts *new);
+int oz_map_create_like(const struct oz_cursor *map, oz_ref root, const struct oz_parts *old,
+		       struct oz_parts *new);
 int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32_t size, struct oz_staged *staged);
 void oz_stage_swap(struct oz_staged *staged, void *to, uint32_t size);
 void oz_stage_end_slowly(struct oz_staged *staged);
 
 /* map.c */
-char *oz_map_place(const struct oz_storage *map, const void *bytes);
+uint32_t oz_map_place(const struct oz_storage *map, const void *bytes);
 
 /* text.c */
 int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length, struct oz_storage *text);

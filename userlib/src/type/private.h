@@ -80,6 +80,12 @@ extern const struct oz_registry_kind oz_type_kind;
 size_t oz_record_size(const void *layout);
 void oz_record_write(const struct oz_layout *layout, const uint32_t *numbers, void *record);
 
+/* All of an array's. */
+static inline uint32_t oz_field_bytes(const struct oz_field *field)
+{
+	return field->size * (field->count ?: 1);
+}
+
 /* How many fields it has, inherited ones too. */
 static inline uint32_t oz_layout_count(const struct oz_layout *layout)
 {
@@ -126,6 +132,14 @@ static inline bool oz_kind_has_containers(const struct oz_zone *zone, uint32_t k
 	const struct oz_layout *type = oz_layout_known(zone, OZ_KIND_TYPE(kind));
 
 	return oz_kind_is_container(kind) || (type && type->has_containers);
+}
+
+/* This process has read any type that @kind names. */
+static inline uint32_t oz_kind_align(const struct oz_zone *zone, uint32_t kind)
+{
+	if (OZ_KIND_BASE(kind) == OZ_STRUCT)
+		return oz_layout_known(zone, OZ_KIND_TYPE(kind))->align;
+	return oz_kinds[OZ_KIND_BASE(kind)].align;
 }
 
 static inline bool oz_kind_is_key(uint32_t kind)

@@ -150,31 +150,37 @@ int oz_cursor_next(const struct oz_cursor *outer, struct oz_part *part)
 	return oz_result(ret);
 }
 
-/* Find the slot whose part has the byte at @address, or would have if the slot were not empty. */
-bool oz_parts_seek(const struct oz_parts *parts, const void *address, uint32_t *slot)
+/* Find the @index of the field that has the byte at @offset. */
+bool oz_fields_seek(const struct oz_layout *type, uintptr_t offset, uint32_t *index)
 {
-	uintptr_t offset = (uintptr_t)address - (uintptr_t)parts->first.address;
-	uint32_t low = 0, high = parts->slots;
+	uint32_t low = 0, high = oz_layout_count(type);
 
-	if (!parts->type) {
-		if (!parts->slots || offset >= parts->slots * parts->stride)
-			return false;
-		*slot = (uint32_t)offset / parts->stride;
-		return (uint32_t)offset % parts->stride < parts->first.size;
-	}
 	while (low < high) {
 		const struct oz_field *field;
 
-		*slot = low + (high - low) / 2;
-		field = oz_layout_nth(parts->type, *slot);
+		*index = low + (high - low) / 2;
+		field = oz_layout_nth(type, *index);
 		if (offset < field->offset)
-			high = *slot;
-		else if (offset - field->offset >= field->size * MAX(field->count, 1))
-			low = *slot + 1;
+			high = *index;
+		else if (offset - field->offset >= oz_field_bytes(field))
+			low = *index + 1;
 		else
 			return true;
 	}
 	return false;
+}
+
+/* Find the slot whose part has the byte at @address, or would have if the slot were not empty. */
+bool oz_parts_seek(const struct oz_parts *parts, const void *address, uint32_t *slot)
+{
+	uintptr_t offset = (uintptr_t)address - (uintptr_t)parts->first.address;
+
+	if (parts->type)
+		return oz_fields_seek(parts->type, offset, slot);
+	if (!parts->slots || offset >= parts->slots * parts->stride)
+		return false;
+	*slot = (uint32_t)offset / parts->stride;
+	return (uint32_t)offset % parts->stride < parts->first.size;
 }
 
 int oz_cursor_seek(const struct oz_cursor *outer, const void *address, struct oz_part *part)

@@ -50,13 +50,14 @@ typedef void oz_container_visitor(const struct oz_cursor *container, void *arg);
 int oz_fail_parts(const struct oz_cursor *outer) OZ_FAILS;
 int oz_element_of(const struct oz_cursor *outer, struct oz_cursor *element);
 bool oz_parts_open(const struct oz_cursor *outer, struct oz_parts *parts);
+bool oz_fields_seek(const struct oz_layout *type, uintptr_t offset, uint32_t *index);
 bool oz_parts_seek(const struct oz_parts *parts, const void *address, uint32_t *slot);
 int oz_key_for(const struct oz_cursor *outer, const struct oz_scalar *given, struct oz_key *key);
 
 /* scalar.c */
 int oz_fail_form(const struct oz_cursor *cursor, const char *fault) OZ_FAILS;
-int oz_fail_fit(const struct oz_scalar *number, uint32_t kind) OZ_FAILS;
 bool oz_number_encode(const struct oz_scalar *number, uint32_t kind, uint64_t *bits);
+int oz_number_convert(const struct oz_cursor *from, const struct oz_cursor *to);
 int oz_scalar_load(const struct oz_cursor *cursor, struct oz_scalar *scalar);
 int oz_scalar_store(const struct oz_cursor *cursor, const struct oz_scalar *scalar);
 int oz_will_overwrite(const struct oz_cursor *cursor);
@@ -75,6 +76,12 @@ static inline enum oz_form oz_kind_form(uint32_t kind)
 static inline enum oz_form oz_form_of(const struct oz_cursor *cursor)
 {
 	return cursor->count ? OZ_FORM_ARRAY : oz_kind_form(cursor->kind);
+}
+
+/* Text, a list or a map, and not an array of those. */
+static inline bool oz_is_container(const struct oz_cursor *cursor)
+{
+	return !cursor->count && oz_kind_is_container(cursor->kind);
 }
 
 static inline bool oz_form_is_number(uint32_t form)

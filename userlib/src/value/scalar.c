@@ -10,7 +10,7 @@ int oz_fail_form(const struct oz_cursor *cursor, const char *fault)
 		       oz_kind_text(cursor->zone, cursor->kind).text, fault);
 }
 
-int oz_fail_fit(const struct oz_scalar *number, uint32_t kind)
+static __attribute__((cold)) int fail_fit(const struct oz_scalar *number, uint32_t kind)
 {
 	const char *name = oz_kinds[kind].name;
 
@@ -182,6 +182,20 @@ bool oz_number_encode(const struct oz_scalar *number, uint32_t kind, uint64_t *b
 	return !is_negative && magnitude <= (form == OZ_FORM_BOOL ? 1 : most);
 }
 
+/* Copy a number exactly or not at all, to a value that no transaction needs back. */
+int oz_number_convert(const struct oz_cursor *from, const struct oz_cursor *to)
+{
+	struct oz_scalar number;
+	uint64_t bits = 0;
+
+	oz_assert(oz_form_is_number(oz_form_of(from)) && oz_form_is_number(oz_form_of(to)));
+	load(from, &number);
+	if (!oz_number_encode(&number, to->kind, &bits))
+		return fail_fit(&number, to->kind);
+	store_bits(to->address, to->size, bits);
+	return 0;
+}
+
 /* Call this before replacing a value. It records the old one, if a transaction may need it back. */
 int oz_will_overwrite(const struct oz_cursor *cursor)
 {
@@ -253,7 +267,7 @@ int oz_scalar_store(const struct oz_cursor *cursor, const struct oz_scalar *scal
 	else
 		fits = oz_number_encode(scalar, cursor->kind, &bits);
 	if (unlikely(!fits))
-		return oz_fail_fit(scalar, cursor->kind);
+		return fail_fit(scalar, cursor->kind);
 	ret = oz_will_overwrite(cursor);
 	if (likely(!ret))
 		store_bits(cursor->address, cursor->size, bits);

@@ -12,7 +12,7 @@ static inline void visit_part(const struct oz_cursor *part, oz_container_visitor
 
 	if (!oz_kind_has_containers(part->zone, part->kind))
 		return;
-	if (!part->count && oz_kind_is_container(part->kind))
+	if (oz_is_container(part))
 		visit(part, arg);
 	else if (oz_parts_open(part, &parts))
 		oz_parts_visit(&parts, visit, arg);

@@ -102,24 +102,6 @@ bool oz_save_has_subject(const struct oz_migrator *migrator, const struct oz_ren
 	return !rule->field && type_named(migrator->public.old, rule->type);
 }
 
-static bool is_number(uint32_t kind)
-{
-	return kind <= OZ_BOOL;
-}
-
-static bool is_text(uint32_t kind)
-{
-	return kind == OZ_STRING || kind == OZ_TEXT;
-}
-
-static void take_element(struct oz_zone *zone, const struct oz_field *field, uint32_t *kind, uint32_t *size)
-{
-	bool has_elements = oz_field_is(field, OZ_LIST) || oz_field_is(field, OZ_MAP);
-
-	*kind = has_elements ? OZ_KIND_ELEMENT(field->kind) : field->kind;
-	*size = has_elements ? (uint32_t)oz_kind_size(zone, *kind) : field->size;
-}
-
 /* A list and a fixed array are alike, but an array of lists is like only another. */
 static bool shapes_agree(const struct oz_field *from, const struct oz_field *to)
 {
@@ -140,16 +122,29 @@ static bool keeps_a_field(const struct oz_plan *plan)
 	return false;
 }
 
+/* Whether a value of @kind means the same in the new zone, where objects lie elsewhere. */
+static bool can_be_copied(uint32_t kind)
+{
+	return oz_kind_form(kind) != OZ_FORM_HANDLE && oz_kind_form(kind) != OZ_FORM_REF &&
+	       !oz_kind_is_container(kind);
+}
+
+static bool forms_agree(enum oz_form from, enum oz_form to)
+{
+	return from == to || (oz_form_is_number(from) && oz_form_is_number(to));
+}
+
 static int plan_step(struct oz_migrator *migrator, struct oz_step *step)
 {
-	struct oz_zone *old = migrator->public.old, *schema = migrator->options->schema;
-	const struct oz_field *from = step->from, *to = step->to;
-	bool is_alike;
+	struct oz_cursor from = oz_field_element(migrator->public.old, step->from);
+	struct oz_cursor to = oz_field_element(migrator->options->schema, step->to);
+	bool is_alike = from.kind == to.kind && from.size == to.size;
 
-	take_element(old, from, &step->from_kind, &step->from_size);
-	take_element(schema, to, &step->to_kind, &step->to_size);
-	if (OZ_KIND_BASE(step->from_kind) == OZ_STRUCT && OZ_KIND_BASE(step->to_kind) == OZ_STRUCT) {
-		const struct oz_plan *plan = oz_plan_for(migrator, oz_kind_layout(old, from->kind), oz_kind_layout(schema, to->kind));
+	step->has_rule = forms_agree(oz_form_of(&from), oz_form_of(&to));
+	step->is_plain = step->has_rule && is_alike && can_be_copied(to.kind);
+	if (step->has_rule && oz_form_of(&from) == OZ_FORM_STRUCT) {
+		const struct oz_plan *plan = oz_plan_for(migrator, oz_kind_layout(from.zone, from.kind),
+							 oz_kind_layout(to.zone, to.kind));
 
 		if (IS_ERR(plan))
 			return PTR_ERR(plan);
@@ -157,15 +152,11 @@ static int plan_step(struct oz_migrator *migrator, struct oz_step *step)
 		step->has_rule = plan->to == migrator->matches[plan->from->id].to || keeps_a_field(plan);
 		step->is_plain = plan->is_plain;
 		is_alike = plan->is_same;
-	} else {
-		is_alike = step->from_kind == step->to_kind && step->from_size == step->to_size;
-		step->has_rule = is_alike || (is_number(step->from_kind) && is_number(step->to_kind)) ||
-				 (is_text(step->from_kind) && is_text(step->to_kind));
-		step->is_plain = is_alike && step->to_kind != OZ_HANDLE && step->to_kind != OZ_REF && step->to_kind != OZ_TEXT;
 	}
-	step->has_rule &= shapes_agree(from, to);
+	step->has_rule &= shapes_agree(step->from, step->to);
 	/* The high half of a kind is a type's number. */
-	step->is_same = step->has_rule && is_alike && (uint16_t)from->kind == (uint16_t)to->kind && from->count == to->count;
+	step->is_same = step->has_rule && is_alike && step->from->count == step->to->count &&
+			(uint16_t)step->from->kind == (uint16_t)step->to->kind;
 	return 0;
 }
 
@@ -191,11 +182,6 @@ static int order_fields(const void *a, const void *b)
 	const struct oz_field *const *left = a, *const *right = b;
 
 	return ((*left)->offset > (*right)->offset) - ((*left)->offset < (*right)->offset);
-}
-
-static uint32_t count_fields(const struct oz_layout *type)
-{
-	return type ? type->info.field_count + count_fields(type->parent) : 0;
 }
 
 static int check_targets(const struct oz_plan *plan)
@@ -224,7 +210,7 @@ static int check_targets(const struct oz_plan *plan)
 const struct oz_plan *oz_plan_for(struct oz_migrator *migrator, const struct oz_layout *from, const struct oz_layout *to)
 {
 	struct oz_match *match = &migrator->matches[from->id];
-	uint32_t left = count_fields(from);
+	uint32_t count = oz_layout_count(from);
 	struct oz_plan *plan;
 	int ret = 0;
 
@@ -232,22 +218,21 @@ const struct oz_plan *oz_plan_for(struct oz_migrator *migrator, const struct oz_
 		if (plan->to == to)
 			return plan;
 	}
-	plan = calloc(1, sizeof(*plan) + left * sizeof(*plan->steps));
+	plan = calloc(1, sizeof(*plan) + count * sizeof(*plan->steps));
 	if (!plan)
 		return ERR_PTR(oz_fail_memory());
-	*plan = (struct oz_plan){ from, to, match->plans, from->info.size == to->info.size && left == count_fields(to), true, false, left };
+	*plan = (struct oz_plan){ from, to, match->plans, .is_plain = true, .count = count };
+	plan->is_same = from->info.size == to->info.size && count == oz_layout_count(to);
 	plan->may_lose_bytes = is_given_up(migrator, plan, "");
 	match->plans = plan;
 
-	for (const struct oz_layout *type = from; type; type = type->parent) {
-		for (uint32_t i = type->info.field_count; !ret && i--;) {
-			struct oz_step *step = &plan->steps[--left];
+	for (uint32_t i = count; !ret && i--;) {
+		struct oz_step *step = &plan->steps[i];
 
-			step->from = &type->fields[i];
-			ret = match_field(migrator, plan, step);
-			plan->is_same &= step->is_same && step->to->offset == step->from->offset;
-			plan->is_plain &= step->is_plain && !oz_kind_is_container(step->from->kind);
-		}
+		step->from = oz_layout_nth(from, i);
+		ret = match_field(migrator, plan, step);
+		plan->is_same &= step->is_same && step->to->offset == step->from->offset;
+		plan->is_plain &= step->is_plain && !oz_kind_is_container(step->from->kind);
 	}
 	plan->is_plain &= plan->is_same;
 	ret = ret ?: check_targets(plan);

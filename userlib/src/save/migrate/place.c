@@ -128,7 +128,10 @@ static int list_gaps(const struct oz_migrator *migrator, struct oz_array *gaps)
 	return oz_array_append(gaps, &gap) ? oz_fail_memory() : 0;
 }
 
-/* @first is the gap from which to search. It passes on by one when the search fails. */
+/*
+ * @first is the gap from which to search. It passes on by one when the search fails, so that gaps
+ * which fit nothing do not hide the later ones for good.
+ */
 static int place(struct oz_move *move, struct gap **first, struct gap *last)
 {
 	uint32_t length = oz_move_length(move);
@@ -136,7 +139,8 @@ static int place(struct oz_move *move, struct gap **first, struct gap *last)
 
 	while (gap < last && gap->end - gap->start < length)
 		gap = gap - *first < MOST_GAPS ? gap + 1 : last;
-	*first += gap == last && *first < last;
+	if (gap == last && *first < last)
+		++*first;
 	if (gap->end - gap->start < length)
 		return fail_size();
 	move->to = gap->start + OZ_HEADER_SIZE + 1;
@@ -181,73 +185,84 @@ int oz_place_objects(struct oz_migrator *migrator)
 	return ret;
 }
 
-static oz_handle follow_struct(const struct oz_migrator *migrator, const struct oz_plan *plan, uint32_t offset, oz_handle to);
+static oz_handle follow_struct(const struct oz_migrator *migrator, const struct oz_plan *plan,
+			       uint32_t offset, oz_handle to);
 
-/* What becomes of the byte at @offset in an element that is now at @to. */
-static oz_handle follow_element(const struct oz_migrator *migrator, const struct oz_step *step, uint32_t offset, oz_handle to)
+/* What becomes of the byte at @offset in one of a field's elements, which is now at @to. */
+static oz_handle follow_element(const struct oz_migrator *migrator, const struct oz_step *step,
+				uint32_t offset, oz_handle to)
 {
-	if (offset && step->plan)
+	struct oz_cursor old, new;
+
+	if (!offset)
+		return to;
+	if (step->plan)
 		return follow_struct(migrator, step->plan, offset, to);
-	return !offset || (step->from_kind == step->to_kind && offset < step->to_size) ? to + offset : 0;
+	old = oz_field_element(migrator->public.old, step->from);
+	new = oz_field_element(migrator->public.zone, step->to);
+	return old.kind == new.kind && offset < new.size ? to + offset : 0;
 }
 
-static int order_by_range(const void *offset, const void *item)
+static oz_handle follow_struct(const struct oz_migrator *migrator, const struct oz_plan *plan,
+			       uint32_t offset, oz_handle to)
 {
-	const struct oz_field *field = ((const struct oz_step *)item)->from;
-	uint32_t sought = *(const uint32_t *)offset;
+	struct oz_zone *zone = migrator->public.zone;
+	const struct oz_step *step;
+	struct oz_cursor field;
+	struct oz_parts list;
+	uint32_t index;
 
-	return sought < field->offset ? -1 : sought - field->offset >= oz_field_bytes(field);
-}
+	if (plan->is_same)
+		return to + offset;
+	if (!oz_fields_seek(plan->from, offset, &index) || !plan->steps[index].has_rule)
+		return 0;
+	step = &plan->steps[index];
+	index = (offset - step->from->offset) / step->from->size;
+	offset = (offset - step->from->offset) % step->from->size;
+	oz_cursor_field(zone, oz_ptr(zone, to), step->to, &field);
 
-static oz_handle follow_struct(const struct oz_migrator *migrator, const struct oz_plan *plan, uint32_t offset, oz_handle to)
-{
-	const struct oz_step *step = bsearch(&offset, plan->steps, plan->count, sizeof(*step), order_by_range);
-	uint32_t index, count;
-
-	if (plan->is_same || !step || !step->to || !step->has_rule)
-		return plan->is_same ? to + offset : 0;
-	offset -= step->from->offset;
-	to += step->to->offset;
-	index = offset / step->from->size;
-	offset %= step->from->size;
-	count = MAX(step->to->count, 1);
-	if (oz_field_is(step->from, OZ_LIST) || oz_field_is(step->from, OZ_MAP))
-		return !offset && index < count ? to + index * step->to->size : 0;
-
-	if (oz_field_is(step->to, OZ_LIST)) {
-		struct oz_zone *zone = migrator->public.zone;
-		struct oz_storage list;
-
-		if (!oz_storage_open_as(zone, step->to->kind, oz_ptr(zone, to), &list) || !list.ref)
+	if (oz_field_is(step->from, OZ_LIST) || oz_field_is(step->from, OZ_MAP)) {
+		/* The bytes of a container itself mean nothing one by one. */
+		if (offset)
 			return 0;
-		to = oz_handle_of(zone, list.items);
-		count = list.count;
+	} else if (oz_field_is(step->to, OZ_LIST)) {
+		/* An array has become a list. */
+		if (!oz_parts_open(&field, &list) || !list.count)
+			return 0;
+		field = list.first;
+		field.count = list.count;
 	}
-	return index < count ? follow_element(migrator, step, offset, to + index * step->to_size) : 0;
+	if (index >= MAX(field.count, 1))
+		return 0;
+	to = oz_handle_of(zone, oz_cursor_nth(field, index).address);
+	return follow_element(migrator, step, offset, to);
 }
 
-static oz_handle follow_storage(const struct oz_migrator *migrator, const struct oz_move *move, oz_handle byte)
+static oz_handle follow_storage(const struct oz_migrator *migrator, const struct oz_move *move,
+				oz_handle byte)
 {
-	const struct oz_step *step = move->step;
-	oz_ref ref = oz_ref_to(&move->old);
-	struct oz_shape shape;
-	struct oz_storage old;
-	uint32_t offset;
+	oz_ref storage = oz_ref_to(&move->old);
+	struct oz_cursor old = oz_cursor_of(migrator->public.old, move->kind, &storage);
+	struct oz_scalar text;
+	struct oz_parts parts;
+	uint32_t slot, offset;
 
-	if (!oz_storage_open_as(migrator->public.old, move->kind, &ref, &old))
+	if (move->kind == OZ_TEXT) {
+		if (oz_scalar_load(&old, &text))
+			return 0;
+		offset = byte - oz_handle_of(old.zone, text.as.bytes);
+		return offset <= text.length ? move->to + offset : 0;
+	}
+	if (!oz_parts_open(&old, &parts))
 		return 0;
-	offset = byte - oz_handle_of(migrator->public.old, old.items);
-	if (move->kind == OZ_TEXT)
-		return offset <= old.count ? move->to + offset : 0;
 	/* The end of a list is a place too. */
-	if (offset >= old.slots * old.shape.stride + oz_field_is(step->from, OZ_LIST) || offset % old.shape.stride < old.shape.value_offset)
+	offset = byte - oz_handle_of(old.zone, parts.first.address);
+	if (!parts.key_kind && offset == parts.count * parts.stride)
+		return move->to + parts.count * move->size;
+	if (!oz_parts_seek(&parts, oz_ptr(old.zone, byte), &slot))
 		return 0;
-
-	shape = (struct oz_shape){ .stride = step->to_size };
-	if (oz_field_is(step->to, OZ_MAP))
-		oz_shape_of(migrator->public.zone, OZ_MAP, step->to->kind, &shape);
-	return follow_element(migrator, step, offset % old.shape.stride - old.shape.value_offset,
-			      move->to + offset / old.shape.stride * shape.stride + shape.value_offset);
+	return follow_element(migrator, move->step, offset - slot * parts.stride,
+			      move->to + slot * move->size);
 }
 
 oz_handle oz_migrated(const struct oz_migration *migration, oz_handle old)

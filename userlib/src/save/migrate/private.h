@@ -19,23 +19,15 @@
  * struct oz_step - what becomes of a field
  * @from: in the save
  * @to: today's, or NULL if its value is dropped
- * @from_kind: of each of its elements or values, or of itself
- * @to_kind: likewise
- * @from_size: of one of those
- * @to_size: likewise
- * @plan: for those, if they are structs
+ * @plan: for it or for its elements, if those are structs
  * @has_rule: it can be converted
  * @is_optional: if a value cannot be, it is left to the hook
  * @is_same: it and all that it holds are laid out as before
- * @is_plain: one of those elements can be copied as it is
+ * @is_plain: it, or each of its elements, can be copied as it is
  */
 struct oz_step {
 	const struct oz_field *from;
 	const struct oz_field *to;
-	uint32_t from_kind;
-	uint32_t to_kind;
-	uint32_t from_size;
-	uint32_t to_size;
 	const struct oz_plan *plan;
 	bool has_rule;
 	bool is_optional;
@@ -75,8 +67,8 @@ struct oz_match {
 /**
  * struct oz_move - what becomes of a block
  * @old: as it is in the save
- * @to: its new handle, or 0 if it has none. For storage, that of its first new element or slot.
- * @size: its new one
+ * @to: its new handle, or 0 if it has none. For storage, that of its first new element.
+ * @size: its new one. For storage, from one new element to the next.
  * @kind: for storage, once its container has been found, that one's kind
  * @plan: for a typed object
  * @step: for storage, that of the container's field
@@ -121,16 +113,13 @@ struct oz_migrator {
 };
 
 /* convert.c */
-int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, const char *from, char *to);
+int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, void *from, void *to);
 
 /* match.c */
 int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other);
 bool oz_save_has_subject(const struct oz_migrator *migrator, const struct oz_rename *rule);
 int oz_match_types(struct oz_migrator *migrator);
 const struct oz_plan *oz_plan_for(struct oz_migrator *migrator, const struct oz_layout *from, const struct oz_layout *to);
-
-/* number.c */
-int oz_convert_number(uint32_t from_kind, const void *from, uint32_t to_kind, void *to);
 
 /* place.c */
 int oz_place_objects(struct oz_migrator *migrator);
@@ -151,9 +140,12 @@ static inline int oz_fail_memory(void)
 	return oz_fail(-ENOMEM, "there is not enough memory to convert it");
 }
 
-static inline uint32_t oz_field_bytes(const struct oz_field *field)
+/* The elements of a field's lists or maps, or else of the field itself as an array. */
+static inline struct oz_cursor oz_field_element(struct oz_zone *zone, const struct oz_field *field)
 {
-	return field->size * MAX(field->count, 1);
+	if (oz_kind_form(field->kind) == OZ_FORM_LIST || oz_kind_form(field->kind) == OZ_FORM_MAP)
+		return oz_cursor_of(zone, OZ_KIND_ELEMENT(field->kind), NULL);
+	return (struct oz_cursor){ .zone = zone, .kind = field->kind, .size = field->size };
 }
 
 static inline bool oz_field_is(const struct oz_field *field, uint32_t base)
