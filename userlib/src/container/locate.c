@@ -59,8 +59,8 @@ int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struc
 	*site = (struct oz_site){ oz_ref_make(handle, objzone_word_serial(seen.word)), 0 };
 	type = oz_layout_of_object(zone, seen.type, seen.size);
 	if (type)
-		site->kind = find_kind(oz_cursor_of(zone, OZ_STRUCT_OF(type->id), oz_ptr(zone, handle)),
-				       address, kind);
+		site->kind = find_kind((struct oz_cursor){ zone, oz_ptr(zone, handle), OZ_STRUCT_OF(type->id),
+							   type->info.size, 0, 0 }, address, kind);
 	else if (seen.type == OZ_TYPE_STORAGE && seen.size >= OZ_STORAGE_HEAD)
 		*site = site_in_storage(zone, site->root, address, kind);
 	if (site->kind)

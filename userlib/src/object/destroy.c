@@ -2,12 +2,15 @@
 /* Ending an object together with the storage of its containers. */
 #include "object/private.h"
 
+static void release(struct oz_zone *zone, const struct oz_layout *type, oz_handle object)
+{
+	if (type && type->has_containers && !zone->view && !(zone->flags & OZ_RDONLY))
+		oz_value_release(zone, OZ_STRUCT_OF(type->id), oz_ptr(zone, object));
+}
+
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object)
 {
-	const struct oz_layout *type = oz_layout_of_object(zone, object->type, object->size);
-
-	if (type && !zone->view && !(zone->flags & OZ_RDONLY))
-		oz_value_release(zone, OZ_STRUCT_OF(type->id), oz_ptr(zone, object->handle));
+	release(zone, oz_layout_of_object(zone, object->type, object->size), object->handle);
 }
 
 /* With a @tx, this has the object freed too. */
@@ -20,7 +23,7 @@ static int release_for_destroy(struct oz_zone *zone, struct oz_tx *tx, const str
 			       object->handle);
 	if (tx && object->type >= OZ_TYPE_LIBRARY)
 		return oz_fail_object(zone, -EACCES, "free", object->handle);
-	oz_object_release(zone, object);
+	release(zone, type, object->handle);
 	return tx ? oz_tx_record_free(tx, oz_ref_to(object)) : 0;
 }
 

@@ -129,9 +129,12 @@ static inline bool oz_kind_is_container(uint32_t kind)
 /* This process has read any type that @kind names. */
 static inline bool oz_kind_has_containers(const struct oz_zone *zone, uint32_t kind)
 {
-	const struct oz_layout *type = oz_layout_known(zone, OZ_KIND_TYPE(kind));
+	const struct oz_layout *type;
 
-	return oz_kind_is_container(kind) || (type && type->has_containers);
+	if (OZ_KIND_BASE(kind) != OZ_STRUCT)
+		return oz_kind_is_container(kind);
+	type = oz_layout_known(zone, OZ_KIND_TYPE(kind));
+	return type && type->has_containers;
 }
 
 /* This process has read any type that @kind names. */

@@ -153,19 +153,22 @@ int oz_cursor_next(const struct oz_cursor *outer, struct oz_part *part)
 /* Find the @index of the field that has the byte at @offset. */
 bool oz_fields_seek(const struct oz_layout *type, uintptr_t offset, uint32_t *index)
 {
-	uint32_t low = 0, high = oz_layout_count(type);
+	uint32_t low = 0, high;
 
-	while (low < high) {
-		const struct oz_field *field;
+	while (type->parent && offset < type->parent->end)
+		type = type->parent;
+	for (high = type->info.field_count; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+		const struct oz_field *field = &type->fields[middle];
 
-		*index = low + (high - low) / 2;
-		field = oz_layout_nth(type, *index);
-		if (offset < field->offset)
-			high = *index;
-		else if (offset - field->offset >= oz_field_bytes(field))
-			low = *index + 1;
-		else
+		if (offset < field->offset) {
+			high = middle;
+		} else if (offset - field->offset >= oz_field_bytes(field)) {
+			low = middle + 1;
+		} else {
+			*index = type->inherited + middle;
 			return true;
+		}
 	}
 	return false;
 }

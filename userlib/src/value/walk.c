@@ -6,22 +6,32 @@
  */
 #include "value/private.h"
 
-static inline void visit_part(const struct oz_cursor *part, oz_container_visitor *visit, void *arg)
+static void visit_fields(const struct oz_cursor *outer, const struct oz_layout *type,
+			 oz_container_visitor *visit, void *arg)
 {
-	struct oz_parts parts;
+	const struct oz_field *end = type->fields + type->info.field_count;
+	struct oz_cursor inner;
 
-	if (!oz_kind_has_containers(part->zone, part->kind))
-		return;
-	if (oz_is_container(part))
-		visit(part, arg);
-	else if (oz_parts_open(part, &parts))
-		oz_parts_visit(&parts, visit, arg);
+	if (type->parent && type->parent->has_containers)
+		visit_fields(outer, type->parent, visit, arg);
+	for (const struct oz_field *field = type->fields; field < end; field++) {
+		/* Most fields are numbers, and this is the quickest way past them. */
+		if (field->kind <= OZ_FUNCTION)
+			continue;
+		oz_cursor_field(outer->zone, outer->address, field, &inner);
+		oz_value_visit(&inner, visit, arg);
+	}
 }
 
 /* Visit the containers that lie in @value itself, and not those in their contents. */
 void oz_value_visit(const struct oz_cursor *value, oz_container_visitor *visit, void *arg)
 {
-	visit_part(value, visit, arg);
+	struct oz_parts parts;
+
+	if (oz_is_container(value))
+		visit(value, arg);
+	else if (oz_kind_has_containers(value->zone, value->kind) && oz_parts_open(value, &parts))
+		oz_parts_visit(&parts, visit, arg);
 }
 
 /* The same for each of @parts, and for its key. */
@@ -29,6 +39,8 @@ void oz_parts_visit(const struct oz_parts *parts, oz_container_visitor *visit, v
 {
 	struct oz_cursor part, key;
 
+	if (parts->type)
+		return visit_fields(&parts->first, parts->type, visit, arg);
 	if (parts->key_kind != OZ_TEXT && !oz_kind_has_containers(parts->first.zone, parts->first.kind))
 		return;
 	for (uint32_t slot = 0; slot < parts->slots; slot++) {
@@ -38,7 +50,7 @@ void oz_parts_visit(const struct oz_parts *parts, oz_container_visitor *visit, v
 			key = oz_key_at(parts, slot);
 			visit(&key, arg);
 		}
-		visit_part(&part, visit, arg);
+		oz_value_visit(&part, visit, arg);
 	}
 }
 
@@ -74,12 +86,13 @@ static void release_container(const struct oz_cursor *container, void *tx)
  */
 void oz_cursor_release(const struct oz_cursor *value)
 {
-	visit_part(value, release_container, oz_tx_of(value->zone));
+	oz_value_visit(value, release_container, oz_tx_of(value->zone));
 }
 
 void oz_value_release(struct oz_zone *zone, uint32_t kind, void *value)
 {
 	struct oz_cursor cursor = oz_cursor_of(zone, kind, value);
 
-	oz_cursor_release(&cursor);
+	if (oz_kind_has_containers(zone, kind))
+		oz_cursor_release(&cursor);
 }

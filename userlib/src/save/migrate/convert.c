@@ -130,12 +130,15 @@ static int convert_key(struct oz_migrator *migrator, const struct oz_step *step,
 
 	if (from.kind == OZ_TEXT)
 		return convert_bytes(migrator, step, &from, &to);
+	if (from.kind == to.kind) {
+		oz_copy_small(to.address, from.address, to.size);
+		return 0;
+	}
 	to.address = &number;
 	ret = oz_number_convert(&from, &to);
 	if (ret)
 		return ret;
-	if (from.kind != to.kind)
-		*slot = oz_map_place(&new->storage, &number);
+	*slot = oz_map_place(&new->storage, &number);
 	oz_copy_small(oz_key_at(new, *slot).address, &number, to.size);
 	return 0;
 }
