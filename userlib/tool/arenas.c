@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <objzone/view.h>
-
 #include "tool.h"
 
 struct arena {
@@ -38,9 +36,9 @@ static int add_block(const struct oz_block_info *block, void *zone)
 {
 	uint32_t owner = block->owner;
 	struct arena *arena;
-	oz_ref root;
+	oz_ref root = block->type == OZ_TYPE_STORAGE ? root_of(zone, block->object) : 0;
 
-	if (block->type == OZ_TYPE_STORAGE && !oz_read(zone, block->object, &root, sizeof(root)) && oz_ref_handle(zone, root))
+	if (root && oz_ref_handle(zone, root))
 		owner = (uint32_t)oz_owner_of(zone, (oz_handle)root);
 	arena = block->type == OZ_TYPE_ARENA ? NULL : find_arena(owner);
 	if (arena) {

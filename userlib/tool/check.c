@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <objzone/view.h>
-
 #include "tool.h"
 
 struct checker {
@@ -30,63 +28,30 @@ static void report_field(struct checker *checker, const char *kind, const char *
 	free(fault);
 }
 
-/* The root that storage names, or 0 if it is too short to have one. */
-static oz_ref root_of(struct oz_zone *zone, oz_handle storage)
-{
-	oz_ref root = 0;
-
-	oz_read(zone, storage, &root, sizeof(root));
-	return root;
-}
-
 static bool can_be_wrong(uint32_t kind)
 {
 	return kind == OZ_HANDLE || kind > OZ_FUNCTION;
 }
 
-static void check_container(struct checker *checker, const struct value *value, const char *path, bool is_damaged)
+static void check_value(const struct visited *visited, void *arg)
 {
-	oz_ref storage;
-
-	memcpy(&storage, value->bytes, sizeof(storage));
-	if (is_damaged)
-		report_field(checker, "container", path, format("cannot be read: %s", oz_last_error()));
-	else if (storage && (oz_handle)root_of(checker->zone, (oz_handle)storage) != checker->block.object)
-		report_field(checker, "container", path,
-			     format("has the storage of another object, as after a copy by memcpy()"));
-}
-
-static bool check_value(const struct value *value, const char *path, const struct children *children, void *arg)
-{
+	oz_handle storage = (oz_handle)storage_of(&visited->value);
 	struct checker *checker = arg;
+	struct oz_zone *zone = checker->zone;
 	struct oz_block_info target;
-	uint32_t kind = value->field.kind;
-	bool is_container = children && OZ_KIND_BASE(kind) != OZ_STRUCT;
-	oz_handle handle = 0;
+	struct oz_scalar scalar;
+	int form = visited->children.is_damaged ? -1 : oz_cursor_read(&visited->value, &scalar);
+	oz_handle handle = form == OZ_FORM_HANDLE ? (oz_handle)scalar.as.bits : 0;
 
-	if (kind == OZ_TEXT)
-		check_container(checker, value, path, !oz_text_get(value->zone, (const void *)value->bytes, NULL));
-	else if (is_container)
-		check_container(checker, value, path, children->is_damaged);
-	else if (kind == OZ_HANDLE)
-		memcpy(&handle, value->bytes, sizeof(handle));
-	if (handle && !follow(checker->zone, handle, &target) && !is_in_storage(checker->zone, handle))
-		report_field(checker, "dangling", path, format("holds %#x, which is in no live object", handle));
-	return !is_container || can_be_wrong(OZ_KIND_ELEMENT(kind));
-}
-
-static void check_element(const struct element *element, void *arg)
-{
-	struct checker *checker = arg;
-	char *name;
-
-	if (!can_be_wrong(element->field->kind))
-		return;
-	name = element_name(element);
-	for_each_value(&(struct value){ checker->zone, *element->field,
-					oz_ptr(checker->zone, checker->block.object + element->offset) },
-		       name, check_value, checker);
-	free(name);
+	if (form < 0)
+		report_field(checker, "container", visited->path,
+			     format("cannot be read: %s", oz_last_error()));
+	else if (storage && (oz_handle)root_of(zone, storage) != checker->block.object)
+		report_field(checker, "container", visited->path,
+			     format("has the storage of another object, as after a copy by memcpy()"));
+	else if (handle && !follow(zone, handle, &target) && !is_in_storage(zone, handle))
+		report_field(checker, "dangling", visited->path,
+			     format("holds %#x, which is in no live object", handle));
 }
 
 /* Storage that is still being made has an owner. */
@@ -107,7 +72,6 @@ static int check_block(const struct oz_block_info *block, void *arg)
 
 	checker->block = *block;
 	checker->has_damage |= block->status == OZ_BLOCK_ORPHAN || block->status == OZ_BLOCK_DAMAGED;
-	forget_storage();
 	checker->objects += is_object(block);
 	if (block->status == OZ_BLOCK_ORPHAN)
 		report(checker, "orphan", NULL,
@@ -120,7 +84,8 @@ static int check_block(const struct oz_block_info *block, void *arg)
 	else if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE)
 		check_storage(checker);
 	else if (type)
-		for_each_element(checker->zone, type, check_element, checker);
+		walk_object(&(struct walker){ check_value, can_be_wrong, checker }, checker->zone, block,
+			    oz_ptr(checker->zone, block->object));
 	else if (is_object(block) && block->type)
 		report(checker, "mistyped", NULL,
 		       format("%#x: its type, %u, is unknown or larger than it", block->object, block->type));

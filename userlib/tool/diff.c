@@ -200,9 +200,9 @@ static void compare_symbols(void)
 	}
 }
 
-static const char *bytes_at(int side, uint32_t offset)
+static char *bytes_at(int side, uint32_t offset)
 {
-	return (const char *)need(oz_ptr(differ.zones[side], differ.object)) + offset;
+	return (char *)need(oz_ptr(differ.zones[side], differ.object)) + offset;
 }
 
 static struct side bytes_side(int side, uint32_t offset, uint32_t size)
@@ -241,111 +241,113 @@ static void compare_bytes(uint32_t limit)
 }
 
 /* The name of the function that a value is, or NULL. */
-static const char *function_in(const struct value *value)
+static const char *function_in(const struct oz_cursor *value)
 {
 	const struct oz_symbol_info *symbol = NULL;
-	oz_symbol id = 0;
+	struct oz_scalar id;
 
-	if (value->field.kind == OZ_FUNCTION)
-		memcpy(&id, value->bytes, sizeof(id));
-	symbol = id ? oz_link_symbol(value->zone, id) : NULL;
+	if (oz_cursor_form(value) == OZ_FORM_FUNCTION && oz_cursor_read(value, &id) > 0 && id.as.bits)
+		symbol = oz_link_symbol(value->zone, (oz_symbol)id.as.bits);
 	return symbol ? symbol->name : NULL;
 }
 
-static bool same_value(const struct value *first, const struct value *second)
+/* For values that are not compound. Numbers are compared bit for bit. */
+static bool same_value(const struct oz_cursor *first, const struct oz_cursor *second)
 {
-	const char *ours = function_in(first), *theirs = function_in(second);
-	size_t lengths[2];
+	const char *function = function_in(first), *other = function_in(second);
+	struct oz_scalar ours, theirs;
 
-	if (ours || theirs)
-		return ours && theirs && !strcmp(ours, theirs);
-	if (first->field.kind == OZ_STRING)
-		return !strncmp((const char *)first->bytes, (const char *)second->bytes, first->field.size);
-	if (first->field.kind != OZ_TEXT)
-		return !memcmp(first->bytes, second->bytes, first->field.size);
-	ours = oz_text_get(first->zone, (const void *)first->bytes, &lengths[0]);
-	theirs = oz_text_get(second->zone, (const void *)second->bytes, &lengths[1]);
-	return ours && theirs && lengths[0] == lengths[1] && !memcmp(ours, theirs, lengths[0]);
+	if (function || other)
+		return function && other && !strcmp(function, other);
+	if (oz_cursor_form(first) != OZ_FORM_BYTES)
+		return !memcmp(first->address, second->address, first->size);
+	return oz_cursor_read(first, &ours) > 0 && oz_cursor_read(second, &theirs) > 0 &&
+	       ours.length == theirs.length && !memcmp(ours.as.bytes, theirs.as.bytes, ours.length);
 }
 
-/* With a @value of NULL, that side's container has no such element. */
-static struct side value_side(const struct value *value)
+/* With a @child of NULL, that side's container has no such element. */
+static struct side value_side(const struct child *child)
 {
-	const char *function = value ? function_in(value) : NULL;
+	const char *function = child ? function_in(&child->value) : NULL;
 
-	if (!value)
+	if (!child)
 		return absent();
-	return (struct side){ function ? format("%s", function) : value_text(value), value_json(value), function };
+	return (struct side){ function ? format("%s", function) : value_text(&child->value),
+			      value_json(&child->value), function };
 }
 
-static void compare_values(const struct value *first, const struct value *second, const char *path);
+static void compare_children(const struct oz_cursor *first, const struct oz_cursor *second,
+			     const char *path);
 
-/* Both have their children in order. */
-static void compare_children(const struct children *ours, const struct children *theirs, const char *path)
+/* Either may be NULL. @outer is the path of what they are in. */
+static void compare_child(const struct child *first, const struct child *second, const char *outer)
 {
-	for (size_t i = 0, j = 0; i < ours->count || j < theirs->count;) {
-		struct child first = i < ours->count ? child_at(ours, i) : (struct child){ .step = NULL };
-		struct child second = j < theirs->count ? child_at(theirs, j) : (struct child){ .step = NULL };
-		int order = i == ours->count ? 1 : j == theirs->count ? -1 : order_children(&first, &second);
-		char *inner;
+	char *path;
 
+	if (first && second && !is_compound(&first->value) && same_value(&first->value, &second->value))
+		return;
+	path = child_path(outer, first ?: second);
+	if (first && second && is_compound(&first->value))
+		compare_children(&first->value, &second->value, path);
+	else
+		report("field", path, value_side(first), value_side(second));
+	free(path);
+}
+
+/* Both have their children in order, so this is a merge. */
+static void compare_children(const struct oz_cursor *first, const struct oz_cursor *second,
+			     const char *path)
+{
+	struct children ours = list_children(first), theirs = list_children(second);
+	struct child one, other;
+
+	if (ours.is_damaged || theirs.is_damaged)
+		die(STATUS_FAILED, "field %s of object %#x is damaged; see 'objzone check'", path,
+		    differ.object);
+	for (size_t i = 0, j = 0;;) {
+		bool has_one = child_at(&ours, i, &one), has_other = child_at(&theirs, j, &other);
+		int order = has_one && has_other ? order_children(&one, &other) : has_other - has_one;
+
+		if (!has_one && !has_other)
+			break;
+		compare_child(order <= 0 ? &one : NULL, order >= 0 ? &other : NULL, path);
 		i += order <= 0;
 		j += order >= 0;
-		if (!order && !is_compound(&first.value.field) && same_value(&first.value, &second.value))
-			continue;
-		inner = child_path(path, order <= 0 ? &first : &second);
-		compare_values(order <= 0 ? &first.value : NULL, order >= 0 ? &second.value : NULL, inner);
-		free(inner);
 	}
-}
-
-/* Either may be NULL. Unless both are compound, they are known to differ. */
-static void compare_values(const struct value *first, const struct value *second, const char *path)
-{
-	struct children ours, theirs;
-
-	if (!first || !second || !is_compound(&first->field))
-		return report("field", path, value_side(first), value_side(second));
-	ours = list_children(first);
-	theirs = list_children(second);
-	if (ours.is_damaged || theirs.is_damaged)
-		die(STATUS_FAILED, "field %s of object %#x is damaged; see 'objzone check'", path, differ.object);
-	compare_children(&ours, &theirs, path);
 	free_children(&ours);
 	free_children(&theirs);
 }
 
-static void compare_element(const struct element *element, void *unused)
+/* Their types have the same layout. The bytes before each field are compared too. */
+static void compare_fields(const struct oz_block_info *first, const struct oz_block_info *second)
 {
-	struct value values[2];
-	char *name;
+	struct children ours = list_fields(differ.zones[0], first, bytes_at(0, 0));
+	struct children theirs = list_fields(differ.zones[1], second, bytes_at(1, 0));
+	struct child one, other;
 
-	(void)unused;
-	compare_bytes(element->offset);
-	differ.compared += element->field->size;
-	for (int side = 0; side < 2; side++)
-		values[side] = (struct value){ differ.zones[side], *element->field, (const void *)bytes_at(side, element->offset) };
-	values[1].field.kind = kind_in_second(element->field->kind);
-	if (!is_compound(element->field) && same_value(&values[0], &values[1]))
-		return;
-
-	name = element_name(element);
-	differ.is_inside = element->field->kind > OZ_FUNCTION;
-	compare_values(&values[0], &values[1], name);
-	differ.is_inside = false;
-	free(name);
+	for (size_t i = 0; child_at(&ours, i, &one) && child_at(&theirs, i, &other); i++) {
+		compare_bytes((uint32_t)((char *)one.value.address - bytes_at(0, 0)));
+		differ.compared += one.value.size * MAX(one.value.count, 1);
+		differ.is_inside = one.value.kind > OZ_FUNCTION;
+		compare_child(&one, &other, NULL);
+		differ.is_inside = false;
+	}
+	free_children(&ours);
+	free_children(&theirs);
 }
 
 /* Only its fields and its pool count. The rest changes as bodies and neighbours come and go. */
-static void compare_node(const struct oz_type_info *type)
+static void compare_nodes(const struct oz_block_info *first, const struct oz_block_info *second)
 {
-	static const struct oz_field pool = { .name = "pool", .kind = OZ_HANDLE, .offset = 8, .size = 4 };
+	static const struct oz_field pool = { .kind = OZ_HANDLE, .offset = 8, .size = 4 };
+	struct child pools[2] = { { .name = "pool" }, { .name = "pool" } };
 
-	differ.compared = pool.offset;
-	compare_element(&(struct element){ &pool, 0, pool.offset }, NULL);
+	for (int side = 0; side < 2; side++)
+		oz_cursor_field(differ.zones[side], bytes_at(side, 0), &pool, &pools[side].value);
+	compare_child(&pools[0], &pools[1], NULL);
 	differ.compared = NODE_FIELDS_START;
-	for_each_element(differ.zones[0], type, compare_element, NULL);
-	differ.compared = type->size;
+	compare_fields(first, second);
+	differ.compared = type_of(differ.zones[0], first)->size;
 }
 
 static const char *type_name(int side, const struct oz_block_info *object)
@@ -388,9 +390,9 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 	if (first->size != second->size)
 		report("size", NULL, number(first->size), number(second->size));
 	if (type && is_node(first))
-		compare_node(type);
+		compare_nodes(first, second);
 	else if (type && differ.agreeing[first->type])
-		for_each_element(differ.zones[0], type, compare_element, NULL);
+		compare_fields(first, second);
 	compare_bytes(MIN(first->size, second->size));
 }
 

@@ -51,10 +51,10 @@ static struct object *object_at(oz_handle handle)
 }
 
 /* NULL if that was freed with no oz_destroy(). */
-static struct object *root_of(const struct object *storage)
+static struct object *root_for(const struct object *storage)
 {
-	oz_ref ref;
-	struct object *root = oz_read(zone, storage->handle, &ref, sizeof(ref)) ? NULL : object_at((oz_handle)ref);
+	oz_ref ref = root_of(zone, storage->handle);
+	struct object *root = object_at((oz_handle)ref);
 
 	return root && root->serial == ref >> 32 ? root : NULL;
 }
@@ -63,7 +63,7 @@ static void reach(struct object *object)
 {
 	/* A handle of an element keeps the object that has the container. */
 	if (object && object->type == OZ_TYPE_STORAGE)
-		object = root_of(object);
+		object = root_for(object);
 	if (!object || object->is_reached || object->type == OZ_TYPE_STORAGE)
 		return;
 	object->is_reached = true;
@@ -91,59 +91,57 @@ static void read_untyped(oz_handle start, oz_handle end)
 	}
 }
 
-static void read_value(uint32_t kind, oz_handle at);
+static void read_value(const struct oz_cursor *value);
 
-/* Returns where its last field ends. */
-static oz_handle read_fields(const struct oz_type_info *type, oz_handle at)
+/* What lies between its fields, and after them up to @end, is untyped. */
+static void read_struct(const struct oz_cursor *value, oz_handle end)
 {
-	oz_handle end = type->parent ? read_fields(oz_type_get(zone, type->parent), at) : at;
+	oz_handle done = oz_handle_of(zone, value->address);
+	struct oz_part field = { .position = 0 };
 
-	for (const struct oz_field *field = type->fields; field < type->fields + type->field_count; field++) {
-		read_untyped(end, at + field->offset);
-		end = at + field->offset + field->size * MAX(field->count, 1);
-		for (oz_handle element = at + field->offset; field->kind >= OZ_HANDLE && element < end; element += field->size)
-			read_value(field->kind, element);
+	while (oz_cursor_next(value, &field) > 0) {
+		oz_handle start = oz_handle_of(zone, field.value.address);
+
+		read_untyped(done, start);
+		read_value(&field.value);
+		done = start + field.value.size * MAX(field.value.count, 1);
 	}
-	return end;
+	read_untyped(done, end);
 }
 
 /* Each storage is read once, however many containers have it. */
-static void read_container(uint32_t kind, oz_handle at, struct object *storage)
+static void read_elements(const struct oz_cursor *value)
 {
-	uint32_t element = OZ_KIND_ELEMENT(kind), size = (uint32_t)oz_kind_size(zone, element);
-	struct oz_map_entry entry = { 0 };
-	const char *items;
-	size_t left;
+	struct object *storage = object_at((oz_handle)storage_of(value));
+	struct oz_part part = { .position = 0 };
+	int form = oz_cursor_element(value, &part.value) ? 0 : oz_cursor_form(&part.value);
 
-	if (!storage || storage->type != OZ_TYPE_STORAGE || storage->is_reached || element < OZ_HANDLE)
+	if (form != OZ_FORM_HANDLE && form != OZ_FORM_REF && form < OZ_FORM_STRUCT)
 		return;
-	storage->is_reached = true;
-	while (OZ_KIND_BASE(kind) == OZ_MAP && oz_map_next(zone, oz_ptr(zone, at), &entry) > 0 && entry.value_size == size)
-		read_value(element, oz_handle_of(zone, entry.value));
-	if (OZ_KIND_BASE(kind) == OZ_LIST) {
-		for (items = oz_list_get(zone, oz_ptr(zone, at), size, &left); left--; items += size)
-			read_value(element, oz_handle_of(zone, items));
+	if (!value->count) {
+		if (!storage || storage->type != OZ_TYPE_STORAGE || storage->is_reached)
+			return;
+		storage->is_reached = true;
 	}
+	while (oz_cursor_next(value, &part) > 0)
+		read_value(&part.value);
 }
 
-static void read_value(uint32_t kind, oz_handle at)
+static void read_value(const struct oz_cursor *value)
 {
+	struct oz_scalar scalar;
 	struct object *object;
-	oz_ref ref = 0;
+	int form = oz_cursor_read(value, &scalar);
 
-	if (OZ_KIND_BASE(kind) == OZ_STRUCT) {
-		const struct oz_type_info *type = oz_type_get(zone, OZ_KIND_TYPE(kind));
-
-		return read_untyped(read_fields(type, at), at + type->size);
+	if (form == OZ_FORM_STRUCT) {
+		read_struct(value, oz_handle_of(zone, value->address) + value->size);
+	} else if (form > OZ_FORM_STRUCT) {
+		read_elements(value);
+	} else if (form == OZ_FORM_HANDLE || form == OZ_FORM_REF) {
+		object = object_at((oz_handle)scalar.as.bits);
+		if (object && (form == OZ_FORM_HANDLE || object->serial == scalar.as.bits >> 32))
+			reach(object);
 	}
-	if (kind == OZ_FUNCTION || kind == OZ_TEXT)
-		return;
-	memcpy(&ref, oz_ptr(zone, at), kind == OZ_HANDLE ? sizeof(oz_handle) : sizeof(ref));
-	object = object_at((oz_handle)ref);
-	if (kind == OZ_HANDLE || (kind == OZ_REF && object && object->serial == ref >> 32))
-		reach(object);
-	else if (kind != OZ_REF)
-		read_container(kind, at, object);
 }
 
 static const struct oz_type_info *type_for(const struct object *object)
@@ -163,14 +161,17 @@ static void mark(void)
 	must(!oz_name_foreach(zone, reach_named, NULL));
 	while (pending_count) {
 		const struct object *object = pending[--pending_count];
-		const struct oz_type_info *type = type_for(object);
+		struct oz_cursor value;
 
-		read_untyped(type ? read_fields(type, object->handle) : object->handle, object->handle + object->size);
+		if (type_for(object) && !oz_cursor_open(zone, object->handle, &value))
+			read_struct(&value, object->handle + object->size);
+		else
+			read_untyped(object->handle, object->handle + object->size);
 	}
 	free(pending);
 	/* Storage is listed only if it has no object to stand for it. */
 	for (struct object *object = objects; object < objects + count; object++) {
-		if (object->type == OZ_TYPE_STORAGE && root_of(object))
+		if (object->type == OZ_TYPE_STORAGE && root_for(object))
 			object->is_reached = true;
 	}
 }

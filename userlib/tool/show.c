@@ -8,12 +8,6 @@
 
 #define DUMP_WIDTH 16U
 
-struct shown {
-	struct oz_zone *zone;
-	const unsigned char *bytes;
-	json_t *fields;
-};
-
 /* By name, or else by the handle of any of its bytes. */
 bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object)
 {
@@ -31,23 +25,25 @@ bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *ob
 }
 
 /* Say what a handle, a ref or a symbol leads to. */
-static void print_target(struct oz_zone *zone, const struct oz_field *field, const void *bytes)
+static void print_target(const struct oz_cursor *value)
 {
+	struct oz_zone *zone = value->zone;
 	const struct oz_type_info *type;
 	struct oz_block_info target;
-	oz_ref ref = 0;
+	struct oz_scalar scalar;
+	int form = oz_cursor_read(value, &scalar);
+	oz_ref ref = scalar.as.bits;
 
-	memcpy(&ref, bytes, field->size);
-	if (!ref)
+	if (!ref || (form != OZ_FORM_HANDLE && form != OZ_FORM_REF && form != OZ_FORM_FUNCTION))
 		return;
-	if (field->kind == OZ_FUNCTION) {
+	if (form == OZ_FORM_FUNCTION) {
 		const struct oz_symbol_info *symbol = oz_link_symbol(zone, (oz_symbol)ref);
 
 		if (symbol)
 			print("  -> %s %s", symbol->name, symbol->signature);
 		else
 			print("  (no such symbol)");
-	} else if (field->kind == OZ_REF && !oz_ref_handle(zone, ref)) {
+	} else if (form == OZ_FORM_REF && !oz_ref_handle(zone, ref)) {
 		print("  (stale)");
 	} else if (!follow(zone, (oz_handle)ref, &target)) {
 		print("  (dangling)");
@@ -59,54 +55,23 @@ static void print_target(struct oz_zone *zone, const struct oz_field *field, con
 	}
 }
 
-/* @arg points to the offset, which only the outermost value shows. */
-static bool print_value(const struct value *value, const char *path, const struct children *children, void *arg)
+static void print_value(const struct visited *visited, void *object)
 {
-	const struct oz_field *field = &value->field;
-	int64_t *offset = arg;
+	const struct oz_cursor *value = &visited->value;
 	char *text = value_text(value);
 
-	*offset < 0 ? print("%9s", "") : print("  +%-5" PRId64 " ", *offset);
-	*offset = -1;
-	print("%-6s %s = %s", oz_kind_name(field->kind), path, text);
-	if (children && children->is_damaged)
+	if (visited->is_outermost)
+		print("  +%-5td ", (char *)value->address - (char *)object);
+	else
+		print("%9s", "");
+	print("%-6s %s = %s", oz_kind_name(value->kind), visited->path, text);
+	if (visited->children.is_damaged)
 		print(", damaged");
-	else if (children && OZ_KIND_BASE(field->kind) != OZ_STRUCT)
-		print(" of %zu", children->count);
-	if (field->kind == OZ_HANDLE || field->kind == OZ_REF || field->kind == OZ_FUNCTION)
-		print_target(value->zone, field, value->bytes);
+	else if (is_compound(value) && oz_cursor_form(value) != OZ_FORM_STRUCT)
+		print(" of %zu", visited->children.count);
+	print_target(value);
 	putchar('\n');
 	free(text);
-	return true;
-}
-
-static void print_element(const struct element *element, void *arg)
-{
-	const struct shown *shown = arg;
-	char *name = element_name(element);
-
-	for_each_value(&(struct value){ shown->zone, *element->field, shown->bytes + element->offset }, name, print_value,
-		       &(int64_t){ element->offset });
-	free(name);
-}
-
-static void add_element(const struct element *element, void *arg)
-{
-	const struct shown *shown = arg;
-
-	add_member_json(shown->fields, element->field, element->index,
-			value_json(&(struct value){ shown->zone, *element->field, shown->bytes + element->offset }));
-}
-
-json_t *fields_json(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes)
-{
-	const struct oz_type_info *type = type_of(zone, object);
-	struct shown shown = { zone, bytes, pack("{}") };
-
-	forget_storage();
-	if (type)
-		for_each_element(zone, type, add_element, &shown);
-	return shown.fields;
 }
 
 /* A star stands for lines that repeat the one before. */
@@ -146,17 +111,20 @@ unsigned char *copy_object(struct oz_zone *zone, const struct oz_block_info *obj
 void show_object(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes)
 {
 	const struct oz_type_info *type = type_of(zone, object);
-	struct shown shown = { zone, bytes, NULL };
 	uint32_t typed = type ? type->size : 0;
 	char *rest;
 
 	if (!options.json) {
 		print("%#x: %s, %u bytes, serial %u", object->object, type ? type->name : "plain bytes",
 		      object->size, object->serial);
-		object->owner ? line(is_arena(zone, object->owner) ? ", in arena %#x" : ", owned by client %u", object->owner) : line(", unowned");
-		forget_storage();
+		if (!object->owner)
+			line(", unowned");
+		else if (is_arena(zone, object->owner))
+			line(", in arena %#x", object->owner);
+		else
+			line(", owned by client %u", object->owner);
 		if (type)
-			for_each_element(zone, type, print_element, &shown);
+			walk_object(&(struct walker){ print_value, NULL, (void *)bytes }, zone, object, bytes);
 		print_bytes(bytes, typed, object->size);
 		return;
 	}

@@ -18,6 +18,7 @@
 #include <objzone/link.h>
 #include <objzone/name.h>
 #include <objzone/save.h>
+#include <objzone/value.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -103,17 +104,8 @@ json_t *describe_stat(const struct oz_stat *stat);
 struct oz_stat read_stat(struct oz_zone *zone);
 
 /* value.c */
-struct element {
-	const struct oz_field *field;
-	uint32_t index;
-	uint32_t offset;
-};
-
-/* One value, and not an array. Its @bytes may be a private copy. */
-struct value {
-	struct oz_zone *zone;
-	struct oz_field field;
-	const unsigned char *bytes;
+struct kind_text {
+	char text[OZ_NAME_MAX + 16];
 };
 
 /* The bytes of a stub that hold its fields. Around them, and in a group, are the library's links. */
@@ -126,58 +118,69 @@ bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object
 bool is_arena(struct oz_zone *zone, uint32_t owner);
 bool is_in_storage(struct oz_zone *zone, oz_handle handle);
 const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object);
-void for_each_element(struct oz_zone *zone, const struct oz_type_info *type,
-		      void (*visit)(const struct element *element, void *arg), void *arg);
-char *element_name(const struct element *element);
-char *value_text(const struct value *value);
-json_t *value_json(const struct value *value);
+oz_ref storage_of(const struct oz_cursor *value);
+oz_ref root_of(struct oz_zone *zone, oz_handle storage);
+bool is_compound(const struct oz_cursor *value);
+struct kind_text kind_text(struct oz_zone *zone, uint32_t kind);
+char *text_with_nuls(const struct oz_scalar *bytes);
+char *integer_text(const struct oz_scalar *integer);
+char *value_text(const struct oz_cursor *value);
+json_t *scalar_json(const struct oz_cursor *value);
 char *hex_text(const void *bytes, size_t size);
 
 /* tree.c */
 
 /**
- * struct child - a member of a struct, or an element of a list or a map
+ * struct child - a field or an element
  * @value: the child
- * @step: what it adds to a path, such as .name or ["key"]; NULL for the @rank in brackets
+ * @name: a field's, or NULL
  * @key: a map's, as text, or NULL
+ * @step: what that key adds to a path, such as ["key"]
  * @rank: orders it among its siblings, before @step does
- * @index: in a struct's array
  */
 struct child {
-	struct value value;
-	char *step;
+	struct oz_cursor value;
+	const char *name;
 	char *key;
+	char *step;
 	uint64_t rank;
-	uint32_t index;
 };
 
-/* A list may be long, so it has only its @first, and no @items. */
+/* Only a map and a stub have @items. The children of anything else come straight from @outer. */
 struct children {
+	struct oz_cursor outer;
 	struct child *items;
-	struct value first;
 	size_t count;
 	bool is_damaged;
 };
 
-struct kind_text {
-	char text[OZ_NAME_MAX + 16];
+/* It @is_outermost if it is a field of the object itself, or in an array that is. */
+struct visited {
+	struct oz_cursor value;
+	char *path;
+	struct children children;
+	bool is_outermost;
 };
 
-/* Returns whether to go on into the value. */
-typedef bool value_visitor(const struct value *value, const char *path, const struct children *children, void *arg);
+/* An array is not visited, but its elements are. With @wants, only the kinds that it accepts are. */
+struct walker {
+	void (*visit)(const struct visited *visited, void *arg);
+	bool (*wants)(uint32_t kind);
+	void *arg;
+};
 
-bool is_compound(const struct oz_field *field);
-struct kind_text kind_text(struct oz_zone *zone, const struct oz_field *field);
-char *text_with_nuls(const char *bytes, size_t length);
 void forget_storage(void);
 int order_children(const void *a, const void *b);
-struct child child_at(const struct children *children, size_t index);
+struct children list_children(const struct oz_cursor *value);
+struct children list_fields(struct oz_zone *zone, const struct oz_block_info *object,
+			    const void *bytes);
+bool child_at(const struct children *children, size_t index, struct child *child);
 char *child_path(const char *path, const struct child *child);
-struct children list_children(const struct value *value);
 void free_children(const struct children *children);
-void for_each_value(const struct value *value, const char *path, value_visitor *visit, void *arg);
-void add_member_json(json_t *object, const struct oz_field *field, uint32_t index, json_t *value);
-json_t *compound_json(const struct value *value);
+void walk_object(const struct walker *walker, struct oz_zone *zone,
+		 const struct oz_block_info *object, const void *bytes);
+json_t *value_json(const struct oz_cursor *value);
+json_t *fields_json(struct oz_zone *zone, const struct oz_block_info *object, const void *bytes);
 
 /* backend.c */
 struct reason {
@@ -195,7 +198,6 @@ void show_contents(struct oz_zone *zone);
 /* show.c */
 bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object);
 unsigned char *copy_object(struct oz_zone *zone, const struct oz_block_info *object);
-json_t *fields_json(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes);
 void show_object(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes);
 
 #endif /* TOOL_H */

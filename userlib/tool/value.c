@@ -1,23 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* The fields of an object, and their values as text and as JSON. */
+/* What an object is, and single values as text and as JSON. */
 #include <math.h>
 #include <sys/param.h>
+
+#include <objzone/view.h>
 
 #include "tool.h"
 
 /* Beyond this, many readers of JSON round a number. */
 #define JSON_EXACT (1LL << 53)
-
-/* Fields need not be aligned, and can change while they are read, so each is copied into this. */
-union number {
-	int8_t i8;
-	int16_t i16;
-	int32_t i32;
-	int64_t i64;
-	uint64_t u64;
-	float floats[3];
-	double real;
-};
 
 bool is_object(const struct oz_block_info *block)
 {
@@ -76,34 +67,56 @@ const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_i
 	return type && type->size <= object->size ? type : NULL;
 }
 
-/* Each field, and each member of an array, in order of offset. */
-void for_each_element(struct oz_zone *zone, const struct oz_type_info *type,
-		      void (*visit)(const struct element *element, void *arg), void *arg)
+/* The storage of text, a list or a map; 0 for any other value. */
+oz_ref storage_of(const struct oz_cursor *value)
 {
-	if (type->parent)
-		for_each_element(zone, oz_type_get(zone, type->parent), visit, arg);
-	for (const struct oz_field *field = type->fields; field < type->fields + type->field_count;
-	     field++) {
-		for (uint32_t i = 0; i < MAX(field->count, 1); i++)
-			visit(&(struct element){ field, i, field->offset + i * field->size }, arg);
-	}
+	int form = oz_cursor_form(value);
+	struct oz_list container = { 0 };
+
+	if (form == OZ_FORM_LIST || form == OZ_FORM_MAP || (value->kind == OZ_TEXT && !value->count))
+		memcpy(&container, value->address, sizeof(container));
+	return container.storage;
 }
 
-char *element_name(const struct element *element)
+/* The object that storage belongs to, or 0 if it is too short to name one. */
+oz_ref root_of(struct oz_zone *zone, oz_handle storage)
 {
-	return element->field->count ? format("%s[%u]", element->field->name, element->index) :
-				       format("%s", element->field->name);
+	oz_ref root;
+
+	return oz_read(zone, storage, &root, sizeof(root)) ? 0 : root;
 }
 
-static union number read_value(const struct oz_field *field, const void *bytes)
+bool is_compound(const struct oz_cursor *value)
 {
-	union number value = { .u64 = 0 };
+	return oz_cursor_form(value) >= OZ_FORM_STRUCT;
+}
 
-	if (field->kind != OZ_STRING && field->kind <= OZ_FUNCTION)
-		memcpy(&value, bytes, field->size);
-	if (field->kind == OZ_I8 || field->kind == OZ_I16 || field->kind == OZ_I32)
-		value.i64 = field->size == 1 ? value.i8 : field->size == 2 ? value.i16 : value.i32;
-	return value;
+struct kind_text kind_text(struct oz_zone *zone, uint32_t kind)
+{
+	struct kind_text result;
+
+	oz_kind_format(zone, kind, result.text, sizeof(result.text));
+	return result;
+}
+
+/* A copy in which each NUL is written as oz_printable() would write it. */
+char *text_with_nuls(const struct oz_scalar *bytes)
+{
+	/* Made printable, a longer one could be too much for printf(). */
+	size_t length = MIN(bytes->length, INT32_MAX / 8);
+	char *text = need(malloc(4 * length + 1)), *end = text;
+
+	for (const char *byte = bytes->as.bytes; length--; byte++)
+		end = *byte ? mempcpy(end, byte, 1) : stpcpy(end, "\\x00");
+	*end = '\0';
+	return text;
+}
+
+char *integer_text(const struct oz_scalar *integer)
+{
+	if (integer->form == OZ_FORM_SIGNED)
+		return format("%" PRId64, integer->as.integer);
+	return format("%" PRIu64, integer->as.bits);
 }
 
 /* With the fewest digits that read back as the same number. */
@@ -120,49 +133,40 @@ static struct text real_text(double real, bool is_float)
 }
 
 /* Returns a string to free, which is not yet printable. What is inside a compound value is left out. */
-char *value_text(const struct value *given)
+char *value_text(const struct oz_cursor *value)
 {
-	const struct oz_field *field = &given->field;
-	const void *bytes = given->bytes;
-	union number value = read_value(field, bytes);
+	struct oz_scalar scalar;
+	int form = oz_cursor_read(value, &scalar);
+	const struct oz_vec3 *vec3 = &scalar.as.vec3;
 	char *text, *quoted;
-	size_t length;
 
-	switch (OZ_KIND_BASE(field->kind)) {
-	case OZ_TEXT:
-		bytes = oz_text_get(given->zone, bytes, &length);
-		if (!bytes)
-			return format("(damaged)");
-		text = text_with_nuls(bytes, length);
+	if (form < 0)
+		return format("(damaged)");
+	if (is_compound(value))
+		return format("%s", kind_text(value->zone, value->kind).text);
+	switch (form) {
+	case OZ_FORM_BYTES:
+		text = text_with_nuls(&scalar);
 		quoted = format("\"%s\"", text);
 		free(text);
 		return quoted;
-	case OZ_LIST:
-	case OZ_MAP:
-	case OZ_STRUCT:
-		return format("%s", kind_text(given->zone, field).text);
-	case OZ_U64:
-		return format("%" PRIu64, value.u64);
-	case OZ_FLOAT:
-		return format("%s", real_text(value.floats[0], true).text);
-	case OZ_DOUBLE:
-		return format("%s", real_text(value.real, false).text);
-	case OZ_BOOL:
-		return value.u64 > 1 ? format("true (%" PRIu64 ")", value.u64) :
-				       format("%s", value.u64 ? "true" : "false");
-	case OZ_VEC3:
-		return format("(%s, %s, %s)", real_text(value.floats[0], true).text,
-			      real_text(value.floats[1], true).text, real_text(value.floats[2], true).text);
-	case OZ_STRING:
-		return format("\"%.*s\"", (int)MIN(field->size, INT32_MAX / 8), (const char *)bytes);
-	case OZ_HANDLE:
-	case OZ_REF:
-		if (!value.u64)
+	case OZ_FORM_REAL:
+		return format("%s", real_text(scalar.as.real, value->size == sizeof(float)).text);
+	case OZ_FORM_BOOL:
+		if (scalar.as.bits > 1)
+			return format("true (%" PRIu64 ")", scalar.as.bits);
+		return format("%s", scalar.as.bits ? "true" : "false");
+	case OZ_FORM_VEC3:
+		return format("(%s, %s, %s)", real_text(vec3->x, true).text,
+			      real_text(vec3->y, true).text, real_text(vec3->z, true).text);
+	case OZ_FORM_HANDLE:
+		return scalar.as.bits ? format("%#x", (oz_handle)scalar.as.bits) : format("null");
+	case OZ_FORM_REF:
+		if (!scalar.as.bits)
 			return format("null");
-		return field->kind == OZ_HANDLE ? format("%#x", (oz_handle)value.u64) :
-		       format("%#x serial %u", (oz_handle)value.u64, (uint32_t)(value.u64 >> 32));
+		return format("%#x serial %u", (oz_handle)scalar.as.bits, (uint32_t)(scalar.as.bits >> 32));
 	default:
-		return format("%" PRId64, value.i64);
+		return integer_text(&scalar);
 	}
 }
 
@@ -180,44 +184,32 @@ static json_t *string_json(char *text)
 	return string;
 }
 
-/* Unlike a fixed string's, its NULs count. */
-static json_t *text_json(const struct value *text)
+/* For a @value that is not compound. Damage gives null. */
+json_t *scalar_json(const struct oz_cursor *value)
 {
-	size_t length;
-	const char *bytes = oz_text_get(text->zone, (const void *)text->bytes, &length);
+	struct oz_scalar scalar;
+	int form = oz_cursor_read(value, &scalar);
+	const struct oz_vec3 *vec3 = &scalar.as.vec3;
 
-	return !bytes ? json_null() : json_stringn(bytes, length) ?: string_json(text_with_nuls(bytes, length));
-}
-
-json_t *value_json(const struct value *given)
-{
-	const struct oz_field *field = &given->field;
-	const void *bytes = given->bytes;
-	union number value = read_value(field, bytes);
-
-	if (is_compound(field))
-		return compound_json(given);
-	switch (field->kind) {
-	case OZ_TEXT:
-		return text_json(given);
-	case OZ_FLOAT:
-		return need(real_json(value.floats[0]));
-	case OZ_DOUBLE:
-		return need(real_json(value.real));
-	case OZ_BOOL:
-		return json_boolean(value.u64);
-	case OZ_VEC3:
-		return pack("[ooo]", real_json(value.floats[0]), real_json(value.floats[1]),
-			    real_json(value.floats[2]));
-	case OZ_STRING:
-		return string_json(strndup(bytes, field->size));
-	case OZ_REF:
-		return pack("{sI sI}", "handle", (json_int_t)(oz_handle)value.u64, "serial",
-			    (json_int_t)(value.u64 >> 32));
+	switch (form) {
+	case -1:
+		return json_null();
+	case OZ_FORM_BYTES:
+		return json_stringn(scalar.as.bytes, scalar.length) ?: string_json(text_with_nuls(&scalar));
+	case OZ_FORM_REAL:
+		return need(real_json(scalar.as.real));
+	case OZ_FORM_BOOL:
+		return json_boolean(scalar.as.bits);
+	case OZ_FORM_VEC3:
+		return pack("[ooo]", real_json(vec3->x), real_json(vec3->y), real_json(vec3->z));
+	case OZ_FORM_REF:
+		return pack("{sI sI}", "handle", (json_int_t)(oz_handle)scalar.as.bits, "serial",
+			    (json_int_t)(scalar.as.bits >> 32));
 	default:
-		if (value.i64 > JSON_EXACT || value.i64 < (field->kind == OZ_U64 ? 0 : -JSON_EXACT))
-			return string_json(value_text(given));
-		return need(json_integer(value.i64));
+		if (scalar.as.integer > JSON_EXACT ||
+		    scalar.as.integer < (form == OZ_FORM_SIGNED ? -JSON_EXACT : 0))
+			return string_json(integer_text(&scalar));
+		return need(json_integer(scalar.as.integer));
 	}
 }
 

@@ -83,7 +83,7 @@ struct oz_cursor {
  * struct oz_part - a field or an element
  * @key: a field's name, an index from 0, or a map's key
  * @value: the part itself
- * @position: where oz_cursor_next() goes on
+ * @position: where oz_cursor_next() goes on. Except in a map, that is the next part's index.
  * @reserved: zero
  */
 struct oz_part {
