@@ -95,6 +95,7 @@ static void bin_set_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t d
 	/* Parked blocks come back through the bin. */
 	oz_assert(depth || !bin->parked);
 	cache->capacity += (depth - bin_depth(bin)) * bin->granules * OBJZONE_GRANULE;
+	oz_assert(depth <= bin_depth(bin) || cache->capacity <= cache->reserved);
 	bin->limit = bin->slots + depth;
 }
 
@@ -269,6 +270,7 @@ static void bin_seek_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t 
 {
 	uint32_t length = bin->granules * OBJZONE_GRANULE;
 	uint32_t needed = cache->capacity + (depth - bin_depth(bin)) * length;
+	uint32_t spare;
 
 	if (cache->rationed) {
 		cache->rationed--;
@@ -280,8 +282,9 @@ static void bin_seek_depth(struct oz_cache *cache, struct oz_bin *bin, uint32_t 
 	}
 	if (cache->rationed)
 		depth = MIN(depth, MAX(cache->reserved / RATION_SHARE / length, 1));
-	bin_set_depth(cache, bin, MIN(depth, bin_depth(bin) + (cache->reserved - cache->capacity) / length));
-	oz_assert(cache->capacity <= cache->reserved);
+	/* If the bins could not be emptied, they may be deeper than the grant. */
+	spare = cache->reserved - MIN(cache->capacity, cache->reserved);
+	bin_set_depth(cache, bin, MIN(depth, bin_depth(bin) + spare / length));
 }
 
 /*
