@@ -78,7 +78,7 @@ static inline __attribute__((always_inline)) void prefetch(const struct oz_zone 
 	}
 }
 
-/* Returns oz_cmd_free()'s error for the first that fails, which is item @first_bad of @bad in all. */
+/* Returns the first error of oz_cmd_free(), which is for item @first_bad of @bad in all. */
 static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, size_t *first_bad, size_t *bad)
 {
 	const bool has_bins = oz_has_bins(zone);

@@ -356,8 +356,8 @@ int oz_cmd_free_guarded(struct oz_zone *zone, const struct objzone_free *request
 
 	OZ_UNCHECKED;
 	oz_fork_catch_up();
-	if (debug && !oz_cmd_lookup(zone, request->handle, &block) && block.type < OBJZONE_TYPE_PERMANENT &&
-	    (!request->flags || request->serial == block.serial)) {
+	if (debug && !oz_cmd_lookup(zone, request->handle, &block) &&
+	    block.type < OBJZONE_TYPE_PERMANENT && (!request->flags || request->serial == block.serial)) {
 		uint64_t word = objzone_word(OBJZONE_STATE_LIVE, block.owner, block.serial);
 		int cancel_state = oz_lock();
 

@@ -70,5 +70,6 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 		return 1;
 	if (ret)
 		return oz_fail_call(zone, ret, action);
-	return oz_cmd_lookup(zone, entry->handle, &block) || block.type != type || block.size != size;
+	return oz_cmd_lookup(zone, entry->handle, &block) || block.type != type ||
+	       block.size != size;
 }

@@ -212,7 +212,8 @@ static void reply_to(struct served *served)
 	}
 	ret = oz_do_call_reply(served->port, served->call, reply);
 	if (ret && ret != -EPIPE) {
-		*reply = (struct oz_message){ .op = (uint32_t)-oz_os_error_to_linux(ret), .size = 1 };
+		*reply = (struct oz_message){ .size = 1 };
+		reply->op = (uint32_t)-oz_os_error_to_linux(ret);
 		oz_do_call_reply(served->port, served->call, reply);
 	}
 	notify_at(zone, served->eventcount);
@@ -305,13 +306,13 @@ static bool pass_time(struct remote_wait *wait, struct oz_port *port, struct oz_
 		      bool is_last_look)
 {
 	while (!wait->error) {
-		bool is_over, has_news;
+		bool is_over;
 
-		has_news = oz_spin_until((is_over = oz_call_is_over(port, slot, slot->claim.whole)) ||
-					 is_called_back(wait), wait->spins && wait->spins--);
+		oz_spin_until((is_over = oz_call_is_over(port, slot, slot->claim.whole)) ||
+			      is_called_back(wait), wait->spins && wait->spins--);
 		if (is_over)
 			break;
-		if (has_news)
+		if (is_called_back(wait))
 			serve_meanwhile(wait);
 		else if (is_last_look && retract_if_unbound(wait, port, slot))
 			wait->error = -ECONNREFUSED;

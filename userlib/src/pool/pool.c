@@ -32,9 +32,8 @@ static const struct {
 	[OZ_NO_SUCH_NODE] = { -ENOENT, "the pool has no such stub or group, or it has been freed" },
 	[OZ_NEEDS_RECOVERY] = { -EUCLEAN, "the pool has been overwritten; see oz_check()" },
 	[OZ_OVER_BUDGET] = { -EFBIG, "it needs more than the pool's whole budget" },
-	[OZ_BUDGET_PINNED] = {
-		-ENOBUFS, "pinned bodies leave too little of the pool's budget; unpin some, or raise it"
-	},
+	[OZ_BUDGET_PINNED] = { -ENOBUFS,
+		"pinned bodies leave too little of the pool's budget; unpin some, or raise it" },
 	[OZ_BODY_PINNED] = { -EBUSY, "a body is pinned, or is being built" },
 	[OZ_TOO_MANY_PINNERS] = { -EUSERS, "too many clients have its body pinned" },
 	[OZ_NO_BUILDER] = { -ENOSYS, "it is swapped out, and the pool was opened with no builder" },
@@ -49,8 +48,8 @@ int oz_pool_explain(const struct oz_pool *pool, int ret, const char *action, oz_
 		return ret;
 	oz_assert(ret < (int)ARRAY_SIZE(refusals));
 	if (target)
-		return oz_fail(refusals[ret].error, "cannot %s %#x in pool '%s': %s", action, target,
-			       pool->name, refusals[ret].cause);
+		return oz_fail(refusals[ret].error, "cannot %s %#x in pool '%s': %s", action,
+			       target, pool->name, refusals[ret].cause);
 	return oz_fail(refusals[ret].error, "cannot %s pool '%s': %s", action, pool->name,
 		       refusals[ret].cause);
 }

@@ -113,7 +113,8 @@ static int claim(struct oz_pool *pool, void *arg)
 		return ret ?: OZ_NO_SUCH_NODE;
 	ret = oz_body_hold(pool, &stub, &body);
 	if (!ret && body.body->builder) {
-		if (body.body->builder == pool->zone->client && body.body->thread == oz_os_thread_id())
+		if (body.body->builder == pool->zone->client &&
+		    body.body->thread == oz_os_thread_id())
 			return OZ_BUILDING_HERE;
 		return OZ_BUILDING_ELSEWHERE;
 	}
@@ -211,7 +212,8 @@ static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group
 	if (ret)
 		return ret;
 	ret = oz_cmd_wait_until(&waiter, &awaited,
-				(answer = oz_pool_run(pool, claim, &request)) != OZ_BUILDING_ELSEWHERE);
+				(answer = oz_pool_run(pool, claim, &request)) !=
+				OZ_BUILDING_ELSEWHERE);
 	if (ret && ret != -ETIMEDOUT)
 		return oz_fail_call(pool->zone, ret, "wait for a body to be built");
 	if (!request.is_new)
@@ -318,5 +320,7 @@ int oz_swap_out(struct oz_pool *pool, oz_handle target)
 	struct tally tally = { .target = target };
 
 	oz_clients_recheck(pool->zone);
-	return oz_result(oz_pool_call(pool, swap_out, &tally, "swap out", target) ?: tally.discarded);
+	if (oz_result(oz_pool_call(pool, swap_out, &tally, "swap out", target)))
+		return -1;
+	return tally.discarded;
 }

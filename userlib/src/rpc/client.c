@@ -110,7 +110,7 @@ static void spin_for_reply(struct oz_port *port, struct oz_slot *slot)
 	oz_spin_until(oz_claim_state(oz_pair_peek(&slot->claim)) == OZ_ANSWERED, spins-- > 0);
 }
 
-/* Returns false while the call goes on. Sets @state to that in which it was seized, if it exists. */
+/* Returns false while the call goes on. If it exists, sets @state to its last one. */
 static bool seize_if_over(struct oz_port *port, struct oz_slot *slot, uint32_t call,
 			  enum oz_slot_state *state)
 {

@@ -138,7 +138,7 @@ struct oz_port *oz_do_port_open(struct oz_zone *zone, const char *name)
 	OZ_SCOPED_PIN(pin);
 	struct oz_port *port = oz_port_visit(zone, name, &visited, &pin);
 
-	return IS_ERR(port) ? port : keep_port(port, &pin);
+	return IS_ERR(port) ? ERR_PTR(PTR_ERR(port)) : keep_port(port, &pin);
 }
 
 struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)

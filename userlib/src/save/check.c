@@ -65,7 +65,8 @@ static bool is_abandoned(struct oz_zone *zone, const struct objzone_block *block
 	oz_ref ref;
 
 	return block->status == OBJZONE_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE && !block->owner &&
-	       !oz_bytes_read(zone, block->handle, &ref, sizeof(ref)) && oz_cmd_lookup_ref(zone, ref, &root) == -ESTALE;
+	       !oz_bytes_read(zone, block->handle, &ref, sizeof(ref)) &&
+	       oz_cmd_lookup_ref(zone, ref, &root) == -ESTALE;
 }
 
 static int repair_block(const struct objzone_block *block, void *arg)

@@ -66,7 +66,7 @@ static bool try_to_lock(const struct oz_waiter *waiter, struct oz_awaited *await
 				return true;
 		} else if (!waiter->timeout_ms || swap(awaited->word, seen, seen | CONTENDED)) {
 			awaited->value = seen | CONTENDED;
-			/* An unlock wakes one sleeper and clears the bit, so we must wake the next. */
+			/* An unlock clears the bit and wakes only us, so we must wake the next. */
 			*ours |= CONTENDED;
 			return false;
 		}
@@ -137,7 +137,8 @@ static int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
 	if (swap(word, zone->client, 0))
 		return 0;
 	if (!swap(word, zone->client | CONTENDED, 0))
-		return oz_fail(-EPERM, "cannot unlock the mutex at %#x: this client does not hold it",
+		return oz_fail(-EPERM,
+			       "cannot unlock the mutex at %#x: this client does not hold it",
 			       oz_handle_of(zone, mutex));
 	return explain(zone, oz_cmd_wake(zone, word, 1, 0), "wake a mutex's waiter");
 }
@@ -230,6 +231,7 @@ int oz_cond_broadcast(struct oz_zone *zone, struct oz_cond *cond)
 
 int oz_event_set(struct oz_zone *zone, struct oz_event *event)
 {
+	_Atomic uint32_t *word = shared(&event->word);
 	uint32_t seen;
 
 	if (oz_result(check(zone, event, sizeof(*event), "set an event")))
@@ -237,12 +239,12 @@ int oz_event_set(struct oz_zone *zone, struct oz_event *event)
 	oz_os_checker_release();
 	/* This is the only write, as a waiter may free the event at once. */
 	do {
-		seen = *shared(&event->word);
-	} while (!swap(shared(&event->word), seen, (seen | EVENT_SET) & ~EVENT_AWAITED));
+		seen = *word;
+	} while (!swap(word, seen, (seen | EVENT_SET) & ~EVENT_AWAITED));
 
 	if (!(seen & EVENT_AWAITED))
 		return 0;
-	return oz_result(explain(zone, oz_cmd_wake(zone, shared(&event->word), OZ_WAKE_ALL, 0), "set an event"));
+	return oz_result(explain(zone, oz_cmd_wake(zone, word, OZ_WAKE_ALL, 0), "set an event"));
 }
 
 int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
@@ -273,7 +275,8 @@ static int await_event(struct oz_zone *zone, struct oz_event *event, int timeout
 		return 0;
 	if (timeout_ms)
 		swap(awaited.word, awaited.value & ~EVENT_AWAITED, awaited.value);
-	ret = oz_cmd_wait_until(&waiter, &awaited, (*awaited.word | EVENT_AWAITED) != awaited.value);
+	ret = oz_cmd_wait_until(&waiter, &awaited,
+				(*awaited.word | EVENT_AWAITED) != awaited.value);
 	return explain(zone, ret, "wait for an event");
 }
 

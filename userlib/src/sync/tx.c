@@ -199,7 +199,7 @@ int oz_tx_commit(struct oz_tx *tx)
 
 void oz_tx_abort(struct oz_tx *tx)
 {
-	/* No message can be recorded here, so this is cheaper than OZ_KEEP_ERROR and does as well. */
+	/* Nothing here records a message, so this does as well as OZ_KEEP_ERROR, and is quicker. */
 	int saved_errno = errno;
 
 	oz_fork_catch_up();
