@@ -31,7 +31,7 @@ static int announce(struct oz_zone *zone, oz_ref root)
 		return 0;
 	entry = (struct objzone_entry){ .space = OBJZONE_SPACE_STORAGE };
 	snprintf(entry.name, sizeof(entry.name), "%u", type);
-	ret = oz_registry_record_read(zone, &oz_type_kind, 1, &record);
+	ret = oz_cmd_find_record(zone, &oz_type_kind, 1, &record);
 	if (!ret) {
 		entry.handle = record.handle;
 		entry.serial = record.serial;
@@ -67,9 +67,9 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, s
 	ret = announce(zone, site.root);
 	if (ret)
 		return ret;
-	handle = oz_alloc_to_grow(zone, (uint32_t)size, OZ_OWNED, OZ_TYPE_STORAGE);
-	if (!handle)
-		return -errno;
+	ret = oz_alloc_to_grow(zone, (uint32_t)size, OZ_OWNED, OZ_TYPE_STORAGE, &handle);
+	if (ret)
+		return ret;
 
 	storage->ref = oz_ref_unchecked(zone, handle);
 	storage->head = oz_ptr(zone, handle);

@@ -14,7 +14,9 @@ static uint32_t kind_as(const struct oz_cursor *value, uint32_t wanted)
 		return value->kind;
 	if (oz_kind_form(wanted) != OZ_FORM_STRUCT || oz_form_of(value) != OZ_FORM_STRUCT)
 		return 0;
-	return oz_type_extends(value->zone, OZ_KIND_TYPE(value->kind), OZ_KIND_TYPE(wanted)) ? wanted : 0;
+	if (!oz_layout_extends(oz_kind_layout(value->zone, value->kind), OZ_KIND_TYPE(wanted)))
+		return 0;
+	return wanted;
 }
 
 /* The same for whatever starts at @address, going inwards from @value. A map's keys do not count. */

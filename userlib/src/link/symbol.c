@@ -121,7 +121,7 @@ struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item
 	int ret;
 
 	if (unlikely(!ref || oz_cmd_lookup_ref(zone, ref, &record))) {
-		ret = oz_registry_record_read(zone, &oz_symbol_kind, item->info.symbol, &record);
+		ret = oz_cmd_find_record(zone, &oz_symbol_kind, item->info.symbol, &record);
 		if (ret == -EUCLEAN || ret == -ENOENT)
 			return ERR_PTR(oz_fail(-EUCLEAN,
 					       "the record of symbol '%s' has been overwritten; see oz_repair()",

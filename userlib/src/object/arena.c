@@ -31,8 +31,6 @@ static int fail_arena(struct oz_zone *zone, int error, const char *action, oz_ar
 		if (!arena)
 			return oz_fail(error, "cannot %s: 0 is no arena; oz_arena_create() makes one", action);
 		return oz_fail(error, "cannot %s: arena %#x has been freed, was left out of a save, or never existed", action, arena);
-	case -ENOTTY:
-		return oz_fail(-ENOTSUP, "cannot %s: that needs the module of release 1.1 or later, or a keeper", action);
 	case -EDQUOT:
 		return oz_fail(error, "cannot %s: a zone has at most %d at one time", action, OZ_ARENA_MAX);
 	case -ENOSPC:
@@ -42,17 +40,23 @@ static int fail_arena(struct oz_zone *zone, int error, const char *action, oz_ar
 	}
 }
 
-oz_arena oz_arena_create(struct oz_zone *zone, unsigned int flags)
+static int create(struct oz_zone *zone, uint32_t flags)
 {
-	uint32_t wanted = flags;
 	int ret;
 
 	if (flags & ~OZ_TRANSIENT)
-		return oz_result(oz_fail_flags("oz_arena_create()", flags & ~OZ_TRANSIENT)) >= 0;
-	ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &wanted);
-	if (ret == -ENOSPC && !oz_flush(zone))
-		ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &wanted);
-	return ret < 0 && oz_result(fail_arena(zone, ret, "make an arena", 0)) ? 0 : (oz_arena)ret;
+		return oz_fail_flags("oz_arena_create()", flags & ~OZ_TRANSIENT);
+	ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &flags);
+	if (ret == -ENOSPC && !oz_do_flush(zone))
+		ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &flags);
+	return ret < 0 ? fail_arena(zone, ret, "make an arena", 0) : ret;
+}
+
+oz_arena oz_arena_create(struct oz_zone *zone, unsigned int flags)
+{
+	int arena = oz_result(create(zone, flags));
+
+	return arena < 0 ? 0 : (oz_arena)arena;
 }
 
 int oz_arena_free(struct oz_zone *zone, oz_arena arena)
@@ -66,7 +70,7 @@ int oz_arena_free(struct oz_zone *zone, oz_arena arena)
  * The swap and the load after it pair with the barrier in ozc_arena_free(). So its sweep finds the
  * object, or the key has changed. If we die before we have acted on that, our own sweep frees it.
  */
-static int give(struct oz_zone *zone, oz_ref ref, oz_arena arena)
+static int oz_cmd_give(struct oz_zone *zone, oz_ref ref, oz_arena arena)
 {
 	struct accepted *accepted = oz_layer_peek(zone, OZ_LAYER_ARENA) ?: oz_layer_attach(zone, &arena_layer);
 	struct objzone_owner args = { (oz_handle)ref, arena };
@@ -89,35 +93,50 @@ static int give(struct oz_zone *zone, oz_ref ref, oz_arena arena)
 	return ret;
 }
 
-static oz_handle alloc_in(struct oz_zone *zone, oz_arena arena, size_t size, unsigned int flags, uint16_t type)
+static int alloc_in(struct oz_zone *zone, oz_arena arena, size_t size, unsigned int flags,
+		    uint16_t type, oz_handle *object)
 {
-	oz_handle object = 0;
-	oz_ref ref = 0;
+	struct objzone_block block;
+	oz_ref ref;
 	int ret;
 
 	if (flags & ~OZ_ZERO)
-		return oz_result(oz_fail_flags("oz_arena_alloc()", flags & ~OZ_ZERO)) >= 0;
-	if (oz_is_arena(zone, arena)) {
-		object = oz_alloc_recorded(zone, size, flags | OZ_OWNED, type);
-		ref = !object ? 0 : zone->view ? oz_ref_of(zone, object) : oz_ref_unchecked(zone, object);
-		if (!ref)
-			return 0;
+		return oz_fail_flags("oz_arena_alloc()", flags & ~OZ_ZERO);
+	if (!oz_is_arena(zone, arena))
+		return fail_arena(zone, -ESRCH, "allocate", arena);
+	ret = oz_alloc_in_tx(zone, size, flags | OZ_OWNED, type, object);
+	if (unlikely(ret))
+		return ret;
+	if (zone->view) {
+		ret = oz_object_read_for(zone, *object, "refer to", &block);
+		if (ret)
+			return ret;
+		ref = oz_ref_to(&block);
+	} else {
+		ref = oz_ref_unchecked(zone, *object);
 	}
-	ret = ref ? give(zone, ref, arena) : -ESRCH;
+
+	ret = oz_cmd_give(zone, ref, arena);
 	if (likely(!ret))
-		return object;
+		return 0;
 	oz_ref_discard(zone, ref);
-	return oz_result(fail_arena(zone, ret, "allocate", arena)) >= 0;
+	return fail_arena(zone, ret, "allocate", arena);
 }
 
 oz_handle oz_arena_alloc(struct oz_zone *zone, oz_arena arena, size_t size, unsigned int flags)
 {
-	return alloc_in(zone, arena, size, flags, 0);
+	oz_handle object = 0;
+
+	return oz_result(alloc_in(zone, arena, size, flags, 0, &object)) ? 0 : object;
 }
 
 oz_handle oz_arena_type_alloc(struct oz_zone *zone, oz_arena arena, oz_type type)
 {
-	const struct oz_type_info *info = oz_type_get(zone, type);
+	const struct oz_layout *layout = oz_layout_get(zone, type);
+	int ret = PTR_ERR_OR_ZERO(layout);
+	oz_handle object = 0;
 
-	return info ? alloc_in(zone, arena, info->size, OZ_ZERO, (uint16_t)type) : 0;
+	if (!ret)
+		ret = alloc_in(zone, arena, layout->info.size, OZ_ZERO, (uint16_t)type, &object);
+	return oz_result(ret) ? 0 : object;
 }

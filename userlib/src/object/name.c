@@ -75,17 +75,17 @@ oz_handle oz_name_wait(struct oz_zone *zone, const char *name, int timeout_ms)
 }
 
 /* Returns 1 if the object has gone meanwhile. */
-static int check_found(struct oz_zone *zone, const struct objzone_entry *entry, oz_type type,
-		       size_t size)
+static int check_found(struct oz_zone *zone, const struct objzone_entry *entry,
+		       const struct oz_layout *type, size_t size)
 {
 	struct objzone_block block;
-	int ret = oz_ref_read(zone, oz_ref_make(entry->handle, entry->serial), &block);
+	int ret = oz_cmd_lookup_ref(zone, oz_ref_make(entry->handle, entry->serial), &block);
 
 	if (ret)
 		return ret == -ESTALE ? 1 : name_fail(zone, ret, "find", entry->name);
-	if (type && !oz_type_extends(zone, block.type, type))
+	if (type && !oz_layout_extends(oz_kind_layout(zone, OZ_STRUCT_OF(block.type)), type->id))
 		return oz_fail(-EPROTOTYPE, "the object named '%s' exists, and is not of type '%s'",
-			       entry->name, oz_type_get(zone, type)->name);
+			       entry->name, type->info.name);
 	if (block.size < size)
 		return oz_fail(-EPROTOTYPE, "the object named '%s' exists, and has %u bytes, not %zu",
 			       entry->name, block.size, size);
@@ -97,7 +97,7 @@ static void undo_create(const struct oz_undo_alloc *undo)
 {
 	struct objzone_block block;
 
-	if (undo->ref && !oz_ref_read(undo->zone, undo->ref, &block))
+	if (undo->ref && !oz_cmd_lookup_ref(undo->zone, undo->ref, &block))
 		oz_object_release(undo->zone, &block);
 	oz_undo_alloc(undo);
 }
@@ -115,16 +115,16 @@ static int initialize_and_publish(struct oz_zone *zone, struct objzone_entry ent
 	if (ret)
 		return ret;
 	undo.ref = oz_ref_to(&block);
-	bytes = init ? oz_pin(zone, object, block.size, &pin) : NULL;
-	if (init && !bytes)
-		return -errno;
+	bytes = init ? oz_do_pin(zone, object, block.size, &pin) : NULL;
+	if (IS_ERR(bytes))
+		return PTR_ERR(bytes);
 	errno = 0;
 	if (init && init(bytes, arg)) {
 		ret = oz_foreign_error(errno);
 		return oz_fail(ret, "the initializer of '%s' failed: %s", entry.name, strerror(-ret));
 	}
 
-	ret = oz_entry_add_owned(zone, &entry, undo.ref);
+	ret = oz_cmd_name_add(zone, &entry, undo.ref);
 	if (ret)
 		return ret == -EEXIST ? 1 : name_fail(zone, ret, "publish", entry.name);
 	undo.ref = 0;
@@ -134,30 +134,35 @@ static int initialize_and_publish(struct oz_zone *zone, struct objzone_entry ent
 oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type type, size_t size,
 				 int (*init)(void *object, void *arg), void *arg)
 {
+	const struct oz_layout *layout = NULL;
 	struct objzone_entry entry;
 	oz_handle object;
-	int ret;
+	int ret = entry_init(&entry, name);
 
 	/* Others can find the object at once, and would lose their work with it in a rollback. */
 	OZ_OUTSIDE_TX(zone);
-	if (oz_result(entry_init(&entry, name)) || (type && !oz_type_get(zone, type)))
-		return 0;
-	if (type && size && size != oz_type_get(zone, type)->size) {
-		oz_result(oz_fail(-EINVAL, "type '%s' has %u bytes, not %zu: give a size of 0 with a type",
-				  oz_type_get(zone, type)->name, oz_type_get(zone, type)->size, size));
-		return 0;
+	if (!ret && type) {
+		layout = oz_layout_get(zone, type);
+		ret = PTR_ERR_OR_ZERO(layout);
 	}
+	if (!ret && layout && size && size != layout->info.size)
+		ret = oz_fail(-EINVAL, "type '%s' has %u bytes, not %zu: give a size of 0 with a type",
+			      layout->info.name, layout->info.size, size);
+	if (oz_result(ret))
+		return 0;
 
 	do {
 		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
 		object = entry.handle;
-		if (ret == -ENOENT) {
-			object = type ? oz_type_alloc(zone, type, OZ_OWNED) :
-					oz_alloc(zone, size, OZ_OWNED | OZ_ZERO);
-			ret = object ? initialize_and_publish(zone, entry, object, init, arg) : -errno;
+		if (!ret) {
+			ret = check_found(zone, &entry, layout, size);
+		} else if (ret == -ENOENT) {
+			ret = oz_do_alloc(zone, layout ? layout->info.size : size, OZ_OWNED | OZ_ZERO,
+					  (uint16_t)type, &object);
+			if (!ret)
+				ret = initialize_and_publish(zone, entry, object, init, arg);
 		} else {
-			ret = ret ? name_fail(zone, ret, "find", name) :
-				    check_found(zone, &entry, type, size);
+			ret = name_fail(zone, ret, "find", name);
 		}
 	} while (ret > 0);
 	return oz_result(ret) ? 0 : object;

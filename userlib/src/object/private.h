@@ -9,7 +9,9 @@
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object);
 
 /* realloc.c */
-oz_handle oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type);
-bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size, uint32_t size);
+int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+		     oz_handle *object);
+bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size,
+		   uint32_t size);
 
 #endif /* OZ_OBJECT_PRIVATE_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Resizing an object. It is in this layer because an object cannot become smaller than its type. */
+/* Resizing an object, which cannot become smaller than its type. */
 #include <sys/param.h>
 
 #include "object/private.h"
@@ -9,11 +9,11 @@ static int resize_in_place(struct oz_zone *zone, const struct objzone_block *old
 {
 	uint64_t fields = oz_fields(old->handle, old->size, old->type, old->serial);
 	OZ_SCOPED_PIN(pin);
-	struct oz_header *header = oz_pin(zone, old->handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
+	struct oz_header *header = oz_do_pin(zone, old->handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
 	int ret = 0;
 
-	if (!header)
-		return -errno;
+	if (IS_ERR(header))
+		return PTR_ERR(header);
 	if (flags & OZ_ZERO && size > old->size)
 		ret = oz_bytes_clear(zone, old->handle + old->size, size - old->size);
 	if (ret)
@@ -34,7 +34,7 @@ static int resize_in_place(struct oz_zone *zone, const struct objzone_block *old
  */
 static bool is_large(const struct oz_zone *zone, size_t size)
 {
-	return !(zone->flags & OZ_EXACT) && !zone->is_old_backend &&
+	return !(zone->flags & OZ_EXACT) &&
 	       size > OBJZONE_SMALL_BLOCK - OZ_HEADER_SIZE && size <= zone->size - OZ_HEADER_SIZE;
 }
 
@@ -43,8 +43,8 @@ static bool is_resizable(const struct oz_zone *zone, const struct objzone_block 
 	return is_large(zone, block->length - OZ_HEADER_SIZE);
 }
 
-/* Quiet. */
-static int resize_block(struct oz_zone *zone, const struct objzone_block *old, uint32_t size)
+/* Move the end of a large block. */
+static int oz_cmd_resize(struct oz_zone *zone, const struct objzone_block *old, uint32_t size)
 {
 	struct objzone_resize args = {
 		.handle = old->handle,
@@ -56,16 +56,18 @@ static int resize_block(struct oz_zone *zone, const struct objzone_block *old, u
 }
 
 /*
- * A block grows before its object does, and shrinks after it. A kill in between thus leaves
- * a sound object in a block that is longer than it needs. -ENOSPC is quiet.
+ * Returns 1 if another block is in the way. A block grows before its object does, and shrinks after
+ * it. A kill in between thus leaves a sound object in a block that is longer than it needs.
  */
 static int grow_in_place(struct oz_zone *zone, const struct objzone_block *old, uint32_t size,
 			 unsigned int flags)
 {
-	int ret = resize_block(zone, old, size);
+	int ret = oz_cmd_resize(zone, old, size);
 
+	if (ret == -ENOSPC)
+		return 1;
 	if (ret)
-		return ret == -ENOSPC ? ret : oz_fail_object(zone, ret, "resize", old->handle);
+		return oz_fail_object(zone, ret, "resize", old->handle);
 	return resize_in_place(zone, old, size, flags);
 }
 
@@ -75,61 +77,65 @@ static int shrink_in_place(struct oz_zone *zone, const struct objzone_block *old
 
 	/* The object has its new size, whether or not the rest of its block can be given back. */
 	if (!ret && is_resizable(zone, old))
-		resize_block(zone, old, size);
+		oz_cmd_resize(zone, old, size);
 	return ret;
 }
 
 /* Whether a large block of the library's has grown in place. Its caller knows its header. */
-bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size, uint32_t size)
+bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size,
+		   uint32_t size)
 {
-	struct objzone_block old = { .handle = (oz_handle)object, .size = old_size, .serial = (uint32_t)(object >> 32),
-				     .type = type };
+	struct objzone_block old = {
+		.handle = (oz_handle)object,
+		.size = old_size,
+		.serial = (uint32_t)(object >> 32),
+		.type = type,
+	};
 
 	return is_large(zone, old_size) && is_large(zone, size) && !grow_in_place(zone, &old, size, 0);
 }
 
-/* oz_alloc_typed(), but a large object is put where it has room to grow. */
-oz_handle oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+/* oz_do_alloc(), but a large object is put where it has room to grow. */
+int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+		     oz_handle *object)
 {
-	oz_ref object;
+	oz_ref ref = 0;
+	int ret;
 
 	if (!is_large(zone, size))
-		return oz_alloc_typed(zone, size, flags, type);
-	return oz_result(oz_alloc_apart(zone, size, flags, type, &object)) ? 0 : (oz_handle)object;
-}
-
-static int alloc_copy(struct oz_zone *zone, const struct objzone_block *old, size_t size,
-		      unsigned int flags, oz_ref *copy)
-{
-	const struct oz_layout *type = oz_layout_of_object(zone, old->type, old->size);
-	oz_handle object;
-
-	/* Their storage names the object that it belongs to. */
-	if (type && type->has_containers)
-		return oz_fail(-EBUSY, "cannot resize object %#x: it would have to move, and its type '%s' has containers",
-			       old->handle, type->info.name);
-	object = oz_alloc_to_grow(zone, size, flags, old->type);
-	*copy = object ? oz_ref_of(zone, object) : 0;
-	return *copy ? 0 : -errno;
+		return oz_do_alloc(zone, size, flags, type, object);
+	ret = oz_alloc_apart(zone, size, flags, type, &ref);
+	*object = (oz_handle)ref;
+	return ret;
 }
 
 /* The copy of an owned object is ours until complete, so that it does not outlive a crash. */
 static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *old, size_t size,
 			    unsigned int flags, oz_handle *object)
 {
-	oz_ref copy_ref = 0;
-	int ret = alloc_copy(zone, old, size, flags | (old->owner ? OZ_OWNED : 0), &copy_ref);
-	oz_handle copy = (oz_handle)copy_ref;
+	const struct oz_layout *type = oz_layout_of_object(zone, old->type, old->size);
+	struct objzone_block block;
+	oz_handle copy;
+	int ret;
 
+	/* Their storage names the object that it belongs to. */
+	if (type && type->has_containers)
+		return oz_fail(-EBUSY,
+			       "cannot resize object %#x: it would have to move, and its type '%s' has containers",
+			       old->handle, type->info.name);
+	ret = oz_alloc_to_grow(zone, size, flags | (old->owner ? OZ_OWNED : 0), old->type, &copy);
+	if (!ret)
+		ret = oz_object_read_for(zone, copy, "refer to", &block);
 	if (ret)
 		return ret;
+
 	ret = oz_bytes_copy(zone, copy, old->handle, MIN(size, old->size));
-	if (!ret && old->owner && old->owner != zone->client && oz_owner_give(zone, copy, old->owner))
-		ret = -errno;
-	if (!ret && oz_ref_free(zone, oz_ref_to(old)))
-		ret = -errno;
+	if (!ret && old->owner && old->owner != zone->client)
+		ret = oz_do_owner_set(zone, copy, old->owner, "give");
+	if (!ret)
+		ret = oz_do_ref_free(zone, oz_ref_to(old));
 	if (ret)
-		oz_ref_discard(zone, copy_ref);
+		oz_ref_discard(zone, oz_ref_to(&block));
 	else
 		*object = copy;
 	return ret;
@@ -142,12 +148,15 @@ static int grow(struct oz_zone *zone, const struct objzone_block *old, size_t si
 
 	if (!is_resizable(zone, old) || !is_large(zone, size))
 		return resize_by_moving(zone, old, size, flags, object);
-
 	ret = grow_in_place(zone, old, (uint32_t)size, flags);
-	if (ret == -ENOSPC)
-		ret = resize_by_moving(zone, old, size, flags, object);
+	if (ret <= 0)
+		return ret;
+	ret = resize_by_moving(zone, old, size, flags, object);
+	if (ret != -ENOSPC)
+		return ret;
 	/* The search for another place has emptied this thread's bins, which may have been in the way. */
-	return ret == -ENOSPC ? grow_in_place(zone, old, (uint32_t)size, flags) : ret;
+	ret = grow_in_place(zone, old, (uint32_t)size, flags);
+	return ret > 0 ? -ENOSPC : ret;
 }
 
 /* An object that cannot stay large moves to a shorter block, if there is room for one. */
@@ -164,16 +173,14 @@ static int shrink(struct oz_zone *zone, const struct objzone_block *old, uint32_
 
 static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned int flags)
 {
-	const struct oz_type_info *type;
+	const struct oz_layout *type;
 	struct objzone_block old;
 	int ret;
 
 	if (flags & ~OZ_ZERO)
 		return oz_fail_flags("oz_realloc()", flags & ~OZ_ZERO);
-	if (!*object) {
-		*object = oz_alloc(zone, size, flags);
-		return *object ? 0 : -errno;
-	}
+	if (!*object)
+		return oz_do_alloc(zone, size, flags, 0, object);
 	if (zone->flags & OZ_RDONLY)
 		return oz_fail_call(zone, -EROFS, "resize an object");
 	ret = oz_object_read_for(zone, *object, "resize", &old);
@@ -182,10 +189,10 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 	if (old.type >= OZ_TYPE_GROUP)
 		return oz_fail_object(zone, -EACCES, "resize", *object);
 
-	type = old.type ? oz_type_get(zone, old.type) : NULL;
-	if (type && size < type->size)
+	type = oz_kind_layout(zone, OZ_STRUCT_OF(old.type));
+	if (type && size < type->info.size)
 		return oz_fail(-EINVAL, "cannot resize object %#x to %zu bytes: its type '%s' has %u", *object,
-			       size, type->name, type->size);
+			       size, type->info.name, type->info.size);
 
 	if (size > old.length - OZ_HEADER_SIZE)
 		return grow(zone, &old, size, flags, object);

@@ -121,8 +121,8 @@ static uint32_t take_name(struct oz_zone *zone, const char **text)
 		if (!strcmp(name, oz_kinds[kind].name))
 			return kind;
 	}
-	layout = oz_registry_find(zone, &oz_type_kind, name);
-	return IS_ERR(layout) ? 0 : OZ_STRUCT_OF(layout->id);
+	layout = oz_layout_named(zone, name);
+	return layout ? OZ_STRUCT_OF(layout->id) : 0;
 }
 
 /* What follows "list" or "map". A kind that no field can have is left for the caller to explain. */

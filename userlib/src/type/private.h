@@ -73,6 +73,7 @@ int oz_layout_compare(const struct oz_zone *zone, const struct oz_layout *theirs
 
 /* type.c */
 const struct oz_layout *oz_layout_fetch(struct oz_zone *zone, oz_type type);
+const struct oz_layout *oz_layout_named(struct oz_zone *zone, const char *name);
 
 /* type_record.c */
 extern const struct oz_registry_kind oz_type_kind;
@@ -105,6 +106,20 @@ static inline const struct oz_field *oz_layout_nth(const struct oz_layout *layou
 static inline const struct oz_layout *oz_layout_known(const struct oz_zone *zone, oz_type type)
 {
 	return oz_registry_known(oz_layer_peek(zone, OZ_LAYER_TYPE), type);
+}
+
+/* Any type, or an error. */
+static inline const struct oz_layout *oz_layout_get(struct oz_zone *zone, oz_type type)
+{
+	return oz_layout_known(zone, type) ?: oz_registry_get(zone, &oz_type_kind, type);
+}
+
+/* Whether @layout, which may be NULL, is or descends from @base. */
+static inline bool oz_layout_extends(const struct oz_layout *layout, oz_type base)
+{
+	while (layout && layout->id != base)
+		layout = layout->parent;
+	return layout;
 }
 
 /* The layout of the struct that @kind is or has as its element, or NULL if there is none. */

@@ -27,30 +27,31 @@ static void *known_by_name(struct oz_zone *zone, const struct oz_registry_kind *
 	return item;
 }
 
-/* Takes @item over. Quiet. */
-static int remember(struct oz_registry *registry, uint32_t most, uint32_t id, void *item)
+/* Takes @item over. */
+static int remember(struct oz_registry *registry, const struct oz_registry_kind *kind, uint32_t id,
+		    void *item)
 {
-	int ret = 0, cancel_state = oz_lock();
+	int cancel_state = oz_lock();
+	/* Another thread may have read the same record. */
+	bool is_known = registry->count >= id;
+	void **node = NULL;
 
 	if (!registry->by_id)
-		registry->by_id = calloc(most, sizeof(void *));
-
-	/* Another thread may have read the same record. */
-	if (registry->count < id) {
-		void **node = registry->by_id ? tsearch(item, &registry->by_name, order_by_name) : NULL;
-
-		if (node && *node == item) {
-			registry->by_id[id - 1] = item;
-			/* Pairs with oz_registry_known(). */
-			atomic_store_explicit(&registry->count, id, memory_order_release);
-			item = NULL;
-		} else {
-			ret = node ? -EUCLEAN : -ENOMEM;
-		}
+		registry->by_id = calloc(kind->most, sizeof(void *));
+	if (!is_known && registry->by_id)
+		node = tsearch(item, &registry->by_name, order_by_name);
+	if (node && *node == item) {
+		registry->by_id[id - 1] = item;
+		/* Pairs with oz_registry_known(). */
+		atomic_store_explicit(&registry->count, id, memory_order_release);
+		oz_unlock(cancel_state);
+		return 0;
 	}
 	oz_unlock(cancel_state);
 	free(item);
-	return ret;
+	if (node)
+		return oz_fail(-EUCLEAN, "the record of %s %u repeats an earlier one's name", kind->noun, id);
+	return is_known ? 0 : oz_fail_errno(-ENOMEM, "read the zone's records");
 }
 
 static struct objzone_entry entry_of(const struct oz_registry_kind *kind, uint32_t id)
@@ -61,16 +62,16 @@ static struct objzone_entry entry_of(const struct oz_registry_kind *kind, uint32
 	return entry;
 }
 
-/* Quiet. Past the last item, it returns -ENOENT. */
-int oz_registry_record_read(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
-			    struct objzone_block *record)
+/* Past the last item, it returns -ENOENT. */
+int oz_cmd_find_record(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
+		       struct objzone_block *record)
 {
 	struct objzone_entry entry = entry_of(kind, id);
 	int ret = id > kind->most ? -ENOENT : oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
 
 	if (ret)
 		return ret;
-	ret = oz_object_read(zone, entry.handle, record);
+	ret = oz_cmd_lookup(zone, entry.handle, record);
 	return ret == -ENOENT || (!ret && record->size < kind->state_size) ? -EUCLEAN : ret;
 }
 
@@ -86,7 +87,7 @@ static int read_next(struct oz_zone *zone, const struct oz_registry_kind *kind, 
 
 	/* Other threads get the item through an atomic of ours, which no checker sees. */
 	OZ_UNCHECKED;
-	ret = oz_registry_record_read(zone, kind, id, &record);
+	ret = oz_cmd_find_record(zone, kind, id, &record);
 	if (ret == -ENOENT)
 		return 1;
 	if (ret == -EUCLEAN)
@@ -96,17 +97,15 @@ static int read_next(struct oz_zone *zone, const struct oz_registry_kind *kind, 
 	if (ret)
 		return oz_fail_call(zone, ret, "read the zone's records");
 
-	bytes = oz_pin(zone, record.handle, record.size, &pin);
-	if (!bytes)
-		return -errno;
+	bytes = oz_do_pin(zone, record.handle, record.size, &pin);
+	if (IS_ERR(bytes))
+		return PTR_ERR(bytes);
 	item = kind->read(zone, id, bytes + kind->state_size, record.size - kind->state_size);
-	if (IS_ERR(item))
-		return PTR_ERR(item) == -ENOMEM ? -ENOMEM :
-		       oz_fail(-EUCLEAN, "the record of %s %u is damaged: %s", kind->noun, id, oz_last_error());
-	ret = remember(registry, kind->most, id, item);
-	if (ret == -EUCLEAN)
-		return oz_fail(ret, "the record of %s %u repeats an earlier one's name", kind->noun, id);
-	return ret ? oz_fail_call(zone, ret, "read the zone's records") : 0;
+	if (!IS_ERR(item))
+		return remember(registry, kind, id, item);
+	if (PTR_ERR(item) == -ENOMEM)
+		return PTR_ERR(item);
+	return oz_fail(-EUCLEAN, "the record of %s %u is damaged: %s", kind->noun, id, oz_last_error());
 }
 
 /* Read the items that have been added since the last time. Returns how many there are in all. */
@@ -126,11 +125,16 @@ int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind
 void *oz_registry_get(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id)
 {
 	void *item = oz_registry_known(oz_layer_peek(zone, kind->layer.id), id);
-	int ret = item ? 0 : oz_registry_update(zone, kind);
+	int ret;
 
+	if (item)
+		return item;
+	ret = oz_registry_update(zone, kind);
 	/* A damaged record further on does not matter if this one has been read. */
-	item = item ?: oz_registry_known(oz_layer_peek(zone, kind->layer.id), id);
-	return item ?: ERR_PTR(ret < 0 ? ret : oz_fail(-ENOENT, "this zone has no %s %u", kind->noun, id));
+	item = oz_registry_known(oz_layer_peek(zone, kind->layer.id), id);
+	if (item)
+		return item;
+	return ERR_PTR(ret < 0 ? ret : oz_fail(-ENOENT, "this zone has no %s %u", kind->noun, id));
 }
 
 void *oz_registry_find(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name)
@@ -168,16 +172,15 @@ int oz_registry_append(struct oz_zone *zone, const struct oz_registry_kind *kind
 			     kind->record_type, &record);
 	if (ret)
 		return ret;
-	bytes = oz_pin(zone, (oz_handle)record + kind->state_size, kind->size(item), &pin);
-	if (!bytes) {
-		ret = -errno;
+	bytes = oz_do_pin(zone, (oz_handle)record + kind->state_size, kind->size(item), &pin);
+	if (IS_ERR(bytes)) {
 		oz_ref_discard(zone, record);
-		return ret;
+		return PTR_ERR(bytes);
 	}
 	kind->write(item, bytes);
 
 	entry.flags = flags;
-	ret = oz_entry_add_or_free(zone, &entry, record);
+	ret = oz_cmd_name_add_or_free(zone, &entry, record);
 	if (ret == -EDQUOT)
 		return oz_fail(ret, "cannot add %s '%s': the zone is at the module's max_names", kind->noun,
 			       oz_item_name(item));

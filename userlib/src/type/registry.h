@@ -50,8 +50,8 @@ struct oz_registry {
 };
 
 /* registry.c */
-int oz_registry_record_read(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
-			    struct objzone_block *record);
+int oz_cmd_find_record(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
+		       struct objzone_block *record);
 int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind);
 void *oz_registry_get(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id);
 void *oz_registry_find(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name);

@@ -8,30 +8,32 @@
 
 #include "type/registry.h"
 
-/* Quiet. Sets @text to what follows the record's state, if the record has the right size. */
+/*
+ * Returns 1 if the record is damaged or gone. Sets @text to what follows its state, if it has the
+ * right size.
+ */
 static int compare_record(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
 			  const void *item, void **text, struct oz_pin *pin)
 {
+	void *wanted OZ_CLEANUP(oz_free_memory) = NULL;
 	size_t size = kind->size(item);
 	struct objzone_block record;
-	void *wanted;
-	int ret;
+	int ret = oz_cmd_find_record(zone, kind, id, &record);
 
 	*text = NULL;
-	ret = oz_registry_record_read(zone, kind, id, &record);
-	if (ret || record.size != kind->state_size + size)
-		return !ret || ret == -ENOENT ? -EUCLEAN : ret;
-	*text = oz_pin(zone, record.handle + kind->state_size, size, pin);
-	if (!*text)
-		return -errno;
+	if (ret == -ENOENT || ret == -EUCLEAN || (!ret && record.size != kind->state_size + size))
+		return 1;
+	if (ret)
+		return oz_fail_call(zone, ret, "read the zone's records");
+	*text = oz_do_pin(zone, record.handle + kind->state_size, size, pin);
+	if (IS_ERR(*text))
+		return PTR_ERR(*text);
 
 	wanted = malloc(size);
 	if (!wanted)
-		return -ENOMEM;
+		return oz_fail_errno(-ENOMEM, "read the zone's records");
 	kind->write(item, wanted);
-	ret = memcmp(wanted, *text, size) ? -EUCLEAN : 0;
-	free(wanted);
-	return ret;
+	return memcmp(wanted, *text, size) != 0;
 }
 
 /* Fail unless every item has a record that says what this process knows. Returns how many there are. */
@@ -45,11 +47,12 @@ int oz_registry_verify(struct oz_zone *zone, const struct oz_registry_kind *kind
 		void *text;
 		int ret = compare_record(zone, kind, (uint32_t)id, item, &text, &pin);
 
-		if (ret == -EUCLEAN)
-			return oz_fail(ret, "the record of %s '%s' has been overwritten; oz_repair() writes it again",
-				       kind->noun, oz_item_name(item));
+		if (ret < 0)
+			return ret;
 		if (ret)
-			return oz_fail_call(zone, ret, "read the zone's records");
+			return oz_fail(-EUCLEAN,
+				       "the record of %s '%s' has been overwritten; oz_repair() writes it again",
+				       kind->noun, oz_item_name(item));
 	}
 	return count;
 }
@@ -65,10 +68,12 @@ int oz_registry_repair(struct oz_zone *zone, const struct oz_registry_kind *kind
 		void *text;
 		int ret = compare_record(zone, kind, id, item, &text, &pin);
 
+		if (ret < 0)
+			return ret;
 		if (!ret)
 			continue;
-		if (ret != -EUCLEAN || zone->flags & OZ_RDONLY)
-			return oz_fail_call(zone, ret == -EUCLEAN ? -EROFS : ret, "repair a record");
+		if (zone->flags & OZ_RDONLY)
+			return oz_fail_call(zone, -EROFS, "repair a record");
 		if (text) {
 			kind->write(item, text);
 			continue;

@@ -8,13 +8,26 @@
 /* For public functions: NULL, with errno set, if there is no such type. */
 static const struct oz_layout *layout_of(struct oz_zone *zone, oz_type type)
 {
-	return oz_layout_known(zone, type) ?: oz_result_ptr(oz_registry_get(zone, &oz_type_kind, type));
+	return oz_result_ptr(oz_layout_get(zone, type));
 }
 
 /* A type that this process may not have read yet, or NULL. */
 const struct oz_layout *oz_layout_fetch(struct oz_zone *zone, oz_type type)
 {
-	const struct oz_layout *layout = type && type <= OZ_TYPE_MAX ? oz_registry_get(zone, &oz_type_kind, type) : NULL;
+	const struct oz_layout *layout;
+
+	if (!type || type > OZ_TYPE_MAX)
+		return NULL;
+	OZ_KEEP_ERROR;
+	layout = oz_layout_get(zone, type);
+	return IS_ERR(layout) ? NULL : layout;
+}
+
+/* The same by its @name. */
+const struct oz_layout *oz_layout_named(struct oz_zone *zone, const char *name)
+{
+	OZ_KEEP_ERROR;
+	const struct oz_layout *layout = oz_registry_find(zone, &oz_type_kind, name);
 
 	return IS_ERR(layout) ? NULL : layout;
 }
@@ -83,18 +96,19 @@ const struct oz_field *oz_type_field_nth(struct oz_zone *zone, oz_type type, uin
 
 int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base)
 {
-	const struct oz_layout *layout = type ? layout_of(zone, type) : NULL;
-
-	while (layout && layout->id != base)
-		layout = layout->parent;
-	return layout != NULL;
+	return type && oz_layout_extends(layout_of(zone, type), base);
 }
 
 oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags)
 {
 	const struct oz_layout *layout = layout_of(zone, type);
+	oz_handle object;
+	int ret;
 
-	return layout ? oz_alloc_recorded(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type) : 0;
+	if (!layout)
+		return 0;
+	ret = oz_alloc_in_tx(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type, &object);
+	return oz_result(ret) ? 0 : object;
 }
 
 struct visitor {
@@ -108,13 +122,16 @@ struct visitor {
 static int visit_object(const struct objzone_block *block, void *arg)
 {
 	struct visitor *visitor = arg;
+	const struct oz_layout *type;
 	struct objzone_block now;
 
-	if (block->status != OBJZONE_BLOCK_LIVE || block->type >= OZ_TYPE_LIBRARY ||
-	    (visitor->type && !oz_type_extends(visitor->zone, block->type, visitor->type)))
+	if (block->status != OBJZONE_BLOCK_LIVE || block->type >= OZ_TYPE_LIBRARY)
+		return 0;
+	type = oz_kind_layout(visitor->zone, OZ_STRUCT_OF(block->type));
+	if (visitor->type && !oz_layout_extends(type, visitor->type))
 		return 0;
 	/* Blocks are listed in batches, and an earlier visit may have freed this one. */
-	if (oz_ref_read(visitor->zone, oz_ref_to(block), &now))
+	if (oz_cmd_lookup_ref(visitor->zone, oz_ref_to(block), &now))
 		return 0;
 	visitor->result = visitor->visit(block->handle, visitor->arg);
 	return !!visitor->result;

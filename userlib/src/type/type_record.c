@@ -26,9 +26,8 @@ struct record {
 			 OZ_TYPE_MAX_FIELDS * (sizeof(struct record_field) + OBJZONE_NAME_SIZE))
 
 /*
- * Release 1.0 takes a kind that it does not know for damage, and then cannot read later types. So
- * such a field is recorded as bytes, and its name is followed by this mark and the kind in hex.
- * One record thus has all, and whatever an old library does with it keeps the real kinds.
+ * A record has only the kinds up to OZ_FUNCTION. A field of a later kind is recorded as bytes, and
+ * its name is followed by this mark and the kind in hex. Saves and the schema's checksum rest on that.
  */
 #define SUFFIX_MARK	'\x1f'
 #define SUFFIX_IS_ARRAY	0x8000U
@@ -68,7 +67,7 @@ void oz_record_write(const struct oz_layout *layout, const uint32_t *numbers, vo
 	}
 }
 
-/* If @field, whose @name this is, stands for one of a newer kind, make it that. */
+/* If @field, whose @name this is, stands for one of a later kind, make it that. */
 static void restore_kind(const struct oz_zone *zone, struct oz_field *field, char *name)
 {
 	size_t length = strlen(name);

@@ -20,13 +20,6 @@ int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other)
 	return ret;
 }
 
-static const struct oz_layout *type_named(struct oz_zone *zone, const char *name)
-{
-	const struct oz_layout *layout = oz_registry_find(zone, &oz_type_kind, name);
-
-	return IS_ERR(layout) ? NULL : layout;
-}
-
 static bool is_or_extends(const struct oz_layout *type, const char *name)
 {
 	while (type && strcmp(type->info.name, name) != 0)
@@ -68,7 +61,7 @@ static bool is_outdated(const struct oz_migrator *migrator, const struct oz_plan
 		return false;
 	if (plan)
 		return oz_layout_field(plan->from, rule->to) && oz_layout_field(plan->to, rule->field);
-	return type_named(migrator->public.old, rule->to) && type_named(migrator->options->schema, rule->type);
+	return oz_layout_named(migrator->public.old, rule->to) && oz_layout_named(migrator->options->schema, rule->type);
 }
 
 static const struct oz_rename *rename_for(const struct oz_migrator *migrator, const struct oz_plan *plan, const char *name)
@@ -99,7 +92,7 @@ bool oz_save_has_subject(const struct oz_migrator *migrator, const struct oz_ren
 				return true;
 		}
 	}
-	return !rule->field && type_named(migrator->public.old, rule->type);
+	return !rule->field && oz_layout_named(migrator->public.old, rule->type);
 }
 
 /* A list and a fixed array are alike, but an array of lists is like only another. */
@@ -254,7 +247,7 @@ int oz_match_types(struct oz_migrator *migrator)
 		const struct oz_rename *rule = rename_for(migrator, NULL, name);
 		struct oz_match *match = &migrator->matches[id];
 
-		match->to = type_named(migrator->options->schema, rule ? rule->to : name);
+		match->to = oz_layout_named(migrator->options->schema, rule ? rule->to : name);
 		match->is_dropped = !match->to && is_given_up(migrator, NULL, name);
 		if (rule && !match->to)
 			return oz_fail(-EINVAL, "type '%s' is renamed to '%s', which today's schema does not have", name, rule->to);

@@ -130,7 +130,7 @@ static int build(struct oz_migrator *migrator, const struct oz_choice *choice, c
 static int fail_hook(uint32_t failures, const struct oz_move *move)
 {
 	int error = oz_foreign_error(errno);
-	const char *cause = oz_has_failed_since(failures, error) ? oz_last_error() : strerror(-error);
+	const char *cause = oz_cause_since(failures, error);
 
 	if (!move)
 		return oz_fail(error, "the last hook failed: %s", cause);
