@@ -38,10 +38,13 @@ static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct v
 			return port;
 	}
 	snprintf(name, sizeof(name), "objzone/link/%u", number);
-	if (visit)
-		port = oz_port_visit(zone, name, &visit->port, &visit->pin);
-	else
+	if (visit) {
+		int ret = oz_port_visit(zone, name, &visit->port, &visit->pin);
+
+		port = ret ? ERR_PTR(ret) : &visit->port;
+	} else {
 		port = oz_do_port_open(zone, name);
+	}
 	if (!IS_ERR(port))
 		port->link_number = number;
 	return port;

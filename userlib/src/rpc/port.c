@@ -84,8 +84,8 @@ int oz_port_fail(const struct oz_port *port, int error, const char *action)
 	return oz_fail_call(port->zone, error, whole_action);
 }
 
-/* Set up @port, which is in no list, and can be used for as long as @pin is held. Returns @port. */
-struct oz_port *oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin)
+/* Set up @port, which is in no list, and can be used for as long as @pin is held. */
+int oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin)
 {
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_PORTS };
 	char action[OBJZONE_NAME_SIZE + sizeof("open port ''")];
@@ -94,20 +94,18 @@ struct oz_port *oz_port_visit(struct oz_zone *zone, const char *name, struct oz_
 	ret = oz_name_copy(entry.name, name, "a port") ?: oz_client_register(zone, "open a port") ?:
 	      PTR_ERR_OR_ZERO(oz_rpc_attach(zone));
 	if (ret)
-		return ERR_PTR(ret);
+		return ret;
 	*port = (struct oz_port){ .zone = zone };
 	memcpy(port->name, entry.name, sizeof(port->name));
 
 	snprintf(action, sizeof(action), "open port '%s'", port->name);
 	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_PORT, PORT_SIZE, action);
-	if (ret > 0)
-		ret = oz_port_fail(port, -EUCLEAN, "open");
 	if (ret)
-		return ERR_PTR(ret);
+		return ret < 0 ? ret : oz_port_fail(port, -EUCLEAN, "open");
 
 	port->handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE;
 	port->queue = oz_do_pin(zone, port->handle, sizeof(*port->queue), pin);
-	return IS_ERR(port->queue) ? (void *)port->queue : port;
+	return PTR_ERR_OR_ZERO(port->queue);
 }
 
 /* This process's lasting copy of @visited. A new one takes @pin over. */
@@ -134,11 +132,11 @@ static struct oz_port *keep_port(const struct oz_port *visited, struct oz_pin *p
 
 struct oz_port *oz_do_port_open(struct oz_zone *zone, const char *name)
 {
-	struct oz_port visited;
+	struct oz_port visited = { .zone = zone };
 	OZ_SCOPED_PIN(pin);
-	struct oz_port *port = oz_port_visit(zone, name, &visited, &pin);
+	int ret = oz_port_visit(zone, name, &visited, &pin);
 
-	return IS_ERR(port) ? ERR_PTR(PTR_ERR(port)) : keep_port(port, &pin);
+	return ret ? ERR_PTR(ret) : keep_port(&visited, &pin);
 }
 
 struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
