@@ -14,6 +14,7 @@
 #include "manual/pools.1"
 #include "manual/proxies.1"
 #include "manual/types.1"
+#include "manual/values.1"
 #include "manual/views.1"
 
 #include "manual/types.2"
@@ -125,6 +126,9 @@ TEST(types_names_and_saves)
 	oz_handle king;
 
 #include "manual/types.4"
+#include "manual/values.2"
+#include "manual/values.3"
+#include "manual/values.4"
 #include "manual/names.2"
 #include "manual/names.3"
 	enter_scratch();
@@ -132,6 +136,7 @@ TEST(types_names_and_saves)
 #include "manual/saves.2"
 	ASSERT_NE(NULL, zone);
 	EXPECT_EQ(1, oz_type_of(zone, guard));
+	EXPECT_EQ(250, ((struct monster *)oz_ptr(zone, guard))->gold);
 	EXPECT_EQ(king, oz_name_find(zone, "king"));
 	EXPECT_EQ(7, ((struct monster *)oz_ptr(zone, king))->health);
 }

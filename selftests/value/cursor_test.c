@@ -12,12 +12,13 @@
 #include "harness.h"
 #include "schema.h"
 
-#define SCALAR(name, member, value) (&(struct oz_scalar){ .as.member = (value), .form = OZ_FORM_##name })
+#define SCALAR(name, member, value) \
+	(&(struct oz_scalar){ .as.member = (value), .form = OZ_FORM_##name })
 #define SIGNED(value)	SCALAR(SIGNED, integer, value)
 #define UNSIGNED(value)	SCALAR(UNSIGNED, bits, value)
 #define REAL(value)	SCALAR(REAL, real, value)
 #define BYTES(text) \
-	(&(struct oz_scalar){ .as.bytes = (text), .length = sizeof(text) - 1, .form = OZ_FORM_BYTES })
+	(&(struct oz_scalar){ { .bytes = (text) }, sizeof(text) - 1, OZ_FORM_BYTES, 0 })
 
 /* A new object of the type "it", which is the last of @types. */
 static struct oz_cursor make(const char *types)
@@ -85,7 +86,8 @@ TEST(a_path_leads_through_structs_lists_and_maps)
 	EXPECT_EQ(5, get(guild, "dues[\"smith5\"]").as.integer);
 	EXPECT_EQ(5, get(guild, "dues[\"s\\x6dith5\"]").as.integer);
 	EXPECT_EQ(5, get(guild, "dues.smith5").as.integer);
-	EXPECT_EQ(&((struct guild *)guild.address)->banner.marks, at(guild, "banner.marks").address);
+	EXPECT_EQ(&((struct guild *)guild.address)->banner.marks,
+		  at(guild, "banner.marks").address);
 	EXPECT_EQ(guild.address, at(guild, "").address);
 }
 
@@ -113,7 +115,7 @@ TEST(a_path_that_leads_nowhere_says_how_far_it_got)
 
 TEST(fields_come_by_offset_with_inherited_ones_first)
 {
-	struct oz_cursor it = make("base a:i8 b:i32[3]; empty<base; it<empty c:vec3 d:string[2][4]");
+	struct oz_cursor it = make("top a:i8 b:i32[3]; mid<top; it<mid c:vec3 d:string[2][4]");
 	struct oz_part part = { .position = 0 }, found;
 	char names[8] = "";
 
@@ -138,7 +140,8 @@ TEST(fields_come_by_offset_with_inherited_ones_first)
 
 TEST(an_integer_takes_exactly_its_range)
 {
-	struct oz_cursor it = make("it i8:i8 u8:u8 i16:i16 u16:u16 i32:i32 u32:u32 i64:i64 u64:u64");
+	struct oz_cursor it = make("it i8:i8 u8:u8 i16:i16 u16:u16 "
+				   "i32:i32 u32:u32 i64:i64 u64:u64");
 	struct oz_part part = { .position = 0 };
 
 	while (oz_cursor_next(&it, &part) == 1) {
@@ -149,7 +152,8 @@ TEST(an_integer_takes_exactly_its_range)
 		EXPECT_EQ(0, set(part.value, "", SIGNED(least)));
 		EXPECT_EQ(least, get(part.value, "").as.integer);
 		EXPECT_EQ(0, set(part.value, "", UNSIGNED(most)));
-		EXPECT_TRUE(most == UINT64_MAX || set(part.value, "", UNSIGNED(most + 1)) == ERANGE);
+		EXPECT_TRUE(most == UINT64_MAX ||
+			    set(part.value, "", UNSIGNED(most + 1)) == ERANGE);
 		EXPECT_TRUE(least == INT64_MIN || set(part.value, "", SIGNED(least - 1)) == ERANGE);
 		EXPECT_EQ(ERANGE, set(part.value, "", REAL(0.5)));
 		EXPECT_EQ(ERANGE, set(part.value, "", REAL(NAN)));
@@ -238,7 +242,8 @@ TEST(elements_are_added_and_removed_by_key)
 
 TEST(clearing_frees_all_the_storage_inside)
 {
-	struct oz_cursor guild = make_guild(9), it = make("base t:text[2]; it<base u:base[2]"), array;
+	struct oz_cursor it = make("base t:text[2]; it<base u:base[2]");
+	struct oz_cursor guild = make_guild(9), array;
 
 	ASSERT_OK(oz_cursor_clear(&guild));
 	EXPECT_EQ(0, count_storage(guild.zone));
@@ -271,7 +276,8 @@ TEST(a_transaction_takes_writes_back)
 
 TEST(damage_and_what_cannot_be_reached_are_refused)
 {
-	struct oz_cursor guild = make_guild(2), ranks = at(guild, "ranks"), motto = at(guild, "motto");
+	struct oz_cursor guild = make_guild(2);
+	struct oz_cursor ranks = at(guild, "ranks"), motto = at(guild, "motto");
 	oz_handle handle = oz_handle_of(guild.zone, guild.address);
 	struct oz_zone *snapshot = oz_snapshot(guild.zone);
 	struct guild *raw = guild.address;

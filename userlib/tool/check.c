@@ -84,8 +84,8 @@ static int check_block(const struct oz_block_info *block, void *arg)
 	else if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE)
 		check_storage(checker);
 	else if (type)
-		walk_object(&(struct walker){ check_value, can_be_wrong, checker }, checker->zone, block,
-			    oz_ptr(checker->zone, block->object));
+		walk_object(&(struct walker){ check_value, can_be_wrong, checker }, checker->zone,
+			    block, oz_ptr(checker->zone, block->object));
 	else if (is_object(block) && block->type)
 		report(checker, "mistyped", NULL,
 		       format("%#x: its type, %u, is unknown or larger than it", block->object, block->type));

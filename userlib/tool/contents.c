@@ -18,11 +18,13 @@ static void list_type(struct oz_zone *zone, const struct oz_type_info *type, jso
 	for (const struct oz_field *field = type->fields; field < type->fields + type->field_count;
 	     field++) {
 		append(fields, pack("{so so sI sI sI}", "name", json_text(field->name),
-				    "kind", json_text(kind_text(zone, field->kind).text), "offset", (json_int_t)field->offset,
+				    "kind", json_text(kind_text(zone, field->kind).text),
+				    "offset", (json_int_t)field->offset,
 				    "size", (json_int_t)field->size, "count", (json_int_t)field->count));
 		if (options.json)
 			continue;
-		print("    +%-5u %-6s %s", field->offset, kind_text(zone, field->kind).text, field->name);
+		print("    +%-5u %-6s %s", field->offset, kind_text(zone, field->kind).text,
+		      field->name);
 		if (field->count)
 			print("[%u]", field->count);
 		if (field->kind == OZ_STRING)

@@ -246,7 +246,8 @@ static const char *function_in(const struct oz_cursor *value)
 	const struct oz_symbol_info *symbol = NULL;
 	struct oz_scalar id;
 
-	if (oz_cursor_form(value) == OZ_FORM_FUNCTION && oz_cursor_read(value, &id) > 0 && id.as.bits)
+	if (oz_cursor_form(value) == OZ_FORM_FUNCTION && oz_cursor_read(value, &id) > 0 &&
+	    id.as.bits)
 		symbol = oz_link_symbol(value->zone, (oz_symbol)id.as.bits);
 	return symbol ? symbol->name : NULL;
 }
@@ -284,7 +285,8 @@ static void compare_child(const struct child *first, const struct child *second,
 {
 	char *path;
 
-	if (first && second && !is_compound(&first->value) && same_value(&first->value, &second->value))
+	if (first && second && !is_compound(&first->value) &&
+	    same_value(&first->value, &second->value))
 		return;
 	path = child_path(outer, first ?: second);
 	if (first && second && is_compound(&first->value))
@@ -306,10 +308,13 @@ static void compare_children(const struct oz_cursor *first, const struct oz_curs
 		    differ.object);
 	for (size_t i = 0, j = 0;;) {
 		bool has_one = child_at(&ours, i, &one), has_other = child_at(&theirs, j, &other);
-		int order = has_one && has_other ? order_children(&one, &other) : has_other - has_one;
+		/* The side that has run out comes last. */
+		int order = has_other - has_one;
 
 		if (!has_one && !has_other)
 			break;
+		if (has_one && has_other)
+			order = order_children(&one, &other);
 		compare_child(order <= 0 ? &one : NULL, order >= 0 ? &other : NULL, path);
 		i += order <= 0;
 		j += order >= 0;

@@ -124,7 +124,8 @@ void show_object(struct oz_zone *zone, const struct oz_block_info *object, const
 		else
 			line(", owned by client %u", object->owner);
 		if (type)
-			walk_object(&(struct walker){ print_value, NULL, (void *)bytes }, zone, object, bytes);
+			walk_object(&(struct walker){ print_value, NULL, (void *)bytes }, zone,
+				    object, bytes);
 		print_bytes(bytes, typed, object->size);
 		return;
 	}

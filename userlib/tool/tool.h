@@ -162,7 +162,7 @@ struct visited {
 	bool is_outermost;
 };
 
-/* An array is not visited, but its elements are. With @wants, only the kinds that it accepts are. */
+/* An array is not visited, but its elements are. @wants, if set, chooses the kinds. */
 struct walker {
 	void (*visit)(const struct visited *visited, void *arg);
 	bool (*wants)(uint32_t kind);

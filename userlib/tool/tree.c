@@ -24,7 +24,8 @@ static bool is_first_sight(const struct oz_cursor *container)
 		return true;
 	snprintf(key, sizeof(key), "%p %" PRIx64, (void *)container->zone, ref);
 	if (json_object_get(seen_storage, key)) {
-		oz_link_fail(EUCLEAN, "it has the storage of another container, as after a copy by memcpy()");
+		oz_link_fail(EUCLEAN,
+			     "it has the storage of another container, as after a copy by memcpy()");
 		return false;
 	}
 	need(json_object_set_new(seen_storage, key, json_null()) ? NULL : seen_storage);
@@ -64,7 +65,9 @@ static bool list_entries(struct children *children)
 		} else {
 			child.key = integer_text(&part.key);
 			child.step = format("[%s]", child.key);
-			child.rank = part.key.as.bits + (part.key.form == OZ_FORM_SIGNED ? 1ULL << 63 : 0);
+			child.rank = part.key.as.bits;
+			if (part.key.form == OZ_FORM_SIGNED)
+				child.rank += 1ULL << 63;
 		}
 		add_child(children, child);
 	}
@@ -168,7 +171,8 @@ static void walk_children(const struct walker *walker, struct children children,
 			visited.children = list_children(&child.value);
 		if (!child.value.count)
 			walker->visit(&visited, walker->arg);
-		walk_children(walker, visited.children, visited.path, is_outermost && child.value.count);
+		walk_children(walker, visited.children, visited.path,
+			      is_outermost && child.value.count);
 		free(visited.path);
 	}
 	free_children(&children);

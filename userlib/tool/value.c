@@ -73,7 +73,8 @@ oz_ref storage_of(const struct oz_cursor *value)
 	int form = oz_cursor_form(value);
 	struct oz_list container = { 0 };
 
-	if (form == OZ_FORM_LIST || form == OZ_FORM_MAP || (value->kind == OZ_TEXT && !value->count))
+	if (form == OZ_FORM_LIST || form == OZ_FORM_MAP ||
+	    (value->kind == OZ_TEXT && !value->count))
 		memcpy(&container, value->address, sizeof(container));
 	return container.storage;
 }
@@ -164,7 +165,8 @@ char *value_text(const struct oz_cursor *value)
 	case OZ_FORM_REF:
 		if (!scalar.as.bits)
 			return format("null");
-		return format("%#x serial %u", (oz_handle)scalar.as.bits, (uint32_t)(scalar.as.bits >> 32));
+		return format("%#x serial %u", (oz_handle)scalar.as.bits,
+			      (uint32_t)(scalar.as.bits >> 32));
 	default:
 		return integer_text(&scalar);
 	}
@@ -195,7 +197,8 @@ json_t *scalar_json(const struct oz_cursor *value)
 	case -1:
 		return json_null();
 	case OZ_FORM_BYTES:
-		return json_stringn(scalar.as.bytes, scalar.length) ?: string_json(text_with_nuls(&scalar));
+		return json_stringn(scalar.as.bytes, scalar.length) ?:
+		       string_json(text_with_nuls(&scalar));
 	case OZ_FORM_REAL:
 		return need(real_json(scalar.as.real));
 	case OZ_FORM_BOOL:

@@ -32,7 +32,7 @@ enum oz_form {
 	OZ_FORM_HANDLE,		/* in as.bits */
 	OZ_FORM_REF,		/* in as.bits */
 	OZ_FORM_FUNCTION,	/* in as.bits */
-	OZ_FORM_VEC3,		/* in as.vec3. It also has three parts, as an array of floats has. */
+	OZ_FORM_VEC3,		/* in as.vec3. It also has three floats as parts. */
 	OZ_FORM_STRUCT,		/* this and the rest have only parts: fields, or elements */
 	OZ_FORM_ARRAY,
 	OZ_FORM_LIST,

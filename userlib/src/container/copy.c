@@ -16,7 +16,8 @@ static int fail_source(const struct oz_cursor *container)
 
 	if (!oz_storage_open_as(zone, base, container->address, &from))
 		return oz_fail_storage(base, from.ref);
-	return oz_fail(-EINVAL, "cannot copy a %s to a %s", oz_kind_text(zone, from.shape.kind).text,
+	return oz_fail(-EINVAL, "cannot copy a %s to a %s",
+		       oz_kind_text(zone, from.shape.kind).text,
 		       oz_kind_text(zone, container->kind).text);
 }
 
@@ -43,7 +44,8 @@ static oz_ref duplicate_storage(const struct oz_cursor *container, struct copy *
 
 	to = from;
 	bytes = from.slots * from.shape.stride;
-	copy->error = oz_storage_alloc(zone, (struct oz_site){ copy->root, from.shape.kind }, bytes, &to);
+	copy->error = oz_storage_alloc(zone, (struct oz_site){ copy->root, from.shape.kind }, bytes,
+				       &to);
 	if (copy->error)
 		return 0;
 	/* A map's table comes along. */
@@ -59,8 +61,11 @@ static oz_ref duplicate_storage(const struct oz_cursor *container, struct copy *
 static void duplicate(const struct oz_cursor *container, void *arg)
 {
 	struct copy *copy = arg;
+	oz_ref storage = 0;
 
-	oz_container_store(container->address, copy->error ? 0 : duplicate_storage(container, copy));
+	if (!copy->error)
+		storage = duplicate_storage(container, copy);
+	oz_container_store(container->address, storage);
 }
 
 /* Make storage with @slots places, of which only the head is written. */
@@ -71,11 +76,14 @@ static int create_storage(const struct oz_cursor *container, oz_ref root, uint32
 	uint64_t room;
 	int ret;
 
-	oz_shape_of(container->zone, OZ_KIND_BASE(container->kind), container->kind, &storage->shape);
+	oz_shape_of(container->zone, OZ_KIND_BASE(container->kind), container->kind,
+		    &storage->shape);
 	room = (uint64_t)slots * storage->shape.stride;
 	if (room > OBJZONE_ZONE_MAX)
-		return oz_failed(oz_fail(-E2BIG, "its %u elements would not fit the largest zone", slots));
-	ret = oz_storage_alloc(container->zone, (struct oz_site){ root, container->kind }, room, storage);
+		return oz_failed(oz_fail(-E2BIG, "its %u elements would not fit the largest zone",
+					 slots));
+	ret = oz_storage_alloc(container->zone, (struct oz_site){ root, container->kind }, room,
+			       storage);
 	if (ret)
 		return ret;
 	storage->slots = slots;
@@ -112,7 +120,8 @@ int oz_map_create_like(const struct oz_cursor *map, oz_ref root, const struct oz
 		return ret;
 	memset(new->storage.items, 0, (size_t)new->slots * new->stride);
 	if (old->key_kind != new->key_kind) {
-		*oz_table_of(&new->storage) = (struct oz_table){ .slots = old->slots, .used = old->count };
+		*oz_table_of(&new->storage) = (struct oz_table){ .slots = old->slots,
+								 .used = old->count };
 		return 0;
 	}
 	*oz_table_of(&new->storage) = *oz_table_of(&old->storage);
@@ -149,8 +158,8 @@ int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32
 	else
 		memset(staged->bytes, 0, size);
 	if (is_deep)
-		oz_value_visit(&(struct oz_cursor){ zone, staged->bytes, site.kind, size, 0, 0 }, duplicate,
-			       &copy);
+		oz_value_visit(&(struct oz_cursor){ zone, staged->bytes, site.kind, size, 0, 0 },
+			       duplicate, &copy);
 	return copy.error;
 }
 
@@ -185,7 +194,8 @@ static int prepare_to_replace(const struct oz_cursor *to)
 	if (to->zone->view || to->zone->flags & OZ_RDONLY)
 		return oz_fail_access(to->zone, to->address);
 	if (is_in_other_zone(to->zone, to->address))
-		return oz_fail(-EXDEV, "cannot assign to a value that is in another zone than the one given");
+		return oz_fail(-EXDEV,
+			       "cannot assign to a value that is in another zone than the one given");
 	return oz_will_overwrite(to);
 }
 
@@ -212,7 +222,8 @@ static int assign(const struct oz_cursor *to, const void *from)
 		return 0;
 	}
 
-	ret = oz_check_writable(zone, to->address) ?: oz_site_find(zone, to->address, to->kind, &site);
+	ret = oz_check_writable(zone, to->address) ?:
+	      oz_site_find(zone, to->address, to->kind, &site);
 	if (!ret)
 		ret = oz_stage(zone, site, from, to->size, &staged);
 	if (!ret && staged.bytes)

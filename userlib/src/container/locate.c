@@ -19,7 +19,7 @@ static uint32_t kind_as(const struct oz_cursor *value, uint32_t wanted)
 	return wanted;
 }
 
-/* The same for whatever starts at @address, going inwards from @value. A map's keys do not count. */
+/* The same for whatever starts at @address, inside @value. A map's keys do not count. */
 static uint32_t find_kind(struct oz_cursor value, const void *address, uint32_t wanted)
 {
 	struct oz_parts parts;
@@ -27,7 +27,8 @@ static uint32_t find_kind(struct oz_cursor value, const void *address, uint32_t 
 
 	for (;;) {
 		kind = value.address == address ? kind_as(&value, wanted) : 0;
-		if (kind || !oz_parts_open(&value, &parts) || !oz_parts_seek(&parts, address, &slot))
+		if (kind || !oz_parts_open(&value, &parts) ||
+		    !oz_parts_seek(&parts, address, &slot))
 			return kind;
 		oz_part_at(&parts, slot, &value);
 	}
@@ -41,7 +42,8 @@ static struct oz_site site_in_storage(struct oz_zone *zone, oz_ref ref, const vo
 
 	if (oz_kind_form(kind) != OZ_FORM_LIST && oz_kind_form(kind) != OZ_FORM_MAP)
 		return (struct oz_site){ 0, 0 };
-	return (struct oz_site){ head->root, find_kind(oz_cursor_of(zone, kind, &ref), address, wanted) };
+	return (struct oz_site){ head->root,
+				 find_kind(oz_cursor_of(zone, kind, &ref), address, wanted) };
 }
 
 /* @address is in the zone's mapping. For a container, @kind may be just OZ_LIST or OZ_MAP. */
@@ -61,8 +63,8 @@ int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struc
 	*site = (struct oz_site){ oz_ref_make(handle, objzone_word_serial(seen.word)), 0 };
 	type = oz_layout_of_object(zone, seen.type, seen.size);
 	if (type)
-		site->kind = find_kind((struct oz_cursor){ zone, oz_ptr(zone, handle), OZ_STRUCT_OF(type->id),
-							   type->info.size, 0, 0 }, address, kind);
+		site->kind = find_kind(oz_cursor_of_type(zone, type, oz_ptr(zone, handle)), address,
+				       kind);
 	else if (seen.type == OZ_TYPE_STORAGE && seen.size >= OZ_STORAGE_HEAD)
 		*site = site_in_storage(zone, site->root, address, kind);
 	if (site->kind)

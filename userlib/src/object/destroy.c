@@ -60,6 +60,7 @@ int oz_tx_free(struct oz_tx *tx, oz_handle object)
 	if (!tx || !tx->writer->held)
 		return oz_result(oz_fail_tx(0, "free an object"));
 	if (oz_writer_find(tx->writer->zone) != tx->writer)
-		return oz_result(oz_fail(-EPERM, "cannot free an object: the transaction is another thread's"));
+		return oz_result(oz_fail(-EPERM,
+					 "cannot free an object: the transaction is another thread's"));
 	return oz_destroy(tx->writer->zone, object);
 }

@@ -146,7 +146,8 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 		ret = PTR_ERR_OR_ZERO(layout);
 	}
 	if (!ret && layout && size && size != layout->info.size)
-		ret = oz_fail(-EINVAL, "type '%s' has %u bytes, not %zu: give a size of 0 with a type",
+		ret = oz_fail(-EINVAL,
+			      "type '%s' has %u bytes, not %zu: give a size of 0 with a type",
 			      layout->info.name, layout->info.size, size);
 	if (oz_result(ret))
 		return 0;
@@ -157,8 +158,8 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 		if (!ret) {
 			ret = check_found(zone, &entry, layout, size);
 		} else if (ret == -ENOENT) {
-			ret = oz_do_alloc(zone, layout ? layout->info.size : size, OZ_OWNED | OZ_ZERO,
-					  (uint16_t)type, &object);
+			ret = oz_do_alloc(zone, layout ? layout->info.size : size,
+					  OZ_OWNED | OZ_ZERO, (uint16_t)type, &object);
 			if (!ret)
 				ret = initialize_and_publish(zone, entry, object, init, arg);
 		} else {

@@ -9,7 +9,8 @@ static int resize_in_place(struct oz_zone *zone, const struct objzone_block *old
 {
 	uint64_t fields = oz_fields(old->handle, old->size, old->type, old->serial);
 	OZ_SCOPED_PIN(pin);
-	struct oz_header *header = oz_do_pin(zone, old->handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
+	struct oz_header *header = oz_do_pin(zone, old->handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE,
+					     &pin);
 	int ret = 0;
 
 	if (IS_ERR(header))

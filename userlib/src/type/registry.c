@@ -50,7 +50,8 @@ static int remember(struct oz_registry *registry, const struct oz_registry_kind 
 	oz_unlock(cancel_state);
 	free(item);
 	if (node)
-		return oz_fail(-EUCLEAN, "the record of %s %u repeats an earlier one's name", kind->noun, id);
+		return oz_fail(-EUCLEAN, "the record of %s %u repeats an earlier one's name",
+			       kind->noun, id);
 	return is_known ? 0 : oz_fail_errno(-ENOMEM, "read the zone's records");
 }
 
@@ -105,7 +106,8 @@ static int read_next(struct oz_zone *zone, const struct oz_registry_kind *kind, 
 		return remember(registry, kind, id, item);
 	if (PTR_ERR(item) == -ENOMEM)
 		return PTR_ERR(item);
-	return oz_fail(-EUCLEAN, "the record of %s %u is damaged: %s", kind->noun, id, oz_last_error());
+	return oz_fail(-EUCLEAN, "the record of %s %u is damaged: %s", kind->noun, id,
+		       oz_last_error());
 }
 
 /* Read the items that have been added since the last time. Returns how many there are in all. */

@@ -27,7 +27,7 @@ struct record {
 
 /*
  * A record has only the kinds up to OZ_FUNCTION. A field of a later kind is recorded as bytes, and
- * its name is followed by this mark and the kind in hex. Saves and the schema's checksum rest on that.
+ * its name is followed by this mark and the kind in hex. The schema's checksum covers these too.
  */
 #define SUFFIX_MARK	'\x1f'
 #define SUFFIX_IS_ARRAY	0x8000U

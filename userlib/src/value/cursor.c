@@ -16,7 +16,8 @@ static int open_object(struct oz_zone *zone, oz_handle object, struct oz_cursor 
 	if (ret)
 		return ret;
 	if (!oz_layout_of_object(zone, block.type, block.size))
-		return oz_fail(-EINVAL, "object %#x has no type; make it with oz_type_alloc()", object);
+		return oz_fail(-EINVAL, "object %#x has no type; make it with oz_type_alloc()",
+			       object);
 	*cursor = oz_cursor_of(zone, OZ_STRUCT_OF(block.type), oz_ptr(zone, object));
 	return 0;
 }

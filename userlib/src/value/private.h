@@ -95,17 +95,22 @@ static inline uint32_t oz_cursor_bytes(const struct oz_cursor *cursor)
 	return cursor->size * MAX(cursor->count, 1);
 }
 
-/* For any kind but a string. The size is 0 if there is no such kind or type. */
-static inline struct oz_cursor oz_cursor_of(struct oz_zone *zone, uint32_t kind, const void *address)
+static inline struct oz_cursor oz_cursor_of_type(struct oz_zone *zone, const struct oz_layout *type,
+						 void *address)
 {
-	struct oz_cursor cursor = { zone, (void *)address, kind, oz_kinds[OZ_KIND_BASE(kind)].size, 0, 0 };
+	return (struct oz_cursor){ zone, address, OZ_STRUCT_OF(type->id), type->info.size, 0, 0 };
+}
 
-	if (oz_kind_form(kind) == OZ_FORM_STRUCT) {
-		const struct oz_layout *type = oz_kind_layout(zone, kind);
+/* For any kind but a string. The size is 0 if there is no such kind or type. */
+static inline struct oz_cursor oz_cursor_of(struct oz_zone *zone, uint32_t kind, void *address)
+{
+	const struct oz_layout *type = NULL;
 
-		cursor.size = type ? type->info.size : 0;
-	}
-	return cursor;
+	if (oz_kind_form(kind) == OZ_FORM_STRUCT)
+		type = oz_kind_layout(zone, kind);
+	if (type)
+		return oz_cursor_of_type(zone, type, address);
+	return (struct oz_cursor){ zone, address, kind, oz_kinds[OZ_KIND_BASE(kind)].size, 0, 0 };
 }
 
 /* An array's element. A value that is no array is its own element 0. */

@@ -17,7 +17,8 @@ static __attribute__((cold)) int fail_fit(const struct oz_scalar *number, uint32
 	if (number->form == OZ_FORM_REAL)
 		return oz_fail(-ERANGE, "%.17g does not fit %s exactly", number->as.real, name);
 	if (number->form == OZ_FORM_SIGNED)
-		return oz_fail(-ERANGE, "%lld does not fit %s", (long long)number->as.integer, name);
+		return oz_fail(-ERANGE, "%lld does not fit %s", (long long)number->as.integer,
+			       name);
 	return oz_fail(-ERANGE, "%llu does not fit %s", (unsigned long long)number->as.bits, name);
 }
 
@@ -119,7 +120,8 @@ int oz_cursor_read(const struct oz_cursor *cursor, struct oz_scalar *scalar)
 }
 
 /* Whether @number is a whole one of at most 64 bits, not counting its sign. */
-static inline bool take_whole(const struct oz_scalar *number, bool *is_negative, uint64_t *magnitude)
+static inline bool take_whole(const struct oz_scalar *number, bool *is_negative,
+			      uint64_t *magnitude)
 {
 	double size;
 

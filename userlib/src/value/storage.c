@@ -12,10 +12,12 @@ int oz_fail_storage(uint32_t base, oz_ref storage)
 int oz_fail_access(struct oz_zone *zone, const void *container)
 {
 	if (zone->view)
-		return oz_fail(-ENOTSUP, "containers need the whole zone mapped, and this is a view");
+		return oz_fail(-ENOTSUP,
+			       "containers need the whole zone mapped, and this is a view");
 	if (zone->flags & OZ_RDONLY)
 		return oz_fail_call(zone, -EROFS, "change a container");
-	return oz_fail(-EFAULT, "cannot change the value at %p: it is not in this zone, and a copy of a container will not do",
+	return oz_fail(-EFAULT,
+		       "cannot change the value at %p: it is not in this zone, and a copy of a container will not do",
 		       container);
 }
 

@@ -41,7 +41,8 @@ void oz_parts_visit(const struct oz_parts *parts, oz_container_visitor *visit, v
 
 	if (parts->type)
 		return visit_fields(&parts->first, parts->type, visit, arg);
-	if (parts->key_kind != OZ_TEXT && !oz_kind_has_containers(parts->first.zone, parts->first.kind))
+	if (parts->key_kind != OZ_TEXT &&
+	    !oz_kind_has_containers(parts->first.zone, parts->first.kind))
 		return;
 	for (uint32_t slot = 0; slot < parts->slots; slot++) {
 		if (!oz_part_at(parts, slot, &part))
@@ -72,7 +73,7 @@ static void release_container(const struct oz_cursor *container, void *tx)
 		is_sound = oz_parts_open(container, &parts);
 	if (!tx)
 		oz_container_store(container->address, 0);
-	/* Damaged storage may be another's by now. If it is ours, it goes some time after its root. */
+	/* Damaged storage may be another's by now. If it is ours, it goes after its root. */
 	if (!is_sound)
 		return;
 	if (!is_text)

@@ -53,7 +53,8 @@ static int convert_bytes(struct oz_migrator *migrator, const struct oz_step *ste
 	if (ret || !bytes.length)
 		return ret;
 	if (to->kind == OZ_TEXT)
-		ret = oz_text_create(to->zone, migrator->root, bytes.as.bytes, (size_t)bytes.length, &text);
+		ret = oz_text_create(to->zone, migrator->root, bytes.as.bytes, (size_t)bytes.length,
+				     &text);
 	else
 		ret = oz_scalar_store(to, &bytes);
 	if (ret)
@@ -103,7 +104,8 @@ static int convert_list(struct oz_migrator *migrator, const struct oz_step *step
 	if (!to->count)
 		ret = oz_list_create_like(to, migrator->root, &old, move != NULL, &new);
 	else if (!oz_parts_open(to, &new) || old.count > new.count)
-		ret = oz_fail(-ERANGE, "its %u elements do not fit an array of %u", old.count, to->count);
+		ret = oz_fail(-ERANGE, "its %u elements do not fit an array of %u", old.count,
+			      to->count);
 	if (ret)
 		return ret;
 	lead_to(move, &new);
@@ -190,7 +192,8 @@ static int convert_value(struct oz_migrator *migrator, const struct oz_step *ste
 	case OZ_FORM_BYTES:
 		return convert_bytes(migrator, step, from, to);
 	case OZ_FORM_REF:
-		oz_container_store(to->address, convert_ref(migrator, oz_container_load(from->address)));
+		oz_container_store(to->address,
+				   convert_ref(migrator, oz_container_load(from->address)));
 		return 0;
 	case OZ_FORM_HANDLE:
 		return convert_handle(migrator, from, to);
@@ -280,7 +283,8 @@ static int check_gaps(struct oz_zone *old, const struct oz_plan *plan, const cha
 	return 0;
 }
 
-int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, void *from, void *to)
+int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, void *from,
+		      void *to)
 {
 	int ret = 0;
 

@@ -61,7 +61,8 @@ static bool is_outdated(const struct oz_migrator *migrator, const struct oz_plan
 		return false;
 	if (plan)
 		return oz_layout_field(plan->from, rule->to) && oz_layout_field(plan->to, rule->field);
-	return oz_layout_named(migrator->public.old, rule->to) && oz_layout_named(migrator->options->schema, rule->type);
+	return oz_layout_named(migrator->public.old, rule->to) &&
+	       oz_layout_named(migrator->options->schema, rule->type);
 }
 
 static const struct oz_rename *rename_for(const struct oz_migrator *migrator, const struct oz_plan *plan, const char *name)
@@ -136,7 +137,8 @@ static int plan_step(struct oz_migrator *migrator, struct oz_step *step)
 	step->has_rule = forms_agree(oz_form_of(&from), oz_form_of(&to));
 	step->is_plain = step->has_rule && is_alike && can_be_copied(to.kind);
 	if (step->has_rule && oz_form_of(&from) == OZ_FORM_STRUCT) {
-		const struct oz_plan *plan = oz_plan_for(migrator, oz_kind_layout(from.zone, from.kind),
+		const struct oz_plan *plan = oz_plan_for(migrator,
+							 oz_kind_layout(from.zone, from.kind),
 							 oz_kind_layout(to.zone, to.kind));
 
 		if (IS_ERR(plan))

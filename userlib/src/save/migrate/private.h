@@ -113,7 +113,8 @@ struct oz_migrator {
 };
 
 /* convert.c */
-int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, void *from, void *to);
+int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, void *from,
+		      void *to);
 
 /* match.c */
 int oz_schemas_are_equal(struct oz_zone *one, struct oz_zone *other);
