@@ -32,15 +32,20 @@ tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error
 CHOSEN_TESTS := $(if $(TESTS),$(sort $(foreach name,$(TESTS),$(call tests_named,$(name)))),$(GUEST_TESTS))
 TEST_GEN_PROGS := $(call both,$(filter-out selftests/keeper/%,$(CHOSEN_TESTS)))
 KEEPER_PROGS := $(call both,$(filter-out selftests/kernel/%,$(CHOSEN_TESTS)))
-# The cases that need root run in a guest, on a keeper too.
-ROOT_PROGS := $(filter $(call both,$(basename $(shell grep -l as_root__ selftests/*/*_test.c))),$(KEEPER_PROGS))
-# These run once more, against a keeper that has AddressSanitizer and UBSan.
-SANITIZED_PROGS := $(filter $(addprefix $(WIDE)/selftests/,heap/% container/% sync/% rpc/% type/% value/% object/% save/% keeper/hostile_test \
-	stress/%storm_test),$(KEEPER_PROGS))
+# A storm starts workers of both widths, so each back end needs only one of its two drivers.
+MODULE_PROGS := $(filter-out $(NARROW)/%storm_test,$(TEST_GEN_PROGS))
+# The 64-bit builds of these get a keeper with assertions, AddressSanitizer and UBSan. Their 32-bit
+# builds, and all other programs, get the one that is shipped.
+SANITIZED_TESTS := heap/% type/% value/% object/% container/% sync/% rpc/% link/% pool/% save/% \
+	keeper/hostile_test stress/%storm_test
+SANITIZED_PROGS := $(filter $(SANITIZED_TESTS:%=$(WIDE)/selftests/%),$(KEEPER_PROGS))
 SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
-# Only these depend on what the module asks of the kernel, so only they run on the older kernels too.
+PLAIN_KEEPER_PROGS := $(filter-out $(SANITIZED_PROGS) %/users_test,$(KEEPER_PROGS))
+# The cases that need root run in a guest, on a keeper too.
+ROOT_TESTS := $(basename $(shell grep -l as_root__ selftests/*/*_test.c))
+ROOT_PROGS := $(filter $(call both,$(ROOT_TESTS)),$(KEEPER_PROGS))
+# Only these depend on what the module asks of the kernel, so only they run on older kernels too.
 KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name))))
-tests_for = $(if $(TESTS)$(filter $(lastword $(TEST_KERNELS)),$(1)),$(TEST_GEN_PROGS),$(KERNEL_SIDE))
 SAVES := $(patsubst selftests/%,%,$(wildcard selftests/saves/*.ozs))
 TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
@@ -49,7 +54,7 @@ TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market
 	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++ patch++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
-ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(TEST_GEN_PROGS))
+ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(MODULE_PROGS))
 FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
 LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
@@ -177,33 +182,44 @@ $(BUILD)/keeper_fuzz: selftests/host/keeper_fuzz.c $(filter-out %/main.c,$(KEEPE
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
 $(BUILD)/x86_64/bench/%: private LIB_LIBS += -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc
 
-# $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT,OTHER FILES)
-run_guest_tests = echo '== Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))$(if $(findstring =keeper,$(3)), on a keeper)'; \
-	KERNEL=$(1) $(call guest,$(sort $(2) $(4)) $(TEST_GEN_FILES)) \
+# $(call run_guest_tests,KERNEL,PROGRAMS,ENVIRONMENT)
+# A program may start its other width, so the guest has both.
+guest_title = Linux $(if $(KERNEL_IMAGE),at KERNEL_IMAGE,$(1))$(if $(findstring =keeper,$(2)), on a keeper)
+with_other_width = $(sort $(1) $(patsubst $(WIDE)/%,$(NARROW)/%,$(1)))
+run_guest_tests = $(if $(2),echo '== $(call guest_title,$(1),$(3))'; \
+	KERNEL=$(1) $(call guest,$(call with_other_width,$(2)) $(TEST_GEN_FILES)) \
 		-c 'cd /opt/objzone && SEED=$(SEED) $(3) lib/tap.sh $(2)' || \
-		echo 'Bail out! The guest failed.';
+		echo 'Bail out! The guest failed.';)
 # $(call run_native_tests,TITLE,PROGRAMS,ENVIRONMENT)
 run_native_tests = $(if $(2),echo '== $(1)'; $(NATIVE) 'SEED=$(SEED) $(3) lib/tap.sh $(2)';)
 totals := awk -f selftests/lib/totals.awk
 
-native_tests = $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
-		selftests/lib/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;) \
-	$(call on_keeper,$(call run_native_tests,keeper,$(filter-out %/users_test,$(KEEPER_PROGS))) \
-		$(call run_native_tests,sanitized keeper,$(SANITIZED_PROGS), \
-			OBJZONE_KEEPER=$$TEST_ROOT/$(SANITIZED_KEEPER)))
-guest_tests = $(if $(and $(ROOT_PROGS),$(if $(BACKEND),,both)),$(call run_guest_tests,$(KERNEL),$(ROOT_PROGS), \
-		OBJZONE_BACKEND=keeper TEST_ONLY_ROOT=1)) \
-	$(if $(call on_module,$(TEST_GEN_PROGS)),$(foreach kernel,$(TEST_KERNELS), \
-		$(call run_guest_tests,$(kernel),$(call tests_for,$(kernel)),TEST_DIVISOR=$(GUEST_DIVISOR))))
+scaled := TEST_DIVISOR=$(GUEST_DIVISOR)
+newest_kernel = $(lastword $(TEST_KERNELS))
+host_runs = $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
+	selftests/lib/tap.sh $(call built,$(HOST_PROGS)) selftests/host/*_test.sh;)
+keeper_runs = $(call run_native_tests,keeper,$(PLAIN_KEEPER_PROGS)) \
+	$(call run_native_tests,sanitized keeper,$(SANITIZED_PROGS), \
+		OBJZONE_KEEPER=$$TEST_ROOT/$(SANITIZED_KEEPER))
+root_run = $(call run_guest_tests,$(KERNEL),$(ROOT_PROGS), \
+	OBJZONE_BACKEND=keeper TEST_ONLY_ROOT=1 $(scaled))
+older_kernel_runs = $(foreach kernel,$(filter-out $(newest_kernel),$(TEST_KERNELS)), \
+	$(call run_guest_tests,$(kernel),$(if $(TESTS),$(MODULE_PROGS),$(KERNEL_SIDE)),$(scaled)))
 
-# The guests run beside the native tests, and their output follows. A job in the background would
-# outlive Ctrl-C, so the two are a pipeline, and the first tells the second its process id.
+# Without KVM, the newest kernel's guest takes about as long as all other runs together.
+long_run = $(if $(call on_module,yes),$(call run_guest_tests,$(newest_kernel),$(MODULE_PROGS),$(scaled)))
+other_runs = $(host_runs) $(call on_keeper,$(keeper_runs)) $(if $(BACKEND),,$(root_run)) \
+	$(if $(call on_module,yes),$(older_kernel_runs))
+
+# So it runs beside them, and its output follows theirs. A job in the background would outlive
+# Ctrl-C, so the two are a pipeline, and the first tells the second its process id.
 test:
-	$(call prepare,test $(call on_module,vm),$(HOST_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES) $(KEEPER_PROGS) \
-		$(call on_keeper,$(SANITIZED_KEEPER)) $(call on_module,$(TEST_GEN_PROGS)))
+	$(call prepare,test $(call on_module,vm),$(HOST_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES) \
+		$(KEEPER_PROGS) $(call on_keeper,$(SANITIZED_KEEPER)) $(call on_module,$(TEST_GEN_PROGS)))
 	@log=$$(mktemp) && trap 'rm "$$log"' EXIT && \
-	{ sh -c 'echo $$PPID'; exec >"$$log"; $(guest_tests) } | \
-	{ read -r guests; exec </dev/null; $(native_tests) tail -n +1 -f --pid="$$guests" "$$log"; } | $(totals)
+	{ sh -c 'echo $$PPID'; exec >"$$log"; $(long_run) } | \
+	{ read -r guest; exec </dev/null; $(other_runs) tail -n +1 -f --pid="$$guest" "$$log"; } | \
+	$(totals)
 
 test test-deb fuzz bench: export VM_TIMEOUT ?= 3600
 test-debug soak: export VM_TIMEOUT ?= 10800
@@ -222,7 +238,7 @@ test-deb:
 soak:
 	$(call prepare,test $(call on_module,vm),$(SOAK_PROGS) $(STORMS:%=i386/%) $(TEST_GEN_FILES))
 	@{ $(call on_keeper,$(call run_native_tests,keeper,$(SOAK_PROGS),$(SOAK_SETTINGS))) \
-	   $(call on_module,$(call run_guest_tests,$(KERNEL),$(SOAK_PROGS),$(SOAK_SETTINGS),$(STORMS:%=i386/%))) \
+	   $(call on_module,$(call run_guest_tests,$(KERNEL),$(SOAK_PROGS),$(SOAK_SETTINGS))) \
 	} | $(totals)
 
 fuzz:
@@ -236,7 +252,7 @@ fuzz:
 	$(BUILD)/keeper_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=$(BUILD)/
 	@{ $(call run_guest_tests,debug,$(firstword $(FUZZ_PROGS)) $(LEAK_TEST), \
-		FUZZ_SECONDS=$(FUZZ_SECONDS),$(FUZZ_PROGS)) } | $(totals)
+		FUZZ_SECONDS=$(FUZZ_SECONDS)) } | $(totals)
 
 bench_commands = export SEED=$(SEED) $(if $(ROUNDS),ROUNDS=$(ROUNDS)) $(if $(SIZES),SIZES=$(SIZES)) \
 	$(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))

@@ -108,17 +108,28 @@ static inline bool run_to_last_address(struct peer victim)
 	return true;
 }
 
-/* Returns false if the operation is no longer than @steps. */
-static inline bool kill_after(struct peer victim, uint32_t steps)
+/*
+ * The two take turns, and waking another CPU costs more than a step does. So keep both on this
+ * one. Returns the CPUs that this thread had.
+ */
+static inline cpu_set_t share_cpu_with(struct peer victim)
 {
-	bool is_running = true;
 	cpu_set_t all, one;
 
-	/* The two take turns, and waking another CPU costs more than a step does. */
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	MUST(!sched_getaffinity(0, sizeof(all), &all));
-	MUST(!sched_setaffinity(0, sizeof(one), &one) && !sched_setaffinity(victim.pid, sizeof(one), &one));
+	MUST(!sched_setaffinity(0, sizeof(one), &one));
+	MUST(!sched_setaffinity(victim.pid, sizeof(one), &one));
+	return all;
+}
+
+/* Returns false if the operation is no longer than @steps. */
+static inline bool kill_after(struct peer victim, uint32_t steps)
+{
+	cpu_set_t all = share_cpu_with(victim);
+	bool is_running = true;
+
 	if (!path.count || run_to_last_address(victim)) {
 		for (uint32_t step = path.steps + 1; step <= steps && is_running; step++) {
 			is_running = step_once(victim);

@@ -103,6 +103,7 @@ static void look_throughout(struct __test_metadata *_metadata, struct plan plan,
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer victim = start(zone, &plan);
+	cpu_set_t all = share_cpu_with(victim);
 	size_t used = stat_of(zone).high_water;
 	static char seen[MiB];
 	int32_t trades = 1;
@@ -121,6 +122,7 @@ static void look_throughout(struct __test_metadata *_metadata, struct plan plan,
 		trades = bank_in(copy)->seller;
 		oz_close(copy);
 	}
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(all), &all));
 	peer_kill(victim);
 	TH_LOG("%u instructions", *length);
 	EXPECT_EQ(plan.run == recover ? 1 : 2, trades);

@@ -16,6 +16,10 @@ shift 2
 [[ $kdir != *[[:space:]:]* ]] ||
 	die "kbuild cannot use '$kdir', which has a space or a colon: set KDIR, or OBJZONE_CACHE, to a path without"
 
+# Two guests may start at once.
+exec 9>"$out/lock"
+flock 9
+
 work=$out
 if [[ $out == *[^[:alnum:]/._+-]* ]]; then
 	# kbuild cannot take such a path.
