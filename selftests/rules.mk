@@ -214,8 +214,9 @@ other_runs = $(host_runs) $(call on_keeper,$(keeper_runs)) $(if $(BACKEND),,$(ro
 # So it runs beside them, and its output follows theirs. A job in the background would outlive
 # Ctrl-C, so the two are a pipeline, and the first tells the second its process id.
 test:
-	$(call prepare,test $(call on_module,vm),$(HOST_PROGS) $(TEST_GEN_FILES) $(LUA_MODULES) \
-		$(KEEPER_PROGS) $(call on_keeper,$(SANITIZED_KEEPER)) $(call on_module,$(TEST_GEN_PROGS)))
+	$(call prepare,test $(call on_module,vm),$(if $(TESTS),,$(HOST_PROGS)) $(TEST_GEN_FILES) \
+		$(LUA_MODULES) $(KEEPER_PROGS) $(call on_keeper,$(SANITIZED_KEEPER)) \
+		$(call on_module,$(TEST_GEN_PROGS)))
 	@log=$$(mktemp) && trap 'rm "$$log"' EXIT && \
 	{ sh -c 'echo $$PPID'; exec >"$$log"; $(long_run) } | \
 	{ read -r guest; exec </dev/null; $(other_runs) tail -n +1 -f --pid="$$guest" "$$log"; } | \
