@@ -39,6 +39,15 @@ enum oz_form {
 	OZ_FORM_MAP
 };
 
+union oz_scalar_as {
+	oz_i64 integer OZ_PADDED_(oz_i64);
+	oz_u64 bits;
+	oz_double real;
+	const char *bytes;
+	struct oz_vec3 vec3;
+	uint32_t reserved[4];
+};
+
 /**
  * struct oz_scalar - a value that has been read or is to be written, or a key
  * @as: the member that its form names
@@ -47,14 +56,7 @@ enum oz_form {
  * @reserved: zero
  */
 struct oz_scalar {
-	union {
-		oz_i64 integer OZ_PADDED_(oz_i64);
-		oz_u64 bits;
-		oz_double real;
-		const char *bytes;
-		struct oz_vec3 vec3;
-		uint32_t reserved[4];
-	} as OZ_PADDED_(oz_i64);
+	union oz_scalar_as as OZ_PADDED_(oz_i64);
 	oz_u64 length;
 	uint32_t form;
 	uint32_t reserved;

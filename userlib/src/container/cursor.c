@@ -58,7 +58,7 @@ static int key_to_change(const struct oz_cursor *outer, const struct oz_scalar *
 		return oz_key_for(outer, given, key);
 	if (oz_form_of(outer) == OZ_FORM_MAP)
 		return oz_failed(oz_fail_form(outer, "needs a key"));
-	key->number = parts.count;
+	*key = (struct oz_key){ .number = parts.count };
 	return 1;
 }
 
