@@ -6,8 +6,6 @@
 
 #include "tool.h"
 
-struct options options;
-
 static const struct verb *const verbs[] = {
 	&ls_verb, &create_verb, &rm_verb, &stat_verb, &clients_verb, &arenas_verb, &heap_verb, &show_verb,
 	&check_verb, &leaks_verb, &watch_verb, &save_verb, &load_verb, &preview_verb, &diff_verb, &doctor_verb,

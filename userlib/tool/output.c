@@ -9,6 +9,8 @@
 #define LONG_WORK_BYTES	(8U << 20)
 #define BAR		"########################################"
 
+struct options options;
+
 static bool bar_is_showing;
 
 static void erase_bar(void)
