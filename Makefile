@@ -20,7 +20,7 @@ include userlib/arch.mk
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/include -Iuapi \
-	-iquote userlib/src
+	-iquote userlib/src -iquote kmod -Iuserlib/core
 
 # $(call both,PATHS): the paths below each architecture's directory.
 both = $(foreach arch,$(ARCHES),$(addprefix $(arch)/,$(1)))
@@ -33,7 +33,8 @@ cxx = $(CXX_$(target_arch)) $(ARCH_FLAGS_$(target_arch))
 quiet = @mkdir -p $(@D); $(if $(V),set -x,printf '  %-5s %s\n' $(1) $@);
 
 compile = $(call quiet,CC) $(cc) -std=gnu11 $(WARNINGS) $(USER_CPPFLAGS) \
-	$(LOCAL_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(LOCAL_FLAGS) $(if $(filter $(CORE_SOURCES),$<),$(CORE_FLAGS)) $(CPPFLAGS) $(CFLAGS) \
+	-MMD -MP -c -o $@ $<
 compile_cxx = $(call quiet,CXX) $(cxx) -std=c++17 $(WARNINGS) $(USER_CPPFLAGS) \
 	$(LOCAL_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 archive = $(call quiet,AR) rm -f $@ && $(AR) rcs $@ $^

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a client as an open file: opened or minted, attached to a zone, closed. */
 #include <linux/anon_inodes.h>
-#include <linux/compat.h>
 #include <linux/cred.h>
 #include <linux/pid.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "client.h"
-#include "device.h"
+#include "params.h"
 #include "user.h"
 
 struct oz_client *oz_client_create(kuid_t uid, bool readonly)
@@ -57,26 +56,6 @@ void oz_client_destroy(struct oz_client *client)
 	kfree(client);
 }
 
-int oz_client_attach(struct oz_client *client, struct oz_zone *zone)
-{
-	int ret;
-
-	lockdep_assert_held(&zone->user->lock);
-
-	/* Others can find and describe the client as soon as it is attached. */
-	client->pid = get_pid(task_tgid(current));
-	client->core.width = in_compat_syscall() ? 32 : 64;
-	ret = ozc_client_attach(&client->core, &zone->core);
-	if (ret) {
-		put_pid(client->pid);
-		client->pid = NULL;
-		return ret;
-	}
-	zone->nr_clients++;
-	oz_announce_joined(&zone->waiting);
-	return 0;
-}
-
 /* Make sure that @client has a zone. */
 int oz_client_bind_default(struct oz_client *client)
 {
@@ -91,9 +70,9 @@ int oz_client_bind_default(struct oz_client *client)
 }
 
 /* A new client of @parent's zone, as a file that has no descriptor yet. */
-struct file *oz_client_mint(struct oz_client *parent, bool readonly)
+struct file *oz_client_mint(struct file *parent, bool readonly)
 {
-	struct oz_zone *zone = oz_client_zone(parent);
+	struct oz_zone *zone = oz_client_zone(parent->private_data);
 	struct oz_client *client;
 	struct file *file;
 	int ret;
@@ -105,21 +84,16 @@ struct file *oz_client_mint(struct oz_client *parent, bool readonly)
 	ret = mutex_lock_killable(&zone->user->lock);
 	if (ret)
 		goto destroy;
-	ret = oz_client_attach(client, zone);
+	ret = oz_zone_attach(zone, client);
 	mutex_unlock(&zone->user->lock);
 	if (ret)
 		goto destroy;
 
-	file = anon_inode_getfile("[objzone]", &oz_fops, client, readonly ? O_RDONLY : O_RDWR);
+	file = anon_inode_getfile("[objzone]", parent->f_op, client, readonly ? O_RDONLY : O_RDWR);
 	if (!IS_ERR(file))
 		return file;
 	ret = PTR_ERR(file);
 destroy:
 	oz_client_destroy(client);
 	return ERR_PTR(ret);
-}
-
-int ozc_platform_pid(const struct ozc_client *client)
-{
-	return pid_vnr(container_of(client, const struct oz_client, core)->pid);
 }

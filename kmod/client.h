@@ -25,9 +25,8 @@ struct oz_client {
 
 struct oz_client *oz_client_create(kuid_t uid, bool readonly);
 void oz_client_destroy(struct oz_client *client);
-int oz_client_attach(struct oz_client *client, struct oz_zone *zone);
 int oz_client_bind_default(struct oz_client *client);
-struct file *oz_client_mint(struct oz_client *parent, bool readonly);
+struct file *oz_client_mint(struct file *parent, bool readonly);
 
 /* NULL until the client binds, which another thread may be doing at this moment. */
 static inline struct oz_zone *oz_client_zone(const struct oz_client *client)

@@ -11,18 +11,25 @@
 #include <linux/list.h>
 #include <linux/math.h>
 #include <linux/minmax.h>
-#include <linux/objzone.h>
+#include <linux/nospec.h>
 #include <linux/prefetch.h>
 #include <linux/rbtree.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 #include <linux/xarray.h>
+#include <objzone_private.h>
 
 #include "compat.h"
 #include "lock.h"
 
 #define OZC_PAGE_SIZE PAGE_SIZE
+
+#ifdef OBJZONE_ASSERTS
+#define ozc_assert(condition) WARN_ON_ONCE(!(condition))
+#else
+#define ozc_assert(condition) BUILD_BUG_ON_INVALID(condition)
+#endif
 
 struct ozc_tree {
 	struct rb_root root;

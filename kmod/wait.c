@@ -1,27 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Sleeping on a word of the zone or for a name, and polling a client.
- *
- * A futex cannot tell a sleeper that the process it waits for has died, nor that
- * one died between changing the word and waking it. Here every sleeper of a zone
- * wakes whenever a client leaves, and checks its own condition again.
- */
+/* Sleeping on a word of the zone or for a name, and what other clients ask of a client. */
 #include <linux/hash.h>
 #include <linux/hrtimer.h>
+#include <linux/pid.h>
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 #include <linux/time_namespace.h>
 
 #include "client.h"
-#include "core/command.h"
-#include "device.h"
+#include "core/sleep.h"
 #include "wait.h"
 
 /* It lives on its task's stack. A waker takes it off the list, under the bucket's lock. */
 struct oz_sleeper {
-	struct list_head node;
+	struct ozc_sleeper core;
 	struct task_struct *task;
-	u32 handle;
 };
 
 void oz_waiting_init(struct oz_waiting *waiting)
@@ -73,14 +66,14 @@ static int oz_sleep(struct oz_bucket *bucket, struct oz_sleeper *sleeper, ktime_
 	bool expired = false, woken;
 
 	set_current_state(TASK_INTERRUPTIBLE);
-	if (!list_empty_careful(&sleeper->node))
+	if (!list_empty_careful(&sleeper->core.node))
 		expired = !schedule_hrtimeout_range(left == KTIME_MAX ? NULL : &left,
 						    current->timer_slack_ns, HRTIMER_MODE_REL);
 	__set_current_state(TASK_RUNNING);
 
 	spin_lock(&bucket->lock);
-	woken = list_empty(&sleeper->node);
-	list_del(&sleeper->node);
+	woken = list_empty(&sleeper->core.node);
+	list_del(&sleeper->core.node);
 	spin_unlock(&bucket->lock);
 
 	/* Report a wake-up even after a timeout or a signal, or it would be lost to everyone. */
@@ -93,7 +86,7 @@ static int oz_sleep(struct oz_bucket *bucket, struct oz_sleeper *sleeper, ktime_
 
 int oz_wait(struct oz_zone *zone, const struct objzone_wait *args)
 {
-	struct oz_sleeper sleeper = { .task = current, .handle = args->handle };
+	struct oz_sleeper sleeper = { .task = current, .core.handle = args->handle };
 	struct oz_bucket *bucket = oz_bucket_of(zone, args->handle);
 	atomic_t *word = args->handle ? oz_word_get(zone, args->handle) : NULL;
 	ktime_t left = oz_time_left(args->deadline);
@@ -103,11 +96,9 @@ int oz_wait(struct oz_zone *zone, const struct objzone_wait *args)
 		return PTR_ERR(word);
 
 	spin_lock(&bucket->lock);
-	/* A waker changes the word or the count, and then takes this lock, which orders both. */
-	changed = READ_ONCE(zone->core.anchor->status.departures) != args->departures ||
-		  (word && (u32)atomic_read(word) != args->value);
+	changed = !ozc_should_sleep(&zone->core, args, word);
 	if (!changed && left > 0)
-		list_add_tail(&sleeper.node, &bucket->sleepers);
+		list_add_tail(&sleeper.core.node, &bucket->sleepers);
 	spin_unlock(&bucket->lock);
 	if (word)
 		oz_word_put(word);
@@ -117,10 +108,13 @@ int oz_wait(struct oz_zone *zone, const struct objzone_wait *args)
 	return left > 0 ? oz_sleep(bucket, &sleeper, left) : -ETIMEDOUT;
 }
 
-static void oz_sleeper_wake(struct oz_sleeper *sleeper)
+static bool oz_sleeper_wake(struct ozc_sleeper *core)
 {
-	list_del_init_careful(&sleeper->node);
+	struct oz_sleeper *sleeper = container_of(core, struct oz_sleeper, core);
+
+	list_del_init_careful(&core->node);
 	wake_up_process(sleeper->task);
+	return true;
 }
 
 /* Returns how many it woke. */
@@ -128,58 +122,30 @@ int oz_wake(struct oz_zone *zone, const struct objzone_wake *args)
 {
 	struct oz_bucket *bucket = oz_bucket_of(zone, args->handle);
 	atomic_t *word = oz_word_get(zone, args->handle);
-	struct oz_sleeper *sleeper, *next;
-	bool some_remain = false;
-	u32 woken = 0;
+	int woken;
 
 	if (IS_ERR(word))
 		return PTR_ERR(word);
 
 	spin_lock(&bucket->lock);
-	list_for_each_entry_safe(sleeper, next, &bucket->sleepers, node) {
-		if (sleeper->handle != args->handle)
-			continue;
-		some_remain = woken == args->count;
-		if (some_remain)
-			break;
-		oz_sleeper_wake(sleeper);
-		woken++;
-	}
-	/*
-	 * Advance the eventcount, and clear its waiters bit if nobody still sleeps on it.
-	 * Only under this lock is it certain that no sleeper is about to be added.
-	 */
-	if (args->flags & OBJZONE_WAKE_GATE && atomic_read(word) & OBJZONE_GATE_ARMED)
-		atomic_add(some_remain ? 2 : 1, word);
+	woken = ozc_sleepers_wake(&bucket->sleepers, args, word, oz_sleeper_wake);
 	spin_unlock(&bucket->lock);
 
 	oz_word_put(word);
 	return woken;
 }
 
-/* Find a name, and wait for it to be added if @entry has a deadline. */
-int oz_wait_for_name(struct oz_client *client, struct objzone_entry *entry)
+/* Sleep while ozc_names_added() is @added. Returns 0 to have the caller search again. */
+int oz_wait_for_name(struct oz_zone *zone, u32 added, u64 deadline)
 {
-	struct oz_zone *zone = oz_client_zone(client);
-	struct ozc_names *names = &zone->core.names;
+	ktime_t left = oz_time_left(deadline);
+	int ret;
 
-	for (;;) {
-		ktime_t left;
-		u64 seen;
-		int ret;
-
-		ret = ozc_cmd_name_find(&client->core, entry, &seen);
-		if (ret != -ENOENT || !entry->deadline)
-			return ret;
-
-		left = oz_time_left(entry->deadline);
-		if (left <= 0)
-			return -ETIMEDOUT;
-		ret = wait_event_interruptible_hrtimeout(zone->waiting.name_seekers,
-							 ozc_names_added_since(names, seen), left);
-		if (ret == -ERESTARTSYS)
-			return ret;
-	}
+	if (left <= 0)
+		return -ETIMEDOUT;
+	ret = wait_event_interruptible_hrtimeout(zone->waiting.name_seekers,
+						 ozc_names_added(&zone->core.names) != added, left);
+	return ret == -ERESTARTSYS ? ret : 0;
 }
 
 void oz_announce_name(struct oz_waiting *waiting)
@@ -198,13 +164,11 @@ void oz_announce_joined(struct oz_waiting *waiting)
  */
 void oz_announce_left(struct oz_waiting *waiting)
 {
-	struct oz_sleeper *sleeper, *next;
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(waiting->buckets); i++) {
 		spin_lock(&waiting->buckets[i].lock);
-		list_for_each_entry_safe(sleeper, next, &waiting->buckets[i].sleepers, node)
-			oz_sleeper_wake(sleeper);
+		ozc_sleepers_wake_all(&waiting->buckets[i].sleepers, oz_sleeper_wake);
 		spin_unlock(&waiting->buckets[i].lock);
 	}
 	wake_up_interruptible_poll(&waiting->pollers, EPOLLIN | EPOLLRDNORM);
@@ -217,15 +181,7 @@ void ozc_platform_ring(struct ozc_client *core)
 	wake_up_interruptible_poll(&client->bell, EPOLLIN | EPOLLRDNORM);
 }
 
-__poll_t oz_poll(struct file *file, poll_table *table)
+int ozc_platform_pid(const struct ozc_client *client)
 {
-	struct oz_client *client = file->private_data;
-	struct oz_zone *zone = oz_client_zone(client);
-
-	if (!zone)
-		return EPOLLERR;
-
-	poll_wait(file, &client->bell, table);
-	poll_wait(file, &zone->waiting.pollers, table);
-	return ozc_client_has_events(&client->core) ? EPOLLIN | EPOLLRDNORM : 0;
+	return pid_vnr(container_of(client, const struct oz_client, core)->pid);
 }

@@ -8,7 +8,6 @@
 
 #define OZ_BUCKET_BITS 5
 
-struct oz_client;
 struct oz_zone;
 
 struct oz_bucket {
@@ -31,7 +30,7 @@ struct oz_waiting {
 void oz_waiting_init(struct oz_waiting *waiting);
 int oz_wait(struct oz_zone *zone, const struct objzone_wait *args);
 int oz_wake(struct oz_zone *zone, const struct objzone_wake *args);
-int oz_wait_for_name(struct oz_client *client, struct objzone_entry *entry);
+int oz_wait_for_name(struct oz_zone *zone, u32 added, u64 deadline);
 void oz_announce_name(struct oz_waiting *waiting);
 void oz_announce_joined(struct oz_waiting *waiting);
 void oz_announce_left(struct oz_waiting *waiting);

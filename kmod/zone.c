@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a zone, and its name among its user's zones. */
+#include <linux/compat.h>
 #include <linux/module.h>
+#include <linux/pid.h>
+#include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "client.h"
-#include "device.h"
+#include "params.h"
 #include "user.h"
 #include "zone.h"
 
@@ -22,7 +25,7 @@ static void oz_zone_free(struct oz_zone *zone)
 
 static u32 oz_new_size(const struct objzone_bind *args)
 {
-	return ALIGN(args->size, OBJZONE_ZONE_UNIT) ?: oz_default_zone_mb * SZ_1M;
+	return ozc_zone_size(args->size, oz_default_zone_mb);
 }
 
 static struct oz_zone *oz_zone_alloc(struct oz_user *user, const struct objzone_bind *args)
@@ -90,6 +93,26 @@ static void oz_zone_keep(struct oz_zone *zone)
 	__module_get(THIS_MODULE);
 }
 
+int oz_zone_attach(struct oz_zone *zone, struct oz_client *client)
+{
+	int ret;
+
+	lockdep_assert_held(&zone->user->lock);
+
+	/* Others can find and describe the client as soon as it is attached. */
+	client->pid = get_pid(task_tgid(current));
+	client->core.width = in_compat_syscall() ? 32 : 64;
+	ret = ozc_client_attach(&client->core, &zone->core);
+	if (ret) {
+		put_pid(client->pid);
+		client->pid = NULL;
+		return ret;
+	}
+	zone->nr_clients++;
+	oz_announce_joined(&zone->waiting);
+	return 0;
+}
+
 static int oz_zone_join(struct oz_client *client, struct oz_zone *zone, u32 flags)
 {
 	bool keep = flags & ~zone->flags & OBJZONE_KEEP;
@@ -100,7 +123,7 @@ static int oz_zone_join(struct oz_client *client, struct oz_zone *zone, u32 flag
 		return -ENOSPC;
 
 	client->core.readonly |= !!(flags & OBJZONE_RDONLY);
-	ret = oz_client_attach(client, zone);
+	ret = oz_zone_attach(zone, client);
 	if (ret) {
 		client->core.readonly = readonly;
 		return ret;

@@ -41,6 +41,7 @@ static inline struct oz_zone *to_oz_zone(struct ozc_zone *core)
 	return container_of(core, struct oz_zone, core);
 }
 
+int oz_zone_attach(struct oz_zone *zone, struct oz_client *client);
 int oz_zone_bind(struct oz_client *client, const struct objzone_bind *args);
 int oz_zone_publish(struct oz_client *client, const char *name, u32 flags);
 int oz_zone_keep_later(struct oz_client *client);

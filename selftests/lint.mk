@@ -30,6 +30,8 @@ lint-module:
 		kdir=$(if $(KERNEL_IMAGE),'$(KDIR)',$$($(VM)/fetch.sh $$kernel)/build) && \
 		output=$$($(VM)/module.sh "$$kdir" $(BUILD)/lint/kmod-$$kernel W=1 C=2 KCFLAGS=-Werror 2>&1) && \
 		[ -z "$$output" ] || { echo "$$output"; exit 1; }; \
+		(cd $(BUILD)/lint/kmod-$$kernel && '$(CURDIR)'/selftests/lint/cycles.sh \
+			$(patsubst %.c,%.o,$(wildcard kmod/*.c kmod/core/*.c))) || exit; \
 	done
 
 lint-warnings: | $(KSRC) $(LUA_ROOT)
@@ -51,11 +53,23 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core 
 		$(KSRC) $(LUA_ROOT) $(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
 		$(if $(filter $(WINDOWS_SOURCES),$<),$(TIDY_FOR_WINDOWS)) -I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) \
-		$(if $(filter kmod/% userlib/keeper/% selftests/host/%,$<),$(CORE_FLAGS)) \
+		-iquote userlib/keeper \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
-lint-layers: $(call built,$(LIBRARIES))
+MOST_IN_A_FOLDER := 16
+# $(call no_cycles,SOURCES)
+no_cycles = selftests/lint/cycles.sh $(1:%.c=$(BUILD)/$(WIDE)/obj/%.o)
+
+lint-layers: $(call built,$(LIBRARIES) $(KEEPER) $(TOOL) $(LUA_MODULES))
 	for arch in $(ARCHES); do selftests/lint/layers.sh $(BUILD)/$$arch/obj/userlib/src || exit; done
+	$(call no_cycles,$(LIB_SOURCES))
+	$(call no_cycles,$(KEEPER_SOURCES) $(wildcard userlib/keeper/relay/*.c))
+	$(call no_cycles,$(LUA_SOURCES))
+	$(call no_cycles,$(TOOL_SOURCES))
+	for folder in $$(find userlib/src -type d); do \
+		[ "$$(find "$$folder" -maxdepth 1 -type f | wc -l)" -le $(MOST_IN_A_FOLDER) ] || \
+			{ echo "$$folder has more than $(MOST_IN_A_FOLDER) files"; exit 1; }; \
+	done
 
 lint-shell:
 	shellcheck --external-sources $(SCRIPTS)

@@ -72,7 +72,7 @@ LUA_HOSTS := $(LUA_TEST) $(addprefix selftests/,$(LUA_BENCHES))
 ASSERTS := -DOBJZONE_ASSERTS
 HARNESS_FLAGS := -isystem $(KSRC)/tools/testing/selftests -iquote selftests/lib $(ASSERTS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
-HOST_FLAGS := $(HARNESS_FLAGS) $(CORE_FLAGS) $(SANITIZE)
+HOST_FLAGS := $(HARNESS_FLAGS) -fno-strict-aliasing $(SANITIZE)
 FUZZ_CC := clang -O1 -g -fsanitize=fuzzer $(SANITIZE) $(ASSERTS) $(USER_CPPFLAGS)
 
 $(BUILD)/linux-source:
@@ -173,11 +173,11 @@ $(foreach arch,$(ARCHES),$(eval $(call selftest_rules,$(BUILD)/$(arch),$(arch)))
 
 $(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(LIB_SOURCES) \
 		$(wildcard userlib/src/*/*.h)
-	$(call quiet,CC) $(FUZZ_CC) -o $@ $(filter %.c,$^) $(LIB_LIBS)
+	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -o $@ $(filter %.c,$^) $(LIB_LIBS)
 
 $(BUILD)/keeper_fuzz: selftests/host/keeper_fuzz.c $(filter-out %/main.c,$(KEEPER_SOURCES)) \
-		$(wildcard userlib/keeper/*.h kmod/core/*.h) userlib/src/zone/protocol.h
-	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -o $@ $(filter %.c,$^)
+		userlib/src/os/linux/threads.c $(wildcard userlib/keeper/*.h kmod/core/*.h) userlib/src/zone/backend/protocol.h
+	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -iquote userlib/keeper -o $@ $(filter %.c,$^)
 
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
 $(BUILD)/x86_64/bench/%: private LIB_LIBS += -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc

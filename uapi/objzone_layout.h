@@ -7,7 +7,7 @@
 #ifndef _OBJZONE_LAYOUT_H
 #define _OBJZONE_LAYOUT_H
 
-#include <linux/objzone.h>
+#include <objzone_private.h>
 
 #define SIZE(name, bytes) \
 	static_assert(sizeof(struct objzone_##name) == (bytes), #name)

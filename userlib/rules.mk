@@ -5,8 +5,12 @@ VERSION := $(shell sed -n 's/^.define OZ_VERSION "\(.*\)"/\1/p' userlib/include/
 SONAME := libobjzone.so.2
 VERSION_SCRIPT := userlib/libobjzone.map
 SHARED_ONLY := userlib/src/os/linux/static_tls.c
-WINDOWS_ONLY := userlib/src/zone/wine.c $(wildcard userlib/src/os/windows/*.c)
-LIB_SOURCES := $(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(wildcard userlib/src/*/*.c userlib/src/*/*/*.c))
+WINDOWS_ONLY := userlib/src/zone/backend/wine.c $(wildcard userlib/src/os/windows/*.c)
+# kmod/core in user space. It is kernel code, and gets the kernel's flags.
+CORE_SOURCES := $(wildcard kmod/core/*.c userlib/core/*.c)
+CORE_FLAGS := -fno-strict-aliasing -Wno-unused-parameter -Wno-conversion -Wno-shadow
+LIB_SOURCES := $(CORE_SOURCES) \
+	$(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(wildcard userlib/src/*/*.c userlib/src/*/*/*.c))
 LIB_LIBS := -pthread -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 
@@ -19,9 +23,6 @@ TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
 # Likewise. The link beside the 32-bit library lets that find it.
 KEEPER := $(if $(filter $(WIDE),$(ARCHES)),$(call both,objzone-keeper))
-# kmod/core in user space. Like all kernel code, it relies on -fno-strict-aliasing.
-CORE_SOURCES := $(wildcard kmod/core/*.c) userlib/keeper/ozc_platform.c
-CORE_FLAGS := -Iuserlib/keeper -iquote kmod -fno-strict-aliasing
 KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(wildcard userlib/keeper/*.c))
 # The keeper is also the relay of Windows programs, and has the library's os/ for that.
 RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(wildcard userlib/keeper/relay/*.c)) $(BUILD)/$(WIDE)/libobjzone.a
@@ -51,7 +52,7 @@ $(1)/obj/%.o: %.cpp | $(COMPILER_$(2))
 	$$(compile_cxx)
 
 # With -fexceptions, a thread that is cancelled runs the library's cleanups.
-$(1)/obj/userlib/src/%.o: LOCAL_FLAGS := $(LIB_FLAGS) -fexceptions
+$(1)/obj/userlib/src/%.o $(CORE_SOURCES:%.c=$(1)/obj/%.o): LOCAL_FLAGS := $(LIB_FLAGS) -fexceptions
 
 $(1)/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(archive)
@@ -91,7 +92,7 @@ $(BUILD)/$(WIDE)/objzone: private LOCAL_LIBS := -ljansson
 $(BUILD)/$(WIDE)/objzone: $(TOOL_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o) $(BUILD)/$(WIDE)/libobjzone.a
 	$(link)
 
-$(call built,$(call both,obj/kmod/core/%.o) $(call both,obj/userlib/keeper/%.o)): LOCAL_FLAGS := $(CORE_FLAGS)
+$(BUILD)/$(WIDE)/obj/userlib/keeper/%.o: LOCAL_FLAGS := -fno-strict-aliasing
 $(BUILD)/$(WIDE)/objzone-keeper: private LIB_LIBS := -pthread -static-libgcc
 $(BUILD)/$(WIDE)/objzone-keeper: $(KEEPER_SOURCES:%.c=$(BUILD)/$(WIDE)/obj/%.o) $(RELAY)
 	$(link)

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Access to the headers of a locked zone. Finding a page is the dearest part of most
  * commands, and consecutive headers often share one, so the last page is remembered.

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Arenas. An id is made from a serial number, and not from the count of clients. So it is the same
  * in every run, a saved zone's counter covers it, and no watcher of peers takes it for a client's.
@@ -6,12 +6,11 @@
 #include "arena.h"
 #include "block.h"
 #include "client.h"
-#include "walk.h"
 
 /* Add an arena that has nothing yet. The zone is locked. */
 int ozc_arena_add(struct ozc_zone *zone, u32 id)
 {
-	struct ozc_arena *arena;
+	struct ozc_owner *arena;
 	int ret;
 
 	if (id < OBJZONE_FIRST_ARENA || id > OBJZONE_MAX_CLIENT)
@@ -27,8 +26,10 @@ int ozc_arena_add(struct ozc_zone *zone, u32 id)
 	arena = kcalloc(1, sizeof(*arena), GFP_KERNEL_ACCOUNT);
 	if (!arena)
 		return -ENOMEM;
-	ret = ozc_regions_init(&arena->marked, zone->size) ?:
-	      xa_insert(&zone->arenas, id, arena, GFP_KERNEL_ACCOUNT);
+	arena->id = id;
+	ret = ozc_regions_init(&arena->marked, zone->size);
+	if (!ret)
+		ret = xa_insert(&zone->arenas, id, arena, GFP_KERNEL_ACCOUNT);
 	if (ret) {
 		ozc_regions_destroy(&arena->marked);
 		kfree(arena);
@@ -41,7 +42,7 @@ int ozc_arena_add(struct ozc_zone *zone, u32 id)
 
 static void ozc_arena_remove(struct ozc_zone *zone, u32 id)
 {
-	struct ozc_arena *arena = xa_load(&zone->arenas, id);
+	struct ozc_owner *arena = xa_load(&zone->arenas, id);
 
 	xa_erase(&zone->arenas, id);
 	zone->nr_arenas--;
@@ -76,31 +77,28 @@ int ozc_arena_create(struct ozc_access *access, struct ozc_client *client, u32 f
 	return ret;
 }
 
-/* Nobody would take over a sweep that was left half done, so not even a kill ends this one. */
-int ozc_arena_free(struct ozc_access *access, u32 id)
+/* Begin to free an arena. Its finder alone must then call ozc_arena_sweep(), to the end. */
+struct ozc_owner *ozc_arena_end(struct ozc_zone *zone, u32 id)
 {
-	struct ozc_zone *zone = access->zone;
-	struct ozc_arena *arena = ozc_arena_find(zone, id);
-	bool had_roots = false;
-	u32 from = 0;
+	struct ozc_owner *arena = ozc_arena_find(zone, id);
 
 	if (!arena)
-		return -ESRCH;
-	arena->dead = true;
+		return NULL;
+	arena->is_ending = true;
 	WRITE_ONCE(zone->anchor->arenas_ended, zone->anchor->arenas_ended + 1);
 	/* Pairs with the swap by which a client gives an object to the arena by itself. */
 	smp_mb();
+	return arena;
+}
 
-	while (from < zone->fit.granules) {
-		had_roots |= ozc_sweep_marked(access, id, &arena->marked, &from);
-		ozc_access_pause(access);
-	}
-	for (from = 0; had_roots && from < zone->fit.granules;) {
-		ozc_sweep(access, OZC_SWEEP_STORAGE, 0, &from, zone->fit.granules);
-		ozc_access_pause(access);
-	}
-	ozc_arena_remove(zone, id);
-	return 0;
+/* Returns -EAGAIN if it must be called again, or 0 once @arena is gone. */
+int ozc_arena_sweep(struct ozc_access *access, struct ozc_owner *arena)
+{
+	int ret = ozc_owner_sweep(access, arena);
+
+	if (!ret)
+		ozc_arena_remove(access->zone, arena->id);
+	return ret;
 }
 
 void ozc_arenas_destroy(struct ozc_zone *zone)

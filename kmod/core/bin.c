@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Blocks for a client's bins: many of one length at a time, side by side where they can be. */
 #include "bin.h"
 #include "block.h"
@@ -27,13 +27,13 @@ int ozc_bin_refill(struct ozc_access *access, struct ozc_client *client,
 		   const struct objzone_bin *bin, u32 *handles, u32 *done)
 {
 	struct objzone_header fields = {
-		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag),
+		.word = objzone_word(OBJZONE_STATE_CACHED, client->owner.id, bin->tag),
 	};
 	u32 from = 0, granules = bin->length / OBJZONE_GRANULE;
 	bool in_runs = bin->flags & OBJZONE_REFILL_RUNS;
 	struct ozc_zone *zone = access->zone;
 
-	ozc_client_mark_active(zone, client, true);
+	ozc_client_note_active(zone, client);
 	while (*done < bin->count) {
 		u32 left = bin->count - *done;
 		u32 start = in_runs ? ozc_bin_place_run(&zone->fit, bin->length, left) :
@@ -91,7 +91,7 @@ static u32 count_adjacent(const u32 *handles, u32 count, u32 length)
 int ozc_bin_flush(struct ozc_access *access, struct ozc_client *client,
 		  const struct objzone_bin *bin, const u32 *handles)
 {
-	u64 word = objzone_word(OBJZONE_STATE_CACHED, client->id, bin->tag);
+	u64 word = objzone_word(OBJZONE_STATE_CACHED, client->owner.id, bin->tag);
 	u32 done, run, granules = bin->length / OBJZONE_GRANULE;
 	bool is_checked = bin->flags & OBJZONE_FLUSH_CHECKED, in_runs = is_checked;
 	struct ozc_fit *fit = &access->zone->fit;

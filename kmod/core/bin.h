@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 #ifndef _OBJZONE_CORE_BIN_H
 #define _OBJZONE_CORE_BIN_H
 

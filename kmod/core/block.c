@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Blocks, and the protocol of their headers. selftests/host/header.pml models it.
  *
@@ -8,7 +8,6 @@
  * such a word only to free the object, or the owner of one that they have yet to hand out.
  * So to anyone else, losing the race means that the object is gone.
  */
-#include "arena.h"
 #include "block.h"
 #include "client.h"
 
@@ -197,7 +196,7 @@ static u32 ozc_block_place(struct ozc_fit *fit, u32 length, bool apart)
 static int ozc_block_guard(struct ozc_access *access, struct ozc_client *client, u32 start)
 {
 	struct objzone_header fields = {
-		.word = objzone_word(OBJZONE_STATE_CACHED, client->id, OBJZONE_GUARD_TAG),
+		.word = objzone_word(OBJZONE_STATE_CACHED, client->owner.id, OBJZONE_GUARD_TAG),
 	};
 	u32 handle;
 	int ret;
@@ -211,7 +210,7 @@ static int ozc_block_guard(struct ozc_access *access, struct ozc_client *client,
 int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 		    struct objzone_alloc *request, enum ozc_placing placing)
 {
-	u32 start, length, owner = request->flags & OBJZONE_ALLOC_OWNED ? client->id : 0;
+	u32 owner = request->flags & OBJZONE_ALLOC_OWNED ? client->owner.id : 0;
 	struct ozc_zone *zone = access->zone;
 	struct objzone_header fields = {
 		.size = request->size,
@@ -220,6 +219,7 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 	};
 	u32 guard = placing == OZC_GUARDED ? OBJZONE_GUARD_LENGTH : 0;
 	struct ozc_block block;
+	u32 start, length;
 	int ret;
 
 	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->reserved)
@@ -244,7 +244,7 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 	if (owner)
 		ozc_client_mark(zone, client, start, start);
 	else
-		ozc_client_mark_active(zone, client, false);
+		ozc_client_note_active(zone, client);
 	request->serial = zone->next_serial++;
 	return 0;
 }
@@ -310,7 +310,7 @@ int ozc_block_free(struct ozc_access *access, const struct objzone_free *request
 
 int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u32 handle, u32 owner)
 {
-	struct ozc_arena *arena = ozc_arena_find(access->zone, owner);
+	struct ozc_owner *arena = ozc_arena_find(access->zone, owner);
 	struct ozc_block block;
 	u32 previous;
 	int ret;
@@ -319,7 +319,7 @@ int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u3
 	if (ret)
 		return ret;
 	previous = objzone_word_owner(block.seen.word);
-	if (previous && previous != client->id && !ozc_arena_find(access->zone, previous))
+	if (previous && previous != client->owner.id && !ozc_arena_find(access->zone, previous))
 		return -EBUSY;
 	if (owner && ozc_block_is_permanent(&block))
 		return -EACCES;
@@ -329,7 +329,7 @@ int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u3
 	} else if (owner) {
 		struct ozc_client *recipient = xa_load(&access->zone->clients, owner);
 
-		if (!recipient || recipient->dead)
+		if (!recipient || recipient->owner.is_ending)
 			return -ESRCH;
 		/* Its exit would free the object, which a reader has no right to do. */
 		if (recipient->readonly)
@@ -372,10 +372,13 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 	if (ozc_outgrows_parking(zone, start + granules))
 		return -EAGAIN;
 
-	ret = ozc_platform_grow_map(zone, start + granules);
-	if (!ret)
-		ozc_fit_claim(&zone->fit, start, granules, 1);
-	return ret;
+	if (zone->fit.nr_pages < ozc_fit_pages_for(start + granules)) {
+		ret = ozc_platform_grow_map(zone, start + granules);
+		if (ret)
+			return ret;
+	}
+	ozc_fit_claim(&zone->fit, start, granules, 1);
+	return 0;
 }
 
 void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *block,
@@ -397,7 +400,7 @@ void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *block,
 		out->serial = out->length;
 	}
 	out->owner = objzone_word_owner(block->seen.word);
-	if (out->owner && !xa_load(&zone->clients, out->owner) &&
+	if (out->owner && !zone->is_copy && !xa_load(&zone->clients, out->owner) &&
 	    !xa_load(&zone->arenas, out->owner))
 		out->status = OBJZONE_BLOCK_ORPHAN;
 }

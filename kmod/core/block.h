@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Operations on single blocks of a locked zone. Platforms reach them through command.h. */
 #ifndef _OBJZONE_CORE_BLOCK_H
 #define _OBJZONE_CORE_BLOCK_H

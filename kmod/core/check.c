@@ -1,83 +1,107 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Validation of arguments. Nothing here locks or changes anything. */
 #include "check.h"
-
-static int ozc_check_count(u32 count, u32 max_batch)
-{
-	if (!count)
-		return -EINVAL;
-	return count > max_batch ? -E2BIG : 0;
-}
 
 static bool ozc_is_terminated(const char name[OBJZONE_NAME_SIZE])
 {
 	return memchr(name, 0, OBJZONE_NAME_SIZE);
 }
 
-int ozc_check_batch(const struct objzone_batch *args, u32 max_batch)
+int ozc_check_bind(const struct ozc_client *client, const union ozc_arguments *args)
 {
-	return args->reserved ? -EINVAL : ozc_check_count(args->count, max_batch);
-}
+	const struct objzone_bind *bind = &args->bind;
+	u32 flags = bind->flags;
 
-int ozc_check_walk(const struct ozc_client *client, const struct objzone_walk *args, u32 max_batch)
-{
-	if (args->offset > client->zone->size)
-		return -ERANGE;
-	return ozc_check_count(args->count, max_batch);
-}
-
-/* For the commands on names, where @flags are those that the command knows. */
-int ozc_check_entry(const struct objzone_entry *entry, u32 flags, bool may_wait)
-{
-	if (!ozc_is_terminated(entry->name))
+	if (!ozc_is_terminated(bind->name))
 		return -ENAMETOOLONG;
-	if (entry->space > OBJZONE_MAX_SPACE || entry->flags & ~flags ||
-	    (entry->deadline && !may_wait))
-		return -EINVAL;
-	return 0;
-}
-
-int ozc_check_bind(const struct objzone_bind *args)
-{
-	u32 flags = args->flags;
-
-	if (!ozc_is_terminated(args->name))
-		return -ENAMETOOLONG;
-	if (args->reserved || flags & ~(OBJZONE_CREATE | OBJZONE_EXCL | OBJZONE_PRIVATE |
+	if (bind->reserved || flags & ~(OBJZONE_CREATE | OBJZONE_EXCL | OBJZONE_PRIVATE |
 					OBJZONE_KEEP | OBJZONE_RDONLY | OBJZONE_COMMIT))
 		return -EINVAL;
 	if (flags & OBJZONE_RDONLY && flags != OBJZONE_RDONLY)
 		return -EINVAL;
 	if (flags & OBJZONE_EXCL && !(flags & OBJZONE_CREATE))
 		return -EINVAL;
-	if (flags & OBJZONE_PRIVATE && (flags & OBJZONE_KEEP || args->name[0]))
+	if (flags & OBJZONE_PRIVATE && (flags & OBJZONE_KEEP || bind->name[0]))
 		return -EINVAL;
-	if (!(flags & OBJZONE_PRIVATE) && (args->last_client || args->last_serial))
+	if (!(flags & OBJZONE_PRIVATE) && (bind->last_client || bind->last_serial))
 		return -EINVAL;
-	if (args->size > OBJZONE_ZONE_MAX)
+	if (bind->size > OBJZONE_ZONE_MAX)
 		return -EFBIG;
-	return args->last_client >= OBJZONE_MAX_CLIENT ? -EOVERFLOW : 0;
+	return bind->last_client >= OBJZONE_MAX_CLIENT ? -EOVERFLOW : 0;
 }
 
-int ozc_check_publish(const struct objzone_publish *args)
+int ozc_check_publish(const struct ozc_client *client, const union ozc_arguments *args)
 {
-	if (!ozc_is_terminated(args->name))
+	if (!ozc_is_terminated(args->publish.name))
 		return -ENAMETOOLONG;
-	return args->flags & ~OBJZONE_KEEP || args->reserved ? -EINVAL : 0;
+	return args->publish.flags & ~OBJZONE_KEEP || args->publish.reserved ? -EINVAL : 0;
 }
 
-int ozc_check_remove(const struct ozc_client *client, const struct objzone_name *args)
+int ozc_check_remove(const struct ozc_client *client, const union ozc_arguments *args)
 {
-	if (!ozc_is_terminated(args->name))
+	if (!ozc_is_terminated(args->name.name))
 		return -ENAMETOOLONG;
 	return client->readonly ? -EROFS : 0;
 }
 
-int ozc_check_mint(const struct ozc_client *client, const struct objzone_mint *args)
+int ozc_check_mint(const struct ozc_client *client, const union ozc_arguments *args)
 {
-	if (args->flags & ~OBJZONE_RDONLY || args->reserved)
+	if (args->mint.flags & ~OBJZONE_RDONLY || args->mint.reserved)
 		return -EINVAL;
-	return client->readonly && !(args->flags & OBJZONE_RDONLY) ? -EROFS : 0;
+	return client->readonly && !(args->mint.flags & OBJZONE_RDONLY) ? -EROFS : 0;
+}
+
+int ozc_check_batch(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	return args->batch.reserved ? -EINVAL : 0;
+}
+
+int ozc_check_walk(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	return args->walk.offset > client->zone->size ? -ERANGE : 0;
+}
+
+static int ozc_check_bin(const struct objzone_bin *bin, u32 known_flags)
+{
+	if (bin->flags & ~known_flags)
+		return -EINVAL;
+	return bin->length < OBJZONE_MIN_BLOCK || bin->length % OBJZONE_GRANULE ? -EINVAL : 0;
+}
+
+int ozc_check_refill(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	return ozc_check_bin(&args->bin, OBJZONE_REFILL_RUNS);
+}
+
+int ozc_check_flush(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	return ozc_check_bin(&args->bin, OBJZONE_FLUSH_CHECKED);
+}
+
+static int ozc_check_entry(const struct objzone_entry *entry, u32 known_flags, bool may_wait)
+{
+	if (!ozc_is_terminated(entry->name))
+		return -ENAMETOOLONG;
+	if (entry->space > OBJZONE_MAX_SPACE || entry->flags & ~known_flags)
+		return -EINVAL;
+	return entry->deadline && !may_wait ? -EINVAL : 0;
+}
+
+int ozc_check_name(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	return ozc_check_entry(&args->entry, 0, false);
+}
+
+int ozc_check_name_find(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	return ozc_check_entry(&args->entry, 0, true);
+}
+
+int ozc_check_name_add(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	if (!args->entry.name[0])
+		return -EINVAL;
+	return ozc_check_entry(&args->entry, OBJZONE_NAME_DISOWN | OBJZONE_NAME_MEND, false);
 }
 
 /* Whether @handle is that of an aligned 32-bit word in the zone. */
@@ -88,19 +112,19 @@ static int ozc_check_word(const struct ozc_zone *zone, u32 handle)
 	return (handle - 1) % sizeof(u32) ? -EINVAL : 0;
 }
 
-int ozc_check_wait(const struct ozc_client *client, const struct objzone_wait *args)
+int ozc_check_wait(const struct ozc_client *client, const union ozc_arguments *args)
 {
-	if (args->reserved)
+	if (args->wait.reserved)
 		return -EINVAL;
-	if (!args->handle)
+	if (!args->wait.handle)
 		return 0;
 	/* A reader that slept on a word could use up a wake-up that was meant for a writer. */
-	return client->readonly ? -EROFS : ozc_check_word(client->zone, args->handle);
+	return client->readonly ? -EROFS : ozc_check_word(client->zone, args->wait.handle);
 }
 
-int ozc_check_wake(const struct ozc_client *client, const struct objzone_wake *args)
+int ozc_check_wake(const struct ozc_client *client, const union ozc_arguments *args)
 {
-	if (!args->count || args->flags & ~OBJZONE_WAKE_GATE || args->reserved)
+	if (!args->wake.count || args->wake.flags & ~OBJZONE_WAKE_GATE || args->wake.reserved)
 		return -EINVAL;
-	return ozc_check_word(client->zone, args->handle);
+	return ozc_check_word(client->zone, args->wake.handle);
 }

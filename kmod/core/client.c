@@ -1,11 +1,10 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * A zone's table of clients, and the events that each has yet to acknowledge. The core
  * only records an arrival or a departure. Waking those who wait for one is up to the
  * platform, once the call here has returned.
  */
 #include "client.h"
-#include "walk.h"
 
 /* A number that grows with every arrival and departure. */
 static u32 ozc_changes(const struct ozc_zone *zone)
@@ -23,14 +22,14 @@ static int ozc_client_insert(struct ozc_client *client, struct ozc_zone *zone)
 	if (zone->next_client > OBJZONE_MAX_CLIENT ||
 	    (zone->next_client >= OBJZONE_FIRST_ARENA && READ_ONCE(zone->has_had_arenas)))
 		return -EOVERFLOW;
-	client->id = zone->next_client;
-	ret = xa_insert(&zone->clients, client->id, client, GFP_KERNEL_ACCOUNT);
+	client->owner.id = zone->next_client;
+	ret = xa_insert(&zone->clients, client->owner.id, client, GFP_KERNEL_ACCOUNT);
 	if (ret)
 		return ret;
 	zone->next_client++;
 
 	/* Pairs with the library's load of this id, after which it must find the client. */
-	smp_store_release(&zone->anchor->status.last_joined, client->id);
+	smp_store_release(&zone->anchor->status.last_joined, client->owner.id);
 	return 0;
 }
 
@@ -42,16 +41,16 @@ static int ozc_client_insert_spare(struct ozc_client *client, struct ozc_zone *z
 {
 	int ret;
 
-	client->id = zone->anchor->status.last_spare;
+	client->owner.id = zone->anchor->status.last_spare;
 	do {
-		client->id = objzone_next_spare(client->id);
-		ret = xa_insert(&zone->clients, client->id, client, GFP_KERNEL_ACCOUNT);
+		client->owner.id = objzone_next_spare(client->owner.id);
+		ret = xa_insert(&zone->clients, client->owner.id, client, GFP_KERNEL_ACCOUNT);
 	} while (ret == -EBUSY);
 	if (ret)
 		return ret;
 
 	/* Pairs with the library's acquire, after which it must find the client. */
-	smp_store_release(&zone->anchor->status.last_spare, client->id);
+	smp_store_release(&zone->anchor->status.last_spare, client->owner.id);
 	return 0;
 }
 
@@ -61,17 +60,20 @@ static int ozc_client_insert_spare(struct ozc_client *client, struct ozc_zone *z
  */
 int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 {
-	/* This comes first, because a writer can be given an object once it is in the table. */
-	int ret = client->readonly ? 0 : ozc_regions_init(&client->marked, zone->size);
+	int ret;
 
-	if (ret)
-		return ret;
+	/* This comes first, because a writer can be given an object once it is in the table. */
+	if (!client->readonly) {
+		ret = ozc_regions_init(&client->owner.marked, zone->size);
+		if (ret)
+			return ret;
+	}
 	if (client->readonly && zone->next_client > OBJZONE_MAX_READER)
 		ret = ozc_client_insert_spare(client, zone);
 	else
 		ret = ozc_client_insert(client, zone);
 	if (ret) {
-		ozc_regions_destroy(&client->marked);
+		ozc_regions_destroy(&client->owner.marked);
 		return ret;
 	}
 
@@ -79,17 +81,6 @@ int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 	/* Pairs with the acquire in ozc_client_zone(). */
 	smp_store_release(&client->zone, zone);
 	return 0;
-}
-
-/* A client that does not mark may have written its id anywhere. */
-static void ozc_client_sweep(struct ozc_access *access, struct ozc_client *client)
-{
-	if (client->marks_first)
-		client->had_roots |= ozc_sweep_marked(access, client->id, &client->marked,
-						      &client->sweep_from);
-	else
-		client->had_roots |= ozc_sweep(access, OZC_SWEEP_OWNED, client->id,
-					       &client->sweep_from, access->zone->fit.granules);
 }
 
 /**
@@ -105,23 +96,18 @@ int ozc_client_detach(struct ozc_client *client)
 {
 	struct ozc_zone *zone = client->zone;
 	struct ozc_access access;
-	int ret = -EAGAIN;
+	int ret;
 
 	ozc_access_begin_uninterruptible(&access, zone);
-	/* From here on it is given no object, which could lie where the sweep has passed. */
-	client->dead = true;
-	if (client->needs_sweep && client->sweep_from < zone->fit.granules) {
-		ozc_client_sweep(&access, client);
-	} else if (client->had_roots && client->storage_from < zone->fit.granules) {
-		ozc_sweep(&access, OZC_SWEEP_STORAGE, 0, &client->storage_from, zone->fit.granules);
-	} else {
+	ret = ozc_owner_sweep(&access, &client->owner);
+	if (!ret) {
+		ozc_assert(client->reserved <= zone->reserved);
 		zone->reserved -= client->reserved;
-		ozc_regions_destroy(&client->marked);
-		xa_erase(&zone->clients, client->id);
+		ozc_regions_destroy(&client->owner.marked);
+		xa_erase(&zone->clients, client->owner.id);
 		/* Pairs with oz_departures(), after which the client must not be found. */
 		smp_store_release(&zone->anchor->status.departures,
 				  zone->anchor->status.departures + 1);
-		ret = 0;
 	}
 	ozc_access_end(&access);
 	return ret;
@@ -129,7 +115,7 @@ int ozc_client_detach(struct ozc_client *client)
 
 void ozc_client_describe(const struct ozc_client *client, struct objzone_client *out)
 {
-	out->id = client->id;
+	out->id = client->owner.id;
 	out->flags = client->readonly ? OBJZONE_RDONLY : 0;
 	out->pid = ozc_platform_pid(client);
 	out->width = client->width;

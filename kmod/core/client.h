@@ -1,42 +1,29 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 #ifndef _OBJZONE_CORE_CLIENT_H
 #define _OBJZONE_CORE_CLIENT_H
 
-#include "region.h"
-#include "zone.h"
+#include "owner.h"
 
 /**
  * struct ozc_client - a user of one zone. It starts as zeros, but for @width and @readonly.
  * @zone: NULL until it is attached. It is set once, with release order, after the next three.
- * @id: never reused in @zone, unless it is a reader's spare id
+ * @owner: its id, which @zone never reuses unless it is a reader's spare id, and its regions
  * @width: the word size of its process, 32 or 64
  * @readonly: it may not change the zone
- * @needs_sweep: its id may be in a header; guarded by the zone's lock
- * @marks_first: it has promised to mark a region before it writes its id there; likewise
- * @marked: where it or the core has put its id in headers; likewise. A reader has none.
- * @reserved: the bytes that its bins may hold; likewise
- * @dead: it is being detached, and can no longer be given objects; likewise
+ * @has_protocol: it has named our OBJZONE_PROTOCOL, and so may use the private commands
+ * @reserved: the bytes that its bins may hold; guarded by the zone's lock
  * @rung: it has been rung since it last acknowledged; guarded by the lock of the zone's xarray
  * @changes_seen: the count of arrivals and departures when it last acknowledged; likewise
- * @sweep_from: the granule at which its sweep goes on
- * @had_roots: that has released an object which may have had storage
- * @storage_from: the granule at which the search for such storage goes on
  */
 struct ozc_client {
 	struct ozc_zone *zone;
-	u32 id;
+	struct ozc_owner owner;
 	u8 width;
 	bool readonly;
-	bool needs_sweep;
-	bool marks_first;
-	struct ozc_regions marked;
+	bool has_protocol;
 	u32 reserved;
-	bool dead;
 	bool rung;
 	u32 changes_seen;
-	u32 sweep_from;
-	bool had_roots;
-	u32 storage_from;
 };
 
 int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone);
@@ -54,24 +41,24 @@ static inline struct ozc_zone *ozc_client_zone(const struct ozc_client *client)
 }
 
 /*
- * Record that @client makes or owns objects. With @in_headers, its id will be in some headers.
+ * Record that @client makes or owns objects, so that no zone loaded from this one reuses its id.
  * A client that was found in @zone's table may still be attaching, so its own zone is not used.
  */
-static inline void ozc_client_mark_active(struct ozc_zone *zone, struct ozc_client *client,
-					  bool in_headers)
+static inline void ozc_client_note_active(struct ozc_zone *zone, const struct ozc_client *client)
 {
 	ozc_assert_locked(&zone->lock);
 
-	client->needs_sweep |= in_headers;
-	zone->last_active = max(zone->last_active, client->id);
+	zone->last_active = max(zone->last_active, client->owner.id);
 }
 
 /* Record that @client's id is about to be in headers from granule @first to @last. */
 static inline void ozc_client_mark(struct ozc_zone *zone, struct ozc_client *client, u32 first,
 				   u32 last)
 {
-	ozc_client_mark_active(zone, client, true);
-	ozc_regions_add(&client->marked, first, last);
+	ozc_assert(!client->readonly && !client->owner.is_ending);
+
+	ozc_client_note_active(zone, client);
+	ozc_regions_add(&client->owner.marked, first, last);
 }
 
 #endif /* _OBJZONE_CORE_CLIENT_H */

@@ -1,420 +1,456 @@
-// SPDX-License-Identifier: GPL-2.0
-/*
- * Each command validates, locks, calls a helper and unlocks. A batch works in order until
- * an item fails, and returns how many succeeded, or the error if none did.
- */
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The table of commands, the work of each, and running a call. command.h has the sequence. */
 #include "arena.h"
 #include "bin.h"
-#include "command.h"
+#include "block.h"
+#include "check.h"
 #include "walk.h"
 
 /* A trim covers 2 MiB in each hold of the lock. */
 #define TRIM_GRANULES	((2U << 20) / OBJZONE_GRANULE)
 
-/* The platform fills in resident_bytes, and adds its own structs to metadata_bytes. */
-int ozc_cmd_stat(struct ozc_client *client, struct objzone_stat *stat)
-{
-	struct ozc_zone *zone = client->zone;
+static_assert(offsetof(struct objzone_bin, count) == offsetof(struct objzone_batch, count) &&
+	      offsetof(struct objzone_walk, count) == offsetof(struct objzone_batch, count),
+	      "every array is described as a batch's is");
 
-	if (ozc_lock(&zone->lock))
-		return -EINTR;
-	ozc_zone_stat(zone, stat);
-	ozc_unlock(&zone->lock);
+static int ozc_cmd_protocol(struct ozc_access *access, struct ozc_call *call)
+{
+	WRITE_ONCE(call->client->has_protocol, call->args->number == OBJZONE_PROTOCOL);
+	return OBJZONE_PROTOCOL;
+}
+
+/* The platform fills in resident_bytes, and adds its own structs to metadata_bytes. */
+static int ozc_cmd_stat(struct ozc_access *access, struct ozc_call *call)
+{
+	ozc_zone_stat(access->zone, &call->args->stat);
 	return 0;
 }
 
-int ozc_cmd_next_client(struct ozc_client *client, struct objzone_client *args)
+static int ozc_cmd_next_client(struct ozc_access *access, struct ozc_call *call)
 {
-	struct ozc_zone *zone = client->zone;
-	unsigned long id = args->id;
+	unsigned long id = call->args->client.id;
 	struct ozc_client *next;
 
-	if (ozc_lock(&zone->lock))
-		return -EINTR;
-	next = xa_find_after(&zone->clients, &id, ULONG_MAX, XA_PRESENT);
-	if (next)
-		ozc_client_describe(next, args);
-	ozc_unlock(&zone->lock);
-	return next ? 0 : -ENOENT;
+	next = xa_find_after(&access->zone->clients, &id, ULONG_MAX, XA_PRESENT);
+	if (!next)
+		return -ENOENT;
+	ozc_client_describe(next, &call->args->client);
+	return 0;
 }
 
-int ozc_cmd_lookup(struct ozc_client *client, struct objzone_block *args)
+static int ozc_cmd_lookup(struct ozc_access *access, struct ozc_call *call)
 {
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	ret = ozc_block_lookup(&access, args->handle, args);
-	ozc_access_end(&access);
-	return ret;
+	return ozc_block_lookup(access, call->args->block.handle, &call->args->block);
 }
 
-int ozc_cmd_walk(struct ozc_client *client, struct objzone_walk *args, struct objzone_block *blocks)
+static int ozc_cmd_walk(struct ozc_access *access, struct ozc_call *call)
 {
-	int ret = ozc_check_walk(client, args, U32_MAX);
-	struct ozc_access access;
-
-	if (ret)
-		return ret;
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	ret = ozc_walk(&access, &args->offset, blocks, args->count);
-	ozc_access_end(&access);
-	return ret;
+	return ozc_walk(access, &call->args->walk.offset, call->items, call->args->walk.count);
 }
 
-int ozc_cmd_ring(struct ozc_client *client, u32 id)
+static int ozc_cmd_ring(struct ozc_access *access, struct ozc_call *call)
 {
-	if (client->readonly && id != client->id)
+	struct ozc_client *client = call->client;
+
+	if (client->readonly && call->args->number != client->owner.id)
 		return -EROFS;
-	return ozc_client_ring(client->zone, id);
+	return ozc_client_ring(client->zone, call->args->number);
 }
 
-/* Returns the generation in which the caller may park blocks, or 0 while they are reclaimed. */
-int ozc_cmd_park(struct ozc_client *client)
+static int ozc_cmd_acknowledge(struct ozc_access *access, struct ozc_call *call)
 {
-	struct ozc_zone *zone = client->zone;
-	int ret = -ENOSPC;
-
-	if (ozc_lock(&zone->lock))
-		return -EINTR;
-	if (!zone->has_outgrown_parking) {
-		if (!zone->has_parked) {
-			zone->generation = zone->generation % (U32_MAX / 2) + 1;
-			WRITE_ONCE(zone->anchor->parking, zone->generation);
-		}
-		zone->has_parked = true;
-		ret = (int)zone->anchor->parking;
-	}
-	ozc_unlock(&zone->lock);
-	return ret;
-}
-
-/* One step towards releasing every client's parked blocks. Returns whether that is finished. */
-static bool ozc_reclaim_parked(struct ozc_access *access)
-{
-	struct ozc_zone *zone = access->zone;
-
-	if (zone->anchor->parking) {
-		WRITE_ONCE(zone->anchor->parking, 0);
-		/* Pairs with the fence in oz_park(). */
-		smp_mb();
-		zone->reclaim_from = 0;
-	}
-	if (zone->has_parked && zone->reclaim_from < zone->fit.granules) {
-		ozc_sweep(access, OZC_SWEEP_PARKED, 0, &zone->reclaim_from, zone->fit.granules);
-		return false;
-	}
-
-	zone->has_parked = false;
-	if (zone->has_outgrown_parking)
-		zone->parking_end = U32_MAX;
-	return true;
-}
-
-/* Whether to try again after the result @ret. If so, the lock may have been dropped. */
-static bool ozc_made_room(struct ozc_access *access, int ret)
-{
-	if (ret != -EAGAIN)
-		return false;
-
-	while (!ozc_reclaim_parked(access))
-		ozc_access_pause(access);
-	return true;
-}
-
-int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32 count)
-{
-	struct ozc_access access;
-	int done, ret = 0;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	for (done = 0; (u32)done < count; done++) {
-		do
-			ret = ozc_block_alloc(&access, client, &requests[done], OZC_FIRST_FIT);
-		while (ozc_made_room(&access, ret));
-		if (ret)
-			break;
-	}
-	ozc_access_end(&access);
-	return done ?: ret;
-}
-
-int ozc_cmd_alloc_placed(struct ozc_client *client, struct objzone_alloc *request,
-			 enum ozc_placing placing)
-{
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	do
-		ret = ozc_block_alloc(&access, client, request, placing);
-	while (ozc_made_room(&access, ret));
-	ozc_access_end(&access);
-	return ret;
-}
-
-int ozc_cmd_resize(struct ozc_client *client, const struct objzone_resize *args)
-{
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	ret = ozc_block_resize(&access, args);
-	ozc_access_end(&access);
-	return ret;
-}
-
-void ozc_undo_alloc(struct ozc_client *client, const struct objzone_alloc *requests, u32 count)
-{
-	struct ozc_access access;
-
-	ozc_access_begin_uninterruptible(&access, client->zone);
-	while (count--) {
-		/* The lock was dropped, so only the serial proves that it is the same object. */
-		struct objzone_free undo = {
-			.handle = requests[count].handle,
-			.serial = requests[count].serial,
-			.flags = OBJZONE_FREE_SERIAL,
-		};
-
-		ozc_block_free(&access, &undo);
-	}
-	ozc_access_end(&access);
-}
-
-int ozc_cmd_free(struct ozc_client *client, const struct objzone_free *requests, u32 count)
-{
-	struct ozc_access access;
-	int done, ret = 0;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	for (done = 0; (u32)done < count; done++) {
-		ret = ozc_block_free(&access, &requests[done]);
-		if (ret)
-			break;
-	}
-	ozc_access_end(&access);
-	return done ?: ret;
-}
-
-int ozc_cmd_restore(struct ozc_client *client, const struct objzone_extent *extents, u32 count)
-{
-	struct ozc_access access;
-	int done, ret = 0;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	for (done = 0; (u32)done < count; done++) {
-		do
-			ret = ozc_block_restore(client->zone, &extents[done]);
-		while (ozc_made_room(&access, ret));
-		if (ret)
-			break;
-	}
-	ozc_access_end(&access);
-	return done ?: ret;
-}
-
-/* Room for OBJZONE_MAX_BIN @handles is always enough. */
-int ozc_cmd_refill(struct ozc_client *client, const struct objzone_bin *bin, u32 *handles)
-{
-	int ret = ozc_check_bin(bin, OBJZONE_REFILL_RUNS);
-	struct ozc_access access;
-	u32 done = 0;
-
-	if (ret)
-		return ret;
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	do
-		ret = ozc_bin_refill(&access, client, bin, handles, &done);
-	while (ozc_made_room(&access, ret));
-	ozc_access_end(&access);
-	return (int)done ?: ret;
-}
-
-void ozc_undo_refill(struct ozc_client *client, const struct objzone_bin *bin, const u32 *handles,
-		     u32 count)
-{
-	struct objzone_bin made = *bin;
-	struct ozc_access access;
-
-	made.count = count;
-	ozc_access_begin_uninterruptible(&access, client->zone);
-	ozc_bin_flush(&access, client, &made, handles);
-	ozc_access_end(&access);
-}
-
-int ozc_cmd_flush(struct ozc_client *client, const struct objzone_bin *bin, const u32 *handles)
-{
-	int ret = ozc_check_bin(bin, OBJZONE_FLUSH_CHECKED);
-	struct ozc_access access;
-
-	if (ret)
-		return ret;
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	ret = ozc_bin_flush(&access, client, bin, handles);
-	ozc_access_end(&access);
-	return ret;
-}
-
-int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease, u32 count)
-{
-	struct ozc_zone *zone = client->zone;
-
-	if (!count || count > OBJZONE_MAX_LEASE)
-		return count ? -E2BIG : -EINVAL;
-	if (ozc_lock(&zone->lock))
-		return -EINTR;
-	/* A client takes a lease before it caches blocks by itself, so it will need a sweep. */
-	ozc_client_mark_active(zone, client, true);
-	*lease = (struct objzone_lease){ .first = zone->next_serial, .count = count };
-	zone->next_serial += count;
-	ozc_unlock(&zone->lock);
+	ozc_client_acknowledge(call->client);
 	return 0;
-}
-
-int ozc_cmd_mark(struct ozc_client *client, const struct objzone_mark *args)
-{
-	struct ozc_zone *zone = client->zone;
-
-	if ((u64)args->offset + args->length > zone->size)
-		return -ERANGE;
-	if (ozc_lock(&zone->lock))
-		return -EINTR;
-	client->marks_first = true;
-	if (args->length)
-		ozc_client_mark(zone, client, args->offset / OBJZONE_GRANULE,
-				(args->offset + args->length - 1) / OBJZONE_GRANULE);
-	ozc_unlock(&zone->lock);
-	return 0;
-}
-
-/* Returns the bytes that are granted, which are at most a quarter of the zone. */
-int ozc_cmd_reserve(struct ozc_client *client, const struct objzone_reserve *args)
-{
-	struct ozc_zone *zone = client->zone;
-	int ret = -EINVAL;
-
-	if (ozc_lock(&zone->lock))
-		return -EINTR;
-	if (args->held <= client->reserved) {
-		u32 granted = ozc_zone_grant(zone, args->held, args->wanted);
-
-		client->reserved += granted - args->held;
-		zone->reserved += granted - args->held;
-		ret = (int)granted;
-	}
-	ozc_unlock(&zone->lock);
-	return ret;
-}
-
-int ozc_cmd_set_owner(struct ozc_client *client, const struct objzone_owner *args)
-{
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	ret = ozc_block_set_owner(&access, client, args->handle, args->owner);
-	ozc_access_end(&access);
-	return ret;
-}
-
-/* @wanted is the flags of a new arena, or the id of one that is being loaded. Returns the id. */
-int ozc_cmd_arena_create(struct ozc_client *client, u32 wanted)
-{
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	if (wanted & ~OBJZONE_ARENA_TRANSIENT) {
-		ret = ozc_arena_add(client->zone, wanted) ?: (int)wanted;
-	} else {
-		do
-			ret = ozc_arena_create(&access, client, wanted);
-		while (ozc_made_room(&access, ret));
-	}
-	ozc_access_end(&access);
-	return ret;
-}
-
-int ozc_cmd_arena_free(struct ozc_client *client, u32 id)
-{
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	ret = ozc_arena_free(&access, id);
-	ozc_access_end(&access);
-	return ret;
-}
-
-int ozc_cmd_repair(struct ozc_client *client, u32 handle)
-{
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin(&access, client->zone))
-		return -EINTR;
-	ret = ozc_block_repair(&access, handle);
-	ozc_access_end(&access);
-	return ret;
-}
-
-/* This works in steps. @from keeps its place between them, and must start as 0. */
-int ozc_cmd_trim(struct ozc_client *client, u32 *from)
-{
-	struct ozc_zone *zone = client->zone;
-	u32 limit = min(*from + TRIM_GRANULES, zone->fit.granules);
-	struct ozc_access access;
-	int ret = 0;
-
-	if (ozc_access_begin_in_turn(&access, zone))
-		return -EINTR;
-	if (*from || ozc_reclaim_parked(&access)) {
-		ret = ozc_zone_trim(zone, *from, limit);
-		*from = limit;
-	}
-	ozc_access_end(&access);
-	return !ret && *from < zone->fit.granules ? -EAGAIN : ret;
 }
 
 /*
- * This does not wait for the deadline. After -ENOENT, a platform waits until
- * ozc_names_added_since(@additions), and then tries again.
+ * A batch works in order until an item fails with @ret, and counts the others in @call->progress.
+ * It returns that count, or the error if there is none. After -EAGAIN it goes on at that item.
  */
-int ozc_cmd_name_find(struct ozc_client *client, struct objzone_entry *entry, u64 *additions)
+static int ozc_batch_result(const struct ozc_call *call, int ret)
 {
-	return ozc_check_entry(entry, 0, true) ?: ozc_name_find(client->zone, entry, additions);
+	return call->progress && ret != -EAGAIN ? (int)call->progress : ret;
 }
 
-/* This works in steps, since any number of stale names may lie before the next live one. */
-int ozc_cmd_name_next(struct ozc_client *client, struct objzone_entry *entry)
+static int ozc_run_batch(struct ozc_access *access, struct ozc_call *call,
+			 int (*run_item)(struct ozc_access *, const struct ozc_call *, u32 index))
 {
-	return ozc_check_entry(entry, 0, false) ?: ozc_name_next(client->zone, entry);
+	int ret = 0;
+
+	for (; call->progress < call->args->batch.count; call->progress++) {
+		ret = run_item(access, call, call->progress);
+		if (ret)
+			break;
+	}
+	return ozc_batch_result(call, ret);
+}
+
+static int ozc_cmd_alloc(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_block_alloc(access, call->client, &call->args->alloc, OZC_FIRST_FIT);
+}
+
+static int ozc_cmd_alloc_apart(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_block_alloc(access, call->client, &call->args->alloc, OZC_APART);
+}
+
+static int ozc_cmd_alloc_guarded(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_block_alloc(access, call->client, &call->args->alloc, OZC_GUARDED);
+}
+
+static int ozc_alloc_item(struct ozc_access *access, const struct ozc_call *call, u32 index)
+{
+	struct objzone_alloc *requests = call->items;
+
+	return ozc_block_alloc(access, call->client, &requests[index], OZC_FIRST_FIT);
+}
+
+static int ozc_cmd_alloc_batch(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_run_batch(access, call, ozc_alloc_item);
+}
+
+static void ozc_undo_alloc(struct ozc_access *access, const struct ozc_call *call, u32 result)
+{
+	const struct objzone_alloc *made = call->items ? call->items : &call->args->alloc;
+	u32 count = call->items ? result : 1;
+
+	while (count--) {
+		/* The lock was dropped, so only the serial proves that it is the same object. */
+		struct objzone_free undo = {
+			.handle = made[count].handle,
+			.serial = made[count].serial,
+			.flags = OBJZONE_FREE_SERIAL,
+		};
+
+		ozc_block_free(access, &undo);
+	}
+}
+
+static int ozc_cmd_free(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_block_free(access, &call->args->free);
+}
+
+static int ozc_free_item(struct ozc_access *access, const struct ozc_call *call, u32 index)
+{
+	return ozc_block_free(access, (struct objzone_free *)call->items + index);
+}
+
+static int ozc_cmd_free_batch(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_run_batch(access, call, ozc_free_item);
+}
+
+static int ozc_restore_item(struct ozc_access *access, const struct ozc_call *call, u32 index)
+{
+	return ozc_block_restore(access->zone, (struct objzone_extent *)call->items + index);
+}
+
+static int ozc_cmd_restore(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_run_batch(access, call, ozc_restore_item);
+}
+
+static int ozc_cmd_resize(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_block_resize(access, &call->args->resize);
+}
+
+static int ozc_cmd_set_owner(struct ozc_access *access, struct ozc_call *call)
+{
+	const struct objzone_owner *args = &call->args->owner;
+
+	return ozc_block_set_owner(access, call->client, args->handle, args->owner);
+}
+
+static int ozc_cmd_repair(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_block_repair(access, call->args->number);
+}
+
+/* @call->progress is the granule at which the punching goes on. */
+static int ozc_cmd_trim(struct ozc_access *access, struct ozc_call *call)
+{
+	u32 zone_end = access->zone->fit.granules;
+	u32 limit = min(call->progress + TRIM_GRANULES, zone_end);
+	int ret;
+
+	if (!call->progress && !ozc_reclaim_parked(access))
+		return -EAGAIN;
+	ret = ozc_zone_trim(access->zone, call->progress, limit);
+	if (ret)
+		return ret;
+	call->progress = limit;
+	return limit < zone_end ? -EAGAIN : 0;
+}
+
+/* The argument is the flags of a new arena, or the id of one that is being loaded. */
+static int ozc_cmd_arena_create(struct ozc_access *access, struct ozc_call *call)
+{
+	u32 wanted = call->args->number;
+	int ret;
+
+	if (!(wanted & ~OBJZONE_ARENA_TRANSIENT))
+		return ozc_arena_create(access, call->client, wanted);
+	ret = ozc_arena_add(access->zone, wanted);
+	return ret ? ret : (int)wanted;
+}
+
+static int ozc_cmd_arena_free(struct ozc_access *access, struct ozc_call *call)
+{
+	if (!call->ending)
+		call->ending = ozc_arena_end(access->zone, call->args->number);
+	if (!call->ending)
+		return -ESRCH;
+	if (ozc_arena_sweep(access, call->ending))
+		return -EAGAIN;
+	call->ending = NULL;
+	return 0;
+}
+
+/* This never waits. For a deadline, the platform tries again when ozc_names_added() changes. */
+static int ozc_cmd_name_find(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_name_find(access, &call->args->entry);
+}
+
+static int ozc_cmd_name_next(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_name_next(access, &call->args->entry);
 }
 
 /* After a success, the platform wakes those who wait for a name. */
-int ozc_cmd_name_add(struct ozc_client *client, const struct objzone_entry *entry, u32 max_names)
+static int ozc_cmd_name_add(struct ozc_access *access, struct ozc_call *call)
 {
-	int ret = ozc_check_entry(entry, OBJZONE_NAME_DISOWN | OBJZONE_NAME_MEND, false);
-
-	if (ret)
-		return ret;
-	return entry->name[0] ? ozc_name_add(client, entry, max_names) : -EINVAL;
+	return ozc_name_add(access, call->client, &call->args->entry, call->max_names);
 }
 
-int ozc_cmd_name_remove(struct ozc_client *client, const struct objzone_entry *entry)
+static int ozc_cmd_name_remove(struct ozc_access *access, struct ozc_call *call)
 {
-	return ozc_check_entry(entry, 0, false) ?: ozc_name_remove(client->zone, entry);
+	return ozc_name_remove(access, &call->args->entry);
+}
+
+static int ozc_cmd_refill(struct ozc_access *access, struct ozc_call *call)
+{
+	int ret;
+
+	ret = ozc_bin_refill(access, call->client, &call->args->bin, call->items, &call->progress);
+	return ozc_batch_result(call, ret);
+}
+
+static void ozc_undo_refill(struct ozc_access *access, const struct ozc_call *call, u32 result)
+{
+	struct objzone_bin made = call->args->bin;
+
+	made.count = result;
+	ozc_bin_flush(access, call->client, &made, call->items);
+}
+
+static int ozc_cmd_flush(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_bin_flush(access, call->client, &call->args->bin, call->items);
+}
+
+static int ozc_cmd_lease(struct ozc_access *access, struct ozc_call *call)
+{
+	struct objzone_lease *lease = &call->args->lease;
+	struct ozc_zone *zone = access->zone;
+
+	if (!lease->count)
+		return -EINVAL;
+	if (lease->count > OBJZONE_MAX_LEASE)
+		return -E2BIG;
+	ozc_client_note_active(zone, call->client);
+	lease->first = zone->next_serial;
+	zone->next_serial += lease->count;
+	return 0;
+}
+
+static int ozc_cmd_mark(struct ozc_access *access, struct ozc_call *call)
+{
+	const struct objzone_mark *args = &call->args->mark;
+
+	if ((u64)args->offset + args->length > access->zone->size)
+		return -ERANGE;
+	if (args->length)
+		ozc_client_mark(access->zone, call->client, args->offset / OBJZONE_GRANULE,
+				(args->offset + args->length - 1) / OBJZONE_GRANULE);
+	return 0;
+}
+
+static int ozc_cmd_reserve(struct ozc_access *access, struct ozc_call *call)
+{
+	const struct objzone_reserve *args = &call->args->reserve;
+	u32 granted;
+
+	if (args->held > call->client->reserved)
+		return -EINVAL;
+	granted = ozc_zone_grant(access->zone, args->held, args->wanted);
+	call->client->reserved += granted - args->held;
+	access->zone->reserved += granted - args->held;
+	return (int)granted;
+}
+
+static int ozc_cmd_park(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_zone_allow_parking(access->zone);
+}
+
+#define COMMAND(name, ...) \
+	[_IOC_NR(OBJZONE_IOC_##name)] = { .number = OBJZONE_IOC_##name, .flags = __VA_ARGS__ }
+
+#define ALLOCATES	(OZC_WRITES | OZC_PLACES | OZC_PROMPT)
+#define FOR_CACHES	(OZC_WRITES | OZC_PRIVATE | OZC_PROMPT)
+
+static const struct ozc_command ozc_commands[] = {
+	COMMAND(PROTOCOL,	OZC_ANY_TIME | OZC_UNLOCKED, .run = ozc_cmd_protocol),
+	COMMAND(BIND,		OZC_UNBOUND, .check = ozc_check_bind),
+	COMMAND(REMOVE,		OZC_UNBOUND, .check = ozc_check_remove),
+	COMMAND(NEXT_ZONE,	OZC_UNBOUND),
+	COMMAND(PUBLISH,	OZC_WRITES, .check = ozc_check_publish),
+	COMMAND(KEEP,		OZC_WRITES),
+
+	COMMAND(INFO,		0),
+	COMMAND(FIND_HOLE,	0),
+	COMMAND(STAT,		0, .run = ozc_cmd_stat),
+	COMMAND(LOOKUP,		0, .run = ozc_cmd_lookup),
+	COMMAND(WALK,		OZC_ITEMS_OUT, .item_size = sizeof(struct objzone_block),
+		.check = ozc_check_walk, .run = ozc_cmd_walk),
+
+	COMMAND(MINT,		0, .check = ozc_check_mint),
+	COMMAND(NEXT_CLIENT,	0, .run = ozc_cmd_next_client),
+	COMMAND(WAIT,		OZC_PROMPT, .check = ozc_check_wait),
+	COMMAND(WAKE,		OZC_WRITES | OZC_PROMPT, .check = ozc_check_wake),
+	COMMAND(RING,		OZC_UNLOCKED | OZC_PROMPT, .run = ozc_cmd_ring),
+	COMMAND(ACKNOWLEDGE,	OZC_UNLOCKED, .run = ozc_cmd_acknowledge),
+
+	COMMAND(ALLOC,		ALLOCATES, .run = ozc_cmd_alloc, .undo = ozc_undo_alloc),
+	COMMAND(ALLOC_APART,	ALLOCATES, .run = ozc_cmd_alloc_apart, .undo = ozc_undo_alloc),
+	COMMAND(ALLOC_BATCH,	ALLOCATES | OZC_ITEMS_IN | OZC_ITEMS_OUT,
+		.item_size = sizeof(struct objzone_alloc), .check = ozc_check_batch,
+		.run = ozc_cmd_alloc_batch, .undo = ozc_undo_alloc),
+	COMMAND(FREE,		OZC_WRITES | OZC_PROMPT, .run = ozc_cmd_free),
+	COMMAND(FREE_BATCH,	OZC_WRITES | OZC_PROMPT | OZC_ITEMS_IN,
+		.item_size = sizeof(struct objzone_free), .check = ozc_check_batch,
+		.run = ozc_cmd_free_batch),
+	COMMAND(RESTORE,	OZC_WRITES | OZC_PLACES | OZC_ITEMS_IN,
+		.item_size = sizeof(struct objzone_extent),
+		.check = ozc_check_batch, .run = ozc_cmd_restore),
+	COMMAND(RESIZE,		OZC_WRITES | OZC_PROMPT, .run = ozc_cmd_resize),
+	COMMAND(SET_OWNER,	OZC_WRITES, .run = ozc_cmd_set_owner),
+	COMMAND(REPAIR,		OZC_WRITES, .run = ozc_cmd_repair),
+	COMMAND(TRIM,		OZC_WRITES, .run = ozc_cmd_trim),
+	COMMAND(ARENA_CREATE,	OZC_WRITES | OZC_PLACES, .run = ozc_cmd_arena_create),
+	COMMAND(ARENA_FREE,	OZC_WRITES, .run = ozc_cmd_arena_free),
+
+	COMMAND(NAME_FIND,	0, .check = ozc_check_name_find, .run = ozc_cmd_name_find),
+	COMMAND(NAME_NEXT,	0, .check = ozc_check_name, .run = ozc_cmd_name_next),
+	COMMAND(NAME_ADD,	OZC_WRITES, .check = ozc_check_name_add, .run = ozc_cmd_name_add),
+	COMMAND(NAME_REMOVE,	OZC_WRITES, .check = ozc_check_name, .run = ozc_cmd_name_remove),
+
+	COMMAND(REFILL,		FOR_CACHES | OZC_PLACES | OZC_BIN | OZC_ITEMS_OUT,
+		.item_size = sizeof(u32), .check = ozc_check_refill,
+		.run = ozc_cmd_refill, .undo = ozc_undo_refill),
+	COMMAND(FLUSH,		FOR_CACHES | OZC_BIN | OZC_ITEMS_IN, .item_size = sizeof(u32),
+		.check = ozc_check_flush, .run = ozc_cmd_flush),
+	COMMAND(ALLOC_GUARDED,	FOR_CACHES | OZC_PLACES, .run = ozc_cmd_alloc_guarded,
+		.undo = ozc_undo_alloc),
+	COMMAND(LEASE,		FOR_CACHES, .run = ozc_cmd_lease),
+	COMMAND(MARK,		FOR_CACHES, .run = ozc_cmd_mark),
+	COMMAND(RESERVE,	FOR_CACHES, .run = ozc_cmd_reserve),
+	COMMAND(PARK,		FOR_CACHES, .run = ozc_cmd_park),
+};
+
+/* NULL if there is none. */
+const struct ozc_command *ozc_command_find(unsigned int number)
+{
+	size_t index = _IOC_NR(number);
+
+	if (!number || index >= ARRAY_SIZE(ozc_commands))
+		return NULL;
+	index = array_index_nospec(index, ARRAY_SIZE(ozc_commands));
+	return ozc_commands[index].number == number ? &ozc_commands[index] : NULL;
+}
+
+/* Whether the client may use the command at all. This comes before any other check. */
+int ozc_call_begin(const struct ozc_call *call)
+{
+	const struct ozc_client *client = call->client;
+	u32 flags = call->command->flags;
+
+	/* An attached client may have been passed to another user, who must see no other zone. */
+	if (flags & OZC_UNBOUND && ozc_client_zone(client))
+		return -EISCONN;
+	if (flags & OZC_WRITES && client->readonly)
+		return -EROFS;
+	if (flags & OZC_PRIVATE && !READ_ONCE(client->has_protocol))
+		return -EPROTO;
+	return 0;
+}
+
+int ozc_call_check(const struct ozc_call *call)
+{
+	const struct ozc_command *command = call->command;
+	u32 max_items = command->flags & OZC_BIN ? OBJZONE_MAX_BIN : call->max_batch;
+	int ret = command->check ? command->check(call->client, call->args) : 0;
+
+	if (ret || !command->item_size)
+		return ret;
+	if (!call->args->batch.count)
+		return -EINVAL;
+	return call->args->batch.count > max_items ? -E2BIG : 0;
+}
+
+static int ozc_call_lock(struct ozc_access *access, const struct ozc_call *call)
+{
+	struct ozc_zone *zone = call->client->zone;
+
+	if (call->ending) {
+		ozc_access_begin_uninterruptible(access, zone);
+		return 0;
+	}
+	if (call->is_repeated)
+		return ozc_access_begin_in_turn(access, zone);
+	return ozc_access_begin(access, zone);
+}
+
+/* Do a bounded part of a call's work. Returns what the ioctl would, or -EAGAIN if there is more. */
+int ozc_call_step(struct ozc_call *call)
+{
+	const struct ozc_command *command = call->command;
+	struct ozc_access access;
+	int ret;
+
+	if (!command->run)
+		return -ENOTTY;
+	if (command->flags & OZC_UNLOCKED)
+		return command->run(NULL, call);
+	if (ozc_call_lock(&access, call))
+		return -EINTR;
+
+	ret = command->run(&access, call);
+	/* What a batch has made so far must reach its caller, so this is all part of one step. */
+	while (ret == -EAGAIN && command->flags & OZC_PLACES) {
+		while (!ozc_reclaim_parked(&access))
+			ozc_access_pause(&access);
+		ret = command->run(&access, call);
+	}
+	ozc_access_end(&access);
+	call->is_repeated = ret == -EAGAIN;
+	return ret;
+}
+
+/* The @result of @call, which is no error, could not be delivered. */
+void ozc_call_undo(const struct ozc_call *call, int result)
+{
+	struct ozc_access access;
+
+	if (!call->command->undo)
+		return;
+	ozc_access_begin_uninterruptible(&access, call->client->zone);
+	call->command->undo(&access, call, (u32)result);
+	ozc_access_end(&access);
 }

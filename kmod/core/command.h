@@ -1,52 +1,130 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The commands of Documentation/ioctl.rst, once their arguments are in memory that the
- * client cannot change. The platform calls ozc_check_rights(), copies in, calls one of
- * these for an attached client, and copies out. Addresses in the arguments are ignored:
- * an array is passed beside them, and the platform must have room for its count.
+ * The one table of the commands in Documentation/ioctl.rst and <objzone_private.h>. Every platform
+ * handles a call in the same way, and needs to know nothing about most commands:
  *
- * Each returns what the ioctl would. None waits for a client, and long work comes in
- * steps: after -EAGAIN the platform may serve others, and must then repeat the call.
+ *	1. ozc_command_find() and ozc_call_begin() say whether the client may use the command.
+ *	2. Copy the arguments in, by the command's _IOC_SIZE().
+ *	3. ozc_call_check() validates them. For a command with an array, copy that in too.
+ *	4. Run ozc_call_step() for as long as it gives -EAGAIN; others may be served in between.
+ *	   The few commands that have no @run are the platform's own work.
+ *	5. Copy the results out. If that fails, ozc_call_undo() takes back what nobody could free.
  */
 #ifndef _OBJZONE_CORE_COMMAND_H
 #define _OBJZONE_CORE_COMMAND_H
 
-#include "block.h"
-#include "check.h"
+#include "client.h"
 
-int ozc_cmd_stat(struct ozc_client *client, struct objzone_stat *stat);
-int ozc_cmd_next_client(struct ozc_client *client, struct objzone_client *args);
-int ozc_cmd_lookup(struct ozc_client *client, struct objzone_block *args);
-int ozc_cmd_walk(struct ozc_client *client, struct objzone_walk *args,
-		 struct objzone_block *blocks);
-int ozc_cmd_ring(struct ozc_client *client, u32 id);
+/* Who may use a command. With none of these, any client that has a zone may. */
+#define OZC_ANY_TIME	0x01U	/* also a client with no zone */
+#define OZC_UNBOUND	0x02U	/* only a client with no zone */
+#define OZC_WRITES	0x04U	/* no read-only client */
+#define OZC_PRIVATE	0x08U	/* only a client that has named our protocol */
+/* How it runs. */
+#define OZC_UNLOCKED	0x10U	/* without the zone's lock */
+#define OZC_PLACES	0x20U	/* it makes blocks, and may need the parked ones reclaimed first */
+#define OZC_PROMPT	0x40U	/* its result cannot show that a sweep is still under way */
+/* Its array. */
+#define OZC_ITEMS_IN	0x100U
+#define OZC_ITEMS_OUT	0x200U	/* as many items as the command returns */
+#define OZC_BIN		0x400U	/* at most OBJZONE_MAX_BIN handles */
 
-int ozc_cmd_alloc(struct ozc_client *client, struct objzone_alloc *requests, u32 count);
-int ozc_cmd_alloc_placed(struct ozc_client *client, struct objzone_alloc *request,
-			 enum ozc_placing placing);
-int ozc_cmd_resize(struct ozc_client *client, const struct objzone_resize *args);
-int ozc_cmd_free(struct ozc_client *client, const struct objzone_free *requests, u32 count);
-int ozc_cmd_restore(struct ozc_client *client, const struct objzone_extent *extents, u32 count);
-int ozc_cmd_refill(struct ozc_client *client, const struct objzone_bin *bin, u32 *handles);
-int ozc_cmd_flush(struct ozc_client *client, const struct objzone_bin *bin, const u32 *handles);
-int ozc_cmd_lease(struct ozc_client *client, struct objzone_lease *lease, u32 count);
-int ozc_cmd_park(struct ozc_client *client);
-int ozc_cmd_mark(struct ozc_client *client, const struct objzone_mark *args);
-int ozc_cmd_reserve(struct ozc_client *client, const struct objzone_reserve *args);
-int ozc_cmd_set_owner(struct ozc_client *client, const struct objzone_owner *args);
-int ozc_cmd_arena_create(struct ozc_client *client, u32 wanted);
-int ozc_cmd_arena_free(struct ozc_client *client, u32 id);
-int ozc_cmd_repair(struct ozc_client *client, u32 handle);
-int ozc_cmd_trim(struct ozc_client *client, u32 *from);
+union ozc_arguments {
+	u32 number;
+	struct objzone_alloc alloc;
+	struct objzone_batch batch;	/* every array has its @items and @count here */
+	struct objzone_bin bin;
+	struct objzone_bind bind;
+	struct objzone_block block;
+	struct objzone_client client;
+	struct objzone_entry entry;
+	struct objzone_free free;
+	struct objzone_info info;
+	struct objzone_lease lease;
+	struct objzone_mark mark;
+	struct objzone_mint mint;
+	struct objzone_name name;
+	struct objzone_owner owner;
+	struct objzone_publish publish;
+	struct objzone_range range;
+	struct objzone_reserve reserve;
+	struct objzone_resize resize;
+	struct objzone_stat stat;
+	struct objzone_wait wait;
+	struct objzone_wake wake;
+	struct objzone_walk walk;
+	struct objzone_zone zone;
+};
 
-int ozc_cmd_name_find(struct ozc_client *client, struct objzone_entry *entry, u64 *additions);
-int ozc_cmd_name_next(struct ozc_client *client, struct objzone_entry *entry);
-int ozc_cmd_name_add(struct ozc_client *client, const struct objzone_entry *entry, u32 max_names);
-int ozc_cmd_name_remove(struct ozc_client *client, const struct objzone_entry *entry);
+struct ozc_call;
 
-/* If the @count results cannot be delivered, the client could never free them, so these do. */
-void ozc_undo_alloc(struct ozc_client *client, const struct objzone_alloc *requests, u32 count);
-void ozc_undo_refill(struct ozc_client *client, const struct objzone_bin *bin, const u32 *handles,
-		     u32 count);
+/**
+ * struct ozc_command - a row of the table
+ * @number: its OBJZONE_IOC_ value
+ * @flags: see above
+ * @item_size: of its array, or 0 if it has none
+ * @check: NULL, or validate the arguments, with no lock and no effect
+ * @run: NULL, or do one step of the work
+ * @undo: NULL, or release what @run has made, given its result
+ */
+struct ozc_command {
+	unsigned int number;
+	u16 flags;
+	u16 item_size;
+	int (*check)(const struct ozc_client *client, const union ozc_arguments *args);
+	int (*run)(struct ozc_access *access, struct ozc_call *call);
+	void (*undo)(struct ozc_access *access, const struct ozc_call *call, u32 result);
+};
+
+/**
+ * struct ozc_call - a command that is under way. The platform fills in the first six.
+ * @command: what to do
+ * @client: for whom
+ * @args: in memory that the client cannot change. Addresses there are ignored.
+ * @items: the array, likewise
+ * @max_batch: the most items that the platform has room for
+ * @max_names: the most names that it allows a zone
+ * @is_repeated: a step has given -EAGAIN
+ * @progress: how far the work has come, in the command's own terms
+ * @ending: NULL, or the arena that it has begun to free. Nobody else would finish that, so the
+ *	platform must, even if the client dies meanwhile.
+ */
+struct ozc_call {
+	const struct ozc_command *command;
+	struct ozc_client *client;
+	union ozc_arguments *args;
+	void *items;
+	u32 max_batch;
+	u32 max_names;
+
+	bool is_repeated;
+	u32 progress;
+	struct ozc_owner *ending;
+};
+
+const struct ozc_command *ozc_command_find(unsigned int number);
+int ozc_call_begin(const struct ozc_call *call);
+int ozc_call_check(const struct ozc_call *call);
+int ozc_call_step(struct ozc_call *call);
+void ozc_call_undo(const struct ozc_call *call, int result);
+
+static inline bool ozc_command_needs_zone(const struct ozc_command *command)
+{
+	return !(command->flags & (OZC_ANY_TIME | OZC_UNBOUND));
+}
+
+/* The bytes of the array that the command reads, given arguments that have been checked. */
+static inline size_t ozc_items_in(const struct ozc_command *command,
+				  const union ozc_arguments *args)
+{
+	return command->flags & OZC_ITEMS_IN ? (size_t)args->batch.count * command->item_size : 0;
+}
+
+/* The bytes of it that the command has written, given its result. */
+static inline size_t ozc_items_out(const struct ozc_command *command, int result)
+{
+	return command->flags & OZC_ITEMS_OUT && result > 0 ?
+	       (size_t)result * command->item_size : 0;
+}
 
 #endif /* _OBJZONE_CORE_COMMAND_H */

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * First fit over a bitmap. This file neither locks nor allocates.
  * Positions and lengths are in granules.
@@ -127,6 +127,8 @@ void *ozc_fit_move_index(struct ozc_fit *fit, void *index, u32 max_pages)
 /* Append a page to the bitmap. The index must have room for it. */
 void ozc_fit_add_page(struct ozc_fit *fit, u64 *zeroed)
 {
+	ozc_assert(fit->nr_pages < fit->max_pages);
+
 	fit->pages[fit->nr_pages++] = zeroed;
 }
 
@@ -373,13 +375,13 @@ static __always_inline u32 free_neighbours(const struct ozc_fit *fit, u32 start,
 	return (start && !joined(fit, start - 1)) + is_gap_at(fit, start + length);
 }
 
-/*
- * Make @count blocks side by side. Their range must be free, and the bitmap must
- * have ozc_fit_pages_for() its end.
- */
+/* Make @count blocks side by side. */
 void ozc_fit_claim(struct ozc_fit *fit, u32 start, u32 length, u32 count)
 {
 	u32 end = start + count * length;
+
+	ozc_assert(count && length >= 2 && fit->nr_pages >= ozc_fit_pages_for(end));
+	ozc_assert(ozc_fit_is_free(fit, start, end - start));
 
 	fit->gaps += free_neighbours(fit, start, end - start) - 1;
 	fit->used += end - start;
@@ -398,10 +400,12 @@ static __always_inline void defer_repairs(struct ozc_fit *fit, u32 leaves)
 	}
 }
 
-/* The range must be exactly @count blocks of this length. */
+/* Release @count blocks that lie side by side. */
 void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length, u32 count)
 {
 	u32 end = start + count * length;
+
+	ozc_assert(count && ozc_fit_has_blocks(fit, start, length, count));
 
 	fit->gaps -= free_neighbours(fit, start, end - start) - 1;
 	fit->used -= end - start;
@@ -409,13 +413,13 @@ void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length, u32 count)
 	defer_repairs(fit, flip_blocks(fit, start, end, length));
 }
 
-/*
- * Move the end of a block, which keeps at least two granules. What it gains must be
- * free, and the bitmap must have ozc_fit_pages_for() its new end.
- */
+/* Move the end of a block. */
 void ozc_fit_resize(struct ozc_fit *fit, u32 start, u32 length, u32 new_length)
 {
 	u32 low = start + min(length, new_length), high = start + max(length, new_length);
+
+	ozc_assert(new_length >= 2 && fit->nr_pages >= ozc_fit_pages_for(high));
+	ozc_assert(new_length < length || ozc_fit_is_free(fit, low, high - low));
 
 	if (low == high)
 		return;

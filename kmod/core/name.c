@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Names of objects. Clients free objects without the core hearing of it, so a
  * name holds a handle and a serial, is checked against the header at every use,
@@ -49,25 +49,13 @@ static void ozc_name_unlink(struct ozc_names *names, struct ozc_name *name)
 	ozc_tree_erase(&names->tree, &name->node, &key, ozc_name_compare);
 	list_del(&name->queue);
 	names->count--;
-}
-
-static int ozc_name_link(struct ozc_names *names, struct ozc_name *name)
-{
-	struct ozc_name_key key = { name->space, name->text };
-	int ret = ozc_tree_add(&names->tree, &name->node, &key, ozc_name_compare);
-
-	if (ret)
-		return ret;
-	list_add_tail(&name->queue, &names->queue);
-	names->count++;
-	return 0;
+	kfree(name);
 }
 
 static void ozc_name_drop(struct ozc_names *names, struct ozc_name *name)
 {
 	ozc_platform_forget_name(container_of(names, struct ozc_zone, names), name->record);
 	ozc_name_unlink(names, name);
-	kfree(name);
 }
 
 void ozc_names_init(struct ozc_names *names)
@@ -148,10 +136,73 @@ static void ozc_names_note_storage(struct ozc_names *names, const char *name)
 	names->storage_types[type / 64] |= 1ULL << (type % 64);
 }
 
-/* Sets @fresh to NULL if the table has taken it. */
-static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *client,
-			       const struct objzone_entry *entry, u32 max_names,
-			       struct ozc_name **fresh)
+/* Put a new name in the table. The platform has yet to record it. */
+static struct ozc_name *ozc_name_link(struct ozc_names *names, const struct objzone_entry *entry)
+{
+	struct ozc_name_key key = { entry->space, entry->name };
+	size_t size = strlen(entry->name) + 1;
+	struct ozc_name *name;
+
+	name = kmalloc(sizeof(*name) + size, GFP_KERNEL_ACCOUNT);
+	if (!name)
+		return NULL;
+	name->handle = entry->handle;
+	name->serial = entry->serial;
+	name->space = entry->space;
+	name->record = 0;
+	memcpy(name->text, entry->name, size);
+
+	if (ozc_tree_add(&names->tree, &name->node, &key, ozc_name_compare)) {
+		kfree(name);
+		return NULL;
+	}
+	list_add_tail(&name->queue, &names->queue);
+	names->count++;
+	return name;
+}
+
+/* Give a name whose object is damaged the object of @entry. */
+static int ozc_name_mend(struct ozc_access *access, struct ozc_client *client,
+			 const struct objzone_entry *entry, struct ozc_name *name)
+{
+	int ret = ozc_name_claim_object(access, client, entry);
+
+	if (ret)
+		return ret;
+	name->handle = entry->handle;
+	name->serial = entry->serial;
+	name->record = ozc_platform_record_name(access->zone, name->record, entry);
+	list_move_tail(&name->queue, &access->zone->names.queue);
+	return 0;
+}
+
+static int ozc_name_create(struct ozc_access *access, struct ozc_client *client,
+			   const struct objzone_entry *entry, u32 max_names)
+{
+	struct ozc_names *names = &access->zone->names;
+	struct ozc_name *name;
+	int ret;
+
+	if (names->count >= max_names)
+		return -EDQUOT;
+
+	/* Linking may fail, and disowning cannot be undone safely, so linking comes first. */
+	name = ozc_name_link(names, entry);
+	if (!name)
+		return -ENOMEM;
+	ret = ozc_name_claim_object(access, client, entry);
+	if (ret) {
+		ozc_name_unlink(names, name);
+		return ret;
+	}
+	name->record = ozc_platform_record_name(access->zone, 0, entry);
+	if (entry->space == OBJZONE_SPACE_STORAGE)
+		ozc_names_note_storage(names, entry->name);
+	return 0;
+}
+
+int ozc_name_add(struct ozc_access *access, struct ozc_client *client,
+		 const struct objzone_entry *entry, u32 max_names)
 {
 	struct ozc_names *names = &access->zone->names;
 	struct ozc_name *old;
@@ -160,100 +211,53 @@ static int ozc_name_add_locked(struct ozc_access *access, struct ozc_client *cli
 	ozc_names_prune(access);
 
 	ret = ozc_name_get(access, entry, &old);
-	if (ret == -EUCLEAN && entry->flags & OBJZONE_NAME_MEND) {
-		ret = ozc_name_claim_object(access, client, entry);
-		if (ret)
-			return ret;
-		old->handle = entry->handle;
-		old->serial = entry->serial;
-		old->record = ozc_platform_record_name(access->zone, old->record, entry);
-		list_move_tail(&old->queue, &names->queue);
-		return 0;
-	}
-	if (ret != -ENOENT)
-		return !ret || ret == -EUCLEAN ? -EEXIST : ret;
-	if (names->count >= max_names)
-		return -EDQUOT;
-
-	/* Linking may fail, and disowning cannot be undone safely, so linking comes first. */
-	ret = ozc_name_link(names, *fresh);
+	if (ret == -ENOENT)
+		ret = ozc_name_create(access, client, entry, max_names);
+	else if (ret == -EUCLEAN && entry->flags & OBJZONE_NAME_MEND)
+		ret = ozc_name_mend(access, client, entry, old);
+	else if (!ret || ret == -EUCLEAN)
+		ret = -EEXIST;
 	if (ret)
 		return ret;
-	ret = ozc_name_claim_object(access, client, entry);
-	if (ret) {
-		ozc_name_unlink(names, *fresh);
-		return ret;
-	}
-	(*fresh)->record = ozc_platform_record_name(access->zone, 0, entry);
-	if (entry->space == OBJZONE_SPACE_STORAGE)
-		ozc_names_note_storage(names, entry->name);
-	*fresh = NULL;
+
+	/* Pairs with the acquire in ozc_names_added(). */
+	smp_store_release(&names->additions, names->additions + 1);
 	return 0;
 }
 
-int ozc_name_add(struct ozc_client *client, const struct objzone_entry *entry, u32 max_names)
+/* Give a copy a name that it does not have yet. Its object is checked only when it is used. */
+int ozc_name_copy(struct ozc_zone *zone, const struct objzone_entry *entry)
 {
-	struct ozc_names *names = &client->zone->names;
-	size_t size = strlen(entry->name) + 1;
-	struct ozc_access access;
-	struct ozc_name *name;
-	int ret;
+	ozc_assert(zone->is_copy);
 
-	name = kmalloc(sizeof(*name) + size, GFP_KERNEL_ACCOUNT);
-	if (!name)
-		return -ENOMEM;
-	name->handle = entry->handle;
-	name->serial = entry->serial;
-	name->space = entry->space;
-	memcpy(name->text, entry->name, size);
-
-	ret = ozc_access_begin(&access, client->zone);
-	if (!ret) {
-		ret = ozc_name_add_locked(&access, client, entry, max_names, &name);
-		if (!ret)
-			WRITE_ONCE(names->additions, names->additions + 1);
-		ozc_access_end(&access);
-	}
-	kfree(name);
-	return ret;
+	return ozc_name_link(&zone->names, entry) ? 0 : -ENOMEM;
 }
 
-int ozc_name_remove(struct ozc_zone *zone, const struct objzone_entry *entry)
+int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry)
 {
-	struct ozc_access access;
 	struct ozc_name *name;
-	int ret;
+	int ret = ozc_name_get(access, entry, &name);
 
-	if (ozc_access_begin(&access, zone))
-		return -EINTR;
-	ret = ozc_name_get(&access, entry, &name);
-	if (!ret || ret == -EUCLEAN) {
-		ozc_name_drop(&zone->names, name);
-		ret = 0;
-	}
-	ozc_access_end(&access);
-	return ret;
+	if (ret && ret != -EUCLEAN)
+		return ret;
+	ozc_name_drop(&access->zone->names, name);
+	return 0;
 }
 
-int ozc_name_find(struct ozc_zone *zone, struct objzone_entry *entry, u64 *additions)
+int ozc_name_find(struct ozc_access *access, struct objzone_entry *entry)
 {
-	struct ozc_access access;
 	struct ozc_name *name;
-	int ret;
+	int ret = ozc_name_get(access, entry, &name);
 
-	if (ozc_access_begin(&access, zone))
-		return -EINTR;
-	ret = ozc_name_get(&access, entry, &name);
-	if (!ret) {
-		entry->handle = name->handle;
-		entry->serial = name->serial;
-	}
-	*additions = zone->names.additions;
-	ozc_access_end(&access);
-	return ret;
+	if (ret)
+		return ret;
+	entry->handle = name->handle;
+	entry->serial = name->serial;
+	return 0;
 }
 
-static int ozc_name_next_locked(struct ozc_access *access, struct objzone_entry *entry)
+/* Replace @entry with the one that follows it. Returns -EAGAIN if it only dropped stale names. */
+int ozc_name_next(struct ozc_access *access, struct objzone_entry *entry)
 {
 	struct ozc_name_key key = { entry->space, entry->name };
 	struct ozc_tree *tree = &access->zone->names.tree;
@@ -280,17 +284,4 @@ static int ozc_name_next_locked(struct ozc_access *access, struct objzone_entry 
 		return 0;
 	}
 	return -EAGAIN;
-}
-
-/* Replace @entry with the one that follows it. Returns -EAGAIN if it only dropped stale names. */
-int ozc_name_next(struct ozc_zone *zone, struct objzone_entry *entry)
-{
-	struct ozc_access access;
-	int ret;
-
-	if (ozc_access_begin_in_turn(&access, zone))
-		return -EINTR;
-	ret = ozc_name_next_locked(&access, entry);
-	ozc_access_end(&access);
-	return ret;
 }

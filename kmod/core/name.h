@@ -1,9 +1,11 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* The names of a zone's objects. Platforms reach them through command.h. */
 #ifndef _OBJZONE_CORE_NAME_H
 #define _OBJZONE_CORE_NAME_H
 
 #include "platform.h"
+
+struct ozc_access;
 
 #define OZC_STORAGE_BITS	1024U
 
@@ -13,27 +15,30 @@
  * @queue: the same names, starting with the next to be checked for staleness
  * @count: how many there are, stale ones included
  * @storage_types: a bit for the types, modulo its size, that have had storage
- * @additions: how many have ever been added. It is also read without the lock.
+ * @additions: how many have ever been added, which wraps. It is also read without the lock.
  */
 struct ozc_names {
 	struct ozc_tree tree;
 	struct list_head queue;
 	u32 count;
 	u64 storage_types[OZC_STORAGE_BITS / 64];
-	__aligned_u64 additions;
+	u32 additions;
 };
 
 void ozc_names_init(struct ozc_names *names);
 void ozc_names_destroy(struct ozc_names *names);
-int ozc_name_add(struct ozc_client *client, const struct objzone_entry *entry, u32 max_names);
-int ozc_name_remove(struct ozc_zone *zone, const struct objzone_entry *entry);
-int ozc_name_find(struct ozc_zone *zone, struct objzone_entry *entry, u64 *additions);
-int ozc_name_next(struct ozc_zone *zone, struct objzone_entry *entry);
+int ozc_name_add(struct ozc_access *access, struct ozc_client *client,
+		 const struct objzone_entry *entry, u32 max_names);
+int ozc_name_copy(struct ozc_zone *zone, const struct objzone_entry *entry);
+int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry);
+int ozc_name_find(struct ozc_access *access, struct objzone_entry *entry);
+int ozc_name_next(struct ozc_access *access, struct objzone_entry *entry);
 
-/* Whether a name has been added since the search that reported @additions. */
-static inline bool ozc_names_added_since(const struct ozc_names *names, u64 additions)
+/* A platform that waits for a name reads this before it searches, and sleeps until it changes. */
+static inline u32 ozc_names_added(const struct ozc_names *names)
 {
-	return READ_ONCE(names->additions) != additions;
+	/* Pairs with the release in ozc_name_add(). */
+	return smp_load_acquire(&names->additions);
 }
 
 /* Whether an object of @type may have storage. Those from 0x8000 up are the library's. */

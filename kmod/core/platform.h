@@ -1,33 +1,35 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The contract between the core and the platform that it runs on, which is either
- * the module or a user program. No other file of the core includes anything from
- * outside it. The core's names start with ozc_, so that they never collide with the
- * library's. It never waits for a client and never touches a caller's memory.
+ * The contract between the core and the platform that it runs on: the module, a keeper or
+ * the library. No other file of the core includes anything from outside it. The core's names
+ * start with ozc_, so that they never collide with the library's. It never waits for a client
+ * and never touches a caller's memory.
  *
  * The platform puts an <ozc_platform.h> on the include path, which provides:
  *
  * 1. These parts of the kernel's API, with the kernel's meaning:
  *
- *	types		u8, u16, u32, u64, bool, the errno values, <linux/objzone.h>
+ *	types		u8, u16, u32, u64, bool, the errno values, <objzone_private.h>
  *	helpers		min, max, min_t, max_t, BIT, DIV_ROUND_UP, U32_MAX, ULONG_MAX,
  *			__ffs64, fls64, container_of, static_assert, __always_inline,
- *			<string.h>, cond_resched, prefetchw
+ *			ARRAY_SIZE, array_index_nospec, <string.h>, cond_resched, prefetchw
  *	errors		ERR_PTR, PTR_ERR, IS_ERR, IS_ERR_OR_NULL, PTR_ERR_OR_ZERO
  *	ordering	READ_ONCE, WRITE_ONCE, smp_load_acquire, smp_store_release,
- *			smp_mb, smp_rmb, smp_wmb, cmpxchg
+ *			smp_mb, smp_rmb, smp_wmb, cmpxchg, atomic_t, atomic_read, atomic_add
  *	memory		kmalloc, kcalloc, kfree, GFP_KERNEL_ACCOUNT
  *	lists		INIT_LIST_HEAD, list_add_tail, list_move_tail, list_del,
- *			list_first_entry
+ *			list_first_entry, list_for_each_entry_safe
  *	xarrays		xa_init_flags, XA_FLAGS_ACCOUNT, xa_destroy, xa_insert, xa_erase,
  *			xa_load, xa_find_after, XA_PRESENT, xa_lock, xa_unlock
  *
  *    Clients use the zone while the core does, so the ordering must be real even on a
  *    platform that has one thread. The core is compiled with -fno-strict-aliasing.
  *
- * 2. OZC_PAGE_SIZE, the unit in which the zone and its block map are mapped.
+ * 2. OZC_PAGE_SIZE, the unit in which the zone and its block map are mapped, and
+ *    ozc_assert(condition), which checks only in a build with OBJZONE_ASSERTS. No condition
+ *    depends on a zone's bytes or on a client's arguments.
  *
- * 3. struct ozc_lock, which need not exclude anyone if there is only one thread:
+ * 3. struct ozc_lock, which need not exclude anyone if one thread at a time runs the core:
  *
  *	void ozc_lock_init(lock)
  *	int ozc_lock(lock)			0, or -EINTR if the caller is being killed

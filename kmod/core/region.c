@@ -1,6 +1,6 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A coarse set of places in a zone, which tells a sweep where a client's id can be.
+ * A coarse set of places in a zone, which tells a sweep where an owner's id can be.
  * This file does not lock. Positions are in granules, and must be inside the zone.
  */
 #include "region.h"
@@ -27,11 +27,13 @@ void ozc_regions_add(struct ozc_regions *regions, u32 first, u32 last)
 {
 	u32 region;
 
+	ozc_assert(first <= last && last / OZC_REGION_GRANULES < regions->count);
+
 	for (region = first / OZC_REGION_GRANULES; region <= last / OZC_REGION_GRANULES; region++)
 		regions->bits[region / 64] |= 1ULL << (region % 64);
 }
 
-/* The lowest granule from @from on whose region is in the set, or the zone's end. */
+/* The lowest granule from @from on whose region is in the set, or U32_MAX. */
 u32 ozc_regions_next(const struct ozc_regions *regions, u32 from)
 {
 	u32 region = from / OZC_REGION_GRANULES;
@@ -43,5 +45,5 @@ u32 ozc_regions_next(const struct ozc_regions *regions, u32 from)
 			return max_t(u32, from, (region + __ffs64(word)) * OZC_REGION_GRANULES);
 		region = (region | 63) + 1;
 	}
-	return regions->count * OZC_REGION_GRANULES;
+	return U32_MAX;
 }

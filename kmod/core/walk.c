@@ -1,7 +1,7 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Going through a zone's blocks in order. A walk describes them, and a sweep releases some. */
-#include "arena.h"
 #include "block.h"
+#include "owner.h"
 #include "walk.h"
 
 /* A walk or a sweep does at most this much in one hold of the zone's lock. */
@@ -73,12 +73,19 @@ static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *bloc
 {
 	if (block->status == OBJZONE_BLOCK_DAMAGED)
 		return false;
-	if (what == OZC_SWEEP_OWNED)
-		return objzone_word_owner(block->seen.word) == owner ||
-		       (owner < OBJZONE_FIRST_ARENA &&
-			ozc_block_has_lost_arena(access->zone, block));
-	return what == OZC_SWEEP_PARKED ? ozc_block_is_parked(block) :
-					  ozc_block_is_abandoned(access, block);
+
+	switch (what) {
+	case OZC_SWEEP_OWNED:
+		if (objzone_word_owner(block->seen.word) == owner)
+			return true;
+		return owner < OBJZONE_FIRST_ARENA && ozc_block_has_lost_arena(access->zone, block);
+	case OZC_SWEEP_CACHED:
+		return block->status == OBJZONE_BLOCK_CACHED;
+	case OZC_SWEEP_PARKED:
+		return ozc_block_is_parked(block);
+	default:
+		return ozc_block_is_abandoned(access, block);
+	}
 }
 
 /* Blocks of one length, side by side, whose words are cleared but which are still in the map. */
@@ -140,11 +147,24 @@ bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *f
 	return took_root;
 }
 
-/* The same for what @owner has, in the regions that are @marked. */
-bool ozc_sweep_marked(struct ozc_access *access, u32 owner, const struct ozc_regions *marked,
-		      u32 *from)
+/* One step towards releasing every client's parked blocks. Returns whether that is finished. */
+bool ozc_reclaim_parked(struct ozc_access *access)
 {
-	*from = ozc_regions_next(marked, *from);
-	return ozc_sweep(access, OZC_SWEEP_OWNED, owner, from,
-			 min(access->zone->fit.granules, (*from | (OZC_REGION_GRANULES - 1)) + 1));
+	struct ozc_zone *zone = access->zone;
+
+	if (zone->anchor->parking) {
+		WRITE_ONCE(zone->anchor->parking, 0);
+		/* Pairs with the fence in oz_park(). */
+		smp_mb();
+		zone->reclaim_from = 0;
+	}
+	if (zone->has_parked && zone->reclaim_from < zone->fit.granules) {
+		ozc_sweep(access, OZC_SWEEP_PARKED, 0, &zone->reclaim_from, zone->fit.granules);
+		return false;
+	}
+
+	zone->has_parked = false;
+	if (zone->has_outgrown_parking)
+		zone->parking_end = U32_MAX;
+	return true;
 }

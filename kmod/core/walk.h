@@ -1,20 +1,19 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 #ifndef _OBJZONE_CORE_WALK_H
 #define _OBJZONE_CORE_WALK_H
 
 #include "access.h"
-#include "region.h"
 
 /* What a sweep releases. */
 enum ozc_sweep {
 	OZC_SWEEP_OWNED,	/* all that one client or arena owns or caches */
+	OZC_SWEEP_CACHED,	/* all cached blocks, which no bin may list any more */
 	OZC_SWEEP_PARKED,	/* every client's parked blocks */
 	OZC_SWEEP_STORAGE,	/* storage whose root is gone */
 };
 
 int ozc_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count);
 bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end);
-bool ozc_sweep_marked(struct ozc_access *access, u32 owner, const struct ozc_regions *marked,
-		      u32 *from);
+bool ozc_reclaim_parked(struct ozc_access *access);
 
 #endif /* _OBJZONE_CORE_WALK_H */

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A zone as a whole: its beginning and end, its totals, and sharing out its memory. */
 #include "arena.h"
 #include "client.h"
@@ -43,7 +43,7 @@ void ozc_zone_destroy(struct ozc_zone *zone)
 	unsigned long id = 0;
 
 	while ((client = xa_find_after(&zone->clients, &id, ULONG_MAX, XA_PRESENT)))
-		ozc_regions_destroy(&client->marked);
+		ozc_regions_destroy(&client->owner.marked);
 	ozc_arenas_destroy(zone);
 	ozc_names_destroy(&zone->names);
 	xa_destroy(&zone->clients);
@@ -83,8 +83,24 @@ u32 ozc_zone_grant(struct ozc_zone *zone, u32 held, u32 wanted)
 	u32 most = (u32)(left * left / (2 * budget));
 
 	ozc_assert_locked(&zone->lock);
+	ozc_assert(held <= zone->reserved && zone->reserved <= budget);
 
 	return min(wanted, max(most, held));
+}
+
+/* Returns the generation in which clients may park blocks, or 0 while those are reclaimed. */
+int ozc_zone_allow_parking(struct ozc_zone *zone)
+{
+	ozc_assert_locked(&zone->lock);
+
+	if (zone->has_outgrown_parking)
+		return -ENOSPC;
+	if (!zone->has_parked) {
+		zone->generation = zone->generation % (U32_MAX / 2) + 1;
+		WRITE_ONCE(zone->anchor->parking, zone->generation);
+	}
+	zone->has_parked = true;
+	return (int)zone->anchor->parking;
 }
 
 /* Punch out the wholly free pages from granule @start to @limit, which are page boundaries. */

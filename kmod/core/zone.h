@@ -1,9 +1,13 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 #ifndef _OBJZONE_CORE_ZONE_H
 #define _OBJZONE_CORE_ZONE_H
 
 #include "firstfit.h"
 #include "name.h"
+
+/* A keeper's limits, a local zone's, and the module's unless its parameters say otherwise. */
+#define OZC_DEFAULT_ZONE_MB	256U
+#define OZC_MAX_NAMES		0x100000U
 
 #define OZC_PAGE_GRANULES ((u32)(OZC_PAGE_SIZE / OBJZONE_GRANULE))
 
@@ -28,8 +32,9 @@
  * @generation: the anchor's latest word for parking, other than 0
  * @reclaim_from: while that word is 0, the granule at which reclaiming goes on
  * @names: of the zone's objects
- * @arenas: by id
+ * @arenas: the struct ozc_owner of each, by id
  * @nr_arenas: how many those are
+ * @is_copy: it only describes bytes that were written elsewhere, by owners that it has not heard of
  * @has_had_arenas: their ids are not for clients. ozc_client_attach() reads this with no lock.
  */
 struct ozc_zone {
@@ -51,14 +56,24 @@ struct ozc_zone {
 	struct ozc_names names;
 	struct xarray arenas;
 	u32 nr_arenas;
+	bool is_copy;
 	bool has_had_arenas;
 };
+
+/* The size of a new zone for which @wanted bytes, at most OBJZONE_ZONE_MAX, were asked. */
+static inline u32 ozc_zone_size(u64 wanted, u32 default_mb)
+{
+	if (!wanted)
+		return default_mb << 20;
+	return (u32)DIV_ROUND_UP(wanted, OBJZONE_ZONE_UNIT) * OBJZONE_ZONE_UNIT;
+}
 
 void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *anchor,
 		   u32 last_client, u32 last_serial);
 void ozc_zone_destroy(struct ozc_zone *zone);
 void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat);
 u32 ozc_zone_grant(struct ozc_zone *zone, u32 held, u32 wanted);
+int ozc_zone_allow_parking(struct ozc_zone *zone);
 int ozc_zone_trim(struct ozc_zone *zone, u32 start, u32 limit);
 
 #endif /* _OBJZONE_CORE_ZONE_H */

@@ -26,7 +26,7 @@ FIXTURE(core)
 
 static inline struct ozc_client *attach(struct test_client *client, bool readonly)
 {
-	*client = (struct test_client){ .core = { .width = 32, .readonly = readonly } };
+	*client = (struct test_client){ .core = { .width = 32, .readonly = readonly, .has_protocol = true } };
 	return ozc_client_attach(&client->core, &zone.core) ? NULL : &client->core;
 }
 
@@ -62,57 +62,82 @@ static inline struct objzone_header *header_of(u32 handle)
 	return test_zone_at(&zone, handle - 1 - sizeof(struct objzone_header));
 }
 
+static inline struct ozc_call call_for(struct ozc_client *client, unsigned int number, void *args, void *items)
+{
+	return (struct ozc_call){ ozc_command_find(number), client, args, items, OBJZONE_SAFE_BATCH, MAX_NAMES,
+				  .progress = 0 };
+}
+
+/* What a platform does before it runs a call. */
+static inline int check(struct ozc_call call)
+{
+	return ozc_call_begin(&call) ?: ozc_call_check(&call);
+}
+
+static inline int first_step(struct ozc_call call)
+{
+	return check(call) ?: ozc_call_step(&call);
+}
+
+#define CALL_FOR(client, command, args, items) call_for(client, OBJZONE_IOC_##command, args, items)
+#define CHECK(client, command, ...)	check(CALL_FOR(client, command, (__VA_ARGS__), NULL))
+#define RUN(client, command, ...)	first_step(CALL_FOR(client, command, (__VA_ARGS__), NULL))
+#define RUN_BATCH(client, command, items, length) \
+	first_step(CALL_FOR(client, command, ARGS(batch, .count = (length)), items))
+#define ARGS(type, ...)	(&(struct objzone_##type){ __VA_ARGS__ })
+#define NUMBER(number)	(&(u32){ number })
+
 /* The handle is 0 after a failure. */
 static inline struct objzone_alloc alloc(struct ozc_client *client, u32 size, u32 flags)
 {
 	struct objzone_alloc request = { .size = size, .flags = flags };
 
-	if (ozc_cmd_alloc(client, &request, 1) != 1)
+	if (RUN_BATCH(client, ALLOC_BATCH, &request, 1) != 1)
 		request.handle = 0;
 	return request;
 }
 
 static inline int try_alloc(struct objzone_alloc request)
 {
-	return ozc_cmd_alloc(alice, &request, 1);
+	return RUN_BATCH(alice, ALLOC_BATCH, &request, 1);
 }
 
 static inline int release(u32 handle)
 {
-	return ozc_cmd_free(alice, &(struct objzone_free){ .handle = handle }, 1);
+	return RUN_BATCH(alice, FREE_BATCH, &(struct objzone_free){ .handle = handle }, 1);
 }
 
 static inline int refill(struct ozc_client *client, u32 *handles, u32 count, u32 length)
 {
 	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG };
 
-	return ozc_cmd_refill(client, &bin, handles);
+	return first_step(CALL_FOR(client, REFILL, &bin, handles));
 }
 
 static inline int flush(struct ozc_client *client, const u32 *handles, u32 count, u32 length, u32 flags)
 {
 	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG, .flags = flags };
 
-	return ozc_cmd_flush(client, &bin, handles);
+	return first_step(CALL_FOR(client, FLUSH, &bin, (u32 *)handles));
 }
 
 static inline int give(struct ozc_client *client, u32 handle, u32 owner)
 {
-	return ozc_cmd_set_owner(client, &(struct objzone_owner){ handle, owner });
+	return RUN(client, SET_OWNER, &(struct objzone_owner){ handle, owner });
 }
 
 static inline int status_of(u32 handle)
 {
 	struct objzone_block block = { .handle = handle };
 
-	return ozc_cmd_lookup(reader, &block) ?: block.status;
+	return RUN(reader, LOOKUP, &block) ?: block.status;
 }
 
 static inline struct objzone_stat totals(void)
 {
 	struct objzone_stat stat = { 0 };
 
-	ozc_cmd_stat(reader, &stat);
+	RUN(reader, STAT, &stat);
 	return stat;
 }
 
@@ -136,7 +161,7 @@ static inline u32 walk(struct objzone_block *blocks, u32 room)
 		int ret;
 
 		args.count = min(room - count, 50U);
-		ret = ozc_cmd_walk(reader, &args, blocks + count);
+		ret = first_step(CALL_FOR(reader, WALK, &args, blocks + count));
 		assert(ret >= 0);
 		count += ret;
 	}
@@ -178,16 +203,15 @@ static inline int name_add(u32 space, const char *text, struct objzone_alloc obj
 	entry.handle = object.handle;
 	entry.serial = object.serial;
 	entry.flags = flags;
-	return ozc_cmd_name_add(alice, &entry, MAX_NAMES);
+	return RUN(alice, NAME_ADD, &entry);
 }
 
 /* Returns the handle, or an error. */
 static inline int name_find(u32 space, const char *text)
 {
 	struct objzone_entry entry = entry_for(space, text);
-	u64 additions;
 
-	return ozc_cmd_name_find(reader, &entry, &additions) ?: (int)entry.handle;
+	return RUN(reader, NAME_FIND, &entry) ?: (int)entry.handle;
 }
 
 static inline const char *numbered(u32 number)
@@ -197,7 +221,5 @@ static inline const char *numbered(u32 number)
 	snprintf(text, sizeof(text), "%05u", number);
 	return text;
 }
-
-#define ARGS(type, ...) (&(struct objzone_##type){ __VA_ARGS__ })
 
 #endif /* CORE_FIXTURE_H */

@@ -6,6 +6,7 @@
 #ifndef CORE_PLATFORM_H
 #define CORE_PLATFORM_H
 
+#include "core/block.h"
 #include "core/command.h"
 
 struct test_zone {
@@ -149,7 +150,7 @@ void ozc_platform_ring(struct ozc_client *client)
 
 int ozc_platform_pid(const struct ozc_client *client)
 {
-	return 1000 + (int)client->id;
+	return 1000 + (int)client->owner.id;
 }
 
 #endif /* CORE_PLATFORM_H */

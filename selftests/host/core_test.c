@@ -10,7 +10,7 @@ TEST_F(core, objects_go_in_the_first_gap_that_fits)
 	EXPECT_EQ(17, first.handle);
 	EXPECT_EQ(17 + 64, second.handle);
 	EXPECT_EQ(first.serial + 1, second.serial);
-	ASSERT_EQ(0, ozc_cmd_lookup(reader, &block));
+	ASSERT_EQ(0, RUN(reader, LOOKUP, &block));
 	EXPECT_EQ(first.handle, block.handle);
 	EXPECT_EQ(40, block.size);
 	EXPECT_EQ(64, block.length);
@@ -34,7 +34,7 @@ TEST_F(core, bad_allocations_and_frees_are_refused)
 	EXPECT_REFUSED(EINVAL, release(object.handle + 16));
 	EXPECT_REFUSED(ENOENT, release(object.handle + 1024));
 	EXPECT_REFUSED(ERANGE, release(ZONE_SIZE + 1));
-	EXPECT_REFUSED(ESTALE, ozc_cmd_free(bob, &stale, 1));
+	EXPECT_REFUSED(ESTALE, RUN_BATCH(bob, FREE_BATCH, &stale, 1));
 	EXPECT_EQ(1, release(object.handle));
 	EXPECT_REFUSED(ENOENT, release(object.handle));
 }
@@ -43,13 +43,14 @@ TEST_F(core, a_batch_stops_at_its_first_failure_and_can_be_undone)
 {
 	struct objzone_alloc requests[4] = { { .size = 1 }, { .size = 2 }, { .flags = 2 } };
 	struct objzone_free frees[3] = { { .handle = 17 }, { .handle = 17 }, { .handle = 49 } };
+	struct ozc_call call = CALL_FOR(alice, ALLOC_BATCH, ARGS(batch, .count = 4), requests);
 
-	ASSERT_EQ(2, ozc_cmd_alloc(alice, requests, 4));
-	EXPECT_EQ(1, ozc_cmd_free(bob, frees, 3));
+	ASSERT_EQ(2, ozc_call_step(&call));
+	EXPECT_EQ(1, RUN_BATCH(bob, FREE_BATCH, frees, 3));
 
 	/* The undo must spare the object that has taken the first one's place. */
 	ASSERT_EQ(17, alloc(bob, 1, 0).handle);
-	ozc_undo_alloc(alice, requests, 2);
+	ozc_call_undo(&call, 2);
 	EXPECT_EQ(OBJZONE_BLOCK_LIVE, status_of(17));
 	EXPECT_EQ(1, totals().blocks);
 }
@@ -58,6 +59,7 @@ TEST_F(core, only_its_own_client_flushes_a_bin)
 {
 	struct objzone_bin bin = { .count = 9, .length = 48, .tag = TAG };
 	u32 handles[OBJZONE_MAX_BIN];
+	struct ozc_call call = CALL_FOR(alice, REFILL, &bin, handles);
 
 	EXPECT_REFUSED(E2BIG, refill(alice, handles, OBJZONE_MAX_BIN + 1, 48));
 	EXPECT_REFUSED(EINVAL, refill(alice, handles, 1, 16));
@@ -77,8 +79,8 @@ TEST_F(core, only_its_own_client_flushes_a_bin)
 	header_of(handles[4])->word++;
 	EXPECT_EQ(125, flush(alice, handles + 3, 125, 48, OBJZONE_FLUSH_CHECKED));
 
-	ASSERT_EQ(9, ozc_cmd_refill(alice, &bin, handles));
-	ozc_undo_refill(alice, &bin, handles, 9);
+	ASSERT_EQ(9, ozc_call_step(&call));
+	ozc_call_undo(&call, 9);
 	EXPECT_EQ(0, totals().blocks);
 }
 
@@ -104,16 +106,16 @@ TEST_F(core, owners_give_objects_only_to_live_writers)
 	};
 	u32 handle = alloc(alice, 8, OBJZONE_ALLOC_OWNED).handle;
 
-	EXPECT_REFUSED(EBUSY, give(bob, handle, bob->id));
-	EXPECT_REFUSED(EPERM, give(alice, handle, reader->id));
+	EXPECT_REFUSED(EBUSY, give(bob, handle, bob->owner.id));
+	EXPECT_REFUSED(EPERM, give(alice, handle, reader->owner.id));
 	EXPECT_REFUSED(ESRCH, give(alice, handle, 99));
-	EXPECT_EQ(0, give(alice, handle, bob->id));
-	EXPECT_EQ(bob->id, totals().last_client);
+	EXPECT_EQ(0, give(alice, handle, bob->owner.id));
+	EXPECT_EQ(bob->owner.id, totals().last_client);
 
-	ASSERT_EQ(1, ozc_cmd_alloc(alice, &permanent, 1));
+	ASSERT_EQ(1, RUN_BATCH(alice, ALLOC_BATCH, &permanent, 1));
 	EXPECT_EQ(0, give(alice, permanent.handle, 0));
 	EXPECT_REFUSED(EACCES, release(permanent.handle));
-	EXPECT_REFUSED(EACCES, give(alice, permanent.handle, alice->id));
+	EXPECT_REFUSED(EACCES, give(alice, permanent.handle, alice->owner.id));
 
 	detach(alice);
 	EXPECT_EQ(OBJZONE_BLOCK_LIVE, status_of(handle));
@@ -127,7 +129,7 @@ TEST_F(core, a_client_can_be_given_an_object_while_it_is_being_attached)
 
 	/* In the module, another thread can find a client in the table before this is set. */
 	bob->zone = NULL;
-	EXPECT_EQ(0, give(alice, handle, bob->id));
+	EXPECT_EQ(0, give(alice, handle, bob->owner.id));
 	bob->zone = &zone.core;
 	detach(bob);
 	EXPECT_EQ(-ENOENT, status_of(handle));
@@ -135,7 +137,7 @@ TEST_F(core, a_client_can_be_given_an_object_while_it_is_being_attached)
 
 TEST_F(core, a_sweep_comes_in_steps_and_the_departure_comes_last)
 {
-	struct objzone_client next = { .id = alice->id };
+	struct objzone_client next = { .id = alice->owner.id };
 	u32 handles[2], gift = alloc(alice, 8, 0).handle;
 
 	for (int i = 0; i < 300; i++) {
@@ -147,34 +149,53 @@ TEST_F(core, a_sweep_comes_in_steps_and_the_departure_comes_last)
 
 	ASSERT_EQ(-EAGAIN, ozc_client_detach(bob));
 	EXPECT_GT(totals().blocks, 1501 - 256);
-	EXPECT_REFUSED(ESRCH, give(alice, gift, bob->id));
+	EXPECT_REFUSED(ESRCH, give(alice, gift, bob->owner.id));
 	EXPECT_EQ(0, zone.anchor.status.departures);
-	EXPECT_EQ(0, ozc_cmd_next_client(reader, &next));
-	EXPECT_EQ(bob->id, next.id);
+	EXPECT_EQ(0, RUN(reader, NEXT_CLIENT, &next));
+	EXPECT_EQ(bob->owner.id, next.id);
 
 	EXPECT_GE(detach(bob), 5);
 	EXPECT_EQ(601, totals().blocks);
 	EXPECT_EQ(1, zone.anchor.status.departures);
-	next.id = alice->id;
-	EXPECT_EQ(0, ozc_cmd_next_client(reader, &next));
-	EXPECT_EQ(reader->id, next.id);
+	next.id = alice->owner.id;
+	EXPECT_EQ(0, RUN(reader, NEXT_CLIENT, &next));
+	EXPECT_EQ(reader->owner.id, next.id);
 	EXPECT_EQ(OBJZONE_RDONLY, next.flags);
-	EXPECT_EQ(1000 + (int)reader->id, next.pid);
-	EXPECT_EQ(-ENOENT, ozc_cmd_next_client(reader, &next));
+	EXPECT_EQ(1000 + (int)reader->owner.id, next.pid);
+	EXPECT_EQ(-ENOENT, RUN(reader, NEXT_CLIENT, &next));
 	EXPECT_EQ(1, detach(reader));
 }
 
-TEST_F(core, a_lease_makes_the_sweep_find_what_a_client_cached_by_itself)
+TEST_F(core, a_lease_takes_its_serials_from_those_of_allocations)
 {
 	struct objzone_alloc object = alloc(alice, 8, 0);
-	struct objzone_lease lease;
+	struct objzone_lease lease = { .count = 100 };
 
-	ASSERT_EQ(0, ozc_cmd_lease(bob, &lease, OBJZONE_LEASE));
+	ASSERT_EQ(0, RUN(bob, LEASE, &lease));
 	EXPECT_EQ(object.serial + 1, lease.first);
-	EXPECT_EQ(lease.first + lease.count, alloc(alice, 8, 0).serial);
-	header_of(object.handle)->word = objzone_word(OBJZONE_STATE_CACHED, bob->id, TAG);
-	detach(bob);
-	EXPECT_EQ(-ENOENT, status_of(object.handle));
+	EXPECT_EQ(lease.first + 100, alloc(alice, 8, 0).serial);
+	EXPECT_EQ(bob->owner.id, totals().last_client);
+}
+
+TEST_F(core, an_arena_is_swept_in_steps_as_a_client_is)
+{
+	u32 arena = (u32)RUN(alice, ARENA_CREATE, NUMBER(0)), late = alloc(alice, 8, 0).handle;
+	struct ozc_call call = CALL_FOR(bob, ARENA_FREE, &arena, NULL);
+	int steps = 1;
+
+	for (int i = 0; i < 1500; i++)
+		ASSERT_EQ(0, give(alice, alloc(alice, 100, 0).handle, arena));
+	ASSERT_EQ(-EAGAIN, ozc_call_step(&call));
+	EXPECT_NE(NULL, call.ending);
+	EXPECT_GT(totals().blocks, 1501 - 256);
+	EXPECT_REFUSED(ESRCH, give(alice, late, arena));
+	EXPECT_REFUSED(ESRCH, RUN(alice, ARENA_FREE, &arena));
+
+	while (ozc_call_step(&call) == -EAGAIN)
+		steps++;
+	EXPECT_GE(steps, 5);
+	EXPECT_EQ(NULL, call.ending);
+	EXPECT_EQ(1, totals().blocks);
 }
 
 TEST_F(core, events_are_pending_until_acknowledged)
@@ -184,9 +205,9 @@ TEST_F(core, events_are_pending_until_acknowledged)
 	ozc_client_acknowledge(alice);
 	EXPECT_FALSE(ozc_client_has_events(alice));
 
-	EXPECT_EQ(-EROFS, ozc_cmd_ring(reader, alice->id));
-	EXPECT_EQ(-ESRCH, ozc_cmd_ring(bob, 99));
-	EXPECT_EQ(0, ozc_cmd_ring(bob, alice->id));
+	EXPECT_EQ(-EROFS, RUN(reader, RING, NUMBER(alice->owner.id)));
+	EXPECT_EQ(-ESRCH, RUN(bob, RING, NUMBER(99)));
+	EXPECT_EQ(0, RUN(bob, RING, NUMBER(alice->owner.id)));
 	EXPECT_EQ(1, clients[0].rings);
 	EXPECT_TRUE(ozc_client_has_events(alice));
 	ozc_client_acknowledge(alice);
@@ -204,51 +225,56 @@ TEST_F(core, readers_may_not_write_and_attached_clients_may_not_bind)
 		OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD, OBJZONE_IOC_NAME_REMOVE,
 		OBJZONE_IOC_RESTORE, OBJZONE_IOC_PUBLISH, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE,
 		OBJZONE_IOC_MARK, OBJZONE_IOC_RESERVE, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART,
-		OBJZONE_IOC_LEASE_MANY, OBJZONE_IOC_ARENA_CREATE, OBJZONE_IOC_ARENA_FREE, OBJZONE_IOC_ALLOC_GUARDED,
+		OBJZONE_IOC_ARENA_CREATE, OBJZONE_IOC_ARENA_FREE, OBJZONE_IOC_ALLOC_GUARDED,
 	};
+	struct ozc_client unbound = { .readonly = true };
 
 	for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
-		EXPECT_EQ(-EROFS, ozc_check_rights(reader, writes[i]));
-		EXPECT_EQ(0, ozc_check_rights(alice, writes[i]));
-	}
-	EXPECT_EQ(0, ozc_check_rights(reader, OBJZONE_IOC_INFO));
-	EXPECT_EQ(0, ozc_check_rights(reader, OBJZONE_IOC_ACKNOWLEDGE));
-	EXPECT_EQ(-EISCONN, ozc_check_rights(alice, OBJZONE_IOC_NEXT_ZONE));
-	EXPECT_EQ(0, ozc_check_rights(&(struct ozc_client){ 0 }, OBJZONE_IOC_BIND));
+		struct ozc_call call = call_for(reader, writes[i], NULL, NULL);
 
-	EXPECT_EQ(-EROFS, ozc_check_mint(reader, &(struct objzone_mint){ 0 }));
-	EXPECT_EQ(0, ozc_check_mint(reader, &(struct objzone_mint){ .flags = OBJZONE_RDONLY }));
-	EXPECT_EQ(-EROFS, ozc_check_remove(reader, &(struct objzone_name){ "a" }));
-	EXPECT_EQ(-EROFS, ozc_check_wait(reader, &(struct objzone_wait){ .handle = 1 }));
-	EXPECT_EQ(0, ozc_check_wait(reader, &(struct objzone_wait){ 0 }));
+		EXPECT_EQ(-EROFS, ozc_call_begin(&call));
+		call.client = alice;
+		EXPECT_EQ(0, ozc_call_begin(&call));
+	}
+	EXPECT_EQ(0, CHECK(reader, INFO, NULL));
+	EXPECT_EQ(0, CHECK(reader, ACKNOWLEDGE, NULL));
+	EXPECT_EQ(-EISCONN, CHECK(alice, NEXT_ZONE, NULL));
+	EXPECT_EQ(0, CHECK(&unbound, BIND, ARGS(bind, 0)));
+
+	EXPECT_EQ(-EROFS, CHECK(reader, MINT, &(struct objzone_mint){ 0 }));
+	EXPECT_EQ(0, CHECK(reader, MINT, &(struct objzone_mint){ .flags = OBJZONE_RDONLY }));
+	EXPECT_EQ(-EROFS, CHECK(&unbound, REMOVE, &(struct objzone_name){ "a" }));
+	EXPECT_EQ(-EROFS, CHECK(reader, WAIT, &(struct objzone_wait){ .handle = 1 }));
+	EXPECT_EQ(0, CHECK(reader, WAIT, &(struct objzone_wait){ 0 }));
 }
 
 TEST_F(core, malformed_arguments_are_refused)
 {
 	struct objzone_entry entry = { 0 };
+	struct ozc_client unbound = { 0 };
 
-	EXPECT_EQ(-EINVAL, ozc_check_batch(ARGS(batch, .count = 0), 256));
-	EXPECT_EQ(-EINVAL, ozc_check_batch(ARGS(batch, .count = 1, .reserved = 1), 256));
-	EXPECT_EQ(-E2BIG, ozc_check_batch(ARGS(batch, .count = 257), 256));
-	EXPECT_EQ(0, ozc_check_batch(ARGS(batch, .count = 256), 256));
-	EXPECT_EQ(-ERANGE, ozc_cmd_walk(alice, ARGS(walk, .count = 1, .offset = U32_MAX), NULL));
-	EXPECT_EQ(-ERANGE, ozc_check_wait(alice, ARGS(wait, .handle = ZONE_SIZE + 1)));
-	EXPECT_EQ(-EINVAL, ozc_check_wait(alice, ARGS(wait, .handle = ZONE_SIZE)));
-	EXPECT_EQ(-ERANGE, ozc_check_wake(alice, ARGS(wake, .count = 1)));
-	EXPECT_EQ(-EINVAL, ozc_check_wake(alice, ARGS(wake, .handle = 1)));
-	EXPECT_EQ(0, ozc_check_wake(alice, ARGS(wake, .handle = ZONE_SIZE - 3, .count = 1)));
-	EXPECT_EQ(-EINVAL, ozc_check_bind(ARGS(bind, .flags = OBJZONE_EXCL)));
-	EXPECT_EQ(-EINVAL, ozc_check_bind(ARGS(bind, .flags = OBJZONE_PRIVATE, .name = "a")));
-	EXPECT_EQ(-EINVAL, ozc_check_bind(ARGS(bind, .last_serial = 1)));
-	EXPECT_EQ(-EFBIG, ozc_check_bind(ARGS(bind, .size = OBJZONE_ZONE_MAX + 1)));
-	EXPECT_EQ(0, ozc_check_bind(ARGS(bind, .size = OBJZONE_ZONE_MAX)));
-	EXPECT_EQ(-EINVAL, ozc_check_publish(ARGS(publish, .flags = OBJZONE_CREATE)));
+	EXPECT_EQ(-EINVAL, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 0)));
+	EXPECT_EQ(-EINVAL, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 1, .reserved = 1)));
+	EXPECT_EQ(-E2BIG, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 257)));
+	EXPECT_EQ(0, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 256)));
+	EXPECT_EQ(-ERANGE, first_step(CALL_FOR(alice, WALK, ARGS(walk, .count = 1, .offset = U32_MAX), NULL)));
+	EXPECT_EQ(-ERANGE, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE + 1)));
+	EXPECT_EQ(-EINVAL, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE)));
+	EXPECT_EQ(-ERANGE, CHECK(alice, WAKE, ARGS(wake, .count = 1)));
+	EXPECT_EQ(-EINVAL, CHECK(alice, WAKE, ARGS(wake, .handle = 1)));
+	EXPECT_EQ(0, CHECK(alice, WAKE, ARGS(wake, .handle = ZONE_SIZE - 3, .count = 1)));
+	EXPECT_EQ(-EINVAL, CHECK(&unbound, BIND, ARGS(bind, .flags = OBJZONE_EXCL)));
+	EXPECT_EQ(-EINVAL, CHECK(&unbound, BIND, ARGS(bind, .flags = OBJZONE_PRIVATE, .name = "a")));
+	EXPECT_EQ(-EINVAL, CHECK(&unbound, BIND, ARGS(bind, .last_serial = 1)));
+	EXPECT_EQ(-EFBIG, CHECK(&unbound, BIND, ARGS(bind, .size = OBJZONE_ZONE_MAX + 1)));
+	EXPECT_EQ(0, CHECK(&unbound, BIND, ARGS(bind, .size = OBJZONE_ZONE_MAX)));
+	EXPECT_EQ(-EINVAL, CHECK(alice, PUBLISH, ARGS(publish, .flags = OBJZONE_CREATE)));
 
-	EXPECT_EQ(-EINVAL, ozc_cmd_name_add(alice, &entry, MAX_NAMES));
-	EXPECT_EQ(-EINVAL, ozc_cmd_name_next(alice, ARGS(entry, .deadline = 1)));
+	EXPECT_EQ(-EINVAL, RUN(alice, NAME_ADD, &entry));
+	EXPECT_EQ(-EINVAL, RUN(alice, NAME_NEXT, ARGS(entry, .deadline = 1)));
 	EXPECT_EQ(-EINVAL, name_find(OBJZONE_MAX_SPACE + 1, "a"));
 	memset(entry.name, 'a', sizeof(entry.name));
-	EXPECT_EQ(-ENAMETOOLONG, ozc_cmd_name_remove(alice, &entry));
+	EXPECT_EQ(-ENAMETOOLONG, RUN(alice, NAME_REMOVE, &entry));
 }
 
 TEST_F(core, a_name_ends_with_its_object)
@@ -256,13 +282,13 @@ TEST_F(core, a_name_ends_with_its_object)
 	struct objzone_alloc mine = alloc(alice, 8, OBJZONE_ALLOC_OWNED);
 	struct objzone_alloc theirs = alloc(bob, 8, OBJZONE_ALLOC_OWNED);
 	struct objzone_entry entry = entry_for(0, "hero");
-	u64 additions;
+	u32 added = ozc_names_added(&zone.core.names);
 
-	ASSERT_EQ(-ENOENT, ozc_cmd_name_find(reader, &entry, &additions));
+	ASSERT_EQ(-ENOENT, RUN(reader, NAME_FIND, &entry));
 	EXPECT_REFUSED(EBUSY, name_add(0, "hero", theirs, OBJZONE_NAME_DISOWN));
-	EXPECT_FALSE(ozc_names_added_since(&zone.core.names, additions));
+	EXPECT_EQ(added, ozc_names_added(&zone.core.names));
 	EXPECT_EQ(0, name_add(0, "hero", mine, OBJZONE_NAME_DISOWN));
-	EXPECT_TRUE(ozc_names_added_since(&zone.core.names, additions));
+	EXPECT_NE(added, ozc_names_added(&zone.core.names));
 	EXPECT_EQ(0, objzone_word_owner(header_of(mine.handle)->word));
 	EXPECT_REFUSED(EEXIST, name_add(0, "hero", theirs, OBJZONE_NAME_MEND));
 	EXPECT_EQ((int)mine.handle, name_find(0, "hero"));
@@ -273,8 +299,8 @@ TEST_F(core, a_name_ends_with_its_object)
 	EXPECT_EQ(-ENOENT, name_find(0, "hero"));
 	EXPECT_REFUSED(ESTALE, name_add(0, "hero", mine, 0));
 	EXPECT_EQ(0, name_add(0, "hero", theirs, 0));
-	EXPECT_EQ(0, ozc_cmd_name_remove(bob, &entry));
-	EXPECT_REFUSED(ENOENT, ozc_cmd_name_remove(bob, &entry));
+	EXPECT_EQ(0, RUN(bob, NAME_REMOVE, &entry));
+	EXPECT_REFUSED(ENOENT, RUN(bob, NAME_REMOVE, &entry));
 }
 
 TEST_F(core, the_name_of_a_lost_type_stays_until_it_is_replaced)
@@ -285,7 +311,7 @@ TEST_F(core, the_name_of_a_lost_type_stays_until_it_is_replaced)
 	ASSERT_EQ(0, name_add(OBJZONE_SPACE_TYPES, "monster", lost, 0));
 	release(lost.handle);
 	EXPECT_EQ(-EUCLEAN, name_find(OBJZONE_SPACE_TYPES, "monster"));
-	EXPECT_EQ(0, ozc_cmd_name_next(reader, &entry));
+	EXPECT_EQ(0, RUN(reader, NAME_NEXT, &entry));
 	EXPECT_STREQ("monster", entry.name);
 	EXPECT_EQ(0, entry.handle);
 
@@ -311,14 +337,14 @@ TEST_F(core, names_are_listed_in_order_and_stale_ones_are_dropped_in_steps)
 	EXPECT_REFUSED(EDQUOT, name_add(0, "more", kept, 0));
 
 	release(doomed.handle);
-	EXPECT_EQ(-EAGAIN, ozc_cmd_name_next(reader, &entry));
-	EXPECT_EQ(-EAGAIN, ozc_cmd_name_next(reader, &entry));
+	EXPECT_EQ(-EAGAIN, RUN(reader, NAME_NEXT, &entry));
+	EXPECT_EQ(-EAGAIN, RUN(reader, NAME_NEXT, &entry));
 	for (u32 number = 0; number < MAX_NAMES - 600; number++) {
-		ASSERT_EQ(0, ozc_cmd_name_next(reader, &entry));
+		ASSERT_EQ(0, RUN(reader, NAME_NEXT, &entry));
 		ASSERT_EQ(200, entry.space);
 		ASSERT_STREQ(numbered(number), entry.name);
 	}
-	EXPECT_EQ(-ENOENT, ozc_cmd_name_next(reader, &entry));
+	EXPECT_EQ(-ENOENT, RUN(reader, NAME_NEXT, &entry));
 }
 
 TEST_F(core, stale_names_do_not_pile_up)
@@ -338,7 +364,7 @@ TEST_F(core, only_damaged_and_orphaned_blocks_are_repaired)
 	struct objzone_alloc orphan = alloc(alice, OZC_PAGE_SIZE, 0);
 	u32 punched = alloc(alice, 8, 0).handle;
 
-	EXPECT_REFUSED(EBUSY, ozc_cmd_repair(bob, damaged));
+	EXPECT_REFUSED(EBUSY, RUN(bob, REPAIR, NUMBER(damaged)));
 	header_of(damaged)->size++;
 	header_of(orphan.handle)->word = objzone_word(OBJZONE_STATE_LIVE, 99, orphan.serial);
 	test_zone_punch(&zone, 1, 1);
@@ -348,16 +374,17 @@ TEST_F(core, only_damaged_and_orphaned_blocks_are_repaired)
 	EXPECT_EQ(OBJZONE_BLOCK_DAMAGED, status_of(damaged));
 	EXPECT_EQ(OBJZONE_BLOCK_ORPHAN, status_of(orphan.handle));
 	EXPECT_EQ(OBJZONE_BLOCK_DAMAGED, status_of(punched));
-	EXPECT_EQ(0, ozc_cmd_repair(bob, damaged));
-	EXPECT_EQ(0, ozc_cmd_repair(bob, orphan.handle));
-	EXPECT_EQ(0, ozc_cmd_repair(bob, punched));
+	EXPECT_EQ(0, RUN(bob, REPAIR, NUMBER(damaged)));
+	EXPECT_EQ(0, RUN(bob, REPAIR, NUMBER(orphan.handle)));
+	EXPECT_EQ(0, RUN(bob, REPAIR, NUMBER(punched)));
 	EXPECT_EQ(0, totals().blocks);
 	EXPECT_EQ(NULL, zone.pages[1]);
 }
 
 TEST_F(core, a_trim_punches_exactly_the_free_pages)
 {
-	u32 gap = alloc(alice, ZONE_SIZE - 2 * OZC_PAGE_SIZE - 32, 0).handle, from = 0;
+	u32 gap = alloc(alice, ZONE_SIZE - 2 * OZC_PAGE_SIZE - 32, 0).handle;
+	struct ozc_call trim = CALL_FOR(alice, TRIM, NULL, NULL);
 	u32 pages = ZONE_SIZE / OZC_PAGE_SIZE;
 
 	/* This block straddles the boundary between the third and second pages from the end. */
@@ -366,30 +393,31 @@ TEST_F(core, a_trim_punches_exactly_the_free_pages)
 	for (u32 page = 0; page < pages; page++)
 		test_zone_at(&zone, page * OZC_PAGE_SIZE);
 
-	EXPECT_EQ(-EAGAIN, ozc_cmd_trim(alice, &from));
-	EXPECT_EQ(0, ozc_cmd_trim(alice, &from));
+	EXPECT_EQ(-EAGAIN, ozc_call_step(&trim));
+	EXPECT_EQ(0, ozc_call_step(&trim));
 	for (u32 page = 0; page < pages; page++)
 		ASSERT_EQ(page == pages - 3 || page == pages - 2, !!zone.pages[page]);
 }
 
 TEST_F(core, a_reclaim_ends_only_at_the_last_block_whoever_leaves_meanwhile)
 {
-	u32 handle = 0, from = 0;
+	struct ozc_call trim = CALL_FOR(alice, TRIM, NULL, NULL);
+	u32 handle = 0;
 
-	ASSERT_EQ(1, ozc_cmd_park(bob));
-	ASSERT_EQ(1, ozc_cmd_park(alice));
+	ASSERT_EQ(1, RUN(bob, PARK, NULL));
+	ASSERT_EQ(1, RUN(alice, PARK, NULL));
 	for (int i = 0; i < 600; i++) {
 		ASSERT_EQ(1, refill(alice, &handle, 1, 32));
-		header_of(handle)->word = objzone_parked_word(alice->id, 32);
+		header_of(handle)->word = objzone_parked_word(alice->owner.id, 32);
 	}
-	ASSERT_EQ(-EAGAIN, ozc_cmd_trim(bob, &from));
-	EXPECT_EQ(0, ozc_cmd_park(alice));
+	ASSERT_EQ(-EAGAIN, RUN(bob, TRIM, NULL));
+	EXPECT_EQ(0, RUN(alice, PARK, NULL));
 	detach(bob);
 
-	while (ozc_cmd_trim(alice, &from) == -EAGAIN)
+	while (ozc_call_step(&trim) == -EAGAIN)
 		;
 	EXPECT_EQ(0, totals().blocks);
-	EXPECT_EQ(2, ozc_cmd_park(alice));
+	EXPECT_EQ(2, RUN(alice, PARK, NULL));
 }
 
 TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
@@ -404,10 +432,10 @@ TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
 	EXPECT_EQ(OBJZONE_MAX_CLIENT, zone.anchor.status.last_joined);
 	EXPECT_EQ(NULL, attach(&extra, false));
 
-	EXPECT_EQ(-EINVAL, ozc_cmd_restore(alice, ARGS(extent, 18, 32), 1));
-	EXPECT_EQ(-ERANGE, ozc_cmd_restore(alice, ARGS(extent, OBJZONE_ZONE_MAX - 15, 48), 1));
-	EXPECT_EQ(2, ozc_cmd_restore(alice, extents, 3));
-	EXPECT_EQ(-EBUSY, ozc_cmd_restore(alice, &extents[2], 1));
+	EXPECT_EQ(-EINVAL, RUN_BATCH(alice, RESTORE, ARGS(extent, 18, 32), 1));
+	EXPECT_EQ(-ERANGE, RUN_BATCH(alice, RESTORE, ARGS(extent, OBJZONE_ZONE_MAX - 15, 48), 1));
+	EXPECT_EQ(2, RUN_BATCH(alice, RESTORE, extents, 3));
+	EXPECT_EQ(-EBUSY, RUN_BATCH(alice, RESTORE, &extents[2], 1));
 	ASSERT_EQ(2, walk(blocks, 3));
 	EXPECT_EQ(OBJZONE_ZONE_MAX - 15, blocks[1].handle);
 	EXPECT_EQ(OBJZONE_BLOCK_DAMAGED, blocks[1].status);
@@ -421,17 +449,14 @@ TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
 #define REGION	(1U << OBJZONE_REGION_SHIFT)
 #define LARGE	(OBJZONE_SMALL_BLOCK + OBJZONE_GRANULE)
 
-TEST_F(core, the_sweep_of_a_client_that_marks_reads_only_its_regions)
+TEST_F(core, a_sweep_reads_only_the_regions_that_are_marked)
 {
 	u32 handles[OBJZONE_MAX_BIN], gift = 17 + 40 * REGION, freed = 17 + 50 * REGION - 1024;
 	u32 blocks = ZONE_SIZE / 1024;
 
 	while (alloc(alice, 1008, 0).handle)
 		;
-	/* A gift can come before the client has said that it marks. */
-	ASSERT_EQ(0, give(alice, gift, bob->id));
-	ASSERT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, 0, 0)));
-	ozc_cmd_lease(bob, ARGS(lease, 0, 0), OBJZONE_LEASE);
+	ASSERT_EQ(0, give(alice, gift, bob->owner.id));
 
 	release(17 + 10 * REGION);
 	ASSERT_EQ(17 + 10 * REGION, alloc(bob, 1008, OBJZONE_ALLOC_OWNED).handle);
@@ -439,8 +464,8 @@ TEST_F(core, the_sweep_of_a_client_that_marks_reads_only_its_regions)
 	release(17 + 20 * REGION);
 	release(17 + 30 * REGION);
 	ASSERT_EQ(3, refill(bob, handles, 3, 1024));
-	ASSERT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, freed - 17, 1024)));
-	header_of(freed)->word = objzone_word(OBJZONE_STATE_CACHED, bob->id, TAG);
+	ASSERT_EQ(0, RUN(bob, MARK, ARGS(mark, freed - 17, 1024)));
+	header_of(freed)->word = objzone_word(OBJZONE_STATE_CACHED, bob->owner.id, TAG);
 
 	zone.pages_mapped = 0;
 	detach(bob);
@@ -450,18 +475,18 @@ TEST_F(core, the_sweep_of_a_client_that_marks_reads_only_its_regions)
 
 TEST_F(core, marks_stay_inside_the_zone)
 {
-	EXPECT_EQ(-ERANGE, ozc_cmd_mark(bob, ARGS(mark, ZONE_SIZE, 1)));
-	EXPECT_EQ(-ERANGE, ozc_cmd_mark(bob, ARGS(mark, 1, U32_MAX)));
-	EXPECT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, ZONE_SIZE, 0)));
+	EXPECT_EQ(-ERANGE, RUN(bob, MARK, ARGS(mark, ZONE_SIZE, 1)));
+	EXPECT_EQ(-ERANGE, RUN(bob, MARK, ARGS(mark, 1, U32_MAX)));
+	EXPECT_EQ(0, RUN(bob, MARK, ARGS(mark, ZONE_SIZE, 0)));
 	EXPECT_EQ(0, totals().last_client);
-	EXPECT_EQ(0, ozc_cmd_mark(bob, ARGS(mark, 0, ZONE_SIZE)));
-	EXPECT_EQ(bob->id, totals().last_client);
+	EXPECT_EQ(0, RUN(bob, MARK, ARGS(mark, 0, ZONE_SIZE)));
+	EXPECT_EQ(bob->owner.id, totals().last_client);
 	detach(bob);
 }
 
 static int reserve(struct ozc_client *client, u32 held, u32 wanted)
 {
-	return ozc_cmd_reserve(client, ARGS(reserve, held, wanted));
+	return RUN(client, RESERVE, ARGS(reserve, held, wanted));
 }
 
 TEST_F(core, grants_shrink_and_stay_within_a_quarter)
@@ -491,7 +516,7 @@ TEST_F(core, grants_shrink_and_stay_within_a_quarter)
 
 static int resize(struct objzone_alloc object, u32 length)
 {
-	return ozc_cmd_resize(bob, ARGS(resize, object.handle, object.serial, length, 0));
+	return RUN(bob, RESIZE, ARGS(resize, object.handle, object.serial, length, 0));
 }
 
 TEST_F(core, only_a_large_block_is_resized_and_only_into_free_space)
@@ -541,7 +566,7 @@ static u32 alloc_apart(u32 length)
 {
 	struct objzone_alloc request = { .size = length - 16 };
 
-	return ozc_cmd_alloc_placed(alice, &request, OZC_APART) ? 0 : request.handle;
+	return RUN(alice, ALLOC_APART, &request) ? 0 : request.handle;
 }
 
 TEST_F(core, a_large_block_is_placed_apart_if_there_is_room)
@@ -559,23 +584,23 @@ TEST_F(core, readers_cannot_use_up_the_ids)
 
 	test_zone_destroy(&zone);
 	start(ZONE_SIZE, OBJZONE_MAX_READER - 3, 0);
-	EXPECT_EQ(OBJZONE_MAX_READER, reader->id);
+	EXPECT_EQ(OBJZONE_MAX_READER, reader->owner.id);
 
 	for (u32 i = 0; i < 100; i++) {
 		ozc_client_acknowledge(alice);
-		ASSERT_EQ(OBJZONE_FIRST_SPARE + i, attach(&extra, true)->id);
+		ASSERT_EQ(OBJZONE_FIRST_SPARE + i, attach(&extra, true)->owner.id);
 		ASSERT_TRUE(ozc_client_has_events(alice));
-		ASSERT_EQ(-EPERM, give(alice, alloc(alice, 8, 0).handle, extra.core.id));
+		ASSERT_EQ(-EPERM, give(alice, alloc(alice, 8, 0).handle, extra.core.owner.id));
 		detach(&extra.core);
 	}
-	EXPECT_EQ(OBJZONE_MAX_READER + 1, attach(&writer, false)->id);
+	EXPECT_EQ(OBJZONE_MAX_READER + 1, attach(&writer, false)->owner.id);
 
 	/* The cycle starts again, and passes over an id that is in use. */
 	detach(reader);
 	zone.anchor.status.last_spare = OBJZONE_LAST_SPARE;
-	EXPECT_EQ(OBJZONE_FIRST_SPARE, attach(&clients[2], true)->id);
+	EXPECT_EQ(OBJZONE_FIRST_SPARE, attach(&clients[2], true)->owner.id);
 	zone.anchor.status.last_spare = OBJZONE_LAST_SPARE;
-	EXPECT_EQ(OBJZONE_FIRST_SPARE + 1, attach(&extra, true)->id);
+	EXPECT_EQ(OBJZONE_FIRST_SPARE + 1, attach(&extra, true)->owner.id);
 }
 
 TEST_HARNESS_MAIN

@@ -71,7 +71,7 @@ static struct connection *client_at(int rank)
 static void send_hello(int index)
 {
 	static const uint32_t commands[] = { OBJZONE_IOC_MINT, OZ_KEEPER_ATTACH, OBJZONE_IOC_BIND, OBJZONE_IOC_PUBLISH };
-	struct oz_hello hello = { .version = 1, .command = commands[take_byte() % 4] };
+	struct oz_hello hello = { .version = OBJZONE_PROTOCOL, .command = commands[take_byte() % 4] };
 	int passed = hello.command == OBJZONE_IOC_MINT ? new_socket(index) : -1;
 	size_t size = sizeof(hello);
 
@@ -93,7 +93,7 @@ static void post(struct connection *client)
 		OBJZONE_IOC_ALLOC, OBJZONE_IOC_FREE, OBJZONE_IOC_REFILL, OBJZONE_IOC_FLUSH, OBJZONE_IOC_LEASE,
 		OBJZONE_IOC_SET_OWNER, OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD,
 		OBJZONE_IOC_NAME_REMOVE, OBJZONE_IOC_RESTORE, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE, OBJZONE_IOC_MARK,
-		OBJZONE_IOC_RESERVE, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART, OBJZONE_IOC_LEASE_MANY,
+		OBJZONE_IOC_RESERVE, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART, OBJZONE_IOC_PROTOCOL,
 		OBJZONE_IOC_ALLOC_BATCH, OBJZONE_IOC_FREE_BATCH, OBJZONE_IOC_PARK, OBJZONE_IOC_ARENA_CREATE,
 		OBJZONE_IOC_ARENA_FREE, OBJZONE_IOC_ALLOC_GUARDED, OZ_KEEPER_SLEEP, OZ_KEEPER_LEAVE,
 	};
@@ -107,7 +107,7 @@ static void post(struct connection *client)
 		words[i] = is_set >> i & 1 ? (uint32_t)take_byte() << (choice / 32 == i ? 8 : 0) : 0;
 	if (choice == 0xff)
 		take_bytes(request, take_byte() * 2);
-	memcpy(&mailbox->items, &request->args, sizeof(request->args.handles));
+	memcpy(&mailbox->items, &request->args, sizeof(request->handles));
 	mailbox->posted++;
 	mailbox_watch(client);
 }
@@ -137,9 +137,14 @@ static void act(void)
 		loop_run_once(false);
 }
 
+static int run(unsigned int number, void *args, void *items)
+{
+	return ozc_call_step(&(struct ozc_call){ ozc_command_find(number), &client_at(0)->core, args, items,
+						 .progress = 0 });
+}
+
 static void clear_zone(void)
 {
-	struct ozc_client *first = &client_at(0)->core;
 	struct objzone_entry entry = { .space = 0 };
 	struct objzone_block block;
 
@@ -152,11 +157,11 @@ static void clear_zone(void)
 	while (keeper.holders > 1 || client_at(1));
 
 	memset(keeper.base, 0, SIZE);
-	for (struct objzone_walk walk = { .count = 1 }; ozc_cmd_walk(first, &walk, &block) == 1;)
-		assert(!ozc_cmd_repair(first, block.handle));
+	for (struct objzone_walk walk = { .count = 1 }; run(OBJZONE_IOC_WALK, &walk, &block) == 1;)
+		assert(!run(OBJZONE_IOC_REPAIR, &block.handle, NULL));
 	while (keeper.core.names.count) {
-		if (!ozc_cmd_name_next(first, &entry))
-			assert(!ozc_cmd_name_remove(first, &entry));
+		if (!run(OBJZONE_IOC_NAME_NEXT, &entry, NULL))
+			assert(!run(OBJZONE_IOC_NAME_REMOVE, &entry, NULL));
 	}
 	assert(!keeper.core.fit.used && !keeper.core.reserved && keeper.about.clients == 1);
 }
@@ -164,11 +169,11 @@ static void clear_zone(void)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	if (!keeper.base) {
-		struct oz_hello create = { 1, OBJZONE_IOC_BIND, 64, 0, { .size = SIZE, .flags = OBJZONE_PRIVATE } };
+		struct oz_hello create = { OBJZONE_PROTOCOL, OBJZONE_IOC_BIND, 64, 0, { .size = SIZE, .flags = OBJZONE_PRIVATE } };
 		struct connection *creator;
 
 		memset(sockets, -1, sizeof(sockets));
-		assert(!loop_init());
+		assert(!events_init());
 		creator = connection_add(new_socket(0));
 		greet(sockets[0], &create, sizeof(create), -1);
 		hello_receive(creator);

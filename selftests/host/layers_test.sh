@@ -58,7 +58,9 @@ test_a_cycle_within_a_layer()
 	sound_library
 	object heap/ping 'int ping() { return pong(); }'
 	object heap/pong 'int pong() { return ping(); }'
-	finds 'cycle: heap/ping.o heap/pong.o'
+	"$top/selftests/lint/cycles.sh" objects/{os,save}/*.o objects/heap/middle.o
+	"$top/selftests/lint/cycles.sh" objects/*/*.o >output && return 1
+	grep -F 'cycle: objects/heap/ping.o objects/heap/pong.o' output
 }
 
 test_a_system_call_outside_the_platform()

@@ -14,7 +14,7 @@ static void scribble(u32 handle)
 		((u8 *)header)[random_below(sizeof(*header))] = random();
 		break;
 	case 1:
-		header->word = objzone_word(random_below(4), random_below(2) ? bob->id : 1, TAG);
+		header->word = objzone_word(random_below(4), random_below(2) ? bob->owner.id : 1, TAG);
 		break;
 	case 2:
 		/* A forgery with a valid check. */
@@ -68,11 +68,11 @@ static void random_step(void)
 			model[index] = 0;
 		break;
 	case 4:
-		if (!ozc_cmd_repair(client, handle))
+		if (!RUN(client, REPAIR, NUMBER(handle)))
 			model[index] = 0;
 		break;
 	case 5:
-		give(client, handle, random_below(2) ? bob->id : random_below(4));
+		give(client, handle, random_below(2) ? bob->owner.id : random_below(4));
 		break;
 	case 6:
 		name_find(random_below(3), numbered(size));
@@ -107,11 +107,11 @@ TEST_F(core, scribbled_headers_never_change_which_blocks_exist)
 			ASSERT_EQ(*length, blocks[i].length);
 			ASSERT_LE(blocks[i].size, blocks[i].length - 16);
 			/* The sweep below must take these, and no others. */
-			if (blocks[i].owner == bob->id)
+			if (blocks[i].owner == bob->owner.id)
 				*length = 0;
 		}
-		/* A forged header does not make a client need a sweep, but a lease does. */
-		ozc_cmd_lease(bob, ARGS(lease, 0, 0), OBJZONE_LEASE);
+		/* A sweep finds a forged header only in a region that is marked. */
+		RUN(bob, MARK, ARGS(mark, 0, zone.core.size));
 		detach(bob);
 		bob = attach(&clients[1], false);
 	}

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "harness.h"
 #include "keepers.h"
@@ -31,7 +32,7 @@ static bool still_serves(struct oz_zone *zone)
 
 static struct oz_hello hello_for(uint32_t command, uint32_t flags)
 {
-	return (struct oz_hello){ OZ_PROTOCOL_VERSION, command, 64, 0, { .flags = flags, .name = "world" } };
+	return (struct oz_hello){ OBJZONE_PROTOCOL, command, 64, 0, { .flags = flags, .name = "world" } };
 }
 
 static void send_with(int fd, const void *bytes, size_t size, const int *fds, size_t count)
@@ -54,7 +55,7 @@ static int ask(int fd, const void *request, size_t size, int fds[OZ_ATTACHMENTS]
 				  .msg_control = control, .msg_controllen = sizeof(control) };
 
 	MUST(send(fd, request, size, MSG_NOSIGNAL) == (ssize_t)size);
-	MUST(recvmsg(fd, &message, 0) == sizeof(welcome) && welcome.version == OZ_PROTOCOL_VERSION);
+	MUST(recvmsg(fd, &message, 0) == sizeof(welcome) && welcome.version == OBJZONE_PROTOCOL);
 	if (fds && !welcome.result)
 		memcpy(fds, CMSG_DATA((struct cmsghdr *)control), OZ_ATTACHMENTS * sizeof(int));
 	return welcome.result;
@@ -73,16 +74,22 @@ struct client {
 	struct oz_mailbox *mailbox;
 };
 
-static struct client join(uint32_t flags)
+static struct client join_zone(const char *name, uint32_t flags)
 {
-	struct oz_hello attach = hello_for(OZ_KEEPER_ATTACH, 0);
-	struct client client = { .fd = connect_to("world") };
+	struct oz_hello hello = hello_for(OBJZONE_IOC_BIND, flags), attach = hello_for(OZ_KEEPER_ATTACH, 0);
+	struct client client = { .fd = connect_to(name) };
 
-	MUST(!ask_for(client.fd, OBJZONE_IOC_BIND, flags) && !ask(client.fd, &attach, sizeof(attach), client.fds));
+	snprintf(hello.bind.name, sizeof(hello.bind.name), "%s", name);
+	MUST(!ask(client.fd, &hello, sizeof(hello), NULL) && !ask(client.fd, &attach, sizeof(attach), client.fds));
 	client.mailbox = mmap(NULL, sizeof(*client.mailbox), PROT_READ | PROT_WRITE, MAP_SHARED,
 			      client.fds[OZ_FD_MAILBOX], 0);
 	MUST(client.mailbox != MAP_FAILED);
 	return client;
+}
+
+static struct client join(uint32_t flags)
+{
+	return join_zone("world", flags);
 }
 
 static void leave(struct client client)
@@ -93,11 +100,11 @@ static void leave(struct client client)
 	close(client.fd);
 }
 
-static int post(struct client client, uint32_t command, union oz_arguments args)
+static int post(struct client client, uint32_t command, union ozc_arguments args)
 {
 	struct oz_request *request = &client.mailbox->requests[client.mailbox->posted % OZ_REQUESTS];
 
-	*request = (struct oz_request){ command, 1234, args };
+	*request = (struct oz_request){ command, 1234, { args } };
 	client.mailbox->posted++;
 	send(client.fd, "", 1, MSG_DONTWAIT);
 	while (client.mailbox->taken != client.mailbox->posted)
@@ -105,9 +112,9 @@ static int post(struct client client, uint32_t command, union oz_arguments args)
 	return request->result;
 }
 
-#define POST(client, command, ...) post(client, OBJZONE_IOC_##command, (union oz_arguments){ __VA_ARGS__ })
+#define POST(client, command, ...) post(client, OBJZONE_IOC_##command, (union ozc_arguments){ __VA_ARGS__ })
 
-TEST_F(hostile, bad_greetings_are_refused_and_later_versions_talked_down)
+TEST_F(hostile, bad_greetings_are_refused)
 {
 	struct oz_hello hello[2] = { hello_for(OBJZONE_IOC_BIND, 0) };
 	struct client client = join(0);
@@ -118,13 +125,93 @@ TEST_F(hostile, bad_greetings_are_refused_and_later_versions_talked_down)
 	EXPECT_EQ(-EISCONN, ask_for(client.fd, OZ_KEEPER_ATTACH, 0));
 	EXPECT_EQ(-EPERM, ask_for(client.fd, OBJZONE_IOC_PUBLISH, 0));
 	EXPECT_EQ(-ENOTTY, ask_for(client.fd, OBJZONE_IOC_REMOVE, 0));
-	hello->version = 99;
-	EXPECT_EQ(0, ask(connect_to("world"), hello, sizeof(hello), NULL));
 	memset(hello->bind.name, 'x', sizeof(hello->bind.name));
 	EXPECT_EQ(-ENAMETOOLONG, ask(connect_to("world"), hello, sizeof(hello), NULL));
 	hello->bind.name[1] = 0;
 	EXPECT_EQ(-ENOENT, ask(connect_to("world"), hello, sizeof(hello), NULL));
 	EXPECT_TRUE(still_serves(self->zone));
+}
+
+TEST_F(hostile, a_library_of_another_protocol_is_told_ours_and_does_not_join)
+{
+	struct oz_hello bind_hello = hello_for(OBJZONE_IOC_BIND, 0), mint = hello_for(OBJZONE_IOC_MINT, 0);
+	int ends[2], shared = oz_share(self->zone, 0);
+	struct oz_welcome welcome = { 0 };
+
+	bind_hello.version = OBJZONE_PROTOCOL - 1;
+	EXPECT_EQ(-EPROTO, ask(connect_to("world"), &bind_hello, sizeof(bind_hello), NULL));
+	bind_hello.version = OBJZONE_PROTOCOL + 1;
+	EXPECT_EQ(-EPROTO, ask(connect_to("world"), &bind_hello, 8, NULL));
+
+	mint.version = OBJZONE_PROTOCOL - 1;
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
+	ASSERT_EQ(0, bind(ends[0], &(struct sockaddr){ AF_UNIX, "" }, sizeof(sa_family_t)));
+	send_with(shared, &mint, sizeof(mint), &ends[1], 1);
+	ASSERT_EQ(sizeof(welcome), recv(ends[0], &welcome, sizeof(welcome), 0));
+	EXPECT_EQ(OBJZONE_PROTOCOL, welcome.version);
+	EXPECT_EQ(-EPROTO, welcome.result);
+	EXPECT_EQ(2, stat_of(self->zone).clients);
+}
+
+/* It accepts whoever comes, and answers in a protocol whose welcome is shorter than ours. */
+static void play_foreign_keeper(int listener)
+{
+	for (;;) {
+		int fd = accept(listener, NULL, NULL);
+		struct oz_hello hello;
+
+		MUST(recv(fd, &hello, sizeof(hello), 0) > 0);
+		MUST(send(fd, (uint32_t[]){ 7, 0 }, 8, MSG_NOSIGNAL) == 8 && !close(fd));
+	}
+}
+
+static int count_zone(const struct oz_zone_info *zone UNUSED, void *count)
+{
+	++*(int *)count;
+	return 0;
+}
+
+TEST_F(hostile, a_keeper_of_another_protocol_is_refused_by_name)
+{
+	int listed = 0, listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	static const char script[] = "#!/bin/sh\nprintf '\\11\\0\\0\\0' >&0\nexec cat >/dev/null\n";
+	struct sockaddr_un address = address_of("foreign");
+	struct peer foreign;
+
+	ASSERT_EQ(0, bind(listener, (struct sockaddr *)&address, sizeof(address)) || listen(listener, 8));
+	foreign = peer_fork();
+	if (!foreign.pid)
+		play_foreign_keeper(listener);
+	EXPECT_EQ(EPROTO, ERRNO_OF_NULL(oz_open("foreign", 0, OZ_CREATE)));
+	EXPECT_SAYS("the zone's keeper has protocol 7, and this library, release " OZ_VERSION ", has protocol 2");
+	EXPECT_EQ(0, oz_zone_foreach(count_zone, &listed));
+	EXPECT_EQ(1, listed);
+	peer_kill(foreign);
+
+	write_file("keeper", script, strlen(script));
+	ASSERT_EQ(0, chmod("keeper", 0700) || setenv("OBJZONE_KEEPER", realpath("keeper", NULL), 1));
+	EXPECT_EQ(EPROTO, ERRNO_OF_NULL(oz_open(NULL, 0, OZ_PRIVATE)));
+	EXPECT_SAYS("/keeper' has protocol 9, and this library");
+}
+
+TEST_F(hostile, an_arena_is_freed_whole_though_its_freer_leaves_at_once)
+{
+	struct oz_zone *zone = oz_open("large", 0, OZ_CREATE | OZ_EXACT);
+	int arena = backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &(uint32_t){ 0 });
+	struct client client = join_zone("large", 0);
+	const struct objzone_anchor *anchor = mmap(NULL, 1, PROT_READ, MAP_SHARED, client.fds[OZ_FD_LEDGER], 0);
+
+	/* Each is in a region of its own, and so takes a step of the sweep. */
+	for (int i = 0; i < 2000; i++)
+		ASSERT_EQ(0, BACKEND_CALL(zone, SET_OWNER, owner, must_alloc(zone, 64 * KiB, 0), arena));
+	client.mailbox->requests[0] = (struct oz_request){ OBJZONE_IOC_ARENA_FREE, 0, { { arena } } };
+	client.mailbox->posted = 1;
+	ASSERT_EQ(1, send(client.fd, "", 1, 0));
+	while (!READ_ONCE(anchor->arenas_ended))
+		sched_yield();
+	leave(client);
+	settle(zone);
+	EXPECT_TRUE(is_one_gap(zone));
 }
 
 TEST_F(hostile, silent_connections_and_unread_answers_hold_nobody_up)
@@ -214,16 +301,18 @@ TEST_F(hostile, no_file_can_be_cut_short_nor_the_ledger_changed)
 
 TEST_F(hostile, lies_in_a_request_are_refused)
 {
+	union ozc_arguments args = { 0 };
 	struct client liar = join(0);
 
 	EXPECT_EQ(-E2BIG, POST(liar, REFILL, .bin = { .count = 1000, .length = 32 }));
 	EXPECT_EQ(-E2BIG, POST(liar, WALK, .walk.count = 1000));
 	EXPECT_EQ(-E2BIG, POST(liar, RESTORE, .batch.count = 1000));
 	EXPECT_EQ(-ERANGE, POST(liar, WAKE, .wake = { MiB + 1, 1 }));
-	EXPECT_EQ(-ENOTTY, post(liar, UINT32_MAX, (union oz_arguments){ 0 }));
+	EXPECT_EQ(-ENOTTY, post(liar, UINT32_MAX, (union ozc_arguments){ 0 }));
 	POST(liar, FLUSH, .bin = { .count = UINT32_MAX, .length = 32 });
-	post(liar, OZ_KEEPER_SLEEP, (union oz_arguments){ .sleep = { .wait.handle = -3U, .sleeper = -1U } });
-	EXPECT_EQ(0, post(liar, OZ_KEEPER_LEAVE, (union oz_arguments){ 0 }));
+	memcpy(&args, &(struct oz_sleep){ .wait.handle = -3U, .sleeper = -1U }, sizeof(struct oz_sleep));
+	post(liar, OZ_KEEPER_SLEEP, args);
+	EXPECT_EQ(0, post(liar, OZ_KEEPER_LEAVE, (union ozc_arguments){ 0 }));
 	EXPECT_EQ(-EBADF, POST(liar, ALLOC, .alloc.size = 1));
 	EXPECT_TRUE(still_serves(self->zone));
 }
@@ -270,7 +359,7 @@ TEST_F(hostile, a_flood_of_noise_neither_crashes_nor_starves)
 	if (!flooder.pid)
 		flood(client, setting("SEED", 1));
 	for (uint32_t i = 0; i < scaled(2000) || client.mailbox->taken < scaled(50000); i++)
-		ASSERT_GE(BACKEND_CALL(self->zone, LEASE, lease, 0), 0);
+		ASSERT_GE(BACKEND_CALL(self->zone, LEASE, lease, 0, 1), 0);
 	peer_kill(flooder);
 	leave(client);
 	EXPECT_EQ(1, stat_of(self->zone).clients);

@@ -10,7 +10,8 @@
 #include <objzone/save.h>
 
 #include "keepers.h"
-#include "zone/keeper.h"
+#include "zone/backend/keeper.h"
+#include "zone/backend/local.h"
 #undef ARRAY_SIZE
 #include "harness.h"
 
@@ -47,7 +48,7 @@ static void save_as_if_dead(struct oz_zone *zone, int file)
 	struct oz_keeper *link = oz_keeper_of(zone);
 
 	link->error = -EHOSTDOWN;
-	oz_image_destroy(atomic_exchange(&link->salvaged, NULL));
+	oz_local_destroy(atomic_exchange(&link->salvaged, NULL));
 	MUST(!lseek(file, 0, SEEK_SET) && !ftruncate(file, 0) && !oz_save_fd(zone, file));
 }
 

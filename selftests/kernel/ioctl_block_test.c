@@ -287,13 +287,13 @@ TEST_F(block, a_checked_flush_stops_at_the_wrong_one_of_adjacent_handles)
 
 TEST_F(block, leases_and_allocations_share_one_counter)
 {
-	struct objzone_lease first = { 0 }, second = { 0 };
+	struct objzone_lease first = { .count = 7 }, second = { .count = 1 };
 	uint32_t serial;
 
 	ASSERT_EQ(0, call(self->fd, OBJZONE_IOC_LEASE, &first));
 	serial = raw_lookup(self->fd, raw_alloc(self->fd, 1, 0)).serial;
 	ASSERT_EQ(0, call(raw_mint(self->fd, 0), OBJZONE_IOC_LEASE, &second));
-	EXPECT_GT(first.count, 0);
+	EXPECT_EQ(7, first.count);
 	EXPECT_EQ(first.first + first.count, serial);
 	EXPECT_EQ(serial + 1, second.first);
 }

@@ -6,7 +6,7 @@
 
 #include "harness.h"
 
-TEST(a_client_that_marks_is_swept_only_there)
+TEST(a_client_is_swept_only_where_it_has_marked)
 {
 	int fd = raw_private(MiB), marking = raw_mint(fd, 0);
 	uint32_t low = raw_alloc(fd, MiB / 2, 0), high = raw_alloc(fd, 1, 0);
@@ -118,9 +118,9 @@ TEST(a_lease_can_have_any_length_up_to_the_limit)
 	struct objzone_lease lease = { .count = OBJZONE_MAX_LEASE };
 	int fd = raw_private(MiB);
 
-	EXPECT_REFUSED(fd, EINVAL, CALL(fd, LEASE_MANY, lease, 0, 0));
-	EXPECT_REFUSED(fd, E2BIG, CALL(fd, LEASE_MANY, lease, 0, OBJZONE_MAX_LEASE + 1));
-	ASSERT_EQ(0, CALL(fd, LEASE_MANY, lease, 0, 5) || call(fd, OBJZONE_IOC_LEASE_MANY, &lease));
+	EXPECT_REFUSED(fd, EINVAL, CALL(fd, LEASE, lease, 0, 0));
+	EXPECT_REFUSED(fd, E2BIG, CALL(fd, LEASE, lease, 0, OBJZONE_MAX_LEASE + 1));
+	ASSERT_EQ(0, CALL(fd, LEASE, lease, 0, 5) || call(fd, OBJZONE_IOC_LEASE, &lease));
 	EXPECT_EQ(6, lease.first);
 	EXPECT_EQ(5 + OBJZONE_MAX_LEASE, raw_stat(fd).last_serial);
 }

@@ -69,6 +69,37 @@ TEST(unknown_commands)
 	EXPECT_TRUE(is_unbound(fd));
 }
 
+TEST(private_commands_need_the_modules_protocol)
+{
+	int zone = raw_private(MiB), fd = open(OBJZONE_DEVICE, O_RDWR);
+	struct objzone_mint minted = { 0 };
+
+	/* A library of protocol 1 names none, and begins with this call. */
+	ASSERT_EQ(0, call(zone, OBJZONE_IOC_MINT, &minted));
+	EXPECT_REFUSED(zone, EPROTO, CALL(minted.fd, MARK, mark, 0, 0));
+	EXPECT_EQ(OBJZONE_PROTOCOL, call(minted.fd, OBJZONE_IOC_PROTOCOL, &(uint32_t){ 99 }));
+	EXPECT_REFUSED(zone, EPROTO, CALL(minted.fd, LEASE, lease, 0, 1));
+	EXPECT_NE(0, raw_alloc(minted.fd, 1, 0));
+
+	EXPECT_EQ(OBJZONE_PROTOCOL, call(fd, OBJZONE_IOC_PROTOCOL, &(uint32_t){ OBJZONE_PROTOCOL }));
+	EXPECT_TRUE(is_unbound(fd));
+	EXPECT_EQ(0, CALL(fd, MARK, mark, 0, 0));
+}
+
+TEST(the_library_refuses_a_module_of_another_protocol)
+{
+	int fd = raw_private(MiB), open_fds = count_open_fds();
+
+	deny_ioctl(OBJZONE_IOC_PROTOCOL, ENOTTY);
+	EXPECT_EQ(EPROTO, ERRNO_OF_NULL(oz_open("world", MiB, OZ_CREATE | OZ_KEEP)));
+	EXPECT_SAYS("the objzone module has protocol 1, and this library, release " OZ_VERSION ", has protocol 2");
+	EXPECT_EQ(EPROTO, ERRNO_OF_NULL(oz_open_fd(fd, OZ_RDONLY)));
+	EXPECT_SAYS("module has protocol 1");
+	EXPECT_EQ(1, raw_info(fd).zone.clients);
+	EXPECT_EQ(open_fds, count_open_fds());
+	EXPECT_EQ(-ENOENT, CALL(open(OBJZONE_DEVICE, O_RDWR), BIND, bind, .name = "world"));
+}
+
 TEST(bad_addresses)
 {
 	static const unsigned int unbound[] = {

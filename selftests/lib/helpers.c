@@ -22,7 +22,7 @@
 
 #include "helpers.h"
 #include "zone/private.h"
-#include "zone/protocol.h"
+#include "zone/backend/protocol.h"
 
 /* Where a role finds its descriptors. */
 #define ROLE_SOCKET	200
@@ -65,12 +65,15 @@ int backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 	return zone->backend->call(zone, command, arg);
 }
 
+static int with_protocol(int fd)
+{
+	MUST(call(fd, OBJZONE_IOC_PROTOCOL, &(uint32_t){ OBJZONE_PROTOCOL }) == OBJZONE_PROTOCOL);
+	return fd;
+}
+
 int raw_open(void)
 {
-	int fd = open(OBJZONE_DEVICE, O_RDWR | O_CLOEXEC);
-
-	MUST(fd >= 0);
-	return fd;
+	return with_protocol(open(OBJZONE_DEVICE, O_RDWR | O_CLOEXEC));
 }
 
 int raw_private(uint64_t size)
@@ -86,7 +89,7 @@ int raw_mint(int fd, uint32_t flags)
 	struct objzone_mint mint = { .flags = flags };
 
 	MUST(!call(fd, OBJZONE_IOC_MINT, &mint));
-	return mint.fd;
+	return with_protocol(mint.fd);
 }
 
 char *raw_map(int fd)
@@ -527,6 +530,20 @@ void deny_system_call(int number, uint32_t flags, int error)
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
 		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, flags),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, flags, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	install_filter(rules, sizeof(rules) / sizeof(*rules));
+}
+
+void deny_ioctl(unsigned int command, int error)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, command, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};

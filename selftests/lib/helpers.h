@@ -8,8 +8,8 @@
 #include <sys/types.h>
 #include <unistd.h>
 
-#include <linux/objzone.h>
 #include <objzone.h>
+#include <objzone_private.h>
 
 #define UNUSED __attribute__((unused))
 
@@ -46,6 +46,7 @@ int backend_call(struct oz_zone *zone, unsigned int command, void *arg);
 #define BACKEND_CALL(zone, command, type, ...) \
 	backend_call(zone, OBJZONE_IOC_##command, &(struct objzone_##type){ __VA_ARGS__ })
 
+/* The clients that these make have named the protocol. */
 int raw_open(void);
 int raw_private(uint64_t size);
 int raw_mint(int fd, uint32_t flags);
@@ -125,6 +126,8 @@ bool is_readable(int fd, int timeout_ms);
 void forbid_system_calls(void);
 /* Make one system call fail with @error; if there are @flags, only when its third argument has them. */
 void deny_system_call(int number, uint32_t flags, int error);
+/* The same for one ioctl. */
+void deny_ioctl(unsigned int command, int error);
 void exit_thread(void) __attribute__((noreturn));
 
 bool is_on_keeper(void);

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #include "helpers.h"
-#include "zone/protocol.h"
+#include "zone/backend/protocol.h"
 
 /* Work in a new directory, with the zones' names in "zones" below it. */
 static inline void use_own_directory(void)

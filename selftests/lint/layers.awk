@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # The rules of layers.sh. Each line of input is "OBJECT: NAME KIND", where KIND is nm's letter
-# for a symbol or "include" for a header. Which object uses which goes to the file $edges.
+# for a symbol or "include" for a header.
 
 BEGIN {
 	count = split("os base zone heap sync type value object container rpc link pool save", layers)
 	for (i = 1; i <= count; i++)
 		rank[layers[i]] = i
 
-	platform = "^(os/|zone/module\\.o$)"
-	# What the compiler calls by itself, zlib, and the parts of libc that need no system call.
-	portable = "^(__.*|_GLOBAL_OFFSET_TABLE_|_Unwind_Resume|" \
+	platform = "^(os/|zone/backend/module\\.o$)"
+	# What the compiler calls by itself, the core, zlib, and the parts of libc that need no system call.
+	portable = "^(__.*|ozc_.*|_GLOBAL_OFFSET_TABLE_|_Unwind_Resume|" \
 		   "crc32_z|(c|m)alloc|reallocarray|free|mem[a-z]+|" \
 		   "st[rp](cmp|ncmp|cpy|len|nlen|chr|c?spn|dup|error|toull)|v?(a?s|sn)printf|" \
 		   "qsort|bsearch|t(search|find|delete|destroy))$"
@@ -50,7 +50,6 @@ END {
 				fault(user[i] " uses " symbol[i] ", which belongs behind os/private.h")
 			continue
 		}
-		print user[i], home[symbol[i]] >edges
 		if (rank_of(home[symbol[i]]) > rank_of(user[i]))
 			fault(user[i] " uses " symbol[i] " from " home[symbol[i]] ", of a later layer")
 	}

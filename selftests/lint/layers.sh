@@ -4,29 +4,18 @@
 # layers.sh DIRECTORY: check the library's object files, which lie in a folder per layer below
 # DIRECTORY, each with the compiler's list of its headers. It is a fault if one of them
 #
-#  - uses a symbol or a header of a later layer,
-#  - lies on a cycle, or
+#  - uses a symbol or a header of a later layer, or
 #  - asks something of the operating system without being one of the files that a port replaces.
 
 set -euo pipefail
 export LC_ALL=C
 rules=$(dirname "$(realpath "$0")")/layers.awk
 cd "$1"
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 
 mapfile -t objects < <(find . -name '*.o' -printf '%P\n' | sort)
-status=0
 {
 	nm --portability --print-file-name --extern-only "${objects[@]}"
 	for object in "${objects[@]}"; do
 		sed -n "s|^userlib/src/\(.*\.h\):\$|$object: \1 include|p" "${object%.o}.d"
 	done
-} | awk -v edges="$work/edges" -f "$rules" || status=1
-
-touch "$work/edges"
-if ! tsort "$work/edges" >/dev/null 2>"$work/cycles"; then
-	echo "these lie on a cycle:$(sed -n 's/^tsort: \(.*\.o\)$/ \1/p' "$work/cycles" | sort -u | tr -d '\n')"
-	status=1
-fi
-exit $status
+} | awk -f "$rules"

@@ -32,12 +32,9 @@
 #define OBJZONE_ZONE_MAX	0xffff0000U
 #define OBJZONE_NAME_SIZE	256		/* with the terminating NUL */
 #define OBJZONE_SAFE_BATCH	256U		/* max_batch is never lower */
-#define OBJZONE_MAX_BIN		128U		/* handles in one refill or flush */
-#define OBJZONE_LEASE		4096U		/* serial numbers that LEASE gives */
-#define OBJZONE_MAX_LEASE	0x40000U	/* and the most that LEASE_MANY does */
 #define OBJZONE_MAX_CLIENT	0x3fffffffU	/* the highest id that can be in a zone */
 #define OBJZONE_SMALL_BLOCK	0x4000U		/* only longer blocks can be resized */
-#define OBJZONE_REGION_SHIFT	16		/* MARK works on regions of 64 KiB */
+#define OBJZONE_REGION_SHIFT	16		/* a sweep reads whole regions of 64 KiB */
 
 /*
  * Read-only clients take ordinary ids only up to OBJZONE_MAX_READER, so that they cannot
@@ -96,10 +93,6 @@ struct objzone_header {
 
 /* Each arena starts with an empty object of this type, so that a walk finds even an empty one. */
 #define OBJZONE_TYPE_ARENA	0xfe03U
-
-/* The length and the tag of the cached block that ALLOC_GUARDED puts just above an object. */
-#define OBJZONE_GUARD_LENGTH	64U
-#define OBJZONE_GUARD_TAG	0xdb9a4d01U
 
 #define OBJZONE_STATE_LIVE	1U	/* an object */
 #define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
@@ -227,32 +220,6 @@ struct objzone_batch {
 	__u32 reserved;
 };
 
-#define OBJZONE_FLUSH_CHECKED	0x01U	/* check only the first header */
-#define OBJZONE_REFILL_RUNS	0x02U	/* prefer gaps that take many of the blocks */
-
-struct objzone_bin {
-	__aligned_u64 handles;		/* address of an array of __u32 */
-	__u32 count;
-	__u32 length;			/* of each block, header included */
-	__u32 tag;
-	__u32 flags;
-};
-
-struct objzone_lease {
-	__u32 first;
-	__u32 count;
-};
-
-struct objzone_mark {
-	__u32 offset;
-	__u32 length;
-};
-
-struct objzone_reserve {
-	__u32 held;			/* bytes of the client's reservation to give up */
-	__u32 wanted;			/* bytes to have in their place */
-};
-
 struct objzone_resize {
 	__u32 handle;
 	__u32 serial;
@@ -342,7 +309,7 @@ struct objzone_status {
 /* What the anchor mapping shows. */
 struct objzone_anchor {
 	struct objzone_status status;
-	__u32 parking;			/* changes when parked blocks are reclaimed; see PARK */
+	__u32 parking;			/* private to the library */
 	__u32 arenas_ended;		/* changes before an arena is swept; see ARENA_FREE */
 	__u32 reserved[2];
 };
@@ -371,15 +338,12 @@ struct objzone_wake {
 
 #define OBJZONE_IOC_MAGIC	0xD7
 
-/*
- * A command's number says who may use it, so a new one must go in the right range.
- * For a client that has no zone yet, from 0x00:
- */
+/* The numbers that are missing here are private to the library. For a client with no zone yet: */
 #define OBJZONE_IOC_BIND	_IOW(OBJZONE_IOC_MAGIC, 0x00, struct objzone_bind)
 #define OBJZONE_IOC_REMOVE	_IOW(OBJZONE_IOC_MAGIC, 0x01, struct objzone_name)
 #define OBJZONE_IOC_NEXT_ZONE	_IOWR(OBJZONE_IOC_MAGIC, 0x02, struct objzone_zone)
 
-/* For any client, from 0x10: */
+/* For any client: */
 #define OBJZONE_IOC_INFO	_IOR(OBJZONE_IOC_MAGIC, 0x10, struct objzone_info)
 #define OBJZONE_IOC_STAT	_IOR(OBJZONE_IOC_MAGIC, 0x11, struct objzone_stat)
 #define OBJZONE_IOC_MINT	_IOWR(OBJZONE_IOC_MAGIC, 0x12, struct objzone_mint)
@@ -393,14 +357,11 @@ struct objzone_wake {
 #define OBJZONE_IOC_ACKNOWLEDGE	_IO(OBJZONE_IOC_MAGIC, 0x1a)
 #define OBJZONE_IOC_FIND_HOLE	_IOWR(OBJZONE_IOC_MAGIC, 0x1f, struct objzone_range)
 
-/* For a client that may write, from 0x20: */
+/* For a client that may write: */
 #define OBJZONE_IOC_ALLOC	_IOWR(OBJZONE_IOC_MAGIC, 0x20, struct objzone_alloc)
 #define OBJZONE_IOC_FREE	_IOW(OBJZONE_IOC_MAGIC, 0x21, struct objzone_free)
 #define OBJZONE_IOC_ALLOC_BATCH	_IOW(OBJZONE_IOC_MAGIC, 0x22, struct objzone_batch)
 #define OBJZONE_IOC_FREE_BATCH	_IOW(OBJZONE_IOC_MAGIC, 0x23, struct objzone_batch)
-#define OBJZONE_IOC_REFILL	_IOW(OBJZONE_IOC_MAGIC, 0x24, struct objzone_bin)
-#define OBJZONE_IOC_FLUSH	_IOW(OBJZONE_IOC_MAGIC, 0x25, struct objzone_bin)
-#define OBJZONE_IOC_LEASE	_IOR(OBJZONE_IOC_MAGIC, 0x26, struct objzone_lease)
 #define OBJZONE_IOC_SET_OWNER	_IOW(OBJZONE_IOC_MAGIC, 0x27, struct objzone_owner)
 #define OBJZONE_IOC_REPAIR	_IOW(OBJZONE_IOC_MAGIC, 0x28, __u32)
 #define OBJZONE_IOC_TRIM	_IO(OBJZONE_IOC_MAGIC, 0x29)
@@ -410,15 +371,10 @@ struct objzone_wake {
 #define OBJZONE_IOC_PUBLISH	_IOW(OBJZONE_IOC_MAGIC, 0x2d, struct objzone_publish)
 #define OBJZONE_IOC_KEEP	_IO(OBJZONE_IOC_MAGIC, 0x2e)
 #define OBJZONE_IOC_WAKE	_IOW(OBJZONE_IOC_MAGIC, 0x2f, struct objzone_wake)
-#define OBJZONE_IOC_MARK	_IOW(OBJZONE_IOC_MAGIC, 0x30, struct objzone_mark)
-#define OBJZONE_IOC_RESERVE	_IOW(OBJZONE_IOC_MAGIC, 0x31, struct objzone_reserve)
 #define OBJZONE_IOC_RESIZE	_IOW(OBJZONE_IOC_MAGIC, 0x32, struct objzone_resize)
 #define OBJZONE_IOC_ALLOC_APART	_IOWR(OBJZONE_IOC_MAGIC, 0x33, struct objzone_alloc)
-#define OBJZONE_IOC_LEASE_MANY	_IOWR(OBJZONE_IOC_MAGIC, 0x34, struct objzone_lease)
-#define OBJZONE_IOC_PARK	_IO(OBJZONE_IOC_MAGIC, 0x35)
 #define OBJZONE_IOC_ARENA_CREATE _IOW(OBJZONE_IOC_MAGIC, 0x36, __u32)
 #define OBJZONE_IOC_ARENA_FREE	_IOW(OBJZONE_IOC_MAGIC, 0x37, __u32)
-#define OBJZONE_IOC_ALLOC_GUARDED _IOWR(OBJZONE_IOC_MAGIC, 0x38, struct objzone_alloc)
 
 #ifndef __KERNEL__
 #pragma pack(pop)

@@ -5,7 +5,7 @@
  * A call that fails returns 0, NULL or -1, sets errno, and leaves a sentence for
  * oz_last_error(). Every call is thread-safe, and only oz_core_include() is
  * async-signal-safe. After fork() the child is a client of its own on every zone
- * that was open.
+ * that was open, except that it has a copy of each local one.
  */
 #ifndef OBJZONE_H
 #define OBJZONE_H
@@ -143,15 +143,17 @@ OZ_API OZ_ATTRIBUTE_((__cold__, __pure__)) oz_handle oz_handle_unmapped(const st
 /**
  * oz_open() - open or create a zone, and map it
  * @name: one of this user's zones, or NULL for the default zone, which is
- *	created when needed. NULL with OZ_PRIVATE.
+ *	created when needed. NULL with OZ_PRIVATE or OZ_LOCAL.
  * @size: the size of a new zone, and the least that an existing one may have.
  *	0 means the default size, or any. Pages cost memory only once touched.
  * @flags: OZ_CREATE, OZ_EXCL, OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT,
- *	and OZ_MODULE or OZ_KEEPER
+ *	and one of OZ_MODULE, OZ_KEEPER and OZ_LOCAL
  *
  * A new zone goes to the module if that is there, and otherwise to a keeper, which this starts.
+ * With OZ_LOCAL it needs neither, and lives in this process's own memory.
  *
- * Return: a new client of the zone, or NULL.
+ * Return: a new client of the zone, or NULL; errno is EPROTO if the module or the keeper is
+ * of a release with another protocol.
  */
 OZ_API struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags);
 
@@ -159,7 +161,7 @@ OZ_API struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int fla
  * oz_backend() - what holds a zone
  * @zone: the zone
  *
- * Return: OZ_MODULE or OZ_KEEPER, or 0 for a zone from oz_save_open() or oz_snapshot().
+ * Return: OZ_MODULE, OZ_KEEPER or OZ_LOCAL, or 0 for a zone from oz_save_open() or oz_snapshot().
  */
 OZ_API unsigned int oz_backend(const struct oz_zone *zone);
 

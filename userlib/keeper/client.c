@@ -13,9 +13,6 @@
 /* Descriptors that are no client's, besides the strangers'. */
 #define OWN_FDS 32
 
-/* The steps of a sweep between two looks at the mailboxes: about a thousand blocks. */
-#define SWEEP_STEPS 4
-
 /*
  * No event tells of a lock's end, so it is polled. A dying process drops it a moment after its
  * socket. Only one that has closed our descriptor by mistake lingers for longer.
@@ -28,14 +25,8 @@ TAILQ_HEAD(queue, connection);
 static struct queue strangers = TAILQ_HEAD_INITIALIZER(strangers);
 static struct queue lingering = TAILQ_HEAD_INITIALIZER(lingering);
 static struct queue sweeps = TAILQ_HEAD_INITIALIZER(sweeps);
-static LIST_HEAD(, connection) pollers;
 static u32 nr_strangers, nr_connections;
 static u64 latest_linger_ns;
-
-static struct connection *to_connection(const struct ozc_client *core)
-{
-	return container_of(core, struct connection, core);
-}
 
 /* Under a low limit on open files, most of them are still for clients. */
 static u32 most_strangers(void)
@@ -53,7 +44,7 @@ struct connection *connection_add(int fd)
 	if (!connection || getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) ||
 	    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof(domain) }) ||
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
-	    type != SOCK_SEQPACKET || domain != AF_UNIX || loop_watch(fd, connection)) {
+	    type != SOCK_SEQPACKET || domain != AF_UNIX || events_watch(fd, connection)) {
 		free(connection);
 		close(fd);
 		return NULL;
@@ -81,49 +72,6 @@ static void connection_free(struct connection *connection)
 	nr_connections--;
 }
 
-static void stop_polling(struct connection *client)
-{
-	if (client->is_poller)
-		LIST_REMOVE(client, poller);
-	client->is_poller = false;
-}
-
-/* One byte makes the client's socket readable until it acknowledges. */
-static void notify(struct connection *client)
-{
-	stop_polling(client);
-	if (!client->is_notified && client->mailbox && !client->has_hung_up)
-		client->is_notified = send(client->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
-}
-
-static void notify_pollers(void)
-{
-	while (!LIST_EMPTY(&pollers))
-		notify(LIST_FIRST(&pollers));
-}
-
-void ozc_platform_ring(struct ozc_client *client)
-{
-	notify(to_connection(client));
-}
-
-/* Returns how many bytes the client has to read. */
-int client_acknowledge(struct connection *client)
-{
-	bool was_notified = client->is_notified;
-
-	stop_polling(client);
-	LIST_INSERT_HEAD(&pollers, client, poller);
-	client->is_poller = true;
-	client->is_notified = false;
-	return was_notified;
-}
-
-int ozc_platform_pid(const struct ozc_client *client)
-{
-	return to_connection(client)->pid;
-}
-
 /* Make a stranger a client. Each takes two descriptors, and some must be left for saying no. */
 int client_join(struct connection *client, u32 width, bool readonly)
 {
@@ -134,6 +82,7 @@ int client_join(struct connection *client, u32 width, bool readonly)
 		return -EUSERS;
 	client->core.width = width == 32 ? 32 : 64;
 	client->core.readonly = readonly;
+	client->core.has_protocol = true;
 	ret = ozc_client_attach(&client->core, &keeper.core);
 	if (ret)
 		return ret;
@@ -156,11 +105,20 @@ void client_leave(struct connection *client)
 	keeper.about.clients--;
 }
 
+/* A client may have died in the middle of freeing an arena. */
+static int sweep_step(struct connection *client)
+{
+	if (!client->call.ending)
+		return ozc_client_detach(&client->core);
+	ozc_call_step(&client->call);
+	return -EAGAIN;
+}
+
 void clients_sweep(void)
 {
 	for (int steps = SWEEP_STEPS; steps && !TAILQ_EMPTY(&sweeps); steps--) {
 		struct connection *client = TAILQ_FIRST(&sweeps);
-		int ret = ozc_client_detach(&client->core);
+		int ret = sweep_step(client);
 
 		ledger_settle();
 		if (ret)
@@ -198,7 +156,7 @@ static bool falls_back_on_lifeline(struct connection *client)
 	client->fd = client->mailbox_fd;
 	client->mailbox_fd = -1;
 	/* If that fails, the client is never swept, which is the lesser harm. */
-	loop_watch(client->fd, client);
+	events_watch(client->fd, client);
 	mailbox_watch(client);
 	return true;
 }
@@ -216,7 +174,7 @@ void connection_hang_up(struct connection *connection)
 
 	if (connection->state == LIVE) {
 		TAILQ_INSERT_TAIL(&lingering, connection, link);
-		latest_linger_ns = now_ns();
+		latest_linger_ns = oz_os_now_ns();
 		return;
 	}
 	if (connection->state == STRANGER)
@@ -242,5 +200,5 @@ int clients_check_lingering(void)
 	}
 	if (TAILQ_EMPTY(&lingering))
 		return -1;
-	return (int)min_t(u64, FIRST_POLL_MS + (now_ns() - latest_linger_ns) / 2000000, LAST_POLL_MS);
+	return (int)min_t(u64, FIRST_POLL_MS + (oz_os_now_ns() - latest_linger_ns) / 2000000, LAST_POLL_MS);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The commands that come through a mailbox, as kmod/ioctl.c has them for the module. */
+/* Running the core's table of commands for a request in a mailbox: copy in, run, copy out. */
 #include "keeper.h"
 
 void describe(const struct connection *connection, struct objzone_info *info)
@@ -15,63 +15,48 @@ void describe(const struct connection *connection, struct objzone_info *info)
 		ozc_client_describe(&connection->core, &info->client);
 }
 
-static int stat_zone(struct connection *client, struct objzone_stat *stat)
+static void copy_from_client(void *to, const void *from, size_t size)
 {
-	int ret = ozc_cmd_stat(&client->core, stat);
-
-	stat->resident_bytes = zone_resident_bytes();
-	stat->metadata_bytes += OZC_PAGE_SIZE + (u64)keeper.ledger->name_records * sizeof(struct oz_name_record);
-	return ret;
-}
-
-static int walk(struct connection *client, struct objzone_walk *args)
-{
-	struct objzone_block blocks[OBJZONE_SAFE_BATCH];
-	int ret = ozc_check_walk(&client->core, args, OBJZONE_SAFE_BATCH) ?: ozc_cmd_walk(&client->core, args, blocks);
-
-	if (ret > 0)
-		memcpy(client->mailbox->items.blocks, blocks, (size_t)ret * sizeof(*blocks));
-	return ret;
-}
-
-static int run_batch(struct connection *client, u32 command, const struct objzone_batch *args)
-{
-	int ret = ozc_check_batch(args, OBJZONE_SAFE_BATCH);
-	union oz_items items;
-
-	if (ret)
-		return ret;
-	memcpy(&items, &client->mailbox->items, args->count * oz_batch_item_size(command));
+	memcpy(to, from, size);
 	/* The compiler must not take the copy for the original, and read that again. */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (command == OBJZONE_IOC_RESTORE)
-		return ozc_cmd_restore(&client->core, items.extents, args->count);
-	if (command == OBJZONE_IOC_FREE_BATCH)
-		return ozc_cmd_free(&client->core, items.frees, args->count);
+}
 
-	ret = ozc_cmd_alloc(&client->core, items.allocs, args->count);
-	if (ret > 0)
-		memcpy(client->mailbox->items.allocs, items.allocs, (size_t)ret * sizeof(*items.allocs));
+static int run_steps(struct ozc_call *call)
+{
+	int ret = -EAGAIN;
+
+	for (int steps = SWEEP_STEPS; steps && ret == -EAGAIN; steps--)
+		ret = ozc_call_step(call);
+	return ret;
+}
+
+static int stat_zone(struct ozc_call *call)
+{
+	struct objzone_stat *stat = &call->args->stat;
+	int ret = run_steps(call);
+
+	stat->resident_bytes = zone_resident_bytes();
+	stat->metadata_bytes += OZC_PAGE_SIZE;
+	stat->metadata_bytes += (u64)keeper.ledger->name_records * sizeof(struct oz_name_record);
 	return ret;
 }
 
 /* Nobody hears the result. So a block that a stray write has taken is passed over here. */
-static int flush(struct connection *client, struct objzone_bin *bin, const u32 *handles)
+static int flush(struct ozc_call *call)
 {
-	int ret = ozc_check_bin(bin, OBJZONE_FLUSH_CHECKED);
+	while (call->args->bin.count) {
+		u32 done = (u32)max(run_steps(call), 1);
 
-	while (!ret && bin->count) {
-		u32 done = (u32)max(ozc_cmd_flush(&client->core, bin, handles), 1);
-
-		handles += done;
-		bin->count -= done;
+		call->items = (u32 *)call->items + done;
+		call->args->bin.count -= done;
 	}
-	return ret;
+	return 0;
 }
 
-static int add_name(struct connection *client, const struct objzone_entry *entry)
+static int add_name(struct ozc_call *call)
 {
-	int ret = ozc_cmd_name_add(&client->core, entry, MAX_NAMES);
+	int ret = run_steps(call);
 
 	if (!ret)
 		sleepers_wake_for_name();
@@ -86,6 +71,90 @@ static int keep(const struct connection *client)
 	return 0;
 }
 
+/* The commands that the core leaves to its platform, or to which a keeper adds something. */
+static int run(struct connection *client, struct ozc_call *call)
+{
+	switch (call->command->number) {
+	case OBJZONE_IOC_KEEP:
+		return keep(client);
+	case OBJZONE_IOC_INFO:
+		describe(client, &call->args->info);
+		return 0;
+	case OBJZONE_IOC_STAT:
+		return stat_zone(call);
+	case OBJZONE_IOC_NAME_ADD:
+		return add_name(call);
+	case OBJZONE_IOC_WAKE:
+		return sleepers_wake(&call->args->wake);
+	case OBJZONE_IOC_ACKNOWLEDGE:
+		return client_acknowledge(client);
+	case OBJZONE_IOC_FLUSH:
+		return flush(call);
+	default:
+		return run_steps(call);
+	}
+}
+
+/* Check a request, and make it the client's call. Its array goes to @items. */
+static int copy_in(struct connection *client, struct oz_request *request,
+		   const struct ozc_command *command, union oz_items *items)
+{
+	struct ozc_call *call = &client->call;
+	int ret;
+
+	*call = (struct ozc_call){
+		.command = command,
+		.client = &client->core,
+		.args = &client->args,
+		.items = items,
+		.max_batch = OBJZONE_SAFE_BATCH,
+		.max_names = OZC_MAX_NAMES,
+	};
+	ret = ozc_call_begin(call);
+	if (ret)
+		return ret;
+	copy_from_client(call->args, &request->args, _IOC_SIZE(command->number));
+	ret = ozc_call_check(call);
+	if (ret)
+		return ret;
+	copy_from_client(items, oz_items_of(client->mailbox, request, command),
+			 ozc_items_in(command, call->args));
+	return 0;
+}
+
+static int run_and_copy_out(struct connection *client, struct oz_request *request)
+{
+	struct ozc_call *call = &client->call;
+	const struct ozc_command *command = call->command;
+	int ret = run(client, call);
+
+	if (ret >= 0 && _IOC_DIR(command->number) & _IOC_READ)
+		memcpy(&request->args, call->args, _IOC_SIZE(command->number));
+	if (ozc_items_out(command, ret))
+		memcpy(oz_items_of(client->mailbox, request, command), call->items,
+		       ozc_items_out(command, ret));
+	return ret;
+}
+
+static int start_call(struct connection *client, struct oz_request *request, u32 number)
+{
+	bool awaits_sweep = keeper.sweeps_ended < client->sweeps_awaited;
+	const struct ozc_command *command = ozc_command_find(number);
+	/* No command that has an array takes more than one step. */
+	static union oz_items items;
+	int ret;
+
+	if (!command)
+		return -ENOTTY;
+	if (awaits_sweep && !(command->flags & OZC_PROMPT))
+		return -EAGAIN;
+	ret = copy_in(client, request, command, &items);
+	if (!ret)
+		ret = run_and_copy_out(client, request);
+	/* The sweep may yet make room. */
+	return awaits_sweep && ret == -ENOSPC ? -EAGAIN : ret;
+}
+
 static int leave(struct connection *client)
 {
 	if (client->state == LIVE)
@@ -93,112 +162,40 @@ static int leave(struct connection *client)
 	return client->state == GONE ? 0 : -EAGAIN;
 }
 
-/* The commands that go on beside a sweep. The others wait for it, as they report on the zone. */
-static int run_at_once(struct connection *client, u32 command, union oz_arguments *args)
+static int add_sleeper(struct connection *client, const struct oz_request *request)
 {
-	struct ozc_client *core = &client->core;
+	struct oz_sleep sleep;
 
-	switch (command) {
-	case OBJZONE_IOC_REFILL:
-		return ozc_cmd_refill(core, &args->bin, args->handles);
-	case OBJZONE_IOC_FLUSH:
-		return flush(client, &args->bin, args->handles);
-	case OBJZONE_IOC_ALLOC:
-		return min(ozc_cmd_alloc(core, &args->alloc, 1), 0);
-	case OBJZONE_IOC_ALLOC_APART:
-		return ozc_cmd_alloc_placed(core, &args->alloc, OZC_APART);
-	case OBJZONE_IOC_ALLOC_GUARDED:
-		return ozc_cmd_alloc_placed(core, &args->alloc, OZC_GUARDED);
-	case OBJZONE_IOC_RESIZE:
-		return ozc_cmd_resize(core, &args->resize);
-	case OBJZONE_IOC_FREE:
-		return min(ozc_cmd_free(core, &args->free, 1), 0);
-	case OBJZONE_IOC_ALLOC_BATCH:
-	case OBJZONE_IOC_FREE_BATCH:
-		return run_batch(client, command, &args->batch);
-	case OBJZONE_IOC_LEASE:
-		return ozc_cmd_lease(core, &args->lease, OBJZONE_LEASE);
-	case OBJZONE_IOC_LEASE_MANY:
-		return ozc_cmd_lease(core, &args->lease, args->lease.count);
-	case OBJZONE_IOC_PARK:
-		return ozc_cmd_park(core);
-	case OBJZONE_IOC_MARK:
-		return ozc_cmd_mark(core, &args->mark);
-	case OBJZONE_IOC_RESERVE:
-		return ozc_cmd_reserve(core, &args->reserve);
-	case OBJZONE_IOC_WAKE:
-		return ozc_check_wake(core, &args->wake) ?: sleepers_wake(&args->wake);
-	case OBJZONE_IOC_RING:
-		return ozc_cmd_ring(core, args->number);
-	case OZ_KEEPER_SLEEP:
-		sleeper_add(client, &args->sleep);
-		return 0;
-	default:
-		return -ENOTTY;
-	}
+	copy_from_client(&sleep, &request->sleep, sizeof(sleep));
+	sleeper_add(client, &sleep);
+	return 0;
 }
 
-static int run_after_sweeps(struct connection *client, u32 command, union oz_arguments *args)
+static int dispatch(struct connection *client, struct oz_request *request, u32 number)
 {
-	struct ozc_client *core = &client->core;
-
-	switch (command) {
-	case OBJZONE_IOC_INFO:
-		describe(client, &args->info);
-		return 0;
-	case OBJZONE_IOC_STAT:
-		return stat_zone(client, &args->stat);
-	case OBJZONE_IOC_NEXT_CLIENT:
-		return ozc_cmd_next_client(core, &args->client);
-	case OBJZONE_IOC_LOOKUP:
-		return ozc_cmd_lookup(core, &args->block);
-	case OBJZONE_IOC_WALK:
-		return walk(client, &args->walk);
-	case OBJZONE_IOC_NAME_FIND:
-		/* The client does any waiting. */
-		args->entry.deadline = 0;
-		return ozc_cmd_name_find(core, &args->entry, &(u64){ 0 });
-	case OBJZONE_IOC_NAME_NEXT:
-		return ozc_cmd_name_next(core, &args->entry);
-	case OBJZONE_IOC_NAME_ADD:
-		return add_name(client, &args->entry);
-	case OBJZONE_IOC_NAME_REMOVE:
-		return ozc_cmd_name_remove(core, &args->entry);
-	case OBJZONE_IOC_ACKNOWLEDGE:
-		return client_acknowledge(client);
-	case OBJZONE_IOC_SET_OWNER:
-		return ozc_cmd_set_owner(core, &args->owner);
-	case OBJZONE_IOC_ARENA_CREATE:
-		return ozc_cmd_arena_create(core, args->number);
-	case OBJZONE_IOC_ARENA_FREE:
-		return ozc_cmd_arena_free(core, args->number);
-	case OBJZONE_IOC_REPAIR:
-		return ozc_cmd_repair(core, args->number);
-	case OBJZONE_IOC_TRIM:
-		return ozc_cmd_trim(core, &client->trim_from);
-	case OBJZONE_IOC_RESTORE:
-		return run_batch(client, command, &args->batch);
-	case OBJZONE_IOC_KEEP:
-		return keep(client);
-	default:
-		return -ENOTTY;
-	}
-}
-
-/* After -EAGAIN, the command is to be run again in a later round. */
-int command_run(struct connection *client, u32 command, union oz_arguments *args)
-{
-	bool awaits_sweep = keeper.sweeps_ended < client->sweeps_awaited;
-	int ret;
-
-	if (command == OZ_KEEPER_LEAVE)
+	/* A call goes on with its own copy, whatever the mailbox says by now. */
+	if (client->state == LIVE && client->call.is_repeated)
+		return run_and_copy_out(client, request);
+	if (number == OZ_KEEPER_LEAVE)
 		return leave(client);
 	if (client->state != LIVE)
 		return -EBADF;
+	if (number == OZ_KEEPER_SLEEP)
+		return add_sleeper(client, request);
+	return start_call(client, request, number);
+}
 
-	ret = ozc_check_rights(&client->core, command) ?: run_at_once(client, command, args);
-	/* The sweep may yet make room. */
-	if (awaits_sweep && (ret == -ENOTTY || ret == -ENOSPC))
-		return -EAGAIN;
-	return ret == -ENOTTY ? run_after_sweeps(client, command, args) : ret;
+/* Returns false if the request has to be tried again in a later round. */
+bool request_run(struct connection *client, struct oz_request *request, u32 number)
+{
+	int result;
+
+	if (!client->has_begun)
+		client->sweeps_awaited = keeper.sweeps_begun;
+	result = dispatch(client, request, number);
+	ledger_settle();
+	client->has_begun = result == -EAGAIN;
+	if (!client->has_begun && !oz_has_no_reply(number))
+		request->result = result;
+	return !client->has_begun;
 }

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "core/check.h"
 #include "keeper.h"
 
 #ifndef SCM_PIDFD
@@ -38,7 +39,7 @@ static ssize_t receive(int fd, struct oz_hello *hello, int *passed)
 static void answer(struct connection *connection, int result, const int *fds)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(OZ_ATTACHMENTS * sizeof(int))] = "";
-	struct oz_welcome welcome = { .version = OZ_PROTOCOL_VERSION, .result = result, .reason = keeper.reason };
+	struct oz_welcome welcome = { .version = OBJZONE_PROTOCOL, .result = result, .reason = keeper.reason };
 	struct msghdr message = { .msg_iov = &(struct iovec){ &welcome, sizeof(welcome) }, .msg_iovlen = 1 };
 
 	if (!result)
@@ -53,6 +54,11 @@ static void answer(struct connection *connection, int result, const int *fds)
 		answer(connection, -errno, NULL);
 	else if (connection->state == STRANGER)
 		shutdown(connection->fd, SHUT_RDWR);
+}
+
+static int check_bind(const struct oz_hello *hello)
+{
+	return ozc_check_bind(NULL, &(union ozc_arguments){ .bind = hello->bind });
 }
 
 static int publish(struct connection *client, const struct objzone_bind *bind, int directory)
@@ -76,7 +82,7 @@ static int create(struct connection *creator, const struct oz_hello *hello, int 
 {
 	int ret = zone_create(&hello->bind);
 
-	keeper.about.id = now_ns();
+	keeper.about.id = oz_os_now_ns();
 	keeper.reason = hello->reason;
 	creator->may_publish = true;
 	if (!ret && !(hello->bind.flags & OBJZONE_PRIVATE))
@@ -96,6 +102,10 @@ static int join(struct connection *client, const struct oz_hello *hello)
 
 static int serve_stranger(struct connection *stranger, const struct oz_hello *hello, int passed)
 {
+	int ret = check_bind(hello);
+
+	if (ret)
+		return ret;
 	if (!keeper.base)
 		return hello->command == OBJZONE_IOC_BIND ? create(stranger, hello, passed) : -ENOTTY;
 	/* The name may have been removed since the connection was made, or only have the same hash. */
@@ -130,11 +140,16 @@ static bool is_keepers_end(int fd)
 static void mint(const struct connection *parent, const struct oz_hello *hello, int fd)
 {
 	struct connection *minted = connection_add(fd);
-	struct objzone_mint args = { .flags = hello->bind.flags };
+	union ozc_arguments args = { .mint.flags = hello->bind.flags };
+	int ret = -EPROTO;
 
-	if (minted)
-		answer(minted, ozc_check_mint(&parent->core, &args) ?:
-			       client_join(minted, hello->width, args.flags & OBJZONE_RDONLY), NULL);
+	if (!minted)
+		return;
+	if (hello->version == OBJZONE_PROTOCOL)
+		ret = ozc_check_mint(&parent->core, &args);
+	if (!ret)
+		ret = client_join(minted, hello->width, args.mint.flags & OBJZONE_RDONLY);
+	answer(minted, ret, NULL);
 }
 
 static void attach(struct connection *client, int lifeline)
@@ -158,25 +173,29 @@ void hello_receive(struct connection *connection)
 	struct oz_hello hello = { .version = 0 };
 	int passed;
 	ssize_t length = receive(connection->fd, &hello, &passed);
-	bool is_whole = length == sizeof(hello) && hello.version;
+	bool is_ours = length == sizeof(hello) && hello.version == OBJZONE_PROTOCOL;
+	/* Whoever has been passed a client's socket is told our protocol, whatever its own is. */
+	bool is_foreign = length >= (ssize_t)offsetof(struct oz_hello, width) &&
+			  hello.version && hello.version != OBJZONE_PROTOCOL;
 
 	/* Any message serves as a doorbell, since one that finds the socket full is not sent. */
 	mailbox_watch(connection);
 	if (connection->state == STRANGER) {
-		if (length >= 0)
-			answer(connection, !is_whole ? -EPROTO : ozc_check_bind(&hello.bind) ?:
-					   serve_stranger(connection, &hello, passed), NULL);
-	} else if (!is_whole) {
-		/* A stray write by the program must not end its client. */
-	} else if (hello.command == OBJZONE_IOC_MINT) {
+		if (is_ours)
+			answer(connection, serve_stranger(connection, &hello, passed), NULL);
+		else if (length >= 0)
+			answer(connection, -EPROTO, NULL);
+	} else if ((is_ours || is_foreign) && hello.command == OBJZONE_IOC_MINT) {
 		if (is_keepers_end(passed)) {
 			mint(connection, &hello, passed);
 			return;
 		}
+	} else if (!is_ours) {
+		/* A stray write by the program must not end its client. */
 	} else if (hello.command == OZ_KEEPER_ATTACH) {
 		attach(connection, passed);
 	} else if (hello.command == OBJZONE_IOC_PUBLISH) {
-		answer(connection, ozc_check_bind(&hello.bind) ?: publish(connection, &hello.bind, passed), NULL);
+		answer(connection, check_bind(&hello) ?: publish(connection, &hello.bind, passed), NULL);
 	} else {
 		answer(connection, -ENOTTY, NULL);
 	}

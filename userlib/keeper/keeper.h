@@ -2,7 +2,7 @@
 /*
  * objzone-keeper: kmod/core as a process, for one zone. It has one thread, and after its start it
  * waits only in epoll. Clients can change a mailbox at any time, so each request is copied once
- * and then checked. zone/protocol.h has what is said.
+ * and then checked. zone/backend/protocol.h has what is said.
  */
 #ifndef KEEPER_H
 #define KEEPER_H
@@ -10,13 +10,13 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
-#include "core/command.h"
-#include "zone/protocol.h"
+#include "zone/backend/protocol.h"
 
-/* The module's defaults. */
-#define DEFAULT_ZONE_SIZE	(256U << 20)
+/* The module's default. */
 #define MAX_CLIENTS		16384U
-#define MAX_NAMES		(1U << 20)
+
+/* The steps of long work between two looks at the mailboxes: about a thousand blocks. */
+#define SWEEP_STEPS		4
 
 /* Connections that have not yet said what they want. One more ends the oldest. */
 #define MAX_STRANGERS		256U
@@ -47,9 +47,10 @@ struct sleeper;
  * @taken: the keeper's own count of requests
  * @noted: how many had been posted when this round began
  * @idle_rounds: since it last posted
- * @has_begun: the oldest request has been tried already, and the next two are its state
+ * @has_begun: the oldest request has been tried already, and the next three are its state
  * @sweeps_awaited: how many had begun when that was first tried
- * @trim_from: how far it has come, if it is a trim
+ * @call: how far it has come
+ * @args: the copy of its arguments
  * @sleepers: NULL until one of its threads sleeps
  * @link: in the queue of strangers, of those that linger, or of sweeps
  * @watched: see @attention
@@ -75,7 +76,8 @@ struct connection {
 	u32 idle_rounds;
 	bool has_begun;
 	u64 sweeps_awaited;
-	u32 trim_from;
+	struct ozc_call call;
+	union ozc_arguments args;
 	struct sleeper *sleepers;
 
 	TAILQ_ENTRY(connection) link;
@@ -97,6 +99,7 @@ struct connection {
  * @holders: the connections that keep it from ending
  * @sweeps_begun: and @sweeps_ended, which do so in the same order
  * @sweeps_ended: see @sweeps_begun
+ * @watched: the clients whose mailboxes it looks at
  * @epoll: where the keeper waits
  */
 struct keeper {
@@ -111,6 +114,7 @@ struct keeper {
 	u32 holders;
 	u64 sweeps_begun;
 	u64 sweeps_ended;
+	LIST_HEAD(, connection) watched;
 	int epoll;
 };
 
@@ -127,16 +131,25 @@ void connection_hang_up(struct connection *connection);
 int client_take_lifeline(struct connection *client, int passed);
 int client_join(struct connection *client, u32 width, bool readonly);
 void client_leave(struct connection *client);
-int client_acknowledge(struct connection *client);
 int clients_check_lingering(void);
 void clients_sweep(void);
 
 /* command.c */
 void describe(const struct connection *connection, struct objzone_info *info);
-int command_run(struct connection *client, u32 command, union oz_arguments *args);
+bool request_run(struct connection *client, struct oz_request *request, u32 number);
+
+/* events.c */
+int events_init(void);
+int events_watch(int fd, struct connection *connection);
+void stop_polling(struct connection *client);
+void notify_pollers(void);
+int client_acknowledge(struct connection *client);
 
 /* hello.c */
 void hello_receive(struct connection *connection);
+
+/* ledger.c */
+void ledger_settle(void);
 
 /* listener.c */
 int listener_publish(int directory, const char *name);
@@ -146,9 +159,6 @@ void listener_remove(void);
 void listener_handle_events(void);
 
 /* loop.c */
-u64 now_ns(void);
-int loop_init(void);
-int loop_watch(int fd, struct connection *connection);
 void loop_run_once(bool may_sleep);
 
 /* mailbox.c */
@@ -156,16 +166,18 @@ int mailbox_create(struct connection *client);
 void mailbox_destroy(struct connection *client);
 void mailbox_watch(struct connection *client);
 void mailbox_unwatch(struct connection *client);
-bool mailboxes_note(void);
-bool mailboxes_prepare_to_sleep(void);
-bool mailboxes_serve(void);
+void set_attention(struct connection *client, enum oz_attention attention);
 
 /* memory.c */
 int shared_file_create(const char *name, size_t size, void **address);
 int reopen(int fd, int flags);
 int zone_create(const struct objzone_bind *bind);
 u64 zone_resident_bytes(void);
-void ledger_settle(void);
+
+/* serve.c */
+bool mailboxes_note(void);
+bool mailboxes_prepare_to_sleep(void);
+bool mailboxes_serve(void);
 
 /* wait.c */
 void futex_wake(_Atomic uint32_t *word);

@@ -56,7 +56,7 @@ static int take_name(void)
 	if (bind(listener.fd, (struct sockaddr *)&listener.address, sizeof(listener.address)) ||
 	    lstat(listener.address.sun_path, &listener.file) || listen(listener.fd, SOMAXCONN))
 		return -errno;
-	return loop_watch(listener.fd, NULL);
+	return events_watch(listener.fd, NULL);
 }
 
 /* Only keepers that want this name take its lock. Whoever has it deletes the file before letting go. */
@@ -146,7 +146,7 @@ void listener_keep(void)
 	/* Once its file is deleted, as at a logout, nobody could ever remove the zone. */
 	listener.inotify = inotify_init1(IN_NONBLOCK);
 	inotify_add_watch(listener.inotify, listener.address.sun_path, IN_ATTRIB);
-	loop_watch(listener.inotify, NULL);
+	events_watch(listener.inotify, NULL);
 }
 
 void listener_handle_events(void)

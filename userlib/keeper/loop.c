@@ -12,7 +12,6 @@
  * allocations and frees do not wait for a long sweep, since a death would then stall every client.
  */
 #include <sys/epoll.h>
-#include <time.h>
 
 #include "base/spin.h"
 #include "keeper.h"
@@ -26,28 +25,6 @@
 static struct epoll_event events[MAX_CLIENTS + 2 * MAX_STRANGERS];
 static int linger_ms = -1;
 static bool should_spin;
-
-u64 now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
-}
-
-int loop_init(void)
-{
-	keeper.epoll = epoll_create1(0);
-	return keeper.epoll < 0 ? -errno : 0;
-}
-
-/* With no @connection, @fd is one of the listener's. */
-int loop_watch(int fd, struct connection *connection)
-{
-	struct epoll_event event = { EPOLLIN | EPOLLRDHUP, { .ptr = connection } };
-
-	return epoll_ctl(keeper.epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
-}
 
 static void handle_events(int timeout_ms)
 {
@@ -70,11 +47,9 @@ static void handle_events(int timeout_ms)
 
 static bool spin_for_requests(void)
 {
-	for (u64 end = now_ns() + SPIN_NS; now_ns() < end; oz_relax()) {
-		if (mailboxes_note())
-			return true;
-	}
-	return false;
+	u64 end = oz_os_now_ns() + SPIN_NS;
+
+	return oz_spin_until(mailboxes_note(), oz_os_now_ns() < end);
 }
 
 void loop_run_once(bool may_sleep)

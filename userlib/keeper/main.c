@@ -72,7 +72,7 @@ int main(int argc, char **argv)
 	}
 
 	reset_signals();
-	creator = leave_the_starter() || loop_init() ? NULL : connection_add(STDIN_FILENO);
+	creator = leave_the_starter() || events_init() ? NULL : connection_add(STDIN_FILENO);
 	if (!creator)
 		return 1;
 	poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1);

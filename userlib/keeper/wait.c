@@ -1,26 +1,20 @@
 // SPDX-License-Identifier: MIT
-/*
- * Threads that sleep on a word of the zone, as kmod/wait.c has them for the module. They could
- * use a futex on that word, but then no departure would wake them, and a waker that was stopped
- * between changing an eventcount and waking would strand them.
- */
+/* Threads that sleep on a word of the zone. Each uses a futex in its own client's mailbox. */
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/check.h"
+#include "core/sleep.h"
 #include "keeper.h"
 
 #define BUCKET_BITS 8
 
-/* No aligned word has this handle, so it can stand for the count of names. */
-#define NAMES_HANDLE U32_MAX
-
 /* It is in a bucket while it has a @word, which is in its client's mailbox. */
 struct sleeper {
-	struct list_head node;
+	struct ozc_sleeper core;
 	_Atomic uint32_t *word;
 	u32 ticket;
-	u32 handle;
 };
 
 /* By a hash of the handle, oldest first. */
@@ -39,9 +33,11 @@ static struct list_head *bucket_of(u32 handle)
 }
 
 /* @handle has been checked. */
-static _Atomic uint32_t *word_at(u32 handle)
+static atomic_t *word_at(u32 handle)
 {
-	return handle == NAMES_HANDLE ? &keeper.ledger->names_added : (_Atomic uint32_t *)(keeper.base + handle - 1);
+	if (handle == OZC_NAMES_HANDLE)
+		return (atomic_t *)&keeper.ledger->names_added;
+	return handle ? (atomic_t *)(keeper.base + handle - 1) : NULL;
 }
 
 void futex_wake(_Atomic uint32_t *word)
@@ -61,12 +57,13 @@ static bool wake_word(_Atomic uint32_t *word, u32 ticket, int error)
 static void unlink_sleeper(struct sleeper *sleeper)
 {
 	if (sleeper->word)
-		list_del(&sleeper->node);
+		list_del(&sleeper->core.node);
 	sleeper->word = NULL;
 }
 
-static bool wake(struct sleeper *sleeper)
+static bool wake(struct ozc_sleeper *core)
 {
+	struct sleeper *sleeper = container_of(core, struct sleeper, core);
 	_Atomic uint32_t *word = sleeper->word;
 
 	unlink_sleeper(sleeper);
@@ -75,16 +72,17 @@ static bool wake(struct sleeper *sleeper)
 
 void sleeper_add(struct connection *client, const struct oz_sleep *args)
 {
-	u32 index = args->sleeper % OZ_SLEEPERS, handle = args->is_for_name ? NAMES_HANDLE : args->wait.handle;
+	u32 handle = args->is_for_name ? OZC_NAMES_HANDLE : args->wait.handle;
+	u32 index = args->sleeper % OZ_SLEEPERS;
 	_Atomic uint32_t *word = &client->mailbox->sleepers[index];
-	int ret = ozc_check_wait(&client->core, &args->wait);
+	int ret = ozc_check_wait(&client->core, &(union ozc_arguments){ .wait = args->wait });
 	struct sleeper *sleeper;
 
-	client->sleepers = client->sleepers ?: calloc(OZ_SLEEPERS, sizeof(*client->sleepers));
+	if (!client->sleepers)
+		client->sleepers = calloc(OZ_SLEEPERS, sizeof(*client->sleepers));
 	if (!client->sleepers)
 		ret = -ENOMEM;
-	if (ret || args->wait.departures != keeper.ledger->anchor.status.departures ||
-	    (handle && *word_at(handle) != args->wait.value)) {
+	if (ret || !ozc_should_sleep(&keeper.core, &args->wait, word_at(handle))) {
 		wake_word(word, args->ticket, ret);
 		return;
 	}
@@ -92,48 +90,27 @@ void sleeper_add(struct connection *client, const struct oz_sleep *args)
 	/* A thread that stops waiting does not tell us, so its entry may still be there. */
 	sleeper = &client->sleepers[index];
 	unlink_sleeper(sleeper);
-	*sleeper = (struct sleeper){ .word = word, .ticket = args->ticket, .handle = handle };
-	list_add_tail(&sleeper->node, bucket_of(handle));
+	*sleeper = (struct sleeper){ .core.handle = handle, .word = word, .ticket = args->ticket };
+	list_add_tail(&sleeper->core.node, bucket_of(handle));
 }
 
 /* Returns how many it woke. */
 int sleepers_wake(const struct objzone_wake *args)
 {
-	struct list_head *next, *bucket = bucket_of(args->handle);
-	_Atomic uint32_t *word = word_at(args->handle);
-	bool some_remain = false;
-	u32 woken = 0;
-
-	for (struct list_head *node = bucket->next; node != bucket && !some_remain; node = next) {
-		struct sleeper *sleeper = container_of(node, struct sleeper, node);
-
-		next = node->next;
-		if (sleeper->handle != args->handle)
-			continue;
-		some_remain = woken == args->count && *sleeper->word == sleeper->ticket;
-		woken += !some_remain && wake(sleeper);
-	}
-	/* Advance the eventcount, and clear its waiters bit if nobody still sleeps on it. */
-	if (args->flags & OBJZONE_WAKE_GATE && *word & OBJZONE_GATE_ARMED)
-		*word += some_remain ? 2 : 1;
-	return (int)woken;
+	return ozc_sleepers_wake(bucket_of(args->handle), args, word_at(args->handle), wake);
 }
 
 void sleepers_wake_for_name(void)
 {
 	keeper.ledger->names_added++;
-	sleepers_wake(&(struct objzone_wake){ .handle = NAMES_HANDLE, .count = U32_MAX });
+	sleepers_wake(&(struct objzone_wake){ .handle = OZC_NAMES_HANDLE, .count = U32_MAX });
 }
 
 /* A client has left, so everyone has to look again. */
 void sleepers_wake_all(void)
 {
-	for (u32 index = 0; index < 1 << BUCKET_BITS; index++) {
-		struct list_head *bucket = bucket_at(index);
-
-		while (bucket->next != bucket)
-			wake(list_first_entry(bucket, struct sleeper, node));
-	}
+	for (u32 index = 0; index < ARRAY_SIZE(buckets); index++)
+		ozc_sleepers_wake_all(bucket_at(index), wake);
 }
 
 void sleepers_forget(struct connection *client)

@@ -128,7 +128,7 @@ FAULTS(free_batch, 3, CALL(scene->fd, FREE_BATCH, batch,
 			   (uintptr_t)&(struct objzone_free){ .handle = scene->live }, 1, 0))
 FAULTS(refill, 3, CALL(scene->fd, REFILL, bin, (uintptr_t)handles, 8, 4096, TAG, 0))
 FAULTS(flush, 2, CALL(scene->fd, FLUSH, bin, (uintptr_t)&scene->cached, 1, 32, TAG, 0))
-FAULTS(lease, 1, CALL(scene->fd, LEASE, lease, 0, 0))
+FAULTS(lease, 1, CALL(scene->fd, LEASE, lease, 0, 1))
 FAULTS(set_owner, 1, CALL(scene->fd, SET_OWNER, owner, scene->live, 1))
 FAULTS(repair, 1, call(scene->fd, OBJZONE_IOC_REPAIR, &scene->damaged))
 FAULTS(name_find, 2, CALL(scene->fd, NAME_FIND, entry, .name = "old"))

@@ -35,7 +35,7 @@ static struct command {
 	COMMAND(NAME_NEXT), COMMAND(NAME_ADD), COMMAND(NAME_REMOVE), COMMAND(RESTORE), COMMAND(PUBLISH),
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
 	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESERVE), COMMAND(RESIZE), COMMAND(ALLOC_APART),
-	COMMAND(LEASE_MANY), COMMAND(PARK), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
+	COMMAND(PROTOCOL), COMMAND(PARK), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
 	COMMAND(ALLOC_GUARDED),
 };
 
@@ -170,6 +170,12 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		block = some_block(fuzzer, fd);
 		arg->resize = (struct objzone_resize){ block.handle, block.serial,
 						       block.length + 16 * below(fuzzer, 128) - 1024, 0 };
+		break;
+	case OBJZONE_IOC_PROTOCOL:
+		*(uint32_t *)arg = OBJZONE_PROTOCOL;
+		break;
+	case OBJZONE_IOC_LEASE:
+		((struct objzone_lease *)arg)->count = OBJZONE_LEASE;
 		break;
 	case OBJZONE_IOC_MARK:
 		arg->mark = (struct objzone_mark){ below(fuzzer, ZONE_SIZE), below(fuzzer, ZONE_SIZE) };

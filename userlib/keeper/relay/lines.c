@@ -110,7 +110,7 @@ static void *serve(void *arg)
 
 int relay_main(const char *greeting_path)
 {
-	struct oz_relay_greeting greeting = { OZ_RELAY_VERSION, getpid(), -1, -1 };
+	struct oz_relay_greeting greeting = { OBJZONE_PROTOCOL, getpid(), -1, -1 };
 	sigset_t all;
 	int fd;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* All that the keeper's main() needs of the relay. The rest of the two have different platforms. */
+/* All that the keeper's main() needs of the relay. */
 #ifndef RELAY_MAIN_H
 #define RELAY_MAIN_H
 

@@ -11,7 +11,7 @@
  * oz_fail() or one of its wrappers, such as oz_fail_call(). The system is:
  *
  *  - os/, whose names begin with oz_os_;
- *  - the back end: its operations, oz_backend_call(), and the routines that do the work of a
+ *  - the back end of an open zone: oz_backend_call(), and the routines that do the work of a
  *    command in user space, whose names begin with oz_cmd_, with their files' static helpers;
  *  - allocators of private memory, which can fail in only one way. They return NULL, or -ENOMEM
  *    in the case of oz_array_extend().
@@ -29,15 +29,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <linux/objzone.h>
 #include <objzone/inspect.h>
 #include <objzone/sync.h>
+#include <objzone_private.h>
 
 #include "os/private.h"
 
 #define likely(condition)	__builtin_expect(!!(condition), 1)
 #define unlikely(condition)	__builtin_expect(!!(condition), 0)
+#ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+#endif
 
 /*
  * States an invariant of the library's own state, and never one of a zone's bytes, which anyone

@@ -72,7 +72,7 @@ static int lease_serials(struct oz_zone *zone, struct oz_cache *cache)
 	if (cache->serial_end == cache->lease_end) {
 		uint32_t leases = MIN(MAX(cache->leases, 1), OBJZONE_MAX_LEASE / OBJZONE_LEASE);
 		struct objzone_lease lease = { .count = leases * OBJZONE_LEASE };
-		int ret = oz_backend_call(zone, OBJZONE_IOC_LEASE_MANY, &lease);
+		int ret = oz_backend_call(zone, OBJZONE_IOC_LEASE, &lease);
 
 		if (ret)
 			return ret;

@@ -57,7 +57,10 @@ void oz_os_keep_from_children(void *address, size_t size);
 int oz_os_include_in_core(void *address, size_t size);
 void oz_os_unmap(const void *address, size_t size);
 int oz_os_protect(void *address, size_t size, bool is_readable);
-int oz_os_discard(void *address, size_t size);
+int oz_os_discard(void *address, size_t size, bool is_shared);
+void oz_os_release(void *address, size_t size);
+int oz_os_populate(void *address, size_t size);
+size_t oz_os_resident(void *address, size_t size);
 
 /* A thread-local variable of this type stands for one function that runs when its thread exits. */
 struct oz_os_exit_hook {
@@ -76,7 +79,7 @@ int oz_os_cancellable(int (*wait)(void *arg), void *arg);
 int oz_os_at_thread_exit(struct oz_os_exit_hook *hook, void (*run)(void));
 int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 uintptr_t oz_os_tls_offset(const void *variable);
-void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
+int oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 void oz_os_word_wake(_Atomic uint32_t *word);
 int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 void oz_os_sleep_us(uint32_t microseconds);

@@ -10,14 +10,16 @@
  * A *line* is two pipes and a thread of the relay, and carries one call at a time. The first
  * line ends with the Windows process, and the relay with it.
  *
- * Games ship a keeper of their own, so a later version may only add to this.
+ * The DLL refuses a relay whose greeting, which is the same in every protocol, has another
+ * OBJZONE_PROTOCOL than its own.
  */
 #ifndef OZ_OS_RELAY_H
 #define OZ_OS_RELAY_H
 
 #include <stdint.h>
 
-#define OZ_RELAY_VERSION	1U
+#include <objzone_private.h>
+
 #define OZ_RELAY_MOST_BYTES	(256U << 10)
 
 /* In place of a descriptor to pass: the reading end of a new pipe. The result is then its other end. */

@@ -69,6 +69,8 @@ int oz_peer_fd(struct oz_zone *zone)
 	struct oz_peers *peers;
 	int ret = 0, cancel_state;
 
+	if (oz_backend(zone) == OZ_LOCAL)
+		return oz_result(oz_fail(-ENOTSUP, "a zone with OZ_LOCAL has no peers, and no descriptor to poll"));
 	if (oz_result(oz_need_status(zone, "start peer events") ?: PTR_ERR_OR_ZERO(oz_rpc_attach(zone))))
 		return -1;
 

@@ -53,7 +53,7 @@ static int explain(const struct oz_stream *stream, int ret)
 }
 
 /* Put the next object in place, at or above @end, and advance that. */
-static int read_object(struct oz_stream *stream, struct oz_restorer *restorer, uint32_t zone_size, uint64_t *end)
+static int read_object(struct oz_stream *stream, struct oz_filler *filler, uint32_t zone_size, uint64_t *end)
 {
 	struct oz_save_object object = { .arena = 0 };
 	int ret = oz_stream_read(stream, &object, oz_save_object_size(stream));
@@ -65,26 +65,26 @@ static int read_object(struct oz_stream *stream, struct oz_restorer *restorer, u
 		return fail_malformed(stream, "an object is out of place");
 	if (object.type == OZ_TYPE_PORT || object.type == OZ_TYPE_BODY)
 		return fail_malformed(stream, "it holds a port or a body");
-	if (object.arena && (!oz_is_arena(restorer->zone, object.arena) || object.arena & OBJZONE_ARENA_TRANSIENT))
+	if (object.arena && (!oz_is_arena(filler->zone, object.arena) || object.arena & OBJZONE_ARENA_TRANSIENT))
 		return fail_malformed(stream, "an object is in an arena that no save can have");
 	*end = (uint64_t)start + objzone_block_length(object.size) + (uint64_t)object.slack * OBJZONE_GRANULE;
 	if (*end > zone_size)
 		return fail_malformed(stream, "an object ends outside the zone");
 
-	return read_payload(stream, restorer->zone, &object) ?:
-	       explain(stream, oz_restore_block(restorer, &(struct objzone_block){
+	return read_payload(stream, filler->zone, &object) ?:
+	       explain(stream, oz_fill_block(filler, &(struct objzone_block){
 		       object.handle, (uint32_t)*end - start, object.size, object.serial, object.arena, object.type, 0 }));
 }
 
 static int read_objects(struct oz_stream *stream, struct oz_zone *zone, const struct oz_save_summary *summary)
 {
-	struct oz_restorer restorer OZ_CLEANUP(oz_restore_end) = { .zone = zone };
+	struct oz_filler filler OZ_CLEANUP(oz_fill_end) = { .zone = zone };
 	uint64_t end = 0;
 	int ret = 0;
 
 	for (uint32_t left = summary->objects; !ret && left; left--)
-		ret = read_object(stream, &restorer, summary->zone_size, &end);
-	return ret ?: explain(stream, oz_restore_flush(&restorer));
+		ret = read_object(stream, &filler, summary->zone_size, &end);
+	return ret ?: explain(stream, oz_fill_flush(&filler));
 }
 
 static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t left,
@@ -112,7 +112,7 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 
 		entry.handle = block.handle;
 		entry.serial = block.serial;
-		ret = explain(stream, oz_restore_name(zone, &entry));
+		ret = explain(stream, oz_fill_name(zone, &entry));
 		if (ret)
 			return ret;
 		*records += entry.space == OBJZONE_SPACE_TYPES || entry.space == OBJZONE_SPACE_SYMBOLS;
@@ -141,7 +141,7 @@ static int read_body(struct oz_stream *stream, struct oz_zone *zone,
  * struct load - where a save comes from, and what kind of zone it becomes
  * @fd: the source, unless there is a @path
  * @path: or NULL
- * @in_process: the zone is for oz_save_open(), and has the file back end
+ * @in_process: the zone is for oz_save_open(), and is a copy
  * @flags: as for oz_load()
  * @budget: of a view, or 0
  * @options: those of oz_load_with(), or zeros
@@ -167,7 +167,7 @@ static struct oz_zone *create_zone(const struct load *load, const struct oz_save
 	};
 
 	if (load->in_process)
-		return oz_file_zone_create(summary->zone_size, summary->zone_size);
+		return oz_copy_create(summary->zone_size, summary->zone_size);
 	return oz_zone_bind(&load->choice, &bind, load->flags & (OZ_EXACT | OZ_VIEW_DEBUG), load->budget);
 }
 
@@ -183,9 +183,11 @@ static struct oz_zone *read_save(struct oz_stream *stream, const struct load *lo
 	if (IS_ERR(zone))
 		return zone;
 	ret = read_body(stream, zone, &summary);
-	/* Release 1.0 saves logs as it does any object. */
+	/* A save of version 1 may have logs, as it has any other object. */
 	if (!ret)
-		ret = load->in_process ? oz_file_zone_seal(zone, summary.last_client, summary.last_serial) : oz_logs_replay(zone);
+		ret = oz_logs_replay(zone);
+	if (!ret && load->in_process)
+		ret = oz_copy_seal(zone, summary.last_client, summary.last_serial);
 	if (!ret && load->path && oz_os_read(stream->fd, &extra, 1) > 0)
 		ret = oz_stream_fail(stream, -EBADMSG,
 				     "other bytes follow the save; oz_load_fd() reads one that is part of a file");
@@ -208,6 +210,15 @@ static struct oz_zone *read_source(const struct load *load)
 	return ret ? ERR_PTR(ret) : read_save(stream, load);
 }
 
+/* The reader is a new client, and a 32-bit process may have no room to map the zone twice. */
+static struct oz_zone *open_reader(struct oz_zone *loader, const struct load *load)
+{
+	/* But a client that has blocks needs them to close. */
+	if (!oz_layer_peek(loader, OZ_LAYER_HEAP) && !oz_layer_peek(loader, OZ_LAYER_DEBUG))
+		oz_zone_unmap(loader);
+	return oz_zone_adopt(loader->fd, load->flags & (OZ_RDONLY | OZ_VIEW_DEBUG), load->budget);
+}
+
 static struct oz_zone *load_as(const char *name, struct load *load)
 {
 	unsigned int flags = load->flags, unknown = oz_flags_besides_view(flags, load->budget) & ~LOAD_FLAGS;
@@ -215,22 +226,21 @@ static struct oz_zone *load_as(const char *name, struct load *load)
 	struct objzone_bind wanted;
 	int ret;
 
-	ret = unknown ? oz_fail_flags("a load", unknown) : oz_bind_init(&wanted, name, flags & (OZ_PRIVATE | OZ_KEEP));
+	if (unknown)
+		return ERR_PTR(oz_fail_flags("a load", unknown));
+	ret = oz_bind_init(&wanted, name, flags & (OZ_PRIVATE | OZ_KEEP | OZ_BACKENDS));
 	/* If either back end has the name, choosing that one makes the load fail as it should. */
-	ret = ret ?: oz_backend_choose(flags & OZ_PRIVATE ? NULL : wanted.name, flags, &load->choice);
+	if (!ret)
+		ret = oz_backend_choose(flags & OZ_PRIVATE ? NULL : wanted.name, flags, &load->choice);
 	loader = ret ? ERR_PTR(ret) : read_source(load);
 	if (IS_ERR(loader))
 		return loader;
+	if (flags & OZ_LOCAL)
+		return oz_zone_or_close(loader, flags & OZ_RDONLY ? oz_local_seal(loader) : 0);
 
-	zone = loader;
-	if (flags & OZ_RDONLY) {
-		/* A 32-bit process may have no room for the zone twice. But a client that has blocks needs them to close. */
-		if (!oz_layer_peek(loader, OZ_LAYER_HEAP) && !oz_layer_peek(loader, OZ_LAYER_DEBUG))
-			oz_zone_unmap(loader);
-		zone = oz_zone_adopt(loader->fd, flags & (OZ_RDONLY | OZ_VIEW_DEBUG), load->budget);
-	}
+	zone = flags & OZ_RDONLY ? open_reader(loader, load) : loader;
 	if (!IS_ERR(zone) && !(flags & OZ_PRIVATE))
-		zone = oz_zone_or_close(zone, oz_zone_publish(loader, &wanted));
+		zone = oz_zone_or_close(zone, loader->backend->publish(loader, &wanted));
 	if (flags & OZ_RDONLY)
 		oz_close(loader);
 	return zone;
@@ -264,7 +274,9 @@ struct oz_zone *oz_view_load(const char *path, const char *name, unsigned int fl
 {
 	struct load load = { .fd = -1, .path = path, .flags = flags, .budget = budget };
 
-	return oz_result(oz_view_check(budget)) ? NULL : oz_result_ptr(load_as(name, &load));
+	if (oz_result(oz_view_check(budget, flags)))
+		return NULL;
+	return oz_result_ptr(load_as(name, &load));
 }
 
 struct oz_zone *oz_save_open(const char *path)

@@ -86,14 +86,14 @@ static inline size_t oz_save_object_size(const struct oz_stream *stream)
 }
 
 /**
- * struct oz_restorer - puts blocks in given places of a new zone, from the lowest up
+ * struct oz_filler - puts blocks in given places of a new zone, from the lowest up
  * @zone: the zone
  * @count: of @extents and @arenas, which have yet to go to the back end
  * @extents: the blocks
  * @arenas: theirs, or 0
  * @told: NULL, or a hash table of each arena above the latest region in which the back end knows of it
  */
-struct oz_restorer {
+struct oz_filler {
 	struct oz_zone *zone;
 	uint32_t count;
 	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
@@ -101,11 +101,12 @@ struct oz_restorer {
 	uint64_t *told;
 };
 
-/* restore.c */
-void oz_restore_end(const struct oz_restorer *restorer);
-int oz_restore_block(struct oz_restorer *restorer, const struct objzone_block *block);
-int oz_restore_flush(struct oz_restorer *restorer);
-int oz_restore_name(struct oz_zone *zone, struct objzone_entry *entry);
+/* fill.c */
+void oz_fill_end(const struct oz_filler *filler);
+int oz_fill_block(struct oz_filler *filler, const struct objzone_block *block);
+int oz_fill_extent(struct oz_filler *filler, const struct objzone_block *block, uint32_t arena);
+int oz_fill_flush(struct oz_filler *filler);
+int oz_fill_name(struct oz_zone *zone, struct objzone_entry *entry);
 
 /* stream.c */
 struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path);
@@ -126,10 +127,6 @@ struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options 
 /* check.c */
 int oz_do_check(struct oz_zone *zone);
 int oz_registries_verify(struct oz_zone *zone);
-
-/* file_backend.c */
-struct oz_zone *oz_file_zone_create(uint32_t size, uint32_t mapped);
-int oz_file_zone_seal(struct oz_zone *zone, uint32_t last_client, uint32_t last_serial);
 
 /* snapshot.c */
 bool oz_is_transient(struct oz_zone *zone, const struct objzone_block *block);

@@ -18,6 +18,7 @@ struct snapshot {
 	struct oz_zone *zone;
 	struct oz_zone *copy;
 	uint32_t high_water;
+	struct oz_filler filler;
 };
 
 /* What must be the same before and after. */
@@ -50,10 +51,13 @@ static int check_version(struct oz_zone *zone, const struct version *before)
 static int copy_names(const struct snapshot *snapshot)
 {
 	struct objzone_entry entry = { .space = 0 };
-	int ret = 0;
+	int ret;
 
-	while (!ret && !(ret = oz_backend_call(snapshot->zone, OBJZONE_IOC_NAME_NEXT, &entry)))
-		ret = oz_backend_call(snapshot->copy, OBJZONE_IOC_NAME_ADD, &entry);
+	while (!(ret = oz_backend_call(snapshot->zone, OBJZONE_IOC_NAME_NEXT, &entry))) {
+		ret = oz_copy_add_name(snapshot->copy, &entry);
+		if (ret)
+			return ret;
+	}
 	return ret == -ENOENT ? 0 : oz_fail_call(snapshot->zone, ret, "take a snapshot");
 }
 
@@ -76,7 +80,7 @@ bool oz_is_transient(struct oz_zone *zone, const struct objzone_block *block)
 /* Returns 1 once it has passed the high-water mark that there was at the start. */
 static int copy_object(const struct objzone_block *block, void *arg)
 {
-	const struct snapshot *snapshot = arg;
+	struct snapshot *snapshot = arg;
 	struct oz_zone *zone = snapshot->zone, *copy = snapshot->copy;
 	char *payload = oz_ptr(copy, block->handle);
 	int ret = 0;
@@ -97,9 +101,7 @@ static int copy_object(const struct objzone_block *block, void *arg)
 		ret = oz_bytes_read_sparse(zone, block->handle, payload, block->size);
 	if (unlikely(oz_is_swappable(block->type, block->size)))
 		oz_swappable_strip(block->type, (union oz_swappable *)(void *)payload);
-	if (!ret && oz_image_add_block(copy->backend_state, &(struct objzone_extent){ block->handle, block->length }))
-		ret = oz_fail_errno(-ENOMEM, "take a snapshot");
-	return ret;
+	return ret ? ret : oz_fill_extent(&snapshot->filler, block, 0);
 }
 
 /* The caller's locks are only there for the copying, and would make saves differ by its client id. */
@@ -120,9 +122,31 @@ static int read_stat(struct oz_zone *zone, struct objzone_stat *stat)
 	return ret ? oz_fail_call(zone, ret, "take a snapshot") : 0;
 }
 
+static int fill_copy(struct snapshot *snapshot, const struct version *version)
+{
+	struct objzone_stat stat;
+	int ret = copy_names(snapshot);
+
+	if (!ret)
+		ret = oz_walk(snapshot->zone, copy_object, snapshot);
+	if (ret >= 0)
+		ret = oz_fill_flush(&snapshot->filler);
+	if (ret)
+		return ret;
+	release_locks(snapshot);
+
+	ret = check_version(snapshot->zone, version);
+	/* The counters are read after the objects, so that they cover every one of them. */
+	if (!ret)
+		ret = read_stat(snapshot->zone, &stat);
+	if (!ret)
+		ret = oz_logs_replay(snapshot->copy);
+	return ret ? ret : oz_copy_seal(snapshot->copy, stat.last_client, stat.last_serial);
+}
+
 struct oz_zone *oz_snapshot_take(struct oz_zone *zone)
 {
-	struct snapshot snapshot = { zone, NULL, 0 };
+	struct snapshot snapshot = { .zone = zone };
 	struct objzone_stat stat;
 	struct version version;
 	uint32_t mapped;
@@ -132,18 +156,13 @@ struct oz_zone *oz_snapshot_take(struct oz_zone *zone)
 		return ERR_PTR(ret);
 	snapshot.high_water = (uint32_t)stat.high_water;
 	mapped = (uint32_t)MIN(oz_round_up(stat.high_water + MARGIN, OBJZONE_ZONE_UNIT), stat.size);
-	snapshot.copy = oz_file_zone_create((uint32_t)stat.size, mapped);
+	snapshot.copy = oz_copy_create((uint32_t)stat.size, mapped);
 	if (IS_ERR(snapshot.copy))
 		return PTR_ERR(snapshot.copy) != -ENOMEM ? snapshot.copy :
 		       ERR_PTR(oz_fail(-ENOMEM, "cannot take a snapshot: this process has no room for %u more bytes", mapped));
 
-	ret = copy_names(&snapshot) ?: oz_walk(zone, copy_object, &snapshot);
-	release_locks(&snapshot);
-	/* The counters are read after the objects, so that they cover every one of them. */
-	if (ret >= 0)
-		ret = check_version(zone, &version) ?: read_stat(zone, &stat) ?:
-		      oz_file_zone_seal(snapshot.copy, stat.last_client, stat.last_serial);
-	return oz_zone_or_close(snapshot.copy, ret);
+	snapshot.filler.zone = snapshot.copy;
+	return oz_zone_or_close(snapshot.copy, fill_copy(&snapshot, &version));
 }
 
 struct oz_zone *oz_snapshot(struct oz_zone *zone)

@@ -35,7 +35,7 @@ int oz_client_register_slowly(struct oz_zone *zone, const char *action)
 
 	oz_fork_catch_up();
 	/* A lease makes saves record this id as used, so that after a load nobody else gets it. */
-	ret = zone->is_registered ? 0 : oz_backend_call(zone, OBJZONE_IOC_LEASE_MANY, &lease);
+	ret = zone->is_registered ? 0 : oz_backend_call(zone, OBJZONE_IOC_LEASE, &lease);
 	if (ret)
 		return oz_fail_call(zone, ret, action);
 	zone->is_registered = true;

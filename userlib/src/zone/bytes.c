@@ -157,7 +157,7 @@ static int clear_chunk(void *bytes, size_t size, void *zone)
 	char *start = bytes;
 
 	if (zone && whole) {
-		if (oz_os_discard(start + head, whole))
+		if (oz_os_discard(start + head, whole, oz_zone_is_shared(zone)))
 			clear_around_holes(zone, start + head, (uint32_t)whole);
 		memset(start, 0, head);
 		start += head + whole;

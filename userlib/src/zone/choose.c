@@ -10,7 +10,7 @@ static int find_insistence(unsigned int flags, struct oz_choice *choice)
 	const char *setting = oz_os_setting("OBJZONE_BACKEND");
 
 	*choice = (struct oz_choice){ NULL, 0 };
-	if ((flags & OZ_BACKENDS) == OZ_BACKENDS)
+	if (flags & OZ_MODULE && flags & OZ_KEEPER)
 		return oz_fail(-EINVAL, "a zone cannot have both OZ_MODULE and OZ_KEEPER");
 	if (flags & OZ_KEEPER)
 		*choice = (struct oz_choice){ &oz_keeper_backend, OZ_REASON_FLAG };
@@ -23,20 +23,18 @@ static int find_insistence(unsigned int flags, struct oz_choice *choice)
 	return 0;
 }
 
-static bool has_zone(const struct oz_backend *backend, const char *name)
-{
-	struct oz_array zones = { 0 };
-	bool has = !backend->list(name, &zones) && zones.count;
-
-	free(zones.items);
-	return has;
-}
-
 /* @name is NULL for a private zone. One that exists decides, and the module if both have it. */
 int oz_backend_choose(const char *name, unsigned int flags, struct oz_choice *choice)
 {
-	int ret = find_insistence(flags, choice) ?: oz_backend_prepare(name, choice->backend);
+	int ret;
 
+	if (flags & OZ_LOCAL) {
+		*choice = (struct oz_choice){ &oz_local_backend, 0 };
+		return 0;
+	}
+	ret = find_insistence(flags, choice);
+	if (!ret)
+		ret = oz_backend_prepare(name, choice->backend);
 	oz_fork_catch_up();
 	if (ret || choice->backend)
 		return ret;
@@ -44,7 +42,7 @@ int oz_backend_choose(const char *name, unsigned int flags, struct oz_choice *ch
 	if (choice->reason != OZ_REASON_MODULE)
 		return 0;
 	/* Should that zone end before we reach it, its successor is in a keeper for no lasting reason. */
-	if (name && has_zone(&oz_keeper_backend, name) && !has_zone(&oz_module_backend, name))
+	if (name && oz_keeper_backend.has_zone(name) && !oz_module_backend.has_zone(name))
 		choice->reason = 0;
 	else
 		choice->backend = &oz_module_backend;
@@ -58,28 +56,21 @@ static int oldest_first(const void *one, const void *other)
 	return (a->zone.id > b->zone.id) - (a->zone.id < b->zone.id);
 }
 
-static int list_in(const struct oz_backend *backend, struct oz_array *zones)
-{
-	uint32_t failures = oz_failures;
-	int ret = backend->list(NULL, zones);
-
-	if (!ret || oz_has_failed_since(failures, ret))
-		return ret;
-	return backend == &oz_module_backend ? oz_fail_device(ret) : oz_fail_errno(ret, "list zones");
-}
-
 /* Fill @zones with a struct oz_listed_zone for each that oz_open() could reach by name. */
 int oz_zones_list(struct oz_array *zones)
 {
 	struct oz_choice choice;
-	int ret = find_insistence(0, &choice) ?: oz_backend_prepare(NULL, choice.backend);
+	int ret = find_insistence(0, &choice);
 
+	if (!ret)
+		ret = oz_backend_prepare(NULL, choice.backend);
+	if (ret)
+		return ret;
 	oz_fork_catch_up();
-	if (!ret && choice.backend)
-		ret = list_in(choice.backend, zones);
-	else if (!ret)
-		ret = (oz_module_reason() == OZ_REASON_MODULE ? list_in(&oz_module_backend, zones) : 0) ?:
-		      list_in(&oz_keeper_backend, zones);
+	if (!choice.backend && oz_module_reason() == OZ_REASON_MODULE)
+		ret = oz_module_backend.list(zones);
+	if (!ret)
+		ret = choice.backend ? choice.backend->list(zones) : oz_keeper_backend.list(zones);
 	if (zones->count)
 		qsort(zones->items, zones->count, sizeof(struct oz_listed_zone), oldest_first);
 	return ret;

@@ -69,10 +69,15 @@ int oz_fail_device(int error)
 	}
 }
 
-int oz_fail_connect(const struct oz_backend *backend, int error, int from_fd)
+/* @other is a module or a keeper. */
+int oz_fail_protocol(const char *other, uint32_t protocol, const char *remedy)
 {
-	if (from_fd < 0 && backend->flag == OZ_MODULE)
-		return oz_fail_device(error);
+	return oz_fail(-EPROTO, "%s has protocol %u, and this library, release %s, has protocol %u: %s",
+		       other, protocol, OZ_VERSION, OBJZONE_PROTOCOL, remedy);
+}
+
+int oz_fail_connect(int error, int from_fd)
+{
 	if (error == -EROFS)
 		return oz_fail(error, "descriptor %d is read-only: open it with OZ_RDONLY", from_fd);
 	if (error == -EBADF || error == -ENOTTY)
@@ -88,6 +93,16 @@ int oz_fail_no_zone(const char *name, const char *directory)
 	return oz_fail(-ENOENT,
 		       "this user has no zone '%s%s%s': create it with OZ_CREATE, and add OZ_KEEP if it is to outlast its last client",
 		       name, directory ? "' in '" : "", directory ?: "");
+}
+
+/* The default zone's @name is empty. */
+int oz_fail_remove(int error, const char *name)
+{
+	if (error != -ENOENT)
+		return oz_fail_call(NULL, error, "remove the zone");
+	if (*name)
+		return oz_fail(error, "this user has no zone '%s' to remove", name);
+	return oz_fail(error, "this user has no default zone to remove");
 }
 
 int oz_fail_bind(int error, const struct objzone_bind *bind)

@@ -4,7 +4,8 @@
  *
  * A child that kept its parent's descriptor would keep a dead parent's client alive. So
  * descriptors are made and closed under oz_lock(), which fork() keeps clear of, and the child
- * swaps each one that is in the list for a client of its own.
+ * swaps each one that is in the list for a client of its own. A zone in private memory has no
+ * descriptor: the child has a copy of it, and goes on there as the same client.
  */
 #include "zone/private.h"
 
@@ -67,39 +68,56 @@ static void abandon(struct oz_zone *zone)
 	zone->client = 0;
 }
 
+static void shared_zone_forked(struct oz_zone *zone, bool is_consistent)
+{
+	oz_layers_forked(zone);
+	if (zone->backend->forked)
+		zone->backend->forked(zone);
+	/* The child does not inherit this mapping. */
+	zone->status = NULL;
+	zone->is_registered = false;
+	if (!is_consistent)
+		abandon(zone);
+	if (zone->fd < 0)
+		return;
+
+	/* A zone that is not ready belongs to a thread that the child does not have. */
+	if (zone->ready)
+		zone->fork_error = become_own_client(zone);
+	else
+		oz_os_close(zone->fd);
+	if (zone->fork_error || !zone->ready) {
+		zone->fd = -1;
+		zone->client = 0;
+	}
+}
+
+static void private_zone_forked(struct oz_zone *zone, bool is_consistent)
+{
+	if (!is_consistent) {
+		oz_layers_forked(zone);
+		abandon(zone);
+	} else if (zone->ready && zone->backend->forked) {
+		zone->backend->forked(zone);
+	}
+}
+
 static void after_fork_in_child(void)
 {
-	int saved_errno = errno;
 	struct oz_zone *zone;
 	bool is_consistent;
 
 	/* An earlier handler's call has done this already. */
 	if (!oz_thread_is_forking())
 		return;
+	OZ_KEEP_ERROR;
 	is_consistent = oz_fork_end_in_child();
 	LIST_FOREACH(zone, &open_zones, link) {
-		oz_layers_forked(zone);
-		if (zone->backend->forked)
-			zone->backend->forked(zone);
-		/* The child does not inherit this mapping. */
-		zone->status = NULL;
-		zone->is_registered = false;
-		if (!is_consistent)
-			abandon(zone);
-		if (zone->fd < 0)
-			continue;
-
-		/* A zone that is not ready belongs to a thread that the child does not have. */
-		if (zone->ready)
-			zone->fork_error = become_own_client(zone);
+		if (oz_zone_is_shared(zone))
+			shared_zone_forked(zone, is_consistent);
 		else
-			oz_os_close(zone->fd);
-		if (zone->fork_error || !zone->ready) {
-			zone->fd = -1;
-			zone->client = 0;
-		}
+			private_zone_forked(zone, is_consistent);
 	}
-	errno = saved_errno;
 }
 
 static void before_fork(void)
@@ -119,7 +137,6 @@ static void before_fork(void)
 	oz_unlock(cancel_state);
 }
 
-/* Quiet. */
 int oz_process_init(void)
 {
 	static atomic_bool has_handlers;
@@ -127,7 +144,7 @@ int oz_process_init(void)
 	if (!atomic_exchange(&has_handlers, true) &&
 	    oz_os_at_fork(before_fork, oz_fork_end_in_parent, after_fork_in_child)) {
 		has_handlers = false;
-		return -ENOMEM;
+		return oz_fail_errno(-ENOMEM, "open the zone");
 	}
 	oz_fork_catch_up();
 	return 0;
@@ -151,40 +168,39 @@ static int connect_locked(const struct oz_backend *backend, int from_fd, bool re
 /* Forget @zone's descriptor if the program has closed it. Needs oz_lock(). */
 void oz_process_check_fd(struct oz_zone *zone)
 {
-	if (zone->ready && !zone->backend->owns_fd(zone))
+	if (zone->ready && oz_zone_is_shared(zone) && !zone->backend->owns_fd(zone))
 		zone->fd = -1;
 }
 
-/* Give @zone a client: of @from_fd's zone, or of none yet if that is negative. Quiet. */
+/* List @zone. If it can be shared, give it a client: of @from_fd's zone, or else of none yet. */
 int oz_process_add(struct oz_zone *zone, int from_fd)
 {
-	int ret, cancel_state = oz_lock();
+	int ret = 0, cancel_state = oz_lock();
 	struct oz_zone *other;
 
 	LIST_FOREACH(other, &open_zones, link) {
 		if (from_fd >= 0 && other->fd == from_fd)
 			oz_process_check_fd(other);
 	}
-	ret = connect_locked(zone->backend, from_fd, zone->flags & OZ_RDONLY);
-	if (ret >= 0) {
-		zone->fd = ret;
+	if (oz_zone_is_shared(zone))
+		ret = zone->fd = connect_locked(zone->backend, from_fd, zone->flags & OZ_RDONLY);
+	if (ret >= 0)
 		LIST_INSERT_HEAD(&open_zones, zone, link);
-	}
 	oz_unlock(cancel_state);
 	return ret < 0 ? ret : 0;
 }
 
-/* @zone's client has been given a zone. Quiet. */
+/* @zone's client has been given a zone. */
 int oz_process_attach(struct oz_zone *zone)
 {
 	int cancel_state = oz_lock();
 	int ret = attach(zone);
 
 	oz_unlock(cancel_state);
-	return ret;
+	return ret ? oz_fail_call(NULL, ret, "open the zone") : 0;
 }
 
-/* Returns the descriptor of a new client of @zone, which is the caller's to close. Quiet. */
+/* Returns the descriptor of a new client of @zone, which is the caller's to close. */
 int oz_process_share(struct oz_zone *zone, bool readonly)
 {
 	int cancel_state = oz_lock();
@@ -193,7 +209,7 @@ int oz_process_share(struct oz_zone *zone, bool readonly)
 	oz_process_check_fd(zone);
 	fd = zone->fd < 0 ? -EBADF : connect_locked(zone->backend, zone->fd, readonly);
 	oz_unlock(cancel_state);
-	return fd;
+	return fd < 0 ? oz_fail_call(zone, fd, "share the zone") : fd;
 }
 
 void oz_process_remove(struct oz_zone *zone)

@@ -31,12 +31,16 @@ void *oz_layer_attach(struct oz_zone *zone, const struct oz_layer *layer)
 	return state;
 }
 
+void oz_layer_forked(struct oz_zone *zone, enum oz_layer_id id)
+{
+	if (zone->states[id] && layers[id]->forked)
+		layers[id]->forked(zone->states[id]);
+}
+
 void oz_layers_forked(struct oz_zone *zone)
 {
-	for (int id = 0; id < OZ_LAYERS; id++) {
-		if (zone->states[id] && layers[id]->forked)
-			layers[id]->forked(zone->states[id]);
-	}
+	for (enum oz_layer_id id = 0; id < OZ_LAYERS; id++)
+		oz_layer_forked(zone, id);
 }
 
 /* The last layer goes first, since it may still use the others, even for the first time. */
@@ -54,5 +58,6 @@ void oz_layers_destroy(struct oz_zone *zone)
 		if (zone->states[id] && layers[id]->destroy)
 			layers[id]->destroy(zone->states[id]);
 		free(zone->states[id]);
+		zone->states[id] = NULL;
 	}
 }

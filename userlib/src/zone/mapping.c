@@ -8,7 +8,7 @@ extern inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr
 _Static_assert(offsetof(struct oz_status, parking) == offsetof(struct objzone_anchor, parking),
 	       "the status is the back end's");
 
-/* What every new client does, also in a child of fork(). Quiet. */
+/* What every new client does, also in a child of fork(). */
 int oz_zone_map_status(struct oz_zone *zone)
 {
 	void *address = NULL;
@@ -27,7 +27,7 @@ static int map_whole(struct oz_zone *zone, const struct objzone_info *info)
 		return ret;
 	zone->mapping = (struct oz_mapping){ address, zone->size };
 	ret = oz_placement_add(zone);
-	if (ret || info->map_version != OBJZONE_MAP_VERSION)
+	if (ret)
 		return ret;
 
 	ret = zone->backend->map(zone, OBJZONE_MMAP_BLOCK_MAP, info->map_bytes, &address);
@@ -35,7 +35,8 @@ static int map_whole(struct oz_zone *zone, const struct objzone_info *info)
 		return ret;
 	zone->block_map = address;
 	zone->block_map_bytes = info->map_bytes;
-	zone->is_debug = !(zone->flags & OZ_RDONLY) && strcmp(oz_os_setting("OBJZONE_DEBUG") ?: "0", "0") != 0;
+	if (oz_zone_has_clients(zone) && !(zone->flags & OZ_RDONLY))
+		zone->is_debug = strcmp(oz_os_setting("OBJZONE_DEBUG") ?: "0", "0") != 0;
 	return 0;
 }
 
@@ -58,6 +59,9 @@ int oz_zone_map(struct oz_zone *zone, size_t budget)
 	ret = budget ? oz_view_create(zone, budget) : map_whole(zone, &info);
 	if (!ret && oz_zone_has_clients(zone))
 		ret = oz_zone_map_status(zone);
+	if (ret == -ENOMEM && zone->backend->flag == OZ_LOCAL)
+		return oz_fail(ret, "this %zu-bit process has no room for a local zone of %u bytes",
+			       8 * sizeof(void *), zone->size);
 	if (ret == -ENOMEM && !budget)
 		return oz_fail(ret,
 			       "a zone of %u bytes does not fit in this %zu-bit process's address space: open it as a view, with oz_view_open() or oz_view_load()",
@@ -78,8 +82,10 @@ void oz_zone_unmap(struct oz_zone *zone)
 {
 	oz_placement_remove(zone);
 	oz_os_unmap(zone->mapping.base, zone->mapping.size);
-	oz_os_unmap(zone->block_map, zone->block_map_bytes);
-	oz_os_unmap(zone->status, sizeof(*zone->status));
+	if (oz_zone_is_shared(zone)) {
+		oz_os_unmap(zone->block_map, zone->block_map_bytes);
+		oz_os_unmap(zone->status, sizeof(*zone->status));
+	}
 	oz_marks_destroy(zone);
 	zone->mapping.base = NULL;
 	zone->block_map = NULL;

@@ -20,22 +20,14 @@ int oz_marks_start(struct oz_zone *zone)
 	void *table = zone->marked;
 	int ret;
 
-	if (zone->flags & OZ_RDONLY)
-		return 0;
-	ret = oz_backend_call(zone, OBJZONE_IOC_MARK, &(struct objzone_mark){ 0 });
-	zone->is_old_backend = ret == -ENOTTY;
-	if (ret && !zone->is_old_backend)
-		return ret;
 	/* Without bins, only the back end writes this client's id. */
-	if (zone->flags & OZ_EXACT)
+	if (zone->flags & (OZ_RDONLY | OZ_EXACT))
 		return 0;
 
 	ret = table ? 0 : oz_os_map_private(ALL_REGIONS * sizeof(*zone->marked), &table);
 	if (ret)
 		return ret;
-	/* An old back end sweeps the whole zone. */
-	zone->marked = memset(table, zone->is_old_backend,
-			      (zone->size >> OBJZONE_REGION_SHIFT) * sizeof(*zone->marked));
+	zone->marked = memset(table, 0, (zone->size >> OBJZONE_REGION_SHIFT) * sizeof(*zone->marked));
 	return 0;
 }
 

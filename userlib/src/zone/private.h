@@ -10,30 +10,34 @@
 
 #include "base/private.h"
 
-struct oz_image;
 struct oz_view;
 
-#define OZ_BACKENDS (OZ_MODULE | OZ_KEEPER)
+#define OZ_BACKENDS (OZ_MODULE | OZ_KEEPER | OZ_LOCAL)
 
 /**
  * struct oz_backend - whatever keeps a zone's record of its blocks, names and clients
- * @flag: as oz_backend() gives it
- * @call: run one of the commands of <linux/objzone.h>
+ * @flag: as oz_backend() gives it, which is 0 for a copy: a snapshot or an opened save
+ * @call: run one of the commands of the core's table
  * @wait: the same for WAIT, and for NAME_FIND with a deadline
  * @map: map part of the zone, or of what lies at one of the OBJZONE_MMAP_ offsets
+ * @bind: give a new client its zone. A copy has none.
  * @connect: make a new client, and return its descriptor. It belongs to the zone of
- *	@from_fd, or to none yet if that is negative. NULL if the zone cannot have clients,
- *	and then so are the next two.
+ *	@from_fd, or to none yet if that is negative. NULL if the zone cannot be shared,
+ *	and then so are the next five.
+ * @publish: give a private zone that this client made the name, and the OZ_KEEP, in @wanted
+ * @remove: take the name of one of this user's zones away. The default zone's is empty.
+ * @list: append a struct oz_listed_zone for each of this user's zones
+ * @has_zone: whether this user has a zone of that name here
  * @owns_fd: whether the zone's descriptor is still this client's. The program may have
  *	closed it, and opened something else under the same number.
- * @list: append a struct oz_listed_zone for this user's zone @name, or with NULL for each
  * @attach: NULL, or prepare a new client of a zone for @call. No fork() can happen meanwhile.
  * @forked: NULL, or in a child of fork(), forget what is the parent's
  * @leave: NULL, or end the client, and wait for its sweep
  * @destroy: NULL, or free the zone's @backend_state
  * @high_water: NULL, or that of STAT, if @call is not async-signal-safe
  *
- * They are quiet, except that BIND, PUBLISH, REMOVE and @list may have a message.
+ * Those from @bind to @list find zones, and explain their failures. The rest are the system calls
+ * of a zone that is open, and give a bare number.
  */
 struct oz_backend {
 	unsigned int flag;
@@ -41,9 +45,13 @@ struct oz_backend {
 	int (*wait)(struct oz_zone *zone, unsigned int command, void *arg, bool is_cancellable);
 	int (*map)(const struct oz_zone *zone, uint64_t offset, size_t length, void **address);
 
+	int (*bind)(struct oz_zone *zone, const struct objzone_bind *bind);
 	int (*connect)(int from_fd, bool readonly, uint32_t *client);
+	int (*publish)(struct oz_zone *zone, const struct objzone_bind *wanted);
+	int (*remove)(const char *name);
+	int (*list)(struct oz_array *zones);
+	bool (*has_zone)(const char *name);
 	bool (*owns_fd)(const struct oz_zone *zone);
-	int (*list)(const char *name, struct oz_array *zones);
 
 	int (*attach)(struct oz_zone *zone);
 	void (*forked)(struct oz_zone *zone);
@@ -101,7 +109,7 @@ struct oz_status {
 /**
  * struct oz_zone - one client of a zone, and its mappings
  * @mapping: the zone, or empty in a view. It is first, for the public inline functions.
- * @block_map: the back end's read-only map; NULL in a view, or if its format is unknown
+ * @block_map: the back end's read-only map; NULL in a view
  * @cache_offset: leads the allocator's fast paths to the calling thread's cache; see cache.h
  * @marked: by region, whether this client may write its id there; NULL if it has no bins
  * @size: of the zone
@@ -118,14 +126,13 @@ struct oz_status {
  * @backend: its operations
  * @backend_state: its own
  * @reason: that of the choice of @backend, for a zone that this client creates
- * @is_old_backend: it is of release 1.0, and so lacks the commands from MARK on
  * @checkers: from oz_os_checkers(). With any, the fast paths stay off, and the slow ones speak to them.
  * @is_debug: it guards its objects and holds freed ones back, and has no bins
  * @fd: the client's descriptor, or -1 once that is known to be lost
  * @held: the back end's other descriptors, and their oz_os_file_id(), or 0 where there is none
  * @fork_error: why this child of fork() has no client, or 0
  * @ready: opening has finished; under oz_lock()
- * @link: in the process's list, if the zone can have clients; under oz_lock()
+ * @link: in the process's list; under oz_lock()
  * @times_full: how many allocations have found no room
  * @states: by layer, NULL until its first use
  *
@@ -152,7 +159,6 @@ struct oz_zone {
 	const struct oz_backend *backend;
 	void *backend_state;
 	uint32_t reason;
-	bool is_old_backend;
 	unsigned int checkers;
 	bool is_debug;
 	atomic_int fd;
@@ -177,7 +183,6 @@ static inline void oz_checker_order(const struct oz_zone *zone)
 	}
 }
 
-/* Quiet. */
 static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
 	int ret;
@@ -189,7 +194,14 @@ static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, vo
 	return ret;
 }
 
+/* Every zone but a copy has. */
 static inline bool oz_zone_has_clients(const struct oz_zone *zone)
+{
+	return zone->backend->flag;
+}
+
+/* Whether other processes can be its clients, as on the module or a keeper. */
+static inline bool oz_zone_is_shared(const struct oz_zone *zone)
 {
 	return zone->backend->connect;
 }
@@ -208,6 +220,14 @@ static inline unsigned int oz_flags_besides_view(unsigned int flags, size_t budg
 {
 	return budget ? flags & ~OZ_VIEW_DEBUG : flags;
 }
+
+/* backend/ */
+extern const struct oz_backend oz_keeper_backend, oz_local_backend, oz_copy_backend;
+
+/* backend/module.c, or in the DLL backend/wine.c */
+extern const struct oz_backend oz_module_backend;
+uint32_t oz_module_reason(void);
+int oz_backend_prepare(const char *name, const struct oz_backend *insisted);
 
 /* bytes.c */
 typedef int oz_chunk_visitor(void *bytes, size_t size, void *arg);
@@ -228,13 +248,22 @@ int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size);
 int oz_backend_choose(const char *name, unsigned int flags, struct oz_choice *choice);
 int oz_zones_list(struct oz_array *zones);
 
+/* copy.c */
+struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped);
+int oz_copy_add_name(struct oz_zone *copy, const struct objzone_entry *entry);
+int oz_copy_seal(struct oz_zone *copy, uint32_t last_client, uint32_t last_serial);
+int oz_local_seal(struct oz_zone *zone);
+
 /* explain.c */
+#define OZ_KEEPER_REMEDY "install or ship this release's objzone-keeper, or set OBJZONE_KEEPER to its path"
 #define OZ_LOCKED_CAUSE "this process locks all its memory with mlockall(), and is at its RLIMIT_MEMLOCK; raise that"
 
 int oz_fail_call(const struct oz_zone *zone, int error, const char *action) OZ_FAILS;
 const char *oz_reason_text(uint32_t reason);
 int oz_fail_device(int error) OZ_FAILS;
-int oz_fail_connect(const struct oz_backend *backend, int error, int from_fd) OZ_FAILS;
+int oz_fail_protocol(const char *other, uint32_t protocol, const char *remedy) OZ_FAILS;
+int oz_fail_connect(int error, int from_fd) OZ_FAILS;
+int oz_fail_remove(int error, const char *name) OZ_FAILS;
 int oz_fail_no_zone(const char *name, const char *directory) OZ_FAILS;
 int oz_fail_bind(int error, const struct objzone_bind *bind) OZ_FAILS;
 
@@ -246,22 +275,9 @@ int oz_process_share(struct oz_zone *zone, bool readonly);
 void oz_process_check_fd(struct oz_zone *zone);
 void oz_process_remove(struct oz_zone *zone);
 
-/* image.c; all quiet */
-struct oz_image *oz_image_create(uint32_t size);
-int oz_image_add_block(struct oz_image *image, const struct objzone_extent *extent);
-int oz_image_add_name(struct oz_image *image, uint32_t space, const char *text, oz_ref ref);
-void oz_image_prune(struct oz_zone *zone, struct oz_image *image);
-void oz_image_finish(struct oz_image *image, uint32_t last_client, uint32_t last_serial);
-int oz_image_describe(struct oz_zone *zone, const struct objzone_extent *extent, struct objzone_block *block);
-bool oz_image_answers(unsigned int command);
-int oz_image_call(struct oz_zone *zone, const struct oz_image *image, unsigned int command, void *arg);
-void oz_image_destroy(struct oz_image *image);
-
-/* keeper.c */
-extern const struct oz_backend oz_keeper_backend;
-
 /* layer.c */
 void *oz_layer_attach(struct oz_zone *zone, const struct oz_layer *layer);
+void oz_layer_forked(struct oz_zone *zone, enum oz_layer_id id);
 void oz_layers_forked(struct oz_zone *zone);
 void oz_layers_close(struct oz_zone *zone);
 void oz_layers_destroy(struct oz_zone *zone);
@@ -271,7 +287,7 @@ int oz_zone_map(struct oz_zone *zone, size_t budget);
 int oz_zone_map_status(struct oz_zone *zone);
 void oz_zone_unmap(struct oz_zone *zone);
 
-/* marks.c; all quiet */
+/* marks.c */
 int oz_marks_start(struct oz_zone *zone);
 int oz_marks_add(struct oz_zone *zone, uint32_t offset);
 void oz_marks_destroy(struct oz_zone *zone);
@@ -291,12 +307,7 @@ static inline void oz_marks_note(struct oz_zone *zone, uint32_t offset)
 				      memory_order_relaxed);
 }
 
-/* module.c, or in the DLL wine.c */
-extern const struct oz_backend oz_module_backend;
-uint32_t oz_module_reason(void);
-int oz_backend_prepare(const char *name, const struct oz_backend *insisted);
-
-/* placement.c; all quiet */
+/* placement.c */
 int oz_placement_add(struct oz_zone *zone);
 void oz_placement_remove(struct oz_zone *zone);
 
@@ -307,14 +318,13 @@ void oz_view_destroy(struct oz_view *view);
 oz_handle oz_view_handle_of(struct oz_view *view, const void *address, size_t size);
 
 /* zone.c */
-struct oz_zone *oz_zone_alloc(const struct oz_backend *backend, unsigned int flags);
+struct oz_zone *oz_zone_connect(const struct oz_backend *backend, int from_fd, unsigned int flags);
 struct oz_zone *oz_zone_or_close(struct oz_zone *zone, int ret);
 int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags);
 struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind *bind, unsigned int flags,
 			     size_t budget);
 struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget);
 int oz_zone_share(struct oz_zone *zone, unsigned int flags);
-int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
-int oz_view_check(size_t budget);
+int oz_view_check(size_t budget, unsigned int flags);
 
 #endif /* OZ_ZONE_PRIVATE_H */

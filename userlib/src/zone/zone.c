@@ -25,35 +25,40 @@ int oz_bind_init(struct objzone_bind *bind, const char *name, unsigned int flags
 		return oz_fail(-EINVAL, "OZ_EXCL needs OZ_CREATE");
 	if (flags & OZ_PRIVATE && (name || flags & OZ_KEEP))
 		return oz_fail(-EINVAL, "a zone with OZ_PRIVATE has no name, and cannot be kept");
+	if (flags & OZ_LOCAL && (name || flags & OZ_KEEP))
+		return oz_fail(-EINVAL, "a zone with OZ_LOCAL has no name, and cannot be kept");
+	if (flags & OZ_LOCAL && flags & (OZ_MODULE | OZ_KEEPER))
+		return oz_fail(-EINVAL, "a zone with OZ_LOCAL is in neither the module nor a keeper");
+	if (flags & OZ_LOCAL && flags & OZ_RDONLY)
+		return oz_fail(-EINVAL, "a zone with OZ_LOCAL is a new one, and with OZ_RDONLY would stay empty");
+	if (flags & OZ_LOCAL)
+		bind->flags |= OZ_PRIVATE;
 	if (name && !strcmp(name, "@default"))
 		return oz_fail(-EINVAL, "'@default' is how the objzone command names the default zone: pass NULL");
 	return name ? oz_name_copy(bind->name, name, "a zone") : 0;
 }
 
-/* A zone with no client and no mapping yet. Quiet: NULL means out of memory. */
-struct oz_zone *oz_zone_alloc(const struct oz_backend *backend, unsigned int flags)
+/* A zone with no mapping yet. Its client is one of @from_fd's zone, or else has yet to bind. */
+struct oz_zone *oz_zone_connect(const struct oz_backend *backend, int from_fd, unsigned int flags)
 {
-	struct oz_zone *zone = oz_process_init() ? NULL : calloc(1, sizeof(*zone));
+	struct oz_zone *zone;
+	int ret = oz_process_init();
 
-	if (zone) {
-		zone->backend = backend;
-		zone->fd = -1;
-		zone->checkers = oz_os_checkers();
-		zone->flags = flags & (OZ_RDONLY | OZ_EXACT | OZ_VIEW_DEBUG);
-	}
-	return zone;
-}
+	if (ret)
+		return ERR_PTR(ret);
+	zone = calloc(1, sizeof(*zone));
+	if (!zone)
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "open the zone"));
+	zone->backend = backend;
+	zone->fd = -1;
+	zone->checkers = oz_os_checkers();
+	zone->flags = flags & (OZ_RDONLY | OZ_EXACT | OZ_VIEW_DEBUG);
 
-/* A zone with a client and no mapping yet. With a negative @from_fd, the client is unbound. */
-static struct oz_zone *zone_connect(const struct oz_backend *backend, int from_fd, unsigned int flags)
-{
-	struct oz_zone *zone = oz_zone_alloc(backend, flags);
-	int ret = zone ? oz_process_add(zone, from_fd) : -ENOMEM;
-
+	ret = oz_process_add(zone, from_fd);
 	if (!ret)
 		return zone;
 	free(zone);
-	return ERR_PTR(oz_fail_connect(backend, ret, from_fd));
+	return ERR_PTR(ret);
 }
 
 /* @zone, unless @ret is a failure, in which case the zone is closed. */
@@ -65,25 +70,24 @@ struct oz_zone *oz_zone_or_close(struct oz_zone *zone, int ret)
 	return ERR_PTR(ret);
 }
 
-static int bind_call(struct oz_zone *zone, unsigned int command, void *arg, const struct objzone_bind *bind)
-{
-	uint32_t failures = oz_failures;
-	int ret = oz_backend_call(zone, command, arg);
-
-	return ret && !oz_has_failed_since(failures, ret) ? oz_fail_bind(ret, bind) : ret;
-}
-
 static int attach_and_map(struct oz_zone *zone, size_t budget)
 {
 	int ret = oz_process_attach(zone);
 
-	return ret ? oz_fail_call(NULL, ret, "open the zone") : oz_zone_map(zone, budget);
+	return ret ? ret : oz_zone_map(zone, budget);
+}
+
+static int keep_zone(struct oz_zone *zone, const struct objzone_bind *bind)
+{
+	int ret = oz_backend_call(zone, OBJZONE_IOC_KEEP, NULL);
+
+	return ret ? oz_fail_bind(ret, bind) : 0;
 }
 
 struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind *bind, unsigned int flags,
 			     size_t budget)
 {
-	struct oz_zone *zone = zone_connect(choice->backend, -1, flags);
+	struct oz_zone *zone = oz_zone_connect(choice->backend, -1, flags);
 	bool keep = bind->flags & OZ_KEEP;
 	int ret;
 
@@ -92,9 +96,11 @@ struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind
 	zone->reason = choice->reason;
 	/* Keeping comes last, so that a zone that cannot be mapped is not left behind. */
 	bind->flags &= ~OZ_KEEP;
-	ret = bind_call(zone, OBJZONE_IOC_BIND, bind, bind) ?: attach_and_map(zone, budget);
+	ret = zone->backend->bind(zone, bind);
+	if (!ret)
+		ret = attach_and_map(zone, budget);
 	if (!ret && keep)
-		ret = bind_call(zone, OBJZONE_IOC_KEEP, NULL, bind);
+		ret = keep_zone(zone, bind);
 	return oz_zone_or_close(zone, ret);
 }
 
@@ -102,9 +108,10 @@ static struct oz_zone *open_by_name(const char *name, uint64_t size, unsigned in
 {
 	struct objzone_bind bind;
 	struct oz_choice choice;
-	int ret = oz_bind_init(&bind, name, oz_flags_besides_view(flags, budget)) ?:
-		  oz_backend_choose(flags & OZ_PRIVATE ? NULL : bind.name, flags, &choice);
+	int ret = oz_bind_init(&bind, name, oz_flags_besides_view(flags, budget));
 
+	if (!ret)
+		ret = oz_backend_choose(flags & OZ_PRIVATE ? NULL : bind.name, flags, &choice);
 	bind.size = size;
 	return ret ? ERR_PTR(ret) : oz_zone_bind(&choice, &bind, flags, budget);
 }
@@ -114,8 +121,10 @@ struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
 	return oz_result_ptr(open_by_name(name, size, flags, 0));
 }
 
-int oz_view_check(size_t budget)
+int oz_view_check(size_t budget, unsigned int flags)
 {
+	if (flags & OZ_LOCAL)
+		return oz_fail(-EINVAL, "a zone with OZ_LOCAL is in this process's memory, so it cannot be a view");
 	if (budget >= OZ_VIEW_MIN_BUDGET)
 		return 0;
 	return oz_fail(-EINVAL, "a view needs a budget of at least %u bytes, not %zu", OZ_VIEW_MIN_BUDGET,
@@ -124,16 +133,9 @@ int oz_view_check(size_t budget)
 
 struct oz_zone *oz_view_open(const char *name, uint64_t size, unsigned int flags, size_t budget)
 {
-	return oz_result(oz_view_check(budget)) ? NULL : oz_result_ptr(open_by_name(name, size, flags, budget));
-}
-
-/* Give a private zone that this client made the name, and the OZ_KEEP, in @wanted. */
-int oz_zone_publish(struct oz_zone *zone, const struct objzone_bind *wanted)
-{
-	struct objzone_publish args = { .flags = wanted->flags & OZ_KEEP };
-
-	memcpy(args.name, wanted->name, sizeof(args.name));
-	return bind_call(zone, OBJZONE_IOC_PUBLISH, &args, wanted);
+	if (oz_result(oz_view_check(budget, flags)))
+		return NULL;
+	return oz_result_ptr(open_by_name(name, size, flags, budget));
 }
 
 /* A new client of the zone behind @fd. */
@@ -147,7 +149,7 @@ struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget)
 	if (fd < 0)
 		return ERR_PTR(oz_fail(-EBADF, "%d is not a descriptor: get one from oz_share()", fd));
 
-	zone = zone_connect(oz_os_is_channel(fd) ? &oz_keeper_backend : &oz_module_backend, fd, flags);
+	zone = oz_zone_connect(oz_os_is_channel(fd) ? &oz_keeper_backend : &oz_module_backend, fd, flags);
 	return IS_ERR(zone) ? zone : oz_zone_or_close(zone, attach_and_map(zone, budget));
 }
 
@@ -163,22 +165,21 @@ struct oz_zone *oz_open_fd(int fd, unsigned int flags)
 
 struct oz_zone *oz_view_open_fd(int fd, unsigned int flags, size_t budget)
 {
-	if (oz_result(need_descriptors() ?: oz_view_check(budget)))
+	if (oz_result(need_descriptors() ?: oz_view_check(budget, 0)))
 		return NULL;
 	return oz_result_ptr(oz_zone_adopt(fd, flags, budget));
 }
 
 int oz_zone_share(struct oz_zone *zone, unsigned int flags)
 {
-	int fd;
-
 	if (flags & ~OZ_RDONLY)
 		return oz_fail_flags("oz_share()", flags & ~OZ_RDONLY);
 	if (!oz_zone_has_clients(zone))
 		return oz_fail(-ENOTSUP, "a zone from oz_save_open() or oz_snapshot() cannot be shared: use oz_load()");
+	if (!oz_zone_is_shared(zone))
+		return oz_fail(-ENOTSUP, "a zone with OZ_LOCAL cannot be shared: open it with OZ_PRIVATE instead");
 	oz_fork_catch_up();
-	fd = oz_process_share(zone, flags & OZ_RDONLY);
-	return fd < 0 ? oz_fail_call(zone, fd, "share the zone") : fd;
+	return oz_process_share(zone, flags & OZ_RDONLY);
 }
 
 int oz_share(struct oz_zone *zone, unsigned int flags)
@@ -198,8 +199,7 @@ void oz_close(struct oz_zone *zone)
 	oz_layers_close(zone);
 	if (zone->backend->leave)
 		zone->backend->leave(zone);
-	if (oz_zone_has_clients(zone))
-		oz_process_remove(zone);
+	oz_process_remove(zone);
 	/* Unmapping the status starts the module's sweep, which can be long, so no lock is held by now. */
 	oz_zone_unmap(zone);
 	if (zone->view)
@@ -213,26 +213,13 @@ void oz_close(struct oz_zone *zone)
 
 static int remove_by_name(const char *name)
 {
-	struct objzone_name args = { 0 };
+	char checked[OBJZONE_NAME_SIZE] = "";
+	int ret = name ? oz_name_copy(checked, name, "a zone") : 0;
 	struct oz_choice choice;
-	struct oz_zone *unbound;
-	uint32_t failures;
-	int ret = (name ? oz_name_copy(args.name, name, "a zone") : 0) ?: oz_backend_choose(args.name, 0, &choice);
 
-	if (ret)
-		return ret;
-	unbound = zone_connect(choice.backend, -1, 0);
-	if (IS_ERR(unbound))
-		return PTR_ERR(unbound);
-	failures = oz_failures;
-	ret = oz_backend_call(unbound, OBJZONE_IOC_REMOVE, &args);
-	oz_close(unbound);
-
-	if (ret == -ENOENT && name)
-		return oz_fail(ret, "this user has no zone '%s' to remove", name);
-	if (ret == -ENOENT)
-		return oz_fail(ret, "this user has no default zone to remove");
-	return ret && !oz_has_failed_since(failures, ret) ? oz_fail_call(NULL, ret, "remove the zone") : ret;
+	if (!ret)
+		ret = oz_backend_choose(checked, 0, &choice);
+	return ret ? ret : choice.backend->remove(checked);
 }
 
 int oz_remove(const char *name)

@@ -2,6 +2,7 @@
 /* Mappings. */
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "os/private.h"
@@ -98,8 +99,36 @@ int oz_os_protect(void *address, size_t size, bool is_readable)
 	return mprotect(address, size, is_readable ? PROT_READ : PROT_NONE) ? -errno : 0;
 }
 
-/* Give whole pages of a shared mapping back to the system. Every process then reads zeros there. */
-int oz_os_discard(void *address, size_t size)
+/* Give whole pages of a mapping back to the system. Everyone then reads zeros there. */
+int oz_os_discard(void *address, size_t size, bool is_shared)
 {
-	return madvise(address, size, MADV_REMOVE) ? -errno : 0;
+	return madvise(address, size, is_shared ? MADV_REMOVE : MADV_DONTNEED) ? -errno : 0;
+}
+
+/* Let the system have whole pages of private memory, whose contents no longer matter. */
+void oz_os_release(void *address, size_t size)
+{
+	oz_os_discard(address, size, false);
+}
+
+/* Get the memory for a private mapping now. */
+int oz_os_populate(void *address, size_t size)
+{
+	return madvise(address, size, MADV_POPULATE_WRITE) ? -errno : 0;
+}
+
+/* How many bytes of the pages in a range are in memory. */
+size_t oz_os_resident(void *address, size_t size)
+{
+	size_t page = oz_os_page_size(), pages = howmany(size, page), resident = 0;
+	unsigned char states[4096];
+
+	for (size_t done = 0, count; done < pages; done += count) {
+		count = MIN(pages - done, sizeof(states));
+		if (mincore((char *)address + done * page, count * page, states))
+			break;
+		for (size_t i = 0; i < count; i++)
+			resident += states[i] & 1;
+	}
+	return resident * page;
 }

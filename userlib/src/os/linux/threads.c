@@ -154,13 +154,16 @@ static int futex_wait(_Atomic uint32_t *word, int operation, uint32_t value, uin
 		       FUTEX_BITSET_MATCH_ANY) && errno != EAGAIN ? -errno : 0;
 }
 
-/* Sleep while a word in private memory has @value, until @deadline. It may return early. */
-void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+/*
+ * Sleep while a word in private memory has @value, until @deadline. It may return early. It gives
+ * -ETIMEDOUT, or -EINTR after a signal handler.
+ */
+int oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 {
-	futex_wait(word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline);
+	return futex_wait(word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline);
 }
 
-/* The same in a mapping from oz_os_map_waitable(). It gives -ETIMEDOUT, or -EINTR after a signal handler. */
+/* The same in a mapping from oz_os_map_waitable(). */
 int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 {
 	return futex_wait(word, FUTEX_WAIT_BITSET, value, deadline);

@@ -66,7 +66,7 @@ char *stpcpy(char *to, const char *from);
 void tdestroy(void *root, void (*destroy)(void *item));
 
 /* relay_start.c and remote.c */
-int oz_os_relay_start(char **message);
+int oz_os_relay_start(char **message, uint32_t *protocol);
 bool oz_os_module_has_zone(const char *name);
 
 /* tls.c */

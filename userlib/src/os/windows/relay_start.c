@@ -99,26 +99,29 @@ static int run(const wchar_t *keeper, struct oz_relay_greeting *greeting, const 
 	return ret;
 }
 
-static int start(const wchar_t *keeper, const char **cause)
+static int start(const wchar_t *keeper, struct oz_relay_greeting *greeting, const char **cause)
 {
 	wchar_t *setting = oz_path_setting(L"OBJZONE_DIR");
 	char *directory = setting ? oz_path_to_linux(setting) : NULL;
-	struct oz_relay_greeting greeting;
 	int ret = setting && !directory ? -ENOENT : 0;
 
 	*cause = "OBJZONE_DIR is in a directory that does not exist";
-	ret = ret ?: run(keeper, &greeting, cause);
+	ret = ret ?: run(keeper, greeting, cause);
+	/* A relay that is asked nothing ends by itself. */
+	if (!ret && greeting->version != OBJZONE_PROTOCOL)
+		ret = -EPROTO;
 	if (!ret) {
 		*cause = "its pipes cannot be opened; Wine and it must see the same /proc";
-		ret = oz_relay_add(&greeting, directory ?: "");
+		ret = oz_relay_add(greeting, directory ?: "");
 	}
 	free(directory);
 	free(setting);
 	return ret;
 }
 
-static int find_and_start(char **message)
+static int find_and_start(char **message, uint32_t *protocol)
 {
+	struct oz_relay_greeting greeting = { .version = 0 };
 	const char *cause = "there is no such file";
 	wchar_t *keeper = find_keeper();
 	char *path;
@@ -128,30 +131,38 @@ static int find_and_start(char **message)
 		*message = strdup("cannot find objzone-keeper: looked beside the program and objzone.dll, and in /usr/local/bin and /usr/bin; install it, ship it, or set OBJZONE_KEEPER to its path");
 		return -ENODEV;
 	}
-	ret = is_file(keeper) ? start(keeper, &cause) : -ENOENT;
+	ret = is_file(keeper) ? start(keeper, &greeting, &cause) : -ENOENT;
 	path = oz_path_to_linux(keeper) ?: oz_path_narrow(keeper);
-	if (ret && asprintf(message, "cannot start the keeper '%s': %s", path ?: "", cause) < 0)
-		*message = NULL;
+	*protocol = greeting.version;
+	if (ret == -EPROTO) {
+		if (asprintf(message, "the keeper '%s'", path ?: "") < 0)
+			*message = NULL;
+	} else if (ret) {
+		if (asprintf(message, "cannot start the keeper '%s': %s", path ?: "", cause) < 0)
+			*message = NULL;
+		ret = -ENODEV;
+	}
 	free(path);
 	free(keeper);
-	return ret ? -ENODEV : 0;
+	return ret;
 }
 
 /*
  * Make sure that there is a live relay. After a failure, @message is a sentence to free(), or NULL.
+ * After -EPROTO it only names the relay, whose @protocol is not ours.
  * This uses the loader, so the caller must hold no lock.
  */
-int oz_os_relay_start(char **message)
+int oz_os_relay_start(char **message, uint32_t *protocol)
 {
 	int ret;
 
 	*message = NULL;
 	if (!oz_is_wine()) {
-		*message = strdup("a zone needs a keeper, which is a Linux program, so objzone.dll opens zones only under Wine");
+		*message = strdup("a zone needs a keeper, which is a Linux program, so objzone.dll opens zones only under Wine, or with OZ_LOCAL");
 		return -ENOTSUP;
 	}
 	oz_os_mutex_lock(&lock);
-	ret = oz_relay_ask(oz_relay_latest(), OZ_RELAY_PING, 0, 0, 0) ? find_and_start(message) : 0;
+	ret = oz_relay_ask(oz_relay_latest(), OZ_RELAY_PING, 0, 0, 0) ? find_and_start(message, protocol) : 0;
 	oz_os_mutex_unlock(&lock);
 	return ret;
 }

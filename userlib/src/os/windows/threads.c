@@ -14,16 +14,20 @@ void oz_os_mutex_unlock(struct oz_os_mutex *mutex)
 	ReleaseSRWLockExclusive((SRWLOCK *)mutex);
 }
 
-/* With no fork(), only the withdrawal of a busy export waits here, and it can poll. */
-void oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
+int oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 {
-	if (*word == value && oz_os_now_ns() < deadline)
-		Sleep(1);
+	uint64_t now = oz_os_now_ns();
+
+	if (now >= deadline)
+		return -ETIMEDOUT;
+	WaitOnAddress((void *)word, &value, sizeof(value),
+		      (DWORD)MIN((deadline - now) / 1000000 + 1, INFINITE - 1));
+	return 0;
 }
 
 void oz_os_word_wake(_Atomic uint32_t *word)
 {
-	(void)word;
+	WakeByAddressAll((void *)word);
 }
 
 void oz_os_sleep_us(uint32_t microseconds)

@@ -22,17 +22,17 @@ static bool is_placed(const struct oz_move *move)
 
 static int restore_objects(const struct oz_migrator *migrator)
 {
-	struct oz_restorer restorer OZ_CLEANUP(oz_restore_end) = { .zone = migrator->public.zone };
+	struct oz_filler filler OZ_CLEANUP(oz_fill_end) = { .zone = migrator->public.zone };
 	int ret = 0;
 
 	for (uint32_t i = 0; !ret && i < migrator->order.count; i++) {
 		const struct oz_move *move = first_move(migrator) + (uint32_t)((const uint64_t *)migrator->order.items)[i];
 		uint16_t type = move->plan ? (uint16_t)move->plan->to->id : move->old.type;
 
-		ret = oz_restore_block(&restorer, &(struct objzone_block){ move->to, oz_move_length(move), move->size,
+		ret = oz_fill_block(&filler, &(struct objzone_block){ move->to, oz_move_length(move), move->size,
 									   move->old.serial, move->old.owner, type, 0 });
 	}
-	return ret ?: oz_restore_flush(&restorer);
+	return ret ?: oz_fill_flush(&filler);
 }
 
 static int register_types(const struct oz_migrator *migrator)
@@ -88,7 +88,7 @@ static int move_names(const struct oz_migrator *migrator)
 		if (!move || !is_placed(move) || is_made_anew(&entry))
 			continue;
 		entry.handle = move->to;
-		ret = oz_restore_name(migrator->public.zone, &entry);
+		ret = oz_fill_name(migrator->public.zone, &entry);
 		if (ret)
 			return ret;
 	}

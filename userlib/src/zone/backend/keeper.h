@@ -4,7 +4,7 @@
 #define OZ_ZONE_KEEPER_H
 
 #include "zone/private.h"
-#include "zone/protocol.h"
+#include "zone/backend/protocol.h"
 
 /**
  * struct oz_keeper - a client's way to its keeper, as the zone's backend_state
@@ -26,7 +26,7 @@ struct oz_keeper {
 	uint32_t posted;
 	int error;
 	_Atomic uint32_t tickets;
-	struct oz_image *_Atomic salvaged;
+	struct oz_local *_Atomic salvaged;
 };
 
 static inline struct oz_keeper *oz_keeper_of(const struct oz_zone *zone)
@@ -53,19 +53,19 @@ static inline const struct oz_ledger *oz_ledger_of(const struct oz_zone *zone)
 	return (const void *)zone->status;
 }
 
-/* All of these are quiet, except where rendezvous.c cannot find the keeper or its directory. */
-
 /* mailbox.c */
 int oz_mailbox_call(struct oz_zone *zone, unsigned int command, void *arg);
 int oz_mailbox_sleep(struct oz_zone *zone, struct oz_sleep *sleep, bool is_cancellable);
 
-/* rendezvous.c */
+/* rendezvous.c; the first two are as os/ is, and the rest explain their failures */
 int oz_keeper_greet(int fd, struct oz_hello *hello, int passed);
 int oz_keeper_hear(int fd, struct oz_welcome *welcome, int *passed);
+int oz_fail_keeper(const struct oz_welcome *welcome) OZ_FAILS;
 int oz_keeper_bind(struct oz_zone *zone, const struct objzone_bind *bind);
-int oz_keeper_publish(struct oz_zone *zone, const struct objzone_publish *args);
-int oz_keeper_remove(const struct objzone_name *args);
-int oz_keeper_list(const char *name, struct oz_array *zones);
+int oz_keeper_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
+int oz_keeper_remove(const char *name);
+int oz_keeper_list(struct oz_array *zones);
+bool oz_keeper_has_zone(const char *name);
 
 /* salvage.c */
 int oz_salvage_call(struct oz_zone *zone, unsigned int command, void *arg);

@@ -2,7 +2,8 @@
 /* objzone-keeper as a back end. protocol.h has what is said to it. */
 #include <sys/param.h>
 
-#include "zone/keeper.h"
+#include "zone/backend/keeper.h"
+#include "zone/backend/local.h"
 
 _Static_assert(OZ_ATTACHMENTS == OZ_OS_MOST_PASSED, "an attachment brings the most descriptors");
 
@@ -10,16 +11,19 @@ static int keeper_connect(int from_fd, bool readonly, uint32_t *client)
 {
 	struct oz_hello hello = { .command = OBJZONE_IOC_MINT, .bind.flags = readonly ? OBJZONE_RDONLY : 0 };
 	int ret, their_end, fd = oz_os_channel_create(from_fd < 0 ? NULL : &their_end);
-	struct oz_welcome welcome;
+	struct oz_welcome welcome = { .version = 0 };
 
-	if (fd < 0 || from_fd < 0)
+	if (fd < 0)
+		return oz_fail_connect(fd, from_fd);
+	if (from_fd < 0)
 		return fd;
 	ret = oz_keeper_greet(from_fd, &hello, their_end);
 	oz_os_close(their_end);
-	ret = ret ?: oz_keeper_hear(fd, &welcome, NULL);
+	if (!ret)
+		ret = oz_keeper_hear(fd, &welcome, NULL);
 	if (ret) {
 		oz_os_close(fd);
-		return ret;
+		return ret == -EPROTO ? oz_fail_keeper(&welcome) : oz_fail_connect(ret, from_fd);
 	}
 	if (client)
 		*client = welcome.info.client.id;
@@ -91,7 +95,7 @@ static void keeper_destroy(struct oz_zone *zone)
 	if (!keeper)
 		return;
 	oz_os_unmap(keeper->mailbox, sizeof(*keeper->mailbox));
-	oz_image_destroy(keeper->salvaged);
+	oz_local_destroy(keeper->salvaged);
 	free(keeper);
 }
 
@@ -117,12 +121,6 @@ static int keeper_call(struct oz_zone *zone, unsigned int command, void *arg)
 	int ret;
 
 	switch (command) {
-	case OBJZONE_IOC_BIND:
-		return oz_keeper_bind(zone, arg);
-	case OBJZONE_IOC_PUBLISH:
-		return oz_keeper_publish(zone, arg);
-	case OBJZONE_IOC_REMOVE:
-		return oz_keeper_remove(arg);
 	case OBJZONE_IOC_FIND_HOLE:
 		return find_hole(zone, arg);
 	case OBJZONE_IOC_ACKNOWLEDGE:
@@ -182,7 +180,11 @@ const struct oz_backend oz_keeper_backend = {
 	.call = keeper_call,
 	.map = keeper_map,
 	.destroy = keeper_destroy,
+	.bind = oz_keeper_bind,
+	.publish = oz_keeper_publish,
+	.remove = oz_keeper_remove,
 	.list = oz_keeper_list,
+	.has_zone = oz_keeper_has_zone,
 	.connect = keeper_connect,
 	.wait = keeper_wait,
 	.owns_fd = oz_keeper_owns_fd,

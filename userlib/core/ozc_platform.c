@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The ordered set and the xarray that kmod/core asks of its platform, over libc's tsearch(). */
-#include "ozc_platform.h"
+/* What kmod/core asks of any user program: an ordered set and an xarray, and room for its map. */
+#include <search.h>
+
+#include "core/firstfit.h"
 
 /* What tsearch() and its kin are given as a key. The tree itself holds pointers to nodes. */
 struct probe {
@@ -136,4 +138,21 @@ void *xa_find_after(struct xarray *array, unsigned long *index, unsigned long la
 		return NULL;
 	*index = slot->index;
 	return slot->entry;
+}
+
+int ozc_flat_map_grow(struct ozc_fit *fit, char *map, u32 end)
+{
+	u32 pages = ozc_fit_pages_for(end);
+
+	if (pages > fit->max_pages) {
+		u32 room = min(max(pages, 2 * fit->max_pages), ozc_fit_pages_for(fit->granules));
+		void *index = malloc(ozc_fit_index_size(room));
+
+		if (!index)
+			return -ENOMEM;
+		free(ozc_fit_move_index(fit, index, room));
+	}
+	while (fit->nr_pages < pages)
+		ozc_fit_add_page(fit, (u64 *)(map + (size_t)fit->nr_pages * OZC_PAGE_SIZE));
+	return 0;
 }

@@ -14,12 +14,15 @@ uint32_t oz_module_reason(void)
 int oz_backend_prepare(const char *name, const struct oz_backend *insisted)
 {
 	char *message OZ_CLEANUP(oz_free_memory) = NULL;
+	uint32_t protocol;
 	int ret;
 
 	if (insisted == &oz_module_backend)
 		return oz_fail(-ENOTSUP,
 			       "a Windows program cannot use the module: leave out OZ_MODULE, and unset OBJZONE_BACKEND");
-	ret = oz_os_relay_start(&message);
+	ret = oz_os_relay_start(&message, &protocol);
+	if (ret == -EPROTO)
+		return oz_fail_protocol(message ? message : "the keeper", protocol, OZ_KEEPER_REMEDY);
 	if (ret)
 		return oz_fail(ret, "%s", message ?: strerror(ENOMEM));
 	/* A second zone of this name would be one that no Linux program finds. */

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/spin.h"
-#include "zone/keeper.h"
+#include "zone/backend/keeper.h"
 
 /* A keeper that is running on another CPU mostly answers within this time. */
 #define SPIN_NS 30000
@@ -25,13 +25,14 @@ static bool is_drained(const struct oz_keeper *keeper)
 static void spin_until_drained(const struct oz_keeper *keeper)
 {
 	const struct oz_mailbox *mailbox = keeper->mailbox;
+	uint64_t end;
 
 	/* The CPUs are only hints, and pair with nothing. */
 	if (atomic_load_explicit(&mailbox->keeper_cpu, memory_order_relaxed) ==
 	    atomic_load_explicit(&mailbox->client_cpu, memory_order_relaxed))
 		return;
-	for (uint64_t end = oz_os_now_ns() + SPIN_NS; !is_drained(keeper) && oz_os_now_ns() < end;)
-		oz_relax();
+	end = oz_os_now_ns() + SPIN_NS;
+	oz_spin_until(is_drained(keeper), oz_os_now_ns() < end);
 }
 
 /* Wait until the keeper has taken every request. */
@@ -53,39 +54,36 @@ static int drain(const struct oz_zone *zone, struct oz_keeper *keeper)
 	return is_drained(keeper) ? 0 : ret;
 }
 
-static void *array_of(unsigned int command, const void *arg)
+static void *array_of(const union ozc_arguments *args)
 {
-	const union oz_arguments *args = arg;
-
-	if (command == OBJZONE_IOC_WALK)
-		return (void *)(uintptr_t)args->walk.blocks;
-	return (void *)(uintptr_t)(oz_batch_item_size(command) ? args->batch.items : args->bin.handles);
+	return (void *)(uintptr_t)args->batch.items;
 }
 
-static void copy_in(struct oz_mailbox *mailbox, struct oz_request *request, unsigned int command, const void *arg)
+/* The core's table lacks the few commands that only a keeper has, and those have no array. */
+static void copy_in(struct oz_mailbox *mailbox, struct oz_request *request, unsigned int number,
+		    const void *arg)
 {
-	request->command = command;
-	if (_IOC_DIR(command) & _IOC_WRITE)
-		memcpy(&request->args, arg, _IOC_SIZE(command));
-	if (command == OBJZONE_IOC_FLUSH)
-		memcpy(request->args.handles, array_of(command, arg), request->args.bin.count * sizeof(uint32_t));
-	if (oz_batch_item_size(command))
-		memcpy(&mailbox->items, array_of(command, arg), request->args.batch.count * oz_batch_item_size(command));
+	const struct ozc_command *command = ozc_command_find(number);
+
+	request->command = number;
+	if (_IOC_DIR(number) & _IOC_WRITE)
+		memcpy(&request->args, arg, _IOC_SIZE(number));
+	if (command && ozc_items_in(command, arg))
+		memcpy(oz_items_of(mailbox, request, command), array_of(arg),
+		       ozc_items_in(command, arg));
 }
 
-static int copy_out(const struct oz_mailbox *mailbox, const struct oz_request *request, unsigned int command,
+static int copy_out(struct oz_mailbox *mailbox, struct oz_request *request, unsigned int number,
 		    void *arg)
 {
+	const struct ozc_command *command = ozc_command_find(number);
 	int result = oz_os_error_from_linux(request->result);
 
-	if (result > 0 && command == OBJZONE_IOC_REFILL)
-		memcpy(array_of(command, arg), request->args.handles, (size_t)result * sizeof(uint32_t));
-	if (result > 0 && command == OBJZONE_IOC_WALK)
-		memcpy(array_of(command, arg), &mailbox->items, (size_t)result * sizeof(struct objzone_block));
-	if (result > 0 && command == OBJZONE_IOC_ALLOC_BATCH)
-		memcpy(array_of(command, arg), &mailbox->items, (size_t)result * sizeof(struct objzone_alloc));
-	if (result >= 0 && _IOC_DIR(command) & _IOC_READ)
-		memcpy(arg, &request->args, _IOC_SIZE(command));
+	if (command && ozc_items_out(command, result))
+		memcpy(array_of(arg), oz_items_of(mailbox, request, command),
+		       ozc_items_out(command, result));
+	if (result >= 0 && _IOC_DIR(number) & _IOC_READ)
+		memcpy(arg, &request->args, _IOC_SIZE(number));
 	return result;
 }
 

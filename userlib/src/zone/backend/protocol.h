@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the library and objzone-keeper say to each other. Every struct has one layout in all
- * widths. Games ship a keeper of their own, so a later version may only add to this.
+ * widths. Each side refuses one with another OBJZONE_PROTOCOL. So that it can name both, a
+ * hello begins with its version and its command in every protocol, and a welcome with its version.
  *
  * A client is a SOCK_SEQPACKET socket. It carries the few requests that pass descriptors, and
  * single bytes: a doorbell towards the keeper, and notice of peer events towards the client.
  * All other requests go through the client's mailbox, which is shared memory.
  *
- * Commands have the numbers and the arguments of <linux/objzone.h>, where there is one.
+ * Commands have the numbers and the arguments of the core's table, where there is one.
  * Errors have the numbers of Linux.
  */
 #ifndef OZ_ZONE_PROTOCOL_H
@@ -17,18 +18,16 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include <linux/objzone.h>
+#include "core/command.h"
 
-#define OZ_PROTOCOL_VERSION 1U
-
-/* The commands that the module has no need of. They are numbered as those for any client. */
+/* The commands that the module has no need of. */
 #define OZ_KEEPER_ATTACH	_IO('K', 0x10)
 #define OZ_KEEPER_SLEEP		_IOW('K', 0x11, struct oz_sleep)
 #define OZ_KEEPER_LEAVE		_IO('K', 0x12)
 
 /**
  * struct oz_hello - a request on a socket
- * @version: the highest that the sender knows
+ * @version: the sender's OBJZONE_PROTOCOL
  * @command: see below
  * @width: the word size of the sender's process
  * @reason: for a new zone, an enum oz_backend_reason
@@ -52,7 +51,7 @@ struct oz_hello {
 	struct objzone_bind bind;
 };
 
-/* The answer. Both sides go on with its @version, which is never above that of the request. */
+/* The answer, with the keeper's own @version. */
 struct oz_welcome {
 	uint32_t version;
 	int32_t result;
@@ -116,34 +115,18 @@ struct oz_sleep {
 #define OZ_TICKET	0x80000000U	/* set in every ticket */
 #define OZ_WOKEN	1U
 
-union oz_arguments {
-	uint32_t number;
-	struct objzone_alloc alloc;
-	struct objzone_batch batch;
-	struct objzone_block block;
-	struct objzone_client client;
-	struct objzone_entry entry;
-	struct objzone_free free;
-	struct objzone_info info;
-	struct objzone_lease lease;
-	struct objzone_mark mark;
-	struct objzone_owner owner;
-	struct objzone_reserve reserve;
-	struct objzone_resize resize;
-	struct objzone_stat stat;
-	struct objzone_wake wake;
-	struct objzone_walk walk;
-	struct oz_sleep sleep;
-	struct {
-		struct objzone_bin bin;
-		uint32_t handles[OBJZONE_MAX_BIN];
-	};
-};
-
 struct oz_request {
 	_Alignas(64) uint32_t command;
 	int32_t result;
-	union oz_arguments args;
+	union {
+		union ozc_arguments args;
+		struct oz_sleep sleep;
+		/* A flush has no reply, so its handles cannot wait in the mailbox's one array. */
+		struct {
+			struct objzone_bin bin;
+			uint32_t handles[OBJZONE_MAX_BIN];
+		};
+	};
 };
 
 /* The arrays that are too long for a request. Only the newest request can have one. */
@@ -202,12 +185,11 @@ _Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 35
 	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
 	       sizeof(struct oz_mailbox) == 28800, "the protocol has one layout");
 
-/* The size of an item, for the commands that take a struct objzone_batch, or else 0. */
-static inline size_t oz_batch_item_size(uint32_t command)
+/* Where the array of a @request lies. */
+static inline void *oz_items_of(struct oz_mailbox *mailbox, struct oz_request *request,
+				const struct ozc_command *command)
 {
-	return command == OBJZONE_IOC_RESTORE ? sizeof(struct objzone_extent) :
-	       command == OBJZONE_IOC_ALLOC_BATCH ? sizeof(struct objzone_alloc) :
-	       command == OBJZONE_IOC_FREE_BATCH ? sizeof(struct objzone_free) : 0;
+	return command->flags & OZC_BIN ? (void *)request->handles : &mailbox->items;
 }
 
 /* The client waits for the result of every other command. Those are the *calls*. */

@@ -1,22 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A user program with one thread as the platform of kmod/core. kmod/core/platform.h has the
- * contract, and declares the few functions that the program must define itself.
+ * A user program as the platform of kmod/core, which one thread at a time may run there: a keeper,
+ * or the library. kmod/core/platform.h has the contract, and declares the few functions that
+ * each of them defines itself.
  */
 #ifndef OZC_PLATFORM_H
 #define OZC_PLATFORM_H
 
-#include <assert.h>
-#include <errno.h>
 #include <limits.h>
-#include <search.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include <linux/objzone.h>
+#include "base/private.h"
 
 typedef __u8 u8;
 typedef __u16 u16;
@@ -26,6 +19,12 @@ typedef __u64 u64;
 /* The zone and its map are each mapped whole, so this need not be the system's page size. */
 #define OZC_PAGE_SIZE		4096U
 
+#define ozc_assert(condition)	oz_assert(condition)
+
+#ifndef __always_inline
+#define __always_inline		inline __attribute__((always_inline))
+#endif
+
 #define U32_MAX			UINT32_MAX
 #define BIT(n)			(1UL << (n))
 #define DIV_ROUND_UP(n, d)	(((n) + (d) - 1) / (d))
@@ -34,6 +33,8 @@ typedef __u64 u64;
 #define min_t(type, a, b)	min((type)(a), (type)(b))
 #define max_t(type, a, b)	max((type)(a), (type)(b))
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
+#define array_index_nospec(index, size)	(index)
+#define IS_ERR_OR_NULL(ptr)	(!(ptr) || IS_ERR(ptr))
 
 static inline u32 __ffs64(u64 word)
 {
@@ -54,13 +55,6 @@ static inline void cond_resched(void)
 {
 }
 
-/* No mapping reaches the last page of the address space, so those addresses can carry an errno. */
-#define ERR_PTR(error)		((void *)(intptr_t)(error))
-#define PTR_ERR(ptr)		((int)(intptr_t)(ptr))
-#define IS_ERR(ptr)		((uintptr_t)(ptr) >= (uintptr_t)-4095)
-#define IS_ERR_OR_NULL(ptr)	(!(ptr) || IS_ERR(ptr))
-#define PTR_ERR_OR_ZERO(ptr)	(IS_ERR(ptr) ? PTR_ERR(ptr) : 0)
-
 /* Other processes share the zone, so these are atomic, for 64 bits in a 32-bit program too. */
 #define READ_ONCE(from)			__atomic_load_n(&(from), __ATOMIC_RELAXED)
 #define WRITE_ONCE(to, value)		__atomic_store_n(&(to), value, __ATOMIC_RELAXED)
@@ -71,18 +65,28 @@ static inline void cond_resched(void)
 #define smp_wmb()			__atomic_thread_fence(__ATOMIC_RELEASE)
 #define cmpxchg(ptr, old, value)	__sync_val_compare_and_swap(ptr, old, value)
 
+typedef _Atomic int atomic_t;
+
+#define atomic_read(word)		atomic_load(word)
+#define atomic_add(number, word)	((void)atomic_fetch_add(word, number))
+
 #define GFP_KERNEL_ACCOUNT	0
 #define kmalloc(size, gfp)	malloc(size)
 #define kcalloc(n, size, gfp)	calloc(n, size)
 #define kfree(ptr)		free(ptr)
 
-/* This is the layout that insque() and remque() work on. */
 struct list_head {
 	struct list_head *next;
 	struct list_head *prev;
 };
 
 #define list_first_entry(head, type, member) container_of((head)->next, type, member)
+
+#define list_for_each_entry_safe(entry, after, head, member)				\
+	for ((entry) = list_first_entry(head, __typeof__(*(entry)), member);		\
+	     &(entry)->member != (head) &&						\
+	     ((after) = list_first_entry(&(entry)->member, __typeof__(*(entry)), member));	\
+	     (entry) = (after))
 
 static inline void INIT_LIST_HEAD(struct list_head *head)
 {
@@ -92,12 +96,15 @@ static inline void INIT_LIST_HEAD(struct list_head *head)
 
 static inline void list_add_tail(struct list_head *entry, struct list_head *head)
 {
-	insque(entry, head->prev);
+	*entry = (struct list_head){ head, head->prev };
+	head->prev->next = entry;
+	head->prev = entry;
 }
 
 static inline void list_del(struct list_head *entry)
 {
-	remque(entry);
+	entry->prev->next = entry->next;
+	entry->next->prev = entry->prev;
 }
 
 static inline void list_move_tail(struct list_head *entry, struct list_head *head)
@@ -106,7 +113,7 @@ static inline void list_move_tail(struct list_head *entry, struct list_head *hea
 	list_add_tail(entry, head);
 }
 
-/* With one thread there is nobody to exclude. The flag only checks the core's use of the lock. */
+/* There is nobody to exclude. The flag only checks the core's use of the lock. */
 struct ozc_lock {
 	bool held;
 };
@@ -118,13 +125,12 @@ static inline void ozc_lock_init(struct ozc_lock *lock)
 
 static inline void ozc_assert_locked(const struct ozc_lock *lock)
 {
-	(void)lock;
-	assert(lock->held);
+	ozc_assert(lock->held);
 }
 
 static inline int ozc_lock(struct ozc_lock *lock)
 {
-	assert(!lock->held);
+	ozc_assert(!lock->held);
 	lock->held = true;
 	return 0;
 }
@@ -166,13 +172,24 @@ struct xarray {
 #define xa_lock(array)			((void)(array))
 #define xa_unlock(array)		((void)(array))
 
+/* A program that links the library may have functions of these names. */
+#define xa_destroy	ozc_xa_destroy
+#define xa_insert	ozc_xa_insert
+#define xa_erase	ozc_xa_erase
+#define xa_load		ozc_xa_load
+#define xa_find_after	ozc_xa_find_after
+
 void xa_destroy(struct xarray *array);
 int xa_insert(struct xarray *array, unsigned long index, void *entry, int gfp);
 void xa_erase(struct xarray *array, unsigned long index);
 void *xa_load(struct xarray *array, unsigned long index);
 void *xa_find_after(struct xarray *array, unsigned long *index, unsigned long last, int filter);
 
+struct ozc_fit;
 struct ozc_zone;
+
+/* ozc_platform_grow_map() where the whole bitmap is mapped at @map. The index is from malloc(). */
+int ozc_flat_map_grow(struct ozc_fit *fit, char *map, u32 end);
 
 void ozc_platform_will_change(struct ozc_zone *zone, u32 start, u32 end);
 u32 ozc_platform_record_name(struct ozc_zone *zone, u32 record, const struct objzone_entry *entry);

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The commands that only feed the library's caches. They are no part of the ABI, and this header
+ * is not installed for programs. A client gets -EPROTO from them until it has named the
+ * module's own protocol. Documentation/architecture.rst says how the library uses them.
+ */
+#ifndef _OBJZONE_PRIVATE_H
+#define _OBJZONE_PRIVATE_H
+
+#include <linux/objzone.h>
+
+/*
+ * One number covers all that the library, the module, keepers and relays agree on: this header,
+ * what keepers and relays are told, and how libraries that share a zone behave there. Raise it
+ * in every release that changes any of those.
+ */
+#define OBJZONE_PROTOCOL	2U
+
+/*
+ * Name the caller's protocol, and return the module's. Any client may, with or without a zone.
+ * This command stays the same in every protocol, so that a refusal can name both.
+ */
+#define OBJZONE_IOC_PROTOCOL	_IOW(OBJZONE_IOC_MAGIC, 0x03, __u32)
+
+#define OBJZONE_MAX_BIN		128U	/* handles in one refill or flush */
+#define OBJZONE_FLUSH_CHECKED	0x01U	/* the caller vouches for all headers but the first */
+#define OBJZONE_REFILL_RUNS	0x02U	/* prefer gaps that take many of the blocks */
+
+struct objzone_bin {
+	__aligned_u64 handles;		/* address of an array of __u32 */
+	__u32 count;
+	__u32 length;			/* of each block, header included */
+	__u32 tag;
+	__u32 flags;
+};
+
+/*
+ * Make blocks that the caller caches under the tag, or release such blocks. Both are batches.
+ * A flush gives -EPERM for a block that is live, or has another client, tag or length.
+ */
+#define OBJZONE_IOC_REFILL	_IOW(OBJZONE_IOC_MAGIC, 0x24, struct objzone_bin)
+#define OBJZONE_IOC_FLUSH	_IOW(OBJZONE_IOC_MAGIC, 0x25, struct objzone_bin)
+
+#define OBJZONE_LEASE		4096U		/* a thread's first lease */
+#define OBJZONE_MAX_LEASE	0x40000U
+
+struct objzone_lease {
+	__u32 first;			/* out */
+	__u32 count;
+};
+
+/* Reserve serial numbers. This also makes saves record the caller's id as used. */
+#define OBJZONE_IOC_LEASE	_IOWR(OBJZONE_IOC_MAGIC, 0x34, struct objzone_lease)
+
+struct objzone_mark {
+	__u32 offset;
+	__u32 length;
+};
+
+/* Say that the caller is about to write its id in headers there, so that its sweep looks. */
+#define OBJZONE_IOC_MARK	_IOW(OBJZONE_IOC_MAGIC, 0x30, struct objzone_mark)
+
+struct objzone_reserve {
+	__u32 held;			/* bytes of the client's reservation to give up */
+	__u32 wanted;			/* bytes to have in their place */
+};
+
+/* Returns the bytes that one thread's bins may hold: never fewer than the lesser of the two. */
+#define OBJZONE_IOC_RESERVE	_IOW(OBJZONE_IOC_MAGIC, 0x31, struct objzone_reserve)
+
+/*
+ * Returns a generation, 0 for "not now", or -ENOSPC once the heap has passed a quarter of the
+ * zone. While the anchor's "parking" equals that generation, the caller may change a cached word
+ * to objzone_parked_word(), and swap it back.
+ */
+#define OBJZONE_IOC_PARK	_IO(OBJZONE_IOC_MAGIC, 0x35)
+
+#define OBJZONE_GUARD_LENGTH	64U
+#define OBJZONE_GUARD_TAG	0xdb9a4d01U
+
+/* ALLOC, and just above the object, a block of that length that the caller caches with that tag. */
+#define OBJZONE_IOC_ALLOC_GUARDED _IOWR(OBJZONE_IOC_MAGIC, 0x38, struct objzone_alloc)
+
+#endif /* _OBJZONE_PRIVATE_H */

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+/* Read-only zones in private memory, which are filled first and then sealed. */
+#include "zone/backend/local.h"
+
+/* An empty copy to fill. It reports @size, but has only its first @mapped bytes. */
+struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped)
+{
+	/* Filling it may free objects, and with no client there can be no bins. */
+	struct oz_zone *zone = oz_zone_connect(&oz_copy_backend, -1, OZ_EXACT);
+
+	if (IS_ERR(zone))
+		return zone;
+	zone->size = mapped;
+	zone->backend_state = oz_local_create(zone, &(struct objzone_bind){ .size = size }, true);
+	if (!zone->backend_state)
+		return oz_zone_or_close(zone, oz_fail_errno(-ENOMEM, "copy a zone"));
+	return oz_zone_or_close(zone, oz_zone_map(zone, 0));
+}
+
+/* Add a name whose object may come later, or never. No other thread knows of the copy yet. */
+int oz_copy_add_name(struct oz_zone *copy, const struct objzone_entry *entry)
+{
+	struct oz_local *local = copy->backend_state;
+
+	return ozc_name_copy(&local->core, entry) ? oz_fail_errno(-ENOMEM, "copy a zone") : 0;
+}
+
+static int protect(struct oz_zone *zone)
+{
+	int ret = oz_os_protect(zone->mapping.base, zone->mapping.size, true);
+	struct oz_local *local = zone->backend_state;
+
+	local->client.readonly = true;
+	zone->flags = (zone->flags & ~OZ_EXACT) | OZ_RDONLY;
+	return ret ? oz_fail_errno(ret, "make the zone read-only") : 0;
+}
+
+/* The copy is full. It goes on from these counters of its original. */
+int oz_copy_seal(struct oz_zone *copy, uint32_t last_client, uint32_t last_serial)
+{
+	struct oz_local *local = copy->backend_state;
+
+	local->core.last_active = last_client;
+	local->core.next_serial = last_serial + 1;
+	return protect(copy);
+}
+
+/* As on the other back ends, the client that has loaded a zone ends, and a reader takes over. */
+int oz_local_seal(struct oz_zone *zone)
+{
+	struct oz_local *local = zone->backend_state;
+	int ret;
+
+	oz_layers_close(zone);
+	oz_layers_destroy(zone);
+	while (ozc_client_detach(&local->client) == -EAGAIN)
+		;
+	local->client = (struct ozc_client){ .width = local->client.width, .readonly = true };
+	ret = ozc_client_attach(&local->client, &local->core);
+	if (ret)
+		return oz_fail_call(NULL, ret, "open the zone");
+
+	zone->client = local->client.owner.id;
+	zone->cache_offset = 0;
+	zone->registered_id = 0;
+	zone->is_registered = false;
+	zone->is_debug = false;
+	oz_marks_destroy(zone);
+	ret = protect(zone);
+	oz_placement_remove(zone);
+	if (!ret && oz_placement_add(zone))
+		ret = oz_fail_errno(-ENOMEM, "open the zone");
+	return ret;
+}
