@@ -33,7 +33,7 @@ $(1)/objzone.def: $(VERSION_SCRIPT)
 
 # It needs no DLL that Windows does not have. Both mingw's linker and Microsoft's read this import library.
 $(1)/objzone.dll $(1)/objzone.lib &: $(DLL_SOURCES:%.c=$(1)/obj/%.o) $(1)/objzone.def
-	$$(call quiet,LD) $$(cc) -shared -static -o $(1)/objzone.dll $$^ -lz -lntdll -lsynchronization -Wl,--out-implib,$(1)/objzone.lib
+	$$(call quiet,LD) $$(cc) -shared -static -o $(1)/objzone.dll $$^ -lz -lntdll -Wl,--out-implib,$(1)/objzone.lib
 
 $(1)/objzone-keeper: | $(BUILD)/$(WIDE)/objzone-keeper
 	$$(call quiet,LN) ln -sf ../$(WIDE)/objzone-keeper $$@

@@ -141,6 +141,21 @@ TEST(types_names_and_saves)
 	EXPECT_EQ(7, ((struct monster *)oz_ptr(zone, king))->health);
 }
 
+TEST(a_local_zone_is_new_until_there_is_a_save)
+{
+	struct oz_zone *zone;
+
+	enter_scratch();
+	for (uint64_t objects = 0; objects < 2; objects++) {
+#include "manual/local.1"
+		ASSERT_NE(NULL, zone);
+		EXPECT_EQ(OZ_LOCAL, oz_backend(zone));
+		EXPECT_EQ(objects, stat_of(zone).objects);
+		must_alloc(zone, 1, 0);
+		ASSERT_OK(oz_save(zone, "quick.ozs"));
+	}
+}
+
 enum { OP_PATH = 1 };
 
 static const struct oz_message *answer(struct oz_message *request)

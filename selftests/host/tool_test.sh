@@ -194,7 +194,7 @@ test_man_pages_leave_nothing_out()
 		grep -qF "<${header#userlib/include/}>" Documentation/man/objzone.3
 	done
 	sed -n -e 's/^#define OBJZONE_IOC_\([A-Z_]*\)\s*_IO.*/\1/p' -e 's/^MODULE_PARM_DESC(\([a-z_]*\).*/\1/p' \
-		uapi/linux/objzone.h kmod/device.c | while read -r name; do
+		uapi/linux/objzone.h kmod/params.c | while read -r name; do
 		grep -qw "$name" Documentation/man/objzone.4
 	done
 }

@@ -469,6 +469,36 @@ static void a_keeper_that_cannot_start_is_named(void)
 	MUST(oz_open("here", MiB, OZ_CREATE) && GetFileAttributesW(L"C:\\zones \xe5") != INVALID_FILE_ATTRIBUTES);
 }
 
+static void a_relay_of_another_protocol_is_refused(void)
+{
+	SetEnvironmentVariableA("OBJZONE_KEEPER", "wine\\foreign_relay.sh");
+	MUST_FAIL(!oz_open(NULL, 0, OZ_PRIVATE), EPROTO, "foreign_relay.sh' has protocol 7, and this library");
+}
+
+static void a_local_zone_needs_no_relay(void)
+{
+	struct ship *ship;
+	HANDLE threads[4];
+
+	SetEnvironmentVariableA("OBJZONE_KEEPER", "/no/such/keeper");
+	shared_zone = oz_open(NULL, MiB, OZ_LOCAL);
+	MUST(shared_zone && oz_backend(shared_zone) == OZ_LOCAL);
+	ship = oz_ptr(shared_zone, oz_name_find_or_create(shared_zone, "ship", ship_type(shared_zone), 0, NULL, NULL));
+	MUST_FAIL(oz_event_wait(shared_zone, &ship->event, 30), ETIMEDOUT, "");
+	MUST(!oz_mutex_lock(shared_zone, &ship->mutex, 0));
+	for (int i = 0; i < 4; i++)
+		threads[i] = CreateThread(NULL, 0, count_in_thread, ship, 0, NULL);
+	Sleep(50);
+	MUST(!ship->gold && !oz_mutex_unlock(shared_zone, &ship->mutex));
+	MUST(!WaitForMultipleObjects(4, threads, TRUE, PATIENCE_MS) && !oz_trim(shared_zone));
+
+	MUST(!oz_save(shared_zone, "C:\\local.ozs"));
+	shared_zone = oz_load("C:\\local.ozs", NULL, OZ_LOCAL);
+	MUST(shared_zone && !oz_check(shared_zone));
+	ship = oz_ptr(shared_zone, oz_name_find(shared_zone, "ship"));
+	MUST(ship && ship->gold == 4 * 2000);
+}
+
 /* The relay gets a device that has one zone. kernel/relay_test.c asks the real one. */
 static void a_zone_in_the_module_is_refused_with_the_remedy(void)
 {
@@ -503,6 +533,8 @@ int main(int argc, char **argv)
 		TEST(without_its_keeper_a_front_can_save),
 		TEST(what_is_left_out_says_so),
 		TEST(a_keeper_that_cannot_start_is_named),
+		TEST(a_relay_of_another_protocol_is_refused),
+		TEST(a_local_zone_needs_no_relay),
 		TEST(a_zone_in_the_module_is_refused_with_the_remedy),
 		{ NULL, NULL },
 		TEST(victim),

@@ -32,7 +32,7 @@ $(BUILD)/x86_64/selftests/wine/fake_device.so: $(BUILD)/x86_64/obj/selftests/win
 test-wine:
 	$(call prepare,test windows wine,$(WINDOWS_FILES) $(WINE_TESTS) $(WINE_HOSTS) $(call on_windows,game.dll) \
 		$(addprefix x86_64/selftests/wine/,signal_test fake_device.so) wine/keeper_with_module.sh \
-		lib/tap.sh $(SAVES))
+		wine/foreign_relay.sh lib/tap.sh $(SAVES))
 	@{ echo '== Wine'; $(UNDER_WINE) 'lib/tap.sh $(WINE_TESTS) 64/selftests/wine/signal_test' || \
 		echo 'Bail out! Wine failed.'; } | $(or $(TOTALS),$(totals))
 

@@ -14,20 +14,30 @@ void oz_os_mutex_unlock(struct oz_os_mutex *mutex)
 	ReleaseSRWLockExclusive((SRWLOCK *)mutex);
 }
 
+/* WaitOnAddress() would need another DLL. Few threads sleep at once, so all words share these. */
+static SRWLOCK words_lock = SRWLOCK_INIT;
+static CONDITION_VARIABLE word_has_changed = CONDITION_VARIABLE_INIT;
+
 int oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 {
 	uint64_t now = oz_os_now_ns();
 
 	if (now >= deadline)
 		return -ETIMEDOUT;
-	WaitOnAddress((void *)word, &value, sizeof(value),
-		      (DWORD)MIN((deadline - now) / 1000000 + 1, INFINITE - 1));
+	AcquireSRWLockExclusive(&words_lock);
+	if (*word == value)
+		SleepConditionVariableSRW(&word_has_changed, &words_lock,
+					  (DWORD)MIN((deadline - now) / 1000000 + 1, INFINITE - 1), 0);
+	ReleaseSRWLockExclusive(&words_lock);
 	return 0;
 }
 
 void oz_os_word_wake(_Atomic uint32_t *word)
 {
-	WakeByAddressAll((void *)word);
+	(void)word;
+	AcquireSRWLockExclusive(&words_lock);
+	WakeAllConditionVariable(&word_has_changed);
+	ReleaseSRWLockExclusive(&words_lock);
 }
 
 void oz_os_sleep_us(uint32_t microseconds)
