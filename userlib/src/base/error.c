@@ -11,7 +11,6 @@ _Thread_local uint32_t oz_failures;
 
 static _Thread_local struct {
 	char *message;
-	int error;
 	struct oz_os_exit_hook exit_hook;
 } last;
 
@@ -42,7 +41,6 @@ int oz_fail(int error, const char *format, ...)
 	oz_os_at_thread_exit(&last.exit_hook, free_message);
 	free(last.message);
 	last.message = message;
-	last.error = error;
 	oz_failures++;
 	return error;
 }
@@ -78,12 +76,6 @@ int oz_fail_flags(const char *function, unsigned int flags)
 int oz_need_linux(const char *function, const char *remedy)
 {
 	return OZ_OS_IS_LINUX ? 0 : oz_fail(-ENOTSUP, "the Windows library does not have %s: %s", function, remedy);
-}
-
-/* Whether @error has been given a message since oz_failures was @failures. */
-bool oz_has_failed_since(uint32_t failures, int error)
-{
-	return oz_failures != failures && last.error == error;
 }
 
 /* Why a callback failed: in its own words, if it has left any since oz_failures was @failures. */

@@ -137,7 +137,6 @@ int oz_fail(int error, const char *format, ...) OZ_FAILS __attribute__((format(O
 int oz_fail_errno(int error, const char *action) OZ_FAILS;
 int oz_fail_flags(const char *function, unsigned int flags) OZ_FAILS;
 int oz_need_linux(const char *function, const char *remedy) __attribute__((warn_unused_result));
-bool oz_has_failed_since(uint32_t failures, int error);
 const char *oz_cause_since(uint32_t failures, int error);
 
 /* Counts this thread's messages, so that a caller can tell whether a callback left one. */

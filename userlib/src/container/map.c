@@ -272,7 +272,7 @@ static __attribute__((noinline)) void *add(struct oz_zone *zone, struct oz_map *
 	}
 	ret = ret ?: will_change(zone, &map, index);
 	if (ret) {
-		oz_ref_free_quietly(zone, text.ref);
+		oz_cmd_free_ref(zone, text.ref);
 		return ERR_PTR(ret);
 	}
 

@@ -289,13 +289,6 @@ int oz_cmd_free(struct oz_zone *zone, oz_handle object)
 	return free_request(zone, &(struct objzone_free){ .handle = object });
 }
 
-int oz_do_free(struct oz_zone *zone, oz_handle object)
-{
-	int ret = oz_cmd_free(zone, object);
-
-	return ret ? oz_fail_object(zone, ret, "free", object) : 0;
-}
-
 int oz_free_ptr(struct oz_zone *zone, void *ptr)
 {
 	oz_handle object = oz_handle_of(zone, ptr);

@@ -67,7 +67,6 @@ int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
 		oz_handle *object);
-int oz_do_free(struct oz_zone *zone, oz_handle object);
 int oz_do_ref_free(struct oz_zone *zone, oz_ref ref);
 int oz_do_flush(struct oz_zone *zone);
 int oz_do_trim(struct oz_zone *zone);
@@ -106,21 +105,6 @@ int oz_object_read_for(struct oz_zone *zone, oz_handle object, const char *actio
 		       struct objzone_block *block);
 int oz_cmd_lookup_ref(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
 int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, const char *action);
-
-/* Former names and forms, until their last uses have gone. */
-#define oz_object_read		oz_cmd_lookup
-#define oz_ref_read		oz_cmd_lookup_ref
-#define oz_ref_free_quietly	oz_cmd_free_ref
-#define oz_entry_add_owned	oz_cmd_name_add
-#define oz_entry_add_or_free	oz_cmd_name_add_or_free
-
-static inline oz_handle oz_alloc_typed(struct oz_zone *zone, size_t size, unsigned int flags,
-				       uint16_t type)
-{
-	oz_handle object;
-
-	return oz_result(oz_do_alloc(zone, size, flags, type, &object)) ? 0 : object;
-}
 
 /* sizeclass.c */
 uint32_t oz_length_for(uint32_t size);

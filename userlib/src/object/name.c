@@ -70,7 +70,7 @@ oz_handle oz_name_wait(struct oz_zone *zone, const char *name, int timeout_ms)
 
 	if (oz_result(entry_init(&entry, name)))
 		return 0;
-	ret = oz_waiter_command(&waiter, OBJZONE_IOC_NAME_FIND, &entry, oz_deadline(timeout_ms), &entry.deadline);
+	ret = oz_cmd_wait(&waiter, OBJZONE_IOC_NAME_FIND, &entry, oz_deadline(timeout_ms), &entry.deadline);
 	return ret && oz_result(name_fail(zone, ret, "find", name)) ? 0 : entry.handle;
 }
 

@@ -107,7 +107,7 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 			return fail_malformed(stream, "a name is empty, or out of order");
 		if (entry.space == OBJZONE_SPACE_PORTS)
 			return fail_malformed(stream, "it names a port");
-		if (oz_object_read(zone, name.handle, &block))
+		if (oz_cmd_lookup(zone, name.handle, &block))
 			return fail_malformed(stream, "a name has no object");
 
 		entry.handle = block.handle;

@@ -100,7 +100,7 @@ static int list_names(struct listing *listing)
 		struct objzone_block block;
 
 		if (entry.space == OBJZONE_SPACE_PORTS ||
-		    (!oz_object_read(listing->zone, entry.handle, &block) && is_left_out(listing->zone, &block)))
+		    (!oz_cmd_lookup(listing->zone, entry.handle, &block) && is_left_out(listing->zone, &block)))
 			continue;
 		ret = oz_array_extend(&listing->names, &name, sizeof(name), 1) ?:
 		      oz_array_extend(&listing->names, entry.name, name.length, 1);

@@ -65,8 +65,6 @@ int oz_cmd_wait(struct oz_waiter *waiter, unsigned int command, void *args, uint
 int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client);
 int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
 
-#define oz_waiter_command oz_cmd_wait	/* the former name, until its last use has gone */
-
 /* This has to work before a client puts its id in a lock, a port or a pool. */
 static inline int oz_client_register(struct oz_zone *zone, const char *action)
 {

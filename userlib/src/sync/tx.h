@@ -132,12 +132,4 @@ static inline int oz_alloc_in_tx(struct oz_zone *zone, size_t size, unsigned int
 	return oz_do_tx_alloc(tx, size, flags, type, object);
 }
 
-/* The former form, until its last use has gone. */
-static inline oz_handle oz_alloc_recorded(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
-{
-	oz_handle object;
-
-	return oz_result(oz_alloc_in_tx(zone, size, flags, type, &object)) ? 0 : object;
-}
-
 #endif /* OZ_SYNC_TX_H */
