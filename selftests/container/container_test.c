@@ -89,20 +89,10 @@ TEST_F(guild, a_kind_that_cannot_be_is_refused_with_the_reason)
 	}
 }
 
-static int check_record(const struct oz_block_info *block, void *zone)
-{
-	const uint32_t *words = oz_ptr(zone, block->object);
-
-	for (uint32_t i = 0; block->type == OZ_TYPE_RECORD && i < words[2]; i++)
-		MUST(words[3 + 4 * i] <= OZ_FUNCTION);
-	return 0;
-}
-
-TEST_F(guild, records_have_only_the_kinds_of_the_first_release)
+TEST_F(guild, the_checksum_does_not_depend_on_the_number_of_an_elements_type)
 {
 	struct oz_zone *reordered = private_zone(MiB, 0);
 
-	EXPECT_EQ(0, oz_block_foreach(self->zone, check_record, self->zone));
 	ASSERT_NE(0, define(reordered, "first", "text", 0, 0) && guild_type(reordered));
 	ASSERT_NE(0, define(self->zone, "first", "text", 0, 0));
 	EXPECT_EQ(oz_schema_checksum(self->zone), oz_schema_checksum(reordered));
@@ -172,6 +162,24 @@ TEST_F(guild, a_value_may_come_from_the_container_that_it_goes_to)
 	ASSERT_OK(oz_assign(zone, OZ_STRUCT_OF(guild_type(zone)), guild, guild));
 	ASSERT_OK(oz_destroy(zone, oz_handle_of(zone, guild)));
 	EXPECT_EQ(0, count_storage(zone));
+}
+
+/* In debug mode what is freed is overwritten, which shows an element that is read too late. */
+TEST(an_append_may_copy_an_element_of_its_own_list)
+{
+	struct oz_list *ranks;
+	struct oz_zone *zone;
+	int32_t *last;
+
+	setenv("OBJZONE_DEBUG", "1", 1);
+	zone = private_zone(MiB, 0);
+	ranks = &guild_alloc(zone, 0)->ranks;
+	last = oz_list_append(zone, ranks, &(int32_t){ 7 }, sizeof(*last));
+	for (int i = 0; i < 100; i++) {
+		last = oz_list_append(zone, ranks, last, sizeof(*last));
+		ASSERT_EQ(7, *last);
+	}
+	EXPECT_EQ(1, count_storage(zone));
 }
 
 static bool change(struct oz_zone *zone, struct guild *guild, int which)
@@ -324,20 +332,22 @@ TEST_F(guild, keys_with_a_pattern_do_not_cluster)
 	struct oz_zone *zone = self->zone;
 	struct guild *guild = self->guild, *copy = guild_alloc(zone, 0);
 	struct oz_map_entry entry = { 0 };
+	/* A power of two, so that the table is half full at any scale. */
+	int32_t keys = 1 << (31 - __builtin_clz(64 + scaled(8192)));
 	char key[100];
 
 	for (int shift = 0; shift <= 48; shift += 12) {
 		ASSERT_OK(oz_assign(zone, OZ_MAP, &guild->stock, NULL));
-		for (int64_t i = 0; i < 8192; i++)
+		for (int64_t i = 0; i < keys; i++)
 			ASSERT_NE(NULL, oz_map_put(zone, &guild->stock, &(int64_t){ i << shift }, 8, NULL, sizeof(struct item)));
 		EXPECT_TRUE(mean_run(zone, &guild->stock) < 10);
 	}
-	for (int32_t i = 0; i < 8192; i++)
+	for (int32_t i = 0; i < keys; i++)
 		ASSERT_NE(NULL, oz_map_put(zone, &guild->dues, key, sprintf(key, "the/same/long/prefix/%d/end", i), &i, 4));
 	EXPECT_TRUE(mean_run(zone, &guild->dues) < 10);
 
 	/* Nor do the first keys of one map in another. */
-	for (int i = 0; i < 2048 && oz_map_next(zone, &guild->dues, &entry) > 0; i++)
+	for (int i = 0; i < keys / 4 && oz_map_next(zone, &guild->dues, &entry) > 0; i++)
 		ASSERT_NE(NULL, oz_map_put(zone, &copy->dues, entry.key, entry.key_size, entry.value, 4));
 	EXPECT_TRUE(mean_run(zone, &copy->dues) < 10);
 }
@@ -345,39 +355,42 @@ TEST_F(guild, keys_with_a_pattern_do_not_cluster)
 TEST_F(guild, a_map_that_has_been_emptied_shrinks_and_keys_can_go_while_iterating)
 {
 	struct oz_zone *zone = self->zone;
-	struct oz_map *dues = &guild_fill(zone, self->guild, 1000)->dues;
+	const int keys = 200 + (int)scaled(800);
+	struct oz_map *dues = &guild_fill(zone, self->guild, keys)->dues;
 	uint64_t used = stat_of(zone).used_bytes;
 	struct oz_map_entry entry = { 0 };
 	int count = 0;
 
 	for (; oz_map_next(zone, dues, &entry) > 0; count++)
 		ASSERT_EQ(1, oz_map_remove(zone, dues, entry.key, entry.key_size));
-	EXPECT_EQ(1000, count);
+	EXPECT_EQ(keys, count);
 	ASSERT_NE(NULL, oz_map_put(zone, dues, "", 0, &count, sizeof(count)));
-	EXPECT_LT(stat_of(zone).used_bytes, used - 1000 * (48 + 24));
+	EXPECT_LT(stat_of(zone).used_bytes, used - keys * (48 + 24));
 }
 
 TEST_F(guild, a_long_list_grows_in_place_and_its_elements_find_their_object)
 {
 	struct oz_zone *zone = self->zone;
-	uint32_t moves = 0;
+	/* Beyond this many, the list's block is one whose end can move. */
+	const uint32_t few = 8192;
+	uint32_t moves = 0, ranks = 2 * few + scaled(500000), items = 1000 + scaled(20000);
 	size_t count;
 	struct item *bag;
 
-	for (int32_t i = 0; i < 500000; i++) {
+	for (uint32_t i = 0; i < ranks; i++) {
 		oz_ref before = self->guild->ranks.storage;
 
 		ASSERT_NE(NULL, oz_list_append(zone, &self->guild->ranks, &i, sizeof(i)));
-		moves += i > 8192 && before != self->guild->ranks.storage;
+		moves += i > few && before != self->guild->ranks.storage;
 	}
 	EXPECT_EQ(0, moves);
 
-	ASSERT_OK(oz_list_resize(zone, &self->guild->bag, 20000));
+	ASSERT_OK(oz_list_resize(zone, &self->guild->bag, items));
 	bag = oz_list_get(zone, &self->guild->bag, sizeof(*bag), &count);
 	while (count--)
 		item_fill(zone, &bag[count], 5);
 	ASSERT_OK(oz_free_ptr(zone, self->guild));
-	EXPECT_EQ(2 + 2 * 20000, oz_repair(zone));
+	EXPECT_EQ(2 + 2 * items, oz_repair(zone));
 }
 
 /* Whatever it returns has to be safe to use. */

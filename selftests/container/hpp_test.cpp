@@ -244,6 +244,24 @@ void integer_keys_of_each_size_are_found(const oz::zone &zone)
 	find_each(zone.make<Guild>()->stock, int64_t{ -100 });
 }
 
+// The header looks only at the first slot that has a key's hash, and leaves the rest to the library.
+void keys_with_one_hash_are_told_apart(const oz::zone &zone)
+{
+	std::map<uint32_t, int64_t> seen;
+	auto &stock = zone.make<Guild>()->stock;
+	int64_t second = 0;
+
+	while (seen.try_emplace(oz_hash_(static_cast<uint64_t>(second)), second).second)
+		second++;
+	int64_t first = seen[oz_hash_(static_cast<uint64_t>(second))];
+
+	stock[first].id = 1;
+	EXPECT(!stock.contains(second));
+	stock[second].id = 2;
+	EXPECT(stock.at(first).id == 1 && stock.at(second).id == 2);
+	EXPECT(stock.erase(first) && !stock.contains(first) && stock.at(second).id == 2);
+}
+
 void pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
 {
 	oz::zone other = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), 0)), foreign(nullptr, 1 << 16, OZ_PRIVATE);
@@ -514,7 +532,7 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(elements_have_containers_of_their_own), TEST(maps_iterate_and_erase),
 		TEST(integer_keys_of_each_size_are_found), TEST(a_list_in_braces_is_assigned_whole),
 		TEST(an_entry_outlasts_its_iterator), TEST(elements_are_made_from_the_zones_text_and_sorted),
-		TEST(a_ref_converts_as_a_pointer_does),
+		TEST(a_ref_converts_as_a_pointer_does), TEST(keys_with_one_hash_are_told_apart),
 		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 		TEST(a_transaction_rolls_back_unless_committed), TEST(an_arena_ends_its_objects),

@@ -68,6 +68,7 @@ test_plug_ins_with_a_library_each_keep_their_types_apart()
 {
 	cat >plugin.cpp <<-'END'
 		#define check(condition) "an engine's macro"
+		#define slots
 		#include <objzone.hpp>
 		struct S { int32_t a; };
 		OZ_DESCRIBE(S, "s", a)

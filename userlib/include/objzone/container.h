@@ -253,13 +253,6 @@ struct oz_placement_ {
 /* The placement of the open zone that is mapped at an address, or NULL with no message. */
 OZ_API const struct oz_placement_ *oz_placement_of_(const void *address);
 
-/* How a container's storage begins. Documentation/format.rst has the rest. */
-struct oz_storage_ {
-	oz_ref root OZ_PADDED_(oz_ref);
-	uint32_t count;
-	uint32_t kind;
-};
-
 OZ_END_
 
 #endif /* OBJZONE_CONTAINER_H */

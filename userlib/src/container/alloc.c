@@ -15,8 +15,8 @@ struct announced {
 static const struct oz_layer container_layer = { .id = OZ_LAYER_CONTAINER, .size = sizeof(struct announced) };
 
 /*
- * The back end seeks abandoned storage only after it has swept an object whose type has a name in this
- * space. Names last through saves, even those of release 1.0. Any lasting object will do for it.
+ * The back end looks for abandoned storage only after it has swept an object whose type has a name
+ * in this space. A name is used because it lasts through a save. Any lasting object will do for it.
  */
 static int announce(struct oz_zone *zone, oz_ref root)
 {
@@ -54,7 +54,8 @@ static uint32_t head_size(uint32_t kind)
  * its counts. Only the head is written. The block is ours until that names its root, so at any
  * instruction a sweep can tell when to release it.
  */
-int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage)
+int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
+		     struct oz_storage *storage)
 {
 	uint64_t size = oz_round_up(head_size(site.kind) + room, OBJZONE_GRANULE);
 	struct oz_tx *tx = oz_tx_of(zone);
@@ -72,6 +73,7 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, s
 		return ret;
 
 	storage->ref = oz_ref_unchecked(zone, handle);
+	storage->root = site.root;
 	storage->head = oz_ptr(zone, handle);
 	*storage->head = (struct oz_storage_){ .root = site.root, .kind = site.kind };
 	storage->items = (char *)storage->head + head_size(site.kind);
@@ -83,54 +85,78 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, s
 	return oz_fail_storage(OZ_KIND_BASE(site.kind), storage->ref);
 }
 
-static int grow_to(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage, oz_ref *old)
+/*
+ * An empty container is all zeros. Give @storage the root and the shape that its first contents
+ * will have, which follow from where it lies.
+ */
+int oz_storage_foresee(struct oz_zone *zone, uint32_t base, const void *container,
+		       struct oz_storage *storage)
 {
-	uint64_t size = oz_round_up(OZ_STORAGE_HEAD + room, OBJZONE_GRANULE);
-	struct oz_storage grown = *storage;
-	int ret;
+	struct oz_site site;
+	int ret = oz_site_find(zone, container, base, &site);
 
-	/* Text cannot, since it would lack its last NUL for a moment. A rollback would not shrink it. */
-	if (storage->ref && site.kind != OZ_TEXT && size < zone->size && !oz_tx_of(zone) &&
-	    oz_grow_large(zone, storage->ref, OZ_TYPE_STORAGE, OZ_STORAGE_HEAD + storage->room, (uint32_t)size)) {
-		storage->room = (uint32_t)size - OZ_STORAGE_HEAD;
-		return 0;
-	}
-	ret = oz_storage_alloc(zone, site, room, &grown);
 	if (ret)
 		return ret;
-	if (storage->count)
-		memcpy(grown.items, storage->items, storage->count * MAX(storage->shape.stride, 1));
-	grown.head->count = storage->count;
-	*old = storage->ref;
-	*storage = grown;
+	storage->root = site.root;
+	storage->shape.kind = site.kind;
+	if (base != OZ_TEXT)
+		oz_shape_of(zone, base, site.kind, &storage->shape);
 	return 0;
 }
 
 /*
- * Give text or a list at least @room bytes, and with @has_slack, twice what it has if that is
- * more. If it moves, @old is its former storage, which stays until oz_storage_publish().
+ * Text cannot grow in place, as it would lack its last NUL for a moment. Nor can anything in a
+ * transaction, whose rollback would not shrink it.
  */
-int oz_storage_grow(struct oz_zone *zone, struct oz_site site, uint64_t room, bool has_slack,
-		    struct oz_storage *storage, oz_ref *old)
+static bool grow_in_place(struct oz_zone *zone, uint64_t room, struct oz_storage *storage)
 {
+	uint64_t size = oz_round_up(OZ_STORAGE_HEAD + room, OBJZONE_GRANULE);
+
+	if (!storage->ref || storage->shape.kind == OZ_TEXT || size >= zone->size || oz_tx_of(zone))
+		return false;
+	if (!oz_grow_large(zone, storage->ref, OZ_TYPE_STORAGE, OZ_STORAGE_HEAD + storage->room,
+			   (uint32_t)size))
+		return false;
+	storage->room = (uint32_t)size - OZ_STORAGE_HEAD;
+	return true;
+}
+
+/*
+ * Give text or a list at least @room bytes, and with @has_slack, twice what it has if that is more.
+ * If it has to move, @storage becomes a copy, and the original stays until oz_storage_publish().
+ */
+int oz_storage_grow(struct oz_zone *zone, struct oz_storage *storage, uint64_t room, bool has_slack)
+{
+	struct oz_site site = { storage->root, storage->shape.kind };
 	uint64_t slack = has_slack ? MAX(2ULL * storage->room, room) - room : 0;
+	struct oz_storage grown = *storage;
 
-	for (*old = 0;; slack /= SLACK_STEP) {
-		int ret = grow_to(zone, site, room + slack, storage, old);
+	for (;; slack /= SLACK_STEP) {
+		int ret;
 
+		if (grow_in_place(zone, room + slack, storage))
+			return 0;
+		ret = oz_storage_alloc(zone, site, room + slack, &grown);
+		if (!ret)
+			break;
 		if (slack < OBJZONE_GRANULE || (ret != -ENOSPC && ret != -EFBIG))
 			return ret;
 	}
+	if (storage->count)
+		memcpy(grown.items, storage->items, storage->count * MAX(storage->shape.stride, 1));
+	grown.head->count = storage->count;
+	*storage = grown;
+	return 0;
 }
 
-/* Make @storage the container's, and free the @old block alone, since its items have moved. */
-int oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old)
+/* Make @storage the container's. The @old block is freed alone, since its items have moved. */
+int oz_storage_publish(struct oz_zone *zone, void *container, oz_ref storage, oz_ref old)
 {
 	int ret = oz_will_write(zone, container, sizeof(oz_ref));
 
 	if (ret)
 		return ret;
-	oz_container_store(container, storage->ref);
+	oz_container_store(container, storage);
 	oz_free_or_defer(zone, old);
 	return 0;
 }
@@ -140,8 +166,11 @@ int oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_st
  * transaction needs no record of what lies beyond the count, as long as each removal records what
  * it gives up. That is why @end is always where the contents end.
  */
-int oz_storage_record(struct oz_tx *tx, const struct oz_storage *storage, uint32_t offset, uint32_t end)
+int oz_storage_record(struct oz_tx *tx, struct oz_storage_ *head, uint32_t offset, uint32_t end)
 {
-	return oz_tx_record_write(tx, &storage->head->count, sizeof(storage->head->count)) ?:
-	       oz_tx_record_write(tx, storage->items + offset, end - offset);
+	int ret = oz_tx_record_write(tx, &head->count, sizeof(head->count));
+
+	if (ret)
+		return ret;
+	return oz_tx_record_write(tx, (char *)(head + 1) + offset, end - offset);
 }

@@ -25,21 +25,25 @@ struct oz_staged {
 
 /* locate.c */
 int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struct oz_site *site);
-int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size, size_t given) OZ_FAILS;
+int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size,
+		 size_t given) OZ_FAILS;
 
 /* alloc.c */
-int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage);
-int oz_storage_grow(struct oz_zone *zone, struct oz_site site, uint64_t room, bool has_slack,
-		    struct oz_storage *storage, oz_ref *old);
-int oz_storage_publish(struct oz_zone *zone, void *container, const struct oz_storage *storage, oz_ref old);
-int oz_storage_record(struct oz_tx *tx, const struct oz_storage *storage, uint32_t offset, uint32_t end);
+int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
+		     struct oz_storage *storage);
+int oz_storage_foresee(struct oz_zone *zone, uint32_t base, const void *container,
+		       struct oz_storage *storage);
+int oz_storage_grow(struct oz_zone *zone, struct oz_storage *storage, uint64_t room, bool has_slack);
+int oz_storage_publish(struct oz_zone *zone, void *container, oz_ref storage, oz_ref old);
+int oz_storage_record(struct oz_tx *tx, struct oz_storage_ *head, uint32_t offset, uint32_t end);
 
 /* copy.c */
 int oz_list_create_like(const struct oz_cursor *list, oz_ref root, const struct oz_parts *old,
 			bool is_list, struct oz_parts *new);
 int oz_map_create_like(const struct oz_cursor *map, oz_ref root, const struct oz_parts *old,
 		       struct oz_parts *new);
-int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32_t size, struct oz_staged *staged);
+int oz_stage(struct oz_zone *zone, struct oz_site site, const void *from, uint32_t size,
+	     struct oz_staged *staged);
 void oz_stage_swap(struct oz_staged *staged, void *to, uint32_t size);
 void oz_stage_end_slowly(struct oz_staged *staged);
 
@@ -47,15 +51,8 @@ void oz_stage_end_slowly(struct oz_staged *staged);
 uint32_t oz_map_place(const struct oz_storage *map, const void *bytes);
 
 /* text.c */
-int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length, struct oz_storage *text);
-
-/* This tells the compiler that @error is one, so that it keeps a fast path's results in registers. */
-static inline int oz_failed(int error)
-{
-	if (error >= 0)
-		__builtin_unreachable();
-	return error;
-}
+int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length,
+		   struct oz_storage *text);
 
 static inline void oz_stage_end(struct oz_staged *staged)
 {
@@ -67,57 +64,5 @@ static inline void oz_stage_end(struct oz_staged *staged)
 #define OZ_STAGED(name)						\
 	struct oz_staged name OZ_CLEANUP(oz_stage_end);		\
 	(name).bytes = NULL
-
-static inline int oz_check_writable(struct oz_zone *zone, const void *container)
-{
-	if (likely(oz_maps_words(zone, container, sizeof(oz_ref)) && !(zone->flags & OZ_RDONLY)))
-		return 0;
-	return oz_failed(oz_fail_access(zone, container));
-}
-
-static inline __attribute__((always_inline)) int oz_open_to_read(struct oz_zone *zone, uint32_t base,
-								 const void *container, struct oz_storage *storage)
-{
-	if (likely(oz_storage_open(zone, base, container, storage)))
-		return 0;
-	return oz_failed(zone->view ? oz_fail_access(zone, container) : oz_fail_storage(base, storage->ref));
-}
-
-/* An empty list or map gets its shape from the type that it is in, and its site is then known. */
-static inline __attribute__((always_inline)) int oz_open_to_write(struct oz_zone *zone, uint32_t base, void *container,
-								  struct oz_storage *storage, struct oz_site *site)
-{
-	int ret = oz_check_writable(zone, container) ?: oz_open_to_read(zone, base, container, storage);
-	struct oz_site found;
-
-	if (unlikely(ret))
-		return ret;
-	if (likely(storage->ref)) {
-		*site = (struct oz_site){ storage->head->root, storage->shape.kind };
-		return 0;
-	}
-	ret = oz_site_find(zone, container, base, &found);
-	if (ret)
-		return oz_failed(ret);
-	*site = found;
-	if (base != OZ_TEXT)
-		oz_shape_of(zone, base, site->kind, &storage->shape);
-	return 0;
-}
-
-static inline int oz_check_size(struct oz_zone *zone, const struct oz_shape *shape, size_t size)
-{
-	if (likely(size == shape->size))
-		return 0;
-	return oz_failed(oz_fail_size(zone, shape->kind, "elements", shape->size, size));
-}
-
-/* What this makes part of the container must have been written, in case a kill comes next. */
-static inline void oz_set_word(uint32_t *word, uint32_t value)
-{
-	atomic_signal_fence(memory_order_seq_cst);
-	__atomic_store_n(word, value, __ATOMIC_RELAXED);
-	atomic_signal_fence(memory_order_seq_cst);
-}
 
 #endif /* OZ_CONTAINER_PRIVATE_H */

@@ -2,13 +2,13 @@
 /* Text: bytes of any length. */
 #include "container/private.h"
 
-/* Text keeps its storage for a shorter value, unless that would leave most of more than this unused. */
+/* Text that shrinks keeps its storage if that is this small, or stays a quarter full. */
 #define SMALL_ROOM 64U
 
 static void finish(const struct oz_storage *text, size_t length)
 {
 	text->items[length] = '\0';
-	oz_set_word(&text->head->count, (uint32_t)length);
+	oz_set_word_(&text->head->count, (uint32_t)length);
 }
 
 /* The length is about to change, and the bytes from @offset to the NUL. */
@@ -16,13 +16,15 @@ static int will_change(struct oz_zone *zone, const struct oz_storage *text, uint
 {
 	struct oz_tx *tx = oz_tx_of(zone);
 
-	return likely(!tx) ? 0 : oz_storage_record(tx, text, offset, text->count + 1);
+	return likely(!tx) ? 0 : oz_storage_record(tx, text->head, offset, text->count + 1);
 }
 
 /* Storage that no container has yet. */
-int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length, struct oz_storage *text)
+int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t length,
+		   struct oz_storage *text)
 {
-	int ret = oz_storage_alloc(zone, (struct oz_site){ root, OZ_TEXT }, MIN(length, UINT32_MAX) + 1ULL, text);
+	uint64_t room = MIN(length, UINT32_MAX) + 1ULL;
+	int ret = oz_storage_alloc(zone, (struct oz_site){ root, OZ_TEXT }, room, text);
 
 	if (ret)
 		return ret;
@@ -39,7 +41,9 @@ const char *oz_text_get(struct oz_zone *zone, const struct oz_text *text, size_t
 
 	if (length)
 		*length = ret ? 0 : storage.count;
-	return oz_result(ret) ? NULL : storage.ref ? storage.items : "";
+	if (oz_result(ret))
+		return NULL;
+	return storage.ref ? storage.items : "";
 }
 
 static int set(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
@@ -67,7 +71,9 @@ static int set(struct oz_zone *zone, struct oz_text *text, const void *bytes, si
 		ret = oz_site_find(zone, text, OZ_TEXT, &site);
 	if (!ret && length)
 		ret = oz_text_create(zone, site.root, bytes, length, &new);
-	return ret ?: oz_storage_publish(zone, text, &new, old.ref);
+	if (ret)
+		return ret;
+	return oz_storage_publish(zone, text, new.ref, old.ref);
 }
 
 int oz_text_set(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
@@ -78,14 +84,18 @@ int oz_text_set(struct oz_zone *zone, struct oz_text *text, const void *bytes, s
 static int append(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)
 {
 	struct oz_storage storage;
-	struct oz_site site;
-	int ret = oz_open_to_write(zone, OZ_TEXT, text, &storage, &site);
-	oz_ref old = 0;
+	int ret = oz_open_to_write(zone, OZ_TEXT, text, &storage);
+	oz_ref old;
 
+	if (!ret && !storage.ref)
+		ret = oz_storage_foresee(zone, OZ_TEXT, text, &storage);
 	if (ret || !length)
 		return ret;
+	old = storage.ref;
 	if (length >= storage.room - storage.count) {
-		ret = oz_storage_grow(zone, site, storage.count + 1ULL + MIN(length, UINT32_MAX), true, &storage, &old);
+		uint64_t room = storage.count + 1ULL + MIN(length, UINT32_MAX);
+
+		ret = oz_storage_grow(zone, &storage, room, true);
 		if (ret)
 			return ret;
 		storage.items[storage.room - 1] = '\0';
@@ -96,7 +106,7 @@ static int append(struct oz_zone *zone, struct oz_text *text, const void *bytes,
 	/* The bytes may be the text's own, so its old storage lasts until they have been copied. */
 	memmove(storage.items + storage.count, bytes, length);
 	finish(&storage, storage.count + length);
-	return oz_storage_publish(zone, text, &storage, old);
+	return storage.ref == old ? 0 : oz_storage_publish(zone, text, storage.ref, old);
 }
 
 int oz_text_append(struct oz_zone *zone, struct oz_text *text, const void *bytes, size_t length)

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Storage is the block that holds a container's contents, and the container is a ref to it. It
- * begins with a struct oz_storage_, whose root is the object that it belongs to, however deeply.
- * Documentation/format.rst has the layouts.
+ * Storage is the block that holds a container's contents, and the container is a ref to it.
+ * <objzone/contents.h> has what the library shares with C++, and this adds what needs a zone's types.
  *
  * Anyone may have written there. So each call copies what it needs, checks the copy against the
  * block's size, and takes the sizes of elements from this process's own layouts.
@@ -11,6 +10,8 @@
 #define OZ_VALUE_STORAGE_H
 
 #include <sys/param.h>
+
+#include <objzone/contents.h>
 
 #include "sync/tx.h"
 #include "type/private.h"
@@ -31,9 +32,12 @@ struct oz_table {
 	uint32_t reserved;
 };
 
-/* A slot begins with one of these, or else with its key's hash. */
-#define OZ_SLOT_EMPTY	0U
-#define OZ_SLOT_REMOVED	1U
+_Static_assert(sizeof(struct oz_table) == OZ_TABLE_SIZE_ && !offsetof(struct oz_table, slots), "table");
+_Static_assert(offsetof(struct oz_storage_block_, head) == sizeof(struct objzone_header), "header");
+_Static_assert(OZ_UNOWNED_ == (uint64_t)OBJZONE_STATE_LIVE << 62, "word");
+
+#define OZ_SLOT_REMOVED	OZ_SLOT_REMOVED_
+#define oz_once		oz_once_
 
 /**
  * struct oz_shape - how a kind of container lays its contents out
@@ -60,6 +64,7 @@ struct oz_shape {
 /**
  * struct oz_storage - storage that has been checked
  * @ref: 0 for an empty container, which has none. All the rest is then 0 too.
+ * @root: the object that it belongs to. This is set only for a change.
  * @head: in the zone
  * @items: the bytes, elements or slots
  * @room: the bytes from there on
@@ -69,6 +74,7 @@ struct oz_shape {
  */
 struct oz_storage {
 	oz_ref ref;
+	oz_ref root;
 	struct oz_storage_ *head;
 	char *items;
 	uint32_t room;
@@ -110,85 +116,121 @@ static inline void oz_container_store(void *container, oz_ref ref)
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* A word of storage, read once, since a check on a second reading would prove nothing. */
-static inline uint32_t oz_once(const uint32_t *word)
-{
-	return __atomic_load_n(word, __ATOMIC_RELAXED);
-}
-
 static inline struct oz_table *oz_table_of(const struct oz_storage *map)
 {
 	return (struct oz_table *)(map->head + 1);
 }
 
 /* For a list's or a map's @kind, whose base is given apart as a constant. Any other gives false. */
-static inline __attribute__((always_inline)) bool oz_shape_of(struct oz_zone *zone, uint32_t base, uint32_t kind,
-							      struct oz_shape *shape)
+OZ_FAST_ bool oz_shape_of(struct oz_zone *zone, uint32_t base, uint32_t kind, struct oz_shape *shape)
 {
-	uint32_t align, element = OZ_KIND_ELEMENT(kind), size = oz_kinds[OZ_KIND_BASE(element)].size;
+	uint32_t element = OZ_KIND_ELEMENT(kind), size = oz_kinds[OZ_KIND_BASE(element)].size;
+	bool is_deep = element == OZ_TEXT;
+	struct oz_slot_shape_ slot;
 
-	shape->is_deep = element == OZ_TEXT;
 	if (OZ_KIND_BASE(element) == OZ_STRUCT) {
 		const struct oz_layout *type = oz_kind_layout(zone, kind);
 
 		size = type ? type->info.size : 0;
-		shape->is_deep = type && type->has_containers;
+		is_deep = type && type->has_containers;
 	}
-	shape->kind = kind;
-	shape->element = element;
-	shape->size = shape->stride = size;
-	shape->key_size = shape->key_offset = shape->value_offset = 0;
+	*shape = (struct oz_shape){ kind, element, size, .stride = size, .is_deep = is_deep };
 	if (base != OZ_MAP)
 		return size;
 
-	/* A struct's size is a multiple of whatever alignment the compiler has given it. */
-	align = MIN(size & -size, OBJZONE_GRANULE);
 	shape->key_size = oz_kinds[OZ_KIND_KEY(kind)].size;
-	shape->key_offset = MAX(shape->key_size, (uint32_t)sizeof(uint32_t));
-	shape->value_offset = (shape->key_offset + shape->key_size + align - 1) & -align;
-	align = MAX(align, shape->key_offset);
-	shape->stride = (shape->value_offset + size + align - 1) & -align;
+	oz_slot_lay_out_(shape->key_size, size, &slot);
+	shape->key_offset = slot.key_offset;
+	shape->value_offset = slot.value_offset;
+	shape->stride = slot.stride;
 	return size && size < OBJZONE_ZONE_MAX && oz_kind_is_key(OZ_KIND_KEY(kind));
 }
 
-/* Check the storage of a container of the constant @base kind. Quiet: false means damage. */
-static inline __attribute__((always_inline)) bool oz_storage_open(struct oz_zone *zone, uint32_t base,
-								  const void *container, struct oz_storage *storage)
+/* Whether a container of the constant @base kind is sound. Even if not, @storage gets its ref. */
+OZ_FAST_ bool oz_storage_open(struct oz_zone *zone, uint32_t base, const void *container,
+			      struct oz_storage *storage)
 {
-	const uint32_t head_size = OZ_STORAGE_HEAD + (base == OZ_MAP ? (uint32_t)sizeof(struct oz_table) : 0);
 	oz_ref ref = oz_container_load(container);
-	struct objzone_header seen;
-	uint32_t kind;
+	struct oz_contents_ contents;
+	uint32_t size, check;
 
 	if (!ref) {
 		*storage = (struct oz_storage){ .ref = 0 };
 		return true;
 	}
 	storage->ref = ref;
-	if (unlikely(!oz_peek_ref(zone, ref, &seen) || seen.type != OZ_TYPE_STORAGE || seen.size < head_size))
+	/* A view's mapping has no size. */
+	if (unlikely(!zone->mapping.size ||
+		     !oz_contents_open_(zone->mapping.base, zone->mapping.size, ref, base, &contents)))
 		return false;
-	storage->head = (struct oz_storage_ *)(oz_header(zone, (oz_handle)ref) + 1);
-	storage->items = (char *)storage->head + head_size;
-	storage->room = seen.size - head_size;
-	storage->slots = storage->count = oz_once(&storage->head->count);
-	kind = oz_once(&storage->head->kind);
+	storage->head = &contents.block->head;
+	storage->items = contents.items;
+	storage->room = contents.room;
+	storage->count = contents.count;
+	storage->slots = contents.slot_count;
 
-	/* Its last byte is a NUL too, so that strlen() ends even on text that is half written. */
-	if (base == OZ_TEXT) {
-		storage->shape = (struct oz_shape){ .kind = kind };
-		return kind == OZ_TEXT && storage->count < storage->room && !storage->items[storage->room - 1];
-	}
-	if (unlikely(OZ_KIND_BASE(kind) != base || !oz_shape_of(zone, base, kind, &storage->shape)))
+	/* That much keeps us inside the zone. The rest is to notice damage. */
+	size = (uint32_t)(contents.items - (char *)storage->head) + contents.room;
+	check = objzone_check((oz_handle)ref, size, OZ_TYPE_STORAGE, (uint32_t)(ref >> 32));
+	if (unlikely(oz_once_(&contents.block->type_and_check) != (check << 16 | OZ_TYPE_STORAGE)))
 		return false;
-	if (base == OZ_MAP) {
-		storage->slots = oz_once(&oz_table_of(storage)->slots);
-		if (unlikely(storage->slots < 2 || !powerof2(storage->slots) || storage->count > storage->slots))
-			return false;
+	if (base == OZ_TEXT) {
+		storage->shape = (struct oz_shape){ .kind = OZ_TEXT };
+		/* Its last byte is a NUL too, so that strlen() ends even on text that is half written. */
+		return contents.kind == OZ_TEXT && contents.count < contents.room &&
+		       !contents.items[contents.room - 1];
 	}
-	return (uint64_t)storage->slots * storage->shape.stride <= storage->room;
+	if (base == OZ_MAP && unlikely(storage->slots < 2 || !powerof2(storage->slots) ||
+				       storage->count > storage->slots))
+		return false;
+	return likely(oz_shape_of(zone, base, contents.kind, &storage->shape)) &&
+	       oz_contents_fit_(&contents, 0, storage->shape.stride);
 }
 
-/* The same for a @kind that is not a constant, and which the storage has to match. */
-bool oz_storage_open_as(struct oz_zone *zone, uint32_t kind, const void *container, struct oz_storage *storage);
+/* Told that @error is one, the compiler can keep a fast path's results in registers. */
+static inline int oz_failed(int error)
+{
+	if (error >= 0)
+		__builtin_unreachable();
+	return error;
+}
+
+static inline bool oz_is_writable(struct oz_zone *zone, const void *container)
+{
+	return oz_maps_words(zone, container, sizeof(oz_ref)) && !(zone->flags & OZ_RDONLY);
+}
+
+static inline int oz_check_writable(struct oz_zone *zone, const void *container)
+{
+	if (likely(oz_is_writable(zone, container)))
+		return 0;
+	return oz_failed(oz_fail_access(zone, container));
+}
+
+OZ_FAST_ int oz_open_to_read(struct oz_zone *zone, uint32_t base, const void *container,
+			     struct oz_storage *storage)
+{
+	if (likely(oz_storage_open(zone, base, container, storage)))
+		return 0;
+	if (zone->view)
+		return oz_failed(oz_fail_access(zone, container));
+	return oz_failed(oz_fail_storage(base, storage->ref));
+}
+
+OZ_FAST_ int oz_open_to_write(struct oz_zone *zone, uint32_t base, void *container,
+			      struct oz_storage *storage)
+{
+	if (unlikely(!oz_is_writable(zone, container)))
+		return oz_failed(oz_fail_access(zone, container));
+	if (unlikely(!oz_storage_open(zone, base, container, storage)))
+		return oz_failed(oz_fail_storage(base, storage->ref));
+	if (storage->ref)
+		storage->root = storage->head->root;
+	return 0;
+}
+
+/* oz_storage_open() for a @kind that is not a constant, and which the storage has to match. */
+bool oz_storage_open_as(struct oz_zone *zone, uint32_t kind, const void *container,
+			struct oz_storage *storage);
 
 #endif /* OZ_VALUE_STORAGE_H */

@@ -14,6 +14,7 @@
 #include <iterator>
 #include <vector>
 
+#include <objzone/contents.h>
 #include <objzone/cxx/base.hpp>
 
 #pragma pack(push, 16)
@@ -45,18 +46,6 @@ namespace detail
 // Whether T has containers, which have to be copied by the library.
 template <class T> inline constexpr bool is_deep = !std::is_trivially_copy_constructible_v<T>;
 
-// Storage and its block's header, as Documentation/format.rst and <linux/objzone.h> have them.
-struct [[gnu::may_alias]] storage_block {
-	uint32_t size;
-	uint32_t type_and_check;
-	alignas(8) uint64_t word;
-	oz_storage_ head;
-
-	char *items() noexcept { return reinterpret_cast<char *>(this + 1); }
-};
-
-inline uint32_t once(const uint32_t &word) noexcept { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
-
 template <class Raw, uint32_t kind> class container {
 public:
 	// For the C functions.
@@ -77,25 +66,18 @@ protected:
 
 	oz_zone *home() const { return zone_of(this); }
 
-	// The commonest operations cost less than a call, so they find the storage themselves. They
-	// trust nothing that could take them out of the zone, and leave all that is odd to the library.
-	[[gnu::always_inline]] storage_block *peek(uint32_t &room, bool to_write) const noexcept
+	// The commonest operations cost less than a call, so they find the contents themselves. After
+	// false they ask the library, which handles all that is odd, an empty container included.
+	[[gnu::always_inline]] bool peek(oz_contents_ &contents, bool to_write) const noexcept
 	{
-		constexpr uint32_t header_size = offsetof(storage_block, head);
-		constexpr uint64_t live_and_unowned = 1ULL << 62;
 		const oz_placement_ *placement = latest_placement.load(std::memory_order_acquire);
-		uint32_t offset = static_cast<uint32_t>(raw_.storage) - 1 - header_size;
 
-		if (__builtin_expect(!is_within(placement, this) || offset % header_size ||
-				     offset > placement->size - sizeof(storage_block) ||
-				     !(to_write ? once(placement->is_plain) : !!__atomic_load_n(&placement->zone, __ATOMIC_RELAXED)), 0))
-			return nullptr;
-		auto *block = reinterpret_cast<storage_block *>(placement->base + offset);
-
-		room = once(block->size) - static_cast<uint32_t>(sizeof(oz_storage_));
-		return __builtin_expect(block->word == (live_and_unowned | raw_.storage >> 32) &&
-					room <= placement->size - offset - sizeof(storage_block) &&
-					OZ_KIND_BASE(block->head.kind) == kind, 1) ? block : nullptr;
+		if (OZ_UNLIKELY_(!is_within(placement, this)))
+			return false;
+		if (OZ_UNLIKELY_(to_write ? !oz_once_(&placement->is_plain) :
+					    !__atomic_load_n(&placement->zone, __ATOMIC_RELAXED)))
+			return false;
+		return oz_contents_open_(placement->base, placement->size, raw_.storage, kind, &contents);
 	}
 
 	bool assign(const Raw *from)
@@ -326,13 +308,11 @@ public:
 private:
 	oz::span<T> elements() const
 	{
-		uint32_t room = 0;
-		detail::storage_block *block = peek(room, false);
-		uint64_t count = block ? detail::once(block->head.count) : 0;
+		oz_contents_ list;
 
-		if (__builtin_expect(block && count * sizeof(T) <= room, 1))
-			return { reinterpret_cast<T *>(block->items()), static_cast<size_t>(count) };
-		return elements_slowly();
+		if (OZ_UNLIKELY_(!peek(list, false) || !oz_contents_fit_(&list, 0, sizeof(T))))
+			return elements_slowly();
+		return { reinterpret_cast<T *>(list.items), list.count };
 	}
 
 	[[gnu::noinline]] oz::span<T> elements_slowly() const
@@ -393,16 +373,12 @@ private:
 
 	[[gnu::always_inline]] bool append_in_place(const T &item) noexcept
 	{
-		uint32_t room = 0;
-		detail::storage_block *storage = peek(room, true);
-		uint32_t count = storage ? detail::once(storage->head.count) : 0;
+		oz_contents_ list;
 
-		if (!storage || (count + 1ULL) * sizeof(T) > room)
+		if (!peek(list, true) || !oz_contents_fit_(&list, 1, sizeof(T)))
 			return false;
-		std::memcpy(storage->items() + count * sizeof(T), &item, sizeof(T));
-		// A kill must not find the count ahead of the element.
-		std::atomic_signal_fence(std::memory_order_release);
-		__atomic_store_n(&storage->head.count, count + 1, __ATOMIC_RELAXED);
+		std::memcpy(list.items + list.count * sizeof(T), &item, sizeof(T));
+		oz_set_word_(&list.block->head.count, list.count + 1);
 		return true;
 	}
 };
@@ -586,38 +562,29 @@ private:
 		return detail::checked(result >= 0) && result;
 	}
 
-	// What oz_map_get() does, for an integer key whose search does not wrap. A look-up mostly
+	// What oz_map_get() does for an integer key, or false to leave it to that. A look-up mostly
 	// waits for memory, and only one that is this short lets the CPU start on the next meanwhile.
 	[[gnu::always_inline]] bool seek_in_place(key_type key, oz_map_entry &entry) const noexcept
 	{
-		constexpr size_t align = std::min<size_t>(sizeof(Value) & -sizeof(Value), 16), table_size = 16;
-		constexpr size_t key_offset = std::max(sizeof(Key), sizeof(uint32_t)), slot_align = std::max(align, key_offset);
-		constexpr size_t value_offset = (key_offset + sizeof(Key) + align - 1) / align * align;
-		constexpr size_t stride = (value_offset + sizeof(Value) + slot_align - 1) / slot_align * slot_align;
-		uint32_t room = 0;
-		detail::storage_block *block = peek(room, false);
+		oz_slot_shape_ shape;
+		oz_contents_ table;
+		oz_search_ search;
 
-		if (!block || room < table_size)
+		oz_slot_lay_out_(sizeof(Key), sizeof(Value), &shape);
+		if (!peek(table, false) || !oz_contents_fit_(&table, 0, shape.stride))
 			return false;
-		uint32_t slots = detail::once(*reinterpret_cast<uint32_t *>(block->items()));
-		uint64_t bits = static_cast<std::make_unsigned_t<Key>>(key);
+		oz_search_begin_(&search, oz_hash_(static_cast<std::make_unsigned_t<Key>>(key)),
+				 table.slot_count);
+		char *slot = oz_search_next_(&search, table.items, table.slot_count, shape.stride);
 
-		for (int round = 0; round < 2; round++)
-			bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15ULL;
-		uint32_t hash = std::max(static_cast<uint32_t>(bits >> 32), 2U);
-		auto at = static_cast<uint32_t>(static_cast<uint64_t>(hash * ((slots - 1) * 0x9e3779b1U)) * slots >> 32);
-
-		for (; at < slots && static_cast<uint64_t>(slots) * stride <= room - table_size; at++) {
-			char *slot = block->items() + table_size + at * stride;
-			uint32_t tag = detail::once(*reinterpret_cast<uint32_t *>(slot));
-			bool is_ours = tag == hash && !std::memcmp(slot + key_offset, &key, sizeof(Key));
-
-			if (is_ours)
-				entry = { slot + key_offset, slot + value_offset, sizeof(Key), sizeof(Value), at + 1, 0 };
-			if (is_ours || !tag)
-				return true;
-		}
-		return false;
+		if (!slot)
+			return search.left;
+		// Two keys seldom have one hash.
+		if (std::memcmp(slot + shape.key_offset, &key, sizeof(Key)) != 0)
+			return false;
+		entry = { slot + shape.key_offset, slot + shape.value_offset, sizeof(Key), sizeof(Value),
+			  search.at + 1, 0 };
+		return true;
 	}
 
 	[[gnu::noinline]] oz_map_entry seek_slowly(key_type key) const
