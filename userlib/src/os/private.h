@@ -60,7 +60,8 @@ int oz_os_protect(void *address, size_t size, bool is_readable);
 int oz_os_discard(void *address, size_t size, bool is_shared);
 void oz_os_release(void *address, size_t size);
 int oz_os_populate(void *address, size_t size);
-size_t oz_os_resident(void *address, size_t size);
+int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length);
+size_t oz_os_resident(char *base, size_t size);
 
 /* A thread-local variable of this type stands for one function that runs when its thread exits. */
 struct oz_os_exit_hook {

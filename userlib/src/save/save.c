@@ -39,9 +39,9 @@ static int fail_changed(const struct listing *listing)
 /* Leaving a damaged object out would lose it in silence. */
 static int fail_damaged(const struct listing *listing)
 {
-	if (!oz_check(listing->zone))
-		return fail_changed(listing);
-	return oz_stream_fail(listing->stream, -errno, oz_last_error());
+	int ret = oz_do_check(listing->zone);
+
+	return ret ? oz_stream_fail(listing->stream, ret, oz_last_error()) : fail_changed(listing);
 }
 
 static struct oz_save_object record_of(const struct oz_zone *zone, const struct objzone_block *block)

@@ -88,7 +88,8 @@ static int copy_object(const struct objzone_block *block, void *arg)
 	if (oz_is_left_out(zone, block))
 		return 0;
 	if (block->status != OBJZONE_BLOCK_LIVE)
-		return oz_check(zone) ? -errno : oz_fail(-EAGAIN, "cannot take a snapshot: the zone was being repaired; try again");
+		return oz_do_check(zone) ?:
+		       oz_fail(-EAGAIN, "cannot take a snapshot: the zone was being repaired; try again");
 	if (oz_block_offset(block->handle) >= snapshot->high_water)
 		return 1;
 	if (oz_block_offset(block->handle) + block->length > copy->size)

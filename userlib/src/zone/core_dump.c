@@ -47,6 +47,9 @@ int oz_core_include(struct oz_zone *zone)
 
 	if (ret || used < 0)
 		return oz_result(ret ?: (int)used);
+	/* Private memory is in a core file anyway. */
+	if (!oz_zone_is_shared(zone))
+		return 0;
 	end = roundup((uint32_t)used, page);
 	shortest = shortest_core_hole(zone, end);
 	for (uint32_t start = 0, offset = 0; !ret && offset < end;) {

@@ -108,7 +108,7 @@ int oz_os_discard(void *address, size_t size, bool is_shared)
 /* Let the system have whole pages of private memory, whose contents no longer matter. */
 void oz_os_release(void *address, size_t size)
 {
-	oz_os_discard(address, size, false);
+	madvise(address, size, MADV_DONTNEED_LOCKED);
 }
 
 /* Get the memory for a private mapping now. */
@@ -117,18 +117,49 @@ int oz_os_populate(void *address, size_t size)
 	return madvise(address, size, MADV_POPULATE_WRITE) ? -errno : 0;
 }
 
-/* How many bytes of the pages in a range are in memory. */
-size_t oz_os_resident(void *address, size_t size)
+/*
+ * A private page that has only been read is the kernel's one page of zeros, which costs nothing.
+ * Without /proc, only its contents tell. memcmp() would let a sanitizer object to poisoned bytes.
+ */
+static bool is_blank(const char *page)
+{
+	const unsigned long *words = (const void *)page;
+	size_t left = oz_os_page_size() / sizeof(*words);
+
+	while (left && !*words++)
+		left--;
+	return !left;
+}
+
+/* oz_os_find_hole() for the private mapping at @base. This is async-signal-safe. */
+int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length)
+{
+	uint32_t page = (uint32_t)oz_os_page_size(), end = *offset + *length;
+	uint32_t start = roundup(*offset, page), stop;
+
+	while (start < end && !is_blank(base + start))
+		start += page;
+	for (stop = start; stop < end && is_blank(base + stop);)
+		stop += page;
+	*offset = MIN(start, end);
+	*length = MIN(stop, end) - *offset;
+	return 0;
+}
+
+/* How much memory the first @size bytes of a private mapping take. */
+size_t oz_os_resident(char *base, size_t size)
 {
 	size_t page = oz_os_page_size(), pages = howmany(size, page), resident = 0;
 	unsigned char states[4096];
 
 	for (size_t done = 0, count; done < pages; done += count) {
 		count = MIN(pages - done, sizeof(states));
-		if (mincore((char *)address + done * page, count * page, states))
+		if (mincore(base + done * page, count * page, states))
 			break;
-		for (size_t i = 0; i < count; i++)
-			resident += states[i] & 1;
+		for (size_t i = 0; i < count; i++) {
+			if (states[i] & 1 && !is_blank(base + (done + i) * page))
+				resident += page;
+		}
 	}
-	return resident * page;
+	return resident;
 }

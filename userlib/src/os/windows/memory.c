@@ -33,20 +33,6 @@ void oz_os_release(void *address, size_t size)
 	VirtualAlloc(address, size, MEM_RESET, PAGE_READWRITE);
 }
 
-/* A private mapping is committed from the start, and so all of it counts as in memory. */
-int oz_os_populate(void *address, size_t size)
-{
-	(void)address;
-	(void)size;
-	return 0;
-}
-
-size_t oz_os_resident(void *address, size_t size)
-{
-	(void)address;
-	return size;
-}
-
 int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address)
 {
 	(void)is_sparse;

@@ -22,6 +22,7 @@ struct oz_local *oz_local_create(struct oz_zone *zone, const struct objzone_bind
 				 bool is_copy)
 {
 	struct oz_local *local = calloc(1, sizeof(*local));
+	static _Atomic uint32_t last_id;
 
 	if (!local)
 		return NULL;
@@ -31,6 +32,7 @@ struct oz_local *oz_local_create(struct oz_zone *zone, const struct objzone_bind
 		return NULL;
 	}
 	local->zone = zone;
+	local->id = ++last_id;
 	local->lock = (struct oz_os_mutex)OZ_OS_MUTEX_INIT;
 	INIT_LIST_HEAD(&local->sleepers);
 	ozc_zone_init(&local->core, (u32)bind->size, &local->anchor, bind->last_client,
@@ -103,6 +105,7 @@ static int run_steps(struct ozc_call *call)
 static int describe(const struct oz_local *local, struct objzone_info *info)
 {
 	*info = (struct objzone_info){
+		.zone.id = local->id,
 		.zone.size = local->zone->size,
 		.zone.clients = !local->core.is_copy,
 		.map_version = OBJZONE_MAP_VERSION,
@@ -186,9 +189,12 @@ int oz_local_run(struct oz_local *local, unsigned int number, void *arg)
 
 static int local_call(struct oz_zone *zone, unsigned int number, void *arg)
 {
-	/* Reading private memory allocates none. This may be asked in a signal handler. */
+	struct objzone_range *range = arg;
+	OZ_UNCHECKED;
+
+	/* This needs no lock, and may be asked in a signal handler. */
 	if (number == OBJZONE_IOC_FIND_HOLE)
-		return -ENOTSUP;
+		return oz_os_find_blank(zone->mapping.base, &range->offset, &range->length);
 	return zone->fork_error ? -EBADF : oz_local_run(zone->backend_state, number, arg);
 }
 

@@ -12,6 +12,7 @@
 /**
  * struct oz_local - a core, and what it needs of its platform
  * @zone: whose bytes it describes
+ * @id: tells that zone from the others in this process
  * @map: the block map, in private memory
  * @map_bytes: the length of that mapping
  * @anchor: what @zone has as its status, if it is a local one
@@ -24,6 +25,7 @@
  */
 struct oz_local {
 	struct oz_zone *zone;
+	uint32_t id;
 	void *map;
 	size_t map_bytes;
 	struct objzone_anchor anchor;

@@ -2,6 +2,8 @@
 /* The library as the platform of kmod/core. kmod/core/platform.h has the contract. */
 #include "zone/backend/local.h"
 
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 static struct oz_local *to_local(struct ozc_zone *core)
 {
 	return container_of(core, struct oz_local, core);
@@ -14,7 +16,6 @@ void *ozc_platform_map_page(struct ozc_zone *core, u32 index, bool create, void 
 	struct oz_pin next = { 0 };
 	void *page;
 
-	(void)create;
 	if (likely(local->zone->mapping.base))
 		return local->zone->mapping.base + offset;
 
@@ -54,33 +55,24 @@ int ozc_platform_punch(struct ozc_zone *core, u32 offset, u32 length)
 
 int ozc_platform_pid(const struct ozc_client *client)
 {
-	(void)client;
 	return oz_os_process_id();
 }
 
 /* There is no descriptor that anyone could poll. */
 void ozc_platform_ring(struct ozc_client *client)
 {
-	(void)client;
 }
 
 /* The zone ends with this process, so nobody needs a record to fall back on. */
 void ozc_platform_will_change(struct ozc_zone *core, u32 start, u32 end)
 {
-	(void)core;
-	(void)start;
-	(void)end;
 }
 
 u32 ozc_platform_record_name(struct ozc_zone *core, u32 record, const struct objzone_entry *entry)
 {
-	(void)core;
-	(void)entry;
 	return record;
 }
 
 void ozc_platform_forget_name(struct ozc_zone *core, u32 record)
 {
-	(void)core;
-	(void)record;
 }
