@@ -39,8 +39,8 @@ describe_layout()
 	} | sort >"$work/layout.txt"
 }
 
-# describe_library ARCH
-describe_library()
+# check_exports ARCH
+check_exports()
 {
 	local library=$BUILD/$1/libobjzone
 
@@ -48,36 +48,19 @@ describe_library()
 		sort >"$work/public"
 	nm -D --defined-only "$library.so" | sed -n 's/.* [BT] \(.*\)@@.*/\1/p' | sort |
 		diff "$work/public" - || die "userlib/libobjzone.map must list the OZ_API functions"
-
-	# abidw takes a private header for a public one if their base names are equal.
-	abidw --headers-dir userlib/include --drop-private-types --exported-interfaces-only \
-		--no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed \
-		--type-id-style hash --out-file "$work/$1.abi" "$library.so"
-	grep -q '<function-decl' "$work/$1.abi" || die "the ABI check needs -g in CFLAGS"
-}
-
-# same_library ARCH OPTION...
-same_library()
-{
-	abidiff --no-default-suppression "${@:2}" "$records/$1.abi" "$work/$1.abi"
 }
 
 describe_layout
-for arch in x86_64 i386; do
-	describe_library $arch
-done
+check_exports x86_64
+check_exports i386
 
 # The library owns these structs, and may lengthen them.
 comm -23 $records/layout.txt "$work/layout.txt" |
 	{ ! grep -vE '^oz_(type_info|symbol_info|peer_event):size '; } ||
 	die "the facts above no longer hold, which breaks released programs"
-for arch in x86_64 i386; do
-	same_library $arch --no-added-syms --suppressions $records/structs.ini ||
-		die "the $arch library has changed in a way that breaks released programs"
-done
 
 if [ "$1" = record ]; then
-	cp "$work"/{layout.txt,x86_64.abi,i386.abi} $records
-elif ! { diff $records/layout.txt "$work/layout.txt" && same_library x86_64 && same_library i386; }; then
+	cp "$work/layout.txt" $records
+elif ! diff $records/layout.txt "$work/layout.txt"; then
 	die "the ABI has grown: run 'make abi-record'"
 fi

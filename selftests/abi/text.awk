@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # From the same input as layout.awk, print what is not a number: inline functions,
-# the other macros, prototypes and the members' types. A name that ends in an
+# the other macros, typedefs, prototypes and the members' types. A name that ends in an
 # underscore is the headers' own, and layout.awk has the effect of a member's attributes.
 
 function show(name, text) {
@@ -15,7 +15,13 @@ function show(name, text) {
 	show("macro", $0)
 }
 
-# Every prototype, as abidiff is told to pass over structs and does not see lua.h.
+/^typedef .*[ *]oz_[a-z0-9_]*[a-z0-9][ ();]/ {
+	text = $0
+	while (text !~ /;$/ && (getline line) > 0)
+		text = text line
+	show("type", text)
+}
+
 /visibility_*\("default"\)/ && !/inline|^#/ {
 	text = $0
 	while (text !~ /;$/ && (getline line) > 0)

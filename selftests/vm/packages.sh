@@ -91,7 +91,6 @@ for group in "$@"; do
 		need libmimalloc-dev header mimalloc.h
 		;;
 	lint)
-		need abigail-tools program abidiff
 		need clang-tidy program clang-tidy
 		need groff-base program groff
 		need lua-check program luacheck
