@@ -49,11 +49,21 @@ export BUILD KERNEL KERNEL_IMAGE KDIR
 # $(call prepare,PACKAGE GROUPS,BUILT FILES): install, and only then build.
 prepare = @+$(VM)/packages.sh build $(1) && \
 	$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $(call built,$(LIBRARIES) $(TOOL) $(KEEPER) $(2))
-# $(call on_keeper,TEXT) and on_module give TEXT if that back end is to run. Keepers run natively.
-$(if $(filter-out keeper module,$(BACKEND)),$(error BACKEND is keeper or module, not '$(BACKEND)'))
-$(if $(filter keeper,$(BACKEND)),$(if $(filter $(HOST),$(WIDE)),,$(error BACKEND=keeper cannot run a cross build)))
-on_keeper = $(and $(filter $(HOST),$(WIDE)),$(filter keeper,$(or $(BACKEND),keeper)),$(1))
-on_module = $(and $(filter module,$(or $(BACKEND),module)),$(1))
+# $(call on_keeper,TEXT), on_local and on_module give TEXT if that back end is to run. Only the
+# module needs a guest, and so only it can run a cross build.
+BACKENDS := keeper local module
+is_native := $(filter $(HOST),$(WIDE))
+$(if $(filter-out $(BACKENDS),$(BACKEND)),$(error BACKEND is one of $(BACKENDS), not '$(BACKEND)'))
+ifneq ($(filter keeper local,$(BACKEND)),)
+$(if $(is_native),,$(error BACKEND=$(BACKEND) cannot run a cross build))
+endif
+ifeq ($(BACKEND),local)
+$(if $(filter demo soak bench,$(MAKECMDGOALS)),$(error only 'make test' takes BACKEND=local))
+endif
+is_chosen = $(filter $(1),$(or $(BACKEND),$(1)))
+on_keeper = $(and $(is_native),$(call is_chosen,keeper),$(1))
+on_local = $(and $(is_native),$(call is_chosen,local),$(1))
+on_module = $(and $(call is_chosen,module),$(1))
 NATIVE := selftests/lib/native.sh
 # $(call guest,BUILT FILES): run.sh, with those files in the guest.
 guest = $(VM)/run.sh $(addprefix -i ,$(1))

@@ -41,6 +41,15 @@ SANITIZED_TESTS := heap/% type/% value/% object/% container/% sync/% rpc/% link/
 SANITIZED_PROGS := $(filter $(SANITIZED_TESTS:%=$(WIDE)/selftests/%),$(KEEPER_PROGS))
 SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
 PLAIN_KEEPER_PROGS := $(filter-out $(SANITIZED_PROGS) %/users_test,$(KEEPER_PROGS))
+# These are about shared zones throughout; local_test compares one with a local zone. All other
+# programs run on local zones too, without their cases that are named shared__.
+SHARED_TESTS := kernel/% keeper/% stress/% tool/% examples/examples_test container/model_test \
+	heap/walk_test heap/width_test link/link_race_test rpc/launch_test rpc/peer_test \
+	zone/backend_test zone/core_file_test zone/local_test zone/view_test \
+	container/hpp_test lua/migrate_test lua/script_test lua/table_test
+LOCAL_PROGS := $(call both,$(filter-out $(SHARED_TESTS:%=selftests/%),$(CHOSEN_TESTS)))
+# With no keeper to start, a case that opens another kind of zone fails, and cannot pass for local.
+LOCAL_SETTINGS := TEST_LOCAL=1 OBJZONE_BACKEND=keeper OBJZONE_KEEPER=/no/keeper
 # The cases that need root run in a guest, on a keeper too.
 ROOT_TESTS := $(basename $(shell grep -l as_root__ selftests/*/*_test.c))
 ROOT_PROGS := $(filter $(call both,$(ROOT_TESTS)),$(KEEPER_PROGS))
@@ -201,6 +210,7 @@ host_runs = $(if $(TESTS),,echo '== host'; SEED=$(SEED) \
 keeper_runs = $(call run_native_tests,keeper,$(PLAIN_KEEPER_PROGS)) \
 	$(call run_native_tests,sanitized keeper,$(SANITIZED_PROGS), \
 		OBJZONE_KEEPER=$$TEST_ROOT/$(SANITIZED_KEEPER))
+local_run = $(call run_native_tests,local,$(LOCAL_PROGS),$(LOCAL_SETTINGS))
 root_run = $(call run_guest_tests,$(KERNEL),$(ROOT_PROGS), \
 	OBJZONE_BACKEND=keeper TEST_ONLY_ROOT=1 $(scaled))
 older_kernel_runs = $(foreach kernel,$(filter-out $(newest_kernel),$(TEST_KERNELS)), \
@@ -208,8 +218,8 @@ older_kernel_runs = $(foreach kernel,$(filter-out $(newest_kernel),$(TEST_KERNEL
 
 # Without KVM, the newest kernel's guest takes about as long as all other runs together.
 long_run = $(if $(call on_module,yes),$(call run_guest_tests,$(newest_kernel),$(MODULE_PROGS),$(scaled)))
-other_runs = $(host_runs) $(call on_keeper,$(keeper_runs)) $(if $(BACKEND),,$(root_run)) \
-	$(if $(call on_module,yes),$(older_kernel_runs))
+other_runs = $(host_runs) $(call on_keeper,$(keeper_runs)) $(call on_local,$(local_run)) \
+	$(if $(BACKEND),,$(root_run)) $(if $(call on_module,yes),$(older_kernel_runs))
 
 # So it runs beside them, and its output follows theirs. A job in the background would outlive
 # Ctrl-C, so the two are a pipeline, and the first tells the second its process id.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // The headers from C++, linked with the shared library. The kernel's harness is C only.
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <new>
 
@@ -31,7 +32,8 @@ static const oz_field monster_fields[] = {
 
 static bool objects_work()
 {
-	std::unique_ptr<oz_zone, decltype(&oz_close)> zone(oz_open(nullptr, 1 << 20, OZ_PRIVATE),
+	unsigned int flags = std::getenv("TEST_LOCAL") ? OZ_LOCAL : OZ_PRIVATE;
+	std::unique_ptr<oz_zone, decltype(&oz_close)> zone(oz_open(nullptr, 1 << 20, flags),
 							   oz_close);
 	oz_type type = zone ? OZ_TYPE_REGISTER(zone.get(), "Monster", Monster, 0, monster_fields) : 0;
 	oz_handle object = type ? oz_name_find_or_create(zone.get(), "boss", type, 0, nullptr, nullptr) : 0;

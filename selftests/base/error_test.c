@@ -8,7 +8,7 @@
 #include "links.h"
 #include "pools.h"
 
-TEST(names_have_a_length_limit)
+TEST(shared__names_have_a_length_limit)
 {
 	char name[OZ_NAME_MAX + 2] = "";
 
@@ -35,7 +35,7 @@ TEST(each_thread_has_its_own_message)
 }
 
 /* Inside, the second export finds the first port taken, and the pool has a body to evict. */
-TEST(what_a_call_gets_past_leaves_no_message)
+TEST(shared__what_a_call_gets_past_leaves_no_message)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
 	struct oz_pool *pool = pool_in(zone, 100);

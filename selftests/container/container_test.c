@@ -32,7 +32,7 @@ static oz_type define(struct oz_zone *zone, const char *name, const char *kind, 
 	return oz_field_parse(zone, kind, &field) ? 0 : oz_type_register(zone, name, size, 0, &field, 1);
 }
 
-TEST_F(guild, kinds_read_back_as_they_were_written)
+TEST_F(guild, shared__kinds_read_back_as_they_were_written)
 {
 	static const struct {
 		const char *typed, *shown;
@@ -100,10 +100,8 @@ TEST_F(guild, the_checksum_does_not_depend_on_the_number_of_an_elements_type)
 
 TEST_F(guild, misuse_is_refused)
 {
-	struct oz_zone *zone = self->zone, *reader = second_client(zone, OZ_RDONLY);
-	struct oz_zone *view = oz_view_open_fd(oz_share(zone, 0), 0, MiB), *other = private_zone(MiB, 0);
+	struct oz_zone *zone = self->zone, *other = private_zone(MiB, 0);
 	struct guild *guild = guild_fill(zone, self->guild, 3), copy = *guild, *empty = guild_alloc(zone, 0);
-	struct guild *read = oz_ptr(reader, oz_handle_of(zone, guild));
 	struct oz_map_entry entry;
 	size_t count;
 
@@ -124,6 +122,18 @@ TEST_F(guild, misuse_is_refused)
 	EXPECT_EQ(EXDEV, ERRNO_OF(oz_assign(other, OZ_LIST, &guild_alloc(other, 0)->ranks, &guild->ranks)));
 	EXPECT_EQ(EXDEV, ERRNO_OF(oz_assign(other, OZ_LIST, &guild->ranks, NULL)));
 	EXPECT_EQ(EBUSY, ERRNO_OF_NULL(oz_realloc(zone, oz_handle_of(zone, guild), 1000, 0)));
+	EXPECT_EQ(0, memcmp((char *)&copy, (char *)guild, sizeof(copy)));
+
+	ASSERT_OK(oz_destroy(zone, oz_handle_of(zone, empty)));
+	EXPECT_EQ(ENOENT, ERRNO_OF(oz_text_set(zone, &empty->motto, "a", 1)));
+}
+
+TEST_F(guild, shared__a_reader_and_a_view_are_refused)
+{
+	struct oz_zone *zone = self->zone, *reader = second_client(zone, OZ_RDONLY);
+	struct oz_zone *view = oz_view_open_fd(oz_share(zone, 0), 0, MiB);
+	struct guild *guild = guild_fill(zone, self->guild, 3), copy = *guild;
+	struct guild *read = oz_ptr(reader, oz_handle_of(zone, guild));
 
 	EXPECT_EQ(3, oz_map_count(reader, &read->dues));
 	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_list_append(reader, &read->ranks, &(int32_t){ 1 }, 4)));
@@ -131,9 +141,6 @@ TEST_F(guild, misuse_is_refused)
 	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_text_get(view, &copy.motto, NULL)));
 	EXPECT_EQ(ENOTSUP, ERRNO_OF(oz_destroy(view, oz_handle_of(zone, guild))));
 	EXPECT_EQ(0, memcmp((char *)&copy, (char *)guild, sizeof(copy)));
-
-	ASSERT_OK(oz_destroy(zone, oz_handle_of(zone, empty)));
-	EXPECT_EQ(ENOENT, ERRNO_OF(oz_text_set(zone, &empty->motto, "a", 1)));
 }
 
 TEST_F(guild, a_value_may_come_from_the_container_that_it_goes_to)
@@ -243,7 +250,7 @@ ROLE(own_a_guild)
 	wait_to_be_killed();
 }
 
-TEST_F(guild, storage_ends_with_its_objects_owner_and_no_sooner)
+TEST_F(guild, shared__storage_ends_with_its_objects_owner_and_no_sooner)
 {
 	struct oz_zone *zone = self->zone, *heir = second_client(zone, 0);
 	struct guild *given = guild_fill(zone, guild_alloc(zone, OZ_OWNED), 2);
@@ -257,14 +264,14 @@ TEST_F(guild, storage_ends_with_its_objects_owner_and_no_sooner)
 	EXPECT_EQ(ours, count_storage(zone));
 }
 
-TEST_F(guild, a_loaded_zone_sweeps_storage_too)
+TEST_F(guild, shared__a_loaded_zone_sweeps_storage_too)
 {
 	oz_handle guild = oz_handle_of(self->zone, guild_fill(self->zone, self->guild, 5));
 	struct oz_zone *loaded, *owner;
 
 	enter_scratch();
 	ASSERT_OK(oz_save(self->zone, "guild.ozs"));
-	loaded = oz_load("guild.ozs", NULL, OZ_PRIVATE);
+	loaded = oz_load("guild.ozs", NULL, UNNAMED);
 	owner = second_client(loaded, 0);
 	ASSERT_OK(oz_owner_take(owner, guild));
 	oz_close(owner);
@@ -274,7 +281,7 @@ TEST_F(guild, a_loaded_zone_sweeps_storage_too)
 /* This file pins the layouts and the hash. It is guild_fill() of 6, under the name "guild". */
 TEST(a_save_from_when_containers_were_new_loads_whole)
 {
-	struct oz_zone *zone = oz_load(built_path(0, "saves/v1-containers.ozs"), NULL, OZ_PRIVATE);
+	struct oz_zone *zone = oz_load(built_path(0, "saves/v1-containers.ozs"), NULL, UNNAMED);
 	struct guild *guild = zone ? oz_ptr(zone, oz_name_find(zone, "guild")) : NULL;
 	struct oz_map_entry entry;
 	char key[16];
@@ -448,12 +455,16 @@ TEST(damage_gives_errors_and_never_a_crash)
 	enter_scratch();
 	ASSERT_OK(oz_save(zone, "sound.ozs"));
 	for (uint32_t round = 0; round < scaled(300); round++) {
+		/* The tool finds a zone by its name. */
+		bool is_for_tool = round % 20 == 0 && !is_on_local();
+
 		oz_close(zone);
-		zone = oz_load("sound.ozs", round % 20 ? NULL : "damaged", round % 20 ? OZ_PRIVATE : 0);
+		zone = is_for_tool ? oz_load("sound.ozs", "damaged", 0) :
+				     oz_load("sound.ozs", NULL, UNNAMED);
 		ASSERT_NE(NULL, zone);
 		for (uint32_t hits = 1 + random_below(&random, 40); hits; hits--)
 			damage(oz_ptr(zone, start + 1), (end - start) / 4, &random);
-		if (round % 20 == 0)
+		if (is_for_tool)
 			ASSERT_EQ(0, shell("for verb in 'check damaged' 'show damaged %u' 'show --json damaged %u' "
 					   "'diff damaged sound.ozs'; do objzone $verb >/dev/null 2>&1; [ $? -le 3 ] || exit; done",
 					   guild, guild));

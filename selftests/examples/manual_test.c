@@ -30,35 +30,35 @@ static bool console_is_true(const char *name, const char *links)
 		      "sh -e " MANUAL "%s.sh >output 2>&1; diff " MANUAL "%s.out output", links, name, name);
 }
 
-TEST(readme)
+TEST(shared__readme)
 {
 	EXPECT_TRUE(console_is_true("hello-run", "ln -s $n/hello hello32 && ln -s $w/hello hello64"));
 }
 
-TEST(tutorial)
+TEST(shared__tutorial)
 {
 	EXPECT_TRUE(console_is_true("duel-run", MY_WIDTH == 32 ? "ln -s $w/spawn $n/strike ." :
 								  "ln -s $n/spawn $w/strike ."));
 }
 
-TEST(porting)
+TEST(shared__porting)
 {
 	EXPECT_TRUE(console_is_true("vm-run", MY_WIDTH == 32 ? "ln -s $n/vm vm32 && ln -s $w/vm vm64" :
 							       "ln -s $w/vm vm32 && ln -s $n/vm vm64"));
 }
 
-TEST(lua)
+TEST(shared__lua)
 {
 	EXPECT_EQ(0, shell("[ \"$(lua%d " MANUAL "king.lua)\" = rat ]", MY_WIDTH));
 }
 
-TEST(containers)
+TEST(shared__containers)
 {
 	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/guild $TEST_ROOT/%d/manual/guild++ 'lua%d '" MANUAL "guild.lua; do "
 			   "[ \"$($example)\" = 'smith owes 3' ] || exit; done", MY_WIDTH, MY_WIDTH, MY_WIDTH));
 }
 
-TEST(transactions)
+TEST(shared__transactions)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct {
@@ -74,14 +74,14 @@ TEST(transactions)
 			   "[ \"$($example)\" = '700 gold, 60 nails' ] || exit; done", MY_WIDTH, MY_WIDTH));
 }
 
-TEST(patches)
+TEST(shared__patches)
 {
 	enter_scratch();
 	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/patch++ 'lua%d '" MANUAL "patch.lua; do "
 			   "[ \"$($example)\" = 'Ulf 7 50' ] || exit; done", MY_WIDTH, OTHER_WIDTH));
 }
 
-TEST(opening)
+TEST(shared__opening)
 {
 	struct oz_zone *zone, *theirs;
 	uint64_t size;
@@ -120,7 +120,7 @@ static int init(void *object, void *arg UNUSED)
 	return 0;
 }
 
-TEST(types_names_and_saves)
+TEST(shared__types_names_and_saves)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	oz_handle king;
@@ -174,7 +174,7 @@ ROLE(be_the_host)
 #include "manual/calls.4"
 }
 
-TEST(a_host_and_a_call)
+TEST(shared__a_host_and_a_call)
 {
 	struct oz_client_info host = { 0 };
 	struct oz_zone *zone;
@@ -238,7 +238,7 @@ static void repair(struct world *world)
 	world->turn = 10;
 }
 
-TEST(locks)
+TEST(shared__locks)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *dead = second_client(zone, 0);
 	oz_handle handle = must_alloc(zone, sizeof(struct world), OZ_ZERO);
@@ -282,7 +282,7 @@ TEST(linking)
 	EXPECT_EQ(&monster->gold, now);
 }
 
-TEST(views)
+TEST(shared__views)
 {
 	struct oz_zone *zone = oz_open("world", MiB, OZ_CREATE);
 	oz_handle handle = must_alloc(zone, sizeof(struct monster), OZ_ZERO);

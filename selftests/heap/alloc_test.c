@@ -122,7 +122,9 @@ TEST_F(heap, a_full_zone_says_what_is_free)
 TEST_F(heap, bad_frees_are_refused_from_any_client)
 {
 	struct oz_zone *zone = self->zone;
-	struct oz_zone *clients[] = { zone, second_client(zone, 0), second_client(zone, OZ_EXACT) };
+	struct oz_zone *clients[] = {
+		zone, second_client_or_self(zone, 0), second_client_or_self(zone, OZ_EXACT),
+	};
 	oz_handle object = must_alloc(zone, 100, 0), freed = must_alloc(zone, 100, 0);
 
 	ASSERT_OK(oz_free(zone, freed));
@@ -301,7 +303,7 @@ static void *outlive_zone(void *arg)
 	return NULL;
 }
 
-TEST(close_drains_the_bins_of_threads_that_live_on)
+TEST(shared__close_drains_the_bins_of_threads_that_live_on)
 {
 	struct oz_zone *watcher = private_zone(SIZE, 0), *zone = second_client(watcher, 0);
 	pthread_t thread;

@@ -22,7 +22,7 @@ FIXTURE_VARIANT(batch)
 
 FIXTURE_VARIANT_ADD(batch, bins) { 0 };
 FIXTURE_VARIANT_ADD(batch, exact) { OZ_EXACT };
-FIXTURE_VARIANT_ADD(batch, view) { OZ_VIEW };
+FIXTURE_VARIANT_ADD(batch, shared__view) { OZ_VIEW };
 
 static struct oz_zone *zone_with(unsigned int flags)
 {
@@ -62,7 +62,7 @@ TEST_F(batch, gives_the_objects_that_single_calls_would)
 
 TEST_F(batch, clears_on_request)
 {
-	struct oz_zone *whole = second_client(self->zone, OZ_EXACT);
+	struct oz_zone *whole = second_client_or_self(self->zone, OZ_EXACT);
 
 	memset(oz_ptr(whole, 1), 0xa5, SIZE / 4);
 	ASSERT_OK(oz_alloc_many(self->zone, self->sizes, COUNT, OZ_ZERO, self->objects));
@@ -106,7 +106,7 @@ TEST_F(batch, names_the_first_bad_handle_and_frees_the_rest)
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
-TEST_F(batch, refusals)
+TEST_F(batch, shared__refusals)
 {
 	struct oz_zone *reader = second_client(self->zone, OZ_RDONLY);
 	oz_handle object = must_alloc(self->zone, 1, 0);

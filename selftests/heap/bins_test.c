@@ -63,7 +63,7 @@ ROLE(idle_in_threads)
 	wait_to_be_killed();
 }
 
-TEST(idle_threads_hold_at_most_a_quarter_and_a_latecomer_gets_some)
+TEST(shared__idle_threads_hold_at_most_a_quarter_and_a_latecomer_gets_some)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
 	struct peer latecomer;
@@ -87,7 +87,7 @@ TEST(idle_threads_hold_at_most_a_quarter_and_a_latecomer_gets_some)
 	EXPECT_TRUE(peer_succeeds(latecomer));
 }
 
-TEST(a_thread_with_no_grant_works_and_later_gets_one)
+TEST(shared__a_thread_with_no_grant_works_and_later_gets_one)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
 	struct oz_zone *greedy = second_client(zone, 0);
@@ -110,7 +110,7 @@ static void *hoard_and_exit(void *zone)
 	return NULL;
 }
 
-TEST(reservations_come_back)
+TEST(shared__reservations_come_back)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
 	struct peer child;
@@ -144,7 +144,7 @@ TEST(reservations_come_back)
 	EXPECT_EQ(SIZE / 8, next_grant(zone));
 }
 
-TEST(a_full_zone_says_whose_bins_are_in_the_way)
+TEST(shared__a_full_zone_says_whose_bins_are_in_the_way)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
 	struct peer peer = peer_start("idle_in_threads", zone, OTHER_WIDTH);
@@ -196,7 +196,7 @@ static void lay_bait(struct oz_zone *zone, oz_handle object)
 	header_at(oz_ptr(zone, object))->word |= objzone_word(0, oz_client_id(zone), 0);
 }
 
-TEST(a_death_sweeps_the_regions_that_the_client_touched_and_no_others)
+TEST(shared__a_death_sweeps_the_regions_that_the_client_touched_and_no_others)
 {
 	struct oz_zone *zone = zone_of_regions();
 	struct peer child;
@@ -225,7 +225,7 @@ TEST(a_death_sweeps_the_regions_that_the_client_touched_and_no_others)
 	}
 }
 
-TEST(a_client_without_bins_is_swept_by_region_too)
+TEST(shared__a_client_without_bins_is_swept_by_region_too)
 {
 	struct oz_zone *zone = zone_of_regions(), *exact = second_client(zone, OZ_EXACT);
 	struct oz_block_info block;

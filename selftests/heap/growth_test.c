@@ -89,7 +89,7 @@ TEST(shrinking_a_large_object_copies_nothing_and_frees_its_tail)
 	EXPECT_EQ(32, stat_of(zone).used_bytes);
 }
 
-TEST(an_object_grows_to_fill_its_zone_and_stays_itself)
+TEST(shared__an_object_grows_to_fill_its_zone_and_stays_itself)
 {
 	struct oz_zone *zone = private_zone(64 * MiB, 0), *other = second_client(zone, 0);
 	oz_handle object = must_alloc(other, 33 * MiB, OZ_OWNED | OZ_ZERO);

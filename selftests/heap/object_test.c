@@ -17,7 +17,7 @@ FIXTURE_VARIANT_ADD(object, exact) { OZ_EXACT };
 FIXTURE_SETUP(object)
 {
 	self->zone = private_zone(16 * MiB, variant->flags);
-	self->other = second_client(self->zone, variant->flags);
+	self->other = second_client_or_self(self->zone, variant->flags);
 }
 
 FIXTURE_TEARDOWN(object)
@@ -140,7 +140,7 @@ TEST_F(object, refs_differ_across_clients_and_leases)
 		ASSERT_NE(serials[i - 1], serials[i]);
 }
 
-TEST_F(object, take_give_and_drop)
+TEST_F(object, shared__take_give_and_drop)
 {
 	struct oz_zone *zone = self->zone, *other = self->other;
 	oz_handle taken = must_alloc(zone, 1, 0), given = must_alloc(zone, 1, OZ_OWNED);
@@ -160,7 +160,7 @@ TEST_F(object, take_give_and_drop)
 	EXPECT_EQ(passed, oz_ref_handle(zone, ref));
 }
 
-TEST_F(object, ownership_refusals)
+TEST_F(object, shared__ownership_refusals)
 {
 	struct oz_zone *zone = self->zone, *reader = second_client(zone, OZ_RDONLY);
 	oz_handle object = must_alloc(zone, 1, OZ_OWNED);

@@ -59,7 +59,7 @@ TEST(a_second_level_needs_no_back_end)
 	EXPECT_TRUE(is_one_gap(zone));
 }
 
-TEST(to_programs_they_are_gaps)
+TEST(shared__to_programs_they_are_gaps)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
 	struct peer peer = peer_start("unload_and_idle", zone, OTHER_WIDTH);
@@ -79,7 +79,7 @@ TEST(to_programs_they_are_gaps)
 	EXPECT_TRUE(is_one_gap(zone));
 }
 
-TEST(a_stopped_process_gives_them_up_before_the_zone_is_a_quarter_full)
+TEST(shared__a_stopped_process_gives_them_up_before_the_zone_is_a_quarter_full)
 {
 	struct oz_zone *zone = private_zone(SIZE, OZ_EXACT);
 	struct peer peer = peer_start("unload_and_idle", zone, OTHER_WIDTH);
@@ -113,7 +113,7 @@ TEST(nothing_is_parked_once_the_heap_has_passed_a_quarter)
 	EXPECT_EQ(0, parked_bytes(zone));
 }
 
-TEST(anyones_trim_gives_their_pages_back_and_parking_goes_on)
+TEST(shared__anyones_trim_gives_their_pages_back_and_parking_goes_on)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
 
@@ -131,7 +131,7 @@ TEST(anyones_trim_gives_their_pages_back_and_parking_goes_on)
 	EXPECT_TRUE(is_one_gap(zone));
 }
 
-TEST(a_thread_that_only_frees_parks_nothing)
+TEST(shared__a_thread_that_only_frees_parks_nothing)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0), *consumer = second_client(zone, 0);
 
@@ -163,7 +163,7 @@ TEST(large_objects_reuse_the_space_too)
 	EXPECT_LT(stat_of(zone).high_water, COUNT * BLOCK * 3 / 2);
 }
 
-TEST(they_are_reclaimed_before_an_allocation_would_fail)
+TEST(shared__they_are_reclaimed_before_an_allocation_would_fail)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
 
@@ -173,7 +173,7 @@ TEST(they_are_reclaimed_before_an_allocation_would_fail)
 	EXPECT_EQ(0, parked_bytes(zone));
 }
 
-TEST(a_trim_seeks_them_only_if_there_may_be_some)
+TEST(shared__a_trim_seeks_them_only_if_there_may_be_some)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
 	int generation;
@@ -187,7 +187,7 @@ TEST(a_trim_seeks_them_only_if_there_may_be_some)
 	EXPECT_EQ(generation + 1, backend_call(other, OBJZONE_IOC_PARK, NULL));
 }
 
-TEST(a_stray_write_costs_only_the_block_that_it_hits)
+TEST(shared__a_stray_write_costs_only_the_block_that_it_hits)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
 	oz_handle hit;

@@ -16,7 +16,15 @@ static inline void register_test(struct __test_metadata *test)
 		__register_test(test);
 }
 
+static inline void register_variant(struct __fixture_metadata *fixture,
+				    struct __fixture_variant_metadata *variant)
+{
+	if (is_variant_for_here(variant->name))
+		__register_fixture_variant(fixture, variant);
+}
+
 #define __register_test register_test
+#define __register_fixture_variant register_variant
 
 /* An ioctl gives this errno, and leaves the zone of @fd as it was. */
 #define EXPECT_REFUSED(fd, error, ioctl)				\

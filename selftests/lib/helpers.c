@@ -193,7 +193,7 @@ bool raw_clear(int fd)
 
 struct oz_zone *private_zone(uint64_t size, unsigned int flags)
 {
-	struct oz_zone *zone = oz_open(NULL, size, OZ_PRIVATE | flags);
+	struct oz_zone *zone = oz_open(NULL, size, UNNAMED | flags);
 
 	MUST(zone);
 	return zone;
@@ -207,6 +207,11 @@ struct oz_zone *second_client(struct oz_zone *zone, unsigned int flags)
 	MUST(second);
 	close(fd);
 	return second;
+}
+
+struct oz_zone *second_client_or_self(struct oz_zone *zone, unsigned int flags)
+{
+	return is_on_local() ? zone : second_client(zone, flags);
 }
 
 oz_handle must_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
@@ -297,17 +302,34 @@ const char *built_path(int width, const char *file)
 	return path;
 }
 
+bool is_on_local(void)
+{
+	return setting("TEST_LOCAL", 0);
+}
+
 bool is_on_keeper(void)
 {
 	const char *backend = getenv("OBJZONE_BACKEND");
 
-	return backend && !strcmp(backend, "keeper");
+	return !is_on_local() && backend && !strcmp(backend, "keeper");
+}
+
+bool is_on_module(void)
+{
+	return !is_on_local() && !is_on_keeper();
+}
+
+bool is_variant_for_here(const char *name)
+{
+	return !is_on_local() || !strstr(name, "shared__");
 }
 
 bool is_test_for_here(const char *fixture, const char *name)
 {
+	if (!is_variant_for_here(fixture) || !is_variant_for_here(name))
+		return false;
 	if (strstr(name, "on_module__"))
-		return !is_on_keeper();
+		return is_on_module();
 	if (strstr(fixture, "as_root__") || strstr(name, "as_root__"))
 		return setting("TEST_GUEST", 0);
 	return !setting("TEST_ONLY_ROOT", 0);
@@ -342,8 +364,11 @@ struct peer peer_fork(void)
 
 struct peer peer_start(const char *role, struct oz_zone *zone, int width)
 {
-	struct peer peer = peer_fork();
+	struct peer peer;
 
+	/* A case that comes here needs shared__ in its name. */
+	MUST(!zone || !is_on_local());
+	peer = peer_fork();
 	if (peer.pid)
 		return peer;
 	MUST(!zone || dup2(oz_share(zone, 0), ROLE_ZONE) >= 0);
@@ -368,7 +393,7 @@ bool peer_succeeds(struct peer peer)
 
 void peer_kill(struct peer peer)
 {
-	MUST(!kill(peer.pid, SIGKILL));
+	MUST(peer.pid > 0 && !kill(peer.pid, SIGKILL));
 	MUST(peer_status(peer) == SIGKILL);
 }
 

@@ -63,8 +63,16 @@ static inline struct objzone_header *header_at(void *payload)
 	return (struct objzone_header *)payload - 1;
 }
 
+/* The flag that opens or loads a zone with no name on the back end under test. */
+#define UNNAMED (is_on_local() ? OZ_LOCAL : OZ_PRIVATE)
+/* For a case that names its zone, but also holds for one with no name. */
+#define NAME_UNLESS_LOCAL(name) (is_on_local() ? NULL : (name))
+#define LOCAL_FLAG (is_on_local() ? OZ_LOCAL : 0)
+
 struct oz_zone *private_zone(uint64_t size, unsigned int flags);
 struct oz_zone *second_client(struct oz_zone *zone, unsigned int flags);
+/* A second client, or on a local zone @zone itself: for cases that hold either way. */
+struct oz_zone *second_client_or_self(struct oz_zone *zone, unsigned int flags);
 oz_handle must_alloc(struct oz_zone *zone, size_t size, unsigned int flags);
 struct oz_stat stat_of(struct oz_zone *zone);
 /* A keeper hears of a death a moment after wait() does. This returns once it has swept. */
@@ -130,9 +138,20 @@ void deny_system_call(int number, uint32_t flags, int error);
 void deny_ioctl(unsigned int command, int error);
 void exit_thread(void) __attribute__((noreturn));
 
+/* The back end under test, by $TEST_LOCAL and $OBJZONE_BACKEND. */
+bool is_on_local(void);
 bool is_on_keeper(void);
-/* A test named on_module__... is left out on a keeper, and one named as_root__... outside a guest. */
+bool is_on_module(void);
+/*
+ * The name of a case, or of its fixture, can begin with what it needs:
+ *
+ *   on_module__  the module
+ *   as_root__    a guest
+ *   shared__     a second client, a view or a zone's name, which no local zone has
+ */
 bool is_test_for_here(const char *fixture, const char *name);
+/* The name of a fixture's variant can begin with shared__ too. */
+bool is_variant_for_here(const char *name);
 
 /* The path of a built file for @width, or with 0 for both. It is valid until the next call. */
 const char *built_path(int width, const char *file);

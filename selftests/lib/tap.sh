@@ -3,7 +3,7 @@
 #
 # tap.sh PROGRAM...: run test programs, and print TAP with each one's own
 # output nested in it, as the kernel's runner does. Fails if any of them does.
-# Each is given the words of $TEST_OPTIONS, and its result says how long it took.
+# Each result says how long the program took.
 
 # Those that load the shared library get the build that has assertions.
 if [ -n "${TEST_ROOT-}" ]; then
@@ -19,10 +19,9 @@ read_clock()
 
 run()
 {
-	# shellcheck disable=SC2086
 	case $1 in
 	*.exe) wine "$1" ;;
-	*) "$1" ${TEST_OPTIONS-} ;;
+	*) "$1" ;;
 	esac
 }
 

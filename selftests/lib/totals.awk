@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Pass the output of tap.sh runs through, and end with the totals. A skip fails.
-# A program that nests no results, and a run that fails by itself, count as one.
+# A program that nests no results, and a run that fails by itself, count as one. A program that
+# has no case for this back end counts as nothing.
 
 function result(failure, name) {
 	if (failure)
@@ -21,10 +22,12 @@ function result(failure, name) {
 	nested_failed += failure
 }
 
+/^# 1\.\.0/ { is_empty = 1 }
+
 /^(not )?ok [0-9]/ {
-	if ($1 == "not" ? !nested_failed : !nested)
+	if ($1 == "not" ? !nested_failed : !nested && !is_empty)
 		result($1 == "not", $0)
-	nested = nested_failed = 0
+	nested = nested_failed = is_empty = 0
 }
 
 /^Bail out!/ && failed == failed_before_run { result(1, $0) }

@@ -117,7 +117,7 @@ static void note_missing(const struct oz_symbol_info *symbol, void *first_letter
 	strncat(first_letters, symbol->name, 1);
 }
 
-TEST(the_link_step_lists_what_is_imported_and_unbound)
+TEST(shared__the_link_step_lists_what_is_imported_and_unbound)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	oz_symbol sum = must_import(zone, "add", "i32(i32, i32)");
@@ -150,7 +150,7 @@ TEST(the_link_step_lists_what_is_imported_and_unbound)
 	EXPECT_SAYS("'O' and 11 more");
 }
 
-TEST(misuse_names_the_symbol)
+TEST(shared__misuse_names_the_symbol)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
 	oz_symbol sum = must_import(zone, "add", "i32(i32, i32)"), gold = must_import(zone, "gold", "i64");
@@ -190,7 +190,7 @@ FIXTURE_VARIANT(call) {
 };
 
 FIXTURE_VARIANT_ADD(call, local) { false };
-FIXTURE_VARIANT_ADD(call, remote) { true };
+FIXTURE_VARIANT_ADD(call, shared__remote) { true };
 
 FIXTURE_SETUP(call)
 {
@@ -267,7 +267,7 @@ TEST(a_local_call_makes_no_system_call)
 	EXPECT_TRUE(peer_succeeds(child));
 }
 
-TEST(two_single_threaded_clients_call_each_other)
+TEST(shared__two_single_threaded_clients_call_each_other)
 {
 	struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
 	struct peer peer = start_exporter(zone);
@@ -283,7 +283,7 @@ TEST(two_single_threaded_clients_call_each_other)
 	peer_kill(peer);
 }
 
-TEST(death_unbinds_and_a_successor_binds_the_same_symbol)
+TEST(shared__death_unbinds_and_a_successor_binds_the_same_symbol)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	oz_symbol sum = must_import(zone, "add", "i32(i32, i32)");
@@ -316,7 +316,7 @@ static int run_linked_call(const struct oz_peer_event *event, void *zone)
 	return event->kind == OZ_PEER_LINK && !oz_link_serve(zone, 0);
 }
 
-TEST(a_child_calls_its_parent_whose_loop_gets_an_event)
+TEST(shared__a_child_calls_its_parent_whose_loop_gets_an_event)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	int events = oz_peer_fd(zone);
@@ -340,7 +340,7 @@ static int withdraw_itself(const union oz_value *args UNUSED, union oz_value *re
 	return oz_link_withdraw(zone, "itself");
 }
 
-TEST(a_withdrawn_name_is_free_for_another)
+TEST(shared__a_withdrawn_name_is_free_for_another)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
 	oz_symbol sum = must_import(zone, "add", "i32(i32, i32)");
@@ -363,7 +363,7 @@ ROLE(call_in_vain)
 	MUST(ERRNO_OF(oz_link_call(zone, oz_link_find(zone, "die"), NULL, 0, NULL, -1)) == ENOLINK);
 }
 
-TEST(a_withdrawal_fails_the_calls_that_are_queued)
+TEST(shared__a_withdrawal_fails_the_calls_that_are_queued)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 
@@ -393,7 +393,7 @@ static void *call_outer(void *zone)
 	return NULL;
 }
 
-TEST(a_withdrawal_runs_the_callback_that_it_is_waiting_for)
+TEST(shared__a_withdrawal_runs_the_callback_that_it_is_waiting_for)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer peer = start_exporter(zone);
@@ -424,7 +424,7 @@ TEST(a_function_cannot_seem_not_to_have_run)
 	EXPECT_SAYS("function 'outer' failed: function 'pong' is unbound");
 }
 
-TEST(a_variable_is_bound_while_its_exporter_and_its_object_last)
+TEST(shared__a_variable_is_bound_while_its_exporter_and_its_object_last)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
 	struct oz_zone *reader = second_client(zone, OZ_RDONLY);
@@ -449,7 +449,7 @@ TEST(a_variable_is_bound_while_its_exporter_and_its_object_last)
 	EXPECT_EQ(ENOLINK, ERRNO_OF_NULL(oz_link_variable(zone, levels, NULL)));
 }
 
-TEST(a_late_withdrawal_spares_a_successor_in_the_same_object)
+TEST(shared__a_late_withdrawal_spares_a_successor_in_the_same_object)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
 	oz_handle object = must_alloc(zone, 20, 0);
@@ -465,7 +465,7 @@ ROLE(resume)
 {
 	oz_symbol sum = (oz_symbol)hear(socket);
 
-	zone = oz_load("save", NULL, OZ_PRIVATE);
+	zone = oz_load("save", NULL, UNNAMED);
 	MUST(zone && ERRNO_OF(oz_link(zone, NULL, NULL)) == ENOLINK);
 	MUST(!strcmp(oz_last_error(), "nobody exports 'first', 'add'"));
 	export_all(zone);
@@ -496,7 +496,7 @@ static int note_record(const struct oz_block_info *block, void *record)
 	return block->type == OZ_TYPE_SYMBOL;
 }
 
-TEST(a_damaged_record_stops_a_save_until_it_is_repaired)
+TEST(shared__a_damaged_record_stops_a_save_until_it_is_repaired)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	oz_symbol gold = must_import(zone, "gold", "i64");

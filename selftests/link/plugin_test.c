@@ -109,7 +109,7 @@ TEST(it_cannot_be_unloaded_from_inside)
 	EXPECT_TRUE(is_bound("work"));
 }
 
-TEST(a_rebuilt_file_is_never_taken_for_the_old_one)
+TEST(shared__a_rebuilt_file_is_never_taken_for_the_old_one)
 {
 	struct oz_zone *other;
 
@@ -125,7 +125,7 @@ TEST(a_rebuilt_file_is_never_taken_for_the_old_one)
 	EXPECT_TRUE(is_bound("damage"));
 }
 
-TEST(a_child_does_not_run_its_parents_unload_hook)
+TEST(shared__a_child_does_not_run_its_parents_unload_hook)
 {
 	struct peer child;
 

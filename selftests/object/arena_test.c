@@ -34,7 +34,7 @@ ROLE(furnish_and_leave)
 	furnish(zone, hear(socket), "theirs", 2000);
 }
 
-TEST(it_outlasts_its_users_and_ends_all_that_is_in_it)
+TEST(shared__it_outlasts_its_users_and_ends_all_that_is_in_it)
 {
 	struct oz_zone *zone = private_zone(16 * MiB, 0), *other = second_client(zone, OZ_EXACT);
 	oz_arena arena = must_create(other, 0), next = must_create(zone, 0);
@@ -62,7 +62,7 @@ TEST(it_outlasts_its_users_and_ends_all_that_is_in_it)
 	EXPECT_EQ(500, oz_size_of(zone, kept));
 }
 
-TEST(misuse_is_refused)
+TEST(shared__misuse_is_refused)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0), *reader = second_client(zone, OZ_RDONLY);
 	oz_arena arena = must_create(zone, 0);
@@ -113,7 +113,7 @@ TEST(on_module__ids_from_the_first_arenas_go_to_arenas_or_to_clients)
 	}
 }
 
-TEST(a_rollback_and_a_view_work_with_one)
+TEST(shared__a_rollback_and_a_view_work_with_one)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *view = oz_view_open_fd(oz_share(zone, 0), 0, OZ_VIEW_MIN_BUDGET);
 	struct oz_tx *tx = must_begin(zone, &bank_create(zone, false)->lock);
@@ -141,7 +141,7 @@ TEST(saves_keep_it_unless_it_is_transient)
 	enter_scratch();
 	ASSERT_OK(oz_save(zone, "save"));
 	EXPECT_EQ(1, version_of("save"));
-	loaded = oz_load("save", NULL, OZ_PRIVATE);
+	loaded = oz_load("save", NULL, UNNAMED);
 	ASSERT_NE(NULL, loaded);
 	EXPECT_EQ(10, stat_of(loaded).objects);
 	EXPECT_EQ(0, count_storage(loaded) + oz_name_find(loaded, "spark") + oz_ref_handle(loaded, spark));
@@ -153,8 +153,8 @@ TEST(saves_keep_it_unless_it_is_transient)
 	ASSERT_OK(oz_save(zone, "save") || oz_save(oz_snapshot(zone), "copy") || oz_save(oz_save_open("save"), "opened"));
 	EXPECT_EQ(2, version_of("save"));
 	EXPECT_EQ(0, shell("cmp save copy && cmp save opened"));
-	for (int is_view = 0; is_view < 2; is_view++) {
-		loaded = is_view ? oz_view_load("save", NULL, OZ_PRIVATE, OZ_VIEW_MIN_BUDGET) : oz_load("save", NULL, OZ_PRIVATE);
+	for (int is_view = 0; is_view <= !is_on_local(); is_view++) {
+		loaded = is_view ? oz_view_load("save", NULL, UNNAMED, OZ_VIEW_MIN_BUDGET) : oz_load("save", NULL, UNNAMED);
 		ASSERT_NE(NULL, loaded);
 		ASSERT_OK(oz_check(loaded) || oz_save(loaded, "again") || shell("cmp save again"));
 		ASSERT_OK(oz_owner_give(loaded, oz_name_find(loaded, "boss"), empty) || oz_save(loaded, "again"));
@@ -168,7 +168,7 @@ TEST(saves_keep_it_unless_it_is_transient)
 /* Ids, like handles, depend only on the calls. So this is also what the other width would write. */
 TEST(the_fixture_of_version_2_is_what_these_calls_save)
 {
-	struct oz_zone *zone = private_zone(MiB, OZ_EXACT), *loaded = oz_load(built_path(0, "saves/v2.ozs"), NULL, OZ_PRIVATE);
+	struct oz_zone *zone = private_zone(MiB, OZ_EXACT), *loaded = oz_load(built_path(0, "saves/v2.ozs"), NULL, UNNAMED);
 	oz_arena level = must_create(zone, 0);
 
 	furnish(zone, level, "boss", 2);
@@ -200,7 +200,7 @@ ROLE(free_arena)
 	wait_to_be_killed();
 }
 
-TEST(nothing_leaks_when_allocators_race_with_its_end_and_are_killed)
+TEST(shared__nothing_leaks_when_allocators_race_with_its_end_and_are_killed)
 {
 	struct oz_zone *zone = private_zone(4 * MiB, 0);
 	oz_handle shared = must_alloc(zone, sizeof(oz_arena), OZ_ZERO);
@@ -225,7 +225,7 @@ TEST(nothing_leaks_when_allocators_race_with_its_end_and_are_killed)
 	}
 }
 
-TEST(the_sweep_of_a_client_takes_what_it_gave_too_late)
+TEST(shared__the_sweep_of_a_client_takes_what_it_gave_too_late)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
 	oz_arena gone = must_create(zone, 0), arena = must_create(zone, 0);
@@ -238,7 +238,7 @@ TEST(the_sweep_of_a_client_takes_what_it_gave_too_late)
 	EXPECT_EQ(1, stat_of(zone).objects);
 }
 
-TEST(a_kill_does_not_leave_it_half_freed)
+TEST(shared__a_kill_does_not_leave_it_half_freed)
 {
 	struct oz_zone *zone = private_zone(64 * MiB, 0);
 	oz_arena arena = must_create(zone, 0);

@@ -17,7 +17,7 @@ static int append_name(const char *name, oz_handle object, void *list)
 	return !strcmp(name, "stop") * 7;
 }
 
-TEST(publish_find_list_and_remove)
+TEST(shared__publish_find_list_and_remove)
 {
 	struct oz_zone *zone = private_zone(MiB, OZ_EXACT), *reader = second_client(zone, OZ_RDONLY);
 	oz_handle first = must_alloc(zone, 1, 0), second = must_alloc(zone, 1, OZ_OWNED);
@@ -68,7 +68,7 @@ TEST(a_name_is_up_to_255_bytes_of_utf8)
 	EXPECT_SAYS("\\x1b[2J");
 }
 
-TEST(a_name_ends_with_its_object)
+TEST(shared__a_name_ends_with_its_object)
 {
 	for (unsigned int flags = 0; flags <= OZ_EXACT; flags += OZ_EXACT) {
 		struct oz_zone *zone = private_zone(MiB, flags), *owner = second_client(zone, 0);
@@ -95,7 +95,7 @@ ROLE(wait_for_late)
 	tell(socket, oz_name_wait(zone, "late", -1));
 }
 
-TEST(a_waiter_wakes_for_its_own_name)
+TEST(shared__a_waiter_wakes_for_its_own_name)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer waiter = peer_start_asleep("wait_for_late", zone, OTHER_WIDTH);
@@ -158,7 +158,7 @@ ROLE(race_to_create)
 	tell(socket, sum);
 }
 
-TEST(racing_creators_agree_on_one_whole_object)
+TEST(shared__racing_creators_agree_on_one_whole_object)
 {
 	struct oz_zone *zone = private_zone(16 * MiB, 0);
 	uint32_t rounds = scaled(1000);
@@ -190,7 +190,7 @@ ROLE(create_when_told)
 	wait_to_be_killed();
 }
 
-TEST(a_creator_that_dies_or_stalls_holds_nobody_up)
+TEST(shared__a_creator_that_dies_or_stalls_holds_nobody_up)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer creators[3];

@@ -57,14 +57,14 @@ static void use_everything(void)
 	MUST(zone && oz_share(zone, 0) >= 10 && oz_peer_fd(zone) >= 10);
 	MUST(!oz_zone_foreach(look_during_visit, NULL));
 	oz_progress_watch(look_during_progress, &looks);
-	MUST(!oz_save(zone, "save") && oz_load("save", NULL, OZ_PRIVATE | OZ_RDONLY) && oz_save_open("save"));
+	MUST(!oz_save(zone, "save") && oz_load("save", NULL, UNNAMED | OZ_RDONLY) && oz_save_open("save"));
 	MUST(looks == 3 && low_fds_are_closed());
 	if (!fork())
 		_exit(!oz_alloc(zone, 1, 0) || !low_fds_are_closed());
 	MUST(wait(&status) > 0 && !status);
 }
 
-TEST(none_is_below_10)
+TEST(shared__none_is_below_10)
 {
 	in_a_child(use_everything);
 }
@@ -85,7 +85,7 @@ static void save_beside_a_logger(void)
 
 	MUST(!pthread_create(&thread, NULL, log_for_ever, NULL));
 	for (uint32_t round = scaled(100); round; round--) {
-		struct oz_zone *loaded = oz_save(zone, "save") ? NULL : oz_load("save", NULL, OZ_PRIVATE);
+		struct oz_zone *loaded = oz_save(zone, "save") ? NULL : oz_load("save", NULL, UNNAMED);
 
 		MUST(loaded);
 		oz_close(loaded);

@@ -15,7 +15,7 @@ __asm__(".text\ncall_skewed:\n"
 	"call *12(%ebp); leave; ret\n");
 
 /* The size takes two words. */
-#define SKEWED_OPEN(skew) SKEWED(skew, oz_open, NULL, MiB, 0, OZ_PRIVATE)
+#define SKEWED_OPEN(skew) SKEWED(skew, oz_open, NULL, MiB, 0, UNNAMED)
 #else
 /* Other ABIs have always kept the stack aligned, so there the call is a plain one. */
 static uintptr_t call_skewed(uintptr_t skew UNUSED, void *volatile function, uintptr_t first, uintptr_t second,
@@ -40,7 +40,7 @@ TEST(any_alignment_works)
 		ASSERT_NE(0, object);
 		EXPECT_EQ(0, (int)SKEWED(skew, oz_name_publish, zone, "name", object, 0));
 		EXPECT_EQ(0, (int)SKEWED(skew, oz_save, zone, "save", 0, 0));
-		EXPECT_NE(0, SKEWED(skew, oz_load, "save", NULL, OZ_PRIVATE, 0));
+		EXPECT_NE(0, SKEWED(skew, oz_load, "save", NULL, UNNAMED, 0));
 		EXPECT_EQ(-1, (int)SKEWED(skew, oz_free, zone, object + 4, 0, 0));
 		SKEWED(skew, oz_close, zone, 0, 0, 0);
 	}

@@ -20,7 +20,7 @@ FIXTURE_VARIANT(pool) {
 };
 
 FIXTURE_VARIANT_ADD(pool, whole) { false };
-FIXTURE_VARIANT_ADD(pool, view) { true };
+FIXTURE_VARIANT_ADD(pool, shared__view) { true };
 
 FIXTURE_SETUP(pool)
 {
@@ -177,6 +177,13 @@ static int misbuild(void *body UNUSED, const struct oz_stub_info *stub, void *po
 	return stub->key ? oz_swap_in(*(struct oz_pool **)pool, stub->stub, -1) : -1;
 }
 
+TEST_F(pool, shared__a_reader_cannot_open_it)
+{
+	struct oz_zone *reader = second_client(self->whole, OZ_RDONLY);
+
+	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_pool_open(reader, "pool", 0, NULL, NULL)));
+}
+
 TEST_F(pool, refusals_leave_nothing)
 {
 	struct oz_pool *pool = oz_pool_open(self->zone, "pool", 0, misbuild, &pool);
@@ -190,7 +197,6 @@ TEST_F(pool, refusals_leave_nothing)
 	EXPECT_FALSE(is_in(pool, stub));
 	EXPECT_EQ(ENOSYS, ERRNO_OF(oz_swap_in(other, must_stub(other, 0, 0, 1), 0)));
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_pool_open(self->zone, "none", 0, NULL, NULL)));
-	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_pool_open(second_client(self->whole, OZ_RDONLY), "pool", 0, NULL, NULL)));
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_stub_create(pool, stub, 0, 1)));
 	EXPECT_EQ(EACCES, ERRNO_OF_NULL(oz_realloc(self->zone, stub, 100, 0)));
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
@@ -292,7 +298,7 @@ ROLE(await_body)
 	tell(socket, *(unsigned char *)body.data);
 }
 
-TEST_F(pool, racing_swap_ins_build_once_and_a_dead_client_leaves_no_pin_or_half_a_body)
+TEST_F(pool, shared__racing_swap_ins_build_once_and_a_dead_client_leaves_no_pin_or_half_a_body)
 {
 	for (int dies_building = 0; dies_building < 2; dies_building++) {
 		struct peer builder = peer_start("build_and_keep", self->whole, OTHER_WIDTH);
@@ -319,7 +325,7 @@ TEST_F(pool, racing_swap_ins_build_once_and_a_dead_client_leaves_no_pin_or_half_
 	}
 }
 
-TEST_F(pool, pins_belong_to_a_limited_number_of_clients)
+TEST_F(pool, shared__pins_belong_to_a_limited_number_of_clients)
 {
 	oz_handle stub = must_stub(self->pool, 0, 1, 10);
 	struct oz_zone *client = NULL;
@@ -347,14 +353,14 @@ TEST_F(pool, pins_belong_to_a_limited_number_of_clients)
 
 ROLE(resume)
 {
-	struct oz_pool *pool = pool_in(oz_load("in", NULL, OZ_PRIVATE), 0);
+	struct oz_pool *pool = pool_in(oz_load("in", NULL, UNNAMED), 0);
 	oz_handle group = hear(socket), stub = hear(socket);
 
 	MUST(pool_stat_of(pool).budget == BUDGET && !pool_stat_of(pool).body_bytes && !is_in(pool, stub));
 	MUST(oz_stub_flag(pool, stub, 0, 0) == 6 && oz_swap_in(pool, group, 0) == 2);
 }
 
-TEST_F(pool, a_save_holds_the_stubs_and_the_tool_shows_the_pool)
+TEST_F(pool, shared__a_save_holds_the_stubs_and_the_tool_shows_the_pool)
 {
 	oz_handle group = oz_group_create(self->pool), stub = must_stub(self->pool, group, 1, 100);
 	struct oz_zone *named;
@@ -427,7 +433,7 @@ TEST(stray_writes_neither_crash_nor_hang_it)
 		}
 		oz_pool_free(pool, targets[0]);
 		oz_pool_close(pool);
-		ASSERT_TRUE(is_on_keeper() ? stat_of(zone).size : raw_clear(oz_share(zone, 0)));
+		ASSERT_TRUE(is_on_module() ? raw_clear(oz_share(zone, 0)) : stat_of(zone).size);
 		oz_close(zone);
 	}
 }

@@ -21,7 +21,7 @@ FIXTURE(pair)
 FIXTURE_SETUP(pair)
 {
 	self->zone = private_zone(MiB, OZ_EXACT);
-	self->host = second_client(self->zone, OZ_EXACT);
+	self->host = second_client_or_self(self->zone, OZ_EXACT);
 	self->port = port_in(self->zone);
 	self->served = served_port_in(self->host);
 }
@@ -48,7 +48,8 @@ TEST_F(pair, a_request_and_its_reply_arrive_whole)
 
 	ASSERT_OK(oz_call_reply(self->served, call, MESSAGE(.op = 8, .size = 3, .data = "ok")));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_call_reply(self->served, call, NULL)));
-	EXPECT_EQ(ENOENT, ERRNO_OF(oz_call_collect(self->served, call, NULL, 0)));
+	if (self->host != self->zone)
+		EXPECT_EQ(ENOENT, ERRNO_OF(oz_call_collect(self->served, call, NULL, 0)));
 	ASSERT_OK(oz_call_collect(self->port, call, &self->got, 0));
 	EXPECT_EQ(8, self->got.op);
 	EXPECT_EQ(oz_client_id(self->host), self->got.sender);
@@ -112,7 +113,7 @@ TEST_F(pair, owned_objects_change_owner_and_others_do_not)
 	EXPECT_TRUE(has_all_its_room(self->port));
 }
 
-TEST_F(pair, a_servers_death_says_whether_each_call_ran)
+TEST_F(pair, shared__a_servers_death_says_whether_each_call_ran)
 {
 	oz_call_id answered = must_post(self->port, 1), running = must_post(self->port, 2);
 	oz_handle object = must_alloc(self->zone, 8, OZ_OWNED);
@@ -133,7 +134,7 @@ TEST_F(pair, a_servers_death_says_whether_each_call_ran)
 	EXPECT_TRUE(has_all_its_room(self->port));
 }
 
-TEST_F(pair, a_callers_death_leaves_nothing)
+TEST_F(pair, shared__a_callers_death_leaves_nothing)
 {
 	struct oz_zone *caller = second_client(self->zone, OZ_EXACT);
 	oz_call_id running;
@@ -162,7 +163,7 @@ ROLE(call_once)
 	wait_to_be_killed();
 }
 
-TEST_F(pair, a_full_queue_pushes_back)
+TEST_F(pair, shared__a_full_queue_pushes_back)
 {
 	oz_handle object = must_alloc(self->zone, 8, OZ_OWNED);
 	oz_call_id call = 0;
@@ -182,7 +183,7 @@ TEST_F(pair, a_full_queue_pushes_back)
 	EXPECT_EQ(0, hear(caller.socket));
 }
 
-TEST_F(pair, a_sleeping_caller_hears_of_a_stop_or_a_death)
+TEST_F(pair, shared__a_sleeping_caller_hears_of_a_stop_or_a_death)
 {
 	struct peer running = peer_start_asleep("call_once", self->zone, 32);
 	struct peer waiting = peer_start_asleep("call_once", self->zone, 64);
@@ -214,7 +215,7 @@ TEST_F(pair, a_call_is_unknown_at_another_port)
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_call_cancel(other, call)));
 }
 
-TEST_F(pair, once_a_call_is_refused_another_client_can_serve)
+TEST_F(pair, shared__once_a_call_is_refused_another_client_can_serve)
 {
 	struct peer server;
 	int error;
@@ -242,7 +243,7 @@ TEST_F(pair, once_a_call_is_refused_another_client_can_serve)
 	EXPECT_EQ(0, oz_port_serve(self->port));
 }
 
-TEST_F(pair, misuse_is_refused)
+TEST_F(pair, shared__misuse_is_refused)
 {
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_call(self->port, MESSAGE(.op = OZ_OP_LIBRARY), NULL, 0)));
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_call_post(self->port, MESSAGE(.reserved[1] = 1), 0)));
@@ -267,13 +268,13 @@ TEST_F(pair, a_save_leaves_ports_out)
 	must_post(self->port, 1);
 	enter_scratch();
 	ASSERT_OK(oz_save(self->zone, "save"));
-	loaded = oz_load("save", NULL, OZ_PRIVATE);
+	loaded = oz_load("save", NULL, UNNAMED);
 	ASSERT_NE(NULL, loaded);
 	EXPECT_TRUE(is_one_gap(loaded));
 	EXPECT_TRUE(has_all_its_room(served_port_in(loaded)));
 }
 
-TEST_F(pair, random_bytes_in_a_port_neither_crash_nor_hang)
+TEST_F(pair, shared__random_bytes_in_a_port_neither_crash_nor_hang)
 {
 	uint32_t *words = oz_ptr(self->zone, 17), count = oz_size_of(self->zone, 17) / 4;
 	uint64_t random = 1;
@@ -374,12 +375,12 @@ static void run_a_crowd(struct __test_metadata *_metadata)
 	EXPECT_TRUE(peer_succeeds(server));
 }
 
-TEST(many_callers_and_many_serving_threads)
+TEST(shared__many_callers_and_many_serving_threads)
 {
 	run_a_crowd(_metadata);
 }
 
-TEST(the_same_on_one_core)
+TEST(shared__the_same_on_one_core)
 {
 	cpu_set_t first = { { 1 } };
 

@@ -105,7 +105,12 @@ FIXTURE_SETUP(front)
 	self->zone = private_zone(MiB, 0);
 	self->port = port_in(self->zone);
 	self->world = world_in(self->zone);
-	self->host = peer_start_asleep("host", self->zone, OTHER_WIDTH);
+	if (is_on_local()) {
+		served_port_in(self->zone);
+		ASSERT_EQ(0, pthread_create(&(pthread_t){ 0 }, NULL, serve, self->zone));
+	} else {
+		self->host = peer_start_asleep("host", self->zone, OTHER_WIDTH);
+	}
 	change(self->world, 0);
 }
 
@@ -192,7 +197,7 @@ ROLE(change_and_read)
 	}
 }
 
-TEST_F(front, a_refresh_can_be_posted)
+TEST_F(front, shared__a_refresh_can_be_posted)
 {
 	oz_handle proxies[VIEWS];
 	uint32_t copies[COPIES];
@@ -208,7 +213,7 @@ TEST_F(front, a_refresh_can_be_posted)
 	EXPECT_EQ(ECONNREFUSED, ERRNO_OF_NULL(oz_proxy_post(self->port, proxies, VIEWS, 0)));
 }
 
-TEST_F(front, racing_readers_see_nothing_torn_or_stale)
+TEST_F(front, shared__racing_readers_see_nothing_torn_or_stale)
 {
 	struct peer narrow = peer_start("change_and_read", self->zone, 32);
 	struct peer wide = peer_start("change_and_read", self->zone, 64);

@@ -10,7 +10,9 @@
 
 static struct oz_zone *load(struct oz_zone *schema, const struct oz_rename *renames)
 {
-	return oz_load_with("save", "world", 0, &(struct oz_load_options){ .schema = schema, .renames = renames });
+	struct oz_load_options options = { .schema = schema, .renames = renames };
+
+	return oz_load_with("save", NAME_UNLESS_LOCAL("world"), LOCAL_FLAG, &options);
 }
 
 static struct oz_zone *schema_of(const char *types)
@@ -56,14 +58,14 @@ TEST_F(migrate, a_save_with_no_differences_loads_as_it_is)
 
 	guild_fill(self->zone, guild_alloc(self->zone, 0), 20);
 	ASSERT_OK(oz_save(self->zone, "save"));
-	loaded = oz_load_with("save", NULL, OZ_PRIVATE, &(struct oz_load_options){ .schema = self->zone, .convert = must_not_convert });
+	loaded = oz_load_with("save", NULL, UNNAMED, &(struct oz_load_options){ .schema = self->zone, .convert = must_not_convert });
 	ASSERT_OK(!loaded || oz_save(loaded, "again") || shell("cmp save again"));
 
-	loaded = oz_load_with("save", NULL, OZ_PRIVATE, &(struct oz_load_options){ .size = 8 * MiB });
+	loaded = oz_load_with("save", NULL, UNNAMED, &(struct oz_load_options){ .size = 8 * MiB });
 	ASSERT_NE(NULL, loaded);
 	EXPECT_NE(0, oz_alloc(loaded, 7 * MiB, 0));
-	EXPECT_EQ(MiB, stat_of(oz_load_with("save", NULL, OZ_PRIVATE, &(struct oz_load_options){ .size = 1 })).size);
-	EXPECT_EQ(MiB, stat_of(oz_load_with("save", NULL, OZ_PRIVATE, NULL)).size);
+	EXPECT_EQ(MiB, stat_of(oz_load_with("save", NULL, UNNAMED, &(struct oz_load_options){ .size = 1 })).size);
+	EXPECT_EQ(MiB, stat_of(oz_load_with("save", NULL, UNNAMED, NULL)).size);
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_load_with("save", NULL, 0, &(struct oz_load_options){ .convert = must_not_convert })));
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_load_with("save", NULL, 0, &(struct oz_load_options){ .reserved[3] = 1 })));
 }
@@ -171,7 +173,8 @@ TEST_F(migrate, handles_and_refs_follow_objects_fields_and_elements)
 	EXPECT_EQ(entry.value, oz_ptr(loaded, to[5]));
 	EXPECT_EQ(field_at(loaded, hero, "bag"), to[7]);
 	EXPECT_EQ(to[4] + 24, to[9]);
-	EXPECT_EQ(0, shell("objzone check world"));
+	if (!is_on_local())
+		EXPECT_EQ(0, shell("objzone check world"));
 	EXPECT_EQ(hero, oz_ref_handle(loaded, AT(oz_ref, loaded, sign, "boss")));
 	EXPECT_EQ(0, oz_ref_handle(loaded, AT(oz_ref, loaded, sign, "ghost")));
 	ASSERT_OK(oz_check(loaded) || oz_arena_free(loaded, arena));
@@ -308,10 +311,11 @@ TEST_F(migrate, renames_and_hooks_do_the_rest)
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(load(schema, (struct oz_rename[]){ renames[0], { "unit", "hp", "helth" }, { NULL } })));
 	EXPECT_SAYS("'helth'");
 	error = EDOM;
-	EXPECT_EQ(EDOM, ERRNO_OF_NULL(oz_load_with("save", "world", 0, &options)));
+	EXPECT_EQ(EDOM, ERRNO_OF_NULL(oz_load_with("save", NAME_UNLESS_LOCAL("world"), LOCAL_FLAG,
+						   &options)));
 	EXPECT_SAYS("the hook failed on object");
 	error = 0;
-	loaded = oz_load_with("save", "world", OZ_RDONLY, &options);
+	loaded = oz_load_with("save", NAME_UNLESS_LOCAL("world"), LOCAL_FLAG | OZ_RDONLY, &options);
 	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
 	rat = oz_name_find(loaded, "rat");
 	EXPECT_EQ(7, AT(int32_t, loaded, rat, "health"));
@@ -360,7 +364,7 @@ TEST_F(migrate, a_rename_knows_every_name_of_its_type)
 	EXPECT_EQ(0, AT(int8_t, loaded, mob, "level") | AT(oz_handle, loaded, mob, "foe"));
 	EXPECT_EQ(7, AT(int8_t, loaded, orc, "level"));
 
-	EXPECT_NE(NULL, oz_load_with("save", NULL, OZ_PRIVATE,
+	EXPECT_NE(NULL, oz_load_with("save", NULL, UNNAMED,
 				     &(struct oz_load_options){ 0, schema, renames, replace_the_orc, NULL, NULL, &calls, { 0 } }));
 	EXPECT_EQ(1, calls);
 }

@@ -55,18 +55,18 @@ TEST(the_widths_write_the_same_bytes_and_load_each_others)
 {
 	enter_scratch();
 	ASSERT_TRUE(peer_succeeds(peer_start("save_both", NULL, OTHER_WIDTH)));
-	sample_check(oz_load("sample", NULL, OZ_PRIVATE));
+	sample_check(oz_load("sample", NULL, UNNAMED));
 
 	/* What the freed objects held differs, and must not show. */
 	ASSERT_OK(oz_save(cluttered_zone(0xaa), "ours"));
 	EXPECT_EQ(0, shell("cmp ours theirs"));
-	ASSERT_OK(oz_save(oz_load("theirs", NULL, OZ_PRIVATE), "again"));
+	ASSERT_OK(oz_save(oz_load("theirs", NULL, UNNAMED), "again"));
 	EXPECT_EQ(0, shell("cmp again theirs"));
 }
 
 TEST(version_1_loads)
 {
-	struct oz_zone *zone = oz_load(built_path(0, "saves/v1.ozs"), NULL, OZ_PRIVATE);
+	struct oz_zone *zone = oz_load(built_path(0, "saves/v1.ozs"), NULL, UNNAMED);
 
 	ASSERT_NE(NULL, zone) TH_LOG("%s", oz_last_error());
 	sample_check(zone);
@@ -75,7 +75,7 @@ TEST(version_1_loads)
 /* It was saved with both symbols exported, the mutex held and the stub's body in. */
 TEST(version_1_loads_with_symbols_and_pools)
 {
-	struct oz_zone *zone = oz_load(built_path(0, "saves/v1-layers.ozs"), NULL, OZ_PRIVATE);
+	struct oz_zone *zone = oz_load(built_path(0, "saves/v1-layers.ozs"), NULL, UNNAMED);
 	struct oz_stub_info stub;
 	struct oz_pool *pool;
 
@@ -93,7 +93,7 @@ TEST(version_1_loads_with_symbols_and_pools)
 	EXPECT_EQ(0, oz_check(zone));
 }
 
-TEST(a_loaded_zone_goes_on_with_new_ids_and_serials)
+TEST(shared__a_loaded_zone_goes_on_with_new_ids_and_serials)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *writer = second_client(zone, 0);
 	uint32_t serial = sample_build(writer)->victim >> 32;
@@ -101,7 +101,7 @@ TEST(a_loaded_zone_goes_on_with_new_ids_and_serials)
 
 	enter_scratch();
 	ASSERT_OK(oz_free(zone, first) || oz_save(zone, "save"));
-	zone = oz_load("save", NULL, OZ_PRIVATE | OZ_EXACT);
+	zone = oz_load("save", NULL, UNNAMED | OZ_EXACT);
 	ASSERT_NE(NULL, zone);
 
 	EXPECT_GT(oz_client_id(zone), oz_client_id(writer));
@@ -121,7 +121,7 @@ TEST(the_file_follows_the_data_and_not_the_zone)
 	EXPECT_EQ(48 + 16 + 10 + 4, read_file("save").size);
 	oz_close(zone);
 
-	zone = oz_load("save", NULL, OZ_PRIVATE);
+	zone = oz_load("save", NULL, UNNAMED);
 	ASSERT_NE(NULL, zone);
 	EXPECT_EQ(GiB, stat_of(zone).size);
 	EXPECT_EQ(PAGE, stat_of(zone).resident_bytes);
@@ -137,9 +137,9 @@ TEST(bodies_of_any_length_about_a_frames_load)
 		ASSERT_OK(oz_save(zone, "empty"));
 		paint(zone, must_alloc(zone, size, 0), size, 0);
 		ASSERT_OK(oz_save(zone, "save"));
-		EXPECT_TRUE(is_painted(oz_load("save", NULL, OZ_PRIVATE), 0x11, size, 0));
+		EXPECT_TRUE(is_painted(oz_load("save", NULL, UNNAMED), 0x11, size, 0));
 	}
-	EXPECT_TRUE(is_one_gap(oz_load("empty", NULL, OZ_PRIVATE)));
+	EXPECT_TRUE(is_one_gap(oz_load("empty", NULL, UNNAMED)));
 }
 
 TEST(each_frames_crc_continues_the_last)
@@ -159,13 +159,13 @@ TEST(each_frames_crc_continues_the_last)
 
 	memcpy(file.bytes + 48 + frame, file.bytes + 48 + 2 * frame, frame);
 	write_file("save", file.bytes, file.size);
-	EXPECT_EQ(EBADMSG, ERRNO_OF_NULL(oz_load("save", NULL, OZ_PRIVATE)));
+	EXPECT_EQ(EBADMSG, ERRNO_OF_NULL(oz_load("save", NULL, UNNAMED)));
 	EXPECT_SAYS("checksum of bytes 65588 to 131127");
 }
 
 TEST(a_load_can_commit_and_a_reader_maps_the_zone_once)
 {
-	struct oz_zone *zone = oz_load(built_path(0, "saves/v1.ozs"), NULL, OZ_PRIVATE | OZ_COMMIT);
+	struct oz_zone *zone = oz_load(built_path(0, "saves/v1.ozs"), NULL, UNNAMED | OZ_COMMIT);
 
 	EXPECT_EQ(MiB, stat_of(zone).resident_bytes);
 	enter_scratch();
@@ -173,7 +173,7 @@ TEST(a_load_can_commit_and_a_reader_maps_the_zone_once)
 	ASSERT_OK(oz_save(zone, "save"));
 	oz_close(zone);
 	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ 3 * GiB / 2, RLIM_INFINITY }));
-	EXPECT_NE(NULL, oz_load("save", NULL, OZ_PRIVATE | OZ_RDONLY));
+	EXPECT_NE(NULL, oz_load("save", NULL, UNNAMED | OZ_RDONLY));
 }
 
 TEST(a_save_can_be_part_of_a_stream)
@@ -187,7 +187,7 @@ TEST(a_save_can_be_part_of_a_stream)
 		_exit(0);
 	}
 	for (int i = 0; i < 2; i++)
-		EXPECT_EQ(stat_of(zone).objects, stat_of(oz_load_fd(peer.socket, NULL, OZ_PRIVATE)).objects);
+		EXPECT_EQ(stat_of(zone).objects, stat_of(oz_load_fd(peer.socket, NULL, UNNAMED)).objects);
 	EXPECT_EQ(42, hear(peer.socket));
 	EXPECT_TRUE(peer_succeeds(peer));
 	EXPECT_EQ(EBADF, ERRNO_OF(oz_save_fd(zone, -1)));
@@ -199,7 +199,7 @@ static void expect_no_zone(uint64_t done, uint64_t total, void *calls)
 	++*(int *)calls;
 }
 
-TEST(the_name_comes_last_and_only_for_a_whole_save)
+TEST(shared__the_name_comes_last_and_only_for_a_whole_save)
 {
 	struct oz_zone *zone;
 	struct file file;
@@ -248,7 +248,7 @@ FIXTURE_TEARDOWN(as_root__replacing)
 
 static bool old_save_is_alone(void)
 {
-	sample_check(oz_load("save", NULL, OZ_PRIVATE));
+	sample_check(oz_load("save", NULL, UNNAMED));
 	return !shell("[ \"$(ls -A)\" = save ]");
 }
 
@@ -413,7 +413,7 @@ TEST_F(as_root__replacing, a_change_of_objects_or_names_gives_eagain)
 	oz_progress_watch(meddle, &(struct meddler){ self->zone, 0, 0 });
 	EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save_fd(self->zone, fd)));
 	lseek(fd, 0, SEEK_SET);
-	EXPECT_EQ(ENODATA, ERRNO_OF_NULL(oz_load_fd(fd, NULL, OZ_PRIVATE)));
+	EXPECT_EQ(ENODATA, ERRNO_OF_NULL(oz_load_fd(fd, NULL, UNNAMED)));
 }
 
 TEST_F(as_root__replacing, a_damaged_object_is_not_dropped_in_silence)
@@ -443,8 +443,8 @@ TEST_F(as_root__replacing, bad_paths)
 	EXPECT_EQ(EISDIR, ERRNO_OF(oz_save(self->zone, ".")));
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_save(self->zone, "/dev/null")));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_save(self->zone, "")));
-	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_load("missing", NULL, OZ_PRIVATE)));
-	EXPECT_EQ(EISDIR, ERRNO_OF_NULL(oz_load(".", NULL, OZ_PRIVATE)));
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_load("missing", NULL, UNNAMED)));
+	EXPECT_EQ(EISDIR, ERRNO_OF_NULL(oz_load(".", NULL, UNNAMED)));
 	become_user(NOBODY);
 	EXPECT_EQ(EACCES, ERRNO_OF(oz_save(self->zone, "save")));
 	EXPECT_TRUE(old_save_is_alone());

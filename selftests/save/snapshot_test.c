@@ -66,7 +66,7 @@ TEST(it_reads_and_saves_as_the_zone_did)
 	EXPECT_TRUE(has_trades(copy, 1));
 }
 
-TEST(a_view_or_a_reader_takes_one_of_a_sparse_zone_cheaply)
+TEST(shared__a_view_or_a_reader_takes_one_of_a_sparse_zone_cheaply)
 {
 	struct oz_zone *zone = private_zone(512 * MiB, 0), *copy;
 	struct oz_zone *view = oz_view_open_fd(oz_share(zone, 0), OZ_RDONLY, OZ_VIEW_MIN_BUDGET);
@@ -103,7 +103,7 @@ ROLE(stall)
 	wait_to_be_killed();
 }
 
-TEST(no_copy_keeps_half_a_transaction)
+TEST(shared__no_copy_keeps_half_a_transaction)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *loaded, *reader = second_client(zone, OZ_RDONLY);
 	struct bank *bank = bank_create(zone, true);
@@ -118,7 +118,7 @@ TEST(no_copy_keeps_half_a_transaction)
 		EXPECT_TRUE(has_trades(oz_save_open("save"), 1));
 		EXPECT_EQ(2, bank->seller);
 	}
-	loaded = oz_load("save", NULL, OZ_PRIVATE);
+	loaded = oz_load("save", NULL, UNNAMED);
 	ASSERT_NE(NULL, loaded);
 	EXPECT_EQ(0, count_log_chunks(loaded));
 	trade(loaded, bank_in(loaded));
@@ -131,7 +131,13 @@ TEST(a_save_that_has_a_log_loads_rolled_back)
 	const char *path = built_path(0, "saves/v1-log.ozs");
 
 	EXPECT_TRUE(has_trades(oz_save_open(path), 1));
-	EXPECT_TRUE(has_trades(oz_load(path, NULL, OZ_PRIVATE), 1));
+	EXPECT_TRUE(has_trades(oz_load(path, NULL, UNNAMED), 1));
+}
+
+TEST(shared__a_view_cannot_load_a_save_that_has_a_log)
+{
+	const char *path = built_path(0, "saves/v1-log.ozs");
+
 	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_view_load(path, NULL, OZ_PRIVATE, OZ_VIEW_MIN_BUDGET)));
 }
 
@@ -179,7 +185,7 @@ ROLE(churn)
 	}
 }
 
-TEST(autosaves_beside_a_running_game_are_whole)
+TEST(shared__autosaves_beside_a_running_game_are_whole)
 {
 	struct oz_zone *zone = private_zone(64 * MiB, 0), *copy;
 	struct bank *bank = bank_create(zone, true);

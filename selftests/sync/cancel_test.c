@@ -31,7 +31,7 @@ FIXTURE_TEARDOWN(thread) {}
 FIXTURE_SETUP(thread)
 {
 	zone = private_zone(4 * MiB, 0);
-	other = second_client(zone, 0);
+	other = second_client_or_self(zone, 0);
 	shared = oz_ptr(zone, must_alloc(zone, sizeof(*shared), OZ_ZERO));
 	oz_proxy_mark(&shared->proxy);
 	enter_scratch();
@@ -125,9 +125,12 @@ static void await_linked_call(void)
 }
 
 static void (*const waits[])(void) = {
-	await_event, await_name, await_peer, await_request, await_reply, await_proxy, await_function,
-	await_linked_call,
+	await_event, await_name, await_request, await_reply, await_proxy, await_linked_call,
+	await_peer, await_function,
 };
+
+/* The last two wait only for another client. */
+#define WAITS (ARRAY_SIZE(waits) - (is_on_local() ? 2 : 0))
 
 static void offer_but_never_answer(void)
 {
@@ -144,7 +147,7 @@ static bool no_call_is_left(void)
 TEST_F(thread, waits_can_be_cancelled)
 {
 	offer_but_never_answer();
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
+	for (size_t i = 0; i < WAITS; i++)
 		EXPECT_TRUE(cancel_in(waits[i]));
 	EXPECT_TRUE(no_call_is_left());
 }
@@ -184,7 +187,7 @@ static void await_mutex(void)
 
 static void await_pipe(void)
 {
-	oz_load("pipe", NULL, OZ_PRIVATE);
+	oz_load("pipe", NULL, UNNAMED);
 }
 
 /* The first signal must not end the wait, or the second would find no thread asleep. */
@@ -207,7 +210,7 @@ static int error_after_two_signals(void (*work)(void), int flags)
 TEST_F(thread, a_watch_can_interrupt_waits)
 {
 	offer_but_never_answer();
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
+	for (size_t i = 0; i < WAITS; i++)
 		EXPECT_EQ(EINTR, error_after_two_signals(waits[i], 0));
 	EXPECT_TRUE(no_call_is_left());
 
@@ -274,8 +277,9 @@ static void work_with_a_cancellation_pending(void)
 	struct oz_zone *opened;
 
 	pthread_cancel(pthread_self());
-	opened = oz_open("named", MiB, OZ_CREATE);
-	MUST(opened && oz_alloc(opened, 1, 0) && !oz_remove("named") && !oz_event_set(zone, &shared->event));
+	opened = oz_open(NAME_UNLESS_LOCAL("named"), MiB, LOCAL_FLAG | OZ_CREATE);
+	MUST(opened && oz_alloc(opened, 1, 0) && !oz_event_set(zone, &shared->event));
+	MUST(is_on_local() || !oz_remove("named"));
 	MUST(!oz_link_export(opened, "add", "i32(i32, i32)", add, NULL) && !oz_link_withdraw(opened, "add"));
 	MUST(oz_link_serve(opened, 0) && !oz_check(opened));
 	oz_close(opened);
@@ -307,7 +311,7 @@ static void save(void)
 static void load(void)
 {
 	oz_progress_watch(hang_in_progress, NULL);
-	oz_load("save", "loaded", 0);
+	oz_load("save", NAME_UNLESS_LOCAL("loaded"), LOCAL_FLAG);
 }
 
 /* The first frame is read before the zone exists. */
@@ -320,7 +324,7 @@ static void hang_in_later_progress(uint64_t done, uint64_t total UNUSED, void *u
 static void load_half(void)
 {
 	oz_progress_watch(hang_in_later_progress, NULL);
-	oz_load("save", "loaded", 0);
+	oz_load("save", NAME_UNLESS_LOCAL("loaded"), LOCAL_FLAG);
 }
 
 TEST_F(thread, a_cancelled_save_or_load_leaves_nothing)
@@ -332,7 +336,7 @@ TEST_F(thread, a_cancelled_save_or_load_leaves_nothing)
 	EXPECT_TRUE(cancel_in(save) && cancel_in(load) && cancel_in(load_half));
 	EXPECT_EQ(open_fds, count_open_fds());
 	EXPECT_EQ(0, shell("[ \"$(ls -A)\" = save ]"));
-	EXPECT_NE(NULL, oz_load("save", "loaded", 0));
+	EXPECT_NE(NULL, oz_load("save", NAME_UNLESS_LOCAL("loaded"), LOCAL_FLAG));
 }
 
 static int hang_in_visitor(const struct oz_peer_event *event UNUSED, void *unused UNUSED)
@@ -351,7 +355,7 @@ static void dispatch(void)
 	oz_peer_dispatch(zone, hang_in_visitor, NULL);
 }
 
-TEST_F(thread, a_cancelled_dispatch_leaves_the_rest_to_the_next)
+TEST_F(thread, shared__a_cancelled_dispatch_leaves_the_rest_to_the_next)
 {
 	int count = 0, fd = oz_peer_fd(zone);
 
@@ -368,7 +372,7 @@ static int end_thread(const union oz_value *args UNUSED, union oz_value *result 
 	return pause();
 }
 
-TEST_F(thread, a_cancelled_function_answers_its_caller_and_can_be_withdrawn)
+TEST_F(thread, shared__a_cancelled_function_answers_its_caller_and_can_be_withdrawn)
 {
 	struct job job = { .work = await_linked_call };
 

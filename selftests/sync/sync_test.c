@@ -106,7 +106,7 @@ ROLE(second_player)
 }
 
 /* With this program's two builds, that is all four pairs. */
-TEST(no_wake_up_is_lost_with_either_width)
+TEST(shared__no_wake_up_is_lost_with_either_width)
 {
 	for (int width = 32; width <= 64; width += 32) {
 		struct oz_zone *zone = private_zone(MiB, 0);
@@ -137,7 +137,7 @@ TEST(uncontended_use_makes_no_system_call)
 	EXPECT_TRUE(peer_succeeds(peer));
 }
 
-TEST(the_next_locker_is_told_of_a_death)
+TEST(shared__the_next_locker_is_told_of_a_death)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
@@ -148,7 +148,7 @@ TEST(the_next_locker_is_told_of_a_death)
 	EXPECT_EQ(0, oz_mutex_lock(zone, mutex, 0));
 }
 
-TEST(one_of_those_that_wait_already_is_told_of_a_death)
+TEST(shared__one_of_those_that_wait_already_is_told_of_a_death)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer holder = peer_start_asleep("hold", zone, MY_WIDTH);
@@ -160,7 +160,7 @@ TEST(one_of_those_that_wait_already_is_told_of_a_death)
 	EXPECT_TRUE(peer_succeeds(first) & peer_succeeds(second));
 }
 
-TEST(a_stopped_holder_is_not_dead)
+TEST(shared__a_stopped_holder_is_not_dead)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
@@ -179,7 +179,7 @@ TEST(a_stopped_holder_is_not_dead)
 	EXPECT_TRUE(peer_succeeds(holder));
 }
 
-TEST(a_waiter_that_is_woken_and_stopped_holds_up_no_other)
+TEST(shared__a_waiter_that_is_woken_and_stopped_holds_up_no_other)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
@@ -192,7 +192,7 @@ TEST(a_waiter_that_is_woken_and_stopped_holds_up_no_other)
 	EXPECT_EQ(0, hear(waiter.socket));
 }
 
-TEST(a_condition_wait_returns_for_a_death_just_before_it)
+TEST(shared__a_condition_wait_returns_for_a_death_just_before_it)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct shared *shared = shared_in(zone);
@@ -204,7 +204,7 @@ TEST(a_condition_wait_returns_for_a_death_just_before_it)
 	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_cond_wait(zone, &shared->cond, &shared->mutex, 1)));
 }
 
-TEST(a_broadcast_wakes_all_and_signals_wake_one_each)
+TEST(shared__a_broadcast_wakes_all_and_signals_wake_one_each)
 {
 	for (int broadcasts = 0; broadcasts < 2; broadcasts++) {
 		struct oz_zone *zone = private_zone(MiB, 0);
@@ -235,7 +235,7 @@ TEST(a_broadcast_wakes_all_and_signals_wake_one_each)
 	}
 }
 
-TEST(a_condition_waiter_is_told_of_a_death)
+TEST(shared__a_condition_waiter_is_told_of_a_death)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer waiter = peer_start_asleep("await_count", zone, OTHER_WIDTH);
@@ -245,7 +245,7 @@ TEST(a_condition_waiter_is_told_of_a_death)
 	EXPECT_TRUE(peer_succeeds(waiter));
 }
 
-TEST(a_brief_event_releases_a_waiter_that_was_stopped_throughout)
+TEST(shared__a_brief_event_releases_a_waiter_that_was_stopped_throughout)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_event *event = shared_in(zone)->events;
@@ -280,7 +280,7 @@ TEST(timeouts_hold_through_signals)
 	EXPECT_EQ(0, oz_mutex_unlock(zone, &shared->mutex));
 }
 
-TEST(a_child_of_fork_does_not_hold_its_parents_mutex)
+TEST(shared__a_child_of_fork_does_not_hold_its_parents_mutex)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
@@ -294,7 +294,7 @@ TEST(a_child_of_fork_does_not_hold_its_parents_mutex)
 	EXPECT_EQ(0, oz_mutex_unlock(zone, mutex));
 }
 
-TEST(after_a_load_a_mutex_is_unheld)
+TEST(shared__after_a_load_a_mutex_is_unheld)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *loaded;
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
@@ -304,7 +304,7 @@ TEST(after_a_load_a_mutex_is_unheld)
 	ASSERT_EQ(ETIMEDOUT, ERRNO_OF(oz_mutex_lock(zone, mutex, 1)));
 	enter_scratch();
 	ASSERT_OK(oz_save(zone, "save"));
-	loaded = oz_load("save", NULL, OZ_PRIVATE);
+	loaded = oz_load("save", NULL, UNNAMED);
 	ASSERT_NE(NULL, loaded);
 	for (int i = 0; i < 8; i++)
 		second_client(loaded, 0);
@@ -315,7 +315,7 @@ TEST(after_a_load_a_mutex_is_unheld)
 
 TEST(misuse_is_refused)
 {
-	struct oz_zone *zone = private_zone(MiB, 0), *reader = second_client(zone, OZ_RDONLY);
+	struct oz_zone *zone = private_zone(MiB, 0);
 	struct shared *shared = shared_in(zone), outside = { .count = 0 };
 
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_mutex_lock(zone, &outside.mutex, 0)));
@@ -324,6 +324,13 @@ TEST(misuse_is_refused)
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_cond_signal(zone, oz_ptr(zone, MiB - 3))));
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_cond_signal(zone, NULL)));
 	EXPECT_EQ(EPERM, ERRNO_OF(oz_cond_wait(zone, &shared->cond, &shared->mutex, 0)));
+}
+
+TEST(shared__a_reader_cannot_lock)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *reader = second_client(zone, OZ_RDONLY);
+
+	shared_in(zone);
 	EXPECT_EQ(EROFS, ERRNO_OF(oz_mutex_lock(reader, &shared_in(reader)->mutex, 0)));
 }
 

@@ -75,7 +75,7 @@ TEST_F(tx, a_commit_keeps_all_and_an_abort_nothing)
 	EXPECT_TRADES(2);
 }
 
-TEST_F(tx, a_waiter_of_either_width_undoes_a_dead_holders_work)
+TEST_F(tx, shared__a_waiter_of_either_width_undoes_a_dead_holders_work)
 {
 	struct peer holder = peer_start_asleep("stall", self->zone, OTHER_WIDTH);
 	struct peer first = peer_start_asleep("trade_once", self->zone, 32);
@@ -87,7 +87,7 @@ TEST_F(tx, a_waiter_of_either_width_undoes_a_dead_holders_work)
 	EXPECT_TRADES(3);
 }
 
-TEST_F(tx, a_repair_or_a_newcomer_recovers_what_no_locker_comes_for)
+TEST_F(tx, shared__a_repair_or_a_newcomer_recovers_what_no_locker_comes_for)
 {
 	struct oz_zone *newcomer = second_client(self->zone, 0);
 
@@ -113,7 +113,7 @@ ROLE(stall_on_own_object)
 	wait_to_be_killed();
 }
 
-TEST_F(tx, recovery_leaves_reused_space_alone)
+TEST_F(tx, shared__recovery_leaves_reused_space_alone)
 {
 	struct peer holder = peer_start("stall_on_own_object", self->zone, OTHER_WIDTH);
 	struct oz_zone *exact = second_client(self->zone, OZ_EXACT);
@@ -150,10 +150,12 @@ TEST_F(tx, two_small_fields_take_no_system_call)
 			else
 				MUST(!oz_tx_commit(tx));
 		}
+		MUST(self->bank->seller == 501);
 		exit_thread();
 	}
 	EXPECT_TRUE(peer_succeeds(peer));
-	EXPECT_EQ(501, self->bank->seller);
+	/* The child of a local zone has worked on a copy. */
+	EXPECT_EQ(is_on_local() ? 1 : 501, self->bank->seller);
 }
 
 TEST_F(tx, overlapping_touches_restore_the_first_bytes)
@@ -319,7 +321,7 @@ TEST_F(tx, typed_objects_come_and_go_with_it_unless_named_at_once)
 	EXPECT_EQ(2, stat_of(self->zone).objects);
 }
 
-TEST(with_no_room_for_its_log_it_can_only_roll_back)
+TEST(shared__with_no_room_for_its_log_it_can_only_roll_back)
 {
 	struct oz_zone *zone = private_zone(64 * KiB, 0), *latecomer = second_client(zone, 0);
 	struct bank *bank = bank_create(zone, false);
@@ -347,7 +349,7 @@ TEST(with_no_room_for_its_log_it_can_only_roll_back)
 	trade(zone, bank);
 }
 
-TEST_F(tx, a_lock_that_the_thread_holds_is_refused)
+TEST_F(tx, shared__a_lock_that_the_thread_holds_is_refused)
 {
 	struct oz_zone *other = second_client(self->zone, 0);
 	struct oz_tx *tx = trade_without_commit(self->zone);
@@ -385,7 +387,7 @@ TEST_F(tx, two_locks_make_one_transaction)
 	EXPECT_TRADES(2);
 }
 
-TEST_F(tx, a_rollback_tells_locks_from_their_leftovers)
+TEST_F(tx, shared__a_rollback_tells_locks_from_their_leftovers)
 {
 	struct oz_zone *zone = self->zone, *other = second_client(zone, 0);
 	oz_handle object = must_alloc(zone, 32, OZ_ZERO);
@@ -425,7 +427,7 @@ ROLE(stall_under_new_lock)
 	wait_to_be_killed();
 }
 
-TEST_F(tx, a_lock_that_recovery_frees_is_refused)
+TEST_F(tx, shared__a_lock_that_recovery_frees_is_refused)
 {
 	struct peer holder = peer_start("stall_under_new_lock", self->zone, OTHER_WIDTH);
 	oz_handle object = hear(holder.socket);
@@ -475,7 +477,7 @@ static void *leave_unfinished(void *zone)
 	return trade_without_commit(zone);
 }
 
-TEST_F(tx, a_thread_that_ends_or_a_client_that_closes_is_rolled_back)
+TEST_F(tx, shared__a_thread_that_ends_or_a_client_that_closes_is_rolled_back)
 {
 	struct oz_zone *other = second_client(self->zone, 0);
 	pthread_t thread;
@@ -489,7 +491,7 @@ TEST_F(tx, a_thread_that_ends_or_a_client_that_closes_is_rolled_back)
 	EXPECT_EQ(2, count_log_chunks(self->zone));
 }
 
-TEST_F(tx, a_child_of_fork_has_none_of_its_parents)
+TEST_F(tx, shared__a_child_of_fork_has_none_of_its_parents)
 {
 	struct oz_tx *tx = trade_without_commit(self->zone);
 	struct peer child = peer_fork();
@@ -508,18 +510,25 @@ TEST_F(tx, a_child_of_fork_has_none_of_its_parents)
 	EXPECT_TRADES(3);
 }
 
+TEST_F(tx, shared__a_reader_and_a_view_are_refused)
+{
+	struct oz_zone *reader = second_client(self->zone, OZ_RDONLY);
+	struct oz_zone *view = oz_view_open_fd(oz_share(self->zone, 0), 0, OZ_VIEW_MIN_BUDGET);
+	struct oz_txlock outside = { { 0 } };
+
+	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_tx_begin(reader, &bank_in(reader)->lock, 0)));
+	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_tx_begin(view, &outside, 0)));
+}
+
 TEST_F(tx, misuse_is_refused)
 {
-	struct oz_zone *zone = self->zone, *reader = second_client(zone, OZ_RDONLY);
-	struct oz_zone *view = oz_view_open_fd(oz_share(zone, 0), 0, OZ_VIEW_MIN_BUDGET);
+	struct oz_zone *zone = self->zone;
 	struct oz_txlock outside = { { 0 } };
 	oz_handle freed = must_alloc(zone, 300, 0);
 	struct oz_tx *tx;
 
 	ASSERT_OK(oz_free(zone, freed));
 	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(oz_tx_begin(zone, &outside, 0)));
-	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_tx_begin(reader, &bank_in(reader)->lock, 0)));
-	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_tx_begin(view, &outside, 0)));
 
 	tx = must_begin(zone, &self->bank->lock);
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_tx_touch(tx, &outside, 4)));

@@ -31,7 +31,7 @@ ROLE(register_types)
 	MUST(OZ_TYPE_REGISTER(zone, "careless", struct careless, 0, careless_fields));
 }
 
-TEST(the_widths_agree_unless_a_field_aligns_differently)
+TEST(shared__the_widths_agree_unless_a_field_aligns_differently)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 
@@ -66,7 +66,7 @@ TEST(a_type_that_needs_more_alignment_than_objects_have_is_refused)
 	EXPECT_EQ(0, oz_type_find(zone, "cache line"));
 }
 
-TEST(a_script_compiler_gets_the_layout_that_c_does)
+TEST(shared__a_script_compiler_gets_the_layout_that_c_does)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_field fields[ARRAY_SIZE(hero_fields)];
@@ -182,7 +182,7 @@ ROLE(race_to_register)
 	}
 }
 
-TEST(racing_processes_register_each_type_once)
+TEST(shared__racing_processes_register_each_type_once)
 {
 	struct oz_zone *zone = private_zone(16 * MiB, 0);
 	struct peer racers[4];
@@ -264,13 +264,13 @@ TEST(objects_are_visited_by_type)
 	for (int i = 0; i < 600; i++)
 		ASSERT_NE(0, oz_type_alloc(zone, THING, 0));
 	EXPECT_EQ(600 + SAMPLE_OBJECTS, count_objects(zone, 0, 0));
-	EXPECT_EQ(603, count_objects(second_client(zone, OZ_RDONLY), THING, 0));
+	EXPECT_EQ(603, count_objects(second_client_or_self(zone, OZ_RDONLY), THING, 0));
 	EXPECT_EQ(1, count_objects(zone, HERO, 0));
 	EXPECT_EQ(602, count_objects(zone, THING, (oz_handle)hero->victim));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_object_foreach(zone, 9, visit, NULL)));
 }
 
-TEST(a_stray_write_to_a_record_never_reaches_a_known_type)
+TEST(shared__a_stray_write_to_a_record_never_reaches_a_known_type)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_block_info record;
@@ -306,10 +306,10 @@ TEST(a_record_cannot_be_freed_resized_or_owned)
 	EXPECT_EQ(EACCES, ERRNO_OF_NULL(oz_realloc(zone, 0x11, 61, 0)));
 	EXPECT_EQ(EACCES, ERRNO_OF(oz_owner_take(zone, 0x11)));
 	EXPECT_EQ(-EINVAL, BACKEND_CALL(zone, ALLOC, alloc, .type = OZ_TYPE_RECORD));
-	sample_register(second_client(zone, 0));
+	sample_register(second_client_or_self(zone, 0));
 }
 
-TEST(a_damaged_record_stops_a_save_until_it_is_repaired)
+TEST(shared__a_damaged_record_stops_a_save_until_it_is_repaired)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	char *record = oz_ptr(zone, 0x11);
@@ -330,7 +330,7 @@ TEST(a_damaged_record_stops_a_save_until_it_is_repaired)
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
 	EXPECT_EQ(0, oz_repair(zone));
 	ASSERT_OK(oz_save(zone, "save"));
-	sample_check(oz_load("save", NULL, OZ_PRIVATE));
+	sample_check(oz_load("save", NULL, UNNAMED));
 }
 
 static void *register_many(void *zone)

@@ -298,7 +298,7 @@ TEST(damage_and_what_cannot_be_reached_are_refused)
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_cursor_read(&motto, &scalar)));
 }
 
-TEST(a_view_has_the_values_that_are_pinned)
+TEST(shared__a_view_has_the_values_that_are_pinned)
 {
 	struct oz_cursor guild = make_guild(2), banner = at(guild, "banner"), whole;
 	struct oz_zone *view = oz_view_open_fd(oz_share(guild.zone, 0), 0, MiB);

@@ -27,7 +27,7 @@ FIXTURE_TEARDOWN(handlers) {}
 static void open_zone(bool is_late)
 {
 	library = is_late ? dlopen(built_path(MY_WIDTH, "libobjzone.so.2"), RTLD_NOW) : NULL;
-	zone = LIB(oz_open)("zone", MiB, OZ_CREATE);
+	zone = LIB(oz_open)(NAME_UNLESS_LOCAL("zone"), MiB, LOCAL_FLAG | OZ_CREATE);
 	MUST(zone && !library == !is_late);
 }
 
@@ -77,7 +77,7 @@ static void *work_under_the_engines_lock(void *unused)
 	return unused;
 }
 
-TEST_F(handlers, may_wait_for_a_thread_that_calls_the_library)
+TEST_F(handlers, shared__may_wait_for_a_thread_that_calls_the_library)
 {
 	pthread_t thread;
 
@@ -95,7 +95,7 @@ static void reopen(void)
 	zone = LIB(oz_open)("zone", 0, 0);
 }
 
-TEST_F(handlers, may_close_and_open_zones)
+TEST_F(handlers, shared__may_close_and_open_zones)
 {
 	oz_handle owned;
 
@@ -142,7 +142,7 @@ static bool was_refused(void)
 	return unlock_error == EPERM;
 }
 
-TEST_F(handlers, do_not_pass_for_the_parent_in_the_child)
+TEST_F(handlers, shared__do_not_pass_for_the_parent_in_the_child)
 {
 	ASSERT_EQ(0, pthread_atfork(NULL, NULL, unlock_in_handler));
 	open_zone(variant->is_late);

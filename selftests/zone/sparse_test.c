@@ -38,7 +38,7 @@ static bool is_whole_and_sparse(struct oz_zone *zone, oz_handle object)
 	return is_whole && stat_of(zone).resident_bytes < FEW;
 }
 
-TEST(a_save_and_a_load)
+TEST(shared__a_save_and_a_load)
 {
 	struct oz_zone *zone = private_zone(32 * MiB, 0);
 	oz_handle object = sparse_object(zone);
@@ -47,7 +47,7 @@ TEST(a_save_and_a_load)
 	ASSERT_OK(oz_save(zone, "save") || oz_save(view_of(zone, 0, MiB), "again"));
 	EXPECT_EQ(0, shell("cmp save again"));
 	EXPECT_TRUE(is_whole_and_sparse(zone, object));
-	EXPECT_TRUE(is_whole_and_sparse(oz_load("save", NULL, OZ_PRIVATE), object));
+	EXPECT_TRUE(is_whole_and_sparse(oz_load("save", NULL, UNNAMED), object));
 	EXPECT_TRUE(is_whole_and_sparse(oz_view_load("save", NULL, OZ_PRIVATE, MiB), object));
 }
 
@@ -60,7 +60,7 @@ TEST(a_move)
 	EXPECT_TRUE(is_whole_and_sparse(zone, moved));
 }
 
-TEST(the_tool)
+TEST(shared__the_tool)
 {
 	struct oz_zone *zone = oz_open("world", 32 * MiB, OZ_CREATE);
 	oz_handle object = sparse_object(zone);
@@ -106,7 +106,7 @@ TEST(as_root__locking_all_memory)
 	EXPECT_LT(stat_of(zone).resident_bytes, FEW);
 
 	/* A committed zone is locked like any other memory. */
-	EXPECT_EQ(EAGAIN, ERRNO_OF_NULL(oz_open(NULL, 8 * MiB, OZ_PRIVATE | OZ_COMMIT)));
+	EXPECT_EQ(EAGAIN, ERRNO_OF_NULL(oz_open(NULL, 8 * MiB, UNNAMED | OZ_COMMIT)));
 	EXPECT_SAYS("RLIMIT_MEMLOCK");
 }
 

@@ -27,7 +27,7 @@ TEST(on_module__the_default_zone_is_that_of_raw_clients)
 	EXPECT_EQ(33, oz_size_of(zone, raw_alloc(raw_open(), 33, 0)));
 }
 
-TEST(a_named_zone_ends_on_the_last_close)
+TEST(shared__a_named_zone_ends_on_the_last_close)
 {
 	struct oz_zone *first = oz_open("wörld", MiB, OZ_CREATE), *second = oz_open("wörld", 0, 0);
 
@@ -42,7 +42,7 @@ TEST(a_named_zone_ends_on_the_last_close)
 	EXPECT_SAYS("OZ_CREATE");
 }
 
-TEST(keep_and_remove)
+TEST(shared__keep_and_remove)
 {
 	oz_close(oz_open("kept", MiB, OZ_CREATE | OZ_KEEP));
 	EXPECT_EQ(0, oz_remove("kept"));
@@ -52,7 +52,7 @@ TEST(keep_and_remove)
 	EXPECT_SAYS("default zone");
 }
 
-TEST(open_refusals_name_their_cause)
+TEST(shared__open_refusals_name_their_cause)
 {
 	static const struct {
 		const char *name;
@@ -93,13 +93,13 @@ ROLE(open_too_much)
 	MUST(strstr(oz_last_error(), "32-bit process's address space"));
 }
 
-TEST(a_zone_that_cannot_be_mapped_is_not_left_behind)
+TEST(shared__a_zone_that_cannot_be_mapped_is_not_left_behind)
 {
 	EXPECT_TRUE(peer_succeeds(peer_start("open_too_much", NULL, 32)));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_remove("huge")));
 }
 
-TEST(a_shared_descriptor_keeps_the_zone_but_not_owned_objects)
+TEST(shared__a_shared_descriptor_keeps_the_zone_but_not_owned_objects)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	oz_handle lasting = must_alloc(zone, 7, 0);
@@ -114,7 +114,7 @@ TEST(a_shared_descriptor_keeps_the_zone_but_not_owned_objects)
 	EXPECT_TRUE(is_one_gap(zone));
 }
 
-TEST(descriptor_refusals)
+TEST(shared__descriptor_refusals)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 
@@ -128,7 +128,7 @@ TEST(descriptor_refusals)
 	EXPECT_EQ(EINVAL, ERRNO_OF(oz_share(zone, OZ_EXACT)));
 }
 
-TEST(a_read_only_client_reads_and_changes_nothing)
+TEST(shared__a_read_only_client_reads_and_changes_nothing)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *reader = second_client(zone, OZ_RDONLY);
 	oz_handle object = must_alloc(zone, 20, 0);
@@ -162,7 +162,7 @@ static int note_two_blocks(const struct oz_block_info *block, void *log)
 	return block->offset ? 42 : 0;
 }
 
-TEST(foreach_visits_in_order_until_told_to_stop)
+TEST(shared__foreach_visits_in_order_until_told_to_stop)
 {
 	struct oz_zone *zone = oz_open("b", MiB, OZ_CREATE | OZ_EXACT);
 	char text[200] = "";
