@@ -32,7 +32,7 @@ static oz_type define(struct oz_zone *zone, const char *name, const char *kind, 
 	return oz_field_parse(zone, kind, &field) ? 0 : oz_type_register(zone, name, size, 0, &field, 1);
 }
 
-TEST_F(guild, shared__kinds_read_back_as_they_were_written)
+TEST_F(guild, kinds_read_back_as_they_were_written)
 {
 	static const struct {
 		const char *typed, *shown;
@@ -45,7 +45,7 @@ TEST_F(guild, shared__kinds_read_back_as_they_were_written)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		oz_type type = define(self->zone, cases[i].typed, cases[i].typed, OZ_AUTO, 0);
-		struct oz_zone *other = second_client(self->zone, 0);
+		struct oz_zone *other = second_client_or_self(self->zone, 0);
 		const struct oz_field *field = type ? oz_type_field(other, type, "field") : NULL;
 		char text[OZ_NAME_MAX + 16];
 

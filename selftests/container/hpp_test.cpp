@@ -69,6 +69,10 @@ using namespace std::literals;
 using game::Hero;
 using game::Unit;
 
+// As in helpers.h, $TEST_LOCAL asks for local zones, and leaves out the cases named shared__.
+const bool is_on_local = std::getenv("TEST_LOCAL");
+const unsigned int unnamed = is_on_local ? OZ_LOCAL : OZ_PRIVATE;
+
 bool has_failed;
 
 void expect(bool is_true, const char *text, int line)
@@ -262,9 +266,9 @@ void keys_with_one_hash_are_told_apart(const oz::zone &zone)
 	EXPECT(stock.erase(first) && !stock.contains(first) && stock.at(second).id == 2);
 }
 
-void pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
+void shared__pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
 {
-	oz::zone other = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), 0)), foreign(nullptr, 1 << 16, OZ_PRIVATE);
+	oz::zone other = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), 0)), foreign(nullptr, 1 << 16, unnamed);
 	Hero *hero = zone.find_or_make<Hero>("hero"), *seen = other.find<Hero>("hero");
 
 	for (int32_t health : { 30, 10, 20 }) {
@@ -281,7 +285,7 @@ void pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
 	EXPECT(fails_with(EXDEV, [&] { hero->target = foreign.make<Unit>(); }));
 }
 
-void containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
+void shared__containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
 {
 	oz::zone reader = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), OZ_RDONLY));
 
@@ -320,7 +324,7 @@ void a_list_in_braces_is_assigned_whole(const oz::zone &zone)
 
 void no_assignment_fails_silently(const oz::zone &zone)
 {
-	oz::zone foreign(nullptr, 1 << 20, OZ_PRIVATE);
+	oz::zone foreign(nullptr, 1 << 20, unnamed);
 	Hero *hero = zone.make<Hero>(), *twin = zone.make<Hero>(), *stranger = foreign.make<Hero>();
 	std::string huge(8 << 20, 'x');
 
@@ -396,6 +400,12 @@ void a_guard_holds_its_mutex(const oz::zone &zone)
 
 		EXPECT(guard && !guard.holder_died() && !oz::lock_guard(unit->mutex, 0));
 	}
+	EXPECT(oz::lock_guard(unit->mutex, 0));
+}
+
+void shared__a_guard_is_told_of_a_death(const oz::zone &zone)
+{
+	Unit *unit = zone.find_or_make<Unit>("unit");
 	{
 		oz::zone mortal = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), 0));
 
@@ -464,14 +474,19 @@ void a_cast_checks_the_type(const oz::zone &zone)
 	EXPECT(!error_of([&] { return oz::throw_unless(!oz_trim(zone)), true; }));
 	EXPECT(error_of([&] { return oz::throw_unless(!oz_free(zone, unit)), true; }) == ENOENT);
 #endif
+}
+
+void shared__a_view_cannot_cast(const oz::zone &zone)
+{
 	oz::zone view = oz::zone::adopt(oz_view_open_fd(oz_share(zone, 0), 0, 1 << 20));
+	oz_handle item = oz_handle_of(zone, zone.make<Item>());
 
 	EXPECT(error_of([&] { return view.cast<Item>(item); }) == ENOTSUP);
 }
 
 void what_a_pointer_leads_to_is_confirmed_too(const oz::zone &zone)
 {
-	oz::zone before(nullptr, 1 << 20, OZ_PRIVATE);
+	oz::zone before(nullptr, 1 << 20, unnamed);
 	const oz_field pets = { "pets", OZ_LIST_OF(OZ_HANDLE), 0, sizeof(oz_list), 0, { 0, 0 } };
 
 	EXPECT(zone.type<game::Owner>() && oz_type_find(zone, "pet") && oz_type_find(zone, "item"));
@@ -484,23 +499,23 @@ void a_borrowed_zone_stays_open(const oz::zone &zone)
 	oz::zone borrowed = oz::zone::borrow(zone);
 	const Item *item = borrowed.make<Item>(1, "axe");
 
-	borrowed = oz::zone(nullptr, 1 << 20, OZ_PRIVATE);
+	borrowed = oz::zone(nullptr, 1 << 20, unnamed);
 	EXPECT(zone.cast<const Item>(oz_handle_of(zone, item))->name == "axe");
 }
 
 void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
 {
 	std::string path = (std::getenv("TMPDIR") ? std::getenv("TMPDIR") : "/tmp") + "/hpp-"s + std::to_string(getpid());
-	oz::zone schema(nullptr, 0, OZ_PRIVATE);
+	oz::zone schema(nullptr, 0, unnamed);
 	oz_load_options options{};
 
 	zone.find_or_make<Item>("axe", 7, "axe");
 	options.schema = schema;
 	EXPECT(zone.snapshot().save(path.c_str()) && schema.type<game::Impostor>());
-	EXPECT(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE).find<Item>("axe")->name == "axe");
-	EXPECT(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE, options).find<game::Impostor>("axe")->id == 7);
+	EXPECT(oz::zone::load(path.c_str(), nullptr, unnamed).find<Item>("axe")->name == "axe");
+	EXPECT(oz::zone::load(path.c_str(), nullptr, unnamed, options).find<game::Impostor>("axe")->id == 7);
 	EXPECT(!unlink(path.c_str()));
-	EXPECT(error_of([&] { return static_cast<oz_zone *>(oz::zone::load(path.c_str(), nullptr, OZ_PRIVATE)); }) == ENOENT);
+	EXPECT(error_of([&] { return static_cast<oz_zone *>(oz::zone::load(path.c_str(), nullptr, unnamed)); }) == ENOENT);
 	EXPECT(error_of([&] { return zone.save((path + "/below").c_str()); }) == ENOENT);
 }
 
@@ -533,20 +548,24 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(integer_keys_of_each_size_are_found), TEST(a_list_in_braces_is_assigned_whole),
 		TEST(an_entry_outlasts_its_iterator), TEST(elements_are_made_from_the_zones_text_and_sorted),
 		TEST(a_ref_converts_as_a_pointer_does), TEST(keys_with_one_hash_are_told_apart),
-		TEST(pointers_mean_the_same_in_another_mapping), TEST(containers_exist_only_in_a_zone_that_can_be_written),
+		TEST(shared__pointers_mean_the_same_in_another_mapping),
+		TEST(shared__containers_exist_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 		TEST(a_transaction_rolls_back_unless_committed), TEST(an_arena_ends_its_objects),
 		TEST(a_cast_checks_the_type), TEST(a_save_loads_as_it_is_or_under_a_schema), TEST(a_zone_that_is_not_open_refuses_everything),
 		TEST(no_assignment_fails_silently), TEST(what_a_pointer_leads_to_is_confirmed_too), TEST(a_borrowed_zone_stays_open),
+		TEST(shared__a_guard_is_told_of_a_death), TEST(shared__a_view_cannot_cast),
 	};
 	int number = 0, failures = 0;
 
-	std::printf("1..%zu\n", tests.size());
 	for (auto [name, test] : tests) {
+		if (is_on_local && std::strstr(name, "shared__"))
+			continue;
 		has_failed = false;
-		test(oz::zone(nullptr, 4 << 20, OZ_PRIVATE));
+		test(oz::zone(nullptr, 4 << 20, unnamed));
 		std::printf("%s %d hpp.%s\n", has_failed ? "not ok" : "ok", ++number, name);
 		failures += has_failed;
 	}
+	std::printf("1..%d\n", number);
 	return !!failures;
 }

@@ -113,9 +113,9 @@ TEST(nothing_is_parked_once_the_heap_has_passed_a_quarter)
 	EXPECT_EQ(0, parked_bytes(zone));
 }
 
-TEST(shared__anyones_trim_gives_their_pages_back_and_parking_goes_on)
+TEST(anyones_trim_gives_their_pages_back_and_parking_goes_on)
 {
-	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
+	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client_or_self(zone, 0);
 
 	for (int round = 0; round < 2; round++) {
 		load_and_unload(other, PAYLOAD, COUNT);
@@ -163,9 +163,9 @@ TEST(large_objects_reuse_the_space_too)
 	EXPECT_LT(stat_of(zone).high_water, COUNT * BLOCK * 3 / 2);
 }
 
-TEST(shared__they_are_reclaimed_before_an_allocation_would_fail)
+TEST(they_are_reclaimed_before_an_allocation_would_fail)
 {
-	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
+	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client_or_self(zone, 0);
 
 	load_and_unload(other, PAYLOAD, COUNT);
 	ASSERT_GT(parked_bytes(zone), COUNT * BLOCK / 2);

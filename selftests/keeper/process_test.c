@@ -159,7 +159,7 @@ TEST_F(keeper, is_small_and_never_wakes_when_idle)
 
 	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_event_wait(zone, event, 1)));
 	settle(zone);
-	peer_await_sleep((struct peer){ keeper, -1 });
+	peer_await_sleep((struct peer){ .pid = keeper, .socket = -1 });
 	sleeps = status_number(keeper, "\nvoluntary_ctxt_switches:");
 	/* The one is for its sleep after taking this request, and the other for a count that was read early. */
 	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_event_wait(zone, event, 900)));

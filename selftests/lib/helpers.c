@@ -273,7 +273,7 @@ bool is_filled(const void *bytes, int value, size_t size)
 	return !size || (*first == value && !memcmp(first, first + 1, size - 1));
 }
 
-void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socket))
+void play_if_cast(const char *name, role_t *role)
 {
 	const char *cast = getenv("TEST_ROLE");
 	struct oz_zone *zone = NULL;
@@ -359,15 +359,65 @@ struct peer peer_fork(void)
 	if (!pid)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	close(sockets[!!pid]);
-	return (struct peer){ pid, sockets[!pid] };
+	return (struct peer){ .pid = pid, .socket = sockets[!pid] };
+}
+
+static struct {
+	const char *name;
+	role_t *role;
+} thread_roles[16];
+static size_t thread_role_count;
+
+void offer_to_threads(const char *name, role_t *role)
+{
+	MUST(thread_role_count < sizeof(thread_roles) / sizeof(*thread_roles));
+	thread_roles[thread_role_count].name = name;
+	thread_roles[thread_role_count++].role = role;
+}
+
+struct casting {
+	role_t *role;
+	struct oz_zone *zone;
+	int socket;
+};
+
+static void *play_in_thread(void *arg)
+{
+	/* The starter waits for this thread's id, and so keeps @arg until it has been copied. */
+	struct casting casting = *(struct casting *)arg;
+
+	tell(casting.socket, gettid());
+	casting.role(casting.zone, casting.socket);
+	close(casting.socket);
+	return NULL;
+}
+
+static struct peer start_thread(const char *name, struct oz_zone *zone)
+{
+	struct casting casting = { .zone = zone };
+	struct peer peer = { .is_thread = true };
+	int sockets[2];
+
+	for (size_t i = 0; i < thread_role_count; i++) {
+		if (!strcmp(thread_roles[i].name, name))
+			casting.role = thread_roles[i].role;
+	}
+	/* A case that fails here needs THREAD_ROLE(), or shared__ in its name. */
+	MUST(casting.role);
+	MUST(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets));
+	peer.socket = sockets[0];
+	casting.socket = sockets[1];
+	MUST(!pthread_create(&peer.thread, NULL, play_in_thread, &casting));
+	peer.pid = (pid_t)hear(peer.socket);
+	return peer;
 }
 
 struct peer peer_start(const char *role, struct oz_zone *zone, int width)
 {
 	struct peer peer;
 
-	/* A case that comes here needs shared__ in its name. */
-	MUST(!zone || !is_on_local());
+	if (zone && is_on_local())
+		return start_thread(role, zone);
 	peer = peer_fork();
 	if (peer.pid)
 		return peer;
@@ -388,12 +438,15 @@ static int peer_status(struct peer peer)
 
 bool peer_succeeds(struct peer peer)
 {
+	/* A thread that fails ends the whole case. */
+	if (peer.is_thread)
+		return !pthread_join(peer.thread, NULL) && !close(peer.socket);
 	return !peer_status(peer);
 }
 
 void peer_kill(struct peer peer)
 {
-	MUST(peer.pid > 0 && !kill(peer.pid, SIGKILL));
+	MUST(!peer.is_thread && !kill(peer.pid, SIGKILL));
 	MUST(peer_status(peer) == SIGKILL);
 }
 
@@ -401,7 +454,7 @@ void peer_stop(struct peer peer)
 {
 	int status;
 
-	MUST(!kill(peer.pid, SIGSTOP));
+	MUST(!peer.is_thread && !kill(peer.pid, SIGSTOP));
 	MUST(waitpid(peer.pid, &status, WUNTRACED) == peer.pid && WIFSTOPPED(status));
 }
 

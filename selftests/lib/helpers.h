@@ -4,6 +4,7 @@
 #define HELPERS_H
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -87,11 +88,15 @@ void paint(struct oz_zone *zone, oz_handle object, size_t size, uint32_t key);
 bool is_painted(struct oz_zone *zone, oz_handle object, size_t size, uint32_t key);
 bool is_filled(const void *bytes, int value, size_t size);
 
-/* Another process, with a socket to it. */
+/* Another process, with a socket to it. See THREAD_ROLE() for when it is a thread. */
 struct peer {
 	pid_t pid;
 	int socket;
+	bool is_thread;
+	pthread_t thread;
 };
+
+typedef void role_t(struct oz_zone *zone, int socket);
 
 /*
  * ROLE(name) { ... } defines what a process started by peer_start("name", ...)
@@ -105,7 +110,20 @@ struct peer {
 	}									\
 	static void name(struct oz_zone *zone UNUSED, int socket UNUSED)
 
-void play_if_cast(const char *name, void (*role)(struct oz_zone *zone, int socket));
+/*
+ * The same, for a role that needs no client of its own and does not end its process. On a local
+ * zone a thread plays it, which cannot be stopped or killed.
+ */
+#define THREAD_ROLE(name)							\
+	static role_t name;							\
+	static __attribute__((constructor)) void offer_thread_##name(void)	\
+	{									\
+		offer_to_threads(#name, name);					\
+	}									\
+	ROLE(name)
+
+void play_if_cast(const char *name, role_t *role);
+void offer_to_threads(const char *name, role_t *role);
 struct peer peer_start(const char *role, struct oz_zone *zone, int width);
 /* The same, for a role that tells one value and then sleeps. It is asleep on return. */
 struct peer peer_start_asleep(const char *role, struct oz_zone *zone, int width);

@@ -496,7 +496,7 @@ static int note_record(const struct oz_block_info *block, void *record)
 	return block->type == OZ_TYPE_SYMBOL;
 }
 
-TEST(shared__a_damaged_record_stops_a_save_until_it_is_repaired)
+TEST(a_damaged_record_stops_a_save_until_it_is_repaired)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	oz_symbol gold = must_import(zone, "gold", "i64");
@@ -509,7 +509,7 @@ TEST(shared__a_damaged_record_stops_a_save_until_it_is_repaired)
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
 	EXPECT_SAYS("symbol 'gold'");
 	EXPECT_EQ(1, oz_repair(zone));
-	EXPECT_EQ(gold, must_import(second_client(zone, 0), "gold", "i64"));
+	EXPECT_EQ(gold, must_import(second_client_or_self(zone, 0), "gold", "i64"));
 	ASSERT_OK(oz_save(zone, "save"));
 }
 

@@ -17,9 +17,10 @@ static int append_name(const char *name, oz_handle object, void *list)
 	return !strcmp(name, "stop") * 7;
 }
 
-TEST(shared__publish_find_list_and_remove)
+TEST(publish_find_list_and_remove)
 {
-	struct oz_zone *zone = private_zone(MiB, OZ_EXACT), *reader = second_client(zone, OZ_RDONLY);
+	struct oz_zone *zone = private_zone(MiB, OZ_EXACT);
+	struct oz_zone *reader = second_client_or_self(zone, OZ_RDONLY);
 	oz_handle first = must_alloc(zone, 1, 0), second = must_alloc(zone, 1, OZ_OWNED);
 	char list[100] = "";
 
@@ -34,7 +35,8 @@ TEST(shared__publish_find_list_and_remove)
 
 	EXPECT_EQ(EEXIST, ERRNO_OF(oz_name_publish(zone, "a", first)));
 	EXPECT_SAYS("'a': it is in use");
-	EXPECT_EQ(EROFS, ERRNO_OF(oz_name_remove(reader, "a")));
+	if (reader != zone)
+		EXPECT_EQ(EROFS, ERRNO_OF(oz_name_remove(reader, "a")));
 	ASSERT_OK(oz_name_remove(zone, "a"));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_name_remove(zone, "a")));
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_name_find(zone, "a")));
@@ -89,21 +91,23 @@ TEST(shared__a_name_ends_with_its_object)
 	}
 }
 
-ROLE(wait_for_late)
+THREAD_ROLE(wait_for_late)
 {
 	tell(socket, 0);
 	tell(socket, oz_name_wait(zone, "late", -1));
 }
 
-TEST(shared__a_waiter_wakes_for_its_own_name)
+TEST(a_waiter_wakes_for_its_own_name)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer waiter = peer_start_asleep("wait_for_late", zone, OTHER_WIDTH);
 	oz_handle object = must_alloc(zone, 1, 0);
 
 	ASSERT_OK(oz_name_publish(zone, "another", must_alloc(zone, 1, 0)));
-	peer_stop(waiter);
-	kill(waiter.pid, SIGCONT);
+	if (!waiter.is_thread) {
+		peer_stop(waiter);
+		kill(waiter.pid, SIGCONT);
+	}
 	peer_await_sleep(waiter);
 	ASSERT_OK(oz_name_publish(zone, "late", object));
 	EXPECT_EQ(object, hear(waiter.socket));
@@ -141,7 +145,7 @@ static int fill_slowly(void *object, void *unused)
 	return 0;
 }
 
-ROLE(race_to_create)
+THREAD_ROLE(race_to_create)
 {
 	uint32_t rounds = hear(socket);
 	uint64_t sum = 0;
@@ -158,7 +162,7 @@ ROLE(race_to_create)
 	tell(socket, sum);
 }
 
-TEST(shared__racing_creators_agree_on_one_whole_object)
+TEST(racing_creators_agree_on_one_whole_object)
 {
 	struct oz_zone *zone = private_zone(16 * MiB, 0);
 	uint32_t rounds = scaled(1000);

@@ -154,7 +154,7 @@ TEST_F(pair, shared__a_callers_death_leaves_nothing)
 }
 
 /* It stays, since its departure would wake everyone. */
-ROLE(call_once)
+THREAD_ROLE(call_once)
 {
 	struct oz_port *port = port_in(zone);
 
@@ -163,7 +163,7 @@ ROLE(call_once)
 	wait_to_be_killed();
 }
 
-TEST_F(pair, shared__a_full_queue_pushes_back)
+TEST_F(pair, a_full_queue_pushes_back)
 {
 	oz_handle object = must_alloc(self->zone, 8, OZ_OWNED);
 	oz_call_id call = 0;
@@ -323,7 +323,7 @@ static void *serve(void *port)
 	return NULL;
 }
 
-ROLE(serve_in_threads)
+THREAD_ROLE(serve_in_threads)
 {
 	struct oz_port *port = served_port_in(zone);
 	pthread_t threads[THREADS];
@@ -349,7 +349,7 @@ static void *call_often(void *port)
 	return NULL;
 }
 
-ROLE(call_in_threads)
+THREAD_ROLE(call_in_threads)
 {
 	pthread_t threads[THREADS];
 
@@ -375,12 +375,12 @@ static void run_a_crowd(struct __test_metadata *_metadata)
 	EXPECT_TRUE(peer_succeeds(server));
 }
 
-TEST(shared__many_callers_and_many_serving_threads)
+TEST(many_callers_and_many_serving_threads)
 {
 	run_a_crowd(_metadata);
 }
 
-TEST(shared__the_same_on_one_core)
+TEST(the_same_on_one_core)
 {
 	cpu_set_t first = { { 1 } };
 

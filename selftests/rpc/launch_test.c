@@ -58,7 +58,7 @@ TEST(a_new_host_of_either_width_goes_on_with_the_objects)
 		ASSERT_OK(oz_call(port_in(zone), MESSAGE(.op = 0), &reply, -1));
 		EXPECT_EQ(start, reply.op);
 		EXPECT_EQ(host.id, reply.sender);
-		peer_kill((struct peer){ host.pid, -1 });
+		peer_kill((struct peer){ .pid = host.pid, .socket = -1 });
 	}
 }
 
@@ -193,7 +193,7 @@ TEST(a_wrapper_may_use_the_descriptors_up_to_9)
 {
 	ASSERT_OK(launch_wrapped(private_zone(MiB, 0), "count_starts",
 				 "exec $0 -l 3>&2 4>&2 5>&2 6>&2 7>&2 8>&2 9>&2"));
-	peer_kill((struct peer){ host.pid, -1 });
+	peer_kill((struct peer){ .pid = host.pid, .socket = -1 });
 }
 
 TEST(a_sandbox_may_forbid_pidfds)
@@ -202,7 +202,7 @@ TEST(a_sandbox_may_forbid_pidfds)
 
 	deny_system_call(SYS_pidfd_open, 0, EPERM);
 	ASSERT_OK(launch(zone, "count_starts", OTHER_WIDTH));
-	peer_kill((struct peer){ host.pid, -1 });
+	peer_kill((struct peer){ .pid = host.pid, .socket = -1 });
 	EXPECT_EQ(EHOSTDOWN, ERRNO_OF(oz_host_launch(zone, (const char *[]){ "false", NULL }, -1, &host)));
 	EXPECT_SAYS("status 1");
 }

@@ -71,7 +71,7 @@ static void *serve(void *zone)
 	return NULL;
 }
 
-ROLE(host)
+THREAD_ROLE(host)
 {
 	pthread_t thread;
 
@@ -105,12 +105,7 @@ FIXTURE_SETUP(front)
 	self->zone = private_zone(MiB, 0);
 	self->port = port_in(self->zone);
 	self->world = world_in(self->zone);
-	if (is_on_local()) {
-		served_port_in(self->zone);
-		ASSERT_EQ(0, pthread_create(&(pthread_t){ 0 }, NULL, serve, self->zone));
-	} else {
-		self->host = peer_start_asleep("host", self->zone, OTHER_WIDTH);
-	}
+	self->host = peer_start_asleep("host", self->zone, OTHER_WIDTH);
 	change(self->world, 0);
 }
 
@@ -183,7 +178,7 @@ TEST_F(front, many_refresh_in_one_call)
 	}
 }
 
-ROLE(change_and_read)
+THREAD_ROLE(change_and_read)
 {
 	struct oz_port *port = port_in(zone);
 	struct world *world = world_in(zone);
@@ -213,7 +208,7 @@ TEST_F(front, shared__a_refresh_can_be_posted)
 	EXPECT_EQ(ECONNREFUSED, ERRNO_OF_NULL(oz_proxy_post(self->port, proxies, VIEWS, 0)));
 }
 
-TEST_F(front, shared__racing_readers_see_nothing_torn_or_stale)
+TEST_F(front, racing_readers_see_nothing_torn_or_stale)
 {
 	struct peer narrow = peer_start("change_and_read", self->zone, 32);
 	struct peer wide = peer_start("change_and_read", self->zone, 64);

@@ -163,7 +163,7 @@ TEST(a_save_notices_a_transaction_that_only_writes)
 	EXPECT_SAYS("oz_snapshot()");
 }
 
-ROLE(play)
+THREAD_ROLE(play)
 {
 	struct bank *bank = bank_in(zone);
 
@@ -172,7 +172,7 @@ ROLE(play)
 }
 
 /* It takes no lock, as a renderer with scratch objects would not. */
-ROLE(churn)
+THREAD_ROLE(churn)
 {
 	oz_handle objects[256] = { 0 };
 	uint64_t random = 1;
@@ -185,7 +185,7 @@ ROLE(churn)
 	}
 }
 
-TEST(shared__autosaves_beside_a_running_game_are_whole)
+TEST(autosaves_beside_a_running_game_are_whole)
 {
 	struct oz_zone *zone = private_zone(64 * MiB, 0), *copy;
 	struct bank *bank = bank_create(zone, true);
@@ -210,8 +210,10 @@ TEST(shared__autosaves_beside_a_running_game_are_whole)
 		ASSERT_TRUE(copy ? bank_is_whole(copy, bank_in(copy)) : errno == EAGAIN);
 		oz_close(copy);
 	}
-	peer_kill(game);
-	peer_kill(renderer);
+	if (!game.is_thread) {
+		peer_kill(game);
+		peer_kill(renderer);
+	}
 }
 
 TEST_HARNESS_MAIN

@@ -35,7 +35,7 @@ ROLE(hold)
 	MUST(!oz_mutex_unlock(zone, &shared_in(zone)->mutex));
 }
 
-ROLE(lock_once)
+THREAD_ROLE(lock_once)
 {
 	struct shared *shared = shared_in(zone);
 
@@ -56,7 +56,7 @@ ROLE(await_count)
 	MUST(!oz_mutex_unlock(zone, &shared->mutex));
 }
 
-ROLE(await_count_when_told)
+THREAD_ROLE(await_count_when_told)
 {
 	tell(socket, 0);
 	hear(socket);
@@ -100,13 +100,13 @@ static void take_turns(struct oz_zone *zone, uint32_t me)
 	}
 }
 
-ROLE(second_player)
+THREAD_ROLE(second_player)
 {
 	take_turns(zone, 1);
 }
 
 /* With this program's two builds, that is all four pairs. */
-TEST(shared__no_wake_up_is_lost_with_either_width)
+TEST(no_wake_up_is_lost_with_either_width)
 {
 	for (int width = 32; width <= 64; width += 32) {
 		struct oz_zone *zone = private_zone(MiB, 0);
@@ -179,7 +179,7 @@ TEST(shared__a_stopped_holder_is_not_dead)
 	EXPECT_TRUE(peer_succeeds(holder));
 }
 
-TEST(shared__a_waiter_that_is_woken_and_stopped_holds_up_no_other)
+TEST(a_waiter_that_is_woken_and_stopped_holds_up_no_other)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
@@ -204,7 +204,7 @@ TEST(shared__a_condition_wait_returns_for_a_death_just_before_it)
 	EXPECT_EQ(ETIMEDOUT, ERRNO_OF(oz_cond_wait(zone, &shared->cond, &shared->mutex, 1)));
 }
 
-TEST(shared__a_broadcast_wakes_all_and_signals_wake_one_each)
+TEST(a_broadcast_wakes_all_and_signals_wake_one_each)
 {
 	for (int broadcasts = 0; broadcasts < 2; broadcasts++) {
 		struct oz_zone *zone = private_zone(MiB, 0);

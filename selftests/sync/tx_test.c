@@ -349,9 +349,9 @@ TEST(shared__with_no_room_for_its_log_it_can_only_roll_back)
 	trade(zone, bank);
 }
 
-TEST_F(tx, shared__a_lock_that_the_thread_holds_is_refused)
+TEST_F(tx, a_lock_that_the_thread_holds_is_refused)
 {
-	struct oz_zone *other = second_client(self->zone, 0);
+	struct oz_zone *other = second_client_or_self(self->zone, 0);
 	struct oz_tx *tx = trade_without_commit(self->zone);
 
 	EXPECT_EQ(EDEADLK, ERRNO_OF_NULL(oz_tx_begin(self->zone, &self->bank->lock, -1)));

@@ -27,7 +27,7 @@ FIXTURE_TEARDOWN(life)
 {
 }
 
-TEST_F(life, shared__a_child_is_a_client_with_empty_bins)
+TEST_F(life, a_child_is_a_client_with_empty_bins)
 {
 	struct oz_zone *zone = self->zone;
 	oz_handle mine = must_alloc(zone, 10, OZ_OWNED), cached = must_alloc(zone, 10, 0), theirs;
@@ -51,7 +51,7 @@ TEST_F(life, shared__a_child_is_a_client_with_empty_bins)
 	EXPECT_EQ(cached, must_alloc(zone, 10, 0));
 }
 
-TEST_F(life, shared__a_child_does_not_keep_its_dead_parent_alive)
+TEST_F(life, a_child_does_not_keep_its_dead_parent_alive)
 {
 	struct peer parent = peer_fork();
 	pid_t child;
@@ -66,7 +66,7 @@ TEST_F(life, shared__a_child_does_not_keep_its_dead_parent_alive)
 	EXPECT_EQ(1, stat_of(self->zone).objects);
 	peer_kill(parent);
 	EXPECT_TRUE(is_one_gap(self->zone));
-	peer_kill((struct peer){ child, -1 });
+	peer_kill((struct peer){ .pid = child, .socket = -1 });
 }
 
 static atomic_bool finished;
@@ -83,7 +83,7 @@ static void *keep_busy(void *zone)
 	return NULL;
 }
 
-TEST_F(life, shared__fork_among_busy_threads)
+TEST_F(life, fork_among_busy_threads)
 {
 	struct oz_zone *zone = self->zone;
 	pthread_t threads[2];
@@ -94,7 +94,7 @@ TEST_F(life, shared__fork_among_busy_threads)
 		struct peer child = peer_fork();
 
 		if (!child.pid) {
-			must_alloc(second_client_or_self(zone, 0), 20, OZ_OWNED);
+			must_alloc(second_client(zone, 0), 20, OZ_OWNED);
 			must_alloc(zone, 20, OZ_OWNED);
 			oz_close(zone);
 			_exit(0);
@@ -108,7 +108,7 @@ TEST_F(life, shared__fork_among_busy_threads)
 	EXPECT_EQ(1, stat_of(zone).clients);
 }
 
-TEST_F(life, shared__a_child_that_cannot_become_a_client_is_told)
+TEST_F(life, a_child_that_cannot_become_a_client_is_told)
 {
 	struct peer child = peer_fork();
 	int status;
@@ -133,7 +133,7 @@ ROLE(after_exec)
 	tell(socket, oz_size_of(zone, hear(socket)));
 }
 
-TEST_F(life, shared__exec_into_the_other_width)
+TEST_F(life, exec_into_the_other_width)
 {
 	struct peer peer = peer_fork();
 	oz_handle lasting;
@@ -153,7 +153,7 @@ TEST_F(life, shared__exec_into_the_other_width)
 	EXPECT_TRUE(peer_succeeds(peer));
 }
 
-TEST(shared__a_daemon_keeps_its_zone)
+TEST(a_daemon_keeps_its_zone)
 {
 	struct peer starter;
 	struct oz_zone *zone;
@@ -225,19 +225,19 @@ static void unload_under_a_thread(struct oz_zone *zone, const char *file, bool r
 	MUST(peer_succeeds(child));
 }
 
-TEST_F(life, shared__dlclose_of_the_shared_library)
+TEST_F(life, dlclose_of_the_shared_library)
 {
 	unload_under_a_thread(self->zone, "libobjzone.so.2", false);
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
-TEST_F(life, shared__dlclose_of_a_plugin_with_the_static_library)
+TEST_F(life, dlclose_of_a_plugin_with_the_static_library)
 {
 	unload_under_a_thread(self->zone, "selftests/zone/embedded.so", true);
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
-TEST_F(life, shared__a_descriptor_closed_behind_the_librarys_back)
+TEST_F(life, a_descriptor_closed_behind_the_librarys_back)
 {
 	int shared = oz_share(self->zone, 0), lost = next_library_fd(), stranger;
 	struct oz_zone *zone;
@@ -264,7 +264,7 @@ TEST_F(life, shared__a_descriptor_closed_behind_the_librarys_back)
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
-TEST(shared__a_lost_descriptors_number_goes_to_another_zone)
+TEST(a_lost_descriptors_number_goes_to_another_zone)
 {
 	int lost = next_library_fd();
 	struct oz_zone *first, *second;
@@ -314,7 +314,7 @@ ROLE(sandboxed)
 	MUST(wait(&status) > 0 && !status);
 }
 
-TEST(shared__a_failed_open_keeps_no_zone)
+TEST(a_failed_open_keeps_no_zone)
 {
 	struct oz_zone *zone = oz_open("large", GiB, OZ_CREATE);
 	struct oz_zone *minted = second_client(zone, 0);
@@ -349,7 +349,7 @@ ROLE(receive)
 	MUST(is_painted(zone, gift, 500, 0) && oz_owner_of(zone, gift) == (int)oz_client_id(zone));
 }
 
-TEST_F(life, shared__a_stopped_receiver_finds_its_gift_after_the_sender_exits)
+TEST_F(life, a_stopped_receiver_finds_its_gift_after_the_sender_exits)
 {
 	struct peer sender, receiver = peer_start("receive", self->zone, OTHER_WIDTH);
 	uint32_t id = hear(receiver.socket);
@@ -372,7 +372,7 @@ TEST_F(life, shared__a_stopped_receiver_finds_its_gift_after_the_sender_exits)
 	EXPECT_EQ(1, stat_of(self->zone).objects);
 }
 
-TEST_F(life, shared__a_descriptor_in_flight_does_not_keep_its_sender_alive)
+TEST_F(life, a_descriptor_in_flight_does_not_keep_its_sender_alive)
 {
 	struct peer sender = peer_fork();
 	int socket = dup(sender.socket);

@@ -38,7 +38,18 @@ static bool is_whole_and_sparse(struct oz_zone *zone, oz_handle object)
 	return is_whole && stat_of(zone).resident_bytes < FEW;
 }
 
-TEST(shared__a_save_and_a_load)
+TEST(a_save_and_a_load)
+{
+	struct oz_zone *zone = private_zone(32 * MiB, 0);
+	oz_handle object = sparse_object(zone);
+
+	enter_scratch();
+	ASSERT_OK(oz_save(zone, "save"));
+	EXPECT_TRUE(is_whole_and_sparse(zone, object));
+	EXPECT_TRUE(is_whole_and_sparse(oz_load("save", NULL, UNNAMED), object));
+}
+
+TEST(shared__the_same_through_views)
 {
 	struct oz_zone *zone = private_zone(32 * MiB, 0);
 	oz_handle object = sparse_object(zone);
@@ -47,7 +58,6 @@ TEST(shared__a_save_and_a_load)
 	ASSERT_OK(oz_save(zone, "save") || oz_save(view_of(zone, 0, MiB), "again"));
 	EXPECT_EQ(0, shell("cmp save again"));
 	EXPECT_TRUE(is_whole_and_sparse(zone, object));
-	EXPECT_TRUE(is_whole_and_sparse(oz_load("save", NULL, UNNAMED), object));
 	EXPECT_TRUE(is_whole_and_sparse(oz_view_load("save", NULL, OZ_PRIVATE, MiB), object));
 }
 
