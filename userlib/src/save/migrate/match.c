@@ -42,8 +42,10 @@ static const struct oz_rename *next_rule(const struct oz_migrator *migrator, con
 					 const struct oz_plan *plan, const char *name)
 {
 	for (rule = rule ? rule + 1 : migrator->options->renames; rule && rule->type; rule++) {
-		if (plan ? rule->field && !strcmp(rule->field, name) && names_type(migrator, rule->type, plan) :
-			   !rule->field && !strcmp(rule->type, name))
+		if (!plan && !rule->field && !strcmp(rule->type, name))
+			return rule;
+		if (plan && rule->field && !strcmp(rule->field, name) &&
+		    names_type(migrator, rule->type, plan))
 			return rule;
 	}
 	return NULL;
@@ -239,9 +241,11 @@ int oz_match_types(struct oz_migrator *migrator)
 	struct oz_zone *old = migrator->public.old;
 	int count = oz_registry_update(old, &oz_type_kind);
 
-	migrator->matches = count < 0 ? NULL : calloc((size_t)count + 1, sizeof(*migrator->matches));
+	if (count < 0)
+		return count;
+	migrator->matches = calloc((size_t)count + 1, sizeof(*migrator->matches));
 	if (!migrator->matches)
-		return count < 0 ? count : oz_fail_memory();
+		return oz_fail_memory();
 	migrator->types = (uint32_t)count;
 
 	for (oz_type id = 1; id <= migrator->types; id++) {

@@ -47,9 +47,11 @@ static int plan_object(struct oz_migrator *migrator, struct oz_move *move, const
 		return oz_fail(-EPROTOTYPE, "object %#x has type '%s', which today's schema lacks: register it, or rename or drop it",
 			       move->old.handle, type->info.name);
 	move->plan = oz_plan_for(migrator, type, match->to);
+	if (IS_ERR(move->plan))
+		return PTR_ERR(move->plan);
 	size = (uint64_t)move->size - type->info.size + match->to->info.size;
 	move->size = (uint32_t)size;
-	return PTR_ERR_OR_ZERO(move->plan) ?: size > OBJZONE_ZONE_MAX - OZ_HEADER_SIZE ? fail_size() : 0;
+	return size > OBJZONE_ZONE_MAX - OZ_HEADER_SIZE ? fail_size() : 0;
 }
 
 /* Storage and the records of types are made anew. */
@@ -68,7 +70,9 @@ static int list_block(const struct objzone_block *block, void *arg)
 	} else if (type && type->info.size <= block->size) {
 		ret = plan_object(migrator, &move, type);
 	}
-	return ret ?: oz_array_append(&migrator->moves, &move) ? oz_fail_memory() : 0;
+	if (!ret && oz_array_append(&migrator->moves, &move))
+		return oz_fail_memory();
+	return ret;
 }
 
 static int build_index(struct oz_migrator *migrator)
@@ -178,7 +182,8 @@ int oz_place_objects(struct oz_migrator *migrator)
 		previous = key;
 		migrator->needed += oz_move_length(move);
 		migrator->end = MAX(migrator->end, oz_block_offset(move->to) + oz_move_length(move));
-		ret = ret ?: oz_array_append(&migrator->order, &key) ? oz_fail_memory() : 0;
+		if (!ret && oz_array_append(&migrator->order, &key))
+			ret = oz_fail_memory();
 	}
 	if (!ret && !is_sorted)
 		qsort(migrator->order.items, migrator->order.count, sizeof(previous), order_places);
@@ -271,8 +276,10 @@ oz_handle oz_migrated(const struct oz_migration *migration, oz_handle old)
 	const struct oz_move *move = oz_move_at(migrator, old);
 	uint32_t offset;
 
-	if (!move || !move->to)
-		return move ? 0 : old;
+	if (!move)
+		return old;
+	if (!move->to)
+		return 0;
 	if (move->old.type == OZ_TYPE_STORAGE)
 		return follow_storage(migrator, move, old);
 	offset = old - move->old.handle;
