@@ -84,7 +84,6 @@ TEST(a_path_leads_through_structs_lists_and_maps)
 	EXPECT_EQ(2, get(guild, ".bag[2][\"marks\"][1]").as.integer);
 	EXPECT_EQ(4, get(guild, "stock[-4].id").as.integer);
 	EXPECT_EQ(5, get(guild, "dues[\"smith5\"]").as.integer);
-	EXPECT_EQ(5, get(guild, "dues[\"s\\x6dith5\"]").as.integer);
 	EXPECT_EQ(5, get(guild, "dues.smith5").as.integer);
 	EXPECT_EQ(&((struct guild *)guild.address)->banner.marks,
 		  at(guild, "banner.marks").address);
@@ -95,10 +94,10 @@ TEST(a_path_that_leads_nowhere_says_how_far_it_got)
 {
 	static const char *const missing[] = {
 		"mott", "bag[5]", "bag[-1]", "bag[4294967296]", "stock[4]", "dues[\"\"]",
-		"stock[18446744073709551615]", "[\"motto\\x00\"]", "[\"\"]",
+		"stock[18446744073709551615]", "[\"\"]",
 	}, *const wrong[] = {
-		"bag[", "bag[]", "bag[1", "bag[1]id", "bag..id", "bag.", "dues[\"a]", "dues[\"\\",
-		"dues[\"\\x6\"]", "bag[18446744073709551616]", "stock[-9223372036854775809]", "[0]",
+		"bag[", "bag[]", "bag[1", "bag[1]id", "bag..id", "bag.", "dues[\"a]", "dues[\"",
+		"dues[\"a\"b\"]", "bag[18446744073709551616]", "stock[-9223372036854775809]", "[0]",
 		"bag.id", "dues[1]", "motto[0]", "ranks[0][0]",
 	};
 	struct oz_cursor guild = make_guild(5);
@@ -109,6 +108,7 @@ TEST(a_path_that_leads_nowhere_says_how_far_it_got)
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
 		EXPECT_EQ(EINVAL, error_of_path(guild, wrong[i])) TH_LOG("%s", wrong[i]);
 	}
+	EXPECT_EQ(0, oz_cursor_get(&guild, BYTES("motto\0"), &guild));
 	EXPECT_EQ(ENOENT, error_of_path(guild, "bag[7].name"));
 	EXPECT_SAYS("nothing at 'bag[7]'");
 }

@@ -144,13 +144,6 @@ static void read_value(const struct oz_cursor *value)
 	}
 }
 
-static const struct oz_type_info *type_for(const struct object *object)
-{
-	const struct oz_type_info *type = object->type && object->type <= OZ_TYPE_MAX ? oz_type_get(zone, object->type) : NULL;
-
-	return type && type->size <= object->size ? type : NULL;
-}
-
 static void mark(void)
 {
 	pending = need(calloc(count + 1, sizeof(void *)));
@@ -163,7 +156,7 @@ static void mark(void)
 		const struct object *object = pending[--pending_count];
 		struct oz_cursor value;
 
-		if (type_for(object) && !oz_cursor_open(zone, object->handle, &value))
+		if (object->type && !oz_cursor_open(zone, object->handle, &value))
 			read_struct(&value, object->handle + object->size);
 		else
 			read_untyped(object->handle, object->handle + object->size);
@@ -189,7 +182,8 @@ static int order_by_group(const void *a, const void *b)
 /* Returns how many, from @first on, have its type and size. */
 static size_t report_group(const struct object *first, size_t most, json_t *groups)
 {
-	const struct oz_type_info *type = type_for(first);
+	const struct oz_block_info block = { .size = first->size, .type = first->type };
+	const struct oz_type_info *type = type_of(zone, &block);
 	const char *name = first->type == OZ_TYPE_STORAGE ? "(container storage)" : type ? type->name : NULL;
 	json_t *handles = pack("[]");
 	size_t size = 0;

@@ -171,8 +171,8 @@ OZ_API int oz_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *
 /**
  * oz_cursor_find() - find a part of a part, and so on, by a path
  * @outer: the value
- * @path: like ``bag[2].name``, ``stock[-7]`` or ``dues["smith"]``. Between quotes, a backslash
- *	comes before a quote, a backslash, or an x and two hex digits. Handles are not followed.
+ * @path: like ``bag[2].name``, ``stock[-7]`` or ``dues["smith"]``. Handles are not followed.
+ *	For a key that has a quote or a NUL in it, use oz_cursor_get().
  * @inner: gets the part. It may be @outer.
  *
  * Return: 0, or -1; errno is ENOENT if there is no such part.

@@ -21,53 +21,6 @@ static int fail_source(const struct oz_cursor *container)
 		       oz_kind_text(zone, container->kind).text);
 }
 
-static oz_container_visitor duplicate;
-
-/* Returns new storage, or 0. After a failure further in, it has only some of the contents. */
-static oz_ref duplicate_storage(const struct oz_cursor *container, struct copy *copy)
-{
-	struct oz_zone *zone = container->zone;
-	struct oz_storage from, to;
-	struct oz_parts parts;
-	uint32_t bytes;
-
-	if (!oz_storage_open_as(zone, container->kind, container->address, &from)) {
-		copy->error = fail_source(container);
-		return 0;
-	}
-	if (!from.count)
-		return 0;
-	if (container->kind == OZ_TEXT) {
-		copy->error = oz_text_create(zone, copy->root, from.items, from.count, &to);
-		return copy->error ? 0 : to.ref;
-	}
-
-	to = from;
-	bytes = from.slots * from.shape.stride;
-	copy->error = oz_storage_alloc(zone, (struct oz_site){ copy->root, from.shape.kind }, bytes,
-				       &to);
-	if (copy->error)
-		return 0;
-	/* A map's table comes along. */
-	memcpy(to.head + 1, from.head + 1, (size_t)(from.items - (char *)(from.head + 1)) + bytes);
-	to.head->count = from.count;
-	parts.storage = to;
-	oz_parts_of_storage(zone, &parts);
-	oz_parts_visit(&parts, duplicate, copy);
-	return to.ref;
-}
-
-/* Give a container that has been copied byte by byte storage of its own. */
-static void duplicate(const struct oz_cursor *container, void *arg)
-{
-	struct copy *copy = arg;
-	oz_ref storage = 0;
-
-	if (!copy->error)
-		storage = duplicate_storage(container, copy);
-	oz_container_store(container->address, storage);
-}
-
 /* Make storage with @slots places, of which only the head is written. */
 static int create_storage(const struct oz_cursor *container, oz_ref root, uint32_t slots,
 			  uint32_t count, struct oz_parts *new)
@@ -85,13 +38,41 @@ static int create_storage(const struct oz_cursor *container, oz_ref root, uint32
 	ret = oz_storage_alloc(container->zone, (struct oz_site){ root, container->kind }, room,
 			       storage);
 	if (ret)
-		return ret;
+		return oz_failed(ret);
 	storage->slots = slots;
 	storage->count = count;
 	storage->head->count = count;
 	oz_parts_of_storage(container->zone, new);
 	oz_container_store(container->address, storage->ref);
 	return 0;
+}
+
+/* Give a container that has been copied byte by byte storage of its own. */
+static void duplicate(const struct oz_cursor *container, void *arg)
+{
+	struct oz_zone *zone = container->zone;
+	struct copy *copy = arg;
+	struct oz_storage from;
+	struct oz_parts to;
+
+	if (!copy->error && !oz_storage_open_as(zone, container->kind, container->address, &from))
+		copy->error = fail_source(container);
+	oz_container_store(container->address, 0);
+	if (copy->error || !from.count)
+		return;
+	if (container->kind == OZ_TEXT) {
+		copy->error = oz_text_create(zone, copy->root, from.items, from.count, &to.storage);
+		if (!copy->error)
+			oz_container_store(container->address, to.storage.ref);
+		return;
+	}
+	copy->error = create_storage(container, copy->root, from.slots, from.count, &to);
+	if (copy->error)
+		return;
+	/* A map's table comes along. */
+	memcpy(to.storage.head + 1, from.head + 1,
+	       (size_t)(from.items - (char *)(from.head + 1)) + from.slots * to.stride);
+	oz_parts_visit(&to, duplicate, copy);
 }
 
 /*
@@ -126,7 +107,8 @@ int oz_map_create_like(const struct oz_cursor *map, oz_ref root, const struct oz
 	}
 	*oz_table_of(&new->storage) = *oz_table_of(&old->storage);
 	for (uint32_t slot = 0; slot < old->slots; slot++)
-		memcpy(oz_slot_at(new, slot), oz_slot_at(old, slot), sizeof(uint32_t));
+		memcpy(oz_slot_at(&new->storage, slot), oz_slot_at(&old->storage, slot),
+		       sizeof(uint32_t));
 	return 0;
 }
 

@@ -12,37 +12,6 @@ int oz_cursor_write(const struct oz_cursor *cursor, const struct oz_scalar *scal
 			   (size_t)MIN(scalar->length, SIZE_MAX));
 }
 
-int oz_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *key, struct oz_cursor *inner)
-{
-	char name[OBJZONE_NAME_SIZE] = "";
-	const struct oz_field *field;
-	struct oz_map_entry entry;
-	struct oz_parts parts;
-	struct oz_key sought;
-	int ret;
-
-	if (!oz_parts_open(outer, &parts))
-		return oz_result(oz_fail_parts(outer));
-	ret = oz_key_for(outer, key, &sought);
-	if (ret <= 0 || !parts.slots)
-		return oz_result(MIN(ret, 0));
-	if (parts.type) {
-		if (!sought.size || sought.size >= sizeof(name) || memchr(sought.bytes, 0, sought.size))
-			return 0;
-		field = oz_layout_field(parts.type, memcpy(name, sought.bytes, sought.size));
-		if (field)
-			oz_cursor_field(outer->zone, outer->address, field, inner);
-		return field != NULL;
-	}
-	if (parts.key_kind) {
-		ret = oz_map_get(outer->zone, outer->address, sought.bytes, sought.size, &entry);
-		if (ret <= 0)
-			return ret;
-		sought.number = entry.position - 1;
-	}
-	return sought.number < parts.slots && oz_part_at(&parts, (uint32_t)sought.number, inner);
-}
-
 /* As oz_key_for(), but only for a list or a map that is sound. With no @given, a list's length. */
 static int key_to_change(const struct oz_cursor *outer, const struct oz_scalar *given,
 			 struct oz_key *key, uint32_t *count)
@@ -58,7 +27,7 @@ static int key_to_change(const struct oz_cursor *outer, const struct oz_scalar *
 		return oz_key_for(outer, given, key);
 	if (oz_form_of(outer) == OZ_FORM_MAP)
 		return oz_failed(oz_fail_form(outer, "needs a key"));
-	*key = (struct oz_key){ .number = parts.count };
+	*key = (struct oz_key){ .bits = parts.count };
 	return 1;
 }
 
@@ -74,19 +43,19 @@ int oz_cursor_add(const struct oz_cursor *outer, const struct oz_scalar *key,
 	if (!ret)
 		ret = oz_fail(-ERANGE, "a %s cannot have that key",
 			      oz_kind_text(outer->zone, outer->kind).text);
-	if (oz_result(ret) < 0 || oz_result(oz_element_of(outer, &element)))
+	if (oz_result(ret) < 0 || oz_cursor_element(outer, &element))
 		return -1;
 	if (from && (from->kind != element.kind || from->count))
 		return oz_result(oz_fail_form(from, "is not what this container holds"));
 
 	if (oz_form_of(outer) == OZ_FORM_MAP)
-		element.address = oz_map_put(outer->zone, outer->address, place.bytes, place.size, item,
-					     element.size);
-	else if (place.number == count)
+		element.address = oz_map_put(outer->zone, outer->address, place.bytes, place.size,
+					     item, element.size);
+	else if (place.bits == count)
 		element.address = oz_list_append(outer->zone, outer->address, item, element.size);
 	else
-		element.address = oz_list_insert(outer->zone, outer->address, (size_t)place.number, item,
-						 element.size);
+		element.address = oz_list_insert(outer->zone, outer->address, (size_t)place.bits,
+						 item, element.size);
 	if (!element.address)
 		return -1;
 	if (inner)
@@ -104,7 +73,7 @@ int oz_cursor_remove(const struct oz_cursor *outer, const struct oz_scalar *key)
 		return oz_result(ret);
 	if (oz_form_of(outer) == OZ_FORM_MAP)
 		return oz_map_remove(outer->zone, outer->address, place.bytes, place.size);
-	if (place.number >= count)
+	if (place.bits >= count)
 		return 0;
-	return oz_list_remove(outer->zone, outer->address, (size_t)place.number, 1) ? -1 : 1;
+	return oz_list_remove(outer->zone, outer->address, (size_t)place.bits, 1) ? -1 : 1;
 }

@@ -38,7 +38,7 @@ static struct oz_site site_in_storage(struct oz_zone *zone, oz_ref ref, const vo
 				      uint32_t wanted)
 {
 	const struct oz_storage_ *head = oz_ptr(zone, (oz_handle)ref);
-	uint32_t kind = oz_once(&head->kind);
+	uint32_t kind = oz_once_(&head->kind);
 
 	if (oz_kind_form(kind) != OZ_FORM_LIST && oz_kind_form(kind) != OZ_FORM_MAP)
 		return (struct oz_site){ 0, 0 };
@@ -75,10 +75,4 @@ int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struc
 	return oz_fail(-EINVAL, "there is no %s at %#x: %s '%s' has no such field or element at byte %u",
 		       oz_kind_text(zone, kind).text, byte, type ? "type" : "a container's", type ? type->info.name : "storage",
 		       byte - handle);
-}
-
-int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size, size_t given)
-{
-	return oz_fail(-EINVAL, "this is a %s, whose %s have %u bytes, not %zu", oz_kind_text(zone, kind).text, parts,
-		       size, given);
 }

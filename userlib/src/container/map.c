@@ -8,63 +8,9 @@
 #define FEWEST_SLOTS	4U
 #define SPARSE_SHARE	32U
 
-/* A key that has been checked against a map's kind. An integer is also in @bits, zero-extended. */
-struct key {
-	const void *bytes;
-	size_t size;
-	uint64_t bits;
-	uint32_t hash;
-	bool is_text;
-};
-
-static uint64_t digest(const char *bytes, size_t size)
-{
-	uint64_t word, sum = size;
-
-	for (; size >= sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
-		memcpy(&word, bytes, sizeof(word));
-		sum = oz_mix_(sum ^ word);
-	}
-	for (word = 0; size--;)
-		word = word << 8 | (unsigned char)bytes[size];
-	return sum ^ word;
-}
-
-OZ_FAST_ uint64_t load_integer(const void *bytes, size_t size)
-{
-	const union __attribute__((packed, may_alias)) {
-		uint8_t u8;
-		uint16_t u16;
-		uint32_t u32;
-		uint64_t u64;
-	} *integer = bytes;
-
-	if (size == sizeof(integer->u32))
-		return integer->u32;
-	if (size == sizeof(integer->u64))
-		return integer->u64;
-	return size == sizeof(integer->u16) ? integer->u16 : integer->u8;
-}
-
-OZ_FAST_ int key_init(struct oz_zone *zone, const struct oz_shape *shape, const void *bytes,
-		      size_t size, struct key *key)
-{
-	*key = (struct key){ bytes, size, .is_text = OZ_KIND_KEY(shape->kind) == OZ_TEXT };
-	if (unlikely(!key->is_text && size != shape->key_size))
-		return oz_failed(oz_fail_size(zone, shape->kind, "keys", shape->key_size, size));
-	key->bits = key->is_text ? digest(bytes, size) : load_integer(bytes, size);
-	key->hash = oz_hash_(key->bits);
-	return 0;
-}
-
-OZ_FAST_ char *slot_at(const struct oz_storage *map, uint32_t index)
-{
-	return map->items + index * map->shape.stride;
-}
-
 OZ_FAST_ uint32_t *tag_at(const struct oz_storage *map, uint32_t index)
 {
-	return (uint32_t *)(void *)slot_at(map, index);
+	return (uint32_t *)(void *)oz_slot_at(map, index);
 }
 
 OZ_FAST_ bool has_key(const struct oz_storage *map, uint32_t index)
@@ -72,54 +18,19 @@ OZ_FAST_ bool has_key(const struct oz_storage *map, uint32_t index)
 	return oz_once_(tag_at(map, index)) > OZ_SLOT_REMOVED_;
 }
 
-/* Returns 1 if so, 0 if not, or an error. */
-static int text_is(struct oz_zone *zone, const void *text, const void *bytes, size_t size)
-{
-	struct oz_storage storage;
-	int ret = oz_open_to_read(zone, OZ_TEXT, text, &storage);
-
-	if (ret)
-		return ret;
-	return storage.count == size && (!size || !memcmp(storage.items, bytes, size));
-}
-
-/* Returns 1 and the key's slot, or 0 and the one that it would take, or an error. */
-OZ_FAST_ int find(struct oz_zone *zone, const struct oz_storage *map, const struct key *key,
-		  uint32_t *index)
-{
-	struct oz_search_ search;
-	const char *slot;
-
-	oz_search_begin_(&search, key->hash, map->slots);
-	while ((slot = oz_search_next_(&search, map->items, map->slots, map->shape.stride))) {
-		const char *theirs = slot + map->shape.key_offset;
-		int ret = key->is_text ? text_is(zone, theirs, key->bytes, key->size) :
-					 load_integer(theirs, key->size) == key->bits;
-
-		*index = search.at;
-		if (likely(ret))
-			return ret;
-		oz_search_step_(&search, map->slots);
-	}
-	if (unlikely(!search.left))
-		return oz_failed(oz_fail_storage(OZ_MAP, map->ref));
-	*index = search.vacant;
-	return 0;
-}
-
 /* Open @map, and return 1 and the slot of a key, 0 if there is no such key, or an error. */
 OZ_FAST_ int look_up(struct oz_zone *zone, const struct oz_map *map, const void *bytes, size_t size,
 		     struct oz_storage *storage, uint32_t *index)
 {
 	int ret = oz_open_to_read(zone, OZ_MAP, map, storage);
-	struct key key;
+	struct oz_key key;
 
 	if (ret || !storage->ref)
 		return ret;
-	ret = key_init(zone, &storage->shape, bytes, size, &key);
+	ret = oz_key_init(zone, &storage->shape, bytes, size, &key);
 	if (ret)
 		return ret;
-	return find(zone, storage, &key, index);
+	return oz_key_find(zone, storage, &key, index);
 }
 
 /* Returns 1 or an error. */
@@ -127,7 +38,7 @@ OZ_FAST_ int describe(struct oz_zone *zone, const struct oz_storage *map, uint32
 		      struct oz_map_entry *entry)
 {
 	const struct oz_shape *shape = &map->shape;
-	char *slot = slot_at(map, index);
+	char *slot = oz_slot_at(map, index);
 	const char *key = slot + shape->key_offset;
 	uint32_t key_size = shape->key_size;
 
@@ -195,7 +106,7 @@ static uint32_t first_empty(const struct oz_storage *map, uint32_t hash)
 /* Give an integer key a slot, in a new table that has room and lacks that key. Returns the slot. */
 uint32_t oz_map_place(const struct oz_storage *map, const void *bytes)
 {
-	uint32_t hash = oz_hash_(load_integer(bytes, map->shape.key_size));
+	uint32_t hash = oz_hash_(oz_load_bits(bytes, map->shape.key_size));
 	uint32_t index = first_empty(map, hash);
 
 	*tag_at(map, index) = hash;
@@ -227,7 +138,7 @@ static int rehash(struct oz_zone *zone, const struct oz_storage *old, struct oz_
 		uint32_t hash = oz_once_(tag_at(old, i));
 
 		if (hash > OZ_SLOT_REMOVED_)
-			memcpy(slot_at(map, first_empty(map, hash)), slot_at(old, i), stride);
+			memcpy(oz_slot_at(map, first_empty(map, hash)), oz_slot_at(old, i), stride);
 	}
 	return 0;
 }
@@ -255,7 +166,7 @@ OZ_FAST_ int will_change(struct oz_zone *zone, const struct oz_storage *map, uin
 {
 	struct oz_tx *tx = oz_tx_of(zone);
 
-	return likely(!tx) ? 0 : record_slot(tx, map->head, slot_at(map, index), map->shape.stride);
+	return likely(!tx) ? 0 : record_slot(tx, map->head, oz_slot_at(map, index), map->shape.stride);
 }
 
 /* The slot has its key and value. The counts rise first: a kill may leave them high, never low. */
@@ -272,7 +183,7 @@ OZ_FAST_ void occupy(const struct oz_storage *map, uint32_t index, uint32_t hash
 
 /* The key and the value may be in the map itself, so both are copied before anything moves. */
 static __attribute__((noinline)) void *add(struct oz_zone *zone, struct oz_map *container,
-					   struct oz_storage map, struct key key, uint32_t index,
+					   struct oz_storage map, struct oz_key key, uint32_t index,
 					   const void *value)
 {
 	struct oz_site element = { map.root, map.shape.element };
@@ -300,7 +211,7 @@ static __attribute__((noinline)) void *add(struct oz_zone *zone, struct oz_map *
 		return ERR_PTR(ret);
 	}
 
-	slot = slot_at(&map, index);
+	slot = oz_slot_at(&map, index);
 	memcpy(slot + map.shape.key_offset, key.is_text ? &text.ref : &key.bits, map.shape.key_size);
 	memcpy(slot + map.shape.value_offset, staged.bytes, map.shape.size);
 	staged.is_taken = true;
@@ -326,7 +237,7 @@ void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size
 {
 	struct oz_storage storage;
 	uint32_t index = 0;
-	struct key sought;
+	struct oz_key sought;
 	char *slot;
 	int ret = oz_open_to_write(zone, OZ_MAP, map, &storage);
 
@@ -341,9 +252,9 @@ void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size
 		ret = oz_failed(oz_fail_size(zone, storage.shape.kind, "elements",
 					     storage.shape.size, size));
 	if (!ret)
-		ret = key_init(zone, &storage.shape, key, key_size, &sought);
+		ret = oz_key_init(zone, &storage.shape, key, key_size, &sought);
 	if (likely(!ret && storage.ref))
-		ret = find(zone, &storage, &sought, &index);
+		ret = oz_key_find(zone, &storage, &sought, &index);
 	if (oz_result(ret) < 0)
 		return NULL;
 	if (!ret && unlikely(sought.is_text || storage.shape.is_deep || !value ||
@@ -352,7 +263,7 @@ void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size
 
 	if (oz_result(will_change(zone, &storage, index)))
 		return NULL;
-	slot = slot_at(&storage, index);
+	slot = oz_slot_at(&storage, index);
 	if (unlikely(storage.shape.is_deep) && value) {
 		struct oz_site element = { storage.root, storage.shape.element };
 
@@ -371,7 +282,7 @@ void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size
 static int vacate(struct oz_zone *zone, const struct oz_storage *map, uint32_t index)
 {
 	uint32_t *first = &oz_table_of(map)->first;
-	char *slot = slot_at(map, index);
+	char *slot = oz_slot_at(map, index);
 	int ret = will_change(zone, map, index);
 
 	if (ret)

@@ -25,8 +25,6 @@ struct oz_staged {
 
 /* locate.c */
 int oz_site_find(struct oz_zone *zone, const void *address, uint32_t kind, struct oz_site *site);
-int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size,
-		 size_t given) OZ_FAILS;
 
 /* alloc.c */
 int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,

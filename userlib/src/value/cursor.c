@@ -48,20 +48,15 @@ static inline struct oz_cursor first_element(const struct oz_cursor *outer)
 	}
 }
 
-int oz_element_of(const struct oz_cursor *outer, struct oz_cursor *element)
+int oz_cursor_element(const struct oz_cursor *outer, struct oz_cursor *element)
 {
 	struct oz_cursor first = first_element(outer);
 
 	if (!first.size)
-		return oz_fail_form(outer, "has no elements");
+		return oz_result(oz_fail_form(outer, "has no elements"));
 	*element = first;
 	element->address = NULL;
 	return 0;
-}
-
-int oz_cursor_element(const struct oz_cursor *outer, struct oz_cursor *element)
-{
-	return oz_result(oz_element_of(outer, element));
 }
 
 /* Whether @outer has parts that can be read. If not, oz_fail_parts() says why. */
@@ -145,7 +140,7 @@ int oz_cursor_next(const struct oz_cursor *outer, struct oz_part *part)
 	if (!oz_parts_open(outer, &parts))
 		return oz_result(oz_fail_parts(outer));
 	if (!slot && parts.key_kind && parts.slots)
-		slot = oz_once(&oz_table_of(&parts.storage)->first);
+		slot = oz_once_(&oz_table_of(&parts.storage)->first);
 	for (; !ret && slot < parts.slots; slot++)
 		ret = describe_part(&parts, slot, part);
 	return oz_result(ret);
@@ -207,12 +202,55 @@ int oz_key_for(const struct oz_cursor *outer, const struct oz_scalar *given, str
 	if (oz_form_of(outer) == OZ_FORM_STRUCT || kind == OZ_TEXT) {
 		if (given->form != OZ_FORM_BYTES)
 			return oz_fail_form(outer, "takes only text as a key");
-		*key = (struct oz_key){ given->as.bytes, (size_t)given->length, 0 };
+		*key = (struct oz_key){ .bytes = given->as.bytes, .size = (size_t)given->length };
 		return given->length < OBJZONE_ZONE_MAX;
 	}
 	if (!oz_form_is_number(given->form))
 		return oz_fail_form(outer, "takes only a number as a key");
 	/* Little-endian, so the number's first bytes are the narrower key. */
-	*key = (struct oz_key){ &key->number, oz_kinds[kind].size, 0 };
-	return oz_number_encode(given, kind, &key->number);
+	*key = (struct oz_key){ .bytes = &key->bits, .size = oz_kinds[kind].size };
+	return oz_number_encode(given, kind, &key->bits);
+}
+
+static int get_field(const struct oz_parts *parts, const struct oz_key *key,
+		     struct oz_cursor *inner)
+{
+	char name[OBJZONE_NAME_SIZE] = "";
+	const struct oz_field *field;
+
+	if (!key->size || key->size >= sizeof(name) || memchr(key->bytes, 0, key->size))
+		return 0;
+	field = oz_layout_field(parts->type, memcpy(name, key->bytes, key->size));
+	if (field)
+		oz_cursor_field(parts->first.zone, parts->first.address, field, inner);
+	return field != NULL;
+}
+
+int oz_do_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *key,
+		     struct oz_cursor *inner)
+{
+	struct oz_key given, hashed;
+	struct oz_parts parts;
+	uint32_t slot;
+	int ret;
+
+	if (!oz_parts_open(outer, &parts))
+		return oz_fail_parts(outer);
+	ret = oz_key_for(outer, key, &given);
+	if (ret <= 0)
+		return ret;
+	if (parts.type)
+		return get_field(&parts, &given, inner);
+	if (!parts.key_kind)
+		return given.bits < parts.slots && oz_part_at(&parts, (uint32_t)given.bits, inner);
+	ret = oz_key_init(outer->zone, &parts.storage.shape, given.bytes, given.size, &hashed);
+	if (!ret)
+		ret = oz_key_find(outer->zone, &parts.storage, &hashed, &slot);
+	return ret > 0 ? oz_part_at(&parts, slot, inner) : ret;
+}
+
+int oz_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *key,
+		  struct oz_cursor *inner)
+{
+	return oz_result(oz_do_cursor_get(outer, key, inner));
 }

@@ -14,7 +14,7 @@
 #ifndef OZ_VALUE_PRIVATE_H
 #define OZ_VALUE_PRIVATE_H
 
-#include "value/storage.h"
+#include "value/lookup.h"
 
 /**
  * struct oz_parts - the inside of a struct, a vector, an array, a list or a map, once checked
@@ -36,23 +36,17 @@ struct oz_parts {
 	struct oz_storage storage;
 };
 
-/* A key as a container has it. @bytes points to @number, unless the key is text or a name. */
-struct oz_key {
-	const void *bytes;
-	size_t size;
-	uint64_t number;
-};
-
 /* Given text, a list or a map. Its kind is the one that its type or its own container gives it. */
 typedef void oz_container_visitor(const struct oz_cursor *container, void *arg);
 
 /* cursor.c */
 int oz_fail_parts(const struct oz_cursor *outer) OZ_FAILS;
-int oz_element_of(const struct oz_cursor *outer, struct oz_cursor *element);
 bool oz_parts_open(const struct oz_cursor *outer, struct oz_parts *parts);
 bool oz_fields_seek(const struct oz_layout *type, uintptr_t offset, uint32_t *index);
 bool oz_parts_seek(const struct oz_parts *parts, const void *address, uint32_t *slot);
 int oz_key_for(const struct oz_cursor *outer, const struct oz_scalar *given, struct oz_key *key);
+int oz_do_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *key,
+		     struct oz_cursor *inner);
 
 /* scalar.c */
 int oz_fail_form(const struct oz_cursor *cursor, const char *fault) OZ_FAILS;
@@ -137,11 +131,6 @@ static inline void oz_parts_of_storage(struct oz_zone *zone, struct oz_parts *pa
 	parts->key_kind = OZ_KIND_KEY(shape->kind);
 }
 
-static inline char *oz_slot_at(const struct oz_parts *map, uint32_t slot)
-{
-	return map->storage.items + slot * map->stride;
-}
-
 /* Returns whether there is a part in @slot. @part says where one would be even if there is none. */
 static inline bool oz_part_at(const struct oz_parts *parts, uint32_t slot, struct oz_cursor *part)
 {
@@ -152,15 +141,16 @@ static inline bool oz_part_at(const struct oz_parts *parts, uint32_t slot, struc
 	}
 	*part = parts->first;
 	part->address = (char *)part->address + slot * parts->stride;
-	return !parts->key_kind || oz_once((uint32_t *)oz_slot_at(parts, slot)) > OZ_SLOT_REMOVED;
+	return !parts->key_kind ||
+	       oz_once_((uint32_t *)oz_slot_at(&parts->storage, slot)) > OZ_SLOT_REMOVED_;
 }
 
 static inline struct oz_cursor oz_key_at(const struct oz_parts *map, uint32_t slot)
 {
 	const struct oz_shape *shape = &map->storage.shape;
+	char *key = oz_slot_at(&map->storage, slot) + shape->key_offset;
 
-	return (struct oz_cursor){ map->first.zone, oz_slot_at(map, slot) + shape->key_offset,
-				   map->key_kind, shape->key_size, 0, 0 };
+	return (struct oz_cursor){ map->first.zone, key, map->key_kind, shape->key_size, 0, 0 };
 }
 
 #endif /* OZ_VALUE_PRIVATE_H */

@@ -22,26 +22,7 @@ static __attribute__((cold)) int fail_fit(const struct oz_scalar *number, uint32
 	return oz_fail(-ERANGE, "%llu does not fit %s", (unsigned long long)number->as.bits, name);
 }
 
-/* A value need not be aligned. Each size is one load or store, which other processes see whole. */
-union __attribute__((packed, may_alias)) word {
-	uint8_t u8;
-	uint16_t u16;
-	uint32_t u32;
-	uint64_t u64;
-	float f32;
-	double f64;
-};
-
-static inline uint64_t load_bits(const union word *word, uint32_t size)
-{
-	if (size == sizeof(word->u32))
-		return word->u32;
-	if (size == sizeof(word->u64))
-		return word->u64;
-	return size == sizeof(word->u16) ? word->u16 : word->u8;
-}
-
-static inline void store_bits(union word *word, uint32_t size, uint64_t bits)
+static inline void store_bits(union oz_word *word, uint32_t size, uint64_t bits)
 {
 	if (size == sizeof(word->u32))
 		word->u32 = (uint32_t)bits;
@@ -62,39 +43,38 @@ static __attribute__((noinline)) int load_bytes(const struct oz_cursor *cursor,
 						struct oz_scalar *scalar)
 {
 	struct oz_storage text;
+	int ret;
 
 	if (cursor->kind == OZ_STRING) {
 		scalar->as.bytes = cursor->address;
 		scalar->length = strnlen(cursor->address, cursor->size);
 		return 0;
 	}
-	if (oz_storage_open(cursor->zone, OZ_TEXT, cursor->address, &text)) {
-		scalar->as.bytes = text.ref ? text.items : "";
-		scalar->length = text.count;
-		return 0;
-	}
-	if (cursor->zone->view)
-		return oz_fail_access(cursor->zone, cursor->address);
-	return oz_fail_storage(OZ_TEXT, oz_container_load(cursor->address));
+	ret = oz_open_to_read(cursor->zone, OZ_TEXT, cursor->address, &text);
+	if (ret)
+		return ret;
+	scalar->as.bytes = text.ref ? text.items : "";
+	scalar->length = text.count;
+	return 0;
 }
 
 static inline __attribute__((always_inline)) int load(const struct oz_cursor *cursor,
 						      struct oz_scalar *scalar)
 {
-	const union word *word = cursor->address;
+	const union oz_word *word = cursor->address;
 	enum oz_form form = oz_form_of(cursor);
 
 	*scalar = (struct oz_scalar){ .form = form };
 	switch (form) {
 	case OZ_FORM_SIGNED:
-		scalar->as.integer = extend_sign(load_bits(word, cursor->size), cursor->size);
+		scalar->as.integer = extend_sign(oz_load_bits(word, cursor->size), cursor->size);
 		return 0;
 	case OZ_FORM_UNSIGNED:
 	case OZ_FORM_BOOL:
 	case OZ_FORM_HANDLE:
 	case OZ_FORM_REF:
 	case OZ_FORM_FUNCTION:
-		scalar->as.bits = load_bits(word, cursor->size);
+		scalar->as.bits = oz_load_bits(word, cursor->size);
 		return 0;
 	case OZ_FORM_REAL:
 		scalar->as.real = cursor->kind == OZ_FLOAT ? (double)word->f32 : word->f64;
@@ -159,11 +139,11 @@ static bool encode_real(const struct oz_scalar *number, uint32_t kind, uint64_t 
 		real = is_negative ? -(double)magnitude : (double)magnitude;
 	}
 	if (kind == OZ_DOUBLE) {
-		((union word *)bits)->f64 = real;
+		((union oz_word *)bits)->f64 = real;
 		return true;
 	}
 	narrow = (float)real;
-	((union word *)bits)->f32 = narrow;
+	((union oz_word *)bits)->f32 = narrow;
 	return (double)narrow == real || __builtin_isnan(real);
 }
 
@@ -242,7 +222,7 @@ static int store_string(const struct oz_cursor *cursor, const struct oz_scalar *
 /* Whether @real is within a float's range. If so, the first bytes of @bits are the nearest one. */
 static bool round_to_float(double real, uint64_t *bits)
 {
-	((union word *)bits)->f32 = (float)real;
+	((union oz_word *)bits)->f32 = (float)real;
 	return !__builtin_isfinite(real) || __builtin_fabs(real) <= FLT_MAX;
 }
 

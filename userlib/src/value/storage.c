@@ -21,11 +21,23 @@ int oz_fail_access(struct oz_zone *zone, const void *container)
 		       container);
 }
 
-bool oz_storage_open_as(struct oz_zone *zone, uint32_t kind, const void *container, struct oz_storage *storage)
+int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size,
+		 size_t given)
 {
-	bool is_sound = OZ_KIND_BASE(kind) == OZ_TEXT ? oz_storage_open(zone, OZ_TEXT, container, storage) :
-			OZ_KIND_BASE(kind) == OZ_LIST ? oz_storage_open(zone, OZ_LIST, container, storage) :
-							oz_storage_open(zone, OZ_MAP, container, storage);
+	return oz_fail(-EINVAL, "this is a %s, whose %s have %u bytes, not %zu",
+		       oz_kind_text(zone, kind).text, parts, size, given);
+}
 
+bool oz_storage_open_as(struct oz_zone *zone, uint32_t kind, const void *container,
+			struct oz_storage *storage)
+{
+	bool is_sound;
+
+	if (OZ_KIND_BASE(kind) == OZ_TEXT)
+		is_sound = oz_storage_open(zone, OZ_TEXT, container, storage);
+	else if (OZ_KIND_BASE(kind) == OZ_LIST)
+		is_sound = oz_storage_open(zone, OZ_LIST, container, storage);
+	else
+		is_sound = oz_storage_open(zone, OZ_MAP, container, storage);
 	return is_sound && (!storage->ref || oz_kind_matches(storage->shape.kind, kind));
 }

@@ -36,9 +36,6 @@ _Static_assert(sizeof(struct oz_table) == OZ_TABLE_SIZE_ && !offsetof(struct oz_
 _Static_assert(offsetof(struct oz_storage_block_, head) == sizeof(struct objzone_header), "header");
 _Static_assert(OZ_UNOWNED_ == (uint64_t)OBJZONE_STATE_LIVE << 62, "word");
 
-#define OZ_SLOT_REMOVED	OZ_SLOT_REMOVED_
-#define oz_once		oz_once_
-
 /**
  * struct oz_shape - how a kind of container lays its contents out
  * @kind: the container's
@@ -86,6 +83,8 @@ struct oz_storage {
 /* storage.c */
 int oz_fail_storage(uint32_t base, oz_ref storage) OZ_FAILS;
 int oz_fail_access(struct oz_zone *zone, const void *container) OZ_FAILS;
+int oz_fail_size(struct oz_zone *zone, uint32_t kind, const char *parts, uint32_t size,
+		 size_t given) OZ_FAILS;
 
 /* Whether @kind is @wanted, which may also be just OZ_LIST or OZ_MAP. */
 static inline bool oz_kind_matches(uint32_t kind, uint32_t wanted)

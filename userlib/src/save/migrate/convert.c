@@ -90,13 +90,31 @@ static int convert_handle(struct oz_migrator *migrator, const struct oz_cursor *
 static int convert_value(struct oz_migrator *migrator, const struct oz_step *step,
 			 const struct oz_cursor *from, const struct oz_cursor *to);
 
+/* @from and @to are the first of @count elements that lie side by side. */
+static int convert_elements(struct oz_migrator *migrator, const struct oz_step *step,
+			    const struct oz_cursor *from, const struct oz_cursor *to,
+			    uint32_t count)
+{
+	int ret = 0;
+
+	if (step->is_plain && !oz_kind_is_container(from->kind)) {
+		memcpy(to->address, from->address, (size_t)count * to->size);
+		return 0;
+	}
+	for (uint32_t i = 0; !ret && i < count; i++) {
+		struct oz_cursor element = oz_cursor_nth(*from, i), target = oz_cursor_nth(*to, i);
+
+		ret = convert_value(migrator, step, &element, &target);
+	}
+	return ret;
+}
+
 /* One side or both are a list, and any other is an array. */
 static int convert_list(struct oz_migrator *migrator, const struct oz_step *step,
 			const struct oz_cursor *from, const struct oz_cursor *to)
 {
 	struct oz_parts old, new;
 	struct oz_move *move = claim_storage(migrator, step, from, oz_parts_open(from, &old));
-	struct oz_cursor element, target;
 	int ret = PTR_ERR_OR_ZERO(move);
 
 	if (ret || (!move && !old.count))
@@ -109,17 +127,9 @@ static int convert_list(struct oz_migrator *migrator, const struct oz_step *step
 	if (ret)
 		return ret;
 	lead_to(move, &new);
-	if (step->is_plain) {
-		memcpy(new.first.address, old.first.address, (size_t)old.count * new.stride);
-		return 0;
-	}
-	memset(new.first.address, 0, (size_t)old.count * new.stride);
-	for (uint32_t i = 0; !ret && i < old.count; i++) {
-		element = oz_cursor_nth(old.first, i);
-		target = oz_cursor_nth(new.first, i);
-		ret = convert_value(migrator, step, &element, &target);
-	}
-	return ret;
+	if (!step->is_plain)
+		memset(new.first.address, 0, (size_t)old.count * new.stride);
+	return convert_elements(migrator, step, &old.first, &new.first, old.count);
 }
 
 /* A key keeps its @slot, and so the map its order, unless the keys change their kind. */
@@ -203,32 +213,11 @@ static int convert_value(struct oz_migrator *migrator, const struct oz_step *ste
 }
 
 /* A field that is no array counts as an array of one. */
-static int convert_array(struct oz_migrator *migrator, const struct oz_step *step,
-			 const struct oz_cursor *from, const struct oz_cursor *to)
-{
-	uint32_t had = MAX(from->count, 1), count = MIN(had, MAX(to->count, 1));
-	struct oz_cursor element, target;
-	int ret = 0;
-
-	if (!is_zero(oz_cursor_nth(*from, count).address, (size_t)(had - count) * from->size))
-		return oz_fail(-ERANGE,
-			       "it now has only %u of its %u elements, and the rest are not all zeros",
-			       count, had);
-	if (step->is_plain && !oz_kind_is_container(from->kind)) {
-		memcpy(to->address, from->address, (size_t)count * to->size);
-		return 0;
-	}
-	for (uint32_t i = 0; !ret && i < count; i++) {
-		element = oz_cursor_nth(*from, i);
-		target = oz_cursor_nth(*to, i);
-		ret = convert_value(migrator, step, &element, &target);
-	}
-	return ret;
-}
-
 static int convert_field(struct oz_migrator *migrator, const struct oz_step *step,
 			 const struct oz_cursor *from, const struct oz_cursor *to)
 {
+	uint32_t had = MAX(from->count, 1), count = MIN(had, MAX(to->count, 1));
+
 	if (!step->has_rule)
 		return oz_fail(-EPROTOTYPE,
 			       "no rule makes %s of %s; rename the field to nothing, and fill it in a hook",
@@ -238,7 +227,11 @@ static int convert_field(struct oz_migrator *migrator, const struct oz_step *ste
 		return convert_value(migrator, step, from, to);
 	if (oz_field_is(step->from, OZ_LIST) != oz_field_is(step->to, OZ_LIST))
 		return convert_list(migrator, step, from, to);
-	return convert_array(migrator, step, from, to);
+	if (!is_zero(oz_cursor_nth(*from, count).address, (size_t)(had - count) * from->size))
+		return oz_fail(-ERANGE,
+			       "it now has only %u of its %u elements, and the rest are not all zeros",
+			       count, had);
+	return convert_elements(migrator, step, from, to, count);
 }
 
 /* Carry out a step on the structs at @old and @new. */
