@@ -5,94 +5,97 @@
  */
 #include "binding.h"
 
-/* Whether it is assigned as a table, which is then filled in where it lies. */
-static bool is_whole(const struct slot *slot)
+/* Push what @slot has at @cursor. */
+void ozl_push_found(lua_State *L, const struct slot *slot, const struct oz_cursor *cursor)
 {
-	return slot->field->kind > OZ_TEXT || (slot->field->kind == OZ_TEXT && ozl_is_array(slot));
+	if (cursor->kind != OZ_VEC3 && ozl_push_one(L, slot, cursor))
+		return;
+	/* An entry is held even if it is flat, since table.sort() moves it. */
+	if (ozl_is_flat(cursor->kind) && !slot->is_entry)
+		ozl_new_part(L, slot);
+	else
+		ozl_push_held(L, slot);
 }
 
 void ozl_read(lua_State *L, const struct slot *slot)
 {
-	if (!is_whole(slot) && !ozl_is_array(slot) && slot->field->kind != OZ_VEC3)
-		return ozl_read_one(L, slot);
-	ozl_address(L, slot);
-	if (is_whole(slot))
-		ozl_push_held(L, slot);
-	else
-		ozl_new_part(L, slot, sizeof(*slot));
+	struct oz_cursor cursor = ozl_cursor(L, slot);
+
+	ozl_push_found(L, slot, &cursor);
 }
 
 void ozl_write(lua_State *L, const struct slot *slot, int index)
 {
-	size_t size = (size_t)slot->field->count * slot->field->size;
-	void *copy;
+	struct oz_cursor copy;
 
-	if (!is_whole(slot) && !ozl_is_array(slot))
+	if (ozl_form(slot) < OZ_FORM_STRUCT)
 		return ozl_write_one(L, slot, index);
 	ozl_check_writable(L, slot);
-	if (is_whole(slot))
+	if (!ozl_is_flat(slot->value.kind))
 		return ozl_replace(L, slot, index, ozl_write_whole);
 
-	/* All of it or none. */
-	copy = lua_newuserdatauv(L, size, 0);
-	ozl_encode(L, slot, index, copy);
-	memcpy(ozl_address_to_write(L, slot), copy, size);
+	/* An array takes all of it or none. */
+	copy = ozl_like(slot->value, lua_newuserdatauv(L, ozl_size(&slot->value), 0));
+	ozl_encode(L, slot, index, &copy);
+	memcpy(ozl_touch(L, slot).address, copy.address, ozl_size(&copy));
 }
 
-/* The field or element of @type that starts at @slot's handle. */
-static bool find_field(const struct oz_type_info *type, struct slot *slot)
+/* The field of @object that starts at @handle, or the array and the @number of such an element. */
+static bool find_field(const struct lobject *object, oz_handle handle, struct slot *slot,
+		       lua_Integer *number)
 {
-	uint32_t offset = slot->at - (oz_handle)slot->ref;
+	const void *address = oz_ptr(object->owner->zone, handle);
+	struct oz_cursor whole;
+	struct oz_part part;
 
-	for (; type; type = type->parent ? oz_type_get(slot->owner->zone, type->parent) : NULL) {
-		for (uint32_t i = 0; i < type->field_count; i++) {
-			const struct oz_field *field = &type->fields[i];
-			uint32_t into = offset - field->offset;
-
-			if (offset < field->offset || into % field->size ||
-			    into / field->size >= (field->count ?: 1))
-				continue;
-			slot->field = field;
-			slot->index = field->count ? into / field->size + 1 : 0;
-			return true;
-		}
-	}
-	return false;
+	if (oz_cursor_open(object->owner->zone, (oz_handle)object->ref, &whole) ||
+	    oz_cursor_seek(&whole, address, &part) <= 0)
+		return false;
+	*slot = (struct slot){ object->owner, "field", part.key.as.bytes, part.value, object->ref };
+	if (slot->value.count && oz_cursor_seek(&slot->value, address, &part) <= 0)
+		return false;
+	*number = slot->value.count ? part.key.as.integer + 1 : 0;
+	return part.value.address == address;
 }
 
 /* A first field's handle reads as its object, so that is taken too. */
-static struct slot check_slot(lua_State *L)
+static struct slot check_slot(lua_State *L, lua_Integer *number)
 {
-	struct slot slot = { .owner = ozl_check_zone(L), .noun = "field" };
-	const struct lobject *object = lua_isuserdata(L, 2) ? ozl_check_object(L, 2, slot.owner) : NULL;
+	struct lzone *owner = ozl_check_zone(L);
+	const struct lobject *object = lua_isuserdata(L, 2) ? ozl_check_object(L, 2, owner) : NULL;
 	lua_Integer handle = object ? (oz_handle)object->ref : luaL_checkinteger(L, 2);
 	struct oz_block_info block;
+	struct slot slot;
 
-	slot.at = (oz_handle)handle;
-	if (!object && slot.at == handle && !oz_block_at(slot.owner->zone, slot.at, &block) &&
-	    ozl_push_object_at(L, slot.owner, block.object))
+	if (!object && handle == (oz_handle)handle &&
+	    !oz_block_at(owner->zone, (oz_handle)handle, &block) &&
+	    ozl_push_object_at(L, owner, block.object))
 		object = lua_touserdata(L, -1);
-	slot.ref = object ? object->ref : 0;
-	if (!object || !find_field(object->type, &slot))
+	if (!object || !find_field(object, (oz_handle)handle, &slot, number))
 		ozl_raise(L, "no field of a live object starts at handle %#llx", handle);
 	return slot;
 }
 
 static int zone_get(lua_State *L)
 {
-	struct slot slot = check_slot(L);
+	lua_Integer number;
+	struct slot slot = check_slot(L, &number);
 
 	ozl_read(L, &slot);
+	if (number)
+		lua_geti(L, -1, number);
 	return 1;
 }
 
 static int zone_set(lua_State *L)
 {
-	struct slot slot;
+	lua_Integer number;
+	struct slot slot, element;
 
 	luaL_checkany(L, 3);
-	slot = check_slot(L);
-	ozl_write(L, &slot, 3);
+	slot = check_slot(L, &number);
+	element = number ? ozl_element(&slot, number) : slot;
+	ozl_write(L, &element, 3);
 	return 0;
 }
 

@@ -7,7 +7,8 @@
  * - Scripts' tables are read raw, so no metamethod runs in the middle of a function.
  * - Any call that makes a Lua value can run a finalizer, which may free objects and replace
  *   errno and the library's message. Those are read before such a call, or checked after it.
- * - Sizes and offsets come from the library's private copies, never from the zone.
+ * - Only the library's cursor knows where a value's parts lie. A cursor is made anew for each use,
+ *   and is not kept across a call that can run a finalizer.
  */
 #ifndef OZ_LUA_BINDING_H
 #define OZ_LUA_BINDING_H
@@ -28,6 +29,7 @@
 #include <objzone/save.h>
 #include <objzone/sync.h>
 #include <objzone/tx.h>
+#include <objzone/value.h>
 
 _Static_assert(LUA_VERSION_RELEASE_NUM >= 50404, "lua_gc() must tell when a finalizer is running");
 _Static_assert(sizeof(lua_Integer) == sizeof(oz_ref), "a ref is a table's key");
@@ -50,16 +52,12 @@ enum {
 /* An object's user value after its zone. */
 enum { OBJECT_FIELDS = 2 };
 
-/* A part's user values after its zone. Only one in a container's element has them. */
-enum {
-	PART_OUTER = 2,		/* the part that it was read from, which its place points into */
-	PART_KEY,		/* an element's */
-	PART_COPY,		/* its old value, once it has been replaced */
-};
+/* A part's user values after its zone. The first two keep what its slot points to. */
+enum { PART_OUTER = 2, PART_KEY, PART_COPY /* its old value, once it has been replaced */ };
 
 /* The lock of a transaction in progress. */
 struct llock {
-	oz_handle at;
+	const struct oz_txlock *address;
 	const struct llock *outer;
 };
 
@@ -84,42 +82,32 @@ struct lzone {
 };
 
 /**
- * struct slot - somewhere that a value goes
+ * struct slot - somewhere that a value goes. Elements move, so it is a path and not an address.
  * @owner: the zone
  * @noun: for messages, such as "field"
- * @field: its name, kind and size
- * @index: from 1, of an array's element or an argument; 0 for the whole
- * @ref: the object that holds it, if it is in the zone
- * @at: its handle, likewise; or with a @place, its offset in that element
- * @place: the element of a container that it is or lies in, or NULL
+ * @name: for messages too; an element has that of its array or its container
+ * @value: what it is. The address holds only if there is no @outer; see ozl_cursor().
+ * @ref: the object that it is in, or 0 if it is in private memory
+ * @outer: the slot that it is a field or an element of, unless that is the object itself
+ * @field: which field of @outer, or NULL for an element
+ * @number: an element's key as a script gives it, the length of @text, or an argument's number
+ * @text: an element's key, or NULL
+ * @is_contained: it is in a list or a map, at any depth
+ * @is_entry: @outer is a list or a map
  * @is_replaced: it is a part, which now stands for a copy of what it was
  */
 struct slot {
 	struct lzone *owner;
 	const char *noun;
-	const struct oz_field *field;
-	uint32_t index;
+	const char *name;
+	struct oz_cursor value;
 	oz_ref ref;
-	oz_handle at;
-	const struct place *place;
-	bool is_replaced;
-};
-
-/**
- * struct place - an element of a list or a map
- * @container: the list or the map
- * @field: what its elements are
- * @number: the key, unless it is text. A list's start at 1.
- * @text: the key, or NULL
- * @key_size: in bytes
- * @is_replaced: it has been replaced or removed since its part was read
- */
-struct place {
-	const struct slot *container;
-	struct oz_field field;
+	const struct slot *outer;
+	const struct oz_field *field;
 	lua_Integer number;
 	const char *text;
-	size_t key_size;
+	bool is_contained;
+	bool is_entry;
 	bool is_replaced;
 };
 
@@ -198,33 +186,32 @@ void ozl_raise_no_field(lua_State *L, const struct oz_type_info *type, int key)
 void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol);
 
 /* slot.c */
-extern const lua_Integer ozl_ranges[][2];
-bool ozl_fits(uint32_t kind, lua_Integer value);
+void ozl_check_call(lua_State *L, const struct slot *slot, bool worked);
 bool ozl_is_detached(const struct slot *slot);
-struct slot ozl_element_slot(const struct slot *container, struct place *place);
-bool ozl_set_key(lua_State *L, struct place *place, int index);
-void ozl_check_key(lua_State *L, struct place *place, int index);
-void ozl_check_call(lua_State *L, const struct slot *container, bool worked);
-void *ozl_find(lua_State *L, const struct place *place);
-void *ozl_address(lua_State *L, const struct slot *slot);
-void *ozl_address_to_write(lua_State *L, const struct slot *slot);
-void ozl_check_writable(lua_State *L, const struct slot *slot);
-void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size);
+struct oz_scalar ozl_key(const struct slot *element);
+bool ozl_find(lua_State *L, const struct slot *entry, struct oz_cursor *found);
+struct oz_cursor ozl_cursor(lua_State *L, const struct slot *slot);
+struct oz_cursor ozl_cursor_to_write(lua_State *L, const struct slot *slot);
+struct oz_cursor ozl_touch(lua_State *L, const struct slot *slot);
+struct slot ozl_member(const struct slot *outer, const struct oz_field *field);
+struct slot ozl_element(const struct slot *outer, lua_Integer number);
+bool ozl_set_key(lua_State *L, struct slot *entry, int index);
+struct slot ozl_check_inner(lua_State *L, const struct slot *outer, int index);
+void ozl_add_entry(lua_State *L, const struct slot *entry, const struct oz_cursor *from);
+void ozl_new_part(lua_State *L, const struct slot *slot);
 const struct slot *ozl_test_part(lua_State *L, int index);
-struct slot ozl_element(lua_State *L, struct slot array, int index);
-struct slot ozl_member(lua_State *L, const struct slot *outer, int index);
-lua_Integer ozl_container_length(lua_State *L, const struct slot *container);
-void ozl_add_element(lua_State *L, const struct place *place, const void *value);
 
 /* value.c */
-void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value);
-union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index);
-void ozl_read_one(lua_State *L, const struct slot *slot);
-void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes);
+void ozl_push_scalar(lua_State *L, struct lzone *owner, const struct oz_scalar *scalar);
+bool ozl_push_one(lua_State *L, const struct slot *slot, const struct oz_cursor *cursor);
+void ozl_encode(lua_State *L, const struct slot *slot, int index, const struct oz_cursor *to);
 void ozl_write_one(lua_State *L, const struct slot *slot, int index);
+void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value);
+void ozl_check_value(lua_State *L, struct slot *slot, uint32_t kind, int index,
+		     union oz_value *value);
 
 /* table.c */
-bool ozl_container_next(lua_State *L, const struct slot *container, uint32_t *position);
+bool ozl_next_key(lua_State *L, const struct slot *outer, uint32_t *position);
 void ozl_push_table_of(lua_State *L, const struct slot *slot);
 void ozl_push_plain(lua_State *L, int index);
 bool ozl_try_fill(lua_State *L, const struct slot *slot);
@@ -237,13 +224,14 @@ void ozl_replace(lua_State *L, const struct slot *slot, int index,
 
 /* access.c */
 extern const luaL_Reg ozl_access_methods[];
+void ozl_push_found(lua_State *L, const struct slot *slot, const struct oz_cursor *cursor);
 void ozl_read(lua_State *L, const struct slot *slot);
 void ozl_write(lua_State *L, const struct slot *slot, int index);
 
 /* container.c */
 int ozl_container_index(lua_State *L, const struct slot *container);
 int ozl_container_newindex(lua_State *L, const struct slot *container);
-int ozl_container_pairs(lua_State *L);
+lua_Integer ozl_container_length(lua_State *L, const struct slot *container);
 
 /* part.c */
 extern const luaL_Reg ozl_part_metamethods[];
@@ -251,7 +239,7 @@ extern const luaL_Reg ozl_part_metamethods[];
 /* type.c */
 extern const luaL_Reg ozl_type_methods[];
 oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner);
-const char *ozl_push_kind(lua_State *L, struct oz_zone *zone, const struct oz_field *field);
+const char *ozl_push_kind(lua_State *L, const struct oz_cursor *value);
 
 /* arena.c */
 extern const luaL_Reg ozl_arena_methods[];
@@ -295,31 +283,53 @@ static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *ow
 	return owner->zone;
 }
 
-static inline bool ozl_is_array(const struct slot *slot)
+static inline void ozl_check_writable(lua_State *L, const struct slot *slot)
 {
-	return slot->field->count && !slot->index;
+	if (slot->owner->is_readonly)
+		ozl_raise_at(L, slot, "cannot change: the zone was opened read-only");
 }
 
-static inline struct slot ozl_nth(struct slot array, uint32_t number)
+/* The slot of @field, in the object @ref at @base. */
+static inline struct slot ozl_slot(struct lzone *owner, oz_ref ref, void *base,
+				   const struct oz_field *field)
 {
-	array.index = number;
-	array.at += (number - 1) * array.field->size;
-	return array;
+	struct slot slot = { .owner = owner, .noun = "field", .name = field->name, .ref = ref };
+
+	oz_cursor_field(owner->zone, base, field, &slot.value);
+	return slot;
 }
 
-static inline bool ozl_is_nullable(uint32_t kind)
+static inline int ozl_form(const struct slot *slot)
 {
-	return kind == OZ_HANDLE || kind == OZ_REF || kind == OZ_FUNCTION;
+	return oz_cursor_form(&slot->value);
 }
 
-static inline bool ozl_is_list(const struct slot *container)
+static inline bool ozl_is_container(int form)
 {
-	return OZ_KIND_BASE(container->field->kind) == OZ_LIST;
+	return form == OZ_FORM_LIST || form == OZ_FORM_MAP;
 }
 
-static inline const void *ozl_key_of(const struct place *place)
+/* Whether a value, or each of an array's, has no struct or container in it, and so is its bytes. */
+static inline bool ozl_is_flat(uint32_t kind)
 {
-	return place->text ? (const void *)place->text : &place->number;
+	return kind < OZ_TEXT;
+}
+
+static inline size_t ozl_size(const struct oz_cursor *cursor)
+{
+	return (size_t)cursor->size * (cursor->count ?: 1);
+}
+
+/* A value like @cursor's, in the private memory at @bytes. */
+static inline struct oz_cursor ozl_like(struct oz_cursor cursor, void *bytes)
+{
+	cursor.address = bytes;
+	return cursor;
+}
+
+static inline struct oz_cursor ozl_cursor_on(struct oz_zone *zone, uint32_t kind, void *bytes)
+{
+	return (struct oz_cursor){ zone, bytes, kind, (uint32_t)oz_kind_size(zone, kind), 0, 0 };
 }
 
 /* Like lua_getfield(), but raw. */

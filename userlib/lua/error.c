@@ -44,15 +44,13 @@ void ozl_raise_at(lua_State *L, const struct slot *slot, const char *format, ...
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
 
-	if (slot->place && slot->field == &slot->place->field && slot->place->text)
-		ozl_raise(L, "%s '%s[\"%.64s\"]' %s", slot->noun, slot->field->name, slot->place->text, cause);
-	if (slot->place && slot->field == &slot->place->field)
-		ozl_raise(L, "%s '%s[%lld]' %s", slot->noun, slot->field->name, slot->place->number, cause);
-	if (!slot->index)
-		ozl_raise(L, "%s '%s' %s", slot->noun, slot->field->name, cause);
-	if (slot->field->count)
-		ozl_raise(L, "%s '%s[%u]' %s", slot->noun, slot->field->name, slot->index, cause);
-	ozl_raise(L, "%s %u of '%s' %s", slot->noun, slot->index, slot->field->name, cause);
+	if (slot->text)
+		ozl_raise(L, "%s '%s[\"%.64s\"]' %s", slot->noun, slot->name, slot->text, cause);
+	if (slot->outer && !slot->field)
+		ozl_raise(L, "%s '%s[%lld]' %s", slot->noun, slot->name, slot->number, cause);
+	if (slot->number)
+		ozl_raise(L, "%s %lld of '%s' %s", slot->noun, slot->number, slot->name, cause);
+	ozl_raise(L, "%s '%s' %s", slot->noun, slot->name, cause);
 }
 
 /* Return the library's last failure. */

@@ -37,7 +37,8 @@ static int run_protected(lua_State *L)
 {
 	const struct call *call = lua_touserdata(L, 1);
 	const struct oz_symbol_info *info = call->export->info;
-	struct slot slot = { .owner = call->export->owner, .noun = "the result of", .field = &info->value };
+	struct slot slot = { .owner = call->export->owner, .noun = "the result of",
+			     .name = info->value.name };
 
 	luaL_checkstack(L, OZ_ARGS_MAX + LUA_MINSTACK, NULL);
 	ozl_push_table(L, slot.owner, ZONE_EXPORTS);
@@ -48,7 +49,7 @@ static int run_protected(lua_State *L)
 	lua_call(L, (int)info->arg_count, 1);
 
 	if (info->value.kind)
-		*call->result = ozl_check_value(L, &slot, info->value.kind, lua_gettop(L));
+		ozl_check_value(L, &slot, info->value.kind, lua_gettop(L), call->result);
 	if (info->value.kind == OZ_STRING)
 		call->result->new_string = strdup(call->result->string);
 	return 0;
@@ -180,13 +181,13 @@ static int zone_export_variable(lua_State *L)
 	struct lzone *owner = ozl_check_zone(L);
 	const char *name = ozl_check_text(L, 2, "a symbol's name");
 	struct slot field = ozl_check_field(L, 3, owner);
-	const char *signature = ozl_push_kind(L, owner->zone, field.field);
+	const char *signature = ozl_push_kind(L, &field.value);
 	struct lexport *export = new_export(L, owner);
+	/* This comes last: the handle is another object's if a finalizer has freed this one. */
+	oz_handle handle = oz_handle_of(owner->zone, ozl_cursor(L, &field).address);
 
-	/* The library takes a handle, which is another object's if a finalizer has freed this one. */
-	ozl_address(L, &field);
 	begin_export(L, export);
-	return end_export(L, export, oz_link_export_variable(owner->zone, name, signature, field.at));
+	return end_export(L, export, oz_link_export_variable(owner->zone, name, signature, handle));
 }
 
 static int zone_withdraw(lua_State *L)

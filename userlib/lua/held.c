@@ -6,32 +6,23 @@
  */
 #include "binding.h"
 
-/* If the slot is an element, it points to this place. */
-struct held {
-	struct slot slot;
-	struct place place;
-};
-
-/* A string that only the same slot has. A struct and its first field differ in kind. */
+/* A string that only the same slot has. Each field's name has an address of its own. */
 static void push_path(lua_State *L, const struct slot *slot)
 {
-	const struct place *place = slot->place;
-
 	luaL_checkstack(L, 4, NULL);
-	if (place)
-		push_path(L, place->container);
+	if (slot->outer)
+		push_path(L, slot->outer);
 	else
 		lua_pushfstring(L, "%I", (lua_Integer)slot->ref);
-	lua_pushfstring(L, " %I %I %d %I:", (lua_Integer)slot->at, (lua_Integer)slot->field->kind, ozl_is_array(slot),
-			!place ? 0 : place->text ? (lua_Integer)place->key_size : place->number);
-	lua_pushlstring(L, place ? place->text : NULL, place && place->text ? place->key_size : 0);
+	lua_pushfstring(L, " %I %I:", (lua_Integer)(uintptr_t)slot->name, slot->number);
+	lua_pushlstring(L, slot->text, slot->text ? (size_t)slot->number : 0);
 	lua_concat(L, 3);
 }
 
-/* Push the table of held parts, @slot's path, and one more value. That is its part, unless this gives NULL. */
-static struct held *look_up(lua_State *L, const struct slot *slot)
+/* Push the table of held parts, @slot's path, and one more value: its part, unless this gives NULL. */
+static struct slot *look_up(lua_State *L, const struct slot *slot)
 {
-	struct held *held;
+	struct slot *held;
 
 	luaL_checkstack(L, LUA_MINSTACK, NULL);
 	ozl_push_table(L, slot->owner, ZONE_HELD);
@@ -39,25 +30,15 @@ static struct held *look_up(lua_State *L, const struct slot *slot)
 	lua_pushvalue(L, -1);
 	lua_rawget(L, -3);
 	held = lua_touserdata(L, -1);
-	return held && !ozl_is_detached(&held->slot) ? held : NULL;
+	return held && !ozl_is_detached(held) ? held : NULL;
 }
 
-/* An element's key is at index 2. */
+/* As ozl_new_part(), unless @slot has one already. */
 void ozl_push_held(lua_State *L, const struct slot *slot)
 {
-	struct held *held = look_up(L, slot);
-
-	if (!held) {
+	if (!look_up(L, slot)) {
 		lua_pop(L, 1);
-		held = ozl_new_part(L, slot, sizeof(*held));
-		held->place = (struct place){ 0 };
-		if (slot->place && slot->field == &slot->place->field) {
-			held->place = *slot->place;
-			held->slot.place = &held->place;
-			held->slot.field = &held->place.field;
-			lua_pushvalue(L, 2);
-			lua_setiuservalue(L, -2, PART_KEY);
-		}
+		ozl_new_part(L, slot);
 		lua_pushvalue(L, -2);
 		lua_pushvalue(L, -2);
 		lua_rawset(L, -5);
@@ -76,7 +57,7 @@ static int copy_protected(lua_State *L)
 void ozl_replace(lua_State *L, const struct slot *slot, int index,
 		 void (*change)(lua_State *L, const struct slot *slot, int index))
 {
-	struct held *held = look_up(L, slot);
+	struct slot *held = look_up(L, slot);
 	int part = lua_gettop(L);
 
 	if (!held) {
@@ -88,8 +69,7 @@ void ozl_replace(lua_State *L, const struct slot *slot, int index,
 		lua_pcall(L, 1, 1, 0);
 		lua_setiuservalue(L, part, PART_COPY);
 		change(L, slot, index);
-		held->slot.is_replaced = true;
-		held->place.is_replaced = true;
+		held->is_replaced = true;
 	}
 	lua_settop(L, part - 3);
 }

@@ -17,17 +17,15 @@ static void remember(lua_State *L, lua_Integer key)
 /* Push the table of a type's fields by name. */
 void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type id)
 {
-	const struct oz_type_info *type;
+	const struct oz_field *field;
 
 	ozl_push_table(L, owner, ZONE_FIELDS);
 	if (lua_rawgeti(L, -1, id) == LUA_TNIL) {
 		lua_pop(L, 1);
 		lua_newtable(L);
-		for (oz_type next = id; next && (type = oz_type_get(owner->zone, next)); next = type->parent) {
-			for (uint32_t i = 0; i < type->field_count; i++) {
-				lua_pushlightuserdata(L, (void *)&type->fields[i]);
-				lua_setfield(L, -2, type->fields[i].name);
-			}
+		for (uint32_t i = 0; id && (field = oz_type_field_nth(owner->zone, id, i)); i++) {
+			lua_pushlightuserdata(L, (void *)field);
+			lua_setfield(L, -2, field->name);
 		}
 		lua_pushvalue(L, -1);
 		lua_rawseti(L, -3, id);

@@ -51,7 +51,7 @@ static int symbol_call(lua_State *L)
 {
 	const struct lsymbol *symbol = check_symbol(L);
 	const struct oz_symbol_info *info = symbol->info;
-	struct slot slot = { .owner = symbol->owner, .noun = "argument", .field = &info->value };
+	struct slot slot = { .owner = symbol->owner, .noun = "argument", .name = info->value.name };
 	uint32_t count = (uint32_t)lua_gettop(L) - 1;
 	union oz_value args[OZ_ARGS_MAX], result;
 	lua_State *previous;
@@ -59,9 +59,10 @@ static int symbol_call(lua_State *L)
 	int ret;
 
 	/* The library refuses any other count before it reads an argument. */
-	for (slot.index = 1; count == info->arg_count && slot.index <= count; slot.index++)
-		args[slot.index - 1] = ozl_check_value(L, &slot, info->args[slot.index - 1],
-						       (int)slot.index + 1);
+	for (int i = 0; count == info->arg_count && i < (int)count; i++) {
+		slot.number = i + 1;
+		ozl_check_value(L, &slot, info->args[i], i + 2, &args[i]);
+	}
 
 	previous = ozl_call_out(L, slot.owner);
 	ozl_wait_begin(L, &wait);
@@ -80,12 +81,16 @@ static int symbol_call(lua_State *L)
 
 static struct slot variable_slot(lua_State *L, const struct lsymbol *symbol)
 {
+	struct oz_zone *zone = symbol->owner->zone;
 	oz_ref object;
-	oz_handle at = oz_link_variable(symbol->owner->zone, symbol->info->symbol, &object);
+	oz_handle at = oz_link_variable(zone, symbol->info->symbol, &object);
+	struct slot slot;
 
 	if (!at)
 		ozl_raise_last(L);
-	return (struct slot){ symbol->owner, "variable", &symbol->info->value, 0, object, at, NULL, false };
+	slot = ozl_slot(symbol->owner, object, oz_ptr(zone, at), &symbol->info->value);
+	slot.noun = "variable";
+	return slot;
 }
 
 static int symbol_index(lua_State *L)

@@ -4,15 +4,21 @@
 
 #include "binding.h"
 
-/* A guard is its mutex's slot, with a ref of 0 unless it holds that. */
-static int release(struct slot *guard)
+/* Its @ref is that of the mutex's object while it holds the mutex, and else 0. */
+struct guard {
+	struct lzone *owner;
+	struct oz_mutex *mutex;
+	oz_ref ref;
+};
+
+static int release(struct guard *guard)
 {
 	struct oz_zone *zone = guard->owner->zone;
 	oz_ref ref = guard->ref;
 
 	guard->ref = 0;
 	/* Freeing a locked object is a fair way to end it. */
-	return zone && ref && oz_ref_handle(zone, ref) ? oz_mutex_unlock(zone, oz_ptr(zone, guard->at)) : 0;
+	return zone && ref && oz_ref_handle(zone, ref) ? oz_mutex_unlock(zone, guard->mutex) : 0;
 }
 
 static int guard_unlock(lua_State *L)
@@ -36,30 +42,29 @@ static int zone_lock(lua_State *L)
 	struct lzone *owner = ozl_check_zone(L);
 	int ret, timeout_ms = ozl_opt_timeout(L, 4);
 	struct slot mutex = ozl_check_field(L, 2, owner);
-	struct slot *guard;
+	struct guard *guard;
 	struct lwait wait;
-	void *address;
 
-	if (mutex.field->kind != OZ_U32)
+	if (mutex.value.kind != OZ_U32)
 		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32");
 	guard = ozl_new_value(L, owner, sizeof(*guard), 1, GUARD_CLASS);
-	*guard = (struct slot){ .owner = owner, .at = mutex.at };
+	*guard = (struct guard){ .owner = owner };
 	ozl_push_table(L, owner, ZONE_GUARDS);
 	lua_pushvalue(L, -2);
 	lua_pushboolean(L, true);
 	lua_rawset(L, -3);
 	lua_pop(L, 1);
 
-	address = ozl_address(L, &mutex);
+	guard->mutex = ozl_cursor(L, &mutex).address;
 	ozl_wait_begin(L, &wait);
-	ret = oz_mutex_lock(owner->zone, address, timeout_ms);
+	ret = oz_mutex_lock(owner->zone, guard->mutex, timeout_ms);
 	ozl_wait_end(L, &wait);
 	if (ret < 0 && errno == ETIMEDOUT)
 		return ozl_fail(L);
 	if (ret < 0)
 		ozl_raise_last(L);
 	if (!oz_ref_handle(owner->zone, mutex.ref)) {
-		oz_mutex_unlock(owner->zone, oz_ptr(owner->zone, mutex.at));
+		oz_mutex_unlock(owner->zone, guard->mutex);
 		ozl_raise_at(L, &mutex, "is gone: its object was freed during the wait");
 	}
 	guard->ref = mutex.ref;
@@ -78,12 +83,13 @@ static int zone_transaction(lua_State *L)
 	struct oz_tx *tx;
 	void *address;
 
-	luaL_argcheck(L, lock && lock->owner == owner && !lock->place && lock->field->kind == OZ_U32 && lock->field->count == 4,
-		      2, "a lock is a field of kind u32[4] in one of this zone's objects, such as world.lock");
+	luaL_argcheck(L, lock && lock->owner == owner && !lock->is_contained &&
+			 lock->value.kind == OZ_U32 && lock->value.count == 4, 2,
+		      "a lock is a field of kind u32[4] in one of this zone's objects, such as world.lock");
 	luaL_checktype(L, 3, LUA_TFUNCTION);
 	lua_settop(L, 3);
 
-	address = ozl_address(L, lock);
+	address = ozl_cursor(L, lock).address;
 	ozl_wait_begin(L, &wait);
 	tx = oz_tx_begin(owner->zone, address, timeout_ms);
 	if (wait.has_error)
@@ -93,7 +99,7 @@ static int zone_transaction(lua_State *L)
 	if (!tx)
 		ozl_raise_last(L);
 
-	held = (struct llock){ lock->at, owner->lock };
+	held = (struct llock){ address, owner->lock };
 	owner->lock = &held;
 	status = lua_pcall(L, 0, LUA_MULTRET, 0);
 	owner->lock = held.outer;

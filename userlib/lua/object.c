@@ -17,8 +17,8 @@ static inline struct slot field_of(lua_State *L, const struct lobject *object, i
 		ozl_check_object(L, index, object->owner);
 		ozl_raise_no_field(L, object->type, index + 1);
 	}
-	return (struct slot){ object->owner, "field", field, 0, object->ref,
-			      (oz_handle)object->ref + field->offset, NULL, false };
+	return ozl_slot(object->owner, object->ref,
+			oz_ptr(object->owner->zone, (oz_handle)object->ref), field);
 }
 
 /* An object at @index, and a field's name after it. */
@@ -112,14 +112,11 @@ const luaL_Reg ozl_object_metamethods[] = {
 
 static bool is_flat(struct oz_zone *zone, oz_type id)
 {
-	const struct oz_type_info *type;
+	struct oz_cursor whole = ozl_cursor_on(zone, OZ_STRUCT_OF(id), NULL);
 
-	for (; id; id = type->parent) {
-		type = oz_type_get(zone, id);
-		for (uint32_t i = 0; i < type->field_count; i++) {
-			if (type->fields[i].kind > OZ_FUNCTION)
-				return false;
-		}
+	for (uint32_t left = (uint32_t)oz_cursor_length(&whole); left; left--) {
+		if (!ozl_is_flat(oz_type_field_nth(zone, id, left - 1)->kind))
+			return false;
 	}
 	return true;
 }
@@ -140,14 +137,16 @@ struct contents ozl_check_contents(lua_State *L, int index, struct lzone *owner,
 	bytes = memset(lua_newuserdatauv(L, type->size, 0), 0, type->size);
 	ozl_push_fields(L, owner, id);
 	for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 2)) {
-		struct slot slot = { .owner = owner, .noun = "field" };
+		const struct oz_field *field;
+		struct slot slot;
 
 		lua_pushvalue(L, -2);
 		lua_rawget(L, -4);
-		slot.field = lua_touserdata(L, -1);
-		if (!slot.field)
+		field = lua_touserdata(L, -1);
+		if (!field)
 			ozl_raise_no_field(L, type, -3);
-		ozl_encode(L, &slot, lua_gettop(L) - 1, bytes + slot.field->offset);
+		slot = ozl_slot(owner, 0, bytes, field);
+		ozl_encode(L, &slot, lua_gettop(L) - 1, &slot.value);
 	}
 	return (struct contents){ owner, id, bytes, 0 };
 }
@@ -157,15 +156,16 @@ bool ozl_put_contents(lua_State *L, const struct contents *contents, void *objec
 {
 	struct oz_zone *zone = contents->owner->zone;
 	const struct oz_type_info *type = oz_type_get(zone, contents->type);
-	const struct oz_field whole = { type->name, OZ_STRUCT_OF(contents->type), 0, type->size, 0, { 0 } };
-	oz_handle handle = oz_handle_of(zone, object);
+	struct slot whole = { .owner = contents->owner, .noun = "field", .name = type->name };
 
 	if (contents->bytes)
 		memcpy(object, contents->bytes, type->size);
 	if (!contents->table)
 		return true;
+	whole.value = ozl_cursor_on(zone, OZ_STRUCT_OF(contents->type), object);
+	whole.ref = oz_ref_of(zone, oz_handle_of(zone, object));
 	lua_pushvalue(L, contents->table);
-	return ozl_try_fill(L, &(struct slot){ contents->owner, "field", &whole, 0, oz_ref_of(zone, handle), handle, NULL, false });
+	return ozl_try_fill(L, &whole);
 }
 
 /* Takes the zone and a ref. */
@@ -231,17 +231,18 @@ static int zone_object(lua_State *L)
 static int zone_handle(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
-	struct slot slot;
+	struct slot field, slot;
 
 	lua_settop(L, 4);
 	if (lua_isnil(L, 3)) {
-		slot.at = (oz_handle)ozl_check_object(L, 2, owner)->ref;
-	} else {
-		slot = ozl_check_field(L, 2, owner);
-		if (!lua_isnil(L, 4))
-			slot = ozl_element(L, slot, 4);
+		lua_pushinteger(L, (oz_handle)ozl_check_object(L, 2, owner)->ref);
+		return 1;
 	}
-	lua_pushinteger(L, slot.at);
+	field = ozl_check_field(L, 2, owner);
+	if (!lua_isnil(L, 4) && !field.value.count)
+		ozl_raise_at(L, &field, "is not an array");
+	slot = lua_isnil(L, 4) ? field : ozl_check_inner(L, &field, 4);
+	lua_pushinteger(L, oz_handle_of(owner->zone, ozl_cursor(L, &slot).address));
 	return 1;
 }
 

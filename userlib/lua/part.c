@@ -10,88 +10,84 @@ static const struct slot *check_part(lua_State *L)
 	return part;
 }
 
-static bool is_struct(const struct slot *part)
+/* The axis that the key at index 2 names, of the vector at @cursor. */
+static void pick_axis(lua_State *L, const struct slot *vector, struct oz_cursor *cursor)
 {
-	return !ozl_is_array(part) && OZ_KIND_BASE(part->field->kind) == OZ_STRUCT;
-}
+	const char *key = "";
 
-static bool is_container(const struct slot *part)
-{
-	return !ozl_is_array(part) && (OZ_KIND_BASE(part->field->kind) == OZ_LIST || OZ_KIND_BASE(part->field->kind) == OZ_MAP);
-}
-
-/* Where in @vector the key at index 2 is. */
-static size_t axis_offset(lua_State *L, const struct slot *vector)
-{
-	const char *key = lua_type(L, 2) == LUA_TSTRING && lua_rawlen(L, 2) == 1 ? lua_tostring(L, 2) : "";
-
+	if (lua_type(L, 2) == LUA_TSTRING && lua_rawlen(L, 2) == 1)
+		key = lua_tostring(L, 2);
 	if (*key < 'x' || *key > 'z')
 		ozl_raise_at(L, vector, "is a vector, and has only x, y and z");
-	return (size_t)(*key - 'x') * sizeof(float);
+	oz_cursor_get(cursor, &(struct oz_scalar){ .as.integer = *key - 'x', .form = OZ_FORM_SIGNED },
+		      cursor);
 }
 
 static int part_index(lua_State *L)
 {
 	const struct slot *part = check_part(L);
-	struct slot element;
-	float number;
+	int form = ozl_form(part);
+	struct oz_cursor cursor;
+	struct slot inner;
 
-	if (!ozl_test_part(L, 1)) {
+	if (part->is_replaced && !ozl_test_part(L, 1)) {
 		lua_settop(L, 2);
 		lua_rawget(L, 1);
 		return 1;
 	}
-	if (is_container(part))
+	if (ozl_is_container(form))
 		return ozl_container_index(L, part);
-	if (is_struct(part)) {
-		element = ozl_member(L, part, 2);
-		ozl_read(L, &element);
-		return 1;
-	}
-	if (!ozl_is_array(part)) {
-		memcpy(&number, (char *)ozl_address(L, part) + axis_offset(L, part), sizeof(number));
-		lua_pushnumber(L, number);
-		return 1;
+	if (form == OZ_FORM_VEC3) {
+		cursor = ozl_cursor(L, part);
+		pick_axis(L, part, &cursor);
+		return ozl_push_one(L, part, &cursor);
 	}
 	/* ipairs() reads one past the end. */
-	if (lua_isinteger(L, 2) && lua_tointeger(L, 2) == part->field->count + 1LL)
+	if (form == OZ_FORM_ARRAY && lua_isinteger(L, 2) &&
+	    lua_tointeger(L, 2) == part->value.count + 1LL)
 		return 0;
-	element = ozl_element(L, *part, 2);
-	ozl_read(L, &element);
+	inner = ozl_check_inner(L, part, 2);
+	ozl_read(L, &inner);
 	return 1;
 }
 
 static int part_newindex(lua_State *L)
 {
 	const struct slot *part = check_part(L);
-	union oz_value value;
-	struct slot element;
+	int form = ozl_form(part);
+	struct oz_cursor cursor;
+	struct slot inner;
 
 	ozl_check_writable(L, part);
 	if (part->is_replaced)
-		ozl_raise_at(L, part, "has been replaced, and this is a read-only copy: read it again, or use zone:copy()");
-	if (is_container(part))
+		ozl_raise_at(L, part, "has been replaced, and this is a read-only copy: "
+				      "read it again, or use zone:copy()");
+	if (ozl_is_container(form))
 		return ozl_container_newindex(L, part);
-	if (ozl_is_array(part) || is_struct(part)) {
-		element = is_struct(part) ? ozl_member(L, part, 2) : ozl_element(L, *part, 2);
-		ozl_write(L, &element, 3);
+	if (form == OZ_FORM_VEC3) {
+		cursor = ozl_cursor_to_write(L, part);
+		pick_axis(L, part, &cursor);
+		/* Checking a number runs no finalizer, so the cursor lasts. */
+		ozl_encode(L, part, 3, &cursor);
 		return 0;
 	}
-	value = ozl_check_value(L, part, OZ_FLOAT, 3);
-	memcpy((char *)ozl_address_to_write(L, part) + axis_offset(L, part), &value, sizeof(float));
+	inner = ozl_check_inner(L, part, 2);
+	ozl_write(L, &inner, 3);
 	return 0;
 }
 
 static int part_length(lua_State *L)
 {
 	const struct slot *part = check_part(L);
+	int form = ozl_form(part);
 	lua_Integer length = 0;
 
-	if (!ozl_is_array(part) && !is_container(part))
-		ozl_raise_at(L, part, "is a %s, and has no length", is_struct(part) ? "struct" : "vector");
-	if (ozl_is_array(part)) {
-		length = part->field->count;
-	} else if (ozl_test_part(L, 1)) {
+	if (form == OZ_FORM_ARRAY) {
+		length = part->value.count;
+	} else if (!ozl_is_container(form)) {
+		ozl_raise_at(L, part, "is a %s, and has no length",
+			     form == OZ_FORM_STRUCT ? "struct" : "vector");
+	} else if (!part->is_replaced || ozl_test_part(L, 1)) {
 		length = ozl_container_length(L, part);
 	} else {
 		for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
@@ -101,33 +97,22 @@ static int part_length(lua_State *L)
 	return 1;
 }
 
-/* Unlike ipairs(), this goes on past an element that is nil. */
+/*
+ * Its upvalues are the part and a position, since a map's keys may be removed meanwhile. Unlike
+ * ipairs(), this goes on past an element that is nil.
+ */
 static int part_next(lua_State *L)
 {
-	const struct slot *part = check_part(L);
-	lua_Integer done;
+	const struct slot *part = lua_touserdata(L, lua_upvalueindex(1));
+	uint32_t position = (uint32_t)lua_tointeger(L, lua_upvalueindex(2));
 
-	if (is_struct(part)) {
-		lua_settop(L, 2);
-		ozl_push_fields(L, part->owner, OZ_KIND_TYPE(part->field->kind));
-		lua_insert(L, 2);
-		if (!lua_next(L, 2))
-			return 0;
-		lua_pop(L, 1);
-	} else if (!ozl_is_array(part)) {
-		size_t axis = lua_isnoneornil(L, 2) ? 0 : axis_offset(L, part) / sizeof(float) + 1;
-
-		if (axis == 3)
-			return 0;
-		lua_pushlstring(L, &"xyz"[axis], 1);
-	} else {
-		done = luaL_optinteger(L, 2, 0);
-		if (done < 0 || done >= part->field->count)
-			return 0;
-		lua_pushinteger(L, done + 1);
-	}
-	lua_insert(L, 2);
-	lua_settop(L, 2);
+	ozl_open_zone(L, part->owner);
+	lua_settop(L, 0);
+	lua_pushvalue(L, lua_upvalueindex(1));
+	if (!ozl_next_key(L, part, &position))
+		return 0;
+	lua_pushinteger(L, position);
+	lua_replace(L, lua_upvalueindex(2));
 	lua_pushvalue(L, 2);
 	lua_gettable(L, 1);
 	return 2;
@@ -142,9 +127,13 @@ static int copy_next(lua_State *L)
 
 static int part_pairs(lua_State *L)
 {
-	if (is_container(check_part(L)) && ozl_test_part(L, 1))
-		return ozl_container_pairs(L);
-	lua_pushcfunction(L, lua_istable(L, 1) ? copy_next : part_next);
+	if (ozl_is_container(ozl_form(check_part(L))) && !ozl_test_part(L, 1)) {
+		lua_pushcfunction(L, copy_next);
+	} else {
+		lua_pushvalue(L, 1);
+		lua_pushinteger(L, 0);
+		lua_pushcclosure(L, part_next, 2);
+	}
 	lua_pushvalue(L, 1);
 	return 2;
 }

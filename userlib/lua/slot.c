@@ -1,171 +1,234 @@
 // SPDX-License-Identifier: MIT
-/*
- * Finding a slot's bytes. Elements move, so an element's slot has a place, which is its container's
- * slot and its key, and its address is found anew at each use.
- */
+/* Slots: making one for a field or an element, and following it to the value that is there now. */
 #include "binding.h"
 
-/* A u64 from 2^63 up is negative in Lua, as for string.pack(). */
-const lua_Integer ozl_ranges[][2] = {
-	[OZ_I8] = { INT8_MIN, INT8_MAX },	[OZ_U8] = { 0, UINT8_MAX },
-	[OZ_I16] = { INT16_MIN, INT16_MAX },	[OZ_U16] = { 0, UINT16_MAX },
-	[OZ_I32] = { INT32_MIN, INT32_MAX },	[OZ_U32] = { 0, UINT32_MAX },
-	[OZ_I64] = { INT64_MIN, INT64_MAX },	[OZ_U64] = { INT64_MIN, INT64_MAX },
-};
-
-bool ozl_fits(uint32_t kind, lua_Integer value)
+void ozl_check_call(lua_State *L, const struct slot *slot, bool worked)
 {
-	return value >= ozl_ranges[kind][0] && value <= ozl_ranges[kind][1];
+	if (!worked)
+		ozl_raise_at(L, slot, "fails: %s", oz_last_error());
 }
 
-/* Whether @slot, or something that it has been read from, has been replaced. */
+/* Whether @slot has been replaced, or an entry or a container that it has been read from. */
 bool ozl_is_detached(const struct slot *slot)
 {
-	for (; slot->place; slot = slot->place->container) {
-		if (slot->is_replaced || slot->place->is_replaced)
+	for (const struct slot *step = slot; step->is_contained; step = step->outer) {
+		if (step->is_entry && (step->is_replaced || step->outer->is_replaced))
 			return true;
 	}
 	return slot->is_replaced;
 }
 
-/* For a place whose key is still to be set. */
-struct slot ozl_element_slot(const struct slot *container, struct place *place)
+/* Lua counts from 1, and a u64 from 2^63 up is negative there, as for string.pack(). */
+struct oz_scalar ozl_key(const struct slot *element)
 {
-	uint32_t kind = OZ_KIND_ELEMENT(container->field->kind);
+	struct oz_scalar key = { .as.integer = element->number, .form = OZ_FORM_UNSIGNED };
 
-	*place = (struct place){
-		.container = container,
-		.field = { container->field->name, kind, 0, (uint32_t)oz_kind_size(container->owner->zone, kind), 0, { 0 } },
-	};
-	return (struct slot){ container->owner, container->noun, &place->field, 0, container->ref, 0, place, false };
+	if (element->text)
+		key = (struct oz_scalar){ .as.bytes = element->text, key.as.bits, OZ_FORM_BYTES };
+	else if (ozl_form(element->outer) != OZ_FORM_MAP)
+		key.as.bits--;
+	else if (OZ_KIND_KEY(element->outer->value.kind) != OZ_U64)
+		key.form = OZ_FORM_SIGNED;
+	return key;
 }
 
-/* Whether the value at @index is a key that the container could have. A string stays Lua's. */
-bool ozl_set_key(lua_State *L, struct place *place, int index)
+/* Whether the container has @entry's key. */
+bool ozl_find(lua_State *L, const struct slot *entry, struct oz_cursor *found)
 {
-	uint32_t kind = ozl_is_list(place->container) ? OZ_I64 : OZ_KIND_KEY(place->container->field->kind);
-	int is_whole = false;
+	struct oz_cursor container = ozl_cursor(L, entry->outer);
+	struct oz_scalar key = ozl_key(entry);
+	int ret = oz_cursor_get(&container, &key, found);
 
-	if (kind == OZ_TEXT) {
-		place->text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &place->key_size) : NULL;
-		return place->text;
-	}
-	if (lua_type(L, index) == LUA_TNUMBER)
-		place->number = lua_tointegerx(L, index, &is_whole);
-	/* Little-endian, so the number's first bytes are the narrower key. */
-	place->key_size = (size_t)oz_kind_size(place->container->owner->zone, kind);
-	return is_whole && ozl_fits(kind, place->number);
+	ozl_check_call(L, entry->outer, ret >= 0);
+	return ret;
 }
 
-void ozl_check_key(lua_State *L, struct place *place, int index)
+static __attribute__((noreturn)) void raise_gone(lua_State *L, const struct slot *slot)
 {
-	const struct slot *container = place->container;
-	/* Making text of a number changes its type. */
-	const char *type = luaL_typename(L, index);
-
-	if (ozl_set_key(L, place, index))
-		return;
-	ozl_raise_at(L, container, "takes keys of kind %s, not the %s %s",
-		     ozl_is_list(container) ? "integer" : oz_kind_name(OZ_KIND_KEY(container->field->kind)),
-		     type, lua_isstring(L, index) ? lua_tostring(L, index) : "given");
-}
-
-void ozl_check_call(lua_State *L, const struct slot *container, bool worked)
-{
-	if (!worked)
-		ozl_raise_at(L, container, "fails: %s", oz_last_error());
-}
-
-static char *list_items(lua_State *L, const struct place *place, size_t *count)
-{
-	char *items = oz_list_get(place->container->owner->zone, ozl_address(L, place->container), place->field.size, count);
-
-	ozl_check_call(L, place->container, items);
-	return items;
-}
-
-/* The element's address, or NULL if the container has no such key. */
-void *ozl_find(lua_State *L, const struct place *place)
-{
-	const struct slot *container = place->container;
-	struct oz_map_entry entry;
-	size_t count;
-	char *items;
-	int ret;
-
-	if (ozl_is_list(container)) {
-		items = list_items(L, place, &count);
-		return (lua_Unsigned)place->number - 1 < count ? items + (place->number - 1) * place->field.size : NULL;
-	}
-	ret = oz_map_get(container->owner->zone, ozl_address(L, container), ozl_key_of(place), place->key_size, &entry);
-	ozl_check_call(L, container, ret >= 0);
-	if (ret && entry.value_size != place->field.size)
-		ozl_raise_at(L, container, "is damaged: its storage has another kind");
-	return ret ? entry.value : NULL;
-}
-
-static void *place_address(lua_State *L, const struct slot *slot)
-{
-	char *element = ozl_is_detached(slot) ? NULL : ozl_find(L, slot->place);
-
-	if (!element)
-		ozl_raise_at(L, slot, "is gone: what held it has been moved, replaced or removed; read it again");
-	return element + slot->at;
-}
-
-void *ozl_address(lua_State *L, const struct slot *slot)
-{
-	struct oz_zone *zone = ozl_open_zone(L, slot->owner);
-	void *address;
-
-	if (slot->place)
-		return place_address(L, slot);
-	if (slot->is_replaced)
+	if (!slot->is_contained)
 		ozl_raise_at(L, slot, "is gone: it has been replaced; read it again");
-	if (!oz_ref_handle(zone, slot->ref))
-		ozl_raise_at(L, slot, "is gone: %s",
-			     errno == ESTALE ? "its object has been freed" : oz_last_error());
-	address = oz_ptr(zone, slot->at);
-	if (!address)
-		ozl_raise_last(L);
-	return address;
+	ozl_raise_at(L, slot,
+		     "is gone: what held it has been moved, replaced or removed; read it again");
 }
 
-/* In a transaction, this records what @slot holds now. */
-void *ozl_address_to_write(lua_State *L, const struct slot *slot)
+/* Find @step, which is on the way to @slot. */
+static void follow(lua_State *L, const struct slot *slot, const struct slot *step,
+		   struct oz_cursor *cursor)
 {
-	void *address = ozl_address(L, slot);
-	struct oz_tx *tx = oz_tx_current(slot->owner->zone);
-	uint32_t size = slot->field->size * (ozl_is_array(slot) ? slot->field->count : 1);
+	if (!step->outer) {
+		if (!oz_ref_handle(step->owner->zone, step->ref))
+			ozl_raise_at(L, slot, "is gone: %s",
+				     errno == ESTALE ? "its object has been freed" : oz_last_error());
+		*cursor = step->value;
+	} else if (step->is_entry) {
+		if (!ozl_find(L, step, cursor))
+			raise_gone(L, slot);
+	} else if (step->field) {
+		follow(L, slot, step->outer, cursor);
+		oz_cursor_field(cursor->zone, cursor->address, step->field, cursor);
+	} else {
+		struct oz_scalar key = ozl_key(step);
 
-	if (!tx)
-		return address;
-	for (const struct llock *lock = slot->owner->lock; lock && !slot->place; lock = lock->outer) {
-		if (lock->at < slot->at + size && slot->at < lock->at + sizeof(struct oz_txlock))
-			ozl_raise_at(L, slot, "cannot be assigned, as that would overwrite this transaction's lock");
+		follow(L, slot, step->outer, cursor);
+		oz_cursor_get(cursor, &key, cursor);
 	}
-	ozl_check_call(L, slot, !oz_tx_touch(tx, address, size));
-	return address;
 }
 
-void ozl_check_writable(lua_State *L, const struct slot *slot)
+struct oz_cursor ozl_cursor(lua_State *L, const struct slot *slot)
 {
-	if (slot->owner->is_readonly)
-		ozl_raise_at(L, slot, "cannot change: the zone was opened read-only");
+	struct oz_cursor cursor;
+
+	ozl_open_zone(L, slot->owner);
+	if (ozl_is_detached(slot))
+		raise_gone(L, slot);
+	follow(L, slot, slot, &cursor);
+	return cursor;
 }
 
-/* For a @slot that has a place, what it has been read from is at index 1. */
-void *ozl_new_part(lua_State *L, const struct slot *slot, size_t size)
+struct oz_cursor ozl_cursor_to_write(lua_State *L, const struct slot *slot)
 {
-	struct slot *part = ozl_new_value(L, slot->owner, size, size > sizeof(*slot) || slot->place ? PART_COPY : 1,
-					  PART_CLASS);
+	struct oz_cursor cursor = ozl_cursor(L, slot);
+	const char *start = cursor.address;
 
-	*part = *slot;
-	if (slot->place) {
+	for (const struct llock *lock = slot->owner->lock; lock; lock = lock->outer) {
+		if ((const char *)lock->address < start + ozl_size(&cursor) &&
+		    start < (const char *)(lock->address + 1))
+			ozl_raise_at(L, slot,
+				     "cannot be assigned, as that would overwrite this transaction's lock");
+	}
+	return cursor;
+}
+
+/* The same for a value that is to be overwritten whole. A transaction records what it holds now. */
+struct oz_cursor ozl_touch(lua_State *L, const struct slot *slot)
+{
+	struct oz_cursor cursor = ozl_cursor_to_write(L, slot);
+	struct oz_tx *tx = oz_tx_current(cursor.zone);
+
+	ozl_check_call(L, slot, !tx || !oz_tx_touch(tx, cursor.address, ozl_size(&cursor)));
+	return cursor;
+}
+
+struct slot ozl_member(const struct slot *outer, const struct oz_field *field)
+{
+	struct slot member = ozl_slot(outer->owner, outer->ref, outer->value.address, field);
+
+	member.noun = outer->noun;
+	member.outer = outer;
+	member.field = field;
+	member.is_contained = outer->is_contained;
+	return member;
+}
+
+struct slot ozl_element(const struct slot *outer, lua_Integer number)
+{
+	struct slot element = { outer->owner, outer->noun, outer->name, .ref = outer->ref,
+				.outer = outer, .number = number };
+
+	oz_cursor_element(&outer->value, &element.value);
+	/* Any address will do, but ozl_member() must not add to NULL. */
+	element.value.address = outer->value.address;
+	element.is_entry = ozl_is_container(ozl_form(outer));
+	element.is_contained = element.is_entry || outer->is_contained;
+	return element;
+}
+
+/* Whether the value at @index is of the type that @entry's container takes. A string stays Lua's. */
+bool ozl_set_key(lua_State *L, struct slot *entry, int index)
+{
+	bool takes_text = OZ_KIND_KEY(entry->outer->value.kind) == OZ_TEXT;
+	int is_whole = false;
+	size_t length;
+
+	if (lua_type(L, index) != (takes_text ? LUA_TSTRING : LUA_TNUMBER))
+		return false;
+	if (takes_text) {
+		entry->text = lua_tolstring(L, index, &length);
+		entry->number = (lua_Integer)length;
+		return true;
+	}
+	entry->number = lua_tointegerx(L, index, &is_whole);
+	return is_whole;
+}
+
+static void check_key(lua_State *L, struct slot *entry, int index)
+{
+	uint32_t kind = OZ_KIND_KEY(entry->outer->value.kind);
+	bool fits = ozl_set_key(L, entry, index);
+	const char *type;
+
+	if (fits && kind && !entry->text) {
+		struct oz_scalar key = ozl_key(entry);
+		union oz_value room;
+		struct oz_cursor trial = ozl_cursor_on(entry->owner->zone, kind, &room);
+
+		fits = !oz_cursor_write(&trial, &key);
+	}
+	if (fits)
+		return;
+	/* Making text of a number changes its type. */
+	type = luaL_typename(L, index);
+	ozl_raise_at(L, entry->outer, "takes keys of kind %s, not the %s %s",
+		     kind ? oz_kind_name(kind) : "integer", type,
+		     lua_isstring(L, index) ? lua_tostring(L, index) : "given");
+}
+
+static const struct oz_field *check_name(lua_State *L, const struct slot *outer, int index)
+{
+	oz_type type = OZ_KIND_TYPE(outer->value.kind);
+	const struct oz_field *field;
+
+	index = lua_absindex(L, index);
+	ozl_push_fields(L, outer->owner, type);
+	lua_pushvalue(L, index);
+	lua_rawget(L, -2);
+	field = lua_touserdata(L, -1);
+	if (!field)
+		ozl_raise_no_field(L, oz_type_get(outer->owner->zone, type), index);
+	lua_pop(L, 2);
+	return field;
+}
+
+/* The field or the element of @outer that the value at @index picks. An entry need not exist. */
+struct slot ozl_check_inner(lua_State *L, const struct slot *outer, int index)
+{
+	lua_Integer number;
+	struct slot entry;
+
+	if (outer->value.count) {
+		number = lua_type(L, index) == LUA_TNUMBER ? lua_tointeger(L, index) : 0;
+		if (number < 1 || number > outer->value.count)
+			ozl_raise_at(L, outer, "has elements 1 to %u, and no %s", outer->value.count,
+				     lua_isstring(L, index) ? lua_tostring(L, index) :
+							      luaL_typename(L, index));
+		return ozl_element(outer, number);
+	}
+	if (ozl_form(outer) == OZ_FORM_STRUCT)
+		return ozl_member(outer, check_name(L, outer, index));
+	entry = ozl_element(outer, 0);
+	check_key(L, &entry, index);
+	return entry;
+}
+
+/* Make @entry, as a copy of @from or as zeros. */
+void ozl_add_entry(lua_State *L, const struct slot *entry, const struct oz_cursor *from)
+{
+	struct oz_cursor container = ozl_cursor(L, entry->outer);
+	struct oz_scalar key = ozl_key(entry);
+
+	ozl_check_call(L, entry->outer, !oz_cursor_add(&container, &key, from, NULL));
+}
+
+/* If @slot has an outer one, that is the part at index 1, and its key is at index 2. */
+void ozl_new_part(lua_State *L, const struct slot *slot)
+{
+	*(struct slot *)ozl_new_value(L, slot->owner, sizeof(*slot), PART_COPY, PART_CLASS) = *slot;
+	if (slot->outer) {
 		lua_pushvalue(L, 1);
 		lua_setiuservalue(L, -2, PART_OUTER);
+		lua_pushvalue(L, 2);
+		lua_setiuservalue(L, -2, PART_KEY);
 	}
-	return part;
 }
 
 /* The part at the positive @index, or NULL. One that has been replaced turns into its copy. */
@@ -179,63 +242,4 @@ const struct slot *ozl_test_part(lua_State *L, int index)
 		ozl_raise_at(L, part, "is gone: it was damaged, and has been replaced");
 	lua_replace(L, index);
 	return NULL;
-}
-
-/* The element that the value at @index picks. */
-struct slot ozl_element(lua_State *L, struct slot array, int index)
-{
-	lua_Integer number = lua_type(L, index) == LUA_TNUMBER ? lua_tointeger(L, index) : 0;
-
-	if (!ozl_is_array(&array))
-		ozl_raise_at(L, &array, "is not an array");
-	if (number < 1 || number > array.field->count)
-		ozl_raise_at(L, &array, "has elements 1 to %u, and no %s", array.field->count,
-			     lua_isstring(L, index) ? lua_tostring(L, index) : luaL_typename(L, index));
-	return ozl_nth(array, (uint32_t)number);
-}
-
-/* The field of the struct in @outer that the value at @index names. */
-struct slot ozl_member(lua_State *L, const struct slot *outer, int index)
-{
-	oz_type type = OZ_KIND_TYPE(outer->field->kind);
-	struct slot member = *outer;
-
-	index = lua_absindex(L, index);
-	ozl_push_fields(L, outer->owner, type);
-	lua_pushvalue(L, index);
-	lua_rawget(L, -2);
-	member.field = lua_touserdata(L, -1);
-	if (!member.field)
-		ozl_raise_no_field(L, oz_type_get(outer->owner->zone, type), index);
-	lua_pop(L, 2);
-	member.index = 0;
-	member.at += member.field->offset;
-	return member;
-}
-
-lua_Integer ozl_container_length(lua_State *L, const struct slot *container)
-{
-	struct place place;
-	int64_t length;
-	size_t count;
-
-	if (ozl_is_list(container)) {
-		ozl_element_slot(container, &place);
-		list_items(L, &place, &count);
-		return (lua_Integer)count;
-	}
-	length = oz_map_count(container->owner->zone, ozl_address(L, container));
-	ozl_check_call(L, container, length >= 0);
-	return length;
-}
-
-/* Make the element, from @value or zeros. */
-void ozl_add_element(lua_State *L, const struct place *place, const void *value)
-{
-	struct oz_zone *zone = place->container->owner->zone;
-	void *container = ozl_address(L, place->container);
-
-	ozl_check_call(L, place->container,
-		       ozl_is_list(place->container) ? oz_list_append(zone, container, value, place->field.size) :
-		       oz_map_put(zone, container, ozl_key_of(place), place->key_size, value, place->field.size));
 }

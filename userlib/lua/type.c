@@ -12,14 +12,14 @@ oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner)
 }
 
 /* As oz_field_parse() reads it. */
-const char *ozl_push_kind(lua_State *L, struct oz_zone *zone, const struct oz_field *field)
+const char *ozl_push_kind(lua_State *L, const struct oz_cursor *value)
 {
 	char kind[OZ_NAME_MAX + 16];
 
-	oz_kind_format(zone, field->kind, kind, sizeof(kind));
+	oz_kind_format(value->zone, value->kind, kind, sizeof(kind));
 	lua_pushstring(L, kind);
-	lua_pushfstring(L, field->count ? "[%I]" : "", (lua_Integer)field->count);
-	lua_pushfstring(L, field->kind == OZ_STRING ? "[%I]" : "", (lua_Integer)field->size);
+	lua_pushfstring(L, value->count ? "[%I]" : "", (lua_Integer)value->count);
+	lua_pushfstring(L, value->kind == OZ_STRING ? "[%I]" : "", (lua_Integer)value->size);
 	lua_concat(L, 3);
 	return lua_tostring(L, -1);
 }
@@ -118,12 +118,15 @@ static int zone_type(lua_State *L)
 	lua_setfield(L, -2, "extends");
 
 	for (uint32_t i = 0; i < type->field_count; i++) {
+		const struct oz_field *field = &type->fields[i];
+
 		lua_createtable(L, 2, 1);
-		lua_pushstring(L, type->fields[i].name);
+		lua_pushstring(L, field->name);
 		lua_rawseti(L, -2, 1);
-		ozl_push_kind(L, zone, &type->fields[i]);
+		ozl_push_kind(L, &(struct oz_cursor){ zone, NULL, field->kind, field->size,
+						      field->count, 0 });
 		lua_rawseti(L, -2, 2);
-		lua_pushinteger(L, type->fields[i].offset);
+		lua_pushinteger(L, field->offset);
 		lua_setfield(L, -2, "offset");
 		lua_rawseti(L, -2, i + 1);
 	}

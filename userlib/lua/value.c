@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Single values of each kind, to and from Lua. Nothing is coerced, rounded to an integer or cut. */
+/* Lua values to the cursor's scalars, and back. Nothing is coerced, rounded to an integer or cut. */
 #include <float.h>
+#include <limits.h>
 #include <math.h>
 
 #include "binding.h"
@@ -18,45 +19,43 @@ static void push_vector(lua_State *L, const struct oz_vec3 *vector)
 	}
 }
 
-void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value)
+void ozl_push_scalar(lua_State *L, struct lzone *owner, const struct oz_scalar *scalar)
 {
-	switch (kind) {
-	case OZ_I8:
-		return lua_pushinteger(L, value->i8);
-	case OZ_U8:
-		return lua_pushinteger(L, value->u8);
-	case OZ_I16:
-		return lua_pushinteger(L, value->i16);
-	case OZ_U16:
-		return lua_pushinteger(L, value->u16);
-	case OZ_I32:
-		return lua_pushinteger(L, value->i32);
-	case OZ_U32:
-		return lua_pushinteger(L, value->u32);
-	case OZ_I64:
-	case OZ_U64:
-		return lua_pushinteger(L, value->i64);
-	case OZ_FLOAT:
-		return lua_pushnumber(L, value->f32);
-	case OZ_DOUBLE:
-		return lua_pushnumber(L, value->f64);
-	case OZ_BOOL:
-		return lua_pushboolean(L, value->flag);
-	case OZ_VEC3:
-		return push_vector(L, &value->vec3);
-	case OZ_STRING:
-		return (void)lua_pushstring(L, value->string);
-	case OZ_HANDLE:
-		if (!value->handle)
+	switch (scalar->form) {
+	case OZ_FORM_REAL:
+		return lua_pushnumber(L, scalar->as.real);
+	case OZ_FORM_BOOL:
+		return lua_pushboolean(L, scalar->as.bits != 0);
+	case OZ_FORM_VEC3:
+		return push_vector(L, &scalar->as.vec3);
+	case OZ_FORM_BYTES:
+		return (void)lua_pushlstring(L, scalar->as.bytes, (size_t)scalar->length);
+	case OZ_FORM_HANDLE:
+		if (!scalar->as.bits)
 			lua_pushnil(L);
-		else if (!ozl_push_object_at(L, owner, value->handle))
-			lua_pushinteger(L, value->handle);
+		else if (!ozl_push_object_at(L, owner, (oz_handle)scalar->as.bits))
+			lua_pushinteger(L, scalar->as.integer);
 		return;
-	case OZ_REF:
-		return ozl_push_object(L, owner, value->ref);
+	case OZ_FORM_REF:
+		return ozl_push_object(L, owner, scalar->as.bits);
+	case OZ_FORM_FUNCTION:
+		return ozl_push_symbol(L, owner, (oz_symbol)scalar->as.bits);
 	default:
-		return ozl_push_symbol(L, owner, value->function);
+		return lua_pushinteger(L, scalar->as.integer);
 	}
+}
+
+/* Push a copy of what @slot has at @cursor. A struct, an array, a list or a map gives false. */
+bool ozl_push_one(lua_State *L, const struct slot *slot, const struct oz_cursor *cursor)
+{
+	struct oz_scalar scalar;
+	int form = oz_cursor_read(cursor, &scalar);
+
+	if (form >= OZ_FORM_STRUCT)
+		return false;
+	ozl_check_call(L, slot, form >= 0);
+	ozl_push_scalar(L, slot->owner, &scalar);
+	return true;
 }
 
 static __attribute__((noreturn)) void raise_type(lua_State *L, const struct slot *slot, int index,
@@ -69,7 +68,21 @@ static __attribute__((noreturn)) void raise_type(lua_State *L, const struct slot
 	ozl_raise_at(L, slot, "takes %s, not %s", wanted, given);
 }
 
-static lua_Integer check_integer(lua_State *L, const struct slot *slot, uint32_t kind, int index)
+static __attribute__((noreturn, cold)) void raise_range(lua_State *L, const struct slot *slot,
+							uint32_t kind, const struct oz_scalar *value)
+{
+	int bits = CHAR_BIT * (int)oz_kind_size(slot->owner->zone, kind);
+	lua_Integer least;
+
+	if (value->form == OZ_FORM_REAL)
+		ozl_raise_at(L, slot, "is float: %g is out of range", value->as.real);
+	/* Every Lua integer fits 64 bits, so there are fewer here. */
+	least = value->form == OZ_FORM_SIGNED ? -(1LL << (bits - 1)) : 0;
+	ozl_raise_at(L, slot, "is %s, from %lld to %lld: %lld is out of range", oz_kind_name(kind),
+		     least, least + (1LL << bits) - 1, (lua_Integer)value->as.integer);
+}
+
+static lua_Integer check_integer(lua_State *L, const struct slot *slot, int index)
 {
 	lua_Integer value;
 	int is_whole;
@@ -79,9 +92,6 @@ static lua_Integer check_integer(lua_State *L, const struct slot *slot, uint32_t
 	value = lua_tointegerx(L, index, &is_whole);
 	if (!is_whole)
 		ozl_raise_at(L, slot, "takes an integer, not %.14g", lua_tonumber(L, index));
-	if (!ozl_fits(kind, value))
-		ozl_raise_at(L, slot, "is %s, from %lld to %lld: %lld is out of range",
-			     oz_kind_name(kind), ozl_ranges[kind][0], ozl_ranges[kind][1], value);
 	return value;
 }
 
@@ -92,24 +102,26 @@ static lua_Number check_number(lua_State *L, const struct slot *slot, int index)
 	return lua_tonumber(L, index);
 }
 
-static float check_float(lua_State *L, const struct slot *slot, int index)
+static float check_axis(lua_State *L, const struct slot *slot, int index)
 {
-	lua_Number number = check_number(L, slot, index);
+	struct oz_scalar axis = { .as.real = check_number(L, slot, index), .form = OZ_FORM_REAL };
 
-	if (isfinite(number) && fabs(number) > FLT_MAX)
-		ozl_raise_at(L, slot, "is float: %g is out of range", number);
-	return (float)number;
+	if (isfinite(axis.as.real) && fabs(axis.as.real) > FLT_MAX)
+		raise_range(L, slot, OZ_FLOAT, &axis);
+	return (float)axis.as.real;
 }
 
 static struct oz_vec3 check_vector(lua_State *L, const struct slot *slot, int index)
 {
 	const struct slot *part = ozl_test_part(L, index);
-	struct oz_vec3 vector;
 	float parts[3];
 
-	if (part && part->field->kind == OZ_VEC3 && (part->index || !part->field->count)) {
-		memcpy(&vector, ozl_address(L, part), sizeof(vector));
-		return vector;
+	if (part && ozl_form(part) == OZ_FORM_VEC3) {
+		struct oz_cursor cursor = ozl_cursor(L, part);
+		struct oz_scalar vector;
+
+		oz_cursor_read(&cursor, &vector);
+		return vector.as.vec3;
 	}
 	if (!lua_istable(L, index))
 		raise_type(L, slot, index, "a vector");
@@ -119,29 +131,28 @@ static struct oz_vec3 check_vector(lua_State *L, const struct slot *slot, int in
 			if (lua_rawgeti(L, index, axis + 1) == LUA_TNIL)
 				ozl_raise_at(L, slot, "takes a vector, and this table has no %s", axes[axis]);
 		}
-		parts[axis] = check_float(L, slot, lua_gettop(L));
+		parts[axis] = check_axis(L, slot, lua_gettop(L));
 		lua_pop(L, 1);
 	}
 	return (struct oz_vec3){ parts[0], parts[1], parts[2] };
 }
 
-static const char *check_string(lua_State *L, const struct slot *slot, int index)
+static void check_bytes(lua_State *L, const struct slot *slot, int index, struct oz_scalar *scalar)
 {
-	const char *string;
 	size_t length;
 
 	if (lua_type(L, index) != LUA_TSTRING)
 		raise_type(L, slot, index, "a string");
-	string = lua_tolstring(L, index, &length);
-	if (strlen(string) != length)
+	scalar->as.bytes = lua_tolstring(L, index, &length);
+	scalar->length = length;
+	if (slot->value.kind == OZ_STRING && strlen(scalar->as.bytes) != length)
 		ozl_raise_at(L, slot, "cannot hold a NUL");
-	return string;
 }
 
 /* A table's nil is no value at all, so in a container, false stands for it too. */
 static bool is_null(lua_State *L, const struct slot *slot, int index)
 {
-	return slot->place ? !lua_toboolean(L, index) : lua_isnil(L, index);
+	return slot->is_contained ? !lua_toboolean(L, index) : lua_isnil(L, index);
 }
 
 static oz_ref check_ref(lua_State *L, const struct slot *slot, int index, const char *wanted)
@@ -155,18 +166,23 @@ static oz_ref check_ref(lua_State *L, const struct slot *slot, int index, const 
 	if (object->owner != slot->owner)
 		ozl_raise_at(L, slot, "cannot take an object of another zone");
 	/* table.remove() has to be able to move an element whose ref has gone stale. */
-	if (!(slot->place && slot->field->kind == OZ_REF) && !oz_ref_handle(slot->owner->zone, object->ref))
+	if (!(slot->is_contained && slot->value.kind == OZ_REF) &&
+	    !oz_ref_handle(slot->owner->zone, object->ref))
 		ozl_raise_at(L, slot, "cannot take an object that has been freed");
 	return object->ref;
 }
 
 static oz_handle check_handle(lua_State *L, const struct slot *slot, int index)
 {
+	struct oz_scalar number = { .form = OZ_FORM_UNSIGNED };
 	oz_handle handle;
 
 	if (lua_type(L, index) != LUA_TNUMBER)
 		return (oz_handle)check_ref(L, slot, index, "an object, a handle or nil");
-	handle = (oz_handle)check_integer(L, slot, OZ_U32, index);
+	number.as.integer = check_integer(L, slot, index);
+	handle = (oz_handle)number.as.bits;
+	if (handle != number.as.bits)
+		raise_range(L, slot, OZ_U32, &number);
 	if (handle && !oz_ptr(slot->owner->zone, handle))
 		ozl_raise_at(L, slot, "takes a handle, and %#x is outside the zone", handle);
 	return handle;
@@ -186,130 +202,121 @@ static oz_symbol check_function(lua_State *L, const struct slot *slot, int index
 }
 
 /* @index is positive. A string stays Lua's. */
-union oz_value ozl_check_value(lua_State *L, const struct slot *slot, uint32_t kind, int index)
+static inline void check_scalar(lua_State *L, const struct slot *slot, int form, int index,
+				struct oz_scalar *scalar)
 {
-	switch (kind) {
-	case OZ_FLOAT:
-		return (union oz_value){ .f32 = check_float(L, slot, index) };
-	case OZ_DOUBLE:
-		return (union oz_value){ .f64 = check_number(L, slot, index) };
-	case OZ_BOOL:
+	*scalar = (struct oz_scalar){ .form = (uint32_t)form };
+	switch (form) {
+	case OZ_FORM_REAL:
+		scalar->as.real = check_number(L, slot, index);
+		break;
+	case OZ_FORM_BOOL:
 		if (!lua_isboolean(L, index))
 			raise_type(L, slot, index, "a boolean");
-		return (union oz_value){ .flag = (uint8_t)lua_toboolean(L, index) };
-	case OZ_VEC3:
-		return (union oz_value){ .vec3 = check_vector(L, slot, index) };
-	case OZ_STRING:
-		return (union oz_value){ .string = check_string(L, slot, index) };
-	case OZ_HANDLE:
-		return (union oz_value){ .handle = check_handle(L, slot, index) };
-	case OZ_REF:
-		return (union oz_value){ .ref = check_ref(L, slot, index, "an object or nil") };
-	case OZ_FUNCTION:
-		return (union oz_value){ .function = check_function(L, slot, index) };
+		scalar->as.integer = lua_toboolean(L, index);
+		break;
+	case OZ_FORM_VEC3:
+		scalar->as.vec3 = check_vector(L, slot, index);
+		break;
+	case OZ_FORM_BYTES:
+		check_bytes(L, slot, index, scalar);
+		break;
+	case OZ_FORM_HANDLE:
+		scalar->as.bits = check_handle(L, slot, index);
+		break;
+	case OZ_FORM_REF:
+		scalar->as.bits = check_ref(L, slot, index, "an object or nil");
+		break;
+	case OZ_FORM_FUNCTION:
+		scalar->as.bits = check_function(L, slot, index);
+		break;
 	default:
-		/* Little-endian, so this sets the narrower members too. */
-		return (union oz_value){ .i64 = check_integer(L, slot, kind, index) };
+		scalar->as.integer = check_integer(L, slot, index);
 	}
 }
 
-/* Fixed sizes make each copy one load or store, which other processes see whole. */
-static inline void copy_value(void *to, const void *from, uint32_t size)
+static inline void store(lua_State *L, const struct slot *slot, const struct oz_cursor *to,
+			 const struct oz_scalar *scalar)
 {
-	if (size == 4)
-		memcpy(to, from, 4);
-	else if (size == 8)
-		memcpy(to, from, 8);
-	else if (size == 1)
-		memcpy(to, from, 1);
-	else if (size == 2)
-		memcpy(to, from, 2);
-	else
-		memcpy(to, from, sizeof(struct oz_vec3));
-}
-
-/* Push what @slot holds, which is one value and has none inside it. */
-void ozl_read_one(lua_State *L, const struct slot *slot)
-{
-	const struct oz_field *field = slot->field;
-	const char *bytes = ozl_address(L, slot);
-	union oz_value value;
-	size_t length;
-
-	if (field->kind == OZ_TEXT) {
-		bytes = oz_text_get(slot->owner->zone, (const struct oz_text *)bytes, &length);
-		ozl_check_call(L, slot, bytes);
-		lua_pushlstring(L, bytes, length);
-	} else if (field->kind == OZ_STRING) {
-		lua_pushlstring(L, bytes, strnlen(bytes, field->size));
-	} else {
-		copy_value(&value, bytes, field->size);
-		ozl_push_value(L, slot->owner, field->kind, &value);
-	}
-}
-
-/* It writes @bytes only once the value is known to fit. */
-static inline void encode_one(lua_State *L, const struct slot *slot, int index, void *bytes)
-{
-	const struct oz_field *field = slot->field;
-	union oz_value value = ozl_check_value(L, slot, field->kind, index);
-
-	if (field->kind != OZ_STRING)
-		return copy_value(bytes ?: ozl_address_to_write(L, slot), &value, field->size);
-
-	/* C code may count on the NUL. */
-	if (strlen(value.string) >= field->size)
-		ozl_raise_at(L, slot, "holds at most %u bytes, not %zu", field->size - 1,
-			     strlen(value.string));
-	strncpy(bytes ?: ozl_address_to_write(L, slot), value.string, field->size);
+	if (!oz_cursor_write(to, scalar))
+		return;
+	ozl_check_call(L, slot, errno == ERANGE);
+	if (scalar->form != OZ_FORM_BYTES)
+		raise_range(L, slot, to->kind, scalar);
+	ozl_raise_at(L, slot, "holds at most %u bytes, not %zu", to->size - 1, (size_t)scalar->length);
 }
 
 /* Elements that a table leaves out become zeros. */
-static void encode_array(lua_State *L, const struct slot *slot, int index, char *bytes)
+static void encode_array(lua_State *L, const struct slot *slot, int index, const struct oz_cursor *to)
 {
 	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
-	const struct oz_field *field = slot->field;
 
-	if (part && part->owner == slot->owner && ozl_is_array(part) && part->field->kind == field->kind &&
-	    part->field->size == field->size && part->field->count == field->count)
-		return (void)memcpy(bytes, ozl_address(L, part), (size_t)field->count * field->size);
+	if (part && part->owner == slot->owner && part->value.kind == to->kind &&
+	    part->value.size == to->size && part->value.count == to->count)
+		return (void)memcpy(to->address, ozl_cursor(L, part).address, ozl_size(to));
 	if (!lua_istable(L, index))
 		ozl_raise_at(L, slot, "takes a table, or an array like itself, not %s",
 			     luaL_typename(L, index));
 
-	memset(bytes, 0, (size_t)field->count * field->size);
+	oz_cursor_clear(to);
 	for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-		struct slot element = ozl_element(L, *slot, -2);
+		struct slot element = ozl_check_inner(L, slot, -2);
+		struct oz_scalar key = ozl_key(&element);
+		struct oz_cursor cursor;
 
-		encode_one(L, &element, lua_gettop(L), bytes + (element.at - slot->at));
+		oz_cursor_get(to, &key, &cursor);
+		ozl_encode(L, &element, lua_gettop(L), &cursor);
 	}
 }
 
-/* Convert the value at the positive @index into private memory. */
-void ozl_encode(lua_State *L, const struct slot *slot, int index, void *bytes)
+/* Convert the value at the positive @index for @slot, and put it at @to, which is flat. */
+void ozl_encode(lua_State *L, const struct slot *slot, int index, const struct oz_cursor *to)
 {
-	if (ozl_is_array(slot))
-		encode_array(L, slot, index, bytes);
-	else
-		encode_one(L, slot, index, bytes);
+	struct oz_scalar scalar;
+
+	if (to->count)
+		return encode_array(L, slot, index, to);
+	check_scalar(L, slot, oz_cursor_form(to), index, &scalar);
+	store(L, slot, to, &scalar);
 }
 
-static void write_text(lua_State *L, const struct slot *slot, int index)
-{
-	const char *text;
-	size_t length;
-
-	if (lua_type(L, index) != LUA_TSTRING)
-		ozl_raise_at(L, slot, "takes a string, not %s", luaL_typename(L, index));
-	text = lua_tolstring(L, index, &length);
-	ozl_check_call(L, slot, !oz_text_set(slot->owner->zone, ozl_address(L, slot), text, length));
-}
-
+/* Assign to @slot, which is no struct, array, list or map. */
 void ozl_write_one(lua_State *L, const struct slot *slot, int index)
 {
+	struct oz_scalar scalar;
+	struct oz_cursor cursor;
+
 	ozl_check_writable(L, slot);
-	if (slot->field->kind == OZ_TEXT)
-		write_text(L, slot, index);
-	else
-		encode_one(L, slot, index, NULL);
+	check_scalar(L, slot, ozl_form(slot), index, &scalar);
+	cursor = ozl_cursor_to_write(L, slot);
+	store(L, slot, &cursor, &scalar);
+}
+
+/* For a linked call, whose strings are pointers and not arrays. */
+void ozl_push_value(lua_State *L, struct lzone *owner, uint32_t kind, const union oz_value *value)
+{
+	struct oz_cursor cursor;
+	struct oz_scalar scalar;
+
+	if (kind == OZ_STRING)
+		return (void)lua_pushstring(L, value->string);
+	cursor = ozl_cursor_on(owner->zone, kind, (void *)value);
+	oz_cursor_read(&cursor, &scalar);
+	ozl_push_scalar(L, owner, &scalar);
+}
+
+/* The other way round. This gives @slot its @kind. */
+void ozl_check_value(lua_State *L, struct slot *slot, uint32_t kind, int index,
+		     union oz_value *value)
+{
+	struct oz_scalar string;
+
+	*value = (union oz_value){ .u64 = 0 };
+	if (kind != OZ_STRING) {
+		slot->value = ozl_cursor_on(slot->owner->zone, kind, value);
+		return ozl_encode(L, slot, index, &slot->value);
+	}
+	slot->value.kind = kind;
+	check_bytes(L, slot, index, &string);
+	value->string = string.as.bytes;
 }
