@@ -107,7 +107,7 @@ help:
 	@echo 'make deb         Debian packages for both widths, in $(BUILD)/deb/'
 	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
 	@echo 'make demo        a game with a 32-bit front and a 64-bit host; DEMO: $(DEMOS)'
-	@echo 'make test        every test, on a keeper and on the oldest and newest kernel that apt offers; TESTS=name picks some'
+	@echo 'make test        every test, on a keeper, on local zones and on the oldest and newest kernel that apt offers; TESTS=name picks some'
 	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64, and then test-wine'
 	@echo 'make test-wine   the tests of objzone.dll; bench-wine is its benchmark'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
@@ -121,7 +121,7 @@ help:
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'
 	@echo
-	@echo 'demo, test and bench run on a keeper here and on the module in a guest. BACKEND=keeper or module picks one.'
+	@echo 'demo, test and bench run on a keeper here and on the module in a guest. BACKEND=keeper or module picks one; test also takes local.'
 	@echo 'Guests run KERNEL=newest, a version such as 6.1 or 7, debug, or KERNEL_IMAGE=path with KDIR=path.'
 	@echo "ARCHES='$(ARM)' builds for those, and runs them; KERNEL=newest-16k has 16 KiB pages."
 	@echo 'Targets that need packages say which, and install them.'

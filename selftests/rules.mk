@@ -45,8 +45,7 @@ PLAIN_KEEPER_PROGS := $(filter-out $(SANITIZED_PROGS) %/users_test,$(KEEPER_PROG
 # programs run on local zones too, without their cases that are named shared__.
 SHARED_TESTS := kernel/% keeper/% stress/% tool/% examples/examples_test container/model_test \
 	heap/walk_test heap/width_test link/link_race_test rpc/launch_test rpc/peer_test \
-	zone/backend_test zone/core_file_test zone/life_test zone/local_test zone/view_test \
-	lua/migrate_test lua/script_test lua/table_test
+	zone/backend_test zone/core_file_test zone/life_test zone/local_test zone/view_test
 LOCAL_PROGS := $(call both,$(filter-out $(SHARED_TESTS:%=selftests/%),$(CHOSEN_TESTS)))
 # With no keeper to start, a case that opens another kind of zone fails, and cannot pass for local.
 LOCAL_SETTINGS := TEST_LOCAL=1 OBJZONE_BACKEND=keeper OBJZONE_KEEPER=/no/keeper

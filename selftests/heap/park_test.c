@@ -163,9 +163,9 @@ TEST(large_objects_reuse_the_space_too)
 	EXPECT_LT(stat_of(zone).high_water, COUNT * BLOCK * 3 / 2);
 }
 
-TEST(they_are_reclaimed_before_an_allocation_would_fail)
+TEST(shared__they_are_reclaimed_before_an_allocation_would_fail)
 {
-	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client_or_self(zone, 0);
+	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client(zone, 0);
 
 	load_and_unload(other, PAYLOAD, COUNT);
 	ASSERT_GT(parked_bytes(zone), COUNT * BLOCK / 2);

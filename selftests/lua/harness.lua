@@ -26,16 +26,34 @@ function harness.get(object, key)
    return object[key]
 end
 
+-- As in helpers.h, $TEST_LOCAL asks for local zones, and leaves out the tests named shared__.
+local is_on_local = os.getenv("TEST_LOCAL") ~= nil
+
+-- The options for a zone with no name, on the back end that is being tested.
+function harness.unnamed(options)
+   options[is_on_local and "local_zone" or "private"] = true
+   return options
+end
+
+local function open(name)
+   if is_on_local then
+      return objzone.open(nil, harness.unnamed({ size = 1 << 20 }))
+   end
+   return objzone.open(name, { size = 1 << 20, exclusive = true })
+end
+
 -- Each test gets a new zone of this name, which has been given to prepare().
 function harness.run(tests, zone_name, prepare)
    local names, failed = {}, false
    for name in pairs(tests) do
-      names[#names + 1] = name
+      if not (is_on_local and name:find("^shared__")) then
+         names[#names + 1] = name
+      end
    end
    table.sort(names)
    print("1.." .. #names)
    for number, name in ipairs(names) do
-      local zone <close> = assert(objzone.open(zone_name, { size = 1 << 20, exclusive = true }))
+      local zone <close> = assert(open(zone_name))
 
       prepare(zone)
       local passed, message = xpcall(tests[name], debug.traceback, zone)

@@ -10,7 +10,7 @@ local tests = {}
 local random = math.random
 
 local function private()
-   return assert(objzone.open(nil, { private = true, size = 4 << 20 }))
+   return assert(objzone.open(nil, harness.unnamed({ size = 4 << 20 })))
 end
 
 local function pick(list)
@@ -179,7 +179,7 @@ local function migrate_at_random()
       end
    end
    assert(objzone.save(old, SAVE))
-   local new <close> = assert(objzone.load(SAVE, nil, { private = true, schema = schema, renames = renames }))
+   local new <close> = assert(objzone.load(SAVE, nil, harness.unnamed({ schema = schema, renames = renames })))
 
    for i, object in ipairs(objects) do twins[object] = assert(new:find(tostring(i))) end
    for i, object in ipairs(objects) do
@@ -223,7 +223,7 @@ end
 
 function tests.hooks_see_both_zones_only_during_the_load(zone)
    local schema <close> = private()
-   local options, kept = { private = true, schema = schema, renames = { { "hero", "foe" } } }, nil
+   local options, kept = harness.unnamed({ schema = schema, renames = { { "hero", "foe" } } }), nil
 
    zone:define("hero", { { "foe", "handle" }, { "slot", "u32" } })
    schema:define("hero", { { "pad", "u8[99]" }, { "foe", "ref" }, { "slot", "u32" } })
@@ -251,7 +251,7 @@ function tests.hooks_see_both_zones_only_during_the_load(zone)
    os.remove(SAVE)
 end
 
-function tests.an_arena_ends_what_is_made_in_it_or_moved_there(zone)
+function tests.shared__an_arena_ends_what_is_made_in_it_or_moved_there(zone)
    local level, scratch = zone:new_arena(), zone:new_arena("transient")
 
    zone:define("rat", { { "name", "text" } })
@@ -269,7 +269,7 @@ function tests.an_arena_ends_what_is_made_in_it_or_moved_there(zone)
    raises("has been freed", zone.new, zone, "rat", nil, level)
 end
 
-function tests.the_tool_tells_beforehand(zone)
+function tests.shared__the_tool_tells_beforehand(zone)
    local function preview(arguments)
       local tool = assert(io.popen(("objzone preview %s migrate_test %s 2>&1"):format(SAVE, arguments)))
 

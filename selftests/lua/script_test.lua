@@ -116,7 +116,7 @@ function tests.object_fields_and_handles_follow(zone)
    raises("field 'handle' takes a handle", set, thing, "handle", 1 << 31)
    raises("field 'ref' takes an object or nil", set, thing, "ref", 17)
 
-   local elsewhere <close> = objzone.open(nil, { private = true, size = 1 << 20 })
+   local elsewhere <close> = objzone.open(nil, harness.unnamed({ size = 1 << 20 }))
    define_thing(elsewhere)
    raises("another zone", set, thing, "ref", elsewhere:new("thing"))
    raises("another zone", elsewhere.free, elsewhere, thing)
@@ -215,7 +215,7 @@ function tests.an_export_does_not_bind_the_successor_of_its_object(zone)
    end)
 end
 
-function tests.collection_frees_nothing(zone)
+function tests.shared__collection_frees_nothing(zone)
    local handle = zone:handle(zone:new("thing", { i32 = 3 }))
    local owned = (function()
       local second = objzone.open(ZONE)
@@ -261,14 +261,16 @@ function tests.types_names_and_iteration(zone)
    equal(nil, zone:objects()())
 end
 
-function tests.a_script_can_choose_the_back_end(zone)
+function tests.shared__a_script_can_choose_the_back_end(zone)
    local own <close> = objzone.open(nil, { private = true, keeper = true })
+   local here <close> = objzone.open(nil, { local_zone = true })
 
    equal("keeper", own:backend())
+   equal("local", here:backend())
    equal(os.getenv("OBJZONE_BACKEND") or "module", zone:backend())
 end
 
-function tests.opening_says_what_is_wrong(zone)
+function tests.shared__opening_says_what_is_wrong(zone)
    zone:publish("thing", zone:new("thing"))
    assert(select(2, objzone.open("nowhere")):find("no zone 'nowhere'"))
    assert(select(2, objzone.load("/bin/sh")):find("not a"))
@@ -298,7 +300,7 @@ function roles.die_locked(zone)
    os.exit(true)
 end
 
-function tests.locks_hold_between_widths(zone)
+function tests.shared__locks_hold_between_widths(zone)
    local counter = zone:find_or_create("counter", "thing")
    local peer = start("count")
 
@@ -344,7 +346,7 @@ function roles.serve(zone)
    end
 end
 
-function tests.scripts_link_between_widths(zone)
+function tests.shared__scripts_link_between_widths(zone)
    local visit, scores = zone:import("visit", "string(ref, vec3, function)"), zone:import("scores", "i16[3]")
    local thing = zone:new("thing", { i32 = 20, think = visit })
 
@@ -371,7 +373,7 @@ function tests.scripts_link_between_widths(zone)
    equal(false, visit.bound)
 end
 
-function tests.a_call_can_time_out_and_an_export_can_end(zone)
+function tests.shared__a_call_can_time_out_and_an_export_can_end(zone)
    local second <close> = objzone.open(ZONE)
 
    second:export("f", "void()", print)
@@ -425,7 +427,7 @@ function tests.a_zone_cannot_close_under_its_own_feet(zone)
 end
 
 -- Every method and operator meets every sort of value, while the zone is open and after.
-function tests.no_misuse_crashes(zone)
+function tests.shared__no_misuse_crashes(zone)
    local thing, freed = zone:new("thing"), zone:new("thing")
    local closed = objzone.open(ZONE)
    local values = {
@@ -483,7 +485,7 @@ function roles.wait(zone)
    print(pcall(waits[arg[2]], zone))
 end
 
-function tests.ctrl_c_ends_every_wait(zone)
+function tests.shared__ctrl_c_ends_every_wait(zone)
    local thing = zone:new("thing")
    local _ <close> = zone:lock(thing, "mutex")
 

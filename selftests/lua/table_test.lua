@@ -39,10 +39,13 @@ local function ids(list)
    return table.concat(found, " ")
 end
 
-local function has_no_storage()
-   local heap <close> = assert(io.popen("objzone heap " .. ZONE))
+-- Only the tool shows storage, and it cannot open a local zone.
+local function check_no_storage(zone)
+   if zone:backend() ~= "local" then
+      local heap <close> = assert(io.popen("objzone heap " .. ZONE))
 
-   return not heap:read("a"):find("storage")
+      equal(nil, heap:read("a"):find("storage"))
+   end
 end
 
 function tests.text_is_any_string(zone)
@@ -178,7 +181,7 @@ function tests.elements_stay_attached_as_their_container_grows(zone)
    equal(stocked, guild.stock[1])
    zone:free(guild)
    raises("its object has been freed", get, marks, 1)
-   equal(true, has_no_storage())
+   check_no_storage(zone)
 end
 
 function tests.structs_and_vectors_can_be_sorted_swapped_and_removed(zone)
@@ -271,7 +274,7 @@ function tests.a_whole_table_is_assigned_or_nothing_is(zone)
    equal("made", zone:find_or_create("made", "item", { name = "made" }).name)
    zone:free(zone:find("made"))
    guild.bag = {}
-   equal(true, has_no_storage())
+   check_no_storage(zone)
 end
 
 function tests.a_type_reads_back_as_it_was_defined(zone)
@@ -283,7 +286,7 @@ function tests.a_type_reads_back_as_it_was_defined(zone)
    raises("is not a kind", zone.export_variable, zone, "motto", zone:new("guild"), "motto")
 end
 
-function tests.a_reader_changes_nothing_and_a_closed_zone_is_an_error(zone)
+function tests.shared__a_reader_changes_nothing_and_a_closed_zone_is_an_error(zone)
    zone:find_or_create("guild", "guild", { bag = { { id = 1 } } })
 
    local reader = assert(objzone.open(ZONE, { readonly = true }))

@@ -245,7 +245,7 @@ TEST_F(pool, compaction_closes_gaps_and_returns_their_pages)
 	uint64_t before;
 
 	for (int i = 0; i < 20; i++)
-		stubs[i] = must_stub(pool, 0, i, i % 2 ? 100000 : 50000);
+		stubs[i] = must_stub(pool, 0, i + 1, i % 2 ? 100000 : 50000);
 	for (int i = 0; i < 20; i++) {
 		ASSERT_EQ(1, oz_body_pin(pool, stubs[i], &body, 0));
 		*(char *)body.data = 100;
@@ -264,7 +264,7 @@ TEST_F(pool, compaction_closes_gaps_and_returns_their_pages)
 	for (int i = 1; i < 20; i += 2) {
 		oz_body_unpin(pool, &body);
 		ASSERT_EQ(0, oz_body_pin(pool, stubs[i], &body, 0));
-		EXPECT_TRUE(*(char *)body.data == 100 && is_filled((char *)body.data + 1, i, 99999));
+		EXPECT_TRUE(*(char *)body.data == 100 && is_filled((char *)body.data + 1, i + 1, 99999));
 	}
 	EXPECT_EQ(pinned_at, body.handle);
 }

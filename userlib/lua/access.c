@@ -51,7 +51,13 @@ static bool find_field(const struct lobject *object, oz_handle handle, struct sl
 	if (oz_cursor_open(object->owner->zone, (oz_handle)object->ref, &whole) ||
 	    oz_cursor_seek(&whole, address, &part) <= 0)
 		return false;
-	*slot = (struct slot){ object->owner, "field", part.key.as.bytes, part.value, object->ref };
+	*slot = (struct slot){
+		.owner = object->owner,
+		.noun = "field",
+		.name = part.key.as.bytes,
+		.value = part.value,
+		.ref = object->ref,
+	};
 	if (slot->value.count && oz_cursor_seek(&slot->value, address, &part) <= 0)
 		return false;
 	*number = slot->value.count ? part.key.as.integer + 1 : 0;

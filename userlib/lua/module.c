@@ -10,7 +10,10 @@ static const struct option {
 } options[] = {
 	{ "create", OZ_CREATE }, { "exclusive", OZ_CREATE | OZ_EXCL }, { "private", OZ_PRIVATE },
 	{ "keep", OZ_KEEP }, { "readonly", OZ_RDONLY }, { "commit", OZ_COMMIT }, { "exact", OZ_EXACT },
-	{ "module", OZ_MODULE }, { "keeper", OZ_KEEPER }, { NULL, 0 },
+	{ "module", OZ_MODULE }, { "keeper", OZ_KEEPER },
+	/* The word "local" is a keyword, and so cannot be written as a key. */
+	{ "local_zone", OZ_LOCAL },
+	{ NULL, 0 },
 };
 
 static bool is_for_migration(const char *key)

@@ -45,9 +45,19 @@ static int zone_client_id(lua_State *L)
 
 static int zone_backend(lua_State *L)
 {
-	unsigned int backend = oz_backend(ozl_check_zone(L)->zone);
-
-	lua_pushstring(L, backend == OZ_MODULE ? "module" : backend == OZ_KEEPER ? "keeper" : NULL);
+	switch (oz_backend(ozl_check_zone(L)->zone)) {
+	case OZ_MODULE:
+		lua_pushliteral(L, "module");
+		break;
+	case OZ_KEEPER:
+		lua_pushliteral(L, "keeper");
+		break;
+	case OZ_LOCAL:
+		lua_pushliteral(L, "local");
+		break;
+	default:
+		lua_pushnil(L);
+	}
 	return 1;
 }
 
