@@ -53,7 +53,6 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core 
 		$(KSRC) $(LUA_ROOT) $(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
 		$(if $(filter $(WINDOWS_SOURCES),$<),$(TIDY_FOR_WINDOWS)) -I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) \
-		-iquote userlib/keeper \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
 MOST_IN_A_FOLDER := 16

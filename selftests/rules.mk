@@ -185,7 +185,7 @@ $(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(LIB
 
 $(BUILD)/keeper_fuzz: selftests/host/keeper_fuzz.c $(filter-out %/main.c,$(KEEPER_SOURCES)) \
 		userlib/src/os/linux/threads.c $(wildcard userlib/keeper/*.h kmod/core/*.h) userlib/src/zone/backend/protocol.h
-	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -iquote userlib/keeper -o $@ $(filter %.c,$^)
+	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -o $@ $(filter %.c,$^)
 
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.
 $(BUILD)/x86_64/bench/%: private LIB_LIBS += -Wl,--no-as-needed -l:libstdc++.so.6 -l:libc.so.6 -lmimalloc

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "keeper.h"
+#include "../../userlib/keeper/keeper.h"
 
 #define CLIENTS 3
 #define SIZE	0x40000

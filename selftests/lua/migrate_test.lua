@@ -179,7 +179,8 @@ local function migrate_at_random()
       end
    end
    assert(objzone.save(old, SAVE))
-   local new <close> = assert(objzone.load(SAVE, nil, harness.unnamed({ schema = schema, renames = renames })))
+   local options = harness.unnamed({ schema = schema, renames = renames })
+   local new <close> = assert(objzone.load(SAVE, nil, options))
 
    for i, object in ipairs(objects) do twins[object] = assert(new:find(tostring(i))) end
    for i, object in ipairs(objects) do
@@ -247,7 +248,8 @@ function tests.hooks_see_both_zones_only_during_the_load(zone)
    for _, wrong in ipairs { { hero = "knight" }, { "hero" }, { { "hero", "foe", "enemy" } } } do
       raises("must be a list like", objzone.load, SAVE, nil, { schema = schema, renames = wrong })
    end
-   assert(select(2, objzone.load(SAVE, nil, { schema = schema })):find("no rule makes ref of handle"))
+   options = harness.unnamed({ schema = schema })
+   assert(select(2, objzone.load(SAVE, nil, options)):find("no rule makes ref of handle"))
    os.remove(SAVE)
 end
 
