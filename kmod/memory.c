@@ -98,7 +98,8 @@ int oz_memory_init(struct oz_zone *zone, bool commit)
 	u32 granules = zone->core.size / OBJZONE_GRANULE;
 	int ret;
 
-	ret = oz_backing_init(&zone->data, "objzone", zone->core.size, commit);
+	ret = oz_backing_init(&zone->data, "objzone",
+			      (loff_t)zone->core.size + OBJZONE_LOCK_TABLE_SIZE, commit);
 	if (ret)
 		return ret;
 	ret = oz_backing_init(&zone->map, "objzone-map", ozc_fit_pages_for(granules) * PAGE_SIZE,
@@ -170,7 +171,7 @@ int oz_memory_find_hole(struct oz_zone *zone, struct objzone_range *range)
 	u64 start, end = (u64)range->offset + range->length;
 	unsigned long index = range->offset / PAGE_SIZE;
 
-	if (end > i_size_read(file_inode(zone->data.file)))
+	if (end > zone->core.size)
 		return -ERANGE;
 
 	/* A page that is in swap has an entry too, which is why mincore() cannot do this. */

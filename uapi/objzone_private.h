@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * The commands that only feed the library's caches. They are no part of the ABI, and this header
- * is not installed for programs. A client gets -EPROTO from them until it has named the
+ * The commands that only serve the library's caches and its saves. They are no part of the ABI, and
+ * this header is not installed for programs. A client gets -EPROTO from them until it has named the
  * module's own protocol. Documentation/architecture.rst says how the library uses them.
  */
 #ifndef _OBJZONE_PRIVATE_H
@@ -80,5 +80,26 @@ struct objzone_reserve {
 
 /* ALLOC, and just above the object, a block of that length that the caller caches with that tag. */
 #define OBJZONE_IOC_ALLOC_GUARDED _IOWR(OBJZONE_IOC_MAGIC, 0x38, struct objzone_alloc)
+
+/*
+ * The lock table is memory that a zone's clients share besides the zone, with the same rights. It
+ * starts as zeros, and the back end gives it no meaning. WAIT and WAKE take its first word as if
+ * that followed the zone's last.
+ */
+#define OBJZONE_MMAP_LOCK_TABLE	0x300000000ULL
+#define OBJZONE_LOCK_TABLE_SIZE	0x100000U
+
+/* Each count wraps. */
+struct objzone_changes {
+	__u32 names;			/* that have been added, replaced or removed */
+	__u32 sweeps_begun;
+	__u32 sweeps_ended;
+	__u32 reserved;
+};
+
+#define OBJZONE_IOC_CHANGES	_IOR(OBJZONE_IOC_MAGIC, 0x39, struct objzone_changes)
+
+/* Gives -ESRCH unless the client or the arena exists, and its sweep has not begun. */
+#define OBJZONE_IOC_CHECK_OWNER	_IOW(OBJZONE_IOC_MAGIC, 0x3a, __u32)
 
 #endif /* _OBJZONE_PRIVATE_H */

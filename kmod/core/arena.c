@@ -84,7 +84,7 @@ struct ozc_owner *ozc_arena_end(struct ozc_zone *zone, u32 id)
 
 	if (!arena)
 		return NULL;
-	arena->is_ending = true;
+	ozc_owner_end(zone, arena);
 	WRITE_ONCE(zone->anchor->arenas_ended, zone->anchor->arenas_ended + 1);
 	/* Pairs with the swap by which a client gives an object to the arena by itself. */
 	smp_mb();

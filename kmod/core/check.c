@@ -104,10 +104,12 @@ int ozc_check_name_add(const struct ozc_client *client, const union ozc_argument
 	return ozc_check_entry(&args->entry, OBJZONE_NAME_DISOWN | OBJZONE_NAME_MEND, false);
 }
 
-/* Whether @handle is that of an aligned 32-bit word in the zone. */
-static int ozc_check_word(const struct ozc_zone *zone, u32 handle)
+/* Whether @handle is that of an aligned 32-bit word in the zone, or of the lock table's first. */
+static int ozc_check_word(const struct ozc_client *client, u32 handle)
 {
-	if (handle - 1 >= zone->size)
+	if (handle - 1 == client->zone->size && READ_ONCE(client->has_protocol))
+		return 0;
+	if (handle - 1 >= client->zone->size)
 		return -ERANGE;
 	return (handle - 1) % sizeof(u32) ? -EINVAL : 0;
 }
@@ -119,12 +121,12 @@ int ozc_check_wait(const struct ozc_client *client, const union ozc_arguments *a
 	if (!args->wait.handle)
 		return 0;
 	/* A reader that slept on a word could use up a wake-up that was meant for a writer. */
-	return client->readonly ? -EROFS : ozc_check_word(client->zone, args->wait.handle);
+	return client->readonly ? -EROFS : ozc_check_word(client, args->wait.handle);
 }
 
 int ozc_check_wake(const struct ozc_client *client, const union ozc_arguments *args)
 {
 	if (!args->wake.count || args->wake.flags & ~OBJZONE_WAKE_GATE || args->wake.reserved)
 		return -EINVAL;
-	return ozc_check_word(client->zone, args->wake.handle);
+	return ozc_check_word(client, args->wake.handle);
 }

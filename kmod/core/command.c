@@ -299,6 +299,27 @@ static int ozc_cmd_park(struct ozc_access *access, struct ozc_call *call)
 	return ozc_zone_allow_parking(access->zone);
 }
 
+static int ozc_cmd_changes(struct ozc_access *access, struct ozc_call *call)
+{
+	const struct ozc_zone *zone = access->zone;
+
+	call->args->changes = (struct objzone_changes){
+		.names = zone->names.additions + zone->names.removals,
+		.sweeps_begun = zone->sweeps_begun,
+		.sweeps_ended = zone->sweeps_ended,
+	};
+	return 0;
+}
+
+static int ozc_cmd_check_owner(struct ozc_access *access, struct ozc_call *call)
+{
+	const struct ozc_client *client = xa_load(&access->zone->clients, call->args->number);
+
+	if (client)
+		return client->owner.is_ending ? -ESRCH : 0;
+	return ozc_arena_find(access->zone, call->args->number) ? 0 : -ESRCH;
+}
+
 #define COMMAND(name, ...) \
 	[_IOC_NR(OBJZONE_IOC_##name)] = { .number = OBJZONE_IOC_##name, .flags = __VA_ARGS__ }
 
@@ -362,6 +383,9 @@ static const struct ozc_command ozc_commands[] = {
 	COMMAND(MARK,		FOR_CACHES, .run = ozc_cmd_mark),
 	COMMAND(RESERVE,	FOR_CACHES, .run = ozc_cmd_reserve),
 	COMMAND(PARK,		FOR_CACHES, .run = ozc_cmd_park),
+
+	COMMAND(CHANGES,	OZC_PRIVATE | OZC_PROMPT, .run = ozc_cmd_changes),
+	COMMAND(CHECK_OWNER,	OZC_PRIVATE | OZC_PROMPT, .run = ozc_cmd_check_owner),
 };
 
 /* NULL if there is none. */

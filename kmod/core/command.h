@@ -36,6 +36,7 @@ union ozc_arguments {
 	struct objzone_bin bin;
 	struct objzone_bind bind;
 	struct objzone_block block;
+	struct objzone_changes changes;
 	struct objzone_client client;
 	struct objzone_entry entry;
 	struct objzone_free free;

@@ -241,6 +241,7 @@ int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry
 	if (ret && ret != -EUCLEAN)
 		return ret;
 	ozc_name_drop(&access->zone->names, name);
+	access->zone->names.removals++;
 	return 0;
 }
 

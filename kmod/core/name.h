@@ -16,6 +16,7 @@ struct ozc_access;
  * @count: how many there are, stale ones included
  * @storage_types: a bit for the types, modulo its size, that have had storage
  * @additions: how many have ever been added, which wraps. It is also read without the lock.
+ * @removals: how many NAME_REMOVE has taken, which wraps
  */
 struct ozc_names {
 	struct ozc_tree tree;
@@ -23,6 +24,7 @@ struct ozc_names {
 	u32 count;
 	u64 storage_types[OZC_STORAGE_BITS / 64];
 	u32 additions;
+	u32 removals;
 };
 
 void ozc_names_init(struct ozc_names *names);

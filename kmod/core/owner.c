@@ -3,6 +3,16 @@
 #include "owner.h"
 #include "walk.h"
 
+/* From here on @owner is given no object, which could lie where its sweep has passed. */
+void ozc_owner_end(struct ozc_zone *zone, struct ozc_owner *owner)
+{
+	ozc_assert_locked(&zone->lock);
+
+	if (!owner->is_ending)
+		zone->sweeps_begun++;
+	owner->is_ending = true;
+}
+
 /**
  * ozc_owner_sweep() - take one bounded step towards releasing all that an owner has
  * @access: its zone, whose lock may be dropped between the steps
@@ -17,11 +27,7 @@ int ozc_owner_sweep(struct ozc_access *access, struct ozc_owner *owner)
 {
 	u32 zone_end = access->zone->fit.granules;
 
-	ozc_assert_locked(&access->zone->lock);
-
-	/* From here on it is given no object, which could lie where the sweep has passed. */
-	owner->is_ending = true;
-
+	ozc_owner_end(access->zone, owner);
 	owner->sweep_from = ozc_regions_next(&owner->marked, owner->sweep_from);
 	if (owner->sweep_from < zone_end) {
 		u32 region_end = (owner->sweep_from | (OZC_REGION_GRANULES - 1)) + 1;
@@ -34,5 +40,6 @@ int ozc_owner_sweep(struct ozc_access *access, struct ozc_owner *owner)
 		ozc_sweep(access, OZC_SWEEP_STORAGE, 0, &owner->storage_from, zone_end);
 		return -EAGAIN;
 	}
+	access->zone->sweeps_ended++;
 	return 0;
 }

@@ -23,6 +23,7 @@ struct ozc_owner {
 	u32 storage_from;
 };
 
+void ozc_owner_end(struct ozc_zone *zone, struct ozc_owner *owner);
 int ozc_owner_sweep(struct ozc_access *access, struct ozc_owner *owner);
 
 /* The arena that can be given objects under this id, or NULL. */

@@ -34,6 +34,8 @@
  * @names: of the zone's objects
  * @arenas: the struct ozc_owner of each, by id
  * @nr_arenas: how many those are
+ * @sweeps_begun: of clients and of arenas; it wraps
+ * @sweeps_ended: likewise
  * @is_copy: it only describes bytes that were written elsewhere, by owners that it has not heard of
  * @has_had_arenas: their ids are not for clients. ozc_client_attach() reads this with no lock.
  */
@@ -56,6 +58,8 @@ struct ozc_zone {
 	struct ozc_names names;
 	struct xarray arenas;
 	u32 nr_arenas;
+	u32 sweeps_begun;
+	u32 sweeps_ended;
 	bool is_copy;
 	bool has_had_arenas;
 };

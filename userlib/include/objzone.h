@@ -124,8 +124,9 @@ typedef uint64_t oz_ref OZ_ALIGN64;
 #define OZ_LOCAL	0x0800U	/* create a zone that lives in this process alone */
 
 /* For oz_alloc(). */
-#define OZ_ZERO		0x1000U	/* clear the payload */
+#define OZ_ZERO		0x1000U	/* clear the payload, as is done anyway */
 #define OZ_OWNED	0x2000U	/* the object ends with this client */
+#define OZ_UNINIT	0x4000U	/* do not clear it: a freed object's bytes stay until they are overwritten */
 
 struct oz_zone;
 
@@ -213,10 +214,10 @@ OZ_API int oz_remove(const char *name);
 OZ_API uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t threads);
 
 /**
- * oz_alloc() - allocate an object, aligned to 16 bytes
+ * oz_alloc() - allocate an object of zeros, aligned to 16 bytes
  * @zone: the zone
  * @size: in bytes; 0 is legal
- * @flags: OZ_ZERO, OZ_OWNED
+ * @flags: OZ_OWNED, OZ_UNINIT
  *
  * Return: its handle, or 0.
  */
@@ -227,7 +228,7 @@ OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
  * @zone: the zone
  * @object: the object, or 0 to allocate an unowned one
  * @size: the new size; 0 does not free
- * @flags: OZ_ZERO clears the added bytes
+ * @flags: OZ_UNINIT does not clear the added bytes
  *
  * If the handle changes, the old object has been freed, with its refs and names.
  * A typed object cannot become smaller than its type, or move if it has containers. Without OZ_EXACT, an object of
@@ -489,13 +490,14 @@ OZ_API int oz_repair(struct oz_zone *zone);
 
 /**
  * oz_save() - write a zone's live objects, types and names to a file
- * @zone: the zone. Pause its writers first: changes inside objects go unnoticed.
+ * @zone: the zone
  * @path: replaced in one step, once the new file is on disk
  *
- * See also <objzone/save.h>. Link with -lz.
+ * It waits until no other thread holds a mutex or is in a transaction, and holds such threads back
+ * while it copies the zone in memory. See also <objzone/save.h>. Link with -lz.
  *
- * Return: 0, or -1. errno is EAGAIN if objects or names came or went meanwhile,
- * and EUCLEAN if the zone needs oz_repair().
+ * Return: 0, or -1 with the old file as it was. errno is EAGAIN if a lock was not released within a
+ * second, and EUCLEAN if the zone needs oz_repair().
  */
 OZ_API int oz_save(struct oz_zone *zone, const char *path);
 
@@ -503,7 +505,7 @@ OZ_API int oz_save(struct oz_zone *zone, const char *path);
  * oz_load() - make a new zone from a save, with the same handles and refs
  * @path: the save, written in either width. Its objects load unowned, or in their arenas.
  * @name: the new zone's, as for oz_open(). Nobody sees it before it is whole.
- * @flags: OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT, OZ_MODULE, OZ_KEEPER.
+ * @flags: OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT, OZ_MODULE, OZ_KEEPER, OZ_LOCAL.
  *	OZ_CREATE and OZ_EXCL are implied.
  *
  * Return: a client of the zone, or NULL. errno is EMEDIUMTYPE (not a save), ENOTSUP

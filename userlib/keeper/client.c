@@ -173,6 +173,9 @@ void connection_hang_up(struct connection *connection)
 	mailbox_unwatch(connection);
 
 	if (connection->state == LIVE) {
+		/* Its process may live long, and nothing else would finish the arena that it is freeing. */
+		while (connection->call.ending)
+			ozc_call_step(&connection->call);
 		TAILQ_INSERT_TAIL(&lingering, connection, link);
 		latest_linger_ns = oz_os_now_ns();
 		return;

@@ -169,7 +169,7 @@ void mailbox_unwatch(struct connection *client);
 void set_attention(struct connection *client, enum oz_attention attention);
 
 /* memory.c */
-int shared_file_create(const char *name, size_t size, void **address);
+int shared_file_create(const char *name, u64 size, void **address);
 int reopen(int fd, int flags);
 int zone_create(const struct objzone_bind *bind);
 u64 zone_resident_bytes(void);

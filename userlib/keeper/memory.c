@@ -10,20 +10,23 @@
 #define LEDGER_SIZE (OZ_LEDGER_NAMES + (size_t)OZC_MAX_NAMES * sizeof(struct oz_name_record))
 
 /* Returns its descriptor. The seals keep a client from cutting it short, which would be a SIGBUS here. */
-int shared_file_create(const char *name, size_t size, void **address)
+int shared_file_create(const char *name, u64 size, void **address)
 {
-	int ret, fd = memfd_create(name, MFD_ALLOW_SEALING);
+	int ret, fd;
 
+	if (size > SIZE_MAX)
+		return -E2BIG;
+	fd = memfd_create(name, MFD_ALLOW_SEALING);
 	if (fd < 0)
 		return -errno;
 	if (ftruncate(fd, (off_t)size) || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) ||
-	    (*address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED) {
+	    (*address = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED) {
 		/* The file has no pages yet, so these mean RLIMIT_FSIZE and RLIMIT_AS. */
 		ret = errno == EFBIG || errno == ENOMEM ? -E2BIG : -errno;
 		close(fd);
 		return ret;
 	}
-	madvise(*address, size, MADV_DONTDUMP);
+	madvise(*address, (size_t)size, MADV_DONTDUMP);
 	return fd;
 }
 
@@ -59,7 +62,9 @@ int zone_create(const struct objzone_bind *bind)
 {
 	u32 size = ozc_zone_size(bind->size, OZC_DEFAULT_ZONE_MB);
 
-	keeper.zone_fd = shared_file_create("objzone", size, (void **)&keeper.base);
+	/* The lock table follows the zone. */
+	keeper.zone_fd = shared_file_create("objzone", (u64)size + OBJZONE_LOCK_TABLE_SIZE,
+					    (void **)&keeper.base);
 	if (keeper.zone_fd < 0)
 		return keeper.zone_fd;
 	keeper.readonly_fd = reopen(keeper.zone_fd, O_RDONLY);

@@ -35,7 +35,7 @@ OZ_API oz_arena oz_arena_create(struct oz_zone *zone, unsigned int flags);
  * @zone: the zone
  * @arena: the arena. If it is being freed, this fails or the object is freed with it.
  * @size: in bytes
- * @flags: 0 or OZ_ZERO
+ * @flags: 0 or OZ_UNINIT
  *
  * Return: the object, or 0; errno is ESRCH if there is no such arena.
  */

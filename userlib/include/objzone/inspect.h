@@ -65,6 +65,8 @@ struct oz_client_info {
 /* The library assigns every type above OZ_TYPE_MAX. These two are objects like any other. */
 #define OZ_TYPE_GROUP	0xfd00U	/* see <objzone/pool.h> */
 #define OZ_TYPE_STUB	0xfd01U
+#define OZ_TYPE_PARCEL	0xfd02U	/* what a linked call or a refresh carries beyond its message */
+#define OZ_TYPE_UNFINISHED 0xfd03U	/* a new object, until it has been cleared */
 
 /* From this type up, a block is the library's own. Never free or change one. */
 #define OZ_TYPE_LIBRARY	0xfe00U

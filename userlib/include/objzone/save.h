@@ -11,6 +11,44 @@
 
 OZ_BEGIN_
 
+#define OZ_LABEL_MAX 0x100000U
+
+/**
+ * struct oz_save_options - for oz_save_with(). Start from zeros; any member may stay so.
+ * @label: bytes of the game's own, such as a title and a thumbnail, for oz_save_label()
+ * @label_size: at most OZ_LABEL_MAX
+ * @timeout_ms: how long to wait for other threads to release their locks. Here 0 stands for the
+ *	usual second. A negative one has no limit.
+ * @reserved: zero
+ */
+struct oz_save_options {
+	const void *label OZ_PADDED_(void *);
+	size_t label_size;
+	int32_t timeout_ms;
+	uint32_t reserved[7];
+};
+
+/**
+ * oz_save_with() - oz_save() with a label, or with another timeout
+ * @zone: the zone
+ * @path: as for oz_save()
+ * @options: or NULL
+ *
+ * Return: as oz_save(). errno is EMSGSIZE for a label that is too long.
+ */
+OZ_API int oz_save_with(struct oz_zone *zone, const char *path, const struct oz_save_options *options);
+
+/**
+ * oz_save_label() - read a save's label, and nothing of its objects
+ * @path: the save
+ * @label: gets the label's first @room bytes. No NUL is added.
+ * @room: may be 0, to ask for the size
+ *
+ * Return: the label's whole size, which is 0 if the save has none; or -1 with the errors of
+ * oz_load(), and then @label has nothing of use.
+ */
+OZ_API int32_t oz_save_label(const char *path, void *label, size_t room);
+
 /**
  * oz_save_fd() - oz_save() to a file, pipe or socket, at its current position
  * @zone: the zone
@@ -19,6 +57,16 @@ OZ_BEGIN_
  * Return: 0, or -1. What a failed save has written does not load.
  */
 OZ_API int oz_save_fd(struct oz_zone *zone, int fd);
+
+/**
+ * oz_save_fd_with() - oz_save_fd() with the options of oz_save_with()
+ * @zone: the zone
+ * @fd: as for oz_save_fd()
+ * @options: or NULL
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_save_fd_with(struct oz_zone *zone, int fd, const struct oz_save_options *options);
 
 /**
  * oz_load_fd() - oz_load() from a descriptor, which is left just after the save
@@ -106,6 +154,8 @@ OZ_API oz_handle oz_migrated(const struct oz_migration *migration, oz_handle old
  * oz_save_open() - read a save into this process alone, with no module or keeper
  * @path: the save
  *
+ * It takes address space up to the last object, and memory for the objects.
+ *
  * Return: a read-only zone that has no clients and cannot be shared, or NULL with
  * the errors of oz_load().
  */
@@ -113,15 +163,25 @@ OZ_API struct oz_zone *oz_save_open(const char *path);
 
 /**
  * oz_snapshot() - copy a zone into this process's own memory, to read or save at leisure
- * @zone: the zone. Hold the lock of whatever has to be consistent in the copy.
+ * @zone: the zone, which is paused as for oz_save()
  *
- * What is uncommitted is rolled back in the copy. It takes address space up to the
- * high-water mark, and memory for the objects. Any thread may use and close it.
+ * The copy holds what a save would. It takes address space up to the last object, and memory for
+ * the objects. Any thread may use and close it.
  *
- * Return: a zone like that of oz_save_open(), or NULL; errno is EAGAIN if a transaction
- * changed something meanwhile, a type was registered, or the heap grew by a large object.
+ * Return: a zone like that of oz_save_open(), or NULL with the errors of oz_save(), or ENOMEM.
  */
 OZ_API struct oz_zone *oz_snapshot(struct oz_zone *zone);
+
+/**
+ * oz_snapshot_raw() - oz_snapshot() for a debugger or an inspector
+ * @zone: the zone
+ *
+ * Transactions are rolled back, but nothing is left out or checked. So the copy has the objects'
+ * owners, transient arenas, ports, abandoned storage, and any damage.
+ *
+ * Return: as oz_snapshot().
+ */
+OZ_API struct oz_zone *oz_snapshot_raw(struct oz_zone *zone);
 
 /**
  * oz_progress_watch() - follow this thread's saves and loads

@@ -34,13 +34,13 @@ struct oz_event {
  * oz_mutex_lock() - take a mutex, which is not recursive
  * @zone: the zone
  * @mutex: in that zone
- * @timeout_ms: the longest to wait
+ * @timeout_ms: the longest to wait, besides any time for which a save pauses the zone
  *
  * The holder is the client, so any of its threads may unlock, and the exit of one
  * thread is no death. There is no priority inheritance.
  *
  * Return: 0; OZ_HOLDER_DIED if its last holder died or closed the zone without
- * unlocking; or -1 with errno ETIMEDOUT.
+ * unlocking, even before the zone was saved and loaded; or -1 with errno ETIMEDOUT.
  */
 OZ_API int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
 
@@ -52,6 +52,18 @@ OZ_API int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeo
  * Return: 0, or -1 with errno EPERM if this client does not hold it.
  */
 OZ_API int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex);
+
+/**
+ * oz_mutex_exempt() - let saves go on while this mutex is held
+ * @zone: the zone
+ * @mutex: which this client holds
+ *
+ * This is for a mutex that is held for good, as a role or a sign of life, and guards nothing that
+ * is half changed. It lasts until the unlock. In a snapshot or a save the mutex is free.
+ *
+ * Return: 0, or -1 with errno EPERM if this client does not hold it.
+ */
+OZ_API int oz_mutex_exempt(struct oz_zone *zone, struct oz_mutex *mutex);
 
 /**
  * oz_cond_wait() - release a mutex, wait for a signal, and take the mutex again

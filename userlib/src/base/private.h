@@ -14,7 +14,7 @@
  *  - the back end of an open zone: oz_backend_call(), and the routines that do the work of a
  *    command in user space, whose names begin with oz_cmd_, with their files' static helpers;
  *  - allocators of private memory, which can fail in only one way. They return NULL, or -ENOMEM
- *    in the case of oz_array_extend().
+ *    in the case of an array.
  *
  * A public function sets errno as its last step, through oz_result(). Where the library needs the
  * same work done, it calls oz_do_pin() in place of oz_pin(), and so on. It takes a cause from errno
@@ -192,6 +192,7 @@ struct oz_array {
 };
 
 /* array.c */
+int oz_array_reserve(struct oz_array *array, uint64_t capacity, size_t item_size);
 int oz_array_extend(struct oz_array *array, const void *items, uint32_t count, size_t item_size);
 
 #define oz_array_append(array, item) oz_array_extend(array, item, 1, sizeof(*(item)))

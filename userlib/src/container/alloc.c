@@ -51,7 +51,7 @@ static uint32_t head_size(uint32_t kind)
 
 /*
  * Make storage with at least @room bytes for items, and set all of @storage but its shape and
- * its counts. Only the head is written. The block is ours until that names its root, so at any
+ * its counts. The items are zeros. The block is ours until that names its root, so at any
  * instruction a sweep can tell when to release it.
  */
 int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,

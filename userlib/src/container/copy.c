@@ -117,7 +117,7 @@ static bool is_in_other_zone(const struct oz_zone *zone, const void *value)
 {
 	const struct oz_placement_ *placement = oz_placement_of_(value);
 
-	return placement && (placement->zone->backend != zone->backend || placement->zone->id != zone->id);
+	return placement && !oz_is_same_zone(placement->zone, zone);
 }
 
 /* Copy the @size bytes at @from, or zeros, as a value for @site. */
@@ -173,7 +173,7 @@ void oz_stage_end_slowly(struct oz_staged *staged)
 /* The checks that come before a value is replaced, and a transaction's record of it. */
 static int prepare_to_replace(const struct oz_cursor *to)
 {
-	if (to->zone->view || to->zone->flags & OZ_RDONLY)
+	if ((to->zone->view || to->zone->flags & OZ_RDONLY) && oz_kind_has_containers(to->zone, to->kind))
 		return oz_fail_access(to->zone, to->address);
 	if (is_in_other_zone(to->zone, to->address))
 		return oz_fail(-EXDEV,

@@ -47,6 +47,9 @@ int oz_cursor_add(const struct oz_cursor *outer, const struct oz_scalar *key,
 		return -1;
 	if (from && (from->kind != element.kind || from->count))
 		return oz_result(oz_fail_form(from, "is not what this container holds"));
+	/* Each zone numbers its own types. */
+	if (from && oz_form_of(from) == OZ_FORM_STRUCT && !oz_is_same_zone(from->zone, outer->zone))
+		return oz_result(oz_fail(-EXDEV, "cannot add a struct of another zone: copy its fields"));
 
 	if (oz_form_of(outer) == OZ_FORM_MAP)
 		element.address = oz_map_put(outer->zone, outer->address, place.bytes, place.size,

@@ -8,6 +8,22 @@
 #define fast_path	static inline __attribute__((always_inline))
 #define slow_path	static __attribute__((noinline))
 
+/* Up to this size, a few stores are quicker than a call. */
+#define SHORT_CLEAR 128U
+
+/* A block has room for whole granules. The barrier keeps the loop from becoming a call again. */
+fast_path void clear_payload(char *payload, uint32_t size)
+{
+	if (size > SHORT_CLEAR) {
+		memset(payload, 0, size);
+		return;
+	}
+	for (const char *end = payload + size; payload < end; payload += OBJZONE_GRANULE) {
+		memset(payload, 0, OBJZONE_GRANULE);
+		atomic_signal_fence(memory_order_seq_cst);
+	}
+}
+
 /* Make an object of the bin's next block, if there is one and it is still ours. */
 fast_path oz_handle bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin,
 			     uint32_t size, unsigned int flags, uint16_t type)
@@ -27,8 +43,8 @@ fast_path oz_handle bin_take(struct oz_zone *zone, struct oz_cache *cache, struc
 	bin->top--;
 	/* Pairs with the smp_rmb() in ozc_block_status(): new fields imply that the old word is gone. */
 	oz_pair_store(&header->fields, oz_fields(object, size, type, serial));
-	if (flags & OZ_ZERO)
-		memset(header + 1, 0, size);
+	if (oz_is_to_clear(flags))
+		clear_payload((char *)(header + 1), size);
 	/*
 	 * No swap is needed. Only the sweep changes another's cached word, and the status
 	 * mapping keeps this client from being swept for as long as this process can run.
@@ -54,11 +70,28 @@ static int request_object(struct oz_zone *zone, unsigned int command, struct obj
 	return oz_backend_call(zone, command, args);
 }
 
-/* This comes before OZ_ZERO's memset(), which a checker sees. */
+/* This comes before the clearing, which a checker sees. */
 static void tell_checkers(struct oz_zone *zone, oz_handle object, size_t size)
 {
 	if (unlikely(zone->checkers) && !zone->view)
 		oz_os_checker_forget(oz_header(zone, object) + 1, size);
+}
+
+/* Give a new object of OZ_TYPE_UNFINISHED its real @type, now that all its bytes are written. */
+int oz_alloc_finish(struct oz_zone *zone, oz_ref object, uint32_t size, uint16_t type)
+{
+	oz_handle handle = (oz_handle)object;
+	uint32_t serial = (uint32_t)(object >> 32);
+	uint64_t fields = oz_fields(handle, size, OZ_TYPE_UNFINISHED, serial);
+	OZ_SCOPED_PIN(pin);
+	struct oz_header *header = oz_do_pin(zone, handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
+
+	if (IS_ERR(header))
+		return PTR_ERR(header);
+	/* It fails only if the object has had a bad free, or had its real type from the start. */
+	atomic_compare_exchange_strong(&header->fields.whole, &fields,
+				       oz_fields(handle, size, type, serial));
+	return 0;
 }
 
 static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, unsigned int flags,
@@ -67,7 +100,7 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 	struct objzone_alloc args = {
 		.size = size,
 		.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
-		.type = type,
+		.type = oz_type_until_finished(type, flags),
 	};
 	int ret;
 
@@ -80,7 +113,11 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 	if (ret)
 		return fail_alloc(zone, ret, size);
 	tell_checkers(zone, args.handle, size);
-	ret = flags & OZ_ZERO ? oz_bytes_clear(zone, args.handle, size) : 0;
+	if (!oz_is_to_clear(flags))
+		return 0;
+	ret = oz_bytes_clear(zone, args.handle, size);
+	if (!ret)
+		ret = oz_alloc_finish(zone, *object, (uint32_t)size, type);
 	if (ret)
 		oz_ref_discard(zone, *object);
 	return ret;
@@ -138,38 +175,32 @@ fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int
 	return bin_take(zone, cache, oz_bin_for(cache, size), (uint32_t)size, flags, type);
 }
 
-/* This is a function of its own so that the plain case calls nothing and saves no registers. */
-slow_path int alloc_flagged(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
-			    oz_handle *object)
+/* oz_alloc() with a type. After a failure, @object is 0. */
+int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+		oz_handle *object)
 {
 	*object = flags & ~OZ_ALLOC_FLAGS ? 0 : alloc_cached(zone, size, flags, type);
 	return likely(*object) ? 0 : alloc_slow(zone, size, flags, type, object);
 }
 
-/* oz_alloc() with a type. After a failure, @object is 0. */
-int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
-		oz_handle *object)
-{
-	if (flags)
-		return alloc_flagged(zone, size, flags, type, object);
-	*object = alloc_cached(zone, size, 0, type);
-	return likely(*object) ? 0 : alloc_slow(zone, size, 0, type, object);
-}
-
+/* This is a function of its own so that the two plain cases call nothing and save no registers. */
 slow_path oz_handle alloc_or_set_errno(struct oz_zone *zone, size_t size, unsigned int flags)
 {
-	oz_handle object = flags & ~OZ_ALLOC_FLAGS ? 0 : alloc_cached(zone, size, flags, 0);
+	oz_handle object;
 
-	if (unlikely(!object))
-		oz_result(alloc_slow(zone, size, flags, 0, &object));
+	oz_result(oz_do_alloc(zone, size, flags, 0, &object));
 	return object;
 }
 
 oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
 {
-	if (flags)
-		return alloc_or_set_errno(zone, size, flags);
-	return alloc_cached(zone, size, 0, 0) ?: alloc_or_set_errno(zone, size, 0);
+	oz_handle object = 0;
+
+	if (flags == OZ_UNINIT)
+		object = alloc_cached(zone, size, OZ_UNINIT, 0);
+	else if (!(flags & ~OZ_ZERO) && size <= SHORT_CLEAR)
+		object = alloc_cached(zone, size, 0, 0);
+	return likely(object) ? object : alloc_or_set_errno(zone, size, flags);
 }
 
 /*

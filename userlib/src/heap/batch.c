@@ -39,8 +39,11 @@ static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t mo
 	int ret = 0;
 
 	for (count = 0; count < MIN(most, ARRAY_SIZE(requests)) && !fits_a_bin(zone, sizes[count]); count++) {
-		requests[count] = (struct objzone_alloc){ .size = sizes[count],
-							  .flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0 };
+		requests[count] = (struct objzone_alloc){
+			.size = sizes[count],
+			.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
+			.type = oz_type_until_finished(0, flags),
+		};
 		oz_cache_yield_to(zone, sizes[count]);
 	}
 	count = call_batch(zone, OBJZONE_IOC_ALLOC_BATCH, requests, count);
@@ -49,8 +52,12 @@ static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t mo
 		return oz_do_alloc(zone, *sizes, flags, 0, objects) ?: 1;
 	for (uint32_t i = 0; i < count; i++) {
 		objects[i] = requests[i].handle;
-		if (flags & OZ_ZERO && !ret)
-			ret = oz_bytes_clear(zone, objects[i], sizes[i]);
+		if (ret || !oz_is_to_clear(flags))
+			continue;
+		ret = oz_bytes_clear(zone, objects[i], sizes[i]);
+		if (!ret)
+			ret = oz_alloc_finish(zone, oz_ref_make(objects[i], requests[i].serial),
+					      (uint32_t)sizes[i], 0);
 	}
 	for (uint32_t i = 0; ret && i < count; i++)
 		oz_ref_discard(zone, oz_ref_make(requests[i].handle, requests[i].serial));

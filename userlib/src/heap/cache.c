@@ -460,11 +460,12 @@ static void close_zone(struct oz_zone *zone, void *state)
  * The cached blocks are the parent's. The caches of the threads that the child lacks are not
  * freed, because the program's allocator may not have unlocked itself yet.
  */
-static void forget_caches(void *state)
+static void forget_caches(struct oz_zone *zone, void *state)
 {
 	struct oz_caches *caches = state;
 	struct oz_cache *cache;
 
+	(void)zone;
 	/* The child has one thread, so this pairs with nothing. */
 	LIST_FOREACH(cache, caches, link)
 		atomic_store_explicit(&cache->zone, NULL, memory_order_relaxed);

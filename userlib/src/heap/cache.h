@@ -5,7 +5,6 @@
 
 #include "heap/private.h"
 
-#define OZ_ALLOC_FLAGS		(OZ_ZERO | OZ_OWNED)
 
 /* Blocks of 2 to 16 granules, then eight lengths per doubling up to 16 KiB. */
 #define OZ_CLASSES		63

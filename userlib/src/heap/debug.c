@@ -237,12 +237,12 @@ static void close_debug(struct oz_zone *zone, void *state)
 }
 
 /* The blocks are the parent's, which will release them unseen. */
-static void forked(void *state)
+static void forked(struct oz_zone *zone, void *state)
 {
 	struct debug *debug = state;
 
 	while (debug->count)
-		unpoison(debug->zone, held_at(debug, --debug->count));
+		unpoison(zone, held_at(debug, --debug->count));
 	while (debug->guards.count)
 		unpoison(debug->zone, guard_of((struct guarded *)debug->guards.items + --debug->guards.count));
 	debug->bytes = 0;

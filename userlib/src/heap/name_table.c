@@ -59,7 +59,7 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 		struct objzone_entry added = *entry;
 		oz_ref object;
 
-		ret = oz_alloc_exact(zone, size, OZ_OWNED | OZ_ZERO, type, &object);
+		ret = oz_alloc_exact(zone, size, OZ_OWNED, type, &object);
 		if (ret)
 			return ret;
 		ret = oz_cmd_name_add_or_free(zone, &added, object);

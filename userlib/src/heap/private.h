@@ -5,6 +5,25 @@
 
 #include "heap/header.h"
 
+#define OZ_CLEARING_FLAGS	(OZ_ZERO | OZ_UNINIT)
+#define OZ_ALLOC_FLAGS		(OZ_CLEARING_FLAGS | OZ_OWNED)
+
+/* With both flags, as where a wrapper adds one to its caller's, the safe one wins. */
+static inline bool oz_is_to_clear(unsigned int flags)
+{
+	return (flags & OZ_CLEARING_FLAGS) != OZ_UNINIT;
+}
+
+/*
+ * The back end makes an object live before the library has cleared it, and a save that came in
+ * between would have a freed object's bytes. So until oz_alloc_finish(), it has another type. The
+ * library's own blocks need none, as they are still owned.
+ */
+static inline uint16_t oz_type_until_finished(uint16_t type, unsigned int flags)
+{
+	return oz_is_to_clear(flags) && type < OZ_TYPE_LIBRARY ? OZ_TYPE_UNFINISHED : type;
+}
+
 static inline oz_ref oz_ref_make(oz_handle object, uint32_t serial)
 {
 	return (oz_ref)serial << 32 | object;
@@ -63,6 +82,7 @@ struct oz_undo_alloc {
 #define OZ_UNDO_ALLOC(name, zone) struct oz_undo_alloc name OZ_CLEANUP(oz_undo_alloc) = { zone, 0 }
 
 /* alloc.c */
+int oz_alloc_finish(struct oz_zone *zone, oz_ref object, uint32_t size, uint16_t type);
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,

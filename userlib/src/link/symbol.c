@@ -55,17 +55,22 @@ static void *read_text(const struct oz_zone *zone, uint32_t id, const void *reco
 	return item;
 }
 
-/* In a child of fork(), the exports are the parent's, and only this thread's calls go on. */
-static void forget_exports(void *state)
+/* In a child of fork(), only this thread's calls go on. A shared zone's exports are the parent's. */
+static void forget_exports(struct oz_zone *zone, void *state)
 {
+	bool is_other_client = oz_zone_is_shared(zone);
 	struct oz_link *link = state;
 	struct oz_link_item *item;
 
-	link->own_port = NULL;
+	if (is_other_client)
+		link->own_port = NULL;
 	for (oz_symbol symbol = 1; (item = oz_registry_known(&link->symbols, symbol)); symbol++) {
 		if (!item->export.is_held && !item->export.calls && !item->export.withdrawers)
 			continue;
-		item->export = (struct oz_export){ .function = NULL };
+		if (is_other_client)
+			item->export = (struct oz_export){ .function = NULL };
+		item->export.calls %= OZ_EXPORT_CALL;
+		item->export.withdrawers = 0;
 		for (const struct oz_frame *frame = oz_link_thread.frame; frame; frame = frame->outer)
 			item->export.calls += frame->export == &item->export ? OZ_EXPORT_CALL : 0;
 	}

@@ -100,8 +100,8 @@ static int alloc_in(struct oz_zone *zone, oz_arena arena, size_t size, unsigned 
 	oz_ref ref;
 	int ret;
 
-	if (flags & ~OZ_ZERO)
-		return oz_fail_flags("oz_arena_alloc()", flags & ~OZ_ZERO);
+	if (flags & ~OZ_CLEARING_FLAGS)
+		return oz_fail_flags("oz_arena_alloc()", flags & ~OZ_CLEARING_FLAGS);
 	if (!oz_is_arena(zone, arena))
 		return fail_arena(zone, -ESRCH, "allocate", arena);
 	ret = oz_alloc_in_tx(zone, size, flags | OZ_OWNED, type, object);
@@ -137,6 +137,6 @@ oz_handle oz_arena_type_alloc(struct oz_zone *zone, oz_arena arena, oz_type type
 	oz_handle object = 0;
 
 	if (!ret)
-		ret = alloc_in(zone, arena, layout->info.size, OZ_ZERO, (uint16_t)type, &object);
+		ret = alloc_in(zone, arena, layout->info.size, 0, (uint16_t)type, &object);
 	return oz_result(ret) ? 0 : object;
 }

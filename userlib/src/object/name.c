@@ -159,7 +159,7 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 			ret = check_found(zone, &entry, layout, size);
 		} else if (ret == -ENOENT) {
 			ret = oz_do_alloc(zone, layout ? layout->info.size : size,
-					  OZ_OWNED | OZ_ZERO, (uint16_t)type, &object);
+					  OZ_OWNED, (uint16_t)type, &object);
 			if (!ret)
 				ret = initialize_and_publish(zone, entry, object, init, arg);
 		} else {

@@ -15,7 +15,7 @@ static int resize_in_place(struct oz_zone *zone, const struct objzone_block *old
 
 	if (IS_ERR(header))
 		return PTR_ERR(header);
-	if (flags & OZ_ZERO && size > old->size)
+	if (oz_is_to_clear(flags) && size > old->size)
 		ret = oz_bytes_clear(zone, old->handle + old->size, size - old->size);
 	if (ret)
 		return ret;
@@ -124,13 +124,18 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 		return oz_fail(-EBUSY,
 			       "cannot resize object %#x: it would have to move, and its type '%s' has containers",
 			       old->handle, type->info.name);
-	ret = oz_alloc_to_grow(zone, size, flags | (old->owner ? OZ_OWNED : 0), old->type, &copy);
+	ret = oz_alloc_to_grow(zone, size, OZ_UNINIT | (old->owner ? OZ_OWNED : 0), OZ_TYPE_UNFINISHED,
+			       &copy);
 	if (!ret)
 		ret = oz_object_read_for(zone, copy, "refer to", &block);
 	if (ret)
 		return ret;
 
 	ret = oz_bytes_copy(zone, copy, old->handle, MIN(size, old->size));
+	if (!ret && size > old->size && oz_is_to_clear(flags))
+		ret = oz_bytes_clear(zone, copy + old->size, size - old->size);
+	if (!ret)
+		ret = oz_alloc_finish(zone, oz_ref_to(&block), block.size, old->type);
 	if (!ret && old->owner && old->owner != zone->client)
 		ret = oz_do_owner_set(zone, copy, old->owner, "give");
 	if (!ret)
@@ -178,8 +183,8 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 	struct objzone_block old;
 	int ret;
 
-	if (flags & ~OZ_ZERO)
-		return oz_fail_flags("oz_realloc()", flags & ~OZ_ZERO);
+	if (flags & ~OZ_CLEARING_FLAGS)
+		return oz_fail_flags("oz_realloc()", flags & ~OZ_CLEARING_FLAGS);
 	if (!*object)
 		return oz_do_alloc(zone, size, flags, 0, object);
 	if (zone->flags & OZ_RDONLY)

@@ -61,7 +61,7 @@ int oz_os_discard(void *address, size_t size, bool is_shared);
 void oz_os_release(void *address, size_t size);
 int oz_os_populate(void *address, size_t size);
 int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length);
-size_t oz_os_resident(char *base, size_t size);
+size_t oz_os_resident(char *base, size_t size, bool was_populated);
 
 /* A thread-local variable of this type stands for one function that runs when its thread exits. */
 struct oz_os_exit_hook {

@@ -74,7 +74,7 @@ int oz_node_hold(struct oz_pool *pool, oz_handle handle, uint16_t type, struct o
 int oz_node_create(struct oz_pool *pool, uint16_t type, size_t size, struct oz_hold *hold)
 {
 	oz_ref node;
-	int ret = oz_alloc_exact(pool->zone, size, OZ_OWNED, type, &node);
+	int ret = oz_alloc_exact(pool->zone, size, OZ_OWNED | OZ_UNINIT, type, &node);
 
 	if (ret)
 		return ret;

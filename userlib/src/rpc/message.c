@@ -82,12 +82,12 @@ void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz
 		slot->gift.whole = 0;
 }
 
-/* Give @message a new owned object, and pin that. */
+/* Give @message a new owned object, which no save holds, and pin that. */
 void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
 			struct oz_pin *pin)
 {
 	oz_handle object;
-	int ret = oz_do_alloc(zone, size, OZ_OWNED, 0, &object);
+	int ret = oz_do_alloc(zone, size, OZ_OWNED | OZ_UNINIT, OZ_TYPE_PARCEL, &object);
 	void *bytes;
 
 	if (ret)

@@ -15,8 +15,9 @@ static void init_rpc(void *state)
 }
 
 /* Another thread may have been half-way through growing the list of peers, so it is not freed. */
-static void forget_peers(void *state)
+static void forget_peers(struct oz_zone *zone, void *state)
 {
+	(void)zone;
 	((struct oz_rpc *)state)->peers = (struct oz_peers){ .last_joined = 0 };
 }
 
@@ -42,6 +43,12 @@ static const struct oz_layer rpc_layer = {
 	.forked = forget_peers,
 	.destroy = destroy_rpc,
 };
+
+/* The queue starts at the first cache line of the port's @object. */
+static oz_handle queue_in(oz_handle object)
+{
+	return object + (1 - object) % OZ_CACHE_LINE;
+}
 
 struct oz_rpc *oz_rpc_attach(struct oz_zone *zone)
 {
@@ -103,9 +110,30 @@ int oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, 
 	if (ret)
 		return ret < 0 ? ret : oz_port_fail(port, -EUCLEAN, "open");
 
-	port->handle = entry.handle + (1 - entry.handle) % OZ_CACHE_LINE;
+	port->handle = queue_in(entry.handle);
 	port->queue = oz_do_pin(zone, port->handle, sizeof(*port->queue), pin);
 	return PTR_ERR_OR_ZERO(port->queue);
+}
+
+/* Append a ref to each object that is changing owners in a call on the port in @block. */
+int oz_port_list_gifts(struct oz_zone *zone, const struct objzone_block *block,
+		       struct oz_array *gifts)
+{
+	const struct oz_queue *queue;
+	OZ_SCOPED_PIN(pin);
+
+	if (block->size != PORT_SIZE)
+		return 0;
+	queue = oz_do_pin(zone, queue_in(block->handle), sizeof(*queue), &pin);
+	if (IS_ERR(queue))
+		return PTR_ERR(queue);
+	for (uint32_t i = 0; i < OZ_PORT_DEPTH; i++) {
+		oz_ref gift = queue->slots[i].gift.whole;
+
+		if (gift && oz_array_append(gifts, &gift))
+			return oz_fail_errno(-ENOMEM, "read a port");
+	}
+	return 0;
 }
 
 /* This process's lasting copy of @visited. A new one takes @pin over. */

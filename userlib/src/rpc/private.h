@@ -223,6 +223,8 @@ void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t
 /* port.c */
 struct oz_rpc *oz_rpc_attach(struct oz_zone *zone);
 int oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin);
+int oz_port_list_gifts(struct oz_zone *zone, const struct objzone_block *block,
+		       struct oz_array *gifts);
 struct oz_port *oz_do_port_open(struct oz_zone *zone, const char *name);
 int oz_port_fail(const struct oz_port *port, int error, const char *action) OZ_FAILS;
 bool oz_slot_seize(struct oz_port *port, struct oz_slot *slot, uint64_t seen);

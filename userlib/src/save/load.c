@@ -9,7 +9,7 @@
 
 static int fail_malformed(const struct oz_stream *stream, const char *cause)
 {
-	return oz_fail(-EBADMSG, "%s: it is malformed: %s", stream->label, cause);
+	return oz_fail(-EBADMSG, "%s: it is malformed: %s", stream->prefix, cause);
 }
 
 static int read_summary(struct oz_stream *stream, struct oz_save_summary *summary)
@@ -53,7 +53,7 @@ static int explain(const struct oz_stream *stream, int ret)
 }
 
 /* Put the next object in place, at or above @end, and advance that. */
-static int read_object(struct oz_stream *stream, struct oz_filler *filler, uint32_t zone_size, uint64_t *end)
+static int read_object(struct oz_stream *stream, struct oz_filler *filler, uint32_t span, uint64_t *end)
 {
 	struct oz_save_object object = { .arena = 0 };
 	int ret = oz_stream_read(stream, &object, oz_save_object_size(stream));
@@ -61,14 +61,14 @@ static int read_object(struct oz_stream *stream, struct oz_filler *filler, uint3
 
 	if (ret)
 		return ret;
-	if (start % OBJZONE_GRANULE || start < *end || start >= zone_size || object.size > zone_size)
+	if (start % OBJZONE_GRANULE || start < *end || start >= span || object.size > span)
 		return fail_malformed(stream, "an object is out of place");
 	if (object.type == OZ_TYPE_PORT || object.type == OZ_TYPE_BODY)
 		return fail_malformed(stream, "it holds a port or a body");
 	if (object.arena && (!oz_is_arena(filler->zone, object.arena) || object.arena & OBJZONE_ARENA_TRANSIENT))
 		return fail_malformed(stream, "an object is in an arena that no save can have");
 	*end = (uint64_t)start + objzone_block_length(object.size) + (uint64_t)object.slack * OBJZONE_GRANULE;
-	if (*end > zone_size)
+	if (*end > span)
 		return fail_malformed(stream, "an object ends outside the zone");
 
 	return read_payload(stream, filler->zone, &object) ?:
@@ -83,7 +83,7 @@ static int read_objects(struct oz_stream *stream, struct oz_zone *zone, const st
 	int ret = 0;
 
 	for (uint32_t left = summary->objects; !ret && left; left--)
-		ret = read_object(stream, &filler, summary->zone_size, &end);
+		ret = read_object(stream, &filler, stream->span, &end);
 	return ret ?: explain(stream, oz_fill_flush(&filler));
 }
 
@@ -115,7 +115,7 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 		ret = explain(stream, oz_fill_name(zone, &entry));
 		if (ret)
 			return ret;
-		*records += entry.space == OBJZONE_SPACE_TYPES || entry.space == OBJZONE_SPACE_SYMBOLS;
+		*records += oz_names_a_record(&entry);
 		previous = entry;
 	}
 	return 0;
@@ -157,7 +157,51 @@ struct load {
 	struct oz_choice choice;
 };
 
-static struct oz_zone *create_zone(const struct load *load, const struct oz_save_summary *summary)
+/* Saves of versions 1 and 2 do not say where their last object ends, so read one through for that. */
+static int measure_span(const char *path, uint32_t *span)
+{
+	struct oz_stream *stream OZ_CLEANUP(oz_stream_destroy) = oz_stream_create(-1, "load", path);
+	int ret = IS_ERR(stream) ? PTR_ERR(stream) : oz_stream_open(stream, path);
+	struct oz_save_object object = { .size = 0 };
+	struct oz_save_summary summary = { .objects = 0 };
+
+	if (!ret)
+		ret = read_summary(stream, &summary);
+	for (uint32_t left = summary.objects; !ret && left; left--) {
+		ret = oz_stream_read(stream, &object, oz_save_object_size(stream));
+		if (!ret)
+			ret = oz_stream_read(stream, NULL, object.size);
+	}
+	if (!ret)
+		*span = (uint32_t)MIN((uint64_t)object.handle + objzone_block_length(object.size) +
+				      (uint64_t)object.slack * OBJZONE_GRANULE, *span);
+	return ret;
+}
+
+static struct oz_zone *create_copy(const struct oz_stream *stream, uint32_t zone_size)
+{
+	return oz_copy_create(zone_size, (uint32_t)oz_round_up(MAX(stream->span, 1), OBJZONE_ZONE_UNIT));
+}
+
+/* An opened save takes address space only up to its last object. */
+static struct oz_zone *create_for_reading(struct oz_stream *stream, const char *path, uint32_t zone_size)
+{
+	struct oz_zone *copy = create_copy(stream, zone_size);
+
+	if (copy == ERR_PTR(-ENOMEM) && stream->version < OZ_SAVE_WITH_LABEL) {
+		int ret = measure_span(path, &stream->span);
+
+		copy = ret ? ERR_PTR(ret) : create_copy(stream, zone_size);
+	}
+	if (copy != ERR_PTR(-ENOMEM))
+		return copy;
+	return ERR_PTR(oz_fail(-ENOMEM,
+			       "%s: its objects lie in the first %u bytes of the zone, for which this %zu-bit process has no room; use oz_view_load(), or oz_save_label() for a menu",
+			       stream->prefix, stream->span, 8 * sizeof(void *)));
+}
+
+static struct oz_zone *create_zone(struct oz_stream *stream, const struct load *load,
+				   const struct oz_save_summary *summary)
 {
 	struct objzone_bind bind = {
 		.size = MAX(summary->zone_size, load->options.size),
@@ -167,7 +211,7 @@ static struct oz_zone *create_zone(const struct load *load, const struct oz_save
 	};
 
 	if (load->in_process)
-		return oz_copy_create(summary->zone_size, summary->zone_size);
+		return create_for_reading(stream, load->path, summary->zone_size);
 	return oz_zone_bind(&load->choice, &bind, load->flags & (OZ_EXACT | OZ_VIEW_DEBUG), load->budget);
 }
 
@@ -176,7 +220,7 @@ static struct oz_zone *read_save(struct oz_stream *stream, const struct load *lo
 {
 	struct oz_save_summary summary;
 	int ret = read_summary(stream, &summary);
-	struct oz_zone *unfinished OZ_CLEANUP(oz_close_unfinished) = ret ? ERR_PTR(ret) : create_zone(load, &summary);
+	struct oz_zone *unfinished OZ_CLEANUP(oz_close_unfinished) = ret ? ERR_PTR(ret) : create_zone(stream, load, &summary);
 	struct oz_zone *zone = unfinished;
 	char extra;
 
@@ -282,4 +326,15 @@ struct oz_zone *oz_view_load(const char *path, const char *name, unsigned int fl
 struct oz_zone *oz_save_open(const char *path)
 {
 	return oz_result_ptr(read_source(&(struct load){ .fd = -1, .path = path, .in_process = true }));
+}
+
+int32_t oz_save_label(const char *path, void *label, size_t room)
+{
+	struct oz_stream *stream OZ_CLEANUP(oz_stream_destroy) = oz_stream_create(-1, "read the label of", path);
+	int ret = IS_ERR(stream) ? PTR_ERR(stream) : oz_stream_open(stream, path);
+	struct oz_save_summary summary;
+
+	if (!ret)
+		ret = oz_stream_read_head(stream, &summary, label, label ? room : 0);
+	return oz_result(ret ? ret : (int)stream->label_size);
 }

@@ -10,10 +10,17 @@
 #include "sync/log.h"
 
 #define OZ_SAVE_MAGIC	"\x89OZS\r\n\x1a\n"
-#define OZ_SAVE_VERSION	2U
-/* From this version on, each object has its arena. A save that has none is written without. */
+#define OZ_SAVE_VERSION	3U
+/* From this version on, each object has its arena. */
 #define OZ_SAVE_WITH_ARENAS 2U
+/* From this version on, a struct oz_save_preface and the label follow the summary. */
+#define OZ_SAVE_WITH_LABEL 3U
 #define OZ_FRAME_BYTES	0x10000U
+
+/* How long a save or a snapshot waits for locks, unless it is told otherwise. */
+#define OZ_PAUSE_MS 1000
+
+struct oz_pause;
 
 /* This is the same in every version, so that a library can name a version that it cannot read. */
 struct oz_save_signature {
@@ -29,6 +36,14 @@ struct oz_save_summary {
 	uint32_t names;
 	uint32_t last_client;
 	uint32_t last_serial;
+	uint32_t crc;
+};
+
+/* The label follows, and then its CRC. No block ends above @span. */
+struct oz_save_preface {
+	uint32_t span;
+	uint32_t label_size;
+	uint32_t reserved;
 	uint32_t crc;
 };
 
@@ -50,6 +65,7 @@ struct oz_save_name {
 } __attribute__((packed));
 
 _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_summary) == 32 &&
+	       sizeof(struct oz_save_preface) == 16 &&
 	       sizeof(struct oz_save_object) == 20 && sizeof(struct oz_save_name) == 6, "no padding");
 
 /**
@@ -57,11 +73,15 @@ _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_s
  * @fd: the file
  * @owns_fd: it is closed with the stream
  * @written: the bytes that have gone to it
- * @label: how messages begin, such as "cannot load 'a.ozs'"
+ * @prefix: how messages begin, such as "cannot load 'a.ozs'"
  * @version: of the format
+ * @span: as in the preface; in older versions, the size of the zone
+ * @label_size: likewise; or 0
+ * @body_start: the offset of the first frame
+ * @pause: NULL, or one to renew at each frame
  * @total: the length of the body
  * @done: the bytes of it that have been written to, or read from, the file
- * @crc: of the summary and of those bytes, so that frames cannot be swapped
+ * @crc: of all from the summary on, so that frames cannot be swapped
  * @at: the position in @frame
  * @end: when reading, the length of @frame
  * @frame: the current one, and room for its CRC
@@ -70,8 +90,12 @@ struct oz_stream {
 	int fd;
 	bool owns_fd;
 	uint64_t written;
-	char *label;
+	char *prefix;
 	uint32_t version;
+	uint32_t span;
+	uint32_t label_size;
+	uint32_t body_start;
+	const struct oz_pause *pause;
 	uint64_t total;
 	uint64_t done;
 	uint32_t crc;
@@ -113,9 +137,12 @@ struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path);
 void oz_stream_destroy(struct oz_stream *const *stream);
 int oz_stream_open(struct oz_stream *stream, const char *path);
 int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause) OZ_FAILS;
-int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary);
+int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary,
+			    const void *label, uint32_t label_size);
 int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size);
 int oz_stream_flush(struct oz_stream *stream);
+int oz_stream_read_head(struct oz_stream *stream, struct oz_save_summary *summary, void *label,
+			size_t room);
 int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary);
 int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size);
 int oz_stream_read_sparse(struct oz_stream *stream, void *zeros, size_t size);
@@ -129,16 +156,11 @@ int oz_do_check(struct oz_zone *zone);
 int oz_registries_verify(struct oz_zone *zone);
 
 /* snapshot.c */
-bool oz_is_transient(struct oz_zone *zone, const struct objzone_block *block);
-struct oz_zone *oz_snapshot_take(struct oz_zone *zone);
+struct oz_zone *oz_do_snapshot_raw(struct oz_zone *zone);
 
-/* Ports are left out of a copy because it brings no process along, and bodies because they can be rebuilt. */
-static inline bool oz_is_left_out(struct oz_zone *zone, const struct objzone_block *block)
+static inline bool oz_names_a_record(const struct objzone_entry *entry)
 {
-	if (block->status == OBJZONE_BLOCK_CACHED || block->type == OZ_TYPE_PORT || block->type == OZ_TYPE_BODY)
-		return true;
-	return unlikely(block->type == OZ_TYPE_STORAGE || block->owner & OBJZONE_ARENA_TRANSIENT) &&
-	       oz_is_transient(zone, block);
+	return entry->space == OBJZONE_SPACE_TYPES || entry->space == OBJZONE_SPACE_SYMBOLS;
 }
 
 /* What a copy keeps of an object's owner. */

@@ -1,168 +1,82 @@
 // SPDX-License-Identifier: MIT
 /*
- * Writing a save: list what there is, write it, and check that the list still holds. The thread
- * can be cancelled at each write, so all that a save holds is released by a cleanup.
+ * Writing a save from a still. The thread can be cancelled at each write, so all that a save holds
+ * is released by a cleanup.
  */
-#include <stdlib.h>
 #include <sys/param.h>
 
-#include "save/private.h"
+#include "save/still.h"
 
 /**
- * struct listing - what a save is to hold
- * @zone: the zone
- * @stream: for messages
- * @summary: with the totals so far
- * @objects: the live ones
- * @room: in @objects
- * @checked: how many of them the second walk has seen
+ * struct output - a save that is being written
+ * @still: what it holds
+ * @stream: where it goes
  * @names: their bytes, as they go in the file
- * @logs: as they were at the start
+ * @next: the next byte of the zone to write
+ * @next_lock: the index of the first of the pause's unheld locks that may lie above that
  */
-struct listing {
-	struct oz_zone *zone;
+struct output {
+	struct oz_still still;
 	struct oz_stream *stream;
-	struct oz_save_summary summary;
-	struct oz_save_object *objects;
-	uint32_t room;
-	uint32_t checked;
 	struct oz_array names;
-	struct oz_log_summary logs;
+	oz_handle next;
+	uint32_t next_lock;
 };
 
-static int fail_changed(const struct listing *listing)
-{
-	return oz_stream_fail(listing->stream, -EAGAIN,
-			      "objects or names came or went meanwhile; pause every writer, and save again");
-}
-
-/* Leaving a damaged object out would lose it in silence. */
-static int fail_damaged(const struct listing *listing)
-{
-	int ret = oz_do_check(listing->zone);
-
-	return ret ? oz_stream_fail(listing->stream, ret, oz_last_error()) : fail_changed(listing);
-}
-
-static struct oz_save_object record_of(const struct oz_zone *zone, const struct objzone_block *block)
-{
-	uint32_t slack = (block->length - objzone_block_length(block->size)) / OBJZONE_GRANULE;
-
-	return (struct oz_save_object){ block->handle, block->size, block->serial, block->type,
-					(uint16_t)MIN(slack, UINT16_MAX), oz_arena_of(zone, block) };
-}
-
-/* The logs are empty, or this would be saving a snapshot. */
-static bool is_left_out(struct oz_zone *zone, const struct objzone_block *block)
-{
-	return oz_is_left_out(zone, block) || block->type == OZ_TYPE_LOG;
-}
-
-static int list_object(const struct objzone_block *block, void *arg)
-{
-	struct listing *listing = arg;
-
-	if (is_left_out(listing->zone, block))
-		return 0;
-	if (block->status != OBJZONE_BLOCK_LIVE)
-		return fail_damaged(listing);
-	if (listing->summary.objects == listing->room)
-		return fail_changed(listing);
-
-	listing->objects[listing->summary.objects++] = record_of(listing->zone, block);
-	listing->summary.body_bytes += block->size;
-	if (oz_arena_of(listing->zone, block))
-		listing->stream->version = OZ_SAVE_WITH_ARENAS;
-	return 0;
-}
-
-static int recheck_object(const struct objzone_block *block, void *arg)
-{
-	struct listing *listing = arg;
-	struct oz_save_object record = record_of(listing->zone, block);
-
-	if (is_left_out(listing->zone, block))
-		return 0;
-	if (listing->checked == listing->summary.objects ||
-	    memcmp(&record, &listing->objects[listing->checked++], sizeof(record)) != 0)
-		return fail_changed(listing);
-	return 0;
-}
-
-static int list_names(struct listing *listing)
+/* A name is kept only if its object is listed, which is what a load demands. */
+static int list_names(struct output *output, struct oz_save_summary *summary)
 {
 	struct objzone_entry entry = { .space = 0 };
-	int ret = 0;
+	struct oz_still *still = &output->still;
+	uint32_t records = 0;
+	int ret;
 
-	while (!ret && !(ret = oz_backend_call(listing->zone, OBJZONE_IOC_NAME_NEXT, &entry))) {
+	while (!(ret = oz_backend_call(still->zone, OBJZONE_IOC_NAME_NEXT, &entry))) {
 		struct oz_save_name name = { entry.handle, (uint8_t)entry.space,
 					     (uint8_t)strlen(entry.name) };
-		struct objzone_block block;
+		const struct objzone_block *object;
 
-		if (entry.space == OBJZONE_SPACE_PORTS ||
-		    (!oz_cmd_lookup(listing->zone, entry.handle, &block) && is_left_out(listing->zone, &block)))
+		oz_pause_renew(&still->pause);
+		object = oz_listing_find_ref(still, oz_ref_make(entry.handle, entry.serial));
+		if (entry.space == OBJZONE_SPACE_PORTS || !object || !object->status)
 			continue;
-		ret = oz_array_extend(&listing->names, &name, sizeof(name), 1) ?:
-		      oz_array_extend(&listing->names, entry.name, name.length, 1);
-		listing->summary.names++;
+		if (oz_array_extend(&output->names, &name, sizeof(name), 1) ||
+		    oz_array_extend(&output->names, entry.name, name.length, 1))
+			return oz_fail_memory();
+		summary->names++;
+		records += oz_names_a_record(&entry);
 	}
-	listing->summary.body_bytes += listing->names.count;
-	return ret == -ENOENT ? 0 : oz_fail_call(listing->zone, ret, "save");
+	if (ret != -ENOENT)
+		return oz_fail_call(still->zone, ret, "read the zone's names");
+	summary->body_bytes += output->names.count;
+	if (records == still->records)
+		return 0;
+	/* In a zone that is paused in place, a type may just have been added. */
+	ret = oz_still_confirm(still);
+	return ret ? ret : oz_fail(-EUCLEAN, "the names of its types or symbols have a gap");
 }
 
-static int list(struct listing *listing)
+static int summarize(struct output *output, struct oz_save_summary *summary)
 {
+	struct oz_zone *original = output->still.original;
+	const struct objzone_block *object;
 	struct objzone_stat stat;
-	int ret;
-
-	ret = oz_registries_verify(listing->zone);
-	if (ret < 0)
-		return oz_stream_fail(listing->stream, ret, oz_last_error());
-	/* Names come before the objects, so that each name's object is listed or its loss noticed. */
-	ret = list_names(listing);
-	if (ret)
-		return ret;
-	ret = oz_backend_call(listing->zone, OBJZONE_IOC_STAT, &stat);
-	if (ret)
-		return oz_fail_call(listing->zone, ret, "save");
-
-	listing->room = (uint32_t)stat.blocks;
-	listing->objects = calloc(listing->room + 1, sizeof(*listing->objects));
-	if (!listing->objects)
-		return oz_stream_fail(listing->stream, -ENOMEM, NULL);
-	listing->stream->version = 1;
-	ret = oz_walk(listing->zone, list_object, listing);
-	if (ret)
-		return ret;
-	listing->summary.body_bytes += (uint64_t)listing->summary.objects * oz_save_object_size(listing->stream);
-
 	/* The counters are read after the objects, so that they cover every one of them. */
-	ret = oz_backend_call(listing->zone, OBJZONE_IOC_STAT, &stat);
-	listing->summary.zone_size = (uint32_t)stat.size;
-	listing->summary.last_client = stat.last_client;
-	listing->summary.last_serial = stat.last_serial;
-	return ret ? oz_fail_call(listing->zone, ret, "save") : 0;
-}
+	int ret = oz_backend_call(original, OBJZONE_IOC_STAT, &stat);
 
-static int recheck(struct listing *listing)
-{
-	struct listing again = { .zone = listing->zone };
-	int ret;
-
-	ret = oz_walk(listing->zone, recheck_object, listing);
 	if (ret)
-		return ret;
-	ret = list_names(&again);
-	if (!ret && (listing->checked != listing->summary.objects ||
-		     again.names.count != listing->names.count ||
-		     (again.names.count && memcmp(again.names.items, listing->names.items, again.names.count) != 0)))
-		ret = fail_changed(listing);
-	free(again.names.items);
-	ret = ret ?: oz_logs_summarize(listing->zone, &again.logs);
-	if (!ret && again.logs.changes != listing->logs.changes)
-		return oz_stream_fail(listing->stream, -EAGAIN,
-				      "a transaction went on meanwhile; take oz_snapshot() under its lock, and save that");
-	return ret;
+		return oz_fail_call(original, ret, "read the zone's counters");
+	*summary = (struct oz_save_summary){
+		.zone_size = (uint32_t)stat.size,
+		.last_client = stat.last_client,
+		.last_serial = stat.last_serial,
+	};
+	oz_for_each_listed(object, &output->still) {
+		summary->objects++;
+		summary->body_bytes += sizeof(struct oz_save_object) + object->size;
+		output->stream->span = oz_block_offset(object->handle) + object->length;
+	}
+	return list_names(output, summary);
 }
 
 static int write_chunk(void *bytes, size_t size, void *stream)
@@ -170,58 +84,124 @@ static int write_chunk(void *bytes, size_t size, void *stream)
 	return oz_stream_write(stream, bytes, size);
 }
 
-static int write_payload(struct oz_zone *zone, const struct oz_save_object *object, struct oz_stream *stream)
+/* Go on up to @end, with the zone's bytes or with zeros. */
+static int advance(struct output *output, oz_handle end, bool is_cleared)
+{
+	oz_handle start = output->next;
+
+	if (end <= start)
+		return 0;
+	output->next = end;
+	if (is_cleared)
+		return oz_stream_write(output->stream, NULL, end - start);
+	return oz_chunks_read(output->still.zone, start, end - start, write_chunk, output->stream);
+}
+
+/* Write the zone's bytes up to @end. The locks of live threads are free in the save. */
+static int write_until(struct output *output, oz_handle end)
+{
+	const struct oz_array *unheld = &output->still.pause.unheld;
+	int ret = 0;
+
+	for (; !ret && output->next_lock < unheld->count; output->next_lock++) {
+		uint32_t entry = ((const uint32_t *)unheld->items)[output->next_lock];
+		oz_handle lock = oz_entry_offset(entry) + 1;
+
+		if (lock >= end)
+			break;
+		ret = advance(output, lock, false);
+		if (!ret)
+			ret = advance(output, MIN(lock + oz_entry_size(entry), end), true);
+	}
+	return ret ? ret : advance(output, end, false);
+}
+
+static int write_zeros_at(oz_handle handle, uint32_t size, void *output)
+{
+	int ret = write_until(output, handle);
+
+	return ret ? ret : advance(output, handle + size, true);
+}
+
+static int write_swappable(struct output *output, const struct objzone_block *object)
 {
 	union oz_swappable copy;
-	int ret;
+	int ret = oz_bytes_read(output->still.zone, object->handle, &copy, object->size);
 
-	if (!oz_is_swappable(object->type, object->size))
-		return oz_chunks_read(zone, object->handle, object->size, write_chunk, stream);
-	ret = oz_bytes_read(zone, object->handle, &copy, object->size);
 	if (ret)
 		return ret;
 	oz_swappable_strip(object->type, &copy);
-	return oz_stream_write(stream, &copy, object->size);
+	return oz_stream_write(output->stream, &copy, object->size);
 }
 
-static int write_listed(struct listing *listing)
+static int write_object(struct output *output, const struct objzone_block *object)
 {
-	struct oz_stream *stream = listing->stream;
-	int ret = oz_stream_start_writing(stream, listing->summary);
+	uint32_t slack = (object->length - objzone_block_length(object->size)) / OBJZONE_GRANULE;
+	const struct oz_save_object record = {
+		.handle = object->handle,
+		.size = object->size,
+		.serial = object->serial,
+		.type = object->type,
+		.slack = (uint16_t)MIN(slack, UINT16_MAX),
+		.arena = oz_arena_of(output->still.zone, object),
+	};
+	int ret = oz_stream_write(output->stream, &record, sizeof(record));
 
-	for (uint32_t i = 0; !ret && i < listing->summary.objects; i++) {
-		const struct oz_save_object *object = &listing->objects[i];
+	if (ret)
+		return ret;
+	if (oz_is_swappable(object->type, object->size))
+		return write_swappable(output, object);
+	output->next = object->handle;
+	ret = oz_scrub(&output->still, object, write_zeros_at, output);
+	return ret ? ret : write_until(output, object->handle + object->size);
+}
 
-		ret = oz_stream_write(stream, object, oz_save_object_size(stream)) ?: write_payload(listing->zone, object, stream);
+static int write_body(struct output *output)
+{
+	const struct objzone_block *object;
+
+	oz_for_each_listed(object, &output->still) {
+		int ret = write_object(output, object);
+
+		if (ret)
+			return ret;
 	}
-	if (!ret && listing->names.count)
-		ret = oz_stream_write(stream, listing->names.items, listing->names.count);
+	return oz_stream_write(output->stream, output->names.items, output->names.count);
+}
+
+static void end_output(struct output *output)
+{
+	output->stream->pause = NULL;
+	oz_still_destroy(&output->still);
+	free(output->names.items);
+}
+
+static int write_save(struct oz_zone *zone, struct oz_stream *stream,
+		      const struct oz_save_options *options)
+{
+	struct output output OZ_CLEANUP(end_output) = { .stream = stream };
+	int timeout_ms = options->timeout_ms ? options->timeout_ms : OZ_PAUSE_MS;
+	int ret = oz_still_take(&output.still, zone, OZ_STILL_FOR_SAVE, timeout_ms);
+	struct oz_save_summary summary;
+
+	if (!ret)
+		ret = summarize(&output, &summary);
+	if (ret)
+		return oz_stream_fail(stream, ret, oz_last_error());
+
+	stream->pause = &output.still.pause;
+	ret = oz_stream_start_writing(stream, summary, options->label, (uint32_t)options->label_size);
+	if (!ret)
+		ret = write_body(&output);
+	if (ret)
+		return ret;
 	/* Without its last frame, a save that fails here does not load. */
-	return ret ?: recheck(listing) ?: oz_stream_flush(stream);
+	ret = oz_still_confirm(&output.still);
+	return ret ? oz_stream_fail(stream, ret, oz_last_error()) : oz_stream_flush(stream);
 }
 
-static void end_listing(const struct listing *listing)
-{
-	free(listing->objects);
-	free(listing->names.items);
-}
-
-static int write_save(struct oz_zone *zone, struct oz_stream *stream)
-{
-	struct listing listing OZ_CLEANUP(end_listing) = { .zone = zone, .stream = stream };
-	struct oz_zone *settled OZ_CLEANUP(oz_close_unfinished) = NULL;
-	int ret = oz_logs_summarize(zone, &listing.logs);
-
-	/* Half a transaction is undone in a copy, since the zone may be read-only, or its writer only paused. */
-	if (!ret && listing.logs.is_pending) {
-		listing.zone = settled = oz_snapshot_take(zone);
-		ret = IS_ERR(settled) ? oz_stream_fail(stream, PTR_ERR(settled), oz_last_error()) :
-					oz_logs_summarize(settled, &listing.logs);
-	}
-	return ret ?: list(&listing) ?: write_listed(&listing);
-}
-
-static int replace(struct oz_zone *zone, struct oz_stream *stream, const char *path)
+static int replace(struct oz_zone *zone, struct oz_stream *stream, const char *path,
+		   const struct oz_save_options *options)
 {
 	struct oz_os_replacement file OZ_CLEANUP(oz_os_replace_end);
 	int ret = oz_os_replace_begin(&file, path);
@@ -229,7 +209,7 @@ static int replace(struct oz_zone *zone, struct oz_stream *stream, const char *p
 	if (ret)
 		return oz_stream_fail(stream, ret, file.cause);
 	stream->fd = file.fd;
-	ret = write_save(zone, stream);
+	ret = write_save(zone, stream, options);
 	if (ret)
 		return ret;
 	ret = oz_os_replace_commit(&file, stream->written);
@@ -237,21 +217,44 @@ static int replace(struct oz_zone *zone, struct oz_stream *stream, const char *p
 }
 
 /* To @fd, unless there is a @path. */
-static int save(struct oz_zone *zone, int fd, const char *path)
+static int save(struct oz_zone *zone, int fd, const char *path, const struct oz_save_options *options)
 {
 	struct oz_stream *stream OZ_CLEANUP(oz_stream_destroy) = oz_stream_create(fd, "save to", path);
+	static const struct oz_save_options none;
 
 	if (IS_ERR(stream))
 		return PTR_ERR(stream);
-	return path ? replace(zone, stream, path) : write_save(zone, stream);
+	if (!options)
+		options = &none;
+	if (memcmp(options->reserved, none.reserved, sizeof(none.reserved)) != 0)
+		return oz_stream_fail(stream, -EINVAL,
+				      "the reserved members of struct oz_save_options have to be zero");
+	if (options->label_size > OZ_LABEL_MAX)
+		return oz_fail(-EMSGSIZE, "%s: its label has %zu bytes, and the most is %u",
+			       stream->prefix, options->label_size, OZ_LABEL_MAX);
+	if (options->label_size && !options->label)
+		return oz_stream_fail(stream, -EINVAL, "its label has a size, but is NULL");
+	return path ? replace(zone, stream, path, options) : write_save(zone, stream, options);
+}
+
+int oz_save_fd_with(struct oz_zone *zone, int fd, const struct oz_save_options *options)
+{
+	int ret = oz_need_linux("oz_save_fd()", "use oz_save()");
+
+	return oz_result(ret ? ret : save(zone, fd, NULL, options));
 }
 
 int oz_save_fd(struct oz_zone *zone, int fd)
 {
-	return oz_result(oz_need_linux("oz_save_fd()", "use oz_save()") ?: save(zone, fd, NULL));
+	return oz_save_fd_with(zone, fd, NULL);
+}
+
+int oz_save_with(struct oz_zone *zone, const char *path, const struct oz_save_options *options)
+{
+	return oz_result(save(zone, -1, path, options));
 }
 
 int oz_save(struct oz_zone *zone, const char *path)
 {
-	return oz_result(save(zone, -1, path));
+	return oz_save_with(zone, path, NULL);
 }

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "save/private.h"
+#include "sync/pause/pause.h"
 
 #define SMALLEST_PAGE 4096U
 
@@ -25,8 +26,8 @@ struct oz_stream *oz_stream_create(int fd, const char *verb, const char *path)
 {
 	struct oz_stream *stream = calloc(1, sizeof(*stream));
 
-	if (!stream || (path ? asprintf(&stream->label, "cannot %s '%s'", verb, path) :
-			       asprintf(&stream->label, "cannot %s descriptor %d", verb, fd)) < 0) {
+	if (!stream || (path ? asprintf(&stream->prefix, "cannot %s '%s'", verb, path) :
+			       asprintf(&stream->prefix, "cannot %s descriptor %d", verb, fd)) < 0) {
 		free(stream);
 		return ERR_PTR(oz_fail_errno(-ENOMEM, "save or load"));
 	}
@@ -41,7 +42,7 @@ void oz_stream_destroy(struct oz_stream *const *stream)
 		return;
 	if ((*stream)->owns_fd)
 		oz_os_close((*stream)->fd);
-	free((*stream)->label);
+	free((*stream)->prefix);
 	free(*stream);
 }
 
@@ -63,7 +64,7 @@ int oz_stream_open(struct oz_stream *stream, const char *path)
 /* With a @cause of NULL, the message has the errno's own text. */
 int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause)
 {
-	return oz_fail(error, "%s: %s", stream->label, cause ? cause : strerror(-error));
+	return oz_fail(error, "%s: %s", stream->prefix, cause ? cause : strerror(-error));
 }
 
 static int write_all(struct oz_stream *stream, const void *bytes, size_t size)
@@ -106,26 +107,48 @@ static uint32_t crc_of(uint32_t crc, const void *bytes, size_t size)
 	return (uint32_t)crc32_z(crc, bytes, size);
 }
 
-/* The right CRC for a struct that ends with its own CRC. */
-#define own_crc(value) crc_of(0, value, sizeof(*(value)) - sizeof((value)->crc))
+/* The right CRC for a struct that ends with its own CRC, which continues @previous. */
+#define own_crc(previous, value) crc_of(previous, value, sizeof(*(value)) - sizeof((value)->crc))
 
 static void advance(struct oz_stream *stream, uint32_t bytes)
 {
 	stream->done += bytes;
 	stream->at = 0;
+	if (stream->pause)
+		oz_pause_renew(stream->pause);
 	if (progress.report)
 		progress.report(stream->done, stream->total, progress.arg);
 }
 
-int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary)
+/* Write @bytes, and then their CRC, which continues the one before. */
+static int write_checked(struct oz_stream *stream, const void *bytes, size_t size)
 {
-	struct oz_save_signature signature = { .version = stream->version };
+	int ret = write_all(stream, bytes, size);
 
-	memcpy(signature.magic, OZ_SAVE_MAGIC, sizeof(signature.magic));
-	signature.crc = own_crc(&signature);
-	stream->crc = summary.crc = own_crc(&summary);
+	if (size)
+		stream->crc = crc_of(stream->crc, bytes, size);
+	return ret ? ret : write_all(stream, &stream->crc, sizeof(stream->crc));
+}
+
+/* The stream's span has been set. */
+int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary,
+			    const void *label, uint32_t label_size)
+{
+	struct {
+		struct oz_save_signature signature;
+		struct oz_save_summary summary;
+		struct oz_save_preface preface;
+	} head = { { .version = OZ_SAVE_VERSION }, summary, { stream->span, label_size, 0, 0 } };
+	int ret;
+
+	memcpy(head.signature.magic, OZ_SAVE_MAGIC, sizeof(head.signature.magic));
+	head.signature.crc = own_crc(0, &head.signature);
+	head.summary.crc = own_crc(0, &head.summary);
+	head.preface.crc = own_crc(head.summary.crc, &head.preface);
+	stream->crc = head.preface.crc;
 	stream->total = summary.body_bytes;
-	return write_all(stream, &signature, sizeof(signature)) ?: write_all(stream, &summary, sizeof(summary));
+	ret = write_all(stream, &head, sizeof(head));
+	return ret ? ret : write_checked(stream, label, label_size);
 }
 
 int oz_stream_flush(struct oz_stream *stream)
@@ -169,13 +192,12 @@ static int fail_checksum(const struct oz_stream *stream, uint64_t offset, size_t
 {
 	return oz_fail(-EBADMSG,
 		       "%s: it is damaged, as the checksum of bytes %llu to %llu is wrong; use a backup or an earlier save",
-		       stream->label, (unsigned long long)offset, (unsigned long long)offset + size - 1);
+		       stream->prefix, (unsigned long long)offset, (unsigned long long)offset + size - 1);
 }
 
 static int read_frame(struct oz_stream *stream)
 {
-	uint64_t offset = sizeof(struct oz_save_signature) + sizeof(struct oz_save_summary) +
-			  stream->done / OZ_FRAME_BYTES * sizeof(stream->frame);
+	uint64_t offset = stream->body_start + stream->done / OZ_FRAME_BYTES * sizeof(stream->frame);
 	int ret;
 
 	stream->end = (uint32_t)MIN(stream->total - stream->done, OZ_FRAME_BYTES);
@@ -207,27 +229,82 @@ static int read_signature(struct oz_stream *stream)
 		       sizeof(signature) - sizeof(signature.magic));
 	if (ret)
 		return ret;
-	if (signature.crc != own_crc(&signature) || !signature.version)
+	if (signature.crc != own_crc(0, &signature) || !signature.version)
 		return fail_checksum(stream, 0, sizeof(signature));
 	if (signature.version > OZ_SAVE_VERSION)
 		return oz_fail(-ENOTSUP,
 			       "%s: it has format version %u, and this library reads up to %u; use a newer objzone",
-			       stream->label, signature.version, OZ_SAVE_VERSION);
+			       stream->prefix, signature.version, OZ_SAVE_VERSION);
 	stream->version = signature.version;
 	return 0;
 }
 
-int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary)
+/* All of it is checked, and its first @room bytes go to @label. */
+static int read_label(struct oz_stream *stream, unsigned char *label, size_t room)
 {
-	int ret = read_signature(stream) ?: read_all(stream, summary, sizeof(*summary));
+	uint32_t crc, offset = stream->body_start;
+	int ret = 0;
+
+	for (uint32_t done = 0, part; !ret && done < stream->label_size; done += part) {
+		part = MIN(stream->label_size - done, OZ_FRAME_BYTES);
+		ret = read_all(stream, stream->frame, part);
+		stream->crc = crc_of(stream->crc, stream->frame, part);
+		if (done < room)
+			memcpy(label + done, stream->frame, MIN(part, room - done));
+	}
+	if (!ret)
+		ret = read_all(stream, &crc, sizeof(crc));
+	stream->body_start += stream->label_size + (uint32_t)sizeof(crc);
+	if (!ret && crc != stream->crc)
+		ret = fail_checksum(stream, offset, stream->body_start - offset);
+	return ret;
+}
+
+static int read_preface(struct oz_stream *stream)
+{
+	struct oz_save_preface preface;
+	int ret = read_all(stream, &preface, sizeof(preface));
 
 	if (ret)
 		return ret;
-	if (summary->crc != own_crc(summary))
+	if (preface.crc != own_crc(stream->crc, &preface))
+		return fail_checksum(stream, stream->body_start, sizeof(preface));
+	if (preface.span > stream->span || preface.label_size > OZ_LABEL_MAX || preface.reserved)
+		return oz_stream_fail(stream, -EBADMSG, "it is malformed: its preface is out of range");
+	stream->crc = preface.crc;
+	stream->span = preface.span;
+	stream->label_size = preface.label_size;
+	stream->body_start += (uint32_t)sizeof(preface);
+	return 0;
+}
+
+/* Read all that comes before the body. The first @room bytes of the label go to @label. */
+int oz_stream_read_head(struct oz_stream *stream, struct oz_save_summary *summary, void *label,
+			size_t room)
+{
+	int ret = read_signature(stream);
+
+	if (!ret)
+		ret = read_all(stream, summary, sizeof(*summary));
+	if (ret)
+		return ret;
+	if (summary->crc != own_crc(0, summary))
 		return fail_checksum(stream, sizeof(struct oz_save_signature), sizeof(*summary));
 	stream->crc = summary->crc;
 	stream->total = summary->body_bytes;
-	return read_frame(stream);
+	stream->span = summary->zone_size;
+	stream->body_start = sizeof(struct oz_save_signature) + sizeof(*summary);
+	if (stream->version < OZ_SAVE_WITH_LABEL)
+		return 0;
+	ret = read_preface(stream);
+	return ret ? ret : read_label(stream, label, room);
+}
+
+int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary)
+{
+	int ret = oz_stream_read_head(stream, summary, NULL, 0);
+
+	return ret ? ret : read_frame(stream);
 }
 
 /* Skip each page's worth that is all zeros, as writing it would allocate the page. */
@@ -248,7 +325,7 @@ static inline int read_into(struct oz_stream *stream, void *bytes, size_t size, 
 
 		if (is_zeroed)
 			copy_onto_zeros(bytes, stream->frame + stream->at, part);
-		else
+		else if (bytes)
 			memcpy(bytes, stream->frame + stream->at, part);
 		stream->at += (uint32_t)part;
 		if (likely(part == size))
@@ -258,11 +335,12 @@ static inline int read_into(struct oz_stream *stream, void *bytes, size_t size, 
 		ret = read_frame(stream);
 		if (ret)
 			return ret;
-		bytes = (char *)bytes + part;
+		bytes = bytes ? (char *)bytes + part : NULL;
 		size -= part;
 	}
 }
 
+/* With @bytes of NULL, pass over them. */
 int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size)
 {
 	return read_into(stream, bytes, size, false);

@@ -73,7 +73,7 @@ struct oz_log_summary {
 
 /* log.c */
 struct oz_log *oz_log_extend(struct oz_zone *zone, struct oz_log *last);
-void oz_log_replay(struct oz_zone *zone, struct oz_log *first);
+int oz_log_replay(struct oz_zone *zone, struct oz_log *first);
 
 /* log_table.c */
 struct oz_log *oz_log_claim(struct oz_zone *zone);

@@ -8,7 +8,15 @@
 
 #include "sync/log.h"
 
-typedef int log_visitor(struct oz_zone *zone, oz_handle log, void *arg);
+typedef int log_visitor(struct oz_zone *zone, struct oz_log *log, void *arg);
+
+static int pin_and_visit(struct oz_zone *zone, oz_handle handle, log_visitor *visit, void *arg)
+{
+	OZ_SCOPED_PIN(pin);
+	struct oz_log *log = oz_do_pin(zone, handle, sizeof(*log), &pin);
+
+	return IS_ERR(log) ? PTR_ERR(log) : visit(zone, log, arg);
+}
 
 /* Visit each log until @visit returns other than 0, and return that. */
 static int visit_logs(struct oz_zone *zone, log_visitor *visit, void *arg)
@@ -25,7 +33,7 @@ static int visit_logs(struct oz_zone *zone, log_visitor *visit, void *arg)
 			return oz_fail_call(zone, ret, "find the transactions' logs");
 		if (!oz_cmd_lookup(zone, entry.handle, &block) && block.type == OZ_TYPE_LOG &&
 		    block.size == sizeof(struct oz_log))
-			ret = visit(zone, entry.handle, arg);
+			ret = pin_and_visit(zone, entry.handle, visit, arg);
 	}
 	return ret;
 }
@@ -42,18 +50,15 @@ static int take_over(struct oz_zone *zone, struct oz_log *log, uint32_t heir, in
 	if (ret < 0)
 		return ret;
 	is_free = !oz_client_is_alive(zone, log->writer);
-	if (is_free) {
-		if (log->used)
-			oz_log_replay(zone, log);
+	ret = is_free && log->used ? oz_log_replay(zone, log) : 0;
+	if (is_free && !ret)
 		log->writer = heir;
-	}
 	oz_mutex_release(zone, &log->takeover);
-	return is_free;
+	return ret ? ret : is_free;
 }
 
-static int recover(struct oz_zone *zone, oz_handle handle, void *timeout_ms)
+static int recover(struct oz_zone *zone, struct oz_log *log, void *timeout_ms)
 {
-	struct oz_log *log = oz_ptr(zone, handle);
 	int ret = log->used ? take_over(zone, log, 0, *(int *)timeout_ms) : 0;
 
 	if (ret == -ETIMEDOUT)
@@ -68,9 +73,9 @@ int oz_logs_recover(struct oz_zone *zone, int timeout_ms)
 }
 
 /* This recovers on its way, as a dead writer's lock may never be taken again. */
-static int try_claim(struct oz_zone *zone, oz_handle handle, void *arg)
+static int try_claim(struct oz_zone *zone, struct oz_log *log, void *arg)
 {
-	struct oz_log **claimed = arg, *log = oz_ptr(zone, handle);
+	struct oz_log **claimed = arg;
 
 	if ((!*claimed || log->used) && take_over(zone, log, *claimed ? 0 : zone->client, 0) > 0 && !*claimed)
 		*claimed = log;
@@ -91,19 +96,16 @@ struct oz_log *oz_log_claim(struct oz_zone *zone)
 		ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_LOG, sizeof(*claimed),
 					      "make a transaction's log");
 		if (!ret)
-			try_claim(zone, entry.handle, &claimed);
+			try_claim(zone, oz_ptr(zone, entry.handle), &claimed);
 	}
 	return claimed ?: ERR_PTR(ret);
 }
 
-static int add_to_summary(struct oz_zone *zone, oz_handle handle, void *arg)
+static int add_to_summary(struct oz_zone *zone, struct oz_log *log, void *arg)
 {
-	OZ_SCOPED_PIN(pin);
-	const struct oz_log *log = oz_do_pin(zone, handle, sizeof(*log), &pin);
 	struct oz_log_summary *summary = arg;
 
-	if (IS_ERR(log))
-		return PTR_ERR(log);
+	(void)zone;
 	summary->changes += log->changes;
 	summary->is_pending |= log->used != 0;
 	return 0;
@@ -122,18 +124,10 @@ int oz_logs_summarize(struct oz_zone *zone, struct oz_log_summary *summary)
 	return ret;
 }
 
-static int replay(struct oz_zone *zone, oz_handle handle, void *unused)
+static int replay(struct oz_zone *zone, struct oz_log *log, void *unused)
 {
-	struct oz_log_summary summary = { 0, false };
-	int ret = add_to_summary(zone, handle, &summary);
-
 	(void)unused;
-	if (ret || !summary.is_pending)
-		return ret;
-	if (zone->view)
-		return oz_fail(-ENOTSUP, "an unfinished transaction has to be undone, which needs the whole zone mapped");
-	oz_log_replay(zone, oz_ptr(zone, handle));
-	return 0;
+	return log->used ? oz_log_replay(zone, log) : 0;
 }
 
 /* Settle every transaction in a copy of a zone, which nobody else has yet. */

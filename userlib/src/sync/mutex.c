@@ -1,145 +1,286 @@
 // SPDX-License-Identifier: MIT
 /*
- * A mutex's word is its holder's client id, so taking it and saying who has it are
+ * A mutex's word has its holder's client id, so taking it and saying who has it are
  * one write. Ids are never reused, so one that is no client's is a dead holder's.
  */
-#include <objzone/sync.h>
+#include <sys/param.h>
 
-#include "sync/private.h"
-
-/* Someone may be asleep on the word. */
-#define CONTENDED 0x80000000U
-
-/*
- * Bit 0 of an event's word says that someone may be asleep. The rest counts sets and clears,
- * so its lowest bit is the state, and a waiter notices a set that was cleared again at once.
- */
-#define EVENT_SET	2U
-#define EVENT_AWAITED	1U
+#include "sync/pause/holder.h"
+#include "sync/word.h"
 
 /* About as long as a short critical section. */
 #define LOCK_SPINS 100
 
-_Static_assert(sizeof(struct oz_mutex) == 4 && sizeof(struct oz_cond) == 8 &&
-	       sizeof(struct oz_event) == 4, "one layout in both widths");
-
-static _Atomic uint32_t *shared(uint32_t *word)
+static uint32_t offset_of(const struct oz_zone *zone, const struct oz_mutex *mutex)
 {
-	return (_Atomic uint32_t *)word;
-}
-
-static int check(struct oz_zone *zone, const void *address, size_t size, const char *action)
-{
-	if (unlikely(!oz_holds_words(zone, address, size)))
-		return oz_fail(-EINVAL, "cannot %s at %p: that is not an aligned address in this zone",
-			       action, address);
-	return oz_client_register(zone, action);
-}
-
-static int explain(struct oz_zone *zone, int ret, const char *action)
-{
-	if (ret == -ETIMEDOUT)
-		return oz_fail(-ETIMEDOUT, "cannot %s: the time ran out", action);
-	return ret ? oz_fail_call(zone, ret, action) : 0;
+	return oz_handle_of(zone, mutex) - 1;
 }
 
 /*
- * The swap that unlocks pairs with the one that next locks. A dead holder makes none, and the
- * back end's count of departures takes its place.
+ * Swap the word from @seen to @ours, with @entry listed at @place throughout. It is listed twice:
+ * until the swap, another thread that unlocks the same mutex may take the entry for the holder's.
  */
-static bool swap(_Atomic uint32_t *word, uint32_t from, uint32_t to)
+static inline bool list_and_swap(_Atomic uint32_t *place, uint32_t entry, _Atomic uint32_t *word,
+				 uint32_t seen, uint32_t ours)
 {
-	return atomic_compare_exchange_strong_explicit(word, &from, to, memory_order_acq_rel,
-						       memory_order_relaxed);
+	bool is_taken;
+
+	oz_entry_set(place, entry);
+	is_taken = swap(word, seen, ours);
+	oz_entry_set(place, is_taken ? entry : 0);
+	return is_taken;
 }
 
-/* Put @ours in the word, or else make @awaited ready for a sleep. Sets @holder to who had it. */
-static bool try_to_lock(const struct oz_waiter *waiter, struct oz_awaited *awaited, uint32_t *ours,
-			uint32_t *holder)
-{
-	for (;;) {
-		uint32_t seen = *awaited->word;
+/**
+ * struct attempt - a thread's wait for a mutex
+ * @waiter: its timeout
+ * @awaited: the mutex's word
+ * @holder: the thread's
+ * @entry: what to list
+ * @ours: what to put in the word
+ * @seen: the word as it last was
+ * @error: why the wait has ended without the mutex, or 0
+ */
+struct attempt {
+	struct oz_waiter waiter;
+	struct oz_awaited awaited;
+	struct oz_holder *holder;
+	uint32_t entry;
+	uint32_t ours;
+	uint32_t seen;
+	int error;
+};
 
-		*holder = seen & ~CONTENDED;
-		if (!oz_client_is_alive(waiter->zone, *holder)) {
-			if (swap(awaited->word, seen, *ours | (seen & CONTENDED)))
-				return true;
-		} else if (!waiter->timeout_ms || swap(awaited->word, seen, seen | CONTENDED)) {
-			awaited->value = seen | CONTENDED;
+static bool is_held_alive(struct oz_zone *zone, uint32_t word)
+{
+	return word & OZ_HELD && oz_client_is_alive(zone, word & OBJZONE_MAX_CLIENT);
+}
+
+/* The time that this takes is no part of the lock's timeout. */
+static int wait_out_pause(struct attempt *attempt)
+{
+	struct oz_waiter *waiter = &attempt->waiter;
+	uint64_t start = oz_os_now_ns();
+	int ret;
+
+	/* We may have the only wake-up, and the other sleepers' clocks must stop too. */
+	if (attempt->ours & OZ_CONTENDED)
+		oz_cmd_wake(waiter->zone, attempt->awaited.word, OZ_WAKE_ALL, 0);
+	ret = oz_cmd_pass_gate(attempt->holder);
+	if (waiter->deadline && waiter->timeout_ms > 0)
+		waiter->deadline += oz_os_now_ns() - start;
+	return ret ? oz_fail_call(waiter->zone, ret, "lock a mutex") : 0;
+}
+
+/* The mutex looks free, or its holder dead. Returns 1 if it is ours, or 0 to look again. */
+static int take(struct attempt *attempt, bool *has_waited)
+{
+	_Atomic uint32_t *place;
+
+	if (!*has_waited && oz_gate_is_shut(attempt->holder)) {
+		*has_waited = true;
+		return wait_out_pause(attempt);
+	}
+	place = oz_held_find_room(attempt->holder);
+	if (IS_ERR(place))
+		return PTR_ERR(place);
+	return list_and_swap(place, attempt->entry, attempt->awaited.word, attempt->seen,
+			     attempt->ours | (attempt->seen & OZ_CONTENDED));
+}
+
+/* Returns whether the wait is over. If not, the attempt is ready for a sleep. */
+static bool try_to_lock(struct attempt *attempt)
+{
+	_Atomic uint32_t *word = attempt->awaited.word;
+	bool has_waited = false;
+	int ret = 0;
+
+	while (!ret) {
+		uint32_t seen = attempt->seen = *word;
+
+		if (!is_held_alive(attempt->waiter.zone, seen)) {
+			ret = take(attempt, &has_waited);
+		} else if (!attempt->waiter.timeout_ms || swap(word, seen, seen | OZ_CONTENDED)) {
+			attempt->awaited.value = seen | OZ_CONTENDED;
 			/* An unlock clears the bit and wakes only us, so we must wake the next. */
-			*ours |= CONTENDED;
-			return false;
+			attempt->ours |= OZ_CONTENDED;
+			break;
 		}
 	}
+	if (has_waited)
+		oz_holder_list(attempt->holder, 0)->is_held_back = false;
+	attempt->error = MIN(ret, 0);
+	return ret;
 }
 
 static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz_mutex *mutex,
-						 int timeout_ms)
+						 enum oz_lock_kind kind, int timeout_ms)
 {
 	_Atomic uint32_t *word = shared(&mutex->word);
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true };
-	struct oz_awaited awaited = { .word = word, .wakes_one = true };
 	int ret = check(zone, mutex, sizeof(*mutex), "lock a mutex"), spins = LOCK_SPINS;
-	uint32_t holder, ours = zone->client;
+	struct attempt attempt = {
+		.waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true },
+		.awaited = { .word = word, .wakes_one = true },
+		.holder = ret ? ERR_PTR(ret) : oz_holder_get(zone),
+		.ours = OZ_HELD | zone->client,
+	};
+	uint32_t client;
 
-	if (ret)
-		return ret;
+	if (IS_ERR(attempt.holder))
+		return PTR_ERR(attempt.holder);
+	attempt.entry = offset_of(zone, mutex) + kind;
 	if (timeout_ms)
-		oz_spin_until(!*word || *word & CONTENDED, spins-- > 0);
+		oz_spin_until(!*word || *word & OZ_CONTENDED, spins-- > 0);
 	else
 		oz_clients_recheck(zone);
 
-	ret = oz_cmd_wait_until(&waiter, &awaited, try_to_lock(&waiter, &awaited, &ours, &holder));
+	ret = oz_cmd_wait_until(&attempt.waiter, &attempt.awaited, try_to_lock(&attempt));
 	oz_os_checker_acquire();
+	client = attempt.seen & OBJZONE_MAX_CLIENT;
 	if (ret == -ETIMEDOUT)
 		return oz_fail(ret, "cannot lock the mutex at %#x in time: client %u holds it%s",
-			       oz_handle_of(zone, mutex), holder,
-			       holder == zone->client ? ", which is this one" : "");
+			       oz_handle_of(zone, mutex), client,
+			       client == zone->client ? ", which is this one" : "");
 	if (ret)
 		return oz_fail_call(zone, ret, "lock a mutex");
-	return holder > zone->status->last_saved ? OZ_HOLDER_DIED : 0;
+	if (attempt.error)
+		return attempt.error;
+	return attempt.seen & OZ_HELD ? OZ_HOLDER_DIED : 0;
 }
 
-/* The fast paths, which swap between 0 and this client's id. */
-static inline bool swap_quickly(struct oz_zone *zone, struct oz_mutex *mutex, bool is_locking)
+/* Where @entry is in @list, or NULL. A thread's outermost lock is in the first place. */
+static inline _Atomic uint32_t *find_entry(struct oz_lock_list *list, uint32_t entry)
 {
-	uint32_t ours = atomic_load_explicit(&zone->registered_id, memory_order_relaxed);
+	for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
+		if (likely(atomic_load_explicit(&list->entries[i], memory_order_relaxed) == entry))
+			return &list->entries[i];
+	}
+	return NULL;
+}
 
-	return likely(ours && oz_maps_words(zone, mutex, sizeof(*mutex)) &&
-		      swap(shared(&mutex->word), is_locking ? 0 : ours, is_locking ? ours : 0));
+static inline uint32_t entry_of(const struct oz_zone *zone, const struct oz_mutex *mutex,
+				enum oz_lock_kind kind)
+{
+	return (uint32_t)((const char *)mutex - zone->mapping.base) + kind;
+}
+
+/* The fast paths, which swap between 0 and this client's word. */
+static inline __attribute__((always_inline)) bool
+lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind)
+{
+	const struct oz_latest_holder *latest = oz_holder_latest(zone);
+	_Atomic uint32_t *place, *word = shared(&mutex->word);
+
+	if (unlikely(!latest || !oz_maps_words(zone, mutex, sizeof(*mutex))))
+		return false;
+	/* These loads pair with nothing. A pause that we miss notices us, and copies again. */
+	if (unlikely(atomic_load_explicit(&latest->table->pause, memory_order_relaxed) ||
+		     atomic_load_explicit(word, memory_order_relaxed)))
+		return false;
+	place = find_entry(latest->list, 0);
+	return likely(place && list_and_swap(place, entry_of(zone, mutex, kind), word, 0,
+					     latest->held_word));
+}
+
+static inline __attribute__((always_inline)) bool
+unlock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind)
+{
+	const struct oz_latest_holder *latest = oz_holder_latest(zone);
+	_Atomic uint32_t *place;
+
+	if (unlikely(!latest || !oz_maps_words(zone, mutex, sizeof(*mutex))))
+		return false;
+	place = find_entry(latest->list, entry_of(zone, mutex, kind));
+	if (unlikely(!place))
+		return false;
+	oz_count_release(latest->list);
+	if (unlikely(!swap(shared(&mutex->word), latest->held_word, 0)))
+		return false;
+	oz_entry_set(place, 0);
+	return true;
+}
+
+int oz_lock_take(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind,
+		 int timeout_ms)
+{
+	return lock_quickly(zone, mutex, kind) ? 0 : lock_slowly(zone, mutex, kind, timeout_ms);
 }
 
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	return swap_quickly(zone, mutex, true) ? 0 : lock_slowly(zone, mutex, timeout_ms);
+	return oz_lock_take(zone, mutex, OZ_LOCK_MUTEX, timeout_ms);
 }
 
 /* Out of line and last in the fast path, so that this needs no stack frame. */
 static __attribute__((noinline)) int lock_or_set_errno(struct oz_zone *zone, struct oz_mutex *mutex,
 						       int timeout_ms)
 {
-	return oz_result(lock_slowly(zone, mutex, timeout_ms));
+	return oz_result(lock_slowly(zone, mutex, OZ_LOCK_MUTEX, timeout_ms));
 }
 
 int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	return swap_quickly(zone, mutex, true) ? 0 : lock_or_set_errno(zone, mutex, timeout_ms);
+	if (lock_quickly(zone, mutex, OZ_LOCK_MUTEX))
+		return 0;
+	return lock_or_set_errno(zone, mutex, timeout_ms);
+}
+
+static int fail_not_held(struct oz_zone *zone, const struct oz_mutex *mutex, const char *verb)
+{
+	return oz_fail(-EPERM, "cannot %s the mutex at %#x: this client does not hold it", verb,
+		       oz_handle_of(zone, mutex));
+}
+
+static bool is_ours(const struct oz_zone *zone, struct oz_mutex *mutex)
+{
+	return (*shared(&mutex->word) & ~OZ_CONTENDED) == (OZ_HELD | zone->client);
+}
+
+/*
+ * Another thread of this client took the mutex. Move its entry to our lists while the word is still
+ * held, since afterwards that thread could list the mutex anew. With no memory or no room for that,
+ * the mutex is unlocked all the same, and its stale entry is pruned later.
+ */
+static _Atomic uint32_t *take_entry_over(struct oz_zone *zone, uint32_t offset)
+{
+	OZ_KEEP_ERROR;
+	struct oz_holder *holder = oz_holder_get(zone);
+	_Atomic uint32_t *place = IS_ERR(holder) ? (void *)holder : oz_held_find_room(holder);
+
+	if (IS_ERR(place))
+		return NULL;
+	oz_entry_set(place, offset + OZ_LOCK_MUTEX);
+	oz_count_release(oz_holder_list(holder, 0));
+	oz_lock_table_replace(zone, holder->table, offset, place, 0);
+	return place;
 }
 
 static int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	_Atomic uint32_t *word = shared(&mutex->word);
 	int ret = check(zone, mutex, sizeof(*mutex), "unlock a mutex");
+	_Atomic uint32_t *place, *word = shared(&mutex->word);
+	struct oz_holder *holder;
+	bool is_contended;
 
 	if (ret)
 		return ret;
+	if (!is_ours(zone, mutex))
+		return fail_not_held(zone, mutex, "unlock");
+	holder = oz_holder_find(zone);
+	place = holder ? oz_held_find(holder, offset_of(zone, mutex)) : NULL;
+	if (place)
+		oz_count_release(oz_holder_list(holder, 0));
+	else
+		place = take_entry_over(zone, offset_of(zone, mutex));
+
 	oz_os_checker_release();
-	if (swap(word, zone->client, 0))
-		return 0;
-	if (!swap(word, zone->client | CONTENDED, 0))
-		return oz_fail(-EPERM,
-			       "cannot unlock the mutex at %#x: this client does not hold it",
-			       oz_handle_of(zone, mutex));
+	is_contended = !swap(word, OZ_HELD | zone->client, 0);
+	if (is_contended && !swap(word, OZ_HELD | OZ_CONTENDED | zone->client, 0))
+		ret = fail_not_held(zone, mutex, "unlock");
+	if (place)
+		oz_entry_set(place, 0);
+	if (ret || !is_contended)
+		return ret;
 	return explain(zone, oz_cmd_wake(zone, word, 1, 0), "wake a mutex's waiter");
 }
 
@@ -151,7 +292,7 @@ static __attribute__((noinline)) int unlock_or_set_errno(struct oz_zone *zone,
 
 int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	return swap_quickly(zone, mutex, false) ? 0 : unlock_or_set_errno(zone, mutex);
+	return unlock_quickly(zone, mutex, OZ_LOCK_MUTEX) ? 0 : unlock_or_set_errno(zone, mutex);
 }
 
 static __attribute__((noinline)) void unlock_and_keep_error(struct oz_zone *zone,
@@ -163,127 +304,30 @@ static __attribute__((noinline)) void unlock_and_keep_error(struct oz_zone *zone
 }
 
 /* Unlock as a clean-up. A waiter that cannot be woken looks again by itself. */
-void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex)
+void oz_lock_release(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind)
 {
-	if (!swap_quickly(zone, mutex, false))
+	if (!unlock_quickly(zone, mutex, kind))
 		unlock_and_keep_error(zone, mutex);
 }
 
-/* @mutex is NULL once it is held again. */
-struct released {
-	struct oz_zone *zone;
-	struct oz_mutex *mutex;
-};
-
-/* Whatever ended the wait, the caller expects to hold the mutex. */
-static int relock(struct released *released)
+void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	struct oz_mutex *mutex = released->mutex;
-	struct oz_interrupt interrupt;
-	int ret;
-
-	released->mutex = NULL;
-	oz_interrupt_watch(NULL, &interrupt);
-	ret = mutex ? oz_do_mutex_lock(released->zone, mutex, -1) : 0;
-	oz_interrupt_watch(&interrupt, NULL);
-	return ret;
+	oz_lock_release(zone, mutex, OZ_LOCK_MUTEX);
 }
 
-int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex, int timeout_ms)
+int oz_mutex_exempt(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	struct released released OZ_CLEANUP(relock) = { zone, NULL };
-	struct oz_awaited gate = { .word = shared(&cond->gate) };
-	int slept;
+	struct oz_lock_table *table;
+	uint32_t offset;
 
-	oz_cancellation_point(timeout_ms);
-	if (oz_result(check(zone, cond, sizeof(*cond), "wait for a condition")))
+	if (oz_result(check(zone, mutex, sizeof(*mutex), "exempt a mutex")))
 		return -1;
-	/*
-	 * A client may have died since the caller tested its predicate. Sleeping on the count
-	 * that the previous wait saw makes this one return at once in that case.
-	 */
-	waiter.departures = atomic_exchange(shared(&cond->departures), oz_departures(zone));
-	gate.value = oz_eventcount_prepare(gate.word);
-	if (oz_mutex_unlock(zone, mutex))
-		return -1;
-
-	released.mutex = mutex;
-	slept = oz_cmd_sleep(&waiter, &gate);
-	return oz_result(relock(&released) ?: explain(zone, slept, "wait for a condition"));
-}
-
-static int signal_cond(struct oz_zone *zone, struct oz_cond *cond, uint32_t count)
-{
-	return check(zone, cond, sizeof(*cond), "signal a condition") ?:
-	       explain(zone, oz_cmd_notify(zone, shared(&cond->gate), count), "signal a condition");
-}
-
-int oz_cond_signal(struct oz_zone *zone, struct oz_cond *cond)
-{
-	return oz_result(signal_cond(zone, cond, 1));
-}
-
-int oz_cond_broadcast(struct oz_zone *zone, struct oz_cond *cond)
-{
-	return oz_result(signal_cond(zone, cond, OZ_WAKE_ALL));
-}
-
-int oz_event_set(struct oz_zone *zone, struct oz_event *event)
-{
-	_Atomic uint32_t *word = shared(&event->word);
-	uint32_t seen;
-
-	if (oz_result(check(zone, event, sizeof(*event), "set an event")))
-		return -1;
-	oz_os_checker_release();
-	/* This is the only write, as a waiter may free the event at once. */
-	do {
-		seen = *word;
-	} while (!swap(word, seen, (seen | EVENT_SET) & ~EVENT_AWAITED));
-
-	if (!(seen & EVENT_AWAITED))
-		return 0;
-	return oz_result(explain(zone, oz_cmd_wake(zone, word, OZ_WAKE_ALL, 0), "set an event"));
-}
-
-int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
-{
-	uint32_t seen;
-
-	if (oz_result(check(zone, event, sizeof(*event), "clear an event")))
-		return -1;
-	seen = *shared(&event->word);
-	/* If the swap fails, another has cleared it meanwhile. */
-	if (seen & EVENT_SET)
-		swap(shared(&event->word), seen, seen + EVENT_SET);
+	if (!is_ours(zone, mutex))
+		return oz_result(fail_not_held(zone, mutex, "exempt"));
+	table = oz_lock_table_of(zone);
+	if (IS_ERR(table))
+		return oz_result(PTR_ERR(table));
+	offset = offset_of(zone, mutex);
+	oz_lock_table_replace(zone, table, offset, NULL, offset + OZ_LOCK_EXEMPT);
 	return 0;
-}
-
-static int await_event(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
-{
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	struct oz_awaited awaited = { .word = shared(&event->word) };
-	int ret;
-
-	oz_cancellation_point(timeout_ms);
-	ret = check(zone, event, sizeof(*event), "wait for an event");
-	if (ret)
-		return ret;
-	awaited.value = *awaited.word | EVENT_AWAITED;
-	if (awaited.value & EVENT_SET)
-		return 0;
-	if (timeout_ms)
-		swap(awaited.word, awaited.value & ~EVENT_AWAITED, awaited.value);
-	ret = oz_cmd_wait_until(&waiter, &awaited,
-				(*awaited.word | EVENT_AWAITED) != awaited.value);
-	return explain(zone, ret, "wait for an event");
-}
-
-int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
-{
-	int ret = await_event(zone, event, timeout_ms);
-
-	oz_os_checker_acquire();
-	return oz_result(ret);
 }

@@ -35,7 +35,8 @@ struct oz_waiter {
 
 /**
  * struct oz_awaited - what a waiter sleeps on
- * @word: NULL if only a departure ends the sleep
+ * @word: in the zone. With neither this nor @outside, only a departure ends the sleep.
+ * @outside: 0, or the handle by which the back end knows a word that is not in the zone
  * @value: it sleeps while @word has this. For an eventcount, start with 0, which means unarmed.
  * @is_eventcount: @word is one. It is armed only once a look has been in vain.
  * @wakes_one: the waker wakes only one sleeper. That one may be stopped before it acts, so the
@@ -43,6 +44,7 @@ struct oz_waiter {
  */
 struct oz_awaited {
 	_Atomic uint32_t *word;
+	oz_handle outside;
 	uint32_t value;
 	bool is_eventcount;
 	bool wakes_one;

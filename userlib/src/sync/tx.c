@@ -1,9 +1,25 @@
 // SPDX-License-Identifier: MIT
 /* Beginning and ending transactions. */
-#include "sync/tx.h"
+#include "sync/pause/holder.h"
+
+/* The calling thread's, or NULL if it has begun no transaction on this client. */
+struct oz_writer *oz_writer_find(struct oz_zone *zone)
+{
+	struct oz_holder *holder = zone->has_transactions ? oz_holder_find(zone) : NULL;
+
+	return holder ? &holder->writer : NULL;
+}
+
+struct oz_tx *oz_tx_current(struct oz_zone *zone)
+{
+	const struct oz_writer *writer = oz_writer_find(zone);
+
+	return writer && !writer->is_suspended ? writer->held : NULL;
+}
 
 static __attribute__((noinline)) struct oz_writer *start_writer(struct oz_zone *zone)
 {
+	struct oz_holder *holder;
 	int ret;
 
 	if (zone->flags & OZ_RDONLY)
@@ -11,9 +27,39 @@ static __attribute__((noinline)) struct oz_writer *start_writer(struct oz_zone *
 	if (!zone->block_map)
 		return ERR_PTR(oz_fail(-ENOTSUP, "transactions need the whole zone mapped, and this is a view"));
 	ret = oz_client_register(zone, "begin a transaction");
-	if (ret)
-		return ERR_PTR(ret);
-	return oz_writer_create(zone) ?: ERR_PTR(oz_fail_errno(-ENOMEM, "begin a transaction"));
+	holder = ret ? ERR_PTR(ret) : oz_holder_get(zone);
+	if (IS_ERR(holder))
+		return (void *)holder;
+
+	/* Inline code cannot ask whether its thread is in a transaction. This pairs with nothing. */
+	__atomic_store_n(&zone->placement->is_plain, false, __ATOMIC_RELAXED);
+	zone->has_transactions = true;
+	return &holder->writer;
+}
+
+struct sought_lock {
+	oz_handle handle;
+	struct oz_tx *found;
+};
+
+static bool seek_in_writer(struct oz_holder *holder, void *arg)
+{
+	struct sought_lock *sought = arg;
+
+	for (sought->found = holder->writer.held; sought->found; sought->found = sought->found->next) {
+		if (oz_handle_of(holder->zone, sought->found->lock) == sought->handle)
+			return true;
+	}
+	return false;
+}
+
+/* Where the calling thread holds this lock, through any client of the zone; or NULL. */
+static struct oz_tx *seek_lock(struct oz_zone *zone, oz_handle lock)
+{
+	struct sought_lock sought = { lock, NULL };
+
+	oz_holders_visit(zone, seek_in_writer, &sought);
+	return sought.found;
 }
 
 /* A lock that an inner transaction has left to the outer one can be opened again. */
@@ -58,7 +104,7 @@ static __attribute__((noinline)) int take_slowly(struct oz_zone *zone, struct oz
 	if (!object)
 		ret = oz_fail(-ESTALE, "cannot begin a transaction: the lock at %#x is in no live object", oz_handle_of(zone, lock));
 	if (ret) {
-		oz_mutex_release(zone, &lock->mutex);
+		oz_lock_release(zone, &lock->mutex, OZ_LOCK_TX);
 		return ret;
 	}
 	lock->serial = (uint32_t)(object >> 32);
@@ -75,7 +121,7 @@ static int take(struct oz_zone *zone, struct oz_lock_words *lock, oz_handle hand
 
 	if (unlikely(!is_tagged))
 		release_if_copied(lock, handle);
-	ret = oz_do_mutex_lock(zone, &lock->mutex, timeout_ms);
+	ret = oz_lock_take(zone, &lock->mutex, OZ_LOCK_TX, timeout_ms);
 	if (unlikely(ret < 0)) {
 		if (ret != -ETIMEDOUT)
 			return ret;
@@ -117,7 +163,7 @@ static struct oz_tx *begin(struct oz_zone *zone, struct oz_lock_words *lock, int
 		return ERR_PTR(oz_fail(-EINVAL, "cannot begin a transaction: its lock, at %p, is not an aligned address in this zone",
 				       lock));
 	/* If this thread holds it, this thread stored the word. So the load pairs with nothing. */
-	tx = unlikely(__atomic_load_n(&lock->mutex.word, __ATOMIC_RELAXED)) ? oz_writer_seek_lock(zone, handle) : NULL;
+	tx = unlikely(__atomic_load_n(&lock->mutex.word, __ATOMIC_RELAXED)) ? seek_lock(zone, handle) : NULL;
 	if (tx)
 		return reopen(writer, tx, handle);
 
@@ -171,12 +217,14 @@ static void finish(struct oz_writer *writer)
 		oz_assert(!tx->is_open && tx->writer == writer);
 		writer->held = tx->next;
 		tx->next = writer->spare;
-		if (unlikely(!tx->lock))
+		if (unlikely(!tx->lock)) {
+			oz_held_prune(oz_holder_find(writer->zone));
 			continue;
+		}
 		/* The log has to be empty before a lock says so. */
 		atomic_signal_fence(memory_order_seq_cst);
 		tx->lock->is_dirty = false;
-		oz_mutex_release(writer->zone, &tx->lock->mutex);
+		oz_lock_release(writer->zone, &tx->lock->mutex, OZ_LOCK_TX);
 	}
 }
 

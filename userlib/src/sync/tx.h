@@ -42,8 +42,6 @@ struct oz_covered {
  * @has_objects: it has allocated or freed
  * @covered_count: in use
  * @covered: the ranges that were last touched, latest first, so that a loop logs each only once
- * @thread: stands for the thread; NULL once that has ended. Under oz_lock().
- * @link: in the process's list; under oz_lock()
  */
 struct oz_writer {
 	struct oz_zone *zone;
@@ -59,9 +57,6 @@ struct oz_writer {
 	bool has_objects;
 	uint32_t covered_count;
 	struct oz_covered covered[16];
-
-	const void *thread;
-	LIST_ENTRY(oz_writer) link;
 };
 
 /* tx_record.c */
@@ -73,15 +68,16 @@ int oz_tx_record_free(struct oz_tx *tx, oz_ref object);
 int oz_do_tx_alloc(struct oz_tx *tx, size_t size, unsigned int flags, uint16_t type,
 		   oz_handle *object);
 
-/* tx_writer.c */
+/* tx.c */
 struct oz_writer *oz_writer_find(struct oz_zone *zone);
-struct oz_writer *oz_writer_create(struct oz_zone *zone);
-struct oz_tx *oz_writer_seek_lock(struct oz_zone *zone, oz_handle lock);
 
 /* The calling thread's transaction, or NULL. */
 static inline struct oz_tx *oz_tx_of(struct oz_zone *zone)
 {
-	return likely(!oz_layer_peek(zone, OZ_LAYER_TX)) ? NULL : oz_tx_current(zone);
+	/* If this thread has one, this thread has set the flag. So the load pairs with nothing. */
+	if (likely(!atomic_load_explicit(&zone->has_transactions, memory_order_relaxed)))
+		return NULL;
+	return oz_tx_current(zone);
 }
 
 /* Call this before changing bytes of the zone that a transaction would have to restore. */

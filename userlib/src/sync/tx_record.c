@@ -133,7 +133,8 @@ int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size)
 int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size)
 {
 	for (tx = tx->writer->held; tx; tx = tx->next) {
-		if ((uintptr_t)tx->lock - (uintptr_t)bytes < size)
+		if ((uintptr_t)tx->lock - (uintptr_t)bytes < size ||
+		    (uintptr_t)bytes - (uintptr_t)tx->lock < sizeof(*tx->lock))
 			return oz_fail(-EBUSY, "cannot assign to a value that has this transaction's lock in it: assign its fields");
 	}
 	return 0;

@@ -133,6 +133,7 @@ int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited)
 {
 	struct sleeper sleeper OZ_CLEANUP(pass_wake_on) = { waiter->zone, NULL };
 	struct objzone_wait args = {
+		.handle = awaited->outside,
 		.value = awaited->value,
 		.departures = waiter->departures,
 	};

@@ -136,6 +136,15 @@ static inline const struct oz_layout *oz_layout_of_object(struct oz_zone *zone, 
 	return layout && layout->info.size <= size ? layout : NULL;
 }
 
+/* The same for a block from a walk. Most have no type or the library's, and need no search. */
+static inline const struct oz_layout *oz_layout_of_user_object(struct oz_zone *zone,
+							       const struct objzone_block *block)
+{
+	if (!block->type || block->type > OZ_TYPE_MAX)
+		return NULL;
+	return oz_layout_of_object(zone, block->type, block->size);
+}
+
 static inline bool oz_kind_is_container(uint32_t kind)
 {
 	return OZ_KIND_BASE(kind) >= OZ_TEXT && OZ_KIND_BASE(kind) <= OZ_MAP;

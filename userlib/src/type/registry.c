@@ -170,7 +170,7 @@ int oz_registry_append(struct oz_zone *zone, const struct oz_registry_kind *kind
 		return oz_fail(-EROFS, "the zone has no %s '%s', and was opened read-only", kind->noun,
 			       oz_item_name(item));
 
-	ret = oz_alloc_exact(zone, kind->state_size + kind->size(item), OZ_OWNED | OZ_ZERO,
+	ret = oz_alloc_exact(zone, kind->state_size + kind->size(item), OZ_OWNED,
 			     kind->record_type, &record);
 	if (ret)
 		return ret;

@@ -39,6 +39,25 @@ struct oz_parts {
 /* Given text, a list or a map. Its kind is the one that its type or its own container gives it. */
 typedef void oz_container_visitor(const struct oz_cursor *container, void *arg);
 
+/* A handle or a ref that is not null: where it lies, and the byte that it leads to. */
+struct oz_link_at {
+	oz_handle at;
+	oz_handle target;
+	bool is_ref;
+};
+
+/**
+ * struct oz_payload_visitor - for oz_payload_visit(). Either function may be NULL.
+ * @link: given each described handle and ref
+ * @spare: given each range of a container's storage that holds no contents
+ * @arg: their last argument
+ */
+struct oz_payload_visitor {
+	int (*link)(const struct oz_link_at *link, void *arg);
+	int (*spare)(oz_handle handle, uint32_t size, void *arg);
+	void *arg;
+};
+
 /* cursor.c */
 int oz_fail_parts(const struct oz_cursor *outer) OZ_FAILS;
 bool oz_parts_open(const struct oz_cursor *outer, struct oz_parts *parts);
@@ -47,6 +66,10 @@ bool oz_parts_seek(const struct oz_parts *parts, const void *address, uint32_t *
 int oz_key_for(const struct oz_cursor *outer, const struct oz_scalar *given, struct oz_key *key);
 int oz_do_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *key,
 		     struct oz_cursor *inner);
+
+/* payload.c */
+int oz_payload_visit(struct oz_zone *zone, const struct objzone_block *block,
+		     const struct oz_payload_visitor *visitor);
 
 /* scalar.c */
 int oz_fail_form(const struct oz_cursor *cursor, const char *fault) OZ_FAILS;

@@ -8,8 +8,8 @@
 /* Windows are multiples of this and aligned to it, so a chunk never needs a special one. */
 #define CHUNK_SIZE 0x10000U
 
-/* From this size on, clearing drops pages, so that a large object stays sparse. */
-#define SPARSE_ZERO_SIZE (256U << 10)
+/* From this size on, clearing drops pages, which makes even a used range sparse again. */
+#define DROPPED_SIZE (256U << 10)
 
 /* Pin and visit each chunk in turn, until one fails. */
 int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
@@ -136,7 +136,7 @@ int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t siz
 	return oz_chunks_read(zone, from, size, copy_chunk, &(struct destination){ zone, to });
 }
 
-/* A mapping that has a locked page cannot drop any, but its holes are clear already. */
+/* Holes are clear already. This also serves a mapping that has a locked page, and so can drop none. */
 static void clear_around_holes(struct oz_zone *zone, char *bytes, uint32_t size)
 {
 	uint32_t start = oz_handle_of(zone, bytes) - 1;
@@ -149,15 +149,30 @@ static void clear_around_holes(struct oz_zone *zone, char *bytes, uint32_t size)
 	}
 }
 
-/* With a @zone, this keeps it sparse. */
-static int clear_chunk(void *bytes, size_t size, void *zone)
+/* How to clear a range of @zone, in chunks. */
+struct clearing {
+	struct oz_zone *zone;
+	bool is_sparse;
+	bool drops_pages;
+};
+
+static struct clearing clearing_for(struct oz_zone *zone, size_t size)
+{
+	bool is_sparse = size > OBJZONE_SMALL_BLOCK && !(zone->flags & OZ_COMMIT);
+
+	return (struct clearing){ zone, is_sparse, size >= DROPPED_SIZE };
+}
+
+static int clear_chunk(void *bytes, size_t size, void *arg)
 {
 	size_t page = oz_os_page_size(), head = -(uintptr_t)bytes % page;
 	size_t whole = size > head ? (size - head) / page * page : 0;
+	const struct clearing *clearing = arg;
+	struct oz_zone *zone = clearing->zone;
 	char *start = bytes;
 
-	if (zone && whole) {
-		if (oz_os_discard(start + head, whole, oz_zone_is_shared(zone)))
+	if (clearing->is_sparse && whole) {
+		if (!clearing->drops_pages || oz_os_discard(start + head, whole, oz_zone_is_shared(zone)))
 			clear_around_holes(zone, start + head, (uint32_t)whole);
 		memset(start, 0, head);
 		start += head + whole;
@@ -167,18 +182,18 @@ static int clear_chunk(void *bytes, size_t size, void *zone)
 	return 0;
 }
 
-static struct oz_zone *if_cleared_sparsely(struct oz_zone *zone, size_t size)
-{
-	return size >= SPARSE_ZERO_SIZE && !(zone->flags & OZ_COMMIT) ? zone : NULL;
-}
-
 /* oz_bytes_clear() for bytes that the caller has pinned already. */
 void oz_clear(struct oz_zone *zone, void *bytes, size_t size)
 {
-	clear_chunk(bytes, size, if_cleared_sparsely(zone, size));
+	struct clearing clearing = clearing_for(zone, size);
+
+	clear_chunk(bytes, size, &clearing);
 }
 
+/* What is too large for a bin keeps its holes. */
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size)
 {
-	return oz_chunks_visit(zone, handle, size, clear_chunk, if_cleared_sparsely(zone, size));
+	struct clearing clearing = clearing_for(zone, size);
+
+	return oz_chunks_visit(zone, handle, size, clear_chunk, &clearing);
 }

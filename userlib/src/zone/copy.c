@@ -25,6 +25,13 @@ int oz_copy_add_name(struct oz_zone *copy, const struct objzone_entry *entry)
 	return ozc_name_copy(&local->core, entry) ? oz_fail_errno(-ENOMEM, "copy a zone") : 0;
 }
 
+void oz_copy_forget_names(struct oz_zone *copy)
+{
+	struct oz_local *local = copy->backend_state;
+
+	ozc_names_destroy(&local->core.names);
+}
+
 static int protect(struct oz_zone *zone)
 {
 	int ret = oz_os_protect(zone->mapping.base, zone->mapping.size, true);
@@ -55,13 +62,19 @@ int oz_local_seal(struct oz_zone *zone)
 	oz_layers_destroy(zone);
 	while (ozc_client_detach(&local->client) == -EAGAIN)
 		;
-	local->client = (struct ozc_client){ .width = local->client.width, .readonly = true };
+	local->client = (struct ozc_client){
+		.width = local->client.width,
+		.readonly = true,
+		.has_protocol = true,
+	};
 	ret = ozc_client_attach(&local->client, &local->core);
 	if (ret)
 		return oz_fail_call(NULL, ret, "open the zone");
 
 	zone->client = local->client.owner.id;
 	zone->cache_offset = 0;
+	zone->holder_offset = 0;
+	zone->serial = oz_process_next_serial();
 	zone->registered_id = 0;
 	zone->is_registered = false;
 	zone->is_debug = false;

@@ -12,6 +12,13 @@
 /* Under oz_lock(). */
 static LIST_HEAD(, oz_zone) open_zones;
 
+uint32_t oz_process_next_serial(void)
+{
+	static _Atomic uint32_t serials;
+
+	return ++serials;
+}
+
 /* Any zone but @owner that still has this number has lost its descriptor, and must not use the new one. */
 static void claim_fd(const struct oz_zone *owner, int fd)
 {
@@ -61,6 +68,8 @@ static void abandon(struct oz_zone *zone)
 	if (zone->view)
 		zone->size = 0;
 	zone->view = NULL;
+	zone->serial = oz_process_next_serial();
+	zone->has_transactions = false;
 	zone->fork_error = -EDEADLK;
 	oz_process_check_fd(zone);
 	oz_os_close(zone->fd);
@@ -76,6 +85,7 @@ static void shared_zone_forked(struct oz_zone *zone, bool is_consistent)
 	/* The child does not inherit this mapping. */
 	zone->status = NULL;
 	zone->is_registered = false;
+	zone->serial = oz_process_next_serial();
 	if (!is_consistent)
 		abandon(zone);
 	if (zone->fd < 0)
@@ -132,6 +142,7 @@ static void before_fork(void)
 	cancel_state = oz_lock();
 	LIST_FOREACH(zone, &open_zones, link) {
 		zone->cache_offset = 0;
+		zone->holder_offset = 0;
 		zone->registered_id = 0;
 	}
 	oz_unlock(cancel_state);
@@ -178,6 +189,7 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 	int ret = 0, cancel_state = oz_lock();
 	struct oz_zone *other;
 
+	zone->serial = oz_process_next_serial();
 	LIST_FOREACH(other, &open_zones, link) {
 		if (from_fd >= 0 && other->fd == from_fd)
 			oz_process_check_fd(other);

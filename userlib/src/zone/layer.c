@@ -34,7 +34,7 @@ void *oz_layer_attach(struct oz_zone *zone, const struct oz_layer *layer)
 void oz_layer_forked(struct oz_zone *zone, enum oz_layer_id id)
 {
 	if (zone->states[id] && layers[id]->forked)
-		layers[id]->forked(zone->states[id]);
+		layers[id]->forked(zone, zone->states[id]);
 }
 
 void oz_layers_forked(struct oz_zone *zone)

@@ -74,7 +74,7 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_TX, OZ_LAYER_TYPE, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER,
+	OZ_LAYER_HEAP, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS, OZ_LAYER_TYPE, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER,
 	OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
 };
 
@@ -83,7 +83,8 @@ enum oz_layer_id {
  * @id: its place
  * @size: of its state, which starts as zeros
  * @init: prepare state that no other thread can see yet
- * @forked: in a child of fork(), forget what is the parent's. No other thread exists.
+ * @forked: in a child of fork(), forget what is the parent's. No other thread exists. In a local
+ *	zone the child is the same client, and only what belongs to the other threads has to go.
  * @close: finish its work. The zone and all earlier layers still work.
  * @destroy: free what the state points to. The zone has been disconnected.
  */
@@ -91,7 +92,7 @@ struct oz_layer {
 	enum oz_layer_id id;
 	size_t size;
 	void (*init)(void *state);
-	void (*forked)(void *state);
+	void (*forked)(struct oz_zone *zone, void *state);
 	void (*close)(struct oz_zone *zone, void *state);
 	void (*destroy)(void *state);
 };
@@ -123,6 +124,9 @@ struct oz_status {
  * @client: the back end's id for the client
  * @is_registered: oz_client_register() has been called for @client
  * @registered_id: 0, or a copy of a registered @client, for the fast paths
+ * @holder_offset: leads the fast paths of locks to the calling thread's holder; see holder.h
+ * @serial: stands for this client there. No other client of this process has it, nor had.
+ * @has_transactions: some thread has begun one on this client
  * @backend: its operations
  * @backend_state: its own
  * @reason: that of the choice of @backend, for a zone that this client creates
@@ -136,7 +140,7 @@ struct oz_status {
  * @times_full: how many allocations have found no room
  * @states: by layer, NULL until its first use
  *
- * fork() clears @cache_offset and @registered_id. The slow paths set them again, under
+ * fork() clears the two offsets and @registered_id. The slow paths set them again, under
  * oz_lock() and only while no fork is pending.
  */
 struct oz_zone {
@@ -155,6 +159,9 @@ struct oz_zone {
 	uint32_t client;
 	atomic_bool is_registered;
 	_Atomic uint32_t registered_id;
+	_Atomic uintptr_t holder_offset;
+	uint32_t serial;
+	atomic_bool has_transactions;
 
 	const struct oz_backend *backend;
 	void *backend_state;
@@ -206,6 +213,12 @@ static inline bool oz_zone_is_shared(const struct oz_zone *zone)
 	return zone->backend->connect;
 }
 
+/* Whether two clients, or one and the same, are of one zone. */
+static inline bool oz_is_same_zone(const struct oz_zone *a, const struct oz_zone *b)
+{
+	return a->backend == b->backend && a->id == b->id;
+}
+
 /* A layer's state, or NULL if it has none yet. Pairs with the swap in oz_layer_attach(). */
 static inline void *oz_layer_peek(const struct oz_zone *zone, enum oz_layer_id id)
 {
@@ -251,6 +264,7 @@ int oz_zones_list(struct oz_array *zones);
 /* copy.c */
 struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped);
 int oz_copy_add_name(struct oz_zone *copy, const struct objzone_entry *entry);
+void oz_copy_forget_names(struct oz_zone *copy);
 int oz_copy_seal(struct oz_zone *copy, uint32_t last_client, uint32_t last_serial);
 int oz_local_seal(struct oz_zone *zone);
 
@@ -269,6 +283,7 @@ int oz_fail_bind(int error, const struct objzone_bind *bind) OZ_FAILS;
 
 /* fork.c */
 int oz_process_init(void);
+uint32_t oz_process_next_serial(void);
 int oz_process_add(struct oz_zone *zone, int from_fd);
 int oz_process_attach(struct oz_zone *zone);
 int oz_process_share(struct oz_zone *zone, bool readonly);

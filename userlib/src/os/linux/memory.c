@@ -146,8 +146,11 @@ int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length)
 	return 0;
 }
 
-/* How much memory the first @size bytes of a private mapping take. */
-size_t oz_os_resident(char *base, size_t size)
+/*
+ * How much memory the first @size bytes of a private mapping take. Unless it @was_populated, a
+ * blank page is taken for one that has only been read.
+ */
+size_t oz_os_resident(char *base, size_t size, bool was_populated)
 {
 	size_t page = oz_os_page_size(), pages = howmany(size, page), resident = 0;
 	unsigned char states[4096];
@@ -157,7 +160,7 @@ size_t oz_os_resident(char *base, size_t size)
 		if (mincore(base + done * page, count * page, states))
 			break;
 		for (size_t i = 0; i < count; i++) {
-			if (states[i] & 1 && !is_blank(base + (done + i) * page))
+			if (states[i] & 1 && (was_populated || !is_blank(base + (done + i) * page)))
 				resident += page;
 		}
 	}

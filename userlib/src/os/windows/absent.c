@@ -11,7 +11,7 @@ int oz_os_discard(void *address, size_t size, bool is_shared) { return -ENOTSUP;
 int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length) { return -ENOTSUP; }
 /* A private mapping is committed from the start. */
 int oz_os_populate(void *address, size_t size) { return 0; }
-size_t oz_os_resident(char *base, size_t size) { return size; }
+size_t oz_os_resident(char *base, size_t size, bool was_populated) { return size; }
 
 int oz_os_cancel_disable(void) { return 0; }
 void oz_os_cancel_restore(int state) {}

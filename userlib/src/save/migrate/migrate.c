@@ -177,7 +177,7 @@ static void end_migrator(const struct oz_migrator *migrator)
 /* A snapshot takes address space only for what is used. */
 static int shrink_old(struct oz_migrator *migrator)
 {
-	struct oz_zone *copy = oz_snapshot_take(migrator->public.old);
+	struct oz_zone *copy = oz_do_snapshot_raw(migrator->public.old);
 
 	if (IS_ERR(copy))
 		return PTR_ERR(copy);

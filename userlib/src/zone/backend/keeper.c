@@ -158,10 +158,14 @@ static int keeper_wait(struct oz_zone *zone, unsigned int command, void *arg, bo
 
 static int keeper_map(const struct oz_zone *zone, uint64_t offset, size_t length, void **address)
 {
+	bool is_writable = !(zone->flags & OZ_RDONLY);
 	int ret;
 
+	if (offset == OBJZONE_MMAP_LOCK_TABLE)
+		return oz_os_map_shared(oz_held_fd(zone, OZ_FD_ZONE), zone->size, length,
+					is_writable, true, address);
 	if (offset < OBJZONE_MMAP_BLOCK_MAP)
-		return oz_os_map_shared(oz_held_fd(zone, OZ_FD_ZONE), offset, length, !(zone->flags & OZ_RDONLY),
+		return oz_os_map_shared(oz_held_fd(zone, OZ_FD_ZONE), offset, length, is_writable,
 					!(zone->flags & OZ_COMMIT), address);
 	ret = oz_os_map_shared(oz_held_fd(zone, OZ_FD_LEDGER),
 			       offset == OBJZONE_MMAP_ANCHOR ? 0 : OZ_LEDGER_BLOCK_MAP, length, false, true, address);

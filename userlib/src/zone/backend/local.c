@@ -41,6 +41,7 @@ struct oz_local *oz_local_create(struct oz_zone *zone, const struct objzone_bind
 		local->core.is_copy = true;
 		local->core.parking_end = U32_MAX;
 		local->client.zone = &local->core;
+		local->client.has_protocol = true;
 	}
 	return local;
 }
@@ -75,6 +76,8 @@ static bool wake(struct ozc_sleeper *core)
 
 static atomic_t *word_at(const struct oz_local *local, oz_handle handle)
 {
+	if (handle - 1 == local->core.size)
+		return local->lock_table;
 	return handle ? (atomic_t *)(void *)(local->zone->mapping.base + handle - 1) : NULL;
 }
 
@@ -117,14 +120,14 @@ static int describe(const struct oz_local *local, struct objzone_info *info)
 
 static int stat_zone(const struct oz_local *local, struct ozc_call *call)
 {
+	bool is_committed = local->zone->flags & OZ_COMMIT;
 	struct objzone_stat *stat = &call->args->stat;
 	int ret = run_steps(call);
 
-	if (local->zone->flags & OZ_COMMIT)
-		stat->resident_bytes = stat->size;
-	else if (!local->core.is_copy)
+	if (!local->core.is_copy)
 		stat->resident_bytes = oz_os_resident(local->zone->mapping.base,
-						      (size_t)stat->high_water);
+						      (size_t)(is_committed ? stat->size : stat->high_water),
+						      is_committed);
 	return ret;
 }
 
@@ -266,12 +269,17 @@ static int copy_wait(struct oz_zone *zone, unsigned int number, void *arg, bool 
 	return local_call(zone, number, arg);
 }
 
-/* The zone's bytes are the caller's to unmap. The other two stay the core's. */
+/* The zone's bytes and the lock table are the caller's to unmap. The other two stay the core's. */
 static int local_map(const struct oz_zone *zone, uint64_t offset, size_t length, void **address)
 {
 	struct oz_local *local = zone->backend_state;
 	int ret;
 
+	if (offset == OBJZONE_MMAP_LOCK_TABLE) {
+		ret = oz_os_map_private(length, address);
+		local->lock_table = *address;
+		return ret;
+	}
 	if (offset) {
 		*address = offset == OBJZONE_MMAP_ANCHOR ? &local->anchor : local->map;
 		return 0;
@@ -314,6 +322,8 @@ static void local_forked(struct oz_zone *zone)
 	if (!local)
 		return;
 	INIT_LIST_HEAD(&local->sleepers);
+	oz_layer_forked(zone, OZ_LAYER_LOCKS);
+	oz_layer_forked(zone, OZ_LAYER_LINK);
 	if (zone->states[OZ_LAYER_HEAP] && !zone->is_debug) {
 		oz_layer_forked(zone, OZ_LAYER_HEAP);
 		local->has_lost_bins = true;

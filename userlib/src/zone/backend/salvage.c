@@ -88,7 +88,7 @@ static bool is_in_ledger(unsigned int command)
 {
 	return command == OBJZONE_IOC_STAT || command == OBJZONE_IOC_LOOKUP ||
 	       command == OBJZONE_IOC_WALK || command == OBJZONE_IOC_NAME_FIND ||
-	       command == OBJZONE_IOC_NAME_NEXT;
+	       command == OBJZONE_IOC_NAME_NEXT || command == OBJZONE_IOC_CHANGES;
 }
 
 int oz_salvage_call(struct oz_zone *zone, unsigned int command, void *arg)

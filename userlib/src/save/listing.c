@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: MIT
+/* What a save of a still zone holds: which of its objects, and which of their bytes. */
+#include "rpc/private.h"
+#include "save/still.h"
+#include "value/private.h"
+
+/*
+ * Whether a live block is left out, by its header alone. A save brings no process along, and so
+ * no port and nothing that a call carries. A body can be built again. A block of the library's
+ * that a client still owns is only half made.
+ */
+bool oz_is_unsaved(const struct oz_zone *zone, const struct objzone_block *block)
+{
+	if (likely(block->type < OZ_TYPE_PARCEL && block->owner < OBJZONE_FIRST_ARENA))
+		return false;
+	if (block->type == OZ_TYPE_PORT || block->type == OZ_TYPE_BODY ||
+	    block->type == OZ_TYPE_PARCEL || block->type == OZ_TYPE_UNFINISHED)
+		return true;
+	if (oz_is_arena(zone, block->owner))
+		return block->owner & OBJZONE_ARENA_TRANSIENT;
+	return block->owner && block->type >= OZ_TYPE_LIBRARY;
+}
+
+/* Remember what the rest of the save has to know of such a block of @zone. */
+int oz_note_unsaved(struct oz_still *still, struct oz_zone *zone, const struct objzone_block *block)
+{
+	struct oz_span span = { block->handle, block->size };
+
+	if (block->type == OZ_TYPE_PORT)
+		return oz_port_list_gifts(zone, block, &still->gifts);
+	if (!(oz_arena_of(zone, block) & OBJZONE_ARENA_TRANSIENT))
+		return 0;
+	return oz_array_append(&still->transient, &span) ? oz_fail_memory() : 0;
+}
+
+/* Leaving a damaged object out would lose it in silence. But it may just have been repaired. */
+int oz_damage_found(struct oz_zone *zone)
+{
+	int ret = oz_do_check(zone);
+
+	return ret ? ret : OZ_OBJECTS_MOVED;
+}
+
+/* The logs are empty, since every transaction has been settled. */
+static bool is_listed(const struct oz_zone *zone, const struct objzone_block *block)
+{
+	return block->status == OBJZONE_BLOCK_LIVE && !oz_is_unsaved(zone, block) &&
+	       block->type != OZ_TYPE_LOG;
+}
+
+static int list_block(const struct objzone_block *block, void *arg)
+{
+	struct oz_still *still = arg;
+
+	oz_pause_renew(&still->pause);
+	if (likely(is_listed(still->zone, block)))
+		return oz_array_append(&still->objects, block) ? oz_fail_memory() : 0;
+	if (oz_is_damaged(block))
+		return oz_damage_found(still->zone);
+	return block->status == OBJZONE_BLOCK_LIVE ? oz_note_unsaved(still, still->zone, block) : 0;
+}
+
+static int compare_to_block(const void *byte, const void *item)
+{
+	const struct objzone_block *block = item;
+
+	return oz_span_compare(byte, &(struct oz_span){ block->handle, block->size });
+}
+
+/* The listed object that has @byte, even if it has been struck off; or NULL. */
+struct objzone_block *oz_listing_find(const struct oz_still *still, oz_handle byte)
+{
+	if (!still->objects.count)
+		return NULL;
+	return bsearch(&byte, still->objects.items, still->objects.count, sizeof(struct objzone_block),
+		       compare_to_block);
+}
+
+/* A type that is registered during a copy can have its name there, and not its record. */
+static int count_records(struct oz_still *still)
+{
+	int ret;
+
+	if (still->zone != still->original) {
+		OZ_KEEP_ERROR;
+
+		ret = oz_registries_verify(still->zone);
+		if (ret == -EUCLEAN)
+			return OZ_OBJECTS_MOVED;
+	}
+	ret = oz_registries_verify(still->zone);
+	still->records = (uint32_t)ret;
+	return MIN(ret, 0);
+}
+
+int oz_listing_make(struct oz_still *still)
+{
+	struct objzone_stat stat;
+	int ret = count_records(still);
+
+	if (ret)
+		return ret;
+	ret = oz_backend_call(still->zone, OBJZONE_IOC_STAT, &stat);
+	if (ret)
+		return oz_fail_call(still->zone, ret, "read the zone's blocks");
+	if (oz_array_reserve(&still->objects, stat.blocks, sizeof(struct objzone_block)))
+		return oz_fail_memory();
+	ret = oz_walk(still->zone, list_block, still);
+	if (!ret)
+		ret = oz_gifts_strike(still);
+	return ret ? ret : oz_storage_survey(still);
+}
+
+struct recheck {
+	struct oz_still *still;
+	uint32_t count;
+};
+
+static int recheck_block(const struct objzone_block *block, void *arg)
+{
+	struct recheck *recheck = arg;
+	struct oz_still *still = recheck->still;
+	const struct objzone_block *listed = (struct objzone_block *)still->objects.items + recheck->count;
+
+	oz_pause_renew(&still->pause);
+	if (!is_listed(still->zone, block))
+		return 0;
+	if (recheck->count++ == still->objects.count || oz_ref_to(listed) != oz_ref_to(block) ||
+	    listed->size != block->size)
+		return OZ_OBJECTS_MOVED;
+	return 0;
+}
+
+/* For a still that is the original, where threads that take no lock have gone on all the while. */
+int oz_listing_recheck(struct oz_still *still)
+{
+	struct recheck recheck = { still, 0 };
+	int ret = oz_walk(still->zone, recheck_block, &recheck);
+
+	return !ret && recheck.count != still->objects.count ? OZ_OBJECTS_MOVED : ret;
+}
+
+struct scrub {
+	const struct oz_still *still;
+	oz_clearer *clear;
+	void *arg;
+};
+
+/* After a load, its place is free for any new object. A ref would notice that by itself. */
+static int scrub_link(const struct oz_link_at *link, void *arg)
+{
+	const struct scrub *scrub = arg;
+
+	if (link->is_ref || !oz_spans_have(&scrub->still->transient, link->target))
+		return 0;
+	return scrub->clear(link->at, sizeof(oz_handle), scrub->arg);
+}
+
+static int scrub_spare(oz_handle handle, uint32_t size, void *arg)
+{
+	const struct scrub *scrub = arg;
+
+	return scrub->clear(handle, size, scrub->arg);
+}
+
+/* Tell @clear, from the lowest up, of the bytes of @object that a save holds as zeros. */
+int oz_scrub(const struct oz_still *still, const struct objzone_block *object, oz_clearer *clear,
+	     void *arg)
+{
+	struct scrub scrub = { still, clear, arg };
+	const struct oz_payload_visitor visitor = {
+		.link = still->transient.count ? scrub_link : NULL,
+		.spare = scrub_spare,
+		.arg = &scrub,
+	};
+
+	return oz_payload_visit(still->zone, object, &visitor);
+}

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A *still* is a zone that does not change, and the list of what a save of it holds. Mostly that
+ * zone is a copy, made during a short pause. Where there is no room for one it is the original,
+ * which then stays paused until the still is destroyed.
+ *
+ * A failure's message here is only the cause, which the caller puts in a sentence.
+ */
+#ifndef OZ_SAVE_STILL_H
+#define OZ_SAVE_STILL_H
+
+#include "save/private.h"
+#include "sync/pause/pause.h"
+
+enum oz_still_use {
+	OZ_STILL_FOR_SAVE,	/* it may be the original */
+	OZ_STILL_FOR_SNAPSHOT,
+	OZ_STILL_FOR_RAW,	/* see oz_snapshot_raw(); it has no list */
+};
+
+/* Why an attempt has come to nothing, although another may not. Functions here can return these. */
+enum oz_still_answer {
+	OZ_LOCKS_MOVED = 1,
+	OZ_HEAP_GREW,
+	OZ_OBJECTS_MOVED,
+	OZ_CONTAINER_MOVED,
+	OZ_NO_ROOM_FOR_COPY,
+};
+
+/**
+ * struct oz_still - it starts as zeros
+ * @original: the caller's zone
+ * @zone: @original, a copy of it, or NULL between attempts
+ * @use: what it is for
+ * @pause: of @original
+ * @changes: the back end's counts, from before the names were read
+ * @has_grown: an attempt has ended with OZ_HEAP_GREW
+ * @suspect: the storage of a container that an attempt has found damaged, or 0
+ * @suspect_root: that container's object
+ * @objects: a struct objzone_block for each, by handle. One whose status is 0 has been struck off.
+ * @transient: a struct oz_span for each object that is left out for its arena's sake, by handle
+ * @gifts: refs to the objects that calls in flight carry
+ * @records: how many types and symbols @zone has
+ */
+struct oz_still {
+	struct oz_zone *original;
+	struct oz_zone *zone;
+	enum oz_still_use use;
+	struct oz_pause pause;
+
+	struct objzone_changes changes;
+	bool has_grown;
+	oz_ref suspect;
+	oz_handle suspect_root;
+
+	struct oz_array objects;
+	struct oz_array transient;
+	struct oz_array gifts;
+	uint32_t records;
+};
+
+/* An object's payload. */
+struct oz_span {
+	oz_handle handle;
+	uint32_t size;
+};
+
+/* Given bytes that a save holds as zeros. */
+typedef int oz_clearer(oz_handle handle, uint32_t size, void *arg);
+
+/* capture.c */
+int oz_capture(struct oz_still *still);
+
+/* gifts.c */
+int oz_gifts_strike(struct oz_still *still);
+
+/* listing.c */
+bool oz_is_unsaved(const struct oz_zone *zone, const struct objzone_block *block);
+int oz_note_unsaved(struct oz_still *still, struct oz_zone *zone, const struct objzone_block *block);
+int oz_damage_found(struct oz_zone *zone);
+struct objzone_block *oz_listing_find(const struct oz_still *still, oz_handle byte);
+int oz_listing_make(struct oz_still *still);
+int oz_listing_recheck(struct oz_still *still);
+int oz_scrub(const struct oz_still *still, const struct objzone_block *object, oz_clearer *clear,
+	     void *arg);
+
+/* reach.c */
+int oz_storage_survey(struct oz_still *still);
+
+/* still.c */
+int oz_still_take(struct oz_still *still, struct oz_zone *zone, enum oz_still_use use,
+		  int timeout_ms);
+int oz_still_confirm(struct oz_still *still);
+void oz_still_destroy(struct oz_still *still);
+
+/* It passes over those that have been struck off. */
+#define oz_for_each_listed(object, still)							\
+	for ((object) = (still)->objects.items;							\
+	     (object) < (struct objzone_block *)(still)->objects.items + (still)->objects.count;	\
+	     (object)++)									\
+		if (!(object)->status) {} else
+
+/* The object that @ref leads to, if it is listed and has not been struck off. */
+static inline struct objzone_block *oz_listing_find_ref(const struct oz_still *still, oz_ref ref)
+{
+	struct objzone_block *object = oz_listing_find(still, (oz_handle)ref);
+
+	return object && oz_ref_to(object) == ref ? object : NULL;
+}
+
+/* For bsearch() in an array of spans. A handle may lead to just after an object's last byte. */
+static inline int oz_span_compare(const void *byte, const void *item)
+{
+	oz_handle handle = *(const oz_handle *)byte;
+	const struct oz_span *span = item;
+
+	return handle < span->handle ? -1 : handle - span->handle > span->size;
+}
+
+static inline bool oz_spans_have(const struct oz_array *spans, oz_handle byte)
+{
+	return spans->count &&
+	       bsearch(&byte, spans->items, spans->count, sizeof(struct oz_span), oz_span_compare);
+}
+
+/* For qsort() on anything that begins with a handle or an offset. */
+static inline int oz_order_by_handle(const void *a, const void *b)
+{
+	oz_handle first = *(const oz_handle *)a, second = *(const oz_handle *)b;
+
+	return (first > second) - (first < second);
+}
+
+static inline void oz_sort_by_handle(const struct oz_array *array, size_t item_size)
+{
+	if (array->count)
+		qsort(array->items, array->count, item_size, oz_order_by_handle);
+}
+
+static inline int oz_fail_memory(void)
+{
+	return oz_fail(-ENOMEM, "%s", strerror(ENOMEM));
+}
+
+#endif /* OZ_SAVE_STILL_H */

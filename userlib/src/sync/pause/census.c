@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Looking through the lock table, before a copy and after it.
+ *
+ * A thread counts a release before it makes it, and unlists the lock afterwards. So the first look
+ * reads a list's count before its entries, and the last one after them. Whatever happens to a lock
+ * in between then changes one or the other.
+ */
+#include <objzone/contents.h>
+
+#include "sync/pause/pause.h"
+
+static uint64_t print_of_releases(const struct oz_lock_list *list)
+{
+	return list->releases;
+}
+
+static uint64_t print_of_entry(const struct oz_pause *pause, const struct oz_lock_list *list,
+			       uint32_t entry, bool is_held)
+{
+	uint64_t index = (uint64_t)(list - pause->table->lists);
+
+	return entry ? oz_mix_((index * 2 + is_held) << 32 | entry) : 0;
+}
+
+/* The last look. */
+uint64_t oz_census_fingerprint(const struct oz_pause *pause)
+{
+	const struct oz_lock_list *list;
+	uint64_t sum = 0;
+
+	oz_for_each_list(list, pause->table) {
+		for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
+			uint32_t entry = list->entries[i];
+
+			if (entry)
+				sum += print_of_entry(pause, list, entry,
+						      oz_entry_is_held(pause->zone, entry, list->client));
+		}
+		sum += print_of_releases(list);
+	}
+	return sum;
+}
+
+/* A live thread holds the lock of @entry. */
+static int judge(struct oz_pause *pause, unsigned int flags, struct oz_lock_list *list,
+		 uint32_t entry, struct oz_census *census)
+{
+	bool is_whole = list->is_saving || oz_entry_kind(entry) == OZ_LOCK_EXEMPT;
+	bool is_open_tx = !is_whole && oz_entry_kind(entry) == OZ_LOCK_TX && flags & OZ_CENSUS_PASS_TX;
+
+	if (is_whole || is_open_tx) {
+		census->has_open_tx |= is_open_tx;
+		return oz_array_append(&pause->unheld, &entry);
+	}
+	if (flags & OZ_CENSUS_PASS_ALL)
+		return 0;
+	if (flags & OZ_CENSUS_MARK)
+		list->is_awaited = true;
+	census->has_awaited_blocker |= list->is_awaited;
+	/* A mutex is the better one to name, since a transaction that stood still would be passed. */
+	if (!census->blocker || oz_entry_kind(entry) == OZ_LOCK_MUTEX) {
+		census->blocker = list;
+		census->client = list->client;
+		census->entry = entry;
+	}
+	return 0;
+}
+
+static bool has_entries(const struct oz_lock_list *list)
+{
+	for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
+		if (list->entries[i])
+			return true;
+	}
+	return false;
+}
+
+static int count_list(struct oz_pause *pause, unsigned int flags, struct oz_lock_list *list,
+		      struct oz_census *census)
+{
+	uint32_t client = list->client, dead_client = 0;
+	int ret = 0;
+
+	if (has_entries(list) && !oz_client_is_alive(pause->zone, client))
+		dead_client = client;
+	/* Then nobody has to ask about that client again. */
+	if (dead_client && pause->holder)
+		oz_lock_list_reap(pause->zone, list, dead_client);
+
+	census->fingerprint += print_of_releases(list);
+	for (uint32_t i = 0; !ret && i < OZ_LIST_ENTRIES; i++) {
+		uint32_t entry = list->entries[i];
+		bool is_held;
+
+		if (!entry)
+			continue;
+		/* The list may have passed to a new client since we last looked. */
+		client = list->client;
+		is_held = oz_entry_is_held(pause->zone, entry, client);
+		census->fingerprint += print_of_entry(pause, list, entry, is_held);
+		if (is_held && client != dead_client)
+			ret = judge(pause, flags, list, entry, census);
+	}
+	return ret;
+}
+
+/* The first look, which also fills in the pause's unheld locks. */
+int oz_census_take(struct oz_pause *pause, unsigned int flags, struct oz_census *census)
+{
+	struct oz_lock_list *list;
+
+	*census = (struct oz_census){ .blocker = NULL };
+	pause->unheld.count = 0;
+	oz_for_each_list(list, pause->table) {
+		if (count_list(pause, flags, list, census))
+			return oz_fail(-ENOMEM, "there is no memory for a list of the held locks");
+	}
+	return 0;
+}

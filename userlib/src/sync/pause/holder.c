@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+/* Finding the calling thread's holder, and what thread exits, fork() and oz_close() do to holders. */
+#include "sync/pause/holder.h"
+
+/* The layer's state. @table is set once, under oz_lock(). */
+struct mapped_table {
+	struct oz_lock_table *_Atomic table;
+};
+
+/* Under oz_lock(). */
+static LIST_HEAD(, oz_holder) holders;
+
+/* No client has the serial 0. */
+static const struct oz_latest_holder no_holder;
+
+/*
+ * @recent: answers of oz_holder_find(), by the client's serial
+ * @latest: what the fast paths reach through latest_holder
+ * @exit_hook: for thread_exits()
+ *
+ * Its address stands for the thread.
+ */
+static _Thread_local struct {
+	struct {
+		uint32_t serial;
+		struct oz_holder *holder;
+	} recent[8];
+	struct oz_latest_holder latest;
+	struct oz_os_exit_hook exit_hook;
+} self;
+
+static _Thread_local const struct oz_latest_holder *latest_holder = &no_holder;
+
+static void forget_transaction(struct oz_writer *writer)
+{
+	for (struct oz_tx *tx; (tx = writer->held); writer->spare = tx) {
+		writer->held = tx->next;
+		tx->next = writer->spare;
+		tx->is_open = false;
+	}
+	writer->depth = 0;
+	writer->first = NULL;
+}
+
+/* Leave the lock that is listed at @place as a death would. Its waiters look again by themselves. */
+static void orphan_lock(struct oz_holder *holder, _Atomic uint32_t *place)
+{
+	struct oz_zone *zone = holder->zone;
+	uint32_t entry = *place;
+
+	oz_count_release(oz_holder_list(holder, 0));
+	if (oz_entry_is_held(zone, entry, zone->client)) {
+		_Atomic uint32_t *word = oz_ptr(zone, oz_entry_offset(entry) + 1);
+
+		*word &= OZ_HELD | OZ_CONTENDED;
+	}
+	*place = 0;
+}
+
+/*
+ * A rollback would need oz_lock(), so the transaction is left as a death would leave it. If the
+ * thread @is_lost in a fork(), so are its mutexes, but for those that the @survivor has.
+ */
+static void abandon(struct oz_holder *holder, bool is_lost, struct oz_holder *survivor)
+{
+	if (holder->writer.first && (holder->writer.held || is_lost)) {
+		holder->writer.first->writer = 0;
+		holder->writer.first = NULL;
+	}
+	if (holder->writer.held)
+		forget_transaction(&holder->writer);
+
+	for (uint32_t index = 0; index < holder->lists.count; index++) {
+		struct oz_lock_list *list = oz_holder_list(holder, index);
+
+		for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
+			uint32_t entry = list->entries[i];
+
+			if (entry && survivor && oz_held_find(survivor, oz_entry_offset(entry)))
+				list->entries[i] = 0;
+			else if (oz_entry_kind(entry) == OZ_LOCK_TX || (entry && is_lost))
+				orphan_lock(holder, &list->entries[i]);
+		}
+		list->is_saving = false;
+		list->is_held_back = false;
+	}
+	holder->thread = NULL;
+}
+
+/* Needs oz_lock(). */
+static struct oz_holder *holder_of(const struct oz_zone *zone, const void *thread)
+{
+	struct oz_holder *holder;
+
+	LIST_FOREACH(holder, &holders, link) {
+		/* A mutex outlasts its thread, and a new thread must not take it for its own. */
+		if (holder->zone == zone && holder->thread == thread &&
+		    (thread || oz_held_is_empty(holder)))
+			break;
+	}
+	return holder;
+}
+
+/* The child is another client. The lists, the logs and the locks are the parent's. */
+static void forget_parent(const struct oz_zone *zone)
+{
+	struct oz_holder *holder;
+
+	LIST_FOREACH(holder, &holders, link) {
+		if (holder->zone != zone)
+			continue;
+		forget_transaction(&holder->writer);
+		holder->lists.count = 0;
+		holder->thread = NULL;
+	}
+}
+
+/* The child has a copy of a local zone, and only one of its threads. */
+static void bury_other_threads(const struct oz_zone *zone, struct oz_lock_table *table)
+{
+	struct oz_holder *holder, *survivor = holder_of(zone, &self);
+
+	LIST_FOREACH(holder, &holders, link) {
+		if (holder->zone == zone && holder != survivor)
+			abandon(holder, true, survivor);
+	}
+	table->pause = 0;
+}
+
+static void forked(struct oz_zone *zone, void *state)
+{
+	struct mapped_table *mapped = state;
+
+	if (!mapped->table)
+		return;
+	if (oz_zone_is_shared(zone))
+		forget_parent(zone);
+	else
+		bury_other_threads(zone, mapped->table);
+}
+
+static void holder_destroy(struct oz_holder *holder)
+{
+	struct oz_writer *writer = &holder->writer;
+
+	forget_transaction(writer);
+	for (struct oz_tx *tx; (tx = writer->spare); free(tx))
+		writer->spare = tx->next;
+	for (uint32_t index = 0; index < holder->lists.count; index++)
+		oz_lock_list_release(oz_holder_list(holder, index));
+	LIST_REMOVE(holder, link);
+	free(holder->lists.items);
+	free(holder);
+}
+
+/* To other clients, the locks that are still held and an open transaction are a dead client's. */
+static void close_holders(struct oz_zone *zone, void *state)
+{
+	struct mapped_table *mapped = state;
+	int cancel_state = oz_lock();
+	struct oz_holder *next;
+
+	for (struct oz_holder *holder = LIST_FIRST(&holders); holder; holder = next) {
+		next = LIST_NEXT(holder, link);
+		if (holder->zone == zone)
+			holder_destroy(holder);
+	}
+	oz_os_unmap(mapped->table, OBJZONE_LOCK_TABLE_SIZE);
+	oz_unlock(cancel_state);
+}
+
+static const struct oz_layer locks_layer = {
+	.id = OZ_LAYER_LOCKS,
+	.size = sizeof(struct mapped_table),
+	.forked = forked,
+	.close = close_holders,
+};
+
+/* The table is mapped on first use, since many programs take no lock and never save. */
+struct oz_lock_table *oz_lock_table_of(struct oz_zone *zone)
+{
+	struct mapped_table *mapped = oz_layer_attach(zone, &locks_layer);
+	int cancel_state, ret = 0;
+	void *address;
+
+	if (!mapped)
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "map the zone's table of locks"));
+	if (mapped->table)
+		return mapped->table;
+
+	cancel_state = oz_lock();
+	oz_process_check_fd(zone);
+	if (!mapped->table) {
+		ret = zone->backend->map(zone, OBJZONE_MMAP_LOCK_TABLE, OBJZONE_LOCK_TABLE_SIZE,
+					 &address);
+		mapped->table = ret ? NULL : address;
+	}
+	oz_unlock(cancel_state);
+	return ret ? ERR_PTR(oz_fail_call(zone, ret, "map the zone's table of locks")) : mapped->table;
+}
+
+static void thread_exits(void)
+{
+	int cancel_state = oz_lock();
+	struct oz_holder *holder;
+
+	LIST_FOREACH(holder, &holders, link) {
+		if (holder->thread != &self)
+			continue;
+		abandon(holder, false, NULL);
+		oz_held_prune(holder);
+	}
+	memset(self.recent, 0, sizeof(self.recent));
+	latest_holder = &no_holder;
+	oz_unlock(cancel_state);
+}
+
+static void remember(const struct oz_zone *zone, struct oz_holder *holder)
+{
+	self.recent[zone->serial % ARRAY_SIZE(self.recent)].serial = zone->serial;
+	self.recent[zone->serial % ARRAY_SIZE(self.recent)].holder = holder;
+}
+
+/* The calling thread's, or NULL if it has taken no lock on this client. */
+struct oz_holder *oz_holder_find(struct oz_zone *zone)
+{
+	uint32_t index;
+
+	oz_fork_catch_up();
+	index = zone->serial % ARRAY_SIZE(self.recent);
+	if (unlikely(self.recent[index].serial != zone->serial)) {
+		int cancel_state = oz_lock();
+
+		remember(zone, holder_of(zone, &self));
+		oz_unlock(cancel_state);
+	}
+	return self.recent[index].holder;
+}
+
+/* Needs oz_lock(). An ended thread's holder comes with its lists and its log. */
+static struct oz_holder *adopt_or_create(struct oz_zone *zone, struct oz_lock_table *table)
+{
+	struct oz_holder *holder = holder_of(zone, NULL);
+	int ret;
+
+	if (!holder) {
+		holder = calloc(1, sizeof(*holder));
+		if (!holder)
+			return ERR_PTR(oz_fail_errno(-ENOMEM, "take a lock"));
+		holder->zone = zone;
+		holder->table = table;
+		holder->writer.zone = zone;
+		LIST_INSERT_HEAD(&holders, holder, link);
+	}
+	ret = holder->lists.count ? 0 : oz_held_grow(holder);
+	if (ret)
+		return ERR_PTR(ret);
+	for (uint32_t index = 0; index < holder->lists.count; index++)
+		oz_holder_list(holder, index)->thread = oz_os_thread_id();
+	holder->thread = &self;
+	remember(zone, holder);
+	return holder;
+}
+
+static struct oz_holder *start_holder(struct oz_zone *zone)
+{
+	struct oz_lock_table *table = oz_lock_table_of(zone);
+	struct oz_holder *holder;
+	int cancel_state;
+
+	if (IS_ERR(table))
+		return (void *)table;
+	if (oz_os_at_thread_exit(&self.exit_hook, thread_exits))
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "take a lock"));
+	cancel_state = oz_lock();
+	holder = adopt_or_create(zone, table);
+	oz_unlock(cancel_state);
+	return holder;
+}
+
+/* A client that is registered may put its id in locks, with no fork pending and no checker. */
+static void enable_fast_paths(struct oz_zone *zone, uintptr_t offset)
+{
+	int cancel_state = oz_lock();
+
+	if (zone->registered_id && !oz_fork_is_pending())
+		atomic_store_explicit(&zone->holder_offset, offset, memory_order_relaxed);
+	oz_unlock(cancel_state);
+}
+
+/* The calling thread's holder on a writer, made if need be. It becomes the latest. */
+struct oz_holder *oz_holder_get(struct oz_zone *zone)
+{
+	struct oz_holder *holder = oz_holder_find(zone);
+	uintptr_t offset;
+
+	oz_assert(!(zone->flags & OZ_RDONLY));
+	if (!holder)
+		holder = start_holder(zone);
+	if (IS_ERR(holder))
+		return holder;
+
+	self.latest = (struct oz_latest_holder){
+		.serial = zone->serial,
+		.held_word = OZ_HELD | zone->client,
+		.list = oz_holder_list(holder, 0),
+		.table = holder->table,
+	};
+	latest_holder = &self.latest;
+	offset = zone->holder_offset || !zone->registered_id ? 0 : oz_os_tls_offset(&latest_holder);
+	if (offset)
+		enable_fast_paths(zone, offset);
+	return holder;
+}
+
+/* Visit the calling thread's holders on all its clients of @zone's zone. Returns whether one ended that. */
+bool oz_holders_visit(const struct oz_zone *zone, oz_holder_visitor *visit, void *arg)
+{
+	int cancel_state = oz_lock();
+	struct oz_holder *holder;
+
+	LIST_FOREACH(holder, &holders, link) {
+		if (holder->thread == &self && oz_is_same_zone(holder->zone, zone) && visit(holder, arg))
+			break;
+	}
+	oz_unlock(cancel_state);
+	return holder;
+}

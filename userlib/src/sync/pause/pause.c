@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Bringing about a moment when no other thread holds a lock.
+ *
+ * The pauser holds back every thread that has no lock, and mostly the rest are done at once. But a
+ * holder may be slow, or be waiting for a thread that is held back. So after a moment the pauser
+ * marks the holders as *awaited*, and holds back only those, each once it has let go. Then it tries
+ * all again. If an awaited thread does not let go either, it may be waiting for another such. The
+ * pause then gives way altogether, and starts afresh with twice the patience.
+ */
+#include <sys/param.h>
+
+#include "sync/pause/pause.h"
+
+/* How long all threads are held back at a time while some still hold locks. */
+#define FULL_MS			2U
+/* The first and the longest wait for the awaited threads. */
+#define FIRST_WINDOW_MS		2U
+#define LONGEST_WINDOW_MS	512U
+/* A transaction that outlasts the windows below this may be standing still, and is worth a copy. */
+#define FIRST_ROLLBACK_MS	16U
+/* Each wait spins for this long, and then sleeps for more and more, up to the second. */
+#define SPIN_NS			20000U
+#define LONGEST_NAP_US		1000U
+/* One thread that was just taking its lock can spoil a copy, and a copy can outlast the timeout. */
+#define FEWEST_ATTEMPTS		3U
+
+static bool set_saving(struct oz_holder *holder, void *arg)
+{
+	bool *is_saving = arg;
+
+	oz_held_prune(holder);
+	/* A copy that has passed over this thread's locks must notice if it goes back to work. */
+	if (!*is_saving && !oz_held_is_empty(holder))
+		oz_count_release(oz_holder_list(holder, 0));
+	for (uint32_t index = 0; index < holder->lists.count; index++)
+		oz_holder_list(holder, index)->is_saving = *is_saving;
+	return false;
+}
+
+/* @pause starts as zeros. A @timeout_ms that is negative has no limit. */
+int oz_pause_init(struct oz_pause *pause, struct oz_zone *zone, int timeout_ms)
+{
+	struct oz_holder *holder = NULL;
+	struct oz_lock_table *table;
+
+	pause->zone = zone;
+	pause->timeout_ms = timeout_ms;
+	pause->window_ms = FIRST_WINDOW_MS;
+	pause->rollback_ms = FIRST_ROLLBACK_MS;
+	if (!oz_zone_has_clients(zone))
+		return 0;
+	table = oz_lock_table_of(zone);
+	if (IS_ERR(table))
+		return PTR_ERR(table);
+	if (!(zone->flags & OZ_RDONLY))
+		holder = oz_holder_get(zone);
+	if (IS_ERR(holder))
+		return PTR_ERR(holder);
+
+	pause->table = table;
+	pause->holder = holder;
+	pause->was_saving = holder && oz_holder_list(holder, 0)->is_saving;
+	oz_holders_visit(zone, set_saving, &(bool){ true });
+	return 0;
+}
+
+/* Pass some time, and return whether @limit_ms since @start have yet to pass. */
+static bool nap(const struct oz_pause *pause, uint64_t start, uint32_t limit_ms)
+{
+	uint64_t elapsed = oz_os_now_ns() - start;
+
+	if (elapsed >= limit_ms * 1000000ULL)
+		return false;
+	oz_pause_renew(pause);
+	if (elapsed < SPIN_NS)
+		oz_relax();
+	else
+		oz_os_sleep_us((uint32_t)MIN(elapsed / 8000 + 1, LONGEST_NAP_US));
+	return true;
+}
+
+static bool is_anyone_held_back(const struct oz_pause *pause)
+{
+	struct oz_lock_list *list;
+
+	oz_for_each_list(list, pause->table) {
+		uint32_t client = list->client;
+
+		if (!list->is_held_back)
+			continue;
+		if (oz_client_is_alive(pause->zone, client))
+			return true;
+		if (client)
+			oz_lock_list_reap(pause->zone, list, client);
+	}
+	return false;
+}
+
+static void clear_marks(const struct oz_pause *pause)
+{
+	struct oz_lock_list *list;
+
+	oz_for_each_list(list, pause->table) {
+		if (list->is_awaited)
+			list->is_awaited = false;
+	}
+}
+
+/* Wait until nobody else is pausing, and those whom the last pause held back have had their try. */
+static int await_turn(struct oz_pause *pause)
+{
+	uint32_t pauses_begun = pause->table->pauses_begun;
+	uint64_t start;
+
+	if (oz_cmd_await_turn(pause->holder))
+		return oz_fail(-EINTR, "it was interrupted");
+	/* That time went to another's copy, and not to a holder. */
+	if (pauses_begun != pause->table->pauses_begun)
+		pause->deadline = oz_deadline(pause->timeout_ms);
+
+	start = oz_os_now_ns();
+	while (is_anyone_held_back(pause) && !pause->table->pause && nap(pause, start, FULL_MS))
+		;
+	return 0;
+}
+
+/* Hold back all threads, or with OZ_PAUSE_IS_PARTIAL those that are awaited. */
+static int hold_back(struct oz_pause *pause, uint32_t flags)
+{
+	uint32_t seen = pause->word, wanted;
+
+	if (!pause->holder)
+		return 0;
+	wanted = oz_holder_number(pause->holder) | flags;
+	/* The first swap also fails if a thread that waited has ended our pause. */
+	if (!seen || !atomic_compare_exchange_strong(&pause->table->pause, &seen, wanted)) {
+		pause->word = 0;
+		do {
+			int ret = await_turn(pause);
+
+			if (ret)
+				return ret;
+			seen = 0;
+		} while (!atomic_compare_exchange_strong(&pause->table->pause, &seen, wanted));
+		clear_marks(pause);
+	}
+	pause->word = wanted;
+	oz_pause_renew(pause);
+	if (flags & OZ_PAUSE_IS_PARTIAL)
+		oz_gate_wake(pause->zone);
+	return 0;
+}
+
+void oz_pause_end(struct oz_pause *pause)
+{
+	uint32_t seen = pause->word;
+
+	pause->word = 0;
+	if (!seen)
+		return;
+	oz_os_checker_release();
+	if (atomic_compare_exchange_strong(&pause->table->pause, &seen, 0))
+		oz_gate_wake(pause->zone);
+}
+
+/* Hold back all threads for a moment. If @census then has a blocker, all blockers are marked. */
+static int await_all(struct oz_pause *pause, unsigned int flags, struct oz_census *census)
+{
+	int ret = hold_back(pause, 0);
+	uint64_t start = oz_os_now_ns();
+
+	if (ret)
+		return ret;
+	do
+		ret = oz_census_take(pause, flags & OZ_CENSUS_PASS_ALL, census);
+	while (!ret && census->blocker && nap(pause, start, FULL_MS));
+	if (ret || !census->blocker)
+		return ret;
+	return oz_census_take(pause, flags | (pause->holder ? OZ_CENSUS_MARK : 0), census);
+}
+
+/* Let the other threads run while the awaited ones finish. Give way if they do not. */
+static int await_marked(struct oz_pause *pause)
+{
+	int ret = hold_back(pause, OZ_PAUSE_IS_PARTIAL);
+	uint64_t start = oz_os_now_ns();
+	struct oz_census census;
+
+	if (ret)
+		return ret;
+	do {
+		ret = oz_census_take(pause, 0, &census);
+		if (ret || !(pause->holder ? census.has_awaited_blocker : !!census.blocker))
+			return ret;
+	} while (oz_deadline(0) < pause->deadline && nap(pause, start, pause->window_ms));
+
+	oz_pause_end(pause);
+	pause->window_ms = MIN(2 * pause->window_ms, LONGEST_WINDOW_MS);
+	return 0;
+}
+
+static int fail_held(const struct oz_pause *pause, const struct oz_census *census)
+{
+	bool is_tx = oz_entry_kind(census->entry) == OZ_LOCK_TX;
+	struct oz_client_info holder = { .pid = 0 };
+
+	oz_cmd_client_info(pause->zone, census->client, &holder);
+	return oz_fail(-EAGAIN, "client %u (process %d, thread %d) %s at %#x, and did not let go in time%s",
+		       census->client, holder.pid, census->blocker->thread,
+		       is_tx ? "is in a transaction under the lock" : "holds the mutex",
+		       oz_entry_offset(census->entry) + 1,
+		       !pause->holder ? "; a read-only client cannot make others wait" :
+		       is_tx ? "" : "; if it is to be held for good, call oz_mutex_exempt()");
+}
+
+/* With no keeper, nobody can tell a dead holder from a live one. */
+static bool is_keeper_dead(const struct oz_pause *pause)
+{
+	struct oz_client_info info;
+
+	return oz_cmd_client_info(pause->zone, pause->zone->client, &info) == -EHOSTDOWN;
+}
+
+static int gather(struct oz_pause *pause, bool can_roll_back, struct oz_census *census)
+{
+	unsigned int flags = 0;
+
+	for (;;) {
+		bool is_late = oz_deadline(0) >= pause->deadline;
+		int ret;
+
+		if (can_roll_back && (is_late || pause->window_ms >= pause->rollback_ms))
+			flags |= OZ_CENSUS_PASS_TX;
+		if (is_late && is_keeper_dead(pause))
+			flags |= OZ_CENSUS_PASS_ALL;
+		ret = await_all(pause, flags, census);
+		if (ret || !census->blocker)
+			return ret;
+		/* Waiting for a turn may have put the deadline off. */
+		if (is_late && oz_deadline(0) >= pause->deadline)
+			return fail_held(pause, census);
+		if (oz_is_interrupted())
+			return oz_fail(-EINTR, "it was interrupted");
+		ret = await_marked(pause);
+		if (ret)
+			return ret;
+	}
+}
+
+/*
+ * Wait until no other thread holds a lock. If the caller @can_roll_back, it need not wait for a
+ * transaction that stands still. After a failure, nobody is held back.
+ */
+int oz_pause_begin(struct oz_pause *pause, bool can_roll_back)
+{
+	struct oz_census census;
+	int ret;
+
+	if (!pause->attempts++)
+		pause->deadline = oz_deadline(pause->timeout_ms);
+	if (!pause->table)
+		return 0;
+	ret = gather(pause, can_roll_back, &census);
+	if (!ret && census.has_open_tx)
+		ret = oz_logs_summarize(pause->zone, &pause->logs);
+	if (ret) {
+		oz_pause_end(pause);
+		return ret;
+	}
+	oz_os_checker_acquire();
+	pause->fingerprint = census.fingerprint;
+	pause->has_open_tx = census.has_open_tx;
+	if (pause->word)
+		pause->table->pauses_begun++;
+	return 0;
+}
+
+/* Returns 1 if a lock has been taken or released, or a transaction has gone on, since the beginning. */
+int oz_pause_check(struct oz_pause *pause)
+{
+	struct oz_log_summary logs = pause->logs;
+	int ret;
+
+	if (!pause->table)
+		return 0;
+	/* Pairs with oz_entry_set() and oz_count_release(), and follows all reading of the zone. */
+	atomic_thread_fence(memory_order_acquire);
+	ret = pause->has_open_tx ? oz_logs_summarize(pause->zone, &logs) : 0;
+	if (ret)
+		return ret;
+	if (logs.changes == pause->logs.changes && oz_census_fingerprint(pause) == pause->fingerprint)
+		return 0;
+	/* It was not standing still after all, so wait longer before taking it for that again. */
+	if (pause->has_open_tx)
+		pause->rollback_ms = 2 * pause->window_ms;
+	return 1;
+}
+
+bool oz_pause_may_retry(const struct oz_pause *pause)
+{
+	return pause->attempts < FEWEST_ATTEMPTS || oz_deadline(0) < pause->deadline;
+}
+
+void oz_pause_destroy(struct oz_pause *pause)
+{
+	oz_pause_end(pause);
+	if (pause->table && !pause->was_saving)
+		oz_holders_visit(pause->zone, set_saving, &(bool){ false });
+	free(pause->unheld.items);
+}
