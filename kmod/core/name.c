@@ -74,8 +74,12 @@ void ozc_names_destroy(struct ozc_names *names)
 /* Returns -ENOENT, having dropped @name, if its object is gone. */
 static int ozc_name_check(struct ozc_access *access, struct ozc_name *name)
 {
-	int ret = ozc_block_check_ref(access, name->handle, name->serial);
+	int ret;
 
+	/* A copy has this name from a listing, which withholds the handle of a damaged object. */
+	if (!name->handle)
+		return -EUCLEAN;
+	ret = ozc_block_check_ref(access, name->handle, name->serial);
 	if (ret != -ESTALE)
 		return ret;
 	/*

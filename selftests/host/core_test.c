@@ -258,7 +258,9 @@ TEST_F(core, malformed_arguments_are_refused)
 	EXPECT_EQ(-E2BIG, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 257)));
 	EXPECT_EQ(0, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 256)));
 	EXPECT_EQ(-ERANGE, first_step(CALL_FOR(alice, WALK, ARGS(walk, .count = 1, .offset = U32_MAX), NULL)));
-	EXPECT_EQ(-ERANGE, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE + 1)));
+	/* The lock table's first word follows the zone's last. */
+	EXPECT_EQ(0, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE + 1)));
+	EXPECT_EQ(-ERANGE, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE + 5)));
 	EXPECT_EQ(-EINVAL, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE)));
 	EXPECT_EQ(-ERANGE, CHECK(alice, WAKE, ARGS(wake, .count = 1)));
 	EXPECT_EQ(-EINVAL, CHECK(alice, WAKE, ARGS(wake, .handle = 1)));

@@ -1,14 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Check header.pml with Spin: whole, and then with each of its rules removed.
+# Check each model with Spin: whole, and then with each of its rules removed.
 
 set -euo pipefail
-model=$(realpath "$(dirname "$0")/header.pml")
+models=("$(realpath "$(dirname "$0")")"/*.pml)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-mapfile -t breaks < <(grep -o 'BREAK_[A-Z_]\+' "$model" | sort -u)
 number=0
 failed=0
 
@@ -26,12 +25,15 @@ check()
 		verdict="not ok"
 		failed=1
 	fi
-	echo "$verdict $((++number)) model.$1"
+	echo "$verdict $((++number)) model.$(basename "$model" .pml).$1"
 }
 
-echo "1..$((1 + ${#breaks[@]}))"
-check ALL_RULES 0
-for rule in "${breaks[@]}"; do
-	check "$rule" 1
+for model in "${models[@]}"; do
+	check ALL_RULES 0
+	mapfile -t breaks < <(grep -o 'BREAK_[A-Z_]\+' "$model" | sort -u)
+	for rule in "${breaks[@]}"; do
+		check "$rule" 1
+	done
 done
+echo "1..$number"
 exit $failed

@@ -18,11 +18,13 @@
 enum {
 	VERSION = 8, SIGNATURE_CRC = 12, BODY_BYTES = 16, ZONE_SIZE = 24, OBJECTS = 28, NAMES = 32,
 	LAST_CLIENT = 36, SUMMARY_CRC = 44, BODY = 48, FRAME = 65536,
+	/* From version 3 on, with a label of no bytes. */
+	SPAN = 48, LABEL_SIZE = 52, PREFACE_CRC = 60, LABEL_CRC = 64, BODY_3 = 68,
 };
 
 struct save {
 	size_t size;
-	unsigned char bytes[BODY + FRAME + 4];
+	unsigned char bytes[BODY_3 + FRAME + 4];
 };
 
 static inline void put32(struct save *save, size_t offset, uint32_t value)
@@ -33,14 +35,20 @@ static inline void put32(struct save *save, size_t offset, uint32_t value)
 /* Make the length and the checksums right, whatever the rest says. */
 static inline void reseal(struct save *save)
 {
-	uint32_t crc, body = save->size - BODY - 4;
+	uint32_t start = save->bytes[VERSION] == 3 && save->size >= BODY_3 + 4 ? BODY_3 : BODY;
+	uint32_t crc, body = save->size - start - 4;
 
 	put32(save, SIGNATURE_CRC, crc32(0, save->bytes, SIGNATURE_CRC));
 	put32(save, BODY_BYTES, body);
 	put32(save, BODY_BYTES + 4, 0);
 	crc = crc32(0, save->bytes + BODY_BYTES, SUMMARY_CRC - BODY_BYTES);
 	put32(save, SUMMARY_CRC, crc);
-	put32(save, BODY + body, crc32(crc, save->bytes + BODY, body));
+	if (start == BODY_3) {
+		crc = crc32(crc, save->bytes + SPAN, PREFACE_CRC - SPAN);
+		put32(save, PREFACE_CRC, crc);
+		put32(save, LABEL_CRC, crc);
+	}
+	put32(save, start + body, crc32(crc, save->bytes + start, body));
 }
 
 /* With a @schema, this converts it, into a zone that has a back end. */
@@ -65,18 +73,6 @@ static inline struct oz_zone *open_save(const struct save *save)
 	return open_save_as(save, NULL);
 }
 
-static inline int is_log(const struct oz_block_info *block, void *unused)
-{
-	(void)unused;
-	return block->type == OZ_TYPE_LOG;
-}
-
-static inline int has_arena(const struct oz_block_info *block, void *unused)
-{
-	(void)unused;
-	return !!block->owner;
-}
-
 static inline int look_at_name(const char *name, oz_handle object, void *zone)
 {
 	oz_handle found = oz_name_find(zone, name);
@@ -84,19 +80,50 @@ static inline int look_at_name(const char *name, oz_handle object, void *zone)
 	return found ? found != object || oz_size_of(zone, object) < 0 : errno != EILSEQ;
 }
 
-/* A save that opens is sound, and saving it again gives the same bytes. Closes @zone. */
-static inline int is_faithful(struct oz_zone *zone, const struct save *save)
+/* Whether it worked. What does not fit in @save is cut off. */
+static inline int save_into(struct oz_zone *zone, struct save *save)
 {
-	static struct save again;
-	int faithful, fd = memfd_create("again", 0);
+	int fd = memfd_create("again", 0), ret = oz_save_fd(zone, fd), error = errno;
 
-	faithful = !oz_check(zone) && !oz_name_foreach(zone, look_at_name, zone) &&
-		   oz_schema_checksum(zone) >= 0 && !oz_save_fd(zone, fd);
-	/* No save of ours has a log, or a later version than it needs. */
-	if (faithful && !oz_block_foreach(zone, is_log, NULL) && save->bytes[VERSION] == 1 + oz_block_foreach(zone, has_arena, NULL))
-		faithful = pread(fd, again.bytes, sizeof(again.bytes), 0) == (ssize_t)save->size &&
-			   !memcmp(again.bytes, save->bytes, save->size);
+	save->size = (size_t)pread(fd, save->bytes, sizeof(save->bytes), 0);
 	close(fd);
+	errno = error;
+	return !ret;
+}
+
+/* Storage may lose its spare room or be abandoned, and logs and calls' objects are left out. */
+static inline int is_lost(const struct oz_block_info *block, void *pair)
+{
+	struct oz_zone **zones = pair;
+	struct oz_block_info kept;
+
+	if (block->type >= OZ_TYPE_PARCEL && block->type <= OZ_TYPE_LOG)
+		return 0;
+	return oz_block_at(zones[1], block->object, &kept) || memcmp(block, &kept, sizeof(kept)) != 0 ||
+	       memcmp(oz_ptr(zones[0], block->object), oz_ptr(zones[1], block->object), block->size) != 0;
+}
+
+/*
+ * A save that opens is sound. Unless a container is damaged, it saves again with all its objects,
+ * and from then on with the same bytes. Closes @zone.
+ */
+static inline int is_faithful(struct oz_zone *zone)
+{
+	int faithful = !oz_check(zone) && !oz_name_foreach(zone, look_at_name, zone) &&
+		       oz_schema_checksum(zone) >= 0;
+	struct oz_zone *zones[2] = { zone, NULL };
+	static struct save second, third;
+
+	if (!save_into(zone, &second)) {
+		faithful = faithful && errno == EUCLEAN &&
+			   (strstr(oz_last_error(), "container") || strstr(oz_last_error(), "gap"));
+	} else if (second.size < sizeof(second.bytes)) {
+		zones[1] = open_save(&second);
+		faithful = faithful && zones[1] && !oz_block_foreach(zone, is_lost, zones) &&
+			   save_into(zones[1], &third) && second.size == third.size &&
+			   !memcmp(second.bytes, third.bytes, second.size);
+	}
+	oz_close(zones[1]);
 	oz_close(zone);
 	return faithful;
 }

@@ -86,7 +86,7 @@ static void try(const struct save *save)
 		oz_object_foreach(zone, 0, read_object, zone);
 	if (zone && getenv("FUZZ_MIGRATION"))
 		migrate(save, zone);
-	if (zone ? !is_faithful(zone, save) :
+	if (zone ? !is_faithful(zone) :
 		   errno != EMEDIUMTYPE && errno != ENOTSUP && errno != ENODATA && errno != EBADMSG)
 		abort();
 }

@@ -43,17 +43,50 @@ TEST_F(parser, the_manual_describes_the_file)
 	ASSERT_NE(NULL, zone);
 	EXPECT_EQ(EROFS, oz_alloc(zone, 1, 0) ? 0 : errno);
 	EXPECT_EQ(EROFS, oz_free(zone, oz_name_find(zone, "hero")) ? errno : 0);
-	EXPECT_TRUE(is_faithful(zone, &self->good));
+	EXPECT_TRUE(is_faithful(zone));
+}
+
+/* Make both saves of today's version. */
+static void upgrade(struct save *good, struct save *bad)
+{
+	struct oz_zone *zone = open_save(good);
+	int worked = zone && save_into(zone, good);
+
+	assert(worked);
+	oz_close(zone);
+	*bad = *good;
+}
+
+TEST_F(parser, the_manual_describes_the_preface)
+{
+	static const uint32_t edits[][2] = { { SPAN, UINT32_MAX }, { LABEL_SIZE, 0x100001 }, { SPAN + 8, 1 } };
+
+	upgrade(&self->good, &self->bad);
+	reseal(&self->bad);
+	EXPECT_EQ(3, self->good.bytes[VERSION]);
+	EXPECT_EQ(0, memcmp(self->good.bytes, self->bad.bytes, self->good.size));
+	for (size_t i = 0; i < ARRAY_SIZE(edits); i++) {
+		self->bad = self->good;
+		put32(&self->bad, edits[i][0], edits[i][1]);
+		reseal(&self->bad);
+		EXPECT_REFUSED(&self->bad, EBADMSG, "preface is out of range");
+	}
+	self->bad = self->good;
+	put32(&self->bad, SPAN, 32);
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "an object");
 }
 
 TEST_F(parser, every_truncation)
 {
+	upgrade(&self->good, &self->bad);
 	while (self->bad.size--)
 		EXPECT_REFUSED(&self->bad, ENODATA, "truncated");
 }
 
 TEST_F(parser, every_flipped_bit)
 {
+	upgrade(&self->good, &self->bad);
 	for (size_t bit = 0; bit < 8 * self->bad.size; bit++) {
 		self->bad.bytes[bit / 8] ^= 1 << bit % 8;
 		if (bit / 8 < VERSION)
@@ -145,7 +178,7 @@ static int change_each_byte(struct __test_metadata *_metadata, const struct save
 			reseal(bad);
 			zone = open_save(bad);
 			opened += !!zone;
-			ASSERT_TRUE(zone ? is_faithful(zone, bad) : errno == EBADMSG)
+			ASSERT_TRUE(zone ? is_faithful(zone) : errno == EBADMSG)
 				TH_LOG("byte %zu: %s", at, oz_last_error());
 		}
 	}

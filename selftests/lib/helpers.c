@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 #include "helpers.h"
-#include "zone/private.h"
+#include "sync/pause/holder.h"
 #include "zone/backend/protocol.h"
 
 /* Where a role finds its descriptors. */
@@ -63,6 +63,14 @@ int call(int fd, unsigned int command, void *arg)
 int backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 {
 	return zone->backend->call(zone, command, arg);
+}
+
+struct oz_lock_table *lock_table_of(struct oz_zone *zone)
+{
+	struct oz_lock_table *table = oz_lock_table_of(zone);
+
+	MUST(!IS_ERR(table));
+	return table;
 }
 
 static int with_protocol(int fd)

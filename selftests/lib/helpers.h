@@ -47,6 +47,8 @@ int backend_call(struct oz_zone *zone, unsigned int command, void *arg);
 #define BACKEND_CALL(zone, command, type, ...) \
 	backend_call(zone, OBJZONE_IOC_##command, &(struct objzone_##type){ __VA_ARGS__ })
 
+struct oz_lock_table *lock_table_of(struct oz_zone *zone);
+
 /* The clients that these make have named the protocol. */
 int raw_open(void);
 int raw_private(uint64_t size);

@@ -201,12 +201,12 @@ int oz_key_for(const struct oz_cursor *outer, const struct oz_scalar *given, str
 
 	if (oz_form_of(outer) == OZ_FORM_STRUCT || kind == OZ_TEXT) {
 		if (given->form != OZ_FORM_BYTES)
-			return oz_fail_form(outer, "takes only text as a key");
+			return oz_failed(oz_fail_form(outer, "takes only text as a key"));
 		*key = (struct oz_key){ .bytes = given->as.bytes, .size = (size_t)given->length };
 		return given->length < OBJZONE_ZONE_MAX;
 	}
 	if (!oz_form_is_number(given->form))
-		return oz_fail_form(outer, "takes only a number as a key");
+		return oz_failed(oz_fail_form(outer, "takes only a number as a key"));
 	/* Little-endian, so the number's first bytes are the narrower key. */
 	*key = (struct oz_key){ .bytes = &key->bits, .size = oz_kinds[kind].size };
 	return oz_number_encode(given, kind, &key->bits);

@@ -34,6 +34,7 @@ struct oz_table {
 
 _Static_assert(sizeof(struct oz_table) == OZ_TABLE_SIZE_ && !offsetof(struct oz_table, slots), "table");
 _Static_assert(offsetof(struct oz_storage_block_, head) == sizeof(struct objzone_header), "header");
+/* NOLINTNEXTLINE(misc-redundant-expression): the public header has its own copy of the number */
 _Static_assert(OZ_UNOWNED_ == (uint64_t)OBJZONE_STATE_LIVE << 62, "word");
 
 /**

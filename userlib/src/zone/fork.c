@@ -194,8 +194,10 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 		if (from_fd >= 0 && other->fd == from_fd)
 			oz_process_check_fd(other);
 	}
-	if (oz_zone_is_shared(zone))
-		ret = zone->fd = connect_locked(zone->backend, from_fd, zone->flags & OZ_RDONLY);
+	if (oz_zone_is_shared(zone)) {
+		ret = connect_locked(zone->backend, from_fd, zone->flags & OZ_RDONLY);
+		zone->fd = ret;
+	}
 	if (ret >= 0)
 		LIST_INSERT_HEAD(&open_zones, zone, link);
 	oz_unlock(cancel_state);
