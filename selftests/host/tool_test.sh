@@ -71,6 +71,7 @@ test_the_other_verbs_take_a_save()
 	holds '.objects == 5 and .problems == []' check save
 	holds '.clients == []' clients save
 	holds '.differences == []' diff save ./save
+	holds '.labels == [{ file: "save", size: 0, label: "" }]' label save
 	gives 0 '00000000  ####' heap save
 }
 
@@ -138,6 +139,11 @@ test_bad_usage_gives_2()
 	gives 2 'too many arguments' stat save save
 	gives 2 'stat does not take --svg' stat save --svg
 	gives 2 'choose one' heap save --svg --json
+	gives 2 'stat does not take --live' stat save --live
+	gives 2 'choose one' save world file --label a --label-file b
+	gives 2 'not an interval' save world file --timeout soon
+	gives 2 'takes one file' label save save --raw
+	gives 2 'without --json' label save --raw --json
 	gives 2 'needs a value' watch world --count
 	gives 2 'not an interval' watch world --interval soon
 	for size in '' M 0 16X 1,5M 65.536 '16 M B' nan; do
@@ -174,11 +180,18 @@ test_completion()
 	completes save 'show --count 3 --interval=1s sa'
 	completes '' 'show save sa'
 	completes '' 'show --count sa'
+	completes '--label --label-file' 'save --l'
+	completes save 'save world file --label-file sa'
+	completes '' 'save world --label sa'
+	completes save 'label save sa'
 	[ ! -e evaluated ]
 
 	export OBJZONE_DIR=$PWD/zones OBJZONE_BACKEND=keeper
 	objzone create 'my world' 1M
+	objzone create 'a\b' 1M
 	completes 'my world' 'rm m'
+	completes 'a\b' 'rm a'
+	completes 'my world' 'show zone:m'
 }
 
 test_man_pages_leave_nothing_out()
@@ -186,8 +199,9 @@ test_man_pages_leave_nothing_out()
 	cd "$top"
 	for verb in $(objzone --help | sed -En 's/^  ([a-z]+) +[A-Z].*/\1/p'); do
 		grep -qE "^\.BI? $verb( |$)" Documentation/man/objzone.1
-		objzone "$verb" --help | head -n 1 | grep -o -e '--[a-z]*' | while read -r option; do
-			grep -qF -e "\\-\\-${option#--}" Documentation/man/objzone.1
+		objzone "$verb" --help | head -n 1 | grep -o -e '--[a-z-]*' |
+		while read -r option; do
+			grep -qF -e "${option//-/\\-}" Documentation/man/objzone.1
 		done
 	done
 	for header in userlib/include/objzone/*.h; do
@@ -201,7 +215,7 @@ test_man_pages_leave_nothing_out()
 
 test_every_verb_has_an_example()
 {
-	for verb in ls create rm stat clients heap show check watch save load diff doctor; do
+	for verb in ls create rm stat clients heap show check watch save label load diff doctor; do
 		gives 0 "  $verb " --help
 		gives 0 "  objzone $verb" "$verb" --help
 	done

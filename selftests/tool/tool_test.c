@@ -4,6 +4,11 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include <objzone/arena.h>
+#include <objzone/save.h>
+#include <objzone/sync.h>
+#include <objzone/tx.h>
+
 #include "guild.h"
 #include "harness.h"
 #include "links.h"
@@ -20,6 +25,12 @@
 static const char *output(void)
 {
 	return read_file("output").bytes;
+}
+
+static void open_terminal(int *master, int *terminal)
+{
+	MUST(!shell("[ -d /dev/pts ] || { mkdir /dev/pts && mount -t devpts none /dev/pts; }"));
+	MUST(!openpty(master, terminal, NULL, NULL, NULL));
 }
 
 FIXTURE(tool) {
@@ -143,6 +154,8 @@ TEST_F(tool, check_finds_dangling_handles_and_damage)
 	EXPECT_TOOL(1, "overwritten; its lower neighbour is", "check world");
 	EXPECT_TOOL(0, "! damaged", "heap world");
 	EXPECT_TOOL(3, "overwritten", "show world hero");
+	EXPECT_TOOL(0, "\n  0          hero\n", "show world");
+	EXPECT_TOOL(1, "The zone is damaged", "leaks world");
 }
 
 TEST_F(tool, save_and_load_by_file_and_pipe)
@@ -321,6 +334,252 @@ TEST_F(tool, nothing_takes_the_place_of_a_closed_stream)
 	EXPECT_CONTAINS(output(), "cannot write the output");
 }
 
+static struct oz_mutex *new_mutex(struct oz_zone *zone)
+{
+	return oz_ptr(zone, must_alloc(zone, sizeof(struct oz_mutex), 0));
+}
+
+TEST_F(tool, half_a_transaction_is_seen_only_with_live)
+{
+	struct oz_zone *zone = self->zone;
+	struct oz_txlock *lock = oz_ptr(zone, must_alloc(zone, sizeof(*lock), 0));
+	struct oz_tx *tx;
+
+	ASSERT_OK(oz_save(zone, "before"));
+	tx = oz_tx_begin(zone, lock, 0);
+	ASSERT_OK(oz_tx_touch(tx, self->hero, sizeof(*self->hero)));
+	self->hero->thing.health = 95;
+	self->hero->bag[1] = 8 * MiB;
+
+	EXPECT_TOOL(0, "health = 100", "show world hero");
+	EXPECT_TOOL(0, "health = 95", "show world hero --live");
+	EXPECT_TOOL(0, "health = 100", "watch world hero --count 1");
+	EXPECT_TOOL(0, "health = 95", "watch world hero --count 1 --live");
+	EXPECT_TOOL(0, "Problems: 0", "check world");
+	EXPECT_TOOL(1, "bag[1] holds", "check world --live");
+	EXPECT_EQ(1, shell("objzone diff before world | grep -q health"));
+	EXPECT_TOOL(1, "health: 100 -> 95", "diff before world --live");
+	EXPECT_EQ(1, shell("objzone leaks world | grep -q '301 bytes'"));
+	EXPECT_TOOL(1, "301 bytes", "leaks world --live");
+	oz_tx_abort(tx);
+}
+
+TEST_F(tool, a_holder_that_does_not_let_go_is_named)
+{
+	struct oz_mutex *mutex = new_mutex(self->zone);
+
+	ASSERT_OK(oz_mutex_lock(self->zone, mutex, 0));
+	EXPECT_TOOL(3, "did not let go", "show world hero");
+	EXPECT_CONTAINS(output(), "--live works");
+	EXPECT_TOOL(0, "health = 100", "show world hero --live");
+	EXPECT_TOOL(3, "did not let go", "save world save --timeout 10ms");
+	EXPECT_EQ(0, shell("for verb in stat heap clients arenas 'watch --count 1'; do "
+			   "objzone $verb world >output || exit; done"));
+}
+
+TEST_F(tool, save_waits_for_a_holder_until_its_timeout)
+{
+	struct oz_mutex *mutex = new_mutex(self->zone);
+	struct peer saver;
+
+	ASSERT_OK(oz_mutex_lock(self->zone, mutex, 0));
+	self->hero->thing.health = 0;
+	saver = peer_fork();
+	if (!saver.pid)
+		_exit(shell("objzone save world save --timeout 60 >output"));
+	usleep(1500000);
+	self->hero->thing.health = 95;
+	ASSERT_OK(oz_mutex_unlock(self->zone, mutex));
+	EXPECT_TRUE(peer_succeeds(saver));
+	EXPECT_TOOL(0, "health = 95", "show save hero");
+}
+
+static int spoil_record_header(const struct oz_block_info *block, void *zone)
+{
+	if (block->type == OZ_TYPE_RECORD || block->type == OZ_TYPE_SYMBOL)
+		header_at(oz_ptr(zone, block->object))->size++;
+	return 0;
+}
+
+TEST_F(tool, a_snapshot_hides_nothing_and_changes_nothing)
+{
+	struct oz_zone *zone = self->zone;
+	oz_arena arena = oz_arena_create(zone, OZ_TRANSIENT);
+	oz_handle orphan = must_alloc(zone, 8, 0), cached = must_alloc(zone, 2000, 0);
+	oz_handle above = must_alloc(zone, 2000, 0);
+	char expected[80];
+
+	ASSERT_OK(oz_name_publish(zone, "spark", oz_arena_type_alloc(zone, arena, THING)));
+	ASSERT_OK(oz_link_export_variable(zone, "health", "i32",
+					  oz_handle_of(zone, &self->hero->thing.health)));
+	ASSERT_OK(oz_save(zone, "before"));
+	EXPECT_TOOL(0, ", in arena 0x", "show world spark");
+	EXPECT_TOOL(0, "owned by client 1",
+		    "show world \"$(printf '<b>&\"\\033[31m\\342\\200\\256')\"");
+	EXPECT_TOOL(0, "health i32, from client 1", "show world");
+	EXPECT_TOOL(0, "Saved", "save world after");
+	EXPECT_EQ(0, shell("cmp before after"));
+
+	header_at(oz_ptr(zone, orphan))->word |= objzone_word(0, 99, 0);
+	EXPECT_TOOL(1, "its owner, 99, is not a client", "check world");
+	EXPECT_TOOL(3, "names an owner that is not a client", "diff before world");
+
+	ASSERT_OK(oz_free(zone, cached));
+	header_at(oz_ptr(zone, above))->size++;
+	snprintf(expected, sizeof(expected), "its lower neighbour is %#x", cached);
+	EXPECT_TOOL(1, expected, "check world --live");
+	EXPECT_TOOL(1, expected, "check world");
+
+	ASSERT_OK(oz_block_foreach(zone, spoil_record_header, zone));
+	EXPECT_EQ(0, shell("for verb in check leaks show; do "
+			   "objzone $verb world --live >live 2>&1; objzone $verb world 2>&1 | "
+			   "diff live - || exit; done"));
+}
+
+TEST_F(tool, what_is_in_flight_is_no_problem)
+{
+	ASSERT_OK(oz_save(self->zone, "before"));
+	for (uint16_t type = OZ_TYPE_PARCEL; type <= OZ_TYPE_UNFINISHED; type++) {
+		struct objzone_alloc alloc = { .size = 24, .type = type };
+		char command[80];
+
+		ASSERT_EQ(0, backend_call(self->zone, OBJZONE_IOC_ALLOC, &alloc));
+		snprintf(command, sizeof(command), "show world %u --live", alloc.handle);
+		EXPECT_TOOL(0, type == OZ_TYPE_PARCEL ? "(data of a call)" : "(being allocated)",
+			    command);
+		strcat(command, " --json");
+		EXPECT_TOOL(0, "\"fields\": {}", command);
+	}
+	EXPECT_TOOL(0, "(data of a call), 24 bytes", "show world");
+	EXPECT_TOOL(0, "(being allocated)", "heap world");
+	EXPECT_TOOL(0, "Problems: 0", "check world");
+	EXPECT_TOOL(0, "Problems: 0", "check world --live");
+	EXPECT_TOOL(0, "[]", "diff before world --json --live");
+	EXPECT_TOOL(0, "[]", "diff world world --json");
+	EXPECT_EQ(1, shell("objzone leaks world --live | grep -q '24 bytes'"));
+}
+
+TEST_F(tool, a_name_of_both_a_zone_and_a_file_is_refused)
+{
+	static const char *const commands[] = {
+		"stat world", "clients world", "arenas world", "heap world", "show world",
+		"check world", "leaks world", "diff world save", "diff save world",
+		"preview save world",
+	};
+
+	ASSERT_OK(oz_save(self->zone, "save"));
+	ASSERT_EQ(0, shell("mkdir world"));
+	EXPECT_TOOL(0, "Problems: 0", "check world");
+	ASSERT_EQ(0, shell("rmdir world && head -c 20 save >world && cp world zone:world"));
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		EXPECT_TOOL(2, "'zone:world' for the zone, or './world' for the file", commands[i]);
+	EXPECT_TOOL(3, "truncated", "check ./world");
+	EXPECT_TOOL(0, "Problems: 0", "check zone:world");
+	EXPECT_TOOL(0, is_on_keeper() ? "OBJZONE_BACKEND" : "is loaded", "stat zone:world");
+	EXPECT_TOOL(3, "no zone 'save'", "check zone:save");
+}
+
+TEST_F(tool, different_keys_never_print_alike)
+{
+	static const struct { const char *bytes; size_t length; } keys[] = {
+		{ "\xe9", 1 }, { "\\xe9", 4 }, { "a\0", 2 }, { "a\\x00", 5 }, { "\033", 1 },
+		{ "\\x1b", 4 }, { "a\"]", 3 }, { "\"b\"", 3 },
+	};
+	struct oz_zone *zone = self->zone;
+	struct guild *guild = guild_alloc(zone, 0);
+	oz_handle handle = oz_handle_of(zone, guild);
+
+	ASSERT_OK(oz_name_publish(zone, "guild", handle) || oz_save(zone, "before"));
+	for (int32_t i = 0; i < (int32_t)ARRAY_SIZE(keys); i++)
+		ASSERT_NE(NULL, oz_map_put(zone, &guild->dues, keys[i].bytes, keys[i].length,
+					   &i, 4));
+	ASSERT_OK(oz_text_set(zone, &guild->motto, "\\x00\0", 5));
+	ASSERT_OK(oz_name_publish(zone, "\033", handle) || oz_name_publish(zone, "\\x1b", handle));
+
+	EXPECT_TOOL(0, "motto = \"\\\\x00\\x00\"", "show world guild");
+	EXPECT_CONTAINS(output(), "dues[\"\\xe9\"] = 0");
+	EXPECT_CONTAINS(output(), "dues[\"\\\\xe9\"] = 1");
+	EXPECT_CONTAINS(output(), "dues[\"a\\x00\"] = 2");
+	EXPECT_CONTAINS(output(), "dues[\"a\\\\x00\"] = 3");
+	EXPECT_CONTAINS(output(), "dues[\"a\\x22]\"] = 6");
+	EXPECT_CONTAINS(output(), "dues[\"\"b\"\"] = 7");
+	EXPECT_TOOL(0, "\"motto\": \"\\\\\\\\x00\\u0000\"", "show world guild --json");
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		EXPECT_EQ(0, shell("grep -o '\"dues\": {[^}]*' output | grep -q '\": %zu'", i));
+	EXPECT_TOOL(0, " \\\\x1b\n", "show world");
+	EXPECT_CONTAINS(output(), " \\x1b\n");
+
+	EXPECT_TOOL(1, "name \\\\x1b: none", "diff before world");
+	EXPECT_CONTAINS(output(), "name \\x1b: none");
+	EXPECT_CONTAINS(output(), "guild.dues[\"\\xe9\"]: none -> 0");
+	EXPECT_CONTAINS(output(), "guild.dues[\"\\\\xe9\"]: none -> 1");
+	EXPECT_TOOL(1, "\"dues[\\\"\\\\xe9\\\"]\", \"first\": null, \"second\": 0",
+		    "diff before world --json");
+	EXPECT_CONTAINS(output(), "\"dues[\\\"\\\\\\\\xe9\\\"]\", \"first\": null, \"second\": 1");
+}
+
+TEST_F(tool, different_fields_never_have_one_path)
+{
+	static const struct oz_field fields[] = {
+		{ .name = "a", .kind = OZ_HANDLE, .count = 1 },
+		{ .name = "a[0]", .kind = OZ_HANDLE, .offset = 4 },
+		{ .name = "b.x", .kind = OZ_HANDLE, .offset = 8 },
+		{ .name = "c\\", .kind = OZ_HANDLE, .offset = 12 },
+	};
+	oz_type type = oz_type_register(self->zone, "odd\\", 0, 0, fields, ARRAY_SIZE(fields));
+	oz_handle *handles = oz_ptr(self->zone, oz_type_alloc(self->zone, type, 0));
+
+	ASSERT_NE(NULL, handles);
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		handles[i] = 8 * MiB;
+	EXPECT_TOOL(1, "(odd\\\\): field a[0] holds", "check world");
+	EXPECT_CONTAINS(output(), "field a\\x5b0] holds");
+	EXPECT_CONTAINS(output(), "field b.x holds");
+	EXPECT_CONTAINS(output(), "field c\\\\ holds");
+}
+
+TEST_F(tool, a_key_that_is_there_twice_is_damage)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *guild = guild_fill(zone, guild_alloc(zone, 0), 2);
+	char *key = memmem(oz_ptr(zone, 1), stat_of(zone).high_water, "smith2", 6);
+
+	ASSERT_NE(NULL, guild);
+	ASSERT_NE(NULL, key);
+	key[5] = '1';
+	EXPECT_TOOL(1, "field dues cannot be read", "check world");
+}
+
+TEST_F(tool, labels_are_written_and_listed)
+{
+	char *longest = calloc(OZ_LABEL_MAX + 1, 1);
+	int master, terminal;
+
+	write_file("picture", "\x89PNG\0\\\033", 7);
+	EXPECT_TOOL(0, "Saved", "save world one --label 'Visby, day 3'");
+	EXPECT_TOOL(0, "Saved", "save world none");
+	ASSERT_EQ(0, shell("objzone save world - --label-file picture | head -c 200 >two"));
+	EXPECT_TOOL(0, "one: \"Visby, day 3\"\nnone: no label\ntwo: \"\\x89PNG\\x00\\\\\\x1b\"\n",
+		    "label one none two");
+	EXPECT_TOOL(3, "one: \"Visby", "label missing picture one");
+	EXPECT_CONTAINS(output(), "'missing'");
+	EXPECT_TOOL(3, "[{\"file\": \"one\", \"size\": 12, \"label\": \"Visby, day 3\"}]}",
+		    "label missing one --json");
+	EXPECT_EQ(0, shell("objzone label two --raw | cmp - picture"));
+
+	write_file("long", longest, OZ_LABEL_MAX);
+	EXPECT_TOOL(0, "Saved", "save world one --label-file - <long");
+	write_file("longer", longest, OZ_LABEL_MAX + 1);
+	EXPECT_TOOL(3, "the limit is 1 MiB", "save world one --label-file longer");
+	EXPECT_TOOL(3, "cannot read a label from '.'", "save world one --label-file .");
+	EXPECT_EQ(0, shell("objzone label one --raw | cmp - long"));
+	free(longest);
+
+	open_terminal(&master, &terminal);
+	EXPECT_EQ(2, shell("objzone label two --raw 2>output >%s", ttyname(terminal)));
+	EXPECT_CONTAINS(output(), "a raw label is binary");
+}
+
 static void await_output(const char *part)
 {
 	while (!strstr(output(), part))
@@ -362,8 +621,7 @@ TEST_F(tool, long_work_has_a_bar_on_a_terminal_only)
 	char shown[8192] = "";
 	int master, terminal;
 
-	ASSERT_EQ(0, shell("[ -d /dev/pts ] || { mkdir /dev/pts && mount -t devpts none /dev/pts; }"));
-	ASSERT_EQ(0, openpty(&master, &terminal, NULL, NULL, NULL));
+	open_terminal(&master, &terminal);
 	must_alloc(self->zone, 8 * MiB, 0);
 	EXPECT_EQ(0, shell("objzone save world - 2>output >/dev/null && [ ! -s output ]"));
 	ASSERT_EQ(0, shell("objzone save world - 2>%s >/dev/null", ttyname(terminal)));

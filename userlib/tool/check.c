@@ -10,21 +10,27 @@ struct checker {
 	json_t *problems;
 };
 
-/* Takes @message over. */
-static void report(struct checker *checker, const char *kind, const char *field, char *message)
+/* Takes @message over. It and @path are escaped. */
+static void report(struct checker *checker, const char *kind, const char *path, char *message)
 {
 	append(checker->problems, pack("{ss sI so so}", "kind", kind,
 				       "handle", (json_int_t)checker->block.object,
-				       "name", json_text(field), "message", json_text(message)));
-	if (!options.json)
-		line("%s", message);
+				       "name", json_escaped(path),
+				       "message", json_escaped(message)));
+	if (!options.json) {
+		print_escaped("%s", message);
+		putchar('\n');
+	}
 	free(message);
 }
 
 static void report_field(struct checker *checker, const char *kind, const char *path, char *fault)
 {
-	report(checker, kind, path, format("%#x (%s): field %s %s", checker->block.object,
-					   type_of(checker->zone, &checker->block)->name, path, fault));
+	char *type = escape(type_of(checker->zone, &checker->block)->name);
+
+	report(checker, kind, path,
+	       format("%#x (%s): field %s %s", checker->block.object, type, path, fault));
+	free(type);
 	free(fault);
 }
 
@@ -65,22 +71,58 @@ static void check_storage(struct checker *checker)
 			      checker->block.object, checker->block.size, (oz_handle)root));
 }
 
-static int check_block(const struct oz_block_info *block, void *arg)
+/* In a snapshot, an orphan is merely damaged. */
+static struct oz_block_info with_orphans_told(struct oz_zone *zone,
+					      const struct oz_block_info *block)
+{
+	struct oz_block_info live;
+
+	if (block->status == OZ_BLOCK_DAMAGED &&
+	    !oz_block_at(original_of(zone), block->object, &live) &&
+	    live.object == block->object && live.status == OZ_BLOCK_ORPHAN)
+		return live;
+	return *block;
+}
+
+/* What overran may be a freed block that a thread has cached, which a snapshot leaves out. */
+static oz_handle lower_neighbour(const struct checker *checker)
+{
+	struct oz_block_info live;
+
+	/* A handle is an offset plus one, so this is the byte before the header. */
+	if (checker->block.offset &&
+	    !oz_block_at(original_of(checker->zone), checker->block.offset, &live))
+		return live.object;
+	return checker->below;
+}
+
+static void report_damage(struct checker *checker)
+{
+	oz_handle object = checker->block.object, below = lower_neighbour(checker);
+
+	if (below)
+		report(checker, "damaged", NULL,
+		       format("%#x: its header has been overwritten; its lower neighbour is %#x",
+			      object, below));
+	else
+		report(checker, "damaged", NULL,
+		       format("%#x: its header has been overwritten", object));
+}
+
+static int check_block(const struct oz_block_info *listed, void *arg)
 {
 	struct checker *checker = arg;
-	const struct oz_type_info *type = type_of(checker->zone, block);
+	const struct oz_type_info *type = type_of(checker->zone, listed);
+	const struct oz_block_info *block = &checker->block;
 
-	checker->block = *block;
+	checker->block = with_orphans_told(checker->zone, listed);
 	checker->has_damage |= block->status == OZ_BLOCK_ORPHAN || block->status == OZ_BLOCK_DAMAGED;
 	checker->objects += is_object(block);
 	if (block->status == OZ_BLOCK_ORPHAN)
 		report(checker, "orphan", NULL,
 		       format("%#x: its owner, %u, is not a client or an arena", block->object, block->owner));
 	else if (block->status == OZ_BLOCK_DAMAGED)
-		report(checker, "damaged", NULL, checker->below ?
-		       format("%#x: its header has been overwritten; its lower neighbour is %#x",
-			      block->object, checker->below) :
-		       format("%#x: its header has been overwritten", block->object));
+		report_damage(checker);
 	else if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE)
 		check_storage(checker);
 	else if (type)
@@ -95,14 +137,15 @@ static int check_block(const struct oz_block_info *block, void *arg)
 
 static enum status check(char **args)
 {
-	struct checker checker = { .zone = open_source(args[0]), .problems = pack("[]") };
+	struct checker checker = { .zone = open_values(args[0]), .problems = pack("[]") };
+	struct oz_zone *original = original_of(checker.zone);
 	size_t problems;
 
-	if (oz_schema_checksum(checker.zone) < 0) {
+	if (oz_schema_checksum(original) < 0) {
 		must(errno == EUCLEAN);
 		report(&checker, "types", NULL, format("%s", oz_last_error()));
 	}
-	if (!symbols_are_whole(checker.zone)) {
+	if (!symbols_are_whole(original)) {
 		must(errno == EUCLEAN);
 		report(&checker, "symbols", NULL, format("%s", oz_last_error()));
 	}
@@ -110,7 +153,7 @@ static enum status check(char **args)
 
 	/* Only the library knows what OBJZONE_DEBUG fills blocks with. */
 	checker.block.object = 0;
-	if (!checker.has_damage && oz_check(checker.zone) && errno == EUCLEAN)
+	if (!checker.has_damage && oz_check(original) && errno == EUCLEAN)
 		report(&checker, "stray", NULL, format("%s", oz_last_error()));
 
 	problems = json_array_size(checker.problems);
@@ -120,14 +163,15 @@ static enum status check(char **args)
 	else
 		line("Objects: %" PRIu64 ". Problems: %zu.", checker.objects, problems);
 	json_decref(checker.problems);
-	oz_close(checker.zone);
+	close_values(checker.zone);
 	return problems ? STATUS_FOUND : STATUS_OK;
 }
 
 const struct verb check_verb = {
-	"check", " SOURCE", "Find damage, handles that dangle, and storage that has leaked",
-	"A stale ref is no problem, since a ref is made to outlive its object. In a zone whose\n"
-	"writers are running, a handle may dangle for a moment. Exits with 1 if it finds any.\n\n"
+	"check", " SOURCE [--live]", "Find damage, handles that dangle, and storage that has leaked",
+	"A stale ref is no problem, since a ref is made to outlive its object. A handle that is\n"
+	"changed under no lock may dangle for a moment. Exits with 1 if it finds any problem.\n"
+	LIVE_HELP
 	"Example:\n  objzone check quick.ozs\n",
-	"", 1, 1, check
+	"l", 1, 1, check
 };

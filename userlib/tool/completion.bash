@@ -14,7 +14,9 @@ _objzone_offer()
 
 _objzone_zones()
 {
-	"$1" ls 2>/dev/null | awk 'NR == 1 { at = index($0, "NAME"); next } { print substr($0, at) }'
+	"$1" ls 2>/dev/null |
+		awk 'NR == 1 { at = index($0, "NAME"); next } { print substr($0, at) }' |
+		sed 's/\\\\/\\/g'
 }
 
 _objzone()
@@ -33,8 +35,15 @@ _objzone()
 	COMPREPLY=()
 	for typed in "${words[@]:1:${#words[@]}-2}"; do
 		[[ $is_value || $typed == -?* ]] || arguments+=("$typed")
-		[[ $typed == --interval || $typed == --count ]] && is_value=1 || is_value=
+		case $is_value$typed in
+		--interval | --count | --label | --label-file | --timeout) is_value=$typed ;;
+		*) is_value= ;;
+		esac
 	done
+	if [ "$is_value" = --label-file ]; then
+		compopt -o filenames 2>/dev/null
+		_objzone_offer < <(compgen -f -- "$word")
+	fi
 	[ -z "$is_value" ] || return 0
 
 	if [ ${#arguments[@]} -eq 0 ]; then
@@ -45,7 +54,7 @@ _objzone()
 
 	usage=$("$tool" "${arguments[0]}" --help 2>/dev/null | head -n 1)
 	if [[ $word == -* ]]; then
-		_objzone_offer < <(grep -o -e '--[a-z]*' <<<"$usage --help")
+		_objzone_offer < <(grep -o -e '--[a-z-]*' <<<"$usage --help")
 		return
 	fi
 
@@ -53,9 +62,16 @@ _objzone()
 	compopt -o filenames 2>/dev/null
 	mapfile -t kinds < <(grep -oE '\b(ZONE|SOURCE|FILE|OBJECT|SIZE)\b' <<<"$usage")
 	[[ $usage != *ZONE...* ]] || kinds[${#arguments[@]} - 1]=ZONE
+	[[ $usage != *FILE...* ]] || kinds[${#arguments[@]} - 1]=FILE
 	case ${kinds[${#arguments[@]} - 1]-} in
 	ZONE) _objzone_offer < <(_objzone_zones "$tool") ;;
-	SOURCE) _objzone_offer < <(_objzone_zones "$tool"; compgen -f -- "$word") ;;
+	SOURCE)
+		if [[ $word == zone:* ]]; then
+			_objzone_offer < <(_objzone_zones "$tool" | sed 's/^/zone:/')
+		else
+			_objzone_offer < <(_objzone_zones "$tool"; compgen -f -- "$word")
+		fi
+		;;
 	FILE) _objzone_offer < <(compgen -f -- "$word") ;;
 	esac
 }

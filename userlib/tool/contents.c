@@ -94,17 +94,18 @@ void show_contents(struct oz_zone *zone)
 {
 	json_t *types = begin("Types:"), *names, *result;
 	struct listing listing = { zone, NULL };
+	struct oz_zone *original = original_of(zone);
 	const struct oz_type_info *type;
 
-	for (oz_type id = 1; (type = oz_type_get(zone, id)); id++)
-		list_type(zone, type, types);
+	for (oz_type id = 1; (type = oz_type_get(original, id)); id++)
+		list_type(original, type, types);
 	must(errno == ENOENT);
 	listing.objects = begin("Objects:");
 	must(!oz_block_foreach(zone, list_object, &listing));
 	names = begin("Names:");
-	must(!oz_name_foreach(zone, list_name, names));
+	must(!oz_name_foreach(names_of(zone), list_name, names));
 
 	result = pack("{so so so so}", "types", types, "objects", listing.objects, "names", names,
-		      "symbols", list_symbols(zone));
+		      "symbols", list_symbols(original));
 	options.json ? print_json(result) : json_decref(result);
 }

@@ -37,7 +37,7 @@ struct differ {
 
 static struct differ differ;
 
-/* What one side has, in both forms; and for a function, whose JSON is a number, its name. */
+/* What one side has, as escaped text and JSON; and a function's name, as its JSON is a number. */
 struct side {
 	char *text;
 	json_t *json;
@@ -61,14 +61,28 @@ static struct side handle(oz_handle value)
 
 static struct side words(const char *text)
 {
-	return (struct side){ format("%s", text), json_text(text), NULL };
+	return (struct side){ escape(text), json_text(text), NULL };
 }
 
-/* Takes the sides over. */
+static void print_difference(const char *kind, const char *name, const char *first,
+			     const char *second)
+{
+	if (differ.is_inside) {
+		print("%#x %s.", differ.object, differ.type);
+	} else {
+		if (differ.object)
+			print("%#x%s%s ", differ.object, differ.type ? " " : "", differ.type ?: "");
+		print("%s%s", kind, name ? " " : "");
+	}
+	print_escaped("%s: %s -> %s", name ?: "", first, second);
+	putchar('\n');
+}
+
+/* Takes the sides over. @name is escaped, or NULL. */
 static void report(const char *kind, const char *name, struct side first, struct side second)
 {
 	json_t *entry = pack("{ss sI so so so so}", "kind", kind, "handle", (json_int_t)differ.object,
-			     "type", json_text(differ.type), "name", json_text(name),
+			     "type", json_text(differ.type), "name", json_escaped(name),
 			     "first", first.json, "second", second.json);
 
 	if (first.symbol || second.symbol)
@@ -76,18 +90,21 @@ static void report(const char *kind, const char *name, struct side first, struct
 	differ.count++;
 	if (options.json) {
 		append(differ.list, entry);
-	} else if (differ.is_inside) {
-		line("%#x %s.%s: %s -> %s", differ.object, differ.type, name, first.text, second.text);
-		json_decref(entry);
 	} else {
-		if (differ.object)
-			print("%#x%s%s ", differ.object, differ.type ? " " : "",
-			      differ.type ? differ.type : "");
-		line("%s%s%s: %s -> %s", kind, name ? " " : "", name ? name : "", first.text, second.text);
+		print_difference(kind, name, first.text, second.text);
 		json_decref(entry);
 	}
 	free(first.text);
 	free(second.text);
+}
+
+/* The same, for a @name as the zone has it. */
+static void report_named(const char *kind, const char *name, struct side first, struct side second)
+{
+	char *escaped = escape(name);
+
+	report(kind, escaped, first, second);
+	free(escaped);
 }
 
 /* A kind that holds a type has that type's number in its zone. */
@@ -121,13 +138,13 @@ static void compare_types(void)
 		if (other && same_layout(type, oz_type_get(differ.zones[1], other)))
 			differ.agreeing[id] = other;
 		else
-			report("type", type->name, words("defined"),
-			       other ? words("another layout") : absent());
+			report_named("type", type->name, words("defined"),
+				     other ? words("another layout") : absent());
 	}
 	must(errno == ENOENT);
 	for (oz_type id = 1; (type = oz_type_get(differ.zones[1], id)); id++) {
 		if (!oz_type_find(differ.zones[0], type->name))
-			report("type", type->name, absent(), words("defined"));
+			report_named("type", type->name, absent(), words("defined"));
 	}
 	must(errno == ENOENT);
 }
@@ -158,14 +175,17 @@ static void compare_lists(const char *kind, json_t *lists[2], struct side (*desc
 
 	json_object_foreach(lists[0], name, value) {
 		const json_t *other = json_object_get(lists[1], name);
+		uint32_t ours = (uint32_t)json_integer_value(value);
+		uint32_t theirs = (uint32_t)json_integer_value(other);
 
 		if (!json_equal(value, other))
-			report(kind, name, describe((uint32_t)json_integer_value(value)),
-			       other ? describe((uint32_t)json_integer_value(other)) : absent());
+			report_named(kind, name, describe(ours),
+				     other ? describe(theirs) : absent());
 	}
 	json_object_foreach(lists[1], name, value) {
 		if (!json_object_get(lists[0], name))
-			report(kind, name, absent(), describe((uint32_t)json_integer_value(value)));
+			report_named(kind, name, absent(),
+				     describe((uint32_t)json_integer_value(value)));
 	}
 	json_decref(lists[0]);
 	json_decref(lists[1]);
@@ -196,7 +216,8 @@ static void compare_symbols(void)
 								    oz_link_find(differ.zones[1], symbol->name));
 
 		if (other && strcmp(symbol->signature, other->signature) != 0)
-			report("symbol", symbol->name, words(symbol->signature), words(other->signature));
+			report_named("symbol", symbol->name, words(symbol->signature),
+				     words(other->signature));
 	}
 }
 
@@ -273,7 +294,7 @@ static struct side value_side(const struct child *child)
 
 	if (!child)
 		return absent();
-	return (struct side){ function ? format("%s", function) : value_text(&child->value),
+	return (struct side){ function ? escape(function) : value_text(&child->value),
 			      value_json(&child->value), function };
 }
 
@@ -366,7 +387,7 @@ static struct side object_side(int side, const struct oz_block_info *object)
 {
 	const char *type = type_name(side, object);
 
-	return (struct side){ format("%s", type ? type : "plain bytes"), pack("{so}", "type", json_text(type)),
+	return (struct side){ escape(type ?: "plain bytes"), pack("{so}", "type", json_text(type)),
 			      NULL };
 }
 
@@ -407,9 +428,10 @@ static int compare_block(const struct oz_block_info *block, void *zone)
 	bool in_both, is_first = zone == differ.zones[0];
 	struct oz_block_info other;
 
-	if (!is_object(block))
+	if (!is_object(block) || is_in_flight(block))
 		return 0;
-	in_both = follow(differ.zones[is_first], block->object, &other) && other.object == block->object;
+	in_both = follow(differ.zones[is_first], block->object, &other) &&
+		  other.object == block->object && !is_in_flight(&other);
 	differ.object = block->object;
 	differ.type = NULL;
 
@@ -428,8 +450,8 @@ static enum status diff(char **args)
 
 	differ.list = pack("[]");
 	for (int side = 0; side < 2; side++) {
-		differ.zones[side] = open_source(args[side]);
-		must(!oz_check(differ.zones[side]));
+		differ.zones[side] = open_values(args[side]);
+		must(!oz_check(original_of(differ.zones[side])));
 		sizes[side] = (uint32_t)read_stat(differ.zones[side]).size;
 	}
 
@@ -442,16 +464,16 @@ static enum status diff(char **args)
 		must(!oz_block_foreach(differ.zones[side], compare_block, differ.zones[side]));
 
 	options.json ? print_json(pack("{so}", "differences", differ.list)) : json_decref(differ.list);
-	oz_close(differ.zones[0]);
-	oz_close(differ.zones[1]);
+	close_values(differ.zones[0]);
+	close_values(differ.zones[1]);
 	return differ.count ? STATUS_FOUND : STATUS_OK;
 }
 
 const struct verb diff_verb = {
-	"diff", " SOURCE SOURCE", "Compare two saves or zones, by object and field",
+	"diff", " SOURCE SOURCE [--live]", "Compare two saves or zones, by object and field",
 	"Objects are matched by handle, and types, functions and pools by name. What follows\n"
 	"the end of a string, who owns an object, and what is bound or swapped in, do not count.\n"
-	"Exits with 1 if there are differences, and is silent if not.\n\n"
+	"Exits with 1 if there are differences, and is silent if not.\n" LIVE_HELP
 	"Examples:\n  objzone diff client.ozs server.ozs\n  objzone diff quick.ozs world\n",
-	"", 2, 2, diff
+	"l", 2, 2, diff
 };

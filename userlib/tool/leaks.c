@@ -151,7 +151,7 @@ static void mark(void)
 		if (objects[i].is_reached && objects[i].type != OZ_TYPE_STORAGE)
 			pending[pending_count++] = &objects[i];
 	}
-	must(!oz_name_foreach(zone, reach_named, NULL));
+	must(!oz_name_foreach(names_of(zone), reach_named, NULL));
 	while (pending_count) {
 		const struct object *object = pending[--pending_count];
 		struct oz_cursor value;
@@ -209,7 +209,7 @@ static enum status leaks(char **args)
 	uint64_t bytes = 0;
 	size_t leaked = 0;
 
-	zone = open_source(args[0]);
+	zone = open_values(args[0]);
 	must(!oz_block_foreach(zone, add_object, NULL));
 	mark();
 	for (size_t i = 0; i < count; i++) {
@@ -230,15 +230,15 @@ static enum status leaks(char **args)
 	if (has_damage && !options.json)
 		line("The zone is damaged, so this may be wrong. Run objzone check.");
 	json_decref(groups);
-	oz_close(zone);
+	close_values(zone);
 	return leaked ? STATUS_FOUND : STATUS_OK;
 }
 
 const struct verb leaks_verb = {
-	"leaks", " SOURCE", "List the objects that no name, owner or arena leads to",
+	"leaks", " SOURCE [--live]", "List the objects that no name, owner or arena leads to",
 	"It follows handles and refs, also in containers, and takes any aligned word in untyped\n"
 	"bytes for a handle. It cannot see handles that a process keeps in its own memory, and a\n"
-	"save has no owners. Exits with 1 if it finds any.\n\n"
+	"save has no owners. Exits with 1 if it finds any.\n" LIVE_HELP
 	"Example:\n  objzone leaks quick.ozs\n",
-	"", 1, 1, leaks
+	"l", 1, 1, leaks
 };

@@ -7,8 +7,9 @@
 #include "tool.h"
 
 static const struct verb *const verbs[] = {
-	&ls_verb, &create_verb, &rm_verb, &stat_verb, &clients_verb, &arenas_verb, &heap_verb, &show_verb,
-	&check_verb, &leaks_verb, &watch_verb, &save_verb, &load_verb, &preview_verb, &diff_verb, &doctor_verb,
+	&ls_verb, &create_verb, &rm_verb, &stat_verb, &clients_verb, &arenas_verb, &heap_verb,
+	&show_verb, &check_verb, &leaks_verb, &watch_verb, &save_verb, &label_verb, &load_verb,
+	&preview_verb, &diff_verb, &doctor_verb,
 };
 
 static const struct option option_table[] = {
@@ -19,6 +20,11 @@ static const struct option option_table[] = {
 	{ "commit",	no_argument,		NULL, 'c' },
 	{ "interval",	required_argument,	NULL, 'i' },
 	{ "count",	required_argument,	NULL, 'n' },
+	{ "live",	no_argument,		NULL, 'l' },
+	{ "raw",	no_argument,		NULL, 'r' },
+	{ "label",	required_argument,	NULL, 'L' },
+	{ "label-file",	required_argument,	NULL, 'F' },
+	{ "timeout",	required_argument,	NULL, 't' },
 	{ 0 }
 };
 
@@ -29,7 +35,8 @@ static void print_help(FILE *file)
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 		fprintf(file, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
 	fputs("\nA ZONE is the name of one of your zones, or " DEFAULT_ZONE ". A SOURCE is a ZONE or\n"
-	      "else a save file. 'objzone VERB --help' says more.\n\n"
+	      "a save file. If a name is both, write " ZONE_PREFIX "NAME or " FILE_PREFIX "NAME.\n"
+	      "'objzone VERB --help' says more.\n\n"
 	      "Examples:\n"
 	      "  objzone create world 64M\n"
 	      "  objzone show world player\n"
@@ -46,6 +53,25 @@ static const struct verb *find_verb(const char *name)
 			return verbs[i];
 	}
 	die(STATUS_USAGE, "there is no verb '%s'; see 'objzone --help'", name);
+}
+
+static void set_option(int letter)
+{
+	options.json |= letter == 'j';
+	options.svg |= letter == 's';
+	options.commit |= letter == 'c';
+	options.live |= letter == 'l';
+	options.raw |= letter == 'r';
+	if (letter == 'i')
+		options.interval = optarg;
+	else if (letter == 'n')
+		options.count = optarg;
+	else if (letter == 'L')
+		options.label = optarg;
+	else if (letter == 'F')
+		options.label_file = optarg;
+	else if (letter == 't')
+		options.timeout = optarg;
 }
 
 /* Returns a bit for each entry of the table that was given. */
@@ -65,11 +91,7 @@ static unsigned int parse_options(int argc, char **argv)
 			die(STATUS_USAGE, "unknown or ambiguous option '%s'; see 'objzone VERB --help'",
 			    argv[optind - 1]);
 
-		options.json |= letter == 'j';
-		options.svg |= letter == 's';
-		options.commit |= letter == 'c';
-		options.interval = letter == 'i' ? optarg : options.interval;
-		options.count = letter == 'n' ? optarg : options.count;
+		set_option(letter);
 		given |= 1U << index;
 	}
 	return given;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Messages, text and JSON. Anyone who can write to a zone chooses the strings in it. */
 #include <stdarg.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "tool.h"
@@ -35,12 +36,53 @@ static char *vformat(const char *format, va_list args)
 	return need(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
-static void vprint(FILE *file, const char *format, va_list args)
+/* Returns a string to free, and updates @length. Each NUL is written as the @nul_length at @nul. */
+static char *double_backslashes(const char *bytes, size_t *length, const char *nul,
+				size_t nul_length)
 {
-	char *raw = vformat(format, args), *safe = need(oz_printable(raw));
+	char *text = need(reallocarray(NULL, *length + 1, MAX(nul_length, 2))), *end = text;
+
+	for (size_t i = 0; i < *length; i++) {
+		if (bytes[i] == '\\')
+			end = stpcpy(end, "\\\\");
+		else if (!bytes[i])
+			end = mempcpy(end, nul, nul_length);
+		else
+			*end++ = bytes[i];
+	}
+	*end = '\0';
+	*length = (size_t)(end - text);
+	return text;
+}
+
+/* Returns a string to free, in which a NUL is written as any other byte that is not printable. */
+char *escape_bytes(const char *bytes, size_t length)
+{
+	/* Made printable, a longer one could be too much for printf(). */
+	length = MIN(length, INT32_MAX / 8);
+	return double_backslashes(bytes, &length, "\\x00", 4);
+}
+
+char *escape(const char *text)
+{
+	return escape_bytes(text, strlen(text));
+}
+
+/* Takes @escaped over. */
+static void put(FILE *file, char *escaped)
+{
+	char *safe = need(oz_printable(escaped));
 
 	fputs(safe, file);
 	free(safe);
+	free(escaped);
+}
+
+static void vprint(const char *format, va_list args)
+{
+	char *raw = vformat(format, args);
+
+	put(stdout, escape(raw));
 	free(raw);
 }
 
@@ -60,7 +102,7 @@ void print(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vprint(stdout, format, args);
+	vprint(format, args);
 	va_end(args);
 }
 
@@ -69,22 +111,45 @@ void line(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vprint(stdout, format, args);
+	vprint(format, args);
 	va_end(args);
 	putchar('\n');
+}
+
+void print_escaped(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	put(stdout, vformat(format, args));
+	va_end(args);
+}
+
+static void vcomplain(const char *format, va_list args)
+{
+	fflush(stdout);
+	erase_bar();
+	fputs("objzone: ", stderr);
+	put(stderr, vformat(format, args));
+	fputc('\n', stderr);
+}
+
+void complain(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vcomplain(format, args);
+	va_end(args);
 }
 
 void die(enum status status, const char *format, ...)
 {
 	va_list args;
 
-	fflush(stdout);
-	erase_bar();
-	fputs("objzone: ", stderr);
 	va_start(args, format);
-	vprint(stderr, format, args);
+	vcomplain(format, args);
 	va_end(args);
-	fputc('\n', stderr);
 	exit(status);
 }
 
@@ -115,8 +180,8 @@ struct text human(uint64_t bytes)
 	return result;
 }
 
-/* NULL gives null. JSON has no way to carry what is not UTF-8, so that is escaped as on a terminal. */
-json_t *json_text(const char *text)
+/* NULL gives null. JSON cannot carry what is not UTF-8, so that is written as on a terminal. */
+json_t *json_escaped(const char *text)
 {
 	json_t *string = text ? json_string(text) : json_null();
 
@@ -127,6 +192,28 @@ json_t *json_text(const char *text)
 		free(safe);
 	}
 	return string;
+}
+
+/* JSON has a spelling of its own for a NUL. */
+json_t *json_bytes(const char *bytes, size_t length)
+{
+	size_t doubled_length = length;
+	char *text = double_backslashes(bytes, &doubled_length, "", 1);
+	json_t *string = json_stringn(text, doubled_length);
+
+	free(text);
+	if (string)
+		return string;
+	text = escape_bytes(bytes, length);
+	string = json_escaped(text);
+	free(text);
+	return string;
+}
+
+/* NULL gives null. */
+json_t *json_text(const char *text)
+{
+	return text ? json_bytes(text, strlen(text)) : json_null();
 }
 
 json_t *pack(const char *format, ...)

@@ -5,7 +5,8 @@
 
 static void add_change(const char *type, const char *field, const char *change, void *changes)
 {
-	append(changes, pack("{so so so}", "type", json_text(type), "field", json_text(field), "change", json_text(change)));
+	append(changes, pack("{so so so}", "type", json_text(type), "field", json_text(field),
+			     "change", json_text(change)));
 	if (!options.json)
 		line("%s%s%s: %s", type, field ? "." : "", field ?: "", change);
 }
@@ -42,12 +43,16 @@ static enum status preview(char **args)
 	load.schema = open_source(args[1]);
 	loaded = oz_load_with(args[0], NULL, OZ_PRIVATE, &load);
 	must(loaded || errno == ERANGE || errno == EPROTOTYPE || errno == EUCLEAN || errno == EFBIG);
-	if (options.json)
-		print_json(pack("{sO so}", "changes", load.arg, "refusal", json_text(loaded ? NULL : oz_last_error())));
-	else if (loaded)
+	if (options.json) {
+		print_json(pack("{sO so}", "changes", load.arg,
+				"refusal", json_escaped(loaded ? NULL : oz_last_error())));
+	} else if (loaded) {
 		line("Changes: %zu. It loads.", json_array_size(load.arg));
-	else
-		line("Changes: %zu. It is refused: %s", json_array_size(load.arg), oz_last_error());
+	} else {
+		print_escaped("Changes: %zu. It is refused: %s", json_array_size(load.arg),
+			      oz_last_error());
+		putchar('\n');
+	}
 	oz_close(loaded);
 	oz_close(load.schema);
 	json_decref(load.arg);

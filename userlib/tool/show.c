@@ -14,6 +14,8 @@ bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *ob
 	oz_handle handle = oz_name_find(zone, arg);
 
 	must(handle || errno != EUCLEAN);
+	/* Only the original can tell that a name is of a damaged object. */
+	must(handle || oz_name_find(original_of(zone), arg) || errno != EUCLEAN);
 	if (!handle && !parse_number(arg, &handle))
 		return false;
 	if (oz_block_at(zone, handle, object) || object->status == OZ_BLOCK_CACHED)
@@ -64,7 +66,7 @@ static void print_value(const struct visited *visited, void *object)
 		print("  +%-5td ", (char *)value->address - (char *)object);
 	else
 		print("%9s", "");
-	print("%-6s %s = %s", oz_kind_name(value->kind), visited->path, text);
+	print_escaped("%-6s %s = %s", oz_kind_name(value->kind), visited->path, text);
 	if (visited->children.is_damaged)
 		print(", damaged");
 	else if (is_compound(value) && oz_cursor_form(value) != OZ_FORM_STRUCT)
@@ -95,7 +97,8 @@ static void print_bytes(const unsigned char *bytes, uint32_t from, uint32_t size
 			printf(" %02x", bytes[at + i]);
 			text[i] = (char)(isprint(bytes[at + i]) ? bytes[at + i] : '.');
 		}
-		line("%*s  %s", 3 * (int)(DUMP_WIDTH - strlen(text)), "", text);
+		/* One character for each byte, so a backslash is not doubled. */
+		printf("%*s  %s\n", 3 * (int)(DUMP_WIDTH - strlen(text)), "", text);
 	}
 }
 
@@ -152,20 +155,21 @@ static void show_named(struct oz_zone *zone, const char *arg)
 
 static enum status show(char **args)
 {
-	struct oz_zone *zone = open_source(args[0]);
+	struct oz_zone *zone = open_values(args[0]);
 
 	if (!args[1])
 		show_contents(zone);
 	else
 		show_named(zone, args[1]);
-	oz_close(zone);
+	close_values(zone);
 	return STATUS_OK;
 }
 
 const struct verb show_verb = {
-	"show", " SOURCE [OBJECT]", "Show an object field by field, or list types, objects and names",
-	"OBJECT is a name, or else the handle of any byte of an object.\n\n"
+	"show", " SOURCE [OBJECT] [--live]",
+	"Show an object field by field, or list types, objects and names",
+	"OBJECT is a name, or else the handle of any byte of an object.\n" LIVE_HELP
 	"Examples:\n  objzone show quick.ozs\n  objzone show world 0x1a1\n"
 	"  objzone show world player --json | jq .fields.health\n",
-	"", 1, 2, show
+	"l", 1, 2, show
 };

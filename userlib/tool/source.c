@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* From an argument to the zone or the save that it names. */
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "tool.h"
 
@@ -44,38 +44,143 @@ uint32_t reason_for(const char *arg, unsigned int backend)
 	return reason > 0 ? (uint32_t)reason : 0;
 }
 
-struct oz_zone *open_zone(const char *arg)
+struct oz_zone *open_zone(const char *arg, unsigned int flags)
 {
 	struct oz_zone *zone;
 
 	if (!zone_exists(arg))
 		die(STATUS_FAILED, "this user has no zone '%s'; 'objzone ls' lists them", arg);
-	zone = oz_open(zone_name(arg), 0, OZ_RDONLY);
+	zone = oz_open(zone_name(arg), 0, flags);
 	must(zone);
 	return zone;
 }
 
-/* A zone if there is one of that name, or else a save. */
-struct oz_zone *open_source(const char *arg)
+static bool starts_with(const char *text, const char *prefix)
 {
-	int found = oz_zone_foreach(has_name, (void *)arg);
-	bool no_file = access(arg, F_OK) && errno == ENOENT;
-	struct oz_zone *zone;
+	return !strncmp(text, prefix, strlen(prefix));
+}
 
-	if (found > 0) {
-		if (!no_file)
-			fputs("objzone: a zone and a file have that name; using the zone. Put ./ before it for the file.\n",
-			      stderr);
-		return open_zone(arg);
-	}
-	if (no_file && found)
+/* The ZONE that a SOURCE stands for, if it is one. */
+const char *source_zone(const char *arg)
+{
+	return starts_with(arg, ZONE_PREFIX) ? arg + strlen(ZONE_PREFIX) : arg;
+}
+
+/* Guessing would let "check" pass a sound zone when a damaged save was meant. */
+static bool is_zone(const char *arg)
+{
+	struct stat file;
+	int found, error;
+
+	if (starts_with(arg, ZONE_PREFIX))
+		return true;
+	if (starts_with(arg, FILE_PREFIX))
+		return false;
+
+	found = oz_zone_foreach(has_name, (void *)arg);
+	error = stat(arg, &file) ? errno : 0;
+	if (found > 0 && !error && !S_ISDIR(file.st_mode))
+		die(STATUS_USAGE,
+		    "'%s' is ambiguous: write '%s%s' for the zone, or '%s%s' for the file",
+		    arg, ZONE_PREFIX, arg, *arg == '/' ? "/." : FILE_PREFIX, arg);
+	if (found < 0 && error == ENOENT)
 		die(STATUS_FAILED, "there is no file '%s', and zones are out of reach: %s", arg,
 		    oz_last_error());
-	if (no_file)
+	if (!found && error == ENOENT)
 		die(STATUS_FAILED, "there is no zone or file '%s'; 'objzone ls' lists zones", arg);
-	zone = oz_save_open(arg);
+	return found > 0;
+}
+
+static struct oz_zone *open_save(const char *path)
+{
+	struct oz_zone *zone = oz_save_open(path);
+
 	must(zone);
 	return zone;
+}
+
+/* A save, or a zone as it is. */
+struct oz_zone *open_source(const char *arg)
+{
+	return is_zone(arg) ? open_zone(source_zone(arg), OZ_RDONLY) : open_save(arg);
+}
+
+/* The snapshots that are open. "diff" has two. */
+static struct snapshot {
+	struct oz_zone *copy;
+	struct oz_zone *original;
+} snapshots[2];
+
+/* With a @copy of NULL, this finds a free entry. */
+static struct snapshot *find_snapshot(const struct oz_zone *copy)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(snapshots); i++) {
+		if (snapshots[i].copy == copy)
+			return &snapshots[i];
+	}
+	return NULL;
+}
+
+/* How to open a zone for values_of(). Only a writer can make the others pause. */
+unsigned int flags_for_values(void)
+{
+	return options.live ? OZ_RDONLY : 0;
+}
+
+/* Where to read the values of @zone, which this takes over. The result is for close_values(). */
+struct oz_zone *values_of(struct oz_zone *zone)
+{
+	struct snapshot *snapshot;
+
+	if (options.live)
+		return zone;
+	snapshot = need(find_snapshot(NULL));
+	*snapshot = (struct snapshot){ oz_snapshot_raw(zone), zone };
+	if (!snapshot->copy)
+		die(STATUS_FAILED, "%s; --live works without one, and reads the zone as it is",
+		    oz_last_error());
+	return snapshot->copy;
+}
+
+/* A save, or values_of() a zone. */
+struct oz_zone *open_values(const char *arg)
+{
+	if (!is_zone(arg))
+		return open_save(arg);
+	return values_of(open_zone(source_zone(arg), flags_for_values()));
+}
+
+/* Where to ask about clients, cached blocks and damaged records, which a snapshot lacks. */
+struct oz_zone *original_of(struct oz_zone *values)
+{
+	const struct snapshot *snapshot = find_snapshot(values);
+
+	return snapshot ? snapshot->original : values;
+}
+
+static int pass_name(const char *name, oz_handle object, void *unused)
+{
+	(void)name;
+	(void)object;
+	(void)unused;
+	return 0;
+}
+
+/* Where to list names. A snapshot cannot, once one leads to a damaged header. */
+struct oz_zone *names_of(struct oz_zone *values)
+{
+	return oz_name_foreach(values, pass_name, NULL) ? original_of(values) : values;
+}
+
+void close_values(struct oz_zone *values)
+{
+	struct snapshot *snapshot = find_snapshot(values);
+
+	if (snapshot) {
+		oz_close(snapshot->original);
+		snapshot->copy = NULL;
+	}
+	oz_close(values);
 }
 
 /* Looking for a symbol that cannot exist makes the library read the record of every one. */

@@ -5,7 +5,7 @@ static enum status show_stat(char **args)
 {
 	struct oz_zone *zone = open_source(args[0]);
 	struct oz_stat stat = read_stat(zone);
-	uint32_t reason = reason_for(args[0], oz_backend(zone));
+	uint32_t reason = reason_for(source_zone(args[0]), oz_backend(zone));
 	int64_t schema = oz_schema_checksum(zone);
 	char checksum[16] = "damaged";
 

@@ -22,7 +22,7 @@ static const char *const colours[LAYERS] = {
 /* At most @room characters of it. */
 static void print_text(const char *text, int room)
 {
-	char *safe = need(oz_printable(text));
+	char *escaped = escape(text), *safe = need(oz_printable(escaped));
 
 	for (const char *next = safe; *next; next++) {
 		if ((*next & 0xc0) != 0x80 && !room--) {
@@ -32,6 +32,7 @@ static void print_text(const char *text, int room)
 		strchr("<>&", *next) ? printf("&#%d;", *next) : putchar(*next);
 	}
 	free(safe);
+	free(escaped);
 }
 
 static void print_row(const struct picture *picture, uint32_t row)

@@ -25,6 +25,15 @@
 /* How the default zone, which has no name, is typed and shown. */
 #define DEFAULT_ZONE "@default"
 
+/* What starts a SOURCE that can only be a zone, and one that can only be a file. */
+#define ZONE_PREFIX "zone:"
+#define FILE_PREFIX "./"
+
+/* For the help of each verb that shows values. */
+#define LIVE_HELP \
+	"A zone is read through a snapshot, for which its writers pause. --live reads it as it\n" \
+	"is: that holds nobody up, but may show a change that is half made.\n\n"
+
 enum status {
 	STATUS_OK,
 	STATUS_FOUND,	/* problems, or differences */
@@ -54,20 +63,31 @@ struct verb {
 	enum status (*run)(char **args);
 };
 
-extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, arenas_verb, heap_verb,
-	show_verb, check_verb, leaks_verb, watch_verb, save_verb, load_verb, preview_verb, diff_verb, doctor_verb;
+extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, arenas_verb,
+	heap_verb, show_verb, check_verb, leaks_verb, watch_verb, save_verb, label_verb, load_verb,
+	preview_verb, diff_verb, doctor_verb;
 
 struct options {
 	bool json;
 	bool svg;
 	bool commit;
+	bool live;
+	bool raw;
 	const char *interval;
 	const char *count;
+	const char *label;
+	const char *label_file;
+	const char *timeout;
 };
 
 extern struct options options;
 
-/* output.c. Whatever it prints is made printable first. */
+/*
+ * output.c. Whatever it prints is made printable first, with \xNN for a byte that is not. So that
+ * this cannot be mistaken for those four characters, a backslash is doubled. Text is "escaped" once
+ * that has been done, as in a path or a value. It then goes to print_escaped() or json_escaped(),
+ * as do the library's messages.
+ */
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
 struct text {
@@ -75,13 +95,19 @@ struct text {
 };
 
 void die(enum status status, const char *format, ...) PRINTF_LIKE(2) __attribute__((noreturn));
+void complain(const char *format, ...) PRINTF_LIKE(1);
 void must(bool worked);
 void *need(void *allocated) __attribute__((returns_nonnull));
 char *format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 void print(const char *format, ...) PRINTF_LIKE(1);
 void line(const char *format, ...) PRINTF_LIKE(1);
+void print_escaped(const char *format, ...) PRINTF_LIKE(1);
+char *escape_bytes(const char *bytes, size_t length) __attribute__((returns_nonnull));
+char *escape(const char *text) __attribute__((returns_nonnull));
 void flush(void);
 struct text human(uint64_t bytes);
+json_t *json_escaped(const char *text);
+json_t *json_bytes(const char *bytes, size_t length);
 json_t *json_text(const char *text);
 json_t *pack(const char *format, ...);
 void append(json_t *array, json_t *item);
@@ -97,8 +123,15 @@ bool parse_number(const char *text, uint32_t *number);
 const char *zone_name(const char *arg);
 bool zone_exists(const char *arg);
 uint32_t reason_for(const char *arg, unsigned int backend);
-struct oz_zone *open_zone(const char *arg);
+const char *source_zone(const char *arg);
+struct oz_zone *open_zone(const char *arg, unsigned int flags);
 struct oz_zone *open_source(const char *arg);
+unsigned int flags_for_values(void);
+struct oz_zone *values_of(struct oz_zone *zone);
+struct oz_zone *open_values(const char *arg);
+struct oz_zone *original_of(struct oz_zone *values);
+struct oz_zone *names_of(struct oz_zone *values);
+void close_values(struct oz_zone *values);
 bool symbols_are_whole(struct oz_zone *zone);
 json_t *describe_stat(const struct oz_stat *stat);
 struct oz_stat read_stat(struct oz_zone *zone);
@@ -114,6 +147,7 @@ struct kind_text {
 
 bool is_object(const struct oz_block_info *block);
 bool is_node(const struct oz_block_info *block);
+bool is_in_flight(const struct oz_block_info *block);
 bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object);
 bool is_arena(struct oz_zone *zone, uint32_t owner);
 bool is_in_storage(struct oz_zone *zone, oz_handle handle);
@@ -122,7 +156,6 @@ oz_ref storage_of(const struct oz_cursor *value);
 oz_ref root_of(struct oz_zone *zone, oz_handle storage);
 bool is_compound(const struct oz_cursor *value);
 struct kind_text kind_text(struct oz_zone *zone, uint32_t kind);
-char *text_with_nuls(const struct oz_scalar *bytes);
 char *integer_text(const struct oz_scalar *integer);
 char *value_text(const struct oz_cursor *value);
 json_t *scalar_json(const struct oz_cursor *value);
@@ -134,8 +167,9 @@ char *hex_text(const void *bytes, size_t size);
  * struct child - a field or an element
  * @value: the child
  * @name: a field's, or NULL
- * @key: a map's, as text, or NULL
+ * @key: a map's, as escaped text, or NULL
  * @step: what that key adds to a path, such as ["key"]
+ * @looks_nested: @name reads like a path into a sibling, as "a.b" does beside a struct "a"
  * @rank: orders it among its siblings, before @step does
  */
 struct child {
@@ -143,6 +177,7 @@ struct child {
 	const char *name;
 	char *key;
 	char *step;
+	bool looks_nested;
 	uint64_t rank;
 };
 

@@ -50,6 +50,33 @@ static void add_child(struct children *children, struct child child)
 	children->items[children->count++] = child;
 }
 
+/* Only a quote before a bracket could be taken for the end of the key, so others stay. */
+static char *step_for_text(const char *key)
+{
+	char *step = need(malloc(4 * strlen(key) + sizeof("[\"\"]"))), *end = stpcpy(step, "[\"");
+
+	for (; *key; key++) {
+		if (key[0] == '"' && key[1] == ']')
+			end = stpcpy(end, "\\x22");
+		else
+			*end++ = *key;
+	}
+	stpcpy(end, "\"]");
+	return step;
+}
+
+/* JSON would lose one of the two. @children are in order. */
+static bool has_key_twice(const struct children *children)
+{
+	for (size_t i = 1; i < children->count; i++) {
+		if (!order_children(&children->items[i - 1], &children->items[i])) {
+			oz_link_fail(EUCLEAN, "it has the same key twice");
+			return true;
+		}
+	}
+	return false;
+}
+
 /* In the order of their keys, so that equal maps look alike however they were filled. */
 static bool list_entries(struct children *children)
 {
@@ -60,8 +87,8 @@ static bool list_entries(struct children *children)
 		struct child child = { .value = part.value };
 
 		if (part.key.form == OZ_FORM_BYTES) {
-			child.key = text_with_nuls(&part.key);
-			child.step = format("[\"%s\"]", child.key);
+			child.key = escape_bytes(part.key.as.bytes, part.key.length);
+			child.step = step_for_text(child.key);
 		} else {
 			child.key = integer_text(&part.key);
 			child.step = format("[%s]", child.key);
@@ -73,7 +100,7 @@ static bool list_entries(struct children *children)
 	}
 	if (children->count)
 		qsort(children->items, children->count, sizeof(*children->items), order_children);
-	return !ret;
+	return !ret && !has_key_twice(children);
 }
 
 /* What is directly inside a compound @value. If that is damaged, oz_last_error() says how. */
@@ -100,7 +127,7 @@ struct children list_fields(struct oz_zone *zone, const struct oz_block_info *ob
 	struct children children = { .count = 0 };
 
 	oz_cursor_field(zone, (void *)bytes, &whole, &children.outer);
-	if (!is_node(object))
+	if (!is_node(object) && !is_in_flight(object))
 		return list_children(&children.outer);
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		struct child child = { .name = type->fields[i].name, .rank = i };
@@ -109,6 +136,23 @@ struct children list_fields(struct oz_zone *zone, const struct oz_block_info *ob
 		add_child(&children, child);
 	}
 	return children;
+}
+
+/* Whether a path into another field of @outer could be spelled as @name is. */
+static bool looks_nested(const struct oz_cursor *outer, const char *name)
+{
+	struct oz_part other = { .position = 0 };
+
+	if (!strpbrk(name, ".["))
+		return false;
+	while (oz_cursor_next(outer, &other) > 0) {
+		size_t length = other.key.length;
+
+		if (is_compound(&other.value) && !strncmp(name, other.key.as.bytes, length) &&
+		    (name[length] == '.' || name[length] == '['))
+			return true;
+	}
+	return false;
 }
 
 /* Returns false at the end, which comes early if another process has shortened a list. */
@@ -125,18 +169,35 @@ bool child_at(const struct children *children, size_t index, struct child *child
 	if (oz_cursor_next(&children->outer, &part) <= 0)
 		return false;
 	*child = (struct child){ .value = part.value, .rank = index };
-	if (part.key.form == OZ_FORM_BYTES)
+	if (part.key.form == OZ_FORM_BYTES) {
 		child->name = part.key.as.bytes;
+		child->looks_nested = looks_nested(&children->outer, child->name);
+	}
 	return true;
 }
 
-/* Returns a string to free. An object's fields have a @path of NULL. */
+static char *field_path(const char *path, const struct child *field)
+{
+	char *name = escape(field->name);
+	char *result = need(malloc((path ? strlen(path) + 1 : 0) + 4 * strlen(name) + 1));
+	char *end = path ? stpcpy(stpcpy(result, path), ".") : result;
+
+	for (const char *next = name; *next; next++) {
+		if (field->looks_nested && (*next == '.' || *next == '['))
+			end += sprintf(end, "\\x%02x", *next);
+		else
+			*end++ = *next;
+	}
+	*end = '\0';
+	free(name);
+	return result;
+}
+
+/* Returns escaped text to free. An object's fields have a @path of NULL. */
 char *child_path(const char *path, const struct child *child)
 {
-	if (!path)
-		return format("%s", child->name);
 	if (child->name)
-		return format("%s.%s", path, child->name);
+		return field_path(path, child);
 	if (child->step)
 		return format("%s%s", path, child->step);
 	return format("%s[%" PRIu64 "]", path, child->rank);
@@ -194,11 +255,12 @@ static json_t *children_json(struct children children)
 	struct child child;
 
 	for (size_t i = 0; child_at(&children, i, &child); i++) {
-		json_t *key = json_text(child.key), *inner = value_json(&child.value);
+		json_t *key = child.name ? json_text(child.name) : json_escaped(child.key);
+		json_t *inner = value_json(&child.value);
 
 		if (!has_keys)
 			append(result, inner);
-		else if (json_object_set_new(result, child.name ?: json_string_value(key), inner))
+		else if (json_object_set_new(result, json_string_value(key), inner))
 			need(NULL);
 		json_decref(key);
 	}

@@ -21,6 +21,12 @@ bool is_node(const struct oz_block_info *block)
 	return block->type == OZ_TYPE_GROUP || block->type == OZ_TYPE_STUB;
 }
 
+/* It belongs to a call or an allocation that is under way, and no save has it. */
+bool is_in_flight(const struct oz_block_info *block)
+{
+	return block->type == OZ_TYPE_PARCEL || block->type == OZ_TYPE_UNFINISHED;
+}
+
 /* Find the live object that has a byte, or its start, at @handle. */
 bool follow(struct oz_zone *zone, oz_handle handle, struct oz_block_info *object)
 {
@@ -36,7 +42,8 @@ static int is_client(const struct oz_client_info *client, void *owner)
 /* For the owner of a live block. */
 bool is_arena(struct oz_zone *zone, uint32_t owner)
 {
-	return owner >= OBJZONE_FIRST_ARENA && !oz_client_foreach(zone, is_client, &owner);
+	return owner >= OBJZONE_FIRST_ARENA &&
+	       !oz_client_foreach(original_of(zone), is_client, &owner);
 }
 
 /* The end of a list may be just past its storage. */
@@ -54,6 +61,8 @@ static const struct oz_field node_fields[] = {
 };
 static const struct oz_type_info group_type = { "(group)", 16, 0, 0, NULL };
 static const struct oz_type_info stub_type = { "(stub)", 40, 0, ARRAY_SIZE(node_fields), node_fields };
+static const struct oz_type_info parcel_type = { "(data of a call)", 0, 0, 0, NULL };
+static const struct oz_type_info unfinished_type = { "(being allocated)", 0, 0, 0, NULL };
 
 /* NULL for plain bytes, and for an object that a raw ioctl gave a type that does not suit it. */
 const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object)
@@ -62,6 +71,8 @@ const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_i
 
 	if (is_node(object))
 		type = object->type == OZ_TYPE_GROUP ? &group_type : &stub_type;
+	else if (is_in_flight(object))
+		type = object->type == OZ_TYPE_PARCEL ? &parcel_type : &unfinished_type;
 	else
 		type = object->type && object->type <= OZ_TYPE_MAX ? oz_type_get(zone, object->type) : NULL;
 	return type && type->size <= object->size ? type : NULL;
@@ -100,19 +111,6 @@ struct kind_text kind_text(struct oz_zone *zone, uint32_t kind)
 	return result;
 }
 
-/* A copy in which each NUL is written as oz_printable() would write it. */
-char *text_with_nuls(const struct oz_scalar *bytes)
-{
-	/* Made printable, a longer one could be too much for printf(). */
-	size_t length = MIN(bytes->length, INT32_MAX / 8);
-	char *text = need(malloc(4 * length + 1)), *end = text;
-
-	for (const char *byte = bytes->as.bytes; length--; byte++)
-		end = *byte ? mempcpy(end, byte, 1) : stpcpy(end, "\\x00");
-	*end = '\0';
-	return text;
-}
-
 char *integer_text(const struct oz_scalar *integer)
 {
 	if (integer->form == OZ_FORM_SIGNED)
@@ -133,7 +131,7 @@ static struct text real_text(double real, bool is_float)
 	return result;
 }
 
-/* Returns a string to free, which is not yet printable. What is inside a compound value is left out. */
+/* Returns escaped text to free. What is inside a compound value is left out. */
 char *value_text(const struct oz_cursor *value)
 {
 	struct oz_scalar scalar;
@@ -144,10 +142,10 @@ char *value_text(const struct oz_cursor *value)
 	if (form < 0)
 		return format("(damaged)");
 	if (is_compound(value))
-		return format("%s", kind_text(value->zone, value->kind).text);
+		return escape(kind_text(value->zone, value->kind).text);
 	switch (form) {
 	case OZ_FORM_BYTES:
-		text = text_with_nuls(&scalar);
+		text = escape_bytes(scalar.as.bytes, scalar.length);
 		quoted = format("\"%s\"", text);
 		free(text);
 		return quoted;
@@ -197,8 +195,7 @@ json_t *scalar_json(const struct oz_cursor *value)
 	case -1:
 		return json_null();
 	case OZ_FORM_BYTES:
-		return json_stringn(scalar.as.bytes, scalar.length) ?:
-		       string_json(text_with_nuls(&scalar));
+		return json_bytes(scalar.as.bytes, scalar.length);
 	case OZ_FORM_REAL:
 		return need(real_json(scalar.as.real));
 	case OZ_FORM_BOOL:

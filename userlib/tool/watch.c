@@ -70,6 +70,7 @@ static enum status watch(char **args)
 {
 	double seconds = options.interval ? parse_seconds(options.interval) : 1;
 	struct timespec interval = { (time_t)seconds, (long)(1e9 * (seconds - (double)(time_t)seconds)) };
+	unsigned int flags = args[1] ? flags_for_values() : OZ_RDONLY;
 	struct memory last = { .bytes = NULL };
 	struct oz_zone *zone;
 	uint32_t count = 0;
@@ -78,15 +79,21 @@ static enum status watch(char **args)
 		die(STATUS_USAGE, "'%s' is not a count from 1 up", options.count);
 
 	/* Open only while it looks, so that the zone can end with its real clients. */
-	zone = open_zone(args[0]);
+	zone = open_zone(args[0], flags);
 	for (uint64_t looks = 1; zone; looks++) {
-		args[1] ? report_object(zone, args[1], &last, looks == 1) : report_zone(zone, looks == 1);
-		oz_close(zone);
+		if (args[1]) {
+			zone = values_of(zone);
+			report_object(zone, args[1], &last, looks == 1);
+			close_values(zone);
+		} else {
+			report_zone(zone, looks == 1);
+			oz_close(zone);
+		}
 		flush();
 		if (looks == count)
 			break;
 		nanosleep(&interval, NULL);
-		zone = zone_exists(args[0]) ? oz_open(zone_name(args[0]), 0, OZ_RDONLY) : NULL;
+		zone = zone_exists(args[0]) ? oz_open(zone_name(args[0]), 0, flags) : NULL;
 		must(zone || !zone_exists(args[0]));
 	}
 	if (!zone)
@@ -97,9 +104,12 @@ static enum status watch(char **args)
 }
 
 const struct verb watch_verb = {
-	"watch", " ZONE [OBJECT] [--interval TIME] [--count N]", "Follow a zone, or one object in it",
+	"watch", " ZONE [OBJECT] [--interval TIME] [--count N] [--live]",
+	"Follow a zone, or one object in it",
 	"Looks every TIME, by default a second, until it has looked N times or the zone ends.\n"
-	"An OBJECT is shown whenever it has changed. With --json, each report is a line.\n\n"
+	"An OBJECT is shown whenever it has changed. With --json, each report is a line.\n"
+	"Each look at an OBJECT takes a snapshot, for which the zone's writers pause. --live\n"
+	"holds nobody up, but may show a change that is half made.\n\n"
 	"Examples:\n  objzone watch world\n  objzone watch world player --interval 100ms\n",
-	"in", 1, 2, watch
+	"inl", 1, 2, watch
 };
