@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // <objzone.hpp>. host/hpp_test.sh also builds this with other compilers, and with exceptions off.
+#include <future>
 #include <map>
 #include <numeric>
 #include <sstream>
@@ -503,9 +504,16 @@ void a_borrowed_zone_stays_open(const oz::zone &zone)
 	EXPECT(zone.cast<const Item>(oz_handle_of(zone, item))->name == "axe");
 }
 
+std::string scratch_path()
+{
+	const char *directory = std::getenv("TMPDIR");
+
+	return (directory ? directory : "/tmp") + "/hpp-"s + std::to_string(getpid());
+}
+
 void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
 {
-	std::string path = (std::getenv("TMPDIR") ? std::getenv("TMPDIR") : "/tmp") + "/hpp-"s + std::to_string(getpid());
+	std::string path = scratch_path();
 	oz::zone schema(nullptr, 0, unnamed);
 	oz_load_options options{};
 
@@ -519,6 +527,36 @@ void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
 	EXPECT(error_of([&] { return zone.save((path + "/below").c_str()); }) == ENOENT);
 }
 
+void a_save_has_a_label(const oz::zone &zone)
+{
+	std::string path = scratch_path(), label = "old";
+	const std::string too_long(OZ_LABEL_MAX + 1, 'x');
+
+	EXPECT(error_of([&] { return oz::read_label(path.c_str(), label); }) == ENOENT);
+	EXPECT(label == "old");
+	for (const std::string &given : { "Visby\0\xff"s, too_long.substr(1), ""s }) {
+		EXPECT(zone.save(path.c_str(), given));
+		EXPECT(oz::read_label(path.c_str(), label) && label == given);
+	}
+	EXPECT(error_of([&] { return zone.save(path.c_str(), too_long); }) == EMSGSIZE);
+	EXPECT(!unlink(path.c_str()));
+}
+
+void an_exempt_guard_holds_up_no_snapshot(const oz::zone &zone)
+{
+	Unit *unit = zone.make<Unit>();
+	oz::lock_guard guard(unit->mutex), late(unit->mutex, 0);
+	auto snapshot = [&] { return static_cast<oz_zone *>(zone.snapshot()); };
+	// A thread does not wait for its own locks.
+	auto error_elsewhere = [&] {
+		return std::async(std::launch::async, [&] { return error_of(snapshot); }).get();
+	};
+
+	EXPECT(error_of([&] { return late.exempt(); }) == EPERM);
+	EXPECT(error_elsewhere() == EAGAIN);
+	EXPECT(guard.exempt() && !error_elsewhere());
+}
+
 void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)
 {
 	Hero *hero = zone.make<Hero>();
@@ -530,6 +568,7 @@ void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)
 		[&] { return closed.find_or_make<Hero>("hero"); }, [&] { return closed.get(hero->leader); },
 		[&] { return closed.get(hero->target); }, [&] { return closed.save("closed.ozs"); },
 		[&] { return static_cast<oz_zone *>(closed.snapshot()); }, [&] { return closed.cast<Hero>(1); },
+		[&] { return closed.save("closed.ozs", "label"); },
 	};
 
 	for (const auto &call : calls)
@@ -555,6 +594,7 @@ int main() // NOLINT(bugprone-exception-escape): one that no test expects is a f
 		TEST(a_cast_checks_the_type), TEST(a_save_loads_as_it_is_or_under_a_schema), TEST(a_zone_that_is_not_open_refuses_everything),
 		TEST(no_assignment_fails_silently), TEST(what_a_pointer_leads_to_is_confirmed_too), TEST(a_borrowed_zone_stays_open),
 		TEST(shared__a_guard_is_told_of_a_death), TEST(shared__a_view_cannot_cast),
+		TEST(a_save_has_a_label), TEST(an_exempt_guard_holds_up_no_snapshot),
 	};
 	int number = 0, failures = 0;
 

@@ -65,6 +65,17 @@ public:
 	}
 
 	bool save(const char *path) const { return is_open() && detail::checked(!oz_save(raw_, path)); }
+
+	// The same, with up to OZ_LABEL_MAX bytes for read_label().
+	bool save(const char *path, std::string_view label) const
+	{
+		oz_save_options options{};
+
+		options.label = label.data();
+		options.label_size = label.size();
+		return is_open() && detail::checked(!oz_save_with(raw_, path, &options));
+	}
+
 	zone snapshot() const { return is_open() ? adopt(oz_snapshot(raw_)) : zone(); }
 
 	operator oz_zone *() const noexcept { return raw_; }
@@ -219,6 +230,25 @@ private:
 	}
 };
 
+// Read a save's label, and none of its objects. A failure leaves the string as it was.
+inline bool read_label(const char *path, std::string &label)
+{
+	std::string bytes(256, '\0');
+	size_t room;
+
+	// The file may be replaced between two reads, by one with a longer label still.
+	do {
+		room = bytes.size();
+		int32_t size = oz_save_label(path, bytes.data(), room);
+
+		if (!detail::checked(size >= 0))
+			return false;
+		bytes.resize(static_cast<size_t>(size));
+	} while (bytes.size() > room);
+	label = std::move(bytes);
+	return true;
+}
+
 // Holds an oz_mutex for its scope. Unlike a failure, running out of time throws nothing: ask owns_lock().
 class lock_guard {
 public:
@@ -237,6 +267,15 @@ public:
 
 	// Whether the last holder died, and so may have left what the mutex guards half changed.
 	bool holder_died() const noexcept { return result_ == OZ_HOLDER_DIED; }
+
+	// As oz_mutex_exempt(): saves do not wait for a mutex that is held for good.
+	bool exempt()
+	{
+		// The library would take another guard of this client for the holder.
+		if (!owns_lock())
+			detail::fail(EPERM, "this oz::lock_guard does not hold its mutex");
+		return owns_lock() && detail::checked(!oz_mutex_exempt(zone_, mutex_));
+	}
 
 	void unlock() noexcept
 	{
