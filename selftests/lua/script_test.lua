@@ -327,6 +327,100 @@ function tests.shared__locks_hold_between_widths(zone)
    raises("field 'i32' cannot be a mutex", zone.lock, zone, counter, "i32")
 end
 
+local function read_file(path)
+   local file <close> = assert(io.open(path, "rb"))
+
+   return file:read("a")
+end
+
+-- A file for a <close> variable, which removes it.
+local function scratch_file()
+   local path = os.tmpname()
+
+   return setmetatable({ path = path }, { __close = function() os.remove(path) end })
+end
+
+function tests.a_save_has_a_label(zone)
+   local file <close> = scratch_file()
+
+   equal(nil, (objzone.label(file.path)))
+   for _, label in ipairs({ "Visby\0\xff", ("x"):rep(1 << 20), "" }) do
+      assert(objzone.save(zone, file.path, { label = label, timeout = 0 }))
+      assert(objzone.label(file.path) == label)
+   end
+   equal(nil, (objzone.save(zone, file.path, { label = ("x"):rep((1 << 20) + 1) })))
+   assert(objzone.save(zone, file.path))
+   equal("", objzone.label(file.path))
+   raises("no option 'title'", objzone.save, zone, file.path, { title = "a" })
+   raises("'label' must be a string", objzone.save, zone, file.path, { label = 3 })
+   raises("'timeout' must be", objzone.save, zone, file.path, { timeout = "soon" })
+end
+
+function roles.save(zone)
+   local file <close> = scratch_file()
+
+   print(objzone.save(zone, file.path, { timeout = tonumber(arg[2]) }))
+end
+
+function tests.shared__a_save_waits_for_a_mutex_unless_it_is_exempt(zone)
+   local thing = zone:new("thing")
+   local guard = zone:lock(thing, "mutex")
+   local function save_elsewhere(timeout)
+      local saver <close> = start("save " .. timeout)
+
+      return saver:read("a")
+   end
+
+   for _, timeout in ipairs({ 10, 0, -1 }) do
+      assert(save_elsewhere(timeout):find("did not let go"))
+   end
+   guard:exempt()
+   equal("true\n", save_elsewhere(1000))
+   guard:unlock()
+
+   local _ <close> = zone:lock(thing, "mutex")
+   raises("no longer holds", guard.exempt, guard)
+end
+
+function tests.what_was_deleted_is_not_saved(zone)
+   local file <close> = scratch_file()
+   local SECRET = "a long way round to sesame"
+   local note = { line = SECRET }
+   local changes = {
+      function(desk) desk.title = SECRET; desk.title = "a" end,
+      function(desk) desk.title = SECRET; zone:set(zone:handle(desk, "title"), "a") end,
+      function(desk) desk.tabs[2] = SECRET; desk.tabs[2] = "a" end,
+      function(desk) desk.tabs = { SECRET, SECRET }; desk.tabs = { "a", "b" } end,
+      function(desk) desk.top = note; desk.top = { line = "a" } end,
+      function(desk) desk.pile = { note }; desk.pile[1].line = "a" end,
+      function(desk) desk.pile = { {}, note }; desk.pile[2] = nil end,
+      function(desk) desk.diary = SECRET; desk.diary = "a" end,
+      function(desk) desk.files = { a = {}, b = note }; desk.files.b = nil end,
+      function(desk) desk.files = { a = {}, [SECRET] = {} }; desk.files[SECRET] = nil end,
+      function(desk)
+         zone:free(zone:new("desk", { diary = SECRET:rep(20) }))
+         for i = 1, 300 do desk.marks[i] = 1 end
+      end,
+   }
+   local function is_saved()
+      assert(objzone.save(zone, file.path))
+      return read_file(file.path):find("sesame", 1, true) ~= nil
+   end
+
+   zone:define("note", { { "line", "string[32]" } })
+   zone:define("desk", {
+      { "title", "string[32]" }, { "tabs", "string[2][32]" }, { "top", "note" },
+      { "diary", "text" }, { "pile", "list<note>" }, { "files", "map<text,note>" },
+      { "marks", "list<u8>" },
+   })
+   for number, change in ipairs(changes) do
+      change(zone:new("desk"))
+      assert(not is_saved(), "change " .. number .. " leaves the secret")
+   end
+   zone:new("note", note)
+   assert(is_saved())
+end
+
 function roles.serve(zone)
    local is_over
 
@@ -474,6 +568,7 @@ end
 local waits = {
    name = function(zone) zone:wait("never") end,
    lock = function(zone) zone:lock(zone:find("thing"), "mutex") end,
+   save = function(zone) objzone.save(zone, "never.ozs", { timeout = math.maxinteger }) end,
    serve = function(zone) zone:serve() end,
    call = function(zone) zone:import("slow")() end,
    coroutine = function(zone) coroutine.wrap(function() zone:wait("never") end)() end,

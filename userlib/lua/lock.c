@@ -28,6 +28,18 @@ static int guard_unlock(lua_State *L)
 	return 0;
 }
 
+static int guard_exempt(lua_State *L)
+{
+	const struct guard *guard = luaL_checkudata(L, 1, GUARD_CLASS);
+	struct oz_zone *zone = guard->owner->zone;
+
+	if (!zone || !guard->ref || !oz_ref_handle(zone, guard->ref))
+		ozl_raise(L, "the guard no longer holds its mutex");
+	if (oz_mutex_exempt(zone, guard->mutex))
+		ozl_raise_last(L);
+	return 0;
+}
+
 /* For the zone at index 1. A lent zone's client lives on, so nothing else would. */
 void ozl_unlock_all(lua_State *L)
 {
@@ -115,7 +127,8 @@ static int zone_transaction(lua_State *L)
 }
 
 const luaL_Reg ozl_guard_methods[] = {
-	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { "__gc", guard_unlock }, { NULL, NULL },
+	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { "__gc", guard_unlock },
+	{ "exempt", guard_exempt }, { NULL, NULL },
 };
 
 const luaL_Reg ozl_lock_methods[] = { { "lock", zone_lock }, { "transaction", zone_transaction }, { NULL, NULL } };

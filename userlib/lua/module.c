@@ -95,11 +95,77 @@ static int module_load(lua_State *L)
 	return ozl_load_with(L, path, name, flags, size);
 }
 
+/* For the value on top. The library takes 0 for its usual second, so the least is 1. */
+static int check_save_timeout(lua_State *L)
+{
+	int is_whole, timeout_ms;
+
+	lua_tointegerx(L, -1, &is_whole);
+	if (!is_whole)
+		ozl_raise(L, "option 'timeout' must be a whole number of milliseconds");
+	timeout_ms = ozl_opt_timeout(L, -1);
+	return timeout_ms ? timeout_ms : 1;
+}
+
+/* The label is left on the stack, since a hook or a finalizer could take it out of the table. */
+static struct oz_save_options check_save_options(lua_State *L, int table)
+{
+	struct oz_save_options how = { .label = NULL };
+	int kept;
+
+	if (lua_isnoneornil(L, table))
+		return how;
+	luaL_checktype(L, table, LUA_TTABLE);
+	lua_pushnil(L);
+	kept = lua_gettop(L);
+	for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+		const char *key = ozl_check_text(L, -2, "an option's name");
+
+		if (!strcmp(key, "timeout")) {
+			how.timeout_ms = check_save_timeout(L);
+		} else if (!strcmp(key, "label")) {
+			if (lua_type(L, -1) != LUA_TSTRING)
+				ozl_raise(L, "option 'label' must be a string");
+			lua_copy(L, -1, kept);
+			how.label = lua_tolstring(L, kept, &how.label_size);
+		} else {
+			ozl_raise(L, "there is no option '%s' here", key);
+		}
+	}
+	return how;
+}
+
 static int module_save(lua_State *L)
 {
 	struct oz_zone *zone = ozl_check_zone(L)->zone;
+	const char *path = ozl_check_text(L, 2, "a path");
+	struct oz_save_options how = check_save_options(L, 3);
+	struct lwait wait;
+	int ret;
 
-	return ozl_result(L, oz_save(zone, ozl_check_text(L, 2, "a path")));
+	ozl_wait_begin(L, &wait);
+	ret = oz_save_with(zone, path, &how);
+	ozl_wait_end(L, &wait);
+	return ozl_result(L, ret);
+}
+
+static int module_label(lua_State *L)
+{
+	const char *path = ozl_check_text(L, 1, "a path");
+	int32_t room, size = 256;
+	char *bytes;
+
+	/* The file may be replaced between two reads, by one with a longer label still. */
+	do {
+		room = size;
+		lua_settop(L, 1);
+		bytes = lua_newuserdatauv(L, (size_t)room, 0);
+		size = oz_save_label(path, bytes, (size_t)room);
+	} while (size > room);
+	if (size < 0)
+		return ozl_fail(L);
+	lua_pushlstring(L, bytes, (size_t)size);
+	return 1;
 }
 
 static int module_snapshot(lua_State *L)
@@ -119,7 +185,8 @@ int luaopen_objzone(lua_State *L)
 {
 	static const luaL_Reg functions[] = {
 		{ "open", module_open }, { "open_fd", module_open_fd }, { "load", module_load },
-		{ "save", module_save }, { "snapshot", module_snapshot }, { "remove", module_remove }, { NULL, NULL },
+		{ "save", module_save }, { "label", module_label }, { "snapshot", module_snapshot },
+		{ "remove", module_remove }, { NULL, NULL },
 	};
 
 	luaL_newlib(L, functions);
