@@ -13,6 +13,7 @@ TEST(market)
 	enter_scratch();
 	ASSERT_EQ(0, play_market(MY_WIDTH, OTHER_WIDTH, ""));
 	EXPECT_CONTAINS(read_file("output").bytes, "after the kill, the books balance at trade 300,");
+	EXPECT_CONTAINS(read_file("output").bytes, "the autosave is whole, at trade 300\n");
 	ASSERT_EQ(0, play_market(OTHER_WIDTH, MY_WIDTH, "-patched"));
 	EXPECT_CONTAINS(read_file("output").bytes, "at the end, the books balance at trade 1200, and Ulf (fame 50)");
 }

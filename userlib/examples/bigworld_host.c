@@ -11,7 +11,7 @@
 
 static oz_handle make_region(struct oz_zone *zone, struct oz_pool *pool, uint32_t number)
 {
-	oz_handle handle = oz_alloc(zone, sizeof(struct region), OZ_ZERO);
+	oz_handle handle = oz_alloc(zone, sizeof(struct region), 0);
 	struct region *region = oz_ptr(zone, handle);
 
 	must(region != NULL);

@@ -105,32 +105,36 @@ static void audit(const World *world)
 
 static void report(World *world, const char *when)
 {
-	oz::transaction pause(world->lock);
+	oz::transaction reading(world->lock);
 	const Trader &first = *world->traders.at(trader_id(0));
 
 	audit(world);
 	std::cout << "host: " << when << ", the books balance at trade " << world->trades << ", and " << first << " has "
 		  << first.gold << " gold\n";
-	pause.commit();
+	reading.commit();
 }
 
-// The front waits only for the copy. A thread of its own checks that, and writes it to the disk.
-static std::future<void> autosave(const oz::zone &zone, World *world, const char *save)
+// Save the game, whatever the front and the rules are doing. Then audit the file, and return its
+// number of trades.
+static int32_t autosave(oz_zone *zone, const char *path)
 {
-	oz::transaction pause(world->lock);
-	oz::zone copy = zone.snapshot();
+	oz::throw_unless(!oz_save(zone, path));
 
-	pause.commit();
-	return std::async(std::launch::async, [save, copy = std::move(copy)] {
-		audit(copy.find<World>("world"));
-		copy.save(save);
-	});
+	oz::zone saved = oz::zone::adopt(oz_save_open(path));
+	const World *world = saved.find<World>("world");
+
+	audit(world);
+	expect(!world->day || oz_name_find(saved, "our stall"), "the save has the day's town");
+	return world->trades;
 }
 
 // Serve a front's calls until it ends, and save on each new day. Return how it ended, as waitpid() has it.
 static int serve_front(const oz::zone &zone, World *world, std::vector<const char *> argv, const char *save)
 {
-	std::future<void> saving = autosave(zone, world, save);
+	auto start_saving = [&] {
+		return std::async(std::launch::async, [&] { return autosave(zone, save); });
+	};
+	std::future<int32_t> saving = start_saving();
 	int32_t saved_day = world->day;
 	int status = 0;
 	pid_t front;
@@ -142,7 +146,7 @@ static int serve_front(const oz::zone &zone, World *world, std::vector<const cha
 		if (saved_day != world->day && saving.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
 			saved_day = world->day;
 			saving.get();
-			saving = autosave(zone, world, save);
+			saving = start_saving();
 		}
 	}
 	saving.get();
@@ -168,13 +172,17 @@ static void play(char **argv)
 	int status = serve_front(zone, world, { front, name.c_str(), last_day.c_str(), std::to_string(fatal_trade).c_str() }, save);
 
 	expect(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "the first front is killed");
+	// Nobody has undone the front's last trade yet, and still no save has half of it.
+	int32_t saved_trades = autosave(zone, save);
+
+	std::cout << "host: the autosave is whole, at trade " << saved_trades << '\n';
 	report(world, "after the kill");
 	expect(world->trades == fatal_trade, "only the unfinished trade is lost");
 
 	expect(!serve_front(zone, world, { front, name.c_str(), last_day.c_str() }, save), "the second front finishes");
 	report(world, "at the end");
 	oz::throw_unless(!oz_check(zone));
-	autosave(zone, world, save).get();
+	autosave(zone, save);
 }
 
 int main(int argc, char **argv)

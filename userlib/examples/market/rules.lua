@@ -8,9 +8,9 @@ local STALLS = 40
 zone:define("stall", { { "sign", "text" }, { "markups", "list<i32>" } })
 
 -- Everything in a town is in its arena, so leaving takes one call, which also ends the stalls' names.
--- An arena is no part of a transaction. That is safe here, as the zone ends with the host, which
--- saves only between calls.
+-- Arenas and names are no part of a transaction, so a mutex makes one step of the whole journey.
 local function travel(world)
+   local _ <close> = assert(zone:lock(world, "travelling"))
    local left, town = world.town, zone:new_arena()
    local name, stall = TOWNS[world.day % #TOWNS + 1], nil
    local count = 0

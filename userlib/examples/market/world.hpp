@@ -42,8 +42,9 @@ struct World {
 	oz::map<uint32_t, oz::ptr<Trader>> traders;
 	int32_t trades, day;
 	oz_arena town;
+	oz_mutex travelling;
 };
-OZ_DESCRIBE(World, "world", lock, traders, trades, day, town)
+OZ_DESCRIBE(World, "world", lock, traders, trades, day, town, travelling)
 
 inline uint32_t trader_id(int index) { return 100 + index % TRADERS; }
 
