@@ -74,11 +74,11 @@ proctype trader(byte me) provided (!is_dead[me])
 	is_done[me] = true
 }
 
-/* 0 for no entry, 1 for one whose lock the client does not hold, and 2 for one that it does. */
+/* Whether the client lists the lock and holds it. That a pauser also waits for tries only saves time. */
 inline read_entry(client, entry)
 {
 	entry = is_listed[client];
-	entry = (entry && word == client -> 2 : entry)
+	entry = (entry && word == client)
 }
 
 inline first_look(client)
@@ -91,7 +91,7 @@ inline first_look(client)
 	read_entry(client, entries[client]);
 #endif
 #ifndef BREAK_WAITING_FOR_HOLDERS
-	is_whole = is_whole && (entries[client] != 2 || is_dead[client])
+	is_whole = is_whole && (!entries[client] || is_dead[client])
 #endif
 }
 

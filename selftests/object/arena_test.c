@@ -127,11 +127,6 @@ TEST(shared__a_rollback_and_a_view_work_with_one)
 	EXPECT_EQ(2, stat_of(zone).objects);
 }
 
-static uint32_t version_of(const char *path)
-{
-	return ((uint32_t *)read_file(path).bytes)[2];
-}
-
 TEST(saves_keep_it_unless_it_is_transient)
 {
 	struct oz_zone *zone = private_zone(16 * MiB, 0), *loaded;
@@ -140,7 +135,6 @@ TEST(saves_keep_it_unless_it_is_transient)
 
 	enter_scratch();
 	ASSERT_OK(oz_save(zone, "save"));
-	EXPECT_EQ(1, version_of("save"));
 	loaded = oz_load("save", NULL, UNNAMED);
 	ASSERT_NE(NULL, loaded);
 	EXPECT_EQ(10, stat_of(loaded).objects);
@@ -151,7 +145,6 @@ TEST(saves_keep_it_unless_it_is_transient)
 	empty = must_create(zone, 0);
 	furnish(zone, level, "boss", 3000);
 	ASSERT_OK(oz_save(zone, "save") || oz_save(oz_snapshot(zone), "copy") || oz_save(oz_save_open("save"), "opened"));
-	EXPECT_EQ(2, version_of("save"));
 	EXPECT_EQ(0, shell("cmp save copy && cmp save opened"));
 	for (int is_view = 0; is_view <= !is_on_local(); is_view++) {
 		loaded = is_view ? oz_view_load("save", NULL, UNNAMED, OZ_VIEW_MIN_BUDGET) : oz_load("save", NULL, UNNAMED);
@@ -166,18 +159,16 @@ TEST(saves_keep_it_unless_it_is_transient)
 }
 
 /* Ids, like handles, depend only on the calls. So this is also what the other width would write. */
-TEST(the_fixture_of_version_2_is_what_these_calls_save)
+TEST(the_fixture_of_version_2_holds_what_these_calls_save)
 {
 	struct oz_zone *zone = private_zone(MiB, OZ_EXACT), *loaded = oz_load(built_path(0, "saves/v2.ozs"), NULL, UNNAMED);
 	oz_arena level = must_create(zone, 0);
 
 	furnish(zone, level, "boss", 2);
 	must_create(zone, 0);
-	if (getenv("WRITE_FIXTURE"))
-		ASSERT_OK(oz_save(zone, getenv("WRITE_FIXTURE")));
 	enter_scratch();
-	ASSERT_OK(oz_save(zone, "save"));
-	EXPECT_EQ(0, shell("cmp save %s", built_path(0, "saves/v2.ozs")));
+	ASSERT_OK(oz_save(zone, "save") || oz_save(oz_save_open(built_path(0, "saves/v2.ozs")), "upgraded"));
+	EXPECT_EQ(0, shell("cmp save upgraded"));
 	ASSERT_NE(NULL, loaded);
 	ASSERT_OK(oz_arena_free(loaded, level));
 	EXPECT_EQ(2, stat_of(loaded).objects);

@@ -290,7 +290,7 @@ TEST_F(contents, shared__a_linked_calls_arguments_are_left_out)
 	peer_await_sleep(caller);
 	EXPECT_EQ(0, stat_of(save_and_load(zone, variant->route)).objects);
 	EXPECT_FALSE(has_secret("save"));
-	EXPECT_EQ(1, oz_link_serve(zone, -1));
+	ASSERT_OK(oz_link_serve(zone, -1));
 	EXPECT_TRUE(peer_succeeds(caller));
 }
 

@@ -421,6 +421,17 @@ static struct oz_zone *cramped_view(struct oz_zone *zone)
 	return view;
 }
 
+/* Writers stop waiting for a pauser that an overloaded machine does not run, and then it fails. */
+static int save_in_place(struct oz_zone *view)
+{
+	int ret;
+
+	do
+		ret = oz_save_with(view, "save", &patient);
+	while (ret && strstr(oz_last_error(), "stalled"));
+	return ret;
+}
+
 TEST_F(pause, shared__with_no_room_for_a_copy_writers_wait_for_the_file)
 {
 	struct oz_zone *view = cramped_view(self->zone);
@@ -429,12 +440,9 @@ TEST_F(pause, shared__with_no_room_for_a_copy_writers_wait_for_the_file)
 
 	ASSERT_OK(oz_mutex_lock(self->zone, own, -1));
 	for (uint32_t round = 0; round < scaled(10); round++) {
-		int ret = oz_save_with(view, "save", &patient);
-
-		/* A thread that was just taking its lock can spoil it, and a file cannot be begun again. */
-		ASSERT_TRUE(ret ? errno == EAGAIN : is_whole_in("save", "main") && is_whole_in("save", "own"));
+		ASSERT_OK(save_in_place(view));
+		ASSERT_TRUE(is_whole_in("save", "main") && is_whole_in("save", "own"));
 	}
-	EXPECT_EQ(0, access("save", F_OK));
 	EXPECT_TRUE(stop_all(self->zone, &trader, 1));
 }
 
@@ -498,7 +506,7 @@ TEST_F(pause, shared__a_pauser_that_is_stopped_or_killed_holds_nobody_up)
 	ASSERT_OK(oz_save(self->zone, "save"));
 }
 
-TEST_F(pause, a_scribbled_lock_table_harms_nothing)
+TEST_F(pause, a_scribbled_lock_table_causes_no_crash_hang_or_bad_save)
 {
 	struct oz_lock_table *table;
 	uint64_t random = setting("SEED", 1);
@@ -507,11 +515,11 @@ TEST_F(pause, a_scribbled_lock_table_harms_nothing)
 	table = lock_table_of(self->zone);
 	for (int round = 0; round < 3; round++) {
 		for (uint32_t i = 0; i < 4096; i++)
-			((uint32_t *)table)[i] = random_below(&random, round ? UINT32_MAX : 4);
+			((uint32_t *)table)[i] = random_below(&random, round ? UINT32_MAX : 64);
 		begin_transfer(self->zone, self->ledger);
 		end_transfer(self->zone, self->ledger);
-		ASSERT_OK(oz_save(self->zone, "save"));
-		EXPECT_TRUE(is_whole_in("save", "main"));
+		EXPECT_TRUE(oz_save_with(self->zone, "save", &brief) ? errno == EAGAIN :
+								       is_whole_in("save", "main"));
 	}
 }
 

@@ -103,7 +103,7 @@ void show_contents(struct oz_zone *zone)
 	listing.objects = begin("Objects:");
 	must(!oz_block_foreach(zone, list_object, &listing));
 	names = begin("Names:");
-	must(!oz_name_foreach(names_of(zone), list_name, names));
+	must(!oz_name_foreach(zone, list_name, names));
 
 	result = pack("{so so so so}", "types", types, "objects", listing.objects, "names", names,
 		      "symbols", list_symbols(original));

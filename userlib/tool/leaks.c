@@ -151,7 +151,7 @@ static void mark(void)
 		if (objects[i].is_reached && objects[i].type != OZ_TYPE_STORAGE)
 			pending[pending_count++] = &objects[i];
 	}
-	must(!oz_name_foreach(names_of(zone), reach_named, NULL));
+	must(!oz_name_foreach(zone, reach_named, NULL));
 	while (pending_count) {
 		const struct object *object = pending[--pending_count];
 		struct oz_cursor value;

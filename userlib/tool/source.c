@@ -158,20 +158,6 @@ struct oz_zone *original_of(struct oz_zone *values)
 	return snapshot ? snapshot->original : values;
 }
 
-static int pass_name(const char *name, oz_handle object, void *unused)
-{
-	(void)name;
-	(void)object;
-	(void)unused;
-	return 0;
-}
-
-/* Where to list names. A snapshot cannot, once one leads to a damaged header. */
-struct oz_zone *names_of(struct oz_zone *values)
-{
-	return oz_name_foreach(values, pass_name, NULL) ? original_of(values) : values;
-}
-
 void close_values(struct oz_zone *values)
 {
 	struct snapshot *snapshot = find_snapshot(values);

@@ -130,7 +130,6 @@ unsigned int flags_for_values(void);
 struct oz_zone *values_of(struct oz_zone *zone);
 struct oz_zone *open_values(const char *arg);
 struct oz_zone *original_of(struct oz_zone *values);
-struct oz_zone *names_of(struct oz_zone *values);
 void close_values(struct oz_zone *values);
 bool symbols_are_whole(struct oz_zone *zone);
 json_t *describe_stat(const struct oz_stat *stat);

@@ -17,16 +17,18 @@ static uint32_t offset_of(const struct oz_zone *zone, const struct oz_mutex *mut
 }
 
 /*
- * Swap the word from @seen to @ours, with @entry listed at @place throughout. It is listed twice:
- * until the swap, another thread that unlocks the same mutex may take the entry for the holder's.
+ * A thread lists its try before it looks at the pause, so a pauser waits for one that has been
+ * preempted just after. Only a store that is still on its way can be missed, and spoil a copy.
  */
-static inline bool list_and_swap(_Atomic uint32_t *place, uint32_t entry, _Atomic uint32_t *word,
-				 uint32_t seen, uint32_t ours)
+static inline void list_try(_Atomic uint32_t *place, uint32_t entry)
 {
-	bool is_taken;
+	oz_entry_set(place, oz_entry_offset(entry) + OZ_LOCK_TRIED);
+	atomic_signal_fence(memory_order_seq_cst);
+}
 
-	oz_entry_set(place, entry);
-	is_taken = swap(word, seen, ours);
+/* End the try that is listed at @place, and return @is_taken. */
+static inline bool end_try(_Atomic uint32_t *place, uint32_t entry, bool is_taken)
+{
 	oz_entry_set(place, is_taken ? entry : 0);
 	return is_taken;
 }
@@ -75,17 +77,18 @@ static int wait_out_pause(struct attempt *attempt)
 /* The mutex looks free, or its holder dead. Returns 1 if it is ours, or 0 to look again. */
 static int take(struct attempt *attempt, bool *has_waited)
 {
-	_Atomic uint32_t *place;
+	_Atomic uint32_t *place = oz_held_find_room(attempt->holder);
+	uint32_t ours = attempt->ours | (attempt->seen & OZ_CONTENDED);
+	bool is_shut;
 
-	if (!*has_waited && oz_gate_is_shut(attempt->holder)) {
-		*has_waited = true;
-		return wait_out_pause(attempt);
-	}
-	place = oz_held_find_room(attempt->holder);
 	if (IS_ERR(place))
 		return PTR_ERR(place);
-	return list_and_swap(place, attempt->entry, attempt->awaited.word, attempt->seen,
-			     attempt->ours | (attempt->seen & OZ_CONTENDED));
+	list_try(place, attempt->entry);
+	is_shut = oz_gate_is_shut(attempt->holder);
+	if (end_try(place, attempt->entry, !is_shut && swap(attempt->awaited.word, attempt->seen, ours)))
+		return 1;
+	*has_waited |= is_shut;
+	return is_shut ? wait_out_pause(attempt) : 0;
 }
 
 /* Returns whether the wait is over. If not, the attempt is ready for a sleep. */
@@ -170,16 +173,19 @@ lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kin
 {
 	const struct oz_latest_holder *latest = oz_holder_latest(zone);
 	_Atomic uint32_t *place, *word = shared(&mutex->word);
+	uint32_t entry;
+	bool is_open;
 
 	if (unlikely(!latest || !oz_maps_words(zone, mutex, sizeof(*mutex))))
 		return false;
-	/* These loads pair with nothing. A pause that we miss notices us, and copies again. */
-	if (unlikely(atomic_load_explicit(&latest->table->pause, memory_order_relaxed) ||
-		     atomic_load_explicit(word, memory_order_relaxed)))
-		return false;
 	place = find_entry(latest->list, 0);
-	return likely(place && list_and_swap(place, entry_of(zone, mutex, kind), word, 0,
-					     latest->held_word));
+	if (unlikely(!place))
+		return false;
+	entry = entry_of(zone, mutex, kind);
+	list_try(place, entry);
+	/* This pairs with nothing. A pause that we miss notices us, and copies again. */
+	is_open = !atomic_load_explicit(&latest->table->pause, memory_order_relaxed);
+	return likely(end_try(place, entry, is_open && swap(word, 0, latest->held_word)));
 }
 
 static inline __attribute__((always_inline)) bool

@@ -20,7 +20,10 @@ static uint64_t print_of_entry(const struct oz_pause *pause, const struct oz_loc
 {
 	uint64_t index = (uint64_t)(list - pause->table->lists);
 
-	return entry ? oz_mix_((index * 2 + is_held) << 32 | entry) : 0;
+	/* A thread that has only tried may be on its way to the gate. */
+	if (!is_held && oz_entry_kind(entry) == OZ_LOCK_TRIED)
+		return 0;
+	return oz_mix_((index * 2 + is_held) << 32 | entry);
 }
 
 /* The last look. */
@@ -42,11 +45,12 @@ uint64_t oz_census_fingerprint(const struct oz_pause *pause)
 	return sum;
 }
 
-/* A live thread holds the lock of @entry. */
+/* A live thread holds the lock of @entry, or may have looked at the pause too early to see it. */
 static int judge(struct oz_pause *pause, unsigned int flags, struct oz_lock_list *list,
 		 uint32_t entry, struct oz_census *census)
 {
-	bool is_whole = list->is_saving || oz_entry_kind(entry) == OZ_LOCK_EXEMPT;
+	bool is_whole = oz_entry_kind(entry) == OZ_LOCK_EXEMPT ||
+			(list->is_saving && oz_entry_kind(entry) != OZ_LOCK_TRIED);
 	bool is_open_tx = !is_whole && oz_entry_kind(entry) == OZ_LOCK_TX && flags & OZ_CENSUS_PASS_TX;
 
 	if (is_whole || is_open_tx) {
@@ -76,6 +80,11 @@ static bool has_entries(const struct oz_lock_list *list)
 	return false;
 }
 
+static bool is_trying(const struct oz_pause *pause, uint32_t entry)
+{
+	return oz_entry_kind(entry) == OZ_LOCK_TRIED && entry < pause->zone->size;
+}
+
 static int count_list(struct oz_pause *pause, unsigned int flags, struct oz_lock_list *list,
 		      struct oz_census *census)
 {
@@ -99,7 +108,7 @@ static int count_list(struct oz_pause *pause, unsigned int flags, struct oz_lock
 		client = list->client;
 		is_held = oz_entry_is_held(pause->zone, entry, client);
 		census->fingerprint += print_of_entry(pause, list, entry, is_held);
-		if (is_held && client != dead_client)
+		if ((is_held || is_trying(pause, entry)) && client && client != dead_client)
 			ret = judge(pause, flags, list, entry, census);
 	}
 	return ret;

@@ -108,8 +108,9 @@ bool oz_held_has_locks(const struct oz_holder *holder)
 	for (uint32_t index = 0; index < holder->lists.count; index++) {
 		for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
 			uint32_t entry = oz_holder_list(holder, index)->entries[i];
+			enum oz_lock_kind kind = oz_entry_kind(entry);
 
-			if (oz_entry_kind(entry) != OZ_LOCK_EXEMPT &&
+			if ((kind == OZ_LOCK_MUTEX || kind == OZ_LOCK_TX) &&
 			    oz_entry_is_held(holder->zone, entry, holder->zone->client))
 				return true;
 		}

@@ -22,7 +22,7 @@
 /* Each wait spins for this long, and then sleeps for more and more, up to the second. */
 #define SPIN_NS			20000U
 #define LONGEST_NAP_US		1000U
-/* One thread that was just taking its lock can spoil a copy, and a copy can outlast the timeout. */
+/* A copy can be spoilt by chance, and can outlast the timeout by itself. */
 #define FEWEST_ATTEMPTS		3U
 
 static bool set_saving(struct oz_holder *holder, void *arg)

@@ -116,7 +116,7 @@ struct oz_lock_list *oz_lock_list_claim(struct oz_zone *zone, struct oz_lock_tab
 	return list;
 }
 
-/* Change what any thread of this client lists for the lock at @offset, except in @spared. */
+/* Change the entry of any thread of this client that has the lock at @offset, except @spared. */
 void oz_lock_table_replace(const struct oz_zone *zone, struct oz_lock_table *table, uint32_t offset,
 			   const _Atomic uint32_t *spared, uint32_t replacement)
 {
@@ -128,7 +128,8 @@ void oz_lock_table_replace(const struct oz_zone *zone, struct oz_lock_table *tab
 		for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
 			uint32_t entry = list->entries[i];
 
-			if (entry && oz_entry_offset(entry) == offset && &list->entries[i] != spared)
+			if (oz_entry_offset(entry) == offset && oz_entry_kind(entry) != OZ_LOCK_TRIED &&
+			    &list->entries[i] != spared)
 				atomic_compare_exchange_strong(&list->entries[i], &entry, replacement);
 		}
 	}

@@ -19,7 +19,8 @@
 
 /* An entry of a list is 0, or the offset of a lock's word plus one of these. */
 enum oz_lock_kind {
-	OZ_LOCK_MUTEX = 1,
+	OZ_LOCK_TRIED,		/* its thread is about to look at the pause and swap the word */
+	OZ_LOCK_MUTEX,
 	OZ_LOCK_TX,
 	OZ_LOCK_EXEMPT,		/* see oz_mutex_exempt() */
 };
@@ -38,8 +39,8 @@ enum oz_lock_kind {
  * @reserved: zero
  * @entries: each is listed before its word is taken, and until that has been released
  *
- * An entry alone proves nothing: its thread may be only trying, or have freed the lock's object
- * without unlocking. oz_entry_is_held() tells.
+ * An entry alone proves nothing, as its thread may have freed the lock's object without unlocking.
+ * oz_entry_is_held() tells.
  */
 struct oz_lock_list {
 	_Atomic uint32_t client;
