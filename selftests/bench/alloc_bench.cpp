@@ -116,7 +116,7 @@ Contender level_in_two_calls(const LevelPlan &plan)
 
 	return { "objzone-many", [=, &plan]() mutable {
 		return time_ns([&] {
-			must(!oz_alloc_many(heap->zone, sizes.data(), STEPS, 0, objects.data()), "oz_alloc_many");
+			must(!oz_alloc_many(heap->zone, sizes.data(), STEPS, OZ_UNINIT, objects.data()), "oz_alloc_many");
 			for (uint32_t i = 0; i < STEPS; i++)
 				shuffled[i] = objects[plan.order[i]];
 			must(!oz_free_many(heap->zone, shuffled.data(), STEPS), "oz_free_many");

@@ -20,6 +20,7 @@ constexpr size_t HEAP_BYTES = 160 << 20;
 // A handle or an address.
 using Token = uintptr_t;
 
+// Like its peers, it does not clear what it allocates.
 template <unsigned int flags, size_t bytes = HEAP_BYTES> struct ZoneHeap {
 	static constexpr const char *name = flags ? "objzone-exact" : "objzone";
 	static constexpr bool shared = true;
@@ -31,13 +32,25 @@ template <unsigned int flags, size_t bytes = HEAP_BYTES> struct ZoneHeap {
 
 	Token alloc(uint32_t size) const
 	{
-		oz_handle object = oz_alloc(zone, size, 0);
+		oz_handle object = oz_alloc(zone, size, OZ_UNINIT);
 
 		must(object, "oz_alloc");
 		return object;
 	}
 
 	void free(Token object) const { must(!oz_free(zone, object), "oz_free"); }
+};
+
+struct ClearingZoneHeap : ZoneHeap<0> {
+	static constexpr const char *name = "objzone-clear";
+
+	Token alloc(uint32_t size) const
+	{
+		oz_handle object = oz_alloc(zone, size, 0);
+
+		must(object, "oz_alloc");
+		return object;
+	}
 };
 
 struct IoctlHeap : ZoneHeap<OZ_EXACT> {
@@ -146,6 +159,7 @@ std::vector<Contender> on_every_heap(const Args &...args)
 
 	add(static_cast<BoostHeap *>(nullptr));
 	add(static_cast<ZoneHeap<0> *>(nullptr));
+	add(static_cast<ClearingZoneHeap *>(nullptr));
 	add(static_cast<GlibcHeap *>(nullptr));
 #ifdef __x86_64__
 	add(static_cast<MimallocHeap *>(nullptr));

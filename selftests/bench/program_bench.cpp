@@ -66,7 +66,8 @@ void *in_zone(void *arg, void *object, size_t /*old_size*/, size_t size)
 	auto *zone = static_cast<oz_zone *>(arg);
 
 	if (size)
-		return oz_ptr(zone, object ? oz_realloc(zone, oz_handle_of(zone, object), size, 0) : oz_alloc(zone, size, 0));
+		return oz_ptr(zone, object ? oz_realloc(zone, oz_handle_of(zone, object), size, OZ_UNINIT) :
+					     oz_alloc(zone, size, OZ_UNINIT));
 	must(!oz_free_ptr(zone, object), "oz_free_ptr");
 	return nullptr;
 }

@@ -45,7 +45,7 @@ void race_saves(uint32_t objects)
 
 	must(zone, "oz_open");
 	for (uint32_t size : ChurnPlan(script_size, objects, 0).first_sizes)
-		must(oz_alloc(zone, size, OZ_ZERO), "oz_alloc");
+		must(oz_alloc(zone, size, 0), "oz_alloc");
 	must(!oz_save(zone, PATH) && !stat(PATH, &file), "oz_save");
 	std::vector<char> bytes(file.st_size, 1);
 

@@ -101,7 +101,7 @@ void race_calls(const char *name, int server_cpu)
 
 template <class T> T *make_in(oz_zone *zone, size_t count)
 {
-	auto *objects = static_cast<T *>(oz_ptr(zone, oz_alloc(zone, count * sizeof(T), OZ_ZERO)));
+	auto *objects = static_cast<T *>(oz_ptr(zone, oz_alloc(zone, count * sizeof(T), 0)));
 
 	must(objects, "oz_alloc");
 	return objects;

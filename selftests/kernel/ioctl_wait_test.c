@@ -134,7 +134,7 @@ TEST(refusals_of_waiting)
 	int fd = raw_private(MiB), reader = raw_mint(fd, OBJZONE_RDONLY);
 	struct pollfd unbound = { raw_open(), POLLIN, 0 };
 
-	EXPECT_REFUSED(fd, ERANGE, CALL(fd, WAIT, wait, .handle = MiB + 1));
+	EXPECT_REFUSED(fd, ERANGE, CALL(fd, WAIT, wait, .handle = MiB + 5));
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, WAIT, wait, .handle = MiB - 1));
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, WAIT, wait, .reserved = 1));
 	EXPECT_REFUSED(fd, EROFS, CALL(reader, WAIT, wait, .handle = 1));

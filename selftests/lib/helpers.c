@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 #include "helpers.h"
-#include "sync/pause/holder.h"
+#include "zone/private.h"
 #include "zone/backend/protocol.h"
 
 /* Where a role finds its descriptors. */
@@ -67,9 +67,9 @@ int backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 
 struct oz_lock_table *lock_table_of(struct oz_zone *zone)
 {
-	struct oz_lock_table *table = oz_lock_table_of(zone);
+	void *table;
 
-	MUST(!IS_ERR(table));
+	MUST(!zone->backend->map(zone, OBJZONE_MMAP_LOCK_TABLE, OBJZONE_LOCK_TABLE_SIZE, &table));
 	return table;
 }
 

@@ -47,6 +47,7 @@ int backend_call(struct oz_zone *zone, unsigned int command, void *arg);
 #define BACKEND_CALL(zone, command, type, ...) \
 	backend_call(zone, OBJZONE_IOC_##command, &(struct objzone_##type){ __VA_ARGS__ })
 
+/* A mapping of its own, for a zone that is shared. */
 struct oz_lock_table *lock_table_of(struct oz_zone *zone);
 
 /* The clients that these make have named the protocol. */

@@ -506,7 +506,7 @@ TEST_F(pause, shared__a_pauser_that_is_stopped_or_killed_holds_nobody_up)
 	ASSERT_OK(oz_save(self->zone, "save"));
 }
 
-TEST_F(pause, a_scribbled_lock_table_causes_no_crash_hang_or_bad_save)
+TEST_F(pause, shared__a_scribbled_lock_table_causes_no_crash_hang_or_bad_save)
 {
 	struct oz_lock_table *table;
 	uint64_t random = setting("SEED", 1);

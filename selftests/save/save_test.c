@@ -11,6 +11,7 @@
 
 #include <objzone/link.h>
 #include <objzone/save.h>
+#include <objzone/view.h>
 #include <objzone/sync.h>
 
 #include "harness.h"
@@ -118,7 +119,7 @@ TEST(the_file_follows_the_data_and_not_the_zone)
 
 	enter_scratch();
 	ASSERT_OK(oz_free(zone, filler) || oz_save(zone, "save"));
-	EXPECT_EQ(48 + 16 + 10 + 4, read_file("save").size);
+	EXPECT_EQ(68 + 20 + 10 + 4, read_file("save").size);
 	oz_close(zone);
 
 	zone = oz_load("save", NULL, UNNAMED);
@@ -131,7 +132,7 @@ TEST(the_file_follows_the_data_and_not_the_zone)
 TEST(bodies_of_any_length_about_a_frames_load)
 {
 	enter_scratch();
-	for (uint32_t size = 65536 - 18; size < 65536 - 13; size++) {
+	for (uint32_t size = 65536 - 22; size < 65536 - 17; size++) {
 		struct oz_zone *zone = private_zone(MiB, 0);
 
 		ASSERT_OK(oz_save(zone, "empty"));
@@ -151,16 +152,16 @@ TEST(each_frames_crc_continues_the_last)
 	enter_scratch();
 	ASSERT_OK(oz_save(cluttered_zone(0), "save"));
 	file = read_file("save");
-	memcpy(&crc, file.bytes + 44, sizeof(crc));
-	for (char *at = file.bytes + 48; at < file.bytes + 48 + 3 * frame; at += frame) {
+	memcpy(&crc, file.bytes + 64, sizeof(crc));
+	for (char *at = file.bytes + 68; at < file.bytes + 68 + 3 * frame; at += frame) {
 		crc = crc32(crc, (unsigned char *)at, frame - 4);
 		EXPECT_EQ(0, memcmp(at + frame - 4, &crc, sizeof(crc)));
 	}
 
-	memcpy(file.bytes + 48 + frame, file.bytes + 48 + 2 * frame, frame);
+	memcpy(file.bytes + 68 + frame, file.bytes + 68 + 2 * frame, frame);
 	write_file("save", file.bytes, file.size);
 	EXPECT_EQ(EBADMSG, ERRNO_OF_NULL(oz_load("save", NULL, UNNAMED)));
-	EXPECT_SAYS("checksum of bytes 65588 to 131127");
+	EXPECT_SAYS("checksum of bytes 65608 to 131147");
 }
 
 TEST(a_load_can_commit_and_a_reader_maps_the_zone_once)
@@ -398,20 +399,22 @@ static void meddle(uint64_t done, uint64_t total, void *arg)
 	}
 }
 
-TEST_F(as_root__replacing, a_change_of_objects_or_names_gives_eagain)
+/* Otherwise the file is written from a copy, which no such change can reach. */
+TEST_F(as_root__replacing, with_no_room_for_a_copy_a_change_of_objects_or_names_gives_eagain)
 {
+	struct oz_zone *view = oz_view_open_fd(oz_share(self->zone, 0), 0, OZ_VIEW_MIN_BUDGET);
 	oz_handle highest = must_alloc(self->zone, 100 * KiB, 0);
 	int fd = memfd_create("save", 0);
 
 	for (int how = 0; how < 7; how++) {
 		oz_progress_watch(meddle, &(struct meddler){ self->zone, how, highest });
-		EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save(self->zone, "save"))) TH_LOG("change %d", how);
-		EXPECT_SAYS("pause every writer");
+		EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save(view, "save"))) TH_LOG("change %d", how);
+		EXPECT_SAYS("in a thread that held no lock");
 		EXPECT_TRUE(old_save_is_alone());
 	}
 
 	oz_progress_watch(meddle, &(struct meddler){ self->zone, 0, 0 });
-	EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save_fd(self->zone, fd)));
+	EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save_fd(view, fd)));
 	lseek(fd, 0, SEEK_SET);
 	EXPECT_EQ(ENODATA, ERRNO_OF_NULL(oz_load_fd(fd, NULL, UNNAMED)));
 }

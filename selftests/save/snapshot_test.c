@@ -134,11 +134,11 @@ TEST(a_save_that_has_a_log_loads_rolled_back)
 	EXPECT_TRUE(has_trades(oz_load(path, NULL, UNNAMED), 1));
 }
 
-TEST(shared__a_view_cannot_load_a_save_that_has_a_log)
+TEST(shared__a_view_loads_it_rolled_back_too)
 {
 	const char *path = built_path(0, "saves/v1-log.ozs");
 
-	EXPECT_EQ(ENOTSUP, ERRNO_OF_NULL(oz_view_load(path, NULL, OZ_PRIVATE, OZ_VIEW_MIN_BUDGET)));
+	EXPECT_TRUE(has_trades(oz_snapshot(oz_view_load(path, NULL, OZ_PRIVATE, OZ_VIEW_MIN_BUDGET)), 1));
 }
 
 static void move_gold(uint64_t done, uint64_t total, void *zone)
@@ -148,10 +148,12 @@ static void move_gold(uint64_t done, uint64_t total, void *zone)
 
 	(void)done;
 	(void)total;
-	MUST(!oz_tx_touch(tx, &bank->buyer, 4) && !oz_tx_commit(tx));
+	MUST(!oz_tx_touch(tx, &bank->buyer, 4));
+	bank->buyer--;
+	MUST(!oz_tx_commit(tx));
 }
 
-TEST(a_save_notices_a_transaction_that_only_writes)
+TEST(writers_go_on_while_the_file_is_written)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 
@@ -159,8 +161,10 @@ TEST(a_save_notices_a_transaction_that_only_writes)
 	must_alloc(zone, 200 * KiB, 0);
 	enter_scratch();
 	oz_progress_watch(move_gold, zone);
-	EXPECT_EQ(EAGAIN, ERRNO_OF(oz_save(zone, "save")));
-	EXPECT_SAYS("oz_snapshot()");
+	ASSERT_OK(oz_save(zone, "save"));
+	oz_progress_watch(NULL, NULL);
+	zone = oz_save_open("save");
+	EXPECT_TRUE(bank_is_whole(zone, bank_in(zone)));
 }
 
 THREAD_ROLE(play)
@@ -205,9 +209,8 @@ TEST(autosaves_beside_a_running_game_are_whole)
 		ASSERT_TRUE(copy && bank_is_whole(copy, bank_in(copy)));
 		oz_close(copy);
 
-		/* Without the lock it may be refused, but is never torn. */
-		copy = oz_snapshot(zone);
-		ASSERT_TRUE(copy ? bank_is_whole(copy, bank_in(copy)) : errno == EAGAIN);
+		copy = must_snapshot(zone);
+		ASSERT_TRUE(bank_is_whole(copy, bank_in(copy)));
 		oz_close(copy);
 	}
 	if (!game.is_thread) {

@@ -126,7 +126,8 @@ TEST(uncontended_use_makes_no_system_call)
 	struct peer peer = peer_fork();
 
 	if (!peer.pid) {
-		MUST(!oz_event_clear(zone, shared->events));
+		/* A thread's first lock gets it a list in the lock table. */
+		MUST(!oz_mutex_lock(zone, &shared->mutex, 0) && !oz_mutex_unlock(zone, &shared->mutex));
 		forbid_system_calls();
 		MUST(!oz_mutex_lock(zone, &shared->mutex, 1000));
 		MUST(!oz_cond_signal(zone, &shared->cond) && !oz_cond_broadcast(zone, &shared->cond));
@@ -294,7 +295,7 @@ TEST(shared__a_child_of_fork_does_not_hold_its_parents_mutex)
 	EXPECT_EQ(0, oz_mutex_unlock(zone, mutex));
 }
 
-TEST(shared__after_a_load_a_mutex_is_unheld)
+TEST(shared__after_a_load_no_client_has_a_dead_holders_id)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *loaded;
 	struct oz_mutex *mutex = &shared_in(zone)->mutex;
@@ -302,15 +303,15 @@ TEST(shared__after_a_load_a_mutex_is_unheld)
 	struct peer holder = peer_start_asleep("hold", zone, OTHER_WIDTH);
 
 	ASSERT_EQ(ETIMEDOUT, ERRNO_OF(oz_mutex_lock(zone, mutex, 1)));
+	peer_kill(holder);
 	enter_scratch();
 	ASSERT_OK(oz_save(zone, "save"));
 	loaded = oz_load("save", NULL, UNNAMED);
 	ASSERT_NE(NULL, loaded);
 	for (int i = 0; i < 8; i++)
 		second_client(loaded, 0);
-	EXPECT_EQ(0, oz_mutex_lock(loaded, &shared_in(loaded)->mutex, 0));
+	EXPECT_EQ(OZ_HOLDER_DIED, oz_mutex_lock(loaded, &shared_in(loaded)->mutex, 0));
 	EXPECT_EQ(0, oz_mutex_unlock(loaded, &shared_in(loaded)->mutex));
-	peer_kill(holder);
 }
 
 TEST(misuse_is_refused)

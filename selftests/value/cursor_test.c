@@ -268,6 +268,7 @@ TEST(a_transaction_takes_writes_back)
 	EXPECT_EQ(0, set(it, "n", SIGNED(7)) | set(it, "s", BYTES("s")) | set(it, "t", BYTES("t")));
 	EXPECT_EQ(0, set(copy, "", SIGNED(8)));
 	EXPECT_EQ(EBUSY, set(it, "lock[0]", SIGNED(0)));
+	EXPECT_EQ(EBUSY, set(it, "lock[3]", SIGNED(0)));
 	EXPECT_EQ(EBUSY, ERRNO_OF(oz_cursor_clear(&it)));
 	oz_tx_abort(tx);
 	EXPECT_EQ(0, get(it, "n").as.integer + get(it, "s").length + get(it, "t").length);
@@ -296,6 +297,28 @@ TEST(damage_and_what_cannot_be_reached_are_refused)
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_cursor_length(&ranks)));
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_cursor_add(&ranks, NULL, NULL, NULL)));
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_cursor_read(&motto, &scalar)));
+}
+
+TEST(a_struct_of_another_zone_is_not_added)
+{
+	struct oz_cursor ours = make_guild(1), theirs = make_guild(1);
+	struct oz_cursor bag = at(ours, "bag"), banner = at(theirs, "banner");
+	struct oz_cursor small = make("it n:i32"), list = make("big n:i32[16]; it l:list<big>");
+
+	list = at(list, "l");
+	EXPECT_EQ(EXDEV, ERRNO_OF(oz_cursor_add(&bag, NULL, &banner, NULL)));
+	EXPECT_EQ(EXDEV, ERRNO_OF(oz_cursor_add(&list, NULL, &small, NULL)));
+}
+
+TEST(private_memory_can_be_cleared_beside_a_read_only_zone)
+{
+	struct oz_cursor it = make("it n:i32"), number = at(it, "n");
+	int32_t value = 7;
+
+	number.zone = oz_snapshot(it.zone);
+	number.address = &value;
+	ASSERT_OK(oz_cursor_clear(&number));
+	EXPECT_EQ(0, value);
 }
 
 TEST(shared__a_view_has_the_values_that_are_pinned)

@@ -2,15 +2,18 @@
 /* What is particular to zones with OZ_LOCAL, and that they match the back end of this run. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <objzone/arena.h>
+#include <objzone/link.h>
 #include <objzone/peer.h>
 #include <objzone/save.h>
 #include <objzone/tx.h>
 #include <objzone/view.h>
 
 #include "harness.h"
+#include "ledger.h"
 #include "sample.h"
 
 static struct oz_zone *open_local(uint64_t size, unsigned int flags)
@@ -150,6 +153,9 @@ TEST(memory_is_taken_when_touched_and_given_back)
 	ASSERT_OK(oz_free(zone, object) || oz_trim(zone));
 	EXPECT_EQ(0, stat_of(zone).resident_bytes);
 	EXPECT_EQ(8 * MiB, stat_of(committed).resident_bytes);
+	must_alloc(committed, 1, 0);
+	ASSERT_OK(oz_free(committed, must_alloc(committed, 4 * MiB, 0)) || oz_trim(committed));
+	EXPECT_LT(stat_of(committed).resident_bytes, 5 * MiB);
 }
 
 TEST(a_child_has_a_copy_and_is_the_same_client)
@@ -228,6 +234,129 @@ TEST(a_child_gets_back_what_other_threads_had_cached)
 	ASSERT_OK(oz_name_publish(zone, "done", must_alloc(zone, 8, 0)));
 	pthread_join(waiter, &found);
 	EXPECT_EQ(oz_name_find(zone, "done"), (uintptr_t)found);
+}
+
+struct purse {
+	struct oz_txlock lock;
+	int32_t gold;
+};
+
+/* A thread that stays inside an export, a mutex and a transaction until it is told to go on. */
+struct lingerer {
+	struct oz_zone *zone;
+	struct purse *purses;
+	int sockets[2];
+};
+
+static int linger(const union oz_value *args UNUSED, union oz_value *result UNUSED, void *arg)
+{
+	struct lingerer *lingerer = arg;
+	struct ledger *ledger = ledger_in(lingerer->zone, "main");
+	struct oz_tx *tx;
+
+	begin_transfer(lingerer->zone, ledger);
+	tx = oz_tx_begin(lingerer->zone, &lingerer->purses->lock, -1);
+	MUST(!oz_tx_touch(tx, &lingerer->purses->gold, 4));
+	lingerer->purses->gold = 5;
+	tell(lingerer->sockets[1], 0);
+	hear(lingerer->sockets[1]);
+	MUST(!oz_tx_commit(tx));
+	end_transfer(lingerer->zone, ledger);
+	return 0;
+}
+
+static void *call_linger(void *zone)
+{
+	MUST(!oz_link_call(zone, oz_link_find(zone, "linger"), NULL, 0, NULL, -1));
+	return NULL;
+}
+
+/* It may have the lost thread's stack, and so the address of its variables. */
+static void *transact_afresh(void *arg)
+{
+	struct lingerer *lingerer = arg;
+
+	MUST(!oz_tx_current(lingerer->zone));
+	MUST(!oz_tx_commit(oz_tx_begin(lingerer->zone, &lingerer->purses[1].lock, 0)));
+	return NULL;
+}
+
+static void go_on_without_the_lingerer(struct lingerer *lingerer)
+{
+	struct oz_zone *zone = lingerer->zone, *copy = oz_snapshot(zone);
+	pthread_t thread;
+
+	MUST(copy && !((struct purse *)oz_ptr(copy, oz_handle_of(zone, lingerer->purses)))->gold);
+	MUST(!pthread_create(&thread, NULL, transact_afresh, lingerer) && !pthread_join(thread, NULL));
+	for (int i = 0; i < 2; i++)
+		MUST(!oz_tx_commit(oz_tx_begin(zone, &lingerer->purses[i].lock, 0)) && !lingerer->purses[i].gold);
+	MUST(oz_mutex_lock(zone, &ledger_in(zone, "main")->mutex, 0) == OZ_HOLDER_DIED);
+	MUST(!oz_mutex_unlock(zone, &ledger_in(zone, "own")->mutex));
+	MUST(!oz_link_withdraw(zone, "linger"));
+}
+
+TEST(in_a_child_other_threads_count_as_dead)
+{
+	struct oz_zone *zone = open_local(MiB, 0);
+	struct lingerer lingerer = { zone, oz_ptr(zone, must_alloc(zone, 2 * sizeof(struct purse), 0)), { -1, -1 } };
+	struct peer child;
+	pthread_t thread;
+
+	ASSERT_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, lingerer.sockets));
+	ASSERT_OK(oz_link_export(zone, "linger", "void()", linger, &lingerer));
+	ASSERT_OK(pthread_create(&thread, NULL, call_linger, zone));
+	hear(lingerer.sockets[0]);
+	ASSERT_OK(oz_mutex_lock(zone, &ledger_in(zone, "own")->mutex, 0));
+
+	child = peer_fork();
+	if (!child.pid) {
+		go_on_without_the_lingerer(&lingerer);
+		_exit(0);
+	}
+	EXPECT_TRUE(peer_succeeds(child));
+	tell(lingerer.sockets[0], 0);
+	ASSERT_OK(pthread_join(thread, NULL));
+	EXPECT_TRUE(lingerer.purses->gold == 5 && is_balanced(ledger_in(zone, "main")));
+}
+
+static void *transfer_until_stopped(void *zone)
+{
+	struct ledger *ledger = ledger_in(zone, "main");
+
+	for (; !should_stop; end_transfer(zone, ledger))
+		begin_transfer(zone, ledger);
+	return NULL;
+}
+
+static void *copy_until_stopped(void *zone)
+{
+	while (!should_stop)
+		oz_close(oz_snapshot(zone));
+	return NULL;
+}
+
+TEST(a_child_can_save_whatever_other_threads_were_doing)
+{
+	struct oz_zone *zone = open_local(MiB, 0);
+	struct ledger *ledger = ledger_in(zone, "main");
+	pthread_t threads[2];
+
+	ASSERT_OK(pthread_create(&threads[0], NULL, transfer_until_stopped, zone));
+	ASSERT_OK(pthread_create(&threads[1], NULL, copy_until_stopped, zone));
+	for (uint32_t round = 0; round < scaled(50); round++) {
+		struct peer child = peer_fork();
+
+		if (!child.pid) {
+			int ret = oz_snapshot(zone) ? oz_mutex_lock(zone, &ledger->mutex, 0) : -1;
+
+			MUST(ret == OZ_HOLDER_DIED || (!ret && is_balanced(ledger)));
+			_exit(0);
+		}
+		ASSERT_TRUE(peer_succeeds(child));
+		close(child.socket);
+	}
+	should_stop = true;
+	ASSERT_OK(pthread_join(threads[0], NULL) || pthread_join(threads[1], NULL));
 }
 
 TEST_HARNESS_MAIN

@@ -6,7 +6,7 @@
  */
 #include <stdio.h>
 
-#include "sync/log.h"
+#include "sync/pause/holder.h"
 
 typedef int log_visitor(struct oz_zone *zone, struct oz_log *log, void *arg);
 
@@ -46,14 +46,15 @@ static int take_over(struct oz_zone *zone, struct oz_log *log, uint32_t heir, in
 
 	if (oz_client_is_alive(zone, log->writer))
 		return 0;
-	ret = oz_do_mutex_lock(zone, &log->takeover, timeout_ms);
+	/* To a save, a replay that stands still is like a transaction: the copy can finish it. */
+	ret = oz_lock_take(zone, &log->takeover, OZ_LOCK_TX, timeout_ms);
 	if (ret < 0)
 		return ret;
 	is_free = !oz_client_is_alive(zone, log->writer);
 	ret = is_free && log->used ? oz_log_replay(zone, log) : 0;
 	if (is_free && !ret)
 		log->writer = heir;
-	oz_mutex_release(zone, &log->takeover);
+	oz_lock_release(zone, &log->takeover, OZ_LOCK_TX);
 	return ret ? ret : is_free;
 }
 

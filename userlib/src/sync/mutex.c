@@ -85,6 +85,9 @@ static int take(struct attempt *attempt, bool *has_waited)
 		return PTR_ERR(place);
 	list_try(place, attempt->entry);
 	is_shut = oz_gate_is_shut(attempt->holder);
+	/* A copy frees a lock that is only being tried, and would so forget its dead holder. */
+	if (!is_shut && attempt->seen & OZ_HELD)
+		oz_entry_set(place, attempt->entry);
 	if (end_try(place, attempt->entry, !is_shut && swap(attempt->awaited.word, attempt->seen, ours)))
 		return 1;
 	*has_waited |= is_shut;

@@ -45,17 +45,19 @@ uint64_t oz_census_fingerprint(const struct oz_pause *pause)
 	return sum;
 }
 
-/* A live thread holds the lock of @entry, or may have looked at the pause too early to see it. */
+/*
+ * A live thread holds the lock of @entry, or is trying it and may have looked at the pause too early
+ * to see it. If that thread stands still, a try has changed nothing, and a transaction can be undone.
+ */
 static int judge(struct oz_pause *pause, unsigned int flags, struct oz_lock_list *list,
-		 uint32_t entry, struct oz_census *census)
+		 uint32_t entry, bool is_held, struct oz_census *census)
 {
-	bool is_whole = oz_entry_kind(entry) == OZ_LOCK_EXEMPT ||
-			(list->is_saving && oz_entry_kind(entry) != OZ_LOCK_TRIED);
-	bool is_open_tx = !is_whole && oz_entry_kind(entry) == OZ_LOCK_TX && flags & OZ_CENSUS_PASS_TX;
+	enum oz_lock_kind kind = oz_entry_kind(entry);
+	bool is_whole = kind == OZ_LOCK_EXEMPT || list->is_saving;
 
-	if (is_whole || is_open_tx) {
-		census->has_open_tx |= is_open_tx;
-		return oz_array_append(&pause->unheld, &entry);
+	if (is_whole || (flags & OZ_CENSUS_PASS_TX && kind != OZ_LOCK_MUTEX)) {
+		census->has_open_tx |= !is_whole && kind == OZ_LOCK_TX;
+		return is_held ? oz_array_append(&pause->unheld, &entry) : 0;
 	}
 	if (flags & OZ_CENSUS_PASS_ALL)
 		return 0;
@@ -109,7 +111,7 @@ static int count_list(struct oz_pause *pause, unsigned int flags, struct oz_lock
 		is_held = oz_entry_is_held(pause->zone, entry, client);
 		census->fingerprint += print_of_entry(pause, list, entry, is_held);
 		if ((is_held || is_trying(pause, entry)) && client && client != dead_client)
-			ret = judge(pause, flags, list, entry, census);
+			ret = judge(pause, flags, list, entry, is_held, census);
 	}
 	return ret;
 }

@@ -76,7 +76,7 @@ struct oz_census {
 };
 
 /* Flags of oz_census_take(). */
-#define OZ_CENSUS_PASS_TX	1U	/* open transactions are no blockers */
+#define OZ_CENSUS_PASS_TX	1U	/* open transactions and tries are no blockers */
 #define OZ_CENSUS_PASS_ALL	2U	/* nor is anything else; it stays held in the copy */
 #define OZ_CENSUS_MARK		4U	/* mark the blockers as awaited */
 
