@@ -20,7 +20,7 @@ void race_levels()
 			{ "one by one", [&] {
 				double load = time_ns([&] {
 					for (uint32_t i = 0; i < OBJECTS; i++)
-						must((objects[i] = oz_alloc(plain, sizes[i], 0)), "oz_alloc");
+						must((objects[i] = oz_alloc(plain, sizes[i], OZ_UNINIT)), "oz_alloc");
 				});
 
 				std::shuffle(objects.begin(), objects.end(), generator());
@@ -34,7 +34,7 @@ void race_levels()
 				oz_arena arena = oz_arena_create(zone, 0);
 				double load = time_ns([&] {
 					for (uint32_t size : sizes)
-						must(oz_arena_alloc(zone, arena, size, 0), "oz_arena_alloc");
+						must(oz_arena_alloc(zone, arena, size, OZ_UNINIT), "oz_arena_alloc");
 				});
 				double unload = time_ns([&] { must(!oz_arena_free(zone, arena), "oz_arena_free"); });
 

@@ -51,7 +51,7 @@ static uint32_t head_size(uint32_t kind)
 
 /*
  * Make storage with at least @room bytes for items, and set all of @storage but its shape and
- * its counts. The items are zeros. The block is ours until that names its root, so at any
+ * its counts. Only the head is written. The block is ours until that names its root, so at any
  * instruction a sweep can tell when to release it.
  */
 int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
@@ -68,7 +68,12 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
 	ret = announce(zone, site.root);
 	if (ret)
 		return ret;
-	ret = oz_alloc_to_grow(zone, (uint32_t)size, OZ_OWNED, OZ_TYPE_STORAGE, &handle);
+	/*
+	 * No save has spare room. But a small block may have been an object that was freed with its
+	 * mutex held, and a pause would take that word for a lock if it stayed.
+	 */
+	ret = oz_alloc_to_grow(zone, (uint32_t)size, OZ_OWNED | (size > OBJZONE_SMALL_BLOCK ? OZ_UNINIT : 0),
+			       OZ_TYPE_STORAGE, &handle);
 	if (ret)
 		return ret;
 

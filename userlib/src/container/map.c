@@ -131,6 +131,7 @@ static int rehash(struct oz_zone *zone, const struct oz_storage *old, struct oz_
 	if (ret)
 		return ret;
 
+	memset(map->items, 0, map->room);
 	*oz_table_of(map) = (struct oz_table){ .slots = map->slots, .used = count };
 	map->head->count = count;
 	for (uint32_t i = 0; i < old->slots; i++) {

@@ -28,6 +28,7 @@ int oz_text_create(struct oz_zone *zone, oz_ref root, const void *bytes, size_t 
 
 	if (ret)
 		return ret;
+	text->items[text->room - 1] = '\0';
 	memcpy(text->items, bytes, length);
 	finish(text, length);
 	return 0;

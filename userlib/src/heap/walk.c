@@ -4,19 +4,26 @@
  * block map and the headers here. So it is asked first, which orders the walk after earlier
  * flushes and deaths, and then only about what is not plainly an object or a cached block.
  */
+#include <sys/param.h>
+
 #include "heap/private.h"
 
 /* After a gap of this many bytes, the back end finds the next block. It also knows the last. */
 #define LONGEST_GAP 0x10000U
 
+/* Headers are fetched this many bytes ahead, so that their cache misses overlap. */
+#define LOOKAHEAD 0x2000U
+
 /**
  * struct walk - a walk's place, and its latest blocks
  * @args: for the back end. Its offset is where the walk goes on.
+ * @fetched: the offset up to which headers have been prefetched
  * @owners: by a hash of the id, those that the back end has found to be clients
  * @blocks: to be visited next
  */
 struct walk {
 	struct objzone_walk args;
+	uint32_t fetched;
 	uint32_t owners[32];
 	struct objzone_block blocks[OBJZONE_SAFE_BATCH];
 };
@@ -53,6 +60,22 @@ static uint32_t next_start(const struct oz_zone *zone, uint32_t from, uint32_t e
 	return end;
 }
 
+static void prefetch_headers(const struct oz_zone *zone, struct walk *walk, uint32_t end)
+{
+	const uint32_t step = (LONG_BIT - 8) * OBJZONE_GRANULE;
+	uint32_t from = walk->args.offset, limit = from + MIN(end - from, LOOKAHEAD);
+
+	walk->fetched = MAX(walk->fetched, from - from % (8 * OBJZONE_GRANULE));
+	for (; walk->fetched < limit; walk->fetched += step) {
+		unsigned long bits = oz_map_load(zone->block_map + walk->fetched / OBJZONE_GRANULE / 8);
+		unsigned long starts = ~bits & bits >> 1 & ULONG_MAX >> 8;
+
+		for (; starts; starts &= starts - 1)
+			__builtin_prefetch(zone->mapping.base + walk->fetched +
+					   (uint32_t)__builtin_ctzl(starts) * OBJZONE_GRANULE);
+	}
+}
+
 static bool read_cached(const struct oz_zone *zone, oz_handle handle, struct objzone_block *block)
 {
 	uint64_t word = oz_header(zone, handle)->word.whole;
@@ -83,6 +106,7 @@ static int read_locally(struct oz_zone *zone, struct walk *walk)
 		struct objzone_block *block = &walk->blocks[count];
 		oz_handle handle = start + OZ_HEADER_SIZE + 1;
 
+		prefetch_headers(zone, walk, (uint32_t)end);
 		if (start >= end || !(oz_object_read_locally(zone, handle, block) || read_cached(zone, handle, block)) ||
 		    (block->owner && *slot_for(walk, block->owner) != block->owner))
 			break;

@@ -57,14 +57,14 @@ static bool is_resident(const struct capture *capture, uint32_t offset)
 	return capture->resident[offset / PAGE / CHAR_BIT] >> offset / PAGE % CHAR_BIT & 1;
 }
 
-static bool is_copied(const struct capture *capture, const struct objzone_block *block)
+static inline bool is_copied(const struct capture *capture, const struct objzone_block *block)
 {
 	if (capture->still->use == OZ_STILL_FOR_RAW)
 		return block->status != OBJZONE_BLOCK_CACHED && block->type != OZ_TYPE_UNFINISHED;
 	return block->status == OBJZONE_BLOCK_LIVE && !oz_is_unsaved(capture->zone, block);
 }
 
-static int append_block(struct capture *capture, const struct objzone_block *block)
+static inline int append_block(struct capture *capture, const struct objzone_block *block)
 {
 	if (unlikely(capture->blocks.count == capture->blocks.capacity))
 		return oz_array_append(&capture->blocks, block) ? OZ_NO_ROOM_FOR_COPY : 0;

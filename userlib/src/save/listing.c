@@ -4,24 +4,7 @@
 #include "save/still.h"
 #include "value/private.h"
 
-/*
- * Whether a live block is left out, by its header alone. A save brings no process along, and so
- * no port and nothing that a call carries. A body can be built again. A block of the library's
- * that a client still owns is only half made.
- */
-bool oz_is_unsaved(const struct oz_zone *zone, const struct objzone_block *block)
-{
-	if (likely(block->type < OZ_TYPE_PARCEL && block->owner < OBJZONE_FIRST_ARENA))
-		return false;
-	if (block->type == OZ_TYPE_PORT || block->type == OZ_TYPE_BODY ||
-	    block->type == OZ_TYPE_PARCEL || block->type == OZ_TYPE_UNFINISHED)
-		return true;
-	if (oz_is_arena(zone, block->owner))
-		return block->owner & OBJZONE_ARENA_TRANSIENT;
-	return block->owner && block->type >= OZ_TYPE_LIBRARY;
-}
-
-/* Remember what the rest of the save has to know of such a block of @zone. */
+/* Remember what the rest of the save has to know of a block of @zone that it leaves out. */
 int oz_note_unsaved(struct oz_still *still, struct oz_zone *zone, const struct objzone_block *block)
 {
 	struct oz_span span = { block->handle, block->size };

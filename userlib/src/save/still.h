@@ -75,7 +75,6 @@ int oz_capture(struct oz_still *still);
 int oz_gifts_strike(struct oz_still *still);
 
 /* listing.c */
-bool oz_is_unsaved(const struct oz_zone *zone, const struct objzone_block *block);
 int oz_note_unsaved(struct oz_still *still, struct oz_zone *zone, const struct objzone_block *block);
 int oz_damage_found(struct oz_zone *zone);
 struct objzone_block *oz_listing_find(const struct oz_still *still, oz_handle byte);
@@ -92,6 +91,23 @@ int oz_still_take(struct oz_still *still, struct oz_zone *zone, enum oz_still_us
 		  int timeout_ms);
 int oz_still_confirm(struct oz_still *still);
 void oz_still_destroy(struct oz_still *still);
+
+/*
+ * Whether a live block is left out, by its header alone. A save brings no process along, and so
+ * no port and nothing that a call carries. A body can be built again. A block of the library's
+ * that a client still owns is only half made.
+ */
+static inline bool oz_is_unsaved(const struct oz_zone *zone, const struct objzone_block *block)
+{
+	if (likely(block->type < OZ_TYPE_PARCEL && block->owner < OBJZONE_FIRST_ARENA))
+		return false;
+	if (block->type == OZ_TYPE_PORT || block->type == OZ_TYPE_BODY ||
+	    block->type == OZ_TYPE_PARCEL || block->type == OZ_TYPE_UNFINISHED)
+		return true;
+	if (oz_is_arena(zone, block->owner))
+		return block->owner & OBJZONE_ARENA_TRANSIENT;
+	return block->owner && block->type >= OZ_TYPE_LIBRARY;
+}
 
 /* It passes over those that have been struck off. */
 #define oz_for_each_listed(object, still)							\

@@ -20,9 +20,9 @@ static uint32_t offset_of(const struct oz_zone *zone, const struct oz_mutex *mut
  * A thread lists its try before it looks at the pause, so a pauser waits for one that has been
  * preempted just after. Only a store that is still on its way can be missed, and spoil a copy.
  */
-static inline void list_try(_Atomic uint32_t *place, uint32_t entry)
+static inline void list_try(_Atomic uint32_t *place, uint32_t offset)
 {
-	oz_entry_set(place, oz_entry_offset(entry) + OZ_LOCK_TRIED);
+	oz_entry_set(place, offset + OZ_LOCK_TRIED);
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
@@ -83,7 +83,7 @@ static int take(struct attempt *attempt, bool *has_waited)
 
 	if (IS_ERR(place))
 		return PTR_ERR(place);
-	list_try(place, attempt->entry);
+	list_try(place, oz_entry_offset(attempt->entry));
 	is_shut = oz_gate_is_shut(attempt->holder);
 	/* A copy frees a lock that is only being tried, and would so forget its dead holder. */
 	if (!is_shut && attempt->seen & OZ_HELD)
@@ -154,52 +154,62 @@ static __attribute__((noinline)) int lock_slowly(struct oz_zone *zone, struct oz
 	return attempt.seen & OZ_HELD ? OZ_HOLDER_DIED : 0;
 }
 
-/* Where @entry is in @list, or NULL. A thread's outermost lock is in the first place. */
-static inline _Atomic uint32_t *find_entry(struct oz_lock_list *list, uint32_t entry)
+/* Whether the fast paths can serve @mutex. If so, this gives its @offset. */
+static inline bool is_quick(const struct oz_zone *zone, const struct oz_latest_holder *latest,
+			    const struct oz_mutex *mutex, uint32_t *offset)
 {
-	for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
+	uintptr_t distance = (uintptr_t)mutex - (uintptr_t)zone->mapping.base;
+
+	*offset = (uint32_t)distance;
+	/* Rotating moves misaligned bits to the top, so one comparison tests range and alignment. */
+	return likely(latest->serial == zone->serial) &&
+	       likely((distance >> 2 | distance << (8 * sizeof(distance) - 2)) < latest->words);
+}
+
+/* Where @entry is among the first @count of @list, or NULL. */
+static inline _Atomic uint32_t *find_entry(struct oz_lock_list *list, uint32_t entry, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
 		if (likely(atomic_load_explicit(&list->entries[i], memory_order_relaxed) == entry))
 			return &list->entries[i];
 	}
 	return NULL;
 }
 
-static inline uint32_t entry_of(const struct oz_zone *zone, const struct oz_mutex *mutex,
-				enum oz_lock_kind kind)
-{
-	return (uint32_t)((const char *)mutex - zone->mapping.base) + kind;
-}
-
-/* The fast paths, which swap between 0 and this client's word. */
+/*
+ * The fast paths, which swap between 0 and this client's word. They search @count entries. A
+ * thread's outermost lock is in the first, and a search of only that one needs no loop.
+ */
 static inline __attribute__((always_inline)) bool
-lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind)
-{
-	const struct oz_latest_holder *latest = oz_holder_latest(zone);
-	_Atomic uint32_t *place, *word = shared(&mutex->word);
-	uint32_t entry;
-	bool is_open;
-
-	if (unlikely(!latest || !oz_maps_words(zone, mutex, sizeof(*mutex))))
-		return false;
-	place = find_entry(latest->list, 0);
-	if (unlikely(!place))
-		return false;
-	entry = entry_of(zone, mutex, kind);
-	list_try(place, entry);
-	/* This pairs with nothing. A pause that we miss notices us, and copies again. */
-	is_open = !atomic_load_explicit(&latest->table->pause, memory_order_relaxed);
-	return likely(end_try(place, entry, is_open && swap(word, 0, latest->held_word)));
-}
-
-static inline __attribute__((always_inline)) bool
-unlock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind)
+lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, uint32_t count)
 {
 	const struct oz_latest_holder *latest = oz_holder_latest(zone);
 	_Atomic uint32_t *place;
+	uint32_t offset;
 
-	if (unlikely(!latest || !oz_maps_words(zone, mutex, sizeof(*mutex))))
+	if (!is_quick(zone, latest, mutex, &offset))
 		return false;
-	place = find_entry(latest->list, entry_of(zone, mutex, kind));
+	place = find_entry(latest->list, 0, count);
+	if (unlikely(!place))
+		return false;
+	list_try(place, offset);
+	/* The load pairs with nothing. A pause that we miss notices us, and copies again. */
+	if (unlikely(atomic_load_explicit(&latest->table->pause, memory_order_relaxed)) ||
+	    unlikely(!swap(shared(&mutex->word), 0, latest->held_word)))
+		return end_try(place, 0, false);
+	return end_try(place, offset + kind, true);
+}
+
+static inline __attribute__((always_inline)) bool
+unlock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, uint32_t count)
+{
+	const struct oz_latest_holder *latest = oz_holder_latest(zone);
+	_Atomic uint32_t *place;
+	uint32_t offset;
+
+	if (!is_quick(zone, latest, mutex, &offset))
+		return false;
+	place = find_entry(latest->list, offset + kind, count);
 	if (unlikely(!place))
 		return false;
 	oz_count_release(latest->list);
@@ -212,7 +222,9 @@ unlock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind k
 int oz_lock_take(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind,
 		 int timeout_ms)
 {
-	return lock_quickly(zone, mutex, kind) ? 0 : lock_slowly(zone, mutex, kind, timeout_ms);
+	if (lock_quickly(zone, mutex, kind, OZ_LIST_ENTRIES))
+		return 0;
+	return lock_slowly(zone, mutex, kind, timeout_ms);
 }
 
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
@@ -224,12 +236,12 @@ int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_m
 static __attribute__((noinline)) int lock_or_set_errno(struct oz_zone *zone, struct oz_mutex *mutex,
 						       int timeout_ms)
 {
-	return oz_result(lock_slowly(zone, mutex, OZ_LOCK_MUTEX, timeout_ms));
+	return oz_result(oz_do_mutex_lock(zone, mutex, timeout_ms));
 }
 
 int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms)
 {
-	if (lock_quickly(zone, mutex, OZ_LOCK_MUTEX))
+	if (lock_quickly(zone, mutex, OZ_LOCK_MUTEX, 1))
 		return 0;
 	return lock_or_set_errno(zone, mutex, timeout_ms);
 }
@@ -296,12 +308,14 @@ static int unlock_slowly(struct oz_zone *zone, struct oz_mutex *mutex)
 static __attribute__((noinline)) int unlock_or_set_errno(struct oz_zone *zone,
 							 struct oz_mutex *mutex)
 {
+	if (unlock_quickly(zone, mutex, OZ_LOCK_MUTEX, OZ_LIST_ENTRIES))
+		return 0;
 	return oz_result(unlock_slowly(zone, mutex));
 }
 
 int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex)
 {
-	return unlock_quickly(zone, mutex, OZ_LOCK_MUTEX) ? 0 : unlock_or_set_errno(zone, mutex);
+	return unlock_quickly(zone, mutex, OZ_LOCK_MUTEX, 1) ? 0 : unlock_or_set_errno(zone, mutex);
 }
 
 static __attribute__((noinline)) void unlock_and_keep_error(struct oz_zone *zone,
@@ -315,7 +329,7 @@ static __attribute__((noinline)) void unlock_and_keep_error(struct oz_zone *zone
 /* Unlock as a clean-up. A waiter that cannot be woken looks again by itself. */
 void oz_lock_release(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind)
 {
-	if (!unlock_quickly(zone, mutex, kind))
+	if (!unlock_quickly(zone, mutex, kind, OZ_LIST_ENTRIES))
 		unlock_and_keep_error(zone, mutex);
 }
 

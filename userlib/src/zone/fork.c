@@ -16,7 +16,7 @@ uint32_t oz_process_next_serial(void)
 {
 	static _Atomic uint32_t serials;
 
-	return ++serials;
+	return atomic_fetch_add(&serials, 2) + 1;
 }
 
 /* Any zone but @owner that still has this number has lost its descriptor, and must not use the new one. */

@@ -125,7 +125,7 @@ struct oz_status {
  * @is_registered: oz_client_register() has been called for @client
  * @registered_id: 0, or a copy of a registered @client, for the fast paths
  * @holder_offset: leads the fast paths of locks to the calling thread's holder; see holder.h
- * @serial: stands for this client there. No other client of this process has it, nor had.
+ * @serial: stands for this client there. It is odd, and no other client of this process has had it.
  * @has_transactions: some thread has begun one on this client
  * @backend: its operations
  * @backend_state: its own

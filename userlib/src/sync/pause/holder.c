@@ -215,10 +215,15 @@ static void thread_exits(void)
 	oz_unlock(cancel_state);
 }
 
+static uint32_t recent_index(const struct oz_zone *zone)
+{
+	return zone->serial / 2 % ARRAY_SIZE(self.recent);
+}
+
 static void remember(const struct oz_zone *zone, struct oz_holder *holder)
 {
-	self.recent[zone->serial % ARRAY_SIZE(self.recent)].serial = zone->serial;
-	self.recent[zone->serial % ARRAY_SIZE(self.recent)].holder = holder;
+	self.recent[recent_index(zone)].serial = zone->serial;
+	self.recent[recent_index(zone)].holder = holder;
 }
 
 /* The calling thread's, or NULL if it has taken no lock on this client. */
@@ -227,7 +232,7 @@ struct oz_holder *oz_holder_find(struct oz_zone *zone)
 	uint32_t index;
 
 	oz_fork_catch_up();
-	index = zone->serial % ARRAY_SIZE(self.recent);
+	index = recent_index(zone);
 	if (unlikely(self.recent[index].serial != zone->serial)) {
 		int cancel_state = oz_lock();
 
@@ -303,6 +308,7 @@ struct oz_holder *oz_holder_get(struct oz_zone *zone)
 	self.latest = (struct oz_latest_holder){
 		.serial = zone->serial,
 		.held_word = OZ_HELD | zone->client,
+		.words = zone->mapping.size / sizeof(uint32_t),
 		.list = oz_holder_list(holder, 0),
 		.table = holder->table,
 	};

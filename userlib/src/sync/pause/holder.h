@@ -31,12 +31,14 @@ struct oz_holder {
  * struct oz_latest_holder - what the fast paths need of the holder that their thread used last
  * @serial: of its client
  * @held_word: what that client puts in a lock
+ * @words: how many that client has mapped, which is none in a view
  * @list: its first
  * @table: its mapping
  */
 struct oz_latest_holder {
 	uint32_t serial;
 	uint32_t held_word;
+	uintptr_t words;
 	struct oz_lock_list *list;
 	const struct oz_lock_table *table;
 };
@@ -81,17 +83,14 @@ static inline uint32_t oz_holder_number(const struct oz_holder *holder)
 	return (uint32_t)(oz_holder_list(holder, 0) - holder->table->lists) + 1;
 }
 
-/* NULL unless the fast paths are on, and the thread's latest holder is for this client. */
+/*
+ * The thread's latest holder, which may be another client's. While the fast paths are off it is not
+ * even a holder, but begins with an aligned pointer. So compare its serial first, which is odd.
+ */
 static inline const struct oz_latest_holder *oz_holder_latest(const struct oz_zone *zone)
 {
 	/* The offset is the same in every thread and publishes no data, so it pairs with nothing. */
-	uintptr_t offset = atomic_load_explicit(&zone->holder_offset, memory_order_relaxed);
-	const struct oz_latest_holder *latest;
-
-	if (unlikely(!offset))
-		return NULL;
-	latest = oz_os_tls_pointer(offset);
-	return likely(latest->serial == zone->serial) ? latest : NULL;
+	return oz_os_tls_pointer(atomic_load_explicit(&zone->holder_offset, memory_order_relaxed));
 }
 
 #endif /* OZ_SYNC_HOLDER_H */
