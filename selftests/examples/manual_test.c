@@ -141,6 +141,15 @@ TEST(shared__types_names_and_saves)
 	EXPECT_EQ(7, ((struct monster *)oz_ptr(zone, king))->health);
 }
 
+TEST(a_save_has_its_label)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+
+	enter_scratch();
+#include "manual/label.1"
+	EXPECT_STREQ("Turn 12", title);
+}
+
 TEST(a_local_zone_is_new_until_there_is_a_save)
 {
 	struct oz_zone *zone;

@@ -130,6 +130,53 @@ static void mutexes_and_events_work_across_threads_and_systems(void)
 	MUST(ship->gold == 5 * 2000);
 }
 
+static volatile LONG should_stop;
+
+static DWORD WINAPI count_until_stopped(void *ship)
+{
+	while (!should_stop)
+		count_under_mutex(shared_zone, ship, 100);
+	return 0;
+}
+
+static DWORD WINAPI fail_to_save(void *unused)
+{
+	(void)unused;
+	MUST_FAIL(oz_save(shared_zone, "C:\\paused.ozs"), EAGAIN, "holds the mutex");
+	return 0;
+}
+
+static void a_save_pauses_threads_of_both_systems(void)
+{
+	const struct oz_save_options options = { .label = "at sea", .label_size = 7 };
+	struct ship *ship;
+	oz_handle object;
+	char label[7];
+	HANDLE thread;
+
+	shared_zone = private_zone();
+	object = build_ship(shared_zone);
+	ship = oz_ptr(shared_zone, object);
+	MUST(!oz_mutex_lock(shared_zone, &ship->mutex, 0));
+	MUST(!WaitForSingleObject(CreateThread(NULL, 0, fail_to_save, NULL, 0, NULL), PATIENCE_MS));
+	MUST(!oz_mutex_unlock(shared_zone, &ship->mutex));
+
+	ask(launch(shared_zone, "64"), OP_COUNT, object, INT32_MAX, 0);
+	thread = CreateThread(NULL, 0, count_until_stopped, ship, 0, NULL);
+	for (int round = 0; round < 50; round++) {
+		struct oz_zone *saved;
+
+		MUST(!oz_save_with(shared_zone, "C:\\paused.ozs", &options));
+		saved = oz_save_open("C:\\paused.ozs");
+		ship = saved ? oz_ptr(saved, object) : NULL;
+		MUST(ship && !ship->flag && !ship->mutex.word);
+		oz_close(saved);
+	}
+	should_stop = true;
+	MUST(!WaitForSingleObject(thread, PATIENCE_MS));
+	MUST(oz_save_label("C:\\paused.ozs", label, sizeof(label)) == 7 && !strcmp(label, "at sea"));
+}
+
 static void transactions_commit_and_abort(void)
 {
 	struct oz_zone *zone = private_zone();
@@ -517,6 +564,7 @@ int main(int argc, char **argv)
 		TEST(named_zones_are_kept_listed_and_removed),
 		TEST(many_zones_come_and_go),
 		TEST(mutexes_and_events_work_across_threads_and_systems),
+		TEST(a_save_pauses_threads_of_both_systems),
 		TEST(transactions_commit_and_abort),
 		TEST(calls_proxies_and_peer_events_work),
 		TEST(errors_mean_the_same_on_both_sides),

@@ -112,7 +112,10 @@ static inline void count_under_mutex(struct oz_zone *zone, struct ship *ship, in
 {
 	while (times--) {
 		MUST(!oz_mutex_lock(zone, &ship->mutex, PATIENCE_MS));
-		ship->gold++;
+		/* A copy that has the flag set is torn. */
+		*(volatile uint8_t *)&ship->flag = 1;
+		*(volatile oz_i64 *)&ship->gold += 1;
+		*(volatile uint8_t *)&ship->flag = 0;
 		MUST(!oz_mutex_unlock(zone, &ship->mutex));
 	}
 }

@@ -481,10 +481,11 @@ OZ_API int oz_check(struct oz_zone *zone);
  * oz_repair() - release every block that oz_check() would report
  * @zone: the zone. Nobody may use the damaged objects afterwards.
  *
- * It also writes damaged records of types and symbols again, from this process's copies, and
- * releases the storage of containers whose object has been freed.
+ * It also writes damaged records of types and symbols again, from this process's copies,
+ * releases the storage of containers whose object has been freed, and empties damaged containers.
+ * For the last it pauses the zone, as oz_save() does.
  *
- * Return: how many were released, or -1.
+ * Return: how many were released or emptied, or -1.
  */
 OZ_API int oz_repair(struct oz_zone *zone);
 
