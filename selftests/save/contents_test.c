@@ -305,7 +305,7 @@ TEST(a_damaged_container_is_refused_until_it_is_repaired)
 	ASSERT_OK(oz_text_set(zone, &item->name, "", 0));
 	item->name = stale;
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
-	EXPECT_SAYS("of type 'guild', has a container that is damaged; oz_repair()");
+	EXPECT_SAYS("of type 'guild', has a container that is damaged");
 	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_snapshot(zone)));
 	raw = oz_snapshot_raw(zone);
 	ASSERT_NE(NULL, raw);
@@ -314,6 +314,46 @@ TEST(a_damaged_container_is_refused_until_it_is_repaired)
 	EXPECT_EQ(1, oz_repair(zone));
 	EXPECT_TRUE(text_is(zone, &item->name, "", 0) && item_is(zone, item + 1, 2));
 	ASSERT_OK(oz_save(zone, "save"));
+}
+
+TEST(containers_that_share_their_contents_are_refused_until_they_are_repaired)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct guild *copy = guild_alloc(zone, 0), *guild = guild_fill(zone, guild_alloc(zone, 0), 3);
+	size_t count;
+
+	enter_scratch();
+	copy->bag = guild->bag;
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
+	EXPECT_SAYS("memcpy()");
+	EXPECT_EQ(1, oz_repair(zone));
+	ASSERT_OK(oz_save(zone, "save") || oz_destroy(zone, oz_handle_of(zone, guild)));
+	EXPECT_TRUE(item_is(zone, (struct item *)oz_list_get(zone, &copy->bag, sizeof(struct item), &count) + 2, 3));
+	EXPECT_EQ(0, oz_repair(zone));
+}
+
+/* Between the room for all and the room for nothing, there is room for a copy but not its names. */
+TEST(however_little_memory_is_left_for_a_copy_a_save_succeeds)
+{
+	struct oz_zone *zone = private_zone(16 * MiB, 0);
+	struct rlimit limit = { .rlim_max = RLIM_INFINITY };
+	char name[200];
+
+	enter_scratch();
+	for (int i = 0; i < 3000; i++) {
+		snprintf(name, sizeof(name), "%0190d", i);
+		ASSERT_OK(oz_name_publish(zone, name, must_alloc(zone, 1500, 0)));
+	}
+	for (uint64_t spare = 4 * MiB; spare <= 9 * MiB; spare += 256 * KiB * setting("TEST_DIVISOR", 1)) {
+		struct peer child = peer_fork();
+
+		if (!child.pid) {
+			limit.rlim_cur = read_number("/proc/self/status", "VmSize:") * KiB + spare;
+			MUST(!setrlimit(RLIMIT_AS, &limit) && !oz_save(zone, "save"));
+			_exit(0);
+		}
+		EXPECT_TRUE(peer_succeeds(child));
+	}
 }
 
 TEST(a_raw_snapshot_leaves_nothing_out)

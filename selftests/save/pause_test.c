@@ -262,6 +262,57 @@ TEST_F(pause, a_mutex_counts_until_any_thread_unlocks_it)
 	EXPECT_EQ(EAGAIN, in_new_thread(save_for_caller, zone, NULL));
 }
 
+TEST_F(pause, a_held_mutex_moves_with_its_object)
+{
+	struct oz_zone *zone = self->zone;
+	oz_handle moved, object = must_alloc(zone, 8, 0);
+
+	ASSERT_OK(oz_mutex_lock(zone, oz_ptr(zone, object + 4), 0));
+	moved = oz_realloc(zone, object, 5000, 0);
+	ASSERT_TRUE(moved && moved != object);
+	EXPECT_EQ(EAGAIN, in_new_thread(save_for_caller, zone, NULL));
+	ASSERT_OK(oz_mutex_unlock(zone, oz_ptr(zone, moved + 4)));
+	EXPECT_EQ(0, in_new_thread(save_for_caller, zone, NULL));
+}
+
+/* It takes snapshots halfway through a transfer, as for an undo. */
+THREAD_ROLE(copy_in_a_transfer)
+{
+	struct ledger *ledger = ledger_in(zone, "main");
+	_Atomic uint32_t *stop = stop_flag(zone);
+
+	for (tell(socket, 0); !*stop; end_transfer(zone, ledger)) {
+		begin_transfer(zone, ledger);
+		oz_close(oz_snapshot(zone));
+	}
+}
+
+TEST_F(pause, a_saver_with_no_mutex_waits_for_one_that_has)
+{
+	struct peer peer = start_and_hear("copy_in_a_transfer", self->zone, OTHER_WIDTH);
+
+	for (uint32_t round = 0; round < scaled(50); round++) {
+		ASSERT_OK(oz_save_with(self->zone, "save", &patient));
+		ASSERT_TRUE(is_whole_in("save", "main"));
+	}
+	EXPECT_TRUE(stop_all(self->zone, &peer, 1));
+}
+
+static void transfer_beside_a_save(uint64_t done UNUSED, uint64_t total UNUSED, void *zone)
+{
+	oz_progress_watch(NULL, NULL);
+	begin_transfer(zone, ledger_in(zone, "main"));
+	MUST(in_new_thread(save_for_caller, zone, NULL) == EAGAIN);
+	end_transfer(zone, ledger_in(zone, "main"));
+}
+
+TEST_F(pause, a_savers_locks_count_again_once_it_has_its_copy)
+{
+	oz_progress_watch(transfer_beside_a_save, self->zone);
+	ASSERT_OK(oz_save(self->zone, "first"));
+	EXPECT_EQ(1, self->ledger->credit);
+}
+
 TEST_F(pause, a_mutex_that_is_freed_while_held_is_forgotten)
 {
 	struct oz_zone *zone = self->zone;
@@ -373,8 +424,8 @@ THREAD_ROLE(save_under_a_mutex)
 	for (uint32_t round = 0; round < scaled(25); round++) {
 		MUST(!oz_mutex_lock(zone, &own->mutex, -1));
 		MUST(!oz_save_with(zone, name, &patient));
-		MUST(is_whole_in(name, name) && is_whole_in(name, "main"));
 		MUST(!oz_mutex_unlock(zone, &own->mutex));
+		MUST(is_whole_in(name, name) && is_whole_in(name, "main"));
 	}
 }
 

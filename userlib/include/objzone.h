@@ -483,9 +483,10 @@ OZ_API int oz_check(struct oz_zone *zone);
  *
  * It also writes damaged records of types and symbols again, from this process's copies,
  * releases the storage of containers whose object has been freed, and empties damaged containers.
- * For the last it pauses the zone, as oz_save() does.
+ * One that was copied by memcpy() gets contents of its own. To mend a container it pauses the zone,
+ * as oz_save() does.
  *
- * Return: how many were released or emptied, or -1.
+ * Return: how many blocks and containers it has released or mended, or -1.
  */
 OZ_API int oz_repair(struct oz_zone *zone);
 

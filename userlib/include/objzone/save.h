@@ -165,8 +165,8 @@ OZ_API struct oz_zone *oz_save_open(const char *path);
  * oz_snapshot() - copy a zone into this process's own memory, to read or save at leisure
  * @zone: the zone, which is paused as for oz_save()
  *
- * The copy holds what a save would. It takes address space up to the last object, and memory for
- * the objects. Any thread may use and close it.
+ * The copy has the objects that a save would. It takes address space up to the last, and memory
+ * for all. Any thread may use and close it.
  *
  * Return: a zone like that of oz_save_open(), or NULL with the errors of oz_save(), or ENOMEM.
  */

@@ -2,7 +2,8 @@
 /*
  * Mutexes, conditions and events that live in objects. All zeros is the initial
  * state, and none needs destroying. Keep them in objects that have no owner, as an
- * owned one ends with its process. In a type, describe each as an OZ_U32 array.
+ * owned one ends with its process, and not in containers, whose elements move. In a type,
+ * describe each as an OZ_U32 array.
  *
  * A @timeout_ms of 0 does not wait, and a negative one has no limit. Waits go on
  * after a signal handler has run. They are cancellation points, but taking a mutex is none.
@@ -59,7 +60,8 @@ OZ_API int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex);
  * @mutex: which this client holds
  *
  * This is for a mutex that is held for good, as a role or a sign of life, and guards nothing that
- * is half changed. It lasts until the unlock. In a snapshot or a save the mutex is free.
+ * is half changed. It lasts until the next unlock, which oz_cond_wait() makes too. In a snapshot
+ * or a save the mutex is free.
  *
  * Return: 0, or -1 with errno EPERM if this client does not hold it.
  */

@@ -75,6 +75,22 @@ static void duplicate(const struct oz_cursor *container, void *arg)
 	oz_parts_visit(&to, duplicate, copy);
 }
 
+/* Give a sound @container in the object @root a copy of storage that is not its own. */
+int oz_container_unshare(const struct oz_cursor *container, oz_ref root)
+{
+	struct copy copy = { root, 0 };
+	struct oz_cursor scratch = *container;
+	oz_ref storage = oz_container_load(container->address);
+
+	scratch.address = &storage;
+	duplicate(&scratch, &copy);
+	if (copy.error)
+		oz_cursor_release(&scratch);
+	else
+		oz_container_store(container->address, storage);
+	return copy.error;
+}
+
 /*
  * For a migration, give @list as many elements as @old has, for the caller to fill in. If that
  * @is_list too, the new one keeps what it has reserved, in elements or in bytes.

@@ -36,6 +36,7 @@ int oz_storage_publish(struct oz_zone *zone, void *container, oz_ref storage, oz
 int oz_storage_record(struct oz_tx *tx, struct oz_storage_ *head, uint32_t offset, uint32_t end);
 
 /* copy.c */
+int oz_container_unshare(const struct oz_cursor *container, oz_ref root);
 int oz_list_create_like(const struct oz_cursor *list, oz_ref root, const struct oz_parts *old,
 			bool is_list, struct oz_parts *new);
 int oz_map_create_like(const struct oz_cursor *map, oz_ref root, const struct oz_parts *old,

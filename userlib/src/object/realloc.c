@@ -138,8 +138,10 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 		ret = oz_alloc_finish(zone, oz_ref_to(&block), block.size, old->type);
 	if (!ret && old->owner && old->owner != zone->client)
 		ret = oz_do_owner_set(zone, copy, old->owner, "give");
-	if (!ret)
+	if (!ret) {
+		oz_locks_move(zone, old, copy);
 		ret = oz_do_ref_free(zone, oz_ref_to(old));
+	}
 	if (ret)
 		oz_ref_discard(zone, oz_ref_to(&block));
 	else

@@ -310,30 +310,47 @@ static int finish_sweeps(struct capture *capture)
 	return 0;
 }
 
-/* The names come after the objects, so that each object's type has its name in the copy. */
-static int copy_paused(struct capture *capture)
+static int read_changes(const struct capture *capture, struct objzone_changes *changes)
 {
-	const struct objzone_changes *before = &capture->still->changes;
-	struct objzone_changes after;
+	int ret = oz_backend_call(capture->zone, OBJZONE_IOC_CHANGES, changes);
+
+	return ret ? oz_fail_call(capture->zone, ret, "read the zone") : 0;
+}
+
+static int copy_objects(struct capture *capture)
+{
 	int ret;
 
 	capture->blocks.count = 0;
 	ret = oz_walk(capture->zone, copy_block, capture);
+	return ret ? ret : copy_run(capture);
+}
+
+/*
+ * The names come after the objects, so that each object's type has its name in the copy. A thread
+ * with no lock that moves a name to a new object meanwhile can leave the copy with neither object.
+ * That is worth another attempt, but a thread that never stops must not keep a game from saving.
+ */
+static int copy_paused(struct capture *capture)
+{
+	struct oz_still *still = capture->still;
+	struct objzone_changes before, after;
+	int ret = read_changes(capture, &before);
+
 	if (!ret)
-		ret = copy_run(capture);
+		ret = copy_objects(capture);
+	if (!ret)
+		ret = read_changes(capture, &after);
 	if (ret)
 		return ret;
+	if (after.names != before.names && still->pause.attempts < OZ_FEWEST_ATTEMPTS)
+		return OZ_OBJECTS_MOVED;
 
-	ret = oz_backend_call(capture->zone, OBJZONE_IOC_CHANGES, &after);
-	if (ret)
-		return oz_fail_call(capture->zone, ret, "read the zone's names");
-	if (after.names != before->names)
+	if (after.names != still->changes.names)
 		ret = copy_names(capture);
-	if (!ret && after.sweeps_begun != before->sweeps_ended)
+	if (!ret && after.sweeps_begun != before.sweeps_ended)
 		ret = finish_sweeps(capture);
-	if (!ret)
-		ret = oz_pause_check(&capture->still->pause);
-	return ret;
+	return ret ? ret : oz_pause_check(&still->pause);
 }
 
 static int make_blocks(const struct capture *capture)

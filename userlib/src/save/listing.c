@@ -60,30 +60,18 @@ struct objzone_block *oz_listing_find(const struct oz_still *still, oz_handle by
 }
 
 /* A type that is registered during a copy can have its name there, and not its record. */
-static int count_records(struct oz_still *still)
+static bool lacks_a_record(const struct oz_still *still)
 {
-	int ret;
+	OZ_KEEP_ERROR;
 
-	if (still->zone != still->original) {
-		OZ_KEEP_ERROR;
-
-		ret = oz_registries_verify(still->zone);
-		if (ret == -EUCLEAN)
-			return OZ_OBJECTS_MOVED;
-	}
-	ret = oz_registries_verify(still->zone);
-	still->records = (uint32_t)ret;
-	return MIN(ret, 0);
+	return still->zone != still->original && oz_registries_verify(still->zone) == -EUCLEAN;
 }
 
-int oz_listing_make(struct oz_still *still)
+static int list_objects(struct oz_still *still)
 {
 	struct objzone_stat stat;
-	int ret = count_records(still);
+	int ret = oz_backend_call(still->zone, OBJZONE_IOC_STAT, &stat);
 
-	if (ret)
-		return ret;
-	ret = oz_backend_call(still->zone, OBJZONE_IOC_STAT, &stat);
 	if (ret)
 		return oz_fail_call(still->zone, ret, "read the zone's blocks");
 	if (oz_array_reserve(&still->objects, stat.blocks, sizeof(struct objzone_block)))
@@ -92,6 +80,48 @@ int oz_listing_make(struct oz_still *still)
 	if (!ret)
 		ret = oz_gifts_strike(still);
 	return ret ? ret : oz_storage_survey(still);
+}
+
+/* A load demands that each name has its object, and that those of @records have no gap. */
+static int list_names(struct oz_still *still, int records)
+{
+	struct objzone_entry entry = { .space = 0 };
+	int ret, listed_records = 0;
+
+	while (!(ret = oz_backend_call(still->zone, OBJZONE_IOC_NAME_NEXT, &entry))) {
+		struct oz_save_name name = { entry.handle, (uint8_t)entry.space,
+					     (uint8_t)strlen(entry.name) };
+		const struct objzone_block *object;
+
+		oz_pause_renew(&still->pause);
+		object = oz_listing_find_ref(still, oz_ref_make(entry.handle, entry.serial));
+		if (entry.space == OBJZONE_SPACE_PORTS || !object || !object->status)
+			continue;
+		if (oz_array_extend(&still->names, &name, sizeof(name), 1) ||
+		    oz_array_extend(&still->names, entry.name, name.length, 1))
+			return oz_fail_memory();
+		still->name_count++;
+		listed_records += oz_names_a_record(&entry);
+	}
+	if (ret != -ENOENT)
+		return oz_fail_call(still->zone, ret, "read the zone's names");
+	if (listed_records == records)
+		return 0;
+	/* In a zone that is paused in place, a type may just have been added. */
+	if (oz_registries_verify(still->zone) != records)
+		return OZ_OBJECTS_MOVED;
+	return oz_fail(-EUCLEAN, "the names of its types or symbols have a gap");
+}
+
+int oz_listing_make(struct oz_still *still)
+{
+	int ret, records;
+
+	if (lacks_a_record(still))
+		return OZ_OBJECTS_MOVED;
+	records = oz_registries_verify(still->zone);
+	ret = records < 0 ? records : list_objects(still);
+	return ret || still->use != OZ_STILL_FOR_SAVE ? ret : list_names(still, records);
 }
 
 struct recheck {

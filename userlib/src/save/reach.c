@@ -9,24 +9,14 @@
 /**
  * struct reach - a search through all containers
  * @still: what is searched
- * @reached: a bit for each granule, set where storage starts that a container leads to
+ * @reached: the storage that containers lead to. A view has no such set.
  * @damaged: the storage of the latest object's first damaged container, or 0
  */
 struct reach {
 	struct oz_still *still;
-	unsigned char *reached;
+	struct oz_block_set reached;
 	oz_ref damaged;
 };
-
-static unsigned char *byte_for(const struct reach *reach, oz_handle storage)
-{
-	return &reach->reached[storage / OBJZONE_GRANULE / CHAR_BIT];
-}
-
-static unsigned char bit_for(oz_handle storage)
-{
-	return (unsigned char)(1U << storage / OBJZONE_GRANULE % CHAR_BIT);
-}
 
 static void reach_container(const struct oz_cursor *container, void *arg)
 {
@@ -38,16 +28,18 @@ static void reach_container(const struct oz_cursor *container, void *arg)
 	if (!storage)
 		return;
 	oz_pause_renew(&reach->still->pause);
-	/* Between its objects, a copy may have a header that has no block. */
+	/*
+	 * Between its objects, a copy may have a header that has no block. And a migration refuses
+	 * storage that two containers share.
+	 */
 	if (!oz_storage_open_as(container->zone, container->kind, container->address, &parts.storage) ||
-	    oz_cmd_lookup_ref(container->zone, storage, &block)) {
+	    oz_cmd_lookup_ref(container->zone, storage, &block) ||
+	    oz_block_set_has(&reach->reached, block.handle)) {
 		if (!reach->damaged)
 			reach->damaged = storage;
 		return;
 	}
-	if (*byte_for(reach, block.handle) & bit_for(block.handle))
-		return;
-	*byte_for(reach, block.handle) |= bit_for(block.handle);
+	oz_block_set_add(&reach->reached, block.handle);
 	if (container->kind == OZ_TEXT)
 		return;
 	oz_parts_of_storage(container->zone, &parts);
@@ -69,7 +61,7 @@ static int judge_damage(struct oz_still *still, struct objzone_block *object, oz
 	}
 	if (storage == still->suspect && object->handle == still->suspect_root)
 		return oz_fail(-EUCLEAN,
-			       "object %#x, of type '%s', has a container that is damaged; oz_repair() empties it",
+			       "object %#x, of type '%s', has a container that is damaged, or was copied by memcpy(); oz_repair() mends that",
 			       object->handle, type->info.name);
 	still->suspect = storage;
 	still->suspect_root = object->handle;
@@ -103,14 +95,14 @@ static int reach_all(struct reach *reach, bool *has_struck)
 
 static int mark_reached(struct reach *reach)
 {
-	size_t size = reach->still->zone->size / OBJZONE_GRANULE / CHAR_BIT + 1;
 	bool has_struck = true;
 	int ret = 0;
 
 	while (!ret && has_struck) {
-		free(reach->reached);
-		reach->reached = calloc(size, 1);
-		ret = reach->reached ? reach_all(reach, &has_struck) : oz_fail_memory();
+		oz_block_set_destroy(&reach->reached);
+		ret = oz_block_set_init(&reach->reached, reach->still->zone);
+		if (!ret)
+			ret = reach_all(reach, &has_struck);
 	}
 	return ret;
 }
@@ -124,12 +116,12 @@ static int judge_storage(const struct reach *reach, struct objzone_block *storag
 	oz_ref ref = 0;
 	int ret;
 
-	if (reach->reached && *byte_for(reach, storage->handle) & bit_for(storage->handle))
+	if (reach->reached.bits && oz_block_set_has(&reach->reached, storage->handle))
 		return 0;
 	ret = oz_bytes_read(reach->still->zone, storage->handle, &ref, MIN(sizeof(ref), storage->size));
 	if (ret)
 		return ret;
-	root = reach->reached ? NULL : oz_listing_find_ref(reach->still, ref);
+	root = reach->reached.bits ? NULL : oz_listing_find_ref(reach->still, ref);
 	if (root && root->status)
 		return 0;
 
@@ -140,9 +132,9 @@ static int judge_storage(const struct reach *reach, struct objzone_block *storag
 	return 0;
 }
 
-static void end_reach(const struct reach *reach)
+static void end_reach(struct reach *reach)
 {
-	free(reach->reached);
+	oz_block_set_destroy(&reach->reached);
 }
 
 /* Strike off the storage that the save does not need. */

@@ -11,50 +11,15 @@
  * struct output - a save that is being written
  * @still: what it holds
  * @stream: where it goes
- * @names: their bytes, as they go in the file
  * @next: the next byte of the zone to write
  * @next_lock: the index of the first of the pause's unheld locks that may lie above that
  */
 struct output {
 	struct oz_still still;
 	struct oz_stream *stream;
-	struct oz_array names;
 	oz_handle next;
 	uint32_t next_lock;
 };
-
-/* A name is kept only if its object is listed, which is what a load demands. */
-static int list_names(struct output *output, struct oz_save_summary *summary)
-{
-	struct objzone_entry entry = { .space = 0 };
-	struct oz_still *still = &output->still;
-	uint32_t records = 0;
-	int ret;
-
-	while (!(ret = oz_backend_call(still->zone, OBJZONE_IOC_NAME_NEXT, &entry))) {
-		struct oz_save_name name = { entry.handle, (uint8_t)entry.space,
-					     (uint8_t)strlen(entry.name) };
-		const struct objzone_block *object;
-
-		oz_pause_renew(&still->pause);
-		object = oz_listing_find_ref(still, oz_ref_make(entry.handle, entry.serial));
-		if (entry.space == OBJZONE_SPACE_PORTS || !object || !object->status)
-			continue;
-		if (oz_array_extend(&output->names, &name, sizeof(name), 1) ||
-		    oz_array_extend(&output->names, entry.name, name.length, 1))
-			return oz_fail_memory();
-		summary->names++;
-		records += oz_names_a_record(&entry);
-	}
-	if (ret != -ENOENT)
-		return oz_fail_call(still->zone, ret, "read the zone's names");
-	summary->body_bytes += output->names.count;
-	if (records == still->records)
-		return 0;
-	/* In a zone that is paused in place, a type may just have been added. */
-	ret = oz_still_confirm(still);
-	return ret ? ret : oz_fail(-EUCLEAN, "the names of its types or symbols have a gap");
-}
 
 static int summarize(struct output *output, struct oz_save_summary *summary)
 {
@@ -67,7 +32,9 @@ static int summarize(struct output *output, struct oz_save_summary *summary)
 	if (ret)
 		return oz_fail_call(original, ret, "read the zone's counters");
 	*summary = (struct oz_save_summary){
+		.body_bytes = output->still.names.count,
 		.zone_size = (uint32_t)stat.size,
+		.names = output->still.name_count,
 		.last_client = stat.last_client,
 		.last_serial = stat.last_serial,
 	};
@@ -76,7 +43,7 @@ static int summarize(struct output *output, struct oz_save_summary *summary)
 		summary->body_bytes += sizeof(struct oz_save_object) + object->size;
 		output->stream->span = oz_block_offset(object->handle) + object->length;
 	}
-	return list_names(output, summary);
+	return 0;
 }
 
 static int write_chunk(void *bytes, size_t size, void *stream)
@@ -166,14 +133,13 @@ static int write_body(struct output *output)
 		if (ret)
 			return ret;
 	}
-	return oz_stream_write(output->stream, output->names.items, output->names.count);
+	return oz_stream_write(output->stream, output->still.names.items, output->still.names.count);
 }
 
 static void end_output(struct output *output)
 {
 	output->stream->pause = NULL;
 	oz_still_destroy(&output->still);
-	free(output->names.items);
 }
 
 static int write_save(struct oz_zone *zone, struct oz_stream *stream,

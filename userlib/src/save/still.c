@@ -12,7 +12,7 @@ static int fail_answer(const struct oz_still *still, int answer)
 			return oz_fail(-EAGAIN,
 				       "locks were taken meanwhile, which a read-only client cannot prevent; open the zone as a writer");
 		return oz_fail(-EAGAIN,
-			       "a transaction went on meanwhile, or this thread stalled and the others stopped waiting for it");
+			       "a transaction went on meanwhile, or locks were taken by a callback, or by others after this thread stalled");
 	case OZ_HEAP_GREW:
 		return oz_fail(-EAGAIN, "the heap kept outgrowing its copy");
 	case OZ_CONTAINER_MOVED:
@@ -64,21 +64,28 @@ static void discard(struct oz_still *still)
 	still->objects.count = 0;
 	still->transient.count = 0;
 	still->gifts.count = 0;
+	still->names.count = 0;
+	still->name_count = 0;
+}
+
+static int attempt_with(struct oz_still *still, int (*hold)(struct oz_still *still))
+{
+	int ret = hold(still);
+
+	return ret || still->use == OZ_STILL_FOR_RAW ? ret : oz_listing_make(still);
 }
 
 static int attempt(struct oz_still *still)
 {
-	/* Nothing changes a copy, so a save needs no other. */
-	bool needs_copy = still->use != OZ_STILL_FOR_SAVE || oz_zone_has_clients(still->original);
-	int ret = needs_copy ? oz_capture(still) : OZ_NO_ROOM_FOR_COPY;
+	int ret = OZ_NO_ROOM_FOR_COPY;
 
-	if (ret == OZ_NO_ROOM_FOR_COPY && still->use == OZ_STILL_FOR_SAVE) {
-		discard(still);
-		ret = hold_original(still);
-	}
-	if (!ret && still->use != OZ_STILL_FOR_RAW)
-		ret = oz_listing_make(still);
-	return ret;
+	/* Nothing changes a copy, so a save needs no other. */
+	if (still->use != OZ_STILL_FOR_SAVE || oz_zone_has_clients(still->original))
+		ret = attempt_with(still, oz_capture);
+	if (still->use != OZ_STILL_FOR_SAVE || (ret != OZ_NO_ROOM_FOR_COPY && ret != -ENOMEM))
+		return ret;
+	discard(still);
+	return attempt_with(still, hold_original);
 }
 
 /* Wait for at most @timeout_ms for other threads' locks. */
@@ -105,6 +112,8 @@ int oz_still_take(struct oz_still *still, struct oz_zone *zone, enum oz_still_us
 			return fail_answer(still, ret);
 		ret = read_changes(still, &still->changes);
 	}
+	if (still->zone != zone)
+		oz_pause_finish(&still->pause);
 	oz_sort_by_handle(&still->pause.unheld, sizeof(uint32_t));
 	return ret;
 }
@@ -124,7 +133,7 @@ int oz_still_confirm(struct oz_still *still)
 		ret = OZ_OBJECTS_MOVED;
 	if (!ret)
 		ret = oz_pause_check(&still->pause);
-	oz_pause_end(&still->pause);
+	oz_pause_finish(&still->pause);
 	return ret > 0 ? fail_answer(still, ret) : ret;
 }
 
@@ -135,4 +144,5 @@ void oz_still_destroy(struct oz_still *still)
 	free(still->objects.items);
 	free(still->transient.items);
 	free(still->gifts.items);
+	free(still->names.items);
 }

@@ -40,7 +40,8 @@ enum oz_still_answer {
  * @objects: a struct objzone_block for each, by handle. One whose status is 0 has been struck off.
  * @transient: a struct oz_span for each object that is left out for its arena's sake, by handle
  * @gifts: refs to the objects that calls in flight carry
- * @records: how many types and symbols @zone has
+ * @names: for a save, their bytes as they go in the file
+ * @name_count: how many those are
  */
 struct oz_still {
 	struct oz_zone *original;
@@ -56,7 +57,8 @@ struct oz_still {
 	struct oz_array objects;
 	struct oz_array transient;
 	struct oz_array gifts;
-	uint32_t records;
+	struct oz_array names;
+	uint32_t name_count;
 };
 
 /* An object's payload. */
@@ -156,6 +158,37 @@ static inline void oz_sort_by_handle(const struct oz_array *array, size_t item_s
 static inline int oz_fail_memory(void)
 {
 	return oz_fail(-ENOMEM, "%s", strerror(ENOMEM));
+}
+
+/* A set of a zone's objects, with a bit for each granule. */
+struct oz_block_set {
+	unsigned char *bits;
+};
+
+static inline int oz_block_set_init(struct oz_block_set *set, const struct oz_zone *zone)
+{
+	set->bits = calloc(zone->size / OBJZONE_GRANULE / CHAR_BIT + 1, 1);
+	return set->bits ? 0 : oz_fail_memory();
+}
+
+static inline void oz_block_set_destroy(struct oz_block_set *set)
+{
+	free(set->bits);
+	set->bits = NULL;
+}
+
+static inline bool oz_block_set_has(const struct oz_block_set *set, oz_handle object)
+{
+	uint32_t granule = object / OBJZONE_GRANULE;
+
+	return set->bits[granule / CHAR_BIT] >> granule % CHAR_BIT & 1;
+}
+
+static inline void oz_block_set_add(struct oz_block_set *set, oz_handle object)
+{
+	uint32_t granule = object / OBJZONE_GRANULE;
+
+	set->bits[granule / CHAR_BIT] |= (unsigned char)(1U << granule % CHAR_BIT);
 }
 
 #endif /* OZ_SAVE_STILL_H */

@@ -54,6 +54,9 @@ struct oz_awaited {
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
 void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex);
 
+/* pause/holder.c */
+void oz_locks_move(struct oz_zone *zone, const struct objzone_block *old, oz_handle moved);
+
 /* wait.c */
 uint64_t oz_deadline(int timeout_ms);
 int oz_need_status(struct oz_zone *zone, const char *action);

@@ -136,44 +136,16 @@ int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t siz
 	return oz_chunks_read(zone, from, size, copy_chunk, &(struct destination){ zone, to });
 }
 
-/* Holes are clear already. This also serves a mapping that has a locked page, and so can drop none. */
-static void clear_around_holes(struct oz_zone *zone, char *bytes, uint32_t size)
-{
-	uint32_t start = oz_handle_of(zone, bytes) - 1;
-
-	for (uint32_t offset = start; offset < start + size;) {
-		struct objzone_range hole = oz_hole_find(zone, offset, start + size - offset);
-
-		memset(bytes + (offset - start), 0, hole.offset - offset);
-		offset = hole.offset + hole.length;
-	}
-}
-
-/* How to clear a range of @zone, in chunks. */
-struct clearing {
-	struct oz_zone *zone;
-	bool is_sparse;
-	bool drops_pages;
-};
-
-static struct clearing clearing_for(struct oz_zone *zone, size_t size)
-{
-	bool is_sparse = size > OBJZONE_SMALL_BLOCK && !(zone->flags & OZ_COMMIT);
-
-	return (struct clearing){ zone, is_sparse, size >= DROPPED_SIZE };
-}
-
-static int clear_chunk(void *bytes, size_t size, void *arg)
+/* With a @zone, this drops whole pages if it can. A mapping that has a locked page cannot. */
+static int clear_chunk(void *bytes, size_t size, void *zone)
 {
 	size_t page = oz_os_page_size(), head = -(uintptr_t)bytes % page;
 	size_t whole = size > head ? (size - head) / page * page : 0;
-	const struct clearing *clearing = arg;
-	struct oz_zone *zone = clearing->zone;
 	char *start = bytes;
 
-	if (clearing->is_sparse && whole) {
-		if (!clearing->drops_pages || oz_os_discard(start + head, whole, oz_zone_is_shared(zone)))
-			clear_around_holes(zone, start + head, (uint32_t)whole);
+	if (!bytes)
+		return 0;
+	if (zone && whole && !oz_os_discard(start + head, whole, oz_zone_is_shared(zone))) {
 		memset(start, 0, head);
 		start += head + whole;
 		size -= head + whole;
@@ -182,18 +154,39 @@ static int clear_chunk(void *bytes, size_t size, void *arg)
 	return 0;
 }
 
+static struct oz_zone *if_dropping_pages(struct oz_zone *zone, size_t size)
+{
+	return size >= DROPPED_SIZE && !(zone->flags & OZ_COMMIT) ? zone : NULL;
+}
+
+/*
+ * Holes are clear already, so what is too large for a bin keeps them. But only reading finds those
+ * of private memory, where it is quicker to drop all.
+ */
+static bool should_skip_holes(struct oz_zone *zone, size_t size)
+{
+	if (size <= OBJZONE_SMALL_BLOCK || zone->flags & OZ_COMMIT)
+		return false;
+	return oz_zone_is_shared(zone) || size < DROPPED_SIZE;
+}
+
 /* oz_bytes_clear() for bytes that the caller has pinned already. */
 void oz_clear(struct oz_zone *zone, void *bytes, size_t size)
 {
-	struct clearing clearing = clearing_for(zone, size);
+	uint32_t start = oz_handle_of(zone, bytes) - 1, end = start + (uint32_t)size;
+	struct objzone_range hole = { end, 0 };
 
-	clear_chunk(bytes, size, &clearing);
+	for (uint32_t offset = start; offset != end; offset = hole.offset + hole.length) {
+		if (should_skip_holes(zone, size))
+			hole = oz_hole_find(zone, offset, end - offset);
+		clear_chunk((char *)bytes + (offset - start), hole.offset - offset,
+			    if_dropping_pages(zone, size));
+	}
 }
 
-/* What is too large for a bin keeps its holes. */
 int oz_bytes_clear(struct oz_zone *zone, oz_handle handle, size_t size)
 {
-	struct clearing clearing = clearing_for(zone, size);
-
-	return oz_chunks_visit(zone, handle, size, clear_chunk, &clearing);
+	if (should_skip_holes(zone, size))
+		return oz_chunks_read(zone, handle, size, clear_chunk, if_dropping_pages(zone, size));
+	return oz_chunks_visit(zone, handle, size, clear_chunk, if_dropping_pages(zone, size));
 }

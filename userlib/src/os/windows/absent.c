@@ -7,7 +7,6 @@
 int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) { return 0; }
 void oz_os_keep_from_children(void *address, size_t size) {}
 int oz_os_include_in_core(void *address, size_t size) { return -ENOTSUP; }
-int oz_os_discard(void *address, size_t size, bool is_shared) { return -ENOTSUP; }
 int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length) { return -ENOTSUP; }
 /* A private mapping is committed from the start. */
 int oz_os_populate(void *address, size_t size) { return 0; }

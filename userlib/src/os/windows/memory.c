@@ -28,6 +28,14 @@ int oz_os_map_private(size_t size, void **address)
 	return *address ? 0 : -ENOMEM;
 }
 
+/* Pages that are committed again are zeros. */
+int oz_os_discard(void *address, size_t size, bool is_shared)
+{
+	if (is_shared || !VirtualFree(address, size, MEM_DECOMMIT))
+		return -ENOTSUP;
+	return VirtualAlloc(address, size, MEM_COMMIT, PAGE_READWRITE) ? 0 : -ENOMEM;
+}
+
 void oz_os_release(void *address, size_t size)
 {
 	VirtualAlloc(address, size, MEM_RESET, PAGE_READWRITE);

@@ -3,16 +3,21 @@
  * Looking through the lock table, before a copy and after it.
  *
  * A thread counts a release before it makes it, and unlists the lock afterwards. So the first look
- * reads a list's count before its entries, and the last one after them. Whatever happens to a lock
- * in between then changes one or the other.
+ * reads all counts before any entry, and the last one after them. Whatever happens to a lock in
+ * between then changes one or the other.
  */
 #include <objzone/contents.h>
 
 #include "sync/pause/pause.h"
 
-static uint64_t print_of_releases(const struct oz_lock_list *list)
+static uint64_t sum_of_releases(const struct oz_lock_table *table)
 {
-	return list->releases;
+	const struct oz_lock_list *list;
+	uint64_t sum = 0;
+
+	oz_for_each_list(list, table)
+		sum += list->releases;
+	return sum;
 }
 
 static uint64_t print_of_entry(const struct oz_pause *pause, const struct oz_lock_list *list,
@@ -40,9 +45,8 @@ uint64_t oz_census_fingerprint(const struct oz_pause *pause)
 				sum += print_of_entry(pause, list, entry,
 						      oz_entry_is_held(pause->zone, entry, list->client));
 		}
-		sum += print_of_releases(list);
 	}
-	return sum;
+	return sum + sum_of_releases(pause->table);
 }
 
 /*
@@ -53,7 +57,8 @@ static int judge(struct oz_pause *pause, unsigned int flags, struct oz_lock_list
 		 uint32_t entry, bool is_held, struct oz_census *census)
 {
 	enum oz_lock_kind kind = oz_entry_kind(entry);
-	bool is_whole = kind == OZ_LOCK_EXEMPT || list->is_saving;
+	bool is_whole = kind == OZ_LOCK_EXEMPT ||
+			(list->is_saving && (kind != OZ_LOCK_MUTEX || flags & OZ_CENSUS_PASS_SAVERS));
 
 	if (is_whole || (flags & OZ_CENSUS_PASS_TX && kind != OZ_LOCK_MUTEX)) {
 		census->has_open_tx |= !is_whole && kind == OZ_LOCK_TX;
@@ -87,30 +92,35 @@ static bool is_trying(const struct oz_pause *pause, uint32_t entry)
 	return oz_entry_kind(entry) == OZ_LOCK_TRIED && entry < pause->zone->size;
 }
 
+/* A dead client's list is emptied, so that nobody has to ask about that client again. */
+static void reap_dead(const struct oz_pause *pause)
+{
+	struct oz_lock_list *list;
+
+	oz_for_each_list(list, pause->table) {
+		uint32_t client = list->client;
+
+		if (client && has_entries(list) && !oz_client_is_alive(pause->zone, client))
+			oz_lock_list_reap(pause->zone, list, client);
+	}
+}
+
 static int count_list(struct oz_pause *pause, unsigned int flags, struct oz_lock_list *list,
 		      struct oz_census *census)
 {
-	uint32_t client = list->client, dead_client = 0;
 	int ret = 0;
 
-	if (has_entries(list) && !oz_client_is_alive(pause->zone, client))
-		dead_client = client;
-	/* Then nobody has to ask about that client again. */
-	if (dead_client && pause->holder)
-		oz_lock_list_reap(pause->zone, list, dead_client);
-
-	census->fingerprint += print_of_releases(list);
 	for (uint32_t i = 0; !ret && i < OZ_LIST_ENTRIES; i++) {
-		uint32_t entry = list->entries[i];
+		uint32_t client, entry = list->entries[i];
 		bool is_held;
 
 		if (!entry)
 			continue;
-		/* The list may have passed to a new client since we last looked. */
+		/* A list can pass to a new client at any time, so this is read after the entry. */
 		client = list->client;
 		is_held = oz_entry_is_held(pause->zone, entry, client);
 		census->fingerprint += print_of_entry(pause, list, entry, is_held);
-		if ((is_held || is_trying(pause, entry)) && client && client != dead_client)
+		if ((is_held || is_trying(pause, entry)) && oz_client_is_alive(pause->zone, client))
 			ret = judge(pause, flags, list, entry, is_held, census);
 	}
 	return ret;
@@ -121,7 +131,9 @@ int oz_census_take(struct oz_pause *pause, unsigned int flags, struct oz_census 
 {
 	struct oz_lock_list *list;
 
-	*census = (struct oz_census){ .blocker = NULL };
+	if (pause->holder)
+		reap_dead(pause);
+	*census = (struct oz_census){ .fingerprint = sum_of_releases(pause->table) };
 	pause->unheld.count = 0;
 	oz_for_each_list(list, pause->table) {
 		if (count_list(pause, flags, list, census))

@@ -99,7 +99,7 @@ int oz_cmd_await_turn(struct oz_holder *holder)
 static bool has_locks(struct oz_holder *holder, void *unused)
 {
 	(void)unused;
-	return oz_held_has_locks(holder);
+	return oz_held_has(holder, OZ_LOCK_MUTEX) || oz_held_has(holder, OZ_LOCK_TX);
 }
 
 /* Whether the thread has to wait before it takes a lock. One that holds any goes on to release it. */

@@ -88,7 +88,7 @@ _Atomic uint32_t *oz_held_find_room(struct oz_holder *holder)
 	if (place)
 		return place;
 	ret = oz_held_grow(holder);
-	return ret ? ERR_PTR(ret) : search_list(holder, holder->hint, 0);
+	return ret ? ERR_PTR(ret) : oz_holder_list(holder, holder->hint)->entries;
 }
 
 bool oz_held_is_empty(const struct oz_holder *holder)
@@ -102,15 +102,14 @@ bool oz_held_is_empty(const struct oz_holder *holder)
 	return true;
 }
 
-/* Whether it holds a lock that a pause would wait for. */
-bool oz_held_has_locks(const struct oz_holder *holder)
+/* Whether it holds a lock of that @kind. */
+bool oz_held_has(const struct oz_holder *holder, enum oz_lock_kind kind)
 {
 	for (uint32_t index = 0; index < holder->lists.count; index++) {
 		for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
 			uint32_t entry = oz_holder_list(holder, index)->entries[i];
-			enum oz_lock_kind kind = oz_entry_kind(entry);
 
-			if ((kind == OZ_LOCK_MUTEX || kind == OZ_LOCK_TX) &&
+			if (oz_entry_kind(entry) == kind &&
 			    oz_entry_is_held(holder->zone, entry, holder->zone->client))
 				return true;
 		}

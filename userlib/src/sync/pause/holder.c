@@ -81,6 +81,7 @@ static void abandon(struct oz_holder *holder, bool is_lost, struct oz_holder *su
 			else if (oz_entry_kind(entry) == OZ_LOCK_TX || (entry && is_lost))
 				orphan_lock(holder, &list->entries[i]);
 		}
+		list->thread = 0;
 		list->is_saving = false;
 		list->is_held_back = false;
 	}
@@ -121,8 +122,9 @@ static void bury_other_threads(const struct oz_zone *zone, struct oz_lock_table 
 	struct oz_holder *holder, *survivor = holder_of(zone, &self);
 
 	LIST_FOREACH(holder, &holders, link) {
+		/* The mutexes of a thread that had ended already are the client's, as in the parent. */
 		if (holder->zone == zone && holder != survivor)
-			abandon(holder, true, survivor);
+			abandon(holder, !!holder->thread, survivor);
 	}
 	table->pause = 0;
 }
@@ -197,6 +199,15 @@ struct oz_lock_table *oz_lock_table_of(struct oz_zone *zone)
 	}
 	oz_unlock(cancel_state);
 	return ret ? ERR_PTR(oz_fail_call(zone, ret, "map the zone's table of locks")) : mapped->table;
+}
+
+/* Call this before an object that oz_realloc() has copied is freed. */
+void oz_locks_move(struct oz_zone *zone, const struct objzone_block *old, oz_handle moved)
+{
+	const struct mapped_table *mapped = oz_layer_peek(zone, OZ_LAYER_LOCKS);
+
+	if (mapped && mapped->table)
+		oz_lock_table_move(zone, mapped->table, old, moved);
 }
 
 static void thread_exits(void)

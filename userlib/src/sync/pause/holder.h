@@ -58,7 +58,7 @@ void oz_held_prune(struct oz_holder *holder);
 _Atomic uint32_t *oz_held_find(struct oz_holder *holder, uint32_t offset);
 _Atomic uint32_t *oz_held_find_room(struct oz_holder *holder);
 bool oz_held_is_empty(const struct oz_holder *holder);
-bool oz_held_has_locks(const struct oz_holder *holder);
+bool oz_held_has(const struct oz_holder *holder, enum oz_lock_kind kind);
 
 /* gate.c */
 int oz_cmd_await_turn(struct oz_holder *holder);

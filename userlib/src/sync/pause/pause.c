@@ -22,19 +22,18 @@
 /* Each wait spins for this long, and then sleeps for more and more, up to the second. */
 #define SPIN_NS			20000U
 #define LONGEST_NAP_US		1000U
-/* A copy can be spoilt by chance, and can outlast the timeout by itself. */
-#define FEWEST_ATTEMPTS		3U
 
 static bool set_saving(struct oz_holder *holder, void *arg)
 {
-	bool *is_saving = arg;
+	struct oz_pause *pause = arg;
 
 	oz_held_prune(holder);
-	/* A copy that has passed over this thread's locks must notice if it goes back to work. */
-	if (!*is_saving && !oz_held_is_empty(holder))
-		oz_count_release(oz_holder_list(holder, 0));
+	pause->has_mutexes |= oz_held_has(holder, OZ_LOCK_MUTEX);
 	for (uint32_t index = 0; index < holder->lists.count; index++)
-		oz_holder_list(holder, index)->is_saving = *is_saving;
+		oz_holder_list(holder, index)->is_saving = pause->is_wanted;
+	/* A copy that has passed over this thread's locks must notice that it goes back to work. */
+	if (!pause->is_wanted && !oz_held_is_empty(holder))
+		oz_count_release(oz_holder_list(holder, 0));
 	return false;
 }
 
@@ -60,8 +59,8 @@ int oz_pause_init(struct oz_pause *pause, struct oz_zone *zone, int timeout_ms)
 
 	pause->table = table;
 	pause->holder = holder;
-	pause->was_saving = holder && oz_holder_list(holder, 0)->is_saving;
-	oz_holders_visit(zone, set_saving, &(bool){ true });
+	pause->is_wanted = true;
+	oz_holders_visit(zone, set_saving, pause);
 	return 0;
 }
 
@@ -80,14 +79,16 @@ static bool nap(const struct oz_pause *pause, uint64_t start, uint32_t limit_ms)
 	return true;
 }
 
-static bool is_anyone_held_back(const struct oz_pause *pause)
+/* Threads that want a pause count only if @has_had_turn, or two of them would wait for each other. */
+static bool is_anyone_held_back(const struct oz_pause *pause, bool has_had_turn)
 {
 	struct oz_lock_list *list;
 
 	oz_for_each_list(list, pause->table) {
 		uint32_t client = list->client;
 
-		if (!list->is_held_back)
+		if (!list->is_held_back || list == oz_holder_list(pause->holder, 0) ||
+		    (list->is_saving && !has_had_turn))
 			continue;
 		if (oz_client_is_alive(pause->zone, client))
 			return true;
@@ -111,6 +112,7 @@ static void clear_marks(const struct oz_pause *pause)
 static int await_turn(struct oz_pause *pause)
 {
 	uint32_t pauses_begun = pause->table->pauses_begun;
+	bool has_had_turn = !pause->table->pause;
 	uint64_t start;
 
 	if (oz_cmd_await_turn(pause->holder))
@@ -120,9 +122,28 @@ static int await_turn(struct oz_pause *pause)
 		pause->deadline = oz_deadline(pause->timeout_ms);
 
 	start = oz_os_now_ns();
-	while (is_anyone_held_back(pause) && !pause->table->pause && nap(pause, start, FULL_MS))
+	while (is_anyone_held_back(pause, has_had_turn) && !pause->table->pause &&
+	       nap(pause, start, FULL_MS))
 		;
 	return 0;
+}
+
+static int take_turn(struct oz_pause *pause, uint32_t wanted)
+{
+	struct oz_lock_list *own = oz_holder_list(pause->holder, 0);
+	uint32_t seen;
+	int ret;
+
+	pause->word = 0;
+	own->is_held_back = true;
+	do {
+		ret = await_turn(pause);
+		seen = 0;
+	} while (!ret && !atomic_compare_exchange_strong(&pause->table->pause, &seen, wanted));
+	own->is_held_back = false;
+	if (!ret)
+		clear_marks(pause);
+	return ret;
 }
 
 /* Hold back all threads, or with OZ_PAUSE_IS_PARTIAL those that are awaited. */
@@ -133,17 +154,12 @@ static int hold_back(struct oz_pause *pause, uint32_t flags)
 	if (!pause->holder)
 		return 0;
 	wanted = oz_holder_number(pause->holder) | flags;
-	/* The first swap also fails if a thread that waited has ended our pause. */
+	/* The swap fails if a thread that waited has ended our pause. */
 	if (!seen || !atomic_compare_exchange_strong(&pause->table->pause, &seen, wanted)) {
-		pause->word = 0;
-		do {
-			int ret = await_turn(pause);
+		int ret = take_turn(pause, wanted);
 
-			if (ret)
-				return ret;
-			seen = 0;
-		} while (!atomic_compare_exchange_strong(&pause->table->pause, &seen, wanted));
-		clear_marks(pause);
+		if (ret)
+			return ret;
 	}
 	pause->word = wanted;
 	oz_pause_renew(pause);
@@ -173,7 +189,7 @@ static int await_all(struct oz_pause *pause, unsigned int flags, struct oz_censu
 	if (ret)
 		return ret;
 	do
-		ret = oz_census_take(pause, flags & OZ_CENSUS_PASS_ALL, census);
+		ret = oz_census_take(pause, flags & ~OZ_CENSUS_PASS_TX, census);
 	while (!ret && census->blocker && nap(pause, start, FULL_MS));
 	if (ret || !census->blocker)
 		return ret;
@@ -181,7 +197,7 @@ static int await_all(struct oz_pause *pause, unsigned int flags, struct oz_censu
 }
 
 /* Let the other threads run while the awaited ones finish. Give way if they do not. */
-static int await_marked(struct oz_pause *pause)
+static int await_marked(struct oz_pause *pause, unsigned int flags)
 {
 	int ret = hold_back(pause, OZ_PAUSE_IS_PARTIAL);
 	uint64_t start = oz_os_now_ns();
@@ -190,7 +206,7 @@ static int await_marked(struct oz_pause *pause)
 	if (ret)
 		return ret;
 	do {
-		ret = oz_census_take(pause, 0, &census);
+		ret = oz_census_take(pause, flags & OZ_CENSUS_PASS_SAVERS, &census);
 		if (ret || !(pause->holder ? census.has_awaited_blocker : !!census.blocker))
 			return ret;
 	} while (oz_deadline(0) < pause->deadline && nap(pause, start, pause->window_ms));
@@ -200,18 +216,30 @@ static int await_marked(struct oz_pause *pause)
 	return 0;
 }
 
+static const char *advice_for(const struct oz_pause *pause, const struct oz_census *census)
+{
+	if (!census->blocker->thread)
+		return "; that thread has ended without unlocking it";
+	if (!pause->holder)
+		return "; a read-only client cannot make others wait";
+	if (pause->has_mutexes)
+		return "; it may be waiting for a mutex of the caller's, who needs none in order to save";
+	if (oz_entry_kind(census->entry) == OZ_LOCK_TX)
+		return "";
+	return "; if it is to be held for good, call oz_mutex_exempt()";
+}
+
 static int fail_held(const struct oz_pause *pause, const struct oz_census *census)
 {
 	bool is_tx = oz_entry_kind(census->entry) == OZ_LOCK_TX;
 	struct oz_client_info holder = { .pid = 0 };
 
 	oz_cmd_client_info(pause->zone, census->client, &holder);
-	return oz_fail(-EAGAIN, "client %u (process %d, thread %d) %s at %#x, and did not let go in time%s",
+	return oz_fail(-EAGAIN,
+		       "client %u (process %d, thread %d) %s at %#x, and was not free of locks in time%s",
 		       census->client, holder.pid, census->blocker->thread,
 		       is_tx ? "is in a transaction under the lock" : "holds the mutex",
-		       oz_entry_offset(census->entry) + 1,
-		       !pause->holder ? "; a read-only client cannot make others wait" :
-		       is_tx ? "" : "; if it is to be held for good, call oz_mutex_exempt()");
+		       oz_entry_offset(census->entry) + 1, advice_for(pause, census));
 }
 
 /* With no keeper, nobody can tell a dead holder from a live one. */
@@ -232,6 +260,12 @@ static int gather(struct oz_pause *pause, bool can_roll_back, struct oz_census *
 
 		if (can_roll_back && (is_late || pause->window_ms >= pause->rollback_ms))
 			flags |= OZ_CENSUS_PASS_TX;
+		/*
+		 * Another saver may be halfway through a change, so it is better to wait for its
+		 * unlock. But it would wait for ours too.
+		 */
+		if (is_late || pause->has_mutexes)
+			flags |= OZ_CENSUS_PASS_SAVERS;
 		if (is_late && is_keeper_dead(pause))
 			flags |= OZ_CENSUS_PASS_ALL;
 		ret = await_all(pause, flags, census);
@@ -242,7 +276,7 @@ static int gather(struct oz_pause *pause, bool can_roll_back, struct oz_census *
 			return fail_held(pause, census);
 		if (oz_is_interrupted())
 			return oz_fail(-EINTR, "it was interrupted");
-		ret = await_marked(pause);
+		ret = await_marked(pause, flags);
 		if (ret)
 			return ret;
 	}
@@ -299,13 +333,21 @@ int oz_pause_check(struct oz_pause *pause)
 
 bool oz_pause_may_retry(const struct oz_pause *pause)
 {
-	return pause->attempts < FEWEST_ATTEMPTS || oz_deadline(0) < pause->deadline;
+	return pause->attempts < OZ_FEWEST_ATTEMPTS || oz_deadline(0) < pause->deadline;
+}
+
+/* There will be no further attempt. */
+void oz_pause_finish(struct oz_pause *pause)
+{
+	oz_pause_end(pause);
+	if (!pause->is_wanted)
+		return;
+	pause->is_wanted = false;
+	oz_holders_visit(pause->zone, set_saving, pause);
 }
 
 void oz_pause_destroy(struct oz_pause *pause)
 {
-	oz_pause_end(pause);
-	if (pause->table && !pause->was_saving)
-		oz_holders_visit(pause->zone, set_saving, &(bool){ false });
+	oz_pause_finish(pause);
 	free(pause->unheld.items);
 }

@@ -11,6 +11,7 @@
  *		moved = oz_pause_check(&pause);
  *		oz_pause_end(&pause);
  *	} while (moved && oz_pause_may_retry(&pause));
+ *	oz_pause_finish(&pause);	the thread's own locks count again
  *
  * What was read is whole if no other thread held a lock at the start, and none has taken or
  * released one since. The check sees to that by itself. Holding threads back only makes it likely
@@ -21,12 +22,16 @@
 
 #include "sync/pause/holder.h"
 
+/* A copy can be spoilt by chance, and can outlast the timeout by itself. */
+#define OZ_FEWEST_ATTEMPTS 3U
+
 /**
  * struct oz_pause - one call's attempts at holding a zone still
  * @zone: the client
  * @table: NULL if nothing can change the zone, because it is a copy
  * @holder: the calling thread's. A read-only client has none, and so holds nobody back.
- * @was_saving: the thread was in such a call already
+ * @is_wanted: the thread's lists say that it is saving
+ * @has_mutexes: the thread holds some
  * @timeout_ms: how long to wait for holders
  * @deadline: when that has passed
  * @attempts: how often the pause has begun
@@ -42,7 +47,8 @@ struct oz_pause {
 	struct oz_zone *zone;
 	struct oz_lock_table *table;
 	struct oz_holder *holder;
-	bool was_saving;
+	bool is_wanted;
+	bool has_mutexes;
 
 	int timeout_ms;
 	uint64_t deadline;
@@ -77,8 +83,9 @@ struct oz_census {
 
 /* Flags of oz_census_take(). */
 #define OZ_CENSUS_PASS_TX	1U	/* open transactions and tries are no blockers */
-#define OZ_CENSUS_PASS_ALL	2U	/* nor is anything else; it stays held in the copy */
-#define OZ_CENSUS_MARK		4U	/* mark the blockers as awaited */
+#define OZ_CENSUS_PASS_SAVERS	2U	/* nor are the mutexes of threads that want a pause */
+#define OZ_CENSUS_PASS_ALL	4U	/* nor is anything else; it stays held in the copy */
+#define OZ_CENSUS_MARK		8U	/* mark the blockers as awaited */
 
 /* census.c */
 int oz_census_take(struct oz_pause *pause, unsigned int flags, struct oz_census *census);
@@ -89,6 +96,7 @@ int oz_pause_init(struct oz_pause *pause, struct oz_zone *zone, int timeout_ms);
 int oz_pause_begin(struct oz_pause *pause, bool can_roll_back);
 int oz_pause_check(struct oz_pause *pause);
 void oz_pause_end(struct oz_pause *pause);
+void oz_pause_finish(struct oz_pause *pause);
 bool oz_pause_may_retry(const struct oz_pause *pause);
 void oz_pause_destroy(struct oz_pause *pause);
 

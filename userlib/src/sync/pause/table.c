@@ -45,7 +45,7 @@ bool oz_entry_is_held(struct oz_zone *zone, uint32_t entry, uint32_t client)
 }
 
 /* A lock that is still held stays so. Its word alone tells the next to take it of a death. */
-void oz_lock_list_release(struct oz_lock_list *list)
+static void empty_list(struct oz_lock_list *list)
 {
 	for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
 		if (!list->entries[i])
@@ -56,6 +56,11 @@ void oz_lock_list_release(struct oz_lock_list *list)
 	list->is_saving = false;
 	list->is_held_back = false;
 	list->is_awaited = false;
+}
+
+void oz_lock_list_release(struct oz_lock_list *list)
+{
+	empty_list(list);
 	list->client = 0;
 }
 
@@ -112,6 +117,8 @@ struct oz_lock_list *oz_lock_list_claim(struct oz_zone *zone, struct oz_lock_tab
 		return ERR_PTR(oz_fail(-ENOLCK,
 				       "cannot take another lock: a zone has room for %u threads that use locks, and each %u locks that one holds count as a thread",
 				       OZ_MOST_LISTS, OZ_LIST_ENTRIES));
+	/* A free list is empty, unless a stray write has been there. */
+	empty_list(list);
 	list->thread = oz_os_thread_id();
 	return list;
 }
@@ -131,6 +138,24 @@ void oz_lock_table_replace(const struct oz_zone *zone, struct oz_lock_table *tab
 			if (oz_entry_offset(entry) == offset && oz_entry_kind(entry) != OZ_LOCK_TRIED &&
 			    &list->entries[i] != spared)
 				atomic_compare_exchange_strong(&list->entries[i], &entry, replacement);
+		}
+	}
+}
+
+/* The object @old has been copied to @moved, and is about to be freed. Its held mutexes go along. */
+void oz_lock_table_move(struct oz_zone *zone, struct oz_lock_table *table,
+			const struct objzone_block *old, oz_handle moved)
+{
+	struct oz_lock_list *list;
+
+	oz_for_each_list(list, table) {
+		for (uint32_t i = 0; list->client == zone->client && i < OZ_LIST_ENTRIES; i++) {
+			uint32_t entry = list->entries[i];
+
+			if (oz_entry_offset(entry) + 1 - old->handle < old->size &&
+			    oz_entry_kind(entry) != OZ_LOCK_TRIED)
+				atomic_compare_exchange_strong(&list->entries[i], &entry,
+							       entry - old->handle + moved);
 		}
 	}
 }

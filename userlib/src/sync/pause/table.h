@@ -31,10 +31,10 @@ enum oz_lock_kind {
 /**
  * struct oz_lock_list - some of the locks of one thread, which may have several lists
  * @client: 0 if the list is free
- * @thread: for messages
+ * @thread: for messages; 0 once it has ended
  * @releases: rises before the thread releases any lock, so a copy can tell that it has missed one
- * @is_saving: the thread is taking a snapshot or saving, so what its locks guard is whole
- * @is_held_back: it waits for a pause to end, and has yet to try its lock again
+ * @is_saving: the thread wants a pause, and changes nothing meanwhile
+ * @is_held_back: it waits for a pause to end, and has yet to try its lock or its own pause
  * @is_awaited: set by the pauser, which has found the thread holding a lock
  * @reserved: zero
  * @entries: each is listed before its word is taken, and until that has been released
@@ -84,6 +84,8 @@ bool oz_entry_is_held(struct oz_zone *zone, uint32_t entry, uint32_t client);
 struct oz_lock_list *oz_lock_list_claim(struct oz_zone *zone, struct oz_lock_table *table);
 void oz_lock_list_release(struct oz_lock_list *list);
 void oz_lock_list_reap(struct oz_zone *zone, struct oz_lock_list *list, uint32_t dead_client);
+void oz_lock_table_move(struct oz_zone *zone, struct oz_lock_table *table,
+			const struct objzone_block *old, oz_handle moved);
 void oz_lock_table_replace(const struct oz_zone *zone, struct oz_lock_table *table, uint32_t offset,
 			   const _Atomic uint32_t *spared, uint32_t replacement);
 
