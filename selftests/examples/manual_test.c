@@ -2,6 +2,7 @@
 /* The examples in the README and the manual, as extract.awk has written them out. */
 #include <pthread.h>
 
+#include <objzone/save.h>
 #include <objzone/tx.h>
 
 #include "harness.h"
