@@ -148,6 +148,7 @@ TEST(a_save_has_its_label)
 
 	enter_scratch();
 #include "manual/label.1"
+#include "manual/label.2"
 	EXPECT_STREQ("Turn 12", title);
 }
 

@@ -224,6 +224,7 @@ TEST_F(contents, a_handle_into_a_transient_arena_loads_as_null)
 	loaded = save_and_load(zone, variant->route);
 	EXPECT_EQ(effect, bearer->handles[0]);
 	bearer = oz_ptr(loaded, handle);
+	ASSERT_NE(NULL, bearer);
 	EXPECT_EQ(0, memcmp(bearer->handles, (oz_handle[]){ 0, 0, handle, UINT32_MAX }, 16));
 	EXPECT_EQ(ESTALE, ERRNO_OF_NULL(oz_ref_handle(loaded, bearer->ref)));
 	EXPECT_EQ(0, memcmp(oz_list_get(loaded, &bearer->list, 4, &count), (oz_handle[]){ 0, handle }, 8));

@@ -63,7 +63,7 @@ TEST(a_pauser_is_killed_after_each_of_its_writes)
 				ASSERT_NE(NULL, copy) TH_LOG("%s", oz_last_error());
 				oz_close(copy);
 			}
-			ASSERT_EQ(0, table->pause);
+			ASSERT_EQ(0, (uint32_t)table->pause);
 		}
 		oz_close(zone);
 	}

@@ -230,7 +230,7 @@ TEST(whatever_is_written_loads_and_is_whole)
 	saver.is_to_stop = true;
 	ASSERT_OK(pthread_join(thread, NULL));
 	TH_LOG("%u saves, and %u refusals", saver.saves, saver.refusals);
-	EXPECT_GT(saver.saves, 0);
+	EXPECT_GT((uint32_t)saver.saves, 0);
 	ASSERT_OK(oz_save(zone, "save"));
 	check_save(changed_schema());
 }

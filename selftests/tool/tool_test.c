@@ -447,7 +447,7 @@ TEST_F(tool, what_is_in_flight_is_no_problem)
 		snprintf(command, sizeof(command), "show world %u --live", alloc.handle);
 		EXPECT_TOOL(0, type == OZ_TYPE_PARCEL ? "(data of a call)" : "(being allocated)",
 			    command);
-		strcat(command, " --json");
+		snprintf(command, sizeof(command), "show world %u --live --json", alloc.handle);
 		EXPECT_TOOL(0, "\"fields\": {}", command);
 	}
 	EXPECT_TOOL(0, "(data of a call), 24 bytes", "show world");

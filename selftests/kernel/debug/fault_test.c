@@ -105,7 +105,8 @@ static int errno_of_mmap(int fd)
 }
 
 static uint32_t handles[8];
-static struct objzone_block blocks[8];
+/* The module keeps fewer items than this on its stack, and then has no allocation to fail. */
+static struct objzone_block blocks[256];
 static struct objzone_alloc allocs[2] = { { .size = 5000 }, { .size = 5000 } };
 
 FAULTS(open, 2, errno_of_open())
@@ -120,11 +121,11 @@ FAULTS(stat, 1, CALL(scene->fd, STAT, stat, .size = 0))
 FAULTS(mint, 5, CALL(scene->fd, MINT, mint, .flags = 0))
 FAULTS(next_client, 2, CALL(scene->fd, NEXT_CLIENT, client, .id = 0))
 FAULTS(lookup, 2, CALL(scene->fd, LOOKUP, block, .handle = scene->live))
-FAULTS(walk, 4, CALL(scene->fd, WALK, walk, (uintptr_t)blocks, 8, 0))
+FAULTS(walk, 4, CALL(scene->fd, WALK, walk, (uintptr_t)blocks, ARRAY_SIZE(blocks), 0))
 FAULTS(alloc, 4, CALL(scene->fd, ALLOC, alloc, .size = MiB))
 FAULTS(free, 1, CALL(scene->fd, FREE, free, .handle = scene->live))
 FAULTS(alloc_batch, 5, CALL(scene->fd, ALLOC_BATCH, batch, (uintptr_t)allocs, 2, 0))
-FAULTS(free_batch, 3, CALL(scene->fd, FREE_BATCH, batch,
+FAULTS(free_batch, 2, CALL(scene->fd, FREE_BATCH, batch,
 			   (uintptr_t)&(struct objzone_free){ .handle = scene->live }, 1, 0))
 FAULTS(refill, 3, CALL(scene->fd, REFILL, bin, (uintptr_t)handles, 8, 4096, TAG, 0))
 FAULTS(flush, 2, CALL(scene->fd, FLUSH, bin, (uintptr_t)&scene->cached, 1, 32, TAG, 0))

@@ -125,7 +125,7 @@ static int warm_chunk(void *bytes, size_t size, void *arg)
 	/* Where this fails, the loop does the same work more slowly. */
 	oz_os_populate((char *)copy + aligned, end - aligned);
 	for (uint32_t offset = start; offset < end; offset += PAGE - offset % PAGE) {
-		copy[offset] = ((const volatile char *)bytes)[offset - start] & 0;
+		copy[offset] = (char)(((const volatile char *)bytes)[offset - start] & 0);
 		capture->resident[offset / PAGE / CHAR_BIT] |= (unsigned char)(1U << offset / PAGE % CHAR_BIT);
 	}
 	return 0;
@@ -416,5 +416,6 @@ int oz_capture(struct oz_still *still)
 	oz_pause_end(&still->pause);
 	if (!ret)
 		ret = make_blocks(&capture);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see the clean-up */
 	return ret ? ret : oz_logs_replay(still->zone);
 }

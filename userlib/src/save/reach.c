@@ -132,15 +132,10 @@ static int judge_storage(const struct reach *reach, struct objzone_block *storag
 	return 0;
 }
 
-static void end_reach(struct reach *reach)
-{
-	oz_block_set_destroy(&reach->reached);
-}
-
 /* Strike off the storage that the save does not need. */
 int oz_storage_survey(struct oz_still *still)
 {
-	struct reach reach OZ_CLEANUP(end_reach) = { .still = still };
+	struct reach reach = { .still = still };
 	struct oz_array transient = { NULL, 0, 0 };
 	int ret = still->zone->view ? 0 : mark_reached(&reach);
 	struct objzone_block *object;
@@ -156,6 +151,7 @@ int oz_storage_survey(struct oz_still *still)
 			ret = oz_fail_memory();
 		oz_sort_by_handle(&still->transient, sizeof(struct oz_span));
 	}
+	oz_block_set_destroy(&reach.reached);
 	free(transient.items);
 	return ret;
 }

@@ -148,7 +148,7 @@ static int write_save(struct oz_zone *zone, struct oz_stream *stream,
 	struct output output OZ_CLEANUP(end_output) = { .stream = stream };
 	int timeout_ms = options->timeout_ms ? options->timeout_ms : OZ_PAUSE_MS;
 	int ret = oz_still_take(&output.still, zone, OZ_STILL_FOR_SAVE, timeout_ms);
-	struct oz_save_summary summary;
+	struct oz_save_summary summary = { .objects = 0 };
 
 	if (!ret)
 		ret = summarize(&output, &summary);
