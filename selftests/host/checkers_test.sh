@@ -130,7 +130,8 @@ test_leaks_are_listed_by_type_and_size()
 		'2 of plain bytes, 40 bytes each' '1 of (container storage), 32 bytes each' '1 of item, 24 bytes each' \
 		'Leaked: 5 objects, of 200 B.')
 	# In a save, nobody owns the object that main() makes, nor the one that leads to another.
-	[ "$(objzone leaks ./save --json | jq '[.leaks[].handles[]] | length')" = 8 ]
+	# Storage that no container has is not saved.
+	[ "$(objzone leaks ./save --json | jq '[.leaks[].handles[]] | length')" = 7 ]
 	objzone leaks "$top/selftests/saves/v2.ozs" >output || grep '^2 of plain bytes, 100 bytes each' output
 }
 

@@ -372,7 +372,7 @@ function tests.shared__a_save_waits_for_a_mutex_unless_it_is_exempt(zone)
    end
 
    for _, timeout in ipairs({ 10, 0, -1 }) do
-      assert(save_elsewhere(timeout):find("did not let go"))
+      assert(save_elsewhere(timeout):find("was not free of locks in time"))
    end
    guard:exempt()
    equal("true\n", save_elsewhere(1000))

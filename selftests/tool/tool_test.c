@@ -369,10 +369,10 @@ TEST_F(tool, a_holder_that_does_not_let_go_is_named)
 	struct oz_mutex *mutex = new_mutex(self->zone);
 
 	ASSERT_OK(oz_mutex_lock(self->zone, mutex, 0));
-	EXPECT_TOOL(3, "did not let go", "show world hero");
+	EXPECT_TOOL(3, "was not free of locks in time", "show world hero");
 	EXPECT_CONTAINS(output(), "--live works");
 	EXPECT_TOOL(0, "health = 100", "show world hero --live");
-	EXPECT_TOOL(3, "did not let go", "save world save --timeout 10ms");
+	EXPECT_TOOL(3, "was not free of locks in time", "save world save --timeout 10ms");
 	EXPECT_EQ(0, shell("for verb in stat heap clients arenas 'watch --count 1'; do "
 			   "objzone $verb world >output || exit; done"));
 }
