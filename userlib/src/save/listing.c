@@ -43,22 +43,6 @@ static int list_block(const struct objzone_block *block, void *arg)
 	return block->status == OBJZONE_BLOCK_LIVE ? oz_note_unsaved(still, still->zone, block) : 0;
 }
 
-static int compare_to_block(const void *byte, const void *item)
-{
-	const struct objzone_block *block = item;
-
-	return oz_span_compare(byte, &(struct oz_span){ block->handle, block->size });
-}
-
-/* The listed object that has @byte, even if it has been struck off; or NULL. */
-struct objzone_block *oz_listing_find(const struct oz_still *still, oz_handle byte)
-{
-	if (!still->objects.count)
-		return NULL;
-	return bsearch(&byte, still->objects.items, still->objects.count, sizeof(struct objzone_block),
-		       compare_to_block);
-}
-
 /* A type that is registered during a copy can have its name there, and not its record. */
 static bool lacks_a_record(const struct oz_still *still)
 {

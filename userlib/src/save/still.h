@@ -79,7 +79,6 @@ int oz_gifts_strike(struct oz_still *still);
 /* listing.c */
 int oz_note_unsaved(struct oz_still *still, struct oz_zone *zone, const struct objzone_block *block);
 int oz_damage_found(struct oz_zone *zone);
-struct objzone_block *oz_listing_find(const struct oz_still *still, oz_handle byte);
 int oz_listing_make(struct oz_still *still);
 int oz_listing_recheck(struct oz_still *still);
 int oz_scrub(const struct oz_still *still, const struct objzone_block *object, oz_clearer *clear,
@@ -118,14 +117,6 @@ static inline bool oz_is_unsaved(const struct oz_zone *zone, const struct objzon
 	     (object)++)									\
 		if (!(object)->status) {} else
 
-/* The object that @ref leads to, if it is listed and has not been struck off. */
-static inline struct objzone_block *oz_listing_find_ref(const struct oz_still *still, oz_ref ref)
-{
-	struct objzone_block *object = oz_listing_find(still, (oz_handle)ref);
-
-	return object && oz_ref_to(object) == ref ? object : NULL;
-}
-
 /* For bsearch() in an array of spans. A handle may lead to just after an object's last byte. */
 static inline int oz_span_compare(const void *byte, const void *item)
 {
@@ -139,6 +130,30 @@ static inline bool oz_spans_have(const struct oz_array *spans, oz_handle byte)
 {
 	return spans->count &&
 	       bsearch(&byte, spans->items, spans->count, sizeof(struct oz_span), oz_span_compare);
+}
+
+static inline int oz_block_compare(const void *byte, const void *item)
+{
+	const struct objzone_block *block = item;
+
+	return oz_span_compare(byte, &(struct oz_span){ block->handle, block->size });
+}
+
+/* The listed object that has @byte, even if it has been struck off; or NULL. */
+static inline struct objzone_block *oz_listing_find(const struct oz_still *still, oz_handle byte)
+{
+	if (!still->objects.count)
+		return NULL;
+	return bsearch(&byte, still->objects.items, still->objects.count, sizeof(struct objzone_block),
+		       oz_block_compare);
+}
+
+/* The object that @ref leads to, if it is listed and has not been struck off. */
+static inline struct objzone_block *oz_listing_find_ref(const struct oz_still *still, oz_ref ref)
+{
+	struct objzone_block *object = oz_listing_find(still, (oz_handle)ref);
+
+	return object && oz_ref_to(object) == ref ? object : NULL;
 }
 
 /* For qsort() on anything that begins with a handle or an offset. */
