@@ -2,6 +2,7 @@
 /* Loading under other types, rule by rule. lua/migrate_test.lua has random schemas. */
 #include <objzone/arena.h>
 #include <objzone/save.h>
+#include <objzone/view.h>
 
 #include "guild.h"
 #include "harness.h"
@@ -417,12 +418,13 @@ TEST_F(migrate, a_32_bit_process_converts_a_zone_that_it_can_map_only_once)
 	EXPECT_EQ(-5, AT(int32_t, loaded, oz_name_find(loaded, "box"), "x"));
 }
 
-TEST_F(migrate, shared_storage_is_refused)
+/* Only a view, which cannot follow containers, still writes such a save. */
+TEST_F(migrate, shared__storage_that_two_containers_have_is_refused)
 {
 	struct guild *guild = guild_fill(self->zone, guild_alloc(self->zone, 0), 1);
 
 	guild_alloc(self->zone, 0)->ranks = guild->ranks;
-	ASSERT_OK(oz_save(self->zone, "save"));
+	ASSERT_OK(oz_save(oz_view_open_fd(oz_share(self->zone, 0), 0, MiB), "save"));
 	define(self->zone, "new x:i32");
 	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(load(self->zone, NULL)));
 	EXPECT_SAYS("field 'ranks' of type 'guild'");
