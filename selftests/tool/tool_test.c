@@ -27,12 +27,6 @@ static const char *output(void)
 	return read_file("output").bytes;
 }
 
-static void open_terminal(int *master, int *terminal)
-{
-	MUST(!shell("[ -d /dev/pts ] || { mkdir /dev/pts && mount -t devpts none /dev/pts; }"));
-	MUST(!openpty(master, terminal, NULL, NULL, NULL));
-}
-
 FIXTURE(tool) {
 	struct oz_zone *zone;
 	struct hero *hero;
@@ -575,7 +569,7 @@ TEST_F(tool, labels_are_written_and_listed)
 	EXPECT_EQ(0, shell("objzone label one --raw | cmp - long"));
 	free(longest);
 
-	open_terminal(&master, &terminal);
+	ASSERT_OK(openpty(&master, &terminal, NULL, NULL, NULL));
 	EXPECT_EQ(2, shell("objzone label two --raw 2>output >%s", ttyname(terminal)));
 	EXPECT_CONTAINS(output(), "a raw label is binary");
 }
@@ -621,7 +615,7 @@ TEST_F(tool, long_work_has_a_bar_on_a_terminal_only)
 	char shown[8192] = "";
 	int master, terminal;
 
-	open_terminal(&master, &terminal);
+	ASSERT_OK(openpty(&master, &terminal, NULL, NULL, NULL));
 	must_alloc(self->zone, 8 * MiB, 0);
 	EXPECT_EQ(0, shell("objzone save world - 2>output >/dev/null && [ ! -s output ]"));
 	ASSERT_EQ(0, shell("objzone save world - 2>%s >/dev/null", ttyname(terminal)));
