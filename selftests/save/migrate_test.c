@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loading under other types, rule by rule. lua/migrate_test.lua has random schemas. */
+#include <zlib.h>
+
 #include <objzone/arena.h>
 #include <objzone/save.h>
 #include <objzone/view.h>
@@ -419,12 +421,27 @@ TEST_F(migrate, a_32_bit_process_converts_a_zone_that_it_can_map_only_once)
 }
 
 /* Only a view, which cannot follow containers, still writes such a save. */
+/* The library writes no such file. This one has a single frame, whose CRC continues the label's. */
+static void forge_list(const struct oz_list *list, const struct oz_list *replacement)
+{
+	struct file file = read_file("save");
+	char *body = file.bytes + 68, *end = file.bytes + file.size - 4;
+	uint32_t crc;
+
+	memcpy(memmem(body, end - body, list, sizeof(*list)), replacement, sizeof(*list));
+	memcpy(&crc, body - 4, sizeof(crc));
+	crc = crc32(crc, (unsigned char *)body, end - body);
+	memcpy(end, &crc, sizeof(crc));
+	write_file("save", file.bytes, file.size);
+}
+
 TEST_F(migrate, shared__storage_that_two_containers_have_is_refused)
 {
 	struct guild *guild = guild_fill(self->zone, guild_alloc(self->zone, 0), 1);
+	struct guild *other = guild_fill(self->zone, guild_alloc(self->zone, 0), 1);
 
-	guild_alloc(self->zone, 0)->ranks = guild->ranks;
-	ASSERT_OK(oz_save(oz_view_open_fd(oz_share(self->zone, 0), 0, MiB), "save"));
+	ASSERT_OK(oz_save(self->zone, "save"));
+	forge_list(&other->ranks, &guild->ranks);
 	define(self->zone, "new x:i32");
 	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(load(self->zone, NULL)));
 	EXPECT_SAYS("field 'ranks' of type 'guild'");
