@@ -57,8 +57,9 @@ KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name)
 SAVES := $(patsubst selftests/%,%,$(wildcard selftests/saves/*.ozs))
 TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
-	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/migrate_test.lua lua/harness.lua container/worker.lua \
-	$(call both,selftests/container/worker) lib/tap.sh $(SAVES) \
+	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/value_test.lua lua/migrate_test.lua lua/harness.lua container/worker.lua \
+	$(call both,selftests/container/worker selftests/upgrade/kinds selftests/upgrade/kinds++) \
+	upgrade/kinds.lua lib/tap.sh $(SAVES) \
 	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++ patch++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
@@ -71,7 +72,8 @@ SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1 TX_STEP_KILLS=40 TEST_TIMEOUT=2
 HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test host/scribble_test)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
-CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker
+CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker \
+	selftests/container/standard_test selftests/type/describe_test selftests/upgrade/kinds++
 LUA_TEST := selftests/lua/lua_test
 LUA_BENCHES := bench/script_bench bench/program_bench
 LUA_HOSTS := $(LUA_TEST) $(addprefix selftests/,$(LUA_BENCHES))
@@ -110,6 +112,8 @@ $(1)/obj/selftests/examples/manual_test.o: $(MANUAL)
 $(1)/obj/selftests/%.o: LOCAL_FLAGS := $(HARNESS_FLAGS)
 $(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*/*.c selftests/*/*/*.c)): | $(KSRC)
 
+# Like any program of 1.1, this gives a field only the members that it had then.
+$(1)/obj/selftests/upgrade/kinds.o: LOCAL_FLAGS := -Wno-missing-field-initializers
 $(1)/obj/asserts/%.o: LOCAL_FLAGS := $(LIB_FLAGS) -fexceptions $(ASSERTS)
 $(1)/obj/asserts/%.o: %.c | $(COMPILER_$(2))
 	$$(compile)
@@ -141,7 +145,7 @@ $(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
 $(addprefix $(1)/,$(LUA_TEST) $(LUA_BENCHES)): $(1)/libobjzone-lua.a
 $(LUA_BENCHES:%=$(1)/%): private LOCAL_LIBS := $(1)/libobjzone.a $(call lua_library,$(2))
 $(1)/$(LUA_TEST): private LOCAL_LIBS := $(1)/asserts/libobjzone.a $(call lua_library,$(2))
-$(1)/selftests/lua/script_test $(1)/selftests/lua/table_test $(1)/selftests/lua/migrate_test:
+$(1)/selftests/lua/script_test $(1)/selftests/lua/table_test $(1)/selftests/lua/value_test $(1)/selftests/lua/migrate_test:
 	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' >$$@ && \
 		chmod +x $$@
 
@@ -252,8 +256,9 @@ soak:
 	} | $(totals)
 
 fuzz:
-	$(call prepare,vm test debug fuzz,parser_fuzz keeper_fuzz $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
+	$(call prepare,vm test debug fuzz,parser_fuzz keeper_fuzz $(WIDE)/selftests/type/rich_save $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
 	rm -rf $(BUILD)/corpus && cp -r selftests/saves $(BUILD)/corpus
+	$(BUILD)/$(WIDE)/selftests/type/rich_save $(BUILD)/corpus/rich.ozs
 	$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
 	FUZZ_MIGRATION=1 OBJZONE_BACKEND=keeper OBJZONE_KEEPER=$(BUILD)/$(WIDE)/objzone-keeper \

@@ -36,7 +36,7 @@ SIZE(extent, 8);
 SIZE(range, 8);
 SIZE(entry, 280);
 SIZE(status, 16);
-SIZE(anchor, 32);
+SIZE(anchor, 2080);
 SIZE(wait, 24);
 SIZE(wake, 16);
 

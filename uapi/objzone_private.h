@@ -102,4 +102,28 @@ struct objzone_changes {
 /* Gives -ESRCH unless the client or the arena exists, and its sweep has not begun. */
 #define OBJZONE_IOC_CHECK_OWNER	_IOW(OBJZONE_IOC_MAGIC, 0x3a, __u32)
 
+/* Refs: each has a handle in its low half, and a serial in its high one. */
+struct objzone_move {
+	__aligned_u64 from;
+	__aligned_u64 to;
+};
+
+/* Give the names of one object to another. */
+#define OBJZONE_IOC_NAME_MOVE	_IOW(OBJZONE_IOC_MAGIC, 0x3b, struct objzone_move)
+
+/* While this bit of the anchor's named[] is clear, the object at @handle has no name. */
+static inline __u32 objzone_named_bit(__u32 handle)
+{
+	return handle / OBJZONE_GRANULE * 0x9e3779b1U >> 18;
+}
+
+/*
+ * Storage has its root, a count and a kind, and then its items. With a kind of text, or of a list
+ * of anything but text or structs, none of those is a container.
+ */
+static inline int objzone_storage_is_flat(__u32 kind)
+{
+	return kind == 17 || (kind % 32 == 18 && kind / 32 % 32 < 17);
+}
+
 #endif /* _OBJZONE_PRIVATE_H */

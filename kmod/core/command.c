@@ -233,6 +233,11 @@ static int ozc_cmd_name_remove(struct ozc_access *access, struct ozc_call *call)
 	return ozc_name_remove(access, &call->args->entry);
 }
 
+static int ozc_cmd_name_move(struct ozc_access *access, struct ozc_call *call)
+{
+	return ozc_names_move(access, call->args->move.from, call->args->move.to);
+}
+
 static int ozc_cmd_refill(struct ozc_access *access, struct ozc_call *call)
 {
 	int ret;
@@ -385,6 +390,7 @@ static const struct ozc_command ozc_commands[] = {
 	COMMAND(PARK,		FOR_CACHES, .run = ozc_cmd_park),
 
 	COMMAND(CHANGES,	OZC_PRIVATE | OZC_PROMPT, .run = ozc_cmd_changes),
+	COMMAND(NAME_MOVE,	OZC_PRIVATE | OZC_WRITES, .run = ozc_cmd_name_move),
 	COMMAND(CHECK_OWNER,	OZC_PRIVATE | OZC_PROMPT, .run = ozc_cmd_check_owner),
 };
 

@@ -44,6 +44,7 @@ union ozc_arguments {
 	struct objzone_lease lease;
 	struct objzone_mark mark;
 	struct objzone_mint mint;
+	struct objzone_move move;
 	struct objzone_name name;
 	struct objzone_owner owner;
 	struct objzone_publish publish;

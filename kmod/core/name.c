@@ -12,9 +12,12 @@
 /* A listing drops at most this many stale names before it lets others have the lock. */
 #define PRUNE_PER_STEP	256
 
+#define WORDS_PER_LIST	(OBJZONE_NAMED_WORDS / OZC_NAME_LISTS)
+
 struct ozc_name {
 	struct ozc_tree_node node;
 	struct list_head queue;
+	struct list_head by_object;
 	u32 handle;
 	u32 serial;
 	u32 space;
@@ -48,6 +51,7 @@ static void ozc_name_unlink(struct ozc_names *names, struct ozc_name *name)
 
 	ozc_tree_erase(&names->tree, &name->node, &key, ozc_name_compare);
 	list_del(&name->queue);
+	list_del(&name->by_object);
 	names->count--;
 	kfree(name);
 }
@@ -60,7 +64,11 @@ static void ozc_name_drop(struct ozc_names *names, struct ozc_name *name)
 
 void ozc_names_init(struct ozc_names *names)
 {
+	u32 i;
+
 	INIT_LIST_HEAD(&names->queue);
+	for (i = 0; i < OZC_NAME_LISTS; i++)
+		INIT_LIST_HEAD(&names->by_object[i]);
 }
 
 void ozc_names_destroy(struct ozc_names *names)
@@ -140,6 +148,20 @@ static void ozc_names_note_storage(struct ozc_names *names, const char *name)
 	names->storage_types[type / 64] |= 1ULL << (type % 64);
 }
 
+/* Have @name lead to an object. Clients can then tell that the object may have a name. */
+static void ozc_name_aim(struct ozc_names *names, struct ozc_name *name, u32 handle, u32 serial)
+{
+	u32 *named = container_of(names, struct ozc_zone, names)->anchor->named;
+	u32 bit = objzone_named_bit(handle);
+
+	name->handle = handle;
+	name->serial = serial;
+	if (name->space != OBJZONE_SPACE_OBJECTS)
+		return;
+	list_move_tail(&name->by_object, &names->by_object[bit / 32 / WORDS_PER_LIST]);
+	WRITE_ONCE(named[bit / 32], named[bit / 32] | 1U << bit % 32);
+}
+
 /* Put a new name in the table. The platform has yet to record it. */
 static struct ozc_name *ozc_name_link(struct ozc_names *names, const struct objzone_entry *entry)
 {
@@ -150,8 +172,7 @@ static struct ozc_name *ozc_name_link(struct ozc_names *names, const struct objz
 	name = kmalloc(sizeof(*name) + size, GFP_KERNEL_ACCOUNT);
 	if (!name)
 		return NULL;
-	name->handle = entry->handle;
-	name->serial = entry->serial;
+	INIT_LIST_HEAD(&name->by_object);
 	name->space = entry->space;
 	name->record = 0;
 	memcpy(name->text, entry->name, size);
@@ -160,6 +181,7 @@ static struct ozc_name *ozc_name_link(struct ozc_names *names, const struct objz
 		kfree(name);
 		return NULL;
 	}
+	ozc_name_aim(names, name, entry->handle, entry->serial);
 	list_add_tail(&name->queue, &names->queue);
 	names->count++;
 	return name;
@@ -173,8 +195,7 @@ static int ozc_name_mend(struct ozc_access *access, struct ozc_client *client,
 
 	if (ret)
 		return ret;
-	name->handle = entry->handle;
-	name->serial = entry->serial;
+	ozc_name_aim(&access->zone->names, name, entry->handle, entry->serial);
 	name->record = ozc_platform_record_name(access->zone, name->record, entry);
 	list_move_tail(&name->queue, &access->zone->names.queue);
 	return 0;
@@ -246,6 +267,48 @@ int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry
 		return ret;
 	ozc_name_drop(&access->zone->names, name);
 	access->zone->names.removals++;
+	return 0;
+}
+
+/* A name that goes leaves its bit set, so this works out the bits of one list again. */
+static void ozc_names_refresh_bits(struct ozc_zone *zone, u32 list)
+{
+	struct list_head *link, *head = &zone->names.by_object[list];
+	u32 i, words[WORDS_PER_LIST] = { 0 };
+
+	for (link = head->next; link != head; link = link->next) {
+		u32 bit = objzone_named_bit(container_of(link, struct ozc_name, by_object)->handle);
+
+		words[bit / 32 % WORDS_PER_LIST] |= 1U << bit % 32;
+		cond_resched();
+	}
+	for (i = 0; i < WORDS_PER_LIST; i++)
+		WRITE_ONCE(zone->anchor->named[list * WORDS_PER_LIST + i], words[i]);
+}
+
+/* Give each name of the object @from to the object @to. Both are refs. */
+int ozc_names_move(struct ozc_access *access, u64 from, u64 to)
+{
+	struct objzone_entry entry = { .handle = (u32)to, .serial = (u32)(to >> 32) };
+	u32 list = objzone_named_bit((u32)from) / 32 / WORDS_PER_LIST;
+	struct ozc_names *names = &access->zone->names;
+	struct list_head *link, *next, *head = &names->by_object[list];
+	int ret = from == to ? -EINVAL : ozc_block_check_ref(access, entry.handle, entry.serial);
+
+	if (ret)
+		return ret;
+	for (link = head->next; link != head; link = next) {
+		struct ozc_name *name = container_of(link, struct ozc_name, by_object);
+
+		next = link->next;
+		cond_resched();
+		if (name->handle != (u32)from || name->serial != (u32)(from >> 32))
+			continue;
+		ozc_name_aim(names, name, entry.handle, entry.serial);
+		name->record = ozc_platform_record_name(access->zone, name->record, &entry);
+		names->removals++;
+	}
+	ozc_names_refresh_bits(access->zone, list);
 	return 0;
 }
 

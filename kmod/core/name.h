@@ -8,19 +8,22 @@
 struct ozc_access;
 
 #define OZC_STORAGE_BITS	1024U
+#define OZC_NAME_LISTS		128U
 
 /**
  * struct ozc_names - the names of a zone's objects; guarded by the zone's lock
  * @tree: ordered by space, then by text
  * @queue: the same names, starting with the next to be checked for staleness
+ * @by_object: those of the program's objects, by some words of the anchor's named[] each
  * @count: how many there are, stale ones included
  * @storage_types: a bit for the types, modulo its size, that have had storage
  * @additions: how many have ever been added, which wraps. It is also read without the lock.
- * @removals: how many NAME_REMOVE has taken, which wraps
+ * @removals: how many have been taken away or moved, which wraps
  */
 struct ozc_names {
 	struct ozc_tree tree;
 	struct list_head queue;
+	struct list_head by_object[OZC_NAME_LISTS];
 	u32 count;
 	u64 storage_types[OZC_STORAGE_BITS / 64];
 	u32 additions;
@@ -33,6 +36,7 @@ int ozc_name_add(struct ozc_access *access, struct ozc_client *client,
 		 const struct objzone_entry *entry, u32 max_names);
 int ozc_name_copy(struct ozc_zone *zone, const struct objzone_entry *entry);
 int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry);
+int ozc_names_move(struct ozc_access *access, u64 from, u64 to);
 int ozc_name_find(struct ozc_access *access, struct objzone_entry *entry);
 int ozc_name_next(struct ozc_access *access, struct objzone_entry *entry);
 

@@ -3,6 +3,9 @@
 #include "owner.h"
 #include "walk.h"
 
+/* Storage lies at most this deep, so only a client that keeps on making more could need another. */
+#define MOST_PASSES 40
+
 /* From here on @owner is given no object, which could lie where its sweep has passed. */
 void ozc_owner_end(struct ozc_zone *zone, struct ozc_owner *owner)
 {
@@ -18,8 +21,9 @@ void ozc_owner_end(struct ozc_zone *zone, struct ozc_owner *owner)
  * @access: its zone, whose lock may be dropped between the steps
  * @owner: a client or an arena
  *
- * The sweep first goes through the owner's regions. Storage has no owner and can lie anywhere,
- * so if an object that was released may have had some, it then goes through the whole zone.
+ * The first pass goes through the owner's regions. Storage has no owner and can lie anywhere, so
+ * each block that is released adds the regions of the storage that it leads to. Later passes take
+ * each region out of the set, and release the storage there whose root has gone.
  *
  * Return: -EAGAIN if it must be called again, or else 0.
  */
@@ -28,18 +32,22 @@ int ozc_owner_sweep(struct ozc_access *access, struct ozc_owner *owner)
 	u32 zone_end = access->zone->fit.granules;
 
 	ozc_owner_end(access->zone, owner);
-	owner->sweep_from = ozc_regions_next(&owner->marked, owner->sweep_from);
-	if (owner->sweep_from < zone_end) {
-		u32 region_end = (owner->sweep_from | (OZC_REGION_GRANULES - 1)) + 1;
+	if (owner->sweep_from >= owner->region_end) {
+		u32 next = ozc_regions_next(&owner->marked, owner->region_end);
 
-		if (ozc_sweep(access, OZC_SWEEP_OWNED, owner->id, &owner->sweep_from, region_end))
-			owner->had_roots = true;
-		return -EAGAIN;
+		if (next >= zone_end && owner->had_roots && ++owner->passes < MOST_PASSES)
+			next = ozc_regions_next(&owner->marked, 0);
+		if (next >= zone_end) {
+			access->zone->sweeps_ended++;
+			return 0;
+		}
+		if (owner->passes)
+			ozc_regions_remove(&owner->marked, next);
+		owner->sweep_from = next;
+		owner->region_end = next + OZC_REGION_GRANULES;
 	}
-	if (owner->had_roots && owner->storage_from < zone_end) {
-		ozc_sweep(access, OZC_SWEEP_STORAGE, 0, &owner->storage_from, zone_end);
-		return -EAGAIN;
-	}
-	access->zone->sweeps_ended++;
-	return 0;
+	if (ozc_sweep(access, owner->passes ? OZC_SWEEP_STORAGE : OZC_SWEEP_OWNED, owner,
+		      &owner->sweep_from, owner->region_end))
+		owner->had_roots = true;
+	return -EAGAIN;
 }

@@ -8,11 +8,12 @@
 /**
  * struct ozc_owner - a client or an arena, whose blocks end with it; guarded by the zone's lock
  * @id: what its blocks have in their headers
- * @marked: the regions in which those can be. A reader has none.
+ * @marked: the regions in which those can be, and then their storage. A reader has none.
  * @is_ending: its sweep has begun, so it can no longer be given objects
  * @had_roots: the sweep has released an object that may have had storage
  * @sweep_from: the granule at which the sweep goes on
- * @storage_from: the granule at which the search for such storage goes on
+ * @region_end: the end of the region that it is in, or 0
+ * @passes: how many it has made through @marked
  */
 struct ozc_owner {
 	u32 id;
@@ -20,7 +21,8 @@ struct ozc_owner {
 	bool is_ending;
 	bool had_roots;
 	u32 sweep_from;
-	u32 storage_from;
+	u32 region_end;
+	u32 passes;
 };
 
 void ozc_owner_end(struct ozc_zone *zone, struct ozc_owner *owner);

@@ -33,6 +33,16 @@ void ozc_regions_add(struct ozc_regions *regions, u32 first, u32 last)
 		regions->bits[region / 64] |= 1ULL << (region % 64);
 }
 
+/* Take out the region that holds @granule. */
+void ozc_regions_remove(struct ozc_regions *regions, u32 granule)
+{
+	u32 region = granule / OZC_REGION_GRANULES;
+
+	ozc_assert(region < regions->count);
+
+	regions->bits[region / 64] &= ~(1ULL << (region % 64));
+}
+
 /* The lowest granule from @from on whose region is in the set, or U32_MAX. */
 u32 ozc_regions_next(const struct ozc_regions *regions, u32 from)
 {

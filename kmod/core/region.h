@@ -19,6 +19,7 @@ struct ozc_regions {
 int ozc_regions_init(struct ozc_regions *regions, u32 zone_size);
 void ozc_regions_destroy(struct ozc_regions *regions);
 void ozc_regions_add(struct ozc_regions *regions, u32 first, u32 last);
+void ozc_regions_remove(struct ozc_regions *regions, u32 granule);
 u32 ozc_regions_next(const struct ozc_regions *regions, u32 from);
 
 #endif /* _OBJZONE_CORE_REGION_H */

@@ -9,6 +9,9 @@
 #define SWEEP_BLOCKS	256
 #define PREFETCH_BLOCKS	6
 
+/* Of a longer block, reading all would make its untouched pages resident. */
+#define TRACED_GRANULES	((256U << 10) / OBJZONE_GRANULE)
+
 /* Move @from to the next block, or to @end if none starts before it. */
 static bool ozc_block_seek(const struct ozc_fit *fit, u32 *from, u32 end)
 {
@@ -69,16 +72,17 @@ static bool ozc_block_has_lost_arena(struct ozc_zone *zone, const struct ozc_blo
 }
 
 static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *block,
-			       enum ozc_sweep what, u32 owner)
+			       enum ozc_sweep what, const struct ozc_owner *owner)
 {
 	if (block->status == OBJZONE_BLOCK_DAMAGED)
 		return false;
 
 	switch (what) {
 	case OZC_SWEEP_OWNED:
-		if (objzone_word_owner(block->seen.word) == owner)
+		if (objzone_word_owner(block->seen.word) == owner->id)
 			return true;
-		return owner < OBJZONE_FIRST_ARENA && ozc_block_has_lost_arena(access->zone, block);
+		return owner->id < OBJZONE_FIRST_ARENA &&
+		       ozc_block_has_lost_arena(access->zone, block);
 	case OZC_SWEEP_CACHED:
 		return block->status == OBJZONE_BLOCK_CACHED;
 	case OZC_SWEEP_PARKED:
@@ -114,21 +118,64 @@ static void ozc_run_add(struct ozc_zone *zone, struct ozc_run *run, const struct
 		run->count++;
 }
 
+/* Add the region of the storage that @word is a ref of, if it is one. */
+static void ozc_trace_word(struct ozc_access *access, u64 word, struct ozc_regions *regions)
+{
+	u32 granule = (u32)word / OBJZONE_GRANULE - 1;
+	struct ozc_block block;
+
+	if ((u32)word % OBJZONE_GRANULE != 1 || granule >= access->zone->fit.granules ||
+	    ozc_block_read(access, granule, &block) || !block.granules)
+		return;
+	if (block.seen.type == OBJZONE_TYPE_STORAGE &&
+	    objzone_word_serial(block.seen.word) == (u32)(word >> 32))
+		ozc_regions_add(regions, granule, granule);
+}
+
+/*
+ * Add the regions of the storage that a released @block may have led to. The core knows no
+ * types, so it tries each aligned word. Returns how many granules it has read.
+ */
+static u32 ozc_trace(struct ozc_access *access, const struct ozc_block *block,
+		     struct ozc_regions *regions)
+{
+	u32 done;
+
+	for (done = 1; done < block->granules; done++) {
+		const u64 *words = (void *)ozc_access_header(access, block->start + done, false);
+		u64 first = IS_ERR_OR_NULL(words) ? 0 : READ_ONCE(words[0]);
+		u64 second = IS_ERR_OR_NULL(words) ? 0 : READ_ONCE(words[1]);
+
+		if (done == 1 && block->seen.type == OBJZONE_TYPE_STORAGE &&
+		    objzone_storage_is_flat((u32)(second >> 32)))
+			break;
+		if (block->granules > TRACED_GRANULES) {
+			ozc_regions_add(regions, 0, access->zone->fit.granules - 1);
+			return TRACED_GRANULES;
+		}
+		ozc_trace_word(access, first, regions);
+		ozc_trace_word(access, second, regions);
+	}
+	return done;
+}
+
 /*
  * One step of a sweep: go through the next few blocks that start below @end, and advance the
  * granule @from, which ends at the zone's size. A block whose page cannot be read back from swap
  * is left for a repair to find. Returns whether it released an object that may have had storage.
+ * Only the sweeps of an owner and of its storage have an @owner.
  */
-bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end)
+bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, struct ozc_owner *owner,
+	       u32 *from, u32 end)
 {
 	struct ozc_zone *zone = access->zone;
 	struct ozc_run run = { 0 };
 	struct ozc_block block;
 	bool took_root = false;
-	u32 done = 0;
+	u32 done = 0, traced = 0;
 
 	end = min(end, *from + SCAN_GRANULES);
-	while (done++ < SWEEP_BLOCKS && *from < end) {
+	while (done++ < SWEEP_BLOCKS && traced < TRACED_GRANULES && *from < end) {
 		int ret = ozc_block_read(access, *from, &block);
 
 		if (!block.granules && !ozc_block_seek(&zone->fit, from, end))
@@ -137,9 +184,13 @@ bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *f
 		if (!ret && block.header)
 			prefetchw(block.header + PREFETCH_BLOCKS * block.granules);
 		if (!ret && ozc_block_is_swept(access, &block, what, owner)) {
-			took_root |= block.status == OBJZONE_BLOCK_LIVE &&
-				     ozc_names_have_storage(&zone->names, block.seen.type);
+			bool is_root = block.status == OBJZONE_BLOCK_LIVE &&
+				       ozc_names_have_storage(&zone->names, block.seen.type);
+
+			took_root |= is_root;
 			ozc_run_add(zone, &run, &block);
+			if (owner && (is_root || what == OZC_SWEEP_STORAGE))
+				traced += ozc_trace(access, &block, &owner->marked);
 		}
 		*from += block.granules;
 	}
@@ -159,7 +210,7 @@ bool ozc_reclaim_parked(struct ozc_access *access)
 		zone->reclaim_from = 0;
 	}
 	if (zone->has_parked && zone->reclaim_from < zone->fit.granules) {
-		ozc_sweep(access, OZC_SWEEP_PARKED, 0, &zone->reclaim_from, zone->fit.granules);
+		ozc_sweep(access, OZC_SWEEP_PARKED, NULL, &zone->reclaim_from, zone->fit.granules);
 		return false;
 	}
 

@@ -4,6 +4,8 @@
 
 #include "access.h"
 
+struct ozc_owner;
+
 /* What a sweep releases. */
 enum ozc_sweep {
 	OZC_SWEEP_OWNED,	/* all that one client or arena owns or caches */
@@ -13,7 +15,8 @@ enum ozc_sweep {
 };
 
 int ozc_walk(struct ozc_access *access, u32 *offset, struct objzone_block *blocks, u32 count);
-bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, u32 owner, u32 *from, u32 end);
+bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, struct ozc_owner *owner,
+	       u32 *from, u32 end);
 bool ozc_reclaim_parked(struct ozc_access *access);
 
 #endif /* _OBJZONE_CORE_WALK_H */

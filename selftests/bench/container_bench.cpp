@@ -14,10 +14,11 @@ namespace
 namespace ipc = boost::interprocess;
 
 struct Table {
+	oz_txlock lock;
 	oz::vector<uint32_t> list;
 	oz::map<uint32_t, uint32_t> map;
 };
-OZ_DESCRIBE(Table, "table", list, map)
+OZ_DESCRIBE(Table, "table", lock, list, map)
 
 template <class T> using Shared = ipc::allocator<T, ipc::managed_shared_memory::segment_manager>;
 
@@ -73,28 +74,38 @@ void race_containers(uint32_t count)
 	auto index = [](auto &container, uint32_t at) { return container[at]; };
 	auto find = [](auto &container, uint32_t key) { return container.find(key)->second; };
 
+	// A zone that has had a transaction has to ask, at each change, whether the thread is in one.
+	oz::transaction(table->lock).commit();
 	// Otherwise std::vector would pay for new pages in every round, and the others only in the first.
 	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	std::generate(keys.begin(), keys.end(), std::ref(generator()));
 	std::generate(indices.begin(), indices.end(), [count] { return generator()() % count; });
 	race(("append" + suffix).c_str(), { filling("std", list, keys, shrink, append),
 					    filling("Boost", boost_list, keys, shrink, append),
-					    filling("objzone", table->list, keys, clear, append) });
+					    filling("objzone", table->list, keys, shrink, append) });
 	race(("index" + suffix).c_str(), { reading("std", indices, [&]() -> auto & { return list; }, index),
 					   reading("Boost", indices, [&]() -> auto & { return boost_list; }, index),
 					   reading("objzone-span", indices, [&] { return table->list.span(); }, index),
 					   reading("objzone", indices, [&]() -> auto & { return table->list; }, index) });
-	race(("put" + suffix).c_str(), { filling("std", map, keys, renew, put), filling("Boost", boost_map, keys, clear, put),
-					 filling("objzone", table->map, keys, clear, put) });
+
+	// Boost's map is a tree, which takes ten times as long.
+	auto unless_quick = [](std::vector<Contender> all) {
+		if (quick)
+			all.erase(all.begin() + 1);
+		return all;
+	};
+
+	race(("put" + suffix).c_str(), unless_quick({ filling("std", map, keys, renew, put), filling("Boost", boost_map, keys, clear, put),
+						      filling("objzone", table->map, keys, clear, put) }));
 	std::shuffle(keys.begin(), keys.end(), generator());
-	race(("look-up" + suffix).c_str(), { reading("std", keys, [&]() -> auto & { return map; }, find),
-					     reading("Boost", keys, [&]() -> auto & { return boost_map; }, find),
-					     reading("objzone", keys, [&]() -> auto & { return table->map; }, find) });
+	race(("look-up" + suffix).c_str(), unless_quick({ reading("std", keys, [&]() -> auto & { return map; }, find),
+							  reading("Boost", keys, [&]() -> auto & { return boost_map; }, find),
+							  reading("objzone", keys, [&]() -> auto & { return table->map; }, find) }));
 }
 
 } // namespace
 
-int main(int argc, char **argv) // NOLINT(bugprone-exception-escape): a failure ends the benchmark
+int main(int argc, char **argv)
 {
 	return run_benchmarks(argc, argv, {
 		{ "containers", [] { race_containers(100000); } },

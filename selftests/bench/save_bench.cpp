@@ -115,7 +115,7 @@ void race_migrations(uint32_t objects, size_t length)
 
 } // namespace
 
-int main(int argc, char **argv) // NOLINT(bugprone-exception-escape): a failure ends the benchmark
+int main(int argc, char **argv)
 {
 	return run_benchmarks(argc, argv, {
 		{ "save", [] { race_saves(65536); } },

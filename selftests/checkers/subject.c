@@ -12,6 +12,7 @@
 #include <objzone/sync.h>
 
 #include "bank.h"
+#include "rich.h"
 
 struct world {
 	struct oz_mutex mutex;
@@ -264,15 +265,16 @@ static void show(void)
 	struct guild *guild = guild_fill(zone, guild_alloc(zone, 0), 1);
 	volatile oz_handle handle = oz_handle_of(zone, guild);
 	volatile oz_ref ref = oz_ref_of(zone, handle), stale = ref + (1ULL << 32);
+	volatile oz_handle unit = oz_handle_of(zone, unit_make(zone, "ulf", 20));
 
-	MUST(stale); /* show */
+	MUST(stale && unit); /* show */
 }
 
-/* Of these, an item, a guild, two plain objects and a freed holder's storage are lost. */
+/* Of these, an item, a guild, two plain objects and a freed holder's abandoned storage are lost. */
 static void leak(void)
 {
 	oz_handle *slots = oz_ptr(zone, oz_name_find_or_create(zone, "slots", 0, 16, NULL, NULL));
-	const struct oz_field fields[] = { { "refs", OZ_LIST_OF(OZ_REF), 0, 0, 0, { 0 } }, { "number", OZ_U32, 8, 0, 0, { 0 } } };
+	const struct oz_field fields[] = { FIELD("refs", OZ_LIST_OF(OZ_REF), 0, 0, 0), FIELD("number", OZ_U32, 8, 0, 0) };
 	oz_handle holder = oz_type_alloc(zone, oz_type_register(zone, "holder", 0, 0, fields, 2), 0);
 	oz_handle *ring = (oz_handle *)must_make(40), *owned = oz_ptr(zone, must_alloc(zone, 4, OZ_OWNED));
 
@@ -282,7 +284,8 @@ static void leak(void)
 	guild_fill(zone, guild_alloc(zone, 0), 2);
 	*(oz_handle *)oz_ptr(zone, *ring = must_alloc(zone, 40, 0)) = oz_handle_of(zone, ring);
 	holder = oz_type_alloc(zone, (uint32_t)oz_type_of(zone, holder), 0);
-	MUST(oz_list_append(zone, oz_ptr(zone, holder), &(oz_ref){ 0 }, 8) && !oz_free(zone, holder));
+	MUST(oz_list_append(zone, oz_ptr(zone, holder), &(oz_ref){ 0 }, 8));
+	MUST(memset(oz_ptr(zone, holder), 0, 8) && !oz_free(zone, holder));
 	*owned = must_alloc(zone, 2, 0);
 	MUST(oz_arena_alloc(zone, oz_arena_create(zone, 0), 3, 0) && !oz_save(zone, "save"));
 	shell("objzone leaks subject");

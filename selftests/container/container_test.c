@@ -4,6 +4,8 @@
 #include <objzone/save.h>
 #include <objzone/view.h>
 
+#include <objzone/contents.h>
+
 #include "guild.h"
 #include "harness.h"
 
@@ -60,12 +62,11 @@ TEST_F(guild, kinds_read_back_as_they_were_written)
 TEST_F(guild, a_kind_that_cannot_be_is_refused_with_the_reason)
 {
 	static const char *const cases[][2] = {
-		{ "list<list<i32>>", "put the inner one in a type" }, { "list<string[4]>", "use text" },
 		{ "map<float,i32>", "text or an integer" }, { "map<item,i32>", "text or an integer" },
 		{ "list<nobody>", "the name of a registered type" }, { "list<i32", "is not a kind" },
 		{ "map<i32>", "is not a kind" }, { "list", "is not a kind" }, { "struct", "is not a kind" },
 	};
-	struct oz_field unknown = { "field", OZ_LIST_OF(OZ_STRUCT_OF(9)), 0, 8, 0, { 0 } };
+	struct oz_field unknown = FIELD("field", OZ_LIST_OF(OZ_STRUCT_OF(9)), 0, 8, 0);
 	char name[OZ_NAME_MAX + 1] = "item";
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -297,16 +298,84 @@ TEST(a_save_from_when_containers_were_new_loads_whole)
 	}
 }
 
-TEST_F(guild, a_plain_free_leaves_storage_for_a_repair)
+TEST_F(guild, every_way_to_free_an_object_frees_its_storage)
+{
+	struct oz_zone *zone = self->zone;
+	uint32_t kept = (guild_fill(zone, self->guild, 2), count_storage(zone));
+	oz_handle guilds[6];
+
+	/* The second round finds the type known, and the bins filled. */
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; i < ARRAY_SIZE(guilds); i++)
+			guilds[i] = oz_handle_of(zone, guild_fill(zone, guild_alloc(zone, 0), 12));
+		ASSERT_OK(oz_free(zone, guilds[0]) || oz_free_ptr(zone, oz_ptr(zone, guilds[1])));
+		ASSERT_OK(oz_ref_free(zone, oz_ref_of(zone, guilds[2])) || oz_destroy(zone, guilds[3]));
+		ASSERT_OK(oz_free_many(zone, guilds + 4, 2));
+		EXPECT_EQ(kept, count_storage(zone));
+	}
+}
+
+struct race {
+	struct oz_zone *zone;
+	_Atomic oz_ref doomed;
+};
+
+static void *free_each(void *arg)
+{
+	struct race *race = arg;
+
+	for (oz_ref ref; (ref = race->doomed) != 1;)
+		oz_ref_free(race->zone, ref);
+	return NULL;
+}
+
+TEST_F(guild, the_loser_of_a_race_to_free_leaves_the_next_object_alone)
+{
+	struct race race = { self->zone, 0 };
+	pthread_t thread;
+
+	ASSERT_OK(pthread_create(&thread, NULL, free_each, &race));
+	for (uint32_t i = 0; i < scaled(3000); i++) {
+		struct guild *guild = guild_fill(self->zone, guild_alloc(self->zone, 0), 3);
+
+		ASSERT_TRUE(text_is(self->zone, &guild->motto, "iron\0will", 9) && item_is(self->zone, &guild->banner, 7));
+		race.doomed = oz_ref_of(self->zone, oz_handle_of(self->zone, guild));
+		oz_ref_free(self->zone, race.doomed);
+	}
+	race.doomed = 1;
+	ASSERT_OK(pthread_join(thread, NULL));
+	EXPECT_EQ(0, count_storage(self->zone));
+}
+
+TEST_F(guild, a_repair_frees_storage_that_nothing_leads_to)
 {
 	struct oz_zone *zone = self->zone;
 	uint32_t kept = (guild_fill(zone, guild_alloc(zone, 0), 2), count_storage(zone));
-	uint32_t left = (guild_fill(zone, self->guild, 3), count_storage(zone) - kept);
+	uint32_t left = (guild_fill(zone, self->guild, 30), count_storage(zone) - kept);
 
-	EXPECT_EQ(2, stat_of(zone).objects);
+	memset(self->guild, 0, sizeof(*self->guild));
 	ASSERT_OK(oz_free_ptr(zone, self->guild));
 	EXPECT_EQ(left, oz_repair(zone));
 	EXPECT_EQ(kept, count_storage(zone));
+}
+
+TEST_F(guild, a_copy_of_the_bytes_is_refused_and_never_changes_the_original)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *guild = guild_fill(zone, self->guild, 20), *copy = guild_alloc(zone, 0);
+	uint32_t storage = count_storage(zone);
+
+	*copy = *guild;
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_text_append(zone, &copy->motto, "x", 1)));
+	EXPECT_SAYS("oz_assign()");
+	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_list_append(zone, &copy->ranks, NULL, 4)));
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_list_remove(zone, &copy->bag, 0, 1)));
+	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_map_put(zone, &copy->dues, "smith1", 6, &(int32_t){ -1 }, 4)));
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_map_remove(zone, &copy->dues, "smith1", 6)));
+	ASSERT_OK(oz_text_set(zone, &copy->motto, "", 0) || oz_free_ptr(zone, copy));
+	EXPECT_EQ(storage, count_storage(zone));
+	EXPECT_TRUE(text_is(zone, &guild->motto, "iron\0will", 9) && item_is(zone, &guild->banner, 7));
+	EXPECT_EQ(20, oz_map_count(zone, &guild->dues));
 }
 
 static int fill_and_lose(void *guild, void *zone)
@@ -321,17 +390,18 @@ TEST_F(guild, the_loser_of_a_race_to_create_leaves_no_storage)
 	EXPECT_EQ(0, count_storage(self->zone));
 }
 
-/* The mean length of the run of full slots that a key is in, which bounds a search for it. */
+/* The mean length of the run of full entries of the index that a key is in, which bounds a search for it. */
 static double mean_run(struct oz_zone *zone, const struct oz_map *map)
 {
-	struct oz_map_entry entry = { 0 };
+	struct oz_contents_ index;
 	uint64_t sum = 0, run = 0;
 
-	for (uint32_t previous = 0; oz_map_next(zone, map, &entry) > 0; previous = entry.position) {
-		run = entry.position == previous + 1 ? run + 1 : 1;
-		sum += 2 * run - 1;
+	MUST(oz_contents_open_(oz_ptr(zone, 1), SIZE, map->storage, OZ_MAP, &index));
+	for (uint32_t i = 0; i < index.slot_count; i++) {
+		run = ((struct oz_index_entry_ *)index.items)[i].hash ? run + 1 : 0;
+		sum += run ? 2 * run - 1 : 0;
 	}
-	return (double)sum / (double)oz_map_count(zone, map);
+	return (double)sum / index.count;
 }
 
 TEST_F(guild, keys_with_a_pattern_do_not_cluster)
@@ -397,7 +467,7 @@ TEST_F(guild, a_long_list_grows_in_place_and_its_elements_find_their_object)
 	while (count--)
 		item_fill(zone, &bag[count], 5);
 	ASSERT_OK(oz_free_ptr(zone, self->guild));
-	EXPECT_EQ(2 + 2 * items, oz_repair(zone));
+	EXPECT_EQ(0, count_storage(zone));
 }
 
 /* Whatever it returns has to be safe to use. */

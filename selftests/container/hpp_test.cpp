@@ -6,14 +6,10 @@
 #include <sstream>
 #include <vector>
 
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <objzone/inspect.h>
 #include <objzone/view.h>
 
 #include "guild.hpp"
+#include "harness.hpp"
 
 namespace game
 {
@@ -69,64 +65,6 @@ namespace
 using namespace std::literals;
 using game::Hero;
 using game::Unit;
-
-// As in helpers.h, $TEST_LOCAL asks for local zones, and leaves out the cases named shared__.
-const bool is_on_local = std::getenv("TEST_LOCAL");
-const unsigned int unnamed = is_on_local ? OZ_LOCAL : OZ_PRIVATE;
-
-bool has_failed;
-
-void expect(bool is_true, const char *text, int line)
-{
-	if (!is_true)
-		std::printf("# line %d, not true: %s (%s)\n", line, text, oz_last_error());
-	has_failed |= !is_true;
-}
-
-#define EXPECT(...) expect(static_cast<bool>(__VA_ARGS__), #__VA_ARGS__, __LINE__)
-
-// The errno of what throws, or with exceptions off, of what gives false.
-template <class Work> int error_of(Work work)
-{
-#ifdef __cpp_exceptions
-	try {
-		return work() ? 0 : -1;
-	} catch (const oz::error &error) {
-		return error.code();
-	}
-#else
-	return work() ? 0 : errno;
-#endif
-}
-
-// The same for what has no way to give false. With exceptions off, any abort counts as @expected.
-template <class Work> bool fails_with([[maybe_unused]] int expected, Work work)
-{
-#ifdef __cpp_exceptions
-	return error_of([&] { return work(), true; }) == expected;
-#else
-	int status = 0;
-
-	if (!fork()) {
-		close(STDERR_FILENO);
-		prctl(PR_SET_DUMPABLE, 0);
-		work();
-		_exit(0);
-	}
-	return wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
-#endif
-}
-
-int count_storage(oz_zone *zone)
-{
-	int count = 0;
-
-	oz_block_foreach(zone, [](const oz_block_info *block, void *sum) {
-		*static_cast<int *>(sum) += block->type == OZ_TYPE_STORAGE;
-		return 0;
-	}, &count);
-	return count;
-}
 
 void kinds_are_deduced(const oz::zone &zone)
 {
@@ -186,7 +124,7 @@ void elements_have_containers_of_their_own(const oz::zone &zone)
 	Guild *guild = zone.make<Guild>(), *copy = zone.make<Guild>();
 	Hero *hero = zone.make<Hero>();
 
-	guild->bag.emplace_back(1, "axe")->marks.push_back(3);
+	guild->bag.emplace_back(1, "axe").marks.push_back(3);
 	for (int i = 0; i < 20; i++)
 		guild->bag.push_back(guild->bag[0]);
 	guild->stock[4096] = guild->bag.back();
@@ -286,7 +224,7 @@ void shared__pointers_mean_the_same_in_another_mapping(const oz::zone &zone)
 	EXPECT(fails_with(EXDEV, [&] { hero->target = foreign.make<Unit>(); }));
 }
 
-void shared__containers_exist_only_in_a_zone_that_can_be_written(const oz::zone &zone)
+void shared__containers_change_only_in_a_zone_that_can_be_written(const oz::zone &zone)
 {
 	oz::zone reader = oz::zone::adopt(oz_open_fd(oz_share(zone, 0), OZ_RDONLY));
 
@@ -294,7 +232,6 @@ void shared__containers_exist_only_in_a_zone_that_can_be_written(const oz::zone 
 	EXPECT(reader.find<Guild>("guild")->ranks[0] == 1);
 	EXPECT(error_of([&] { return reader.find<Guild>("guild")->ranks.push_back(2); }) == EROFS);
 	EXPECT(error_of([&] { return reader.find<Guild>("guild")->ranks.sort(); }) == EROFS);
-	EXPECT(fails_with(EFAULT, [&] { zone.find<Guild>("guild")->bag.push_back({ 1, "a temporary", {} }); }));
 	EXPECT(error_of([&] { return zone.publish("local", &reader); }) == EINVAL && std::strstr(oz_last_error(), "a local"));
 	EXPECT(error_of([] { return static_cast<oz_zone *>(oz::zone("there is no such zone")); }) == ENOENT);
 }
@@ -307,8 +244,8 @@ void a_failure_leaves_nothing_half_made(const oz::zone &zone)
 
 	EXPECT(error_of([&] { return zone.make<Item>(1, huge); }) == EFBIG);
 	EXPECT(error_of([&] { return zone.find_or_make<Item>("item", 1, huge); }) == EFBIG);
-	EXPECT(error_of([&] { return guild->bag.emplace_back(1, huge); }) == EFBIG);
-	EXPECT(error_of([&] { return guild->stock.try_emplace(1, 1, huge); }) == EFBIG);
+	EXPECT(fails_with(EFBIG, [&] { guild->bag.emplace_back(1, huge); }));
+	EXPECT(error_of([&] { return guild->stock.try_emplace(1, 1, huge).second; }) == EFBIG);
 	EXPECT(guild->bag.empty() && guild->stock.empty() && !oz_stat(zone, &stat) && stat.objects == 1);
 }
 
@@ -319,7 +256,7 @@ void a_list_in_braces_is_assigned_whole(const oz::zone &zone)
 
 	hero->deeds = { "one", "two" };
 	hero->deeds = { hero->deeds[1], "three" };
-	EXPECT(error_of([&] { return hero->deeds.assign({ "four", huge }); }) == EFBIG);
+	EXPECT(fails_with(EFBIG, [&] { hero->deeds = { "four", huge }; }));
 	EXPECT(hero->deeds.size() == 2 && hero->deeds[0] == "two" && hero->deeds[1] == "three");
 }
 
@@ -332,8 +269,9 @@ void no_assignment_fails_silently(const oz::zone &zone)
 	hero->deeds = { "one" };
 	hero->debts[-3] = 4;
 	EXPECT(twin->deeds.assign(hero->deeds) && twin->debts.assign(hero->debts) && twin->deeds[0] == "one" && twin->debts.at(-3) == 4);
-	EXPECT(error_of([&] { return stranger->deeds.assign(hero->deeds); }) == EXDEV);
-	EXPECT(fails_with(EXDEV, [&] { stranger->deeds = hero->deeds; }));
+	EXPECT(stranger->deeds.assign(hero->deeds) && stranger->deeds == hero->deeds);
+	hero->band.push_back(twin);
+	EXPECT(fails_with(EXDEV, [&] { stranger->band = hero->band; }) && stranger->band.empty());
 	EXPECT(fails_with(EFBIG, [&] { hero->deeds = { huge }; }));
 	EXPECT(fails_with(EFBIG, [&] { hero->titles[0] = huge; }));
 	EXPECT(fails_with(EFBIG, [&] { hero->titles[0] += huge; }));
@@ -352,7 +290,7 @@ void elements_are_made_from_the_zones_text_and_sorted(const oz::zone &zone)
 	guild->bag.emplace_back(2, guild->bag[1].name);
 	guild->bag.sort([](const Item &a, const Item &b) { return a.id < b.id; });
 	EXPECT(guild->bag[0].id == 1 && guild->bag[1].name == "nail" && guild->bag[2].name == "iron");
-	EXPECT(guild->stock.try_emplace(1, 4, guild->motto)->name == "iron");
+	EXPECT(guild->stock.try_emplace(1, 4, guild->motto).first->second.name == "iron");
 	EXPECT(zone.make<Item>(5, guild->motto)->name == "iron");
 }
 
@@ -488,7 +426,7 @@ void shared__a_view_cannot_cast(const oz::zone &zone)
 void what_a_pointer_leads_to_is_confirmed_too(const oz::zone &zone)
 {
 	oz::zone before(nullptr, 1 << 20, unnamed);
-	const oz_field pets = { "pets", OZ_LIST_OF(OZ_HANDLE), 0, sizeof(oz_list), 0, { 0, 0 } };
+	const oz_field pets = OZ_FIELD(game::Owner, pets, OZ_LIST_OF(OZ_HANDLE));
 
 	EXPECT(zone.type<game::Owner>() && oz_type_find(zone, "pet") && oz_type_find(zone, "item"));
 	EXPECT(oz_type_register(before, "owner", sizeof(game::Owner), 0, &pets, 1) && before.snapshot().type<game::Owner>());
@@ -504,13 +442,6 @@ void a_borrowed_zone_stays_open(const oz::zone &zone)
 	EXPECT(zone.cast<const Item>(oz_handle_of(zone, item))->name == "axe");
 }
 
-std::string scratch_path()
-{
-	const char *directory = std::getenv("TMPDIR");
-
-	return (directory ? directory : "/tmp") + "/hpp-"s + std::to_string(getpid());
-}
-
 void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
 {
 	std::string path = scratch_path();
@@ -518,7 +449,10 @@ void a_save_loads_as_it_is_or_under_a_schema(const oz::zone &zone)
 	oz_load_options options{};
 
 	zone.find_or_make<Item>("axe", 7, "axe");
+	const oz_rename renames[] = { { "item", "name", nullptr }, { "item", "marks", nullptr }, {} };
+
 	options.schema = schema;
+	options.renames = renames;
 	EXPECT(zone.snapshot().save(path.c_str()) && schema.type<game::Impostor>());
 	EXPECT(oz::zone::load(path.c_str(), nullptr, unnamed).find<Item>("axe")->name == "axe");
 	EXPECT(oz::zone::load(path.c_str(), nullptr, unnamed, options).find<game::Impostor>("axe")->id == 7);
@@ -577,35 +511,21 @@ void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)
 
 } // namespace
 
-#define TEST(name) std::pair(#name, &(name))
-
-int main() // NOLINT(bugprone-exception-escape): one that no test expects is a failure
+int main()
 {
-	const auto tests = {
+	return run_tests("hpp", {
 		TEST(kinds_are_deduced), TEST(strings_work_as_views), TEST(vectors_work_with_algorithms),
 		TEST(elements_have_containers_of_their_own), TEST(maps_iterate_and_erase),
 		TEST(integer_keys_of_each_size_are_found), TEST(a_list_in_braces_is_assigned_whole),
 		TEST(an_entry_outlasts_its_iterator), TEST(elements_are_made_from_the_zones_text_and_sorted),
 		TEST(a_ref_converts_as_a_pointer_does), TEST(keys_with_one_hash_are_told_apart),
 		TEST(shared__pointers_mean_the_same_in_another_mapping),
-		TEST(shared__containers_exist_only_in_a_zone_that_can_be_written),
+		TEST(shared__containers_change_only_in_a_zone_that_can_be_written),
 		TEST(a_failure_leaves_nothing_half_made), TEST(damage_is_an_error), TEST(a_guard_holds_its_mutex),
 		TEST(a_transaction_rolls_back_unless_committed), TEST(an_arena_ends_its_objects),
 		TEST(a_cast_checks_the_type), TEST(a_save_loads_as_it_is_or_under_a_schema), TEST(a_zone_that_is_not_open_refuses_everything),
 		TEST(no_assignment_fails_silently), TEST(what_a_pointer_leads_to_is_confirmed_too), TEST(a_borrowed_zone_stays_open),
 		TEST(shared__a_guard_is_told_of_a_death), TEST(shared__a_view_cannot_cast),
 		TEST(a_save_has_a_label), TEST(an_exempt_guard_holds_up_no_snapshot),
-	};
-	int number = 0, failures = 0;
-
-	for (auto [name, test] : tests) {
-		if (is_on_local && std::strstr(name, "shared__"))
-			continue;
-		has_failed = false;
-		test(oz::zone(nullptr, 4 << 20, unnamed));
-		std::printf("%s %d hpp.%s\n", has_failed ? "not ok" : "ok", ++number, name);
-		failures += has_failed;
-	}
-	std::printf("1..%d\n", number);
-	return !!failures;
+	});
 }

@@ -20,6 +20,9 @@
 
 #include "manual/types.2"
 #include "manual/types.3"
+#include "manual/kinds.1"
+#include "manual/kinds.2"
+#include "manual/kinds.3"
 
 #define MANUAL "$TEST_ROOT/manual/"
 
@@ -127,6 +130,7 @@ TEST(shared__types_names_and_saves)
 	oz_handle king;
 
 #include "manual/types.4"
+#include "manual/kinds.4"
 #include "manual/values.2"
 #include "manual/values.3"
 #include "manual/values.4"
@@ -137,6 +141,7 @@ TEST(shared__types_names_and_saves)
 #include "manual/saves.2"
 	ASSERT_NE(NULL, zone);
 	EXPECT_EQ(1, oz_type_of(zone, guard));
+	EXPECT_EQ(2, order);
 	EXPECT_EQ(250, ((struct monster *)oz_ptr(zone, guard))->gold);
 	EXPECT_EQ(king, oz_name_find(zone, "king"));
 	EXPECT_EQ(7, ((struct monster *)oz_ptr(zone, king))->health);

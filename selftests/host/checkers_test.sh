@@ -142,10 +142,13 @@ test_gdb_prints_objects_and_containers()
 	build_all
 	for program in plain plain32; do
 		gdb -nx -batch -x "$top/userlib/install/objzone-gdb.py" -ex "break $(line_of show)" -ex 'run show' \
-			-ex 'print handle' -ex 'print ref' -ex 'print stale' -ex 'print guild->dues' -ex continue "./$program" >output
+			-ex 'print handle' -ex 'print ref' -ex 'print stale' -ex 'print guild->dues' -ex 'print unit' -ex continue "./$program" >output
 		[ "$(grep -cF '(guild) {motto = "iron\u0000will", ranks = {1}, dues = {["smith1"] = 1}, '"stock = {[-1] = $item}, bag = {$item}, banner = {id = 7," output)" = 2 ]
 		grep -E '^[$]3 = 0x[0-9a-f]+ \(freed\)$' output
 		grep -Fx "\$4 = {[\"smith1\"] = 1}" output
+		grep -F 'job = CLERIC, command = GUARD, state = WET|COLD, level = 17, mood = -2, is_seen = true, to = {x = 3, y = 4}' output
+		grep -F 'grid = {{0, 0, 0}, {0, 0, 6}}, bounty = 50,' output
+		grep -F 'rows = {{THIEF}}, seen = {[{x = ' output | grep -F '[{x = 19, y = -1}] = 19'
 	done
 }
 

@@ -11,7 +11,7 @@
 flags=(-std=c++17 -I"$top/userlib/include" -iquote "$top/selftests/lib")
 strict=(-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror)
 
-# refused WIDTHS WORDS MEMBERS LISTED: each compiler's error for such a struct has those words.
+# refused WIDTHS WORDS MEMBERS LISTED: each compiler gives one short error for such a struct, with those words.
 refused()
 {
 	local compiler width
@@ -23,19 +23,23 @@ refused()
 				return 1
 			fi
 			grep -q "error.*objzone: .*$2" errors
+			[ "$(grep -c 'error:' errors)" = 1 ]
+			[ "$(wc -l <errors)" -lt 40 ]
 		done
 	done
 }
 
 test_what_cannot_be_shared_is_a_compile_error()
 {
-	refused '-m64 -m32' 'raw pointer' 'S *next;' next
-	refused '-m64 -m32' 'virtual function' 'virtual void think(); int a;' a
+	refused -m64 "'next' has a raw pointer" 'S *next;' next
+	refused -m64 'virtual function' 'virtual void think(); int a;' a
 	refused -m32 'long has another size' 'long gold;' gold
 	refused -m32 'use oz_i64' 'int a; int64_t gold;' 'a, gold'
 	refused -m32 'not listed' 'int a; S *next; int b;' 'a, b'
 	refused -m64 'cannot be shared' 'std::string name;' name
-	refused -m64 'put it in a struct' 'oz::vector<oz::vector<int>> rows;' rows
+	refused -m64 'not listed' 'char a, forgotten; int b;' 'a, b'
+	refused -m64 "'helth' is no member" 'int gold, health;' 'gold, helth'
+	refused -m64 'cannot have a container' 'std::optional<oz::string> title;' title
 	refused -m64 'a key has to be' 'oz::map<float, int> by_x;' by_x
 }
 
@@ -44,23 +48,59 @@ on_keeper()
 	OBJZONE_BACKEND=keeper OBJZONE_DIR=$work/zones OBJZONE_KEEPER=$built/x86_64/objzone-keeper "$@"
 }
 
-# passes COMPILER ARCH FLAG...
+# passes TEST COMPILER ARCH FLAG...
 passes()
 {
-	"$1" "${@:3}" "${flags[@]}" "${strict[@]}" -o hpp "$top/selftests/container/hpp_test.cpp" \
-		"$built/$2/libobjzone.a" -lz
-	on_keeper ./hpp
+	"$2" "${@:4}" "${flags[@]}" "${strict[@]}" -o test "$top/selftests/$1_test.cpp" "$built/$3/libobjzone.a" -lz
+	on_keeper ./test
 }
 
 test_clang()
 {
-	passes clang++ x86_64 -m64
-	passes clang++ i386 -m32 -fno-exceptions -fno-rtti
+	passes container/hpp clang++ x86_64 -m64
+	passes container/hpp clang++ i386 -m32 -fno-exceptions -fno-rtti
+	passes type/describe clang++ x86_64 -m64
+	passes type/describe clang++ i386 -m32
 }
 
 test_exceptions_off()
 {
-	passes g++ x86_64 -m64 -fno-exceptions
+	passes container/hpp g++ x86_64 -m64 -fno-exceptions
+}
+
+# The library tells AddressSanitizer which blocks are free, so a reference that has not lasted is caught.
+test_the_containers_agree_with_the_standard_ones_under_sanitizers()
+{
+	local sanitize=('-fsanitize=address,undefined' -fno-sanitize-recover=all -no-pie)
+
+	passes container/standard clang++ x86_64 -m64 "${sanitize[@]}"
+	passes container/standard g++ i386 -m32 "${sanitize[@]}"
+}
+
+test_plug_ins_with_one_library_keep_their_descriptions_apart()
+{
+	cat >plugin.cpp <<-'END'
+		#include <objzone.hpp>
+		struct State { int32_t MEMBER; };
+		OZ_DESCRIBE(State, NAME, MEMBER)
+		extern "C" int describe(oz_zone *zone) { return oz::zone::borrow(zone).type<State>(); }
+	END
+	cat >host.c <<-'END'
+		#include <dlfcn.h>
+		#include <objzone/type.h>
+		#define DESCRIBE(path) ((int (*)(struct oz_zone *))dlsym(dlopen(path, RTLD_NOW), "describe"))(zone)
+		int main(void)
+		{
+			struct oz_zone *zone = oz_open(0, 0, OZ_LOCAL);
+
+			return DESCRIBE("./gold.so") != 1 || DESCRIBE("./wind.so") != 2 || !oz_type_field(zone, 2, "wind");
+		}
+	END
+	for name in gold wind; do
+		g++ "${flags[@]}" -DMEMBER="$name" -DNAME="\"$name\"" -shared -fPIC -o "$name.so" plugin.cpp -L"$built/x86_64" -lobjzone
+	done
+	gcc -I"$top/userlib/include" -o host host.c -L"$built/x86_64" -lobjzone
+	LD_LIBRARY_PATH=$built/x86_64 ./host
 }
 
 # The type gets another number in each plug-in's first zone.

@@ -19,7 +19,7 @@ program()
 	awk -v column=$(($1 == 64 ? 2 : 3)) '
 		function same(expression) { printf "typedef char fact%d[%s == %s ? 1 : -1];\n", NR, expression, $column }
 		{ split($1, part, /[.:]/); type = (part[1] ~ /^oz_(value|scalar_as)$/ ? "union " : "struct ") part[1] }
-		/^oz_(kind|form|backend_reason|block_status|peer_kind):/ { next }
+		/^oz_(kind|form|role|backend_reason|block_status|peer_kind):/ { next }
 		# These are results, and never in a zone. 32-bit Linux aligns their 64-bit members to only 4 bytes.
 		/^oz_(stat|pool_stat|view_stat|stub_info|zone_info):align/ { next }
 		/^oz_[a-z0-9_]+:size/ { same("sizeof(" type ")") }

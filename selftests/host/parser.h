@@ -52,8 +52,9 @@ static inline void reseal(struct save *save)
 }
 
 /* With a @schema, this converts it, into a zone that has a back end. */
-static inline struct oz_zone *open_save_as(const struct save *save, struct oz_zone *schema)
+static inline struct oz_zone *open_save_as(const struct save *save, struct oz_zone *schema, const struct oz_rename *renames)
 {
+	const struct oz_load_options options = { .schema = schema, .renames = renames };
 	int error, fd = memfd_create("save", 0);
 	ssize_t written = write(fd, save->bytes, save->size);
 	struct oz_zone *zone;
@@ -61,7 +62,7 @@ static inline struct oz_zone *open_save_as(const struct save *save, struct oz_zo
 
 	assert(written == (ssize_t)save->size);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	zone = schema ? oz_load_with(path, NULL, OZ_PRIVATE, &(struct oz_load_options){ .schema = schema }) : oz_save_open(path);
+	zone = schema ? oz_load_with(path, NULL, OZ_PRIVATE, &options) : oz_save_open(path);
 	error = errno;
 	close(fd);
 	errno = error;
@@ -70,7 +71,7 @@ static inline struct oz_zone *open_save_as(const struct save *save, struct oz_zo
 
 static inline struct oz_zone *open_save(const struct save *save)
 {
-	return open_save_as(save, NULL);
+	return open_save_as(save, NULL, NULL);
 }
 
 static inline int look_at_name(const char *name, oz_handle object, void *zone)

@@ -68,7 +68,7 @@ static void migrate(const struct save *save, struct oz_zone *opened)
 	struct oz_zone *schema = oz_open(NULL, 1 << 20, OZ_PRIVATE), *zone;
 
 	assert(schema);
-	zone = open_save_as(save, shifted_schema(opened, schema));
+	zone = open_save_as(save, shifted_schema(opened, schema), shifted_renames(opened));
 	if (zone ? oz_check(zone) : errno != ERANGE && errno != EPROTOTYPE && errno != EUCLEAN && errno != EFBIG &&
 				    errno != EOVERFLOW && errno != EBADMSG)
 		abort();

@@ -37,7 +37,7 @@ test_show_prints_every_kind()
 	gives 0 'name = "Zoë"' show save hero
 	for text in 'i8 = -8' 'u8 = 200' 'i16 = -1600' 'u16 = 60000' 'alive = true' \
 		'u32 = 4000000000' 'i64 = -5000000000' 'u64 = 18446744073709551615' 'speed = 0.1' \
-		'weight = 1e-300' 'position = (1, -2.5, inf)' '+ 12' '-> plain bytes' '(stale)'; do
+		'weight = 1e-300' 'position = (1, -2.5, inf)' '.health' '-> plain bytes' '(stale)'; do
 		grep -F -- "$text" output
 	done
 }

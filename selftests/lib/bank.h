@@ -3,6 +3,7 @@
 #ifndef BANK_H
 #define BANK_H
 
+#include <objzone/contents.h>
 #include <objzone/name.h>
 #include <objzone/tx.h>
 
@@ -103,7 +104,11 @@ static inline bool bank_is_whole(struct oz_zone *zone, const struct bank *bank)
 static inline bool bank_has_no_leak(struct oz_zone *zone, const struct bank *bank)
 {
 	uint32_t n = bank->seller, storage = 2 + !!(n * 37 % 200) + !!(n % 200) + !!(n % 4);
+	const struct guild *guild = oz_ptr(zone, bank->guild);
+	struct oz_contents_ stock;
 
+	if (guild && oz_contents_open_(oz_ptr(zone, 1), (uint32_t)stat_of(zone).size, guild->stock.storage, OZ_MAP, &stock))
+		storage += oz_chunks_of_(&stock);
 	return stat_of(zone).objects == 2U + !!bank->guild && count_storage(zone) == (bank->guild ? storage : 0);
 }
 

@@ -14,6 +14,9 @@
 
 #define UNUSED __attribute__((unused))
 
+/* A struct oz_field that no struct has. */
+#define FIELD(name, kind, offset, size, count) OZ_MEMBER_(name, kind, offset, size, count, NULL, NULL)
+
 #define KiB	1024ULL
 #define MiB	(1024 * KiB)
 #define GiB	(1024 * MiB)

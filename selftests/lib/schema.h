@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include <objzone/name.h>
-#include <objzone/type.h>
+#include <objzone/save.h>
 
 #include "helpers.h"
 
@@ -24,12 +24,14 @@ static inline void define(struct oz_zone *zone, const char *types)
 		for (char *kind; (kind = strtok(NULL, " ")); count++) {
 			fields[count].name = strsep(&kind, ":");
 			fields[count].offset = OZ_AUTO;
-			MUST(!oz_field_parse(zone, kind, &fields[count]));
+			fields[count].text = kind;
 		}
 		MUST(oz_type_register(zone, name, 0, parent ? oz_type_find(zone, parent) : 0, fields, count));
 	}
 	free(copy);
 }
+
+#define RENAMES(...) ((const struct oz_rename[]){ __VA_ARGS__, { NULL } })
 
 static inline oz_handle field_at(struct oz_zone *zone, oz_handle object, const char *name)
 {

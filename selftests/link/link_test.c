@@ -91,7 +91,7 @@ TEST(signatures_are_read_as_people_write_them)
 		{ "string[16]", "string[16]" },
 	};
 	static const char *const wrong[] = {
-		"", "int", "i32(", "i32(i32,)", "i32(i32 i32)", "(i32)", "i32()x", "void", "void(void, i32)",
+		"", "integral", "i32(", "i32(i32,)", "i32(i32 i32)", "(i32)", "i32()x", "void", "void(void, i32)",
 		"i32[0]", "i32[-1]", "i32[4294967296]", "i32[2][2]", "string", "void(i32[2])", "i320",
 	};
 	struct oz_zone *zone = private_zone(MiB, 0);

@@ -4,7 +4,7 @@
 # for a symbol or "include" for a header.
 
 BEGIN {
-	count = split("os base zone heap sync type value object container rpc link pool save", layers)
+	count = split("os base zone heap sync type value schema object container rpc link pool save", layers)
 	for (i = 1; i <= count; i++)
 		rank[layers[i]] = i
 
@@ -12,7 +12,7 @@ BEGIN {
 	# What the compiler calls by itself, the core, zlib, and the parts of libc that need no system call.
 	portable = "^(__.*|ozc_.*|_GLOBAL_OFFSET_TABLE_|_Unwind_Resume|" \
 		   "crc32_z|(c|m)alloc|reallocarray|free|mem[a-z]+|" \
-		   "st[rp](cmp|ncmp|cpy|len|nlen|chr|c?spn|dup|error|toull)|v?(a?s|sn)printf|" \
+		   "st[rp](cmp|ncmp|cpy|str|pbrk|len|nlen|chr|c?spn|dup|error|toull)|v?(a?s|sn)printf|" \
 		   "qsort|bsearch|t(search|find|delete|destroy))$"
 }
 

@@ -18,6 +18,20 @@ function harness.raises(part, action, ...)
    end
 end
 
+-- A value as text, with its keys in order. A part is shown as the table that it stands for.
+function harness.shown(value)
+   if type(value) ~= "table" and not tostring(value):find("^objzone.part") then
+      return type(value) == "string" and ("%q"):format(value) or tostring(value)
+   end
+   local entries = {}
+
+   for key, inner in pairs(value) do
+      entries[#entries + 1] = harness.shown(key) .. "=" .. harness.shown(inner)
+   end
+   table.sort(entries)
+   return "{" .. table.concat(entries, " ") .. "}"
+end
+
 function harness.set(object, key, value)
    object[key] = value
 end

@@ -25,13 +25,24 @@ local function shuffled(list)
    return list
 end
 
--- What each kind may become, with every value kept.
+-- What each kind may become. With i8 after u16, and with a job that today lacks, some loads have to be refused.
 local WIDER = {
-   i8 = { "i8", "i16", "i64", "float" }, u16 = { "u16", "i32", "u64", "double" },
+   i8 = { "i8", "i16", "i64", "float" }, u16 = { "u16", "i32", "u64", "double", "u16", "i8" },
    float = { "float", "double" }, text = { "text" }, ["string[6]"] = { "string[6]", "string[9]", "text" },
-   ref = { "ref" }, handle = { "handle" },
+   ref = { "ref" }, handle = { "handle" }, job = { "job" }, state = { "state" },
+   ["optional<i8>"] = { "optional<i8>", "optional<i32>" }, ["list<i8>"] = { "list<i8>", "list<double>" },
 }
-local BASES = { "i8", "u16", "float", "text", "string[6]", "ref", "handle" }
+local BASES = { "i8", "u16", "float", "text", "string[6]", "ref", "handle", "job", "state", "optional<i8>", "list<i8>" }
+local JOBS, STATES = { "warrior", "thief", "cleric", "bard" }, { "wet", "cold", "lit" }
+
+-- Today's names, in another order. Sometimes one is lost.
+local function reordered(names)
+   local result = shuffled { "novel", table.unpack(names) }
+
+   result[#result] = random(6) > 1 and result[#result] or nil
+   for _, name in ipairs(table.move(result, 1, #result, 1, {})) do result[name] = true end
+   return result
+end
 
 local function kind_of(field)
    local size = field.base:match("^string(.*)")
@@ -48,7 +59,7 @@ local function random_field(name, earlier)
 
    field.count = shape == 2 and random(3) or nil
    field.shape = shape == 3 and "list" or nil
-   field.key = shape == 4 and pick { "i8", "text" } or nil
+   field.key = shape == 4 and pick { "i8", "text", "job" } or nil
    return field
 end
 
@@ -76,6 +87,7 @@ end
 local function patched(types)
    local today, renames = { { name = "added", { name = "x", base = "i8" } } }, {}
 
+   today.job, today.state = reordered(JOBS), reordered(STATES)
    for _, type in ipairs(types) do
       local keeps_parent = type.parent and random(2) == 1
       local new = { name = random(4) == 1 and type.name .. "x" or type.name,
@@ -93,12 +105,14 @@ local function patched(types)
             if field.new.name ~= field.name then
                renames[#renames + 1] = { type.name, field.name, to = field.new.name }
             end
+         else
+            renames[#renames + 1] = { type.name, field.name }
          end
       end
       for _, field in ipairs(keeps_parent and type or fields_of(type)) do
          new[#new + 1] = field.new
       end
-      new[#new + 1] = { name = "new_" .. type.name, base = "u16", count = random(40), is_added = true }
+      new[#new + 1] = { name = "new_" .. type.name, base = "u16", count = random(40), default = { 7 } }
       if new.name ~= type.name then
          renames[#renames + 1] = { type.name, to = new.name }
       end
@@ -108,11 +122,13 @@ local function patched(types)
 end
 
 local function define(zone, types)
+   zone:enum("job", { table.unpack(types.job or JOBS) }, types.job and "u8" or "i32")
+   zone:flags("state", { table.unpack(types.state or STATES) })
    for _, type in ipairs(types) do
       local fields = { extends = type.parent and type.parent.name or nil }
 
       for i, field in ipairs(type) do
-         fields[i] = { field.name, kind_of(field) }
+         fields[i] = { field.name, kind_of(field), default = field.default }
       end
       zone:define(type.name, fields)
    end
@@ -121,7 +137,11 @@ end
 
 local function random_value(types, base, objects)
    if base == "i8" then return random(-128, 127) end
-   if base == "u16" then return random(0, 65535) end
+   if base == "u16" then return random(0, pick { 127, 127, 127, 65535 }) end
+   if base == "job" then return pick(JOBS) end
+   if base == "state" then return { [pick(STATES)] = true, [pick(STATES)] = true } end
+   if base == "optional<i8>" then return random(-128, 127) end
+   if base == "list<i8>" then return { random(-128, 127), 1 } end
    if base == "float" then return random(-999, 999) / 8 end
    if base == "ref" or base == "handle" then return pick(objects) end
    if not types[base] then return ("abcde"):sub(random(6)) end
@@ -131,7 +151,7 @@ local function random_value(types, base, objects)
       local value = {}
 
       for i = 1, field.count or (field.shape or field.key) and random(0, 3) or 1 do
-         local key = field.key == "text" and "k" .. i or field.key and -i or i
+         local key = field.key == "text" and "k" .. i or field.key == "job" and JOBS[i] or field.key and -i or i
 
          value[key] = random_value(types, field.base, objects)
       end
@@ -140,8 +160,33 @@ local function random_value(types, base, objects)
    return values
 end
 
+-- Whether today's types have a place for all of a value. @today is the kind that it is to become.
+local function fits(types, schema, base, today, value)
+   if base == "job" then return schema.job[value] end
+   if base == "state" then
+      for flag in pairs(value) do
+         if not schema.state[flag] then return false end
+      end
+      return true
+   end
+   if not types[base] then return today ~= "i8" or value < 128 end
+   for _, field in ipairs(fields_of(types[base])) do
+      local old = value[field.name]
+
+      for key, inner in pairs(not field.new and {} or (field.count or field.shape or field.key) and old or { old }) do
+         if field.key == "job" and not schema.job[key] or
+            not fits(types, schema, field.base, field.new.base, inner) then
+            return false
+         end
+      end
+   end
+   return true
+end
+
 -- @twins leads from each old object to the loaded one of the same name.
 local function compare(types, base, wanted, got, twins)
+   if base == "state" then return equal(harness.shown(wanted), harness.shown(table.pack(pairs(got))[2])) end
+   if base == "list<i8>" then return assert(#got == 2 and got[1] == wanted[1] and got[2] == 1) end
    if not types[base] then return equal(twins[wanted] or wanted, got) end
    for _, field in ipairs(fields_of(types[base])) do
       local old, new = wanted[field.name], field.new and got[field.new.name]
@@ -158,7 +203,7 @@ local function compare(types, base, wanted, got, twins)
          compare(types, field.base, old, new, twins)
       end
    end
-   for _, zero in ipairs(got["new_" .. base]) do equal(0, zero) end
+   for i, number in ipairs(got["new_" .. base]) do equal(i == 1 and 7 or 0, number) end
 end
 
 local function migrate_at_random()
@@ -166,7 +211,7 @@ local function migrate_at_random()
    local today, renames = patched(types)
    local old <close> = define(private(), types)
    local schema <close> = define(private(), today)
-   local objects, values, twins = {}, {}, {}
+   local objects, values, twins, can_load = {}, {}, {}, true
 
    for i = 1, random(12) do
       objects[i] = old:new(pick(types).name)
@@ -174,14 +219,20 @@ local function migrate_at_random()
    end
    for i, object in ipairs(objects) do
       values[i] = random_value(types, old:type_of(object), objects)
+      can_load = can_load and fits(types, today, old:type_of(object), nil, values[i])
       for _, field in ipairs(fields_of(types[old:type_of(object)])) do
          object[field.name] = values[i][field.name]
       end
    end
    assert(objzone.save(old, SAVE))
    local options = harness.unnamed({ schema = schema, renames = renames })
-   local new <close> = assert(objzone.load(SAVE, nil, options))
+   local new <close>, refusal = objzone.load(SAVE, nil, options)
 
+   if not can_load then
+      assert(not new and (refusal:find("does not fit i8") or refusal:find("today's '%a+' has no")), refusal)
+      return ""
+   end
+   assert(new, refusal)
    for i, object in ipairs(objects) do twins[object] = assert(new:find(tostring(i))) end
    for i, object in ipairs(objects) do
       equal(types[old:type_of(object)].new.name, new:type_of(twins[object]))
@@ -199,13 +250,15 @@ local SEED = tonumber(os.getenv("SEED")) or 1
 if arg[1] then
    math.randomseed(math.tointeger(arg[2]))
    SAVE = os.remove(SAVE) and arg[1]
-   os.exit(migrate_at_random() and 0)
+   os.exit(migrate_at_random() ~= "" or io.open(SAVE, "w") ~= nil)
 end
 
 function tests.random_schemas_keep_what_plain_tables_do()
-   for seed = SEED * 1000, SEED * 1000 + 60 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
+   for seed = SEED * 1000, SEED * 1000 + 150 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
       math.randomseed(seed)
-      migrate_at_random()
+      local worked, message = xpcall(migrate_at_random, debug.traceback)
+
+      assert(worked, ("seed %d: %s"):format(seed, message))
    end
    os.remove(SAVE)
 end
@@ -234,6 +287,7 @@ function tests.hooks_see_both_zones_only_during_the_load(zone)
 
    function options.convert(old, new, migration)
       new.foe, new.slot, kept = migration.migrated(old.foe), migration.migrated(old.slot), migration
+      new.foe = old.foe
       raises("cannot close", migration.new.close, migration.new)
    end
    function options.finish(migration) migration.new:find("hero").pad[1] = 1 end
@@ -245,8 +299,8 @@ function tests.hooks_see_both_zones_only_during_the_load(zone)
 
    function options.convert() error("no luck") end
    raises("no luck", objzone.load, SAVE, nil, options)
-   for _, wrong in ipairs { { hero = "knight" }, { "hero" }, { { "hero", "foe", "enemy" } } } do
-      raises("must be a list like", objzone.load, SAVE, nil, { schema = schema, renames = wrong })
+   for _, wrong in ipairs { { hero = "knight" }, { "hero" }, { { "hero", "foe", into = "enemy" } } } do
+      raises("a rename is like", objzone.load, SAVE, nil, { schema = schema, renames = wrong })
    end
    options = harness.unnamed({ schema = schema })
    assert(select(2, objzone.load(SAVE, nil, options)):find("no rule makes ref of handle"))
@@ -287,16 +341,17 @@ function tests.shared__the_tool_tells_beforehand(zone)
 monster: renamed to beast
 monster: 12 -> 16 bytes
 monster.hp: dropped
-monster.level: dropped
+monster.level: i32 -> text, which has no rule
 monster.fur: dropped
-beast.level: added, as zeros
 beast.health: added, as zeros
 beast.mana: added, as zeros
-Changes: 8. It loads.
-0]], preview("monster=beast monster.level="))
-   assert(preview("monster=beast"):find("i32 %-> text, which has no rule.*refused: .*field 'level'.*1$"))
-   assert(preview("monster=beast beast.hp=health --json"):find('"refusal": *".*300 does not fit u8".*1$'))
-   assert(preview("monster=beast monster.level= monster.hpp=health monstre=beast beast.fur="):find(
+Changes: 7. It loads.
+0]], preview("monster=beast monster.level= monster.hp= monster.fur="))
+   assert(preview("monster=beast monster.hp= monster.fur="):find(
+      "i32 %-> text, which has no rule.*refused: .*field 'level'.*1$"))
+   assert(preview("monster=beast beast.hp=health beast.level= beast.fur= --json"):find(
+      '"refusal": *".*300 does not fit u8.*1$'))
+   assert(preview("monster=beast monster.level= monster.hp= monster.hpp=health monstre=beast beast.fur="):find(
       "zeros\nmonster.hpp: not in the save, so its rename does nothing\nmonstre: not in[^\n]*\nChanges"))
    assert(preview("monster"):find("is no rename.*2$"))
    os.remove(SAVE)

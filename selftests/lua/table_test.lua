@@ -4,6 +4,7 @@ local objzone = require "objzone"
 
 local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
 local equal, raises, set, get = harness.equal, harness.raises, harness.set, harness.get
+local shown = harness.shown
 
 local ZONE = "table_test"
 local tests = {}
@@ -14,20 +15,6 @@ local function define_guild(zone)
                           { "bag", "list<item>" }, { "stock", "map<u8,item>" }, { "banner", "item" },
                           { "words", "list<text>" }, { "foes", "list<ref>" }, { "path", "list<vec3>" },
                           { "titles", "text[2]" } })
-end
-
--- A value as text, with its keys in order.
-local function shown(value)
-   if type(value) ~= "table" then
-      return type(value) == "string" and ("%q"):format(value) or tostring(value)
-   end
-   local entries = {}
-
-   for key, inner in pairs(value) do
-      entries[#entries + 1] = shown(key) .. "=" .. shown(inner)
-   end
-   table.sort(entries)
-   return "{" .. table.concat(entries, " ") .. "}"
 end
 
 local function ids(list)
@@ -200,9 +187,10 @@ function tests.structs_and_vectors_can_be_sorted_swapped_and_removed(zone)
 
    equal("4d 2b 3c 4d 5e 1a", ids(bag))
    equal(6, removed.marks[1])
-   raises("read-only copy", set, removed, "id", 0)
+   removed.id = 0
    guild.banner = removed
-   equal("f", guild.banner.name)
+   removed.name = removed.name .. "g"
+   equal("0fg", ids { guild.banner })
    table.sort(guild.path, function(a, b) return a.x < b.x end)
    equal(123.0, guild.path[1].x * 100 + guild.path[2].x * 10 + guild.path[3].x)
 end
@@ -231,11 +219,11 @@ function tests.what_was_read_from_a_replaced_value_is_not_the_new_one(zone)
    local item = realm.guilds[1].bag[1]
 
    realm.guilds[1] = { bag = { { id = 2 } } }
-   raises("is gone", get, item, "id")
+   equal(1, item.id)
    item = realm.guilds[1].bag[1]
    equal(2, item.id)
    realm.guilds = { { bag = { { id = 3 } } } }
-   raises("is gone", set, item, "id", 0)
+   item.id = 0
    equal(3, realm.guilds[1].bag[1].id)
 end
 
@@ -282,7 +270,6 @@ function tests.a_type_reads_back_as_it_was_defined(zone)
 
    equal("map<u8,item> text[2]", described[5][2] .. " " .. described[10][2])
    equal("guild", zone:define("guild", described))
-   raises("put the inner one in a type", zone.define, zone, "grid", { { "rows", "list<list<i32>>" } })
    raises("is not a kind", zone.export_variable, zone, "motto", zone:new("guild"), "motto")
 end
 

@@ -70,11 +70,11 @@ TEST(a_name_is_up_to_255_bytes_of_utf8)
 	EXPECT_SAYS("\\x1b[2J");
 }
 
-TEST(shared__a_name_ends_with_its_object)
+TEST(shared__a_name_ends_with_its_object_and_moves_with_it)
 {
 	for (unsigned int flags = 0; flags <= OZ_EXACT; flags += OZ_EXACT) {
 		struct oz_zone *zone = private_zone(MiB, flags), *owner = second_client(zone, 0);
-		oz_handle object = must_alloc(zone, 40, 0);
+		oz_handle object = must_alloc(zone, 40, 0), moved;
 
 		ASSERT_OK(oz_name_publish(zone, "reused", object));
 		ASSERT_OK(oz_free(zone, object));
@@ -82,8 +82,11 @@ TEST(shared__a_name_ends_with_its_object)
 		EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_name_find(zone, "reused")));
 
 		ASSERT_OK(oz_name_publish(zone, "reused", object));
-		ASSERT_NE(object, oz_realloc(zone, object, 4000, 0));
-		EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_name_find(zone, "reused")));
+		ASSERT_OK(oz_name_publish(zone, "alias", object));
+		moved = oz_realloc(zone, object, 4000, 0);
+		ASSERT_NE(object, moved);
+		EXPECT_EQ(moved, oz_name_find(zone, "reused"));
+		EXPECT_EQ(moved, oz_name_find(owner, "alias"));
 
 		ASSERT_OK(oz_name_publish(zone, "owned", must_alloc(owner, 1, OZ_OWNED)));
 		oz_close(owner);

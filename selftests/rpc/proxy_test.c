@@ -162,6 +162,9 @@ TEST_F(front, many_refresh_in_one_call)
 
 	for (int i = 0; i < VIEWS; i++)
 		handles[i] = oz_handle_of(self->zone, &self->world->views[i]);
+	/* A new proxy is dirty. */
+	ASSERT_OK(oz_proxy_refresh(self->port, handles, VIEWS, -1));
+	EXPECT_EQ(VIEWS, self->world->fills + 0);
 	for (uint32_t round = 0; round < ARRAY_SIZE(counts); round++) {
 		self->world->fills = 0;
 		for (int i = 0; i < counts[round]; i += 2)
@@ -169,7 +172,7 @@ TEST_F(front, many_refresh_in_one_call)
 		for (int i = 0; i < 2; i++)
 			ASSERT_OK(oz_proxy_refresh(self->port, handles, counts[round], -1));
 
-		EXPECT_EQ(round + 1, self->world->calls + 0);
+		EXPECT_EQ(round + 2, self->world->calls + 0);
 		EXPECT_EQ((counts[round] + 1) / 2, self->world->fills + 0);
 		for (int i = 0; i < counts[round]; i += 2) {
 			ASSERT_EQ(1, oz_proxy_peek(&self->world->views[i].proxy, &copy, sizeof(copy)));

@@ -162,8 +162,10 @@ TEST_F(contents, containers_keep_nothing_that_was_removed)
 	ASSERT_OK(oz_list_resize(zone, &guild->ranks, 5));
 	ASSERT_NE(NULL, oz_map_put(zone, &guild->stock, &key, 8, NULL, sizeof(struct item)));
 	ASSERT_EQ(1, oz_map_remove(zone, &guild->stock, &key, 8));
-	/* Its storage outlives an object that is freed and not destroyed. */
-	ASSERT_OK(oz_text_set(zone, &lost->banner.name, secrets, sizeof(secrets)) || oz_free_ptr(zone, lost));
+	/* A kill can leave storage that no container has. */
+	ASSERT_OK(oz_text_set(zone, &lost->banner.name, secrets, sizeof(secrets)));
+	lost->banner.name.storage = 0;
+	ASSERT_OK(oz_free_ptr(zone, lost));
 
 	loaded = save_and_load(zone, variant->route);
 	EXPECT_FALSE(has_secret("save"));

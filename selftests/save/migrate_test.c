@@ -91,7 +91,7 @@ TEST_F(migrate, a_name_of_storage_may_lead_to_any_object)
 	give_inner_name(zone, OBJZONE_SPACE_STORAGE, oz_type_of(zone, object), object);
 	guild_fill(zone, guild, 3);
 	ASSERT_OK(oz_save(zone, "save"));
-	ASSERT_NE(NULL, load(shifted_schema(zone, private_zone(MiB, 0)), NULL)) TH_LOG("%s", oz_last_error());
+	ASSERT_NE(NULL, load(shifted_schema(zone, private_zone(MiB, 0)), shifted_renames(zone))) TH_LOG("%s", oz_last_error());
 }
 
 TEST_F(migrate, the_record_of_a_type_may_be_an_ordinary_object)
@@ -110,7 +110,7 @@ TEST_F(migrate, the_record_of_a_type_may_be_an_ordinary_object)
 	AT(int32_t, zone, hero, "gold") = 7;
 	ASSERT_OK(oz_save(zone, "save"));
 
-	loaded = load(schema_of("hero gold:i64"), NULL);
+	loaded = load(schema_of("hero gold:i64"), RENAMES(OZ_NO_HANDLES("")));
 	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
 	EXPECT_EQ(7, AT(int64_t, loaded, named(loaded, "hero", "hero"), "gold"));
 }
@@ -159,7 +159,8 @@ TEST_F(migrate, handles_and_refs_follow_objects_fields_and_elements)
 	ASSERT_OK(oz_free(zone, gone) || oz_save(zone, "save"));
 
 	loaded = load(schema_of("new a:u8; sign to:handle[10] boss:ref ghost:ref; item weight:double name:text id:i64;"
-				"hero kit:map<i32,item> bag:list<item> hand:item slots:list<i32> gold:i64 pad:u8[300]"), NULL);
+				"hero kit:map<i32,item> bag:list<item> hand:item slots:list<i32> gold:i64 pad:u8[300]"),
+		      RENAMES({ "hero", "lost", NULL }, OZ_NO_HANDLES("")));
 	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
 	ASSERT_EQ(sign, oz_name_find(loaded, "sign"));
 	EXPECT_EQ(to[6], (&AT(oz_handle, loaded, sign, "to"))[6]);
@@ -200,7 +201,7 @@ static int convert_one(const char *from, const char *to, void *value, size_t siz
 	schema = schema_of(types);
 	loaded = load(schema, NULL);
 	error = loaded ? 0 : errno;
-	MUST(loaded || strstr(oz_last_error(), "object 0x51: field 'x' of type 'box'"));
+	MUST(loaded || strstr(oz_last_error(), "{ \"box\", \"x\", NULL }"));
 	if (loaded)
 		memcpy(value, oz_ptr(loaded, oz_name_find(loaded, "box")), size);
 	oz_close(loaded);
@@ -253,23 +254,18 @@ TEST_F(migrate, nothing_is_cut_short)
 
 TEST_F(migrate, bytes_beyond_a_type_come_along_and_undescribed_ones_are_refused)
 {
-	struct oz_field field = { "x", OZ_I32, 0, 0, 0, { 0 } };
+	struct oz_field field = FIELD("x", OZ_I32, 0, 0, 0);
 	oz_handle box = oz_type_alloc(self->zone, oz_type_register(self->zone, "box", 8, 0, &field, 1), 0);
 	struct oz_zone *loaded, *schema = schema_of("box y:i64[9] x:i32");
 
 	box = oz_realloc(self->zone, box, 13, OZ_ZERO);
 	memcpy(oz_ptr(self->zone, box + 8), "tail", 5);
 	ASSERT_OK(oz_name_publish(self->zone, "box", box) || oz_save(self->zone, "save"));
-	loaded = load(schema, NULL);
-	ASSERT_NE(NULL, loaded);
-	EXPECT_STREQ("tail", (char *)oz_ptr(loaded, oz_name_find(loaded, "box") + 80));
-	oz_close(loaded);
-
-	*(char *)oz_ptr(self->zone, box + 5) = 1;
-	ASSERT_OK(oz_save(self->zone, "save"));
 	EXPECT_EQ(EPROTOTYPE, ERRNO_OF_NULL(load(schema, NULL)));
 	EXPECT_SAYS("bytes 4 to 7");
-	EXPECT_NE(NULL, load(schema, (struct oz_rename[]){ { "box", "", NULL }, { NULL } }));
+	loaded = load(schema, RENAMES({ "box", "", NULL }, OZ_NO_HANDLES("box")));
+	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
+	EXPECT_STREQ("tail", (char *)oz_ptr(loaded, oz_name_find(loaded, "box") + 80));
 }
 
 static int name_the_level(const struct oz_migration *migration, oz_handle old, oz_handle object, void *error)
@@ -299,7 +295,9 @@ TEST_F(migrate, renames_and_hooks_do_the_rest)
 	};
 	struct oz_zone *zone = self->zone, *loaded, *schema = schema_of("being health:i32 pad:u8[99]; beast<being level:text");
 	int error = 0;
-	struct oz_load_options options = { 0, schema, renames, name_the_level, mend_slots, NULL, &error, { 0 } };
+	struct oz_load_options options = {
+		.schema = schema, .renames = renames, .convert = name_the_level, .finish = mend_slots, .arg = &error,
+	};
 	oz_handle rat, *slots = oz_ptr(zone, oz_name_find_or_create(zone, "slots", 0, 8, NULL, NULL));
 
 	define(zone, "unit hp:i32; monster<unit level:i32; trap x:i32");
@@ -316,7 +314,7 @@ TEST_F(migrate, renames_and_hooks_do_the_rest)
 	error = EDOM;
 	EXPECT_EQ(EDOM, ERRNO_OF_NULL(oz_load_with("save", NAME_UNLESS_LOCAL("world"), LOCAL_FLAG,
 						   &options)));
-	EXPECT_SAYS("the hook failed on object");
+	EXPECT_SAYS("the hook for object");
 	error = 0;
 	loaded = oz_load_with("save", NAME_UNLESS_LOCAL("world"), LOCAL_FLAG | OZ_RDONLY, &options);
 	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
@@ -328,7 +326,8 @@ TEST_F(migrate, renames_and_hooks_do_the_rest)
 	/* The same table leaves a later save alone, in which an old name has come back. */
 	ASSERT_OK(oz_save(loaded, "save"));
 	oz_close(loaded);
-	loaded = load(schema_of("monster hp:i32; beast level:text hp:i32 health:i32"), renames);
+	loaded = load(schema_of("monster hp:i32; beast level:text hp:i32 health:i32 pad:u8[99]"),
+		      RENAMES(renames[0], renames[1], renames[2], renames[3], OZ_NO_HANDLES("")));
 	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
 	EXPECT_EQ(7, AT(int32_t, loaded, oz_name_find(loaded, "rat"), "health"));
 	EXPECT_TRUE(text_is(loaded, &AT(struct oz_text, loaded, oz_name_find(loaded, "rat"), "level"), "level 3", 7));
@@ -339,7 +338,7 @@ static int replace_the_orc(const struct oz_migration *migration, oz_handle old U
 	oz_handle orc = oz_name_find(migration->zone, "orc");
 
 	if (!(*(int *)calls)++)
-		MUST(!oz_free(migration->zone, orc) && oz_type_alloc(migration->zone, 2, 0) == orc);
+		MUST(!oz_free(migration->zone, orc) && oz_type_alloc(migration->zone, 2, 0) != orc);
 	return 0;
 }
 
@@ -347,7 +346,7 @@ TEST_F(migrate, a_rename_knows_every_name_of_its_type)
 {
 	const struct oz_rename renames[] = {
 		{ "mob", NULL, "beast" }, { "monster", NULL, "beast" }, { "orc", NULL, "beast" }, { "being", "hp", "health" },
-		{ "monster", "lv", "level" }, { "beast", "level", NULL }, { NULL },
+		{ "monster", "lv", "level" }, { "beast", "level", NULL }, { "beast", "x", NULL }, { NULL },
 	};
 	struct oz_zone *zone = self->zone, *loaded, *schema = schema_of("being health:i32; beast<being level:i8 foe:handle");
 	int calls = 0;
@@ -368,7 +367,8 @@ TEST_F(migrate, a_rename_knows_every_name_of_its_type)
 	EXPECT_EQ(7, AT(int8_t, loaded, orc, "level"));
 
 	EXPECT_NE(NULL, oz_load_with("save", NULL, UNNAMED,
-				     &(struct oz_load_options){ 0, schema, renames, replace_the_orc, NULL, NULL, &calls, { 0 } }));
+				     &(struct oz_load_options){ .schema = schema, .renames = renames,
+								.convert = replace_the_orc, .arg = &calls }));
 	EXPECT_EQ(1, calls);
 }
 
@@ -420,7 +420,6 @@ TEST_F(migrate, a_32_bit_process_converts_a_zone_that_it_can_map_only_once)
 	EXPECT_EQ(-5, AT(int32_t, loaded, oz_name_find(loaded, "box"), "x"));
 }
 
-/* Only a view, which cannot follow containers, still writes such a save. */
 /* The library writes no such file. This one has a single frame, whose CRC continues the label's. */
 static void forge_list(const struct oz_list *list, const struct oz_list *replacement)
 {
@@ -444,7 +443,7 @@ TEST_F(migrate, shared__storage_that_two_containers_have_is_refused)
 	forge_list(&other->ranks, &guild->ranks);
 	define(self->zone, "new x:i32");
 	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(load(self->zone, NULL)));
-	EXPECT_SAYS("field 'ranks' of type 'guild'");
+	EXPECT_SAYS("guild.ranks: it is damaged, or shares its storage");
 }
 
 TEST_F(migrate, every_fixture_goes_to_other_types_and_back)
@@ -456,7 +455,16 @@ TEST_F(migrate, every_fixture_goes_to_other_types_and_back)
 
 		ASSERT_OK(shell("cp %s save && cp save first", built_path(0, files[i])));
 		for (int back = 0; back < 2; back++) {
-			loaded = load(back ? save : shifted_schema(save, private_zone(MiB, 0)), NULL);
+			struct oz_rename entries[192], *next = entries;
+
+			for (const struct oz_rename *its = shifted_renames(save); its->type; its++)
+				*next++ = *its;
+			for (oz_type id = 1; back && oz_type_get(save, id); id++) {
+				*next = (struct oz_rename){ oz_type_get(save, id)->name, NULL, NULL };
+				ASSERT_LT(0, asprintf((char **)&next++->field, "new%u", id));
+			}
+			next->type = NULL;
+			loaded = load(back ? save : shifted_schema(save, private_zone(MiB, 0)), entries);
 			ASSERT_OK(!loaded || oz_check(loaded) || oz_save(loaded, "save"));
 			oz_close(loaded);
 		}

@@ -76,7 +76,7 @@ static void replace_arena(struct worker *worker)
 
 static void register_type(struct worker *worker)
 {
-	static const struct oz_field field = { "text", OZ_TEXT, OZ_AUTO, 0, 0, { 0, 0 } };
+	static const struct oz_field field = FIELD("text", OZ_TEXT, OZ_AUTO, 0, 0);
 	struct oz_zone *zone = worker->zone;
 	char name[16];
 
@@ -167,6 +167,7 @@ static int count_crowd(const struct oz_block_info *block, void *arg)
 
 static void check_save(struct oz_zone *schema)
 {
+	static const struct oz_rename entries[] = { { "item", "", NULL }, OZ_NO_HANDLES(""), { NULL } };
 	struct oz_zone *loaded = oz_load("save", NULL, OZ_LOCAL);
 	struct census census = { loaded, 0 };
 	struct file file = read_file("save");
@@ -183,7 +184,7 @@ static void check_save(struct oz_zone *schema)
 	free(file.bytes);
 	oz_close(loaded);
 
-	loaded = oz_load_with("save", NULL, OZ_LOCAL, &(struct oz_load_options){ .schema = schema });
+	loaded = oz_load_with("save", NULL, OZ_LOCAL, &(struct oz_load_options){ .schema = schema, .renames = entries });
 	MUST(loaded);
 	oz_close(loaded);
 }

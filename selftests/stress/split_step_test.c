@@ -105,12 +105,21 @@ static void write_locked(struct oz_zone *zone, oz_handle object)
 	oz_mutex_unlock(zone, &shared->mutex);
 }
 
+/* A thread's first lock sets up its list, which takes long to step. */
+static void prepare_to_lock(struct oz_zone *zone)
+{
+	struct oz_mutex *mutex = oz_ptr(zone, must_alloc(zone, sizeof(*mutex), OZ_OWNED));
+
+	prepare_to_call(zone);
+	MUST(!oz_mutex_lock(zone, mutex, 0) && !oz_mutex_unlock(zone, mutex));
+}
+
 static enum outcome kill_locker(struct trial *trial)
 {
 	struct shared *shared = trial->shared;
 	int ret;
 
-	finish_off(trial, start_victim(trial->zone, prepare_to_call, write_locked, trial->handle));
+	finish_off(trial, start_victim(trial->zone, prepare_to_lock, write_locked, trial->handle));
 	ret = oz_mutex_lock(trial->zone, &shared->mutex, 0);
 	if (ret == OZ_HOLDER_DIED)
 		return HALF_WAY;

@@ -13,6 +13,7 @@
 #include "harness.h"
 #include "links.h"
 #include "pools.h"
+#include "rich.h"
 #include "sample.h"
 
 /* Run the tool, and expect its exit status and a part of its output. */
@@ -88,11 +89,88 @@ TEST_F(tool, containers_are_shown_and_compared_by_path)
 	EXPECT_TOOL(1, "\"name\": \"dues[\\\"smith1\\\"]\", \"first\": 1, \"second\": 4", "diff before.ozs world --json");
 }
 
+TEST_F(tool, every_kind_is_shown_by_what_it_means)
+{
+	struct unit *unit = unit_make(self->zone, "ulf", 40);
+
+	EXPECT_TOOL(0, "enum   job = CLERIC\n", "show world ulf");
+	EXPECT_CONTAINS(output(), "state = WET|COLD\n");
+	EXPECT_CONTAINS(output(), "mood = -2\n");
+	EXPECT_CONTAINS(output(), "to.y = 4\n");
+	EXPECT_EQ(NULL, strstr(output(), "foe"));
+	EXPECT_CONTAINS(output(), "bounty = 50\n");
+	EXPECT_CONTAINS(output(), "  -> unit 'ulf'\n");
+	EXPECT_CONTAINS(output(), "  -> ulf.grid[1][2]\n");
+	EXPECT_CONTAINS(output(), "rows[0][0] = THIEF\n");
+	EXPECT_CONTAINS(output(), "seen[...]: 24 more");
+	EXPECT_TOOL(0, "seen[{x=39,y=-1}] = 39\n", "show world ulf --all");
+	EXPECT_TOOL(0, "\"grid\": [[0, 0, 0], [0, 0, 6]], \"bounty\": 50,", "show world ulf --json");
+	EXPECT_TOOL(0, "Problems: 0", "check world");
+	unit->friend = oz_handle_of(self->zone, self->hero);
+	EXPECT_TOOL(1, "field friend is wrong", "check world");
+}
+
+TEST_F(tool, show_takes_a_path_or_a_type)
+{
+	struct oz_zone *zone = self->zone;
+	struct unit *unit = unit_make(zone, "the.orc", 40);
+	struct oz_map_entry entry;
+
+	ASSERT_EQ(1, oz_map_get(zone, &unit->seen, &(struct cell){ 33, -1 }, sizeof(struct cell), &entry));
+	unit->score = oz_handle_of(zone, entry.value);
+	EXPECT_TOOL(0, "  -> the.orc.seen[{x=33,y=-1}]\n", "show world the.orc.score");
+	EXPECT_TOOL(0, "{\"value\": 33}\n", "show world 'the.orc.seen[{x=33,y=-1}]' --json");
+	EXPECT_TOOL(0, "{\"value\": [\"THIEF\"]}\n", "show world 'the.orc.friend.friend.rows[0]' --json");
+	EXPECT_TOOL(3, "'the.orc.rows' has no '[1]'", "show world 'the.orc.rows[1]'");
+	EXPECT_TOOL(3, "no live object has the name or handle 'elf.job'", "show world elf.job");
+	EXPECT_TOOL(0, " the.orc\n", "show world --type unit");
+	EXPECT_EQ(NULL, strstr(output(), "hero"));
+	EXPECT_TOOL(3, "'Unit'", "show world --type Unit");
+}
+
+TEST_F(tool, diff_sees_each_byte_that_is_saved_and_an_erased_element_once)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *guild = guild_fill(zone, guild_alloc(zone, 0), 50);
+	struct unit *unit = unit_make(zone, "ulf", 1);
+
+	ASSERT_OK(oz_save(zone, "before"));
+	ASSERT_OK(oz_list_remove(zone, &guild->bag, 30, 1) || oz_list_remove(zone, &guild->bag, 3, 1));
+	ASSERT_NE(NULL, oz_list_insert(zone, &guild->ranks, 0, &(int32_t){ -7 }, 4));
+	unit->fog[1][3] = 1;
+	unit->job = THIEF;
+	ASSERT_OK(oz_mutex_lock(zone, &unit->mutex, 0));
+	EXPECT_TOOL(1, "guild.ranks[0]: none -> -7\n", "diff before world --live");
+	EXPECT_CONTAINS(output(), "guild.bag[3]: item -> none\n");
+	EXPECT_CONTAINS(output(), "guild.bag[30]: item -> none\n");
+	EXPECT_CONTAINS(output(), "job: CLERIC -> THIEF\n");
+	EXPECT_CONTAINS(output(), "fog[1]");
+	EXPECT_EQ(0, shell("[ $(wc -l <output) = 5 ]"));
+}
+
+static int build_nothing(void *body UNUSED, const struct oz_stub_info *stub UNUSED, void *arg UNUSED)
+{
+	return 0;
+}
+
+TEST_F(tool, leaks_sees_the_stubs_that_nothing_leads_to)
+{
+	struct oz_zone *zone = oz_open("copy", MiB, OZ_CREATE);
+	struct oz_pool *pool = oz_pool_open(zone, "scenery", 64 * KiB, build_nothing, NULL);
+	oz_handle groups[] = { oz_group_create(pool), oz_group_create(pool) };
+
+	for (int i = 0; i < 5; i++)
+		ASSERT_NE(0, oz_stub_create(pool, groups[i % 2], 0, 100));
+	ASSERT_OK(oz_name_publish(zone, "level", groups[1]));
+	EXPECT_TOOL(1, "3 of (stub)", "leaks copy");
+	EXPECT_CONTAINS(output(), "Leaked: 4 objects");
+}
+
 TEST_F(tool, check_finds_what_is_wrong_with_containers)
 {
 	struct oz_zone *zone = self->zone;
 	struct guild *guild = guild_fill(zone, guild_alloc(zone, 0), 2), *other = guild_alloc(zone, 0);
-	struct oz_field field = { "friends", OZ_LIST_OF(OZ_HANDLE), 0, 0, 0, { 0 } };
+	struct oz_field field = FIELD("friends", OZ_LIST_OF(OZ_HANDLE), 0, 0, 0);
 	struct oz_list *friends = oz_ptr(zone, oz_type_alloc(zone, oz_type_register(zone, "club", 0, 0, &field, 1), 0));
 
 	EXPECT_TOOL(0, "Problems: 0", "check world");
@@ -102,8 +180,9 @@ TEST_F(tool, check_finds_what_is_wrong_with_containers)
 	EXPECT_TOOL(1, "field ranks has the storage of another object", "check world");
 	EXPECT_CONTAINS(output(), "field banner.name cannot be read");
 	EXPECT_CONTAINS(output(), "field friends[0] holds 0x800000");
+	friends->storage = 0;
 	ASSERT_OK(oz_free_ptr(zone, friends));
-	EXPECT_TOOL(1, "use oz_destroy() and not oz_free()", "check world");
+	EXPECT_TOOL(1, "objzone repair", "check world");
 }
 
 TEST_F(tool, sizes_read_as_people_type_them)
@@ -171,8 +250,11 @@ TEST_F(tool, diff_names_objects_and_fields)
 	struct oz_zone *zone = self->zone;
 
 	ASSERT_OK(oz_save(zone, "before"));
-	self->hero->thing.name[11] = 'x';
 	EXPECT_EQ(0, shell("objzone diff before world >output && [ ! -s output ]"));
+	/* A save keeps what follows a string's NUL. */
+	self->hero->thing.name[11] = 'x';
+	EXPECT_TOOL(1, "name", "diff before world");
+	self->hero->thing.name[11] = 0;
 
 	self->hero->thing.health = 95;
 	((char *)oz_ptr(zone, self->hero->bag[1]))[300] = 0;

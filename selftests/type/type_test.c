@@ -7,7 +7,6 @@
 #include "harness.h"
 #include "sample.h"
 
-#define FIELD(name, kind, offset, size, count) { name, kind, offset, size, count, { 0 } }
 #define REGISTER(zone, name, size, parent, ...)						\
 	oz_type_register(zone, name, size, parent, (struct oz_field[]){ __VA_ARGS__ },	\
 			 sizeof((struct oz_field[]){ __VA_ARGS__ }) / sizeof(struct oz_field))

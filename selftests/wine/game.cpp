@@ -3,13 +3,33 @@
 #include <windows.h>
 
 #include <objzone.hpp>
+#include <objzone/value.h>
 
+enum class job : uint8_t { warrior, thief };
+
+// Windows lays bit-fields of different types out in its own way.
 struct hero {
 	oz::string name;
 	oz::vector<int32_t> scars;
+	std::optional<job> trade;
+	uint8_t is_awake : 1;
+	uint32_t level : 7;
 };
 
-OZ_DESCRIBE(hero, "hero", name, scars);
+OZ_DESCRIBE(hero, "hero", name, scars, trade, is_awake, level);
+
+static bool is_described_right(const oz::zone &zone, hero *ada)
+{
+	oz_cursor whole, level, trade;
+	oz_scalar number;
+	char name[8];
+
+	ada->level = 77;
+	ada->trade = job::thief;
+	return !oz_cursor_open(zone, oz_handle_of(zone, ada), &whole) && !oz_cursor_find(&whole, "level", &level) &&
+	       oz_cursor_read(&level, &number) > 0 && number.as.bits == 77 && !oz_cursor_find(&whole, "trade", &trade) &&
+	       oz_cursor_unwrap(&trade, &trade) == 1 && oz_enum_format(&trade, 1, name, sizeof(name)) > 0 && !strcmp(name, "thief");
+}
 
 extern "C" __declspec(dllexport) int play(void);
 extern "C" __declspec(dllexport) void keep_busy(void);
@@ -26,7 +46,7 @@ int play(void)
 	try {
 		oz::zone("no such zone");
 	} catch (const oz::error &error) {
-		return error.code() != ENOENT || ada->name != "Ada" || ada->scars[99] != 99;
+		return error.code() != ENOENT || ada->name != "Ada" || ada->scars[99] != 99 || !is_described_right(zone, ada);
 	}
 	return 1;
 }

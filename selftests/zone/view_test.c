@@ -254,7 +254,7 @@ static int set_to_seven(void *object, void *arg UNUSED)
 
 TEST_F(layers, objects_types_and_names)
 {
-	static const struct oz_field field = { "health", OZ_I32, OZ_AUTO, 0, 0, { 0 } };
+	static const struct oz_field field = FIELD("health", OZ_I32, OZ_AUTO, 0, 0);
 	oz_type type = oz_type_register(self->view, "monster", 0, 0, &field, 1);
 	oz_handle king = oz_name_find_or_create(self->view, "king", type, 0, set_to_seven, NULL);
 	oz_handle large = must_alloc(self->zone, 3 * MiB, 0);

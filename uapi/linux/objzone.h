@@ -306,12 +306,15 @@ struct objzone_status {
 	__u32 last_spare;		/* the latest spare id that has been given out, or 0 */
 };
 
+#define OBJZONE_NAMED_WORDS	512
+
 /* What the anchor mapping shows. */
 struct objzone_anchor {
 	struct objzone_status status;
 	__u32 parking;			/* private to the library */
 	__u32 arenas_ended;		/* changes before an arena is swept; see ARENA_FREE */
 	__u32 reserved[2];
+	__u32 named[OBJZONE_NAMED_WORDS];	/* private to the library */
 };
 
 struct objzone_wait {

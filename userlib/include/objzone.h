@@ -103,6 +103,23 @@ static_assert(__is_same(oz_convention_ *, void (*)(int)), OZ_CONVENTION_);
 
 OZ_BEGIN_
 
+/* A word of a lock. In C++, copying a struct gives the copy a free lock, and assigning one leaves its lock alone. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+struct oz_lock_word_ {
+	uint32_t bits;
+
+	oz_lock_word_() = default;
+	constexpr oz_lock_word_(uint32_t initial) noexcept : bits(initial) {}
+	constexpr oz_lock_word_(const oz_lock_word_ &) noexcept : bits(0) {}
+	oz_lock_word_ &operator=(const oz_lock_word_ &) noexcept { return *this; }
+	operator uint32_t() const noexcept { return bits; }
+};
+#define OZ_BITS_OF_(word) (&(word).bits)
+#else
+typedef uint32_t oz_lock_word_;
+#define OZ_BITS_OF_(word) (&(word))
+#endif
+
 /* A byte's offset in its zone, plus one. 0 is NULL. */
 typedef uint32_t oz_handle;
 
@@ -224,13 +241,13 @@ OZ_API uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t thread
 OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags);
 
 /**
- * oz_realloc() - change an object's size, keeping its bytes, type and owner
+ * oz_realloc() - change an object's size, keeping its bytes, type, owner and names
  * @zone: the zone
  * @object: the object, or 0 to allocate an unowned one
  * @size: the new size; 0 does not free
  * @flags: OZ_UNINIT does not clear the added bytes
  *
- * If the handle changes, the old object has been freed, with its refs and names.
+ * If the handle changes, the old object has been freed, and its refs are stale.
  * A typed object cannot become smaller than its type, or move if it has containers. Without OZ_EXACT, an object of
  * 16 KiB or more grows in place if the space above it is free.
  *
@@ -240,13 +257,13 @@ OZ_API oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size,
 			    unsigned int flags);
 
 /**
- * oz_free() - free an object, whoever allocated or owns it
+ * oz_free() - free an object and the contents of its containers, whoever allocated or owns it
  * @zone: the zone
  * @object: its handle; 0 does nothing
  *
  * Return: 0, or -1 with errno ENOENT (already freed, or never allocated), EINVAL
  * (inside an object), ERANGE (outside the zone), EUCLEAN (damaged header), EACCES
- * (the library's own) or EROFS (a read-only client).
+ * (the library's own), EROFS (a read-only client) or ENOTSUP (it has containers, and this is a view).
  */
 OZ_API int oz_free(struct oz_zone *zone, oz_handle object);
 

@@ -8,36 +8,60 @@
 /* Push what @slot has at @cursor. */
 void ozl_push_found(lua_State *L, const struct slot *slot, const struct oz_cursor *cursor)
 {
-	if (cursor->kind != OZ_VEC3 && ozl_push_one(L, slot, cursor))
+	int role = ozl_role(&slot->value);
+	struct oz_cursor value = ozl_like(slot->value, cursor->address);
+
+	if (role == OZ_ROLE_OPTIONAL) {
+		struct slot inner = ozl_unwrap(slot);
+
+		return oz_cursor_unwrap(&value, &value) ? ozl_push_found(L, &inner, &value) : lua_pushnil(L);
+	}
+	if (value.kind != OZ_VEC3 && role != OZ_ROLE_FLAGS && ozl_push_one(L, slot, &value))
 		return;
-	/* An entry is held even if it is flat, since table.sort() moves it. */
-	if (ozl_is_flat(cursor->kind) && !slot->is_entry)
-		ozl_new_part(L, slot);
-	else
-		ozl_push_held(L, slot);
+	ozl_push_held(L, slot);
 }
 
 void ozl_read(lua_State *L, const struct slot *slot)
 {
-	struct oz_cursor cursor = ozl_cursor(L, slot);
+	struct oz_cursor cursor;
 
+	if (slot->field && slot->field->choice && !ozl_is_selected(L, slot))
+		return lua_pushnil(L);
+	cursor = ozl_cursor(L, slot);
 	ozl_push_found(L, slot, &cursor);
+}
+
+/* An array takes all of it or none. */
+static void write_flat(lua_State *L, const struct slot *slot, int index)
+{
+	const struct slot *part = ozl_test_part(L, index);
+	struct oz_cursor cursor, copy;
+
+	if (part ? part->owner != slot->owner || part->value.detail != slot->value.detail :
+		   lua_istable(L, index) && (ozl_is_copy(L, index) || oz_cursor_length(&slot->value) != slot->value.count))
+		return ozl_write_whole(L, slot, index);
+	copy = ozl_like(slot->value, lua_newuserdatauv(L, ozl_size(&slot->value), 0));
+	ozl_encode(L, slot, index, &copy);
+	cursor = ozl_cursor_to_write(L, slot);
+	ozl_check_call(L, slot, !oz_cursor_swap(&cursor, &copy));
 }
 
 void ozl_write(lua_State *L, const struct slot *slot, int index)
 {
-	struct oz_cursor copy;
+	int role = ozl_role(&slot->value);
 
-	if (ozl_form(slot) < OZ_FORM_STRUCT)
+	if (slot->field && slot->field->choice)
+		ozl_check_selected(L, slot);
+	if (ozl_form(slot) < OZ_FORM_VEC3 && role != OZ_ROLE_FLAGS)
 		return ozl_write_one(L, slot, index);
 	ozl_check_writable(L, slot);
-	if (!ozl_is_flat(slot->value.kind))
-		return ozl_replace(L, slot, index, ozl_write_whole);
-
-	/* An array takes all of it or none. */
-	copy = ozl_like(slot->value, lua_newuserdatauv(L, ozl_size(&slot->value), 0));
-	ozl_encode(L, slot, index, &copy);
-	memcpy(ozl_touch(L, slot).address, copy.address, ozl_size(&copy));
+	if (role >= OZ_ROLE_MUTEX)
+		ozl_raise_at(L, slot, "is a lock, and cannot be assigned");
+	ozl_resolve(L, slot, index);
+	if (ozl_form(slot) < OZ_FORM_STRUCT)
+		ozl_replace(L, slot, index, ozl_write_one);
+	else
+		ozl_replace(L, slot, index, ozl_is_flat(slot->value.kind) ? write_flat : ozl_write_whole);
 }
 
 /* The field of @object that starts at @handle, or the array and the @number of such an element. */
@@ -48,16 +72,11 @@ static bool find_field(const struct lobject *object, oz_handle handle, struct sl
 	struct oz_cursor whole;
 	struct oz_part part;
 
-	if (oz_cursor_open(object->owner->zone, (oz_handle)object->ref, &whole) ||
+	if (oz_cursor_open(object->owner->zone, (oz_handle)object->ref, &whole) || whole.count ||
 	    oz_cursor_seek(&whole, address, &part) <= 0)
 		return false;
-	*slot = (struct slot){
-		.owner = object->owner,
-		.noun = "field",
-		.name = part.key.as.bytes,
-		.value = part.value,
-		.ref = object->ref,
-	};
+	*slot = ozl_slot(object->owner, object->ref, whole.address,
+			 oz_type_field(whole.zone, OZ_KIND_TYPE(whole.kind), part.key.as.bytes));
 	if (slot->value.count && oz_cursor_seek(&slot->value, address, &part) <= 0)
 		return false;
 	*number = slot->value.count ? part.key.as.integer + 1 : 0;
@@ -96,12 +115,17 @@ static int zone_get(lua_State *L)
 static int zone_set(lua_State *L)
 {
 	lua_Integer number;
-	struct slot slot, element;
+	struct slot slot;
 
 	luaL_checkany(L, 3);
 	slot = check_slot(L, &number);
-	element = number ? ozl_element(&slot, number) : slot;
-	ozl_write(L, &element, 3);
+	if (number) {
+		ozl_read(L, &slot);
+		lua_pushvalue(L, 3);
+		lua_seti(L, -2, number);
+	} else {
+		ozl_write(L, &slot, 3);
+	}
 	return 0;
 }
 

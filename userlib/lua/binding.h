@@ -2,9 +2,10 @@
 /*
  * What the files of the Lua binding share. Four rules keep a script from crashing it:
  *
- * - Each entry checks that its zone is open. It then stays so, as closing is refused
- *   inside a finalizer, a transaction or a linked call, and an open zone is never collected.
- * - Scripts' tables are read raw, so no metamethod runs in the middle of a function.
+ * - Each entry checks that its zone is open. It then stays so, as closing is refused inside a
+ *   finalizer, a transaction or a linked call, and a snapshot is collected only when no value has it.
+ * - Scripts' tables are read raw, so no metamethod runs in the middle of a function. Those of a value
+ *   that is to be assigned run beforehand, in ozl_resolve().
  * - Any call that makes a Lua value can run a finalizer, which may free objects and replace
  *   errno and the library's message. Those are read before such a call, or checked after it.
  * - Only the library's cursor knows where a value's parts lie. A cursor is made anew for each use,
@@ -45,30 +46,34 @@ enum {
 	ZONE_VALUES = 1,	/* weak: objects by ref, and symbols by their number << 32 */
 	ZONE_FIELDS,		/* by type, a table of its fields by name */
 	ZONE_GUARDS,		/* weak keys: those that have held a mutex */
-	ZONE_HELD,		/* weak: the parts of structs, containers and elements, by a path */
+	ZONE_HELD,		/* weak: parts, by where they are */
+	ZONE_PLAIN,		/* by a field, a copy that says as little as the script's own definition */
+	ZONE_DEFAULTS,		/* by the name of a type, the defaults of its own fields */
 	ZONE_EXPORTS,		/* see export.c */
 };
 
 /* An object's user value after its zone. */
 enum { OBJECT_FIELDS = 2 };
 
-/* A part's user values after its zone. The first two keep what its slot points to. */
-enum { PART_OUTER = 2, PART_KEY, PART_COPY /* its old value, once it has been replaced */ };
+/* A part's user values after its zone. The first two keep what its slot points to; held.c has the last. */
+enum { PART_OUTER = 2, PART_KEY, PART_HEIR };
 
-/* The lock of a transaction in progress. */
+/* The lock of a transaction in progress, unless its type calls it one and so protects it. */
 struct llock {
 	const struct oz_txlock *address;
 	const struct llock *outer;
 };
 
 /**
- * struct lzone - a zone as a Lua value. The registry holds it, under its address, while it is open.
+ * struct lzone - a zone as a Lua value. The registry holds it while it is open, unless it is a snapshot.
  * @zone: NULL once closed
  * @thread: where functions that scripts export are to run: the latest to call out
  * @calls: linked calls in progress, in either direction, and loads that use it
  * @lock: that of the innermost zone:transaction(), or NULL
+ * @transactions: how many of those have begun
  * @timeout_ms: for calls to other clients
  * @is_lent: the engine closes @zone
+ * @is_snapshot: collecting it closes @zone
  * @is_readonly: its mapping is
  */
 struct lzone {
@@ -76,8 +81,10 @@ struct lzone {
 	lua_State *thread;
 	unsigned int calls;
 	const struct llock *lock;
+	uint64_t transactions;
 	int timeout_ms;
 	bool is_lent;
+	bool is_snapshot;
 	bool is_readonly;
 };
 
@@ -89,12 +96,14 @@ struct lzone {
  * @value: what it is. The address holds only if there is no @outer; see ozl_cursor().
  * @ref: the object that it is in, or 0 if it is in private memory
  * @outer: the slot that it is a field or an element of, unless that is the object itself
- * @field: which field of @outer, or NULL for an element
+ * @field: which field of @outer or of the object, or NULL for an element
  * @number: an element's key as a script gives it, the length of @text, or an argument's number
  * @text: an element's key, or NULL
+ * @key: an element's key if that is a struct, whose size is then @number
+ * @optional: 0, or the kind of the optional whose value it is
  * @is_contained: it is in a list or a map, at any depth
  * @is_entry: @outer is a list or a map
- * @is_replaced: it is a part, which now stands for a copy of what it was
+ * @has_struct_key: see @key
  */
 struct slot {
 	struct lzone *owner;
@@ -106,9 +115,16 @@ struct slot {
 	const struct oz_field *field;
 	lua_Integer number;
 	const char *text;
+	char key[OZ_KEY_MAX];
+	uint32_t optional;
 	bool is_contained;
 	bool is_entry;
+	bool has_struct_key;
+	/* The rest is for the slot of a part; see held.c. */
 	bool is_replaced;
+	bool has_heir;
+	bool is_copied;
+	uint64_t moved_in;
 };
 
 /* Every value that belongs to a zone has that as its first user value. */
@@ -159,10 +175,13 @@ void ozl_raise(lua_State *L, const char *format, ...)
 void ozl_raise_last(lua_State *L) __attribute__((noreturn));
 void ozl_raise_at(lua_State *L, const struct slot *slot, const char *format, ...)
 	__attribute__((noreturn, format(printf, 3, 4)));
+void ozl_check_call(lua_State *L, const struct slot *slot, bool worked);
 int ozl_fail(lua_State *L);
 int ozl_result(lua_State *L, int ret);
 const char *ozl_check_text(lua_State *L, int index, const char *what);
 int ozl_opt_timeout(lua_State *L, int index);
+size_t ozl_count_keys(lua_State *L, int table);
+void ozl_check_keys(lua_State *L, int table, lua_Integer count, const char *const *named, const char *advice);
 
 /* interrupt.c */
 void ozl_wait_begin(lua_State *L, struct lwait *wait);
@@ -171,6 +190,9 @@ void ozl_wait_end(lua_State *L, const struct lwait *wait);
 /* class.c */
 void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions);
 struct lzone *ozl_check_zone(lua_State *L);
+void ozl_push_weak(lua_State *L, const void *key, const char *mode);
+void ozl_remember_zone(lua_State *L, struct lzone *owner);
+void ozl_push_zone(lua_State *L, const struct lzone *owner);
 void ozl_push_table(lua_State *L, struct lzone *owner, int which);
 void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values,
 		    const char *class);
@@ -185,21 +207,51 @@ void ozl_raise_no_field(lua_State *L, const struct oz_type_info *type, int key)
 	__attribute__((noreturn));
 void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol);
 
+/* crossing.c */
+void ozl_push_handle(lua_State *L, struct lzone *owner, oz_handle handle);
+const struct lzone *ozl_zone_of_handle(lua_State *L, oz_handle handle);
+uint64_t ozl_translate(lua_State *L, const struct slot *slot, const struct lzone *from, uint64_t link, bool is_ref);
+
+/* key.c */
+void ozl_encode_key(lua_State *L, const struct slot *map, int index, const struct oz_cursor *to);
+
 /* slot.c */
-void ozl_check_call(lua_State *L, const struct slot *slot, bool worked);
 bool ozl_is_detached(const struct slot *slot);
 struct oz_scalar ozl_key(const struct slot *element);
 bool ozl_find(lua_State *L, const struct slot *entry, struct oz_cursor *found);
 struct oz_cursor ozl_cursor(lua_State *L, const struct slot *slot);
 struct oz_cursor ozl_cursor_to_write(lua_State *L, const struct slot *slot);
-struct oz_cursor ozl_touch(lua_State *L, const struct slot *slot);
 struct slot ozl_member(const struct slot *outer, const struct oz_field *field);
 struct slot ozl_element(const struct slot *outer, lua_Integer number);
+struct slot ozl_unwrap(const struct slot *optional);
+bool ozl_is_selected(lua_State *L, const struct slot *slot);
+void ozl_check_selected(lua_State *L, const struct slot *slot);
+bool ozl_to_enumerator(lua_State *L, int index, const struct oz_cursor *value, uint64_t *number);
 bool ozl_set_key(lua_State *L, struct slot *entry, int index);
 struct slot ozl_check_inner(lua_State *L, const struct slot *outer, int index);
 void ozl_add_entry(lua_State *L, const struct slot *entry, const struct oz_cursor *from);
 void ozl_new_part(lua_State *L, const struct slot *slot);
 const struct slot *ozl_test_part(lua_State *L, int index);
+
+/* enum.c */
+extern const luaL_Reg ozl_enum_methods[];
+bool ozl_push_enumerator(lua_State *L, const struct oz_cursor *value, uint64_t number);
+uint64_t ozl_check_enumerator(lua_State *L, const struct slot *slot, int index);
+uint64_t ozl_check_flags(lua_State *L, const struct slot *slot, int index);
+void ozl_push_flags(lua_State *L, const struct oz_cursor *flags);
+int ozl_flags_index(lua_State *L, const struct slot *flags);
+int ozl_flags_newindex(lua_State *L, const struct slot *flags);
+
+/* unseen.c */
+void ozl_keep_unseen(lua_State *L, const struct slot *slot);
+void ozl_pass_unseen(lua_State *L, int index);
+bool ozl_is_copy(lua_State *L, int index);
+const char *ozl_unseen_bytes(lua_State *L, const struct slot *slot, int index);
+void ozl_restore_gaps(lua_State *L, const struct slot *slot, const char *unseen);
+bool ozl_restore_string(lua_State *L, const struct slot *slot, int index, const char *unseen);
+
+/* resolve.c */
+void ozl_resolve(lua_State *L, const struct slot *slot, int index);
 
 /* value.c */
 void ozl_push_scalar(lua_State *L, struct lzone *owner, const struct oz_scalar *scalar);
@@ -219,6 +271,9 @@ void ozl_write_whole(lua_State *L, const struct slot *slot, int index);
 
 /* held.c */
 void ozl_push_held(lua_State *L, const struct slot *slot);
+bool ozl_leave_copy(lua_State *L, const struct slot *inner);
+void ozl_disinherit(const struct slot *part);
+void ozl_undo_moves(lua_State *L, struct lzone *owner, uint64_t transaction);
 void ozl_replace(lua_State *L, const struct slot *slot, int index,
 		 void (*change)(lua_State *L, const struct slot *slot, int index));
 
@@ -269,7 +324,7 @@ void ozl_withdraw_all(lua_State *L, struct lzone *owner);
 
 /* zone.c */
 int ozl_zone_release(lua_State *L);
-struct lzone *ozl_new_zone(lua_State *L);
+struct lzone *ozl_new_zone(lua_State *L, bool is_snapshot);
 void ozl_attach(lua_State *L, struct lzone *owner, struct oz_zone *zone);
 
 /* migrate.c */
@@ -280,7 +335,19 @@ static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *ow
 {
 	if (!owner->zone)
 		ozl_raise(L, "the zone has been closed");
+	/* A finalizer may have kept a value of a snapshot whose own finalizer is about to run. */
+	if (owner->is_snapshot) {
+		ozl_push_zone(L, owner);
+		lua_pop(L, 1);
+	}
 	return owner->zone;
+}
+
+/* No value of any type has tables deeper than this. */
+static inline void ozl_check_depth(lua_State *L, int depth)
+{
+	if (depth > 3 * OZ_TYPE_MAX_NESTING + 4)
+		ozl_raise(L, "this table contains itself, or is deeper than any type");
 }
 
 static inline void ozl_check_writable(lua_State *L, const struct slot *slot)
@@ -293,7 +360,7 @@ static inline void ozl_check_writable(lua_State *L, const struct slot *slot)
 static inline struct slot ozl_slot(struct lzone *owner, oz_ref ref, void *base,
 				   const struct oz_field *field)
 {
-	struct slot slot = { .owner = owner, .noun = "field", .name = field->name, .ref = ref };
+	struct slot slot = { .owner = owner, .noun = "field", .name = field->name, .ref = ref, .field = field };
 
 	oz_cursor_field(owner->zone, base, field, &slot.value);
 	return slot;
@@ -302,6 +369,17 @@ static inline struct slot ozl_slot(struct lzone *owner, oz_ref ref, void *base,
 static inline int ozl_form(const struct slot *slot)
 {
 	return oz_cursor_form(&slot->value);
+}
+
+/* Most values have neither details nor a type, and so no role. */
+static inline int ozl_role(const struct oz_cursor *value)
+{
+	return value->detail || OZ_KIND_TYPE(value->kind) ? oz_cursor_role(value) : OZ_ROLE_PLAIN;
+}
+
+static inline bool ozl_is_lock(const struct oz_cursor *value)
+{
+	return ozl_role(value) >= OZ_ROLE_MUTEX;
 }
 
 static inline bool ozl_is_container(int form)
@@ -329,7 +407,7 @@ static inline struct oz_cursor ozl_like(struct oz_cursor cursor, void *bytes)
 
 static inline struct oz_cursor ozl_cursor_on(struct oz_zone *zone, uint32_t kind, void *bytes)
 {
-	return (struct oz_cursor){ zone, bytes, kind, (uint32_t)oz_kind_size(zone, kind), 0, 0 };
+	return (struct oz_cursor){ zone, bytes, kind, (uint32_t)oz_kind_size(zone, kind), 0, 0, NULL };
 }
 
 /* Like lua_getfield(), but raw. */

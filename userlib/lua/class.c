@@ -36,9 +36,51 @@ struct lzone *ozl_check_zone(lua_State *L)
 	return owner;
 }
 
+/* Push the weak table that the registry has under the address @key. */
+void ozl_push_weak(lua_State *L, const void *key, const char *mode)
+{
+	if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) != LUA_TNIL)
+		return;
+	lua_pop(L, 1);
+	lua_newtable(L);
+	lua_createtable(L, 0, 1);
+	lua_pushstring(L, mode);
+	lua_setfield(L, -2, "__mode");
+	lua_setmetatable(L, -2);
+	lua_pushvalue(L, -1);
+	lua_rawsetp(L, LUA_REGISTRYINDEX, key);
+}
+
+static const char snapshots;
+
+/* For the zone on top. */
+void ozl_remember_zone(lua_State *L, struct lzone *owner)
+{
+	if (owner->is_snapshot)
+		ozl_push_weak(L, &snapshots, "v");
+	else
+		lua_pushvalue(L, LUA_REGISTRYINDEX);
+	lua_pushvalue(L, -2);
+	lua_rawsetp(L, -2, owner);
+	lua_pop(L, 1);
+}
+
+void ozl_push_zone(lua_State *L, const struct lzone *owner)
+{
+	if (owner->is_snapshot) {
+		ozl_push_weak(L, &snapshots, "v");
+		lua_rawgetp(L, -1, owner);
+		lua_remove(L, -2);
+	} else {
+		lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
+	}
+	if (lua_isnil(L, -1))
+		ozl_raise(L, "the zone has been closed");
+}
+
 void ozl_push_table(lua_State *L, struct lzone *owner, int which)
 {
-	lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
+	ozl_push_zone(L, owner);
 	lua_getiuservalue(L, -1, which);
 	lua_remove(L, -2);
 }
@@ -48,7 +90,7 @@ void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_val
 {
 	void *value = lua_newuserdatauv(L, size, user_values);
 
-	lua_rawgetp(L, LUA_REGISTRYINDEX, owner);
+	ozl_push_zone(L, owner);
 	lua_setiuservalue(L, -2, 1);
 	luaL_setmetatable(L, class);
 	return value;

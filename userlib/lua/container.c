@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What scripts can do with a list or a map. */
+#include <lualib.h>
+
 #include "binding.h"
 
 lua_Integer ozl_container_length(lua_State *L, const struct slot *container)
@@ -42,7 +44,8 @@ static void remove_entry(lua_State *L, const struct slot *entry, int unused __at
 
 static void add_entry(lua_State *L, const struct slot *entry, int index)
 {
-	if (ozl_is_flat(entry->value.kind)) {
+	if (ozl_is_flat(entry->value.kind) && !entry->value.count && entry->value.kind != OZ_STRING &&
+	    !ozl_is_lock(&entry->value)) {
 		union oz_value room;
 		struct oz_cursor value = ozl_like(entry->value, &room);
 
@@ -57,32 +60,65 @@ static void add_entry(lua_State *L, const struct slot *entry, int index)
 	lua_error(L);
 }
 
-static bool is_nullable(int form)
+static bool is_nullable(const struct slot *entry)
 {
-	return form == OZ_FORM_HANDLE || form == OZ_FORM_REF || form == OZ_FORM_FUNCTION;
+	int form = ozl_form(entry);
+
+	return form == OZ_FORM_HANDLE || form == OZ_FORM_REF || form == OZ_FORM_FUNCTION ||
+	       ozl_role(&entry->value) == OZ_ROLE_OPTIONAL;
+}
+
+/* Push the value that table.insert() is going to assign, if it has called us to move the last element up. */
+static bool push_value_to_insert(lua_State *L)
+{
+	int top = lua_gettop(L);
+	lua_Debug caller;
+
+	/* Its stack then has its three arguments, and that element. */
+	if (lua_getstack(L, 1, &caller) && lua_getinfo(L, "f", &caller) && lua_iscfunction(L, -1) &&
+	    lua_getlocal(L, &caller, 4) && luaopen_table(L) && ozl_get(L, -1, "insert") && lua_rawequal(L, -1, top + 1)) {
+		lua_settop(L, top);
+		return lua_getlocal(L, &caller, 3);
+	}
+	lua_settop(L, top);
+	return false;
+}
+
+/* table.insert() assigns its value last. By then, a refusal would leave an element in the list twice. */
+static void rehearse_insert(lua_State *L, const struct slot *end)
+{
+	if (!push_value_to_insert(L))
+		return;
+	if (lua_isnil(L, -1) && !is_nullable(end))
+		ozl_raise_at(L, end->outer, "cannot take nil, as a list has no holes");
+	ozl_resolve(L, end, lua_gettop(L));
+	add_entry(L, end, lua_gettop(L));
+	remove_entry(L, end, 0);
 }
 
 /* For __newindex. */
 int ozl_container_newindex(lua_State *L, const struct slot *container)
 {
 	bool is_list = ozl_form(container) == OZ_FORM_LIST, is_nil = lua_isnil(L, 3);
-	lua_Integer length = is_list ? ozl_container_length(L, container) : 0;
 	struct slot entry = ozl_check_inner(L, container, 2);
 	struct oz_cursor cursor;
+	lua_Integer length;
 
+	ozl_resolve(L, &entry, 3);
+	length = is_list ? ozl_container_length(L, container) : 0;
 	if (is_list ? entry.number < 1 || entry.number > length : !ozl_find(L, &entry, &cursor)) {
 		if (is_nil)
 			return 0;
 		if (is_list && entry.number != length + 1)
 			ozl_raise_at(L, container, "has %lld elements, so it cannot take number %lld",
 				     length, entry.number);
-		add_entry(L, &entry, 3);
+		if (is_list)
+			rehearse_insert(L, &entry);
+		ozl_replace(L, &entry, 3, add_entry);
 	} else if (is_nil && (!is_list || entry.number == length)) {
 		ozl_replace(L, &entry, 3, remove_entry);
-	} else if (is_nil && !is_nullable(ozl_form(&entry))) {
+	} else if (is_nil && !is_nullable(&entry)) {
 		ozl_raise_at(L, &entry, "cannot be nil, as a list has no holes: use table.remove()");
-	} else if (entry.value.kind == OZ_VEC3) {
-		ozl_replace(L, &entry, 3, ozl_write);
 	} else {
 		ozl_write(L, &entry, 3);
 	}

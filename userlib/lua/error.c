@@ -46,11 +46,19 @@ void ozl_raise_at(lua_State *L, const struct slot *slot, const char *format, ...
 
 	if (slot->text)
 		ozl_raise(L, "%s '%s[\"%.64s\"]' %s", slot->noun, slot->name, slot->text, cause);
+	if (slot->has_struct_key)
+		ozl_raise(L, "%s '%s[...]' %s", slot->noun, slot->name, cause);
 	if (slot->outer && !slot->field)
 		ozl_raise(L, "%s '%s[%lld]' %s", slot->noun, slot->name, slot->number, cause);
 	if (slot->number)
 		ozl_raise(L, "%s %lld of '%s' %s", slot->noun, slot->number, slot->name, cause);
 	ozl_raise(L, "%s '%s' %s", slot->noun, slot->name, cause);
+}
+
+void ozl_check_call(lua_State *L, const struct slot *slot, bool worked)
+{
+	if (!worked)
+		ozl_raise_at(L, slot, "fails: %s", oz_last_error());
 }
 
 /* Return the library's last failure. */
@@ -92,4 +100,29 @@ int ozl_opt_timeout(lua_State *L, int index)
 
 	/* What is left until a deadline may well be negative. */
 	return timeout_ms > INT_MAX ? -1 : timeout_ms < 0 ? 0 : (int)timeout_ms;
+}
+
+size_t ozl_count_keys(lua_State *L, int table)
+{
+	size_t count = 0;
+
+	for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
+		count++;
+	return count;
+}
+
+/* A key that would be passed over in silence is a mistake. */
+void ozl_check_keys(lua_State *L, int table, lua_Integer count, const char *const *named,
+		    const char *advice)
+{
+	for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+		bool is_known = lua_isinteger(L, -2) && lua_tointeger(L, -2) >= 1 &&
+				lua_tointeger(L, -2) <= count;
+
+		for (const char *const *key = named; *key && lua_type(L, -2) == LUA_TSTRING; key++)
+			is_known |= !strcmp(*key, lua_tostring(L, -2));
+		if (!is_known)
+			ozl_raise(L, "unexpected key '%s': %s",
+				  lua_isstring(L, -2) ? lua_tostring(L, -2) : luaL_typename(L, -2), advice);
+	}
 }

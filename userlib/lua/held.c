@@ -1,50 +1,105 @@
 // SPDX-License-Identifier: MIT
 /*
- * A swap, table.sort() and table.remove() read a value, overwrite where it was, and use what they
- * read. So a struct, a container or an element has one part at a time, which an assignment can find.
- * That part then keeps a copy of the old value, as a table would keep its contents.
+ * A part behaves as a table would that was read from a field. Each place has one part at a time, which
+ * an assignment to that place can find. The part then goes with its old value:
+ *
+ * - If it has been assigned elsewhere and not changed since, as in a swap or a sort, the part of that
+ *   other place is its heir. It moves there, and the heir is replaced by it.
+ * - Otherwise it is replaced by a plain copy, until it is assigned somewhere and so moves there.
+ *
+ * PART_HEIR has the heir while the slot has_heir, and what stands for the part once it is_replaced.
+ * A part is_copied once it has been assigned inside a table, where it cannot follow. One that has
+ * moved in a transaction has that one's number in moved_in.
  */
 #include "binding.h"
 
-/* A string that only the same slot has. Each field's name has an address of its own. */
-static void push_path(lua_State *L, const struct slot *slot)
+/* Push the table of held parts, and a string that only the same place has. */
+static void push_place(lua_State *L, const struct slot *slot)
 {
-	luaL_checkstack(L, 4, NULL);
-	if (slot->outer)
-		push_path(L, slot->outer);
-	else
-		lua_pushfstring(L, "%I", (lua_Integer)slot->ref);
-	lua_pushfstring(L, " %I %I:", (lua_Integer)(uintptr_t)slot->name, slot->number);
-	lua_pushlstring(L, slot->text, slot->text ? (size_t)slot->number : 0);
-	lua_concat(L, 3);
-}
-
-/* Push the table of held parts, @slot's path, and one more value: its part, unless this gives NULL. */
-static struct slot *look_up(lua_State *L, const struct slot *slot)
-{
-	struct slot *held;
+	/* Each field's name has an address of its own, and so has each outer part. */
+	const uint64_t words[] = { slot->outer ? (uintptr_t)slot->outer : slot->ref,
+				   (uintptr_t)(slot->field || !slot->outer ? slot->name : NULL), (uint64_t)slot->number };
 
 	luaL_checkstack(L, LUA_MINSTACK, NULL);
 	ozl_push_table(L, slot->owner, ZONE_HELD);
-	push_path(L, slot);
-	lua_pushvalue(L, -1);
-	lua_rawget(L, -3);
-	held = lua_touserdata(L, -1);
-	return held && !ozl_is_detached(held) ? held : NULL;
+	lua_pushlstring(L, (const char *)words, sizeof(words));
+	if (slot->text || slot->has_struct_key) {
+		lua_pushlstring(L, slot->text ?: slot->key, (size_t)slot->number);
+		lua_concat(L, 2);
+	}
+}
+
+/* Pops a part or nil. */
+static void hold(lua_State *L, const struct slot *place)
+{
+	push_place(L, place);
+	lua_rotate(L, -3, -1);
+	lua_rawset(L, -3);
+	lua_pop(L, 1);
+}
+
+/* Push the part that @slot has, or nil. */
+static struct slot *look_up(lua_State *L, const struct slot *slot)
+{
+	push_place(L, slot);
+	lua_rawget(L, -2);
+	lua_remove(L, -2);
+	return lua_touserdata(L, -1);
 }
 
 /* As ozl_new_part(), unless @slot has one already. */
 void ozl_push_held(lua_State *L, const struct slot *slot)
 {
-	if (!look_up(L, slot)) {
-		lua_pop(L, 1);
-		ozl_new_part(L, slot);
-		lua_pushvalue(L, -2);
-		lua_pushvalue(L, -2);
-		lua_rawset(L, -5);
-	}
-	lua_replace(L, -3);
+	if (look_up(L, slot))
+		return;
 	lua_pop(L, 1);
+	ozl_new_part(L, slot);
+	lua_pushvalue(L, -1);
+	hold(L, slot);
+}
+
+/* @part is about to change, and so is all that it lies in. */
+void ozl_disinherit(const struct slot *part)
+{
+	for (; part; part = part->outer)
+		((struct slot *)part)->has_heir = false;
+}
+
+/* The part at the positive @index takes the place of the one on top, which this pops. */
+static void move(lua_State *L, int index)
+{
+	struct slot *part = lua_touserdata(L, index), *heir = lua_touserdata(L, -1);
+
+	lua_pushvalue(L, index);
+	hold(L, heir);
+	for (int which = PART_OUTER; which <= PART_HEIR; which++) {
+		lua_getiuservalue(L, -1, which);
+		lua_setiuservalue(L, index, which);
+	}
+	*part = *heir;
+	part->moved_in = part->owner->lock ? part->owner->transactions : 0;
+	heir->is_replaced = true;
+	lua_pushvalue(L, index);
+	lua_setiuservalue(L, -2, PART_HEIR);
+	lua_pop(L, 1);
+}
+
+static bool is_in_live_object(const struct slot *slot)
+{
+	while (slot->outer)
+		slot = slot->outer;
+	return oz_ref_handle(slot->owner->zone, slot->ref);
+}
+
+/* Whether the part at @index has an heir that is still in the zone. */
+static bool has_heir(lua_State *L, int index)
+{
+	const struct slot *part = lua_touserdata(L, index), *heir;
+
+	lua_getiuservalue(L, index, PART_HEIR);
+	heir = part->has_heir ? lua_touserdata(L, -1) : NULL;
+	lua_pop(L, 1);
+	return heir && !ozl_is_detached(heir) && is_in_live_object(heir);
 }
 
 static int copy_protected(lua_State *L)
@@ -53,23 +108,131 @@ static int copy_protected(lua_State *L)
 	return 1;
 }
 
+/* Push what is to stand for the part at @index, if its value is overwritten. */
+static void push_successor(lua_State *L, int index)
+{
+	if (has_heir(L, index)) {
+		lua_getiuservalue(L, index, PART_HEIR);
+		return;
+	}
+	/* What is damaged has no copy, and must still be replaced. */
+	lua_pushcfunction(L, copy_protected);
+	lua_pushvalue(L, index);
+	lua_pcall(L, 1, 1, 0);
+}
+
+/* The value of the part at @index has been overwritten. This pops its successor. */
+static void succeed(lua_State *L, int index)
+{
+	struct slot *part = lua_touserdata(L, index);
+	const struct slot *heir = lua_touserdata(L, -1);
+
+	lua_pushnil(L);
+	hold(L, part);
+	if (heir && !ozl_is_detached(heir))
+		return move(L, index);
+	lua_setiuservalue(L, index, PART_HEIR);
+	part->is_replaced = true;
+}
+
+static bool is_like(const struct slot *one, const struct slot *other)
+{
+	return one->owner == other->owner && one->value.kind == other->value.kind && one->value.size == other->value.size &&
+	       one->value.count == other->value.count && one->value.detail == other->value.detail;
+}
+
+/* The part at @index has been assigned to @slot. */
+static void follow_assignment(lua_State *L, const struct slot *slot, int index)
+{
+	struct slot *part = lua_touserdata(L, index);
+	struct slot place = ozl_role(&slot->value) == OZ_ROLE_OPTIONAL ? ozl_unwrap(slot) : *slot;
+
+	if (!is_like(part, &place))
+		return;
+	ozl_push_held(L, &place);
+	if (lua_rawequal(L, index, -1))
+		return;
+	if (!ozl_is_detached(part)) {
+		part->has_heir = true;
+		lua_setiuservalue(L, index, PART_HEIR);
+		return;
+	}
+	/* One that lies in a copy leaves that. */
+	if (!part->is_replaced) {
+		lua_pushnil(L);
+		hold(L, part);
+	}
+	move(L, index);
+}
+
+/* Push the part that the one at @index stands for; or else that value itself. */
+static const struct slot *push_latest(lua_State *L, int index)
+{
+	lua_pushvalue(L, index);
+	if (!ozl_test_part(L, lua_gettop(L)))
+		lua_copy(L, index, -1);
+	return luaL_testudata(L, -1, PART_CLASS);
+}
+
+/*
+ * The copy at index 1 is about to get the value at index 3 for its @inner slot, whose key is at
+ * index 2. Returns true if it has that already.
+ */
+bool ozl_leave_copy(lua_State *L, const struct slot *inner)
+{
+	struct slot *held = look_up(L, inner);
+
+	if (!held || lua_rawequal(L, -1, 3))
+		return held;
+	lua_pushvalue(L, 2);
+	lua_rawget(L, 1);
+	lua_setiuservalue(L, -2, PART_HEIR);
+	held->is_replaced = true;
+	lua_pushnil(L);
+	hold(L, inner);
+	return false;
+}
+
 /* Have @change give @slot the value at the positive @index. */
 void ozl_replace(lua_State *L, const struct slot *slot, int index,
 		 void (*change)(lua_State *L, const struct slot *slot, int index))
 {
-	struct slot *held = look_up(L, slot);
-	int part = lua_gettop(L);
+	int top = lua_gettop(L), given = top + 1, old = top + 2;
+	const struct slot *part, *held;
 
-	if (!held) {
-		change(L, slot, index);
-	} else if (!lua_rawequal(L, index, part)) {
-		/* What is damaged has no copy, and must still be replaced. */
-		lua_pushcfunction(L, copy_protected);
-		lua_pushlightuserdata(L, (void *)slot);
-		lua_pcall(L, 1, 1, 0);
-		lua_setiuservalue(L, part, PART_COPY);
-		change(L, slot, index);
-		held->is_replaced = true;
+	if (ozl_form(slot) < OZ_FORM_VEC3 && ozl_role(&slot->value) != OZ_ROLE_FLAGS)
+		return change(L, slot, index);
+	part = push_latest(L, index);
+	held = look_up(L, slot);
+	if (held && held == part)
+		return lua_settop(L, top);
+	if (held)
+		push_successor(L, old);
+	change(L, slot, index);
+	lua_settop(L, held ? old + 1 : old);
+	if (held)
+		succeed(L, old);
+	if (part && push_latest(L, given))
+		follow_assignment(L, slot, lua_gettop(L));
+	lua_settop(L, top);
+}
+
+/* After a rollback, the values of the parts that have moved are back where they were. */
+void ozl_undo_moves(lua_State *L, struct lzone *owner, uint64_t transaction)
+{
+	ozl_push_table(L, owner, ZONE_HELD);
+	for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+		struct slot *part = lua_touserdata(L, -1);
+
+		part->has_heir = false;
+		if (part->moved_in < transaction)
+			continue;
+		part->is_replaced = true;
+		lua_pushnil(L);
+		lua_setiuservalue(L, -2, PART_HEIR);
+		lua_pushvalue(L, -2);
+		lua_pushnil(L);
+		lua_rawset(L, -5);
 	}
-	lua_settop(L, part - 3);
+	lua_pop(L, 1);
 }

@@ -23,10 +23,15 @@ void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type id)
 	if (lua_rawgeti(L, -1, id) == LUA_TNIL) {
 		lua_pop(L, 1);
 		lua_newtable(L);
+		ozl_push_table(L, owner, ZONE_PLAIN);
 		for (uint32_t i = 0; id && (field = oz_type_field_nth(owner->zone, id, i)); i++) {
-			lua_pushlightuserdata(L, (void *)field);
-			lua_setfield(L, -2, field->name);
+			if (lua_rawgetp(L, -1, field) == LUA_TNIL) {
+				lua_pop(L, 1);
+				lua_pushlightuserdata(L, (void *)field);
+			}
+			lua_setfield(L, -3, field->name);
 		}
+		lua_pop(L, 1);
 		lua_pushvalue(L, -1);
 		lua_rawseti(L, -3, id);
 	}

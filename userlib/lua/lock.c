@@ -57,8 +57,8 @@ static int zone_lock(lua_State *L)
 	struct guard *guard;
 	struct lwait wait;
 
-	if (mutex.value.kind != OZ_U32)
-		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32");
+	if (mutex.value.kind != OZ_U32 || (ozl_role(&mutex.value) && ozl_role(&mutex.value) != OZ_ROLE_MUTEX))
+		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32 or mutex");
 	guard = ozl_new_value(L, owner, sizeof(*guard), 1, GUARD_CLASS);
 	*guard = (struct guard){ .owner = owner };
 	ozl_push_table(L, owner, ZONE_GUARDS);
@@ -88,16 +88,18 @@ static int zone_lock(lua_State *L)
 static int zone_transaction(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
-	const struct slot *lock = luaL_testudata(L, 2, PART_CLASS);
+	const struct slot *lock = ozl_test_part(L, 2);
 	int status, timeout_ms = ozl_opt_timeout(L, 4);
 	struct llock held;
 	struct lwait wait;
 	struct oz_tx *tx;
+	uint64_t number;
 	void *address;
 
 	luaL_argcheck(L, lock && lock->owner == owner && !lock->is_contained &&
-			 lock->value.kind == OZ_U32 && lock->value.count == 4, 2,
-		      "a lock is a field of kind u32[4] in one of this zone's objects, such as world.lock");
+			 lock->value.kind == OZ_U32 && lock->value.count == 4 &&
+			 (!ozl_role(&lock->value) || ozl_role(&lock->value) == OZ_ROLE_TXLOCK), 2,
+		      "a lock is a field of kind txlock or u32[4] in one of this zone's objects, such as world.lock");
 	luaL_checktype(L, 3, LUA_TFUNCTION);
 	lua_settop(L, 3);
 
@@ -111,12 +113,14 @@ static int zone_transaction(lua_State *L)
 	if (!tx)
 		ozl_raise_last(L);
 
-	held = (struct llock){ address, owner->lock };
+	held = (struct llock){ ozl_is_lock(&lock->value) ? NULL : address, owner->lock };
 	owner->lock = &held;
+	number = ++owner->transactions;
 	status = lua_pcall(L, 0, LUA_MULTRET, 0);
 	owner->lock = held.outer;
 	if (status != LUA_OK) {
 		oz_tx_abort(tx);
+		ozl_undo_moves(L, owner, number);
 		return lua_error(L);
 	}
 	if (oz_tx_commit(tx)) {

@@ -23,27 +23,51 @@ static const char *take_text(lua_State *L, int type, bool is_needed)
 	return text;
 }
 
+/* Take the entry on top, and return how many it makes. */
+static size_t take_entry(lua_State *L, struct oz_rename *entries)
+{
+	static const char advice[] = "a rename is like { 'monster', to = 'beast' } or { 'hero', 'hp', to = 'health' }";
+	int entry = lua_gettop(L);
+	bool has_no_handles;
+	const char *swap;
+
+	if (!lua_istable(L, entry))
+		ozl_raise(L, "option 'renames' must be a list: %s", advice);
+	ozl_check_keys(L, entry, 3, (const char *const[]){ "to", "swap", "handles", NULL }, advice);
+	has_no_handles = ozl_get(L, entry, "handles") == LUA_TBOOLEAN && !lua_toboolean(L, -1);
+	if (!has_no_handles && !lua_isnil(L, -1))
+		ozl_raise(L, "'handles' can only be false");
+	entries->type = take_text(L, lua_rawgeti(L, entry, 1), !has_no_handles) ?: "";
+	entries->field = take_text(L, lua_rawgeti(L, entry, 2), false);
+	entries->to = take_text(L, ozl_get(L, entry, "to"), false) ?: take_text(L, lua_rawgeti(L, entry, 3), false);
+	swap = take_text(L, ozl_get(L, entry, "swap"), false);
+	lua_settop(L, entry - 1);
+
+	if (has_no_handles ? entries->field || entries->to || swap : entries->to && swap)
+		ozl_raise(L, "an entry does one thing: %s", advice);
+	if (has_no_handles)
+		*entries = (struct oz_rename)OZ_NO_HANDLES(entries->type);
+	else if (swap && entries->field)
+		memcpy(entries, (struct oz_rename[]){ OZ_SWAP(entries->type, entries->field, swap) }, 3 * sizeof(*entries));
+	else if (swap)
+		memcpy(entries, (struct oz_rename[]){ OZ_SWAP_TYPES(entries->type, swap) }, 3 * sizeof(*entries));
+	return swap ? 3 : 1;
+}
+
 /* This replaces the table at RENAMES with the array. */
 static const struct oz_rename *check_renames(lua_State *L)
 {
-	size_t count = lua_istable(L, RENAMES) ? (size_t)lua_rawlen(L, RENAMES) : 0, seen = 0;
+	size_t count = lua_istable(L, RENAMES) ? ozl_count_keys(L, RENAMES) : 0, made = 0;
 	struct oz_rename *renames;
 
 	if (lua_isnil(L, RENAMES))
 		return NULL;
-	renames = lua_newuserdatauv(L, (count + 1) * sizeof(*renames), 0);
-	for (lua_pushnil(L); lua_istable(L, RENAMES) && lua_next(L, RENAMES); lua_pop(L, 1))
-		seen += lua_istable(L, -1) ? 1 : count + 1;
-	for (size_t i = 0; seen == count && i < count && lua_rawgeti(L, RENAMES, (lua_Integer)i + 1) == LUA_TTABLE; i++) {
-		renames[i].type = take_text(L, lua_rawgeti(L, -1, 1), true);
-		renames[i].field = take_text(L, lua_rawgeti(L, -1, 2), false);
-		renames[i].to = take_text(L, ozl_get(L, -1, "to"), false);
-		seen += lua_rawlen(L, -1) > 2;
-		lua_pop(L, 1);
+	renames = lua_newuserdatauv(L, (3 * count + 1) * sizeof(*renames), 0);
+	for (size_t i = 0; i < count; i++) {
+		lua_rawgeti(L, RENAMES, (lua_Integer)i + 1);
+		made += take_entry(L, renames + made);
 	}
-	if (seen != count || lua_touserdata(L, -1) != renames)
-		ozl_raise(L, "option 'renames' must be a list like { { 'monster', to = 'beast' }, { 'hero', 'hp', to = 'health' } }");
-	renames[count].type = NULL;
+	renames[made].type = NULL;
 	lua_replace(L, RENAMES);
 	return renames;
 }
@@ -63,18 +87,47 @@ static int migrated(lua_State *L)
 	is_there = !object || oz_ref_handle(state->migration->old, object->ref);
 	handle = is_there ? oz_migrated(state->migration, (oz_handle)handle) : 0;
 	if (lua_isnumber(L, 1))
-		lua_pushinteger(L, handle);
+		ozl_push_handle(L, lua_touserdata(L, lua_upvalueindex(2)), (oz_handle)handle);
 	else if (!handle || !ozl_push_object_at(L, lua_touserdata(L, lua_upvalueindex(2)), (oz_handle)handle))
 		lua_pushnil(L);
 	return 1;
 }
 
+/* Both zones then have the defaults that scripts have given the one at @schema. */
+static void share_defaults(lua_State *L, int schema, int zone)
+{
+	lua_getiuservalue(L, schema, ZONE_DEFAULTS);
+	lua_setiuservalue(L, zone, ZONE_DEFAULTS);
+}
+
+/* Takes a client and the schema. */
 static int lend_zone(lua_State *L)
 {
 	oz_lua_push_zone(L, lua_touserdata(L, 1));
 	/* The hooks must not close it. */
 	((struct lzone *)lua_touserdata(L, -1))->calls++;
+	share_defaults(L, 2, lua_gettop(L));
 	return 1;
+}
+
+/* Takes the new zone and the handle of an object that is to get its type's own defaults. */
+static int give_defaults(lua_State *L)
+{
+	struct lzone *owner = lua_touserdata(L, 1);
+	const struct lobject *object;
+
+	if (!ozl_push_object_at(L, owner, (oz_handle)lua_tointeger(L, 2)))
+		ozl_raise_last(L);
+	object = lua_touserdata(L, -1);
+	ozl_push_table(L, owner, ZONE_DEFAULTS);
+	if (ozl_get(L, -1, object->type->name) == LUA_TNIL)
+		ozl_raise(L, "only another client knows the defaults of type '%s': define it in the schema, or load with defaults = false", object->type->name);
+	for (uint32_t i = 0; i < object->type->field_count; i++) {
+		if (ozl_get(L, 5, object->type->fields[i].name) != LUA_TNIL)
+			lua_setfield(L, 3, object->type->fields[i].name);
+		lua_settop(L, 5);
+	}
+	return 0;
 }
 
 /* Takes a hook and all from STATE to NEW_ZONE. */
@@ -108,7 +161,8 @@ static bool lend(lua_State *L, int slot, struct oz_zone *zone)
 		return true;
 	lua_pushcfunction(L, lend_zone);
 	lua_pushlightuserdata(L, zone);
-	if (lua_pcall(L, 1, 1, 0) != LUA_OK)
+	lua_pushvalue(L, SCHEMA);
+	if (lua_pcall(L, 2, 1, 0) != LUA_OK)
 		return false;
 	lua_replace(L, slot);
 	return true;
@@ -118,8 +172,6 @@ static bool call_hook(struct conversion *state, int hook)
 {
 	lua_State *L = state->L;
 
-	if (lua_isnil(L, hook))
-		return true;
 	if (!lend(L, OLD_ZONE, state->migration->old) || !lend(L, NEW_ZONE, state->migration->zone))
 		return false;
 	lua_pushcfunction(L, run_hook);
@@ -129,29 +181,55 @@ static bool call_hook(struct conversion *state, int hook)
 	return lua_pcall(L, 1 + RESULT - STATE, 0, 0) == LUA_OK;
 }
 
-/* After the last hook, or one that fails, the library closes zones that scripts may still have. */
 static int step(const struct oz_migration *migration, oz_handle old, oz_handle object, void *arg)
 {
 	struct conversion *state = arg;
-	lua_State *L = state->L;
 
-	*state = (struct conversion){ L, migration, old, object, false };
+	*state = (struct conversion){ state->L, migration, old, object, false };
 	state->has_error = !call_hook(state, old ? CONVERT : FINISH);
 	state->migration = NULL;
-	for (int slot = OLD_ZONE; slot <= NEW_ZONE && (!old || state->has_error); slot++) {
-		lua_pushcfunction(L, ozl_zone_release);
-		lua_pushvalue(L, slot);
-		if (lua_isnil(L, slot))
-			lua_pop(L, 2);
-		else if (lua_pcall(L, 1, 0, 0) != LUA_OK)
-			lua_pop(L, 1);
-	}
 	return state->has_error;
 }
 
 static int finish(const struct oz_migration *migration, void *arg)
 {
 	return step(migration, 0, 0, arg);
+}
+
+/* A zone that proves too small is made again, so that is no error of the script's. */
+static int defaults(const struct oz_migration *migration, oz_handle object, void *arg)
+{
+	struct conversion *state = arg;
+	lua_State *L = state->L;
+
+	if (lend(L, NEW_ZONE, migration->zone)) {
+		lua_pushcfunction(L, give_defaults);
+		lua_pushvalue(L, NEW_ZONE);
+		lua_pushinteger(L, object);
+		errno = 0;
+		if (lua_pcall(L, 2, 0, 0) == LUA_OK)
+			return 0;
+	}
+	oz_link_fail(errno == ENOSPC ? ENOSPC : EPROTOTYPE, lua_tostring(L, -1) ?: "it has raised an error");
+	lua_pop(L, 1);
+	return -1;
+}
+
+/* The library is about to close zones that scripts may still have. */
+static void release_zones(void *arg)
+{
+	lua_State *L = ((struct conversion *)arg)->L;
+
+	for (int slot = OLD_ZONE; slot <= NEW_ZONE; slot++) {
+		if (lua_isnil(L, slot))
+			continue;
+		lua_pushcfunction(L, ozl_zone_release);
+		lua_pushvalue(L, slot);
+		if (lua_pcall(L, 1, 0, 0) != LUA_OK)
+			lua_pop(L, 1);
+		lua_pushnil(L);
+		lua_replace(L, slot);
+	}
 }
 
 static void push_option(lua_State *L, const char *name, int type)
@@ -182,13 +260,20 @@ int ozl_load_with(lua_State *L, const char *path, const char *name, unsigned int
 	*state = (struct conversion){ .L = L };
 	lua_newtable(L);
 	lua_settop(L, NEW_ZONE);
-	if (!lua_isnil(L, CONVERT) || !lua_isnil(L, FINISH)) {
-		options.convert = lua_isnil(L, CONVERT) ? NULL : step;
-		options.finish = finish;
-	}
+	options.convert = lua_isnil(L, CONVERT) ? NULL : step;
+	options.finish = lua_isnil(L, FINISH) ? NULL : finish;
+	push_option(L, "defaults", LUA_TBOOLEAN);
+	if (lua_isnil(L, -1) || lua_toboolean(L, -1))
+		options.defaults = defaults;
+	else
+		options.flags = OZ_WITHOUT_DEFAULTS;
+	lua_pop(L, 1);
+	options.end = release_zones;
 	schema = lua_isnil(L, SCHEMA) ? NULL : luaL_checkudata(L, SCHEMA, ZONE_CLASS);
 	options.schema = schema ? ozl_open_zone(L, schema) : NULL;
-	owner = ozl_new_zone(L);
+	owner = ozl_new_zone(L, false);
+	if (schema)
+		share_defaults(L, SCHEMA, RESULT);
 
 	ozl_wait_begin(L, &wait);
 	if (schema)

@@ -4,6 +4,9 @@
 
 #include "binding.h"
 
+/* Roughly what the library needs for a zone, whatever is in it. */
+#define EMPTY_SNAPSHOT_KIB 64
+
 static const struct option {
 	const char *name;
 	unsigned int flag;
@@ -18,7 +21,8 @@ static const struct option {
 
 static bool is_for_migration(const char *key)
 {
-	return !strcmp(key, "schema") || !strcmp(key, "renames") || !strcmp(key, "convert") || !strcmp(key, "finish");
+	return !strcmp(key, "schema") || !strcmp(key, "renames") || !strcmp(key, "convert") || !strcmp(key, "finish") ||
+	       !strcmp(key, "defaults");
 }
 
 /* @size is NULL where none is taken. */
@@ -69,7 +73,7 @@ static int module_open(lua_State *L)
 	const char *name = opt_name(L, 1);
 	uint64_t size = 0;
 	unsigned int flags = check_options(L, 2, &size, false);
-	struct lzone *owner = ozl_new_zone(L);
+	struct lzone *owner = ozl_new_zone(L, false);
 
 	return return_zone(L, owner, oz_open(name, size, flags));
 }
@@ -81,7 +85,7 @@ static int module_open_fd(lua_State *L)
 	struct lzone *owner;
 
 	luaL_argcheck(L, fd >= 0 && fd <= INT_MAX, 1, "not a descriptor");
-	owner = ozl_new_zone(L);
+	owner = ozl_new_zone(L, false);
 	return return_zone(L, owner, oz_open_fd((int)fd, flags));
 }
 
@@ -168,11 +172,35 @@ static int module_label(lua_State *L)
 	return 1;
 }
 
+/*
+ * The collector counts only Lua's own heap, and starts a cycle when that has doubled. So start one
+ * whenever the snapshots since the last come to as much, which works in both of its modes.
+ */
+static void pace_collector(lua_State *L, struct oz_zone *zone)
+{
+	static const char key;
+	struct oz_stat stat;
+	lua_Integer kib;
+
+	if (oz_stat(zone, &stat) || lua_gc(L, LUA_GCISRUNNING) <= 0)
+		return;
+	lua_rawgetp(L, LUA_REGISTRYINDEX, &key);
+	kib = lua_tointeger(L, -1);
+	if (kib > lua_gc(L, LUA_GCCOUNT)) {
+		lua_gc(L, LUA_GCCOLLECT);
+		kib = 0;
+	}
+	lua_pushinteger(L, kib + (lua_Integer)(stat.used_bytes / 1024) + EMPTY_SNAPSHOT_KIB);
+	lua_rawsetp(L, LUA_REGISTRYINDEX, &key);
+}
+
 static int module_snapshot(lua_State *L)
 {
 	struct oz_zone *zone = ozl_check_zone(L)->zone;
-	struct lzone *owner = ozl_new_zone(L);
+	struct lzone *owner;
 
+	pace_collector(L, zone);
+	owner = ozl_new_zone(L, true);
 	return return_zone(L, owner, oz_snapshot(zone));
 }
 

@@ -2,20 +2,12 @@
 /* Slots: making one for a field or an element, and following it to the value that is there now. */
 #include "binding.h"
 
-void ozl_check_call(lua_State *L, const struct slot *slot, bool worked)
-{
-	if (!worked)
-		ozl_raise_at(L, slot, "fails: %s", oz_last_error());
-}
-
-/* Whether @slot has been replaced, or an entry or a container that it has been read from. */
+/* Whether @slot has been replaced, or anything that it has been read from. */
 bool ozl_is_detached(const struct slot *slot)
 {
-	for (const struct slot *step = slot; step->is_contained; step = step->outer) {
-		if (step->is_entry && (step->is_replaced || step->outer->is_replaced))
-			return true;
-	}
-	return slot->is_replaced;
+	while (slot && !slot->is_replaced)
+		slot = slot->outer;
+	return slot;
 }
 
 /* Lua counts from 1, and a u64 from 2^63 up is negative there, as for string.pack(). */
@@ -23,8 +15,8 @@ struct oz_scalar ozl_key(const struct slot *element)
 {
 	struct oz_scalar key = { .as.integer = element->number, .form = OZ_FORM_UNSIGNED };
 
-	if (element->text)
-		key = (struct oz_scalar){ .as.bytes = element->text, key.as.bits, OZ_FORM_BYTES };
+	if (element->text || element->has_struct_key)
+		key = (struct oz_scalar){ .as.bytes = element->text ?: element->key, key.as.bits, OZ_FORM_BYTES };
 	else if (ozl_form(element->outer) != OZ_FORM_MAP)
 		key.as.bits--;
 	else if (OZ_KIND_KEY(element->outer->value.kind) != OZ_U64)
@@ -51,38 +43,92 @@ static __attribute__((noreturn)) void raise_gone(lua_State *L, const struct slot
 		     "is gone: what held it has been moved, replaced or removed; read it again");
 }
 
-/* Find @step, which is on the way to @slot. */
-static void follow(lua_State *L, const struct slot *slot, const struct slot *step,
-		   struct oz_cursor *cursor)
+/* An array of objects can have been resized in place. */
+static bool is_within_object(const struct slot *step)
 {
+	struct oz_zone *zone = step->owner->zone;
+	oz_handle object = (oz_handle)step->ref;
+
+	return oz_handle_of(zone, step->value.address) - object + ozl_size(&step->value) <= (size_t)oz_size_of(zone, object);
+}
+
+/* Whether the union or the optional that has @step's value at @address still has it. */
+static bool is_held_at(const struct slot *step, char *address)
+{
+	struct oz_cursor optional = ozl_cursor_on(step->owner->zone, step->optional ?: OZ_U8, address);
+
+	if (step->field && !oz_field_is_selected(step->field, address - step->field->offset))
+		return false;
+	return !step->optional || oz_cursor_unwrap(&optional, &optional) > 0;
+}
+
+/* Find @step, which is on the way to @slot. It keeps its own description. */
+static char *follow(lua_State *L, const struct slot *slot, const struct slot *step)
+{
+	struct oz_cursor cursor = step->value;
+
 	if (!step->outer) {
 		if (!oz_ref_handle(step->owner->zone, step->ref))
 			ozl_raise_at(L, slot, "is gone: %s",
 				     errno == ESTALE ? "its object has been freed" : oz_last_error());
-		*cursor = step->value;
+		if (step->number && !is_within_object(step))
+			ozl_raise_at(L, slot, "is gone: its array has become shorter");
 	} else if (step->is_entry) {
-		if (!ozl_find(L, step, cursor))
+		if (!ozl_find(L, step, &cursor))
 			raise_gone(L, slot);
 	} else if (step->field) {
-		follow(L, slot, step->outer, cursor);
-		oz_cursor_field(cursor->zone, cursor->address, step->field, cursor);
+		cursor.address = follow(L, slot, step->outer) + step->field->offset;
 	} else {
 		struct oz_scalar key = ozl_key(step);
 
-		follow(L, slot, step->outer, cursor);
-		oz_cursor_get(cursor, &key, cursor);
+		cursor = ozl_like(step->outer->value, follow(L, slot, step->outer));
+		oz_cursor_get(&cursor, &key, &cursor);
 	}
+	if ((step->optional || (step->field && step->field->choice)) && !is_held_at(step, cursor.address))
+		ozl_raise_at(L, slot, "is gone: %s", step->optional ? "it has been set to nil" : "the tag of its union has changed");
+	return cursor.address;
 }
 
 struct oz_cursor ozl_cursor(lua_State *L, const struct slot *slot)
 {
-	struct oz_cursor cursor;
-
 	ozl_open_zone(L, slot->owner);
 	if (ozl_is_detached(slot))
 		raise_gone(L, slot);
-	follow(L, slot, slot, &cursor);
-	return cursor;
+	return ozl_like(slot->value, follow(L, slot, slot));
+}
+
+/* False only for a member of a union whose tag selects another. */
+bool ozl_is_selected(lua_State *L, const struct slot *slot)
+{
+	struct slot object;
+
+	if (!slot->field || !slot->field->choice)
+		return true;
+	if (slot->outer)
+		return oz_field_is_selected(slot->field, ozl_cursor(L, slot->outer).address);
+	object = *slot;
+	object.field = NULL;
+	object.optional = 0;
+	return oz_field_is_selected(slot->field, (char *)ozl_cursor(L, &object).address - slot->field->offset);
+}
+
+void ozl_check_selected(lua_State *L, const struct slot *slot)
+{
+	if (!ozl_is_selected(L, slot))
+		ozl_raise_at(L, slot, "is a member of a union that '%s' does not select: set that first",
+			     oz_field_tag(slot->field)->name);
+}
+
+/* The slot of the value that an optional has, or is about to get. */
+struct slot ozl_unwrap(const struct slot *optional)
+{
+	struct oz_cursor description = ozl_like(optional->value, NULL);
+	struct slot inner = *optional;
+
+	oz_cursor_unwrap(&description, &inner.value);
+	inner.value.address = optional->value.address;
+	inner.optional = optional->value.kind;
+	return inner;
 }
 
 struct oz_cursor ozl_cursor_to_write(lua_State *L, const struct slot *slot)
@@ -91,21 +137,11 @@ struct oz_cursor ozl_cursor_to_write(lua_State *L, const struct slot *slot)
 	const char *start = cursor.address;
 
 	for (const struct llock *lock = slot->owner->lock; lock; lock = lock->outer) {
-		if ((const char *)lock->address < start + ozl_size(&cursor) &&
+		if (lock->address && (const char *)lock->address < start + ozl_size(&cursor) &&
 		    start < (const char *)(lock->address + 1))
 			ozl_raise_at(L, slot,
 				     "cannot be assigned, as that would overwrite this transaction's lock");
 	}
-	return cursor;
-}
-
-/* The same for a value that is to be overwritten whole. A transaction records what it holds now. */
-struct oz_cursor ozl_touch(lua_State *L, const struct slot *slot)
-{
-	struct oz_cursor cursor = ozl_cursor_to_write(L, slot);
-	struct oz_tx *tx = oz_tx_current(cursor.zone);
-
-	ozl_check_call(L, slot, !tx || !oz_tx_touch(tx, cursor.address, ozl_size(&cursor)));
 	return cursor;
 }
 
@@ -115,8 +151,14 @@ struct slot ozl_member(const struct slot *outer, const struct oz_field *field)
 
 	member.noun = outer->noun;
 	member.outer = outer;
-	member.field = field;
 	member.is_contained = outer->is_contained;
+	/* The details of a pair's fields are those of the pair itself. */
+	if (outer->value.detail) {
+		const struct oz_scalar name = { .as.bytes = field->name, strlen(field->name), OZ_FORM_BYTES };
+
+		if (oz_cursor_role(&outer->value) == OZ_ROLE_PLAIN)
+			oz_cursor_get(&outer->value, &name, &member.value);
+	}
 	return member;
 }
 
@@ -133,13 +175,62 @@ struct slot ozl_element(const struct slot *outer, lua_Integer number)
 	return element;
 }
 
+static bool has_named_keys(const struct slot *outer, struct oz_cursor *key)
+{
+	return outer->value.detail && ozl_form(outer) == OZ_FORM_MAP && !oz_cursor_key(&outer->value, key) &&
+	       oz_enum_nth(key, 0);
+}
+
+/* Whether the string at @index names a number of @value's enum. If not, the library has said why. */
+bool ozl_to_enumerator(lua_State *L, int index, const struct oz_cursor *value, uint64_t *number)
+{
+	struct oz_scalar scalar = { .form = OZ_FORM_BYTES };
+	uint64_t room = 0;
+	struct oz_cursor trial = ozl_like(*value, &room);
+	size_t length;
+
+	scalar.as.bytes = lua_tolstring(L, index, &length);
+	scalar.length = length;
+	if (oz_cursor_write(&trial, &scalar))
+		return false;
+	oz_cursor_read(&trial, &scalar);
+	*number = scalar.as.bits;
+	return true;
+}
+
+static bool set_struct_key(lua_State *L, struct slot *entry, int index)
+{
+	const struct slot *part;
+	struct oz_cursor key;
+
+	if (!lua_istable(L, index) && !luaL_testudata(L, index, PART_CLASS))
+		return false;
+	oz_cursor_key(&entry->outer->value, &key);
+	key.address = entry->key;
+	lua_pushvalue(L, index);
+	part = ozl_test_part(L, lua_gettop(L));
+	if (part && part->owner == entry->owner && part->value.kind == key.kind && !part->value.count)
+		memcpy(entry->key, ozl_cursor(L, part).address, key.size);
+	else
+		ozl_encode_key(L, entry->outer, lua_gettop(L), &key);
+	lua_pop(L, 1);
+	entry->number = key.size;
+	entry->has_struct_key = true;
+	return true;
+}
+
 /* Whether the value at @index is of the type that @entry's container takes. A string stays Lua's. */
 bool ozl_set_key(lua_State *L, struct slot *entry, int index)
 {
 	bool takes_text = OZ_KIND_KEY(entry->outer->value.kind) == OZ_TEXT;
 	int is_whole = false;
+	struct oz_cursor key;
 	size_t length;
 
+	if (OZ_KIND_KEY(entry->outer->value.kind) == OZ_STRUCT)
+		return set_struct_key(L, entry, index);
+	if (!takes_text && lua_type(L, index) == LUA_TSTRING && has_named_keys(entry->outer, &key))
+		return ozl_to_enumerator(L, index, &key, (uint64_t *)&entry->number);
 	if (lua_type(L, index) != (takes_text ? LUA_TSTRING : LUA_TNUMBER))
 		return false;
 	if (takes_text) {
@@ -155,17 +246,21 @@ static void check_key(lua_State *L, struct slot *entry, int index)
 {
 	uint32_t kind = OZ_KIND_KEY(entry->outer->value.kind);
 	bool fits = ozl_set_key(L, entry, index);
+	struct oz_cursor trial;
 	const char *type;
 
-	if (fits && kind && !entry->text) {
+	if (fits && kind && !entry->text && !entry->has_struct_key) {
 		struct oz_scalar key = ozl_key(entry);
 		union oz_value room;
-		struct oz_cursor trial = ozl_cursor_on(entry->owner->zone, kind, &room);
 
+		oz_cursor_key(&entry->outer->value, &trial);
+		trial.address = &room;
 		fits = !oz_cursor_write(&trial, &key);
 	}
 	if (fits)
 		return;
+	if (lua_type(L, index) == LUA_TSTRING && has_named_keys(entry->outer, &trial))
+		ozl_check_call(L, entry->outer, false);
 	/* Making text of a number changes its type. */
 	type = luaL_typename(L, index);
 	ozl_raise_at(L, entry->outer, "takes keys of kind %s, not the %s %s",
@@ -196,9 +291,11 @@ struct slot ozl_check_inner(lua_State *L, const struct slot *outer, int index)
 	struct slot entry;
 
 	if (outer->value.count) {
+		lua_Integer length = oz_cursor_length(&outer->value);
+
 		number = lua_type(L, index) == LUA_TNUMBER ? lua_tointeger(L, index) : 0;
-		if (number < 1 || number > outer->value.count)
-			ozl_raise_at(L, outer, "has elements 1 to %u, and no %s", outer->value.count,
+		if (number < 1 || number > length)
+			ozl_raise_at(L, outer, "has elements 1 to %lld, and no %s", length,
 				     lua_isstring(L, index) ? lua_tostring(L, index) :
 							      luaL_typename(L, index));
 		return ozl_element(outer, number);
@@ -222,7 +319,7 @@ void ozl_add_entry(lua_State *L, const struct slot *entry, const struct oz_curso
 /* If @slot has an outer one, that is the part at index 1, and its key is at index 2. */
 void ozl_new_part(lua_State *L, const struct slot *slot)
 {
-	*(struct slot *)ozl_new_value(L, slot->owner, sizeof(*slot), PART_COPY, PART_CLASS) = *slot;
+	*(struct slot *)ozl_new_value(L, slot->owner, sizeof(*slot), PART_HEIR, PART_CLASS) = *slot;
 	if (slot->outer) {
 		lua_pushvalue(L, 1);
 		lua_setiuservalue(L, -2, PART_OUTER);
@@ -231,15 +328,36 @@ void ozl_new_part(lua_State *L, const struct slot *slot)
 	}
 }
 
-/* The part at the positive @index, or NULL. One that has been replaced turns into its copy. */
+static const struct slot *resolve_part(lua_State *L, int index, int *steps_left)
+{
+	const struct slot *part;
+
+	while ((part = luaL_testudata(L, index, PART_CLASS)) && ozl_is_detached(part)) {
+		/* A script can put a part into the very copy that stands for it. */
+		if (!(*steps_left)--)
+			raise_gone(L, part);
+		luaL_checkstack(L, LUA_MINSTACK, NULL);
+		if (part->is_replaced) {
+			lua_getiuservalue(L, index, PART_HEIR);
+		} else {
+			lua_getiuservalue(L, index, PART_OUTER);
+			resolve_part(L, lua_gettop(L), steps_left);
+			lua_getiuservalue(L, index, PART_KEY);
+			lua_gettable(L, -2);
+			lua_remove(L, -2);
+		}
+		if (!lua_istable(L, -1) && !luaL_testudata(L, -1, PART_CLASS))
+			raise_gone(L, part);
+		lua_replace(L, index);
+	}
+	return part;
+}
+
+/*
+ * The part at the positive @index, or NULL. One that is detached turns into what it now stands
+ * for, which is another part or a plain table.
+ */
 const struct slot *ozl_test_part(lua_State *L, int index)
 {
-	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
-
-	if (!part || !part->is_replaced)
-		return part;
-	if (lua_getiuservalue(L, index, PART_COPY) != LUA_TTABLE)
-		ozl_raise_at(L, part, "is gone: it was damaged, and has been replaced");
-	lua_replace(L, index);
-	return NULL;
+	return resolve_part(L, index, &(int){ 200 });
 }

@@ -11,7 +11,7 @@ oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner)
 	return type;
 }
 
-/* As oz_field_parse() reads it. */
+/* Its least description, as oz_field_parse() reads it. */
 const char *ozl_push_kind(lua_State *L, const struct oz_cursor *value)
 {
 	char kind[OZ_NAME_MAX + 16];
@@ -37,68 +37,134 @@ static uint32_t opt_bytes(lua_State *L, int table, const char *key, uint32_t oth
 	return (uint32_t)bytes;
 }
 
-/* A key that would be passed over in silence is a mistake. */
-static void check_keys(lua_State *L, int table, lua_Integer count, const char *const *named,
-		       const char *advice)
-{
-	for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-		bool is_known = lua_isinteger(L, -2) && lua_tointeger(L, -2) >= 1 &&
-				lua_tointeger(L, -2) <= count;
+/* The stack of zone:define(), after the zone. */
+enum { NAME = 2, LIST, FIELDS, STRINGS, DEFAULTS };
 
-		for (const char *const *key = named; *key && lua_type(L, -2) == LUA_TSTRING; key++)
-			is_known |= !strcmp(*key, lua_tostring(L, -2));
-		if (!is_known)
-			ozl_raise(L, "unexpected key '%s': %s",
-				  lua_isstring(L, -2) ? lua_tostring(L, -2) : luaL_typename(L, -2), advice);
-	}
+/* The string on top goes into STRINGS, where no finalizer can take it away. */
+static const char *keep_text(lua_State *L, const char *what)
+{
+	const char *text = ozl_check_text(L, -1, what);
+
+	lua_rawseti(L, STRINGS, (lua_Integer)lua_rawlen(L, STRINGS) + 1);
+	return text;
 }
 
-/* Pops a field's table. Its name goes into the table below, where no finalizer can take it away. */
-static void check_field(lua_State *L, struct oz_zone *zone, struct oz_field *field, lua_Integer number)
+/* Pops a field's table. */
+static void check_field(lua_State *L, struct oz_field *field, lua_Integer number)
 {
-	static const char advice[] = "a field is like { \"health\", \"i32\" }, with an optional offset";
+	static const char advice[] = "a field is like { \"health\", \"i32\" }, with an optional offset and default";
 	int table = lua_gettop(L);
 
 	if (!lua_istable(L, table))
 		ozl_raise(L, "field %lld is %s: %s", number, luaL_typename(L, table), advice);
-	check_keys(L, table, 2, (const char *const[]){ "offset", NULL }, advice);
+	ozl_check_keys(L, table, 2, (const char *const[]){ "offset", "default", NULL }, advice);
 	*field = (struct oz_field){ .offset = opt_bytes(L, table, "offset", OZ_AUTO) };
-
 	lua_rawgeti(L, table, 1);
-	field->name = ozl_check_text(L, -1, "a field's name");
-	lua_rawseti(L, table - 1, number);
-
+	field->name = keep_text(L, "a field's name");
 	lua_rawgeti(L, table, 2);
-	if (oz_field_parse(zone, ozl_check_text(L, -1, "a field's kind"), field))
-		ozl_raise(L, "field '%s': %s", field->name, oz_last_error());
-	lua_pop(L, 2);
+	field->text = keep_text(L, "a field's kind");
+	if (ozl_get(L, table, "default") != LUA_TNIL) {
+		ozl_push_plain(L, -1);
+		lua_setfield(L, DEFAULTS, field->name);
+	}
+	lua_settop(L, table - 1);
+}
+
+/* A script that calls a field an integer sees an integer, even if another program knows it for an enum. */
+static void keep_plain(lua_State *L, struct lzone *owner, oz_type type, const struct oz_field *field)
+{
+	struct oz_field *copy;
+
+	ozl_push_table(L, owner, ZONE_PLAIN);
+	/* Slots point to an earlier copy. */
+	if (lua_rawgetp(L, -1, field) == LUA_TNIL) {
+		ozl_push_fields(L, owner, type);
+		copy = lua_newuserdatauv(L, sizeof(*copy), 0);
+		*copy = *field;
+		copy->detail = NULL;
+		lua_pushvalue(L, -1);
+		lua_rawsetp(L, -5, field);
+		lua_setfield(L, -2, field->name);
+	}
+	lua_settop(L, DEFAULTS);
+}
+
+/* Note what the script has said of @given. Returns whether that holds a type that has defaults. */
+static bool read_field(lua_State *L, struct lzone *owner, const struct oz_field *given, bool *is_plain)
+{
+	struct oz_field field = { .name = given->name };
+	union oz_value room = { .u64 = 0 };
+	struct slot slot;
+
+	*is_plain = false;
+	/* This fails for what only a whole type can have, such as a bit-field. */
+	if (oz_field_parse(owner->zone, given->text, &field))
+		return false;
+	*is_plain = !field.text && field.kind != OZ_HANDLE && field.kind != OZ_REF &&
+		    OZ_KIND_ELEMENT(field.kind) != OZ_HANDLE && OZ_KIND_ELEMENT(field.kind) != OZ_REF;
+	slot = ozl_slot(owner, 0, &room, &field);
+	if (ozl_get(L, DEFAULTS, field.name) != LUA_TNIL && ozl_is_flat(field.kind) && ozl_size(&slot.value) <= sizeof(room))
+		ozl_encode(L, &slot, lua_gettop(L), &slot.value);
+	lua_pop(L, 1);
+	return OZ_KIND_BASE(field.kind) == OZ_STRUCT &&
+	       oz_type_get(owner->zone, OZ_KIND_TYPE(field.kind))->flags & OZ_HAS_DEFAULTS;
+}
+
+static struct oz_type_spec check_spec(lua_State *L, struct lzone *owner)
+{
+	struct oz_type_spec spec = { .name = ozl_check_text(L, NAME, "a type's name") };
+
+	luaL_checktype(L, LIST, LUA_TTABLE);
+	if (lua_rawlen(L, LIST) > OZ_TYPE_MAX_FIELDS)
+		ozl_raise(L, "type '%s' has more than %d fields", spec.name, OZ_TYPE_MAX_FIELDS);
+	spec.count = (size_t)lua_rawlen(L, LIST);
+	ozl_check_keys(L, LIST, (lua_Integer)spec.count, (const char *const[]){ "extends", "size", "padding", NULL },
+		       "list the fields in order, like { { \"health\", \"i32\" }, { \"name\", \"string[16]\" } }");
+	spec.size = opt_bytes(L, LIST, "size", 0);
+	spec.parent = ozl_get(L, LIST, "extends") == LUA_TNIL ? 0 : ozl_check_type(L, -1, owner);
+	if (ozl_get(L, LIST, "padding") != LUA_TNIL && !lua_isboolean(L, -1))
+		ozl_raise(L, "'padding' must be true if the gaps between the fields hold nothing");
+	spec.flags = lua_toboolean(L, -1) ? OZ_WHOLE : 0;
+	if (spec.parent)
+		spec.flags |= oz_type_get(owner->zone, spec.parent)->flags & OZ_HAS_DEFAULTS;
+	lua_settop(L, LIST);
+	return spec;
 }
 
 static int zone_define(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
-	const char *name = ozl_check_text(L, 2, "a type's name");
-	struct oz_field *fields;
-	lua_Unsigned count;
-	oz_type parent;
+	struct oz_type_spec spec = check_spec(L, owner);
+	struct oz_field *fields = lua_newuserdatauv(L, spec.count * (sizeof(*fields) + sizeof(bool)), 0);
+	bool *is_plain = (bool *)(fields + spec.count);
+	oz_type type;
 
-	luaL_checktype(L, 3, LUA_TTABLE);
-	count = lua_rawlen(L, 3);
-	if (count > OZ_TYPE_MAX_FIELDS)
-		ozl_raise(L, "type '%s' has more than %d fields", name, OZ_TYPE_MAX_FIELDS);
-	check_keys(L, 3, (lua_Integer)count, (const char *const[]){ "extends", "size", NULL },
-		   "list the fields in order, like { { \"health\", \"i32\" }, { \"name\", \"string[16]\" } }");
-	parent = ozl_get(L, 3, "extends") == LUA_TNIL ? 0 : ozl_check_type(L, -1, owner);
-
-	fields = lua_newuserdatauv(L, (size_t)count * sizeof(*fields), 0);
 	lua_newtable(L);
-	for (lua_Integer i = 0; i < (lua_Integer)count; i++) {
-		lua_rawgeti(L, 3, i + 1);
-		check_field(L, owner->zone, &fields[i], i + 1);
+	lua_newtable(L);
+	for (size_t i = 0; i < spec.count; i++) {
+		lua_rawgeti(L, LIST, (lua_Integer)i + 1);
+		check_field(L, &fields[i], (lua_Integer)i + 1);
+		if (read_field(L, owner, &fields[i], &is_plain[i]))
+			spec.flags |= OZ_HAS_DEFAULTS;
 	}
-	if (!oz_type_register(owner->zone, name, opt_bytes(L, 3, "size", 0), parent, fields, (size_t)count))
+	spec.fields = fields;
+	spec.flags |= ozl_count_keys(L, DEFAULTS) ? OZ_HAS_DEFAULTS : 0;
+	type = oz_type_define(owner->zone, &spec);
+	if (!type)
 		ozl_raise_last(L);
-	lua_settop(L, 2);
+
+	for (size_t i = 0; i < spec.count; i++) {
+		const struct oz_field *field = is_plain[i] ? oz_type_field(owner->zone, type, fields[i].name) : NULL;
+
+		if (field && !field->choice)
+			keep_plain(L, owner, type, field);
+	}
+	if (spec.flags & OZ_HAS_DEFAULTS) {
+		ozl_push_table(L, owner, ZONE_DEFAULTS);
+		lua_pushvalue(L, DEFAULTS);
+		lua_setfield(L, -2, spec.name);
+	}
+	lua_settop(L, NAME);
 	return 1;
 }
 
@@ -116,6 +182,8 @@ static int zone_type(lua_State *L)
 	lua_setfield(L, -2, "size");
 	lua_pushstring(L, type->parent ? oz_type_get(zone, type->parent)->name : NULL);
 	lua_setfield(L, -2, "extends");
+	lua_pushboolean(L, (type->flags & OZ_WHOLE) != 0);
+	lua_setfield(L, -2, "padding");
 
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		const struct oz_field *field = &type->fields[i];
@@ -123,8 +191,10 @@ static int zone_type(lua_State *L)
 		lua_createtable(L, 2, 1);
 		lua_pushstring(L, field->name);
 		lua_rawseti(L, -2, 1);
-		ozl_push_kind(L, &(struct oz_cursor){ zone, NULL, field->kind, field->size,
-						      field->count, 0 });
+		if (field->text)
+			lua_pushstring(L, field->text);
+		else
+			ozl_push_kind(L, &(struct oz_cursor){ zone, NULL, field->kind, field->size, field->count, 0, NULL });
 		lua_rawseti(L, -2, 2);
 		lua_pushinteger(L, field->offset);
 		lua_setfield(L, -2, "offset");

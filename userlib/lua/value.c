@@ -34,7 +34,7 @@ void ozl_push_scalar(lua_State *L, struct lzone *owner, const struct oz_scalar *
 		if (!scalar->as.bits)
 			lua_pushnil(L);
 		else if (!ozl_push_object_at(L, owner, (oz_handle)scalar->as.bits))
-			lua_pushinteger(L, scalar->as.integer);
+			ozl_push_handle(L, owner, (oz_handle)scalar->as.bits);
 		return;
 	case OZ_FORM_REF:
 		return ozl_push_object(L, owner, scalar->as.bits);
@@ -54,7 +54,10 @@ bool ozl_push_one(lua_State *L, const struct slot *slot, const struct oz_cursor 
 	if (form >= OZ_FORM_STRUCT)
 		return false;
 	ozl_check_call(L, slot, form >= 0);
-	ozl_push_scalar(L, slot->owner, &scalar);
+	if (cursor->detail && oz_cursor_role(cursor) == OZ_ROLE_FLAGS)
+		ozl_push_flags(L, cursor);
+	else if (!cursor->detail || !ozl_push_enumerator(L, cursor, scalar.as.bits))
+		ozl_push_scalar(L, slot->owner, &scalar);
 	return true;
 }
 
@@ -158,23 +161,24 @@ static bool is_null(lua_State *L, const struct slot *slot, int index)
 static oz_ref check_ref(lua_State *L, const struct slot *slot, int index, const char *wanted)
 {
 	const struct lobject *object = luaL_testudata(L, index, OBJECT_CLASS);
+	oz_ref ref;
 
 	if (is_null(L, slot, index))
 		return 0;
 	if (!object)
 		raise_type(L, slot, index, wanted);
-	if (object->owner != slot->owner)
-		ozl_raise_at(L, slot, "cannot take an object of another zone");
-	/* table.remove() has to be able to move an element whose ref has gone stale. */
-	if (!(slot->is_contained && slot->value.kind == OZ_REF) &&
-	    !oz_ref_handle(slot->owner->zone, object->ref))
+	ref = object->owner == slot->owner ? object->ref : ozl_translate(L, slot, object->owner, object->ref, true);
+	/* table.remove() has to be able to move an element whose ref has gone stale, and a snapshot may have any. */
+	if (ref && !((slot->is_contained || object->owner != slot->owner) && slot->value.kind == OZ_REF) &&
+	    !oz_ref_handle(slot->owner->zone, ref))
 		ozl_raise_at(L, slot, "cannot take an object that has been freed");
-	return object->ref;
+	return ref;
 }
 
 static oz_handle check_handle(lua_State *L, const struct slot *slot, int index)
 {
 	struct oz_scalar number = { .form = OZ_FORM_UNSIGNED };
+	const struct lzone *giver;
 	oz_handle handle;
 
 	if (lua_type(L, index) != LUA_TNUMBER)
@@ -183,6 +187,9 @@ static oz_handle check_handle(lua_State *L, const struct slot *slot, int index)
 	handle = (oz_handle)number.as.bits;
 	if (handle != number.as.bits)
 		raise_range(L, slot, OZ_U32, &number);
+	giver = ozl_zone_of_handle(L, handle);
+	if (giver && giver != slot->owner)
+		handle = (oz_handle)ozl_translate(L, slot, giver, handle, false);
 	if (handle && !oz_ptr(slot->owner->zone, handle))
 		ozl_raise_at(L, slot, "takes a handle, and %#x is outside the zone", handle);
 	return handle;
@@ -231,16 +238,23 @@ static inline void check_scalar(lua_State *L, const struct slot *slot, int form,
 		scalar->as.bits = check_function(L, slot, index);
 		break;
 	default:
-		scalar->as.integer = check_integer(L, slot, index);
+		if (ozl_role(&slot->value) == OZ_ROLE_FLAGS)
+			scalar->as.bits = ozl_check_flags(L, slot, index);
+		else if (ozl_role(&slot->value) == OZ_ROLE_ENUM)
+			scalar->as.bits = ozl_check_enumerator(L, slot, index);
+		else
+			scalar->as.integer = check_integer(L, slot, index);
 	}
 }
 
 static inline void store(lua_State *L, const struct slot *slot, const struct oz_cursor *to,
 			 const struct oz_scalar *scalar)
 {
-	if (!oz_cursor_write(to, scalar))
+	const struct oz_field *tag = slot->field && slot->field->choice && !oz_field_tag(slot->field) ? slot->field : NULL;
+
+	if (tag ? !oz_field_select(to->zone, (char *)to->address - tag->offset, tag, scalar) : !oz_cursor_write(to, scalar))
 		return;
-	ozl_check_call(L, slot, errno == ERANGE);
+	ozl_check_call(L, slot, errno == ERANGE && !to->detail);
 	if (scalar->form != OZ_FORM_BYTES)
 		raise_range(L, slot, to->kind, scalar);
 	ozl_raise_at(L, slot, "holds at most %u bytes, not %zu", to->size - 1, (size_t)scalar->length);
@@ -249,10 +263,10 @@ static inline void store(lua_State *L, const struct slot *slot, const struct oz_
 /* Elements that a table leaves out become zeros. */
 static void encode_array(lua_State *L, const struct slot *slot, int index, const struct oz_cursor *to)
 {
-	const struct slot *part = luaL_testudata(L, index, PART_CLASS);
+	const struct slot *part = ozl_test_part(L, index);
 
 	if (part && part->owner == slot->owner && part->value.kind == to->kind &&
-	    part->value.size == to->size && part->value.count == to->count)
+	    part->value.size == to->size && part->value.count == to->count && part->value.detail == to->detail)
 		return (void)memcpy(to->address, ozl_cursor(L, part).address, ozl_size(to));
 	if (!lua_istable(L, index))
 		ozl_raise_at(L, slot, "takes a table, or an array like itself, not %s",
@@ -314,6 +328,7 @@ void ozl_check_value(lua_State *L, struct slot *slot, uint32_t kind, int index,
 	*value = (union oz_value){ .u64 = 0 };
 	if (kind != OZ_STRING) {
 		slot->value = ozl_cursor_on(slot->owner->zone, kind, value);
+		ozl_resolve(L, slot, index);
 		return ozl_encode(L, slot, index, &slot->value);
 	}
 	slot->value.kind = kind;

@@ -4,13 +4,13 @@
 
 #include "binding.h"
 
-/* Also the finalizer, which for an open zone runs only in lua_close(). */
+/* Also the finalizer, which for an open zone that is no snapshot runs only in lua_close(). */
 int ozl_zone_release(lua_State *L)
 {
 	struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
 	struct oz_zone *zone = owner->zone;
 
-	if (zone)
+	if (zone && !owner->is_snapshot)
 		ozl_withdraw_all(L, owner);
 	if (zone && owner->is_lent)
 		ozl_unlock_all(L);
@@ -31,7 +31,7 @@ static int zone_close(lua_State *L)
 	const struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
 
 	if (owner->calls || owner->lock)
-		ozl_raise(L, "cannot close the zone from inside a linked call, a transaction or a load");
+		ozl_raise(L, "cannot close the zone from inside a linked call, a transaction, a load or an assignment");
 	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
 		ozl_raise(L, "cannot close the zone from inside a finalizer");
 	return ozl_zone_release(L);
@@ -70,7 +70,7 @@ static void define_classes(lua_State *L)
 		{ NULL, NULL },
 	};
 	static const luaL_Reg *const methods[] = {
-		own, ozl_arena_methods, ozl_export_methods, ozl_link_methods, ozl_lock_methods, ozl_name_methods,
+		own, ozl_arena_methods, ozl_enum_methods, ozl_export_methods, ozl_link_methods, ozl_lock_methods, ozl_name_methods,
 		ozl_object_methods, ozl_access_methods, ozl_type_methods, finalizer, NULL,
 	};
 
@@ -88,7 +88,7 @@ static void define_classes(lua_State *L)
 }
 
 /* Push a zone that is not open yet. After this, ozl_attach() needs no memory. */
-struct lzone *ozl_new_zone(lua_State *L)
+struct lzone *ozl_new_zone(lua_State *L, bool is_snapshot)
 {
 	int top = lua_gettop(L);
 	struct lzone *owner;
@@ -99,7 +99,7 @@ struct lzone *ozl_new_zone(lua_State *L)
 
 	owner = lua_newuserdatauv(L, sizeof(*owner), ZONE_EXPORTS);
 	lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-	*owner = (struct lzone){ .thread = lua_tothread(L, -1), .timeout_ms = -1 };
+	*owner = (struct lzone){ .thread = lua_tothread(L, -1), .timeout_ms = -1, .is_snapshot = is_snapshot };
 	lua_pop(L, 1);
 	luaL_setmetatable(L, ZONE_CLASS);
 
@@ -113,8 +113,7 @@ struct lzone *ozl_new_zone(lua_State *L)
 		}
 		lua_setiuservalue(L, -2, which);
 	}
-	lua_pushvalue(L, -1);
-	lua_rawsetp(L, LUA_REGISTRYINDEX, owner);
+	ozl_remember_zone(L, owner);
 	return owner;
 }
 
@@ -139,7 +138,7 @@ void oz_lua_push_zone(lua_State *L, struct oz_zone *zone)
 	if (lua_rawgetp(L, LUA_REGISTRYINDEX, zone) != LUA_TNIL)
 		return;
 	lua_pop(L, 1);
-	owner = ozl_new_zone(L);
+	owner = ozl_new_zone(L, false);
 	lua_pushvalue(L, -1);
 	lua_rawsetp(L, LUA_REGISTRYINDEX, zone);
 	owner->is_lent = true;

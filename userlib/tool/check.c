@@ -36,7 +36,7 @@ static void report_field(struct checker *checker, const char *kind, const char *
 
 static bool can_be_wrong(uint32_t kind)
 {
-	return kind == OZ_HANDLE || kind > OZ_FUNCTION;
+	return kind == OZ_HANDLE || kind == OZ_REF || kind > OZ_FUNCTION;
 }
 
 static void check_value(const struct visited *visited, void *arg)
@@ -47,7 +47,7 @@ static void check_value(const struct visited *visited, void *arg)
 	struct oz_block_info target;
 	struct oz_scalar scalar;
 	int form = visited->children.is_damaged ? -1 : oz_cursor_read(&visited->value, &scalar);
-	oz_handle handle = form == OZ_FORM_HANDLE ? (oz_handle)scalar.as.bits : 0;
+	oz_handle handle = form == OZ_FORM_HANDLE && !oz_cursor_role(&visited->value) ? (oz_handle)scalar.as.bits : 0;
 
 	if (form < 0)
 		report_field(checker, "container", visited->path,
@@ -58,6 +58,8 @@ static void check_value(const struct visited *visited, void *arg)
 	else if (handle && !follow(zone, handle, &target) && !is_in_storage(zone, handle))
 		report_field(checker, "dangling", visited->path,
 			     format("holds %#x, which is in no live object", handle));
+	else if (oz_cursor_check(&visited->value))
+		report_field(checker, "target", visited->path, format("is wrong: %s", oz_last_error()));
 }
 
 /* Storage that is still being made has an owner. */
@@ -67,7 +69,7 @@ static void check_storage(struct checker *checker)
 
 	if (!checker->block.owner && !oz_ref_handle(checker->zone, root) && errno != EUCLEAN)
 		report(checker, "storage", NULL,
-		       format("%#x: these %u bytes of a container have outlived object %#x; use oz_destroy() and not oz_free()",
+		       format("%#x: these %u bytes of a container have outlived object %#x; objzone repair frees them",
 			      checker->block.object, checker->block.size, (oz_handle)root));
 }
 
@@ -126,7 +128,7 @@ static int check_block(const struct oz_block_info *listed, void *arg)
 	else if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE)
 		check_storage(checker);
 	else if (type)
-		walk_object(&(struct walker){ check_value, can_be_wrong, checker }, checker->zone,
+		walk_object(&(struct walker){ check_value, can_be_wrong, checker, NULL }, checker->zone,
 			    block, oz_ptr(checker->zone, block->object));
 	else if (is_object(block) && block->type)
 		report(checker, "mistyped", NULL,
@@ -168,7 +170,7 @@ static enum status check(char **args)
 }
 
 const struct verb check_verb = {
-	"check", " SOURCE [--live]", "Find damage, handles that dangle, and storage that has leaked",
+	"check", " SOURCE [--live]", "Find damage, handles that lead astray, and storage that has leaked",
 	"A stale ref is no problem, since a ref is made to outlive its object. A handle that is\n"
 	"changed under no lock may dangle for a moment. Exits with 1 if it finds any problem.\n"
 	LIVE_HELP

@@ -36,7 +36,7 @@ _objzone()
 	for typed in "${words[@]:1:${#words[@]}-2}"; do
 		[[ $is_value || $typed == -?* ]] || arguments+=("$typed")
 		case $is_value$typed in
-		--interval | --count | --label | --label-file | --timeout) is_value=$typed ;;
+		--interval | --count | --label | --label-file | --timeout | --type) is_value=$typed ;;
 		*) is_value= ;;
 		esac
 	done

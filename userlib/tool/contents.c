@@ -7,6 +7,16 @@ struct listing {
 	json_t *objects;
 };
 
+/* That of --type, or 0. */
+static oz_type chosen;
+
+static bool is_chosen(struct oz_zone *zone, int64_t id)
+{
+	const struct oz_type_info *type = chosen && id > 0 && id <= OZ_TYPE_MAX ? oz_type_get(zone, (oz_type)id) : NULL;
+
+	return !chosen || (type && oz_type_extends(zone, type->element ?: (oz_type)id, chosen));
+}
+
 static void list_type(struct oz_zone *zone, const struct oz_type_info *type, json_t *types)
 {
 	const char *parent = type->parent ? oz_type_get(zone, type->parent)->name : NULL;
@@ -17,7 +27,8 @@ static void list_type(struct oz_zone *zone, const struct oz_type_info *type, jso
 		     type->size);
 	for (const struct oz_field *field = type->fields; field < type->fields + type->field_count;
 	     field++) {
-		append(fields, pack("{so so sI sI sI}", "name", json_text(field->name),
+		append(fields, pack("{so so so sI sI sI}", "name", json_text(field->name),
+				    "text", json_text(field->text),
 				    "kind", json_text(kind_text(zone, field->kind).text),
 				    "offset", (json_int_t)field->offset,
 				    "size", (json_int_t)field->size, "count", (json_int_t)field->count));
@@ -29,6 +40,8 @@ static void list_type(struct oz_zone *zone, const struct oz_type_info *type, jso
 			print("[%u]", field->count);
 		if (field->kind == OZ_STRING)
 			print(", of %u bytes", field->size);
+		if (field->text)
+			print(", as %s", field->text);
 		putchar('\n');
 	}
 	append(types, pack("{so so sI so}", "name", json_text(type->name), "parent", json_text(parent),
@@ -40,7 +53,7 @@ static int list_object(const struct oz_block_info *object, void *arg)
 	const struct listing *listing = arg;
 	const struct oz_type_info *type = type_of(listing->zone, object);
 
-	if (!is_object(object))
+	if (!is_object(object) || !is_chosen(listing->zone, object->type))
 		return 0;
 	if (options.json)
 		append(listing->objects, pack("{sI so sI}", "handle", (json_int_t)object->object,
@@ -52,10 +65,14 @@ static int list_object(const struct oz_block_info *object, void *arg)
 	return 0;
 }
 
-static int list_name(const char *name, oz_handle object, void *names)
+static int list_name(const char *name, oz_handle object, void *arg)
 {
+	const struct listing *listing = arg;
+
+	if (chosen && !is_chosen(listing->zone, oz_type_of(listing->zone, object)))
+		return 0;
 	if (options.json)
-		append(names, pack("{so sI}", "name", json_text(name), "handle", (json_int_t)object));
+		append(listing->objects, pack("{so sI}", "name", json_text(name), "handle", (json_int_t)object));
 	else
 		line("  %#-10x %s", object, name);
 	return 0;
@@ -92,20 +109,25 @@ static json_t *list_symbols(struct oz_zone *zone)
 
 void show_contents(struct oz_zone *zone)
 {
-	json_t *types = begin("Types:"), *names, *result;
+	json_t *types, *names, *result;
 	struct listing listing = { zone, NULL };
 	struct oz_zone *original = original_of(zone);
 	const struct oz_type_info *type;
 
-	for (oz_type id = 1; (type = oz_type_get(original, id)); id++)
-		list_type(original, type, types);
+	chosen = options.type ? oz_type_find(zone, options.type) : 0;
+	must(chosen || !options.type);
+	types = begin("Types:");
+	for (oz_type id = 1; (type = oz_type_get(original, id)); id++) {
+		if (!(type->flags & OZ_IMPLICIT) && is_chosen(original, id))
+			list_type(original, type, types);
+	}
 	must(errno == ENOENT);
 	listing.objects = begin("Objects:");
 	must(!oz_block_foreach(zone, list_object, &listing));
 	names = begin("Names:");
-	must(!oz_name_foreach(zone, list_name, names));
+	must(!oz_name_foreach(zone, list_name, &(struct listing){ zone, names }));
 
 	result = pack("{so so so so}", "types", types, "objects", listing.objects, "names", names,
-		      "symbols", list_symbols(original));
+		      "symbols", chosen ? pack("[]") : list_symbols(original));
 	options.json ? print_json(result) : json_decref(result);
 }

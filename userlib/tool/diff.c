@@ -13,14 +13,17 @@
 /* Of a run of bytes that differ, this many are shown. */
 #define SHOWN_BYTES 16U
 
+/* So many elements in a row are found to have left a list, or else all that it has lost. */
+#define LOOK_AHEAD 16U
+
 /**
  * struct differ - the state of a comparison
  * @zones: the first and the second
  * @agreeing: by the first's types, the second's type that has the same name and layout, or 0
  * @object: the one being compared, or 0
  * @type: its type's name, or NULL
- * @compared: how many of its bytes have been
  * @is_inside: its field that is being compared is a container or a struct
+ * @is_silent: differences are only counted, to find out whether two elements are alike
  * @count: of differences
  * @list: those, for JSON
  */
@@ -29,8 +32,8 @@ struct differ {
 	oz_type agreeing[OZ_TYPE_MAX + 1];
 	oz_handle object;
 	const char *type;
-	uint32_t compared;
 	bool is_inside;
+	bool is_silent;
 	uint64_t count;
 	json_t *list;
 };
@@ -88,7 +91,9 @@ static void report(const char *kind, const char *name, struct side first, struct
 	if (first.symbol || second.symbol)
 		json_object_set_new(entry, "symbols", pack("[oo]", json_text(first.symbol), json_text(second.symbol)));
 	differ.count++;
-	if (options.json) {
+	if (differ.is_silent) {
+		json_decref(entry);
+	} else if (options.json) {
 		append(differ.list, entry);
 	} else {
 		print_difference(kind, name, first.text, second.text);
@@ -116,6 +121,7 @@ static uint32_t kind_in_second(uint32_t kind)
 static bool same_layout(const struct oz_type_info *first, const struct oz_type_info *second)
 {
 	if (first->size != second->size || first->field_count != second->field_count ||
+	    differ.agreeing[first->element] != second->element ||
 	    differ.agreeing[first->parent] != second->parent || !first->parent != !second->parent)
 		return false;
 	for (uint32_t i = 0; i < first->field_count; i++) {
@@ -137,13 +143,13 @@ static void compare_types(void)
 
 		if (other && same_layout(type, oz_type_get(differ.zones[1], other)))
 			differ.agreeing[id] = other;
-		else
+		else if (!(type->flags & OZ_IMPLICIT))
 			report_named("type", type->name, words("defined"),
 				     other ? words("another layout") : absent());
 	}
 	must(errno == ENOENT);
 	for (oz_type id = 1; (type = oz_type_get(differ.zones[1], id)); id++) {
-		if (!oz_type_find(differ.zones[0], type->name))
+		if (!(type->flags & OZ_IMPLICIT) && !oz_type_find(differ.zones[0], type->name))
 			report_named("type", type->name, absent(), words("defined"));
 	}
 	must(errno == ENOENT);
@@ -226,39 +232,81 @@ static char *bytes_at(int side, uint32_t offset)
 	return (char *)need(oz_ptr(differ.zones[side], differ.object)) + offset;
 }
 
-static struct side bytes_side(int side, uint32_t offset, uint32_t size)
+static struct side bytes_side(const char *base, uint32_t offset, uint32_t size)
 {
-	char *hex = hex_text(bytes_at(side, offset), MIN(size, SHOWN_BYTES));
+	char *hex = hex_text(base + offset, MIN(size, SHOWN_BYTES));
 
 	return (struct side){ hex, pack("{sI sI ss}", "offset", (json_int_t)offset, "size", (json_int_t)size,
 					"bytes", hex), NULL };
 }
 
-/* Bytes that are in no field, up to @limit: one report, from the first that differs to the last. */
-static void compare_bytes(uint32_t limit)
+/* Two values that are compared as bytes, and their path, which is NULL for the objects themselves. */
+struct raw {
+	const char *bases[2];
+	const char *path;
+};
+
+/* One report, from the first byte that differs to the last. Only the bits in @mask count. */
+static void compare_bytes(const struct raw *raw, uint32_t start, uint32_t limit, uint32_t mask)
 {
 	static char copies[2][1 << 18];
 	uint32_t from = 0, end = 0;
-	char range[32];
+	char *name;
 
 	/* Comparing in place would make every untouched page of a large object resident. */
-	for (uint32_t size; differ.compared < limit; differ.compared += size) {
-		size = (uint32_t)MIN(limit - differ.compared, sizeof(*copies));
+	for (uint32_t size; start < limit; start += size) {
+		size = (uint32_t)MIN(limit - start, sizeof(*copies));
 		for (int side = 0; side < 2; side++)
-			must(!oz_read(differ.zones[side], differ.object + differ.compared, copies[side], size));
+			must(!oz_read(differ.zones[side], oz_handle_of(differ.zones[side], raw->bases[side] + start),
+				      copies[side], size));
 		if (!memcmp(copies[0], copies[1], size))
 			continue;
 		for (uint32_t i = 0; i < size; i++) {
-			if (copies[0][i] == copies[1][i])
+			if (!((uint8_t)(copies[0][i] ^ copies[1][i]) & mask))
 				continue;
-			from = end ? from : differ.compared + i;
-			end = differ.compared + i + 1;
+			from = end ? from : start + i;
+			end = start + i + 1;
 		}
 	}
 	if (!end)
 		return;
-	snprintf(range, sizeof(range), "%u-%u", from, end - 1);
-	report("bytes", options.json ? NULL : range, bytes_side(0, from, end - from), bytes_side(1, from, end - from));
+	name = raw->path ? format("%s%s %u-%u", raw->path, differ.is_inside ? " bytes" : "", from, end - 1) :
+			   format("%u-%u", from, end - 1);
+	report("bytes", options.json ? raw->path : name, bytes_side(raw->bases[0], from, end - from),
+	       bytes_side(raw->bases[1], from, end - from));
+	free(name);
+}
+
+/* The opaque gaps of the two structs that have been compared so far, by their first bits. */
+struct gaps {
+	struct raw raw;
+	int side;
+	json_t *seen;
+};
+
+static int compare_gap(const struct oz_found *gap, void *arg)
+{
+	struct gaps *gaps = arg;
+	uint32_t start = (uint32_t)((const char *)gap->value.address - gaps->raw.bases[gaps->side]);
+	char key[32];
+
+	snprintf(key, sizeof(key), "%u %u", start, gap->mask);
+	if (json_object_get(gaps->seen, key))
+		return 0;
+	gaps->seen = gaps->seen ?: pack("{}");
+	list_add(gaps->seen, key, 0);
+	compare_bytes(&gaps->raw, start, start + (uint32_t)size_of(&gap->value), gap->mask);
+	return 0;
+}
+
+/* A gap counts if it is opaque on either side. */
+static void compare_gaps(const struct oz_cursor *first, const struct oz_cursor *second, const char *path)
+{
+	struct gaps gaps = { { { first->address, second->address }, path }, 0, NULL };
+
+	for (; gaps.side < 2; gaps.side++)
+		oz_cursor_scan(gaps.side ? second : first, OZ_SCAN_OPAQUE | OZ_SCAN_GAPS_ONLY, compare_gap, &gaps);
+	json_decref(gaps.seen);
 }
 
 /* The name of the function that a value is, or NULL. */
@@ -273,18 +321,57 @@ static const char *function_in(const struct oz_cursor *value)
 	return symbol ? symbol->name : NULL;
 }
 
-/* For values that are not compound. Numbers are compared bit for bit. */
+/* Two builds may number an enum differently. */
+static bool same_number(const struct oz_cursor *first, const struct oz_cursor *second)
+{
+	struct oz_scalar ours, theirs = { .form = 0 };
+	char *name, *other;
+	bool is_same;
+
+	must(oz_cursor_read(first, &ours) > 0 && oz_cursor_read(second, &theirs) > 0);
+	name = enumerator_text(first, ours.as.bits);
+	other = enumerator_text(second, theirs.as.bits);
+	/* One side may call it flags, which have no sign. */
+	if (name && other)
+		is_same = !strcmp(name, other);
+	else
+		is_same = ours.as.bits == theirs.as.bits || !memcmp(first->address, second->address, first->size);
+	free(name);
+	free(other);
+	return is_same;
+}
+
+/* For values that are not compound. Reals are compared bit for bit, and strings up to their ends. */
 static bool same_value(const struct oz_cursor *first, const struct oz_cursor *second)
 {
 	const char *function = function_in(first), *other = function_in(second);
+	bool is_empty = oz_cursor_role(first) == OZ_ROLE_OPTIONAL;
+	int form = oz_cursor_form(first);
 	struct oz_scalar ours, theirs;
 
+	if (is_empty || oz_cursor_role(second) == OZ_ROLE_OPTIONAL)
+		return is_empty && oz_cursor_role(second) == OZ_ROLE_OPTIONAL && first->size == second->size;
 	if (function || other)
 		return function && other && !strcmp(function, other);
-	if (oz_cursor_form(first) != OZ_FORM_BYTES)
-		return !memcmp(first->address, second->address, first->size);
+	if (form <= OZ_FORM_BOOL && form != OZ_FORM_REAL && (first->detail || second->detail))
+		return same_number(first, second);
+	if (form != OZ_FORM_BYTES)
+		return !memcmp(first->address, second->address, size_of(first));
 	return oz_cursor_read(first, &ours) > 0 && oz_cursor_read(second, &theirs) > 0 &&
 	       ours.length == theirs.length && !memcmp(ours.as.bytes, theirs.as.bytes, ours.length);
+}
+
+static json_t *value_json(const struct oz_cursor *value)
+{
+	char *text;
+	size_t size;
+	FILE *file = need(open_memstream(&text, &size));
+	json_t *json;
+
+	write_value(file, value);
+	json = need(fclose(file) ? NULL : json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL));
+	free(text);
+	return json;
 }
 
 /* With a @child of NULL, that side's container has no such element. */
@@ -295,85 +382,184 @@ static struct side value_side(const struct child *child)
 	if (!child)
 		return absent();
 	return (struct side){ function ? escape(function) : value_text(&child->value),
-			      value_json(&child->value), function };
+			      options.json && !differ.is_silent ? value_json(&child->value) : json_null(), function };
 }
 
 static void compare_children(const struct oz_cursor *first, const struct oz_cursor *second,
 			     const char *path);
+
+/* One side may say more than the other, and so call opaque what that does not, or see rows in an array. */
+static bool have_same_parts(const struct oz_cursor *first, const struct oz_cursor *second)
+{
+	return is_compound(first) && is_compound(second) &&
+	       (!first->count || oz_cursor_length(first) == oz_cursor_length(second));
+}
+
+static void compare_present(const struct child *first, const struct child *second, const char *outer)
+{
+	struct oz_cursor ours = first->value, theirs = second->value;
+	bool is_simple = !is_compound(&ours) && !is_compound(&theirs);
+	bool is_same = is_simple && same_value(&ours, &theirs);
+	char *path;
+
+	if (is_same && (ours.kind != OZ_STRING || !memcmp(ours.address, theirs.address, ours.size)))
+		return;
+	path = child_path(outer, first);
+	if (ours.count && is_compound(&ours) && is_compound(&theirs) && !have_same_parts(&ours, &theirs)) {
+		ours.detail = NULL;
+		theirs.detail = NULL;
+	}
+	if (have_same_parts(&ours, &theirs))
+		compare_children(&ours, &theirs, path);
+	else if (is_same || (!is_simple && size_of(&ours) == size_of(&theirs)))
+		compare_bytes(&(struct raw){ { ours.address, theirs.address }, path }, 0, (uint32_t)size_of(&ours), UINT8_MAX);
+	else
+		report("field", path, value_side(first), value_side(second));
+	free(path);
+}
 
 /* Either may be NULL. @outer is the path of what they are in. */
 static void compare_child(const struct child *first, const struct child *second, const char *outer)
 {
 	char *path;
 
-	if (first && second && !is_compound(&first->value) &&
-	    same_value(&first->value, &second->value))
+	if (first && second) {
+		if (!is_lock(&first->value) && !is_lock(&second->value))
+			compare_present(first, second, outer);
 		return;
+	}
 	path = child_path(outer, first ?: second);
-	if (first && second && is_compound(&first->value))
-		compare_children(&first->value, &second->value, path);
-	else
-		report("field", path, value_side(first), value_side(second));
+	report("field", path, value_side(first), value_side(second));
 	free(path);
 }
 
-/* Both have their children in order, so this is a merge. */
+static struct child element_at(const struct children *list, size_t index)
+{
+	struct child child;
+
+	if (!next_child(list, &index, &child))
+		die(STATUS_FAILED, "a list of object %#x has changed meanwhile", differ.object);
+	return child;
+}
+
+static bool are_alike(const struct children lists[2], const size_t at[2])
+{
+	const struct child one = element_at(&lists[0], at[0]), other = element_at(&lists[1], at[1]);
+	const uint64_t count = differ.count;
+	const bool was_silent = differ.is_silent;
+	bool is_alike;
+
+	differ.is_silent = true;
+	compare_child(&one, &other, "");
+	is_alike = differ.count == count;
+	differ.count = count;
+	differ.is_silent = was_silent;
+	return is_alike;
+}
+
+/* How many of the @surplus elements that the @longer list has come here, as far as a short search can tell. */
+static size_t count_extra(const struct children lists[2], const size_t at[2], int longer, size_t surplus)
+{
+	size_t ahead[2] = { at[0], at[1] };
+
+	if (at[!longer] == lists[!longer].count)
+		return surplus;
+	for (size_t extra = 0; surplus; extra = extra < LOOK_AHEAD ? extra + 1 : surplus) {
+		ahead[longer] = at[longer] + extra;
+		if (are_alike(lists, ahead))
+			return extra;
+		if (extra == surplus)
+			break;
+	}
+	return 0;
+}
+
+/* An element that has been erased or inserted moves the later ones, which is no difference in those. */
+static void align_lists(const struct children lists[2], const char *path)
+{
+	const int longer = lists[1].count > lists[0].count;
+	size_t at[2] = { 0, 0 }, surplus = lists[longer].count - lists[!longer].count;
+
+	while (at[longer] < lists[longer].count) {
+		size_t extra = count_extra(lists, at, longer, surplus);
+		struct child one, other;
+
+		for (; extra; extra--, surplus--) {
+			one = element_at(&lists[longer], at[longer]++);
+			compare_child(longer ? NULL : &one, longer ? &one : NULL, path);
+		}
+		if (at[longer] == lists[longer].count)
+			break;
+		one = element_at(&lists[0], at[0]++);
+		other = element_at(&lists[1], at[1]++);
+		compare_child(&one, &other, path);
+	}
+}
+
+/* Both have their children in order, so this is a merge. It takes them over. */
+static void merge_children(struct children ours, struct children theirs, const char *path)
+{
+	struct child one, other;
+	size_t i = 0, j = 0;
+	bool has_one = next_child(&ours, &i, &one), has_other = next_child(&theirs, &j, &other);
+
+	if (ours.is_damaged || theirs.is_damaged)
+		die(STATUS_FAILED, "field %s of object %#x is damaged; see 'objzone check'", path, differ.object);
+	if (oz_cursor_form(&ours.outer) == OZ_FORM_LIST && ours.count != theirs.count) {
+		/* Lists of different lengths are not alike. */
+		if (differ.is_silent)
+			differ.count++;
+		else
+			align_lists((struct children[]){ ours, theirs }, path);
+		return;
+	}
+	while (has_one || has_other) {
+		/* The side that has run out comes last. */
+		int order = has_one && has_other ? order_children(&one, &other) : has_other - has_one;
+
+		if (!path)
+			differ.is_inside = (order <= 0 ? one : other).value.kind > OZ_FUNCTION;
+		compare_child(order <= 0 ? &one : NULL, order >= 0 ? &other : NULL, path);
+		if (order <= 0)
+			has_one = next_child(&ours, &i, &one);
+		if (order >= 0)
+			has_other = next_child(&theirs, &j, &other);
+	}
+	differ.is_inside &= path != NULL;
+	free_children(&ours);
+	free_children(&theirs);
+}
+
 static void compare_children(const struct oz_cursor *first, const struct oz_cursor *second,
 			     const char *path)
 {
-	struct children ours = list_children(first), theirs = list_children(second);
-	struct child one, other;
-
-	if (ours.is_damaged || theirs.is_damaged)
-		die(STATUS_FAILED, "field %s of object %#x is damaged; see 'objzone check'", path,
-		    differ.object);
-	for (size_t i = 0, j = 0;;) {
-		bool has_one = child_at(&ours, i, &one), has_other = child_at(&theirs, j, &other);
-		/* The side that has run out comes last. */
-		int order = has_other - has_one;
-
-		if (!has_one && !has_other)
-			break;
-		if (has_one && has_other)
-			order = order_children(&one, &other);
-		compare_child(order <= 0 ? &one : NULL, order >= 0 ? &other : NULL, path);
-		i += order <= 0;
-		j += order >= 0;
-	}
-	free_children(&ours);
-	free_children(&theirs);
+	merge_children(list_children(first), list_children(second), path);
+	if (oz_cursor_form(first) == OZ_FORM_STRUCT)
+		compare_gaps(first, second, path);
 }
 
-/* Their types have the same layout. The bytes before each field are compared too. */
-static void compare_fields(const struct oz_block_info *first, const struct oz_block_info *second)
+/* Their types have the same layout. Returns how many bytes those describe in both. */
+static uint32_t compare_fields(const struct oz_block_info *first, const struct oz_block_info *second)
 {
-	struct children ours = list_fields(differ.zones[0], first, bytes_at(0, 0));
-	struct children theirs = list_fields(differ.zones[1], second, bytes_at(1, 0));
-	struct child one, other;
+	struct oz_cursor ours = whole_object(differ.zones[0], first, bytes_at(0, 0));
+	struct oz_cursor theirs = whole_object(differ.zones[1], second, bytes_at(1, 0));
 
-	for (size_t i = 0; child_at(&ours, i, &one) && child_at(&theirs, i, &other); i++) {
-		compare_bytes((uint32_t)((char *)one.value.address - bytes_at(0, 0)));
-		differ.compared += one.value.size * MAX(one.value.count, 1);
-		differ.is_inside = one.value.kind > OZ_FUNCTION;
-		compare_child(&one, &other, NULL);
-		differ.is_inside = false;
-	}
-	free_children(&ours);
-	free_children(&theirs);
+	compare_children(&ours, &theirs, NULL);
+	return (uint32_t)MIN(size_of(&ours), size_of(&theirs));
 }
 
 /* Only its fields and its pool count. The rest changes as bodies and neighbours come and go. */
-static void compare_nodes(const struct oz_block_info *first, const struct oz_block_info *second)
+static uint32_t compare_nodes(const struct oz_block_info *first, const struct oz_block_info *second)
 {
-	static const struct oz_field pool = { .kind = OZ_HANDLE, .offset = 8, .size = 4 };
+	static const struct oz_field pool = { .kind = OZ_HANDLE, .offset = NODE_POOL, .size = 4 };
 	struct child pools[2] = { { .name = "pool" }, { .name = "pool" } };
 
 	for (int side = 0; side < 2; side++)
 		oz_cursor_field(differ.zones[side], bytes_at(side, 0), &pool, &pools[side].value);
 	compare_child(&pools[0], &pools[1], NULL);
-	differ.compared = NODE_FIELDS_START;
-	compare_fields(first, second);
-	differ.compared = type_of(differ.zones[0], first)->size;
+	merge_children(list_fields(differ.zones[0], first, bytes_at(0, 0)),
+		       list_fields(differ.zones[1], second, bytes_at(1, 0)), NULL);
+	return type_of(differ.zones[0], first)->size;
 }
 
 static const char *type_name(int side, const struct oz_block_info *object)
@@ -400,6 +586,7 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 {
 	const struct oz_type_info *type = type_of(differ.zones[0], first);
 	const char *other = type_name(1, second);
+	uint32_t compared = 0;
 
 	if (!type != !other || (type && (strcmp(type->name, other) != 0 || is_node(first) != is_node(second)))) {
 		report("object", NULL, object_side(0, first), object_side(1, second));
@@ -407,7 +594,6 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 	}
 
 	differ.type = other;
-	differ.compared = 0;
 	forget_storage();
 	if (first->serial != second->serial)
 		report("serial", NULL, number(first->serial), number(second->serial));
@@ -416,10 +602,12 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 	if (first->size != second->size)
 		report("size", NULL, number(first->size), number(second->size));
 	if (type && is_node(first))
-		compare_nodes(first, second);
+		compared = compare_nodes(first, second);
 	else if (type && differ.agreeing[first->type])
-		compare_fields(first, second);
-	compare_bytes(MIN(first->size, second->size));
+		compared = compare_fields(first, second);
+	if (compared < MIN(first->size, second->size))
+		compare_bytes(&(struct raw){ { bytes_at(0, 0), bytes_at(1, 0) }, NULL }, compared,
+			      MIN(first->size, second->size), UINT8_MAX);
 }
 
 /* @zone is the one whose blocks are being listed. */
@@ -471,8 +659,8 @@ static enum status diff(char **args)
 
 const struct verb diff_verb = {
 	"diff", " SOURCE SOURCE [--live]", "Compare two saves or zones, by object and field",
-	"Objects are matched by handle, and types, functions and pools by name. What follows\n"
-	"the end of a string, who owns an object, and what is bound or swapped in, do not count.\n"
+	"Objects are matched by handle, and types, functions and pools by name. Padding,\n"
+	"locks, who owns an object, and what is bound or swapped in, do not count.\n"
 	"Exits with 1 if there are differences, and is silent if not.\n" LIVE_HELP
 	"Examples:\n  objzone diff client.ozs server.ozs\n  objzone diff quick.ozs world\n",
 	"l", 2, 2, diff

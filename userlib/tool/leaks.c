@@ -24,8 +24,8 @@ static bool has_damage;
 
 static int add_object(const struct oz_block_info *block, void *unused)
 {
-	/* The library's own last, and so do the objects of its pools. Storage is read through its container. */
-	bool is_root = block->owner || (block->type >= OZ_TYPE_GROUP && block->type != OZ_TYPE_STORAGE);
+	/* The library's own last. Storage is read through its container, and a group's ring leads to its stubs. */
+	bool is_root = block->owner || is_in_flight(block) || (block->type >= OZ_TYPE_LIBRARY && block->type != OZ_TYPE_STORAGE);
 
 	(void)unused;
 	has_damage |= block->status == OZ_BLOCK_DAMAGED || block->status == OZ_BLOCK_ORPHAN;
@@ -50,7 +50,7 @@ static struct object *object_at(oz_handle handle)
 	return handle ? bsearch(&handle, objects, count, sizeof(*objects), order_by_range) : NULL;
 }
 
-/* NULL if that was freed with no oz_destroy(). */
+/* NULL if the storage has outlived that. */
 static struct object *root_for(const struct object *storage)
 {
 	oz_ref ref = root_of(zone, storage->handle);
@@ -93,20 +93,22 @@ static void read_untyped(oz_handle start, oz_handle end)
 
 static void read_value(const struct oz_cursor *value);
 
-/* What lies between its fields, and after them up to @end, is untyped. */
-static void read_struct(const struct oz_cursor *value, oz_handle end)
+static int read_opaque(const struct oz_found *found, void *unused)
 {
-	oz_handle done = oz_handle_of(zone, value->address);
+	oz_handle start = oz_handle_of(zone, found->value.address);
+
+	(void)unused;
+	read_untyped(start, start + (uint32_t)size_of(&found->value));
+	return 0;
+}
+
+static void read_struct(const struct oz_cursor *value)
+{
 	struct oz_part field = { .position = 0 };
 
-	while (oz_cursor_next(value, &field) > 0) {
-		oz_handle start = oz_handle_of(zone, field.value.address);
-
-		read_untyped(done, start);
+	oz_cursor_scan(value, OZ_SCAN_OPAQUE | OZ_SCAN_GAPS_ONLY, read_opaque, NULL);
+	while (oz_cursor_next(value, &field) > 0)
 		read_value(&field.value);
-		done = start + field.value.size * MAX(field.value.count, 1);
-	}
-	read_untyped(done, end);
 }
 
 /* Each storage is read once, however many containers have it. */
@@ -116,7 +118,8 @@ static void read_elements(const struct oz_cursor *value)
 	struct oz_part part = { .position = 0 };
 	int form = oz_cursor_element(value, &part.value) ? 0 : oz_cursor_form(&part.value);
 
-	if (form != OZ_FORM_HANDLE && form != OZ_FORM_REF && form < OZ_FORM_STRUCT)
+	if (form != OZ_FORM_HANDLE && form != OZ_FORM_REF && form < OZ_FORM_STRUCT &&
+	    (!form || oz_cursor_role(&part.value) != OZ_ROLE_OPAQUE))
 		return;
 	if (!value->count) {
 		if (!storage || storage->type != OZ_TYPE_STORAGE || storage->is_reached)
@@ -133,8 +136,10 @@ static void read_value(const struct oz_cursor *value)
 	struct object *object;
 	int form = oz_cursor_read(value, &scalar);
 
-	if (form == OZ_FORM_STRUCT) {
-		read_struct(value, oz_handle_of(zone, value->address) + value->size);
+	if (oz_cursor_role(value) == OZ_ROLE_OPAQUE) {
+		oz_cursor_scan(value, OZ_SCAN_OPAQUE, read_opaque, NULL);
+	} else if (form == OZ_FORM_STRUCT) {
+		read_struct(value);
 	} else if (form > OZ_FORM_STRUCT) {
 		read_elements(value);
 	} else if (form == OZ_FORM_HANDLE || form == OZ_FORM_REF) {
@@ -142,6 +147,16 @@ static void read_value(const struct oz_cursor *value)
 		if (object && (form == OZ_FORM_HANDLE || object->serial == scalar.as.bits >> 32))
 			reach(object);
 	}
+}
+
+/* Its sizes and its serial would pass for handles. A stub's key may be one, and its group is. */
+static void read_node(const struct object *node)
+{
+	read_untyped(node->handle, node->handle + MIN(node->size, NODE_POOL));
+	if (node->type != OZ_TYPE_STUB || node->size < NODE_FLAGS)
+		return;
+	read_untyped(node->handle + NODE_KEY, node->handle + NODE_SIZE);
+	read_untyped(node->handle + NODE_GROUP, node->handle + NODE_FLAGS);
 }
 
 static void mark(void)
@@ -154,12 +169,15 @@ static void mark(void)
 	must(!oz_name_foreach(zone, reach_named, NULL));
 	while (pending_count) {
 		const struct object *object = pending[--pending_count];
-		struct oz_cursor value;
+		struct oz_cursor value = { .size = 0 };
 
+		if (object->type == OZ_TYPE_GROUP || object->type == OZ_TYPE_STUB || object->type == OZ_TYPE_POOL) {
+			read_node(object);
+			continue;
+		}
 		if (object->type && !oz_cursor_open(zone, object->handle, &value))
-			read_struct(&value, object->handle + object->size);
-		else
-			read_untyped(object->handle, object->handle + object->size);
+			read_value(&value);
+		read_untyped(object->handle + (uint32_t)size_of(&value), object->handle + object->size);
 	}
 	free(pending);
 	/* Storage is listed only if it has no object to stand for it. */
@@ -237,8 +255,8 @@ static enum status leaks(char **args)
 const struct verb leaks_verb = {
 	"leaks", " SOURCE [--live]", "List the objects that no name, owner or arena leads to",
 	"It follows handles and refs, also in containers, and takes any aligned word in untyped\n"
-	"bytes for a handle. It cannot see handles that a process keeps in its own memory, and a\n"
-	"save has no owners. Exits with 1 if it finds any.\n" LIVE_HELP
+	"or opaque bytes for a handle. It cannot see handles that a process keeps in its own\n"
+	"memory, and a save has no owners. Exits with 1 if it finds any.\n" LIVE_HELP
 	"Example:\n  objzone leaks quick.ozs\n",
 	"l", 1, 1, leaks
 };

@@ -25,6 +25,9 @@ static const struct option option_table[] = {
 	{ "label",	required_argument,	NULL, 'L' },
 	{ "label-file",	required_argument,	NULL, 'F' },
 	{ "timeout",	required_argument,	NULL, 't' },
+	{ "finish",	no_argument,		NULL, 'f' },
+	{ "all",	no_argument,		NULL, 'a' },
+	{ "type",	required_argument,	NULL, 'T' },
 	{ 0 }
 };
 
@@ -62,7 +65,11 @@ static void set_option(int letter)
 	options.commit |= letter == 'c';
 	options.live |= letter == 'l';
 	options.raw |= letter == 'r';
-	if (letter == 'i')
+	options.finish |= letter == 'f';
+	options.all |= letter == 'a';
+	if (letter == 'T')
+		options.type = optarg;
+	else if (letter == 'i')
 		options.interval = optarg;
 	else if (letter == 'n')
 		options.count = optarg;

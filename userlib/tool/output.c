@@ -234,16 +234,22 @@ void append(json_t *array, json_t *item)
 }
 
 /* Takes @value over. One line of ASCII, so that it is safe on a terminal too. */
-void print_json(json_t *value)
+/* Takes @value over. */
+void write_json(FILE *file, json_t *value)
 {
-	char *text = need(json_dumps(value, JSON_ENSURE_ASCII));
+	char *text = need(json_dumps(value, JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
 
 	/* The one control character that JSON leaves alone. */
 	for (const char *next = text; *next; next++)
-		*next == '\x7f' ? fputs("\\u007f", stdout) : putchar(*next);
-	putchar('\n');
+		*next == '\x7f' ? fputs("\\u007f", file) : putc(*next, file);
 	free(text);
 	json_decref(value);
+}
+
+void print_json(json_t *value)
+{
+	write_json(stdout, value);
+	putchar('\n');
 }
 
 static void draw_bar(uint64_t done, uint64_t total, void *unused)

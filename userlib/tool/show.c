@@ -8,24 +8,6 @@
 
 #define DUMP_WIDTH 16U
 
-/* By name, or else by the handle of any of its bytes. */
-bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object)
-{
-	oz_handle handle = oz_name_find(zone, arg);
-
-	must(handle || errno != EUCLEAN);
-	/* Only the original can tell that a name is of a damaged object. */
-	must(handle || oz_name_find(original_of(zone), arg) || errno != EUCLEAN);
-	if (!handle && !parse_number(arg, &handle))
-		return false;
-	if (oz_block_at(zone, handle, object) || object->status == OZ_BLOCK_CACHED)
-		return false;
-	if (object->status != OZ_BLOCK_LIVE)
-		die(STATUS_FAILED, "the header of object %#x is damaged; see 'objzone check'",
-		    object->object);
-	return true;
-}
-
 /* Say what a handle, a ref or a symbol leads to. */
 static void print_target(const struct oz_cursor *value)
 {
@@ -36,7 +18,7 @@ static void print_target(const struct oz_cursor *value)
 	int form = oz_cursor_read(value, &scalar);
 	oz_ref ref = scalar.as.bits;
 
-	if (!ref || (form != OZ_FORM_HANDLE && form != OZ_FORM_REF && form != OZ_FORM_FUNCTION))
+	if (!ref || oz_cursor_role(value) || (form != OZ_FORM_HANDLE && form != OZ_FORM_REF && form != OZ_FORM_FUNCTION))
 		return;
 	if (form == OZ_FORM_FUNCTION) {
 		const struct oz_symbol_info *symbol = oz_link_symbol(zone, (oz_symbol)ref);
@@ -47,14 +29,23 @@ static void print_target(const struct oz_cursor *value)
 			print("  (no such symbol)");
 	} else if (form == OZ_FORM_REF && !oz_ref_handle(zone, ref)) {
 		print("  (stale)");
-	} else if (!follow(zone, (oz_handle)ref, &target)) {
-		print("  (dangling)");
-	} else {
+	} else if (follow(zone, (oz_handle)ref, &target) && target.object == (oz_handle)ref) {
 		type = type_of(zone, &target);
 		print("  -> %s", type ? type->name : "plain bytes");
-		if ((oz_handle)ref != target.object)
-			print(" %#x + %u", target.object, (oz_handle)ref - target.object);
+		if (name_of(zone, target.object))
+			print(" '%s'", name_of(zone, target.object));
+	} else {
+		char *path = path_of(zone, (oz_handle)ref, &(struct oz_cursor){ 0 });
+
+		print_escaped("  %s%s", path ? "-> " : "(dangling)", path ?: "");
+		free(path);
 	}
+}
+
+static void print_fold(const char *path, size_t left)
+{
+	print_escaped("%16s%s[...]: %zu more, which --all shows", "", path, left);
+	putchar('\n');
 }
 
 static void print_value(const struct visited *visited, void *object)
@@ -66,7 +57,7 @@ static void print_value(const struct visited *visited, void *object)
 		print("  +%-5td ", (char *)value->address - (char *)object);
 	else
 		print("%9s", "");
-	print_escaped("%-6s %s = %s", oz_kind_name(value->kind), visited->path, text);
+	print_escaped("%-6s %s = %s", kind_word(value), visited->path, text);
 	if (visited->children.is_damaged)
 		print(", damaged");
 	else if (is_compound(value) && oz_cursor_form(value) != OZ_FORM_STRUCT)
@@ -74,6 +65,11 @@ static void print_value(const struct visited *visited, void *object)
 	print_target(value);
 	putchar('\n');
 	free(text);
+}
+
+static struct walker printer(const void *object)
+{
+	return (struct walker){ print_value, NULL, (void *)object, options.all ? NULL : print_fold };
 }
 
 /* A star stands for lines that repeat the one before. */
@@ -114,9 +110,12 @@ unsigned char *copy_object(struct oz_zone *zone, const struct oz_block_info *obj
 void show_object(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes)
 {
 	const struct oz_type_info *type = type_of(zone, object);
-	uint32_t typed = type ? type->size : 0;
+	struct oz_cursor whole = type ? whole_object(zone, object, bytes) : (struct oz_cursor){ .size = 0 };
+	uint32_t typed = (uint32_t)size_of(&whole);
+	const struct walker walker = printer(bytes);
 	char *rest;
 
+	forget_paths();
 	if (!options.json) {
 		print("%#x: %s, %u bytes, serial %u", object->object, type ? type->name : "plain bytes",
 		      object->size, object->serial);
@@ -127,18 +126,35 @@ void show_object(struct oz_zone *zone, const struct oz_block_info *object, const
 		else
 			line(", owned by client %u", object->owner);
 		if (type)
-			walk_object(&(struct walker){ print_value, NULL, (void *)bytes }, zone,
-				    object, bytes);
+			walk_object(&walker, zone, object, bytes);
 		print_bytes(bytes, typed, object->size);
 		return;
 	}
 
 	rest = hex_text(bytes + typed, object->size - typed);
-	print_json(pack("{sI so sI sI sI so ss}", "handle", (json_int_t)object->object,
-			"type", json_text(type ? type->name : NULL), "size", (json_int_t)object->size,
-			"serial", (json_int_t)object->serial, "owner", (json_int_t)object->owner,
-			"fields", fields_json(zone, object, bytes), "bytes", rest));
+	printf("{\"handle\": %u, \"type\": ", object->object);
+	write_json(stdout, json_text(type ? type->name : NULL));
+	printf(", \"size\": %u, \"serial\": %u, \"owner\": %u, \"fields\": ", object->size, object->serial, object->owner);
+	write_fields(stdout, zone, object, bytes);
+	printf(", \"bytes\": \"%s\"}\n", rest);
 	free(rest);
+}
+
+static void show_path(struct oz_zone *zone, const char *arg)
+{
+	const struct oz_cursor value = find_value(zone, arg);
+	const struct walker walker = printer(NULL);
+	char *path = escape(arg);
+
+	forget_storage();
+	if (options.json) {
+		fputs("{\"value\": ", stdout);
+		write_value(stdout, &value);
+		puts("}");
+	} else {
+		walk_value(&walker, &value, path);
+	}
+	free(path);
 }
 
 static void show_named(struct oz_zone *zone, const char *arg)
@@ -147,7 +163,7 @@ static void show_named(struct oz_zone *zone, const char *arg)
 	unsigned char *bytes;
 
 	if (!find_object(zone, arg, &object))
-		die(STATUS_FAILED, "no live object has the name or handle '%s'; 'objzone show SOURCE' lists them", arg);
+		return show_path(zone, arg);
 	bytes = copy_object(zone, &object);
 	show_object(zone, &object, bytes);
 	free(bytes);
@@ -157,6 +173,8 @@ static enum status show(char **args)
 {
 	struct oz_zone *zone = open_values(args[0]);
 
+	if (args[1] && options.type)
+		die(STATUS_USAGE, "--type chooses among all objects, and so takes no OBJECT");
 	if (!args[1])
 		show_contents(zone);
 	else
@@ -166,10 +184,13 @@ static enum status show(char **args)
 }
 
 const struct verb show_verb = {
-	"show", " SOURCE [OBJECT] [--live]",
+	"show", " SOURCE [OBJECT] [--type TYPE] [--all] [--live]",
 	"Show an object field by field, or list types, objects and names",
-	"OBJECT is a name, or else the handle of any byte of an object.\n" LIVE_HELP
-	"Examples:\n  objzone show quick.ozs\n  objzone show world 0x1a1\n"
+	"OBJECT is a name, or else the handle of any byte of an object. A path may follow, and goes\n"
+	"on through handles and refs. --type lists only the objects of a type and its descendants.\n"
+	"Long arrays, lists and maps are folded, except with --all or --json.\n" LIVE_HELP
+	"Examples:\n  objzone show quick.ozs --type hero\n  objzone show world 0x1a1\n"
+	"  objzone show quick.ozs 'world.units[1].leader.name'\n"
 	"  objzone show world player --json | jq .fields.health\n",
-	"l", 1, 2, show
+	"laT", 1, 2, show
 };

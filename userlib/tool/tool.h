@@ -73,6 +73,9 @@ struct options {
 	bool commit;
 	bool live;
 	bool raw;
+	bool finish;
+	bool all;
+	const char *type;
 	const char *interval;
 	const char *count;
 	const char *label;
@@ -111,6 +114,7 @@ json_t *json_bytes(const char *bytes, size_t length);
 json_t *json_text(const char *text);
 json_t *pack(const char *format, ...);
 void append(json_t *array, json_t *item);
+void write_json(FILE *file, json_t *value);
 void print_json(json_t *value);
 void show_progress(void);
 
@@ -140,9 +144,8 @@ struct kind_text {
 	char text[OZ_NAME_MAX + 16];
 };
 
-/* The bytes of a stub that hold its fields. Around them, and in a group, are the library's links. */
-#define NODE_FIELDS_START	16U
-#define NODE_FIELDS_END		36U
+/* Where a stub has these, after the links of its ring. A group ends before the key. */
+enum { NODE_POOL = 8, NODE_KEY = 16, NODE_SIZE = 24, NODE_GROUP = 28, NODE_FLAGS = 32, NODE_END = 36 };
 
 bool is_object(const struct oz_block_info *block);
 bool is_node(const struct oz_block_info *block);
@@ -154,6 +157,11 @@ const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_i
 oz_ref storage_of(const struct oz_cursor *value);
 oz_ref root_of(struct oz_zone *zone, oz_handle storage);
 bool is_compound(const struct oz_cursor *value);
+bool is_lock(const struct oz_cursor *value);
+size_t size_of(const struct oz_cursor *value);
+struct oz_cursor unwrapped(struct oz_cursor value);
+const char *kind_word(const struct oz_cursor *value);
+char *enumerator_text(const struct oz_cursor *value, uint64_t number);
 struct kind_text kind_text(struct oz_zone *zone, uint32_t kind);
 char *integer_text(const struct oz_scalar *integer);
 char *value_text(const struct oz_cursor *value);
@@ -196,25 +204,39 @@ struct visited {
 	bool is_outermost;
 };
 
-/* An array is not visited, but its elements are. @wants, if set, chooses the kinds. */
+/*
+ * An array is not visited, but its elements are. @wants, if set, chooses the kinds. With @fold,
+ * only the first elements of a long value are visited, and that is then told how many are left.
+ */
 struct walker {
 	void (*visit)(const struct visited *visited, void *arg);
 	bool (*wants)(uint32_t kind);
 	void *arg;
+	void (*fold)(const char *path, size_t left);
 };
 
 void forget_storage(void);
 int order_children(const void *a, const void *b);
 struct children list_children(const struct oz_cursor *value);
+struct oz_cursor whole_object(struct oz_zone *zone, const struct oz_block_info *object, const void *bytes);
 struct children list_fields(struct oz_zone *zone, const struct oz_block_info *object,
 			    const void *bytes);
-bool child_at(const struct children *children, size_t index, struct child *child);
+bool next_child(const struct children *children, size_t *position, struct child *child);
+char *entry_step(const struct oz_cursor *map, const struct oz_scalar *key, char **text);
 char *child_path(const char *path, const struct child *child);
 void free_children(const struct children *children);
 void walk_object(const struct walker *walker, struct oz_zone *zone,
 		 const struct oz_block_info *object, const void *bytes);
-json_t *value_json(const struct oz_cursor *value);
-json_t *fields_json(struct oz_zone *zone, const struct oz_block_info *object, const void *bytes);
+void walk_value(const struct walker *walker, const struct oz_cursor *value, const char *path);
+void write_value(FILE *file, const struct oz_cursor *value);
+void write_fields(FILE *file, struct oz_zone *zone, const struct oz_block_info *object, const void *bytes);
+
+/* path.c */
+bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object);
+struct oz_cursor find_value(struct oz_zone *zone, const char *path);
+const char *name_of(struct oz_zone *zone, oz_handle object);
+char *path_of(struct oz_zone *zone, oz_handle byte, struct oz_cursor *value);
+void forget_paths(void);
 
 /* backend.c */
 struct reason {
@@ -230,7 +252,6 @@ void set_backend(json_t *zone, unsigned int backend, uint32_t reason);
 void show_contents(struct oz_zone *zone);
 
 /* show.c */
-bool find_object(struct oz_zone *zone, const char *arg, struct oz_block_info *object);
 unsigned char *copy_object(struct oz_zone *zone, const struct oz_block_info *object);
 void show_object(struct oz_zone *zone, const struct oz_block_info *object, const unsigned char *bytes);
 

@@ -56,13 +56,16 @@ bool is_in_storage(struct oz_zone *zone, oz_handle handle)
 
 /* As Documentation/format.rst gives them, less the links, which are the library's business. */
 static const struct oz_field node_fields[] = {
-	{ "key", OZ_U64, 16, 8, 0, { 0 } }, { "size", OZ_U32, 24, 4, 0, { 0 } },
-	{ "group", OZ_HANDLE, 28, 4, 0, { 0 } }, { "flags", OZ_U32, 32, 4, 0, { 0 } },
+	{ .name = "key", .kind = OZ_U64, .offset = NODE_KEY, .size = 8 },
+	{ .name = "size", .kind = OZ_U32, .offset = NODE_SIZE, .size = 4 },
+	{ .name = "group", .kind = OZ_HANDLE, .offset = NODE_GROUP, .size = 4 },
+	{ .name = "flags", .kind = OZ_U32, .offset = NODE_FLAGS, .size = 4 },
 };
-static const struct oz_type_info group_type = { "(group)", 16, 0, 0, NULL };
-static const struct oz_type_info stub_type = { "(stub)", 40, 0, ARRAY_SIZE(node_fields), node_fields };
-static const struct oz_type_info parcel_type = { "(data of a call)", 0, 0, 0, NULL };
-static const struct oz_type_info unfinished_type = { "(being allocated)", 0, 0, 0, NULL };
+static const struct oz_type_info group_type = { .name = "(group)", .size = 16 };
+static const struct oz_type_info stub_type = { .name = "(stub)", .size = 40, .field_count = ARRAY_SIZE(node_fields),
+					       .fields = node_fields };
+static const struct oz_type_info parcel_type = { .name = "(data of a call)" };
+static const struct oz_type_info unfinished_type = { .name = "(being allocated)" };
 
 /* NULL for plain bytes, and for an object that a raw ioctl gave a type that does not suit it. */
 const struct oz_type_info *type_of(struct oz_zone *zone, const struct oz_block_info *object)
@@ -98,9 +101,75 @@ oz_ref root_of(struct oz_zone *zone, oz_handle storage)
 	return oz_read(zone, storage, &root, sizeof(root)) ? 0 : root;
 }
 
+/* Opaque bytes are shown as one value, and so is an optional that unwrapped() has found empty. */
 bool is_compound(const struct oz_cursor *value)
 {
-	return oz_cursor_form(value) >= OZ_FORM_STRUCT;
+	int role = oz_cursor_role(value);
+
+	return oz_cursor_form(value) >= OZ_FORM_STRUCT && role != OZ_ROLE_OPAQUE && role != OZ_ROLE_OPTIONAL;
+}
+
+bool is_lock(const struct oz_cursor *value)
+{
+	return oz_cursor_role(value) >= OZ_ROLE_MUTEX;
+}
+
+size_t size_of(const struct oz_cursor *value)
+{
+	return (size_t)value->size * MAX(value->count, 1);
+}
+
+/* An optional that has a value stands for that. */
+struct oz_cursor unwrapped(struct oz_cursor value)
+{
+	struct oz_cursor inner;
+
+	while (oz_cursor_role(&value) == OZ_ROLE_OPTIONAL && oz_cursor_unwrap(&value, &inner) > 0)
+		value = inner;
+	return value;
+}
+
+/* One word for a value's kind. */
+const char *kind_word(const struct oz_cursor *value)
+{
+	static const char *const roles[] = {
+		[OZ_ROLE_ENUM] = "enum", [OZ_ROLE_FLAGS] = "flags", [OZ_ROLE_ARENA] = "arena",
+		[OZ_ROLE_OPAQUE] = "opaque", [OZ_ROLE_OPTIONAL] = "optional", [OZ_ROLE_MUTEX] = "mutex",
+		[OZ_ROLE_CONDITION] = "condition", [OZ_ROLE_EVENT] = "event", [OZ_ROLE_TXLOCK] = "txlock",
+		[OZ_ROLE_PROXY] = "proxy",
+	};
+	int role = oz_cursor_role(value);
+
+	return role ? roles[role] : oz_cursor_form(value) == OZ_FORM_BOOL ? "bool" : oz_kind_name(value->kind);
+}
+
+/* Returns escaped text to free, or NULL if @value is no enum, or has no name for @number. */
+char *enumerator_text(const struct oz_cursor *value, uint64_t number)
+{
+	int length = value->detail ? oz_enum_format(value, number, NULL, 0) : 0;
+	char *name, *escaped;
+
+	if (length <= 0)
+		return NULL;
+	name = need(malloc((size_t)length + 1));
+	must(oz_enum_format(value, number, name, (size_t)length + 1) >= 0);
+	escaped = escape(name);
+	free(name);
+	return escaped;
+}
+
+static char *whole_kind_text(const struct oz_cursor *value)
+{
+	char text[4 * OZ_NAME_MAX];
+
+	must(oz_cursor_format(value, text, sizeof(text)) >= 0);
+	return escape(text);
+}
+
+/* Whether it is shown in hexadecimal. */
+static bool is_just_bytes(const struct oz_cursor *value)
+{
+	return oz_cursor_role(value) == OZ_ROLE_OPAQUE && oz_cursor_form(value) >= OZ_FORM_STRUCT;
 }
 
 struct kind_text kind_text(struct oz_zone *zone, uint32_t kind)
@@ -141,8 +210,10 @@ char *value_text(const struct oz_cursor *value)
 
 	if (form < 0)
 		return format("(damaged)");
-	if (is_compound(value))
-		return escape(kind_text(value->zone, value->kind).text);
+	if (is_just_bytes(value))
+		return hex_text(value->address, size_of(value));
+	if (form >= OZ_FORM_STRUCT)
+		return is_compound(value) ? whole_kind_text(value) : format("none");
 	switch (form) {
 	case OZ_FORM_BYTES:
 		text = escape_bytes(scalar.as.bytes, scalar.length);
@@ -166,7 +237,7 @@ char *value_text(const struct oz_cursor *value)
 		return format("%#x serial %u", (oz_handle)scalar.as.bits,
 			      (uint32_t)(scalar.as.bits >> 32));
 	default:
-		return integer_text(&scalar);
+		return enumerator_text(value, scalar.as.bits) ?: integer_text(&scalar);
 	}
 }
 
@@ -184,15 +255,23 @@ static json_t *string_json(char *text)
 	return string;
 }
 
-/* For a @value that is not compound. Damage gives null. */
+/* For a @value that is not compound. Damage and an empty optional give null. */
 json_t *scalar_json(const struct oz_cursor *value)
 {
 	struct oz_scalar scalar;
 	int form = oz_cursor_read(value, &scalar);
 	const struct oz_vec3 *vec3 = &scalar.as.vec3;
+	char *name = form > 0 ? enumerator_text(value, scalar.as.bits) : NULL;
+	json_t *named = name ? json_escaped(name) : NULL;
 
+	free(name);
+	if (named)
+		return named;
+	if (is_just_bytes(value))
+		return string_json(hex_text(value->address, size_of(value)));
 	switch (form) {
 	case -1:
+	case OZ_FORM_STRUCT:
 		return json_null();
 	case OZ_FORM_BYTES:
 		return json_bytes(scalar.as.bytes, scalar.length);

@@ -8,7 +8,7 @@
 struct memory {
 	struct oz_block_info object;
 	void *bytes;
-	json_t *fields;
+	char *fields;
 };
 
 static void report_zone(struct oz_zone *zone, bool first)
@@ -36,8 +36,8 @@ static void report_zone(struct oz_zone *zone, bool first)
 /* The links of a stub or a group are not shown, so a change in them is none. */
 static bool is_unchanged(const struct oz_block_info *object, const unsigned char *bytes, const struct memory *last)
 {
-	uint32_t end = is_node(object) ? MIN(object->size, NODE_FIELDS_END) : object->size;
-	uint32_t start = is_node(object) ? MIN(end, NODE_FIELDS_START) : 0;
+	uint32_t end = is_node(object) ? MIN(object->size, NODE_END) : object->size;
+	uint32_t start = is_node(object) ? MIN(end, NODE_KEY) : 0;
 
 	return last->bytes && !memcmp(object, &last->object, sizeof(*object)) &&
 	       !memcmp(bytes + start, (char *)last->bytes + start, end - start);
@@ -47,8 +47,10 @@ static void report_object(struct oz_zone *zone, const char *arg, struct memory *
 {
 	struct oz_block_info object;
 	unsigned char *bytes;
-	json_t *fields;
+	char *fields;
 	bool is_same;
+	size_t size;
+	FILE *file;
 
 	if (!find_object(zone, arg, &object)) {
 		if (first || last->object.object)
@@ -57,10 +59,12 @@ static void report_object(struct oz_zone *zone, const char *arg, struct memory *
 		return;
 	}
 	bytes = copy_object(zone, &object);
-	fields = fields_json(zone, &object, bytes);
-	is_same = is_unchanged(&object, bytes, last) && json_equal(fields, last->fields);
+	file = need(open_memstream(&fields, &size));
+	write_fields(file, zone, &object, bytes);
+	need(fclose(file) ? NULL : fields);
+	is_same = is_unchanged(&object, bytes, last) && last->fields && !strcmp(fields, last->fields);
 	free(last->bytes);
-	json_decref(last->fields);
+	free(last->fields);
 	*last = (struct memory){ object, bytes, fields };
 	if (!is_same)
 		show_object(zone, &object, bytes);
@@ -99,17 +103,17 @@ static enum status watch(char **args)
 	if (!zone)
 		fputs("objzone: the zone has ended\n", stderr);
 	free(last.bytes);
-	json_decref(last.fields);
+	free(last.fields);
 	return STATUS_OK;
 }
 
 const struct verb watch_verb = {
-	"watch", " ZONE [OBJECT] [--interval TIME] [--count N] [--live]",
+	"watch", " ZONE [OBJECT] [--interval TIME] [--count N] [--all] [--live]",
 	"Follow a zone, or one object in it",
 	"Looks every TIME, by default a second, until it has looked N times or the zone ends.\n"
 	"An OBJECT is shown whenever it has changed. With --json, each report is a line.\n"
 	"Each look at an OBJECT takes a snapshot, for which the zone's writers pause. --live\n"
 	"holds nobody up, but may show a change that is half made.\n\n"
 	"Examples:\n  objzone watch world\n  objzone watch world player --interval 100ms\n",
-	"inl", 1, 2, watch
+	"inla", 1, 2, watch
 };

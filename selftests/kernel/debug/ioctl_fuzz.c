@@ -36,7 +36,7 @@ static struct command {
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
 	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESERVE), COMMAND(RESIZE), COMMAND(ALLOC_APART),
 	COMMAND(PROTOCOL), COMMAND(PARK), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
-	COMMAND(ALLOC_GUARDED),
+	COMMAND(ALLOC_GUARDED), COMMAND(NAME_MOVE),
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(*commands))
@@ -57,6 +57,7 @@ union argument {
 	struct objzone_owner owner;
 	struct objzone_walk walk;
 	struct objzone_entry entry;
+	struct objzone_move move;
 	struct objzone_publish publish;
 	struct objzone_wait wait;
 	struct objzone_wake wake;
@@ -216,6 +217,12 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		block = some_block(fuzzer, fd);
 		arg->entry = (struct objzone_entry){ 0, block.handle, block.serial, below(fuzzer, 4),
 						     !below(fuzzer, 4), { (char)('a' + count) } };
+		break;
+	case OBJZONE_IOC_NAME_MOVE:
+		block = some_block(fuzzer, fd);
+		arg->move.from = (uint64_t)block.serial << 32 | block.handle;
+		block = some_block(fuzzer, fd);
+		arg->move.to = (uint64_t)block.serial << 32 | block.handle;
 		break;
 	case OBJZONE_IOC_RESTORE:
 		for (uint32_t i = 0; i < count; i++)

@@ -64,25 +64,14 @@ static oz::zone new_game(const char *name)
 
 static oz::zone load_game(const char *name, const char *rules, const char *save)
 {
-	oz::zone schema(nullptr, 0, OZ_PRIVATE);
-	Rules types_of_scripts(rules, schema);
-	oz_load_options options{};
+	oz::patch patch;
+	Rules types_of_scripts(rules, patch.schema());
 
-	schema.type<World>();
-	options.schema = schema;
+	patch.type<World>();
 #ifdef PATCHED
-	static const oz_rename renames[] = { { "trader", "name", "title" }, {} };
-
-	options.renames = renames;
-	options.convert = [](const oz_migration *load, oz_handle, oz_handle object, void *) {
-		Trader *trader = oz::zone::borrow(load->zone).cast<Trader>(object);
-
-		if (trader && !oz_type_field(load->old, oz_type_find(load->old, "trader"), "fame"))
-			trader->fame = 50;
-		return 0;
-	};
+	patch.rename("trader", "name", "title");
 #endif
-	return oz::zone::load(save, name, 0, options);
+	return oz::zone::load(save, name, 0, patch);
 }
 
 // No gold or item has been lost or made, whatever has happened.

@@ -12,8 +12,9 @@
  *	};
  *
  * The caller keeps other writers away. A call that fails leaves the container as it was, and
- * errno is EUCLEAN if that is damaged. An address of contents lasts until their container next
- * grows. Copy a container, or a struct that has one, only with oz_assign().
+ * errno is EUCLEAN if that is damaged. An address in text or a list lasts until that next grows, and
+ * one in a map until its key is removed. oz_assign() copies a container, or a struct that has one.
+ * A copy that is made with = or memcpy() is refused at its next change.
  */
 #ifndef OBJZONE_CONTAINER_H
 #define OBJZONE_CONTAINER_H
@@ -21,6 +22,8 @@
 #include <objzone/type.h>
 
 OZ_BEGIN_
+
+#define OZ_KEY_MAX 32	/* bytes in a struct that is a map's key */
 
 struct oz_text {
 	oz_ref storage OZ_PADDED_(oz_ref);
@@ -133,6 +136,15 @@ OZ_API int oz_list_resize(struct oz_zone *zone, struct oz_list *list, size_t cou
 OZ_API int oz_list_reserve(struct oz_zone *zone, struct oz_list *list, size_t count);
 
 /**
+ * oz_list_shrink() - give back the room that a list does not use, which may move its elements
+ * @zone: the zone
+ * @list: the list
+ *
+ * Return: 0 or -1.
+ */
+OZ_API int oz_list_shrink(struct oz_zone *zone, struct oz_list *list);
+
+/**
  * struct oz_map_entry - where a key and its value are in a map
  * @key: the integer, or the text's bytes with a NUL after them
  * @value: which may be changed in place
@@ -163,8 +175,8 @@ OZ_API int64_t oz_map_count(struct oz_zone *zone, const struct oz_map *map);
  * oz_map_get() - look a key up
  * @zone: the zone
  * @map: the map
- * @key: the address of an integer of the map's kind, or of text's bytes
- * @key_size: of that integer, which is checked, or the text's length
+ * @key: the address of an integer or a struct of the map's kind, or of text's bytes
+ * @key_size: of that value, which is checked, or the text's length
  * @entry: gets the key's entry, if it has one
  *
  * Return: 1 if it has, 0 if not, or -1.
@@ -181,10 +193,23 @@ OZ_API int oz_map_get(struct oz_zone *zone, const struct oz_map *map, const void
  * @value: copied as by oz_assign(). With NULL, a new key gets zeros and an old one keeps its value.
  * @size: of a value, which is checked
  *
- * Return: the value in the map, or NULL.
+ * Return: the value in the map, which stays there until its key is removed; or NULL.
  */
 OZ_API void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size_t key_size,
 			const void *value, size_t size);
+
+/**
+ * oz_map_add() - find a key, and add it with a value of zeros if it is new
+ * @zone: the zone
+ * @map: the map
+ * @key: as for oz_map_get()
+ * @key_size: likewise
+ * @entry: gets its entry
+ *
+ * Return: 1 if it is new, 0 if not, or -1.
+ */
+OZ_API int oz_map_add(struct oz_zone *zone, struct oz_map *map, const void *key, size_t key_size,
+		      struct oz_map_entry *entry);
 
 /**
  * oz_map_remove() - remove a key and its value
@@ -200,12 +225,23 @@ OZ_API int oz_map_remove(struct oz_zone *zone, struct oz_map *map, const void *k
 /**
  * oz_map_next() - step through a map, in an order that the same calls give in either width
  * @zone: the zone
- * @map: the map. Keys may be removed between the steps. If one is added, the order may change.
+ * @map: the map. Keys may be added and removed between the steps. One that is added may be visited
+ *	or not, and each of the others is visited once.
  * @entry: all zeros for the first entry, or else the previous one
  *
  * Return: 1 for an entry, 0 at the end, or -1.
  */
 OZ_API int oz_map_next(struct oz_zone *zone, const struct oz_map *map, struct oz_map_entry *entry);
+
+/**
+ * oz_map_previous() - oz_map_next() in the other direction
+ * @zone: the zone
+ * @map: the map
+ * @entry: all zeros for the last entry, or else any
+ *
+ * Return: as oz_map_next().
+ */
+OZ_API int oz_map_previous(struct oz_zone *zone, const struct oz_map *map, struct oz_map_entry *entry);
 
 /**
  * oz_assign() - copy or clear a value of any kind, with the contents of its containers
@@ -219,7 +255,18 @@ OZ_API int oz_map_next(struct oz_zone *zone, const struct oz_map *map, struct oz
 OZ_API int oz_assign(struct oz_zone *zone, uint32_t kind, void *to, const void *from);
 
 /**
- * oz_destroy() - free an object and the contents of its containers, which oz_free() leaves behind
+ * oz_exchange() - swap two values, so that the contents of their containers stay where they are
+ * @zone: the zone, which has both
+ * @kind: as for oz_assign()
+ * @one: a field, an element or a whole object
+ * @other: another
+ *
+ * Return: 0, or -1 with both unchanged.
+ */
+OZ_API int oz_exchange(struct oz_zone *zone, uint32_t kind, void *one, void *other);
+
+/**
+ * oz_destroy() - free an object and the contents of its containers, as a part of the thread's transaction
  * @zone: the zone
  * @object: the object, of any type or none; 0 does nothing
  *
@@ -238,7 +285,8 @@ OZ_API int oz_ref_destroy(struct oz_zone *zone, oz_ref ref);
 
 /*
  * For <objzone.hpp>, whose containers know only their address. A placement is never freed, and
- * its base and size never change. Unless it is plain, changes must go through the library. Its
+ * its base and size never change. Unless it is plain, or is writable and the thread has no
+ * transaction, changes must go through the library. Its
  * serial is one that this copy of the library has given to no other zone.
  */
 struct oz_placement_ {
@@ -247,11 +295,23 @@ struct oz_placement_ {
 	uint32_t size;
 	uint32_t is_plain;
 	uint32_t serial;
-	uint32_t reserved;
+	uint32_t is_writable;
 };
 
 /* The placement of the open zone that is mapped at an address, or NULL with no message. */
 OZ_API const struct oz_placement_ *oz_placement_of_(const void *address);
+
+/* The open zone whose placement has a serial, or NULL with no message. */
+OZ_API struct oz_zone *oz_zone_of_serial_(uint32_t serial);
+
+/* A word for the 4 bytes at an address, which starts as 0. It is NULL if there is none yet and it is not needed. */
+OZ_API uint64_t *oz_note_of_(const void *address, int is_needed);
+
+/* Where the calling thread has a number that is 0 while it has no transaction, in any zone. */
+OZ_API const uint32_t *oz_tx_count_(void);
+
+/* Whether the contents of a container can be changed: 0, or -1. */
+OZ_API int oz_container_check_(struct oz_zone *zone, uint32_t kind, void *container);
 
 OZ_END_
 

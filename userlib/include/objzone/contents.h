@@ -34,7 +34,14 @@ OZ_BEGIN_
 /* The bytes between a map's struct oz_storage_ and its slots. They begin with the slots' number. */
 #define OZ_TABLE_SIZE_	16U
 
-/* A slot begins with one of these, or else with its key's hash. */
+/* The last word of those. It is 0 unless the items are an index, which is followed by so many refs of chunks. */
+#define OZ_CHUNKS_WORD_	3
+
+/* Where a key of @size bytes begins in a slot, and what a value of @size bytes is aligned to. */
+#define OZ_KEY_OFFSET_(size)	((size) % 8U ? 4U : 8U)
+#define OZ_VALUE_ALIGN_(size)	(((size) | 16U) & (0U - ((size) | 16U)))
+
+/* A slot or an entry of an index begins with one of these, or else with its key's hash. */
 #define OZ_SLOT_EMPTY_		0U
 #define OZ_SLOT_REMOVED_	1U
 
@@ -66,6 +73,14 @@ struct oz_contents_ {
 	uint32_t count;
 	uint32_t slot_count;
 	uint32_t kind;
+};
+
+/* A slot's place has its chunk above so many bits, and in those its number there. No zone has room for more. */
+#define OZ_PLACE_BITS_	27
+
+struct oz_index_entry_ {
+	uint32_t hash;
+	uint32_t place;
 };
 
 struct oz_slot_shape_ {
@@ -148,13 +163,27 @@ OZ_FAST_ int oz_contents_fit_(const struct oz_contents_ *contents, uint32_t more
 	return ((uint64_t)contents->slot_count + more) * stride <= contents->room;
 }
 
+/*
+ * Whether a @container, which lies in the zone at @base, is plainly the one that @contents belong
+ * to: it is a field of their root, and so is no copy. For one in an element, this cannot tell.
+ */
+OZ_FAST_ int oz_is_own_(const char *base, const struct oz_contents_ *contents, const void *container)
+{
+	const uint32_t header_size = (uint32_t)(sizeof(struct oz_storage_block_) - sizeof(struct oz_storage_));
+	const uint32_t root = oz_once_((const uint32_t *)(const void *)&contents->block->head.root) - 1;
+	const uint32_t offset = (uint32_t)((const char *)container - base);
+
+	return root >= header_size && root <= offset && !(root % header_size) &&
+	       offset - root < oz_once_((const uint32_t *)(const void *)(base + root - header_size));
+}
+
 /* A slot has a hash, a key and a value, each aligned alike in both widths. */
 OZ_FAST_ void oz_slot_lay_out_(uint32_t key_size, uint32_t value_size, struct oz_slot_shape_ *slot)
 {
 	/* A struct's size is a multiple of its alignment, which in a zone is at most 16. */
-	uint32_t align = (value_size | 16U) & (0U - (value_size | 16U));
+	uint32_t align = OZ_VALUE_ALIGN_(value_size);
 
-	slot->key_offset = key_size > 4U ? key_size : 4U;
+	slot->key_offset = OZ_KEY_OFFSET_(key_size);
 	slot->value_offset = (slot->key_offset + key_size + align - 1) & ~(align - 1);
 	if (align < slot->key_offset)
 		align = slot->key_offset;
@@ -218,6 +247,31 @@ OZ_FAST_ char *oz_search_next_(struct oz_search_ *search, char *items, uint32_t 
 			break;
 	}
 	return NULL;
+}
+
+/*
+ * An index leads to @total slots in so many @chunks. The first two chunks are alike, and each later
+ * one is twice the one before. Returns the number of the slot at a @place.
+ */
+OZ_FAST_ uint32_t oz_slot_number_(uint32_t total, uint32_t chunks, uint32_t place)
+{
+	const uint32_t chunk = place >> OZ_PLACE_BITS_, within = place & ((1U << OZ_PLACE_BITS_) - 1);
+
+	return within + (chunk ? total >> ((chunks - chunk) & 31) : 0);
+}
+
+/* The offset in the zone of the slot at a @place, given the @refs of the chunks. The caller checks it. */
+OZ_FAST_ uint32_t oz_slot_offset_(const char *refs, uint32_t place, uint32_t stride)
+{
+	const uint32_t handle = oz_once_((const uint32_t *)(const void *)(refs + (place >> OZ_PLACE_BITS_) * sizeof(oz_ref)));
+
+	return (handle & ~15U) + (uint32_t)sizeof(struct oz_storage_) + OZ_TABLE_SIZE_ + (place & ((1U << OZ_PLACE_BITS_) - 1)) * stride;
+}
+
+/* The chunks of a map, which are 0 unless it has an index. */
+OZ_FAST_ uint32_t oz_chunks_of_(const struct oz_contents_ *map)
+{
+	return oz_once_((const uint32_t *)(const void *)(map->items - OZ_TABLE_SIZE_) + OZ_CHUNKS_WORD_);
 }
 
 OZ_END_

@@ -8,8 +8,8 @@
  *	host:	oz_proxy_mark(&view->proxy);
  *	front:	oz_proxy_read(port, &view->proxy, &copy, sizeof(copy), 1000);
  *
- * A refresh writes to its proxy, and may be queued long after its caller has given up.
- * So keep proxies unowned, and reuse their places only for proxies while a host serves.
+ * A refresh may be queued long after its caller has given up. It passes over a proxy whose
+ * object has been freed by then.
  */
 #ifndef OBJZONE_PROXY_H
 #define OBJZONE_PROXY_H
@@ -35,10 +35,10 @@ void AnnotateIgnoreReadsEnd(const char *file, int line);
 #define OZ_MAY_RACE_(read) read
 #endif
 
-/* All zeros is clean. The proxy is dirty while the two counters differ. */
+/* It is dirty while the two counters differ, and while they are 0, as in a new one. */
 struct oz_proxy {
-	OZ_MSVC_ALIGN_(16) uint32_t changes;
-	uint32_t stamp;		/* @changes as of the data; odd while that is being written */
+	OZ_MSVC_ALIGN_(16) oz_lock_word_ changes;
+	oz_lock_word_ stamp;	/* @changes as of the data; odd while that is being written */
 	struct oz_mutex writer;
 	uint32_t reserved;
 } OZ_ATTRIBUTE_((__aligned__(16)));	/* so that no padding comes before the data */
@@ -68,13 +68,13 @@ int oz_proxy_read(struct oz_port *port, const struct oz_proxy *proxy, void *copy
 
 /**
  * oz_proxy_mark() - say that the state behind a proxy has changed
- * @proxy: the proxy. Mark it after the change, and once when it is new.
+ * @proxy: the proxy. Mark it after the change.
  *
  * The thread that next fills the proxy sees all that this one wrote before the mark.
  */
 OZ_INLINE void oz_proxy_mark(struct oz_proxy *proxy)
 {
-	__atomic_fetch_add(&proxy->changes, 2, __ATOMIC_RELEASE);
+	__atomic_fetch_add(OZ_BITS_OF_(proxy->changes), 2, __ATOMIC_RELEASE);
 }
 
 /**
@@ -88,13 +88,13 @@ OZ_INLINE void oz_proxy_mark(struct oz_proxy *proxy)
 OZ_INLINE int oz_proxy_peek(const struct oz_proxy *proxy, void *copy, size_t size)
 {
 	/* The acquire pairs with the host's last store of the stamp, and the fence with its first. */
-	uint32_t changes = __atomic_load_n(&proxy->changes, __ATOMIC_RELAXED);
+	uint32_t changes = __atomic_load_n(OZ_BITS_OF_(proxy->changes), __ATOMIC_RELAXED);
 
-	if (__atomic_load_n(&proxy->stamp, __ATOMIC_ACQUIRE) != changes)
+	if (__atomic_load_n(OZ_BITS_OF_(proxy->stamp), __ATOMIC_ACQUIRE) != changes || !changes)
 		return 0;
 	OZ_MAY_RACE_(__builtin_memcpy(copy, (const char *)proxy + sizeof(*proxy), size));
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return __atomic_load_n(&proxy->stamp, __ATOMIC_RELAXED) == changes;
+	return __atomic_load_n(OZ_BITS_OF_(proxy->stamp), __ATOMIC_RELAXED) == changes;
 }
 
 /**

@@ -79,11 +79,13 @@ OZ_API int oz_save_fd_with(struct oz_zone *zone, int fd, const struct oz_save_op
 OZ_API struct oz_zone *oz_load_fd(int fd, const char *name, unsigned int flags);
 
 /**
- * struct oz_rename - what a type or a field is called today
- * @type: its name in the save. For a field, any name that the type or an ancestor has had will do.
- * @field: its name in the save; NULL for the type itself; or "" for the bytes that no field describes
- * @to: today's name. With NULL, a type that the schema lacks loses its objects, and a value that
- *	cannot be converted becomes zeros, for the hook to fill.
+ * struct oz_rename - what a type, a field or an enumerator is called today
+ * @type: the name of the type or the enum in the save. For a field, any name that the type or an
+ *	ancestor has had will do.
+ * @field: the name of the field or the enumerator in the save; NULL for the type itself; or "" for
+ *	the bytes that no field describes
+ * @to: today's name. NULL allows a loss: of a type's objects or a field that the schema lacks, or of
+ *	a value that cannot be converted, which becomes zeros for the hook to fill.
  *
  * It does not apply where the save has the new name and today's schema the old one too. So one
  * table serves every old save, even after an old name has come back.
@@ -93,6 +95,18 @@ struct oz_rename {
 	const char *field;
 	const char *to;
 };
+
+/* Entries that exchange the names of two fields or enumerators, in saves that have them in the other order. */
+#define OZ_SWAP(type, one, other) { type, one, other }, { type, other, one }, { type, one, one }
+
+/* The same for two types, which their fields' names tell apart. */
+#define OZ_SWAP_TYPES(one, other) { one, NULL, other }, { other, NULL, one }, { one, NULL, one }
+
+/* An entry that says that a type's opaque bytes hold no handles or refs. With "", that is of untyped objects. */
+#define OZ_NO_HANDLES(type) { type, "", "" }
+
+/* For a load: where only another client knows a type's defaults, its new fields are zeros. */
+#define OZ_WITHOUT_DEFAULTS 0x01U
 
 /**
  * struct oz_migration - a load that is converting a save. The library owns it, and may add members.
@@ -114,7 +128,11 @@ struct oz_migration {
  * @finish: called once after that, as for handles in untyped bytes. It can fail likewise.
  * @report: told of each difference between the types, beforehand. The field may be NULL.
  *	The change is a phrase for people, whose wording may differ in later releases.
- * @arg: the last argument of those three. None is called if the save has just today's types.
+ * @arg: the last argument of all hooks. None is called if the save has just today's types.
+ * @defaults: for a binding to another language. It fills a cleared object of the new zone with the
+ *	defaults of its type, if that has OZ_HAS_DEFAULTS and no other source. It can fail likewise.
+ * @end: likewise for a binding: called before a zone that the hooks have seen closes or is returned
+ * @flags: 0 or OZ_WITHOUT_DEFAULTS
  * @reserved: zero
  */
 struct oz_load_options {
@@ -125,7 +143,10 @@ struct oz_load_options {
 	int (*finish)(const struct oz_migration *migration, void *arg);
 	void (*report)(const char *type, const char *field, const char *change, void *arg);
 	void *arg;
-	uint64_t reserved[4];
+	int (*defaults)(const struct oz_migration *migration, oz_handle object, void *arg);
+	void (*end)(void *arg);
+	uint32_t flags;
+	uint32_t reserved[7];
 };
 
 /**
@@ -136,7 +157,7 @@ struct oz_load_options {
  * @options: or NULL
  *
  * Return: as oz_load(). errno is ERANGE for a value that does not fit its new kind, and EPROTOTYPE
- * for a change that has no rule. The message names the object, the type and the field.
+ * for a change that has no rule. The message has the value's path, and the entry that would allow it.
  */
 OZ_API struct oz_zone *oz_load_with(const char *path, const char *name, unsigned int flags,
 				    const struct oz_load_options *options);
@@ -146,9 +167,23 @@ OZ_API struct oz_zone *oz_load_with(const char *path, const char *name, unsigned
  * @migration: as a hook is given it
  * @old: a handle in the save. That of an object's first field stands for the object.
  *
- * Return: its handle in the new zone; 0 if it has been dropped; or @old if that was in no object.
+ * Return: its handle in the new zone; 0 if it has been dropped, freed or left to a hook; or @old if that was in no object.
  */
 OZ_API oz_handle oz_migrated(const struct oz_migration *migration, oz_handle old);
+
+/**
+ * oz_translate() - make a handle or a ref of one zone into one of another, if it can be
+ * @to: the zone that is to have it
+ * @from: the zone that has it
+ * @kind: as text: "handle" or "ref", with any target, as in "handle<i32>"
+ * @link: the handle or the ref
+ *
+ * One of a snapshot of @to stays as it is. One of a migration's old zone is as oz_migrated() makes it.
+ *
+ * Return: 0, or -1; errno is ESTALE for a snapshot's handle of what has been freed since, and
+ * EXDEV for any other zone.
+ */
+OZ_API int oz_translate(struct oz_zone *to, struct oz_zone *from, const char *kind, uint64_t *link);
 
 /**
  * oz_save_open() - read a save into this process alone, with no module or keeper

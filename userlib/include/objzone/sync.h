@@ -16,16 +16,16 @@
 OZ_BEGIN_
 
 struct oz_mutex {
-	uint32_t word;
+	oz_lock_word_ word;
 };
 
 struct oz_cond {
-	uint32_t gate;
-	uint32_t departures;
+	oz_lock_word_ gate;
+	oz_lock_word_ departures;
 };
 
 struct oz_event {
-	uint32_t word;
+	oz_lock_word_ word;
 };
 
 /* The caller has the mutex, and what it guards may be half changed. */

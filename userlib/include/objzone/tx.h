@@ -24,9 +24,9 @@
 
 OZ_BEGIN_
 
-/* All zeros is its initial state. In a type, describe it as an array of four OZ_U32. */
+/* All zeros is its initial state. In a type, its kind is "txlock". */
 struct oz_txlock {
-	uint32_t words[4];
+	oz_lock_word_ words[4];
 };
 
 struct oz_tx;

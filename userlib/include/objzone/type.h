@@ -13,6 +13,14 @@
  *
  *	oz_type monster = OZ_TYPE_REGISTER(zone, "monster", struct monster, 0, monster_fields);
  *	oz_handle guard = oz_type_alloc(zone, monster, 0);
+ *
+ * A kind as a number says how a value is laid out. As text it can say more, and describe more:
+ *
+ *		OZ_FIELD_AS(struct monster, lock, "mutex"),
+ *		OZ_FIELD_AS(struct monster, bag, "handle<item>[4]"),
+ *		OZ_FIELD_AS(struct monster, paths, "list<list<i32>>"),
+ *
+ * Documentation/types.rst has all the kinds.
  */
 #ifndef OBJZONE_TYPE_H
 #define OBJZONE_TYPE_H
@@ -28,6 +36,8 @@ typedef uint32_t oz_type;
 #define OZ_TYPE_MAX_FIELDS	4096	/* that one type adds to its parent's */
 #define OZ_TYPE_MAX_DEPTH	64	/* ancestors of one type */
 #define OZ_TYPE_MAX_NESTING	16	/* types within types, by value or as elements */
+#define OZ_TYPE_MAX_CASES	256	/* members of unions in one type, and tag values of each */
+#define OZ_ENUM_MAX		65535	/* enumerators in one enum */
 
 /* For the 8-byte fields of shared structs. */
 typedef int64_t oz_i64 OZ_ALIGN64;
@@ -41,7 +51,7 @@ struct oz_vec3 {
 enum oz_kind {
 	OZ_I8 = 1, OZ_U8, OZ_I16, OZ_U16, OZ_I32, OZ_U32, OZ_I64, OZ_U64,
 	OZ_FLOAT, OZ_DOUBLE,
-	OZ_BOOL,	/* one byte */
+	OZ_BOOL,	/* one byte. A field of four becomes "bool32". */
 	OZ_VEC3,
 	OZ_STRING,	/* a char array, which ends at its first NUL if it has one */
 	OZ_HANDLE,	/* of an object or of any byte in one */
@@ -54,8 +64,8 @@ enum oz_kind {
 };
 
 /*
- * The last three need to know what they hold. An element is of any kind but a string, a list
- * or a map, and a key is OZ_TEXT or an integer. The type has to be registered first.
+ * The last three need to know what they hold. A key is OZ_TEXT or an integer, and a type has to
+ * be registered first. An element that is a string, an array, a list or a map needs a kind as text.
  */
 #define OZ_STRUCT_OF(type)	(OZ_STRUCT | (uint32_t)(type) << 16)
 #define OZ_LIST_OF(element)	(OZ_LIST | OZ_ELEMENT_(element))
@@ -99,14 +109,22 @@ OZ_API int64_t oz_kind_size(struct oz_zone *zone, uint32_t kind);
 /* As an offset: just after the field listed before, aligned alike in both widths. */
 #define OZ_AUTO UINT32_MAX
 
+struct oz_detail;
+struct oz_case;
+
 /**
  * struct oz_field - a member of a type
  * @name: UTF-8, at most OZ_NAME_MAX bytes
- * @kind: an enum oz_kind, or one made by OZ_LIST_OF(), OZ_MAP_OF() or OZ_STRUCT_OF()
+ * @kind: an enum oz_kind, or one made by OZ_LIST_OF(), OZ_MAP_OF() or OZ_STRUCT_OF(). With
+ *	0, it and @count follow from @text, and @size is 0 or that of the whole member.
  * @offset: from the start of the object, or OZ_AUTO
  * @size: of one element. Except for a string, 0 means that of @kind.
- * @count: the length of an array; 0 if it is not one
+ * @count: the length of an array, in all its dimensions together; 0 if it is not one
  * @reserved: zero
+ * @text: the kind as text, or NULL. A registered field has one if that says more than @kind.
+ * @mask: for OZ_BITS()
+ * @detail: the library's own, which a registration does not read
+ * @choice: likewise. It is set in a union's tag and members.
  */
 struct oz_field {
 	const char *name;
@@ -115,6 +133,10 @@ struct oz_field {
 	uint32_t size;
 	uint32_t count;
 	uint32_t reserved[2];
+	const char *text OZ_PADDED_(void *);
+	const void *mask;
+	const struct oz_detail *detail;
+	const struct oz_case *choice;
 };
 
 /**
@@ -127,21 +149,69 @@ struct oz_field {
 OZ_API int oz_kind_parse(const char *text, struct oz_field *field);
 
 /**
- * oz_field_parse() - oz_kind_parse(), with containers and a zone's types
+ * oz_field_parse() - oz_kind_parse() for every kind, and a zone's types and enums
  * @zone: the zone
- * @text: also like "text", "list<i32>", "map<text,monster>" or "monster[2]"
- * @field: the field
+ * @text: also like "text", "map<text,monster>", "monster[2]" or "optional<handle<item>>"
+ * @field: the field. It gets a text of its own too, which lasts until oz_close().
  *
  * Return: 0, or -1 with errno EINVAL.
  */
 OZ_API int oz_field_parse(struct oz_zone *zone, const char *text, struct oz_field *field);
 
 #define OZ_FIELD(type, member, kind) \
-	{ #member, kind, offsetof(type, member), sizeof(((type *)0)->member), 0, { 0, 0 } }
+	OZ_MEMBER_(#member, kind, offsetof(type, member), sizeof(((type *)0)->member), 0, NULL, NULL)
 
 #define OZ_ARRAY(type, member, kind) \
-	{ #member, kind, offsetof(type, member), sizeof(*((type *)0)->member), \
-	  sizeof(((type *)0)->member) / sizeof(*((type *)0)->member), { 0, 0 } }
+	OZ_MEMBER_(#member, kind, offsetof(type, member), sizeof(*((type *)0)->member), \
+		   sizeof(((type *)0)->member) / sizeof(*((type *)0)->member), NULL, NULL)
+
+/* A member whose kind is given as @text. One of kind "padding" is no field, and saves clear it. */
+#define OZ_FIELD_AS(type, member, text) \
+	OZ_MEMBER_(#member, 0, offsetof(type, member), sizeof(((type *)0)->member), 0, text, NULL)
+
+/*
+ * A member of a union, which holds a value only while the field @tag has one of the @values. Those
+ * are numbers or the tag's enumerators, as in OZ_CASE(struct order, plot, "i32", kind, MOVE | GUARD).
+ */
+#define OZ_CASE(type, member, text, tag, values) \
+	OZ_FIELD_AS(type, member, text " when " #tag "=" OZ_QUOTE_(values))
+
+/* A bit-field, whose @text is an integer, a bool or an enum. It is for C, and best at file scope. */
+#define OZ_BITS(type, member, text) \
+	OZ_MEMBER_(#member, 0, 0, 0, 0, text, (&(const type){ .member = -1 }))
+
+#define OZ_MEMBER_(name, kind, offset, size, count, text, mask) \
+	{ name, kind, offset, size, count, { 0, 0 }, text, mask, NULL, NULL }
+#define OZ_QUOTE_(words) #words
+
+/**
+ * struct oz_enumerator - a number's name
+ * @value: the number
+ * @name: UTF-8, at most OZ_NAME_MAX bytes. It does not begin like a number, and has no "|".
+ */
+struct oz_enumerator {
+	oz_i64 value OZ_PADDED_(oz_i64);
+	const char *name;
+};
+
+#define OZ_ENUMERATOR(name) { name, #name }
+
+/* For oz_enum_define(): a value is any combination of the enumerators' bits. */
+#define OZ_ENUM_FLAGS 0x01U
+
+/**
+ * oz_enum_define() - give an enum a name, by which this client's kinds can then refer to it
+ * @zone: the zone. It learns of the enum from the types that have it.
+ * @name: UTF-8, at most OZ_NAME_MAX bytes
+ * @kind: the integer that holds a value, such as OZ_I32
+ * @flags: 0 or OZ_ENUM_FLAGS
+ * @enumerators: in any order. Of several for one number, the first is the one that is shown.
+ * @count: how many there are
+ *
+ * Return: 0, or -1 with errno EINVAL.
+ */
+OZ_API int oz_enum_define(struct oz_zone *zone, const char *name, uint32_t kind, unsigned int flags,
+			  const struct oz_enumerator *enumerators, size_t count);
 
 /*
  * oz_type_register() for a struct and an array of its fields. Objects are aligned to
@@ -166,11 +236,69 @@ OZ_API int oz_field_parse(struct oz_zone *zone, const char *text, struct oz_fiel
  * @fields: those that @parent does not have, in any order
  * @count: how many there are
  *
+ * Two descriptions of one layout are the same type, and the zone keeps all that either says.
+ *
  * Return: the type, or 0. errno is EPROTOTYPE if the zone has another layout under
  * this name, and the message gives the first difference.
  */
 OZ_API oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
 				const struct oz_field *fields, size_t count);
+
+#define OZ_WHOLE	0x01U	/* the fields are all of its members, so each gap is padding */
+#define OZ_HAS_DEFAULTS	0x02U	/* some program has given it defaults */
+#define OZ_IMPLICIT	0x04U	/* the library has made it for a kind, such as "optional<i32>" */
+
+/**
+ * struct oz_initializer - makes a type's defaults when a migration needs them
+ * @init: given an object of the new zone, which has the defaults of the types inside it. It returns
+ *	0, or fails as a load's hook does. Set this to NULL before its code is unloaded.
+ * @arg: its last argument
+ */
+struct oz_initializer {
+	int (*init)(struct oz_zone *zone, void *object, void *arg) OZ_PADDED_(void *);
+	void *arg;
+};
+
+/**
+ * struct oz_type_spec - for oz_type_define(). Start from zeros, as OZ_SPEC() does.
+ * @name: as for oz_type_register(), like the next four
+ * @size: of an object, or 0
+ * @fields: those that @parent does not have
+ * @count: of @fields
+ * @parent: or 0
+ * @flags: OZ_WHOLE; and OZ_HAS_DEFAULTS, if a load's hook is what gives them
+ * @defaults: NULL, or an object whose numbers and strings a migration gives to new fields. It is
+ *	copied. Where it has zeros, the types inside it decide.
+ * @initializer: NULL, or another way to give defaults. It has to last until oz_close().
+ * @alignment: that the struct needs, or 0
+ * @reserved: zero
+ */
+struct oz_type_spec {
+	const char *name OZ_PADDED_(void *);
+	size_t size;
+	const struct oz_field *fields;
+	size_t count;
+	oz_type parent;
+	uint32_t flags;
+	const void *defaults;
+	const struct oz_initializer *initializer;
+	uint32_t alignment;
+	uint32_t reserved[7];
+};
+
+/* As in ``struct oz_type_spec spec = { OZ_SPEC("hero", struct hero, fields), .flags = OZ_WHOLE };`` */
+#define OZ_SPEC(its_name, type, its_fields) \
+	.name = (its_name), .size = sizeof(type), .fields = (its_fields), \
+	.count = sizeof(its_fields) / sizeof(*(its_fields)), .alignment = _Alignof(type)
+
+/**
+ * oz_type_define() - oz_type_register(), with padding and defaults
+ * @zone: the zone
+ * @spec: the type
+ *
+ * Return: as oz_type_register().
+ */
+OZ_API oz_type oz_type_define(struct oz_zone *zone, const struct oz_type_spec *spec);
 
 /* For OZ_TYPE_REGISTER(). It is always inlined, so that no library need export it. */
 #ifndef _MSC_VER
@@ -203,6 +331,8 @@ OZ_API oz_type oz_type_find(struct oz_zone *zone, const char *name);
  * @parent: the type that it extends, or 0
  * @field_count: how many fields it adds to its parent's
  * @fields: those, in order of offset, with no OZ_AUTO and no size of 0
+ * @flags: any of OZ_WHOLE, OZ_HAS_DEFAULTS and OZ_IMPLICIT
+ * @element: 0, unless it is the type of arrays of objects, which has no size and no fields
  */
 struct oz_type_info {
 	const char *name;
@@ -210,6 +340,8 @@ struct oz_type_info {
 	oz_type parent;
 	uint32_t field_count;
 	const struct oz_field *fields OZ_PADDED_(void *);
+	uint32_t flags;
+	oz_type element;
 };
 
 /**
@@ -262,6 +394,19 @@ OZ_API int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base);
 OZ_API oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags);
 
 /**
+ * oz_type_alloc_array() - allocate one cleared object that is an array of a type
+ * @zone: the zone
+ * @type: of its elements
+ * @count: of those. oz_realloc() can change that, and oz_size_of() tells it.
+ * @flags: 0 or OZ_OWNED
+ *
+ * The object's own type is another, such as "monster[]", which this registers if need be.
+ *
+ * Return: its handle, which is also the first element's; or 0.
+ */
+OZ_API oz_handle oz_type_alloc_array(struct oz_zone *zone, oz_type type, size_t count, unsigned int flags);
+
+/**
  * oz_type_of() - an object's type
  * @zone: the zone
  * @object: the object
@@ -286,7 +431,7 @@ OZ_API int oz_object_foreach(struct oz_zone *zone, oz_type type,
  * oz_schema_checksum() - a checksum of the names and layouts of all of a zone's types
  * @zone: the zone
  *
- * It does not depend on the width, or on the order of registration.
+ * It does not depend on the width, on the order of registration, or on how much the types say.
  *
  * Return: a 32-bit value, or -1.
  */

@@ -54,6 +54,14 @@
 /* The compiler then finds any failure that would not reach the caller. */
 #define OZ_FAILS __attribute__((cold, warn_unused_result))
 
+/* Told that @error is one, the compiler can keep a fast path's results in registers. */
+static inline int oz_failed(int error)
+{
+	if (error >= 0)
+		__builtin_unreachable();
+	return error;
+}
+
 /* For OZ_CLEANUP() on a pointer to memory from malloc(). */
 static inline void oz_free_memory(void *pointer)
 {
@@ -75,6 +83,13 @@ static inline void oz_copy_small(void *to, const void *from, uint32_t size)
 		memmove(to, from, sizeof(uint64_t));
 	else
 		memmove(to, from, size);
+}
+
+static inline bool oz_is_zero(const void *bytes, size_t size)
+{
+	const char *first = bytes;
+
+	return !size || (!*first && (size == 1 || !memcmp(first, first + 1, size - 1)));
 }
 
 /* No allocation lies in the last page of the address space. */
@@ -196,5 +211,32 @@ int oz_array_reserve(struct oz_array *array, uint64_t capacity, size_t item_size
 int oz_array_extend(struct oz_array *array, const void *items, uint32_t count, size_t item_size);
 
 #define oz_array_append(array, item) oz_array_extend(array, item, 1, sizeof(*(item)))
+
+/* Allocations that end together. All zeros has none. */
+struct oz_chain {
+	void *last;
+};
+
+/* chain.c */
+void *oz_chain_alloc(struct oz_chain *chain, size_t size);
+char *oz_chain_text(struct oz_chain *chain, const char *text, size_t length);
+void oz_chain_take(struct oz_chain *chain, struct oz_chain *other);
+void oz_chain_free(struct oz_chain *chain);
+
+/* Text that is being put together. All zeros is empty. After a lack of memory, it stays failed. */
+struct oz_buffer {
+	struct oz_array bytes;
+	bool has_failed;
+};
+
+/* buffer.c */
+void oz_buffer_add(struct oz_buffer *buffer, const void *bytes, size_t size);
+void oz_buffer_printf(struct oz_buffer *buffer, const char *format, ...)
+	__attribute__((format(OZ_OS_PRINTF, 2, 3)));
+const char *oz_buffer_text(const struct oz_buffer *buffer);
+int oz_buffer_copy(const struct oz_buffer *buffer, char *to, size_t size);
+void oz_buffer_free(struct oz_buffer *buffer);
+
+#define OZ_SCOPED_BUFFER(name) struct oz_buffer name OZ_CLEANUP(oz_buffer_free) = { .has_failed = false }
 
 #endif /* OZ_BASE_PRIVATE_H */

@@ -18,7 +18,7 @@ static const struct oz_layer container_layer = { .id = OZ_LAYER_CONTAINER, .size
  * The back end looks for abandoned storage only after it has swept an object whose type has a name
  * in this space. A name is used because it lasts through a save. Any lasting object will do for it.
  */
-static int announce(struct oz_zone *zone, oz_ref root)
+int oz_storage_announce(struct oz_zone *zone, oz_ref root)
 {
 	struct announced *state = oz_layer_peek(zone, OZ_LAYER_CONTAINER) ?: oz_layer_attach(zone, &container_layer);
 	struct objzone_header seen;
@@ -65,7 +65,7 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
 	if (room > zone->size || size > zone->size)
 		return oz_fail(-EFBIG, "a container cannot have %llu bytes: the whole zone has only %u",
 			       (unsigned long long)room, zone->size);
-	ret = announce(zone, site.root);
+	ret = oz_storage_announce(zone, site.root);
 	if (ret)
 		return ret;
 	/*
@@ -79,6 +79,7 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
 
 	storage->ref = oz_ref_unchecked(zone, handle);
 	storage->root = site.root;
+	storage->chunks = 0;
 	storage->head = oz_ptr(zone, handle);
 	*storage->head = (struct oz_storage_){ .root = site.root, .kind = site.kind };
 	storage->items = (char *)storage->head + head_size(site.kind);
@@ -177,5 +178,16 @@ int oz_storage_record(struct oz_tx *tx, struct oz_storage_ *head, uint32_t offse
 
 	if (ret)
 		return ret;
-	return oz_tx_record_write(tx, (char *)(head + 1) + offset, end - offset);
+	return oz_tx_record_value(tx, (char *)(head + 1) + offset, end - offset);
+}
+
+int oz_container_check_(struct oz_zone *zone, uint32_t kind, void *container)
+{
+	struct oz_storage storage;
+
+	if (oz_result(oz_check_writable(zone, container)))
+		return -1;
+	if (!oz_storage_open_as(zone, kind, container, &storage))
+		return oz_result(oz_fail_storage(kind, storage.ref));
+	return !storage.ref || oz_is_own(zone, container, &storage) ? 0 : oz_result(oz_fail_copy(kind));
 }

@@ -45,20 +45,23 @@ int oz_cursor_add(const struct oz_cursor *outer, const struct oz_scalar *key,
 			      oz_kind_text(outer->zone, outer->kind).text);
 	if (oz_result(ret) < 0 || oz_cursor_element(outer, &element))
 		return -1;
-	if (from && (from->kind != element.kind || from->count))
-		return oz_result(oz_fail_form(from, "is not what this container holds"));
 	/* Each zone numbers its own types. */
 	if (from && oz_form_of(from) == OZ_FORM_STRUCT && !oz_is_same_zone(from->zone, outer->zone))
 		return oz_result(oz_fail(-EXDEV, "cannot add a struct of another zone: copy its fields"));
+	if (from && (from->kind != element.kind || from->count != element.count || from->size != element.size))
+		return oz_result(oz_fail_form(from, "is not what this container holds"));
+	element.address = (void *)item;
+	if (item && !oz_handle_of(outer->zone, item) && oz_result(oz_links_check(&element)))
+		return -1;
 
 	if (oz_form_of(outer) == OZ_FORM_MAP)
 		element.address = oz_map_put(outer->zone, outer->address, place.bytes, place.size,
-					     item, element.size);
+					     item, oz_cursor_bytes(&element));
 	else if (place.bits == count)
-		element.address = oz_list_append(outer->zone, outer->address, item, element.size);
+		element.address = oz_list_append(outer->zone, outer->address, item, oz_cursor_bytes(&element));
 	else
 		element.address = oz_list_insert(outer->zone, outer->address, (size_t)place.bits,
-						 item, element.size);
+						 item, oz_cursor_bytes(&element));
 	if (!element.address)
 		return -1;
 	if (inner)

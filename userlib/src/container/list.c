@@ -80,7 +80,9 @@ static void *insert(struct oz_zone *zone, struct oz_list *list, struct oz_storag
 	int ret;
 
 	OZ_STAGED(staged);
-	ret = oz_stage(zone, element, item, size, &staged);
+	ret = item ? oz_element_check(zone, list, storage->shape.kind, item) : 0;
+	if (!ret)
+		ret = oz_stage(zone, element, item, size, &staged);
 	if (!ret)
 		ret = make_room(zone, list, storage, count + 1ULL, true);
 	if (!ret)
@@ -125,8 +127,7 @@ static __attribute__((noinline)) void *append(struct oz_zone *zone, struct oz_li
 		ret = check_size(zone, &storage, size);
 	if (ret)
 		return ERR_PTR(ret);
-	/* An element that has containers needs storage of its own first. */
-	if (item && storage.shape.is_deep)
+	if (item && !oz_is_just_bytes(zone, &storage.shape))
 		return insert(zone, list, &storage, storage.count, item);
 
 	old = storage.ref;
@@ -158,8 +159,8 @@ void *oz_list_append(struct oz_zone *zone, struct oz_list *list, const void *ite
 
 	if (unlikely(!item || oz_tx_of(zone) || !oz_is_writable(zone, list) ||
 		     !oz_storage_open(zone, OZ_LIST, list, &storage) || !storage.ref ||
-		     storage.shape.is_deep || size != storage.shape.size ||
-		     size > storage.room - storage.count * size))
+		     !oz_is_just_bytes(zone, &storage.shape) || size != storage.shape.size ||
+		     size > storage.room - storage.count * size || !oz_is_own(zone, list, &storage)))
 		return oz_result_ptr(append(zone, list, item, size));
 
 	added = item_at(&storage, storage.count);
@@ -190,8 +191,7 @@ int oz_list_remove(struct oz_zone *zone, struct oz_list *list, size_t index, siz
 {
 	struct oz_storage storage;
 
-	if (oz_result(oz_check_writable(zone, list)) ||
-	    oz_result(oz_open_to_read(zone, OZ_LIST, list, &storage)))
+	if (oz_result(oz_open_to_write(zone, OZ_LIST, list, &storage)))
 		return -1;
 	if (index > storage.count || count > storage.count - index)
 		return oz_result(fail_range(storage.count, "remove elements", MAX(index, storage.count)));
@@ -221,4 +221,23 @@ int oz_list_reserve(struct oz_zone *zone, struct oz_list *list, size_t count)
 	if (oz_result(open_to_grow(zone, list, &storage)))
 		return -1;
 	return oz_result(make_room(zone, list, &storage, count, false));
+}
+
+int oz_list_shrink(struct oz_zone *zone, struct oz_list *list)
+{
+	struct oz_storage storage, smaller = { .ref = 0 };
+	uint32_t used;
+
+	if (oz_result(oz_open_to_write(zone, OZ_LIST, list, &storage)))
+		return -1;
+	used = storage.count * storage.shape.size;
+	if (!storage.ref || (used && storage.room - used < OBJZONE_GRANULE))
+		return 0;
+	if (used && oz_result(oz_storage_alloc(zone, (struct oz_site){ storage.root, storage.shape.kind }, used, &smaller)))
+		return -1;
+	if (used) {
+		memcpy(smaller.items, storage.items, used);
+		smaller.head->count = storage.count;
+	}
+	return oz_result(oz_storage_publish(zone, list, smaller.ref, storage.ref));
 }

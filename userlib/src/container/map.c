@@ -1,48 +1,35 @@
 // SPDX-License-Identifier: MIT
 /*
- * Maps: hash tables with linear probing, whose slots hold the keys and values themselves. A removed
- * key leaves a mark, so that nothing moves under an iteration. The hash is part of the save format.
+ * Maps. An element stays in its slot until it is removed, and a walk goes by the slots' numbers. So
+ * it sees each element that was there all along just once. value/storage/storage.h has the layout.
+ *
+ * A slot's tag alone says whether it has a key. That is stored last when one is added, and first
+ * when one is removed, so a kill can leave the count and the index too full, but never a key half there.
  */
 #include "container/private.h"
 
-#define FEWEST_SLOTS	4U
-#define SPARSE_SHARE	32U
+#define TABLE_SLOTS 8U
 
-OZ_FAST_ uint32_t *tag_at(const struct oz_storage *map, uint32_t index)
+/* Open @map, and return 1 and the place of a key, 0 if there is no such key, or an error. */
+OZ_FAST_ int look_up(struct oz_zone *zone, const struct oz_storage *map, const void *bytes, size_t size,
+		     struct oz_place *place)
 {
-	return (uint32_t *)(void *)oz_slot_at(map, index);
-}
-
-OZ_FAST_ bool has_key(const struct oz_storage *map, uint32_t index)
-{
-	return oz_once_(tag_at(map, index)) > OZ_SLOT_REMOVED_;
-}
-
-/* Open @map, and return 1 and the slot of a key, 0 if there is no such key, or an error. */
-OZ_FAST_ int look_up(struct oz_zone *zone, const struct oz_map *map, const void *bytes, size_t size,
-		     struct oz_storage *storage, uint32_t *index)
-{
-	int ret = oz_open_to_read(zone, OZ_MAP, map, storage);
 	struct oz_key key;
+	int ret = map->ref ? oz_key_init(zone, &map->shape, bytes, size, &key) : 0;
 
-	if (ret || !storage->ref)
-		return ret;
-	ret = oz_key_init(zone, &storage->shape, bytes, size, &key);
-	if (ret)
-		return ret;
-	return oz_key_find(zone, storage, &key, index);
+	return ret || !map->ref ? ret : oz_key_find(zone, map, &key, place);
 }
 
 /* Returns 1 or an error. */
-OZ_FAST_ int describe(struct oz_zone *zone, const struct oz_storage *map, uint32_t index,
+OZ_FAST_ int describe(struct oz_zone *zone, const struct oz_storage *map, uint32_t number,
 		      struct oz_map_entry *entry)
 {
 	const struct oz_shape *shape = &map->shape;
-	char *slot = oz_slot_at(map, index);
+	char *slot = oz_slot_at(map, number);
 	const char *key = slot + shape->key_offset;
 	uint32_t key_size = shape->key_size;
 
-	if (OZ_KIND_KEY(shape->kind) == OZ_TEXT) {
+	if (shape->key == OZ_TEXT) {
 		struct oz_storage text;
 		int ret = oz_open_to_read(zone, OZ_TEXT, key, &text);
 
@@ -51,8 +38,7 @@ OZ_FAST_ int describe(struct oz_zone *zone, const struct oz_storage *map, uint32
 		key = text.ref ? text.items : "";
 		key_size = text.count;
 	}
-	*entry = (struct oz_map_entry){ key, slot + shape->value_offset, key_size, shape->size,
-					index + 1, 0 };
+	*entry = (struct oz_map_entry){ key, slot + shape->value_offset, key_size, shape->size, number + 1, 0 };
 	return 1;
 }
 
@@ -69,247 +55,336 @@ int oz_map_get(struct oz_zone *zone, const struct oz_map *map, const void *key, 
 	       struct oz_map_entry *entry)
 {
 	struct oz_storage storage;
-	uint32_t index;
-	int ret = look_up(zone, map, key, key_size, &storage, &index);
+	struct oz_place place;
+	int ret = oz_open_to_read(zone, OZ_MAP, map, &storage);
 
-	return oz_result(ret > 0 ? describe(zone, &storage, index, entry) : ret);
+	if (!ret)
+		ret = look_up(zone, &storage, key, key_size, &place);
+	return oz_result(ret > 0 ? describe(zone, &storage, place.slot, entry) : ret);
+}
+
+/* A chunk is checked when a walk comes to it. */
+static bool enters_sound_chunk(struct oz_zone *zone, const struct oz_storage *map, uint32_t position, uint32_t number)
+{
+	struct oz_storage table;
+
+	if (!map->chunks || (position && (((position - 1) ^ number) < MIN(position - 1, number))))
+		return true;
+	return oz_chunk_open(zone, map, oz_chunk_of(map, &number), &table);
+}
+
+static int step(struct oz_zone *zone, const struct oz_map *map, struct oz_map_entry *entry, bool is_forward)
+{
+	struct oz_storage storage;
+	int ret = oz_open_to_read(zone, OZ_MAP, map, &storage);
+	uint32_t number = entry->position;
+
+	if (ret || !storage.ref)
+		return ret;
+	if (!is_forward)
+		number = number ? number - 2 : storage.slots - 1;
+	number = oz_slot_seek(&storage, number, is_forward);
+	if (number == OZ_NO_SLOT_ ? !oz_chunks_are_sound(zone, &storage) :
+				    !enters_sound_chunk(zone, &storage, entry->position, number))
+		return oz_fail_storage(OZ_MAP, storage.ref);
+	return number == OZ_NO_SLOT_ ? 0 : describe(zone, &storage, number, entry);
 }
 
 int oz_map_next(struct oz_zone *zone, const struct oz_map *map, struct oz_map_entry *entry)
 {
-	uint32_t index = entry->position;
-	struct oz_storage storage;
-	int ret = oz_open_to_read(zone, OZ_MAP, map, &storage);
-
-	if (ret || !storage.ref)
-		return oz_result(ret);
-	if (!index)
-		index = oz_once_(&oz_table_of(&storage)->first);
-	for (; index < storage.slots; index++) {
-		if (has_key(&storage, index))
-			return oz_result(describe(zone, &storage, index, entry));
-	}
-	return 0;
+	return oz_result(step(zone, map, entry, true));
 }
 
-static uint32_t first_empty(const struct oz_storage *map, uint32_t hash)
+int oz_map_previous(struct oz_zone *zone, const struct oz_map *map, struct oz_map_entry *entry)
 {
-	struct oz_search_ search;
-
-	oz_search_begin_(&search, hash, map->slots);
-	/* It is bounded, in case another process is scribbling here. */
-	while (search.left && oz_once_(tag_at(map, search.at)) != OZ_SLOT_EMPTY_)
-		oz_search_step_(&search, map->slots);
-	return search.at;
+	return oz_result(step(zone, map, entry, false));
 }
 
-/* Give an integer key a slot, in a new table that has room and lacks that key. Returns the slot. */
-uint32_t oz_map_place(const struct oz_storage *map, const void *bytes)
+static struct oz_index_entry_ *entry_at(const struct oz_storage *map, uint32_t at)
 {
-	uint32_t hash = oz_hash_(oz_load_bits(bytes, map->shape.key_size));
-	uint32_t index = first_empty(map, hash);
-
-	*tag_at(map, index) = hash;
-	return index;
+	return (struct oz_index_entry_ *)(void *)map->items + at;
 }
 
-/* Move the keys to a table that is less than half full, and may be smaller. The old one stays. */
-static int rehash(struct oz_zone *zone, const struct oz_storage *old, struct oz_storage *map)
+static __attribute__((noinline)) int record(struct oz_tx *tx, const struct oz_storage *map, struct oz_place place)
 {
-	struct oz_site site = { old->root, old->shape.kind };
-	uint32_t count = 0, stride = old->shape.stride;
-	uint64_t slots = FEWEST_SLOTS;
+	const char *table_end = (const char *)(oz_table_of(map) + 1);
+	int ret = oz_tx_record_write(tx, &map->head->count, (size_t)(table_end - (char *)&map->head->count));
+
+	if (!ret && map->chunks)
+		ret = oz_tx_record_write(tx, entry_at(map, place.at), sizeof(struct oz_index_entry_));
+	if (!ret && map->chunks)
+		ret = oz_bitset_record(tx, oz_slots_taken(map), place.slot);
+	if (!ret && map->chunks)
+		ret = oz_bitset_record(tx, oz_slots_vacant(map), place.slot);
+	return ret ? ret : oz_tx_record_value(tx, oz_slot_at(map, place.slot), map->shape.stride);
+}
+
+/* The lowest slot of an index that has no key, or OZ_NO_SLOT_. */
+OZ_FAST_ uint32_t vacant_slot(const struct oz_storage *map)
+{
+	struct oz_bitset vacant = oz_slots_vacant(map);
+	uint32_t *lowest = &oz_table_of(map)->first;
+	uint32_t number = oz_once_(lowest);
+
+	/* Mostly the slots are being filled in turn. */
+	if (likely(number < map->slots && oz_once_(&vacant.words[number / 32]) >> number % 32 & 1 &&
+		   !oz_slot_has_key(map, number)))
+		return number;
+	while ((number = oz_bitset_seek(vacant, 0, true)) != OZ_NO_SLOT_ && oz_slot_has_key(map, number))
+		oz_bitset_put(vacant, number, false);
+	return number;
+}
+
+/* Whether the entries that searches go through are three quarters used, counting those of removed keys. */
+OZ_FAST_ bool is_crowded(const struct oz_storage *map)
+{
+	uint32_t entries = map->chunks ? 2 * map->slots : map->slots;
+
+	return oz_once_(&oz_table_of(map)->used) >= entries - entries / 4;
+}
+
+/* Give a map that has no keys a small table, in place of any storage that it has. */
+static int start_afresh(struct oz_zone *zone, struct oz_map *container, struct oz_storage *map)
+{
+	const struct oz_shape shape = map->shape;
+	struct oz_map old = { map->ref };
+	int ret = oz_table_create(zone, &shape, map->root, TABLE_SLOTS, map);
+
+	if (!ret)
+		ret = oz_storage_publish(zone, container, map->ref, 0);
+	if (!ret)
+		oz_value_release(zone, shape.kind, &old);
+	return ret;
+}
+
+/* Find a @place for @key in a @map that has none for it yet, is empty, or is a larger table than we would make. */
+static __attribute__((noinline)) int make_room(struct oz_zone *zone, struct oz_map *container, struct oz_storage *map,
+					       const struct oz_key *key, struct oz_place *place)
+{
 	int ret;
 
-	/* The count in the head may be one off after a kill, or damaged. */
-	for (uint32_t i = 0; i < old->slots; i++)
-		count += has_key(old, i);
-	while (slots <= 2ULL * count)
-		slots *= 2;
-	*map = (struct oz_storage){ .count = count, .slots = (uint32_t)slots, .shape = old->shape };
-	ret = oz_storage_alloc(zone, site, slots * stride, map);
-	if (ret)
-		return ret;
-
-	memset(map->items, 0, map->room);
-	*oz_table_of(map) = (struct oz_table){ .slots = map->slots, .used = count };
-	map->head->count = count;
-	for (uint32_t i = 0; i < old->slots; i++) {
-		uint32_t hash = oz_once_(tag_at(old, i));
-
-		if (hash > OZ_SLOT_REMOVED_)
-			memcpy(oz_slot_at(map, first_empty(map, hash)), oz_slot_at(old, i), stride);
-	}
-	return 0;
+	if (!map->ref || oz_slot_seek(map, 0, true) == OZ_NO_SLOT_)
+		ret = start_afresh(zone, container, map);
+	else
+		ret = oz_index_renew(zone, container, map, map->count >= map->slots);
+	/* The count may have been too low, as after damage. */
+	if (!ret && map->chunks && map->count == map->slots)
+		ret = oz_index_renew(zone, container, map, true);
+	if (!ret)
+		ret = oz_key_find(zone, map, key, place);
+	if (!ret && map->chunks)
+		place->slot = vacant_slot(map);
+	return ret > 0 || (!ret && place->slot == OZ_NO_SLOT_) ? oz_fail_storage(OZ_MAP, map->ref) : ret;
 }
 
-/* A sparse table shrinks too, or each pass over it would cost as much as when it was full. */
-OZ_FAST_ bool needs_rehash(const struct oz_storage *map)
-{
-	return !map->ref || oz_once_(&oz_table_of(map)->used) >= map->slots - map->slots / 4 ||
-	       map->count < map->slots / SPARSE_SHARE;
-}
-
-static __attribute__((noinline)) int record_slot(struct oz_tx *tx, struct oz_storage_ *head,
-						 const char *slot, uint32_t size)
-{
-	const char *table_end = (const char *)(head + 1) + sizeof(struct oz_table);
-	int ret = oz_tx_record_write(tx, &head->count, (size_t)(table_end - (char *)&head->count));
-
-	if (ret)
-		return ret;
-	return oz_tx_record_write(tx, slot, size);
-}
-
-/* A slot is about to change, and perhaps the counts. */
-OZ_FAST_ int will_change(struct oz_zone *zone, const struct oz_storage *map, uint32_t index)
+/* Returns the slot, whose key and value the caller then writes. After that, occupy() makes it part of the map. */
+OZ_FAST_ char *claim_slot(struct oz_zone *zone, struct oz_map *container, struct oz_storage *map,
+			  const struct oz_key *key, struct oz_place *place)
 {
 	struct oz_tx *tx = oz_tx_of(zone);
+	int ret = 0;
 
-	return likely(!tx) ? 0 : record_slot(tx, map->head, oz_slot_at(map, index), map->shape.stride);
+	if (map->chunks)
+		place->slot = vacant_slot(map);
+	if (unlikely(!map->ref || is_crowded(map) || place->slot == OZ_NO_SLOT_ ||
+		     (map->chunks ? !map->count : map->slots > TABLE_SLOTS))) {
+		/* With its address given away, @map could not stay in registers. */
+		struct oz_storage grown = *map;
+
+		ret = make_room(zone, container, &grown, key, place);
+		*map = grown;
+	}
+	if (!ret && map->chunks && unlikely(!oz_chunk_is_live(zone, map, place->slot)))
+		ret = oz_failed(oz_fail_storage(OZ_MAP, map->ref));
+	if (!ret && unlikely(tx))
+		ret = record(tx, map, *place);
+	if (ret)
+		return ERR_PTR(ret);
+	if (map->chunks) {
+		oz_bitset_put(oz_slots_vacant(map), place->slot, false);
+		oz_bitset_put(oz_slots_taken(map), place->slot, true);
+	}
+	return oz_slot_at(map, place->slot);
 }
 
-/* The slot has its key and value. The counts rise first: a kill may leave them high, never low. */
-OZ_FAST_ void occupy(const struct oz_storage *map, uint32_t index, uint32_t hash)
+OZ_FAST_ void occupy(const struct oz_storage *map, struct oz_place place, char *slot, uint32_t hash)
 {
+	uint32_t *tag = (uint32_t *)(void *)slot;
 	struct oz_table *table = oz_table_of(map);
 
-	table->used += oz_once_(tag_at(map, index)) == OZ_SLOT_EMPTY_;
-	if (index < table->first)
-		table->first = index;
 	map->head->count = MIN(map->count + 1, map->slots);
-	oz_set_word_(tag_at(map, index), hash);
+	if (map->chunks) {
+		table->used += oz_once_(&entry_at(map, place.at)->hash) == OZ_SLOT_EMPTY_;
+		table->first = place.slot + 1;
+		*entry_at(map, place.at) = (struct oz_index_entry_){ hash, oz_place_of(map, place.slot) };
+	} else {
+		table->used += oz_once_(tag) == OZ_SLOT_EMPTY_;
+		table->first = MIN(table->first, place.slot);
+	}
+	oz_set_word_(tag, hash);
 }
 
-/* The key and the value may be in the map itself, so both are copied before anything moves. */
-static __attribute__((noinline)) void *add(struct oz_zone *zone, struct oz_map *container,
-					   struct oz_storage map, struct oz_key key, uint32_t index,
-					   const void *value)
+/* For a key that is text, or a value that needs more than its bytes copied. */
+static __attribute__((noinline)) int add_deep(struct oz_zone *zone, struct oz_map *container, struct oz_storage *map,
+					      const struct oz_key *key, struct oz_place *place, const void *value)
 {
-	struct oz_site element = { map.root, map.shape.element };
-	struct oz_storage text = { .ref = 0 }, old = map;
+	struct oz_storage text = { .ref = 0 };
 	char *slot;
 	int ret;
 
 	OZ_STAGED(staged);
-	ret = oz_stage(zone, element, value, map.shape.size, &staged);
-	if (!ret && key.is_text && key.size)
-		ret = oz_text_create(zone, map.root, key.bytes, key.size, &text);
-	if (ret)
-		return ERR_PTR(ret);
-	if (needs_rehash(&old)) {
-		ret = rehash(zone, &old, &map);
-		if (!ret) {
-			index = first_empty(&map, key.hash);
-			ret = oz_storage_publish(zone, container, map.ref, old.ref);
-		}
+	ret = oz_stage(zone, (struct oz_site){ map->root, map->shape.element }, value, map->shape.size, &staged);
+	if (!ret && map->shape.key == OZ_TEXT && key->size)
+		ret = oz_text_create(zone, map->root, key->bytes, key->size, &text);
+	slot = ret ? ERR_PTR(ret) : claim_slot(zone, container, map, key, place);
+	if (IS_ERR(slot)) {
+		oz_free_or_defer(zone, text.ref);
+		return PTR_ERR(slot);
 	}
-	if (!ret)
-		ret = will_change(zone, &map, index);
-	if (ret) {
-		oz_cmd_free_ref(zone, text.ref);
-		return ERR_PTR(ret);
-	}
-
-	slot = oz_slot_at(&map, index);
-	memcpy(slot + map.shape.key_offset, key.is_text ? &text.ref : &key.bits, map.shape.key_size);
-	memcpy(slot + map.shape.value_offset, staged.bytes, map.shape.size);
+	memmove(slot + map->shape.key_offset, map->shape.key == OZ_TEXT ? &text.ref : key->bytes, map->shape.key_size);
+	memcpy(slot + map->shape.value_offset, staged.bytes, map->shape.size);
 	staged.is_taken = true;
-	occupy(&map, index, key.hash);
-	return slot + map.shape.value_offset;
+	occupy(map, *place, slot, key->hash);
+	return 0;
 }
 
-static __attribute__((noinline)) void *replace(struct oz_zone *zone, struct oz_site site, void *to,
-					       const void *value, uint32_t size)
+/* Add a key that @map lacks, with a copy of @value or with zeros. */
+OZ_FAST_ int add(struct oz_zone *zone, struct oz_map *container, struct oz_storage *map, const struct oz_key *key,
+		 struct oz_place *place, const void *value)
 {
-	int ret;
+	char *slot;
+
+	if (unlikely(map->shape.key == OZ_TEXT || (value && !oz_is_just_bytes(zone, &map->shape)))) {
+		struct oz_storage copy = *map;
+		int ret = add_deep(zone, container, &copy, key, place, value);
+
+		*map = copy;
+		return ret;
+	}
+	slot = claim_slot(zone, container, map, key, place);
+	if (IS_ERR(slot))
+		return PTR_ERR(slot);
+	oz_copy_small(slot + map->shape.key_offset, key->bytes, map->shape.key_size);
+	if (value)
+		oz_copy_small(slot + map->shape.value_offset, value, map->shape.size);
+	else
+		memset(slot + map->shape.value_offset, 0, map->shape.size);
+	occupy(map, *place, slot, key->hash);
+	return 0;
+}
+
+static __attribute__((noinline)) int replace(struct oz_zone *zone, struct oz_site site, void *to, const void *value,
+					     uint32_t size)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+	int ret = tx ? oz_tx_record_value(tx, to, size) : 0;
 
 	OZ_STAGED(staged);
-	ret = oz_stage(zone, site, value, size, &staged);
-	if (ret)
-		return ERR_PTR(ret);
-	oz_stage_swap(&staged, to, size);
-	return to;
+	if (!ret && value)
+		ret = oz_stage(zone, site, value, size, &staged);
+	if (!ret && value)
+		oz_stage_swap(&staged, to);
+	return ret;
+}
+
+/* Returns 1 and the place of the @key, or 0 and that which it would take, or an error. */
+OZ_FAST_ int open_to_add(struct oz_zone *zone, struct oz_map *container, const void *bytes, size_t size,
+			 struct oz_storage *map, struct oz_key *key, struct oz_place *place)
+{
+	int ret = oz_open_to_write(zone, OZ_MAP, container, map);
+
+	*place = (struct oz_place){ 0, 0 };
+	if (!ret && unlikely(!map->ref)) {
+		struct oz_storage empty = *map;
+
+		ret = oz_storage_foresee(zone, OZ_MAP, container, &empty);
+		*map = empty;
+	}
+	if (!ret)
+		ret = oz_key_init(zone, &map->shape, bytes, size, key);
+	return ret || !map->ref ? ret : oz_key_find(zone, map, key, place);
 }
 
 void *oz_map_put(struct oz_zone *zone, struct oz_map *map, const void *key, size_t key_size,
 		 const void *value, size_t size)
 {
 	struct oz_storage storage;
-	uint32_t index = 0;
+	struct oz_place place;
 	struct oz_key sought;
-	char *slot;
-	int ret = oz_open_to_write(zone, OZ_MAP, map, &storage);
+	int ret = 0, found = open_to_add(zone, map, key, key_size, &storage, &sought, &place);
+	bool is_bytes;
+	char *stored;
 
-	if (!ret && unlikely(!storage.ref)) {
-		/* With its address given away, @storage could not stay in registers. */
-		struct oz_storage empty = storage;
-
-		ret = oz_storage_foresee(zone, OZ_MAP, map, &empty);
-		storage = empty;
-	}
-	if (!ret && unlikely(size != storage.shape.size))
-		ret = oz_failed(oz_fail_size(zone, storage.shape.kind, "elements",
-					     storage.shape.size, size));
-	if (!ret)
-		ret = oz_key_init(zone, &storage.shape, key, key_size, &sought);
-	if (likely(!ret && storage.ref))
-		ret = oz_key_find(zone, &storage, &sought, &index);
-	if (oz_result(ret) < 0)
+	if (oz_result(found) < 0)
 		return NULL;
-	if (!ret && unlikely(sought.is_text || storage.shape.is_deep || !value ||
-			     needs_rehash(&storage)))
-		return oz_result_ptr(add(zone, map, storage, sought, index, value));
-
-	if (oz_result(will_change(zone, &storage, index)))
+	if (unlikely(size != storage.shape.size))
+		return oz_result_ptr(ERR_PTR(oz_fail_size(zone, storage.shape.kind, "elements", storage.shape.size, size)));
+	is_bytes = oz_is_just_bytes(zone, &storage.shape);
+	if (unlikely(!is_bytes) && value)
+		ret = oz_element_check(zone, map, storage.shape.kind, value);
+	if (!ret && !found)
+		ret = add(zone, map, &storage, &sought, &place, value);
+	if (oz_result(ret))
 		return NULL;
-	slot = oz_slot_at(&storage, index);
-	if (unlikely(storage.shape.is_deep) && value) {
-		struct oz_site element = { storage.root, storage.shape.element };
 
-		return oz_result_ptr(replace(zone, element, slot + storage.shape.value_offset, value,
-					     storage.shape.size));
-	}
-	if (value)
-		oz_copy_small(slot + storage.shape.value_offset, value, storage.shape.size);
-	if (!ret) {
-		oz_copy_small(slot + storage.shape.key_offset, key, storage.shape.key_size);
-		occupy(&storage, index, sought.hash);
-	}
-	return slot + storage.shape.value_offset;
+	stored = oz_slot_at(&storage, place.slot) + storage.shape.value_offset;
+	if (found && unlikely(!is_bytes || oz_tx_of(zone)))
+		ret = replace(zone, (struct oz_site){ storage.root, storage.shape.element }, stored, value, storage.shape.size);
+	else if (found && value)
+		oz_copy_small(stored, value, storage.shape.size);
+	return oz_result(ret) ? NULL : stored;
 }
 
-static int vacate(struct oz_zone *zone, const struct oz_storage *map, uint32_t index)
+int oz_map_add(struct oz_zone *zone, struct oz_map *map, const void *key, size_t key_size, struct oz_map_entry *entry)
+{
+	struct oz_storage storage;
+	struct oz_place place;
+	struct oz_key sought;
+	int found = open_to_add(zone, map, key, key_size, &storage, &sought, &place);
+	int ret = found ? MIN(found, 0) : add(zone, map, &storage, &sought, &place, NULL);
+
+	if (!ret)
+		ret = describe(zone, &storage, place.slot, entry);
+	return oz_result(ret < 0 ? ret : !found);
+}
+
+static int vacate(struct oz_zone *zone, const struct oz_storage *map, struct oz_place place)
 {
 	uint32_t *first = &oz_table_of(map)->first;
-	char *slot = oz_slot_at(map, index);
-	int ret = will_change(zone, map, index);
+	struct oz_tx *tx = oz_tx_of(zone);
+	char *slot = oz_slot_at(map, place.slot);
+	int ret = unlikely(tx) ? record(tx, map, place) : 0;
 
 	if (ret)
 		return ret;
-	oz_set_word_(tag_at(map, index), OZ_SLOT_REMOVED_);
+	if (map->chunks)
+		oz_bitset_put(oz_slots_vacant(map), place.slot, true);
+	oz_set_word_((uint32_t *)(void *)slot, OZ_SLOT_REMOVED_);
 	if (map->count)
 		map->head->count = map->count - 1;
-	if (OZ_KIND_KEY(map->shape.kind) == OZ_TEXT)
+	if (map->shape.key == OZ_TEXT)
 		oz_value_release(zone, OZ_TEXT, slot + map->shape.key_offset);
 	if (map->shape.is_deep)
 		oz_value_release(zone, map->shape.element, slot + map->shape.value_offset);
 
-	/* Otherwise, taking the first key again and again would take quadratic time. */
-	index = oz_once_(first);
-	while (index < map->slots && !has_key(map, index))
-		index++;
-	*first = index;
+	if (!map->chunks) {
+		/* Otherwise, taking the first key again and again would take quadratic time. */
+		*first = MIN(oz_slot_seek(map, 0, true), map->slots);
+		return 1;
+	}
+	entry_at(map, place.at)->hash = OZ_SLOT_REMOVED_;
+	*first = MIN(oz_once_(first), place.slot);
+	oz_bitset_put(oz_slots_taken(map), place.slot, false);
 	return 1;
 }
 
 int oz_map_remove(struct oz_zone *zone, struct oz_map *map, const void *key, size_t key_size)
 {
 	struct oz_storage storage;
-	uint32_t index;
-	int ret = oz_check_writable(zone, map);
+	struct oz_place place;
+	int ret = oz_open_to_write(zone, OZ_MAP, map, &storage);
 
 	if (!ret)
-		ret = look_up(zone, map, key, key_size, &storage, &index);
-	return oz_result(ret > 0 ? vacate(zone, &storage, index) : ret);
+		ret = look_up(zone, &storage, key, key_size, &place);
+	return oz_result(ret > 0 ? vacate(zone, &storage, place) : ret);
 }

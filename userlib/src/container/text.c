@@ -54,7 +54,8 @@ static int set(struct oz_zone *zone, struct oz_text *text, const void *bytes, si
 
 	if (ret)
 		return ret;
-	if (!oz_storage_open(zone, OZ_TEXT, text, &old))
+	/* What is damaged, or is another's, is only replaced. */
+	if (!oz_storage_open(zone, OZ_TEXT, text, &old) || (old.ref && !oz_is_own(zone, text, &old)))
 		old = new;
 	if (length && length < old.room && old.room <= MAX(4ULL * length, SMALL_ROOM)) {
 		ret = will_change(zone, &old, 0);

@@ -3,7 +3,7 @@
  * Allocating and freeing. On the fast paths one write to the header's word is
  * the whole change, so a process that is killed has either made it or not.
  */
-#include "heap/cache.h"
+#include "heap/bins/free.h"
 
 #define fast_path	static inline __attribute__((always_inline))
 #define slow_path	static __attribute__((noinline))
@@ -203,49 +203,6 @@ oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
 	return likely(object) ? object : alloc_or_set_errno(zone, size, flags);
 }
 
-/*
- * Put @object in a bin that has room, if it is live, sound, exactly of a class's
- * length, and has the serial at @serial, if any. If only room is lacking, sets @full to the bin.
- * Its region must be marked, or the sweep would not find the block after a death.
- */
-fast_path bool free_cached(struct oz_zone *zone, struct oz_cache *cache, oz_handle object,
-			   const uint32_t *serial, struct oz_bin **full)
-{
-	struct oz_header *header = oz_header(zone, object);
-	struct objzone_header seen;
-	struct oz_bin *bin;
-	uint32_t granules;
-	oz_handle *top;
-	uint64_t word;
-
-	/* Pairs with the release that made the object live, and keeps the map's read after it. */
-	seen.word = word = oz_pair_peek(&header->word);
-	granules = oz_map_length(zone, oz_block_offset(object), OZ_CLASS_MAX_GRANULES);
-	bin = oz_bin_with(cache, granules);
-	/* In this order, no register has to be saved. */
-	if (unlikely(bin->granules != granules) || unlikely(!oz_looks_live(object, header, &seen)) ||
-	    unlikely(seen.size > bin->max_size) || unlikely(seen.type >= OBJZONE_TYPE_PERMANENT) ||
-	    (serial && *serial != objzone_word_serial(word)))
-		return false;
-
-	top = bin->top;
-	if (unlikely(top >= bin->limit)) {
-		*full = bin;
-		return false;
-	}
-	/*
-	 * Of racing frees, the swap lets exactly one win. Its release keeps the reads of the
-	 * map before it, and pairs with the smp_wmb() in ozc_block_create().
-	 */
-	if (unlikely(!atomic_compare_exchange_strong_explicit(&header->word.whole, &word, bin->word,
-							      memory_order_acq_rel,
-							      memory_order_relaxed)))
-		return false;
-	*top = object;
-	bin->top = top + 1;
-	return true;
-}
-
 /* A region is not marked for a block that no bin could take, since that would widen the sweep. */
 static bool mark_for_bin(struct oz_zone *zone, oz_handle object)
 {
@@ -276,12 +233,14 @@ static int free_request(struct oz_zone *zone, struct objzone_free *request)
 
 	if (unlikely(zone->checkers))
 		hand_over(zone, request->handle);
+	if (unlikely(zone->quarantine) && oz_quarantine_take(zone, request))
+		return 0;
 	if (unlikely(zone->is_debug))
 		return oz_cmd_free_guarded(zone, request);
 	while (cache && mark_for_bin(zone, request->handle)) {
 		struct oz_bin *full = NULL;
 
-		if (free_cached(zone, cache, request->handle, serial, &full))
+		if (oz_free_cached(zone, cache, request->handle, serial, false, &full))
 			return 0;
 		if (!full || !full->max_depth || !oz_cache_make_room(cache, full))
 			break;
@@ -289,44 +248,11 @@ static int free_request(struct oz_zone *zone, struct objzone_free *request)
 	return oz_backend_call(zone, OBJZONE_IOC_FREE, request);
 }
 
-slow_path int free_slow(struct oz_zone *zone, oz_handle object)
-{
-	struct objzone_free request = { .handle = object };
-	int ret = object ? free_request(zone, &request) : 0;
-
-	return ret ? oz_result(oz_fail_object(zone, ret, "free", object)) : 0;
-}
-
-fast_path bool free_fast(struct oz_zone *zone, oz_handle object)
-{
-	struct oz_cache *cache = oz_cache_latest(zone);
-	uint32_t offset = oz_block_offset(object);
-	struct oz_bin *full;
-
-	/* Only regions of the zone are ever marked, so the handle's range needs no test of its own. */
-	return likely(oz_cache_is_for(cache, zone) && !(offset % OBJZONE_GRANULE) && oz_is_marked(zone, offset)) &&
-	       free_cached(zone, cache, object, NULL, &full);
-}
-
-int oz_free(struct oz_zone *zone, oz_handle object)
-{
-	return likely(free_fast(zone, object)) ? 0 : free_slow(zone, object);
-}
-
 int oz_cmd_free(struct oz_zone *zone, oz_handle object)
 {
-	if (likely(free_fast(zone, object)) || !object)
+	if (likely(oz_free_fast(zone, object, false)) || !object)
 		return 0;
 	return free_request(zone, &(struct objzone_free){ .handle = object });
-}
-
-int oz_free_ptr(struct oz_zone *zone, void *ptr)
-{
-	oz_handle object = oz_handle_of(zone, ptr);
-
-	if (ptr && !object)
-		return oz_result(oz_fail(-ERANGE, "cannot free address %p: it is not in this zone", ptr));
-	return oz_free(zone, object);
 }
 
 int oz_cmd_free_ref(struct oz_zone *zone, oz_ref ref)
@@ -347,11 +273,6 @@ int oz_do_ref_free(struct oz_zone *zone, oz_ref ref)
 	if (ret == -ENOENT || ret == -EINVAL)
 		ret = -ESTALE;
 	return ret ? oz_fail_object(zone, ret, "free", (oz_handle)ref) : 0;
-}
-
-int oz_ref_free(struct oz_zone *zone, oz_ref ref)
-{
-	return oz_result(oz_do_ref_free(zone, ref));
 }
 
 /* Undo an allocation, if its object is still there. No bin keeps the block. */

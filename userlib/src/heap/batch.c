@@ -5,7 +5,7 @@
  */
 #include <sys/param.h>
 
-#include "heap/cache.h"
+#include "heap/bins/free.h"
 
 /* So many frees cover the time that a header takes to come from memory. */
 #define PREFETCH_DISTANCE 16
@@ -22,7 +22,7 @@ static uint32_t call_batch(struct oz_zone *zone, unsigned int command, void *ite
 /* Then each object has to go the way of a single one. */
 static bool is_watched(const struct oz_zone *zone)
 {
-	return zone->checkers || zone->is_debug;
+	return zone->checkers || zone->is_debug || zone->quarantine;
 }
 
 static bool fits_a_bin(const struct oz_zone *zone, size_t size)
@@ -71,7 +71,7 @@ static bool free_by_request(struct oz_zone *zone, const oz_handle *objects, size
 
 	for (uint32_t i = 0; i < batch; i++)
 		requests[i] = (struct objzone_free){ .handle = objects[*done + i] };
-	freed = call_batch(zone, OBJZONE_IOC_FREE_BATCH, requests, batch);
+	freed = batch ? call_batch(zone, OBJZONE_IOC_FREE_BATCH, requests, batch) : 0;
 	*done += freed;
 	return freed;
 }
@@ -85,20 +85,36 @@ static inline __attribute__((always_inline)) void prefetch(const struct oz_zone 
 	}
 }
 
-/* Returns the first error of oz_cmd_free(), which is for item @first_bad of @bad in all. */
-static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, size_t *first_bad, size_t *bad)
+/* How many of the next objects are ready to be freed by one request. */
+static size_t count_ready(struct oz_zone *zone, const oz_handle *objects, size_t count, oz_emptier *empty)
+{
+	size_t ready = 0;
+
+	while (ready < MIN(count, OBJZONE_SAFE_BATCH) && !(empty && empty(zone, objects[ready])))
+		ready++;
+	return ready;
+}
+
+/*
+ * Each object is first given to @empty, if that is not NULL and it may have containers. Returns the
+ * first error, which is for item @first_bad of @bad in all.
+ */
+int oz_cmd_free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, oz_emptier *empty,
+		    size_t *first_bad, size_t *bad)
 {
 	const bool has_bins = oz_has_bins(zone);
 	int first_error = 0;
 
 	for (size_t done = 0; done < count;) {
-		int ret;
+		int ret = 0;
 
-		if (!has_bins && !is_watched(zone) && free_by_request(zone, objects, count, &done))
+		if (!has_bins && !is_watched(zone) &&
+		    free_by_request(zone, objects, done + count_ready(zone, objects + done, count - done, empty), &done))
 			continue;
 		if (has_bins && count - done > PREFETCH_DISTANCE)
 			prefetch(zone, objects[done + PREFETCH_DISTANCE]);
-		ret = oz_cmd_free(zone, objects[done]);
+		if (unlikely(!oz_free_fast(zone, objects[done], true)))
+			ret = (empty ? empty(zone, objects[done]) : 0) ?: oz_cmd_free(zone, objects[done]);
 		if (unlikely(ret) && !(*bad)++) {
 			first_error = ret;
 			*first_bad = done;
@@ -128,21 +144,9 @@ int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsig
 	if (ret >= 0)
 		return 0;
 
-	free_all(zone, objects, done, &first_bad, &bad);
+	oz_cmd_free_all(zone, objects, done, NULL, &first_bad, &bad);
 	for (size_t i = 0; i < count; i++)
 		objects[i] = 0;
 	return oz_result(oz_fail(ret, "nothing of the batch of %zu has been allocated; at item %zu, %s", count, done,
 				 oz_last_error()));
-}
-
-int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
-{
-	size_t first_bad = 0, bad = 0;
-	int ret = free_all(zone, objects, count, &first_bad, &bad);
-
-	if (!ret)
-		return 0;
-	ret = oz_fail_object(zone, ret, "free", objects[first_bad]);
-	return oz_result(oz_fail(ret, "all but %zu of the batch of %zu have been freed; at item %zu, %s", bad, count,
-				 first_bad, oz_last_error()));
 }

@@ -8,7 +8,7 @@
  */
 #include <sys/param.h>
 
-#include "heap/cache.h"
+#include "heap/bins/cache.h"
 
 #define FILLING		0xdb
 

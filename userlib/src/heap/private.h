@@ -95,6 +95,13 @@ int oz_cmd_free_ref(struct oz_zone *zone, oz_ref ref);
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref);
 void oz_object_discard(struct oz_zone *zone, oz_handle object);
 
+/* Frees the contents of an object's containers. It returns 0, or a bare error if the object is not to be freed. */
+typedef int oz_emptier(struct oz_zone *zone, oz_handle object);
+
+/* batch.c */
+int oz_cmd_free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, oz_emptier *empty,
+		    size_t *first_bad, size_t *bad);
+
 /* debug.c */
 void oz_debug_resize(struct oz_zone *zone, oz_ref object, uint32_t size);
 int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block);
@@ -128,6 +135,12 @@ int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, cons
 
 /* sizeclass.c */
 uint32_t oz_length_for(uint32_t size);
+
+/* quarantine.c */
+int oz_quarantine_begin(struct oz_zone *zone);
+void oz_quarantine_watch(struct oz_zone *zone, oz_handle object);
+bool oz_quarantine_take(struct oz_zone *zone, const struct objzone_free *request);
+void oz_quarantine_end(struct oz_zone *zone);
 
 /* walk.c */
 int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg), void *arg);

@@ -40,7 +40,7 @@ static void write_text(const void *item, void *record)
 	memcpy(record, ((const struct oz_link_item *)item)->text, text_size(item));
 }
 
-static void *read_text(const struct oz_zone *zone, uint32_t id, const void *record, size_t size)
+static void *read_text(struct oz_zone *zone, uint32_t id, const void *record, size_t size)
 {
 	char text[OBJZONE_NAME_SIZE + OZ_SIGNATURE_SIZE + 2] = "";
 	struct oz_link_item *item;
@@ -76,17 +76,24 @@ static void forget_exports(struct oz_zone *zone, void *state)
 	}
 }
 
+static void destroy_symbols(void *state)
+{
+	oz_registry_destroy(&((struct oz_link *)state)->symbols, free);
+}
+
 const struct oz_registry_kind oz_symbol_kind = {
 	.layer = { .id = OZ_LAYER_LINK, .size = sizeof(struct oz_link), .forked = forget_exports,
-		   .destroy = oz_registry_destroy },
+		   .destroy = destroy_symbols },
 	.noun = "symbol",
 	.space = OBJZONE_SPACE_SYMBOLS,
+	.prefix = "",
 	.record_type = OZ_TYPE_SYMBOL,
 	.most = OZ_SYMBOL_MAX,
 	.state_size = sizeof(struct oz_binding),
 	.size = text_size,
 	.write = write_text,
 	.read = read_text,
+	.destroy = free,
 };
 
 struct oz_link_item *oz_symbol_get(struct oz_zone *zone, oz_symbol symbol)

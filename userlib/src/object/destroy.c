@@ -1,17 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Ending an object together with the storage of its containers. */
+/* Ending an object as a part of the thread's transaction, if it has one. */
 #include "object/private.h"
-
-static void release(struct oz_zone *zone, const struct oz_layout *type, oz_handle object)
-{
-	if (type && type->has_containers && !zone->view && !(zone->flags & OZ_RDONLY))
-		oz_value_release(zone, OZ_STRUCT_OF(type->id), oz_ptr(zone, object));
-}
-
-void oz_object_release(struct oz_zone *zone, const struct objzone_block *object)
-{
-	release(zone, oz_layout_of_object(zone, object->type, object->size), object->handle);
-}
 
 /* Returns 1 if the object is the caller's to free. In a transaction, it goes at the commit. */
 static int empty_out(struct oz_zone *zone, const struct objzone_block *object)
@@ -25,8 +14,10 @@ static int empty_out(struct oz_zone *zone, const struct objzone_block *object)
 			       object->handle);
 	if (tx && object->type >= OZ_TYPE_LIBRARY)
 		return oz_fail_object(zone, -EACCES, "free", object->handle);
-	release(zone, type, object->handle);
-	return tx ? oz_tx_record_free(tx, oz_ref_to(object)) : 1;
+	if (!tx)
+		return 1;
+	oz_object_release(zone, object);
+	return oz_tx_record_free(tx, oz_ref_to(object));
 }
 
 int oz_destroy(struct oz_zone *zone, oz_handle object)

@@ -5,8 +5,9 @@
 
 #include "value/private.h"
 
-/* destroy.c */
+/* free.c */
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object);
+void oz_object_dispose(struct oz_zone *zone, oz_ref object);
 
 /* realloc.c */
 int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,

@@ -93,7 +93,7 @@ bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t 
 		.type = type,
 	};
 
-	return is_large(zone, old_size) && is_large(zone, size) && !grow_in_place(zone, &old, size, 0);
+	return is_large(zone, old_size) && is_large(zone, size) && !grow_in_place(zone, &old, size, OZ_UNINIT);
 }
 
 /* oz_do_alloc(), but a large object is put where it has room to grow. */
@@ -108,6 +108,17 @@ int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint
 	ret = oz_alloc_apart(zone, size, flags, type, &ref);
 	*object = (oz_handle)ref;
 	return ret;
+}
+
+/* Few objects have a name, and the rest must not cost a call. A name is added under the zone's lock, so this pairs with nothing. */
+static int move_names(struct oz_zone *zone, const struct objzone_block *old, oz_ref copy)
+{
+	uint32_t bit = objzone_named_bit(old->handle);
+	int ret = 0;
+
+	if (atomic_load_explicit(&zone->status->named[bit / 32], memory_order_relaxed) >> bit % 32 & 1)
+		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_MOVE, &(struct objzone_move){ oz_ref_to(old), copy });
+	return ret ? oz_fail_object(zone, ret, "resize", old->handle) : 0;
 }
 
 /* The copy of an owned object is ours until complete, so that it does not outlive a crash. */
@@ -138,6 +149,8 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 		ret = oz_alloc_finish(zone, oz_ref_to(&block), block.size, old->type);
 	if (!ret && old->owner && old->owner != zone->client)
 		ret = oz_do_owner_set(zone, copy, old->owner, "give");
+	if (!ret)
+		ret = move_names(zone, old, oz_ref_to(&block));
 	if (!ret) {
 		oz_locks_move(zone, old, copy);
 		ret = oz_do_ref_free(zone, oz_ref_to(old));
@@ -179,6 +192,30 @@ static int shrink(struct oz_zone *zone, const struct objzone_block *old, uint32_
 	return shrink_in_place(zone, old, size);
 }
 
+/* An array of objects has whole elements, and those that it loses take their storage along. */
+static int prepare_array(struct oz_zone *zone, const struct oz_layout *type, const struct objzone_block *old,
+			 size_t size, unsigned int flags)
+{
+	const struct oz_layout *element = oz_layout_known(zone, type->info.element);
+	struct oz_cursor lost;
+
+	if (size % element->info.size)
+		return oz_fail(-EINVAL, "cannot resize object %#x to %zu bytes: it is an array of '%s', each of %u",
+			       old->handle, size, element->info.name, element->info.size);
+	if (!type->has_containers)
+		return 0;
+	if (!oz_is_to_clear(flags))
+		return oz_fail(-EINVAL, "cannot resize object %#x with OZ_UNINIT: its type has containers", old->handle);
+	if (size >= old->size)
+		return 0;
+	if (zone->view || oz_tx_of(zone))
+		return oz_fail(-EBUSY, "cannot shorten object %#x in a view or a transaction: its type has containers",
+			       old->handle);
+	lost = oz_cursor_of_object(zone, type, oz_ptr(zone, old->handle + (uint32_t)size), old->size - (uint32_t)size);
+	oz_cursor_release(&lost);
+	return 0;
+}
+
 static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned int flags)
 {
 	const struct oz_layout *type;
@@ -201,6 +238,9 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 	if (type && size < type->info.size)
 		return oz_fail(-EINVAL, "cannot resize object %#x to %zu bytes: its type '%s' has %u", *object,
 			       size, type->info.name, type->info.size);
+	ret = type && type->info.element ? prepare_array(zone, type, &old, size, flags) : 0;
+	if (ret)
+		return ret;
 
 	if (size > old.length - OZ_HEADER_SIZE)
 		return grow(zone, &old, size, flags, object);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "object/private.h"
 #include "rpc/private.h"
 
 /* The extra bytes let the queue start on a cache line, which an object need not. */
@@ -185,7 +186,7 @@ void oz_slot_release(struct oz_port *port, struct oz_slot *slot)
 	oz_ref gift = oz_pair_peek(&slot->gift);
 
 	if (unlikely(gift)) {
-		oz_ref_discard(port->zone, gift);
+		oz_object_dispose(port->zone, gift);
 		slot->gift.whole = 0;
 	}
 	slot->claim.whole = oz_claim_call(oz_pair_peek(&slot->claim));

@@ -16,8 +16,14 @@ extern inline int oz_proxy_read(struct oz_port *port, const struct oz_proxy *pro
 
 _Static_assert(sizeof(struct oz_proxy) == 16, "the data that follows is aligned for any field");
 
-/* More handles than this go in an object, which ends with a 0. */
-#define INLINE_HANDLES (OZ_MESSAGE_DATA / sizeof(oz_handle))
+/* What a request has for each proxy. The serial is that of the block which it lies in. */
+struct wanted {
+	oz_handle proxy;
+	uint32_t serial;
+};
+
+/* More than this go in an object, which ends with zeros. */
+#define INLINE_PROXIES (OZ_MESSAGE_DATA / sizeof(struct wanted))
 
 /* For the stamp, this pairs with the release in refresh(); for the changes, with oz_proxy_mark(). */
 static uint32_t load(const uint32_t *counter)
@@ -32,10 +38,28 @@ static int is_dirty(struct oz_zone *zone, oz_handle handle)
 	const struct oz_proxy *proxy = oz_do_pin(zone, handle, sizeof(*proxy), &pin);
 
 	if (!IS_ERR(proxy) && !((uintptr_t)proxy % sizeof(uint32_t)))
-		return load(&proxy->stamp) != load(&proxy->changes);
+		return load(&proxy->stamp) != load(&proxy->changes) || !load(&proxy->stamp);
 	if (IS_ERR(proxy) && PTR_ERR(proxy) != -ERANGE)
 		return PTR_ERR(proxy);
 	return oz_fail(-EINVAL, "cannot refresh proxy %#x: that is not an aligned place in this zone", handle);
+}
+
+/* It has a serial of 0 if it lies in no live block. */
+static struct wanted identify(struct oz_zone *zone, oz_handle proxy)
+{
+	struct objzone_block block = { .handle = proxy };
+	struct objzone_header seen;
+
+	if (zone->block_map && proxy - 1 < zone->mapping.size)
+		block.serial = oz_object_locate(zone, proxy, &seen) ? objzone_word_serial(seen.word) : 0;
+	else if (oz_backend_call(zone, OBJZONE_IOC_LOOKUP, &block) || block.status != OBJZONE_BLOCK_LIVE)
+		block.serial = 0;
+	return (struct wanted){ proxy, block.serial };
+}
+
+static bool is_still_there(struct oz_zone *zone, struct wanted wanted)
+{
+	return wanted.serial && identify(zone, wanted.proxy).serial == wanted.serial;
 }
 
 static struct oz_proxy *proxy_at(struct oz_zone *zone, oz_handle handle)
@@ -74,7 +98,7 @@ static int fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
 		 int timeout_ms)
 {
 	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
-	oz_handle handle = oz_handle_of(port->zone, proxy);
+	struct wanted wanted = identify(port->zone, oz_handle_of(port->zone, proxy));
 
 	if (size > port->zone->size - sizeof(*proxy) ||
 	    !oz_holds_words(port->zone, proxy, sizeof(*proxy) + size))
@@ -83,11 +107,11 @@ static int fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
 			       size, (const void *)proxy);
 
 	for (;;) {
-		struct oz_message message = { .op = OZ_OP_REFRESH, .size = sizeof(handle) };
+		struct oz_message message = { .op = OZ_OP_REFRESH, .size = sizeof(wanted) };
 		uint32_t stamp;
 		int ret;
 
-		memcpy(message.data, &handle, sizeof(handle));
+		memcpy(message.data, &wanted, sizeof(wanted));
 		ret = ask_host(port, &message, &wait);
 		if (ret)
 			return ret;
@@ -97,7 +121,7 @@ static int fetch(struct oz_port *port, const struct oz_proxy *proxy, void *copy,
 		OZ_MAY_RACE_(memcpy(copy, proxy + 1, size));
 		/* Pairs with the fence in refresh(): new data implies a changed stamp. */
 		atomic_thread_fence(memory_order_acquire);
-		if (!(stamp & 1) && load(&proxy->stamp) == stamp)
+		if (stamp && !(stamp & 1) && load(&proxy->stamp) == stamp)
 			return 0;
 		if (oz_waiter_is_late(&wait.waiter))
 			return oz_port_fail(port, -ETIMEDOUT, "read a proxy through");
@@ -129,19 +153,23 @@ static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t cou
 		return 0;
 
 	/* There is room for all, as more may become dirty before the second pass. */
-	if (count > INLINE_HANDLES) {
-		list = oz_message_attach(zone, message, (count + 1) * sizeof(oz_handle), &pin);
+	if (count > INLINE_PROXIES) {
+		list = oz_message_attach(zone, message, (count + 1) * sizeof(struct wanted), &pin);
 		if (IS_ERR(list))
 			return PTR_ERR(list);
 	}
 	for (size_t i = 0; i < count; i++) {
-		if (is_dirty(zone, proxies[i]))
-			memcpy(list + listed++ * sizeof(oz_handle), &proxies[i], sizeof(oz_handle));
+		struct wanted wanted;
+
+		if (!is_dirty(zone, proxies[i]))
+			continue;
+		wanted = identify(zone, proxies[i]);
+		memcpy(list + listed++ * sizeof(wanted), &wanted, sizeof(wanted));
 	}
 	if (message->object)
-		memset(list + listed * sizeof(oz_handle), 0, sizeof(oz_handle));
+		memset(list + listed * sizeof(struct wanted), 0, sizeof(struct wanted));
 	else
-		message->size = (uint32_t)(listed * sizeof(oz_handle));
+		message->size = (uint32_t)(listed * sizeof(struct wanted));
 	return 0;
 }
 
@@ -187,20 +215,31 @@ struct answer {
 };
 
 /* Returns 0, or the positive errno that goes in the reply. The reader words the message. */
-static int refresh(struct answer *answer, int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
+static int refresh(struct answer *answer, struct wanted wanted, int (*fill)(struct oz_proxy *proxy, void *arg),
+		   void *arg)
 {
 	struct oz_zone *zone = answer->port->zone;
-	struct oz_proxy *proxy = proxy_at(zone, answer->outcome.proxy);
+	struct oz_proxy *proxy = proxy_at(zone, wanted.proxy);
 	uint32_t changes;
 	int ret, error = 0;
 
 	if (!proxy)
 		return EINVAL;
+	if (!is_still_there(zone, wanted))
+		return ESTALE;
 	ret = oz_do_mutex_lock(zone, &proxy->writer, -1);
 	if (ret < 0)
 		return -ret;
+	/* The wait may have been long. */
+	if (!is_still_there(zone, wanted)) {
+		oz_mutex_release(zone, &proxy->writer);
+		return ESTALE;
+	}
 	answer->held = &proxy->writer;
 
+	/* A stamp of 0 would leave it dirty. */
+	if (!(load(&proxy->changes) & ~1U))
+		oz_proxy_mark(proxy);
 	/* This is read before the state is, so that a change during the fill leaves it dirty. */
 	changes = load(&proxy->changes) & ~1U;
 	if (load(&proxy->stamp) != changes) {
@@ -261,11 +300,16 @@ static int answer_request(struct oz_port *port, oz_call_id call, const struct oz
 	if (zone->view)
 		outcome->error = ENOTSUP;
 
-	for (uint32_t i = 0; !outcome->error && i < block.size / sizeof(oz_handle); i++) {
-		memcpy(&outcome->proxy, list + i * sizeof(oz_handle), sizeof(oz_handle));
-		if (!outcome->proxy)
+	/* One that has gone does not keep the rest from being refreshed. */
+	for (uint32_t i = 0; (!outcome->error || outcome->error == ESTALE) && i < block.size / sizeof(struct wanted); i++) {
+		struct wanted wanted;
+
+		memcpy(&wanted, list + i * sizeof(wanted), sizeof(wanted));
+		if (!wanted.proxy)
 			break;
-		outcome->error = refresh(&answer, fill, arg);
+		ret = refresh(&answer, wanted, fill, arg);
+		if (ret)
+			*outcome = (struct outcome){ ret, wanted.proxy };
 	}
 	ret = send_outcome(&answer);
 	if (!ret && zone->view)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The server's side of a port. At most one of its threads spins, and the others sleep. */
+#include "object/private.h"
 #include "rpc/private.h"
 
 /*
@@ -250,7 +251,7 @@ int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_mess
 		return 0;
 	}
 
-	oz_ref_discard(zone, gift);
+	oz_object_dispose(zone, gift);
 	slot->claim.whole = oz_claim(zone->client, number, OZ_HELD);
 	oz_slot_release(port, slot);
 	return oz_port_fail(port, -EPIPE, "answer a call to");

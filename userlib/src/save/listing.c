@@ -150,14 +150,14 @@ static int scrub_link(const struct oz_link_at *link, void *arg)
 
 	if (link->is_ref || !oz_spans_have(&scrub->still->transient, link->target))
 		return 0;
-	return scrub->clear(link->at, sizeof(oz_handle), scrub->arg);
+	return scrub->clear(link->at, sizeof(oz_handle), 0xff, scrub->arg);
 }
 
-static int scrub_spare(oz_handle handle, uint32_t size, void *arg)
+static int scrub_spare(oz_handle handle, uint32_t size, uint8_t mask, void *arg)
 {
 	const struct scrub *scrub = arg;
 
-	return scrub->clear(handle, size, scrub->arg);
+	return scrub->clear(handle, size, mask, scrub->arg);
 }
 
 /* Tell @clear, from the lowest up, of the bytes of @object that a save holds as zeros. */

@@ -18,32 +18,37 @@ struct reach {
 	oz_ref damaged;
 };
 
+/*
+ * Between its objects, a copy may have a header that has no block. And a migration refuses storage
+ * that two containers share.
+ */
+static bool mark_block(struct reach *reach, oz_ref storage)
+{
+	struct objzone_block block;
+
+	if (oz_cmd_lookup_ref(reach->still->zone, storage, &block) || oz_block_set_has(&reach->reached, block.handle))
+		return false;
+	oz_block_set_add(&reach->reached, block.handle);
+	return true;
+}
+
 static void reach_container(const struct oz_cursor *container, void *arg)
 {
 	oz_ref storage = oz_container_load(container->address);
-	struct objzone_block block;
 	struct reach *reach = arg;
 	struct oz_parts parts;
+	bool is_sound;
 
 	if (!storage)
 		return;
 	oz_pause_renew(&reach->still->pause);
-	/*
-	 * Between its objects, a copy may have a header that has no block. And a migration refuses
-	 * storage that two containers share.
-	 */
-	if (!oz_storage_open_as(container->zone, container->kind, container->address, &parts.storage) ||
-	    oz_cmd_lookup_ref(container->zone, storage, &block) ||
-	    oz_block_set_has(&reach->reached, block.handle)) {
-		if (!reach->damaged)
-			reach->damaged = storage;
-		return;
-	}
-	oz_block_set_add(&reach->reached, block.handle);
-	if (container->kind == OZ_TEXT)
-		return;
-	oz_parts_of_storage(container->zone, &parts);
-	oz_parts_visit(&parts, reach_container, reach);
+	is_sound = oz_contents_open(container, 0, &parts) && mark_block(reach, storage);
+	for (uint32_t chunk = 0; is_sound && chunk < parts.storage.chunks; chunk++)
+		is_sound = mark_block(reach, oz_container_load(oz_chunk_refs(&parts.storage) + chunk));
+	if (!is_sound && !reach->damaged)
+		reach->damaged = storage;
+	if (is_sound && container->kind != OZ_TEXT)
+		oz_parts_visit(&parts, reach_container, reach);
 }
 
 /*
@@ -83,7 +88,7 @@ static int reach_all(struct reach *reach, bool *has_struck)
 		if (!type || !type->has_containers)
 			continue;
 		reach->damaged = 0;
-		value = oz_cursor_of_type(zone, type, oz_ptr(zone, object->handle));
+		value = oz_cursor_of_object(zone, type, oz_ptr(zone, object->handle), object->size);
 		oz_value_visit(&value, reach_container, reach);
 		ret = reach->damaged ? judge_damage(reach->still, object, reach->damaged, type) : 0;
 		if (ret)

@@ -56,7 +56,8 @@ static int release_if_abandoned(const struct objzone_block *block, void *arg)
 
 static bool is_sound(const struct oz_cursor *container, struct oz_storage *storage)
 {
-	return oz_storage_open_as(container->zone, container->kind, container->address, storage);
+	return oz_storage_open_as(container->zone, container->kind, container->address, storage) &&
+	       oz_chunks_are_sound(container->zone, storage);
 }
 
 /* A damaged container is emptied. One that was copied byte by byte gets contents of its own. */
@@ -114,7 +115,7 @@ static int visit_containers_of(const struct objzone_block *block, void *arg)
 		type = oz_layout_of_user_object(repair->zone, block);
 	if (type && type->has_containers) {
 		repair->root = oz_ref_to(block);
-		value = oz_cursor_of_type(repair->zone, type, oz_ptr(repair->zone, block->handle));
+		value = oz_cursor_of_object(repair->zone, type, oz_ptr(repair->zone, block->handle), block->size);
 		oz_value_visit(&value, visit_container, repair);
 	}
 	return repair->error;
@@ -157,6 +158,8 @@ int oz_repair(struct oz_zone *zone)
 
 	if (!ret)
 		ret = oz_registry_repair(zone, &oz_type_kind);
+	if (!ret)
+		ret = oz_registry_repair(zone, &oz_amendment_kind);
 	if (!ret)
 		ret = oz_registry_repair(zone, &oz_symbol_kind);
 	if (!ret && is_writer)

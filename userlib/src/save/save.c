@@ -83,11 +83,19 @@ static int write_until(struct output *output, oz_handle end)
 	return ret ? ret : advance(output, end, false);
 }
 
-static int write_zeros_at(oz_handle handle, uint32_t size, void *output)
+static int write_zeros_at(oz_handle handle, uint32_t size, uint8_t mask, void *arg)
 {
+	struct output *output = arg;
 	int ret = write_until(output, handle);
+	uint8_t byte;
 
-	return ret ? ret : advance(output, handle + size, true);
+	if (ret || mask == 0xff || output->next != handle)
+		return ret ? ret : advance(output, handle + size, true);
+	ret = oz_bytes_read(output->still.zone, output->next++, &byte, sizeof(byte));
+	if (ret)
+		return ret;
+	byte &= (uint8_t)~mask;
+	return oz_stream_write(output->stream, &byte, sizeof(byte));
 }
 
 static int write_swappable(struct output *output, const struct objzone_block *object)

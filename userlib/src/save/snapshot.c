@@ -2,9 +2,14 @@
 /* A snapshot is a still's copy, made to hold just what a save of it would. */
 #include "save/still.h"
 
-static int clear_bytes(oz_handle handle, uint32_t size, void *copy)
+static int clear_bytes(oz_handle handle, uint32_t size, uint8_t mask, void *copy)
 {
-	oz_clear(copy, oz_ptr(copy, handle), size);
+	uint8_t *bytes = oz_ptr(copy, handle);
+
+	if (mask == 0xff)
+		oz_clear(copy, bytes, size);
+	else
+		*bytes &= (uint8_t)~mask;
 	return 0;
 }
 
@@ -16,7 +21,7 @@ static void release_locks(const struct oz_still *still)
 		uint32_t offset = oz_entry_offset(entries[i]), size = oz_entry_size(entries[i]);
 
 		if (offset <= still->zone->size - size)
-			clear_bytes(offset + 1, size, still->zone);
+			clear_bytes(offset + 1, size, 0xff, still->zone);
 	}
 }
 
@@ -64,6 +69,8 @@ static struct oz_zone *take(struct oz_zone *zone, enum oz_still_use use)
 		return ERR_PTR(oz_fail(ret, "cannot take a snapshot: %s", oz_last_error()));
 	copy = still.zone;
 	still.zone = NULL;
+	copy->origin.backend = zone->origin.backend ? zone->origin.backend : zone->backend;
+	copy->origin.id = zone->origin.backend ? zone->origin.id : zone->id;
 	return copy;
 }
 

@@ -67,8 +67,8 @@ struct oz_span {
 	uint32_t size;
 };
 
-/* Given bytes that a save holds as zeros. */
-typedef int oz_clearer(oz_handle handle, uint32_t size, void *arg);
+/* Given bytes that a save holds as zeros. If @mask is not 0xff, it is only those bits of one byte. */
+typedef int oz_clearer(oz_handle handle, uint32_t size, uint8_t mask, void *arg);
 
 /* capture.c */
 int oz_capture(struct oz_still *still);

@@ -17,6 +17,14 @@ struct oz_tx *oz_tx_current(struct oz_zone *zone)
 	return writer && !writer->is_suspended ? writer->held : NULL;
 }
 
+/* One that another thread forgets, as by closing its zone, stays counted. That only costs speed. */
+static _Thread_local uint32_t open_count;
+
+const uint32_t *oz_tx_count_(void)
+{
+	return &open_count;
+}
+
 static __attribute__((noinline)) struct oz_writer *start_writer(struct oz_zone *zone)
 {
 	struct oz_holder *holder;
@@ -31,7 +39,7 @@ static __attribute__((noinline)) struct oz_writer *start_writer(struct oz_zone *
 	if (IS_ERR(holder))
 		return (void *)holder;
 
-	/* Inline code cannot ask whether its thread is in a transaction. This pairs with nothing. */
+	/* From now on, inline code has to ask whether its thread is in a transaction. This pairs with nothing. */
 	__atomic_store_n(&zone->placement->is_plain, false, __ATOMIC_RELAXED);
 	zone->has_transactions = true;
 	return &holder->writer;
@@ -175,8 +183,11 @@ static struct oz_tx *begin(struct oz_zone *zone, struct oz_lock_words *lock, int
 	*tx = (struct oz_tx){ writer, writer->held, lock, 0, true };
 	writer->held = tx;
 	writer->is_suspended = false;
-	if (!writer->depth++)
+	if (!writer->depth++) {
+		writer->open_count = &open_count;
+		++*writer->open_count;
 		start_log(writer);
+	}
 	return tx;
 }
 
@@ -232,8 +243,10 @@ static void end(struct oz_tx *tx)
 {
 	oz_assert(tx->is_open && tx->writer->depth && tx->writer->held);
 	tx->is_open = false;
-	if (!--tx->writer->depth)
-		finish(tx->writer);
+	if (--tx->writer->depth)
+		return;
+	--*tx->writer->open_count;
+	finish(tx->writer);
 }
 
 int oz_tx_commit(struct oz_tx *tx)

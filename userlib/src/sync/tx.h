@@ -34,6 +34,7 @@ struct oz_covered {
  * @held: the locks, latest first; NULL between transactions
  * @spare: those that are not in use
  * @depth: how many of @held are open
+ * @open_count: that of the thread that has begun the outermost, for oz_tx_count_()
  * @error: why it can only be rolled back, or 0
  * @is_suspended: for now, calls that are not given the transaction do not join it
  * @first: its log, or NULL until it has one
@@ -48,6 +49,7 @@ struct oz_writer {
 	struct oz_tx *held;
 	struct oz_tx *spare;
 	uint32_t depth;
+	uint32_t *open_count;
 	int error;
 	bool is_suspended;
 
@@ -62,6 +64,8 @@ struct oz_writer {
 /* tx_record.c */
 int oz_fail_tx(int error, const char *action) OZ_FAILS;
 int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size);
+oz_ref oz_tx_locate(struct oz_tx *tx, const void *bytes, size_t size, struct objzone_header *seen, int *error);
+int oz_tx_record_range(struct oz_tx *tx, oz_ref object, uint32_t start, uint32_t end);
 int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size);
 int oz_tx_record_alloc(struct oz_tx *tx, oz_ref object, uint32_t size);
 int oz_tx_record_free(struct oz_tx *tx, oz_ref object);

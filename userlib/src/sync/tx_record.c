@@ -91,23 +91,27 @@ static __attribute__((cold)) int fail_range(const struct oz_writer *writer, cons
 	return oz_fail(-EINVAL, "cannot record %zu bytes at %p: they are not within one live object of this zone", size, bytes);
 }
 
-int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size)
+/* Find the object that has all of the bytes, which are at least one. Returns its ref, or 0 with a message. */
+oz_ref oz_tx_locate(struct oz_tx *tx, const void *bytes, size_t size, struct objzone_header *seen, int *error)
 {
 	struct oz_writer *writer = tx->writer;
-	oz_handle at = oz_handle_of(writer->zone, bytes), object;
-	struct objzone_header seen;
-	struct oz_covered range;
+	oz_handle at = oz_handle_of(writer->zone, bytes);
+	oz_handle object = likely(at) ? oz_object_locate(writer->zone, at, seen) : 0;
+
+	if (likely(object && size <= seen->size - (at - object) && writer->held && !writer->error))
+		return oz_ref_make(object, objzone_word_serial(seen->word));
+	*error = fail_range(writer, bytes, size);
+	return 0;
+}
+
+/* Record the bytes of a located @object from offset @start to @end. */
+int oz_tx_record_range(struct oz_tx *tx, oz_ref object, uint32_t start, uint32_t end)
+{
+	struct oz_covered range = { object, start, end };
+	struct oz_writer *writer = tx->writer;
 	uint32_t index;
 	int ret;
 
-	if (!size)
-		return 0;
-	object = likely(at) ? oz_object_locate(writer->zone, at, &seen) : 0;
-	if (unlikely(!object || size > seen.size - (at - object) || !writer->held || writer->error))
-		return fail_range(writer, bytes, size);
-
-	range = (struct oz_covered){ oz_ref_make(object, objzone_word_serial(seen.word)), at - object,
-				     at - object + (uint32_t)size };
 	for (index = 0; index < writer->covered_count; index++) {
 		const struct oz_covered *known = &writer->covered[index];
 
@@ -129,6 +133,20 @@ int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size)
 	return ret;
 }
 
+/* For bytes that have no lock among them. See oz_tx_record_value() for any others. */
+int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size)
+{
+	struct objzone_header seen;
+	uint32_t start;
+	int ret = 0;
+	oz_ref object = size ? oz_tx_locate(tx, bytes, size, &seen, &ret) : 0;
+
+	if (unlikely(!object))
+		return ret;
+	start = oz_handle_of(tx->writer->zone, bytes) - (oz_handle)object;
+	return oz_tx_record_range(tx, object, start, start + (uint32_t)size);
+}
+
 /* For a call that is about to replace all of a range. */
 int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size)
 {
@@ -138,11 +156,6 @@ int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size
 			return oz_fail(-EBUSY, "cannot assign to a value that has this transaction's lock in it: assign its fields");
 	}
 	return 0;
-}
-
-int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size)
-{
-	return oz_result(likely(tx) ? oz_tx_record_write(tx, ptr, size) : oz_fail_tx(0, "record a change"));
 }
 
 static int add_object(struct oz_writer *writer, oz_ref object, uint16_t action)

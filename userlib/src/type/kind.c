@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Kinds: their names and sizes, and which ones a field can have. */
+/* Kinds: their names and sizes, which ones a field can have, and what is inside them. */
 #include <stdio.h>
+
+#include <objzone/container.h>
 
 #include "type/private.h"
 
@@ -41,17 +43,59 @@ const char *oz_kind_fault(const struct oz_zone *zone, uint32_t kind)
 	uint32_t plain = OZ_KIND_BASE(value) == OZ_STRUCT ? OZ_STRUCT_OF(OZ_KIND_TYPE(kind)) : OZ_KIND_BASE(value);
 
 	if (plain == OZ_LIST || plain == OZ_MAP)
-		return "lists and maps cannot be elements: put the inner one in a type, and use that";
+		return "a number cannot say what the inner one holds: give the kind as text, as in \"list<list<i32>>\"";
 	if (!oz_kinds[OZ_KIND_BASE(value)].name ||
 	    kind != (base == OZ_LIST ? OZ_LIST_OF(plain) : base == OZ_MAP ? OZ_MAP_OF(key, plain) : plain))
 		return "its kind is unknown";
 	if (plain == OZ_STRING && base != OZ_STRING)
-		return "a string of a fixed size cannot be an element: use text";
+		return "a number cannot say what size the strings have: give the kind as text, as in \"list<string[8]>\"";
 	if (base == OZ_MAP && !oz_kind_is_key(key))
 		return "a key has to be text or an integer";
+	if ((base == OZ_MAP && key == OZ_STRUCT) != (OZ_KIND_BASE(plain) == OZ_STRUCT && type && type->purpose == OZ_FOR_ENTRY))
+		return "a number cannot say what struct the keys are: give the kind as text, as in \"map<pos,i32>\"";
 	if (OZ_KIND_BASE(plain) == OZ_STRUCT && (!type || !type->info.size))
 		return "the type that it holds has to be registered first, and cannot be empty";
 	return NULL;
+}
+
+static bool has_only_integers(const struct oz_zone *zone, const struct oz_layout *type)
+{
+	if (type->gap_count || (type->parent && !has_only_integers(zone, type->parent)))
+		return false;
+	for (const struct oz_field *field = type->fields; field < type->fields + type->info.field_count; field++) {
+		const struct oz_layout *inner = oz_layout_known(zone, OZ_KIND_TYPE(field->kind));
+
+		if (OZ_KIND_BASE(field->kind) == OZ_STRUCT ? !has_only_integers(zone, inner) :
+							     field->kind > OZ_U64 && field->kind != OZ_BOOL)
+			return false;
+	}
+	return true;
+}
+
+/* Whether two values of a struct are equal just if their bytes are, and it is small. */
+bool oz_can_be_key(const struct oz_zone *zone, const struct oz_field *key)
+{
+	return OZ_KIND_BASE(key->kind) == OZ_STRUCT && !key->count && key->size <= OZ_KEY_MAX &&
+	       has_only_integers(zone, oz_layout_known(zone, OZ_KIND_TYPE(key->kind)));
+}
+
+/* The type that has the key and the value of a map whose keys are structs, or NULL. */
+static const struct oz_layout *entry_of(const struct oz_zone *zone, uint32_t kind)
+{
+	const struct oz_layout *type = OZ_KIND_BASE(kind) == OZ_MAP ? oz_layout_known(zone, OZ_KIND_TYPE(kind)) : NULL;
+
+	return type && type->purpose == OZ_FOR_ENTRY ? type : NULL;
+}
+
+/* The kinds of a list's or a map's elements, and of a map's keys. */
+static uint32_t element_kind(const struct oz_zone *zone, uint32_t kind)
+{
+	return entry_of(zone, kind) ? entry_of(zone, kind)->fields[1].kind : OZ_KIND_ELEMENT(kind);
+}
+
+static uint32_t key_kind(const struct oz_zone *zone, uint32_t kind)
+{
+	return entry_of(zone, kind) ? entry_of(zone, kind)->fields[0].kind : OZ_KIND_KEY(kind);
 }
 
 static const char *name_of(const struct oz_zone *zone, uint32_t kind)
@@ -63,14 +107,68 @@ static const char *name_of(const struct oz_zone *zone, uint32_t kind)
 
 struct oz_kind_text oz_kind_text(const struct oz_zone *zone, uint32_t kind)
 {
-	const char *element = name_of(zone, OZ_KIND_ELEMENT(kind));
+	const char *element = name_of(zone, element_kind(zone, kind));
 	struct oz_kind_text result;
 
 	if (OZ_KIND_BASE(kind) == OZ_LIST && kind != OZ_LIST)
 		snprintf(result.text, sizeof(result.text), "list<%s>", element);
 	else if (OZ_KIND_BASE(kind) == OZ_MAP && kind != OZ_MAP)
-		snprintf(result.text, sizeof(result.text), "map<%s,%s>", name_of(zone, OZ_KIND_KEY(kind)), element);
+		snprintf(result.text, sizeof(result.text), "map<%s,%s>", name_of(zone, key_kind(zone, kind)), element);
 	else
 		snprintf(result.text, sizeof(result.text), "%s", name_of(zone, kind));
 	return result;
+}
+
+/* Describe the elements of an array, a vector, a list or a map. Any other value gives a size of 0. */
+struct oz_cursor oz_element_of(const struct oz_cursor *outer)
+{
+	const struct oz_detail *detail = oz_detail_of(outer);
+	struct oz_cursor element = { .zone = outer->zone };
+	const struct oz_layout *wrapper;
+
+	if (outer->count) {
+		element = *outer;
+		element.count = detail->row;
+		if (detail->row || oz_role_has_words(detail->role))
+			element.detail = detail->element;
+		return element;
+	}
+	if (outer->kind == OZ_VEC3)
+		return (struct oz_cursor){ outer->zone, outer->address, OZ_FLOAT, sizeof(float), 0, 0, NULL };
+	if (OZ_KIND_BASE(outer->kind) != OZ_LIST && OZ_KIND_BASE(outer->kind) != OZ_MAP)
+		return element;
+
+	wrapper = oz_layout_known(outer->zone, OZ_KIND_TYPE(element_kind(outer->zone, outer->kind)));
+	if (wrapper && wrapper->purpose == OZ_FOR_ELEMENT)
+		element = oz_description_of(outer->zone, wrapper->fields);
+	else
+		element = oz_description_of_kind(outer->zone, element_kind(outer->zone, outer->kind));
+	element.detail = detail->element;
+	return element;
+}
+
+struct oz_cursor oz_key_of(const struct oz_cursor *map)
+{
+	struct oz_cursor key = oz_description_of_kind(map->zone, key_kind(map->zone, map->kind));
+
+	key.detail = oz_detail_of(map)->key;
+	return key;
+}
+
+/* An array of mutexes is all locks, but one of enums or of optionals is only an array. */
+uint32_t oz_role_of(const struct oz_cursor *value)
+{
+	const struct oz_detail *detail = oz_detail_of(value);
+	const struct oz_layout *type;
+
+	while (detail->row)
+		detail = oz_detail_or_none(detail->element);
+	if (detail->role == OZ_ROLE_OPAQUE || oz_role_is_lock(detail->role))
+		return detail->role;
+	if (value->count)
+		return OZ_ROLE_PLAIN;
+	if (OZ_KIND_BASE(value->kind) != OZ_STRUCT)
+		return detail->role;
+	type = oz_layout_known(value->zone, OZ_KIND_TYPE(value->kind));
+	return type && type->purpose == OZ_FOR_OPTIONAL ? OZ_ROLE_OPTIONAL : OZ_ROLE_PLAIN;
 }

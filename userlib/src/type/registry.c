@@ -12,14 +12,15 @@ static int order_by_name(const void *a, const void *b)
 	return strcmp(oz_item_name(a), oz_item_name(b));
 }
 
-static void *known_by_name(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name)
+/* An item that this process has already read, or NULL. */
+void *oz_registry_named(const struct oz_zone *zone, enum oz_layer_id layer, const char *name)
 {
 	struct oz_registry *registry;
 	void **node, *item;
 	int cancel_state;
 
 	oz_fork_catch_up();
-	registry = oz_layer_peek(zone, kind->layer.id);
+	registry = oz_layer_peek(zone, layer);
 	cancel_state = oz_lock();
 	node = registry ? tfind(&name, &registry->by_name, order_by_name) : NULL;
 	item = node ? *node : NULL;
@@ -28,9 +29,9 @@ static void *known_by_name(struct oz_zone *zone, const struct oz_registry_kind *
 }
 
 /* Takes @item over. */
-static int remember(struct oz_registry *registry, const struct oz_registry_kind *kind, uint32_t id,
-		    void *item)
+static int remember(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id, void *item)
 {
+	struct oz_registry *registry = oz_layer_peek(zone, kind->layer.id);
 	int cancel_state = oz_lock();
 	/* Another thread may have read the same record. */
 	bool is_known = registry->count >= id;
@@ -42,13 +43,15 @@ static int remember(struct oz_registry *registry, const struct oz_registry_kind 
 		node = tsearch(item, &registry->by_name, order_by_name);
 	if (node && *node == item) {
 		registry->by_id[id - 1] = item;
+		if (kind->adopt)
+			kind->adopt(zone, item);
 		/* Pairs with oz_registry_known(). */
 		atomic_store_explicit(&registry->count, id, memory_order_release);
 		oz_unlock(cancel_state);
 		return 0;
 	}
 	oz_unlock(cancel_state);
-	free(item);
+	kind->destroy(item);
 	if (node)
 		return oz_fail(-EUCLEAN, "the record of %s %u repeats an earlier one's name",
 			       kind->noun, id);
@@ -59,7 +62,7 @@ static struct objzone_entry entry_of(const struct oz_registry_kind *kind, uint32
 {
 	struct objzone_entry entry = { .space = kind->space };
 
-	snprintf(entry.name, sizeof(entry.name), "%u", id);
+	snprintf(entry.name, sizeof(entry.name), "%s%u", kind->prefix, id);
 	return entry;
 }
 
@@ -103,7 +106,7 @@ static int read_next(struct oz_zone *zone, const struct oz_registry_kind *kind, 
 		return PTR_ERR(bytes);
 	item = kind->read(zone, id, bytes + kind->state_size, record.size - kind->state_size);
 	if (!IS_ERR(item))
-		return remember(registry, kind, id, item);
+		return remember(zone, kind, id, item);
 	if (PTR_ERR(item) == -ENOMEM)
 		return PTR_ERR(item);
 	return oz_fail(-EUCLEAN, "the record of %s %u is damaged: %s", kind->noun, id,
@@ -111,7 +114,7 @@ static int read_next(struct oz_zone *zone, const struct oz_registry_kind *kind, 
 }
 
 /* Read the items that have been added since the last time. Returns how many there are in all. */
-int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind)
+int oz_registry_read(struct oz_zone *zone, const struct oz_registry_kind *kind)
 {
 	struct oz_registry *registry = oz_layer_attach(zone, &kind->layer);
 	int ret;
@@ -122,6 +125,15 @@ int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind
 		ret = read_next(zone, kind, registry);
 	while (!ret);
 	return ret < 0 ? ret : (int)registry->count;
+}
+
+/* The same, and then its sequel. */
+int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind)
+{
+	int count = oz_registry_read(zone, kind);
+	int ret = count >= 0 && kind->sequel ? oz_registry_read(zone, kind->sequel) : 0;
+
+	return ret < 0 ? ret : count;
 }
 
 void *oz_registry_get(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id)
@@ -141,7 +153,7 @@ void *oz_registry_get(struct oz_zone *zone, const struct oz_registry_kind *kind,
 
 void *oz_registry_find(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name)
 {
-	void *item = known_by_name(zone, kind, name);
+	void *item = oz_registry_named(zone, kind->layer.id, name);
 	int ret;
 
 	if (item)
@@ -149,7 +161,7 @@ void *oz_registry_find(struct oz_zone *zone, const struct oz_registry_kind *kind
 	ret = oz_registry_update(zone, kind);
 	if (ret < 0)
 		return ERR_PTR(ret);
-	return known_by_name(zone, kind, name) ?:
+	return oz_registry_named(zone, kind->layer.id, name) ?:
 	       ERR_PTR(oz_fail(-ENOENT, "this zone has no %s '%s'", kind->noun, name));
 }
 
@@ -192,14 +204,14 @@ int oz_registry_append(struct oz_zone *zone, const struct oz_registry_kind *kind
 /* The registry's item that has the name of @item. If there is none, an equal of @item is added. */
 void *oz_registry_add(struct oz_zone *zone, const struct oz_registry_kind *kind, const void *item)
 {
-	void *found = known_by_name(zone, kind, oz_item_name(item));
+	void *found = oz_registry_named(zone, kind->layer.id, oz_item_name(item));
 
 	while (!found) {
 		/* Counting comes before the search, or an item that another thread reads could be missed. */
 		int ret = oz_registry_update(zone, kind);
 
 		if (ret >= 0)
-			found = known_by_name(zone, kind, oz_item_name(item));
+			found = oz_registry_named(zone, kind->layer.id, oz_item_name(item));
 		if (ret >= 0 && !found)
 			ret = oz_registry_append(zone, kind, item, (uint32_t)ret + 1, 0);
 		if (ret < 0)
@@ -208,10 +220,8 @@ void *oz_registry_add(struct oz_zone *zone, const struct oz_registry_kind *kind,
 	return found;
 }
 
-void oz_registry_destroy(void *state)
+void oz_registry_destroy(struct oz_registry *registry, void (*destroy)(void *item))
 {
-	struct oz_registry *registry = state;
-
-	tdestroy(registry->by_name, free);
+	tdestroy(registry->by_name, destroy);
 	free(registry->by_id);
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A registry is an append-only list in the zone: one of types, and one of symbols. Item n
- * is a record that has the name "n" in one of the back end's name spaces, so adding one is
+ * A registry is an append-only list in the zone: of types, of amendments to those, or of symbols.
+ * Item n is a record that has the name "n" in one of the back end's name spaces, so adding one is
  * a single atomic command: read to the end, publish the next number, and read on if another
  * process came first.
  *
- * Each process keeps checked copies, which nothing written in the zone can change. A copy is
- * one allocation, and begins with a pointer to its name.
+ * Each process keeps checked copies, which nothing written in the zone can change. A copy
+ * begins with a pointer to its name.
  */
 #ifndef OZ_TYPE_REGISTRY_H
 #define OZ_TYPE_REGISTRY_H
@@ -18,23 +18,31 @@
  * @layer: whose state begins with the struct oz_registry
  * @noun: for messages
  * @space: of the records' names
+ * @prefix: of those, before the number
+ * @sequel: NULL, or a registry that is read whenever this one is
  * @record_type: in their headers
  * @most: items in one zone
  * @state_size: bytes at a record's start that may change, and begin as zeros
  * @size: gives the size of the rest of an item's record
  * @write: writes that rest
  * @read: makes item @id from that rest, which another process may still be writing
+ * @adopt: NULL, or called under oz_lock() for each item, in order
+ * @destroy: frees an item
  */
 struct oz_registry_kind {
 	struct oz_layer layer;
 	const char *noun;
 	uint32_t space;
+	const char *prefix;
+	const struct oz_registry_kind *sequel;
 	uint16_t record_type;
 	uint32_t most;
 	uint32_t state_size;
 	size_t (*size)(const void *item);
 	void (*write)(const void *item, void *record);
-	void *(*read)(const struct oz_zone *zone, uint32_t id, const void *record, size_t size);
+	void *(*read)(struct oz_zone *zone, uint32_t id, const void *record, size_t size);
+	void (*adopt)(struct oz_zone *zone, void *item);
+	void (*destroy)(void *item);
 };
 
 /**
@@ -52,13 +60,15 @@ struct oz_registry {
 /* registry.c */
 int oz_cmd_find_record(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id,
 		       struct objzone_block *record);
+void *oz_registry_named(const struct oz_zone *zone, enum oz_layer_id layer, const char *name);
+int oz_registry_read(struct oz_zone *zone, const struct oz_registry_kind *kind);
 int oz_registry_update(struct oz_zone *zone, const struct oz_registry_kind *kind);
 void *oz_registry_get(struct oz_zone *zone, const struct oz_registry_kind *kind, uint32_t id);
 void *oz_registry_find(struct oz_zone *zone, const struct oz_registry_kind *kind, const char *name);
 int oz_registry_append(struct oz_zone *zone, const struct oz_registry_kind *kind, const void *item,
 		       uint32_t id, uint32_t flags);
 void *oz_registry_add(struct oz_zone *zone, const struct oz_registry_kind *kind, const void *item);
-void oz_registry_destroy(void *registry);
+void oz_registry_destroy(struct oz_registry *registry, void (*destroy)(void *item));
 
 /* registry_repair.c */
 int oz_registry_verify(struct oz_zone *zone, const struct oz_registry_kind *kind);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Registering types, looking them up, and allocating and visiting objects by type. */
+/* Looking types up, and allocating and visiting objects by type. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "sync/tx.h"
@@ -32,25 +33,20 @@ const struct oz_layout *oz_layout_named(struct oz_zone *zone, const char *name)
 	return IS_ERR(layout) ? NULL : layout;
 }
 
-oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
-			 const struct oz_field *fields, size_t count)
+int oz_kind_format(struct oz_zone *zone, uint32_t kind, char *text, size_t size)
 {
-	const struct oz_layout *theirs;
-	struct oz_layout *ours;
-	int ret;
+	oz_kind_layout(zone, kind);
+	return snprintf(text, size, "%s", oz_kind_text(zone, kind).text);
+}
 
-	if (parent && !layout_of(zone, parent))
-		return 0;
-	for (size_t i = 0; count <= OZ_TYPE_MAX_FIELDS && i < count; i++)
-		oz_kind_layout(zone, fields[i].kind);
-	ours = oz_result_ptr(oz_layout_create(zone, name, size, oz_layout_known(zone, parent), fields, count));
-	if (!ours)
-		return 0;
+int64_t oz_kind_size(struct oz_zone *zone, uint32_t kind)
+{
+	const struct oz_layout *type = oz_kind_layout(zone, kind);
+	const char *fault = kind == OZ_STRING ? "a string has its field's size" : oz_kind_fault(zone, kind);
 
-	theirs = oz_registry_add(zone, &oz_type_kind, ours);
-	ret = PTR_ERR_OR_ZERO(theirs) ?: oz_layout_compare(zone, theirs, ours);
-	free(ours);
-	return oz_result(ret) ? 0 : theirs->id;
+	if (fault)
+		return oz_result(oz_fail(-EINVAL, "kind %#x has no size: %s", kind, fault));
+	return OZ_KIND_BASE(kind) == OZ_STRUCT ? type->info.size : oz_kinds[OZ_KIND_BASE(kind)].size;
 }
 
 oz_type oz_type_find(struct oz_zone *zone, const char *name)

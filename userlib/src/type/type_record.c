@@ -1,10 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A type as it is stored in a zone, and so in a save. See Documentation/format.rst. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
-
 #include "type/private.h"
 
 struct record_field {
@@ -22,8 +17,21 @@ struct record {
 	struct record_field fields[];
 };
 
-#define MAX_RECORD_SIZE (sizeof(struct record) + OBJZONE_NAME_SIZE + \
-			 OZ_TYPE_MAX_FIELDS * (sizeof(struct record_field) + OBJZONE_NAME_SIZE))
+/*
+ * This follows the names, unless the least description says all. Then come each field's text with
+ * a NUL, and a byte for each gap, which is 1 for padding.
+ */
+struct __attribute__((packed)) extension {
+	uint8_t purpose;
+	uint8_t flags;
+	uint16_t element;
+};
+
+#define HAS_DEFAULTS	0x01U
+#define IS_UNDECLARED	0x02U
+
+/* The most fields with the longest names take a tenth of this. The rest is for enumerators. */
+#define MAX_RECORD_SIZE	(16U << 20)
 
 /*
  * A record has only the kinds up to OZ_FUNCTION. A field of a later kind is recorded as bytes, and
@@ -32,39 +40,73 @@ struct record {
 #define SUFFIX_MARK	'\x1f'
 #define SUFFIX_IS_ARRAY	0x8000U
 
-size_t oz_record_size(const void *item)
+/* With @numbers, each type that the record names is written as its entry there. */
+void oz_record_print_least(struct oz_buffer *out, const struct oz_layout *layout, const uint32_t *numbers)
 {
-	const struct oz_layout *layout = item;
-	size_t size = sizeof(struct record) + strlen(layout->info.name) + 1;
+	const struct oz_field *field, *end = layout->fields + layout->info.field_count;
+	const struct record record = { layout->info.size,
+				       numbers ? numbers[layout->info.parent] : layout->info.parent,
+				       layout->info.field_count };
 
-	for (uint32_t i = 0; i < layout->info.field_count; i++)
-		size += sizeof(struct record_field) + strlen(layout->fields[i].name) + 1 +
-			(layout->fields[i].kind > OZ_FUNCTION ? OZ_KIND_SUFFIX_SIZE : 0);
-	return size;
+	oz_buffer_add(out, &record, sizeof(record));
+	for (field = layout->fields; field < end; field++) {
+		struct record_field entry = { field->kind, field->offset, field->size, field->count };
+
+		if (field->kind > OZ_FUNCTION)
+			entry = (struct record_field){ OZ_U8, field->offset, 1, oz_field_bytes(field) };
+		oz_buffer_add(out, &entry, sizeof(entry));
+	}
+	oz_buffer_add(out, layout->info.name, strlen(layout->info.name) + 1);
+	for (field = layout->fields; field < end; field++) {
+		oz_buffer_add(out, field->name, strlen(field->name));
+		if (field->kind > OZ_FUNCTION)
+			oz_buffer_printf(out, "%c%04x%08x", SUFFIX_MARK,
+					 (field->kind & 0xffff) | (field->count ? SUFFIX_IS_ARRAY : 0),
+					 numbers ? numbers[OZ_KIND_TYPE(field->kind)] : OZ_KIND_TYPE(field->kind));
+		oz_buffer_add(out, "", 1);
+	}
 }
 
-/* With @numbers, each type that the record names is written as its entry there. */
-void oz_record_write(const struct oz_layout *layout, const uint32_t *numbers, void *bytes)
+static bool needs_extension(const struct oz_layout *layout)
 {
-	uint32_t parent = numbers ? numbers[layout->info.parent] : layout->info.parent;
-	struct record *record = bytes;
-	char *names = (char *)(record->fields + layout->info.field_count);
-
-	*record = (struct record){ layout->info.size, parent, layout->info.field_count };
-	names = stpcpy(names, layout->info.name) + 1;
 	for (uint32_t i = 0; i < layout->info.field_count; i++) {
-		const struct oz_field *field = &layout->fields[i];
-
-		record->fields[i] = (struct record_field){ field->kind, field->offset, field->size,
-							   field->count };
-		names = stpcpy(names, field->name) + 1;
-		if (field->kind <= OZ_FUNCTION)
-			continue;
-		record->fields[i] = (struct record_field){ OZ_U8, field->offset, 1, field->size * MAX(field->count, 1) };
-		names += sprintf(names - 1, "%c%04x%08x", SUFFIX_MARK,
-				 (field->kind & 0xffff) | (field->count ? SUFFIX_IS_ARRAY : 0),
-				 numbers ? numbers[OZ_KIND_TYPE(field->kind)] : OZ_KIND_TYPE(field->kind));
+		if (layout->fields[i].text)
+			return true;
 	}
+	return layout->purpose || layout->info.flags & OZ_HAS_DEFAULTS ||
+	       (layout->gap_count && !layout->is_undeclared);
+}
+
+static void print_extension(struct oz_buffer *out, const struct oz_layout *layout)
+{
+	struct extension extension = { (uint8_t)layout->purpose, 0, (uint16_t)layout->info.element };
+
+	if (layout->info.flags & OZ_HAS_DEFAULTS)
+		extension.flags |= HAS_DEFAULTS;
+	if (layout->is_undeclared && layout->gap_count)
+		extension.flags |= IS_UNDECLARED;
+	oz_buffer_add(out, &extension, sizeof(extension));
+	for (uint32_t i = 0; i < layout->info.field_count; i++) {
+		const char *text = layout->fields[i].text ? layout->fields[i].text : "";
+
+		oz_buffer_add(out, text, strlen(text) + 1);
+	}
+	for (uint32_t i = 0; i < layout->gap_count; i++)
+		oz_buffer_add(out, &(uint8_t){ layout->gaps[i].is_padding }, 1);
+}
+
+/* All that @layout says now. */
+int oz_record_print(struct oz_buffer *out, const struct oz_layout *layout)
+{
+	oz_record_print_least(out, layout, NULL);
+	if (needs_extension(layout))
+		print_extension(out, layout);
+	if (out->has_failed)
+		return oz_fail_errno(-ENOMEM, "describe a type");
+	if (out->bytes.count > MAX_RECORD_SIZE)
+		return oz_fail(-E2BIG, "the description of type '%s' has more than %u bytes", layout->info.name,
+			       MAX_RECORD_SIZE);
+	return 0;
 }
 
 /* If @field, whose @name this is, stands for one of a later kind, make it that. */
@@ -89,75 +131,186 @@ static void restore_kind(const struct oz_zone *zone, struct oz_field *field, cha
 	    (bits >> 32 & SUFFIX_IS_ARRAY ? field->count % size : field->count != size))
 		return;
 	*suffix = '\0';
-	*field = (struct oz_field){ name, kind, field->offset, size, bits >> 32 & SUFFIX_IS_ARRAY ? field->count / size : 0,
-				    { 0 } };
+	field->kind = kind;
+	field->size = size;
+	field->count = bits >> 32 & SUFFIX_IS_ARRAY ? field->count / size : 0;
 }
 
-/* @record is private, and has a NUL after its @size bytes. */
-static struct oz_layout *parse(const struct oz_zone *zone, struct record *record, size_t size,
+/* A record names only earlier types, so reading it never has to read on. */
+static const struct oz_layout *find_known(struct oz_zone *zone, const char *name)
+{
+	return oz_registry_named(zone, OZ_LAYER_TYPE, name);
+}
+
+static const struct oz_layout *get_known(struct oz_zone *zone, const struct oz_type_spec *spec,
+					 enum oz_purpose purpose)
+{
+	const struct oz_layout *type = find_known(zone, spec->name);
+	bool is_alike = type && type->purpose == purpose;
+
+	/* A cursor gives its fields the details of the text, so they have to be just what that says. */
+	for (size_t i = 0; is_alike && i < spec->count; i++) {
+		const struct oz_field *wanted = &spec->fields[i], *field = &type->fields[i];
+
+		is_alike = field->kind == wanted->kind && field->count == wanted->count &&
+			   (!wanted->size || field->size == wanted->size);
+	}
+	return is_alike ? type : ERR_PTR(oz_fail(-EUCLEAN, "there is no implicit type '%s'", spec->name));
+}
+
+static const struct oz_scope record_scope = { .find_type = find_known, .get_implicit = get_known };
+
+static bool is_plain_field(const struct oz_field *field)
+{
+	return !field->detail && !field->choice;
+}
+
+/* Other code counts on the fields that each purpose has. */
+static bool suits_purpose(const struct oz_zone *zone, const struct oz_layout *layout)
+{
+	const struct oz_layout *element = oz_layout_known(zone, layout->info.element);
+	const struct oz_field *fields = layout->fields;
+	uint32_t count = layout->info.field_count;
+
+	if (layout->purpose == OZ_FOR_ARRAYS)
+		return !layout->parent && !layout->info.size && element && !element->purpose && element->info.size;
+	if (layout->info.element || !layout->purpose)
+		return !layout->info.element;
+	if (layout->parent || !count || fields[0].offset || fields[0].detail)
+		return false;
+	if (layout->purpose == OZ_FOR_ELEMENT)
+		return count == 1 && oz_field_bytes(fields) == layout->info.size;
+	if (layout->purpose == OZ_FOR_ENTRY)
+		return count == 2 && oz_can_be_key(zone, &fields[0]) && is_plain_field(&fields[1]) && !fields[1].count &&
+		       !oz_kind_fault(zone, OZ_LIST_OF(fields[1].kind)) && OZ_KIND_ELEMENT(OZ_LIST_OF(fields[1].kind)) == fields[1].kind;
+	if (layout->purpose == OZ_FOR_PAIR)
+		return count == 2 && is_plain_field(&fields[0]) && is_plain_field(&fields[1]);
+	return layout->purpose == OZ_FOR_OPTIONAL && count == 2 && fields[1].kind == OZ_BOOL &&
+	       !fields[1].detail && oz_field_is_case(fields) && fields->choice->count == 1 &&
+	       *fields->choice->values == 1;
+}
+
+/**
+ * struct reader - a record that is being read
+ * @next: in a private copy, which has a NUL after it
+ * @end: of that copy
+ */
+struct reader {
+	char *next;
+	char *end;
+};
+
+/* NULL at the end. */
+static char *take_text(struct reader *reader)
+{
+	char *text = reader->next;
+
+	if (text >= reader->end)
+		return NULL;
+	reader->next += strlen(text) + 1;
+	return text;
+}
+
+static int take_fields(const struct oz_zone *zone, struct reader *reader, const struct record *record,
+		       struct oz_field *fields)
+{
+	for (uint32_t i = 0; i < record->field_count; i++) {
+		const struct record_field *entry = &record->fields[i];
+		char *name = take_text(reader);
+
+		if (!name)
+			return oz_fail(-EUCLEAN, "its names are missing");
+		if (!entry->kind || entry->kind > OZ_FUNCTION)
+			return oz_fail(-EUCLEAN, "field '%s' has an unknown kind", name);
+		fields[i] = (struct oz_field){ .name = name, .kind = entry->kind, .offset = entry->offset,
+					       .size = entry->size, .count = entry->count };
+		restore_kind(zone, &fields[i], name);
+	}
+	return 0;
+}
+
+/* What is missing or left over here makes the record differ from the one that its layout gives. */
+static struct oz_layout *parse(struct oz_zone *zone, struct record *record, size_t size,
 			       struct oz_field *fields)
 {
-	const struct oz_layout *parent = oz_layout_known(zone, record->parent);
-	char *name = (char *)(record->fields + record->field_count);
-	char *end = (char *)record + size, *next = name + strlen(name) + 1;
-	uint32_t i;
-
-	for (i = 0; i < record->field_count && next < end; i++) {
-		const struct record_field *field = &record->fields[i];
-		char *its_name = next;
-
-		if (field->kind > OZ_FUNCTION)
-			return ERR_PTR(oz_fail(-EUCLEAN, "field '%s' has an unknown kind", its_name));
-		next += strlen(next) + 1;
-		fields[i] = (struct oz_field){ its_name, field->kind, field->offset, field->size,
-					       field->count, { 0 } };
-		restore_kind(zone, &fields[i], its_name);
-	}
-	if (i < record->field_count || next != end || (record->parent && !parent))
-		return ERR_PTR(oz_fail(-EUCLEAN, "its names or its parent are missing"));
-	return oz_layout_create(zone, name, record->size, parent, fields, record->field_count);
-}
-
-static void *read_record(const struct oz_zone *zone, uint32_t id, const void *bytes, size_t size)
-{
-	size_t most_fields = size / sizeof(struct record_field);
+	struct reader reader = { (char *)(record->fields + record->field_count), (char *)record + size };
+	struct oz_type_spec spec = { .name = take_text(&reader), .size = record->size, .fields = fields,
+				     .count = record->field_count, .parent = record->parent };
+	struct extension extension = { .flags = IS_UNDECLARED };
+	int ret = take_fields(zone, &reader, record, fields);
 	struct oz_layout *layout;
-	struct oz_field *fields;
-	struct record *record;
 
-	if (size < sizeof(*record) || size > MAX_RECORD_SIZE)
-		return ERR_PTR(oz_fail(-EUCLEAN, "no record has %zu bytes", size));
-
-	record = calloc(1, size + 1);
-	fields = calloc(most_fields + 1, sizeof(*fields));
-	if (!record || !fields) {
-		layout = ERR_PTR(oz_fail_errno(-ENOMEM, "read a type"));
-	} else {
-		memcpy(record, bytes, size);
-		if (record->field_count > (size - sizeof(*record)) / sizeof(struct record_field))
-			layout = ERR_PTR(oz_fail(-EUCLEAN, "its fields are missing"));
-		else
-			layout = parse(zone, record, size, fields);
+	if (!ret && record->parent && !oz_layout_known(zone, record->parent))
+		ret = oz_fail(-EUCLEAN, "its parent is missing");
+	if (ret)
+		return ERR_PTR(ret);
+	if (reader.end - reader.next >= (ptrdiff_t)sizeof(extension)) {
+		memcpy(&extension, reader.next, sizeof(extension));
+		reader.next += sizeof(extension);
 	}
-	if (!IS_ERR(layout))
-		layout->id = id;
-	free(fields);
-	free(record);
+	for (uint32_t i = 0; i < record->field_count; i++) {
+		const char *text = take_text(&reader);
+
+		fields[i].text = text && *text ? text : NULL;
+	}
+	spec.flags = extension.flags & HAS_DEFAULTS ? OZ_HAS_DEFAULTS : 0;
+
+	layout = oz_layout_create(zone, &record_scope, &spec, extension.purpose);
+	if (IS_ERR(layout))
+		return layout;
+	layout->info.element = extension.element;
+	layout->has_containers |= oz_kind_has_containers(zone, OZ_STRUCT_OF(extension.element));
+	layout->is_undeclared = extension.flags & IS_UNDECLARED;
+	for (uint32_t i = 0; i < layout->gap_count; i++)
+		layout->gaps[i].is_padding = reader.next < reader.end && *reader.next++ && !layout->is_undeclared;
+	oz_layout_note_gaps(layout);
 	return layout;
 }
 
-static void write_record(const void *item, void *bytes)
+/* Each type has just one record, which it keeps so that a stray write can be noticed and undone. */
+static int keep_record(const struct oz_zone *zone, struct oz_layout *layout, const void *bytes, size_t size)
 {
-	oz_record_write(item, NULL, bytes);
+	OZ_SCOPED_BUFFER(canonical);
+	int ret = oz_record_print(&canonical, layout);
+
+	if (ret)
+		return ret;
+	if (canonical.bytes.count != size || memcmp(canonical.bytes.items, bytes, size) != 0 ||
+	    !suits_purpose(zone, layout))
+		return oz_fail(-EUCLEAN, "it is not as the library writes one");
+	layout->record = oz_chain_text(&layout->memory, canonical.bytes.items, size);
+	layout->record_size = size;
+	return layout->record ? 0 : oz_fail_errno(-ENOMEM, "read a type");
 }
 
-const struct oz_registry_kind oz_type_kind = {
-	.layer = { .id = OZ_LAYER_TYPE, .size = sizeof(struct oz_registry), .destroy = oz_registry_destroy },
-	.noun = "type",
-	.space = OBJZONE_SPACE_TYPES,
-	.record_type = OZ_TYPE_RECORD,
-	.most = OZ_TYPE_MAX,
-	.size = oz_record_size,
-	.write = write_record,
-	.read = read_record,
-};
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see the clean-ups */
+/* Returns a layout for the caller to destroy. Another process may still be writing the @bytes. */
+struct oz_layout *oz_record_read(struct oz_zone *zone, const void *bytes, size_t size)
+{
+	struct oz_field *fields OZ_CLEANUP(oz_free_memory) = NULL;
+	struct record *record OZ_CLEANUP(oz_free_memory) = NULL;
+	struct oz_layout *layout;
+	int ret;
+
+	if (size < sizeof(*record) || size > MAX_RECORD_SIZE)
+		return ERR_PTR(oz_fail(-EUCLEAN, "no record has %zu bytes", size));
+	record = calloc(1, size + 1);
+	if (!record)
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "read a type"));
+	memcpy(record, bytes, size);
+	if (record->field_count > MIN((size - sizeof(*record)) / sizeof(struct record_field), OZ_TYPE_MAX_FIELDS))
+		return ERR_PTR(oz_fail(-EUCLEAN, "its fields are missing"));
+	fields = calloc(record->field_count + 1, sizeof(*fields));
+	if (!fields)
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "read a type"));
+
+	layout = parse(zone, record, size, fields);
+	if (IS_ERR(layout))
+		return layout;
+	ret = keep_record(zone, layout, bytes, size);
+	if (!ret)
+		return layout;
+	oz_layout_destroy(layout);
+	return ERR_PTR(ret);
+}
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -1,86 +1,123 @@
 // SPDX-License-Identifier: MIT
 /*
  * Going through one block's bytes in order, for its links and for the room that holds nothing. This
- * follows no container and reads through pins, so it also works in a view.
+ * follows no container, and in a view it reads through pins.
  */
 #include "value/private.h"
 
-/* @base is where the byte with the handle @at is mapped. */
-struct pinned {
+/**
+ * struct visit - the state of one
+ * @zone: the zone
+ * @visitor: the caller's
+ * @scan: for the block's values
+ * @shared: a byte that has a bit-field, and may have more padding yet; or 0
+ * @shared_mask: its padding so far
+ */
+struct visit {
+	struct oz_zone *zone;
 	const struct oz_payload_visitor *visitor;
-	const char *base;
-	oz_handle at;
+	struct oz_scan scan;
+	oz_handle shared;
+	uint8_t shared_mask;
 };
 
-static bool may_have_links(uint32_t kind)
+static void *address_of(const struct visit *visit, oz_handle handle)
 {
-	enum oz_form form = oz_kind_form(kind);
-
-	return form == OZ_FORM_HANDLE || form == OZ_FORM_REF || form == OZ_FORM_STRUCT;
+	return visit->zone->view ? (void *)(uintptr_t)handle : visit->zone->mapping.base + (handle - 1);
 }
 
-static int visit_links(const struct pinned *pinned, const struct oz_cursor *value)
+static oz_handle handle_of(const struct visit *visit, const void *address)
 {
-	enum oz_form form = oz_form_of(value);
-	struct oz_cursor part;
-	struct oz_parts parts;
+	return (oz_handle)((uintptr_t)address - (uintptr_t)address_of(visit, 1)) + 1;
+}
+
+static int read_word(const struct visit *visit, oz_handle at, uint32_t *word)
+{
+	if (visit->zone->view)
+		return oz_bytes_read(visit->zone, at, word, sizeof(*word));
+	memcpy(word, address_of(visit, at), sizeof(*word));
+	return 0;
+}
+
+static int flush_shared(struct visit *visit)
+{
+	oz_handle byte = visit->shared;
+
+	visit->shared = 0;
+	return byte ? visit->visitor->spare(byte, 1, visit->shared_mask, visit->visitor->arg) : 0;
+}
+
+static int visit_spare(struct visit *visit, oz_handle start, oz_handle end)
+{
+	int ret = flush_shared(visit);
+
+	if (ret || !visit->visitor->spare || start >= end)
+		return ret;
+	return visit->visitor->spare(start, end - start, 0xff, visit->visitor->arg);
+}
+
+static int visit_padding(struct visit *visit, const struct oz_found *found)
+{
+	oz_handle at = handle_of(visit, found->value.address);
 	int ret = 0;
 
-	if (form == OZ_FORM_HANDLE || form == OZ_FORM_REF) {
-		const struct oz_link_at link = {
-			.at = pinned->at + (uint32_t)((const char *)value->address - pinned->base),
-			.target = (oz_handle)oz_load_bits(value->address, value->size),
-			.is_ref = form == OZ_FORM_REF,
-		};
-
-		return link.target ? pinned->visitor->link(&link, pinned->visitor->arg) : 0;
-	}
-	if (!may_have_links(value->kind) || !oz_parts_open(value, &parts))
+	/* Most padding is clear already. In shared memory, looking would make a hole resident. */
+	if (!oz_zone_is_shared(visit->zone) && !visit->zone->view &&
+	    oz_is_zero(found->value.address, found->value.count))
 		return 0;
-	for (uint32_t slot = 0; !ret && slot < parts.slots; slot++) {
-		oz_part_at(&parts, slot, &part);
-		ret = visit_links(pinned, &part);
+	if (found->mask == 0xff)
+		return visit_spare(visit, at, at + found->value.count);
+	if (visit->shared != at) {
+		ret = flush_shared(visit);
+		visit->shared = at;
+		visit->shared_mask = 0;
+	}
+	visit->shared_mask |= (uint8_t)found->mask;
+	return ret;
+}
+
+static int visit_found(const struct oz_found *found, void *arg)
+{
+	struct visit *visit = arg;
+	struct oz_link_at link = { handle_of(visit, found->value.address), 0, found->value.kind == OZ_REF };
+	int ret;
+
+	if (found->what == OZ_SCAN_PADDING)
+		return visit_padding(visit, found);
+	ret = read_word(visit, link.at, &link.target);
+	if (ret || !link.target)
+		return ret;
+	/* No save has such an arena. */
+	if (found->what == OZ_SCAN_ARENAS)
+		return link.target & OBJZONE_ARENA_TRANSIENT ? visit_spare(visit, link.at, link.at + 4) : 0;
+	ret = flush_shared(visit);
+	return ret ? ret : visit->visitor->link(&link, visit->visitor->arg);
+}
+
+/* A slot with no key keeps only its tag, which searches need. */
+static int visit_slots(struct visit *visit, oz_handle slot, oz_handle end, const struct oz_shape *shape)
+{
+	struct oz_cursor value = oz_cursor_of(visit->zone, shape->element, NULL);
+	bool has_any = oz_traits_of(&value) & visit->scan.wanted;
+	int ret = 0;
+
+	for (; !ret && slot < end; slot += shape->stride) {
+		uint32_t tag;
+
+		ret = read_word(visit, slot, &tag);
+		value.address = address_of(visit, slot + shape->value_offset);
+		if (!ret && tag <= OZ_SLOT_REMOVED_)
+			ret = visit_spare(visit, slot + (uint32_t)sizeof(tag), slot + shape->stride);
+		else if (!ret && has_any)
+			ret = oz_scan_value(&visit->scan, &value);
 	}
 	return ret;
 }
 
-static int visit_value(struct oz_zone *zone, oz_handle at, uint32_t kind,
-		       const struct oz_payload_visitor *visitor)
-{
-	struct oz_cursor value = oz_cursor_of(zone, kind, NULL);
-	OZ_SCOPED_PIN(pin);
-
-	value.address = oz_do_pin(zone, at, value.size, &pin);
-	if (IS_ERR(value.address))
-		return PTR_ERR(value.address);
-	return visit_links(&(struct pinned){ visitor, value.address, at }, &value);
-}
-
-static int visit_spare(oz_handle start, oz_handle end, const struct oz_payload_visitor *visitor)
-{
-	return visitor->spare && start < end ? visitor->spare(start, end - start, visitor->arg) : 0;
-}
-
-/* A slot with no key keeps only its tag, which searches need. */
-static int visit_slot(struct oz_zone *zone, oz_handle slot, const struct oz_shape *shape,
-		      const struct oz_payload_visitor *visitor)
-{
-	OZ_SCOPED_PIN(pin);
-	const uint32_t *tag = oz_do_pin(zone, slot, sizeof(*tag), &pin);
-
-	if (IS_ERR(tag))
-		return PTR_ERR(tag);
-	if (oz_once_(tag) <= OZ_SLOT_REMOVED_)
-		return visit_spare(slot + (uint32_t)sizeof(*tag), slot + shape->stride, visitor);
-	if (!visitor->link || !may_have_links(shape->element))
-		return 0;
-	return visit_value(zone, slot + shape->value_offset, shape->element, visitor);
-}
-
 /* Storage that makes no sense is passed over. */
-static int visit_storage(struct oz_zone *zone, const struct objzone_block *block,
-			 const struct oz_payload_visitor *visitor)
+static int visit_storage(struct visit *visit, const struct objzone_block *block)
 {
+	struct oz_zone *zone = visit->zone;
 	struct {
 		struct oz_storage_ head;
 		struct oz_table table;
@@ -92,29 +129,44 @@ static int visit_storage(struct oz_zone *zone, const struct objzone_block *block
 	struct oz_shape shape = { .element = OZ_U8, .stride = 1 };
 	oz_handle item = block->handle + skipped, end;
 
-	if (ret || !oz_kind_is_container(base) ||
+	/* An index has nothing but numbers of slots. */
+	if (ret || !oz_kind_is_container(base) || (base == OZ_MAP && start.table.chunks) ||
 	    (base != OZ_TEXT && !oz_shape_of(zone, base, start.head.kind, &shape)) ||
 	    skipped + (uint64_t)count * shape.stride > block->size)
 		return ret;
 
 	end = item + count * shape.stride;
 	if (base == OZ_MAP) {
-		for (; !ret && item < end; item += shape.stride)
-			ret = visit_slot(zone, item, &shape, visitor);
-	} else if (visitor->link && may_have_links(shape.element)) {
-		for (; !ret && item < end; item += shape.stride)
-			ret = visit_value(zone, item, shape.element, visitor);
+		ret = visit_slots(visit, item, end, &shape);
+	} else if (count) {
+		struct oz_cursor elements = oz_cursor_of(zone, shape.element, address_of(visit, item));
+
+		elements.count = count;
+		ret = oz_scan_value(&visit->scan, &elements);
 	}
-	return ret ? ret : visit_spare(end, block->handle + block->size, visitor);
+	return ret ? ret : visit_spare(visit, end, block->handle + block->size);
 }
 
 /* Returns the first result of a visit that is not 0. */
 int oz_payload_visit(struct oz_zone *zone, const struct objzone_block *block,
 		     const struct oz_payload_visitor *visitor)
 {
-	if (block->type == OZ_TYPE_STORAGE)
-		return visit_storage(zone, block, visitor);
-	if (!visitor->link || !oz_layout_of_user_object(zone, block))
+	const struct oz_layout *type = oz_layout_of_user_object(zone, block);
+	struct visit visit = { .zone = zone, .visitor = visitor };
+	struct oz_cursor object;
+	int ret;
+
+	if (!type && block->type != OZ_TYPE_STORAGE)
 		return 0;
-	return visit_value(zone, block->handle, OZ_STRUCT_OF(block->type), visitor);
+	visit.scan = (struct oz_scan){ .visit = visit_found, .arg = &visit, .is_unmapped = zone->view };
+	if (visitor->link)
+		visit.scan.wanted |= OZ_SCAN_LINKS;
+	if (visitor->spare)
+		visit.scan.wanted |= OZ_SCAN_PADDING | OZ_SCAN_ARENAS;
+	if (!type)
+		return visit_storage(&visit, block);
+
+	object = oz_cursor_of_object(zone, type, address_of(&visit, block->handle), block->size);
+	ret = oz_scan_value(&visit.scan, &object);
+	return ret ? ret : flush_shared(&visit);
 }

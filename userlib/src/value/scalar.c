@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Reading and writing the values that have no parts. No step rounds unasked, so all CPUs agree. */
+/* Reading the values that have no parts, and encoding numbers. No step rounds unasked, so all CPUs agree. */
 #include <float.h>
 
+#include "type/text/text.h"
 #include "value/private.h"
 
 int oz_fail_form(const struct oz_cursor *cursor, const char *fault)
@@ -10,16 +11,18 @@ int oz_fail_form(const struct oz_cursor *cursor, const char *fault)
 		       oz_kind_text(cursor->zone, cursor->kind).text, fault);
 }
 
-static __attribute__((cold)) int fail_fit(const struct oz_scalar *number, uint32_t kind)
+int oz_fail_fit(const struct oz_scalar *number, const struct oz_cursor *to)
 {
-	const char *name = oz_kinds[kind].name;
+	OZ_SCOPED_BUFFER(kind);
 
+	oz_kind_print(&kind, to, OZ_TEXT_BRIEF);
 	if (number->form == OZ_FORM_REAL)
-		return oz_fail(-ERANGE, "%.17g does not fit %s exactly", number->as.real, name);
+		return oz_fail(-ERANGE, "%.17g does not fit %s exactly", number->as.real, oz_buffer_text(&kind));
 	if (number->form == OZ_FORM_SIGNED)
 		return oz_fail(-ERANGE, "%lld does not fit %s", (long long)number->as.integer,
-			       name);
-	return oz_fail(-ERANGE, "%llu does not fit %s", (unsigned long long)number->as.bits, name);
+			       oz_buffer_text(&kind));
+	return oz_fail(-ERANGE, "%llu does not fit %s", (unsigned long long)number->as.bits,
+		       oz_buffer_text(&kind));
 }
 
 static inline void store_bits(union oz_word *word, uint32_t size, uint64_t bits)
@@ -34,9 +37,60 @@ static inline void store_bits(union oz_word *word, uint32_t size, uint64_t bits)
 		word->u8 = (uint8_t)bits;
 }
 
-static inline int64_t extend_sign(uint64_t bits, uint32_t size)
+static inline int64_t extend_sign(uint64_t bits, uint32_t width)
 {
-	return (int64_t)(bits << (64 - 8 * size)) >> (64 - 8 * size);
+	return (int64_t)(bits << (64 - width)) >> (64 - width);
+}
+
+static inline uint32_t width_of(const struct oz_cursor *integer)
+{
+	return integer->detail && integer->detail->bit_width ? integer->detail->bit_width : 8 * integer->size;
+}
+
+/* Flags have no sign. Nor has a bit-field whose enum needs none, whatever its kind: so it is in C. */
+static inline bool has_sign(const struct oz_cursor *integer)
+{
+	const struct oz_detail *detail = integer->detail;
+
+	if (oz_kind_form(integer->kind) != OZ_FORM_SIGNED)
+		return false;
+	if (likely(!detail))
+		return true;
+	return detail->role != OZ_ROLE_FLAGS && !detail->is_bool &&
+	       !(detail->bit_width && detail->names && !detail->names->has_negative);
+}
+
+/* Any integer, bool, handle, ref or function, widened to 64 bits. */
+uint64_t oz_integer_load(const struct oz_cursor *cursor)
+{
+	uint64_t bits = 0;
+
+	if (cursor->detail && cursor->detail->bit_width) {
+		memcpy(&bits, cursor->address, cursor->size);
+		bits = bits >> cursor->detail->bit_shift & oz_low_bits(cursor->detail->bit_width);
+	} else {
+		bits = oz_load_bits(cursor->address, cursor->size);
+	}
+	return has_sign(cursor) ? (uint64_t)extend_sign(bits, width_of(cursor)) : bits;
+}
+
+/* Whether the tag at @address selects @field, which is a member of its union. */
+bool oz_tag_selects(const struct oz_field *field, const void *address)
+{
+	struct oz_cursor tag = oz_cursor_at(oz_description_of(NULL, field->choice->tag), address);
+	uint64_t value = oz_integer_load(&tag);
+
+	return oz_case_has(field->choice, oz_form_of(&tag) == OZ_FORM_BOOL ? !!value : value);
+}
+
+int oz_field_is_selected(const struct oz_field *field, const void *base)
+{
+	return oz_is_selected(field, base);
+}
+
+const struct oz_field *oz_field_tag(const struct oz_field *field)
+{
+	return field->choice ? field->choice->tag : NULL;
 }
 
 static __attribute__((noinline)) int load_bytes(const struct oz_cursor *cursor,
@@ -65,9 +119,15 @@ static inline __attribute__((always_inline)) int load(const struct oz_cursor *cu
 	enum oz_form form = oz_form_of(cursor);
 
 	*scalar = (struct oz_scalar){ .form = form };
+	if (unlikely(cursor->detail) && form <= OZ_FORM_BOOL && form != OZ_FORM_REAL) {
+		scalar->as.bits = oz_integer_load(cursor);
+		if (form == OZ_FORM_SIGNED && cursor->detail->role == OZ_ROLE_FLAGS)
+			scalar->form = OZ_FORM_UNSIGNED;
+		return 0;
+	}
 	switch (form) {
 	case OZ_FORM_SIGNED:
-		scalar->as.integer = extend_sign(oz_load_bits(word, cursor->size), cursor->size);
+		scalar->as.integer = extend_sign(oz_load_bits(word, cursor->size), 8 * cursor->size);
 		return 0;
 	case OZ_FORM_UNSIGNED:
 	case OZ_FORM_BOOL:
@@ -147,111 +207,33 @@ static bool encode_real(const struct oz_scalar *number, uint32_t kind, uint64_t 
 	return (double)narrow == real || __builtin_isnan(real);
 }
 
-/* Whether @kind can hold @number exactly. If so, the first bytes of @bits are that value. */
-bool oz_number_encode(const struct oz_scalar *number, uint32_t kind, uint64_t *bits)
+/* Whether @to can hold @number exactly. If so, the first bytes of @bits are that value. */
+bool oz_number_encode(const struct oz_scalar *number, const struct oz_cursor *to, uint64_t *bits)
 {
-	enum oz_form form = oz_kind_form(kind);
-	uint64_t magnitude, most = UINT64_MAX >> (64 - 8 * oz_kinds[kind].size);
+	enum oz_form form = oz_form_of(to);
+	uint64_t magnitude, most = oz_low_bits(width_of(to));
 	bool is_negative;
 
 	if (form == OZ_FORM_REAL)
-		return encode_real(number, kind, bits);
+		return encode_real(number, to->kind, bits);
 	if (!take_whole(number, &is_negative, &magnitude))
 		return false;
 	*bits = is_negative ? -magnitude : magnitude;
-	if (form == OZ_FORM_SIGNED)
-		return magnitude - is_negative <= most / 2;
+	/* A negative number is a pattern of bits too, for flags that C has in an int. */
+	if (has_sign(to) || (is_negative && form == OZ_FORM_SIGNED && to->detail->role == OZ_ROLE_FLAGS))
+		return !magnitude || magnitude - is_negative <= most / 2;
 	return !is_negative && magnitude <= (form == OZ_FORM_BOOL ? 1 : most);
 }
 
-/* Copy a number exactly or not at all, to a value that no transaction needs back. */
-int oz_number_convert(const struct oz_cursor *from, const struct oz_cursor *to)
+/* Store the result of oz_number_encode(), in a value that needs no record. */
+void oz_number_put(const struct oz_cursor *to, uint64_t bits)
 {
-	struct oz_scalar number;
-	uint64_t bits = 0;
+	uint64_t mask, word = 0;
 
-	oz_assert(oz_form_is_number(oz_form_of(from)) && oz_form_is_number(oz_form_of(to)));
-	load(from, &number);
-	if (!oz_number_encode(&number, to->kind, &bits))
-		return fail_fit(&number, to->kind);
-	store_bits(to->address, to->size, bits);
-	return 0;
-}
-
-/* Call this before replacing a value. It records the old one, if a transaction may need it back. */
-int oz_will_overwrite(const struct oz_cursor *cursor)
-{
-	struct oz_zone *zone = cursor->zone;
-	struct oz_tx *tx;
-
-	if (!oz_handle_of(zone, cursor->address))
-		return 0;
-	if (unlikely(zone->flags & OZ_RDONLY))
-		return oz_fail_call(zone, -EROFS, "change a value");
-	tx = oz_tx_of(zone);
-	if (likely(!tx))
-		return 0;
-	return oz_tx_check_overwrite(tx, cursor->address, oz_cursor_bytes(cursor)) ?:
-	       oz_tx_record_write(tx, cursor->address, oz_cursor_bytes(cursor));
-}
-
-/* What follows the @length bytes is cleared. */
-static int store_bytes(const struct oz_cursor *cursor, const void *bytes, size_t length)
-{
-	int ret = oz_will_overwrite(cursor);
-
-	if (ret)
-		return ret;
-	if (length)
-		memmove(cursor->address, bytes, length);
-	memset((char *)cursor->address + length, 0, cursor->size - length);
-	return 0;
-}
-
-/* C code may count on the NUL. */
-static int store_string(const struct oz_cursor *cursor, const struct oz_scalar *string)
-{
-	size_t length = (size_t)string->length;
-
-	if (string->length >= cursor->size || (length && memchr(string->as.bytes, 0, length)))
-		return oz_fail(-ERANGE, "its %llu bytes do not fit string[%u], which ends at a NUL",
-			       (unsigned long long)string->length, cursor->size);
-	return store_bytes(cursor, string->as.bytes, length);
-}
-
-/* Whether @real is within a float's range. If so, the first bytes of @bits are the nearest one. */
-static bool round_to_float(double real, uint64_t *bits)
-{
-	((union oz_word *)bits)->f32 = (float)real;
-	return !__builtin_isfinite(real) || __builtin_fabs(real) <= FLT_MAX;
-}
-
-/* As oz_cursor_write(), for any kind but text. */
-int oz_scalar_store(const struct oz_cursor *cursor, const struct oz_scalar *scalar)
-{
-	enum oz_form form = oz_form_of(cursor);
-	uint64_t bits = 0;
-	bool fits;
-	int ret;
-
-	oz_assert(cursor->kind != OZ_TEXT || cursor->count);
-	if (unlikely(!form || form >= OZ_FORM_STRUCT))
-		return oz_fail_form(cursor, "cannot be written whole: write its parts");
-	if (form != scalar->form && !(oz_form_is_number(form) && oz_form_is_number(scalar->form)))
-		return oz_fail_form(cursor, "cannot take one of another form");
-	if (form == OZ_FORM_BYTES)
-		return store_string(cursor, scalar);
-	if (form == OZ_FORM_VEC3)
-		return store_bytes(cursor, &scalar->as.vec3, sizeof(scalar->as.vec3));
-
-	if (cursor->kind == OZ_FLOAT && scalar->form == OZ_FORM_REAL)
-		fits = round_to_float(scalar->as.real, &bits);
-	else
-		fits = oz_number_encode(scalar, cursor->kind, &bits);
-	if (unlikely(!fits))
-		return fail_fit(scalar, cursor->kind);
-	ret = oz_will_overwrite(cursor);
-	if (likely(!ret))
-		store_bits(cursor->address, cursor->size, bits);
-	return ret;
+	if (likely(!to->detail || !to->detail->bit_width))
+		return store_bits(to->address, to->size, bits);
+	mask = oz_low_bits(to->detail->bit_width) << to->detail->bit_shift;
+	memcpy(&word, to->address, to->size);
+	word = (word & ~mask) | (bits << to->detail->bit_shift & mask);
+	memcpy(to->address, &word, to->size);
 }

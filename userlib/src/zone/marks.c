@@ -28,6 +28,8 @@ int oz_marks_start(struct oz_zone *zone)
 	if (ret)
 		return ret;
 	zone->marked = memset(table, 0, (zone->size >> OBJZONE_REGION_SHIFT) * sizeof(*zone->marked));
+	if (!zone->fast_marked)
+		zone->fast_marked = zone->marked;
 	return 0;
 }
 
@@ -41,8 +43,27 @@ int oz_marks_add(struct oz_zone *zone, uint32_t offset)
 	return ret;
 }
 
+/* Until oz_marks_show(), every free takes the slow path. No other thread may be using @zone. */
+int oz_marks_hide(struct oz_zone *zone)
+{
+	void *none = NULL;
+	int ret = zone->marked ? oz_os_map_private(ALL_REGIONS * sizeof(*zone->marked), &none) : 0;
+
+	if (!ret)
+		zone->fast_marked = none;
+	return ret;
+}
+
+void oz_marks_show(struct oz_zone *zone)
+{
+	if (zone->fast_marked != zone->marked)
+		oz_os_unmap(zone->fast_marked, ALL_REGIONS * sizeof(*zone->marked));
+	zone->fast_marked = zone->marked;
+}
+
 void oz_marks_destroy(struct oz_zone *zone)
 {
 	oz_os_unmap(zone->marked, ALL_REGIONS * sizeof(*zone->marked));
 	zone->marked = NULL;
+	zone->fast_marked = NULL;
 }

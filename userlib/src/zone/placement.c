@@ -39,6 +39,7 @@ static struct entry *entry_for(const struct oz_mapping *mapping)
  */
 int oz_placement_add(struct oz_zone *zone)
 {
+	bool is_writable = oz_zone_has_clients(zone) && !(zone->flags & OZ_RDONLY);
 	struct entry *entry = entry_for(&zone->mapping);
 
 	if (!entry)
@@ -48,8 +49,8 @@ int oz_placement_add(struct oz_zone *zone)
 	zone->placement->serial = ++serials;
 	/* Whoever has an address in the zone has it from us, so these pair with nothing. */
 	__atomic_store_n(&zone->placement->zone, zone, __ATOMIC_RELAXED);
-	__atomic_store_n(&zone->placement->is_plain, oz_zone_has_clients(zone) && !(zone->flags & OZ_RDONLY),
-			 __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->is_plain, is_writable, __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->is_writable, is_writable, __ATOMIC_RELAXED);
 	return 0;
 }
 
@@ -59,6 +60,7 @@ void oz_placement_remove(struct oz_zone *zone)
 	if (!zone->placement)
 		return;
 	__atomic_store_n(&zone->placement->is_plain, false, __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->is_writable, false, __ATOMIC_RELAXED);
 	__atomic_store_n(&zone->placement->zone, NULL, __ATOMIC_RELAXED);
 	zone->placement = NULL;
 }
@@ -69,6 +71,15 @@ const struct oz_placement_ *oz_placement_of_(const void *address)
 		if ((uintptr_t)address - (uintptr_t)entry->placement.base < entry->placement.size &&
 		    __atomic_load_n(&entry->placement.zone, __ATOMIC_RELAXED))
 			return &entry->placement;
+	}
+	return NULL;
+}
+
+struct oz_zone *oz_zone_of_serial_(uint32_t serial)
+{
+	for (const struct entry *entry = oz_placements_; entry; entry = entry->next) {
+		if (entry->placement.serial == serial)
+			return __atomic_load_n(&entry->placement.zone, __ATOMIC_RELAXED);
 	}
 	return NULL;
 }

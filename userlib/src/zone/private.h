@@ -3,6 +3,7 @@
 #ifndef OZ_ZONE_PRIVATE_H
 #define OZ_ZONE_PRIVATE_H
 
+#include <limits.h>
 #include <sys/queue.h>
 
 #include <objzone/container.h>
@@ -74,8 +75,8 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS, OZ_LAYER_TYPE, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER,
-	OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
+	OZ_LAYER_HEAP, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS, OZ_LAYER_TYPE, OZ_LAYER_AMENDMENT,
+	OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
 };
 
 /**
@@ -105,6 +106,8 @@ struct oz_status {
 	_Atomic uint32_t last_spare;
 	_Atomic uint32_t parking;
 	_Atomic uint32_t arenas_ended;
+	uint32_t reserved[2];
+	_Atomic uint32_t named[OBJZONE_NAMED_WORDS];
 };
 
 /**
@@ -113,6 +116,7 @@ struct oz_status {
  * @block_map: the back end's read-only map; NULL in a view
  * @cache_offset: leads the allocator's fast paths to the calling thread's cache; see cache.h
  * @marked: by region, whether this client may write its id there; NULL if it has no bins
+ * @fast_marked: what the fast path of a free reads: @marked, or none during a quarantine
  * @size: of the zone
  * @flags: as oz_flags() gives them
  * @view: or NULL
@@ -132,6 +136,9 @@ struct oz_status {
  * @reason: that of the choice of @backend, for a zone that this client creates
  * @checkers: from oz_os_checkers(). With any, the fast paths stay off, and the slow ones speak to them.
  * @is_debug: it guards its objects and holds freed ones back, and has no bins
+ * @quarantine: NULL, or the blocks that it does not reuse for now
+ * @origin: for a snapshot, which zone it is of
+ * @migration: NULL, or the load whose hooks are reading this as their old zone
  * @fd: the client's descriptor, or -1 once that is known to be lost
  * @held: the back end's other descriptors, and their oz_os_file_id(), or 0 where there is none
  * @fork_error: why this child of fork() has no client, or 0
@@ -139,6 +146,7 @@ struct oz_status {
  * @link: in the process's list; under oz_lock()
  * @times_full: how many allocations have found no room
  * @states: by layer, NULL until its first use
+ * @flat_types: a bit for each type whose objects this client has found to have no containers
  *
  * fork() clears the two offsets and @registered_id. The slow paths set them again, under
  * oz_lock() and only while no fork is pending.
@@ -148,6 +156,7 @@ struct oz_zone {
 	const unsigned char *block_map;
 	_Atomic uintptr_t cache_offset;
 	atomic_bool *marked;
+	atomic_bool *fast_marked;
 	uint32_t size;
 	unsigned int flags;
 	struct oz_view *view;
@@ -168,6 +177,12 @@ struct oz_zone {
 	uint32_t reason;
 	unsigned int checkers;
 	bool is_debug;
+	struct oz_quarantine *quarantine;
+	struct {
+		const struct oz_backend *backend;
+		uint64_t id;
+	} origin;
+	const struct oz_migration *migration;
 	atomic_int fd;
 	struct {
 		atomic_int fd;
@@ -179,6 +194,7 @@ struct oz_zone {
 
 	_Atomic uint32_t times_full;
 	void *_Atomic states[OZ_LAYERS];
+	atomic_uchar flat_types[0x8000 / CHAR_BIT];
 };
 
 /* Tell a checker of threads that what came before is ordered with what others do afterwards, and the reverse. */
@@ -305,6 +321,8 @@ void oz_zone_unmap(struct oz_zone *zone);
 /* marks.c */
 int oz_marks_start(struct oz_zone *zone);
 int oz_marks_add(struct oz_zone *zone, uint32_t offset);
+int oz_marks_hide(struct oz_zone *zone);
+void oz_marks_show(struct oz_zone *zone);
 void oz_marks_destroy(struct oz_zone *zone);
 
 /* Any @offset will do, and one outside the zone gives false. marks.c has the ordering. */

@@ -1,297 +1,186 @@
 // SPDX-License-Identifier: MIT
 /*
- * Converting values by their plans. The new value starts as zeros, or as a copy if its layout is
- * the same. Each cursor called @from is in the save, and each @to in the new zone.
+ * Carrying steps out. Each @from is in the save, and each @to is in the new zone and starts as
+ * zeros. @defaults is NULL, or has what an enclosing struct's defaults say of the value.
  */
 #include "save/migrate/private.h"
 
-static bool is_zero(const char *bytes, size_t size)
+/* The first bytes of @bits become the new form of the number or the enum at @from. */
+static int convert_number(const struct oz_step *step, const void *from, uint64_t *bits)
 {
-	return !size || (!*bytes && !memcmp(bytes, bytes + 1, size - 1));
-}
+	struct oz_cursor value = oz_cursor_at(step->from, from);
+	struct oz_scalar number;
+	int ret = oz_scalar_load(&value, &number);
 
-/*
- * The move of the storage that a container of the save has, or NULL if it has none. Storage that
- * two containers had would be converted twice, and nested, any number of times.
- */
-static struct oz_move *claim_storage(struct oz_migrator *migrator, const struct oz_step *step,
-				     const struct oz_cursor *from, bool is_sound)
-{
-	oz_ref storage = oz_is_container(from) ? oz_container_load(from->address) : 0;
-	struct oz_move *move;
-
-	if (!storage)
-		return NULL;
-	move = is_sound ? oz_move_at(migrator, (oz_handle)storage) : NULL;
-	if (!move || move->old.handle != (oz_handle)storage || move->kind)
-		return ERR_PTR(oz_fail(-EUCLEAN,
-				       "it is damaged, or shares its storage, as after a copy by memcpy()"));
-	move->kind = from->kind;
-	move->step = step;
-	return move;
-}
-
-/* Handles into the old storage of @move, if there is one, are to lead to @parts. */
-static void lead_to(struct oz_move *move, const struct oz_parts *parts)
-{
-	if (!move)
-		return;
-	move->to = oz_handle_of(parts->first.zone, parts->first.address);
-	move->size = parts->stride;
-}
-
-static int convert_bytes(struct oz_migrator *migrator, const struct oz_step *step,
-			 const struct oz_cursor *from, const struct oz_cursor *to)
-{
-	struct oz_scalar bytes;
-	struct oz_move *move = claim_storage(migrator, step, from, !oz_scalar_load(from, &bytes));
-	struct oz_storage text = { .items = to->address };
-	int ret = PTR_ERR_OR_ZERO(move);
-
-	if (to->kind == OZ_TEXT)
-		oz_container_store(to->address, 0);
-	if (ret || !bytes.length)
-		return ret;
-	if (to->kind == OZ_TEXT)
-		ret = oz_text_create(to->zone, migrator->root, bytes.as.bytes, (size_t)bytes.length,
-				     &text);
-	else
-		ret = oz_scalar_store(to, &bytes);
+	if (!ret && step->action == OZ_CONVERT_ENUM)
+		ret = oz_enum_convert(step, &number);
 	if (ret)
 		return ret;
-	if (to->kind == OZ_TEXT)
-		oz_container_store(to->address, text.ref);
-	if (move)
-		move->to = oz_handle_of(to->zone, text.items);
-	return 0;
+	*bits = number.as.bits;
+	return step->is_plain || oz_number_encode(&number, &step->to, bits) ? 0 : oz_fail_fit(&number, &step->to);
 }
 
-/* A stale ref stays as it is. No other object has its serial, so it stays stale. */
-static oz_ref convert_ref(const struct oz_migrator *migrator, oz_ref ref)
+static int note(struct oz_migrator *migrator, struct oz_array *list, const struct oz_step *step, const char *from,
+		const char *to)
 {
-	const struct oz_move *move = oz_move_at(migrator, (oz_handle)ref);
+	const struct oz_pending pending = { step, oz_handle_of(migrator->public.old, from),
+					    oz_handle_of(migrator->public.zone, to), migrator->is_given_up };
 
-	if (!move || oz_ref_to(&move->old) != ref || !move->to || move->old.type == OZ_TYPE_STORAGE)
-		return ref;
-	return oz_ref_make(move->to, move->old.serial);
+	return oz_array_append(list, &pending) ? oz_fail_memory() : 0;
 }
 
-/* It may lead into storage that has no place yet, so oz_convert_handles() finishes this. */
-static int convert_handle(struct oz_migrator *migrator, const struct oz_cursor *from,
-			  const struct oz_cursor *to)
+static int convert_optional(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to)
 {
-	oz_handle handle, at = oz_handle_of(to->zone, to->address);
+	bool is_new = oz_role_of(&step->to) == OZ_ROLE_OPTIONAL;
+	const struct oz_cursor *optional = is_new ? &step->to : &step->from;
+	const struct oz_field *value = oz_kind_layout(optional->zone, optional->kind)->fields;
 
-	memcpy(&handle, from->address, sizeof(handle));
-	memcpy(to->address, &handle, sizeof(handle));
-	return handle && oz_array_append(&migrator->handles, &at) ? oz_fail_memory() : 0;
+	if (is_new)
+		to[value->choice->tag->offset] = 1;
+	else if (!oz_is_selected(value, from))
+		return oz_fail(-ERANGE, "it is empty, and is no longer optional");
+	return oz_convert(migrator, step->inner, from, to, NULL);
 }
 
-static int convert_value(struct oz_migrator *migrator, const struct oz_step *step,
-			 const struct oz_cursor *from, const struct oz_cursor *to);
-
-/* @from and @to are the first of @count elements that lie side by side. */
-static int convert_elements(struct oz_migrator *migrator, const struct oz_step *step,
-			    const struct oz_cursor *from, const struct oz_cursor *to,
-			    uint32_t count)
+/* Undo what has been done to a value since the lists had these lengths, and leave it to the hook. */
+static int leave(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to,
+		 uint32_t links, uint32_t claimed)
 {
+	struct oz_cursor value = oz_new_value(migrator, step->to, to);
+	struct oz_move **moves = migrator->claimed.items;
+
+	for (; claimed < migrator->claimed.count; claimed++)
+		moves[claimed]->serial = 0;
+	migrator->links.count = links;
+	migrator->fault.address = NULL;
+	oz_cursor_release(&value);
+	oz_value_zero(&value);
+	return note(migrator, &migrator->left, step, from, to);
+}
+
+/* @from, @to and @defaults are the structs. */
+static int convert_member(struct oz_migrator *migrator, const struct oz_member *member, const char *from, char *to,
+			  const char *defaults)
+{
+	uint32_t links = migrator->links.count, claimed = migrator->claimed.count;
+	const char *old = from + member->from->offset;
+	bool was_given_up = migrator->is_given_up;
+	char *new = to + member->to->offset;
 	int ret = 0;
 
-	if (step->is_plain && !oz_kind_is_container(from->kind)) {
-		memcpy(to->address, from->address, (size_t)count * to->size);
+	if (!oz_is_selected(member->from, from))
 		return 0;
+	if (oz_is_selected(member->to, to)) {
+		migrator->is_given_up |= member->is_given_up;
+		ret = oz_convert(migrator, member->step, old, new,
+				 defaults && !member->to->choice ? defaults + member->to->offset : NULL);
+		migrator->is_given_up = was_given_up;
+		return member->is_given_up && oz_is_misfit(ret) ? leave(migrator, member->step, old, new, links, claimed) : ret;
 	}
-	for (uint32_t i = 0; !ret && i < count; i++) {
-		struct oz_cursor element = oz_cursor_nth(*from, i), target = oz_cursor_nth(*to, i);
+	/* A field that has become a member of a union loses nothing if it is zeros. */
+	if (member->is_given_up || (!oz_field_is_case(member->from) && oz_is_zero(old, oz_field_bytes(member->from))))
+		return note(migrator, &migrator->left, member->step, old, new);
+	migrator->fault = oz_cursor_at(member->step->from, old);
+	return oz_fail(-EPROTOTYPE, "it has a value, and today's tag '%s' does not select it", member->to->choice->tag->name);
+}
 
-		ret = convert_value(migrator, step, &element, &target);
+static int add_fields(struct oz_migrator *migrator, const struct oz_plan *plan, char *to, const char *defaults)
+{
+	const struct oz_field *const *added = plan->added.items;
+	int ret = 0;
+
+	for (uint32_t i = 0; !ret && i < plan->added.count; i++) {
+		struct oz_cursor value = oz_description_of(migrator->public.zone, added[i]);
+
+		value.address = to + added[i]->offset;
+		/* The members of a union wait for its tag. */
+		if (!oz_field_is_case(added[i]))
+			ret = oz_defaults_copy(migrator, &value, defaults + added[i]->offset);
 	}
 	return ret;
 }
 
-/* One side or both are a list, and any other is an array. */
-static int convert_list(struct oz_migrator *migrator, const struct oz_step *step,
-			const struct oz_cursor *from, const struct oz_cursor *to)
+/* A new member of a union gets its default if the tag selects it both here and in the defaults. */
+static int add_cases(struct oz_migrator *migrator, const struct oz_plan *plan, char *to, const char *defaults)
 {
-	struct oz_parts old, new;
-	struct oz_move *move = claim_storage(migrator, step, from, oz_parts_open(from, &old));
-	int ret = PTR_ERR_OR_ZERO(move);
+	const struct oz_field *const *added = plan->added.items;
+	int ret = 0;
 
-	if (ret || (!move && !old.count))
-		return ret;
-	if (!to->count)
-		ret = oz_list_create_like(to, migrator->root, &old, move != NULL, &new);
-	else if (!oz_parts_open(to, &new) || old.count > new.count)
-		ret = oz_fail(-ERANGE, "its %u elements do not fit an array of %u", old.count,
-			      to->count);
-	if (ret)
-		return ret;
-	lead_to(move, &new);
-	if (!step->is_plain)
-		memset(new.first.address, 0, (size_t)old.count * new.stride);
-	return convert_elements(migrator, step, &old.first, &new.first, old.count);
-}
+	for (uint32_t i = 0; !ret && i < plan->added.count; i++) {
+		struct oz_cursor value = oz_description_of(migrator->public.zone, added[i]);
 
-/* A key keeps its @slot, and so the map its order, unless the keys change their kind. */
-static int convert_key(struct oz_migrator *migrator, const struct oz_step *step,
-		       const struct oz_parts *old, const struct oz_parts *new, uint32_t *slot)
-{
-	struct oz_cursor from = oz_key_at(old, *slot), to = oz_key_at(new, *slot);
-	uint64_t number;
-	int ret;
-
-	if (from.kind == OZ_TEXT)
-		return convert_bytes(migrator, step, &from, &to);
-	if (from.kind == to.kind) {
-		oz_copy_small(to.address, from.address, to.size);
-		return 0;
-	}
-	to.address = &number;
-	ret = oz_number_convert(&from, &to);
-	if (ret)
-		return ret;
-	*slot = oz_map_place(&new->storage, &number);
-	oz_copy_small(oz_key_at(new, *slot).address, &number, to.size);
-	return 0;
-}
-
-static int convert_map(struct oz_migrator *migrator, const struct oz_step *step,
-		       const struct oz_cursor *from, const struct oz_cursor *to)
-{
-	struct oz_parts old, new;
-	struct oz_move *move = claim_storage(migrator, step, from, oz_parts_open(from, &old));
-	struct oz_cursor element, target;
-	int ret;
-
-	if (IS_ERR(move) || !move)
-		return PTR_ERR(move);
-	ret = oz_map_create_like(to, migrator->root, &old, &new);
-	if (!ret && old.key_kind == new.key_kind)
-		lead_to(move, &new);
-	for (uint32_t i = 0; !ret && i < old.slots; i++) {
-		uint32_t slot = i;
-
-		if (!oz_part_at(&old, i, &element))
-			continue;
-		ret = convert_key(migrator, step, &old, &new, &slot);
-		if (ret)
-			return ret;
-		oz_part_at(&new, slot, &target);
-		ret = convert_value(migrator, step, &element, &target);
+		value.address = to + added[i]->offset;
+		if (oz_field_is_case(added[i]) && oz_is_selected(added[i], to) && oz_is_selected(added[i], defaults))
+			ret = oz_defaults_copy(migrator, &value, defaults + added[i]->offset);
 	}
 	return ret;
 }
 
-/* Neither is an array. */
-static int convert_value(struct oz_migrator *migrator, const struct oz_step *step,
-			 const struct oz_cursor *from, const struct oz_cursor *to)
+static int convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, const char *from, char *to,
+			  const char *defaults)
 {
-	enum oz_form form = oz_kind_form(from->kind);
+	const struct oz_member *const *others = plan->others.items;
+	const struct oz_run *run = plan->runs.items;
+	int ret = 0;
 
-	if (form == OZ_FORM_LIST)
-		return convert_list(migrator, step, from, to);
-	if (form == OZ_FORM_MAP)
-		return convert_map(migrator, step, from, to);
-	if (step->is_plain) {
-		oz_copy_small(to->address, from->address, to->size);
-		return 0;
+	if (!defaults && plan->step.needs_defaults)
+		defaults = oz_defaults_of(migrator, &plan->step.to);
+	if (IS_ERR(defaults))
+		return PTR_ERR(defaults);
+	for (uint32_t left = plan->runs.count; !ret && left; left--, run++) {
+		if (likely(run->mask == UINT8_MAX))
+			ret = oz_copy_sparse(migrator, to + run->to, from + run->from, run->size);
+		else
+			((uint8_t *)to)[run->to] |= (uint8_t)((uint8_t)from[run->from] & run->mask);
 	}
-	switch (form) {
-	case OZ_FORM_STRUCT:
-		return oz_convert_struct(migrator, step->plan, from->address, to->address);
-	case OZ_FORM_BYTES:
-		return convert_bytes(migrator, step, from, to);
-	case OZ_FORM_REF:
-		oz_container_store(to->address,
-				   convert_ref(migrator, oz_container_load(from->address)));
-		return 0;
-	case OZ_FORM_HANDLE:
-		return convert_handle(migrator, from, to);
+	if (!ret && defaults)
+		ret = add_fields(migrator, plan, to, defaults);
+	for (uint32_t i = 0; !ret && i < plan->others.count; i++)
+		ret = convert_member(migrator, others[i], from, to, defaults);
+	if (!ret && defaults && plan->to->has_unions)
+		ret = add_cases(migrator, plan, to, defaults);
+	return ret || likely(!plan->strays.count) ? ret : oz_gaps_convert(plan, from, to);
+}
+
+static int convert(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to,
+		   const char *defaults)
+{
+	struct oz_cursor number;
+	uint64_t bits;
+	int ret;
+
+	switch (step->action) {
+	case OZ_CONVERT_NUMBER:
+	case OZ_CONVERT_ENUM:
+		ret = convert_number(step, from, &bits);
+		number = oz_cursor_at(step->to, to);
+		if (!ret)
+			oz_number_put(&number, bits);
+		return ret;
+	case OZ_CONVERT_LINK:
+		/* It may lead into storage that has no place yet. */
+		return oz_load_bits(from, step->from.size) ? note(migrator, &migrator->links, step, from, to) : 0;
+	case OZ_CONVERT_BYTES:
+		return oz_convert_bytes(migrator, step, from, to);
+	case OZ_CONVERT_SEQUENCE:
+		return oz_convert_sequence(migrator, step, from, to, defaults);
+	case OZ_CONVERT_MAP:
+		return oz_convert_map(migrator, step, from, to);
+	case OZ_CONVERT_OPTIONAL:
+		return convert_optional(migrator, step, from, to);
 	default:
-		return oz_number_convert(from, to);
+		if (step->plan && !step->is_plain)
+			return convert_struct(migrator, step->plan, from, to, defaults);
+		return oz_copy_sparse(migrator, to, from, oz_cursor_bytes(&step->from));
 	}
 }
 
-/* A field that is no array counts as an array of one. */
-static int convert_field(struct oz_migrator *migrator, const struct oz_step *step,
-			 const struct oz_cursor *from, const struct oz_cursor *to)
+int oz_convert(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to,
+	       const char *defaults)
 {
-	uint32_t had = MAX(from->count, 1), count = MIN(had, MAX(to->count, 1));
+	int ret = convert(migrator, step, from, to, defaults);
 
-	if (!step->has_rule)
-		return oz_fail(-EPROTOTYPE,
-			       "no rule makes %s of %s; rename the field to nothing, and fill it in a hook",
-			       oz_field_text(migrator->options->schema, step->to).text,
-			       oz_field_text(from->zone, step->from).text);
-	if (!from->count && !to->count)
-		return convert_value(migrator, step, from, to);
-	if (oz_field_is(step->from, OZ_LIST) != oz_field_is(step->to, OZ_LIST))
-		return convert_list(migrator, step, from, to);
-	if (!is_zero(oz_cursor_nth(*from, count).address, (size_t)(had - count) * from->size))
-		return oz_fail(-ERANGE,
-			       "it now has only %u of its %u elements, and the rest are not all zeros",
-			       count, had);
-	return convert_elements(migrator, step, from, to, count);
-}
-
-/* Carry out a step on the structs at @old and @new. */
-static int convert_or_leave(struct oz_migrator *migrator, const struct oz_step *step, void *old,
-			    void *new)
-{
-	uint32_t handles = migrator->handles.count;
-	struct oz_cursor from, to;
-	int ret;
-
-	oz_cursor_field(migrator->public.old, old, step->from, &from);
-	oz_cursor_field(migrator->public.zone, new, step->to, &to);
-	ret = convert_field(migrator, step, &from, &to);
-	if (!step->is_optional || (ret != -ERANGE && ret != -EPROTOTYPE))
-		return ret;
-	migrator->handles.count = handles;
-	oz_cursor_release(&to);
-	memset(to.address, 0, oz_cursor_bytes(&to));
-	return 0;
-}
-
-/*
- * Bytes that no field describes have no place in a type that has changed. A gap that is shorter
- * than the alignment of what follows is only padding.
- */
-static int check_gaps(struct oz_zone *old, const struct oz_plan *plan, const char *from)
-{
-	uint32_t start = 0;
-
-	for (uint32_t i = 0; i <= plan->count; i++) {
-		const struct oz_field *field = i < plan->count ? plan->steps[i].from : NULL;
-		uint32_t end = field ? field->offset : plan->from->info.size;
-
-		if (!is_zero(from + start, end - start) &&
-		    end - start >= (field ? oz_kind_align(old, field->kind) : plan->from->align))
-			return oz_fail(-EPROTOTYPE,
-				       "type '%s' has changed, and no field describes its bytes %u to %u; rename its field \"\" to nothing, and copy them in a hook",
-				       plan->from->info.name, start, end - 1);
-		if (field)
-			start = end + oz_field_bytes(field);
-	}
-	return 0;
-}
-
-int oz_convert_struct(struct oz_migrator *migrator, const struct oz_plan *plan, void *from,
-		      void *to)
-{
-	int ret = 0;
-
-	if (plan->is_same)
-		memcpy(to, from, plan->from->info.size);
-	else if (!plan->may_lose_bytes)
-		ret = check_gaps(migrator->public.old, plan, from);
-	if (ret || plan->is_plain)
-		return ret;
-	for (const struct oz_step *step = plan->steps; step < plan->steps + plan->count; step++) {
-		ret = step->to ? convert_or_leave(migrator, step, from, to) : 0;
-		if (ret)
-			return oz_fail(ret, "field '%s' of type '%s': %s", step->from->name,
-				       plan->from->info.name, oz_last_error());
-	}
-	return 0;
+	if (unlikely(ret) && !migrator->fault.address)
+		migrator->fault = oz_cursor_at(step->from, from);
+	return ret;
 }

@@ -5,76 +5,87 @@
 /* From this size on, a 32-bit process may have no room to map a zone twice. */
 #define LARGE_ZONE (256U << 20)
 
-static struct oz_move *first_move(const struct oz_migrator *migrator)
-{
-	return migrator->moves.items;
-}
-
-static struct oz_move *end_of_moves(const struct oz_migrator *migrator)
-{
-	return migrator->moves.count ? first_move(migrator) + migrator->moves.count : NULL;
-}
-
-static bool is_placed(const struct oz_move *move)
-{
-	return move->to && move->old.type != OZ_TYPE_STORAGE;
-}
-
-static int restore_objects(const struct oz_migrator *migrator)
+static int restore_blocks(const struct oz_migrator *migrator)
 {
 	struct oz_filler filler OZ_CLEANUP(oz_fill_end) = { .zone = migrator->public.zone };
+	const uint64_t *order = migrator->order.items;
 	int ret = 0;
 
 	for (uint32_t i = 0; !ret && i < migrator->order.count; i++) {
-		const struct oz_move *move = first_move(migrator) + (uint32_t)((const uint64_t *)migrator->order.items)[i];
-		uint16_t type = move->plan ? (uint16_t)move->plan->to->id : move->old.type;
+		const struct oz_move *move = (const struct oz_move *)migrator->moves.items + (uint32_t)order[i];
 
 		ret = oz_fill_block(&filler, &(struct objzone_block){ move->to, oz_move_length(move), move->size,
-									   move->old.serial, move->old.owner, type, 0 });
+								      move->old.serial, move->old.owner, move->type, 0 });
 	}
 	return ret ?: oz_fill_flush(&filler);
 }
 
-static int register_types(const struct oz_migrator *migrator)
+/* They get the schema's numbers. A zone that has them already is told what more the schema says. */
+static int register_types(struct oz_zone *zone, struct oz_zone *schema)
 {
 	const struct oz_layout *type;
 	int ret = 0;
 
-	for (oz_type id = 1; !ret && (type = oz_layout_known(migrator->options->schema, id)); id++)
-		ret = oz_registry_append(migrator->public.zone, &oz_type_kind, type, id, 0);
-	return ret ?: MIN(oz_registry_update(migrator->public.zone, &oz_type_kind), 0);
+	for (oz_type id = 1; !ret && (type = oz_layout_known(schema, id)); id++)
+		ret = PTR_ERR_OR_ZERO(oz_layout_copy(zone, type));
+	return ret;
+}
+
+static int register_arrays(const struct oz_migrator *migrator)
+{
+	const oz_type *elements = migrator->arrays.items;
+	struct oz_zone *zone = migrator->public.zone;
+	int ret = 0;
+
+	for (uint32_t i = 0; !ret && i < migrator->arrays.count; i++)
+		ret = PTR_ERR_OR_ZERO(oz_array_type(zone, oz_layout_known(zone, elements[i])));
+	return ret;
 }
 
 static int convert_object(struct oz_migrator *migrator, const struct oz_move *move)
 {
-	const struct oz_plan *plan = move->plan && !move->plan->is_plain ? move->plan : NULL;
-	uint32_t done = plan ? plan->from->info.size : 0, rest = move->old.size - done;
-	char *to = migrator->public.zone->mapping.base + (move->to - 1);
-	struct oz_zone *old = migrator->public.old;
-	int ret;
+	const char *from = oz_ptr(migrator->public.old, move->old.handle);
+	char *to = oz_ptr(migrator->public.zone, move->to);
+	uint32_t had = 0, has = 0;
+	int ret = 0;
 
-	migrator->root = oz_ref_make(move->to, move->old.serial);
-	ret = plan ? oz_convert_struct(migrator, plan, oz_ptr(old, move->old.handle), to) : 0;
+	if (move->step) {
+		had = move->count * move->step->from.size;
+		has = move->count * move->step->to.size;
+		migrator->root = oz_ref_make(move->to, move->serial);
+		migrator->claimed.count = 0;
+		ret = move->count == 1 ? oz_convert(migrator, move->step, from, to, NULL) :
+					 oz_convert_elements(migrator, move->step, from, to, move->count, NULL);
+	}
 	if (ret)
-		return oz_fail(ret, "object %#x: %s", move->old.handle, oz_last_error());
-	return rest ? oz_bytes_read_sparse(old, move->old.handle + done, to + (move->size - rest), rest) : 0;
+		return oz_fail_value(migrator, ret, &migrator->fault);
+	if (had == move->old.size)
+		return 0;
+	return oz_copy_sparse(migrator, to + has, from + had, MIN(move->old.size - had, move->size - has));
 }
 
 static int convert_objects(struct oz_migrator *migrator)
 {
-	int ret = 0;
+	for_each_move(move, migrator) {
+		int ret = move->to && !oz_is_storage(move) ? convert_object(migrator, move) : 0;
 
-	for (const struct oz_move *move = first_move(migrator); !ret && move != end_of_moves(migrator); move++)
-		ret = is_placed(move) ? convert_object(migrator, move) : 0;
-	if (!ret)
-		oz_convert_handles(migrator);
-	return ret;
+		if (ret)
+			return ret;
+	}
+	oz_defaults_end(migrator);
+	/* Where storage keeps its place, it has been given one before any container has claimed it. */
+	for_each_move(move, migrator) {
+		if (migrator->is_in_place && oz_is_storage(move) && !move->step)
+			oz_ref_discard(migrator->public.zone, oz_ref_to(&move->old));
+	}
+	return oz_follow_links(migrator);
 }
 
 /* The new zone gets such a name when it needs it, whatever object the save has under it. */
 static bool is_made_anew(const struct objzone_entry *entry)
 {
-	return entry->space == OBJZONE_SPACE_TYPES || entry->space == OBJZONE_SPACE_STORAGE || entry->space == OBJZONE_SPACE_LOGS;
+	return entry->space == OBJZONE_SPACE_TYPES || entry->space == OBJZONE_SPACE_STORAGE ||
+	       entry->space == OBJZONE_SPACE_LOGS;
 }
 
 static int move_names(const struct oz_migrator *migrator)
@@ -85,7 +96,7 @@ static int move_names(const struct oz_migrator *migrator)
 	while (!(ret = oz_backend_call(migrator->public.old, OBJZONE_IOC_NAME_NEXT, &entry))) {
 		const struct oz_move *move = oz_move_at(migrator, entry.handle);
 
-		if (!move || !is_placed(move) || is_made_anew(&entry))
+		if (!move || !move->to || oz_is_storage(move) || is_made_anew(&entry))
 			continue;
 		entry.handle = move->to;
 		ret = oz_fill_name(migrator->public.zone, &entry);
@@ -95,26 +106,60 @@ static int move_names(const struct oz_migrator *migrator)
 	return ret == -ENOENT ? 0 : oz_fail_call(migrator->public.old, ret, "list names");
 }
 
-static int fill_new_zone(struct oz_migrator *migrator, const struct oz_choice *choice, struct objzone_bind bind, unsigned int flags)
+/* The hooks may have lent the zones to scripts, which have to let go of them first. */
+static void end_hooks(const struct oz_migrator *migrator)
 {
-	struct oz_zone *zone;
+	OZ_KEEP_ERROR;
+	if (!migrator->public.zone)
+		return;
+	if (migrator->options->end)
+		migrator->options->end(migrator->options->arg);
+	oz_quarantine_end(migrator->public.zone);
+}
 
+/* Forget all that an earlier try has done. */
+static int start_over(struct oz_migrator *migrator)
+{
+	int count = oz_registry_update(migrator->options->schema, &oz_type_kind);
+
+	end_hooks(migrator);
 	oz_close(migrator->public.zone);
-	zone = oz_zone_bind(choice, &bind, flags & OZ_EXACT, 0);
-	migrator->public.zone = IS_ERR(zone) ? NULL : zone;
-	migrator->handles.count = 0;
-	for (struct oz_move *move = first_move(migrator); move != end_of_moves(migrator); move++) {
-		if (move->old.type == OZ_TYPE_STORAGE)
-			move->to = move->kind = 0;
+	migrator->public.zone = NULL;
+	migrator->links.count = 0;
+	migrator->left.count = 0;
+	migrator->fault.address = NULL;
+	for_each_move(move, migrator) {
+		if (!oz_is_storage(move))
+			continue;
+		move->step = NULL;
+		move->serial = 0;
+		move->to = migrator->is_in_place ? move->old.handle : 0;
 	}
-	return PTR_ERR_OR_ZERO(zone) ?: restore_objects(migrator) ?: register_types(migrator) ?: convert_objects(migrator) ?:
+	free(migrator->prototypes);
+	migrator->prototypes = calloc(OZ_TYPE_MAX + 1, sizeof(*migrator->prototypes));
+	return migrator->prototypes ? MIN(count, 0) : oz_fail_memory();
+}
+
+static int fill_new_zone(struct oz_migrator *migrator, const struct oz_choice *choice, struct objzone_bind bind,
+			 unsigned int flags)
+{
+	int ret = start_over(migrator);
+	struct oz_zone *zone = ret ? ERR_PTR(ret) : oz_zone_bind(choice, &bind, flags & OZ_EXACT, 0);
+
+	if (IS_ERR(zone))
+		return PTR_ERR(zone);
+	migrator->public.zone = zone;
+	return restore_blocks(migrator) ?: register_types(zone, migrator->options->schema) ?: register_arrays(migrator) ?:
+	       oz_gaps_keep_opaque(migrator) ?: convert_objects(migrator) ?: oz_signatures_write(migrator) ?:
 	       move_names(migrator);
 }
 
-/* Only converting shows how much storage there will be. So a zone that proves too small is made again, half as large again. */
-static int build(struct oz_migrator *migrator, const struct oz_choice *choice, const struct objzone_stat *saved, unsigned int flags)
+/* Only converting shows how much storage there will be. So a zone that proves too small is made again, larger. */
+static int build(struct oz_migrator *migrator, const struct oz_choice *choice, const struct objzone_stat *saved,
+		 unsigned int flags)
 {
-	struct objzone_bind bind = { saved->size, OZ_PRIVATE | (flags & OZ_COMMIT), 0, saved->last_client, saved->last_serial, "" };
+	struct objzone_bind bind = { saved->size, OZ_PRIVATE | (flags & OZ_COMMIT), 0, saved->last_client,
+				     saved->last_serial, "" };
 	uint64_t size = MAX(migrator->needed, migrator->end);
 	int ret;
 
@@ -126,52 +171,54 @@ static int build(struct oz_migrator *migrator, const struct oz_choice *choice, c
 	}
 }
 
-/* It gives the hook's own message, if that has left one. */
-static int fail_hook(uint32_t failures, const struct oz_move *move)
+static void end_migrator(struct oz_migrator *migrator)
 {
-	int error = oz_foreign_error(errno);
-	const char *cause = oz_cause_since(failures, error);
-
-	if (!move)
-		return oz_fail(error, "the last hook failed: %s", cause);
-	return oz_fail(error, "the hook failed on object %#x of type '%s': %s", move->old.handle, move->plan->from->info.name, cause);
-}
-
-static int call_hooks(const struct oz_migrator *migrator)
-{
-	const struct oz_load_options *options = migrator->options;
-	uint32_t failures = oz_failures;
-
-	for (const struct oz_move *move = first_move(migrator); options->convert && move != end_of_moves(migrator); move++) {
-		struct objzone_header seen;
-
-		/* An earlier call may have freed it, and another object may be there by now. */
-		if (!move->plan || move->plan->is_same || !oz_peek_ref(migrator->public.zone, oz_ref_make(move->to, move->old.serial), &seen))
-			continue;
-		errno = 0;
-		if (options->convert(&migrator->public, move->old.handle, move->to, options->arg))
-			return fail_hook(failures, move);
-		failures = oz_failures;
-	}
-	errno = 0;
-	return options->finish && options->finish(&migrator->public, options->arg) ? fail_hook(failures, NULL) : 0;
-}
-
-static void end_migrator(const struct oz_migrator *migrator)
-{
-	for (oz_type id = 1; id <= migrator->types; id++) {
-		for (struct oz_plan *next, *plan = migrator->matches[id].plans; plan; plan = next) {
-			next = plan->next;
-			free(plan);
-		}
-	}
-	free(migrator->matches);
+	end_hooks(migrator);
+	oz_plans_destroy(migrator);
+	oz_chain_free(&migrator->memory);
+	free(migrator->renames.items);
+	free(migrator->arrays.items);
 	free(migrator->moves.items);
 	free(migrator->index);
 	free(migrator->order.items);
-	free(migrator->handles.items);
+	free(migrator->prototypes);
+	free(migrator->links.items);
+	free(migrator->left.items);
+	free(migrator->claimed.items);
 	oz_close(migrator->public.old);
 	oz_close(migrator->public.zone);
+}
+
+/* Whether both have the same types under the same numbers, though either may say more of them. */
+static bool has_todays_types(const struct oz_migrator *migrator)
+{
+	const struct oz_layout *old, *new;
+	oz_type id = 1;
+
+	for (; (new = oz_layout_known(migrator->options->schema, id)); id++) {
+		old = oz_layout_known(migrator->public.old, id);
+		if (!old || old->purpose != new->purpose || strcmp(old->info.name, new->info.name) != 0)
+			return false;
+		if (!old->purpose && (migrator->matches[id].to != new || migrator->matches[id].plan->step.is_changed))
+			return false;
+	}
+	/* A program adds implicit types as it runs. */
+	while ((old = oz_layout_known(migrator->public.old, id)) && old->purpose)
+		id++;
+	return !old && migrator->is_in_place;
+}
+
+/* Returns 1 if the loaded zone will do as it is. An object may hold an enumerator that has moved. */
+static int is_up_to_date(struct oz_migrator *migrator)
+{
+	int ret = oz_signatures_differ(migrator);
+
+	if (ret || !has_todays_types(migrator))
+		return MIN(ret, 0);
+	ret = register_types(migrator->public.old, migrator->options->schema);
+	if (ret == -EPROTOTYPE || ret == -ENOSPC)
+		return 0;
+	return ret ? ret : 1;
 }
 
 /* A snapshot takes address space only for what is used. */
@@ -183,32 +230,50 @@ static int shrink_old(struct oz_migrator *migrator)
 		return PTR_ERR(copy);
 	oz_close(migrator->public.old);
 	migrator->public.old = copy;
-	return 0;
+
+	/* The plans were about the old zone's layouts. */
+	oz_plans_destroy(migrator);
+	migrator->plans = NULL;
+	return oz_match_types(migrator) ?: MIN(oz_signatures_differ(migrator), 0);
 }
 
-/* This takes the private zone @loaded over, and returns it or another. */
-struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options *options, const struct oz_choice *choice,
-			   unsigned int flags)
+static int migrate(struct oz_migrator *migrator, const struct oz_choice *choice, unsigned int flags)
 {
-	struct oz_migrator migrator OZ_CLEANUP(end_migrator) = { .public.old = loaded, .options = options };
-	int ret = oz_schemas_are_equal(loaded, options->schema);
 	struct objzone_stat saved;
+	int ret = oz_backend_call(migrator->public.old, OBJZONE_IOC_STAT, &saved);
+
+	if (ret)
+		return oz_fail_call(migrator->public.old, ret, "read the zone's statistics");
+	if (migrator->options->report)
+		oz_report_changes(migrator);
+	ret = oz_refuse_by_schema(migrator);
+	if (!ret && sizeof(void *) < sizeof(uint64_t) && saved.size > LARGE_ZONE)
+		ret = shrink_old(migrator);
+	return ret ?: oz_place_objects(migrator) ?: oz_refuse_hidden_handles(migrator) ?:
+	       build(migrator, choice, &saved, flags) ?: oz_call_hooks(migrator);
+}
+
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see the clean-ups */
+/* This takes the private zone @loaded over, and returns it or another. */
+struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options *options,
+			   const struct oz_choice *choice, unsigned int flags)
+{
+	struct oz_migrator migrator OZ_CLEANUP(end_migrator) = {
+		.public.old = loaded, .options = options, .struct_step = oz_struct_step, .convert = oz_convert,
+	};
+	int ret = oz_renames_index(&migrator) ?: oz_match_types(&migrator) ?: is_up_to_date(&migrator);
 
 	if (ret > 0) {
 		migrator.public.old = NULL;
 		return loaded;
 	}
-	if (!ret && (ret = oz_backend_call(loaded, OBJZONE_IOC_STAT, &saved)))
-		ret = oz_fail_call(loaded, ret, "read the zone's statistics");
-	if (!ret && sizeof(void *) < sizeof(uint64_t) && loaded->size > LARGE_ZONE)
-		ret = shrink_old(&migrator);
-	ret = ret ?: oz_match_types(&migrator);
-	if (!ret && options->report)
-		ret = oz_report_changes(&migrator);
-	ret = ret ?: oz_place_objects(&migrator) ?: build(&migrator, choice, &saved, flags) ?: call_hooks(&migrator);
+	if (!ret)
+		ret = migrate(&migrator, choice, flags);
 	if (ret)
 		return ERR_PTR(ret);
+	end_hooks(&migrator);
 	loaded = migrator.public.zone;
 	migrator.public.zone = NULL;
 	return loaded;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

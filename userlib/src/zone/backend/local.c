@@ -88,7 +88,7 @@ static void reclaim_lost_bins(struct oz_local *local)
 
 	ozc_access_begin_uninterruptible(&access, &local->core);
 	for (u32 from = 0; from < local->core.fit.granules;)
-		ozc_sweep(&access, OZC_SWEEP_CACHED, 0, &from, local->core.fit.granules);
+		ozc_sweep(&access, OZC_SWEEP_CACHED, NULL, &from, local->core.fit.granules);
 	local->core.reserved = 0;
 	local->client.reserved = 0;
 	local->has_lost_bins = false;

@@ -181,7 +181,7 @@ struct oz_mailbox {
 };
 
 _Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 352 &&
-	       sizeof(struct oz_ledger) == 88 && sizeof(struct oz_name_record) == 272 &&
+	       sizeof(struct oz_ledger) == 2136 && sizeof(struct oz_name_record) == 272 &&
 	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
 	       sizeof(struct oz_mailbox) == 28800, "the protocol has one layout");
 

@@ -1,12 +1,29 @@
 // SPDX-License-Identifier: MIT
 /* Checking storage, and saying why it cannot be used. */
-#include "value/storage.h"
+#include "value/storage/storage.h"
 
 int oz_fail_storage(uint32_t base, oz_ref storage)
 {
 	return oz_fail(-EUCLEAN,
 		       "this %s is damaged: its storage, %#x, has been overwritten or freed, as happens after a copy by memcpy(); oz_assign() can replace it",
 		       oz_kinds[base].name, (oz_handle)storage);
+}
+
+int oz_fail_copy(uint32_t base)
+{
+	return oz_fail(-EUCLEAN,
+		       "this %s has the storage of another, as it was copied by memcpy() or by assigning a struct; copy with oz_assign(), or give it its own with oz_repair()",
+		       oz_kinds[base].name);
+}
+
+/* Whether @container lies in storage that belongs to @root. */
+bool oz_is_own_slowly(struct oz_zone *zone, const void *container, oz_ref root)
+{
+	struct objzone_header seen;
+	oz_handle block = zone->block_map ? oz_object_locate(zone, oz_handle_of(zone, container), &seen) : 0;
+
+	return block && seen.type == OZ_TYPE_STORAGE && seen.size >= OZ_STORAGE_HEAD &&
+	       ((const struct oz_storage_ *)oz_ptr(zone, block))->root == root;
 }
 
 int oz_fail_access(struct oz_zone *zone, const void *container)

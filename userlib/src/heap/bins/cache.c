@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "heap/cache.h"
+#include "heap/bins/cache.h"
 
 /* Even an idle bin may hold this much. More would strand memory in every thread. */
 #define BASE_BYTES	16384U

@@ -9,7 +9,7 @@
  */
 #include <sys/param.h>
 
-#include "heap/cache.h"
+#include "heap/bins/cache.h"
 
 /* They take 2 MiB of address space, for half a million blocks. The first stands for none. */
 #define PARCELS 16384U

@@ -2,7 +2,7 @@
 /* The lengths of the size classes, the depths of their bins, and what follows for a zone's size. */
 #include <sys/param.h>
 
-#include "heap/cache.h"
+#include "heap/bins/cache.h"
 
 #define EXACT_CLASSES	15	/* 2 to 16 granules */
 #define STEPS		8	/* per doubling, so rounding wastes at most 12.5% */

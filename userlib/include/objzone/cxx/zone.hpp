@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: MIT
+// Part of <objzone.hpp>: oz::zone, which makes and finds objects.
+#ifndef OBJZONE_CXX_ZONE_HPP
+#define OBJZONE_CXX_ZONE_HPP
+
+#include <objzone/arena.h>
+#include <objzone/cxx/describe.hpp>
+#include <objzone/name.h>
+
+#pragma pack(push, 16)
+
+namespace oz
+{
+
+// A client of a zone, which closes with this. It converts to oz_zone *, for the C functions.
+class zone {
+public:
+	zone() noexcept = default;
+
+	// As oz_open().
+	explicit zone(const char *name, uint64_t size = 0, unsigned int flags = 0) : zone(adopt(oz_open(name, size, flags))) {}
+
+	zone(zone &&other) noexcept { swap(other); }
+	zone &operator=(zone &&other) noexcept { return zone(std::move(other)).swap(*this), *this; }
+	~zone() { oz_close(is_ours_ ? raw_ : nullptr); }
+
+	// As oz_load_with().
+	static zone load(const char *path, const char *name, unsigned int flags = 0, const oz_load_options &options = {})
+	{
+		return adopt(oz_load_with(path, name, flags, &options));
+	}
+
+	// Take over the result of oz_open_fd(), oz_save_open() or the like. NULL is their failure.
+	static zone adopt(oz_zone *raw)
+	{
+		zone result = detail::checked(raw) ? borrow(raw) : zone();
+
+		result.is_ours_ = true;
+		return result;
+	}
+
+	// Use a client that is closed by someone else, such as those that a hook of a load is given.
+	static zone borrow(oz_zone *raw) noexcept
+	{
+		// A counter in this header would start again in each plug-in.
+		const oz_placement_ *placement = raw ? oz_placement_of_(reinterpret_cast<oz_mapping *>(raw)->base) : nullptr;
+		zone result;
+
+		result.raw_ = raw;
+		result.identity_ = placement ? static_cast<uint64_t>(placement->serial) << 16 : 0;
+		return result;
+	}
+
+	bool save(const char *path) const { return is_open() && detail::checked(!oz_save(raw_, path)); }
+
+	// The same, with up to OZ_LABEL_MAX bytes for read_label().
+	bool save(const char *path, std::string_view label) const
+	{
+		oz_save_options options{};
+
+		options.label = label.data();
+		options.label_size = label.size();
+		return is_open() && detail::checked(!oz_save_with(raw_, path, &options));
+	}
+
+	zone snapshot() const { return is_open() ? adopt(oz_snapshot(raw_)) : zone(); }
+
+	operator oz_zone *() const noexcept { return raw_; }
+
+	// Register T, and the types that it holds or points to, or confirm them.
+	template <class T> oz_type type() const
+	{
+		oz_type id = is_open() ? detail::type_in<std::remove_cv_t<T>>(raw_, identity_) : 0;
+
+		return detail::checked(id) ? id : 0;
+	}
+
+	// A new T{ args... }, which lasts until it is destroyed.
+	template <class T, class... Args> T *make(Args &&...args) const
+	{
+		return create<T>([&](oz_type id) { return oz_type_alloc(raw_, id, 0); }, std::forward<Args>(args)...);
+	}
+
+	// The same, but it also ends with this client.
+	template <class T, class... Args> T *make_owned(Args &&...args) const
+	{
+		return create<T>([&](oz_type id) { return oz_type_alloc(raw_, id, OZ_OWNED); }, std::forward<Args>(args)...);
+	}
+
+	// The same, but it also ends with an arena.
+	template <class T, class... Args> T *make_in(oz_arena arena, Args &&...args) const
+	{
+		return create<T>([&](oz_type id) { return oz_arena_type_alloc(raw_, arena, id); }, std::forward<Args>(args)...);
+	}
+
+	// One object that is an array of T{}, as from oz_type_alloc_array(). Its first element stands for it.
+	template <class T> span<T> make_array(size_t count) const
+	{
+		oz_type id = type<T>();
+		oz_handle object = id ? oz_type_alloc_array(raw_, id, count, 0) : 0;
+		detail::undo undo([&] { oz_destroy(raw_, object); });
+		span<T> all(static_cast<T *>(oz_ptr(raw_, object)), count);
+
+		if (!detail::checked(object))
+			return {};
+		for (size_t i = 0; !std::is_trivially_default_constructible_v<T> && i < count; i++) {
+			if (!detail::construct<T>(&all[i]))
+				return {};
+		}
+		return undo.dismiss(), all;
+	}
+
+	// The elements of such an array. It is a failure if the object is any other.
+	template <class T> span<T> cast_array(oz_handle object) const
+	{
+		int32_t its_type = is_open() ? oz_type_of(raw_, object) : -1;
+		const oz_type_info *info = its_type > 0 ? oz_type_get(raw_, static_cast<oz_type>(its_type)) : nullptr;
+
+		if (!detail::checked(its_type >= 0))
+			return {};
+		if (!info || !info->element || info->element != type<T>())
+			return detail::fail(EPROTOTYPE, std::string("that object is not an array of '") + name_of<T> + "'"), span<T>();
+		return { static_cast<T *>(follow(object)), static_cast<size_t>(oz_size_of(raw_, object)) / sizeof(T) };
+	}
+
+	oz_arena make_arena(unsigned int flags = 0) const
+	{
+		oz_arena arena = is_open() ? oz_arena_create(raw_, flags) : 0;
+
+		detail::checked(arena);
+		return arena;
+	}
+
+	bool destroy_arena(oz_arena arena) const { return is_open() && detail::checked(!oz_arena_free(raw_, arena)); }
+
+	// With an arena of 0, the object leaves the one that it is in.
+	bool move_to(const void *object, oz_arena arena) const
+	{
+		oz_handle handle = handle_of(object);
+
+		return handle && detail::checked(!(arena ? oz_owner_give(raw_, handle, arena) : oz_owner_drop(raw_, handle)));
+	}
+
+	// Free an object with the contents of its containers.
+	bool destroy(const void *object) const
+	{
+		oz_handle handle = object ? handle_of(object) : 0;
+
+		return !object || (handle && detail::checked(!oz_destroy(raw_, handle)));
+	}
+
+	bool publish(const char *name, const void *object) const
+	{
+		oz_handle handle = handle_of(object);
+
+		return handle && detail::checked(!oz_name_publish(raw_, name, handle));
+	}
+
+	// The object at a handle if it is a T or derives from one, and else nullptr. It is a failure if the
+	// handle is neither 0 nor a live object's, or if the zone's type of that name has another layout.
+	template <class T> T *cast(oz_handle object) const
+	{
+		int32_t its_type = is_open() && object ? oz_type_of(raw_, object) : 0;
+		const oz_type_info *info = nullptr;
+
+		for (auto id = static_cast<oz_type>(detail::checked(its_type >= 0) ? its_type : 0); id; id = info->parent) {
+			info = oz_type_get(raw_, id);
+			if (!detail::checked(info || oz_errno == ENOENT) || !info)
+				break;
+			if (!std::strcmp(info->name, name_of<T>)) {
+				void *found = oz_ptr(raw_, object);
+
+				return detail::checked(found) && type<T>() ? static_cast<T *>(found) : nullptr;
+			}
+		}
+		return nullptr;
+	}
+
+	// The object that has a name, or nullptr if there is none. One of another type is a failure.
+	template <class T> T *find(const char *name) const
+	{
+		unsigned int before = detail::failures;
+		oz_handle object = is_open() ? oz_name_find(raw_, name) : 0;
+		T *found = detail::checked(object || oz_errno == ENOENT) ? cast<T>(object) : nullptr;
+
+		if (object && !found && detail::failures == before)
+			detail::fail(EPROTOTYPE, std::string("the object named '") + name + "' is not of type '" + name_of<T> + "'");
+		return found;
+	}
+
+	// As oz_name_find_or_create(): nobody sees the T{ args... } before it is whole.
+	template <class T, class... Args> T *find_or_make(const char *name, Args &&...args) const
+	{
+		oz_type id = type<T>();
+		std::exception_ptr thrown;
+		auto construct = [&](void *at) { return detail::catching(thrown, [&] { return detail::construct<T>(at, std::forward<Args>(args)...); }); };
+		auto init = [](void *at, void *arg) { return (*static_cast<decltype(construct) *>(arg))(at) ? 0 : -1; };
+		oz_handle object = id ? oz_name_find_or_create(raw_, name, id, 0, init, &construct) : 0;
+
+		if (thrown)
+			std::rethrow_exception(thrown);
+		return detail::checked(object) ? static_cast<T *>(oz_ptr(raw_, object)) : nullptr;
+	}
+
+	// Follow a pointer in this zone, wherever it has come from.
+	template <class T> T *get(const ptr<T> &pointer) const { return static_cast<T *>(follow(pointer.handle())); }
+	template <class T> T *get(const handle<T> &pointer) const { return static_cast<T *>(follow(pointer.raw())); }
+	template <class T> T *get(const ref<T> &reference) const { return is_open() ? reference.in(raw_) : nullptr; }
+
+private:
+	oz_zone *raw_ = nullptr;
+	uint64_t identity_ = 0;
+	bool is_ours_ = false;
+
+	template <class T> static constexpr const char *name_of = oz_description_(detail::tag<std::remove_cv_t<T>>()).name;
+
+	template <class T, class Allocate, class... Args> T *create(Allocate allocate, Args &&...args) const
+	{
+		oz_type id = type<T>();
+		oz_handle object = id ? allocate(id) : 0;
+
+		if (!detail::checked(object))
+			return nullptr;
+		return detail::construct_or_undo<T>(oz_ptr(raw_, object), [&] { return oz_destroy(raw_, object); }, std::forward<Args>(args)...);
+	}
+
+	void *follow(oz_handle handle) const { return is_open() ? detail::follow(raw_, handle) : nullptr; }
+
+	void swap(zone &other) noexcept
+	{
+		std::swap(raw_, other.raw_);
+		std::swap(identity_, other.identity_);
+		std::swap(is_ours_, other.is_ours_);
+	}
+
+	bool is_open() const
+	{
+		if (!raw_)
+			detail::fail(EBADF, "this oz::zone is not open");
+		return raw_;
+	}
+
+	oz_handle handle_of(const void *object) const
+	{
+		oz_handle handle = is_open() ? oz_handle_of(raw_, object) : 0;
+
+		if (raw_ && !handle)
+			detail::fail(EINVAL, object ? "that object is not in this zone: it is a local, or another zone's" : "that object is nullptr");
+		return handle;
+	}
+};
+
+// As "to = from", but a failure leaves all of a struct as it was. It is for a value of a snapshot or
+// a save, one of whose pointers may be refused.
+template <class T> bool assign(T &to, const T &from)
+{
+	return detail::whole_or_not_at_all(to, [&] { return to = from, true; });
+}
+
+// Read a save's label, and none of its objects. A failure leaves the string as it was.
+inline bool read_label(const char *path, std::string &label)
+{
+	std::string bytes(256, '\0');
+	size_t room;
+
+	// The file may be replaced between two reads, by one with a longer label still.
+	do {
+		room = bytes.size();
+		int32_t size = oz_save_label(path, bytes.data(), room);
+
+		if (!detail::checked(size >= 0))
+			return false;
+		bytes.resize(static_cast<size_t>(size));
+	} while (bytes.size() > room);
+	label = std::move(bytes);
+	return true;
+}
+
+} // namespace oz
+
+#pragma pack(pop)
+
+#endif // OBJZONE_CXX_ZONE_HPP

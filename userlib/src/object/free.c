@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/* The public ways to free an object, each of which frees the contents of its containers first. */
+#include "heap/bins/free.h"
+#include "object/private.h"
+
+void oz_object_release(struct oz_zone *zone, const struct objzone_block *object)
+{
+	const struct oz_layout *type = oz_layout_of_object(zone, object->type, object->size);
+	struct oz_cursor value;
+
+	if (!type || !type->has_containers || zone->view || zone->flags & OZ_RDONLY)
+		return;
+	value = oz_cursor_of_object(zone, type, oz_ptr(zone, object->handle), object->size);
+	oz_contents_release(&value, oz_ref_to(object));
+}
+
+static bool looks_flat(struct oz_zone *zone, oz_handle object)
+{
+	struct objzone_header seen;
+
+	OZ_UNCHECKED;
+	return !zone->view && oz_peek(zone, object, &seen) && oz_is_flat(zone, seen.type);
+}
+
+/* @serial may be NULL. Whatever is wrong with @object, the free that follows says so. */
+static int empty(struct oz_zone *zone, oz_handle object, const uint32_t *serial)
+{
+	const struct oz_layout *type;
+	struct objzone_block block;
+
+	if (looks_flat(zone, object))
+		return 0;
+	if (!object || oz_cmd_lookup(zone, object, &block) || (serial && *serial != block.serial))
+		return 0;
+	type = oz_layout_of_user_object(zone, &block);
+	if (type && !type->has_containers)
+		zone->flat_types[type->id / CHAR_BIT] |= (unsigned char)(1U << type->id % CHAR_BIT);
+	if (!type || !type->has_containers)
+		return 0;
+	if (zone->view && !(zone->flags & OZ_RDONLY))
+		return -ENOTSUP;
+	/* The object goes at once, so a rollback must not find its contents waiting. */
+	OZ_OUTSIDE_TX(zone);
+	oz_object_release(zone, &block);
+	return 0;
+}
+
+static int fail_free(struct oz_zone *zone, int error, oz_handle object)
+{
+	if (error != -ENOTSUP)
+		return oz_fail_object(zone, error, "free", object);
+	return oz_fail(error, "cannot free object %#x: containers need the whole zone mapped, and this is a view", object);
+}
+
+static int free_slowly(struct oz_zone *zone, oz_handle object)
+{
+	return empty(zone, object, NULL) ?: oz_cmd_free(zone, object);
+}
+
+static __attribute__((noinline)) int free_or_set_errno(struct oz_zone *zone, oz_handle object)
+{
+	int ret = free_slowly(zone, object);
+
+	return ret ? oz_result(fail_free(zone, ret, object)) : 0;
+}
+
+int oz_free(struct oz_zone *zone, oz_handle object)
+{
+	return likely(oz_free_fast(zone, object, true)) ? 0 : free_or_set_errno(zone, object);
+}
+
+int oz_free_ptr(struct oz_zone *zone, void *ptr)
+{
+	oz_handle object = oz_handle_of(zone, ptr);
+
+	if (ptr && !object)
+		return oz_result(oz_fail(-ERANGE, "cannot free address %p: it is not in this zone", ptr));
+	return oz_free(zone, object);
+}
+
+int oz_ref_free(struct oz_zone *zone, oz_ref ref)
+{
+	int ret = empty(zone, (oz_handle)ref, &(uint32_t){ (uint32_t)(ref >> 32) });
+
+	return oz_result(ret ? fail_free(zone, ret, (oz_handle)ref) : oz_do_ref_free(zone, ref));
+}
+
+static int empty_any(struct oz_zone *zone, oz_handle object)
+{
+	return empty(zone, object, NULL);
+}
+
+int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
+{
+	size_t first_bad = 0, bad = 0;
+	int ret = oz_cmd_free_all(zone, objects, count, empty_any, &first_bad, &bad);
+
+	if (!ret)
+		return 0;
+	ret = fail_free(zone, ret, objects[first_bad]);
+	return oz_result(oz_fail(ret, "all but %zu of the batch of %zu have been freed; at item %zu, %s", bad, count,
+				 first_bad, oz_last_error()));
+}
+
+/* oz_ref_discard() for an object of the program's. */
+void oz_object_dispose(struct oz_zone *zone, oz_ref object)
+{
+	OZ_KEEP_ERROR;
+	empty(zone, (oz_handle)object, &(uint32_t){ (uint32_t)(object >> 32) });
+	oz_ref_discard(zone, object);
+}

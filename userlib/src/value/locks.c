@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A lock is no part of the value that has it. Other threads change it while the value is being
+ * written, so an assignment must not store to it, and a rollback must not put its old bytes back.
+ */
+#include "value/private.h"
+
+/* The bytes from @base on are being visited, up to @end. Those before @done have been. */
+struct ranges {
+	const char *base;
+	const char *done;
+	const char *end;
+	oz_range_visitor *visit;
+	void *arg;
+};
+
+static int visit_until(struct ranges *ranges, const char *stop)
+{
+	const char *start = ranges->done;
+
+	stop = MIN(stop, ranges->end);
+	if (stop <= start)
+		return 0;
+	ranges->done = stop;
+	return ranges->visit((uint32_t)(start - ranges->base), (uint32_t)(stop - start), ranges->arg);
+}
+
+static int skip_lock(const struct oz_found *lock, void *arg)
+{
+	const char *start = lock->value.address;
+	struct ranges *ranges = arg;
+	int ret = visit_until(ranges, start);
+
+	ranges->done = MAX(ranges->done, start + oz_cursor_bytes(&lock->value));
+	return ret;
+}
+
+/* Visit the bytes of @value that are not in a described lock. */
+int oz_visit_besides_locks(const struct oz_cursor *value, oz_range_visitor *visit, void *arg)
+{
+	const char *start = value->address;
+	struct ranges ranges = { start, start, start + oz_cursor_bytes(value), visit, arg };
+	const struct oz_scan scan = { .wanted = OZ_SCAN_LOCKS, .visit = skip_lock, .arg = &ranges };
+	int ret = 0;
+
+	if (value->detail || OZ_KIND_BASE(value->kind) == OZ_STRUCT)
+		ret = oz_scan_value(&scan, value);
+	return ret ? ret : visit_until(&ranges, ranges.end);
+}
+
+static int clear_lock(const struct oz_found *lock, void *unused)
+{
+	(void)unused;
+	oz_value_zero(&lock->value);
+	return 0;
+}
+
+/* For a new copy of a value, which nobody else can see yet. */
+void oz_locks_clear(const struct oz_cursor *value)
+{
+	const struct oz_scan scan = { .wanted = OZ_SCAN_LOCKS | OZ_SCAN_CONTENTS, .visit = clear_lock };
+
+	if (oz_types_have(value->zone, OZ_SCAN_LOCKS))
+		oz_scan_value(&scan, value);
+}
+
+struct recorder {
+	struct oz_tx *tx;
+	oz_ref object;
+};
+
+static int record_range(uint32_t offset, uint32_t size, void *arg)
+{
+	const struct recorder *recorder = arg;
+
+	return oz_tx_record_range(recorder->tx, recorder->object, offset, offset + size);
+}
+
+/* Record any bytes of one object, but for the locks that its type describes among them. */
+int oz_tx_record_value(struct oz_tx *tx, const void *bytes, size_t size)
+{
+	struct oz_zone *zone = tx->writer->zone;
+	struct recorder recorder = { tx, 0 };
+	struct ranges ranges = { NULL, bytes, (const char *)bytes + size, record_range, &recorder };
+	const struct oz_scan scan = { .wanted = OZ_SCAN_LOCKS, .visit = skip_lock, .arg = &ranges,
+				      .start = ranges.done, .end = ranges.end };
+	struct objzone_header seen;
+	struct oz_cursor block;
+	struct oz_parts parts;
+	int ret = 0;
+
+	recorder.object = size ? oz_tx_locate(tx, bytes, size, &seen, &ret) : 0;
+	if (unlikely(!recorder.object))
+		return ret;
+	ranges.base = zone->mapping.base + ((oz_handle)recorder.object - 1);
+	if (seen.type) {
+		block = oz_cursor_of_block(zone, &recorder.object, seen.type, seen.size);
+		if (seen.type != OZ_TYPE_STORAGE)
+			ret = oz_scan_value(&scan, &block);
+		else if (oz_traits_of(&block) >> OZ_IN_CONTENTS & OZ_SCAN_LOCKS && oz_parts_open(&block, &parts))
+			ret = oz_scan_parts(&scan, &parts);
+	}
+	return ret ? ret : visit_until(&ranges, ranges.end);
+}
+
+int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size)
+{
+	return oz_result(likely(tx) ? oz_tx_record_value(tx, ptr, size) : oz_fail_tx(0, "record a change"));
+}
+
+struct overwrite {
+	struct oz_tx *tx;
+	const char *base;
+};
+
+static int record_overwritten(uint32_t offset, uint32_t size, void *arg)
+{
+	const struct overwrite *overwrite = arg;
+	int ret = oz_tx_check_overwrite(overwrite->tx, overwrite->base + offset, size);
+
+	return ret ? ret : oz_tx_record_write(overwrite->tx, overwrite->base + offset, size);
+}
+
+/* Call this before replacing a value. It records the old one, if a transaction may need it back. */
+int oz_will_overwrite(const struct oz_cursor *cursor)
+{
+	struct oz_zone *zone = cursor->zone;
+	struct oz_tx *tx;
+
+	if (!oz_handle_of(zone, cursor->address))
+		return 0;
+	if (unlikely(zone->flags & OZ_RDONLY))
+		return oz_fail_call(zone, -EROFS, "change a value");
+	tx = oz_tx_of(zone);
+	if (likely(!tx))
+		return 0;
+	return oz_visit_besides_locks(cursor, record_overwritten, &(struct overwrite){ tx, cursor->address });
+}
