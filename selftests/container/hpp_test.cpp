@@ -257,7 +257,10 @@ void a_list_in_braces_is_assigned_whole(const oz::zone &zone)
 	hero->deeds = { "one", "two" };
 	hero->deeds = { hero->deeds[1], "three" };
 	EXPECT(fails_with(EFBIG, [&] { hero->deeds = { "four", huge }; }));
+	// With exceptions off, that has ended its process halfway.
+#ifdef __cpp_exceptions
 	EXPECT(hero->deeds.size() == 2 && hero->deeds[0] == "two" && hero->deeds[1] == "three");
+#endif
 }
 
 void no_assignment_fails_silently(const oz::zone &zone)

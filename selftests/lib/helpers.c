@@ -356,16 +356,16 @@ void peer_exec(const char *role, int socket, int width)
 
 struct peer peer_fork(void)
 {
+	pid_t pid, parent = getpid();
 	int sockets[2];
-	pid_t pid;
 
 	MUST(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets));
 	fflush(NULL);
 	pid = fork();
 	MUST(pid >= 0);
-	/* A test that fails must not leave anything running. */
-	if (!pid)
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* A test that fails must not leave anything running. In a new pid namespace, the parent is 0. */
+	if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) || (getppid() && getppid() != parent)))
+		_exit(1);
 	close(sockets[!!pid]);
 	return (struct peer){ .pid = pid, .socket = sockets[!pid] };
 }

@@ -13,6 +13,7 @@
 #include "storm.h"
 
 #define SECRET		"hunter2!"
+#define NUMBERED_TYPES	100
 #define CROWD		3
 
 /* Only a dead holder's half of a transfer needs mending. */
@@ -74,14 +75,20 @@ static void replace_arena(struct worker *worker)
 	item_fill(zone, oz_ptr(zone, oz_arena_type_alloc(zone, *own, item_type(zone))), 3);
 }
 
-static void register_type(struct worker *worker)
+static oz_type numbered_type(struct oz_zone *zone, uint32_t number)
 {
 	static const struct oz_field field = FIELD("text", OZ_TEXT, OZ_AUTO, 0, 0);
-	struct oz_zone *zone = worker->zone;
 	char name[16];
 
-	snprintf(name, sizeof(name), "type%u", random_below(&worker->random, 100));
-	MUST(!oz_free(zone, oz_type_alloc(zone, oz_type_register(zone, name, 0, 0, &field, 1), OZ_OWNED)));
+	snprintf(name, sizeof(name), "type%u", number);
+	return oz_type_register(zone, name, 0, 0, &field, 1);
+}
+
+static void register_type(struct worker *worker)
+{
+	oz_type type = numbered_type(worker->zone, random_below(&worker->random, NUMBERED_TYPES));
+
+	MUST(type && !oz_free(worker->zone, oz_type_alloc(worker->zone, type, OZ_OWNED)));
 }
 
 static void take_snapshot(struct worker *worker)
@@ -145,6 +152,8 @@ static struct oz_zone *changed_schema(void)
 			MUST(oz_type_register(schema, "item", 0, 0, fields, 4));
 	}
 	MUST(oz_type_register(schema, "guild", 0, 0, fields + 4, 6));
+	for (uint32_t number = 0; number < NUMBERED_TYPES; number++)
+		numbered_type(schema, number);
 	return schema;
 }
 

@@ -183,7 +183,7 @@ ROLE(race_to_register)
 
 TEST(shared__racing_processes_register_each_type_once)
 {
-	struct oz_zone *zone = private_zone(16 * MiB, 0);
+	struct oz_zone *zone = private_zone(16 * MiB, 0), *alone = private_zone(MiB, OZ_EXACT);
 	struct peer racers[4];
 
 	for (int i = 0; i < 4; i++)
@@ -194,7 +194,8 @@ TEST(shared__racing_processes_register_each_type_once)
 		EXPECT_TRUE(peer_succeeds(racers[i]));
 	EXPECT_NE(NULL, oz_type_get(zone, 100));
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_type_get(zone, 101)));
-	EXPECT_EQ(100 * 32, stat_of(zone).used_bytes);
+	ASSERT_NE(0, oz_type_register(alone, "1", 1, 0, NULL, 0));
+	EXPECT_EQ(100 * stat_of(alone).used_bytes, stat_of(zone).used_bytes);
 }
 
 TEST(typed_allocation_clears_and_makes_no_system_call)
