@@ -73,7 +73,7 @@ HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test hos
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker \
-	selftests/container/standard_test selftests/type/describe_test selftests/upgrade/kinds++
+	selftests/container/standard_test selftests/sync/reach_test selftests/type/describe_test selftests/upgrade/kinds++
 LUA_TEST := selftests/lua/lua_test
 LUA_BENCHES := bench/script_bench bench/program_bench
 LUA_HOSTS := $(LUA_TEST) $(addprefix selftests/,$(LUA_BENCHES))

@@ -87,7 +87,7 @@ struct objzone_reserve {
  * that followed the zone's last.
  */
 #define OBJZONE_MMAP_LOCK_TABLE	0x300000000ULL
-#define OBJZONE_LOCK_TABLE_SIZE	0x100000U
+#define OBJZONE_LOCK_TABLE_SIZE	0x800000U
 
 /* Each count wraps. */
 struct objzone_changes {

@@ -214,7 +214,7 @@ static void be_correct(void)
 	struct oz_zone *copy;
 	char *reused;
 
-	bank_create(zone, true);
+	bank_create(zone, WITH_GUILD);
 	relay();
 	in_two_threads(write_and_pass_on, reuse);
 	MUST(wait(NULL) > 0);

@@ -340,7 +340,7 @@ void a_guard_holds_its_mutex(const oz::zone &zone)
 	{
 		oz::lock_guard guard(unit->mutex);
 
-		EXPECT(guard && !guard.holder_died() && !oz::lock_guard(unit->mutex, 0));
+		EXPECT(guard && !guard.holder_died() && fails_with(ETIMEDOUT, [&] { oz::lock_guard late(unit->mutex, 0); }));
 	}
 	EXPECT(oz::lock_guard(unit->mutex, 0));
 }
@@ -353,7 +353,13 @@ void shared__a_guard_is_told_of_a_death(const oz::zone &zone)
 
 		EXPECT(!oz_mutex_lock(mortal, &mortal.find<Unit>("unit")->mutex, 0));
 	}
-	EXPECT(oz::lock_guard(unit->mutex).holder_died());
+	int repairs = 0;
+
+	for (int i = 0; i < 2; i++)
+		EXPECT(fails_with(EOWNERDEAD, [&] { oz::lock_guard guard(unit->mutex); }));
+	EXPECT(fails_with(EBADF, [&] { oz::lock_guard guard(unit->mutex, [] { oz::detail::need(oz::zone().make<Unit>()); }); }));
+	for (bool is_first : { true, false })
+		EXPECT(oz::lock_guard(unit->mutex, [&] { repairs++; }).holder_died() == is_first && repairs == 1);
 }
 
 struct Vault {
@@ -373,7 +379,7 @@ void a_transaction_rolls_back_unless_committed(const oz::zone &zone)
 		oz::transaction tx(vault->lock);
 
 		EXPECT(vault->gold == 0 && !vault->guild && vault->log.size() == 3 && vault->log[0] == 3);
-		EXPECT(error_of([&] { return static_cast<bool>(oz::transaction(vault->lock)); }) == EDEADLK);
+		EXPECT(fails_with(EDEADLK, [&] { oz::transaction again(vault->lock, 0); }));
 		tx.touch(vault->gold) += 5;
 		vault->log.sort();
 		vault->log.push_back(4);
@@ -482,16 +488,17 @@ void a_save_has_a_label(const oz::zone &zone)
 void an_exempt_guard_holds_up_no_snapshot(const oz::zone &zone)
 {
 	Unit *unit = zone.make<Unit>();
-	oz::lock_guard guard(unit->mutex), late(unit->mutex, 0);
+	oz::lock_guard guard(unit->mutex);
 	auto snapshot = [&] { return static_cast<oz_zone *>(zone.snapshot()); };
 	// A thread does not wait for its own locks.
 	auto error_elsewhere = [&] {
 		return std::async(std::launch::async, [&] { return error_of(snapshot); }).get();
 	};
 
-	EXPECT(error_of([&] { return late.exempt(); }) == EPERM);
 	EXPECT(error_elsewhere() == EAGAIN);
 	EXPECT(guard.exempt() && !error_elsewhere());
+	guard.unlock();
+	EXPECT(error_of([&] { return guard.exempt(); }) == EPERM);
 }
 
 void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)

@@ -5,6 +5,8 @@
 #include <random>
 #include <sstream>
 
+#include <sys/mman.h>
+
 #include "harness.hpp"
 
 namespace
@@ -349,6 +351,52 @@ void in_transactions(const oz::zone &zone)
 	});
 }
 
+// All that a save has, but for its counters.
+std::string contents_of(const oz::zone &zone)
+{
+	const int fd = memfd_create("save", 0);
+
+	EXPECT(!oz_save_fd(zone, fd) && !lseek(fd, 0, SEEK_SET));
+	std::pair<oz::zone, std::string> loaded(oz::zone::adopt(oz_load_fd(fd, nullptr, OZ_LOCAL)), "");
+
+	close(fd);
+	oz_block_foreach(loaded.first, [](const oz_block_info *block, void *arg) {
+		auto &[copy, text] = *static_cast<decltype(loaded) *>(arg);
+
+		if (block->status == OZ_BLOCK_LIVE)
+			text.append(std::to_string(block->object)).append(static_cast<char *>(oz_ptr(copy, block->object)), block->size);
+		return 0;
+	}, &loaded);
+	return loaded.second;
+}
+
+// No statement calls touch().
+void an_abort_leaves_the_zone_as_it_was(const oz::zone &zone)
+{
+	Target *const targets[] = { nullptr, zone.make<Target>(1), zone.make<Target>(2) };
+	auto *lock = static_cast<oz_txlock *>(oz_ptr(zone, oz_alloc(zone, sizeof(oz_txlock), 0)));
+	const oz::ptr<World<Ours>> world = zone.make<World<Ours>>();
+	Run run(setting("SEED"), targets);
+
+	for (unsigned int round = 0; round < 600 / setting("TEST_DIVISOR") && !has_failed; round++) {
+		oz::transaction(*lock).commit();
+		step(run, *world);
+		const std::string before = contents_of(zone);
+		oz::transaction tx(*lock);
+
+		for (size_t left = run.below(8) + 1; left; left--)
+			step(run, *world);
+		for (auto &item : world->items) {
+			if (item.target)
+				item.target->id++;
+			item.target = zone.make<Target>(7);
+		}
+		EXPECT(round % 8 || contents_of(zone) == before);
+		tx.abort();
+		EXPECT(contents_of(zone) == before);
+	}
+}
+
 void a_map_is_walked_both_ways_and_while_it_grows(const oz::zone &zone)
 {
 	auto &words = zone.make<World<Ours>>()->words;
@@ -413,7 +461,8 @@ void what_outlasts_its_zone_gives_an_error(const oz::zone &)
 int main()
 {
 	return run_tests("standard", {
-		TEST(in_a_zone), TEST(as_locals), TEST(in_transactions), TEST(a_map_is_walked_both_ways_and_while_it_grows),
+		TEST(in_a_zone), TEST(as_locals), TEST(in_transactions), TEST(an_abort_leaves_the_zone_as_it_was),
+		TEST(a_map_is_walked_both_ways_and_while_it_grows),
 		TEST(a_value_comes_from_a_snapshot_whole_or_not_at_all), TEST(what_outlasts_its_zone_gives_an_error),
 	});
 }

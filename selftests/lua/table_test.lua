@@ -85,6 +85,99 @@ function tests.an_error_rolls_every_kind_of_write_back(zone)
    equal("rat", world.foe.name)
 end
 
+function tests.a_failure_that_is_returned_rolls_back(zone)
+   local world = new_world(zone)
+   local function pay(...)
+      local results = table.pack(...)
+
+      return select(2, zone:transaction(world.lock, function()
+         world.gold = world.gold - 1
+         return table.unpack(results, 1, results.n)
+      end))
+   end
+
+   equal("no", pay(nil, "no"))
+   equal("no", pay(false, "no"))
+   equal(5, world.gold)
+   pay()
+   pay(nil)
+   pay(false)
+   pay(0, "left")
+   equal(1, world.gold)
+end
+
+function tests.after_a_rollback_no_variable_shows_another_element(zone)
+   local world = new_world(zone)
+   local bag = world.guild.bag
+
+   table.insert(bag, { id = 2, name = "bow" })
+   local axe, bow = bag[1], nil
+
+   zone:transaction(world.lock, function()
+      axe.id = 9
+      table.remove(bag, 1)
+      collectgarbage()
+      bow = bag[1]
+      return nil, "no sale"
+   end)
+   raises("is gone", set, bow, "id", 50)
+   raises("is gone", set, axe, "id", 50)
+   equal("1axe 2bow", ids(bag))
+end
+
+function tests.random_statements_roll_back(zone)
+   local world = new_world(zone)
+   local guild, random, arenas = world.guild, math.random, {}
+   local function name() return "n" .. random(4) end
+   local function item() return { id = random(99), name = ("x"):rep(random(40)) } end
+   local function in_bag(change) return #guild.bag > 0 and change(random(#guild.bag)) end
+   local statements = {
+      function() world.gold, world.at.y = random(99), random(99) end,
+      function() guild.motto = ("y"):rep(random(99)) end,
+      function() guild.dues[name()] = random(2) == 1 and random(99) or nil end,
+      function() table.insert(guild.bag, random(#guild.bag + 1), item()) end,
+      function() in_bag(function(at) table.remove(guild.bag, at) end) end,
+      function() in_bag(function(at) guild.bag[at].name = name() end) end,
+      function() table.sort(guild.bag, function(a, b) return a.id < b.id end) end,
+      function() guild.words = { name(), name() } end,
+      function() zone:find_or_create(name(), "item", item()) end,
+      function() zone:publish(name(), zone:new("item", item(), arenas[#arenas])) end,
+      function() zone:unpublish(name()) end,
+      function() zone:free(zone:find(name()) or zone:new("item")) end,
+      function() zone:move(zone:find(name()) or zone:new("item"), arenas[random(#arenas + 1)]) end,
+      function() arenas[#arenas + 1] = zone:new_arena() end,
+      function() return #arenas > 0 and zone:free_arena(table.remove(arenas, random(#arenas))) end,
+   }
+   local function state(of)
+      local all = {}
+
+      for object in of:objects() do
+         all[tostring(object)] = { of:owner(object) }
+         for key, value in pairs(object) do all[tostring(object)][key] = value end
+      end
+      for key, object in pairs(of:names()) do all[key] = tostring(object) end
+      return shown(all)
+   end
+
+   math.randomseed(tonumber(os.getenv("SEED") or 1))
+   for _ = 1, 200 // tonumber(os.getenv("TEST_DIVISOR") or 1) do
+      zone:transaction(world.lock, function()
+         for _ = 1, 2 do statements[random(#statements)]() end
+      end)
+      local before, arenas_before = state(zone), { table.unpack(arenas) }
+
+      zone:transaction(world.lock, function()
+         for _ = 1, random(12) do statements[random(#statements)]() end
+         local copy <close> = assert(objzone.snapshot(zone))
+
+         equal(before, state(copy))
+         return nil, "undo"
+      end)
+      equal(before, state(zone))
+      arenas = arenas_before
+   end
+end
+
 function tests.transactions_refuse_misuse(zone)
    local world = new_world(zone)
    local function within(action, ...)

@@ -116,7 +116,7 @@ TEST(on_module__ids_from_the_first_arenas_go_to_arenas_or_to_clients)
 TEST(shared__a_rollback_and_a_view_work_with_one)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *view = oz_view_open_fd(oz_share(zone, 0), 0, OZ_VIEW_MIN_BUDGET);
-	struct oz_tx *tx = must_begin(zone, &bank_create(zone, false)->lock);
+	struct oz_tx *tx = must_begin(zone, &bank_create(zone, 0)->lock);
 	oz_arena arena = must_create(view, 0);
 
 	ASSERT_TRUE(oz_arena_alloc(zone, arena, 1, 0) && oz_arena_alloc(zone, arena, 1, 0));

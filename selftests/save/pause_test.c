@@ -102,7 +102,7 @@ TEST_F(pause, bare_saves_beside_restless_traders_are_whole)
 	struct oz_zone *zone = self->zone;
 	struct peer peers[4];
 
-	bank_create(zone, true);
+	bank_create(zone, WITH_GUILD);
 	for (int i = 0; i < 4; i++)
 		peers[i] = start_and_hear(i < 2 ? "transfer" : "transact", zone, 32 << i % 2);
 	for (uint32_t round = 0; round < scaled(50); round++) {
@@ -350,7 +350,7 @@ TEST_F(pause, shared__a_dead_holder_is_told_of_after_any_number_of_loads)
 TEST_F(pause, a_word_from_an_old_save_is_free)
 {
 	for (uint32_t word = 1; word <= 2; word++) {
-		self->ledger->mutex.word = word | (word == 2 ? OZ_CONTENDED : 0);
+		self->ledger->mutex.word = word | (word == 2 ? OZ_WORD_CONTENDED : 0);
 		ASSERT_OK(oz_save(self->zone, "save"));
 		EXPECT_EQ(0, first_lock_in("save", "main"));
 	}
@@ -513,7 +513,7 @@ TEST_F(pause, shared__a_dead_transaction_needs_no_copy)
 {
 	struct oz_zone *view = cramped_view(self->zone), *saved;
 
-	bank_create(self->zone, true);
+	bank_create(self->zone, WITH_GUILD);
 	ASSERT_TRUE(peer_succeeds(peer_start("die_in_a_trade", self->zone, OTHER_WIDTH)));
 	ASSERT_OK(oz_save(view, "save"));
 	saved = oz_save_open("save");

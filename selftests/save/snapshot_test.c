@@ -37,7 +37,7 @@ static bool has_trades(struct oz_zone *zone, int32_t count)
 TEST(it_reads_and_saves_as_the_zone_did)
 {
 	struct oz_zone *zone = private_zone(64 * MiB, 0), *copy;
-	struct bank *bank = bank_create(zone, true);
+	struct bank *bank = bank_create(zone, WITH_GUILD);
 	oz_ref token = oz_ref_of(zone, bank->token);
 	struct oz_stat stat;
 	struct oz_tx *tx;
@@ -73,7 +73,7 @@ TEST(shared__a_view_or_a_reader_takes_one_of_a_sparse_zone_cheaply)
 	oz_handle sparse = must_alloc(zone, 100 * MiB, 0);
 	uint64_t resident, mapped = read_number("/proc/self/status", "VmSize:");
 
-	bank_create(zone, true);
+	bank_create(zone, WITH_GUILD);
 	*(char *)oz_ptr(zone, sparse + 50 * MiB) = 7;
 	resident = read_number("/proc/self/status", "RssAnon:");
 	copy = must_snapshot(view);
@@ -106,7 +106,7 @@ ROLE(stall)
 TEST(shared__no_copy_keeps_half_a_transaction)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *loaded, *reader = second_client(zone, OZ_RDONLY);
-	struct bank *bank = bank_create(zone, true);
+	struct bank *bank = bank_create(zone, WITH_GUILD);
 	struct peer writer = peer_start_asleep("stall", zone, OTHER_WIDTH);
 
 	enter_scratch();
@@ -157,7 +157,7 @@ TEST(writers_go_on_while_the_file_is_written)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
 
-	bank_create(zone, false);
+	bank_create(zone, 0);
 	must_alloc(zone, 200 * KiB, 0);
 	enter_scratch();
 	oz_progress_watch(move_gold, zone);
@@ -192,7 +192,7 @@ THREAD_ROLE(churn)
 TEST(autosaves_beside_a_running_game_are_whole)
 {
 	struct oz_zone *zone = private_zone(64 * MiB, 0), *copy;
-	struct bank *bank = bank_create(zone, true);
+	struct bank *bank = bank_create(zone, WITH_GUILD);
 	struct peer game = peer_start("play", zone, OTHER_WIDTH), renderer = peer_start("churn", zone, MY_WIDTH);
 
 	hear(game.socket);

@@ -231,7 +231,7 @@ TEST(whatever_is_written_loads_and_is_whole)
 	pthread_t thread;
 
 	enter_scratch();
-	bank_create(zone, true);
+	bank_create(zone, WITH_GUILD);
 	ledger_in(zone, "main");
 	ledger_in(zone, "vault");
 	ASSERT_NE(0, oz_name_find_or_create(zone, "arenas", 0, WORKERS * sizeof(oz_arena), NULL, NULL));

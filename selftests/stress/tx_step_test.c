@@ -9,7 +9,7 @@
 struct plan {
 	void (*prepare)(struct oz_zone *zone);
 	void (*run)(struct oz_zone *zone, oz_handle bank);
-	bool has_guild;
+	unsigned int parts;
 };
 
 /* The victim's, from before it is stepped. */
@@ -20,9 +20,7 @@ static void warm_up(struct oz_zone *zone)
 	struct bank *bank = bank_in(zone);
 	struct oz_tx *tx = must_begin(zone, &bank->lock);
 
-	pay(zone, tx, bank);
-	if (bank->guild)
-		deliver(zone, oz_ptr(zone, bank->guild), bank->seller);
+	deal(zone, tx, bank);
 	oz_tx_abort(tx);
 	MUST(!oz_free(zone, must_alloc(zone, 4080, 0)));
 }
@@ -35,9 +33,11 @@ static void trade_once(struct oz_zone *zone, oz_handle bank)
 /* What comes next takes a second chunk of the log. The filler ends with its client, which spares recovery a long copy. */
 static void fill_first_chunk(struct oz_zone *zone)
 {
+	void *filler = oz_ptr(zone, must_alloc(zone, 3960, OZ_OWNED));
+
 	warm_up(zone);
 	victims_tx = must_begin(zone, &bank_in(zone)->lock);
-	MUST(!oz_tx_touch(victims_tx, oz_ptr(zone, must_alloc(zone, 3960, OZ_OWNED)), 3960));
+	MUST(!oz_tx_touch(victims_tx, filler, 3960));
 }
 
 static void pay_and_commit(struct oz_zone *zone, oz_handle bank)
@@ -54,15 +54,15 @@ static void recover(struct oz_zone *zone, oz_handle bank)
 /* A recovery's victim is ready before the first death, so that it has not recovered by then. */
 static struct peer start(struct oz_zone *zone, const struct plan *plan)
 {
-	struct peer first, victim = start_victim(zone, plan->prepare, plan->run, oz_handle_of(zone, bank_create(zone, plan->has_guild)));
+	struct peer first, victim = start_victim(zone, plan->prepare, plan->run, oz_handle_of(zone, bank_create(zone, plan->parts)));
 
 	if (plan->run != recover)
 		return victim;
 	first = peer_fork();
 	if (!first.pid) {
 		fill_first_chunk(zone);
-		pay(zone, victims_tx, bank_in(zone));
-		MUST(count_log_chunks(zone) == 4);
+		deal(zone, victims_tx, bank_in(zone));
+		MUST(count_log_chunks(zone) == 1);
 		_exit(0);
 	}
 	MUST(peer_succeeds(first));
@@ -88,7 +88,7 @@ static void kill_throughout(struct __test_metadata *_metadata, struct plan plan,
 		bank = bank_in(zone);
 		recover(zone, oz_handle_of(zone, bank));
 		ASSERT_TRUE(bank_is_whole(zone, bank) && bank_has_no_leak(zone, bank)) TH_LOG("after %u steps", steps);
-		ASSERT_EQ(2 + (plan.run == recover), count_log_chunks(zone));
+		ASSERT_EQ(0, count_log_chunks(zone));
 		ASSERT_OK(oz_check(zone));
 		counts[bank->seller]++;
 		oz_close(zone);
@@ -138,17 +138,22 @@ static void try_throughout(struct __test_metadata *_metadata, struct plan plan)
 
 TEST(a_trade_with_containers)
 {
-	try_throughout(_metadata, (struct plan){ warm_up, trade_once, true });
+	try_throughout(_metadata, (struct plan){ warm_up, trade_once, WITH_GUILD });
+}
+
+TEST(a_trade_with_names_owners_and_arenas)
+{
+	try_throughout(_metadata, (struct plan){ warm_up, trade_once, WITH_REALM });
 }
 
 TEST(a_log_of_two_chunks)
 {
-	try_throughout(_metadata, (struct plan){ fill_first_chunk, pay_and_commit, false });
+	try_throughout(_metadata, (struct plan){ fill_first_chunk, pay_and_commit, 0 });
 }
 
 TEST(a_recovery)
 {
-	try_throughout(_metadata, (struct plan){ warm_up, recover, false });
+	try_throughout(_metadata, (struct plan){ warm_up, recover, WITH_REALM });
 }
 
 TEST_HARNESS_MAIN

@@ -13,8 +13,7 @@ static void trade_for_ever(struct worker *worker)
 		struct oz_tx *tx = must_begin(zone, &bank->lock);
 
 		MUST(bank_is_whole(zone, bank));
-		pay(zone, tx, bank);
-		deliver(zone, oz_ptr(zone, bank->guild), bank->seller);
+		deal(zone, tx, bank);
 		if (random_below(&worker->random, 4))
 			MUST(!oz_tx_commit(tx));
 		else
@@ -33,7 +32,7 @@ ROLE(oversee)
 TEST(every_trade_is_whole_and_nothing_leaks)
 {
 	struct oz_zone *zone = private_zone(4 * MiB, 0);
-	struct bank *bank = bank_create(zone, true);
+	struct bank *bank = bank_create(zone, WITH_GUILD | WITH_REALM);
 	oz_handle storm = must_alloc(zone, sizeof(struct storm), OZ_ZERO);
 
 	ASSERT_TRUE(run_storm(zone, oz_ptr(zone, storm)));
@@ -43,8 +42,7 @@ TEST(every_trade_is_whole_and_nothing_leaks)
 	TH_LOG("%d trades", bank->seller);
 	EXPECT_TRUE(bank_is_whole(zone, bank));
 	EXPECT_TRUE(bank_has_no_leak(zone, bank));
-	/* A keeper may hear of a death only after the next worker has looked for a log. */
-	EXPECT_LE(count_log_chunks(zone), 2 * WORKERS + 1);
+	EXPECT_EQ(0, count_log_chunks(zone));
 	EXPECT_EQ(0, oz_check(zone));
 }
 

@@ -9,7 +9,7 @@
 
 /* The harness has one too. */
 #undef ARRAY_SIZE
-#include "sync/log.h"
+#include "sync/pause/table.h"
 
 FIXTURE(tx) {
 	struct oz_zone *zone;
@@ -19,7 +19,7 @@ FIXTURE(tx) {
 FIXTURE_SETUP(tx)
 {
 	self->zone = private_zone(4 * MiB, 0);
-	self->bank = bank_create(self->zone, true);
+	self->bank = bank_create(self->zone, WITH_GUILD | WITH_REALM);
 }
 
 FIXTURE_TEARDOWN(tx)
@@ -38,8 +38,7 @@ static struct oz_tx *trade_without_commit(struct oz_zone *zone)
 	struct bank *bank = bank_in(zone);
 	struct oz_tx *tx = must_begin(zone, &bank->lock);
 
-	pay(zone, tx, bank);
-	deliver(zone, oz_ptr(zone, bank->guild), bank->seller);
+	deal(zone, tx, bank);
 	return tx;
 }
 
@@ -101,7 +100,6 @@ TEST_F(tx, shared__a_repair_or_a_newcomer_recovers_what_no_locker_comes_for)
 	oz_tx_abort(must_begin(newcomer, oz_ptr(newcomer, must_alloc(newcomer, 16, OZ_ZERO | OZ_OWNED))));
 	oz_close(newcomer);
 	EXPECT_TRADES(1);
-	EXPECT_EQ(2, count_log_chunks(self->zone));
 }
 
 ROLE(stall_on_own_object)
@@ -178,7 +176,7 @@ TEST_F(tx, overlapping_touches_restore_the_first_bytes)
 		}
 		oz_tx_abort(tx);
 		ASSERT_TRUE(is_painted(self->zone, object, size, 0));
-		ASSERT_EQ(1, count_log_chunks(self->zone));
+		ASSERT_EQ(0, count_log_chunks(self->zone));
 	}
 }
 
@@ -195,7 +193,7 @@ TEST_F(tx, a_loop_logs_the_same_bytes_once)
 	}
 	for (int32_t i = 0; i < 10000; i++)
 		ASSERT_NE(NULL, oz_list_append(self->zone, &guild->ranks, &i, sizeof(i)));
-	EXPECT_EQ(1, count_log_chunks(self->zone));
+	EXPECT_EQ(0, count_log_chunks(self->zone));
 }
 
 /* It depends on every container's contents and order. */
@@ -298,7 +296,7 @@ static int name_item(void *item, void *zone)
 	return 0;
 }
 
-TEST_F(tx, typed_objects_come_and_go_with_it_unless_named_at_once)
+TEST_F(tx, typed_objects_come_and_go_with_it_even_if_named)
 {
 	struct oz_tx *tx = must_begin(self->zone, &self->bank->lock);
 
@@ -306,8 +304,7 @@ TEST_F(tx, typed_objects_come_and_go_with_it_unless_named_at_once)
 	ASSERT_NE(0, oz_name_find_or_create(self->zone, "quest", item_type(self->zone), 0, name_item, self->zone));
 	ASSERT_OK(oz_destroy(self->zone, self->bank->guild));
 	oz_tx_abort(tx);
-	EXPECT_TRUE(item_is(self->zone, oz_ptr(self->zone, oz_name_find(self->zone, "quest")), 5));
-	ASSERT_OK(oz_destroy(self->zone, oz_name_find(self->zone, "quest")));
+	EXPECT_EQ(0, oz_name_find(self->zone, "quest"));
 	EXPECT_TRADES(1);
 
 	tx = must_begin(self->zone, &self->bank->lock);
@@ -318,35 +315,70 @@ TEST_F(tx, typed_objects_come_and_go_with_it_unless_named_at_once)
 	/* The lock has gone with its object, whose bytes may be another's by now. */
 	EXPECT_NE(0, self->bank->lock.words[0]);
 	EXPECT_EQ(0, count_storage(self->zone));
-	EXPECT_EQ(2, stat_of(self->zone).objects);
+	EXPECT_EQ(2 + REALM_OBJECTS, stat_of(self->zone).objects);
 }
 
-TEST(shared__with_no_room_for_its_log_it_can_only_roll_back)
+TEST(a_full_zone_has_room_for_a_log_of_some_megabytes)
 {
-	struct oz_zone *zone = private_zone(64 * KiB, 0), *latecomer = second_client(zone, 0);
-	struct bank *bank = bank_create(zone, false);
-	oz_handle large = must_alloc(zone, 30000, 0);
-	struct oz_tx *tx = must_begin(zone, &bank->lock);
+	struct oz_zone *zone = private_zone(10 * MiB, 0), *latecomer = second_client_or_self(zone, 0);
+	struct bank *bank = bank_create(zone, 0);
+	oz_handle large = must_alloc(zone, 8 * MiB, 0);
+	struct oz_tx *tx;
 
-	paint(zone, large, 30000, 0);
-	pay(zone, tx, bank);
-	ASSERT_OK(oz_tx_touch(tx, oz_ptr(zone, large), 5000));
-	memset(oz_ptr(zone, large), 0, 5000);
-	while (oz_alloc(zone, 1000, 0))
-		;
-	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_tx_touch(tx, oz_ptr(zone, large), 30000)));
+	paint(zone, large, 8 * MiB, 0);
+	for (size_t size = MiB; size; size /= 4) {
+		while (oz_alloc(zone, size, 0))
+			;
+	}
+	tx = must_begin(zone, &bank->lock);
+	ASSERT_OK(oz_tx_touch(tx, oz_ptr(zone, large), 6 * MiB));
+	memset(oz_ptr(zone, large), 0, 6 * MiB);
+	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_tx_touch(tx, oz_ptr(zone, large), 8 * MiB)));
 	EXPECT_SAYS("can only be rolled back");
 	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_tx_touch(tx, &bank->buyer, 4)));
+	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_free(zone, bank->token)));
 	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_tx_commit(tx)));
-	EXPECT_TRUE(bank->seller == 1 && bank_is_whole(zone, bank) && is_painted(zone, large, 30000, 0));
+	EXPECT_TRUE(bank_is_whole(zone, bank) && is_painted(zone, large, 8 * MiB, 0));
 
-	while (oz_alloc(zone, 1000, 0))
-		;
-	EXPECT_EQ(0, oz_tx_commit(must_begin(latecomer, &bank_in(latecomer)->lock)));
 	tx = must_begin(latecomer, &bank_in(latecomer)->lock);
-	EXPECT_EQ(ENOSPC, ERRNO_OF(oz_tx_touch(tx, &bank_in(latecomer)->buyer, 4)));
-	oz_tx_abort(tx);
+	ASSERT_OK(oz_tx_touch(tx, oz_ptr(latecomer, large), 6 * MiB) || oz_free(latecomer, large) || oz_tx_commit(tx));
 	trade(zone, bank);
+}
+
+TEST_F(tx, a_range_takes_room_once_however_many_there_are)
+{
+	const uint32_t count = 3000;
+	uint32_t *words = oz_ptr(self->zone, must_alloc(self->zone, count * 128, 0)), chunks = 0;
+	struct oz_tx *tx = must_begin(self->zone, &self->bank->lock);
+
+	for (uint32_t i = 0; i < 5 * count; i++) {
+		uint32_t *word = &words[i * 7 % count * 32];
+
+		ASSERT_OK(oz_tx_touch(tx, word, sizeof(*word)));
+		++*word;
+		chunks = i == count ? count_log_chunks(self->zone) : chunks;
+	}
+	EXPECT_EQ(chunks, count_log_chunks(self->zone));
+	oz_tx_abort(tx);
+	EXPECT_TRUE(is_filled(words, 0, count * 128));
+}
+
+TEST_F(tx, shared__the_logs_of_clients_that_have_left_come_back)
+{
+	const struct oz_log_pool *pool = &lock_table_of(self->zone)->logs;
+
+	for (int i = 0; i < 40; i++) {
+		struct peer peer = peer_fork();
+
+		if (!peer.pid) {
+			trade(self->zone, self->bank);
+			_exit(0);
+		}
+		ASSERT_TRUE(peer_succeeds(peer));
+		settle(self->zone);
+	}
+	EXPECT_LE(oz_chunks_used(pool), 16);
+	EXPECT_TRADES(41);
 }
 
 TEST_F(tx, a_lock_that_the_thread_holds_is_refused)
@@ -488,7 +520,6 @@ TEST_F(tx, shared__a_thread_that_ends_or_a_client_that_closes_is_rolled_back)
 	oz_close(other);
 	trade(self->zone, self->bank);
 	EXPECT_TRADES(2);
-	EXPECT_EQ(2, count_log_chunks(self->zone));
 }
 
 TEST_F(tx, shared__a_child_of_fork_has_none_of_its_parents)

@@ -144,6 +144,7 @@ typedef uint64_t oz_ref OZ_ALIGN64;
 #define OZ_ZERO		0x1000U	/* clear the payload, as is done anyway */
 #define OZ_OWNED	0x2000U	/* the object ends with this client */
 #define OZ_UNINIT	0x4000U	/* do not clear it: a freed object's bytes stay until they are overwritten */
+#define OZ_UNLOGGED	0x8000U	/* a scratch object, which no transaction's rollback frees or brings back */
 
 struct oz_zone;
 
@@ -234,7 +235,7 @@ OZ_API uint64_t oz_size_for(uint32_t objects, uint32_t max_size, uint32_t thread
  * oz_alloc() - allocate an object of zeros, aligned to 16 bytes
  * @zone: the zone
  * @size: in bytes; 0 is legal
- * @flags: OZ_OWNED, OZ_UNINIT
+ * @flags: OZ_OWNED, OZ_UNINIT, OZ_UNLOGGED
  *
  * Return: its handle, or 0.
  */

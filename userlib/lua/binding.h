@@ -71,6 +71,7 @@ struct llock {
  * @calls: linked calls in progress, in either direction, and loads that use it
  * @lock: that of the innermost zone:transaction(), or NULL
  * @transactions: how many of those have begun
+ * @has_replaced: those that are open have overwritten a value that has parts, so elements may have moved
  * @timeout_ms: for calls to other clients
  * @is_lent: the engine closes @zone
  * @is_snapshot: collecting it closes @zone
@@ -82,6 +83,7 @@ struct lzone {
 	unsigned int calls;
 	const struct llock *lock;
 	uint64_t transactions;
+	bool has_replaced;
 	int timeout_ms;
 	bool is_lent;
 	bool is_snapshot;

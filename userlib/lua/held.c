@@ -8,8 +8,8 @@
  * - Otherwise it is replaced by a plain copy, until it is assigned somewhere and so moves there.
  *
  * PART_HEIR has the heir while the slot has_heir, and what stands for the part once it is_replaced.
- * A part is_copied once it has been assigned inside a table, where it cannot follow. One that has
- * moved in a transaction has that one's number in moved_in.
+ * A part is_copied once it has been assigned inside a table, where it cannot follow. One that a
+ * rollback would leave with the wrong value has that transaction's number in moved_in.
  */
 #include "binding.h"
 
@@ -54,6 +54,9 @@ void ozl_push_held(lua_State *L, const struct slot *slot)
 		return;
 	lua_pop(L, 1);
 	ozl_new_part(L, slot);
+	/* A rollback may put another element at this index. */
+	if (slot->owner->has_replaced && slot->outer && !slot->field && OZ_KIND_BASE(slot->outer->value.kind) != OZ_MAP)
+		((struct slot *)lua_touserdata(L, -1))->moved_in = slot->owner->transactions;
 	lua_pushvalue(L, -1);
 	hold(L, slot);
 }
@@ -133,6 +136,14 @@ static void succeed(lua_State *L, int index)
 		return move(L, index);
 	lua_setiuservalue(L, index, PART_HEIR);
 	part->is_replaced = true;
+	if (!part->owner->lock)
+		return;
+	/* After a rollback, the copy would take the writes that are meant for the zone. */
+	part->moved_in = part->owner->transactions;
+	ozl_push_table(L, part->owner, ZONE_HELD);
+	lua_pushvalue(L, index);
+	lua_rawsetp(L, -2, part);
+	lua_pop(L, 1);
 }
 
 static bool is_like(const struct slot *one, const struct slot *other)
@@ -202,6 +213,7 @@ void ozl_replace(lua_State *L, const struct slot *slot, int index,
 
 	if (ozl_form(slot) < OZ_FORM_VEC3 && ozl_role(&slot->value) != OZ_ROLE_FLAGS)
 		return change(L, slot, index);
+	slot->owner->has_replaced = slot->owner->lock;
 	part = push_latest(L, index);
 	held = look_up(L, slot);
 	if (held && held == part)

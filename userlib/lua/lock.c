@@ -49,14 +49,33 @@ void ozl_unlock_all(lua_State *L)
 	lua_pop(L, 1);
 }
 
+/* The guard is on top. Until some function has repaired, each holder is told of the death. */
+static void repair_or_raise(lua_State *L, struct guard *guard, const struct slot *mutex)
+{
+	bool can_repair = !lua_isnil(L, 5);
+
+	lua_pushvalue(L, 5);
+	if (can_repair && lua_pcall(L, 0, 0, 0) == LUA_OK)
+		return;
+	if (guard->owner->zone && guard->ref && oz_ref_handle(guard->owner->zone, guard->ref))
+		oz_mutex_abandon(guard->owner->zone, guard->mutex);
+	guard->ref = 0;
+	if (can_repair)
+		lua_error(L);
+	ozl_raise_at(L, mutex, "had a holder that died, so what it guards may be half changed: give zone:lock() a function that repairs");
+}
+
 static int zone_lock(lua_State *L)
 {
 	struct lzone *owner = ozl_check_zone(L);
 	int ret, timeout_ms = ozl_opt_timeout(L, 4);
-	struct slot mutex = ozl_check_field(L, 2, owner);
 	struct guard *guard;
 	struct lwait wait;
+	struct slot mutex;
 
+	lua_settop(L, 5);
+	luaL_argexpected(L, lua_isnil(L, 5) || lua_isfunction(L, 5), 5, "function");
+	mutex = ozl_check_field(L, 2, owner);
 	if (mutex.value.kind != OZ_U32 || (ozl_role(&mutex.value) && ozl_role(&mutex.value) != OZ_ROLE_MUTEX))
 		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32 or mutex");
 	guard = ozl_new_value(L, owner, sizeof(*guard), 1, GUARD_CLASS);
@@ -71,8 +90,6 @@ static int zone_lock(lua_State *L)
 	ozl_wait_begin(L, &wait);
 	ret = oz_mutex_lock(owner->zone, guard->mutex, timeout_ms);
 	ozl_wait_end(L, &wait);
-	if (ret < 0 && errno == ETIMEDOUT)
-		return ozl_fail(L);
 	if (ret < 0)
 		ozl_raise_last(L);
 	if (!oz_ref_handle(owner->zone, mutex.ref)) {
@@ -80,8 +97,16 @@ static int zone_lock(lua_State *L)
 		ozl_raise_at(L, &mutex, "is gone: its object was freed during the wait");
 	}
 	guard->ref = mutex.ref;
+	if (ret == OZ_HOLDER_DIED)
+		repair_or_raise(L, guard, &mutex);
 	lua_pushboolean(L, ret == OZ_HOLDER_DIED);
 	return 2;
+}
+
+/* Whether the results from index 3 on are Lua's usual way to fail: nil or false, and a message. */
+static bool is_failure(lua_State *L)
+{
+	return lua_gettop(L) >= 4 && !lua_toboolean(L, 3) && !lua_isnil(L, 4);
 }
 
 /* A coroutine that fails closes no variables, so this takes a function and gives no guard. */
@@ -118,12 +143,14 @@ static int zone_transaction(lua_State *L)
 	number = ++owner->transactions;
 	status = lua_pcall(L, 0, LUA_MULTRET, 0);
 	owner->lock = held.outer;
-	if (status != LUA_OK) {
+	owner->has_replaced &= !!owner->lock;
+	if (status != LUA_OK || is_failure(L)) {
 		oz_tx_abort(tx);
 		ozl_undo_moves(L, owner, number);
-		return lua_error(L);
+		return status == LUA_OK ? lua_gettop(L) - 2 : lua_error(L);
 	}
 	if (oz_tx_commit(tx)) {
+		ozl_undo_moves(L, owner, number);
 		lua_settop(L, 0);
 		ozl_raise_last(L);
 	}

@@ -7,20 +7,20 @@
 #include "world.hpp"
 
 // One item changes hands. Gold and goods are in two objects, and a kill must not part them.
-static void trade(World *world, Trader *seller, Trader *buyer, int32_t price, bool is_fatal)
+static void trade(World *world, oz::ptr<Trader> seller, oz::ptr<Trader> buyer, int32_t price, bool is_fatal)
 {
 	oz::transaction deal(world->lock);
 
-	deal.touch(buyer->gold) -= price;
+	buyer->gold -= price;
 	buyer->bag.push_back(seller->bag.front());
 	if (is_fatal) {
 		std::cout << "front: " << *buyer << " has paid for the " << buyer->bag.back().name << ", and here comes SIGKILL\n";
 		std::raise(SIGKILL);
 	}
-	deal.touch(seller->gold) += price;
+	seller->gold += price;
 	seller->bag.erase(seller->bag.begin());
-	deal.touch(seller->deals)++;
-	deal.touch(world->trades)++;
+	seller->deals++;
+	world->trades++;
 	deal.commit();
 }
 

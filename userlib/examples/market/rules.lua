@@ -8,23 +8,20 @@ local STALLS = 40
 zone:define("stall", { { "sign", "text" }, { "markups", "list<i32>" } })
 
 -- Everything in a town is in its arena, so leaving takes one call, which also ends the stalls' names.
--- Arenas and names are no part of a transaction, so a mutex makes one step of the whole journey.
 local function travel(world)
-   local _ <close> = assert(zone:lock(world, "travelling"))
-   local left, town = world.town, zone:new_arena()
    local name, stall = TOWNS[world.day % #TOWNS + 1], nil
    local count = 0
 
    zone:transaction(world.lock, function()
-      world.town, world.day = town, world.day + 1
+      if world.town ~= 0 then zone:free_arena(world.town) end
+      world.town, world.day = zone:new_arena(), world.day + 1
       for i = 1, STALLS do
          local sign = ("%s, stall %d"):format(name, i)
 
-         stall = zone:new("stall", { sign = sign, markups = { world.day, i % 7 } }, town)
+         stall = zone:new("stall", { sign = sign, markups = { world.day, i % 7 } }, world.town)
       end
+      assert(zone:publish("our stall", stall))
    end)
-   if left ~= 0 then zone:free_arena(left) end
-   assert(zone:publish("our stall", stall))
 
    for _ in zone:objects("stall") do count = count + 1 end
    assert(count == STALLS, "the last town's stalls are still there")

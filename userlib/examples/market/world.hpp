@@ -42,9 +42,8 @@ struct World {
 	oz::map<uint32_t, oz::ptr<Trader>> traders;
 	int32_t trades, day;
 	oz_arena town;
-	oz_mutex travelling;
 };
-OZ_DESCRIBE(World, "world", lock, traders, trades, day, town, travelling)
+OZ_DESCRIBE(World, "world", lock, traders, trades, day, town)
 
 inline uint32_t trader_id(int index) { return 100 + index % TRADERS; }
 

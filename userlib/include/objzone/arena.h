@@ -35,7 +35,7 @@ OZ_API oz_arena oz_arena_create(struct oz_zone *zone, unsigned int flags);
  * @zone: the zone
  * @arena: the arena. If it is being freed, this fails or the object is freed with it.
  * @size: in bytes
- * @flags: 0 or OZ_UNINIT
+ * @flags: OZ_UNINIT, OZ_UNLOGGED
  *
  * Return: the object, or 0; errno is ESRCH if there is no such arena.
  */
@@ -56,7 +56,7 @@ OZ_API oz_handle oz_arena_type_alloc(struct oz_zone *zone, oz_arena arena, oz_ty
  * @zone: the zone
  * @arena: the arena; 0 does nothing
  *
- * Once begun, it is finished even if the caller is killed.
+ * Once begun, it is finished even if the caller is killed. In a transaction, it begins at the commit.
  *
  * Return: 0, or -1 with errno ESRCH if there is no such arena.
  */

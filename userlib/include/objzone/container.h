@@ -266,7 +266,7 @@ OZ_API int oz_assign(struct oz_zone *zone, uint32_t kind, void *to, const void *
 OZ_API int oz_exchange(struct oz_zone *zone, uint32_t kind, void *one, void *other);
 
 /**
- * oz_destroy() - free an object and the contents of its containers, as a part of the thread's transaction
+ * oz_destroy() - oz_free(), but in a transaction even a new object can be read until the commit
  * @zone: the zone
  * @object: the object, of any type or none; 0 does nothing
  *
@@ -285,17 +285,15 @@ OZ_API int oz_ref_destroy(struct oz_zone *zone, oz_ref ref);
 
 /*
  * For <objzone.hpp>, whose containers know only their address. A placement is never freed, and
- * its base and size never change. Unless it is plain, or is writable and the thread has no
- * transaction, changes must go through the library. Its
- * serial is one that this copy of the library has given to no other zone.
+ * its base and size never change. Unless both words at @busy are 0, changes must go through the
+ * library. Its serial is one that this copy of the library has given to no other zone.
  */
 struct oz_placement_ {
 	char *base OZ_PADDED_(char *);
 	struct oz_zone *zone;
+	const uint32_t *busy;
 	uint32_t size;
-	uint32_t is_plain;
 	uint32_t serial;
-	uint32_t is_writable;
 };
 
 /* The placement of the open zone that is mapped at an address, or NULL with no message. */
@@ -306,9 +304,6 @@ OZ_API struct oz_zone *oz_zone_of_serial_(uint32_t serial);
 
 /* A word for the 4 bytes at an address, which starts as 0. It is NULL if there is none yet and it is not needed. */
 OZ_API uint64_t *oz_note_of_(const void *address, int is_needed);
-
-/* Where the calling thread has a number that is 0 while it has no transaction, in any zone. */
-OZ_API const uint32_t *oz_tx_count_(void);
 
 /* Whether the contents of a container can be changed: 0, or -1. */
 OZ_API int oz_container_check_(struct oz_zone *zone, uint32_t kind, void *container);

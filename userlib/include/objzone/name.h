@@ -51,7 +51,9 @@ OZ_API oz_handle oz_name_wait(struct oz_zone *zone, const char *name, int timeou
  * @arg: its last argument
  *
  * Racing callers may each run @init on an object of their own. One is published,
- * unowned, and the others are freed, as is that of a caller who dies.
+ * unowned, and the others are freed, as is that of a caller who dies. If @init
+ * loses or fails, the objects and arenas that its thread has made in it are freed
+ * too, but for those that have a name or OZ_UNLOGGED.
  *
  * Return: the handle, or 0. errno is EPROTOTYPE if the object that has the name is
  * smaller than @size, or is not of @type or a type that extends it.

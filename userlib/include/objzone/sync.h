@@ -3,7 +3,7 @@
  * Mutexes, conditions and events that live in objects. All zeros is the initial
  * state, and none needs destroying. Keep them in objects that have no owner, as an
  * owned one ends with its process, and not in containers, whose elements move. In a type,
- * describe each as an OZ_U32 array.
+ * their kinds are "mutex", "cond" and "event".
  *
  * A @timeout_ms of 0 does not wait, and a negative one has no limit. Waits go on
  * after a signal handler has run. They are cancellation points, but taking a mutex is none.
@@ -42,6 +42,7 @@ struct oz_event {
  *
  * Return: 0; OZ_HOLDER_DIED if its last holder died or closed the zone without
  * unlocking, even before the zone was saved and loaded; or -1 with errno ETIMEDOUT.
+ * In a transaction, a wait that could never end gives EDEADLK.
  */
 OZ_API int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
 
@@ -50,9 +51,22 @@ OZ_API int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeo
  * @zone: the zone
  * @mutex: in that zone
  *
+ * A transaction that may have changed what it guards keeps it from others until it ends.
+ *
  * Return: 0, or -1 with errno EPERM if this client does not hold it.
  */
 OZ_API int oz_mutex_unlock(struct oz_zone *zone, struct oz_mutex *mutex);
+
+/**
+ * oz_mutex_abandon() - release a mutex as a death would
+ * @zone: the zone
+ * @mutex: in that zone
+ *
+ * This is for a caller that has got OZ_HOLDER_DIED and cannot repair. The next holder is told too.
+ *
+ * Return: as oz_mutex_unlock().
+ */
+OZ_API int oz_mutex_abandon(struct oz_zone *zone, struct oz_mutex *mutex);
 
 /**
  * oz_mutex_exempt() - let saves go on while this mutex is held
@@ -78,7 +92,8 @@ OZ_API int oz_mutex_exempt(struct oz_zone *zone, struct oz_mutex *mutex);
  * last wait began. So a loop that tests a peer's life under @mutex sees it die.
  * If the thread is cancelled here, its cleanup handlers run with @mutex held.
  *
- * Return: as oz_mutex_lock(), but @mutex is held after ETIMEDOUT and EINTR too.
+ * Return: as oz_mutex_lock(), but @mutex is held after ETIMEDOUT and EINTR too, and after
+ * EDEADLK, which means that a transaction has to keep it.
  */
 OZ_API int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex,
 			int timeout_ms);

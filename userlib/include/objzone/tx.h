@@ -13,8 +13,7 @@
  *	*to += price;
  *	return oz_tx_commit(tx);
  *
- * A transaction belongs to its thread. That thread's calls to oz_type_alloc(),
- * oz_arena_alloc() and all of <objzone/container.h> on the same client are part of it.
+ * Each call by which its thread changes the zone, on the same client, is part of it.
  * A struct oz_tx must not be used once it has ended, or its zone has closed.
  */
 #ifndef OBJZONE_TX_H
@@ -40,7 +39,8 @@ struct oz_tx;
  * It first undoes what a dead holder left unfinished. If the thread is in a transaction already,
  * this adds a lock to that one, which then ends with the last commit or abort.
  *
- * Return: the transaction, or NULL; errno is ETIMEDOUT, or EDEADLK if this thread has the lock.
+ * Return: the transaction, or NULL; errno is ETIMEDOUT, or EDEADLK if this thread has the lock,
+ * or has one that the holder waits for.
  */
 OZ_API struct oz_tx *oz_tx_begin(struct oz_zone *zone, struct oz_txlock *lock, int timeout_ms);
 
@@ -53,12 +53,27 @@ OZ_API struct oz_tx *oz_tx_begin(struct oz_zone *zone, struct oz_txlock *lock, i
 OZ_API struct oz_tx *oz_tx_current(struct oz_zone *zone);
 
 /**
+ * oz_tx_join() - make the calling thread's changes a part of another thread's transaction
+ * @tx: the transaction, whose end waits until each worker has left
+ *
+ * Return: 0, or -1; errno is EBUSY if the thread is in another transaction.
+ */
+OZ_API int oz_tx_join(struct oz_tx *tx);
+
+/**
+ * oz_tx_leave() - undo oz_tx_join(), as the end of the thread does too
+ * @tx: the transaction; NULL does nothing
+ */
+OZ_API void oz_tx_leave(struct oz_tx *tx);
+
+/**
  * oz_tx_touch() - record bytes before writing them
  * @tx: the transaction
  * @ptr: in an object, or in a container's contents. The range may include locks, but never write one.
  * @size: how many
  *
  * Return: 0, or -1, and then they must not be written. After ENOSPC, @tx can only be rolled back.
+ * EPERM means that the thread has not joined it.
  */
 OZ_API int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size);
 
@@ -86,7 +101,7 @@ OZ_API int oz_tx_free(struct oz_tx *tx, oz_handle object);
  * @tx: the transaction
  *
  * Return: 0, or -1 if it is rolled back instead. Then errno is ENOSPC if there was no room to
- * record a change, or ECANCELED if it was aborted under another of its locks.
+ * record a change, or ECANCELED if it was aborted under another of its locks or by a worker.
  */
 OZ_API int oz_tx_commit(struct oz_tx *tx);
 
@@ -97,6 +112,18 @@ OZ_API int oz_tx_commit(struct oz_tx *tx);
  * It needs no memory, and keeps errno and oz_last_error().
  */
 OZ_API void oz_tx_abort(struct oz_tx *tx);
+
+/* For <objzone.hpp>. This is where the calling thread has a number that is 0 while it is in no transaction. */
+OZ_API const uint32_t *oz_tx_count_(void);
+
+/*
+ * Have the thread's transaction, if it has one, take the locks of what can be written through a pointer,
+ * and log that. A size of 0 is for a pointer that may be indexed. The container may be NULL.
+ */
+OZ_API int oz_tx_reach_(struct oz_zone *zone, const void *container, const void *bytes, size_t size);
+
+/* oz_tx_begin(), and the same for the object that has the lock. */
+OZ_API struct oz_tx *oz_tx_begin_reaching_(struct oz_zone *zone, struct oz_txlock *lock, int timeout_ms);
 
 OZ_END_
 

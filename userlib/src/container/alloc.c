@@ -85,7 +85,7 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
 	storage->items = (char *)storage->head + head_size(site.kind);
 	storage->room = (uint32_t)size - head_size(site.kind);
 
-	ret = tx ? oz_tx_record_alloc(tx, storage->ref, (uint32_t)size) : 0;
+	ret = tx ? oz_tx_record_alloc(tx, storage->ref) : 0;
 	if (ret || oz_disown(zone, storage->ref))
 		return ret;
 	return oz_fail_storage(OZ_KIND_BASE(site.kind), storage->ref);

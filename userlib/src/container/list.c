@@ -157,7 +157,7 @@ void *oz_list_append(struct oz_zone *zone, struct oz_list *list, const void *ite
 	struct oz_storage storage;
 	char *added;
 
-	if (unlikely(!item || oz_tx_of(zone) || !oz_is_writable(zone, list) ||
+	if (unlikely(!item || oz_is_busy(zone) || !oz_is_writable(zone, list) ||
 		     !oz_storage_open(zone, OZ_LIST, list, &storage) || !storage.ref ||
 		     !oz_is_just_bytes(zone, &storage.shape) || size != storage.shape.size ||
 		     size > storage.room - storage.count * size || !oz_is_own(zone, list, &storage)))

@@ -4,56 +4,7 @@
  * the whole change, so a process that is killed has either made it or not.
  */
 #include "heap/bins/free.h"
-
-#define fast_path	static inline __attribute__((always_inline))
-#define slow_path	static __attribute__((noinline))
-
-/* Up to this size, a few stores are quicker than a call. */
-#define SHORT_CLEAR 128U
-
-/* A block has room for whole granules. The barrier keeps the loop from becoming a call again. */
-fast_path void clear_payload(char *payload, uint32_t size)
-{
-	if (size > SHORT_CLEAR) {
-		memset(payload, 0, size);
-		return;
-	}
-	for (const char *end = payload + size; payload < end; payload += OBJZONE_GRANULE) {
-		memset(payload, 0, OBJZONE_GRANULE);
-		atomic_signal_fence(memory_order_seq_cst);
-	}
-}
-
-/* Make an object of the bin's next block, if there is one and it is still ours. */
-fast_path oz_handle bin_take(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *bin,
-			     uint32_t size, unsigned int flags, uint16_t type)
-{
-	oz_handle object = bin->top[-1];
-	struct oz_header *header;
-	uint32_t serial;
-
-	if (unlikely(!object))
-		return 0;
-	header = oz_header(zone, object);
-	if (unlikely(!oz_pair_is(&header->word, &bin->word)))
-		return 0;
-	oz_assert(bin->top > bin->slots && size <= bin->max_size);
-	oz_assert(cache->serial != cache->serial_end);
-	serial = cache->serial++;
-	bin->top--;
-	/* Pairs with the smp_rmb() in ozc_block_status(): new fields imply that the old word is gone. */
-	oz_pair_store(&header->fields, oz_fields(object, size, type, serial));
-	if (oz_is_to_clear(flags))
-		clear_payload((char *)(header + 1), size);
-	/*
-	 * No swap is needed. Only the sweep changes another's cached word, and the status
-	 * mapping keeps this client from being swept for as long as this process can run.
-	 * The release pairs with every acquire of the word, here and in the back end.
-	 */
-	oz_pair_store(&header->word,
-		      objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
-	return object;
-}
+#include "heap/bins/take.h"
 
 static int fail_alloc(struct oz_zone *zone, int error, size_t size)
 {
@@ -135,8 +86,8 @@ int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16
 	return alloc_by(zone, OBJZONE_IOC_ALLOC_APART, size, flags, type, object);
 }
 
-slow_path int alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
-			 oz_handle *object)
+static __attribute__((noinline)) int alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags,
+						uint16_t type, oz_handle *object)
 {
 	struct oz_cache *cache;
 	struct oz_bin *bin;
@@ -151,7 +102,7 @@ slow_path int alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, 
 	bin = cache ? oz_cache_stock(cache, (uint32_t)size) : NULL;
 	if (bin) {
 		tell_checkers(zone, bin->top[-1], size);
-		*object = bin_take(zone, cache, bin, (uint32_t)size, flags, type);
+		*object = oz_bin_take(zone, cache, bin, (uint32_t)size, flags, type);
 		if (*object)
 			return 0;
 		/* A stray write took it from us. */
@@ -163,44 +114,12 @@ slow_path int alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags, 
 	return ret;
 }
 
-/* Gives 0 unless the thread's latest cache is ready for this. */
-fast_path oz_handle alloc_cached(struct oz_zone *zone, size_t size, unsigned int flags,
-				 uint16_t type)
-{
-	struct oz_cache *cache = oz_cache_latest(zone);
-
-	if (unlikely(!oz_cache_is_for(cache, zone) || size > OZ_CLASS_MAX_SIZE ||
-		     cache->serial == cache->serial_end))
-		return 0;
-	return bin_take(zone, cache, oz_bin_for(cache, size), (uint32_t)size, flags, type);
-}
-
 /* oz_alloc() with a type. After a failure, @object is 0. */
 int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
 		oz_handle *object)
 {
-	*object = flags & ~OZ_ALLOC_FLAGS ? 0 : alloc_cached(zone, size, flags, type);
+	*object = flags & ~OZ_ALLOC_FLAGS ? 0 : oz_alloc_cached(zone, size, flags, type);
 	return likely(*object) ? 0 : alloc_slow(zone, size, flags, type, object);
-}
-
-/* This is a function of its own so that the two plain cases call nothing and save no registers. */
-slow_path oz_handle alloc_or_set_errno(struct oz_zone *zone, size_t size, unsigned int flags)
-{
-	oz_handle object;
-
-	oz_result(oz_do_alloc(zone, size, flags, 0, &object));
-	return object;
-}
-
-oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
-{
-	oz_handle object = 0;
-
-	if (flags == OZ_UNINIT)
-		object = alloc_cached(zone, size, OZ_UNINIT, 0);
-	else if (!(flags & ~OZ_ZERO) && size <= SHORT_CLEAR)
-		object = alloc_cached(zone, size, 0, 0);
-	return likely(object) ? object : alloc_or_set_errno(zone, size, flags);
 }
 
 /* A region is not marked for a block that no bin could take, since that would widen the sweep. */

@@ -124,7 +124,9 @@ int oz_cmd_free_all(struct oz_zone *zone, const oz_handle *objects, size_t count
 	return first_error;
 }
 
-int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsigned int flags, oz_handle *objects)
+/* After a failure, the objects before @failed_item have been freed again. */
+int oz_do_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsigned int flags, oz_handle *objects,
+		     size_t *failed_item)
 {
 	size_t done = 0, first_bad, bad = 0;
 	int ret = 0;
@@ -145,8 +147,6 @@ int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsig
 		return 0;
 
 	oz_cmd_free_all(zone, objects, done, NULL, &first_bad, &bad);
-	for (size_t i = 0; i < count; i++)
-		objects[i] = 0;
-	return oz_result(oz_fail(ret, "nothing of the batch of %zu has been allocated; at item %zu, %s", count, done,
-				 oz_last_error()));
+	*failed_item = done;
+	return ret;
 }

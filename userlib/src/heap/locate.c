@@ -2,48 +2,88 @@
 /* From a byte to the object that has it, by the block map alone. */
 #include "heap/private.h"
 
-/* Up to this many words of the block map, a search is quicker than trying the remembered blocks. */
-#define SHORT_SEARCH 4
+/* Up to this many words of the block map, a search is quicker than a look at the landmarks. */
+#define SHORT_SEARCH		4
+#define WORDS_PER_REGION	((1U << OBJZONE_REGION_SHIFT) / OBJZONE_GRANULE / LONG_BIT)
 
 /*
- * The long blocks that this thread has lately searched. Without them, filling a long list of
- * structs would search it again for each. They are checked at each use, so any zone's will do.
+ * The layer's state: for each region, a block that was found to cover its first byte. With these,
+ * no search goes back further than a region twice. They are checked at each use, so the loads and
+ * stores pair with nothing.
  */
-static _Thread_local struct {
-	oz_ref blocks[8];
-	unsigned int next;
-} recent;
+struct landmarks {
+	_Alignas(8) _Atomic uint64_t blocks[(OBJZONE_ZONE_MAX >> OBJZONE_REGION_SHIFT) + 2];
+};
 
-static oz_handle recall(const struct oz_zone *zone, oz_handle byte)
+static const struct oz_layer locate_layer = { .id = OZ_LAYER_LOCATE, .size = sizeof(struct landmarks) };
+
+static inline unsigned long zeros_at(const struct oz_zone *zone, uint32_t word)
 {
-	OZ_UNCHECKED;
-	for (size_t i = 0; i < ARRAY_SIZE(recent.blocks); i++) {
-		oz_handle handle = (oz_handle)recent.blocks[i];
-		struct objzone_header seen;
+	return ~oz_map_load(zone->block_map + word * sizeof(unsigned long));
+}
 
-		if (handle <= byte && oz_peek_ref(zone, recent.blocks[i], &seen) && byte - handle < seen.size)
-			return handle;
-	}
-	return 0;
+/* The block that starts at the last of the @zeros of a @word, if it is live and has @byte. */
+static inline oz_handle block_at(const struct oz_zone *zone, uint32_t word, unsigned long zeros, oz_handle byte,
+				 struct objzone_header *seen)
+{
+	uint32_t granule = word * LONG_BIT + LONG_BIT - 1 - (uint32_t)__builtin_clzl(zeros);
+	oz_handle handle = granule * OBJZONE_GRANULE + OZ_HEADER_SIZE + 1;
+
+	return oz_peek(zone, handle, seen) && byte - handle < seen->size ? handle : 0;
+}
+
+static oz_handle recall(const struct oz_zone *zone, struct landmarks *landmarks, uint32_t region, oz_handle byte,
+			struct objzone_header *seen)
+{
+	oz_ref block = landmarks ? atomic_load_explicit(&landmarks->blocks[region], memory_order_relaxed) : 0;
+
+	/* Where a stale ref's header was, there may now be a poisoned block. */
+	OZ_UNCHECKED;
+	return oz_peek_ref(zone, block, seen) && byte - (oz_handle)block < seen->size ? (oz_handle)block : 0;
+}
+
+static void remember(struct oz_zone *zone, oz_handle handle, const struct objzone_header *seen)
+{
+	uint32_t region = (oz_block_offset(handle) >> OBJZONE_REGION_SHIFT) + 1;
+	uint32_t last = (handle - 2 + seen->size) >> OBJZONE_REGION_SHIFT;
+	struct landmarks *landmarks = region <= last ? oz_layer_attach(zone, &locate_layer) : NULL;
+
+	for (; landmarks && region <= last; region++)
+		atomic_store_explicit(&landmarks->blocks[region], oz_ref_make(handle, objzone_word_serial(seen->word)),
+				      memory_order_relaxed);
+}
+
+/* The block starts before @word. */
+static __attribute__((noinline)) oz_handle search_far(struct oz_zone *zone, uint32_t word, oz_handle byte,
+						      struct objzone_header *seen)
+{
+	struct landmarks *landmarks = oz_layer_peek(zone, OZ_LAYER_LOCATE);
+	uint32_t region = (byte - 1) >> OBJZONE_REGION_SHIFT;
+	oz_handle handle = recall(zone, landmarks, region, byte, seen) ?: recall(zone, landmarks, region + 1, byte, seen);
+	unsigned long zeros = 0;
+
+	if (handle)
+		return handle;
+	/* A block that has grown in place is known by its earlier regions. */
+	while (!zeros && (word % WORDS_PER_REGION || !(handle = recall(zone, landmarks, word / WORDS_PER_REGION, byte, seen))))
+		zeros = zeros_at(zone, --word);
+	handle = handle ?: block_at(zone, word, zeros, byte, seen);
+	if (handle)
+		remember(zone, handle, seen);
+	return handle;
 }
 
 /* The handle and the header of the live block that has @byte in its payload, or 0. */
 oz_handle oz_object_locate(const struct oz_zone *zone, oz_handle byte, struct objzone_header *seen)
 {
-	uint32_t granule = (byte - 1) / OBJZONE_GRANULE, word = granule / LONG_BIT, searched = 0;
+	uint32_t granule = (byte - 1) / OBJZONE_GRANULE, word = granule / LONG_BIT;
 	/* The block starts at the last zero, and bit 0 of the map is one. */
-	unsigned long zeros = ~oz_map_load(zone->block_map + word * sizeof(zeros)) &
-			      ULONG_MAX >> (LONG_BIT - 1 - granule % LONG_BIT);
-	oz_handle handle = 0;
+	unsigned long zeros = zeros_at(zone, word) & ULONG_MAX >> (LONG_BIT - 1 - granule % LONG_BIT);
 
-	while (!zeros && (++searched != SHORT_SEARCH || !(handle = recall(zone, byte))))
-		zeros = ~oz_map_load(zone->block_map + --word * sizeof(zeros));
-	if (zeros)
-		handle = (word * LONG_BIT + LONG_BIT - 1 - (uint32_t)__builtin_clzl(zeros)) * OBJZONE_GRANULE +
-			 OZ_HEADER_SIZE + 1;
-	if (!oz_peek(zone, handle, seen) || byte - handle >= seen->size)
-		return 0;
-	if (zeros && searched >= SHORT_SEARCH)
-		recent.blocks[recent.next++ % ARRAY_SIZE(recent.blocks)] = oz_ref_make(handle, objzone_word_serial(seen->word));
-	return handle;
+	for (uint32_t searched = 1; unlikely(!zeros); searched++) {
+		if (searched == SHORT_SEARCH)
+			return search_far((struct oz_zone *)zone, word, byte, seen);
+		zeros = zeros_at(zone, --word);
+	}
+	return block_at(zone, word, zeros, byte, seen);
 }

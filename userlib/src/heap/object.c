@@ -151,22 +151,10 @@ int32_t oz_type_of(struct oz_zone *zone, oz_handle object)
 	return oz_result(oz_object_read_for(zone, object, "get the type of", &block)) ? -1 : block.type;
 }
 
-int32_t oz_owner_of(struct oz_zone *zone, oz_handle object)
+/* For a change of @object's owner to @owner. @action is a verb. */
+int oz_fail_owner(struct oz_zone *zone, int error, const char *action, oz_handle object, uint32_t owner)
 {
-	struct objzone_block block;
-
-	return oz_result(oz_object_read_for(zone, object, "get the owner of", &block)) ? -1 : (int32_t)block.owner;
-}
-
-/* Give @object to a client or an arena, or with 0 to nobody. @action is a verb for the message. */
-int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, const char *action)
-{
-	struct objzone_owner args = { .handle = object, .owner = owner };
-	int ret = oz_backend_call(zone, OBJZONE_IOC_SET_OWNER, &args);
-
-	switch (ret) {
-	case 0:
-		return 0;
+	switch (error) {
 	case -EBUSY:
 		return oz_fail(-EBUSY,
 			       "cannot %s object %#x: another client owns it, and must give or drop it first",
@@ -179,23 +167,15 @@ int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, cons
 		return oz_fail(-EPERM, "cannot %s object %#x: client %u is read-only", action, object,
 			       owner);
 	default:
-		return oz_fail_object(zone, ret, action, object);
+		return oz_fail_object(zone, error, action, object);
 	}
 }
 
-int oz_owner_take(struct oz_zone *zone, oz_handle object)
+/* Give @object to a client or an arena, or with 0 to nobody. */
+int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, const char *action)
 {
-	return oz_result(oz_do_owner_set(zone, object, oz_client_id(zone), "take"));
-}
+	struct objzone_owner args = { .handle = object, .owner = owner };
+	int ret = oz_backend_call(zone, OBJZONE_IOC_SET_OWNER, &args);
 
-int oz_owner_give(struct oz_zone *zone, oz_handle object, uint32_t client)
-{
-	if (!client)
-		return oz_result(oz_fail(-ESRCH, "cannot give object %#x to client 0: use oz_owner_drop()", object));
-	return oz_result(oz_do_owner_set(zone, object, client, "give"));
-}
-
-int oz_owner_drop(struct oz_zone *zone, oz_handle object)
-{
-	return oz_result(oz_do_owner_set(zone, object, 0, "drop"));
+	return ret ? oz_fail_owner(zone, ret, action, object, owner) : 0;
 }

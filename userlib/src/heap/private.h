@@ -6,7 +6,8 @@
 #include "heap/header.h"
 
 #define OZ_CLEARING_FLAGS	(OZ_ZERO | OZ_UNINIT)
-#define OZ_ALLOC_FLAGS		(OZ_CLEARING_FLAGS | OZ_OWNED)
+#define OZ_UNOWNED_FLAGS	(OZ_CLEARING_FLAGS | OZ_UNLOGGED)
+#define OZ_ALLOC_FLAGS		(OZ_UNOWNED_FLAGS | OZ_OWNED)
 
 /* With both flags, as where a wrapper adds one to its caller's, the safe one wins. */
 static inline bool oz_is_to_clear(unsigned int flags)
@@ -62,6 +63,12 @@ static inline bool oz_is_arena(const struct oz_zone *zone, uint32_t owner)
 	       (!zone->status || zone->status->last_joined < OBJZONE_FIRST_ARENA);
 }
 
+/* The id that the back end first tries for an arena whose record is @object. No other object gives it. */
+static inline uint32_t oz_arena_id_for(oz_ref object, uint32_t flags)
+{
+	return OBJZONE_FIRST_ARENA | flags | (uint32_t)(object >> 32) % OBJZONE_ARENA_TRANSIENT;
+}
+
 /* Anyone can have the space of a parked block, so to a program it is a gap. */
 static inline bool oz_is_parked(const struct objzone_block *block)
 {
@@ -99,6 +106,8 @@ void oz_object_discard(struct oz_zone *zone, oz_handle object);
 typedef int oz_emptier(struct oz_zone *zone, oz_handle object);
 
 /* batch.c */
+int oz_do_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, unsigned int flags, oz_handle *objects,
+		     size_t *failed_item);
 int oz_cmd_free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, oz_emptier *empty,
 		    size_t *first_bad, size_t *bad);
 
@@ -131,6 +140,7 @@ int oz_cmd_lookup(struct oz_zone *zone, oz_handle object, struct objzone_block *
 int oz_object_read_for(struct oz_zone *zone, oz_handle object, const char *action,
 		       struct objzone_block *block);
 int oz_cmd_lookup_ref(struct oz_zone *zone, oz_ref ref, struct objzone_block *block);
+int oz_fail_owner(struct oz_zone *zone, int error, const char *action, oz_handle object, uint32_t owner) OZ_FAILS;
 int oz_do_owner_set(struct oz_zone *zone, oz_handle object, uint32_t owner, const char *action);
 
 /* sizeclass.c */
@@ -144,6 +154,15 @@ void oz_quarantine_end(struct oz_zone *zone);
 
 /* walk.c */
 int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg), void *arg);
+
+/* The live object that has the byte at @address, in a zone that is mapped whole; or 0. */
+static inline oz_ref oz_object_around(const struct oz_zone *zone, const void *address, struct objzone_header *seen)
+{
+	uintptr_t offset = (uintptr_t)address - (uintptr_t)zone->mapping.base;
+	oz_handle object = likely(offset < zone->mapping.size) ? oz_object_locate(zone, (oz_handle)offset + 1, seen) : 0;
+
+	return likely(object) ? oz_ref_make(object, objzone_word_serial(seen->word)) : 0;
+}
 
 static inline void oz_undo_alloc(const struct oz_undo_alloc *undo)
 {

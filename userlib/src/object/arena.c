@@ -5,8 +5,7 @@
  */
 #include <objzone/arena.h>
 
-#include "sync/tx.h"
-#include "type/private.h"
+#include "object/private.h"
 
 _Static_assert(OZ_TRANSIENT == OBJZONE_ARENA_TRANSIENT && OZ_ARENA_MAX == OBJZONE_MAX_ARENAS &&
 	       OZ_TYPE_ARENA == OBJZONE_TYPE_ARENA, "these are the back end's");
@@ -40,12 +39,52 @@ static int fail_arena(struct oz_zone *zone, int error, const char *action, oz_ar
 	}
 }
 
+/* Whether @arena is still there as @tx sees it: 0, or a bare error. */
+int oz_arena_check(struct oz_tx *tx, uint32_t arena)
+{
+	struct oz_zone *zone = tx->writer->zone;
+
+	if (!oz_is_arena(zone, arena) || oz_tx_ends_arena(tx, arena))
+		return -ESRCH;
+	return oz_backend_call(zone, OBJZONE_IOC_CHECK_OWNER, &arena);
+}
+
+/* The back end's steps, made one by one, so that the id is in the log before the arena exists. */
+static int create_in_tx(struct oz_tx *tx, uint32_t flags)
+{
+	struct oz_zone *zone = tx->writer->zone;
+	OZ_UNDO_ALLOC(record, zone);
+	int ret = oz_alloc_exact(zone, 0, OZ_OWNED, OZ_TYPE_ARENA, &record.ref);
+	uint32_t arena = oz_arena_id_for(record.ref, flags);
+
+	if (ret) {
+		record.ref = 0;
+		return ret;
+	}
+	while (!oz_backend_call(zone, OBJZONE_IOC_CHECK_OWNER, &arena))
+		arena = oz_arena_id_for(oz_ref_make(0, arena + 1), flags);
+	ret = oz_tx_record_action(tx, (struct oz_log_entry){ .at = arena, .action = OZ_LOG_ARENA_CREATE }, NULL);
+	if (ret)
+		return ret;
+	ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &arena);
+	if (ret < 0)
+		return fail_arena(zone, ret, "make an arena", 0);
+	ret = oz_do_owner_set(zone, (oz_handle)record.ref, arena, "give");
+	if (ret)
+		return ret;
+	record.ref = 0;
+	return (int)arena;
+}
+
 static int create(struct oz_zone *zone, uint32_t flags)
 {
+	struct oz_tx *tx = oz_tx_of(zone);
 	int ret;
 
 	if (flags & ~OZ_TRANSIENT)
 		return oz_fail_flags("oz_arena_create()", flags & ~OZ_TRANSIENT);
+	if (tx)
+		return create_in_tx(tx, flags);
 	ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &flags);
 	if (ret == -ENOSPC && !oz_do_flush(zone))
 		ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &flags);
@@ -54,16 +93,25 @@ static int create(struct oz_zone *zone, uint32_t flags)
 
 oz_arena oz_arena_create(struct oz_zone *zone, unsigned int flags)
 {
-	int arena = oz_result(create(zone, flags));
+	int arena = create(zone, flags);
+	int ret = arena < 0 ? arena : oz_made_add(zone, oz_ref_make(0, (uint32_t)arena));
 
-	return arena < 0 ? 0 : (oz_arena)arena;
+	if (ret && arena > 0)
+		oz_backend_call(zone, OBJZONE_IOC_ARENA_FREE, &arena);
+	return oz_result(ret) ? 0 : (oz_arena)arena;
 }
 
 int oz_arena_free(struct oz_zone *zone, oz_arena arena)
 {
-	int ret = arena ? oz_backend_call(zone, OBJZONE_IOC_ARENA_FREE, &arena) : 0;
+	struct oz_tx *tx = oz_tx_of(zone);
+	int ret;
 
-	return ret ? oz_result(fail_arena(zone, ret, "free an arena", arena)) : 0;
+	if (!arena)
+		return 0;
+	ret = tx ? oz_arena_check(tx, arena) : oz_backend_call(zone, OBJZONE_IOC_ARENA_FREE, &arena);
+	if (ret)
+		return oz_result(fail_arena(zone, ret, "free an arena", arena));
+	return tx ? oz_result(oz_tx_record_arena_free(tx, arena)) : 0;
 }
 
 /*
@@ -96,13 +144,14 @@ static int oz_cmd_give(struct oz_zone *zone, oz_ref ref, oz_arena arena)
 static int alloc_in(struct oz_zone *zone, oz_arena arena, size_t size, unsigned int flags,
 		    uint16_t type, oz_handle *object)
 {
+	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_block block;
 	oz_ref ref;
 	int ret;
 
-	if (flags & ~OZ_CLEARING_FLAGS)
-		return oz_fail_flags("oz_arena_alloc()", flags & ~OZ_CLEARING_FLAGS);
-	if (!oz_is_arena(zone, arena))
+	if (flags & ~OZ_UNOWNED_FLAGS)
+		return oz_fail_flags("oz_arena_alloc()", flags & ~OZ_UNOWNED_FLAGS);
+	if (!oz_is_arena(zone, arena) || (tx && oz_tx_ends_arena(tx, arena)))
 		return fail_arena(zone, -ESRCH, "allocate", arena);
 	ret = oz_alloc_in_tx(zone, size, flags | OZ_OWNED, type, object);
 	if (unlikely(ret))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The public ways to free an object, each of which frees the contents of its containers first. */
+/* The public ways to free an object, each of which frees the contents of its containers too. */
 #include "heap/bins/free.h"
 #include "object/private.h"
 
@@ -39,8 +39,6 @@ static int empty(struct oz_zone *zone, oz_handle object, const uint32_t *serial)
 		return 0;
 	if (zone->view && !(zone->flags & OZ_RDONLY))
 		return -ENOTSUP;
-	/* The object goes at once, so a rollback must not find its contents waiting. */
-	OZ_OUTSIDE_TX(zone);
 	oz_object_release(zone, &block);
 	return 0;
 }
@@ -52,21 +50,53 @@ static int fail_free(struct oz_zone *zone, int error, oz_handle object)
 	return oz_fail(error, "cannot free object %#x: containers need the whole zone mapped, and this is a view", object);
 }
 
-static int free_slowly(struct oz_zone *zone, oz_handle object)
+/*
+ * What no rollback would bring back goes at once, unless it @is_to_last until the commit. Its contents
+ * wait even so, as they may have been another container's.
+ */
+static int free_in_tx(struct oz_tx *tx, oz_handle object, const uint32_t *serial, bool is_to_last)
 {
-	return empty(zone, object, NULL) ?: oz_cmd_free(zone, object);
+	struct oz_zone *zone = tx->writer->zone;
+	struct objzone_block block;
+	int ret = serial ? oz_cmd_lookup_ref(zone, oz_ref_make(object, *serial), &block) : oz_cmd_lookup(zone, object, &block);
+
+	if (!ret && block.type >= OZ_TYPE_LIBRARY)
+		ret = -EACCES;
+	if (!ret && oz_tx_ends_object(tx, &block))
+		ret = serial ? -ESTALE : -ENOENT;
+	if (ret)
+		return oz_fail_object(zone, ret, "free", object);
+	oz_object_release(zone, &block);
+	if (oz_can_go_at_once(oz_tx_flags_of(tx, oz_ref_to(&block)) & ~(is_to_last ? OZ_NOTED_NEW : 0)))
+		return oz_do_ref_free(zone, oz_ref_to(&block));
+	return oz_tx_record_free(tx, oz_ref_to(&block));
+}
+
+static int free_object(struct oz_zone *zone, oz_handle object, const uint32_t *serial, bool is_to_last)
+{
+	struct oz_tx *tx = object ? oz_tx_of(zone) : NULL;
+	int ret;
+
+	if (unlikely(tx))
+		return free_in_tx(tx, object, serial, is_to_last);
+	ret = oz_check_object_change(zone, object);
+	if (ret)
+		return ret;
+	ret = empty(zone, object, serial);
+	if (!ret && serial)
+		return oz_do_ref_free(zone, oz_ref_make(object, *serial));
+	ret = ret ?: oz_cmd_free(zone, object);
+	return ret ? fail_free(zone, ret, object) : 0;
 }
 
 static __attribute__((noinline)) int free_or_set_errno(struct oz_zone *zone, oz_handle object)
 {
-	int ret = free_slowly(zone, object);
-
-	return ret ? oz_result(fail_free(zone, ret, object)) : 0;
+	return oz_result(free_object(zone, object, NULL, false));
 }
 
 int oz_free(struct oz_zone *zone, oz_handle object)
 {
-	return likely(oz_free_fast(zone, object, true)) ? 0 : free_or_set_errno(zone, object);
+	return likely(!oz_is_busy(zone) && oz_free_fast(zone, object, true)) ? 0 : free_or_set_errno(zone, object);
 }
 
 int oz_free_ptr(struct oz_zone *zone, void *ptr)
@@ -80,9 +110,22 @@ int oz_free_ptr(struct oz_zone *zone, void *ptr)
 
 int oz_ref_free(struct oz_zone *zone, oz_ref ref)
 {
-	int ret = empty(zone, (oz_handle)ref, &(uint32_t){ (uint32_t)(ref >> 32) });
+	return oz_result(free_object(zone, (oz_handle)ref, &(uint32_t){ (uint32_t)(ref >> 32) }, false));
+}
 
-	return oz_result(ret ? fail_free(zone, ret, (oz_handle)ref) : oz_do_ref_free(zone, ref));
+int oz_destroy(struct oz_zone *zone, oz_handle object)
+{
+	return oz_result(free_object(zone, object, NULL, true));
+}
+
+int oz_ref_destroy(struct oz_zone *zone, oz_ref ref)
+{
+	return oz_result(free_object(zone, (oz_handle)ref, &(uint32_t){ (uint32_t)(ref >> 32) }, true));
+}
+
+int oz_tx_free(struct oz_tx *tx, oz_handle object)
+{
+	return oz_result(oz_tx_check_member(tx, "free an object") ?: free_object(tx->writer->zone, object, NULL, true));
 }
 
 static int empty_any(struct oz_zone *zone, oz_handle object)
@@ -90,14 +133,35 @@ static int empty_any(struct oz_zone *zone, oz_handle object)
 	return empty(zone, object, NULL);
 }
 
+static int free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, size_t *first_bad, size_t *bad)
+{
+	int ret = oz_cmd_free_all(zone, objects, count, empty_any, first_bad, bad);
+
+	return ret ? fail_free(zone, ret, objects[*first_bad]) : 0;
+}
+
+static int free_each(struct oz_zone *zone, const oz_handle *objects, size_t count, size_t *first_bad, size_t *bad)
+{
+	int ret = 0;
+
+	for (*first_bad = 0; *first_bad < count && !(ret = free_object(zone, objects[*first_bad], NULL, false));)
+		++*first_bad;
+	if (!ret)
+		return 0;
+	OZ_KEEP_ERROR;
+	*bad = 1;
+	for (size_t i = *first_bad + 1; i < count; i++)
+		*bad += !!free_object(zone, objects[i], NULL, false);
+	return ret;
+}
+
 int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
 {
 	size_t first_bad = 0, bad = 0;
-	int ret = oz_cmd_free_all(zone, objects, count, empty_any, &first_bad, &bad);
+	int ret = (oz_is_busy(zone) ? free_each : free_all)(zone, objects, count, &first_bad, &bad);
 
 	if (!ret)
 		return 0;
-	ret = fail_free(zone, ret, objects[first_bad]);
 	return oz_result(oz_fail(ret, "all but %zu of the batch of %zu have been freed; at item %zu, %s", bad, count,
 				 first_bad, oz_last_error()));
 }
@@ -106,6 +170,8 @@ int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
 void oz_object_dispose(struct oz_zone *zone, oz_ref object)
 {
 	OZ_KEEP_ERROR;
+	/* The object goes at once, so a rollback must not find its contents waiting. */
+	OZ_OUTSIDE_TX(zone);
 	empty(zone, (oz_handle)object, &(uint32_t){ (uint32_t)(object >> 32) });
 	oz_ref_discard(zone, object);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <objzone/arena.h>
 #include <objzone/name.h>
 
 #include "object/private.h"
@@ -40,15 +41,82 @@ static int entry_init(struct objzone_entry *entry, const char *name)
 	return oz_name_copy(entry->name, name, "an object");
 }
 
+static oz_ref ref_in(const struct objzone_entry *entry)
+{
+	return oz_ref_make(entry->handle, entry->serial);
+}
+
+/* To a transaction, a name has ended with an object that it has freed. */
+static bool has_ended(struct oz_zone *zone, const struct objzone_entry *entry)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+	struct objzone_block block;
+
+	return tx && !oz_cmd_lookup_ref(zone, ref_in(entry), &block) && oz_tx_ends_object(tx, &block);
+}
+
+static int find(struct oz_zone *zone, struct objzone_entry *entry)
+{
+	int ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, entry);
+
+	return !ret && has_ended(zone, entry) ? -ENOENT : ret;
+}
+
+static int record(struct oz_tx *tx, const struct objzone_entry *entry, uint16_t action)
+{
+	return oz_tx_record_action(tx, (struct oz_log_entry){ ref_in(entry), 0, (uint16_t)strlen(entry->name), action },
+				   entry->name);
+}
+
+/* In a transaction, @entry has been found. */
+static int remove_name(struct oz_zone *zone, struct objzone_entry *entry)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+	int ret = tx ? record(tx, entry, OZ_LOG_NAME_REMOVE) : 0;
+
+	if (ret)
+		return ret;
+	entry->handle = 0;
+	entry->serial = 0;
+	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_REMOVE, entry);
+	return ret ? name_fail(zone, ret, "remove", entry->name) : 0;
+}
+
+/* A rollback takes the name from this object, so it must not have had it before. */
+static int prepare_to_add(struct oz_tx *tx, const struct objzone_entry *entry)
+{
+	struct oz_zone *zone = tx->writer->zone;
+	struct objzone_entry found = { .space = entry->space };
+	int ret;
+
+	memcpy(found.name, entry->name, sizeof(found.name));
+	if (has_ended(zone, entry))
+		return name_fail(zone, -ESTALE, "publish", entry->name);
+	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &found);
+	if (!ret && !has_ended(zone, &found))
+		return name_fail(zone, -EEXIST, "publish", entry->name);
+	return (ret ? 0 : remove_name(zone, &found)) ?: record(tx, entry, OZ_LOG_NAME_ADD);
+}
+
+static int add_name(struct oz_zone *zone, struct objzone_entry *entry)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+	int ret = tx ? prepare_to_add(tx, entry) : 0;
+
+	if (ret)
+		return ret;
+	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, entry);
+	if (ret)
+		return name_fail(zone, ret, "publish", entry->name);
+	oz_made_replace(zone, ref_in(entry), 0);
+	return 0;
+}
+
 int oz_name_publish(struct oz_zone *zone, const char *name, oz_handle object)
 {
 	struct objzone_entry entry;
-	int ret;
 
-	if (oz_result(entry_init(&entry, name) ?: oz_entry_set_object(zone, &entry, object)))
-		return -1;
-	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry);
-	return ret ? oz_result(name_fail(zone, ret, "publish", name)) : 0;
+	return oz_result(entry_init(&entry, name) ?: oz_entry_set_object(zone, &entry, object) ?: add_name(zone, &entry));
 }
 
 oz_handle oz_name_find(struct oz_zone *zone, const char *name)
@@ -58,7 +126,7 @@ oz_handle oz_name_find(struct oz_zone *zone, const char *name)
 
 	if (oz_result(entry_init(&entry, name)))
 		return 0;
-	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
+	ret = find(zone, &entry);
 	return ret && oz_result(name_fail(zone, ret, "find", name)) ? 0 : entry.handle;
 }
 
@@ -71,6 +139,8 @@ oz_handle oz_name_wait(struct oz_zone *zone, const char *name, int timeout_ms)
 	if (oz_result(entry_init(&entry, name)))
 		return 0;
 	ret = oz_cmd_wait(&waiter, OBJZONE_IOC_NAME_FIND, &entry, oz_deadline(timeout_ms), &entry.deadline);
+	if (!ret && has_ended(zone, &entry))
+		ret = -ENOENT;
 	return ret && oz_result(name_fail(zone, ret, "find", name)) ? 0 : entry.handle;
 }
 
@@ -79,7 +149,7 @@ static int check_found(struct oz_zone *zone, const struct objzone_entry *entry,
 		       const struct oz_layout *type, size_t size)
 {
 	struct objzone_block block;
-	int ret = oz_cmd_lookup_ref(zone, oz_ref_make(entry->handle, entry->serial), &block);
+	int ret = oz_cmd_lookup_ref(zone, ref_in(entry), &block);
 
 	if (ret)
 		return ret == -ESTALE ? 1 : name_fail(zone, ret, "find", entry->name);
@@ -92,43 +162,109 @@ static int check_found(struct oz_zone *zone, const struct objzone_entry *entry,
 	return 0;
 }
 
-/* The initializer may have filled the object's containers. */
-static void undo_create(const struct oz_undo_alloc *undo)
-{
-	struct objzone_block block;
+/**
+ * struct creation - one attempt at a named object
+ * @zone: the client
+ * @holder: the thread's, or NULL if nothing else can be allocated meanwhile
+ * @made: the refs of what has been
+ * @outer: the same for the initializer that this runs in, or NULL
+ * @object: 0 once it has its name
+ */
+struct creation {
+	struct oz_zone *zone;
+	struct oz_holder *holder;
+	struct oz_array made;
+	struct oz_array *outer;
+	oz_ref object;
+};
 
-	if (undo->ref && !oz_cmd_lookup_ref(undo->zone, undo->ref, &block))
-		oz_object_release(undo->zone, &block);
-	oz_undo_alloc(undo);
+static int begin_creation(struct creation *creation, bool has_init)
+{
+	struct oz_zone *zone = creation->zone;
+	struct oz_holder *holder;
+
+	if (zone->flags & OZ_RDONLY || (!has_init && !oz_is_busy(zone)))
+		return 0;
+	holder = oz_holder_get(zone);
+	if (IS_ERR(holder))
+		return PTR_ERR(holder);
+	creation->holder = holder;
+	creation->outer = holder->made;
+	holder->made = &creation->made;
+	oz_holder_set_busy(holder, 1);
+	return 0;
 }
 
-/* Returns 1 if another came first. @object is owned until it has its name, so a kill cannot leak it. */
-static int initialize_and_publish(struct oz_zone *zone, struct objzone_entry entry, oz_handle object,
-				  int (*init)(void *object, void *arg), void *arg)
+/* What the initializer has given to another client is that one's. */
+static void free_made(struct oz_zone *zone, oz_ref made)
 {
 	struct objzone_block block;
-	struct oz_undo_alloc undo OZ_CLEANUP(undo_create) = { zone, 0 };
-	OZ_SCOPED_PIN(pin);
-	void *bytes;
-	int ret = oz_object_read_for(zone, object, "name", &block);
 
-	if (ret)
-		return ret;
-	undo.ref = oz_ref_to(&block);
-	bytes = init ? oz_do_pin(zone, object, block.size, &pin) : NULL;
+	if (!(oz_handle)made)
+		oz_arena_free(zone, (oz_arena)(made >> 32));
+	else if (!oz_cmd_lookup_ref(zone, made, &block) &&
+		 (!block.owner || block.owner == zone->client || oz_is_arena(zone, block.owner)))
+		oz_ref_free(zone, made);
+}
+
+static void end_creation(struct creation *creation)
+{
+	struct oz_holder *holder = creation->holder;
+	struct objzone_block block;
+
+	/* A child of fork() has forgotten it already. */
+	if (holder && holder->made == &creation->made) {
+		holder->made = creation->outer;
+		oz_holder_set_busy(holder, -1);
+	}
+	if (creation->object) {
+		OZ_KEEP_ERROR;
+
+		if (!oz_cmd_lookup_ref(creation->zone, creation->object, &block))
+			oz_object_release(creation->zone, &block);
+		oz_ref_discard(creation->zone, creation->object);
+		for (uint32_t index = creation->made.count; index--;)
+			free_made(creation->zone, ((const oz_ref *)creation->made.items)[index]);
+	}
+	free(creation->made.items);
+}
+
+static int initialize(struct oz_zone *zone, const struct objzone_entry *entry, uint32_t size,
+		      int (*init)(void *object, void *arg), void *arg)
+{
+	OZ_SCOPED_PIN(pin);
+	void *bytes = oz_do_pin(zone, entry->handle, size, &pin);
+	int ret;
+
 	if (IS_ERR(bytes))
 		return PTR_ERR(bytes);
 	errno = 0;
-	if (init && init(bytes, arg)) {
-		ret = oz_foreign_error(errno);
-		return oz_fail(ret, "the initializer of '%s' failed: %s", entry.name, strerror(-ret));
-	}
+	if (!init(bytes, arg))
+		return 0;
+	ret = oz_foreign_error(errno);
+	return oz_fail(ret, "the initializer of '%s' failed: %s", entry->name, strerror(-ret));
+}
 
-	ret = oz_cmd_name_add(zone, &entry, undo.ref);
+/* Returns 1 if another came first. The object is owned until it has its name, so a kill cannot leak it. */
+static int create(struct oz_zone *zone, struct objzone_entry entry, uint16_t type, size_t size,
+		  int (*init)(void *object, void *arg), void *arg, oz_handle *object)
+{
+	struct creation creation OZ_CLEANUP(end_creation) = { .zone = zone };
+	int ret = begin_creation(&creation, init) ?: oz_alloc_in_tx(zone, size, OZ_OWNED, type, object) ?:
+		  oz_entry_set_object(zone, &entry, *object);
+
 	if (ret)
-		return ret == -EEXIST ? 1 : name_fail(zone, ret, "publish", entry.name);
-	undo.ref = 0;
-	return 0;
+		return ret;
+	creation.object = ref_in(&entry);
+	ret = init ? initialize(zone, &entry, (uint32_t)size, init, arg) : 0;
+	if (ret)
+		return ret;
+
+	entry.flags = OBJZONE_NAME_DISOWN;
+	ret = add_name(zone, &entry);
+	if (!ret)
+		creation.object = 0;
+	return ret == -EEXIST ? 1 : ret;
 }
 
 oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type type, size_t size,
@@ -139,8 +275,6 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 	oz_handle object;
 	int ret = entry_init(&entry, name);
 
-	/* Others can find the object at once, and would lose their work with it in a rollback. */
-	OZ_OUTSIDE_TX(zone);
 	if (!ret && type) {
 		layout = oz_layout_get(zone, type);
 		ret = PTR_ERR_OR_ZERO(layout);
@@ -153,18 +287,14 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 		return 0;
 
 	do {
-		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry);
+		ret = find(zone, &entry);
 		object = entry.handle;
-		if (!ret) {
+		if (!ret)
 			ret = check_found(zone, &entry, layout, size);
-		} else if (ret == -ENOENT) {
-			ret = oz_do_alloc(zone, layout ? layout->info.size : size,
-					  OZ_OWNED, (uint16_t)type, &object);
-			if (!ret)
-				ret = initialize_and_publish(zone, entry, object, init, arg);
-		} else {
+		else if (ret == -ENOENT)
+			ret = create(zone, entry, (uint16_t)type, layout ? layout->info.size : size, init, arg, &object);
+		else
 			ret = name_fail(zone, ret, "find", name);
-		}
 	} while (ret > 0);
 	return oz_result(ret) ? 0 : object;
 }
@@ -176,8 +306,8 @@ int oz_name_remove(struct oz_zone *zone, const char *name)
 
 	if (oz_result(entry_init(&entry, name)))
 		return -1;
-	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_REMOVE, &entry);
-	return ret ? oz_result(name_fail(zone, ret, "remove", name)) : 0;
+	ret = oz_tx_of(zone) ? find(zone, &entry) : 0;
+	return oz_result(ret && ret != -EUCLEAN ? name_fail(zone, ret, "remove", name) : remove_name(zone, &entry));
 }
 
 int oz_name_foreach(struct oz_zone *zone, int (*visit)(const char *name, oz_handle object, void *arg),
@@ -192,7 +322,7 @@ int oz_name_foreach(struct oz_zone *zone, int (*visit)(const char *name, oz_hand
 			return 0;
 		if (ret)
 			return oz_result(oz_fail_call(zone, ret, "list names"));
-		ret = visit(entry.name, entry.handle, arg);
+		ret = has_ended(zone, &entry) ? 0 : visit(entry.name, entry.handle, arg);
 	}
 	return ret;
 }

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What is done to a whole object and depends on its type: naming, resizing, destroying, arenas. */
+/* What is done to a whole object, and depends on its type or on a transaction. */
 #ifndef OZ_OBJECT_PRIVATE_H
 #define OZ_OBJECT_PRIVATE_H
 
 #include "value/private.h"
+
+/* arena.c */
+int oz_arena_check(struct oz_tx *tx, uint32_t arena);
 
 /* free.c */
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object);
@@ -14,5 +17,19 @@ int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint
 		     oz_handle *object);
 bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size,
 		   uint32_t size);
+
+/* Whether no rollback needs the object that a transaction has these flags for. */
+static inline bool oz_can_go_at_once(unsigned int noted)
+{
+	return noted & OZ_NOTED_SCRATCH || (noted & (OZ_NOTED_NEW | OZ_NOTED_HEIR)) == OZ_NOTED_NEW;
+}
+
+/* oz_check_change() for all of an object. */
+static inline int oz_check_object_change(struct oz_zone *zone, oz_handle object)
+{
+	if (likely(!oz_is_busy(zone)) || object - 1 >= zone->mapping.size)
+		return 0;
+	return oz_check_unjoined(zone, oz_ptr(zone, object), 0, 0);
+}
 
 #endif /* OZ_OBJECT_PRIVATE_H */

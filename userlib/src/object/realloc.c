@@ -111,14 +111,46 @@ int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint
 }
 
 /* Few objects have a name, and the rest must not cost a call. A name is added under the zone's lock, so this pairs with nothing. */
-static int move_names(struct oz_zone *zone, const struct objzone_block *old, oz_ref copy)
+static int move_names(struct oz_zone *zone, const struct objzone_block *old, oz_ref copy, struct oz_tx *tx)
 {
+	struct objzone_move move = { oz_ref_to(old), copy };
 	uint32_t bit = objzone_named_bit(old->handle);
+	int ret;
+
+	if (!(atomic_load_explicit(&zone->status->named[bit / 32], memory_order_relaxed) >> bit % 32 & 1))
+		return 0;
+	ret = tx ? oz_tx_record_action(tx, (struct oz_log_entry){ copy, 0, sizeof(move.from), OZ_LOG_NAME_MOVE }, &move.from) : 0;
+	if (!ret && tx)
+		ret = oz_tx_add_flags(tx, copy, OZ_NOTED_HEIR);
+	if (ret)
+		return ret;
+	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_MOVE, &move);
+	return ret ? oz_fail_object(zone, ret, "resize", old->handle) : 0;
+}
+
+/* The @copy is whole, and is ours if anyone is to own it or there is a transaction. */
+static int replace(struct oz_zone *zone, const struct objzone_block *old, oz_ref copy)
+{
+	struct oz_tx *tx = oz_tx_of(zone);
+	unsigned int noted = tx ? oz_tx_flags_of(tx, oz_ref_to(old)) : 0;
+	uint32_t owner = tx ? oz_tx_owner_of(tx, old) : old->owner;
 	int ret = 0;
 
-	if (atomic_load_explicit(&zone->status->named[bit / 32], memory_order_relaxed) >> bit % 32 & 1)
-		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_MOVE, &(struct objzone_move){ oz_ref_to(old), copy });
-	return ret ? oz_fail_object(zone, ret, "resize", old->handle) : 0;
+	if (tx)
+		ret = noted & OZ_NOTED_SCRATCH ? oz_tx_add_flags(tx, copy, OZ_NOTED_SCRATCH) : oz_tx_record_alloc(tx, copy);
+	if (!ret && tx && !owner)
+		oz_disown(zone, copy);
+	if (!ret && owner && owner != zone->client)
+		ret = oz_do_owner_set(zone, (oz_handle)copy, owner, "give");
+	if (!ret)
+		ret = move_names(zone, old, copy, tx);
+	if (ret)
+		return ret;
+	oz_made_replace(zone, oz_ref_to(old), copy);
+	if (tx && !oz_can_go_at_once(noted))
+		return oz_tx_record_free(tx, oz_ref_to(old));
+	oz_locks_move(zone, old, (oz_handle)copy);
+	return oz_do_ref_free(zone, oz_ref_to(old));
 }
 
 /* The copy of an owned object is ours until complete, so that it does not outlive a crash. */
@@ -126,6 +158,7 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 			    unsigned int flags, oz_handle *object)
 {
 	const struct oz_layout *type = oz_layout_of_object(zone, old->type, old->size);
+	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_block block;
 	oz_handle copy;
 	int ret;
@@ -133,9 +166,12 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 	/* Their storage names the object that it belongs to. */
 	if (type && type->has_containers)
 		return oz_fail(-EBUSY,
-			       "cannot resize object %#x: it would have to move, and its type '%s' has containers",
-			       old->handle, type->info.name);
-	ret = oz_alloc_to_grow(zone, size, OZ_UNINIT | (old->owner ? OZ_OWNED : 0), OZ_TYPE_UNFINISHED,
+			       "cannot resize object %#x: it would have to move%s, and its type '%s' has containers",
+			       old->handle, tx ? " in a transaction" : "", type->info.name);
+	if (tx && oz_held_has_within(oz_holder_peek(zone), old))
+		return oz_fail(-EBUSY, "cannot resize object %#x: it would have to move in a transaction, and a lock in it is held",
+			       old->handle);
+	ret = oz_alloc_to_grow(zone, size, OZ_UNINIT | (old->owner || tx ? OZ_OWNED : 0), OZ_TYPE_UNFINISHED,
 			       &copy);
 	if (!ret)
 		ret = oz_object_read_for(zone, copy, "refer to", &block);
@@ -147,17 +183,12 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 		ret = oz_bytes_clear(zone, copy + old->size, size - old->size);
 	if (!ret)
 		ret = oz_alloc_finish(zone, oz_ref_to(&block), block.size, old->type);
-	if (!ret && old->owner && old->owner != zone->client)
-		ret = oz_do_owner_set(zone, copy, old->owner, "give");
 	if (!ret)
-		ret = move_names(zone, old, oz_ref_to(&block));
-	if (!ret) {
-		oz_locks_move(zone, old, copy);
-		ret = oz_do_ref_free(zone, oz_ref_to(old));
-	}
-	if (ret)
+		ret = replace(zone, old, oz_ref_to(&block));
+	/* If the names have moved, only a rollback can give them back, which also frees the copy. */
+	if (ret && !(tx && tx->writer->error))
 		oz_ref_discard(zone, oz_ref_to(&block));
-	else
+	if (!ret)
 		*object = copy;
 	return ret;
 }
@@ -218,21 +249,24 @@ static int prepare_array(struct oz_zone *zone, const struct oz_layout *type, con
 
 static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned int flags)
 {
+	struct oz_tx *tx = oz_tx_of(zone);
 	const struct oz_layout *type;
 	struct objzone_block old;
 	int ret;
 
-	if (flags & ~OZ_CLEARING_FLAGS)
-		return oz_fail_flags("oz_realloc()", flags & ~OZ_CLEARING_FLAGS);
+	if (flags & ~OZ_UNOWNED_FLAGS)
+		return oz_fail_flags("oz_realloc()", flags & ~OZ_UNOWNED_FLAGS);
 	if (!*object)
-		return oz_do_alloc(zone, size, flags, 0, object);
+		return oz_alloc_in_tx(zone, size, flags, 0, object);
 	if (zone->flags & OZ_RDONLY)
 		return oz_fail_call(zone, -EROFS, "resize an object");
-	ret = oz_object_read_for(zone, *object, "resize", &old);
+	ret = oz_object_read_for(zone, *object, "resize", &old) ?: oz_check_object_change(zone, *object);
 	if (ret)
 		return ret;
 	if (old.type >= OZ_TYPE_GROUP)
 		return oz_fail_object(zone, -EACCES, "resize", *object);
+	if (tx && oz_tx_ends_object(tx, &old))
+		return oz_fail_object(zone, -ENOENT, "resize", *object);
 
 	type = oz_kind_layout(zone, OZ_STRUCT_OF(old.type));
 	if (type && size < type->info.size)
@@ -242,6 +276,9 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 	if (ret)
 		return ret;
 
+	/* A rollback needs the old one as it is. */
+	if (tx && size != old.size && !(oz_tx_flags_of(tx, oz_ref_to(&old)) & (OZ_NOTED_NEW | OZ_NOTED_SCRATCH)))
+		return resize_by_moving(zone, &old, size, flags, object);
 	if (size > old.length - OZ_HEADER_SIZE)
 		return grow(zone, &old, size, flags, object);
 	if (size < old.size)

@@ -83,6 +83,7 @@ uintptr_t oz_os_tls_offset(const void *variable);
 int oz_os_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 void oz_os_word_wake(_Atomic uint32_t *word);
 int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
+int oz_os_fence_all_threads(void);
 void oz_os_sleep_us(uint32_t microseconds);
 uint64_t oz_os_now_ns(void);
 int32_t oz_os_process_id(void);

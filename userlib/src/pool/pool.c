@@ -10,7 +10,7 @@
 int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg)
 {
 	struct oz_pool_state *state = pool->state;
-	int ret = oz_do_mutex_lock(pool->zone, &state->mutex, -1);
+	int ret = oz_mutex_acquire(pool->zone, &state->mutex);
 
 	if (ret < 0)
 		return ret;

@@ -227,7 +227,7 @@ static int refresh(struct answer *answer, struct wanted wanted, int (*fill)(stru
 		return EINVAL;
 	if (!is_still_there(zone, wanted))
 		return ESTALE;
-	ret = oz_do_mutex_lock(zone, &proxy->writer, -1);
+	ret = oz_mutex_acquire(zone, &proxy->writer);
 	if (ret < 0)
 		return -ret;
 	/* The wait may have been long. */

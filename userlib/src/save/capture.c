@@ -27,6 +27,7 @@
  * @zone: the original
  * @blocks: the struct objzone_block of each object. One whose status is 0 has ended meanwhile.
  * @resident: a bit for each page that is known to be no hole, since asking costs as much as copying
+ * @logs: a copy of those beside the zone, if any has a transaction that is not settled
  * @run_first: the index in @blocks from which they have yet to be copied
  * @run_start: the offset of that block
  * @run_end: the offset after the last one's payload
@@ -36,6 +37,7 @@ struct capture {
 	struct oz_zone *zone;
 	struct oz_array blocks;
 	unsigned char *resident;
+	struct oz_log_pool *logs;
 
 	uint32_t run_first;
 	uint32_t run_start;
@@ -350,6 +352,10 @@ static int copy_paused(struct capture *capture)
 		ret = copy_names(capture);
 	if (!ret && after.sweeps_begun != before.sweeps_ended)
 		ret = finish_sweeps(capture);
+	if (!ret && still->pause.logs.is_pending) {
+		capture->logs = oz_logs_copy(&still->pause.table->logs);
+		ret = capture->logs ? 0 : OZ_NO_ROOM_FOR_COPY;
+	}
 	return ret ? ret : oz_pause_check(&still->pause);
 }
 
@@ -398,6 +404,7 @@ static void end_capture(struct capture *capture)
 {
 	free(capture->blocks.items);
 	free(capture->resident);
+	free(capture->logs);
 }
 
 /* Make the still's zone a copy of its original, in which nothing is uncommitted. */
@@ -417,5 +424,5 @@ int oz_capture(struct oz_still *still)
 	if (!ret)
 		ret = make_blocks(&capture);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see the clean-up */
-	return ret ? ret : oz_logs_replay(still->zone);
+	return ret || !capture.logs ? ret : oz_logs_replay_copied(still->zone, capture.logs);
 }

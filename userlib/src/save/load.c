@@ -229,7 +229,7 @@ static struct oz_zone *read_save(struct oz_stream *stream, const struct load *lo
 	ret = read_body(stream, zone, &summary);
 	/* A save of version 1 may have logs, as it has any other object. */
 	if (!ret)
-		ret = oz_logs_replay(zone);
+		ret = oz_logs_replay_named(zone);
 	if (!ret && load->in_process)
 		ret = oz_copy_seal(zone, summary.last_client, summary.last_serial);
 	if (!ret && load->path && oz_os_read(stream->fd, &extra, 1) > 0)

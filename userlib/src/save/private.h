@@ -7,7 +7,7 @@
 
 #include "link/private.h"
 #include "pool/private.h"
-#include "sync/log.h"
+#include "sync/tx/log.h"
 
 #define OZ_SAVE_MAGIC	"\x89OZS\r\n\x1a\n"
 #define OZ_SAVE_VERSION	3U

@@ -78,7 +78,7 @@ static int write_until(struct output *output, oz_handle end)
 			break;
 		ret = advance(output, lock, false);
 		if (!ret)
-			ret = advance(output, MIN(lock + oz_entry_size(entry), end), true);
+			ret = advance(output, MIN(lock + (uint32_t)sizeof(struct oz_mutex), end), true);
 	}
 	return ret ? ret : advance(output, end, false);
 }

@@ -18,7 +18,7 @@ static void release_locks(const struct oz_still *still)
 	const uint32_t *entries = still->pause.unheld.items;
 
 	for (uint32_t i = 0; i < still->pause.unheld.count; i++) {
-		uint32_t offset = oz_entry_offset(entries[i]), size = oz_entry_size(entries[i]);
+		uint32_t offset = oz_entry_offset(entries[i]), size = sizeof(struct oz_mutex);
 
 		if (offset <= still->zone->size - size)
 			clear_bytes(offset + 1, size, 0xff, still->zone);

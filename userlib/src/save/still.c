@@ -38,7 +38,6 @@ static int read_changes(const struct oz_still *still, struct objzone_changes *ch
 static int hold_original(struct oz_still *still)
 {
 	struct oz_zone *zone = still->original;
-	struct oz_log_summary logs;
 	int ret = still->pause.holder ? oz_logs_recover(zone, still->pause.timeout_ms) : 0;
 
 	still->zone = zone;
@@ -46,11 +45,9 @@ static int hold_original(struct oz_still *still)
 		ret = oz_pause_begin(&still->pause, false);
 	if (!ret)
 		ret = read_changes(still, &still->changes);
-	if (!ret)
-		ret = oz_logs_summarize(zone, &logs);
 	if (ret)
 		return ret;
-	if (logs.is_pending)
+	if (still->pause.logs.is_pending)
 		return OZ_NO_ROOM_FOR_COPY;
 	return still->changes.sweeps_begun == still->changes.sweeps_ended ? 0 : OZ_OBJECTS_MOVED;
 }

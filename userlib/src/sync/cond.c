@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Conditions and events. */
+#include "sync/tx/tx.h"
 #include "sync/word.h"
 
 /*
@@ -37,7 +38,7 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 	int slept;
 
 	oz_cancellation_point(timeout_ms);
-	if (oz_result(check(zone, cond, sizeof(*cond), "wait for a condition")))
+	if (oz_result(check(zone, cond, sizeof(*cond), "wait for a condition") ?: oz_tx_check_wait(zone, mutex)))
 		return -1;
 	/*
 	 * A client may have died since the caller tested its predicate. Sleeping on the count

@@ -50,9 +50,12 @@ struct oz_awaited {
 	bool wakes_one;
 };
 
+/* lock.c */
+int oz_mutex_acquire(struct oz_zone *zone, struct oz_mutex *mutex);
+void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex);
+
 /* mutex.c */
 int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
-void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex);
 
 /* pause/holder.c */
 void oz_locks_move(struct oz_zone *zone, const struct objzone_block *old, oz_handle moved);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "sync/tx.h"
+#include "sync/tx/tx.h"
 #include "type/private.h"
 
 /* For public functions: NULL, with errno set, if there is no such type. */

@@ -64,48 +64,61 @@ void oz_locks_clear(const struct oz_cursor *value)
 		oz_scan_value(&scan, value);
 }
 
+/* Visit the described locks that lie among @bytes, or overlap them. */
+int oz_scan_locks(struct oz_zone *zone, const struct oz_located *bytes, int (*visit)(const struct oz_found *lock, void *arg),
+		  void *arg)
+{
+	const char *base = oz_located_base(zone, bytes);
+	const struct oz_scan scan = { .wanted = OZ_SCAN_LOCKS, .visit = visit, .arg = arg,
+				      .start = base + bytes->start, .end = base + bytes->end };
+	struct oz_cursor block = oz_cursor_of_block(zone, &bytes->object, bytes->type, bytes->size);
+	struct oz_parts parts;
+
+	if (bytes->type != OZ_TYPE_STORAGE)
+		return oz_scan_value(&scan, &block);
+	if (oz_traits_of(&block) >> OZ_IN_CONTENTS & OZ_SCAN_LOCKS && oz_parts_open(&block, &parts))
+		return oz_scan_parts(&scan, &parts);
+	return 0;
+}
+
 struct recorder {
-	struct oz_tx *tx;
-	oz_ref object;
+	struct oz_writer *writer;
+	struct oz_located run;
 };
 
-static int record_range(uint32_t offset, uint32_t size, void *arg)
+static int log_range(uint32_t offset, uint32_t size, void *arg)
 {
-	const struct recorder *recorder = arg;
+	struct recorder *recorder = arg;
 
-	return oz_tx_record_range(recorder->tx, recorder->object, offset, offset + size);
+	recorder->run.start = offset;
+	recorder->run.end = offset + size;
+	return oz_log_bytes(recorder->writer, &recorder->run);
+}
+
+/* The oz_logger for an object that has a type. */
+int oz_log_besides_locks(struct oz_writer *writer, const struct oz_located *bytes)
+{
+	const char *base = oz_located_base(writer->zone, bytes);
+	struct recorder recorder = { writer, *bytes };
+	struct ranges ranges = { base, base + bytes->start, base + bytes->end, log_range, &recorder };
+
+	return oz_scan_locks(writer->zone, bytes, skip_lock, &ranges) ?: visit_until(&ranges, ranges.end);
 }
 
 /* Record any bytes of one object, but for the locks that its type describes among them. */
 int oz_tx_record_value(struct oz_tx *tx, const void *bytes, size_t size)
 {
-	struct oz_zone *zone = tx->writer->zone;
-	struct recorder recorder = { tx, 0 };
-	struct ranges ranges = { NULL, bytes, (const char *)bytes + size, record_range, &recorder };
-	const struct oz_scan scan = { .wanted = OZ_SCAN_LOCKS, .visit = skip_lock, .arg = &ranges,
-				      .start = ranges.done, .end = ranges.end };
-	struct objzone_header seen;
-	struct oz_cursor block;
-	struct oz_parts parts;
-	int ret = 0;
+	struct oz_located found;
 
-	recorder.object = size ? oz_tx_locate(tx, bytes, size, &seen, &ret) : 0;
-	if (unlikely(!recorder.object))
-		return ret;
-	ranges.base = zone->mapping.base + ((oz_handle)recorder.object - 1);
-	if (seen.type) {
-		block = oz_cursor_of_block(zone, &recorder.object, seen.type, seen.size);
-		if (seen.type != OZ_TYPE_STORAGE)
-			ret = oz_scan_value(&scan, &block);
-		else if (oz_traits_of(&block) >> OZ_IN_CONTENTS & OZ_SCAN_LOCKS && oz_parts_open(&block, &parts))
-			ret = oz_scan_parts(&scan, &parts);
-	}
-	return ret ? ret : visit_until(&ranges, ranges.end);
+	if (unlikely(!size))
+		return 0;
+	return oz_locate(tx->writer->zone, bytes, size, &found) ?:
+	       oz_tx_cover(tx, &found, found.type ? oz_log_besides_locks : oz_log_bytes);
 }
 
 int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size)
 {
-	return oz_result(likely(tx) ? oz_tx_record_value(tx, ptr, size) : oz_fail_tx(0, "record a change"));
+	return oz_result(oz_tx_check_member(tx, "record a change") ?: oz_tx_record_value(tx, ptr, size));
 }
 
 struct overwrite {
@@ -133,6 +146,6 @@ int oz_will_overwrite(const struct oz_cursor *cursor)
 		return oz_fail_call(zone, -EROFS, "change a value");
 	tx = oz_tx_of(zone);
 	if (likely(!tx))
-		return 0;
+		return oz_check_change(zone, cursor->address, oz_cursor_bytes(cursor), 0);
 	return oz_visit_besides_locks(cursor, record_overwritten, &(struct overwrite){ tx, cursor->address });
 }

@@ -82,6 +82,10 @@ struct oz_scan {
 /* Given the bytes from @offset on. */
 typedef int oz_range_visitor(uint32_t offset, uint32_t size, void *arg);
 
+/* audit.c */
+void oz_audit_begin(struct oz_tx *tx);
+void oz_audit_end(struct oz_tx *tx);
+
 /* cursor.c */
 struct oz_cursor oz_cursor_of_block(struct oz_zone *zone, const oz_ref *block, uint16_t type, uint32_t size);
 int oz_fail_parts(const struct oz_cursor *outer) OZ_FAILS;
@@ -95,6 +99,9 @@ int oz_do_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *key,
 /* locks.c */
 int oz_visit_besides_locks(const struct oz_cursor *value, oz_range_visitor *visit, void *arg);
 void oz_locks_clear(const struct oz_cursor *value);
+int oz_scan_locks(struct oz_zone *zone, const struct oz_located *bytes, int (*visit)(const struct oz_found *lock, void *arg),
+		  void *arg);
+int oz_log_besides_locks(struct oz_writer *writer, const struct oz_located *bytes);
 int oz_tx_record_value(struct oz_tx *tx, const void *bytes, size_t size);
 int oz_will_overwrite(const struct oz_cursor *cursor);
 

@@ -69,7 +69,7 @@ static void abandon(struct oz_zone *zone)
 		zone->size = 0;
 	zone->view = NULL;
 	zone->serial = oz_process_next_serial();
-	zone->has_transactions = false;
+	memset(zone->busy, 0, sizeof(zone->busy));
 	zone->fork_error = -EDEADLK;
 	oz_process_check_fd(zone);
 	oz_os_close(zone->fd);

@@ -16,6 +16,9 @@ struct entry {
 OZ_API struct entry *_Atomic oz_placements_;
 static _Atomic uint32_t serials;
 
+/* For a zone that is closed or read-only, so that the library sees every change and refuses it. */
+static const uint32_t always_busy[2] = { 1, 1 };
+
 static struct entry *entry_for(const struct oz_mapping *mapping)
 {
 	struct entry *entry;
@@ -27,7 +30,10 @@ static struct entry *entry_for(const struct oz_mapping *mapping)
 	entry = malloc(sizeof(*entry));
 	if (!entry)
 		return NULL;
-	*entry = (struct entry){ { .base = mapping->base, .size = mapping->size }, oz_placements_, NULL };
+	*entry = (struct entry){
+		.placement = { .base = mapping->base, .busy = always_busy, .size = mapping->size },
+		.next = oz_placements_,
+	};
 	while (!atomic_compare_exchange_weak(&oz_placements_, &entry->next, entry))
 		;
 	return entry;
@@ -49,8 +55,7 @@ int oz_placement_add(struct oz_zone *zone)
 	zone->placement->serial = ++serials;
 	/* Whoever has an address in the zone has it from us, so these pair with nothing. */
 	__atomic_store_n(&zone->placement->zone, zone, __ATOMIC_RELAXED);
-	__atomic_store_n(&zone->placement->is_plain, is_writable, __ATOMIC_RELAXED);
-	__atomic_store_n(&zone->placement->is_writable, is_writable, __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->busy, is_writable ? zone->busy : always_busy, __ATOMIC_RELAXED);
 	return 0;
 }
 
@@ -59,8 +64,7 @@ void oz_placement_remove(struct oz_zone *zone)
 {
 	if (!zone->placement)
 		return;
-	__atomic_store_n(&zone->placement->is_plain, false, __ATOMIC_RELAXED);
-	__atomic_store_n(&zone->placement->is_writable, false, __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->busy, always_busy, __ATOMIC_RELAXED);
 	__atomic_store_n(&zone->placement->zone, NULL, __ATOMIC_RELAXED);
 	zone->placement = NULL;
 }

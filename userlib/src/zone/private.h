@@ -75,8 +75,9 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS, OZ_LAYER_TYPE, OZ_LAYER_AMENDMENT,
-	OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
+	OZ_LAYER_HEAP, OZ_LAYER_LOCATE, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS, OZ_LAYER_TYPE,
+	OZ_LAYER_AMENDMENT, OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK,
+	OZ_LAYER_PLUGIN, OZ_LAYERS
 };
 
 /**
@@ -117,6 +118,7 @@ struct oz_status {
  * @cache_offset: leads the allocator's fast paths to the calling thread's cache; see cache.h
  * @marked: by region, whether this client may write its id there; NULL if it has no bins
  * @fast_marked: what the fast path of a free reads: @marked, or none during a quarantine
+ * @busy: both are 0 while no thread is in a transaction or an initializer; see oz_holder_set_busy()
  * @size: of the zone
  * @flags: as oz_flags() gives them
  * @view: or NULL
@@ -130,7 +132,7 @@ struct oz_status {
  * @registered_id: 0, or a copy of a registered @client, for the fast paths
  * @holder_offset: leads the fast paths of locks to the calling thread's holder; see holder.h
  * @serial: stands for this client there. It is odd, and no other client of this process has had it.
- * @has_transactions: some thread has begun one on this client
+ * @has_first_busy: some holder has made the first word of @busy its own
  * @backend: its operations
  * @backend_state: its own
  * @reason: that of the choice of @backend, for a zone that this client creates
@@ -157,6 +159,7 @@ struct oz_zone {
 	_Atomic uintptr_t cache_offset;
 	atomic_bool *marked;
 	atomic_bool *fast_marked;
+	uint32_t busy[2];
 	uint32_t size;
 	unsigned int flags;
 	struct oz_view *view;
@@ -170,7 +173,7 @@ struct oz_zone {
 	_Atomic uint32_t registered_id;
 	_Atomic uintptr_t holder_offset;
 	uint32_t serial;
-	atomic_bool has_transactions;
+	atomic_bool has_first_busy;
 
 	const struct oz_backend *backend;
 	void *backend_state;

@@ -210,12 +210,32 @@ inline oz_zone *zone_of(const void *address, const char *what)
 	return placement->zone;
 }
 
-// Have the thread's transaction, if it has one, record bytes that are about to change.
-inline bool touch(oz_zone *zone, const void *bytes, size_t size)
-{
-	oz_tx *tx = size ? oz_tx_current(zone) : nullptr;
+// Until its thread has asked the library, this leads to a number that is not 0.
+inline constexpr uint32_t count_not_asked = 1;
+inline thread_local const uint32_t *transaction_count = &count_not_asked;
 
-	return !tx || checked(!oz_tx_touch(tx, bytes, size));
+[[gnu::cold, gnu::noinline]] inline bool log_slowly(const void *container, const void *bytes, size_t size)
+{
+	transaction_count = oz_tx_count_();
+	const oz_placement_ *placement = *transaction_count ? placement_of(bytes) : nullptr;
+
+	return !placement || checked(!oz_tx_reach_(placement->zone, container, bytes, size));
+}
+
+// Have the thread's transaction, if it has one, log bytes that the program may write. See oz_tx_reach_().
+[[gnu::always_inline]] inline bool log(const void *container, const void *bytes, size_t size)
+{
+	return __builtin_expect(!*transaction_count, 1) || log_slowly(container, bytes, size);
+}
+
+// The same for a pointer that is on its way to the program, which has no way to hear of a failure.
+template <class T> [[gnu::always_inline]] inline T *reach(T *pointer, size_t size = 0, const void *container = nullptr)
+{
+	if constexpr (!std::is_const_v<T>) {
+		if (__builtin_expect(*transaction_count != 0, 0))
+			insist(log_slowly(container, pointer, size));
+	}
+	return pointer;
 }
 
 } // namespace detail

@@ -69,16 +69,12 @@ template <class T, class Change> bool whole_or_not_at_all(T &to, Change change)
 	return false;
 }
 
-inline thread_local const uint32_t *transaction_count;
-
-// Whether this thread can change a container of the zone with no record.
+// Whether the zone's containers can be changed with no word to the library.
 [[gnu::always_inline]] inline bool is_plain(const oz_placement_ *placement) noexcept
 {
-	if (oz_once_(&placement->is_plain))
-		return true;
-	if (OZ_UNLIKELY_(!transaction_count))
-		transaction_count = oz_tx_count_();
-	return oz_once_(&placement->is_writable) && !oz_once_(transaction_count);
+	const uint32_t *busy = __atomic_load_n(&placement->busy, __ATOMIC_RELAXED);
+
+	return !(oz_once_(busy) | oz_once_(busy + 1));
 }
 
 template <class Raw, uint32_t kind> class container {
@@ -168,7 +164,7 @@ protected:
 	// For a container in a zone, some of whose elements are about to be overwritten.
 	bool will_overwrite(const void *bytes, size_t size)
 	{
-		return checked(!oz_container_check_(home(), kind, &raw_)) && touch(home(), bytes, size);
+		return checked(!oz_container_check_(home(), kind, &raw_)) && (!size || log(this, bytes, size));
 	}
 
 	// A move from a zone that cannot be written is a copy.

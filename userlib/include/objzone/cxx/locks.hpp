@@ -10,13 +10,24 @@
 namespace oz
 {
 
-// Holds an oz_mutex for its scope. Unlike a failure, running out of time throws nothing: ask owns_lock().
+// Holds an oz_mutex for its scope, which never runs without it. A timeout is a failure, and with exceptions off, any aborts.
 class lock_guard {
 public:
-	explicit lock_guard(oz_mutex &mutex, int timeout_ms = -1) : zone_(detail::zone_of(&mutex, "mutex")), mutex_(&mutex)
+	// A dead holder is a failure too, EOWNERDEAD, and is one for each later guard until some guard repairs.
+	explicit lock_guard(oz_mutex &mutex, int timeout_ms = -1) : lock_guard(mutex, refuse, timeout_ms) {}
+
+	// If the last holder died, and so may have left what the mutex guards half changed, this first calls repair().
+	template <class Repair, class = std::enable_if_t<std::is_invocable_v<Repair &>>>
+	lock_guard(oz_mutex &mutex, Repair repair, int timeout_ms = -1)
+		: zone_(detail::zone_of(&mutex, "mutex")), mutex_(&mutex), result_(oz_mutex_lock(zone_, mutex_, timeout_ms))
 	{
-		result_ = oz_mutex_lock(zone_, mutex_, timeout_ms);
-		detail::checked(result_ >= 0 || oz_errno == ETIMEDOUT);
+		detail::insist(detail::checked(result_ >= 0));
+		if (holder_died()) {
+			detail::undo keep_the_news([&] { oz_mutex_abandon(zone_, mutex_); });
+
+			repair();
+			keep_the_news.dismiss();
+		}
 	}
 
 	lock_guard(const lock_guard &) = delete;
@@ -26,7 +37,7 @@ public:
 	bool owns_lock() const noexcept { return result_ >= 0; }
 	explicit operator bool() const noexcept { return owns_lock(); }
 
-	// Whether the last holder died, and so may have left what the mutex guards half changed.
+	// Whether it has had to repair.
 	bool holder_died() const noexcept { return result_ == OZ_HOLDER_DIED; }
 
 	// As oz_mutex_exempt(): saves do not wait for a mutex that is held for good.
@@ -48,26 +59,32 @@ private:
 	oz_zone *zone_;
 	oz_mutex *mutex_;
 	int result_;
+
+	static void refuse()
+	{
+		detail::fail(EOWNERDEAD, "the mutex's last holder died, so what it guards may be half changed: give its oz::lock_guard a function that repairs");
+		detail::insist(false);
+	}
 };
 
-// Holds an oz_txlock for its scope, and rolls back unless it is committed. The thread's make(),
-// destroy() and changes to containers are part of it; any other write needs touch() first.
+// Holds an oz_txlock for its scope, and rolls back unless it is committed. It logs the lock's object, and
+// whatever else the thread reaches through this library for writing. A timeout is a failure.
 class transaction {
 public:
-	// Running out of time is a failure too, since going on would write without the lock.
-	explicit transaction(oz_txlock &lock, int timeout_ms = -1) : raw_(oz_tx_begin(detail::zone_of(&lock, "lock"), &lock, timeout_ms))
+	explicit transaction(oz_txlock &lock, int timeout_ms = -1) : raw_(oz_tx_begin_reaching_(detail::zone_of(&lock, "lock"), &lock, timeout_ms))
 	{
-		detail::checked(raw_);
+		detail::insist(detail::checked(raw_));
 	}
 
 	transaction(const transaction &) = delete;
 	transaction &operator=(const transaction &) = delete;
 	~transaction() { abort(); }
 
-	// For the C functions. It is nullptr once this has ended, or if it failed to begin.
+	// For the C functions. It is nullptr once this has ended.
 	operator oz_tx *() const noexcept { return raw_; }
 
-	// As in "tx.touch(hero->gold) -= price". With exceptions off, use oz_tx_touch() to survive a failure.
+	// For a raw pointer from before the transaction, as in "tx.touch(hero->gold) -= price".
+	// With exceptions off, use oz_tx_touch() to survive a failure.
 	template <class T> T &touch(T &value) const
 	{
 		static_assert(!detail::is_collection<T>, "objzone: this would not cover the elements: touch each one that is written");
@@ -83,9 +100,21 @@ private:
 	bool is_open() const
 	{
 		if (!raw_)
-			detail::fail(EINVAL, "this oz::transaction has ended, or did not begin");
+			detail::fail(EINVAL, "this oz::transaction has ended");
 		return raw_;
 	}
+};
+
+// Makes what a worker thread does in its scope a part of another thread's transaction.
+class join_guard {
+public:
+	explicit join_guard(oz_tx *tx) : raw_(tx) { detail::insist(detail::checked(!oz_tx_join(tx))); }
+	join_guard(const join_guard &) = delete;
+	join_guard &operator=(const join_guard &) = delete;
+	~join_guard() { oz_tx_leave(raw_); }
+
+private:
+	oz_tx *raw_;
 };
 
 } // namespace oz

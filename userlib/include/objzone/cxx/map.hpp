@@ -4,6 +4,7 @@
 #define OBJZONE_CXX_MAP_HPP
 
 #include <map>
+#include <memory>
 #include <tuple>
 #include <unordered_map>
 
@@ -83,8 +84,8 @@ public:
 		basic_iterator(const basic_iterator<Other> &other)
 			: map_(other.map_), entry_(other.entry_), position_(other.position_), storage_(other.storage_) {}
 
-		Entry &operator*() const { return *entry_; }
-		Entry *operator->() const { return entry_; }
+		Entry &operator*() const { return *operator->(); }
+		Entry *operator->() const { return detail::reach(entry_, sizeof(Entry), map_); }
 		template <class Other> bool operator==(const basic_iterator<Other> &other) const { return entry_ == other.entry_; }
 		template <class Other> bool operator!=(const basic_iterator<Other> &other) const { return entry_ != other.entry_; }
 		basic_iterator &operator++() { return *this = owner().step(entry_, position_, true); }
@@ -146,7 +147,7 @@ public:
 	{
 		auto copy = [&] {
 			for (iterator at = begin(); at != end();)
-				at = other.contains(at->first) ? std::next(at) : erase(at);
+				at = other.contains(at.entry_->first) ? std::next(at) : erase(at);
 			for (const value_type &its : other) {
 				if (insert_or_assign(its.first, its.second).first == end())
 					return false;
@@ -195,9 +196,9 @@ public:
 	}
 
 	// The key's value, or nullptr.
-	Value *get(const given &key) { return value_of(seek(key)); }
+	Value *get(const given &key) { return reach(value_of(seek(key))); }
 	const Value *get(const given &key) const { return value_of(seek(key)); }
-	Value &at(const given &key) { return const_cast<Value &>(std::as_const(*this).at(key)); }
+	Value &at(const given &key) { return *reach(const_cast<Value *>(std::addressof(std::as_const(*this).at(key)))); }
 
 	const Value &at(const given &key) const
 	{
@@ -208,7 +209,7 @@ public:
 		return detail::need(value);
 	}
 
-	Value &operator[](const given &key) { return detail::need(value_of(try_emplace(key).first)); }
+	Value &operator[](const given &key) { return detail::need(reach(value_of(try_emplace(key).first))); }
 
 	// After a failure that they cannot throw, these give end().
 	template <class... Args> std::pair<iterator, bool> try_emplace(const given &key, Args &&...args)
@@ -229,9 +230,9 @@ public:
 			found = add(key, std::forward<OtherValue>(value));
 			return { found, found.entry_ != nullptr };
 		}
-		if (home() && !will_overwrite(&found->second, sizeof(Value)))
+		if (home() && !will_overwrite(value_of(found), sizeof(Value)))
 			return { end(), false };
-		found->second = std::forward<OtherValue>(value);
+		found.entry_->second = std::forward<OtherValue>(value);
 		return { found, false };
 	}
 
@@ -314,6 +315,7 @@ private:
 
 	bool reset() { return release<local>(); }
 	iterator at_end() const { return { this, nullptr, 0 }; }
+	Value *reach(Value *value) { return detail::reach(value, sizeof(Value), this); }
 	static Value *value_of(iterator found) { return found.entry_ ? &found.entry_->second : nullptr; }
 
 	static std::string_view bytes_of(const given &key)
@@ -447,7 +449,7 @@ private:
 		if (OZ_UNLIKELY_(uint64_t{ offset } + sizeof(value_type) > index.placement->size))
 			return false;
 		found = { this, reinterpret_cast<value_type *>(index.placement->base + offset), oz_slot_number_(index.count / 2, index.chunks, place) + 1 };
-		return found->hash_ == hash && found->first == key;
+		return found.entry_->hash_ == hash && found.entry_->first == key;
 	}
 
 	[[gnu::always_inline]] bool seek_in_table(const oz_contents_ &table, Key key, uint32_t hash, iterator &found) const noexcept
@@ -458,7 +460,7 @@ private:
 		char *slot = oz_search_next_(&search, table.items, table.slot_count, sizeof(value_type));
 
 		found = { this, reinterpret_cast<value_type *>(slot), slot ? search.at + 1 : 0 };
-		return slot ? found->first == key : search.left != 0;
+		return slot ? found.entry_->first == key : search.left != 0;
 	}
 
 	[[gnu::noinline]] iterator seek_slowly(given key) const

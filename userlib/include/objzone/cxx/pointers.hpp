@@ -7,6 +7,7 @@
 #define OBJZONE_CXX_POINTERS_HPP
 
 #include <functional>
+#include <memory>
 
 #include <objzone/cxx/base.hpp>
 
@@ -122,17 +123,17 @@ public:
 	ptr(std::nullptr_t) noexcept {}
 	ptr(T *object) { take(detail::link_to(object)); }
 	ptr(const ptr &other) { take(detail::link_at(&other, other.handle_)); }
-	template <class U, detail::if_converts<U, T> = true> ptr(const ptr<U> &other) : ptr(other.get()) {}
-	template <class U, detail::if_converts<U, T> = true> ptr(const ref<U> &other) : ptr(other.get()) {}
+	template <class U, detail::if_converts<U, T> = true> ptr(const ptr<U> &other) : ptr(other.peek()) {}
+	template <class U, detail::if_converts<U, T> = true> ptr(const ref<U> &other) : ptr(other.peek()) {}
 
 	// NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it reads all before it writes
 	ptr &operator=(const ptr &other) { return take(detail::link_at(&other, other.handle_)); }
 	ptr &operator=(T *object) { return take(detail::link_to(object)); }
-	template <class U, detail::if_converts<U, T> = true> ptr &operator=(const ptr<U> &other) { return *this = other.get(); }
-	template <class U, detail::if_converts<U, T> = true> ptr &operator=(const ref<U> &other) { return *this = other.get(); }
+	template <class U, detail::if_converts<U, T> = true> ptr &operator=(const ptr<U> &other) { return *this = other.peek(); }
+	template <class U, detail::if_converts<U, T> = true> ptr &operator=(const ref<U> &other) { return *this = other.peek(); }
 
 	oz_handle handle() const noexcept { return handle_; }
-	T *get() const { return static_cast<T *>(detail::follow(this, handle_)); }
+	T *get() const { return detail::reach(peek()); }
 	operator T *() const { return get(); }
 	template <class U, detail::if_derived<U, T> = true> explicit operator U *() const { return static_cast<U *>(get()); }
 	explicit operator bool() const noexcept { return handle_; }
@@ -142,7 +143,7 @@ public:
 	{
 		if (!handle_)
 			detail::fail(EFAULT, "cannot follow a null oz::ptr");
-		return detail::need(get());
+		return *detail::reach(std::addressof(detail::need(peek())), sizeof(T));
 	}
 
 	// As templates, these leave comparisons with a T * to the conversion above.
@@ -151,8 +152,11 @@ public:
 	template <class U> bool operator<(const ptr<U> &other) const noexcept { return handle_ < other.handle(); }
 
 private:
+	template <class> friend class ptr;
+	template <class> friend class ref;
 	oz_handle handle_ = 0;
 
+	T *peek() const { return static_cast<T *>(detail::follow(this, handle_)); }
 	static std::string kind() { return detail::link_kind<T>("handle"); }
 
 	ptr &take(detail::link given)
@@ -171,13 +175,13 @@ public:
 	ref(std::nullptr_t) noexcept {}
 	ref(T *object) { *this = object; }
 	ref(const ref &other) { take(detail::link_at(&other, other.ref_)); }
-	template <class U, detail::if_converts<U, T> = true> ref(const ptr<U> &other) : ref(other.get()) {}
-	template <class U, detail::if_converts<U, T> = true> ref(const ref<U> &other) : ref(other.get()) {}
+	template <class U, detail::if_converts<U, T> = true> ref(const ptr<U> &other) : ref(other.peek()) {}
+	template <class U, detail::if_converts<U, T> = true> ref(const ref<U> &other) : ref(other.peek()) {}
 
 	// NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it reads all before it writes
 	ref &operator=(const ref &other) { return take(detail::link_at(&other, other.ref_)); }
-	template <class U, detail::if_converts<U, T> = true> ref &operator=(const ptr<U> &other) { return *this = other.get(); }
-	template <class U, detail::if_converts<U, T> = true> ref &operator=(const ref<U> &other) { return *this = other.get(); }
+	template <class U, detail::if_converts<U, T> = true> ref &operator=(const ptr<U> &other) { return *this = other.peek(); }
+	template <class U, detail::if_converts<U, T> = true> ref &operator=(const ref<U> &other) { return *this = other.peek(); }
 
 	ref &operator=(T *object)
 	{
@@ -191,19 +195,19 @@ public:
 	}
 
 	oz_ref raw() const noexcept { return ref_; }
-	T *get() const { return ref_ ? in(detail::zone_for(detail::link_at(this, ref_))) : nullptr; }
+	T *get() const { return detail::reach(peek()); }
 	operator T *() const { return get(); }
 	template <class U, detail::if_derived<U, T> = true> explicit operator U *() const { return static_cast<U *>(get()); }
-	explicit operator bool() const { return get(); }
+	explicit operator bool() const { return peek(); }
 	T *operator->() const { return &**this; }
 
 	std::add_lvalue_reference_t<T> operator*() const
 	{
-		T *object = get();
+		T *object = peek();
 
 		if (!object)
 			detail::fail(ESTALE, ref_ ? "cannot follow an oz::ref: its object has been freed" : "cannot follow a null oz::ref");
-		return detail::need(object);
+		return *detail::reach(std::addressof(detail::need(object)), sizeof(T));
 	}
 
 	template <class U> bool operator==(const ref<U> &other) const noexcept { return ref_ == other.raw(); }
@@ -212,10 +216,13 @@ public:
 
 private:
 	friend class zone;
+	template <class> friend class ptr;
+	template <class> friend class ref;
 	alignas(8) uint64_t ref_ = 0;
 
 	static std::string kind() { return detail::link_kind<T>("ref"); }
 
+	T *peek() const { return ref_ ? in(detail::zone_for(detail::link_at(this, ref_))) : nullptr; }
 	T *in(oz_zone *zone) const { return ref_ ? static_cast<T *>(oz_ptr(zone, oz_ref_handle(zone, ref_))) : nullptr; }
 
 	ref &take(detail::link given)

@@ -147,7 +147,7 @@ public:
 		std::string_view text = view();
 
 		if (home() && !text.empty())
-			detail::touch(home(), text.data(), text.size());
+			detail::reach(const_cast<char *>(text.data()), text.size(), this);
 		return const_cast<char *>(text.data() ? text.data() : "");
 	}
 

@@ -4,6 +4,7 @@
 #define OBJZONE_CXX_VECTOR_HPP
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include <objzone/cxx/container.hpp>
@@ -88,7 +89,7 @@ public:
 	{
 		if (!make_room_for(0, first, stop))
 			return false;
-		oz::span<T> all = span();
+		oz::span<T> all = elements();
 		size_t kept = 0;
 
 		if (!all.data() || (home() && !will_overwrite(all.data(), all.size() * sizeof(T))))
@@ -103,7 +104,14 @@ public:
 	}
 
 	// After a failure, its data() is nullptr.
-	oz::span<T> span() { return elements(); }
+	oz::span<T> span()
+	{
+		oz::span<T> all = elements();
+
+		if (!all.empty())
+			detail::reach(all.data(), all.size() * sizeof(T), this);
+		return all;
+	}
 
 	oz::span<const T> span() const
 	{
@@ -140,13 +148,13 @@ public:
 	}
 
 	// These check the index and the storage at each call. A loop is quicker over span().
-	T &operator[](size_t index) { return element(index); }
+	T &operator[](size_t index) { return at(index); }
 	const T &operator[](size_t index) const { return element(index); }
-	T &at(size_t index) { return element(index); }
+	T &at(size_t index) { return *detail::reach(std::addressof(element(index)), sizeof(T), this); }
 	const T &at(size_t index) const { return element(index); }
-	T &front() { return element(0); }
+	T &front() { return at(0); }
 	const T &front() const { return element(0); }
-	T &back() { return element(last()); }
+	T &back() { return at(last()); }
 	const T &back() const { return element(last()); }
 
 	// Where the standard's return nothing, these give false for a failure that they cannot throw.
@@ -169,7 +177,7 @@ public:
 	{
 		// The standard forbids a range of the vector's own, but programs get away with it there.
 		if constexpr (std::is_convertible_v<It, const T *>) {
-			if (first != stop && !std::less<const T *>()(first, begin()) && std::less<const T *>()(first, end())) {
+			if (first != stop && !std::less<const T *>()(first, cbegin()) && std::less<const T *>()(first, cend())) {
 				const vector copy(first, stop);
 
 				return insert(before, copy.begin(), copy.end());
@@ -234,7 +242,7 @@ public:
 	// A stable sort. In a zone it moves only bytes, so for elements that have containers it beats std::sort().
 	template <class Less = std::less<>> bool sort(Less less = {})
 	{
-		oz::span<T> all = span();
+		oz::span<T> all = elements();
 		std::vector<const T *> order;
 		std::string sorted;
 
@@ -340,7 +348,7 @@ private:
 
 		if (count <= had)
 			return remove(count, had - count);
-		return insert_by(end(), [&] {
+		return insert_by(cend(), [&] {
 			bool has_worked = make_room(count);
 
 			for (size_t i = had; has_worked && i < count; i++)
@@ -357,19 +365,19 @@ private:
 
 		if (index > had)
 			return detail::fail(ERANGE, "cannot insert there: that is not in this vector"), nullptr;
-		if (!add() || (home() && !detail::touch(home(), data() + index, (size() - index) * sizeof(T))))
+		if (!add() || (index < had && !detail::log(this, cbegin() + index, (size() - index) * sizeof(T))))
 			return nullptr;
 		undo.dismiss();
 		if (index < had && home()) {
-			char *bytes = reinterpret_cast<char *>(data());
+			char *bytes = reinterpret_cast<char *>(elements().data());
 			const std::string added(bytes + had * sizeof(T), (size() - had) * sizeof(T));
 
 			std::memmove(bytes + index * sizeof(T) + added.size(), bytes + index * sizeof(T), (had - index) * sizeof(T));
 			added.copy(bytes + index * sizeof(T), added.size());
 		} else if constexpr (std::is_move_assignable_v<T>) {
-			std::rotate(begin() + index, begin() + had, end());
+			std::rotate(elements().begin() + index, elements().begin() + had, elements().end());
 		}
-		return data() + index;
+		return elements().data() + index;
 	}
 
 	// An element that has containers has to be counted before it is made, for the library to find it.

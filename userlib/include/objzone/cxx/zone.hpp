@@ -120,7 +120,7 @@ public:
 			return {};
 		if (!info || !info->element || info->element != type<T>())
 			return detail::fail(EPROTOTYPE, std::string("that object is not an array of '") + name_of<T> + "'"), span<T>();
-		return { static_cast<T *>(follow(object)), static_cast<size_t>(oz_size_of(raw_, object)) / sizeof(T) };
+		return { detail::reach(static_cast<T *>(follow(object))), static_cast<size_t>(oz_size_of(raw_, object)) / sizeof(T) };
 	}
 
 	oz_arena make_arena(unsigned int flags = 0) const
@@ -170,7 +170,7 @@ public:
 			if (!std::strcmp(info->name, name_of<T>)) {
 				void *found = oz_ptr(raw_, object);
 
-				return detail::checked(found) && type<T>() ? static_cast<T *>(found) : nullptr;
+				return detail::checked(found) && type<T>() ? reach<T>(found) : nullptr;
 			}
 		}
 		return nullptr;
@@ -199,13 +199,13 @@ public:
 
 		if (thrown)
 			std::rethrow_exception(thrown);
-		return detail::checked(object) ? static_cast<T *>(oz_ptr(raw_, object)) : nullptr;
+		return detail::checked(object) ? reach<T>(oz_ptr(raw_, object)) : nullptr;
 	}
 
 	// Follow a pointer in this zone, wherever it has come from.
-	template <class T> T *get(const ptr<T> &pointer) const { return static_cast<T *>(follow(pointer.handle())); }
-	template <class T> T *get(const handle<T> &pointer) const { return static_cast<T *>(follow(pointer.raw())); }
-	template <class T> T *get(const ref<T> &reference) const { return is_open() ? reference.in(raw_) : nullptr; }
+	template <class T> T *get(const ptr<T> &pointer) const { return reach<T>(follow(pointer.handle())); }
+	template <class T> T *get(const handle<T> &pointer) const { return reach<T>(follow(pointer.raw())); }
+	template <class T> T *get(const ref<T> &reference) const { return is_open() ? detail::reach(reference.in(raw_)) : nullptr; }
 
 private:
 	oz_zone *raw_ = nullptr;
@@ -222,6 +222,11 @@ private:
 		if (!detail::checked(object))
 			return nullptr;
 		return detail::construct_or_undo<T>(oz_ptr(raw_, object), [&] { return oz_destroy(raw_, object); }, std::forward<Args>(args)...);
+	}
+
+	template <class T> static T *reach(void *object)
+	{
+		return std::is_const_v<T> || detail::log(nullptr, object, 0) ? static_cast<T *>(object) : nullptr;
 	}
 
 	void *follow(oz_handle handle) const { return is_open() ? detail::follow(raw_, handle) : nullptr; }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <link.h>
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -172,6 +173,15 @@ int oz_os_shared_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 void oz_os_word_wake(_Atomic uint32_t *word)
 {
 	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+/* As if each thread of this process had run a full fence, wherever it is now. */
+int oz_os_fence_all_threads(void)
+{
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) ||
+	    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0))
+		return -errno;
+	return 0;
 }
 
 void oz_os_sleep_us(uint32_t microseconds)

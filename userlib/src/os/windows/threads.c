@@ -40,6 +40,12 @@ void oz_os_word_wake(_Atomic uint32_t *word)
 	ReleaseSRWLockExclusive(&words_lock);
 }
 
+int oz_os_fence_all_threads(void)
+{
+	FlushProcessWriteBuffers();
+	return 0;
+}
+
 void oz_os_sleep_us(uint32_t microseconds)
 {
 	Sleep((microseconds + 999) / 1000);

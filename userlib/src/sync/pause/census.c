@@ -101,7 +101,7 @@ static void reap_dead(const struct oz_pause *pause)
 		uint32_t client = list->client;
 
 		if (client && has_entries(list) && !oz_client_is_alive(pause->zone, client))
-			oz_lock_list_reap(pause->zone, list, client);
+			oz_lock_table_reap(pause->zone, pause->table, client);
 	}
 }
 

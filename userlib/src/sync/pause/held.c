@@ -116,3 +116,31 @@ bool oz_held_has(const struct oz_holder *holder, enum oz_lock_kind kind)
 	}
 	return false;
 }
+
+/* Whether it holds a lock that lies in @object. */
+bool oz_held_has_within(const struct oz_holder *holder, const struct objzone_block *object)
+{
+	for (uint32_t index = 0; index < holder->lists.count; index++) {
+		for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
+			uint32_t entry = oz_holder_list(holder, index)->entries[i];
+
+			if (oz_entry_offset(entry) + 1 - object->handle < object->size &&
+			    oz_entry_is_held(holder->zone, entry, holder->zone->client))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* List the lock at @offset, which some thread of this client holds, as another @kind. */
+void oz_held_relabel(struct oz_holder *holder, uint32_t offset, enum oz_lock_kind kind)
+{
+	_Atomic uint32_t *place = oz_held_find(holder, offset);
+
+	/* To a save, this is as if the lock had been released and taken again. */
+	oz_count_release(oz_holder_list(holder, 0));
+	if (place)
+		oz_entry_set(place, offset + kind);
+	else
+		oz_lock_table_replace(holder->zone, holder->table, offset, NULL, offset + kind);
+}

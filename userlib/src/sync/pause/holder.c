@@ -17,6 +17,7 @@ static const struct oz_latest_holder no_holder;
  * @recent: answers of oz_holder_find(), by the client's serial
  * @latest: what the fast paths reach through latest_holder
  * @exit_hook: for thread_exits()
+ * @busy_count: see oz_tx_count_()
  *
  * Its address stands for the thread.
  */
@@ -27,34 +28,54 @@ static _Thread_local struct {
 	} recent[8];
 	struct oz_latest_holder latest;
 	struct oz_os_exit_hook exit_hook;
+	uint32_t busy_count;
 } self;
 
 static _Thread_local const struct oz_latest_holder *latest_holder = &no_holder;
 
-static void forget_transaction(struct oz_writer *writer)
+const uint32_t *oz_tx_count_(void)
 {
-	for (struct oz_tx *tx; (tx = writer->held); writer->spare = tx) {
-		writer->held = tx->next;
-		tx->next = writer->spare;
-		tx->is_open = false;
-	}
-	writer->depth = 0;
-	writer->first = NULL;
+	return &self.busy_count;
 }
 
-/* Leave the lock that is listed at @place as a death would. Its waiters look again by themselves. */
-static void orphan_lock(struct oz_holder *holder, _Atomic uint32_t *place)
+/* Another thread's own count stays as it is, which only costs that thread speed. */
+static void forget_work(struct oz_holder *holder)
+{
+	uint32_t elsewhere = 0, *thread_busy_count = holder->thread_busy_count;
+
+	if (holder->tx && holder->tx->writer != &holder->writer && holder->tx->writer->workers)
+		holder->tx->writer->workers--;
+	holder->tx = NULL;
+	holder->joins = 0;
+	holder->made = NULL;
+	if (holder->thread != &self)
+		holder->thread_busy_count = &elsewhere;
+	if (holder->busy_count)
+		oz_holder_set_busy(holder, -(int32_t)holder->busy_count);
+	holder->thread_busy_count = thread_busy_count;
+	oz_writer_forget(&holder->writer);
+}
+
+/* Its waiters look again by themselves. */
+static void orphan_lock(struct oz_holder *holder, uint32_t offset, uint32_t next)
 {
 	struct oz_zone *zone = holder->zone;
-	uint32_t entry = *place;
 
 	oz_count_release(oz_holder_list(holder, 0));
-	if (oz_entry_is_held(zone, entry, zone->client)) {
-		_Atomic uint32_t *word = oz_ptr(zone, oz_entry_offset(entry) + 1);
+	if (oz_entry_is_held(zone, offset, zone->client)) {
+		_Atomic uint32_t *word = oz_ptr(zone, offset + 1);
 
-		*word &= OZ_HELD | OZ_CONTENDED;
+		*word = (*word & OZ_WORD_CONTENDED) | next;
 	}
-	*place = 0;
+	oz_lock_table_replace(zone, holder->table, offset, NULL, 0);
+}
+
+static void orphan_locks_of(struct oz_holder *holder, const struct oz_tx *tx)
+{
+	for (; tx; tx = tx->next) {
+		if (!tx->borrower)
+			orphan_lock(holder, oz_handle_of(holder->zone, tx->mutex) - 1, tx->has_news ? OZ_WORD_ABANDONED : OZ_WORD_LEFT);
+	}
 }
 
 /*
@@ -63,12 +84,13 @@ static void orphan_lock(struct oz_holder *holder, _Atomic uint32_t *place)
  */
 static void abandon(struct oz_holder *holder, bool is_lost, struct oz_holder *survivor)
 {
-	if (holder->writer.first && (holder->writer.held || is_lost)) {
-		holder->writer.first->writer = 0;
-		holder->writer.first = NULL;
-	}
-	if (holder->writer.held)
-		forget_transaction(&holder->writer);
+	struct oz_writer *writer = &holder->writer;
+
+	if (writer->first)
+		oz_log_disclaim(&holder->table->logs, writer->first);
+	orphan_locks_of(holder, writer->held);
+	orphan_locks_of(holder, writer->kept);
+	forget_work(holder);
 
 	for (uint32_t index = 0; index < holder->lists.count; index++) {
 		struct oz_lock_list *list = oz_holder_list(holder, index);
@@ -78,10 +100,12 @@ static void abandon(struct oz_holder *holder, bool is_lost, struct oz_holder *su
 
 			if (entry && survivor && oz_held_find(survivor, oz_entry_offset(entry)))
 				list->entries[i] = 0;
-			else if (oz_entry_kind(entry) == OZ_LOCK_TX || (entry && is_lost))
-				orphan_lock(holder, &list->entries[i]);
+			else if (entry && is_lost && !(survivor && oz_writer_keeps(&survivor->writer, oz_entry_offset(entry))))
+				orphan_lock(holder, oz_entry_offset(entry),
+					    oz_entry_kind(entry) == OZ_LOCK_TX ? OZ_WORD_LEFT : OZ_WORD_ABANDONED);
 		}
 		list->thread = 0;
+		list->sought = 0;
 		list->is_saving = false;
 		list->is_held_back = false;
 	}
@@ -96,7 +120,7 @@ static struct oz_holder *holder_of(const struct oz_zone *zone, const void *threa
 	LIST_FOREACH(holder, &holders, link) {
 		/* A mutex outlasts its thread, and a new thread must not take it for its own. */
 		if (holder->zone == zone && holder->thread == thread &&
-		    (thread || oz_held_is_empty(holder)))
+		    (thread || (oz_held_is_empty(holder) && !holder->writer.workers)))
 			break;
 	}
 	return holder;
@@ -110,7 +134,7 @@ static void forget_parent(const struct oz_zone *zone)
 	LIST_FOREACH(holder, &holders, link) {
 		if (holder->zone != zone)
 			continue;
-		forget_transaction(&holder->writer);
+		forget_work(holder);
 		holder->lists.count = 0;
 		holder->thread = NULL;
 	}
@@ -126,12 +150,14 @@ static void bury_other_threads(const struct oz_zone *zone, struct oz_lock_table 
 		if (holder->zone == zone && holder != survivor)
 			abandon(holder, !!holder->thread, survivor);
 	}
+	oz_logs_drop_recoveries(&table->logs);
 	table->pause = 0;
 }
 
 static void forked(struct oz_zone *zone, void *state)
 {
 	struct mapped_table *mapped = state;
+	struct oz_holder *holder;
 
 	if (!mapped->table)
 		return;
@@ -139,15 +165,13 @@ static void forked(struct oz_zone *zone, void *state)
 		forget_parent(zone);
 	else
 		bury_other_threads(zone, mapped->table);
+	LIST_FOREACH(holder, &holders, link)
+		holder->writer.mutex = (struct oz_os_mutex)OZ_OS_MUTEX_INIT;
 }
 
 static void holder_destroy(struct oz_holder *holder)
 {
-	struct oz_writer *writer = &holder->writer;
-
-	forget_transaction(writer);
-	for (struct oz_tx *tx; (tx = writer->spare); free(tx))
-		writer->spare = tx->next;
+	oz_writer_destroy(&holder->writer);
 	for (uint32_t index = 0; index < holder->lists.count; index++)
 		oz_lock_list_release(oz_holder_list(holder, index));
 	LIST_REMOVE(holder, link);
@@ -160,9 +184,13 @@ static void close_holders(struct oz_zone *zone, void *state)
 {
 	struct mapped_table *mapped = state;
 	int cancel_state = oz_lock();
-	struct oz_holder *next;
+	struct oz_holder *holder, *next;
 
-	for (struct oz_holder *holder = LIST_FIRST(&holders); holder; holder = next) {
+	LIST_FOREACH(holder, &holders, link) {
+		if (holder->zone == zone)
+			abandon(holder, false, NULL);
+	}
+	for (holder = LIST_FIRST(&holders); holder; holder = next) {
 		next = LIST_NEXT(holder, link);
 		if (holder->zone == zone)
 			holder_destroy(holder);
@@ -253,7 +281,7 @@ struct oz_holder *oz_holder_find(struct oz_zone *zone)
 	return self.recent[index].holder;
 }
 
-/* Needs oz_lock(). An ended thread's holder comes with its lists and its log. */
+/* Needs oz_lock(). An ended thread's holder comes with its lists. */
 static struct oz_holder *adopt_or_create(struct oz_zone *zone, struct oz_lock_table *table)
 {
 	struct oz_holder *holder = holder_of(zone, NULL);
@@ -265,7 +293,7 @@ static struct oz_holder *adopt_or_create(struct oz_zone *zone, struct oz_lock_ta
 			return ERR_PTR(oz_fail_errno(-ENOMEM, "take a lock"));
 		holder->zone = zone;
 		holder->table = table;
-		holder->writer.zone = zone;
+		holder->writer = (struct oz_writer){ .zone = zone, .holder = holder, .mutex = OZ_OS_MUTEX_INIT };
 		LIST_INSERT_HEAD(&holders, holder, link);
 	}
 	ret = holder->lists.count ? 0 : oz_held_grow(holder);
@@ -274,6 +302,7 @@ static struct oz_holder *adopt_or_create(struct oz_zone *zone, struct oz_lock_ta
 	for (uint32_t index = 0; index < holder->lists.count; index++)
 		oz_holder_list(holder, index)->thread = oz_os_thread_id();
 	holder->thread = &self;
+	holder->thread_busy_count = &self.busy_count;
 	remember(zone, holder);
 	return holder;
 }
@@ -318,10 +347,11 @@ struct oz_holder *oz_holder_get(struct oz_zone *zone)
 
 	self.latest = (struct oz_latest_holder){
 		.serial = zone->serial,
-		.held_word = OZ_HELD | zone->client,
+		.held_word = OZ_WORD_HELD | zone->client,
 		.words = zone->mapping.size / sizeof(uint32_t),
 		.list = oz_holder_list(holder, 0),
 		.table = holder->table,
+		.holder = holder,
 	};
 	latest_holder = &self.latest;
 	offset = zone->holder_offset || !zone->registered_id ? 0 : oz_os_tls_offset(&latest_holder);
@@ -338,6 +368,20 @@ bool oz_holders_visit(const struct oz_zone *zone, oz_holder_visitor *visit, void
 
 	LIST_FOREACH(holder, &holders, link) {
 		if (holder->thread == &self && oz_is_same_zone(holder->zone, zone) && visit(holder, arg))
+			break;
+	}
+	oz_unlock(cancel_state);
+	return holder;
+}
+
+/* The same for all threads' holders on this one client. */
+bool oz_client_holders_visit(const struct oz_zone *zone, oz_holder_visitor *visit, void *arg)
+{
+	int cancel_state = oz_lock();
+	struct oz_holder *holder;
+
+	LIST_FOREACH(holder, &holders, link) {
+		if (holder->zone == zone && visit(holder, arg))
 			break;
 	}
 	oz_unlock(cancel_state);

@@ -93,7 +93,7 @@ static bool is_anyone_held_back(const struct oz_pause *pause, bool has_had_turn)
 		if (oz_client_is_alive(pause->zone, client))
 			return true;
 		if (client)
-			oz_lock_list_reap(pause->zone, list, client);
+			oz_lock_table_reap(pause->zone, pause->table, client);
 	}
 	return false;
 }
@@ -296,14 +296,13 @@ int oz_pause_begin(struct oz_pause *pause, bool can_roll_back)
 	if (!pause->table)
 		return 0;
 	ret = gather(pause, can_roll_back, &census);
-	if (!ret && census.has_open_tx)
-		ret = oz_logs_summarize(pause->zone, &pause->logs);
 	if (ret) {
 		oz_pause_end(pause);
 		return ret;
 	}
 	oz_os_checker_acquire();
 	pause->fingerprint = census.fingerprint;
+	pause->logs = oz_logs_summarize(&pause->table->logs);
 	pause->has_open_tx = census.has_open_tx;
 	if (pause->word)
 		pause->table->pauses_begun++;
@@ -313,17 +312,12 @@ int oz_pause_begin(struct oz_pause *pause, bool can_roll_back)
 /* Returns 1 if a lock has been taken or released, or a transaction has gone on, since the beginning. */
 int oz_pause_check(struct oz_pause *pause)
 {
-	struct oz_log_summary logs = pause->logs;
-	int ret;
-
 	if (!pause->table)
 		return 0;
 	/* Pairs with oz_entry_set() and oz_count_release(), and follows all reading of the zone. */
 	atomic_thread_fence(memory_order_acquire);
-	ret = pause->has_open_tx ? oz_logs_summarize(pause->zone, &logs) : 0;
-	if (ret)
-		return ret;
-	if (logs.changes == pause->logs.changes && oz_census_fingerprint(pause) == pause->fingerprint)
+	if (oz_logs_summarize(&pause->table->logs).changes == pause->logs.changes &&
+	    oz_census_fingerprint(pause) == pause->fingerprint)
 		return 0;
 	/* It was not standing still after all, so wait longer before taking it for that again. */
 	if (pause->has_open_tx)

@@ -40,7 +40,7 @@
  * @rollback_ms: once @window_ms is this, open transactions count as standing still; 0 for never
  * @fingerprint: of all lists, at the beginning
  * @has_open_tx: another thread's transaction is open, and is to be rolled back in the copy
- * @logs: as they were at the beginning, if so
+ * @logs: as they were at the beginning
  * @unheld: the entries of locks that live threads hold, and that are to be free in the copy
  */
 struct oz_pause {
@@ -105,13 +105,6 @@ static inline void oz_pause_renew(const struct oz_pause *pause)
 {
 	if (pause->word)
 		pause->table->progress++;
-}
-
-/* How many bytes of the lock of @entry are zeros while it is free. */
-static inline uint32_t oz_entry_size(uint32_t entry)
-{
-	return oz_entry_kind(entry) == OZ_LOCK_TX ? offsetof(struct oz_lock_words, tag) :
-						    sizeof(struct oz_mutex);
 }
 
 #endif /* OZ_SYNC_PAUSE_H */

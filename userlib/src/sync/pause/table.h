@@ -7,26 +7,37 @@
 #ifndef OZ_SYNC_TABLE_H
 #define OZ_SYNC_TABLE_H
 
-#include "sync/private.h"
+#include "sync/tx/log.h"
 
 /*
- * A held lock's word has OZ_HELD and the holder's client id. Without OZ_HELD a word is free
+ * A held lock's word has OZ_WORD_HELD and the holder's client id. Without OZ_WORD_HELD a word is free
  * whatever else it has, which is how those in saves of versions 1 and 2 come to be unheld.
  */
-#define OZ_HELD		0x40000000U
+#define OZ_WORD_HELD		0x40000000U
 /* Someone may be asleep on the word. */
-#define OZ_CONTENDED	0x80000000U
+#define OZ_WORD_CONTENDED	0x80000000U
+/* A lock that is free, but was left by a transaction that has yet to be settled. */
+#define OZ_WORD_LEFT		1U
+/* A lock whose holder counts as dead, as no client has the id 0. */
+#define OZ_WORD_ABANDONED	OZ_WORD_HELD
 
 /* An entry of a list is 0, or the offset of a lock's word plus one of these. */
 enum oz_lock_kind {
 	OZ_LOCK_TRIED,		/* its thread is about to look at the pause and swap the word */
 	OZ_LOCK_MUTEX,
-	OZ_LOCK_TX,
+	OZ_LOCK_TX,		/* a transaction's, whose log has every change that was made under it */
 	OZ_LOCK_EXEMPT,		/* see oz_mutex_exempt() */
 };
 
 #define OZ_LOCK_KINDS	3U
-#define OZ_LIST_ENTRIES	12U
+#define OZ_LIST_ENTRIES	11U
+
+/* Of the threads in a deadlock, one that is easiest to refuse gives way. */
+enum oz_wait_kind {
+	OZ_WAIT_FIRM,		/* any thread may unlock a mutex, so this may be no deadlock at all */
+	OZ_WAIT_IN_TX,
+	OZ_WAIT_CAN_RETRY,
+};
 
 /**
  * struct oz_lock_list - some of the locks of one thread, which may have several lists
@@ -37,6 +48,7 @@ enum oz_lock_kind {
  * @is_held_back: it waits for a pause to end, and has yet to try its lock or its own pause
  * @is_awaited: set by the pauser, which has found the thread holding a lock
  * @reserved: zero
+ * @sought: 0, or the offset of the lock that the thread waits for, plus an enum oz_wait_kind
  * @entries: each is listed before its word is taken, and until that has been released
  *
  * An entry alone proves nothing, as its thread may have freed the lock's object without unlocking.
@@ -50,10 +62,11 @@ struct oz_lock_list {
 	_Atomic uint8_t is_held_back;
 	_Atomic uint8_t is_awaited;
 	uint8_t reserved;
+	_Atomic uint32_t sought;
 	_Atomic uint32_t entries[OZ_LIST_ENTRIES];
 };
 
-#define OZ_MOST_LISTS	((uint32_t)(OBJZONE_LOCK_TABLE_SIZE / sizeof(struct oz_lock_list)) - 1)
+#define OZ_MOST_LISTS	16383U
 
 /* In the word of a pause: it holds back only the threads that are awaited. */
 #define OZ_PAUSE_IS_PARTIAL 0x80000000U
@@ -66,6 +79,7 @@ struct oz_lock_list {
  * @lists_used: no later list has ever been claimed
  * @reserved: zeros, which give each list a cache line of its own
  * @lists: in no order
+ * @logs: the undo logs, which share the table's mapping
  */
 struct oz_lock_table {
 	_Atomic uint32_t pause;
@@ -74,20 +88,31 @@ struct oz_lock_table {
 	_Atomic uint32_t lists_used;
 	uint32_t reserved[12];
 	struct oz_lock_list lists[OZ_MOST_LISTS];
+	struct oz_log_pool logs;
 };
 
-_Static_assert(sizeof(struct oz_lock_list) == 64 &&
-	       sizeof(struct oz_lock_table) == OBJZONE_LOCK_TABLE_SIZE, "one layout in both widths");
+_Static_assert(sizeof(struct oz_lock_list) == 64 && offsetof(struct oz_lock_table, logs) == 0x100000,
+	       "one layout in both widths");
+_Static_assert(sizeof(struct oz_lock_table) <= OBJZONE_LOCK_TABLE_SIZE, "it fits its mapping");
 
 /* table.c */
 bool oz_entry_is_held(struct oz_zone *zone, uint32_t entry, uint32_t client);
 struct oz_lock_list *oz_lock_list_claim(struct oz_zone *zone, struct oz_lock_table *table);
 void oz_lock_list_release(struct oz_lock_list *list);
-void oz_lock_list_reap(struct oz_zone *zone, struct oz_lock_list *list, uint32_t dead_client);
+void oz_lock_table_reap(struct oz_zone *zone, struct oz_lock_table *table, uint32_t dead_client);
+struct oz_lock_list *oz_lock_table_find(struct oz_lock_table *table, uint32_t client, uint32_t offset,
+					enum oz_lock_kind *kind);
+bool oz_lock_table_has(struct oz_zone *zone, struct oz_lock_table *table, const uint32_t *word);
 void oz_lock_table_move(struct oz_zone *zone, struct oz_lock_table *table,
 			const struct objzone_block *old, oz_handle moved);
 void oz_lock_table_replace(const struct oz_zone *zone, struct oz_lock_table *table, uint32_t offset,
 			   const _Atomic uint32_t *spared, uint32_t replacement);
+
+/* Whether @word could be that of a lock that some client holds. Few other values are like that. */
+static inline bool oz_looks_held(uint32_t word, uint32_t last_client)
+{
+	return (word & ~OZ_WORD_CONTENDED) - (OZ_WORD_HELD + 1) < last_client;
+}
 
 static inline uint32_t oz_entry_offset(uint32_t entry)
 {

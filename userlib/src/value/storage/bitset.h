@@ -9,7 +9,7 @@
 
 #include <objzone/contents.h>
 
-#include "sync/tx.h"
+#include "sync/tx/tx.h"
 
 #define OZ_BITSET_LEVELS 3
 

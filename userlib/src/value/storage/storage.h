@@ -239,9 +239,9 @@ static inline bool oz_is_writable(struct oz_zone *zone, const void *container)
 
 static inline int oz_check_writable(struct oz_zone *zone, const void *container)
 {
-	if (likely(oz_is_writable(zone, container)))
-		return 0;
-	return oz_failed(oz_fail_access(zone, container));
+	if (unlikely(!oz_is_writable(zone, container)))
+		return oz_failed(oz_fail_access(zone, container));
+	return oz_check_change(zone, container, sizeof(oz_ref), oz_container_load(container));
 }
 
 OZ_FAST_ int oz_open_to_read(struct oz_zone *zone, uint32_t base, const void *container,
@@ -266,8 +266,10 @@ OZ_FAST_ bool oz_is_own(struct oz_zone *zone, const void *container, const struc
 OZ_FAST_ int oz_open_to_write(struct oz_zone *zone, uint32_t base, void *container,
 			      struct oz_storage *storage)
 {
-	if (unlikely(!oz_is_writable(zone, container)))
-		return oz_failed(oz_fail_access(zone, container));
+	int ret = oz_check_writable(zone, container);
+
+	if (unlikely(ret))
+		return oz_failed(ret);
 	if (unlikely(!oz_storage_open(zone, base, container, storage)))
 		return oz_failed(oz_fail_storage(base, storage->ref));
 	if (!storage->ref)
