@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From a byte to the object that has it, by the block map alone. */
-#include "heap/private.h"
+#include "heap/locate.h"
 
-/* Up to this many words of the block map, a search is quicker than a look at the landmarks. */
-#define SHORT_SEARCH		4
 #define WORDS_PER_REGION	((1U << OBJZONE_REGION_SHIFT) / OBJZONE_GRANULE / LONG_BIT)
 
 /*
@@ -16,21 +14,6 @@ struct landmarks {
 };
 
 static const struct oz_layer locate_layer = { .id = OZ_LAYER_LOCATE, .size = sizeof(struct landmarks) };
-
-static inline unsigned long zeros_at(const struct oz_zone *zone, uint32_t word)
-{
-	return ~oz_map_load(zone->block_map + word * sizeof(unsigned long));
-}
-
-/* The block that starts at the last of the @zeros of a @word, if it is live and has @byte. */
-static inline oz_handle block_at(const struct oz_zone *zone, uint32_t word, unsigned long zeros, oz_handle byte,
-				 struct objzone_header *seen)
-{
-	uint32_t granule = word * LONG_BIT + LONG_BIT - 1 - (uint32_t)__builtin_clzl(zeros);
-	oz_handle handle = granule * OBJZONE_GRANULE + OZ_HEADER_SIZE + 1;
-
-	return oz_peek(zone, handle, seen) && byte - handle < seen->size ? handle : 0;
-}
 
 static oz_handle recall(const struct oz_zone *zone, struct landmarks *landmarks, uint32_t region, oz_handle byte,
 			struct objzone_header *seen)
@@ -54,8 +37,7 @@ static void remember(struct oz_zone *zone, oz_handle handle, const struct objzon
 }
 
 /* The block starts before @word. */
-static __attribute__((noinline)) oz_handle search_far(struct oz_zone *zone, uint32_t word, oz_handle byte,
-						      struct objzone_header *seen)
+oz_handle oz_object_locate_far(struct oz_zone *zone, uint32_t word, oz_handle byte, struct objzone_header *seen)
 {
 	struct landmarks *landmarks = oz_layer_peek(zone, OZ_LAYER_LOCATE);
 	uint32_t region = (byte - 1) >> OBJZONE_REGION_SHIFT;
@@ -66,8 +48,8 @@ static __attribute__((noinline)) oz_handle search_far(struct oz_zone *zone, uint
 		return handle;
 	/* A block that has grown in place is known by its earlier regions. */
 	while (!zeros && (word % WORDS_PER_REGION || !(handle = recall(zone, landmarks, word / WORDS_PER_REGION, byte, seen))))
-		zeros = zeros_at(zone, --word);
-	handle = handle ?: block_at(zone, word, zeros, byte, seen);
+		zeros = oz_map_zeros(zone, --word);
+	handle = handle ?: oz_last_block_in(zone, word, zeros, byte, seen);
 	if (handle)
 		remember(zone, handle, seen);
 	return handle;
@@ -76,14 +58,5 @@ static __attribute__((noinline)) oz_handle search_far(struct oz_zone *zone, uint
 /* The handle and the header of the live block that has @byte in its payload, or 0. */
 oz_handle oz_object_locate(const struct oz_zone *zone, oz_handle byte, struct objzone_header *seen)
 {
-	uint32_t granule = (byte - 1) / OBJZONE_GRANULE, word = granule / LONG_BIT;
-	/* The block starts at the last zero, and bit 0 of the map is one. */
-	unsigned long zeros = zeros_at(zone, word) & ULONG_MAX >> (LONG_BIT - 1 - granule % LONG_BIT);
-
-	for (uint32_t searched = 1; unlikely(!zeros); searched++) {
-		if (searched == SHORT_SEARCH)
-			return search_far((struct oz_zone *)zone, word, byte, seen);
-		zeros = zeros_at(zone, --word);
-	}
-	return block_at(zone, word, zeros, byte, seen);
+	return oz_object_locate_inline(zone, byte, seen);
 }

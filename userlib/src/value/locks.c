@@ -108,12 +108,7 @@ int oz_log_besides_locks(struct oz_writer *writer, const struct oz_located *byte
 /* Record any bytes of one object, but for the locks that its type describes among them. */
 int oz_tx_record_value(struct oz_tx *tx, const void *bytes, size_t size)
 {
-	struct oz_located found;
-
-	if (unlikely(!size))
-		return 0;
-	return oz_locate(tx->writer->zone, bytes, size, &found) ?:
-	       oz_tx_cover(tx, &found, found.type ? oz_log_besides_locks : oz_log_bytes);
+	return oz_tx_record(tx, bytes, size, oz_log_besides_locks);
 }
 
 int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size)

@@ -82,6 +82,7 @@ static bool find(struct search *search, const struct oz_cursor *value)
 		return true;
 	if (offset >= oz_cursor_bytes(value) && !oz_kind_has_containers(value->zone, value->kind))
 		return false;
+	oz_assert(value->address);
 	if (oz_is_container(value) && (!oz_container_load(value->address) || !search->budget || !search->budget--))
 		return false;
 	if (!oz_parts_open(value, &parts))

@@ -4,6 +4,7 @@
 
 #include <objzone/contents.h>
 
+#include "heap/locate.h"
 #include "sync/tx/tx.h"
 
 #define ENTRY_SIZE ((uint32_t)sizeof(struct oz_log_entry))
@@ -89,6 +90,11 @@ int oz_tx_record_action(struct oz_tx *tx, struct oz_log_entry entry, const void 
 	return PTR_ERR_OR_ZERO(oz_log_add(tx->writer, entry, bytes));
 }
 
+static inline bool may_be_held(const struct oz_zone *zone, uint32_t word)
+{
+	return word & OZ_WORD_HELD && oz_looks_held(word, atomic_load_explicit(&zone->status->last_joined, memory_order_relaxed));
+}
+
 /*
  * The offset of the first word from @start to @end that is a held mutex, or else @end. No type has
  * told of it, so only the lock table can. The @copy has what the log would.
@@ -96,13 +102,11 @@ int oz_tx_record_action(struct oz_tx *tx, struct oz_log_entry entry, const void 
 static inline uint32_t find_held_mutex(struct oz_writer *writer, const char *base, uint32_t start, uint32_t end,
 				       const char *copy)
 {
-	uint32_t last_client = atomic_load_explicit(&writer->zone->status->last_joined, memory_order_relaxed);
-
 	for (uint32_t word, at = roundup(start, 4U); at + 4 <= end; at += 4) {
 		const uint32_t *in_zone = (const uint32_t *)(const void *)(base + at);
 
 		memcpy(&word, copy + (at - start), sizeof(word));
-		if (unlikely(oz_looks_held(word, last_client)) &&
+		if (unlikely(may_be_held(writer->zone, word)) &&
 		    (word != *in_zone || oz_lock_table_has(writer->zone, writer->holder->table, in_zone)))
 			return at;
 	}
@@ -276,12 +280,64 @@ int oz_tx_cover(struct oz_tx *tx, const struct oz_located *bytes, oz_logger *log
 	return (bytes->type == OZ_TYPE_STORAGE ? note_root(writer, bytes) : 0) ?: log(writer, bytes);
 }
 
-/* For bytes that have no described lock among them. See oz_tx_record_value() for any others. */
-int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size)
+/* Whether the commonest touch has been done: an object's first, of a word or two, with no type to ask. */
+static inline __attribute__((always_inline)) bool record_quickly(struct oz_writer *writer, const void *bytes, size_t size,
+								 oz_logger *log)
+{
+	const struct oz_zone *zone = writer->zone;
+	uintptr_t offset = (uintptr_t)bytes - (uintptr_t)zone->mapping.base;
+	uint32_t start, first, last, used = writer->used;
+	struct oz_notes *notes = &writer->notes;
+	struct objzone_header seen;
+	struct oz_note *note;
+	oz_handle object;
+	char *logged;
+	oz_ref ref;
+
+	if (unlikely(offset >= zone->mapping.size || (size != 4 && size != 8) || writer->error ||
+		     used > OZ_LOG_ROOM - ENTRY_SIZE - 8 || notes->count >= notes->capacity / 2))
+		return false;
+	object = oz_object_locate_inline(zone, (oz_handle)offset + 1, &seen);
+	start = (uint32_t)offset + 1 - object;
+	if (unlikely(!object || size > seen.size - start || (seen.type && (log != oz_log_bytes || seen.type == OZ_TYPE_STORAGE))))
+		return false;
+	memcpy(&first, bytes, 4);
+	memcpy(&last, (const char *)bytes + size - 4, 4);
+	ref = oz_ref_make(object, objzone_word_serial(seen.word));
+	note = oz_note_seek(notes, OZ_NOTE_OBJECT, ref);
+	if (unlikely(note->generation == notes->generation || may_be_held(zone, first) || may_be_held(zone, last)))
+		return false;
+
+	*note = (struct oz_note){ ref, notes->generation, OZ_NOTE_OBJECT, 0, { { start, start + (uint32_t)size } } };
+	notes->count++;
+	writer->changes++;
+	logged = writer->last->entries + used;
+	memcpy(logged, &first, 4);
+	memcpy(logged + 4, &last, 4);
+	add_entry(writer, (struct oz_log_entry){ ref, (oz_handle)offset + 1, (uint16_t)size, OZ_LOG_WRITE });
+	return true;
+}
+
+static __attribute__((noinline)) int record_slowly(struct oz_tx *tx, const void *bytes, size_t size, oz_logger *log)
 {
 	struct oz_located found;
 
-	return size ? oz_locate(tx->writer->zone, bytes, size, &found) ?: oz_tx_cover(tx, &found, oz_log_bytes) : 0;
+	if (!size)
+		return 0;
+	return oz_locate(tx->writer->zone, bytes, size, &found) ?: oz_tx_cover(tx, &found, found.type ? log : oz_log_bytes);
+}
+
+/* Record any bytes of one object. If that has a type, they are given to @log. */
+int oz_tx_record(struct oz_tx *tx, const void *bytes, size_t size, oz_logger *log)
+{
+	struct oz_writer *writer = tx->writer;
+	bool is_done = false;
+
+	if (likely(oz_writer_try_enter(writer))) {
+		is_done = likely(writer->held) && record_quickly(writer, bytes, size, log);
+		oz_writer_leave(&(struct oz_writer_guard){ writer, false });
+	}
+	return likely(is_done) ? 0 : record_slowly(tx, bytes, size, log);
 }
 
 /* For a call that is about to replace all of a range. */

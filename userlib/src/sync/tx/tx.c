@@ -101,8 +101,7 @@ static __attribute__((noinline)) void replay(struct oz_writer *writer, struct oz
 	oz_log_replay(writer->zone, writer->holder->table, writer->first);
 }
 
-/* Returns whether the object of some lock has gone. */
-static inline bool release_all(struct oz_writer *writer, struct oz_tx **list)
+static __attribute__((noinline)) void release_all(struct oz_writer *writer, struct oz_tx **list)
 {
 	struct objzone_header seen;
 	bool has_stale = false;
@@ -117,10 +116,11 @@ static inline bool release_all(struct oz_writer *writer, struct oz_tx **list)
 		else if (likely(!tx->borrower))
 			oz_lock_release(writer->zone, tx->mutex, OZ_LOCK_TX);
 	}
-	return has_stale;
+	if (has_stale)
+		oz_held_prune(writer->holder);
 }
 
-static inline void finish(struct oz_writer *writer)
+static inline __attribute__((always_inline)) void finish(struct oz_writer *writer)
 {
 	struct oz_holder *holder = writer->holder;
 	struct oz_notes *notes = &writer->notes;
@@ -139,11 +139,16 @@ static inline void finish(struct oz_writer *writer)
 	if (unlikely(!++notes->generation || notes->capacity > MOST_SPARE_NOTES))
 		oz_notes_drop(notes);
 	oz_holder_set_busy(holder, -1);
+	if (likely(!writer->kept && writer->held == outermost && !outermost->object)) {
+		writer->held = NULL;
+		outermost->next = writer->spare;
+		writer->spare = outermost;
+		oz_lock_release(writer->zone, outermost->mutex, OZ_LOCK_TX);
+		return;
+	}
 	/* Inner locks go first, so that the outermost one's next holder finds them free. */
-	if (unlikely(writer->kept && release_all(writer, &writer->kept)))
-		oz_held_prune(holder);
-	if (unlikely(release_all(writer, &writer->held)))
-		oz_held_prune(holder);
+	release_all(writer, &writer->kept);
+	release_all(writer, &writer->held);
 }
 
 /* Returns whether it was the last that was open, and no worker has joined just now. */
@@ -181,7 +186,7 @@ static inline bool is_left_to_owner(const struct oz_tx *tx)
 }
 
 /* Returns why the transaction is rolled back, or 0. */
-static inline int end(struct oz_tx *tx, int error)
+static inline __attribute__((always_inline)) int end(struct oz_tx *tx, int error)
 {
 	struct oz_writer *writer = tx->writer;
 

@@ -49,7 +49,7 @@ int oz_log_bytes(struct oz_writer *writer, const struct oz_located *bytes);
 bool oz_notes_have(const struct oz_notes *notes, const struct oz_located *bytes, bool wants_all);
 bool oz_tx_has(struct oz_tx *tx, const struct oz_located *bytes);
 int oz_tx_cover(struct oz_tx *tx, const struct oz_located *bytes, oz_logger *log);
-int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size);
+int oz_tx_record(struct oz_tx *tx, const void *bytes, size_t size, oz_logger *log);
 int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size);
 
 /* recover.c */
@@ -104,6 +104,12 @@ static inline int oz_locate(const struct oz_zone *zone, const void *bytes, size_
 static inline char *oz_located_base(const struct oz_zone *zone, const struct oz_located *bytes)
 {
 	return zone->mapping.base + ((oz_handle)bytes->object - 1);
+}
+
+/* For bytes that have no described lock among them. See oz_tx_record_value() for any others. */
+static inline int oz_tx_record_write(struct oz_tx *tx, const void *bytes, size_t size)
+{
+	return oz_tx_record(tx, bytes, size, oz_log_bytes);
 }
 
 /* Call this before changing bytes of the zone that a transaction would have to restore. */

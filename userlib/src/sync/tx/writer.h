@@ -186,15 +186,23 @@ struct oz_writer_guard {
 	bool has_mutex;
 };
 
+/* Whether the caller has the writer now, with no mutex. */
+static inline bool oz_writer_try_enter(struct oz_writer *writer)
+{
+	if (unlikely(atomic_load_explicit(&writer->is_shared, memory_order_relaxed)))
+		return false;
+	atomic_store_explicit(&writer->is_busy, true, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (likely(!atomic_load_explicit(&writer->is_shared, memory_order_relaxed)))
+		return true;
+	writer->is_busy = false;
+	return false;
+}
+
 static inline struct oz_writer_guard oz_writer_enter(struct oz_writer *writer)
 {
-	if (likely(!atomic_load_explicit(&writer->is_shared, memory_order_relaxed))) {
-		atomic_store_explicit(&writer->is_busy, true, memory_order_relaxed);
-		atomic_signal_fence(memory_order_seq_cst);
-		if (likely(!atomic_load_explicit(&writer->is_shared, memory_order_relaxed)))
-			return (struct oz_writer_guard){ writer, false };
-		writer->is_busy = false;
-	}
+	if (likely(oz_writer_try_enter(writer)))
+		return (struct oz_writer_guard){ writer, false };
 	oz_os_mutex_lock(&writer->mutex);
 	return (struct oz_writer_guard){ writer, true };
 }
