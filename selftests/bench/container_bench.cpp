@@ -13,12 +13,15 @@ namespace
 
 namespace ipc = boost::interprocess;
 
+struct Unit { uint32_t health; };
+OZ_DESCRIBE(Unit, "unit", health)
+
 struct Table {
-	oz_txlock lock;
 	oz::vector<uint32_t> list;
 	oz::map<uint32_t, uint32_t> map;
+	oz::vector<oz::ptr<Unit>> units;
 };
-OZ_DESCRIBE(Table, "table", lock, list, map)
+OZ_DESCRIBE(Table, "table", list, map, units)
 
 template <class T> using Shared = ipc::allocator<T, ipc::managed_shared_memory::segment_manager>;
 
@@ -74,8 +77,6 @@ void race_containers(uint32_t count)
 	auto index = [](auto &container, uint32_t at) { return container[at]; };
 	auto find = [](auto &container, uint32_t key) { return container.find(key)->second; };
 
-	// A zone that has had a transaction has to ask, at each change, whether the thread is in one.
-	oz::transaction(table->lock).commit();
 	// Otherwise std::vector would pay for new pages in every round, and the others only in the first.
 	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	std::generate(keys.begin(), keys.end(), std::ref(generator()));
@@ -87,6 +88,14 @@ void race_containers(uint32_t count)
 					   reading("Boost", indices, [&]() -> auto & { return boost_list; }, index),
 					   reading("objzone-span", indices, [&] { return table->list.span(); }, index),
 					   reading("objzone", indices, [&]() -> auto & { return table->list; }, index) });
+
+	auto follow = [](auto &pointers, uint32_t at) { return pointers[at]->health; };
+	std::vector<Unit *> units(count);
+
+	std::generate(units.begin(), units.end(), [&] { return zone.make<Unit>(); });
+	table->units = units;
+	race(("follow" + suffix).c_str(), { reading("std", indices, [&]() -> auto & { return units; }, follow),
+					    reading("objzone", indices, [&] { return table->units.span(); }, follow) });
 
 	// Boost's map is a tree, which takes ten times as long.
 	auto unless_quick = [](std::vector<Contender> all) {
