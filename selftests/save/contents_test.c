@@ -347,6 +347,8 @@ TEST(however_little_memory_is_left_for_a_copy_a_save_succeeds)
 		snprintf(name, sizeof(name), "%0190d", i);
 		ASSERT_OK(oz_name_publish(zone, name, must_alloc(zone, 1500, 0)));
 	}
+	/* This maps the lock table, which any save needs. */
+	ASSERT_OK(oz_save(zone, "save"));
 	for (uint64_t spare = 4 * MiB; spare <= 9 * MiB; spare += 256 * KiB * setting("TEST_DIVISOR", 1)) {
 		struct peer child = peer_fork();
 

@@ -169,7 +169,7 @@ void assignment_leaves_a_lock_alone(const oz::zone &zone)
 	*other = *unit;
 	EXPECT(other->level == 3 && oz::lock_guard(other->mutex, 0));
 	*unit = Unit{};
-	EXPECT(unit->level == 0 && !oz::lock_guard(unit->mutex, 0));
+	EXPECT(unit->level == 0 && oz_mutex_lock(zone, &unit->mutex, 0) < 0 && errno == ETIMEDOUT);
 }
 
 void an_array_of_objects_is_one_object(const oz::zone &zone)

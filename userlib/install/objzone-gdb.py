@@ -291,7 +291,7 @@ class Zone:
 def zones() -> Iterator[Zone]:
     entry, = unpack(int(gdb.parse_and_eval("(unsigned long)&oz_placements_")), "P")
     while entry:
-        base, is_open, size, _, _, _, entry, types = unpack(entry, "PPIIIIPP")
+        base, is_open, _, size, _, entry, types = unpack(entry, "PPPIIPP")
         if is_open:
             yield Zone(base, size, types)
 

@@ -41,8 +41,9 @@ struct oz_event {
  * thread is no death. There is no priority inheritance.
  *
  * Return: 0; OZ_HOLDER_DIED if its last holder died or closed the zone without
- * unlocking, even before the zone was saved and loaded; or -1 with errno ETIMEDOUT.
- * In a transaction, a wait that could never end gives EDEADLK.
+ * unlocking, even before the zone was saved and loaded; or -1 with errno ETIMEDOUT,
+ * or ESTALE if its object is freed meanwhile. In a transaction, a wait that could never
+ * end gives EDEADLK.
  */
 OZ_API int oz_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
 

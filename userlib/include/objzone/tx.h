@@ -118,7 +118,9 @@ OZ_API const uint32_t *oz_tx_count_(void);
 
 /*
  * Have the thread's transaction, if it has one, take the locks of what can be written through a pointer,
- * and log that. A size of 0 is for a pointer that may be indexed. The container may be NULL.
+ * and log that. A size of 0 is for a pointer that may be indexed. The container may be NULL. If the bytes
+ * are, this only takes the container's locks. It gives 1 if it has taken a lock, whose last holder may
+ * have changed the way to the bytes; or 0; or -1, with errno ESTALE if that holder has freed them.
  */
 OZ_API int oz_tx_reach_(struct oz_zone *zone, const void *container, const void *bytes, size_t size);
 

@@ -75,13 +75,16 @@ static int free_in_tx(struct oz_tx *tx, oz_handle object, const uint32_t *serial
 static int free_object(struct oz_zone *zone, oz_handle object, const uint32_t *serial, bool is_to_last)
 {
 	struct oz_tx *tx = object ? oz_tx_of(zone) : NULL;
-	int ret;
+	struct objzone_header seen;
+	int ret = 0;
 
-	if (unlikely(tx))
-		return free_in_tx(tx, object, serial, is_to_last);
-	ret = oz_check_object_change(zone, object);
+	/* A stale ref must not wait for the object that has its place. */
+	if (object - 1 < zone->mapping.size && (!serial || oz_peek_ref(zone, oz_ref_make(object, *serial), &seen)))
+		ret = oz_check_change(zone, oz_ptr(zone, object), 0, 0);
 	if (ret)
 		return ret;
+	if (unlikely(tx))
+		return free_in_tx(tx, object, serial, is_to_last);
 	ret = empty(zone, object, serial);
 	if (!ret && serial)
 		return oz_do_ref_free(zone, oz_ref_make(object, *serial));

@@ -46,13 +46,14 @@ static oz_ref ref_in(const struct objzone_entry *entry)
 	return oz_ref_make(entry->handle, entry->serial);
 }
 
-/* To a transaction, a name has ended with an object that it has freed. */
+/* To a transaction, a name has ended once it has removed that, or freed its object. */
 static bool has_ended(struct oz_zone *zone, const struct objzone_entry *entry)
 {
 	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_block block;
 
-	return tx && !oz_cmd_lookup_ref(zone, ref_in(entry), &block) && oz_tx_ends_object(tx, &block);
+	return tx && !oz_cmd_lookup_ref(zone, ref_in(entry), &block) &&
+	       (oz_tx_ends_object(tx, &block) || oz_tx_ends_name(tx, entry, false));
 }
 
 static int find(struct oz_zone *zone, struct objzone_entry *entry)
@@ -68,7 +69,7 @@ static int record(struct oz_tx *tx, const struct objzone_entry *entry, uint16_t 
 				   entry->name);
 }
 
-/* In a transaction, @entry has been found. */
+/* At once. In a transaction, @entry has been found. */
 static int remove_name(struct oz_zone *zone, struct objzone_entry *entry)
 {
 	struct oz_tx *tx = oz_tx_of(zone);
@@ -87,15 +88,18 @@ static int prepare_to_add(struct oz_tx *tx, const struct objzone_entry *entry)
 {
 	struct oz_zone *zone = tx->writer->zone;
 	struct objzone_entry found = { .space = entry->space };
+	struct objzone_block block;
 	int ret;
 
 	memcpy(found.name, entry->name, sizeof(found.name));
-	if (has_ended(zone, entry))
+	if (!oz_cmd_lookup_ref(zone, ref_in(entry), &block) && oz_tx_ends_object(tx, &block))
 		return name_fail(zone, -ESTALE, "publish", entry->name);
 	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &found);
 	if (!ret && !has_ended(zone, &found))
 		return name_fail(zone, -EEXIST, "publish", entry->name);
-	return (ret ? 0 : remove_name(zone, &found)) ?: record(tx, entry, OZ_LOG_NAME_ADD);
+	if (!ret)
+		oz_tx_ends_name(tx, &found, true);
+	return (ret ? 0 : remove_name(zone, &found)) ?: oz_guard_new(tx, ref_in(entry)) ?: record(tx, entry, OZ_LOG_NAME_ADD);
 }
 
 static int add_name(struct oz_zone *zone, struct objzone_entry *entry)
@@ -301,12 +305,15 @@ oz_handle oz_name_find_or_create(struct oz_zone *zone, const char *name, oz_type
 
 int oz_name_remove(struct oz_zone *zone, const char *name)
 {
+	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_entry entry;
 	int ret;
 
 	if (oz_result(entry_init(&entry, name)))
 		return -1;
-	ret = oz_tx_of(zone) ? find(zone, &entry) : 0;
+	ret = tx ? find(zone, &entry) : 0;
+	if (tx && !ret)
+		return oz_result(oz_tx_record_name_end(tx, &entry));
 	return oz_result(ret && ret != -EUCLEAN ? name_fail(zone, ret, "remove", name) : remove_name(zone, &entry));
 }
 

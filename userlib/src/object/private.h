@@ -24,7 +24,7 @@ static inline bool oz_can_go_at_once(unsigned int noted)
 	return noted & OZ_NOTED_SCRATCH || (noted & (OZ_NOTED_NEW | OZ_NOTED_HEIR)) == OZ_NOTED_NEW;
 }
 
-/* oz_check_change() for all of an object. */
+/* Refuse a change to all of an object, if another thread's rollback could undo that. */
 static inline int oz_check_object_change(struct oz_zone *zone, oz_handle object)
 {
 	if (likely(!oz_is_busy(zone)) || object - 1 >= zone->mapping.size)

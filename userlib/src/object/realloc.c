@@ -119,9 +119,7 @@ static int move_names(struct oz_zone *zone, const struct objzone_block *old, oz_
 
 	if (!(atomic_load_explicit(&zone->status->named[bit / 32], memory_order_relaxed) >> bit % 32 & 1))
 		return 0;
-	ret = tx ? oz_tx_record_action(tx, (struct oz_log_entry){ copy, 0, sizeof(move.from), OZ_LOG_NAME_MOVE }, &move.from) : 0;
-	if (!ret && tx)
-		ret = oz_tx_add_flags(tx, copy, OZ_NOTED_HEIR);
+	ret = tx ? oz_tx_record_name_move(tx, move.from, copy) : 0;
 	if (ret)
 		return ret;
 	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_MOVE, &move);

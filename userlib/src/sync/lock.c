@@ -15,6 +15,7 @@
  * @waiter: its timeout
  * @awaited: the mutex's word
  * @holder: the thread's
+ * @object: the one that has the mutex; or 0 if none has, and in a view
  * @entry: what to list
  * @ours: what to put in the word
  * @seen: the word as it last was
@@ -25,12 +26,23 @@ struct attempt {
 	struct oz_waiter waiter;
 	struct oz_awaited awaited;
 	struct oz_holder *holder;
+	oz_ref object;
 	uint32_t entry;
 	uint32_t ours;
 	uint32_t seen;
 	uint32_t sought;
 	int error;
 };
+
+/* Freeing an object is a fair way to end its lock, whose bytes may soon be another object's. */
+int oz_lock_check_live(struct oz_zone *zone, oz_ref object)
+{
+	struct objzone_header seen;
+
+	if (!object || oz_peek_ref(zone, object, &seen))
+		return 0;
+	return oz_fail(-ESTALE, "object %#x has been freed during the wait for its lock", (oz_handle)object);
+}
 
 /* The time that this takes is no part of the lock's timeout. */
 static int wait_out_pause(struct attempt *attempt)
@@ -117,6 +129,9 @@ static bool try_to_lock(struct attempt *attempt)
 		bool is_held = look_at_word(attempt);
 		uint32_t seen = attempt->seen;
 
+		ret = oz_lock_check_live(attempt->waiter.zone, attempt->object);
+		if (ret)
+			break;
 		if (!is_held) {
 			ret = take(attempt, &has_waited);
 		} else if (!attempt->waiter.timeout_ms || swap(word, seen, seen | OZ_WORD_CONTENDED)) {
@@ -143,10 +158,12 @@ int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lo
 		.holder = ret ? ERR_PTR(ret) : oz_holder_get(zone),
 		.ours = OZ_WORD_HELD | zone->client,
 	};
+	struct objzone_header seen;
 	uint32_t client;
 
 	if (IS_ERR(attempt.holder))
 		return PTR_ERR(attempt.holder);
+	attempt.object = zone->block_map ? oz_object_around(zone, mutex, &seen) : 0;
 	attempt.entry = offset_of(zone, mutex) + kind;
 	if (timeout_ms)
 		oz_spin_until(!*word || *word & OZ_WORD_CONTENDED, spins-- > 0);

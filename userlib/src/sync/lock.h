@@ -11,6 +11,7 @@
 
 /* lock.c */
 int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, int timeout_ms);
+int oz_lock_check_live(struct oz_zone *zone, oz_ref object);
 int oz_lock_check_held(struct oz_zone *zone, struct oz_mutex *mutex, const char *action);
 int oz_lock_hand_on(struct oz_zone *zone, struct oz_mutex *mutex, uint32_t next);
 void oz_lock_leave(struct oz_zone *zone, struct oz_mutex *mutex, uint32_t next);

@@ -32,8 +32,12 @@ static __attribute__((noinline)) int unlock_or_set_errno(struct oz_zone *zone, s
 {
 	struct oz_tx *tx = oz_tx_of(zone);
 
-	if (unlikely(tx))
-		return oz_result(oz_tx_unlock_mutex(tx, mutex, has_news));
+	if (unlikely(tx)) {
+		int ret = oz_tx_unlock_mutex(tx, mutex, has_news);
+
+		oz_tx_leave_if_done(oz_holder_peek(zone));
+		return oz_result(ret);
+	}
 	if (!has_news && unlock_quickly(zone, mutex, OZ_LOCK_MUTEX, OZ_LIST_ENTRIES))
 		return 0;
 	return oz_result(oz_lock_hand_on(zone, mutex, has_news ? OZ_WORD_ABANDONED : 0));

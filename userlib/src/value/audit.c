@@ -12,13 +12,15 @@
 #define ALLOWANCE 0x100000U
 
 /**
- * struct audit - what a transaction has found at its start
+ * struct audit - what a transaction has found at its start, but for @is_alone
  * @others: see activity_of_others()
+ * @is_alone: no other thread has used a lock, and there is no other client
  * @size: of @bytes
  * @bytes: the zone's, from its start
  */
 struct audit {
 	uint64_t others;
+	bool is_alone;
 	uint32_t size;
 	char bytes[];
 };
@@ -42,6 +44,24 @@ static uint64_t activity_of_others(const struct oz_holder *holder)
 		}
 	}
 	return sum;
+}
+
+static int count_client(const struct oz_client_info *client, void *count)
+{
+	(void)client;
+	return ++*(uint32_t *)count > 1;
+}
+
+static bool is_alone(const struct oz_holder *holder)
+{
+	const struct oz_lock_list *list, *own = oz_holder_list(holder, 0);
+	uint32_t clients = 0;
+
+	oz_for_each_list(list, holder->table) {
+		if (list->client == own->client && list->thread != own->thread)
+			return false;
+	}
+	return !oz_client_foreach(holder->zone, count_client, &clients);
 }
 
 /* With no memory for a copy, there is no audit. */
@@ -105,6 +125,9 @@ static bool is_exempt(struct oz_writer *writer, const struct objzone_block *bloc
 
 	if (block->status != OBJZONE_BLOCK_LIVE || (note && note->flags & (OZ_NOTED_NEW | OZ_NOTED_SCRATCH)))
 		return true;
+	/* Others may fill their own objects with no lock at all. */
+	if (!((const struct audit *)writer->audit)->is_alone && !note && !oz_held_has_within(writer->holder, block))
+		return true;
 	if (block->type == OZ_TYPE_STORAGE)
 		return oz_notes_have(&writer->notes, &count, true);
 	return block->type > OZ_TYPE_MAX || (block->owner && !block->type && !oz_is_arena(writer->zone, block->owner));
@@ -145,7 +168,8 @@ static int compare_block(const struct objzone_block *block, void *arg)
 
 		if (now[offset] == before[offset] || oz_notes_have(&writer->notes, &byte, true) || is_in_lock(writer, audit, &byte))
 			continue;
-		complain(writer->zone, block, offset);
+		if (audit->others == activity_of_others(writer->holder))
+			complain(writer->zone, block, offset);
 		return 1;
 	}
 	return 0;
@@ -161,6 +185,7 @@ void oz_audit_end(struct oz_tx *tx)
 		return;
 	OZ_KEEP_ERROR;
 	OZ_UNCHECKED;
+	audit->is_alone = is_alone(writer->holder);
 	if (audit->others && audit->others == activity_of_others(writer->holder))
 		oz_walk(writer->zone, compare_block, writer);
 	writer->audit = NULL;

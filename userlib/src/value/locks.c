@@ -115,32 +115,3 @@ int oz_tx_touch(struct oz_tx *tx, const void *ptr, size_t size)
 {
 	return oz_result(oz_tx_check_member(tx, "record a change") ?: oz_tx_record_value(tx, ptr, size));
 }
-
-struct overwrite {
-	struct oz_tx *tx;
-	const char *base;
-};
-
-static int record_overwritten(uint32_t offset, uint32_t size, void *arg)
-{
-	const struct overwrite *overwrite = arg;
-	int ret = oz_tx_check_overwrite(overwrite->tx, overwrite->base + offset, size);
-
-	return ret ? ret : oz_tx_record_write(overwrite->tx, overwrite->base + offset, size);
-}
-
-/* Call this before replacing a value. It records the old one, if a transaction may need it back. */
-int oz_will_overwrite(const struct oz_cursor *cursor)
-{
-	struct oz_zone *zone = cursor->zone;
-	struct oz_tx *tx;
-
-	if (!oz_handle_of(zone, cursor->address))
-		return 0;
-	if (unlikely(zone->flags & OZ_RDONLY))
-		return oz_fail_call(zone, -EROFS, "change a value");
-	tx = oz_tx_of(zone);
-	if (likely(!tx))
-		return oz_check_change(zone, cursor->address, oz_cursor_bytes(cursor), 0);
-	return oz_visit_besides_locks(cursor, record_overwritten, &(struct overwrite){ tx, cursor->address });
-}

@@ -96,6 +96,11 @@ int oz_key_for(const struct oz_cursor *outer, const struct oz_scalar *given, str
 int oz_do_cursor_get(const struct oz_cursor *outer, const struct oz_scalar *key,
 		     struct oz_cursor *inner);
 
+/* guard.c */
+int oz_reach(struct oz_tx *tx, const void *container, const void *bytes, size_t size);
+int oz_guard_new(struct oz_tx *tx, oz_ref object);
+int oz_will_overwrite(const struct oz_cursor *cursor);
+
 /* locks.c */
 int oz_visit_besides_locks(const struct oz_cursor *value, oz_range_visitor *visit, void *arg);
 void oz_locks_clear(const struct oz_cursor *value);
@@ -103,7 +108,6 @@ int oz_scan_locks(struct oz_zone *zone, const struct oz_located *bytes, int (*vi
 		  void *arg);
 int oz_log_besides_locks(struct oz_writer *writer, const struct oz_located *bytes);
 int oz_tx_record_value(struct oz_tx *tx, const void *bytes, size_t size);
-int oz_will_overwrite(const struct oz_cursor *cursor);
 
 /* names.c */
 int oz_enum_parse(const struct oz_cursor *value, const struct oz_scalar *text, struct oz_scalar *number);

@@ -214,12 +214,18 @@ inline oz_zone *zone_of(const void *address, const char *what)
 inline constexpr uint32_t count_not_asked = 1;
 inline thread_local const uint32_t *transaction_count = &count_not_asked;
 
-[[gnu::cold, gnu::noinline]] inline bool log_slowly(const void *container, const void *bytes, size_t size)
+// As oz_tx_reach_().
+[[gnu::cold, gnu::noinline]] inline int tell_transaction(const void *container, const void *bytes, size_t size)
 {
 	transaction_count = oz_tx_count_();
-	const oz_placement_ *placement = *transaction_count ? placement_of(bytes) : nullptr;
+	const oz_placement_ *placement = *transaction_count ? placement_of(bytes ? bytes : container) : nullptr;
 
-	return !placement || checked(!oz_tx_reach_(placement->zone, container, bytes, size));
+	return placement ? oz_tx_reach_(placement->zone, container, bytes, size) : 0;
+}
+
+[[gnu::cold, gnu::noinline]] inline bool log_slowly(const void *container, const void *bytes, size_t size)
+{
+	return checked(tell_transaction(container, bytes, size) >= 0);
 }
 
 // Have the thread's transaction, if it has one, log bytes that the program may write. See oz_tx_reach_().
@@ -236,6 +242,18 @@ template <class T> [[gnu::always_inline]] inline T *reach(T *pointer, size_t siz
 			insist(log_slowly(container, pointer, size));
 	}
 	return pointer;
+}
+
+// Have it take the locks of a container that may be written, before that is searched.
+[[gnu::always_inline]] inline void guard(const void *container) { insist(log(container, nullptr, 0)); }
+
+// Whether to seek an object again, as the transaction has had to take a lock whose holder may have freed or renamed it.
+inline bool is_to_seek_again(const void *object)
+{
+	int told = object && *transaction_count ? tell_transaction(nullptr, object, 0) : 0;
+
+	insist(checked(told >= 0 || oz_errno == ESTALE));
+	return told;
 }
 
 } // namespace detail

@@ -91,7 +91,18 @@ public:
 		return detail::need(is_open() && detail::checked(!oz_tx_touch(raw_, &value, sizeof(T))) ? &value : nullptr);
 	}
 
-	bool commit() { return is_open() && detail::checked(!oz_tx_commit(std::exchange(raw_, nullptr))); }
+	bool commit()
+	{
+		if (!is_open())
+			return false;
+		bool has_worked = !oz_tx_commit(raw_);
+
+		// Another thread's try leaves it open.
+		if (has_worked || oz_errno != EPERM)
+			raw_ = nullptr;
+		return detail::checked(has_worked);
+	}
+
 	void abort() noexcept { oz_tx_abort(std::exchange(raw_, nullptr)); }
 
 private:

@@ -172,7 +172,7 @@ public:
 	}
 
 	bool empty() const { return !size(); }
-	iterator begin() { return step(nullptr, 0, true); }
+	iterator begin() { return detail::guard(this), step(nullptr, 0, true); }
 	iterator end() { return at_end(); }
 	const_iterator begin() const { return step(nullptr, 0, true); }
 	const_iterator end() const { return at_end(); }
@@ -183,22 +183,22 @@ public:
 	const_reverse_iterator rbegin() const { return const_reverse_iterator(end()); }
 	const_reverse_iterator rend() const { return const_reverse_iterator(begin()); }
 
-	[[gnu::always_inline]] iterator find(const given &key) { return seek(key); }
+	[[gnu::always_inline]] iterator find(const given &key) { return detail::guard(this), seek(key); }
 	[[gnu::always_inline]] const_iterator find(const given &key) const { return seek(key); }
 	bool contains(const given &key) const { return seek(key).entry_; }
 	size_t count(const given &key) const { return contains(key); }
 
 	std::pair<iterator, iterator> equal_range(const given &key)
 	{
-		iterator found = seek(key);
+		iterator found = find(key);
 
 		return { found, found.entry_ ? std::next(found) : found };
 	}
 
 	// The key's value, or nullptr.
-	Value *get(const given &key) { return reach(value_of(seek(key))); }
+	Value *get(const given &key) { return reach(value_of(find(key))); }
 	const Value *get(const given &key) const { return value_of(seek(key)); }
-	Value &at(const given &key) { return *reach(const_cast<Value *>(std::addressof(std::as_const(*this).at(key)))); }
+	Value &at(const given &key) { return detail::guard(this), *reach(const_cast<Value *>(std::addressof(std::as_const(*this).at(key)))); }
 
 	const Value &at(const given &key) const
 	{
@@ -214,7 +214,7 @@ public:
 	// After a failure that they cannot throw, these give end().
 	template <class... Args> std::pair<iterator, bool> try_emplace(const given &key, Args &&...args)
 	{
-		iterator found = seek(key);
+		iterator found = find(key);
 
 		if (found.entry_)
 			return { found, false };
@@ -224,7 +224,7 @@ public:
 
 	template <class OtherValue> std::pair<iterator, bool> insert_or_assign(const given &key, OtherValue &&value)
 	{
-		iterator found = seek(key);
+		iterator found = find(key);
 
 		if (!found.entry_) {
 			found = add(key, std::forward<OtherValue>(value));

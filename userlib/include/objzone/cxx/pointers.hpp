@@ -195,7 +195,7 @@ public:
 	}
 
 	oz_ref raw() const noexcept { return ref_; }
-	T *get() const { return detail::reach(peek()); }
+	T *get() const { return reached(ref_ ? detail::zone_for(detail::link_at(this, ref_)) : nullptr); }
 	operator T *() const { return get(); }
 	template <class U, detail::if_derived<U, T> = true> explicit operator U *() const { return static_cast<U *>(get()); }
 	explicit operator bool() const { return peek(); }
@@ -224,6 +224,15 @@ private:
 
 	T *peek() const { return ref_ ? in(detail::zone_for(detail::link_at(this, ref_))) : nullptr; }
 	T *in(oz_zone *zone) const { return ref_ ? static_cast<T *>(oz_ptr(zone, oz_ref_handle(zone, ref_))) : nullptr; }
+
+	T *reached(oz_zone *zone) const
+	{
+		T *object = in(zone);
+
+		while (!std::is_const_v<T> && detail::is_to_seek_again(object))
+			object = in(zone);
+		return object;
+	}
 
 	ref &take(detail::link given)
 	{

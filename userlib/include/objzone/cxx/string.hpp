@@ -144,6 +144,7 @@ public:
 	// Whoever has this may write through it, so a transaction records the text.
 	char *data()
 	{
+		detail::guard(this);
 		std::string_view text = view();
 
 		if (home() && !text.empty())

@@ -87,6 +87,7 @@ public:
 
 	template <class It, detail::if_iterator<It> = true> bool assign(It first, It stop)
 	{
+		detail::guard(this);
 		if (!make_room_for(0, first, stop))
 			return false;
 		oz::span<T> all = elements();
@@ -106,6 +107,7 @@ public:
 	// After a failure, its data() is nullptr.
 	oz::span<T> span()
 	{
+		detail::guard(this);
 		oz::span<T> all = elements();
 
 		if (!all.empty())
@@ -150,17 +152,17 @@ public:
 	// These check the index and the storage at each call. A loop is quicker over span().
 	T &operator[](size_t index) { return at(index); }
 	const T &operator[](size_t index) const { return element(index); }
-	T &at(size_t index) { return *detail::reach(std::addressof(element(index)), sizeof(T), this); }
+	T &at(size_t index) { return __builtin_expect(!*detail::transaction_count, 1) ? element(index) : reach(index); }
 	const T &at(size_t index) const { return element(index); }
 	T &front() { return at(0); }
 	const T &front() const { return element(0); }
-	T &back() { return at(last()); }
+	T &back() { return detail::guard(this), at(last()); }
 	const T &back() const { return element(last()); }
 
 	// Where the standard's return nothing, these give false for a failure that they cannot throw.
 	bool push_back(const T &item) { return append(item); }
 	bool push_back(T &&item) { return append(std::move(item)); }
-	bool pop_back() { return remove(last(), 1); }
+	bool pop_back() { return detail::guard(this), remove(last(), 1); }
 	template <class... Args> T &emplace_back(Args &&...args) { return detail::need(append(std::forward<Args>(args)...)); }
 
 	template <class... Args> T *emplace(const T *before, Args &&...args)
@@ -302,6 +304,12 @@ private:
 		return __builtin_expect(index < all.size(), 1) ? all[index] : no_element(all, index);
 	}
 
+	[[gnu::cold, gnu::noinline]] T &reach(size_t index)
+	{
+		detail::guard(this);
+		return *detail::reach(std::addressof(element(index)), sizeof(T), this);
+	}
+
 	[[gnu::cold]] static T &no_element(oz::span<T> all, size_t index)
 	{
 		if (all.data())
@@ -344,6 +352,7 @@ private:
 
 	template <class Add> bool resize_by(size_t count, Add add)
 	{
+		detail::guard(this);
 		size_t had = size();
 
 		if (count <= had)
@@ -402,6 +411,7 @@ private:
 	{
 		if (!home())
 			return reinterpret_cast<T *>(&own_heap<local>().emplace_back(detail::make<T>(std::forward<Args>(args)...)));
+		detail::guard(this);
 		if (size() < capacity() || !sizeof...(Args) || empty())
 			return append_in_zone(std::forward<Args>(args)...);
 		// Growing would move what the arguments may refer to.

@@ -180,7 +180,7 @@ public:
 	template <class T> T *find(const char *name) const
 	{
 		unsigned int before = detail::failures;
-		oz_handle object = is_open() ? oz_name_find(raw_, name) : 0;
+		oz_handle object = is_open() ? seek<T>([&] { return oz_name_find(raw_, name); }) : 0;
 		T *found = detail::checked(object || oz_errno == ENOENT) ? cast<T>(object) : nullptr;
 
 		if (object && !found && detail::failures == before)
@@ -195,7 +195,7 @@ public:
 		std::exception_ptr thrown;
 		auto construct = [&](void *at) { return detail::catching(thrown, [&] { return detail::construct<T>(at, std::forward<Args>(args)...); }); };
 		auto init = [](void *at, void *arg) { return (*static_cast<decltype(construct) *>(arg))(at) ? 0 : -1; };
-		oz_handle object = id ? oz_name_find_or_create(raw_, name, id, 0, init, &construct) : 0;
+		oz_handle object = id ? seek<T>([&] { return oz_name_find_or_create(raw_, name, id, 0, init, &construct); }) : 0;
 
 		if (thrown)
 			std::rethrow_exception(thrown);
@@ -205,7 +205,7 @@ public:
 	// Follow a pointer in this zone, wherever it has come from.
 	template <class T> T *get(const ptr<T> &pointer) const { return reach<T>(follow(pointer.handle())); }
 	template <class T> T *get(const handle<T> &pointer) const { return reach<T>(follow(pointer.raw())); }
-	template <class T> T *get(const ref<T> &reference) const { return is_open() ? detail::reach(reference.in(raw_)) : nullptr; }
+	template <class T> T *get(const ref<T> &reference) const { return is_open() ? reference.reached(raw_) : nullptr; }
 
 private:
 	oz_zone *raw_ = nullptr;
@@ -222,6 +222,15 @@ private:
 		if (!detail::checked(object))
 			return nullptr;
 		return detail::construct_or_undo<T>(oz_ptr(raw_, object), [&] { return oz_destroy(raw_, object); }, std::forward<Args>(args)...);
+	}
+
+	template <class T, class Find> oz_handle seek(Find find) const
+	{
+		oz_handle object = find();
+
+		while (!std::is_const_v<T> && object && detail::is_to_seek_again(oz_ptr(raw_, object)))
+			object = find();
+		return object;
 	}
 
 	template <class T> static T *reach(void *object)

@@ -74,7 +74,8 @@ static void orphan_locks_of(struct oz_holder *holder, const struct oz_tx *tx)
 {
 	for (; tx; tx = tx->next) {
 		if (!tx->borrower)
-			orphan_lock(holder, oz_handle_of(holder->zone, tx->mutex) - 1, tx->has_news ? OZ_WORD_ABANDONED : OZ_WORD_LEFT);
+			orphan_lock(holder, oz_handle_of(holder->zone, tx->mutex) - 1,
+				    tx->has_news || tx->was_told ? OZ_WORD_ABANDONED : OZ_WORD_LEFT);
 	}
 }
 

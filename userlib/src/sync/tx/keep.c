@@ -16,6 +16,7 @@ struct wanted {
 	struct oz_writer *writer;
 	struct oz_mutex *mutex;
 	oz_ref object;
+	int timeout_ms;
 	uint64_t deadline;
 };
 
@@ -24,7 +25,7 @@ static struct wanted want(struct oz_tx *tx, struct oz_mutex *mutex, int timeout_
 	struct objzone_header seen;
 
 	return (struct wanted){ tx->writer, mutex, oz_object_around(tx->writer->zone, mutex, &seen),
-				timeout_ms ? oz_deadline(timeout_ms) : 0 };
+				timeout_ms, timeout_ms ? oz_deadline(timeout_ms) : 0 };
 }
 
 static uint64_t key_of(const struct wanted *wanted)
@@ -32,9 +33,13 @@ static uint64_t key_of(const struct wanted *wanted)
 	return oz_ref_make(oz_handle_of(wanted->writer->zone, wanted->mutex), (uint32_t)(wanted->object >> 32));
 }
 
-static bool is_late(const struct wanted *wanted)
+/* Whether to try again after a wait that has given @ret. If the lock's object has gone, @ret says so. */
+static bool waits_on(const struct wanted *wanted, int *ret)
 {
-	return wanted->deadline != UINT64_MAX && oz_deadline(0) >= wanted->deadline;
+	if (*ret != -ETIMEDOUT)
+		return false;
+	*ret = oz_lock_check_live(wanted->writer->zone, wanted->object) ?: -ETIMEDOUT;
+	return *ret == -ETIMEDOUT && (wanted->deadline == UINT64_MAX || oz_deadline(0) < wanted->deadline);
 }
 
 /* How long to wait before looking at the transaction's own locks again. */
@@ -66,7 +71,8 @@ static struct oz_tx *keep(const struct wanted *wanted, struct oz_tx **list)
 	if (!note)
 		return ERR_PTR(oz_writer_fail(writer, -ENOMEM));
 	writer->spare = tx->next;
-	*tx = (struct oz_tx){ .writer = writer, .next = *list, .mutex = wanted->mutex, .object = wanted->object };
+	*tx = (struct oz_tx){ .writer = writer, .next = *list, .mutex = wanted->mutex, .object = wanted->object,
+			      .was_told = note->flags & OZ_NOTED_TOLD };
 	*list = tx;
 	note->flags = OZ_NOTED_KEPT;
 	note->lock = tx;
@@ -91,8 +97,11 @@ static void release_if_copied(struct oz_lock_words *lock, oz_handle handle)
 {
 	uint32_t word = __atomic_load_n(&lock->mutex.word, __ATOMIC_SEQ_CST), tag = __atomic_load_n(&lock->tag, __ATOMIC_SEQ_CST);
 
-	if (tag && tag != (OZ_LOCK_TAG ^ handle) && __sync_bool_compare_and_swap(&lock->tag, tag, 0))
-		__sync_bool_compare_and_swap(&lock->mutex.word, word, 0);
+	if (!tag || tag == (OZ_LOCK_TAG ^ handle) || !__sync_bool_compare_and_swap(&lock->tag, tag, 0))
+		return;
+	/* A thread that has found no tag may be waiting by now. */
+	if (!__sync_bool_compare_and_swap(&lock->mutex.word, word, 0) && word & OZ_WORD_HELD)
+		__sync_bool_compare_and_swap(&lock->mutex.word, word | OZ_WORD_CONTENDED, 0);
 }
 
 /* Take a lock that may be held, be new, or have been a dead writer's. */
@@ -136,6 +145,8 @@ static struct oz_tx *open_if_kept(const struct wanted *wanted, bool is_taken)
 		return ERR_PTR(oz_fail(-EDEADLK, "cannot begin a transaction: this thread holds the lock at %#x already",
 				       oz_handle_of(writer->zone, wanted->mutex)));
 	tx->is_open = true;
+	tx->is_workers = oz_holder_peek(writer->zone) != writer->holder;
+	tx->timeout_ms = wanted->timeout_ms;
 	writer->depth++;
 	return tx;
 }
@@ -152,7 +163,7 @@ struct oz_tx *oz_tx_open_lock(struct oz_tx *tx, struct oz_lock_words *lock, int 
 		if (inner)
 			return inner;
 		ret = oz_txlock_take(tx->writer->zone, lock, next_wait_ms(&wanted));
-	} while (ret == -ETIMEDOUT && !is_late(&wanted));
+	} while (waits_on(&wanted, &ret));
 	inner = ret ? ERR_PTR(ret) : open_if_kept(&wanted, true);
 	if (!ret && IS_ERR(inner))
 		oz_lock_release(tx->writer->zone, &lock->mutex, OZ_LOCK_TX);
@@ -176,17 +187,25 @@ static bool is_safe(const struct wanted *wanted)
 	list = oz_lock_table_find(writer->holder->table, client, offset_of(zone, wanted->mutex), &kind);
 	if (!list || kind == OZ_LOCK_EXEMPT)
 		return list;
-	return client == zone->client &&
+	/* Any other kind is another transaction's, for which the thread has worked. */
+	return client == zone->client && kind == OZ_LOCK_MUTEX &&
 	       (list->thread == oz_os_thread_id() || list->thread == oz_holder_list(writer->holder, 0)->thread);
 }
 
+bool oz_tx_has_lock(struct oz_tx *tx, struct oz_mutex *mutex)
+{
+	const struct wanted wanted = want(tx, mutex, 0);
+
+	return is_safe(&wanted);
+}
+
 /*
- * Have the lock until the end, because what it guards is about to be logged. The program has not
- * asked for it, so the news of a dead holder is not for this call, and is passed on.
+ * Have the lock until the end, because what it guards is about to be logged. Returns 1 if it had to be
+ * taken. The program has not asked for it, so the news of a dead holder is passed on.
  */
 int oz_tx_guard(struct oz_tx *tx, struct oz_mutex *mutex, bool is_txlock)
 {
-	const struct wanted wanted = want(tx, mutex, tx->writer->timeout_ms);
+	const struct wanted wanted = want(tx, mutex, tx->timeout_ms);
 	struct oz_zone *zone = tx->writer->zone;
 	struct oz_tx *kept;
 	int ret;
@@ -196,7 +215,7 @@ int oz_tx_guard(struct oz_tx *tx, struct oz_mutex *mutex, bool is_txlock)
 			return 0;
 		ret = is_txlock ? oz_txlock_take(zone, (struct oz_lock_words *)mutex, next_wait_ms(&wanted)) :
 				  oz_lock_take_settled(zone, mutex, OZ_LOCK_TX, next_wait_ms(&wanted));
-	} while (ret == -ETIMEDOUT && !is_late(&wanted));
+	} while (waits_on(&wanted, &ret));
 	if (ret < 0)
 		return ret;
 
@@ -207,7 +226,7 @@ int oz_tx_guard(struct oz_tx *tx, struct oz_mutex *mutex, bool is_txlock)
 		return PTR_ERR(kept);
 	}
 	kept->has_news = ret == OZ_HOLDER_DIED;
-	return 0;
+	return 1;
 }
 
 /* As oz_do_mutex_lock(); or with no message, -ENOENT if the mutex is not kept, and -EBUSY if a worker has it. */
@@ -228,19 +247,22 @@ static int borrow(const struct wanted *wanted)
 		return -EBUSY;
 	had_news = kept->has_news;
 	kept->has_news = false;
+	kept->was_told |= had_news;
 	kept->borrower = holder;
 	oz_held_relabel(holder, offset_of(holder->zone, wanted->mutex), OZ_LOCK_MUTEX);
 	return had_news ? OZ_HOLDER_DIED : 0;
 }
 
 /* Without the note, the mutex is merely kept for longer than it has to be. */
-static void note_locked(const struct wanted *wanted)
+static void note_locked(const struct wanted *wanted, bool was_told)
 {
 	OZ_USE_WRITER(wanted->writer);
 	struct oz_note *note = oz_note_get(&wanted->writer->notes, OZ_NOTE_LOCK, key_of(wanted));
 
-	if (note)
-		note->changes = wanted->writer->changes;
+	if (!note)
+		return;
+	note->changes = wanted->writer->changes;
+	note->flags = was_told ? OZ_NOTED_TOLD : 0;
 }
 
 int oz_tx_lock_mutex(struct oz_tx *tx, struct oz_mutex *mutex, int timeout_ms)
@@ -257,9 +279,9 @@ int oz_tx_lock_mutex(struct oz_tx *tx, struct oz_mutex *mutex, int timeout_ms)
 		} else if (ret == -ENOENT) {
 			ret = oz_lock_take_settled(tx->writer->zone, mutex, OZ_LOCK_MUTEX, next_wait_ms(&wanted));
 			if (ret >= 0)
-				note_locked(&wanted);
+				note_locked(&wanted, ret == OZ_HOLDER_DIED);
 		}
-	} while (ret == -ETIMEDOUT && !is_late(&wanted));
+	} while (waits_on(&wanted, &ret));
 	return ret;
 }
 
@@ -281,7 +303,8 @@ static int take_back(const struct wanted *wanted, bool has_news)
 		return PTR_ERR(kept);
 	kept->borrower = NULL;
 	kept->has_news = has_news;
-	oz_held_relabel(oz_holder_peek(zone), offset_of(zone, wanted->mutex), has_news ? OZ_LOCK_MUTEX : OZ_LOCK_TX);
+	oz_held_relabel(oz_holder_peek(zone), offset_of(zone, wanted->mutex),
+			has_news || kept->was_told ? OZ_LOCK_MUTEX : OZ_LOCK_TX);
 	return 0;
 }
 
@@ -293,6 +316,25 @@ int oz_tx_unlock_mutex(struct oz_tx *tx, struct oz_mutex *mutex, bool has_news)
 	int ret = oz_lock_check_held(zone, mutex, "unlock a mutex") ?: take_back(&wanted, has_news);
 
 	return ret > 0 ? oz_lock_hand_on(zone, mutex, has_news ? OZ_WORD_ABANDONED : 0) : ret;
+}
+
+/* Whether the thread holds a mutex that the transaction keeps, or whose object it has logged. */
+bool oz_tx_needs_mutex_of(struct oz_holder *holder)
+{
+	for (uint32_t index = 0; index < holder->lists.count * OZ_LIST_ENTRIES; index++) {
+		uint32_t entry = oz_holder_list(holder, index / OZ_LIST_ENTRIES)->entries[index % OZ_LIST_ENTRIES];
+		const struct oz_tx *kept;
+		struct wanted wanted;
+
+		if (oz_entry_kind(entry) != OZ_LOCK_MUTEX || !oz_entry_is_held(holder->zone, entry, holder->zone->client))
+			continue;
+		wanted = want(holder->tx, oz_ptr(holder->zone, oz_entry_offset(entry) + 1), 0);
+		OZ_USE_WRITER(wanted.writer);
+		kept = find_kept(&wanted);
+		if (kept ? kept->borrower == holder : !!oz_note_find(&wanted.writer->notes, OZ_NOTE_OBJECT, wanted.object))
+			return true;
+	}
+	return false;
 }
 
 /* A wait for a condition could not release a mutex that has to be kept, and so might never end. */

@@ -67,6 +67,7 @@ enum oz_log_action {
 	OZ_LOG_OWNER,		/* the bytes are a struct oz_owner_change */
 	OZ_LOG_ARENA_CREATE,	/* @at is the arena */
 	OZ_LOG_ARENA_FREE,	/* likewise; put off until the commit */
+	OZ_LOG_NAME_END,	/* the bytes are a struct oz_name_end; put off until the commit */
 };
 
 /* It follows its bytes, since a log is read backwards. It is void once @object is stale. */
@@ -81,6 +82,12 @@ struct oz_log_entry {
 struct oz_owner_change {
 	uint32_t before;
 	uint32_t after;
+};
+
+/* A name that is removed stays until the commit, so that nobody takes what a rollback would need. */
+struct oz_name_end {
+	oz_ref object;
+	char name[OBJZONE_NAME_SIZE];
 };
 
 /**

@@ -81,6 +81,72 @@ uint32_t oz_tx_owner_of(struct oz_tx *tx, const struct objzone_block *object)
 	return note && note->owner ? note->owner->after : object->owner;
 }
 
+/* The note for the @index-th removal of one of @object's names, if there have been so many. */
+static struct oz_name_end *name_end(const struct oz_writer *writer, oz_ref object, uint32_t index)
+{
+	const struct oz_note *note = oz_note_find(&writer->notes, OZ_NOTE_NAME, object + index);
+
+	return note ? note->name : NULL;
+}
+
+static int note_name_end(struct oz_writer *writer, oz_ref object, struct oz_name_end *end)
+{
+	struct oz_note *note;
+	uint32_t index = 0;
+
+	while (name_end(writer, object, index))
+		index++;
+	note = oz_note_get(&writer->notes, OZ_NOTE_NAME, object + index);
+	if (!note)
+		return oz_writer_fail(writer, -ENOMEM);
+	note->name = end;
+	end->object = object;
+	oz_log_count_change(writer->first);
+	return 0;
+}
+
+/* Have the commit remove a name that has been found. */
+int oz_tx_record_name_end(struct oz_tx *tx, const struct objzone_entry *named)
+{
+	struct oz_name_end end = { 0 }, *logged;
+
+	memcpy(end.name, named->name, sizeof(end.name));
+	OZ_USE_WRITER(tx->writer);
+	logged = oz_log_add(tx->writer, (struct oz_log_entry){ .size = sizeof(end), .action = OZ_LOG_NAME_END }, &end);
+	return PTR_ERR_OR_ZERO(logged) ?: note_name_end(tx->writer, oz_ref_make(named->handle, named->serial), logged);
+}
+
+/* Whether the commit would remove a name that has been found. If it @is_called_off, it no longer will. */
+bool oz_tx_ends_name(struct oz_tx *tx, const struct objzone_entry *named, bool is_called_off)
+{
+	oz_ref object = oz_ref_make(named->handle, named->serial);
+	struct oz_name_end *end;
+
+	OZ_USE_WRITER(tx->writer);
+	for (uint32_t index = 0; (end = name_end(tx->writer, object, index)); index++) {
+		if (end->object != object || strncmp(end->name, named->name, sizeof(end->name)) != 0)
+			continue;
+		if (is_called_off)
+			end->object = 0;
+		return true;
+	}
+	return false;
+}
+
+/* The names of @object are about to be its @heir's, those that the commit removes included. */
+int oz_tx_record_name_move(struct oz_tx *tx, oz_ref object, oz_ref heir)
+{
+	struct oz_writer *writer = tx->writer;
+	struct oz_name_end *end;
+	int ret;
+
+	OZ_USE_WRITER(writer);
+	ret = PTR_ERR_OR_ZERO(oz_log_add(writer, (struct oz_log_entry){ heir, 0, sizeof(object), OZ_LOG_NAME_MOVE }, &object));
+	for (uint32_t index = 0; !ret && (end = name_end(writer, object, index)); index++)
+		ret = end->object ? note_name_end(writer, heir, end) : 0;
+	return ret ? ret : add_flags(writer, heir, OZ_NOTED_HEIR);
+}
+
 int oz_tx_record_arena_free(struct oz_tx *tx, uint32_t arena)
 {
 	struct oz_writer *writer = tx->writer;

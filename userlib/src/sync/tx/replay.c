@@ -122,19 +122,21 @@ static int restore(const struct replay *replay, const struct oz_log_entry *entry
 }
 
 /* Whatever has the name by now may be another client's, which then keeps it. */
-static void undo_naming(struct oz_zone *zone, const struct oz_log_entry *entry, const char *name)
+static void end_name(struct oz_zone *zone, oz_ref object, const char *name, size_t size)
 {
 	struct objzone_entry named = { .space = OBJZONE_SPACE_OBJECTS };
 
-	memcpy(named.name, name, MIN(entry->size, sizeof(named.name) - 1));
-	if (entry->action == OZ_LOG_NAME_REMOVE) {
-		named.handle = (oz_handle)entry->object;
-		named.serial = (uint32_t)(entry->object >> 32);
-		oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &named);
-	} else if (!oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &named) &&
-		   oz_ref_make(named.handle, named.serial) == entry->object) {
+	memcpy(named.name, name, MIN(size, sizeof(named.name) - 1));
+	if (!oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &named) && oz_ref_make(named.handle, named.serial) == object)
 		oz_backend_call(zone, OBJZONE_IOC_NAME_REMOVE, &named);
-	}
+}
+
+static void restore_name(struct oz_zone *zone, oz_ref object, const char *name, size_t size)
+{
+	struct objzone_entry named = { .space = OBJZONE_SPACE_OBJECTS, .handle = (oz_handle)object, .serial = (uint32_t)(object >> 32) };
+
+	memcpy(named.name, name, MIN(size, sizeof(named.name) - 1));
+	oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &named);
 }
 
 /*
@@ -178,6 +180,7 @@ static int replay_entry(const struct replay *replay, const struct oz_log_entry *
 	struct objzone_move move = { entry->object, 0 };
 	struct oz_zone *zone = replay->zone;
 	struct oz_owner_change change;
+	struct oz_name_end end;
 
 	if (entry->action == OZ_LOG_OWNER && entry->size == sizeof(change))
 		settle_owner(replay, entry->object, memcpy(&change, bytes, sizeof(change)));
@@ -185,11 +188,17 @@ static int replay_entry(const struct replay *replay, const struct oz_log_entry *
 		oz_cmd_free_ref(zone, entry->object);
 	else if (entry->action == (replay->is_committed ? OZ_LOG_ARENA_FREE : OZ_LOG_ARENA_CREATE))
 		return end_arena(replay, entry->at);
+	if (replay->is_committed && entry->action == OZ_LOG_NAME_END && entry->size == sizeof(end)) {
+		memcpy(&end, bytes, sizeof(end));
+		end_name(zone, end.object, end.name, sizeof(end.name));
+	}
 	if (replay->is_committed)
 		return 0;
 
-	if (entry->action == OZ_LOG_NAME_ADD || entry->action == OZ_LOG_NAME_REMOVE)
-		undo_naming(zone, entry, bytes);
+	if (entry->action == OZ_LOG_NAME_ADD)
+		end_name(zone, entry->object, bytes, entry->size);
+	if (entry->action == OZ_LOG_NAME_REMOVE)
+		restore_name(zone, entry->object, bytes, entry->size);
 	if (entry->action == OZ_LOG_NAME_MOVE && entry->size == sizeof(move.to)) {
 		memcpy(&move.to, bytes, sizeof(move.to));
 		oz_backend_call(zone, OBJZONE_IOC_NAME_MOVE, &move);

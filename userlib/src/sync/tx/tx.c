@@ -76,10 +76,9 @@ struct oz_tx *oz_do_tx_begin(struct oz_zone *zone, struct oz_txlock *txlock, int
 	writer = &holder->writer;
 	tx = writer->spare;
 	writer->spare = tx->next;
-	*tx = (struct oz_tx){ .writer = writer, .mutex = &lock->mutex, .is_open = true };
+	*tx = (struct oz_tx){ .writer = writer, .mutex = &lock->mutex, .timeout_ms = timeout_ms, .is_open = true };
 	writer->held = tx;
 	writer->depth = 1;
-	writer->timeout_ms = timeout_ms;
 	writer->error = 0;
 	writer->last = writer->first;
 	writer->used = 0;
@@ -101,6 +100,16 @@ static __attribute__((noinline)) void replay(struct oz_writer *writer, struct oz
 	oz_log_replay(writer->zone, writer->holder->table, writer->first);
 }
 
+/* The lock's object has been freed, so its word is only a hint. Any that this misses look again by themselves. */
+static void wake_if_awaited(struct oz_zone *zone, struct oz_mutex *mutex)
+{
+	OZ_KEEP_ERROR;
+	OZ_UNCHECKED;
+
+	if (*shared(&mutex->word) & OZ_WORD_CONTENDED)
+		oz_cmd_wake(zone, shared(&mutex->word), OZ_WAKE_ALL, 0);
+}
+
 static __attribute__((noinline)) void release_all(struct oz_writer *writer, struct oz_tx **list)
 {
 	struct objzone_header seen;
@@ -109,12 +118,15 @@ static __attribute__((noinline)) void release_all(struct oz_writer *writer, stru
 	for (struct oz_tx *tx; (tx = *list); writer->spare = tx) {
 		*list = tx->next;
 		tx->next = writer->spare;
-		if (unlikely(tx->object) && !oz_peek_ref(writer->zone, tx->object, &seen))
+		if (unlikely(tx->object) && !oz_peek_ref(writer->zone, tx->object, &seen)) {
 			has_stale = true;
-		else if (unlikely(tx->has_news))
-			oz_lock_leave(writer->zone, tx->mutex, OZ_WORD_ABANDONED);
-		else if (likely(!tx->borrower))
-			oz_lock_release(writer->zone, tx->mutex, OZ_LOCK_TX);
+			wake_if_awaited(writer->zone, tx->mutex);
+		} else if (likely(!tx->borrower)) {
+			if (unlikely(tx->has_news || (tx->was_told && writer->error)))
+				oz_lock_leave(writer->zone, tx->mutex, OZ_WORD_ABANDONED);
+			else
+				oz_lock_release(writer->zone, tx->mutex, OZ_LOCK_TX);
+		}
 	}
 	if (has_stale)
 		oz_held_prune(writer->holder);
@@ -168,12 +180,26 @@ static __attribute__((noinline)) void await_workers(const struct oz_writer *writ
 		oz_os_sleep_us(NAP_US);
 }
 
+/* Nobody is left to end what the workers have begun. */
+static void cancel_workers_locks(struct oz_writer *writer)
+{
+	struct oz_tx *lists[] = { writer->held, writer->kept };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		for (struct oz_tx *tx = lists[i]; tx; tx = tx->next) {
+			if (tx->is_open && tx->is_workers)
+				close_lock(tx, -ECANCELED);
+		}
+	}
+}
+
 /* One may have joined at the last moment, or have closed the last lock. The end is for the writer's thread. */
 static __attribute__((noinline)) bool is_last_after_workers(struct oz_writer *writer)
 {
 	if (oz_holder_peek(writer->zone) != writer->holder || writer->holder->tx->is_open)
 		return false;
 	await_workers(writer);
+	cancel_workers_locks(writer);
 	return !writer->depth;
 }
 

@@ -20,15 +20,20 @@ typedef int oz_logger(struct oz_writer *writer, const struct oz_located *bytes);
 /* keep.c */
 int oz_txlock_take(struct oz_zone *zone, struct oz_lock_words *lock, int timeout_ms);
 struct oz_tx *oz_tx_open_lock(struct oz_tx *tx, struct oz_lock_words *lock, int timeout_ms);
+bool oz_tx_has_lock(struct oz_tx *tx, struct oz_mutex *mutex);
 int oz_tx_guard(struct oz_tx *tx, struct oz_mutex *mutex, bool is_txlock);
 int oz_tx_lock_mutex(struct oz_tx *tx, struct oz_mutex *mutex, int timeout_ms);
 int oz_tx_unlock_mutex(struct oz_tx *tx, struct oz_mutex *mutex, bool has_news);
+bool oz_tx_needs_mutex_of(struct oz_holder *holder);
 int oz_tx_check_wait(struct oz_zone *zone, struct oz_mutex *mutex);
 
 /* objects.c */
 int oz_tx_record_alloc(struct oz_tx *tx, oz_ref object);
 int oz_tx_record_free(struct oz_tx *tx, oz_ref object);
 int oz_tx_record_owner(struct oz_tx *tx, const struct objzone_block *object, uint32_t owner);
+int oz_tx_record_name_end(struct oz_tx *tx, const struct objzone_entry *named);
+bool oz_tx_ends_name(struct oz_tx *tx, const struct objzone_entry *named, bool is_called_off);
+int oz_tx_record_name_move(struct oz_tx *tx, oz_ref object, oz_ref heir);
 int oz_tx_record_arena_free(struct oz_tx *tx, uint32_t arena);
 unsigned int oz_tx_flags_of(struct oz_tx *tx, oz_ref object);
 int oz_tx_add_flags(struct oz_tx *tx, oz_ref object, unsigned int flags);
@@ -62,6 +67,7 @@ void oz_do_tx_abort(struct oz_tx *tx);
 
 /* workers.c */
 int oz_fail_outsider(const struct oz_tx *tx, const char *action) OZ_FAILS;
+void oz_tx_leave_if_done(struct oz_holder *holder);
 int oz_check_unjoined(struct oz_zone *zone, const void *bytes, size_t size, oz_ref storage);
 
 /* If this thread is busy, this thread has stored the word. So the loads pair with nothing. */
@@ -118,12 +124,6 @@ static inline int oz_will_write(struct oz_zone *zone, const void *bytes, size_t 
 	struct oz_tx *tx = oz_tx_of(zone);
 
 	return likely(!tx) ? 0 : oz_tx_record_write(tx, bytes, size);
-}
-
-/* Refuse a change to bytes, or to their @storage, that another thread's rollback could undo or free. */
-static inline int oz_check_change(struct oz_zone *zone, const void *bytes, size_t size, oz_ref storage)
-{
-	return likely(!oz_is_busy(zone)) ? 0 : oz_check_unjoined(zone, bytes, size, storage);
 }
 
 /* Free storage now, or at the commit. If that cannot be recorded, there will be no commit. */

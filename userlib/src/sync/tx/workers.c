@@ -65,25 +65,36 @@ int oz_tx_join(struct oz_tx *tx)
 	return oz_result(tx ? join(tx) : oz_fail_tx(0, "join a transaction"));
 }
 
-void oz_tx_leave(struct oz_tx *tx)
+/* An unlock outside the transaction would expose its work, so a worker stays until it has unlocked. */
+void oz_tx_leave_if_done(struct oz_holder *holder)
 {
-	struct oz_holder *holder = tx ? oz_holder_find(tx->writer->zone) : NULL;
-
-	if (!holder || !holder->joins || --holder->joins || !holder->tx || tx->writer == &holder->writer)
+	if (holder->joins || !holder->tx || holder->tx->writer == &holder->writer || oz_tx_needs_mutex_of(holder))
 		return;
 	holder->tx->writer->workers--;
 	holder->tx = NULL;
 	oz_holder_set_busy(holder, -1);
 }
 
+void oz_tx_leave(struct oz_tx *tx)
+{
+	struct oz_holder *holder = tx ? oz_holder_find(tx->writer->zone) : NULL;
+
+	if (holder && holder->joins) {
+		holder->joins--;
+		oz_tx_leave_if_done(holder);
+	}
+}
+
 /**
- * struct change - one that a thread with no transaction is about to make
+ * struct change - one that a thread is about to make
+ * @own: the writer of its transaction, or NULL
  * @bytes: what it writes
  * @root: the object that those belong to, which is another if they are in storage
  * @storage: that of the container which they are, or 0
  * @has_lock: the thread holds one, which may well be what guards this part of the object
  */
 struct change {
+	const struct oz_writer *own;
 	struct oz_located bytes;
 	oz_ref root;
 	oz_ref storage;
@@ -97,7 +108,7 @@ static bool is_logged_by(struct oz_holder *holder, void *arg)
 
 	OZ_UNCHECKED;
 	const struct oz_notes notes = holder->writer.notes;
-	const struct oz_note *root = oz_note_find(&notes, OZ_NOTE_OBJECT, change->root);
+	const struct oz_note *root = &holder->writer == change->own ? NULL : oz_note_find(&notes, OZ_NOTE_OBJECT, change->root);
 
 	if (!root || root->flags & OZ_NOTED_SCRATCH)
 		return false;
@@ -112,14 +123,16 @@ int oz_check_unjoined(struct oz_zone *zone, const void *bytes, size_t size, oz_r
 	struct change change = { .storage = storage };
 	struct objzone_header seen;
 
-	if (holder && holder->tx)
+	if (holder && holder->busy_count == __atomic_load_n(&zone->busy[0], __ATOMIC_RELAXED) +
+					    __atomic_load_n(&zone->busy[1], __ATOMIC_RELAXED))
 		return 0;
+	change.own = holder && holder->tx ? holder->tx->writer : NULL;
 	change.root = change.bytes.object = oz_object_around(zone, bytes, &seen);
 	if (!change.root)
 		return 0;
 	change.bytes.start = oz_handle_of(zone, bytes) - (oz_handle)change.root;
 	change.bytes.end = change.bytes.start + (uint32_t)size;
-	change.has_lock = size && holder && !oz_held_is_empty(holder);
+	change.has_lock = size && holder && (holder->tx || !oz_held_is_empty(holder));
 	if (seen.type == OZ_TYPE_STORAGE && seen.size >= sizeof(struct oz_storage_))
 		change.root = ((const struct oz_storage_ *)(const void *)oz_located_base(zone, &change.bytes))->root;
 	if (!oz_client_holders_visit(zone, is_logged_by, &change))

@@ -11,8 +11,11 @@
  * @next: in one of the writer's lists
  * @mutex: in the zone. A struct oz_lock_words begins with one.
  * @object: the one that has the lock, if that might be freed before the lock is released; or 0
+ * @timeout_ms: what it was begun with, for the locks that it takes unasked
  * @is_open: it has been begun and not yet ended
+ * @is_workers: a worker has begun it
  * @has_news: it is a mutex whose dead holder nobody has been told of
+ * @was_told: the program has been told of one, and a rollback undoes its repair
  * @borrower: for a mutex that the program has locked on top of this, its thread's holder
  */
 struct oz_tx {
@@ -20,8 +23,11 @@ struct oz_tx {
 	struct oz_tx *next;
 	struct oz_mutex *mutex;
 	oz_ref object;
+	int timeout_ms;
 	bool is_open;
+	bool is_workers;
 	bool has_news;
+	bool was_told;
 	const struct oz_holder *borrower;
 };
 
@@ -31,6 +37,7 @@ enum oz_note_sort {
 	OZ_NOTE_LINE,		/* an object's ref, plus the offset of OZ_LINE bytes in it */
 	OZ_NOTE_OWNER,		/* the ref of an object whose owner has changed */
 	OZ_NOTE_LOCK,		/* an object's ref, plus the offset of a lock in it */
+	OZ_NOTE_NAME,		/* an object's ref, plus how many of its names were removed before this one */
 	OZ_NOTE_ARENA,		/* one that the commit will free */
 };
 
@@ -44,6 +51,8 @@ enum oz_note_sort {
 #define OZ_NOTED_LINES		0x10U	/* some of its lines have notes */
 #define OZ_NOTED_HEIR		0x20U	/* a rollback gives its names back, so it has to last until the end */
 #define OZ_NOTED_KEPT		0x40U	/* the lock is the transaction's until that ends */
+#define OZ_NOTED_TOLD		0x80U	/* locking the mutex has given OZ_HOLDER_DIED */
+#define OZ_NOTED_LOCKED		0x100U	/* the transaction has one of the object's locks */
 
 /**
  * struct oz_note - something that a transaction has done
@@ -54,6 +63,7 @@ enum oz_note_sort {
  * @range: of an object, the longest that is in the log. Any others are noted line by line.
  * @mask: of a line, a bit for each byte that is in the log
  * @owner: in the log
+ * @name: likewise
  * @lock: one that is kept
  * @changes: for any other mutex, the writer's when that was locked
  */
@@ -69,6 +79,7 @@ struct oz_note {
 		} range;
 		uint64_t mask;
 		struct oz_owner_change *owner;
+		struct oz_name_end *name;
 		struct oz_tx *lock;
 		uint32_t changes;
 	};
@@ -96,7 +107,6 @@ struct oz_notes {
  * @kept: the other locks that stay until the end
  * @spare: those that are not in use
  * @depth: how many locks are open
- * @timeout_ms: that of the outermost, for the locks that it takes unasked
  * @error: why it can only be rolled back, or 0
  * @first: its log, or NULL until it has one
  * @last: the chunk that is being filled
@@ -117,7 +127,6 @@ struct oz_writer {
 	struct oz_tx *kept;
 	struct oz_tx *spare;
 	uint32_t depth;
-	int timeout_ms;
 	int error;
 
 	struct oz_log *first;

@@ -237,6 +237,15 @@ static inline bool oz_is_writable(struct oz_zone *zone, const void *container)
 	return oz_maps_words(zone, container, sizeof(oz_ref)) && !(zone->flags & OZ_RDONLY);
 }
 
+/* ../guard.c */
+int oz_guard_change(struct oz_zone *zone, const void *bytes, size_t size, oz_ref storage);
+
+/* Keep a change to bytes, or to their @storage, apart from any that a rollback could undo with it. */
+static inline int oz_check_change(struct oz_zone *zone, const void *bytes, size_t size, oz_ref storage)
+{
+	return likely(!oz_is_busy(zone)) ? 0 : oz_guard_change(zone, bytes, size, storage);
+}
+
 static inline int oz_check_writable(struct oz_zone *zone, const void *container)
 {
 	if (unlikely(!oz_is_writable(zone, container)))
