@@ -110,9 +110,11 @@ make_initramfs()
 	mkdir -p "$root"/{bin,dev,etc,lib/32,lib/64,opt/objzone,proc,sys,tmp,work}
 	cp "$busybox" "$root/bin"
 	cp "$here/init" "$root"
-	"$(compiler 64 -print-prog-name=strip)" --strip-debug -o "$root/opt/objzone/objzone.ko" \
-		"$module_dir/objzone.ko"
+	cp "$module_dir/objzone.ko" "$root/opt/objzone"
 	(cd "$BUILD" && cp -RL --parents -t "$root/opt/objzone" "${built[@]}")
+	# A guest has no debugger, and keeps all its files in memory.
+	find "$root/opt/objzone" -type f \( -name '*.ko' -o -name '*_test' \) \
+		-exec "$(compiler 64 -print-prog-name=strip)" --strip-debug {} +
 	ln -s "$WIDE" "$root/opt/objzone/64"
 	ln -s "$NARROW" "$root/opt/objzone/32"
 	[ ${#files[@]} -eq 0 ] || cp -RL -t "$root/work" -- "${files[@]}"
