@@ -48,12 +48,19 @@ FIXTURE_TEARDOWN(calls)
 		EXPECT_AS_AT_FIRST(self->zone);				\
 	} while (0)
 
+static int is_same(oz_handle object, void *sought)
+{
+	return object == *(oz_handle *)sought;
+}
+
 TEST_F(calls, a_freed_object_is_gone_for_the_transaction_alone)
 {
 	struct oz_zone *zone = self->zone;
 	oz_ref ref = oz_ref_of(zone, self->old);
 
+	EXPECT_EQ(1, oz_object_foreach(zone, 0, is_same, &self->old));
 	ASSERT_OK(oz_free(zone, self->old));
+	EXPECT_EQ(0, oz_object_foreach(zone, 0, is_same, &self->old));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_free(zone, self->old)));
 	EXPECT_EQ(ESTALE, ERRNO_OF(oz_ref_free(zone, ref)));
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_free_many(zone, (oz_handle[]){ self->old, must_alloc(zone, 8, 0), self->old }, 3)));

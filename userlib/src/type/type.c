@@ -118,6 +118,7 @@ struct visitor {
 static int visit_object(const struct objzone_block *block, void *arg)
 {
 	struct visitor *visitor = arg;
+	struct oz_tx *tx = oz_tx_of(visitor->zone);
 	const struct oz_layout *type;
 	struct objzone_block now;
 
@@ -127,7 +128,7 @@ static int visit_object(const struct objzone_block *block, void *arg)
 	if (visitor->type && !oz_layout_extends(type, visitor->type))
 		return 0;
 	/* Blocks are listed in batches, and an earlier visit may have freed this one. */
-	if (oz_cmd_lookup_ref(visitor->zone, oz_ref_to(block), &now))
+	if (oz_cmd_lookup_ref(visitor->zone, oz_ref_to(block), &now) || (tx && oz_tx_ends_object(tx, &now)))
 		return 0;
 	visitor->result = visitor->visit(block->handle, visitor->arg);
 	return !!visitor->result;
