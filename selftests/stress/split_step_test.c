@@ -36,7 +36,7 @@ static void finish_off(struct trial *trial, struct peer victim)
 	settle(trial->zone);
 }
 
-/* Outcomes come in order, and nothing is left behind. */
+/* Each outcome is whole, and nothing is left behind. */
 static void kill_throughout(struct __test_metadata *_metadata,
 			    enum outcome (*attempt)(struct trial *trial), uint32_t stride)
 {
@@ -50,8 +50,8 @@ static void kill_throughout(struct __test_metadata *_metadata,
 		trial.shared = oz_ptr(trial.zone, trial.handle);
 		outcome = attempt(&trial);
 
-		/* How many instructions a call to a keeper takes depends on how soon that answers. */
-		ASSERT_TRUE(outcome >= previous || is_on_keeper());
+		/* Only a short path takes as many instructions each time. Others allocate, or wait for a keeper. */
+		ASSERT_TRUE(outcome >= previous || stride > 1 || is_on_keeper());
 		ASSERT_TRUE(has_all_its_room(served_port_in(trial.zone)));
 		ASSERT_OK(oz_check(trial.zone));
 		ASSERT_EQ(1, stat_of(trial.zone).objects);

@@ -72,15 +72,20 @@ static int free_in_tx(struct oz_tx *tx, oz_handle object, const uint32_t *serial
 	return oz_tx_record_free(tx, oz_ref_to(&block));
 }
 
+/* A stale ref must not wait for the locks of the object that has its place. */
+static bool looks_live(struct oz_zone *zone, oz_handle object, const uint32_t *serial)
+{
+	struct objzone_header seen;
+
+	OZ_UNCHECKED;
+	return !zone->view && (serial ? oz_peek_ref(zone, oz_ref_make(object, *serial), &seen) : oz_peek(zone, object, &seen));
+}
+
 static int free_object(struct oz_zone *zone, oz_handle object, const uint32_t *serial, bool is_to_last)
 {
 	struct oz_tx *tx = object ? oz_tx_of(zone) : NULL;
-	struct objzone_header seen;
-	int ret = 0;
+	int ret = oz_is_busy(zone) && looks_live(zone, object, serial) ? oz_guard_change(zone, oz_ptr(zone, object), 0, 0) : 0;
 
-	/* A stale ref must not wait for the object that has its place. */
-	if (object - 1 < zone->mapping.size && (!serial || oz_peek_ref(zone, oz_ref_make(object, *serial), &seen)))
-		ret = oz_check_change(zone, oz_ptr(zone, object), 0, 0);
 	if (ret)
 		return ret;
 	if (unlikely(tx))

@@ -39,6 +39,7 @@ int oz_lock_check_live(struct oz_zone *zone, oz_ref object)
 {
 	struct objzone_header seen;
 
+	OZ_UNCHECKED;
 	if (!object || oz_peek_ref(zone, object, &seen))
 		return 0;
 	return oz_fail(-ESTALE, "object %#x has been freed during the wait for its lock", (oz_handle)object);

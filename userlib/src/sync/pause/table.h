@@ -93,6 +93,7 @@ struct oz_lock_table {
 
 _Static_assert(sizeof(struct oz_lock_list) == 64 && offsetof(struct oz_lock_table, logs) == 0x100000,
 	       "one layout in both widths");
+/* NOLINTNEXTLINE(bugprone-sizeof-expression): it is that large */
 _Static_assert(sizeof(struct oz_lock_table) <= OBJZONE_LOCK_TABLE_SIZE, "it fits its mapping");
 
 /* table.c */

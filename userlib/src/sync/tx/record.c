@@ -9,6 +9,13 @@
 
 #define ENTRY_SIZE ((uint32_t)sizeof(struct oz_log_entry))
 
+struct oz_tx *oz_tx_current(struct oz_zone *zone)
+{
+	const struct oz_holder *holder = oz_is_busy(zone) ? oz_holder_peek(zone) : NULL;
+
+	return holder ? holder->tx : NULL;
+}
+
 /* For a writer's @error, or with 0, for a transaction that has ended. */
 int oz_fail_tx(int error, const char *action)
 {

@@ -112,7 +112,7 @@ static int restore(const struct replay *replay, const struct oz_log_entry *entry
 			at += lock_size - 4;
 		} else if (to == from + 4) {
 			now = __atomic_load_n((uint32_t *)(void *)word, __ATOMIC_RELAXED);
-			if (memcmp(&now, old + (at - start), 4) && !is_held_mutex(replay, (uint32_t *)(void *)word))
+			if (memcmp(&now, old + (at - start), 4) != 0 && !is_held_mutex(replay, (uint32_t *)(void *)word))
 				memcpy(word, old + (at - start), 4);
 		} else if (from < to) {
 			memcpy(bytes + (from - first), old + (from - start), to - from);

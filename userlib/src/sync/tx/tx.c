@@ -7,13 +7,6 @@
 #define MOST_SPARE_NOTES	0x4000U
 #define NAP_US			100U
 
-struct oz_tx *oz_tx_current(struct oz_zone *zone)
-{
-	const struct oz_holder *holder = oz_is_busy(zone) ? oz_holder_peek(zone) : NULL;
-
-	return holder ? holder->tx : NULL;
-}
-
 /* Get the thread all that a transaction needs, unless it is in one already. */
 static __attribute__((noinline)) struct oz_holder *prepare(struct oz_zone *zone)
 {
