@@ -169,7 +169,7 @@ template <class List> void change_list_with_room(Run &run, List &list, List &oth
 	case 1: list.insert(list.end(), 2, list[0]); break;
 	case 2: list.resize(1); break;
 	case 3: list.swap(other), other.swap(list); break;
-	case 4: other = std::move(list), list.swap(other); break; // NOLINT(bugprone-use-after-move)
+	case 4: other = std::move(list), list.swap(other); break; // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
 	default: list = List(1, run.any<T>());
 		 first = &list[0];
 	}

@@ -292,7 +292,7 @@ void an_object_with_no_type_may_have_many_locks(const oz::zone &zone)
 void a_rollback_undoes_a_repair_and_so_keeps_the_news(const oz::zone &zone)
 {
 	World *world = make_world(zone);
-	Hero *hero = world->hero;
+	Hero *hero = &*world->hero;
 
 	EXPECT(!oz_mutex_lock(zone, &hero->mutex, 0) && !oz_mutex_abandon(zone, &hero->mutex));
 	for (int round = 0; round < 3; round++) {

@@ -7,7 +7,7 @@
 #include "world.hpp"
 
 // One item changes hands. Gold and goods are in two objects, and a kill must not part them.
-static void trade(World *world, oz::ptr<Trader> seller, oz::ptr<Trader> buyer, int32_t price, bool is_fatal)
+static void trade(World *world, const oz::ptr<Trader> &seller, const oz::ptr<Trader> &buyer, int32_t price, bool is_fatal)
 {
 	oz::transaction deal(world->lock);
 

@@ -48,7 +48,7 @@ static void print_enum(struct oz_buffer *out, const struct oz_cursor *value, enu
 
 	if (verbosity == OZ_TEXT_BRIEF)
 		return add(out, names->label);
-	oz_buffer_printf(out, "%s ", oz_role_name(value->detail->role));
+	oz_buffer_printf(out, "%s ", oz_role_name(oz_detail_of(value)->role));
 	oz_name_print(out, names->label);
 	oz_buffer_printf(out, "<%s>{", oz_kinds[value->kind].name);
 	for (uint32_t i = 0; i < names->count; i++) {
