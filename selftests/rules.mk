@@ -241,7 +241,7 @@ test test-debug test-port soak fuzz: export VM_ASSERTS := 1
 
 test-debug:
 	$(call prepare,vm test debug,$(TEST_GEN_PROGS) $(DEBUG_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
-	@{ $(call run_guest_tests,debug,$(ON_DEBUG_KERNEL) $(DEBUG_PROGS) $(LEAK_TEST),TEST_DIVISOR=20) \
+	@{ $(call run_guest_tests,debug,$(ON_DEBUG_KERNEL) $(DEBUG_PROGS) $(LEAK_TEST),TEST_DIVISOR=20 TEST_TIMEOUT=2400) \
 	} | $(totals)
 
 test-deb:
