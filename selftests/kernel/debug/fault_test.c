@@ -105,8 +105,8 @@ static int errno_of_mmap(int fd)
 }
 
 static uint32_t handles[8];
-/* The module keeps fewer items than this on its stack, and then has no allocation to fail. */
-static struct objzone_block blocks[256];
+/* Too many for the module's stack. With more than a page, kvmalloc() would survive its fault. */
+static struct objzone_block blocks[64];
 static struct objzone_alloc allocs[2] = { { .size = 5000 }, { .size = 5000 } };
 
 FAULTS(open, 2, errno_of_open())
