@@ -117,7 +117,7 @@ help:
 	@echo "make vm          a shell in a guest, or RUN='command' with FILES='a b'; LUA=1 adds lua32 and lua64"
 	@echo 'make lint        checkpatch, sparse, clang-tidy, shellcheck, luacheck, warnings, layers, ABI, manual'
 	@echo 'make abi-record  record additions to the ABI'
-	@echo 'make bench       benchmarks beside peers; BENCH=name picks some'
+	@echo 'make bench       benchmarks beside peers; BENCH=name picks some, and BASE=commit adds that library'
 	@echo 'make docs        the manual, in $(BUILD)/html/'
 	@echo 'make clean'
 	@echo

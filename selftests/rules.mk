@@ -177,6 +177,7 @@ $(1)/host/core_test $(1)/host/scribble_test: $(CORE_SOURCES:%.c=$(1)/obj/sanitiz
 
 $(1)/obj/selftests/bench/%.o: LOCAL_FLAGS := -DNDEBUG
 $(1)/bench/%: private LINKER := cxx
+$(1)/bench/game_bench: private LOCAL_LIBS := -Wl,--wrap=oz_mailbox_call
 $(1)/bench/%: $(1)/obj/selftests/bench/%.o $(1)/libobjzone.a
 	$$(link)
 endef
@@ -269,10 +270,15 @@ fuzz:
 	@{ $(call run_guest_tests,debug,$(firstword $(FUZZ_PROGS)) $(LEAK_TEST), \
 		FUZZ_SECONDS=$(FUZZ_SECONDS)) } | $(totals)
 
+# With BASE=commit, each of these is followed on a keeper by its build with that commit's library.
+BASE_PROGS := $(if $(BASE),$(call both,$(foreach name,alloc game program save,bench/$(name)_bench)))
+on_base = $(if $(filter $(1),$(BASE_PROGS)),&& base/build/$(1) $(BENCH) | sed s/objzone/base/)
+# $(call bench_commands,FUNCTION): the function gives what follows each program.
 bench_commands = export SEED=$(SEED) $(if $(ROUNDS),ROUNDS=$(ROUNDS)) $(if $(SIZES),SIZES=$(SIZES)) \
-	$(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH))
+	$(foreach program,$(BENCH_PROGS),&& $(program) $(BENCH) $(if $(1),$(call $(1),$(program))))
 bench:
 	$(call prepare,test bench $(call on_module,vm),$(BENCH_PROGS))
-	@$(call on_keeper,echo '== On a keeper' && $(NATIVE) '$(bench_commands)')
+	@$(if $(BASE),selftests/bench/base.sh '$(BASE)' $(BUILD)/base $(BASE_PROGS))
+	@$(call on_keeper,echo '== On a keeper' && $(NATIVE) '$(call bench_commands,on_base)')
 	@$(call on_module,echo '== On the module in a guest' && \
-		VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) -c 'cd $$TEST_ROOT && $(bench_commands)')
+		VM_MEMORY=3G $(call guest,$(BENCH_PROGS)) -c 'cd $$TEST_ROOT && $(call bench_commands)')

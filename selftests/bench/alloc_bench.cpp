@@ -135,14 +135,6 @@ void race_level()
 	race("level", contenders);
 }
 
-template <class Ready> void spin_until(Ready &&ready)
-{
-	for (unsigned int spins = 1; !ready(); spins++) {
-		if (spins % 1024 == 0)
-			sched_yield();
-	}
-}
-
 // Two workers that last for all rounds, so that their pages stay mapped. They
 // are processes, or threads where the heap is private.
 class Crew {

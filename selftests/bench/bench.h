@@ -113,6 +113,14 @@ template <class Step> Contender repeating(const char *name, Step step)
 	} };
 }
 
+template <class Ready> void spin_until(Ready &&ready)
+{
+	for (unsigned int spins = 1; !ready(); spins++) {
+		if (spins % 1024 == 0)
+			sched_yield();
+	}
+}
+
 // Memory that children of fork() share.
 template <class T> T *map_shared(int fd = -1)
 {

@@ -15,6 +15,11 @@
 
 #include "bench.h"
 
+// A library that lacks the flag never clears.
+#ifndef OZ_UNINIT
+#define OZ_UNINIT 0
+#endif
+
 constexpr size_t HEAP_BYTES = 160 << 20;
 
 // A handle or an address.
@@ -24,9 +29,9 @@ using Token = uintptr_t;
 template <unsigned int flags, size_t bytes = HEAP_BYTES> struct ZoneHeap {
 	static constexpr const char *name = flags ? "objzone-exact" : "objzone";
 	static constexpr bool shared = true;
-	oz_zone *zone = oz_open(nullptr, bytes, OZ_PRIVATE | flags);
+	oz_zone *zone;
 
-	ZoneHeap() { must(zone, "oz_open"); }
+	explicit ZoneHeap(size_t size = bytes) : zone(oz_open(nullptr, size, OZ_PRIVATE | flags)) { must(zone, "oz_open"); }
 	ZoneHeap(const ZoneHeap &) = delete;
 	~ZoneHeap() { oz_close(zone); }
 
@@ -39,6 +44,7 @@ template <unsigned int flags, size_t bytes = HEAP_BYTES> struct ZoneHeap {
 	}
 
 	void free(Token object) const { must(!oz_free(zone, object), "oz_free"); }
+	void *address(Token object) const { return oz_ptr(zone, object); }
 };
 
 struct ClearingZoneHeap : ZoneHeap<0> {
@@ -46,7 +52,7 @@ struct ClearingZoneHeap : ZoneHeap<0> {
 
 	Token alloc(uint32_t size) const
 	{
-		oz_handle object = oz_alloc(zone, size, 0);
+		oz_handle object = oz_alloc(zone, size, OZ_ZERO);
 
 		must(object, "oz_alloc");
 		return object;
@@ -115,29 +121,43 @@ template <void *(*allocate)(size_t), void (*release)(void *)> struct PrivateHeap
 		return reinterpret_cast<Token>(object);
 	}
 
-	static void free(Token object) { release(reinterpret_cast<void *>(object)); }
+	static void free(Token object) { release(address(object)); }
+	static void *address(Token object) { return reinterpret_cast<void *>(object); }
 };
 
 struct GlibcHeap : PrivateHeap<malloc, ::free> {
 	static constexpr const char *name = "glibc";
 
 	// Keep what has been faulted in, as the shared heaps do.
-	GlibcHeap() { mallopt(M_TRIM_THRESHOLD, HEAP_BYTES); }
+	explicit GlibcHeap(size_t /*size*/ = 0) { mallopt(M_TRIM_THRESHOLD, HEAP_BYTES); }
+};
+
+inline void *calloc_one(size_t size)
+{
+	return calloc(1, size);
+}
+
+struct CallocHeap : PrivateHeap<calloc_one, ::free> {
+	static constexpr const char *name = "calloc";
 };
 
 #ifdef __x86_64__
 struct MimallocHeap : PrivateHeap<mi_malloc, mi_free> {
 	static constexpr const char *name = "mimalloc";
 
-	MimallocHeap()
+	explicit MimallocHeap(size_t /*size*/ = 0)
 	{
-		Token probe = GlibcHeap::alloc(16);
+		Token probe = CallocHeap::alloc(16);
 
 		must(!mi_is_in_heap_region(reinterpret_cast<void *>(probe)), "keeping glibc's malloc");
-		GlibcHeap::free(probe);
+		CallocHeap::free(probe);
 		mi_option_disable(mi_option_allow_decommit);
 	}
 };
+
+using PeerHeap = MimallocHeap;
+#else
+using PeerHeap = GlibcHeap;
 #endif
 
 inline bool with_ioctls()

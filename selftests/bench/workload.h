@@ -36,13 +36,18 @@ inline uint32_t other_size()
 	return percent < 98 ? uniform_size<8, 512>() : uniform_size<1024, 8192>();
 }
 
-// 16 to 2,048 bytes, skewed small, unless $SIZES is "other".
-inline uint32_t script_size()
+inline bool is_other_mix()
 {
 	static const char *const mix = getenv("SIZES");
 	static const bool is_other = mix && !std::strcmp(mix, "other");
 
-	if (is_other)
+	return is_other;
+}
+
+// 16 to 2,048 bytes, skewed small, unless $SIZES is "other".
+inline uint32_t script_size()
+{
+	if (is_other_mix())
 		return other_size();
 	double u = static_cast<double>(generator()()) / 0x1p32;
 
