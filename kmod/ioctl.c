@@ -173,8 +173,8 @@ static int oz_run_with_items(struct oz_client *client, struct ozc_call *call, vo
 {
 	const struct objzone_batch *batch = &call->args->batch;
 	size_t size = (size_t)batch->count * call->command->item_size;
-	/* A bin's handles fit here, so the commonest calls allocate nothing. */
-	u64 on_stack[OBJZONE_MAX_BIN * sizeof(u32) / sizeof(u64)];
+	/* A flush's handles fit here, so the commonest calls allocate nothing. */
+	u64 on_stack[OBJZONE_MAX_FLUSH * sizeof(u32) / sizeof(u64)];
 	int ret = -EFAULT;
 
 	call->items = size <= sizeof(on_stack) ? on_stack : kvmalloc(size, GFP_KERNEL_ACCOUNT);

@@ -22,27 +22,52 @@
  */
 #define OBJZONE_IOC_PROTOCOL	_IOW(OBJZONE_IOC_MAGIC, 0x03, __u32)
 
-#define OBJZONE_MAX_BIN		128U	/* handles in one refill or flush */
-#define OBJZONE_FLUSH_CHECKED	0x01U	/* the caller vouches for all headers but the first */
-#define OBJZONE_REFILL_RUNS	0x02U	/* prefer gaps that take many of the blocks */
+/*
+ * A client may turn an object into a cached block, and back, each with a swap of the word. It may
+ * leave a block cached only while the anchor's generation is not 0, and all of them have been taken
+ * back once that has changed.
+ */
+static inline __u64 objzone_cached_word(__u32 owner, __u32 block_length)
+{
+	return objzone_word(OBJZONE_STATE_CACHED, owner, block_length);
+}
 
-struct objzone_bin {
-	__aligned_u64 handles;		/* address of an array of __u32 */
-	__u32 count;
-	__u32 length;			/* of each block, header included */
-	__u32 tag;
-	__u32 flags;
+#define OBJZONE_MAX_WANTS	64U
+#define OBJZONE_MAX_REFILL	0x100000U	/* bytes */
+
+/* Blocks of up to OBJZONE_SMALL_BLOCK. With a count of 0, it is not used. */
+struct objzone_want {
+	__u16 granules;
+	__u16 count;
+};
+
+/* Blocks that lie side by side. */
+struct objzone_run {
+	__u32 handle;
+	__u16 granules;
+	__u16 count;
+};
+
+struct objzone_refill {
+	__aligned_u64 runs;		/* address of an array of struct objzone_run */
+	__u32 count;			/* the room there */
+	__u32 generation;
+	struct objzone_want wants[OBJZONE_MAX_WANTS];
 };
 
 /*
- * Make blocks that the caller caches under the tag, or release such blocks. Both are batches.
- * A flush gives -EPERM for a block that is live, or has another client, tag or length.
+ * Make blocks that the caller caches, and return how many runs they form. They may be fewer than
+ * are wanted, or none. Gives -ESTALE unless the generation is the anchor's, and is not 0.
  */
-#define OBJZONE_IOC_REFILL	_IOW(OBJZONE_IOC_MAGIC, 0x24, struct objzone_bin)
-#define OBJZONE_IOC_FLUSH	_IOW(OBJZONE_IOC_MAGIC, 0x25, struct objzone_bin)
+#define OBJZONE_IOC_REFILL	_IOW(OBJZONE_IOC_MAGIC, 0x24, struct objzone_refill)
+
+#define OBJZONE_MAX_FLUSH	128U
+
+/* The items are handles. Release those that the caller caches, and return how many that is. */
+#define OBJZONE_IOC_FLUSH	_IOW(OBJZONE_IOC_MAGIC, 0x25, struct objzone_batch)
 
 #define OBJZONE_LEASE		4096U		/* a thread's first lease */
-#define OBJZONE_MAX_LEASE	0x40000U
+#define OBJZONE_MAX_LEASE	0x1000000U
 
 struct objzone_lease {
 	__u32 first;			/* out */
@@ -60,25 +85,10 @@ struct objzone_mark {
 /* Say that the caller is about to write its id in headers there, so that its sweep looks. */
 #define OBJZONE_IOC_MARK	_IOW(OBJZONE_IOC_MAGIC, 0x30, struct objzone_mark)
 
-struct objzone_reserve {
-	__u32 held;			/* bytes of the client's reservation to give up */
-	__u32 wanted;			/* bytes to have in their place */
-};
-
-/* Returns the bytes that one thread's bins may hold: never fewer than the lesser of the two. */
-#define OBJZONE_IOC_RESERVE	_IOW(OBJZONE_IOC_MAGIC, 0x31, struct objzone_reserve)
-
-/*
- * Returns a generation, 0 for "not now", or -ENOSPC once the heap has passed a quarter of the
- * zone. While the anchor's "parking" equals that generation, the caller may change a cached word
- * to objzone_parked_word(), and swap it back.
- */
-#define OBJZONE_IOC_PARK	_IO(OBJZONE_IOC_MAGIC, 0x35)
-
 #define OBJZONE_GUARD_LENGTH	64U
 #define OBJZONE_GUARD_TAG	0xdb9a4d01U
 
-/* ALLOC, and just above the object, a block of that length that the caller caches with that tag. */
+/* ALLOC, and just above the object, a block of that length that the caller holds with that tag. */
 #define OBJZONE_IOC_ALLOC_GUARDED _IOWR(OBJZONE_IOC_MAGIC, 0x38, struct objzone_alloc)
 
 /*
@@ -115,6 +125,19 @@ struct objzone_move {
 static inline __u32 objzone_named_bit(__u32 handle)
 {
 	return handle / OBJZONE_GRANULE * 0x9e3779b1U >> 18;
+}
+
+/*
+ * Modulo OBJZONE_NAME_BUCKETS, this picks a count in the anchor's removed[]. That changes whenever
+ * a name with the hash is removed, or is given another object. It is FNV-1a.
+ */
+static inline __u32 objzone_name_hash(const char *name)
+{
+	__u32 hash = 0x811c9dc5U;
+
+	for (; *name; name++)
+		hash = (hash ^ (unsigned char)*name) * 0x01000193U;
+	return hash;
 }
 
 /*

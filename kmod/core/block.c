@@ -6,7 +6,8 @@
  * clients write, so it is read once, and can only decide what happens to that same
  * block. A live word is changed by one compare-and-swap with no retry. Clients change
  * such a word only to free the object, or the owner of one that they have yet to hand out.
- * So to anyone else, losing the race means that the object is gone.
+ * So to anyone else, losing the race means that the object is gone. A cached word is
+ * changed in the same way, and there it means that the block is in use again.
  */
 #include "block.h"
 #include "client.h"
@@ -18,8 +19,8 @@ static u16 ozc_block_status(const struct ozc_block *block)
 	const struct objzone_header *seen = &block->seen;
 	u32 state = objzone_word_state(seen->word);
 
-	if ((state == OBJZONE_STATE_CACHED || ozc_block_is_parked(block)) &&
-	    objzone_word_owner(seen->word))
+	if (ozc_block_is_cached(block) ||
+	    (state == OBJZONE_STATE_HELD && objzone_word_owner(seen->word)))
 		return OBJZONE_BLOCK_CACHED;
 	if (state != OBJZONE_STATE_LIVE)
 		return OBJZONE_BLOCK_DAMAGED;
@@ -96,7 +97,7 @@ static bool ozc_block_is_permanent(const struct ozc_block *block)
 	return block->seen.type >= OBJZONE_TYPE_PERMANENT && !objzone_word_owner(block->seen.word);
 }
 
-static int ozc_block_release(struct ozc_access *access, const struct ozc_block *block)
+int ozc_block_release(struct ozc_access *access, const struct ozc_block *block)
 {
 	int ret;
 
@@ -112,35 +113,37 @@ static int ozc_block_release(struct ozc_access *access, const struct ozc_block *
 }
 
 /*
- * Parking ends for good before a block first ends above the lowest part of the zone. So the
- * bounds on a zone's size need not count parked blocks.
+ * Whether a block that would end at granule @end has to wait for ozc_reclaim_for_block(). An @end
+ * of OZC_FIT_NONE stands for one that has no room.
  */
-static bool ozc_outgrows_parking(struct ozc_zone *zone, u32 end)
+static bool ozc_block_is_put_off(struct ozc_zone *zone, u32 end)
 {
-	if (end <= zone->parking_end)
-		return false;
-	zone->has_outgrown_parking = true;
-	return true;
+	struct ozc_caches *caches = &zone->caches;
+
+	caches->wanted_end = end;
+	if (caches->is_reclaiming)
+		return true;
+	return zone->anchor->generation && end > max(caches->growth_limit, zone->fit.high_water);
 }
 
 /*
  * Make up to @count blocks side by side at granule @start, which is the result of a search
  * for room for one. Returns how many, or an error if none. -EAGAIN, here and from those who
- * call this, means that the parked blocks have to be reclaimed first.
+ * call this, means that cached blocks may have to be reclaimed first.
  */
 int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
-		     struct objzone_header fields, u32 *handles, u32 count)
+		     struct objzone_header fields, u32 count)
 {
 	u32 done, from, granules = length / OBJZONE_GRANULE;
 	struct ozc_zone *zone = access->zone;
 	int ret;
 
 	if (start == OZC_FIT_NONE)
-		return zone->has_parked && ozc_outgrows_parking(zone, start) ? -EAGAIN : -ENOSPC;
+		return ozc_block_is_put_off(zone, OZC_FIT_NONE) ? -EAGAIN : -ENOSPC;
 	if (count > 1)
 		count = ozc_fit_room(&zone->fit, start,
 				     min_t(u64, (u64)count * granules, U32_MAX)) / granules;
-	if (ozc_outgrows_parking(zone, start + count * granules))
+	if (ozc_block_is_put_off(zone, start + count * granules))
 		return -EAGAIN;
 	if (start + count * granules > zone->fit.high_water) {
 		ret = ozc_platform_grow_map(zone, start + count * granules);
@@ -156,10 +159,9 @@ int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 				return PTR_ERR(header);
 			break;
 		}
-		handles[done] = ozc_handle_at(from);
 		header->size = fields.size;
 		header->type = fields.type;
-		header->check = objzone_check(handles[done], fields.size, fields.type,
+		header->check = objzone_check(ozc_handle_at(from), fields.size, fields.type,
 					      objzone_word_serial(fields.word));
 		/* Pairs with the acquire of whoever reads the header. */
 		smp_store_release(&header->word, fields.word);
@@ -183,7 +185,6 @@ static u32 ozc_block_place(struct ozc_fit *fit, u32 length, bool apart)
 {
 	u32 granules = length / OBJZONE_GRANULE;
 
-	/* The bound on a zone's size counts on first fit for small blocks. */
 	if (apart && length > OBJZONE_SMALL_BLOCK) {
 		u32 start = ozc_fit_find(fit, 0, 3 * granules);
 
@@ -196,12 +197,11 @@ static u32 ozc_block_place(struct ozc_fit *fit, u32 length, bool apart)
 static int ozc_block_guard(struct ozc_access *access, struct ozc_client *client, u32 start)
 {
 	struct objzone_header fields = {
-		.word = objzone_word(OBJZONE_STATE_CACHED, client->owner.id, OBJZONE_GUARD_TAG),
+		.word = objzone_word(OBJZONE_STATE_HELD, client->owner.id, OBJZONE_GUARD_TAG),
 	};
-	u32 handle;
 	int ret;
 
-	ret = ozc_block_create(access, start, OBJZONE_GUARD_LENGTH, fields, &handle, 1);
+	ret = ozc_block_create(access, start, OBJZONE_GUARD_LENGTH, fields, 1);
 	if (ret > 0)
 		ozc_client_mark(access->zone, client, start, start);
 	return ret;
@@ -232,7 +232,7 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 
 	length = objzone_block_length(fields.size);
 	start = ozc_block_place(&zone->fit, length + guard, placing == OZC_APART);
-	ret = ozc_block_create(access, start, length, fields, &request->handle, 1);
+	ret = ozc_block_create(access, start, length, fields, 1);
 	if (ret > 0 && guard) {
 		ret = ozc_block_guard(access, client, start + length / OBJZONE_GRANULE);
 		if (ret < 0 && !ozc_block_read(access, start, &block))
@@ -245,14 +245,16 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 		ozc_client_mark(zone, client, start, start);
 	else
 		ozc_client_note_active(zone, client);
+	request->handle = ozc_handle_at(start);
 	request->serial = zone->next_serial++;
+	ozc_zone_open_caches(zone);
 	return 0;
 }
 
 /*
  * Move the end of an object's block, and leave its header to the caller. Both lengths are
- * beyond what a bin takes, so a client that reads the map meanwhile finds a block too long
- * to cache, whichever of the changed words it sees.
+ * beyond the size classes, so a client that reads the map meanwhile finds a block too long
+ * for a bin, whichever of the changed words it sees.
  */
 int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *request)
 {
@@ -305,7 +307,12 @@ int ozc_block_free(struct ozc_access *access, const struct objzone_free *request
 	if (request->flags & OBJZONE_FREE_SERIAL &&
 	    request->serial != objzone_word_serial(block.seen.word))
 		return -ESTALE;
-	return ozc_block_is_permanent(&block) ? -EACCES : ozc_block_release(access, &block);
+	if (ozc_block_is_permanent(&block))
+		return -EACCES;
+	ret = ozc_block_release(access, &block);
+	if (!ret)
+		ozc_zone_open_caches(access->zone);
+	return ret;
 }
 
 int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u32 handle, u32 owner)
@@ -369,8 +376,6 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 		return -ERANGE;
 	if (start < zone->fit.high_water)
 		return -EBUSY;
-	if (ozc_outgrows_parking(zone, start + granules))
-		return -EAGAIN;
 
 	if (zone->fit.nr_pages < ozc_fit_pages_for(start + granules)) {
 		ret = ozc_platform_grow_map(zone, start + granules);
@@ -396,7 +401,7 @@ void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *block,
 		out->size = block->seen.size;
 		out->type = block->seen.type;
 		out->serial = objzone_word_serial(block->seen.word);
-	} else if (ozc_block_is_parked(block)) {
+	} else if (ozc_block_is_cached(block)) {
 		out->serial = out->length;
 	}
 	out->owner = objzone_word_owner(block->seen.word);

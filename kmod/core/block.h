@@ -8,7 +8,7 @@
 enum ozc_placing {
 	OZC_FIRST_FIT,
 	OZC_APART,		/* with room to grow */
-	OZC_GUARDED,		/* just below a block that the client caches */
+	OZC_GUARDED,		/* just below a block that the client holds */
 };
 
 /* A block, with its header as it was when read. */
@@ -30,10 +30,12 @@ static inline u32 ozc_granule_of(u32 handle)
 	return (handle - 1 - (u32)sizeof(struct objzone_header)) / OBJZONE_GRANULE;
 }
 
-static inline bool ozc_block_is_parked(const struct ozc_block *block)
+static inline bool ozc_block_is_cached(const struct ozc_block *block)
 {
-	return block->seen.word == objzone_parked_word(objzone_word_owner(block->seen.word),
-						       block->granules * OBJZONE_GRANULE);
+	u32 owner = objzone_word_owner(block->seen.word);
+
+	return owner &&
+	       block->seen.word == objzone_cached_word(owner, block->granules * OBJZONE_GRANULE);
 }
 
 static inline int ozc_block_swap(const struct ozc_block *block, u64 word)
@@ -48,7 +50,8 @@ static inline int ozc_block_swap(const struct ozc_block *block, u64 word)
 int ozc_block_read(struct ozc_access *access, u32 start, struct ozc_block *block);
 int ozc_block_get(struct ozc_access *access, u32 handle, struct ozc_block *block);
 int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
-		     struct objzone_header fields, u32 *handles, u32 count);
+		     struct objzone_header fields, u32 count);
+int ozc_block_release(struct ozc_access *access, const struct ozc_block *block);
 void ozc_block_describe(struct ozc_zone *zone, const struct ozc_block *block,
 			struct objzone_block *out);
 

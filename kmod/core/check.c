@@ -61,21 +61,18 @@ int ozc_check_walk(const struct ozc_client *client, const union ozc_arguments *a
 	return args->walk.offset > client->zone->size ? -ERANGE : 0;
 }
 
-static int ozc_check_bin(const struct objzone_bin *bin, u32 known_flags)
-{
-	if (bin->flags & ~known_flags)
-		return -EINVAL;
-	return bin->length < OBJZONE_MIN_BLOCK || bin->length % OBJZONE_GRANULE ? -EINVAL : 0;
-}
-
 int ozc_check_refill(const struct ozc_client *client, const union ozc_arguments *args)
 {
-	return ozc_check_bin(&args->bin, OBJZONE_REFILL_RUNS);
-}
+	u32 i;
 
-int ozc_check_flush(const struct ozc_client *client, const union ozc_arguments *args)
-{
-	return ozc_check_bin(&args->bin, OBJZONE_FLUSH_CHECKED);
+	for (i = 0; i < OBJZONE_MAX_WANTS; i++) {
+		const struct objzone_want *want = &args->refill.wants[i];
+		u32 length = want->granules * OBJZONE_GRANULE;
+
+		if (want->count && (length < OBJZONE_MIN_BLOCK || length > OBJZONE_SMALL_BLOCK))
+			return -EINVAL;
+	}
+	return 0;
 }
 
 static int ozc_check_entry(const struct objzone_entry *entry, u32 known_flags, bool may_wait)

@@ -12,7 +12,6 @@ int ozc_check_mint(const struct ozc_client *client, const union ozc_arguments *a
 int ozc_check_batch(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_walk(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_refill(const struct ozc_client *client, const union ozc_arguments *args);
-int ozc_check_flush(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_name(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_name_find(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_name_add(const struct ozc_client *client, const union ozc_arguments *args);

@@ -85,7 +85,7 @@ int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 
 /**
  * ozc_client_detach() - take one bounded step towards removing a client from its zone
- * @client: one whose process can no longer use its bins, and which sends no more commands
+ * @client: one whose process can no longer use its caches, and which sends no more commands
  *
  * Other clients can be served between the steps. They go on seeing this one until all that
  * it owned or cached has been released.
@@ -101,8 +101,6 @@ int ozc_client_detach(struct ozc_client *client)
 	ozc_access_begin_uninterruptible(&access, zone);
 	ret = ozc_owner_sweep(&access, &client->owner);
 	if (!ret) {
-		ozc_assert(client->reserved <= zone->reserved);
-		zone->reserved -= client->reserved;
 		ozc_regions_destroy(&client->owner.marked);
 		xa_erase(&zone->clients, client->owner.id);
 		/* Pairs with oz_departures(), after which the client must not be found. */

@@ -11,7 +11,6 @@
  * @width: the word size of its process, 32 or 64
  * @readonly: it may not change the zone
  * @has_protocol: it has named our OBJZONE_PROTOCOL, and so may use the private commands
- * @reserved: the bytes that its bins may hold; guarded by the zone's lock
  * @rung: it has been rung since it last acknowledged; guarded by the lock of the zone's xarray
  * @changes_seen: the count of arrivals and departures when it last acknowledged; likewise
  */
@@ -21,7 +20,6 @@ struct ozc_client {
 	u8 width;
 	bool readonly;
 	bool has_protocol;
-	u32 reserved;
 	bool rung;
 	u32 changes_seen;
 };

@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The table of commands, the work of each, and running a call. command.h has the sequence. */
 #include "arena.h"
-#include "bin.h"
 #include "block.h"
+#include "cache.h"
 #include "check.h"
+#include "reclaim.h"
 #include "walk.h"
 
 /* A trim covers 2 MiB in each hold of the lock. */
 #define TRIM_GRANULES	((2U << 20) / OBJZONE_GRANULE)
 
-static_assert(offsetof(struct objzone_bin, count) == offsetof(struct objzone_batch, count) &&
+static_assert(offsetof(struct objzone_refill, count) == offsetof(struct objzone_batch, count) &&
 	      offsetof(struct objzone_walk, count) == offsetof(struct objzone_batch, count),
 	      "every array is described as a batch's is");
 
@@ -178,7 +179,9 @@ static int ozc_cmd_trim(struct ozc_access *access, struct ozc_call *call)
 	u32 limit = min(call->progress + TRIM_GRANULES, zone_end);
 	int ret;
 
-	if (!call->progress && !ozc_reclaim_parked(access))
+	if (!call->is_repeated)
+		ozc_reclaim_begin(access->zone);
+	if (!ozc_reclaim_step(access))
 		return -EAGAIN;
 	ret = ozc_zone_trim(access->zone, call->progress, limit);
 	if (ret)
@@ -240,23 +243,29 @@ static int ozc_cmd_name_move(struct ozc_access *access, struct ozc_call *call)
 
 static int ozc_cmd_refill(struct ozc_access *access, struct ozc_call *call)
 {
-	int ret;
+	int ret = ozc_cache_refill(access, call->client, &call->args->refill, call->items,
+				   &call->progress);
 
-	ret = ozc_bin_refill(access, call->client, &call->args->bin, call->items, &call->progress);
-	return ozc_batch_result(call, ret);
+	return ret == -ESTALE ? ret : ozc_batch_result(call, ret);
 }
 
 static void ozc_undo_refill(struct ozc_access *access, const struct ozc_call *call, u32 result)
 {
-	struct objzone_bin made = call->args->bin;
+	const struct objzone_run *runs = call->items;
 
-	made.count = result;
-	ozc_bin_flush(access, call->client, &made, call->items);
+	while (result--) {
+		u32 i, handle = runs[result].handle;
+
+		for (i = 0; i < runs[result].count; i++) {
+			ozc_cache_flush(access, call->client, &handle, 1);
+			handle += runs[result].granules * OBJZONE_GRANULE;
+		}
+	}
 }
 
 static int ozc_cmd_flush(struct ozc_access *access, struct ozc_call *call)
 {
-	return ozc_bin_flush(access, call->client, &call->args->bin, call->items);
+	return (int)ozc_cache_flush(access, call->client, call->items, call->args->batch.count);
 }
 
 static int ozc_cmd_lease(struct ozc_access *access, struct ozc_call *call)
@@ -271,6 +280,8 @@ static int ozc_cmd_lease(struct ozc_access *access, struct ozc_call *call)
 	ozc_client_note_active(zone, call->client);
 	lease->first = zone->next_serial;
 	zone->next_serial += lease->count;
+	zone->caches.are_wanted = true;
+	ozc_zone_open_caches(zone);
 	return 0;
 }
 
@@ -284,24 +295,6 @@ static int ozc_cmd_mark(struct ozc_access *access, struct ozc_call *call)
 		ozc_client_mark(access->zone, call->client, args->offset / OBJZONE_GRANULE,
 				(args->offset + args->length - 1) / OBJZONE_GRANULE);
 	return 0;
-}
-
-static int ozc_cmd_reserve(struct ozc_access *access, struct ozc_call *call)
-{
-	const struct objzone_reserve *args = &call->args->reserve;
-	u32 granted;
-
-	if (args->held > call->client->reserved)
-		return -EINVAL;
-	granted = ozc_zone_grant(access->zone, args->held, args->wanted);
-	call->client->reserved += granted - args->held;
-	access->zone->reserved += granted - args->held;
-	return (int)granted;
-}
-
-static int ozc_cmd_park(struct ozc_access *access, struct ozc_call *call)
-{
-	return ozc_zone_allow_parking(access->zone);
 }
 
 static int ozc_cmd_changes(struct ozc_access *access, struct ozc_call *call)
@@ -362,7 +355,7 @@ static const struct ozc_command ozc_commands[] = {
 	COMMAND(FREE_BATCH,	OZC_WRITES | OZC_PROMPT | OZC_ITEMS_IN,
 		.item_size = sizeof(struct objzone_free), .check = ozc_check_batch,
 		.run = ozc_cmd_free_batch),
-	COMMAND(RESTORE,	OZC_WRITES | OZC_PLACES | OZC_ITEMS_IN,
+	COMMAND(RESTORE,	OZC_WRITES | OZC_ITEMS_IN,
 		.item_size = sizeof(struct objzone_extent),
 		.check = ozc_check_batch, .run = ozc_cmd_restore),
 	COMMAND(RESIZE,		OZC_WRITES | OZC_PROMPT, .run = ozc_cmd_resize),
@@ -377,17 +370,15 @@ static const struct ozc_command ozc_commands[] = {
 	COMMAND(NAME_ADD,	OZC_WRITES, .check = ozc_check_name_add, .run = ozc_cmd_name_add),
 	COMMAND(NAME_REMOVE,	OZC_WRITES, .check = ozc_check_name, .run = ozc_cmd_name_remove),
 
-	COMMAND(REFILL,		FOR_CACHES | OZC_PLACES | OZC_BIN | OZC_ITEMS_OUT,
-		.item_size = sizeof(u32), .check = ozc_check_refill,
+	COMMAND(REFILL,		FOR_CACHES | OZC_PLACES | OZC_ITEMS_OUT,
+		.item_size = sizeof(struct objzone_run), .check = ozc_check_refill,
 		.run = ozc_cmd_refill, .undo = ozc_undo_refill),
-	COMMAND(FLUSH,		FOR_CACHES | OZC_BIN | OZC_ITEMS_IN, .item_size = sizeof(u32),
-		.check = ozc_check_flush, .run = ozc_cmd_flush),
+	COMMAND(FLUSH,		FOR_CACHES | OZC_ITEMS_IN, .item_size = sizeof(u32),
+		.check = ozc_check_batch, .run = ozc_cmd_flush),
 	COMMAND(ALLOC_GUARDED,	FOR_CACHES | OZC_PLACES, .run = ozc_cmd_alloc_guarded,
 		.undo = ozc_undo_alloc),
 	COMMAND(LEASE,		FOR_CACHES, .run = ozc_cmd_lease),
 	COMMAND(MARK,		FOR_CACHES, .run = ozc_cmd_mark),
-	COMMAND(RESERVE,	FOR_CACHES, .run = ozc_cmd_reserve),
-	COMMAND(PARK,		FOR_CACHES, .run = ozc_cmd_park),
 
 	COMMAND(CHANGES,	OZC_PRIVATE | OZC_PROMPT, .run = ozc_cmd_changes),
 	COMMAND(NAME_MOVE,	OZC_PRIVATE | OZC_WRITES, .run = ozc_cmd_name_move),
@@ -424,7 +415,7 @@ int ozc_call_begin(const struct ozc_call *call)
 int ozc_call_check(const struct ozc_call *call)
 {
 	const struct ozc_command *command = call->command;
-	u32 max_items = command->flags & OZC_BIN ? OBJZONE_MAX_BIN : call->max_batch;
+	u32 max_items = command->number == OBJZONE_IOC_FLUSH ? OBJZONE_MAX_FLUSH : call->max_batch;
 	int ret = command->check ? command->check(call->client, call->args) : 0;
 
 	if (ret || !command->item_size)
@@ -462,12 +453,9 @@ int ozc_call_step(struct ozc_call *call)
 		return -EINTR;
 
 	ret = command->run(&access, call);
-	/* What a batch has made so far must reach its caller, so this is all part of one step. */
-	while (ret == -EAGAIN && command->flags & OZC_PLACES) {
-		while (!ozc_reclaim_parked(&access))
-			ozc_access_pause(&access);
+	/* The try after a reclaim's last step is in the same hold, so no cache gets the room first. */
+	while (ret == -EAGAIN && command->flags & OZC_PLACES && ozc_reclaim_for_block(&access))
 		ret = command->run(&access, call);
-	}
 	ozc_access_end(&access);
 	call->is_repeated = ret == -EAGAIN;
 	return ret;

@@ -22,18 +22,16 @@
 #define OZC_PRIVATE	0x08U	/* only a client that has named our protocol */
 /* How it runs. */
 #define OZC_UNLOCKED	0x10U	/* without the zone's lock */
-#define OZC_PLACES	0x20U	/* it makes blocks, and may need the parked ones reclaimed first */
+#define OZC_PLACES	0x20U	/* it makes blocks, and may need the cached ones reclaimed first */
 #define OZC_PROMPT	0x40U	/* its result cannot show that a sweep is still under way */
 /* Its array. */
 #define OZC_ITEMS_IN	0x100U
 #define OZC_ITEMS_OUT	0x200U	/* as many items as the command returns */
-#define OZC_BIN		0x400U	/* at most OBJZONE_MAX_BIN handles */
 
 union ozc_arguments {
 	u32 number;
 	struct objzone_alloc alloc;
 	struct objzone_batch batch;	/* every array has its @items and @count here */
-	struct objzone_bin bin;
 	struct objzone_bind bind;
 	struct objzone_block block;
 	struct objzone_changes changes;
@@ -49,7 +47,7 @@ union ozc_arguments {
 	struct objzone_owner owner;
 	struct objzone_publish publish;
 	struct objzone_range range;
-	struct objzone_reserve reserve;
+	struct objzone_refill refill;
 	struct objzone_resize resize;
 	struct objzone_stat stat;
 	struct objzone_wait wait;

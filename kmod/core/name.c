@@ -56,6 +56,15 @@ static void ozc_name_unlink(struct ozc_names *names, struct ozc_name *name)
 	kfree(name);
 }
 
+/* Clients remember what they have found, and check its object themselves. This tells them the rest. */
+static void ozc_name_note_removal(struct ozc_zone *zone, const struct ozc_name *name)
+{
+	u32 *count = &zone->anchor->removed[objzone_name_hash(name->text) % OBJZONE_NAME_BUCKETS];
+
+	WRITE_ONCE(*count, *count + 1);
+	zone->names.removals++;
+}
+
 static void ozc_name_drop(struct ozc_names *names, struct ozc_name *name)
 {
 	ozc_platform_forget_name(container_of(names, struct ozc_zone, names), name->record);
@@ -195,6 +204,7 @@ static int ozc_name_mend(struct ozc_access *access, struct ozc_client *client,
 
 	if (ret)
 		return ret;
+	ozc_name_note_removal(access->zone, name);
 	ozc_name_aim(&access->zone->names, name, entry->handle, entry->serial);
 	name->record = ozc_platform_record_name(access->zone, name->record, entry);
 	list_move_tail(&name->queue, &access->zone->names.queue);
@@ -265,8 +275,8 @@ int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry
 
 	if (ret && ret != -EUCLEAN)
 		return ret;
+	ozc_name_note_removal(access->zone, name);
 	ozc_name_drop(&access->zone->names, name);
-	access->zone->names.removals++;
 	return 0;
 }
 
@@ -306,7 +316,7 @@ int ozc_names_move(struct ozc_access *access, u64 from, u64 to)
 			continue;
 		ozc_name_aim(names, name, entry.handle, entry.serial);
 		name->record = ozc_platform_record_name(access->zone, name->record, &entry);
-		names->removals++;
+		ozc_name_note_removal(access->zone, name);
 	}
 	ozc_names_refresh_bits(access->zone, list);
 	return 0;

@@ -83,10 +83,10 @@ static bool ozc_block_is_swept(struct ozc_access *access, struct ozc_block *bloc
 			return true;
 		return owner->id < OBJZONE_FIRST_ARENA &&
 		       ozc_block_has_lost_arena(access->zone, block);
-	case OZC_SWEEP_CACHED:
+	case OZC_SWEEP_UNUSED:
 		return block->status == OBJZONE_BLOCK_CACHED;
-	case OZC_SWEEP_PARKED:
-		return ozc_block_is_parked(block);
+	case OZC_SWEEP_CACHED:
+		return ozc_block_is_cached(block);
 	default:
 		return ozc_block_is_abandoned(access, block);
 	}
@@ -196,26 +196,4 @@ bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, struct ozc_owner 
 	}
 	ozc_run_release(zone, &run);
 	return took_root;
-}
-
-/* One step towards releasing every client's parked blocks. Returns whether that is finished. */
-bool ozc_reclaim_parked(struct ozc_access *access)
-{
-	struct ozc_zone *zone = access->zone;
-
-	if (zone->anchor->parking) {
-		WRITE_ONCE(zone->anchor->parking, 0);
-		/* Pairs with the fence in oz_park(). */
-		smp_mb();
-		zone->reclaim_from = 0;
-	}
-	if (zone->has_parked && zone->reclaim_from < zone->fit.granules) {
-		ozc_sweep(access, OZC_SWEEP_PARKED, NULL, &zone->reclaim_from, zone->fit.granules);
-		return false;
-	}
-
-	zone->has_parked = false;
-	if (zone->has_outgrown_parking)
-		zone->parking_end = U32_MAX;
-	return true;
 }

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A zone as a whole: its beginning and end, its totals, and sharing out its memory. */
+/* A zone as a whole: its beginning and end, its totals, its caches and its free pages. */
 #include "arena.h"
 #include "client.h"
-
-/* All reservations together are at most one part in this of a zone, as is a heap that parks. */
-#define BIN_SHARE 4
 
 /**
  * ozc_zone_init() - set up an empty zone
@@ -23,7 +20,6 @@ void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *ancho
 		.next_client = last_client + 1,
 		.next_serial = last_serial + 1,
 		.last_active = last_client,
-		.parking_end = size / BIN_SHARE / OBJZONE_GRANULE,
 	};
 	anchor->status.last_saved = last_client;
 	xa_init_flags(&zone->clients, XA_FLAGS_ACCOUNT);
@@ -69,38 +65,21 @@ void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat)
 	};
 }
 
-/*
- * How many bytes a thread that has reserved @held may have in all, if it asks for @wanted.
- *
- * If the others leave a part p of the budget, it may have half of p squared. A thread that
- * is alone can thus have an eighth of the zone, which is more than its bins can hold. Taking
- * a fixed part of what is left would leave nothing after some twenty greedy threads, whereas
- * this gives the n-th about 2 / n^2 of the budget.
- */
-u32 ozc_zone_grant(struct ozc_zone *zone, u32 held, u32 wanted)
+/* A client has allocated, freed or leased. If the caches are closed, they open in due course. */
+void ozc_zone_open_caches(struct ozc_zone *zone)
 {
-	u64 budget = zone->size / BIN_SHARE, left = budget - (zone->reserved - held);
-	u32 most = (u32)(left * left / (2 * budget));
+	struct ozc_caches *caches = &zone->caches;
 
 	ozc_assert_locked(&zone->lock);
-	ozc_assert(held <= zone->reserved && zone->reserved <= budget);
 
-	return min(wanted, max(most, held));
-}
-
-/* Returns the generation in which clients may park blocks, or 0 while those are reclaimed. */
-int ozc_zone_allow_parking(struct ozc_zone *zone)
-{
-	ozc_assert_locked(&zone->lock);
-
-	if (zone->has_outgrown_parking)
-		return -ENOSPC;
-	if (!zone->has_parked) {
-		zone->generation = zone->generation % (U32_MAX / 2) + 1;
-		WRITE_ONCE(zone->anchor->parking, zone->generation);
+	if (zone->anchor->generation || !caches->are_wanted || caches->is_reclaiming)
+		return;
+	if (caches->closed_for) {
+		caches->closed_for--;
+		return;
 	}
-	zone->has_parked = true;
-	return (int)zone->anchor->parking;
+	caches->last_generation = caches->last_generation % U32_MAX + 1;
+	WRITE_ONCE(zone->anchor->generation, caches->last_generation);
 }
 
 /* Punch out the wholly free pages from granule @start to @limit, which are page boundaries. */

@@ -12,6 +12,27 @@
 #define OZC_PAGE_GRANULES ((u32)(OZC_PAGE_SIZE / OBJZONE_GRANULE))
 
 /**
+ * struct ozc_caches - the state of all threads' caches, which are open while the anchor has a
+ *	generation. While they are closed and no reclaim is under way, no block is cached.
+ * @are_wanted: some client has leased serials, as each cache does
+ * @is_reclaiming: a sweep is taking their blocks back
+ * @reclaim_from: the granule at which that goes on
+ * @closed_for: how many more allocations and frees there will be before they open again
+ * @last_generation: the latest that the anchor has had
+ * @growth_limit: no block may end above this granule before a look at how much is cached
+ * @wanted_end: that of the block that was last put off, or OZC_FIT_NONE if it had no room
+ */
+struct ozc_caches {
+	bool are_wanted;
+	bool is_reclaiming;
+	u32 reclaim_from;
+	u32 closed_for;
+	u32 last_generation;
+	u32 growth_limit;
+	u32 wanted_end;
+};
+
+/**
  * struct ozc_zone - the blocks, names and clients of one zone
  * @size: in bytes; it never changes
  * @anchor: the platform's page that clients map read-only. Its last_joined and last_spare
@@ -24,13 +45,7 @@
  * @next_serial: the next serial number to give out, which wraps
  * @last_active: the highest id of a client that has allocated or owned an object.
  *	A save records it, so that the loaded zone never reuses an id found in its bytes.
- * @reserved: the sum of what its clients have reserved for their bins
- * @parking_end: no block may end above this granule before the parked ones have been
- *	reclaimed for good. After that it is U32_MAX.
- * @has_outgrown_parking: that has begun
- * @has_parked: a client may have parked blocks since they were last reclaimed
- * @generation: the anchor's latest word for parking, other than 0
- * @reclaim_from: while that word is 0, the granule at which reclaiming goes on
+ * @caches: whether threads may cache blocks
  * @names: of the zone's objects
  * @arenas: the struct ozc_owner of each, by id
  * @nr_arenas: how many those are
@@ -49,12 +64,7 @@ struct ozc_zone {
 	struct ozc_fit fit;
 	u32 next_serial;
 	u32 last_active;
-	u32 reserved;
-	u32 parking_end;
-	bool has_outgrown_parking;
-	bool has_parked;
-	u32 generation;
-	u32 reclaim_from;
+	struct ozc_caches caches;
 	struct ozc_names names;
 	struct xarray arenas;
 	u32 nr_arenas;
@@ -76,8 +86,7 @@ void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *ancho
 		   u32 last_client, u32 last_serial);
 void ozc_zone_destroy(struct ozc_zone *zone);
 void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat);
-u32 ozc_zone_grant(struct ozc_zone *zone, u32 held, u32 wanted);
-int ozc_zone_allow_parking(struct ozc_zone *zone);
+void ozc_zone_open_caches(struct ozc_zone *zone);
 int ozc_zone_trim(struct ozc_zone *zone, u32 start, u32 limit);
 
 #endif /* _OBJZONE_CORE_ZONE_H */

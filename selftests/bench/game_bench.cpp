@@ -239,7 +239,7 @@ template <class Heap> struct Levels {
 
 void race_later_levels()
 {
-	for (auto [name, percent] : { std::pair{ "later-level", 50U }, { "tight-level", 88U } }) {
+	for (auto [name, percent] : { std::pair{ "later-level", 50U }, { "tight-level", 80U } }) {
 		race(name, beside_peer([bytes = zone_for_level(percent)](auto tag) {
 			auto levels = std::make_shared<Levels<typename decltype(tag)::Type>>(bytes);
 

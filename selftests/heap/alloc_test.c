@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The library: allocating and freeing, with and without bins. */
+/* The library: allocating and freeing, with and without caches. */
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -15,7 +15,7 @@ FIXTURE_VARIANT(heap) {
 	unsigned int flags;
 };
 
-FIXTURE_VARIANT_ADD(heap, bins) { 0 };
+FIXTURE_VARIANT_ADD(heap, cached) { 0 };
 FIXTURE_VARIANT_ADD(heap, exact) { OZ_EXACT };
 
 FIXTURE_SETUP(heap)
@@ -182,7 +182,7 @@ TEST_F(heap, stat_and_trim)
 	EXPECT_EQ(2, stat.objects);
 	EXPECT_EQ(MiB + 10, stat.object_bytes);
 	EXPECT_EQ(MiB + 16 + 32, stat.used_bytes);
-	EXPECT_EQ(variant->flags ? 0 : 32, stat.cached_bytes);
+	EXPECT_EQ(variant->flags ? 0 : 32, reclaimable_bytes(zone));
 	EXPECT_EQ(SIZE, stat.used_bytes + stat.cached_bytes + stat.free_bytes);
 	EXPECT_EQ(MiB + PAGE, stat.resident_bytes);
 	EXPECT_EQ(1, stat.clients);
@@ -191,7 +191,7 @@ TEST_F(heap, stat_and_trim)
 	ASSERT_OK(oz_free(zone, large));
 	ASSERT_OK(oz_trim(zone));
 	EXPECT_EQ(PAGE, stat_of(zone).resident_bytes);
-	EXPECT_EQ(0, stat_of(zone).cached_bytes);
+	EXPECT_EQ(0, reclaimable_bytes(zone));
 }
 
 #define RACED 20000
@@ -229,7 +229,7 @@ TEST_F(heap, of_racing_frees_one_wins)
 		pthread_join(threads[i], NULL);
 
 	EXPECT_EQ(scaled(RACED), race.wins + 0);
-	/* The threads' bins drained when they exited. */
+	/* The threads' caches were emptied when they exited. */
 	EXPECT_TRUE(is_one_gap(race.zone));
 }
 
@@ -254,28 +254,12 @@ TEST(the_common_path_makes_no_system_call)
 	EXPECT_TRUE(peer_succeeds(child));
 }
 
-TEST(bins_are_bounded)
-{
-	struct oz_zone *zone = private_zone(SIZE, 0), *small = private_zone(64 * KiB, 0);
-	static oz_handle objects[3000];
-
-	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
-		objects[i] = must_alloc(zone, 48, 0);
-	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
-		ASSERT_OK(oz_free(zone, objects[i]));
-	EXPECT_GT(stat_of(zone).cached_bytes, 0);
-	EXPECT_LE(stat_of(zone).cached_bytes, 16 * KiB);
-
-	churn_once(small);
-	EXPECT_LE(stat_of(small).cached_bytes, KiB);
-}
-
-TEST(bins_drain_before_a_zone_is_called_full)
+TEST(a_cache_is_emptied_before_a_zone_is_called_full)
 {
 	struct oz_zone *zone = private_zone(SIZE, 0);
 
 	churn_once(zone);
-	ASSERT_GT(stat_of(zone).cached_bytes, 0);
+	ASSERT_GT(reclaimable_bytes(zone), 0);
 	EXPECT_EQ(17, oz_alloc(zone, SIZE - 16, 0));
 }
 
@@ -303,7 +287,7 @@ static void *outlive_zone(void *arg)
 	return NULL;
 }
 
-TEST(shared__close_drains_the_bins_of_threads_that_live_on)
+TEST(shared__close_empties_the_caches_of_threads_that_live_on)
 {
 	struct oz_zone *watcher = private_zone(SIZE, 0), *zone = second_client(watcher, 0);
 	pthread_t thread;
@@ -311,7 +295,7 @@ TEST(shared__close_drains_the_bins_of_threads_that_live_on)
 	pthread_barrier_init(&turn, NULL, 2);
 	ASSERT_EQ(0, pthread_create(&thread, NULL, outlive_zone, &zone));
 	pthread_barrier_wait(&turn);
-	ASSERT_GT(stat_of(watcher).cached_bytes, 0);
+	ASSERT_GT(reclaimable_bytes(watcher), 0);
 	oz_close(zone);
 	EXPECT_TRUE(is_one_gap(watcher));
 

@@ -81,9 +81,11 @@ TEST(shrinking_a_large_object_copies_nothing_and_frees_its_tail)
 	struct buffer buffer = { 0 };
 
 	resize(zone, &buffer, 200 * KiB);
-	for (uint32_t size = 199 * KiB; size >= 16 * KiB; size -= STEP)
+	/* It keeps some room to grow again, but at most its own size, and 1/32 of the zone. */
+	for (uint32_t size = 199 * KiB; size >= 16 * KiB; size -= STEP) {
 		ASSERT_EQ(0, resize(zone, &buffer, size));
-	EXPECT_EQ(16 * KiB + 16, stat_of(zone).used_bytes);
+		ASSERT_LE(stat_of(zone).used_bytes, size + 16 + (size < 32 * KiB ? size + 16 : 32 * KiB));
+	}
 	EXPECT_EQ(1, stat_of(zone).free_blocks);
 	resize(zone, &buffer, 16);
 	EXPECT_EQ(32, stat_of(zone).used_bytes);

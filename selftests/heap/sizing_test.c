@@ -72,12 +72,12 @@ static void survive(struct __test_metadata *_metadata, unsigned int flags)
 	EXPECT_TRUE(is_one_gap(zone));
 }
 
-TEST(size_for_survives_fragmentation_with_bins)
+TEST(size_for_survives_fragmentation_with_caches)
 {
 	survive(_metadata, 0);
 }
 
-TEST(size_for_survives_fragmentation_without_bins)
+TEST(size_for_survives_fragmentation_without_caches)
 {
 	survive(_metadata, OZ_EXACT);
 }
@@ -106,7 +106,7 @@ static void *hoard(void *zone)
 	wait_to_be_killed();
 }
 
-TEST(size_for_allows_for_other_threads_bins)
+TEST(size_for_allows_for_other_threads_caches)
 {
 	uint32_t hoarders = scaled(12);
 	struct oz_zone *zone = private_zone(oz_size_for(300, MAX_SIZE, hoarders + 1), 0);
@@ -117,7 +117,7 @@ TEST(size_for_allows_for_other_threads_bins)
 		ASSERT_EQ(0, pthread_create(&thread, NULL, hoard, zone));
 		pthread_barrier_wait(&turn);
 	}
-	EXPECT_GT(stat_of(zone).cached_bytes, hoarders * 100 * KiB);
+	EXPECT_GT(reclaimable_bytes(zone), 100 * KiB);
 	EXPECT_TRUE(fragment(zone, 300));
 }
 
@@ -125,11 +125,9 @@ TEST(size_for_limits)
 {
 	EXPECT_EQ(64 * KiB, oz_size_for(0, 0, 0));
 	EXPECT_EQ(128 * MiB, oz_size_for(OBJECTS, MAX_SIZE, 0));
-	EXPECT_LT(oz_size_for(OBJECTS, MAX_SIZE, 8), 192 * MiB);
-	/* One class, so 128 cached blocks of 32 bytes, each with its gap. */
-	EXPECT_EQ(64 * KiB + 64 * 128 * 64, oz_size_for(1024, 16, 64));
-	EXPECT_GT(oz_size_for(100, MiB, 4), 300 * MiB);
-	EXPECT_LT(oz_size_for(100, MiB, 4), GiB);
+	/* Each thread counts as one more object. */
+	EXPECT_EQ(128 * MiB + 64 * KiB, oz_size_for(OBJECTS, MAX_SIZE, 32));
+	EXPECT_EQ(208 * MiB + 64 * KiB, oz_size_for(100, MiB, 4));
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_size_for(UINT32_MAX, 0, 0)));
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_size_for(1, UINT32_MAX, 0)));
 	EXPECT_EQ(EFBIG, ERRNO_OF_NULL(oz_size_for(1, 1, UINT32_MAX)));

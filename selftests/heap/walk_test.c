@@ -43,6 +43,8 @@ TEST(it_agrees_with_a_view_on_every_kind_of_block_and_gap)
 			header->check ^= 1;
 		else if (i % 1000 == 702)
 			header->word |= objzone_word(0, 1024, 0);
+		else if (i % 1000 == 903)
+			header->word = objzone_word(OBJZONE_STATE_HELD, oz_client_id(zone), 0);
 		else if (random_below(&random, 2))
 			ASSERT_OK(oz_free(i % 2 ? zone : other, objects[i]));
 	}

@@ -139,14 +139,11 @@ TEST(a_double_free_is_seen_across_widths)
 	struct oz_zone *zone = private_zone(MiB, 0);
 	struct peer peer = peer_start("free_and_wait", zone, OTHER_WIDTH);
 	oz_handle object = must_alloc(zone, 30, 0);
-	struct oz_block_info block;
 	uint32_t width = 0, client;
 
 	tell(peer.socket, object);
 	client = hear(peer.socket);
-	ASSERT_OK(oz_block_at(zone, object, &block));
-	EXPECT_EQ(OZ_BLOCK_CACHED, block.status);
-	EXPECT_EQ(client, block.owner);
+	EXPECT_EQ(objzone_cached_word(client, 48), header_at(oz_ptr(zone, object))->word);
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_free(zone, object)));
 	ASSERT_OK(oz_client_foreach(zone, width_of_last, &width));
 	EXPECT_EQ(OTHER_WIDTH, width);

@@ -9,7 +9,6 @@
 
 #define ZONE_SIZE	(4U << 20)
 #define MAX_NAMES	1000
-#define TAG		7
 
 /* The sanitizer's own count. The harness ends a test in a way that skips its leak check. */
 size_t __sanitizer_get_current_allocated_bytes(void);
@@ -107,18 +106,27 @@ static inline int release(u32 handle)
 	return RUN_BATCH(alice, FREE_BATCH, &(struct objzone_free){ .handle = handle }, 1);
 }
 
-static inline int refill(struct ozc_client *client, u32 *handles, u32 count, u32 length)
+/* Returns how many blocks it has put in @handles. */
+static inline int refill(struct ozc_client *client, u32 *handles, u16 count, u32 length)
 {
-	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG };
+	struct objzone_refill request = { .count = OBJZONE_SAFE_BATCH, .wants = { { length / OBJZONE_GRANULE, count } } };
+	struct objzone_run runs[OBJZONE_SAFE_BATCH];
+	int ret, made = 0;
 
-	return first_step(CALL_FOR(client, REFILL, &bin, handles));
+	while (!zone.anchor.generation)
+		assert(!RUN(client, LEASE, ARGS(lease, 0, 1)));
+	request.generation = zone.anchor.generation;
+	ret = first_step(CALL_FOR(client, REFILL, &request, runs));
+	for (int run = 0; run < ret; run++) {
+		for (u32 i = 0; i < runs[run].count; i++)
+			handles[made++] = runs[run].handle + i * length;
+	}
+	return ret < 0 ? ret : made;
 }
 
-static inline int flush(struct ozc_client *client, const u32 *handles, u32 count, u32 length, u32 flags)
+static inline int flush(struct ozc_client *client, const u32 *handles, u32 count)
 {
-	struct objzone_bin bin = { .count = count, .length = length, .tag = TAG, .flags = flags };
-
-	return first_step(CALL_FOR(client, FLUSH, &bin, (u32 *)handles));
+	return RUN_BATCH(client, FLUSH, (u32 *)handles, count);
 }
 
 static inline int give(struct ozc_client *client, u32 handle, u32 owner)

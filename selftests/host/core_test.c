@@ -55,38 +55,51 @@ TEST_F(core, a_batch_stops_at_its_first_failure_and_can_be_undone)
 	EXPECT_EQ(1, totals().blocks);
 }
 
-TEST_F(core, only_its_own_client_flushes_a_bin)
+TEST_F(core, only_its_own_client_flushes_a_cached_block)
 {
-	struct objzone_bin bin = { .count = 9, .length = 48, .tag = TAG };
-	u32 handles[OBJZONE_MAX_BIN];
-	struct ozc_call call = CALL_FOR(alice, REFILL, &bin, handles);
+	u32 handles[OBJZONE_MAX_FLUSH + 1];
 
-	EXPECT_REFUSED(E2BIG, refill(alice, handles, OBJZONE_MAX_BIN + 1, 48));
-	EXPECT_REFUSED(EINVAL, refill(alice, handles, 1, 16));
-	EXPECT_REFUSED(EINVAL, refill(alice, handles, 1, 40));
-	EXPECT_REFUSED(ENOSPC, refill(alice, handles, 2, 0xfffffff0));
-	ASSERT_EQ(OBJZONE_MAX_BIN, refill(alice, handles, OBJZONE_MAX_BIN, 48));
+	ASSERT_EQ(OBJZONE_MAX_FLUSH, refill(alice, handles, OBJZONE_MAX_FLUSH, 48));
 	EXPECT_EQ(OBJZONE_BLOCK_CACHED, status_of(handles[5]));
-
 	EXPECT_REFUSED(ENOENT, release(handles[0]));
-	EXPECT_REFUSED(EPERM, flush(bob, handles, 2, 48, OBJZONE_FLUSH_CHECKED));
-	EXPECT_REFUSED(EPERM, flush(alice, handles, 2, 64, 0));
-	EXPECT_REFUSED(EINVAL, flush(alice, handles, 0, 48, 0));
+	EXPECT_REFUSED(0, flush(bob, handles, 2));
+	EXPECT_REFUSED(EINVAL, flush(alice, handles, 0));
+	EXPECT_REFUSED(E2BIG, flush(alice, handles, OBJZONE_MAX_FLUSH + 1));
 
 	header_of(handles[3])->word++;
-	EXPECT_EQ(3, flush(alice, handles, OBJZONE_MAX_BIN, 48, 0));
-	header_of(handles[3])->word--;
-	header_of(handles[4])->word++;
-	EXPECT_EQ(125, flush(alice, handles + 3, 125, 48, OBJZONE_FLUSH_CHECKED));
+	header_of(handles[4])->word = objzone_word(OBJZONE_STATE_HELD, alice->owner.id, 48);
+	EXPECT_EQ(OBJZONE_MAX_FLUSH - 2, flush(alice, handles, OBJZONE_MAX_FLUSH));
+	EXPECT_EQ(2, totals().blocks);
+}
 
-	ASSERT_EQ(9, ozc_call_step(&call));
-	ozc_call_undo(&call, 9);
+TEST_F(core, a_refill_serves_its_wants_in_order_within_its_limits)
+{
+	struct objzone_refill request = { .count = 2, .wants = { { 3, 9 }, { 0, 0 }, { 1024, 2 }, { 2, 1 } } };
+	struct objzone_run runs[2];
+	struct ozc_call call = CALL_FOR(alice, REFILL, &request, runs);
+	static u32 handles[UINT16_MAX];
+
+	EXPECT_REFUSED(ESTALE, first_step(call));
+	ASSERT_EQ(0, RUN(alice, LEASE, ARGS(lease, 0, 1)));
+	request.generation = zone.anchor.generation + 1;
+	EXPECT_REFUSED(ESTALE, first_step(call));
+	EXPECT_REFUSED(EINVAL, refill(alice, handles, 1, 16));
+	EXPECT_REFUSED(EINVAL, refill(alice, handles, 1, OBJZONE_SMALL_BLOCK + 16));
+
+	request.generation--;
+	ASSERT_EQ(2, ozc_call_step(&call));
+	EXPECT_EQ(9, runs[0].count);
+	EXPECT_EQ(17 + 9 * 48, runs[1].handle);
+	EXPECT_EQ(1024, runs[1].granules);
+	ozc_call_undo(&call, 2);
 	EXPECT_EQ(0, totals().blocks);
+
+	EXPECT_EQ(ZONE_SIZE / 8 / 64, refill(alice, handles, UINT16_MAX, 64));
 }
 
 TEST_F(core, a_lack_of_memory_leaves_no_half_made_block)
 {
-	u32 handles[OBJZONE_MAX_BIN];
+	u32 handles[OBJZONE_MAX_FLUSH];
 
 	zone.map_is_full = true;
 	EXPECT_REFUSED(ENOMEM, try_alloc((struct objzone_alloc){ .size = 1 }));
@@ -220,11 +233,11 @@ TEST_F(core, events_are_pending_until_acknowledged)
 TEST_F(core, readers_may_not_write_and_attached_clients_may_not_bind)
 {
 	static const unsigned int writes[] = {
-		OBJZONE_IOC_PARK, OBJZONE_IOC_ALLOC, OBJZONE_IOC_FREE, OBJZONE_IOC_ALLOC_BATCH, OBJZONE_IOC_FREE_BATCH,
+		OBJZONE_IOC_ALLOC, OBJZONE_IOC_FREE, OBJZONE_IOC_ALLOC_BATCH, OBJZONE_IOC_FREE_BATCH,
 		OBJZONE_IOC_REFILL, OBJZONE_IOC_FLUSH, OBJZONE_IOC_LEASE, OBJZONE_IOC_SET_OWNER,
 		OBJZONE_IOC_REPAIR, OBJZONE_IOC_TRIM, OBJZONE_IOC_NAME_ADD, OBJZONE_IOC_NAME_REMOVE,
 		OBJZONE_IOC_RESTORE, OBJZONE_IOC_PUBLISH, OBJZONE_IOC_KEEP, OBJZONE_IOC_WAKE,
-		OBJZONE_IOC_MARK, OBJZONE_IOC_RESERVE, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART,
+		OBJZONE_IOC_MARK, OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART,
 		OBJZONE_IOC_ARENA_CREATE, OBJZONE_IOC_ARENA_FREE, OBJZONE_IOC_ALLOC_GUARDED, OBJZONE_IOC_NAME_MOVE,
 	};
 	struct ozc_client unbound = { .readonly = true };
@@ -401,25 +414,40 @@ TEST_F(core, a_trim_punches_exactly_the_free_pages)
 		ASSERT_EQ(page == pages - 3 || page == pages - 2, !!zone.pages[page]);
 }
 
-TEST_F(core, a_reclaim_ends_only_at_the_last_block_whoever_leaves_meanwhile)
+TEST_F(core, a_reclaim_comes_in_steps_and_whoever_needs_room_finishes_it)
 {
-	struct ozc_call trim = CALL_FOR(alice, TRIM, NULL, NULL);
-	u32 handle = 0;
+	struct objzone_alloc requests[] = { { .size = 16 }, { .size = ZONE_SIZE - 48 } };
+	struct ozc_call batch = CALL_FOR(alice, ALLOC_BATCH, ARGS(batch, .count = 2), requests);
+	u32 handles[1000];
+	int ret, steps = 0;
 
-	ASSERT_EQ(1, RUN(bob, PARK, NULL));
-	ASSERT_EQ(1, RUN(alice, PARK, NULL));
-	for (int i = 0; i < 600; i++) {
-		ASSERT_EQ(1, refill(alice, &handle, 1, 32));
-		header_of(handle)->word = objzone_parked_word(alice->owner.id, 32);
-	}
+	ASSERT_EQ(1000, refill(alice, handles, 1000, 32));
 	ASSERT_EQ(-EAGAIN, RUN(bob, TRIM, NULL));
-	EXPECT_EQ(0, RUN(alice, PARK, NULL));
+	EXPECT_EQ(0, zone.anchor.generation);
 	detach(bob);
 
-	while (ozc_call_step(&trim) == -EAGAIN)
-		;
-	EXPECT_EQ(0, totals().blocks);
-	EXPECT_EQ(2, RUN(alice, PARK, NULL));
+	while ((ret = ozc_call_step(&batch)) == -EAGAIN)
+		steps++;
+	EXPECT_EQ(2, ret);
+	EXPECT_GT(steps, 1);
+	EXPECT_EQ(2, totals().blocks);
+	EXPECT_EQ(2, zone.anchor.generation);
+}
+
+TEST_F(core, a_reclaim_leaves_held_blocks_and_a_zone_with_no_caches_has_none)
+{
+	u32 handles[2], object = alloc(alice, 100, 0).handle;
+
+	zone.pages_mapped = 0;
+	EXPECT_EQ(-ENOSPC, try_alloc((struct objzone_alloc){ .size = ZONE_SIZE - 16 }));
+	EXPECT_EQ(0, zone.pages_mapped);
+
+	release(object);
+	ASSERT_EQ(2, refill(alice, handles, 2, 32));
+	header_of(handles[1])->word = objzone_word(OBJZONE_STATE_HELD, alice->owner.id, 32);
+	EXPECT_EQ(-ENOSPC, try_alloc((struct objzone_alloc){ .size = ZONE_SIZE - 16 }));
+	EXPECT_EQ(-ENOENT, status_of(handles[0]));
+	EXPECT_EQ(OBJZONE_BLOCK_CACHED, status_of(handles[1]));
 }
 
 TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
@@ -453,7 +481,7 @@ TEST_F(core, the_largest_zone_is_restored_up_to_its_last_byte_and_client)
 
 TEST_F(core, a_sweep_reads_only_the_regions_that_are_marked)
 {
-	u32 handles[OBJZONE_MAX_BIN], gift = 17 + 40 * REGION, freed = 17 + 50 * REGION - 1024;
+	u32 handles[OBJZONE_MAX_FLUSH], gift = 17 + 40 * REGION, freed = 17 + 50 * REGION - 1024;
 	u32 blocks = ZONE_SIZE / 1024;
 
 	while (alloc(alice, 1008, 0).handle)
@@ -465,14 +493,17 @@ TEST_F(core, a_sweep_reads_only_the_regions_that_are_marked)
 	release(17 + 20 * REGION - 1024);
 	release(17 + 20 * REGION);
 	release(17 + 30 * REGION);
+	/* A refill takes only an eighth of the free space. */
+	for (u32 i = 0; i < 32; i++)
+		release(17 + 60 * REGION + i * 1024);
 	ASSERT_EQ(3, refill(bob, handles, 3, 1024));
 	ASSERT_EQ(0, RUN(bob, MARK, ARGS(mark, freed - 17, 1024)));
-	header_of(freed)->word = objzone_word(OBJZONE_STATE_CACHED, bob->owner.id, TAG);
+	header_of(freed)->word = objzone_cached_word(bob->owner.id, 1024);
 
 	zone.pages_mapped = 0;
 	detach(bob);
 	EXPECT_EQ(6 * REGION / OZC_PAGE_SIZE, zone.pages_mapped);
-	EXPECT_EQ(blocks - 6, totals().blocks);
+	EXPECT_EQ(blocks - 6 - 32, totals().blocks);
 }
 
 TEST_F(core, marks_stay_inside_the_zone)
@@ -484,36 +515,6 @@ TEST_F(core, marks_stay_inside_the_zone)
 	EXPECT_EQ(0, RUN(bob, MARK, ARGS(mark, 0, ZONE_SIZE)));
 	EXPECT_EQ(bob->owner.id, totals().last_client);
 	detach(bob);
-}
-
-static int reserve(struct ozc_client *client, u32 held, u32 wanted)
-{
-	return RUN(client, RESERVE, ARGS(reserve, held, wanted));
-}
-
-TEST_F(core, grants_shrink_and_stay_within_a_quarter)
-{
-	int first = reserve(alice, 0, U32_MAX), last = first, sum = 0;
-
-	EXPECT_EQ(ZONE_SIZE / 8, first);
-	EXPECT_EQ(first, reserve(alice, first, U32_MAX));
-	for (int thread = 2; thread <= 100000; thread++) {
-		int granted = reserve(bob, 0, U32_MAX);
-
-		ASSERT_LE(granted, last);
-		ASSERT_TRUE(thread > 100 || granted >= (int)ZONE_SIZE / 4 / (thread + 1) / (thread + 1));
-		last = granted;
-		sum += granted;
-	}
-	EXPECT_LE(first + sum, ZONE_SIZE / 4);
-
-	/* A thread keeps what it has, and can give back only what its client has. */
-	EXPECT_EQ(first, reserve(alice, first, first + 1));
-	EXPECT_EQ(-EINVAL, reserve(alice, first + 1, 0));
-	EXPECT_EQ(0, reserve(alice, first, 0));
-	EXPECT_EQ(-EINVAL, reserve(alice, 1, 0));
-	detach(bob);
-	EXPECT_EQ(first, reserve(alice, 0, U32_MAX));
 }
 
 static int resize(struct objzone_alloc object, u32 length)

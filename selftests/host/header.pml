@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The protocol of one block's header word, for Spin. Two clients allocate, free
- * (rightly or not), flush, park and give in any order, and the first can die between
+ * (rightly or not), flush, reclaim and give in any order, and the first can die between
  * any two steps. Each BREAK_ macro removes one rule; model_test.sh expects
  * Spin to find a violation for each.
  */
@@ -11,7 +11,7 @@
 #define INVALID		0
 #define LIVE		1
 #define CACHED		2
-#define PARKED		3
+#define HELD		3
 #define WORD(state, owner, serial)	((state) << 6 | (owner) << 4 | (serial))
 #define STATE(word)	((word) >> 6)
 #define OWNER(word)	((word) >> 4 & 3)
@@ -22,7 +22,9 @@ bool in_map;
 bool locked;
 byte next_serial = 1;
 bool in_bin[3];
-bool has_parked[3];
+/* The anchor's, which is 0 once a reclaim has begun. */
+bool generation = true;
+bool has_reclaimed;
 bool in_ioctl[3];
 bool killed[3];
 bool marked_dead[3];
@@ -31,7 +33,7 @@ bool marked_dead[3];
 bool in_sweep;
 
 /* What the block really is. The code never reads this, except to assert. */
-mtype = { FREE_SPACE, IN_A_BIN, IN_A_PARCEL, OBJECT };
+mtype = { FREE_SPACE, IN_A_BIN, IN_HAND, OBJECT };
 mtype truth = FREE_SPACE;
 
 inline lock()
@@ -59,7 +61,7 @@ inline refill()
 {
 	lock();
 	if
-	:: !in_map ->
+	:: !in_map && generation ->
 		mark(me);
 #ifndef BREAK_HEADER_BEFORE_MAP
 		word = WORD(CACHED, me, 0);
@@ -73,16 +75,48 @@ inline refill()
 #endif
 }
 
-/* As a 32-bit process does it: the serial first, then the state and the owner. */
+/* The block may have been reclaimed. As in a 32-bit process, the serial is stored before the state. */
 inline alloc_from_bin(owner)
 {
-	in_bin[me] = false;
+	atomic { in_bin[me] = false; seen = word }
 	if
-	:: word == WORD(CACHED, me, 0) ->
+#ifdef BREAK_ALLOC_SWAPS
+	:: atomic { seen == WORD(CACHED, me, 0) -> word = WORD(HELD, me, 0); become(IN_A_BIN, IN_HAND) }
+#else
+	:: atomic { word == WORD(CACHED, me, 0) -> word = WORD(HELD, me, 0); become(IN_A_BIN, IN_HAND) }
+#endif
 		atomic { word = word & 240 | next_serial; next_serial++ }
-		atomic { word = WORD(LIVE, owner, SERIAL(word)); become(IN_A_BIN, OBJECT) }
-	:: else -> assert(killed[me])
-	fi
+		atomic { word = WORD(LIVE, owner, SERIAL(word)); become(IN_HAND, OBJECT) }
+	:: word != WORD(CACHED, me, 0)
+	fi;
+	seen = 0
+}
+
+inline release(before)
+{
+	atomic {
+		if
+		:: word == seen ->
+#ifndef BREAK_WORD_BEFORE_MAP
+			word = INVALID;
+#endif
+			become(before, FREE_SPACE)
+		:: else -> seen = 0
+		fi
+	}
+	in_map = (in_map && !seen)
+}
+
+inline flush()
+{
+	lock();
+	seen = word;
+	if
+	:: in_map && seen == WORD(CACHED, me, 0) -> release(IN_A_BIN)
+	:: else
+	fi;
+	in_bin[me] = false;
+	unlock()
 }
 
 /* MARK is one step here, since nothing else that it does concerns the block. */
@@ -109,25 +143,16 @@ inline free_to_bin()
 #ifdef BREAK_MARK_BEFORE_SWAP
 		mark(me);
 #endif
-		in_bin[me] = (seen || in_bin[me])
+		in_bin[me] = (seen || in_bin[me]);
+#ifndef BREAK_FREE_READS_GENERATION
+		if
+		:: seen && !generation -> flush()
+		:: else
+		fi
+#endif
 	:: else
 	fi;
 	seen = 0
-}
-
-inline release(before)
-{
-	atomic {
-		if
-		:: word == seen ->
-#ifndef BREAK_WORD_BEFORE_MAP
-			word = INVALID;
-#endif
-			become(before, FREE_SPACE)
-		:: else -> seen = 0
-		fi
-	}
-	in_map = (in_map && !seen)
 }
 
 inline free_by_ioctl()
@@ -136,72 +161,24 @@ inline free_by_ioctl()
 	seen = word;
 	if
 	:: in_map && STATE(seen) == LIVE -> release(OBJECT)
-#ifdef BREAK_FREE_REFUSES_CACHED
-	:: in_map && STATE(seen) == CACHED -> release(IN_A_BIN)
+#ifdef BREAK_FREE_REFUSES_HELD
+	:: in_map && STATE(seen) == HELD -> release(IN_HAND)
 #endif
 	:: else
 	fi;
 	unlock()
-}
-
-inline flush()
-{
-	lock();
-	if
-	:: in_map && word == WORD(CACHED, me, 0) ->
-		atomic { word = INVALID; become(IN_A_BIN, FREE_SPACE) }
-		in_map = false
-	:: else -> assert(killed[me])
-	fi;
-	in_bin[me] = false;
-	unlock()
-}
-
-/* The library looks at the word and retags it. The module then leaves it alone. */
-inline flush_checked()
-{
-	assert(word == WORD(CACHED, me, 0) || killed[me]);
-	word = WORD(CACHED, me, 1);
-	lock();
-	atomic { in_map = false; become(IN_A_BIN, FREE_SPACE) }
-	in_bin[me] = false;
-	unlock()
-}
-
-/* As a 32-bit process does it: the state last. */
-inline park()
-{
-	word = word & 240 | 1;
-	atomic { word = WORD(PARKED, me, 1); become(IN_A_BIN, IN_A_PARCEL); in_bin[me] = false; has_parked[me] = true }
-}
-
-inline unpark()
-{
-	atomic { has_parked[me] = false; seen = word }
-	atomic {
-		if
-#ifdef BREAK_UNPARK_SWAPS
-		:: seen == WORD(PARKED, me, 1) ->
-#else
-		:: word == WORD(PARKED, me, 1) ->
-#endif
-			word = WORD(CACHED, me, 0);
-			become(IN_A_PARCEL, IN_A_BIN);
-			in_bin[me] = true
-		:: else
-		fi;
-		seen = 0
-	}
 }
 
 inline reclaim()
 {
 	lock();
+	generation = false;
 	seen = word;
 	if
-	:: in_map && STATE(seen) == PARKED -> release(IN_A_PARCEL)
+	:: in_map && STATE(seen) == CACHED -> release(IN_A_BIN)
 	:: else
 	fi;
+	has_reclaimed = true;
 	unlock()
 }
 
@@ -239,9 +216,6 @@ proctype client(byte me) provided (!killed[me] || in_ioctl[me])
 		:: in_bin[me] -> alloc_from_bin(0)
 		:: in_bin[me] -> alloc_from_bin(me)
 		:: in_bin[me] -> flush()
-		:: in_bin[me] -> flush_checked()
-		:: in_bin[me] -> park()
-		:: has_parked[me] && !in_bin[me] -> unpark()
 		:: reclaim()
 		:: free_to_bin()
 		:: free_by_ioctl()
@@ -267,7 +241,7 @@ proctype sweeper()
 	if
 	:: in_map && STATE(seen) == LIVE && OWNER(seen) == MORTAL -> release(OBJECT)
 	:: in_map && STATE(seen) == CACHED && OWNER(seen) == MORTAL -> release(IN_A_BIN)
-	:: in_map && STATE(seen) == PARKED && OWNER(seen) == MORTAL -> release(IN_A_PARCEL)
+	:: in_map && STATE(seen) == HELD && OWNER(seen) == MORTAL -> release(IN_HAND)
 	:: else
 	fi;
 	unlock();
@@ -285,6 +259,8 @@ init
 	assert(!locked);
 	assert(in_map == (truth != FREE_SPACE));
 	assert(truth != OBJECT || (STATE(word) == LIVE && OWNER(word) != MORTAL));
-	assert(truth != IN_A_PARCEL || (word == WORD(PARKED, 2, 1) && has_parked[2]));
+	assert(truth != IN_HAND);
+	/* No cache keeps a block from whoever has asked for all of them. */
+	assert(truth != IN_A_BIN || !has_reclaimed);
 	assert(truth != IN_A_BIN || (word == WORD(CACHED, 2, 0) && in_bin[2]))
 }

@@ -64,7 +64,7 @@ static void random_step(void)
 			model[index] = 0;
 		break;
 	case 3:
-		if (flush(client, &handle, 1, length, random_below(2)) == 1)
+		if (flush(client, &handle, 1) == 1)
 			model[index] = 0;
 		break;
 	case 4:

@@ -304,12 +304,12 @@ TEST_F(hostile, lies_in_a_request_are_refused)
 	union ozc_arguments args = { 0 };
 	struct client liar = join(0);
 
-	EXPECT_EQ(-E2BIG, POST(liar, REFILL, .bin = { .count = 1000, .length = 32 }));
+	EXPECT_EQ(-E2BIG, POST(liar, REFILL, .refill.count = 1000));
 	EXPECT_EQ(-E2BIG, POST(liar, WALK, .walk.count = 1000));
 	EXPECT_EQ(-E2BIG, POST(liar, RESTORE, .batch.count = 1000));
 	EXPECT_EQ(-ERANGE, POST(liar, WAKE, .wake = { MiB + 5, 1 }));
 	EXPECT_EQ(-ENOTTY, post(liar, UINT32_MAX, (union ozc_arguments){ 0 }));
-	POST(liar, FLUSH, .bin = { .count = UINT32_MAX, .length = 32 });
+	POST(liar, FLUSH, .batch.count = UINT32_MAX);
 	memcpy(&args, &(struct oz_sleep){ .wait.handle = -3U, .sleeper = -1U }, sizeof(struct oz_sleep));
 	post(liar, OZ_KEEPER_SLEEP, args);
 	EXPECT_EQ(0, post(liar, OZ_KEEPER_LEAVE, (union ozc_arguments){ 0 }));

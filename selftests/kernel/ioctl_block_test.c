@@ -3,12 +3,10 @@
 #include "harness.h"
 
 #define SIZE	MiB
-#define TAG	77
 
 #define FREE(fd, ...)		CALL(fd, FREE, free, __VA_ARGS__)
 #define SET_OWNER(fd, ...)	CALL(fd, SET_OWNER, owner, __VA_ARGS__)
 #define BATCH(fd, command, array, n)	CALL(fd, command, batch, (uintptr_t)(array), n, 0)
-#define BIN(fd, command, array, ...)	CALL(fd, command, bin, (uintptr_t)(array), __VA_ARGS__, 0)
 
 FIXTURE(block) {
 	int fd;
@@ -32,10 +30,10 @@ static struct objzone_header *header_of(char *base, uint32_t object)
 
 static uint32_t cached_block(int fd)
 {
-	uint32_t handle = 0;
+	struct objzone_run run;
 
-	MUST(BIN(fd, REFILL, &handle, 1, 64, TAG) == 1);
-	return handle;
+	MUST(raw_refill(fd, &run, 1, 1, 64) == 1);
+	return run.handle;
 }
 
 static uint32_t damaged_block(int fd, char *base)
@@ -179,110 +177,78 @@ TEST_F(block, batch_refusals)
 
 TEST_F(block, refill_takes_first_fits_and_may_be_partial)
 {
-	uint32_t handles[8] = { 0 }, hole = raw_alloc(self->fd, SIZE / 4, 0);
-
-	raw_alloc(self->fd, 0, 0);
-	ASSERT_EQ(0, FREE(self->fd, .handle = hole));
-
-	ASSERT_EQ(3, BIN(self->fd, REFILL, handles, 8, SIZE / 4, TAG));
-	EXPECT_EQ(hole, handles[0]);
-	EXPECT_EQ(hole + SIZE / 4 + 48, handles[1]);
-	EXPECT_EQ(handles[1] + SIZE / 4, handles[2]);
-	EXPECT_EQ(objzone_word(OBJZONE_STATE_CACHED, 1, TAG), header_of(self->base, handles[2])->word);
-
-	EXPECT_EQ(3, BIN(self->fd, FLUSH, handles, 3, SIZE / 4, TAG));
-	EXPECT_EQ(1, raw_stat(self->fd).blocks);
-}
-
-#define REFILL_RUNS(fd, handles, count) \
-	CALL(fd, REFILL, bin, (uintptr_t)(handles), count, 64, TAG, OBJZONE_REFILL_RUNS)
-
-TEST_F(block, a_refill_in_runs_passes_over_small_gaps_until_they_add_up)
-{
-	uint32_t objects[20], handles[4] = { 0 };
+	uint32_t objects[4];
+	struct objzone_run runs[3];
 	int fd = self->fd;
 
-	for (int i = 0; i < 20; i++)
+	for (int i = 0; i < 4; i++)
+		objects[i] = raw_alloc(fd, 150, 0);
+	ASSERT_EQ(0, FREE(fd, .handle = objects[0]) || FREE(fd, .handle = objects[2]));
+
+	ASSERT_EQ(2, raw_refill(fd, runs, 2, 8, 64));
+	EXPECT_EQ(objects[0], runs[0].handle);
+	EXPECT_EQ(objects[2], runs[1].handle);
+	EXPECT_EQ(2, runs[1].count);
+	EXPECT_EQ(objzone_cached_word(1, 64), header_of(self->base, runs[1].handle + 64)->word);
+	EXPECT_EQ(6, raw_stat(fd).blocks);
+}
+
+TEST_F(block, a_long_refill_passes_over_small_gaps_until_they_add_up)
+{
+	struct objzone_run runs[40];
+	uint32_t objects[200];
+	int fd = self->fd;
+
+	for (int i = 0; i < 200; i++)
 		objects[i] = raw_alloc(fd, 48, 0);
 	ASSERT_EQ(0, FREE(fd, .handle = objects[0]));
-	ASSERT_EQ(4, REFILL_RUNS(fd, handles, 4));
-	EXPECT_EQ(objects[19] + 64, handles[0]);
-	EXPECT_EQ(objects[19] + 4 * 64, handles[3]);
+	ASSERT_EQ(1, raw_refill(fd, runs, 40, 40, 64));
+	EXPECT_EQ(objects[199] + 64, runs[0].handle);
 
-	for (int i = 2; i < 20; i += 2)
+	for (int i = 2; i < 200; i += 2)
 		ASSERT_EQ(0, FREE(fd, .handle = objects[i]));
-	ASSERT_EQ(4, REFILL_RUNS(fd, handles, 4));
-	EXPECT_EQ(objects[0], handles[0]);
-	EXPECT_EQ(objects[6], handles[3]);
+	ASSERT_EQ(40, raw_refill(fd, runs, 40, 40, 64));
+	EXPECT_EQ(objects[0], runs[0].handle);
+	EXPECT_EQ(objects[6], runs[3].handle);
 }
 
 TEST_F(block, refill_refusals)
 {
-	static const uint32_t unwritable[4] = { 1 };
-	uint32_t handle;
+	static const struct objzone_run unwritable = { 1, 0, 0 };
+	struct objzone_run run;
 	int fd = self->fd;
 
-	EXPECT_REFUSED(fd, EINVAL, BIN(fd, REFILL, &handle, 0, 64, TAG));
-	EXPECT_REFUSED(fd, EINVAL, BIN(fd, REFILL, &handle, 1, 16, TAG));
-	EXPECT_REFUSED(fd, EINVAL, BIN(fd, REFILL, &handle, 1, 40, TAG));
-	EXPECT_REFUSED(fd, EINVAL, CALL(fd, REFILL, bin, (uintptr_t)&handle, 1, 64, TAG, 1));
-	EXPECT_REFUSED(fd, E2BIG, BIN(fd, REFILL, &handle, OBJZONE_MAX_BIN + 1, 64, TAG));
-	EXPECT_REFUSED(fd, ENOSPC, BIN(fd, REFILL, &handle, 1, SIZE + 16, TAG));
-	EXPECT_REFUSED(fd, ENOSPC, BIN(fd, REFILL, &handle, 1, 0xfffffff0, TAG));
-	EXPECT_REFUSED(fd, EFAULT, BIN(fd, REFILL, unwritable, 4, 64, TAG));
+	EXPECT_REFUSED(fd, ESTALE, CALL(fd, REFILL, refill, (uintptr_t)&run, 1, 0, { { 4, 1 } }));
+	cached_block(fd);
+	EXPECT_REFUSED(fd, ESTALE, CALL(fd, REFILL, refill, (uintptr_t)&run, 1, 2, { { 4, 1 } }));
+	EXPECT_REFUSED(fd, EINVAL, raw_refill(fd, &run, 0, 1, 64));
+	EXPECT_REFUSED(fd, EINVAL, raw_refill(fd, &run, 1, 1, 16));
+	EXPECT_REFUSED(fd, EINVAL, raw_refill(fd, &run, 1, 1, OBJZONE_SMALL_BLOCK + 16));
+	EXPECT_REFUSED(fd, E2BIG, raw_refill(fd, &run, raw_info(fd).max_batch + 1, 1, 64));
+	EXPECT_REFUSED(fd, EFAULT, raw_refill(fd, (struct objzone_run *)&unwritable, 1, 4, 64));
 }
 
-TEST_F(block, flush_refusals)
+TEST_F(block, a_flush_passes_over_all_but_the_callers_cached_blocks)
 {
 	int fd = self->fd, other = raw_mint(fd, 0);
-	uint32_t cached = cached_block(fd), live = raw_alloc(fd, 48, 0);
-	uint32_t damaged = damaged_block(fd, self->base), inside = cached + 16;
-	uint32_t unused = SIZE / 2 + 1, outside = SIZE + 17, twice[] = { cached, cached };
+	uint32_t cached = cached_block(fd);
+	uint32_t handles[] = {
+		raw_alloc(fd, 48, 0), damaged_block(fd, self->base), cached_block(other),
+		cached + 16, SIZE / 2 + 1, SIZE + 17, 0, cached, cached,
+	};
 
-	EXPECT_REFUSED(fd, EPERM, BIN(other, FLUSH, &cached, 1, 64, TAG));
-	EXPECT_REFUSED(fd, EPERM, BIN(fd, FLUSH, &cached, 1, 64, TAG + 1));
-	EXPECT_REFUSED(fd, EPERM, BIN(fd, FLUSH, &cached, 1, 80, TAG));
-	EXPECT_REFUSED(fd, EPERM, BIN(fd, FLUSH, &live, 1, 64, TAG));
-	EXPECT_REFUSED(fd, EUCLEAN, BIN(fd, FLUSH, &damaged, 1, 64, TAG));
-	EXPECT_REFUSED(fd, EINVAL, BIN(fd, FLUSH, &inside, 1, 64, TAG));
-	EXPECT_REFUSED(fd, ENOENT, BIN(fd, FLUSH, &unused, 1, 64, TAG));
-	EXPECT_REFUSED(fd, ERANGE, BIN(fd, FLUSH, &outside, 1, 64, TAG));
-	EXPECT_REFUSED(fd, EINVAL, BIN(fd, FLUSH, &cached, 0, 64, TAG));
-	EXPECT_REFUSED(fd, E2BIG, BIN(fd, FLUSH, &cached, OBJZONE_MAX_BIN + 1, 64, TAG));
-	EXPECT_REFUSED(fd, EFAULT, BIN(fd, FLUSH, NULL, 1, 64, TAG));
-	EXPECT_EQ(1, BIN(fd, FLUSH, twice, 2, 64, TAG));
-	EXPECT_EQ(0, header_at(raw_map(fd) + cached - 1)->word);
+	EXPECT_REFUSED(fd, EINVAL, BATCH(fd, FLUSH, &cached, 0));
+	EXPECT_REFUSED(fd, E2BIG, BATCH(fd, FLUSH, &cached, OBJZONE_MAX_FLUSH + 1));
+	EXPECT_REFUSED(fd, EFAULT, BATCH(fd, FLUSH, NULL, 1));
+	EXPECT_EQ(1, BATCH(fd, FLUSH, handles, ARRAY_SIZE(handles)));
+	EXPECT_EQ(0, header_of(self->base, cached)->word);
+	EXPECT_EQ(3, raw_stat(fd).blocks);
 }
 
-#define CHECKED_FLUSH(fd, handles, count, length) \
-	CALL(fd, FLUSH, bin, (uintptr_t)(handles), count, length, TAG, OBJZONE_FLUSH_CHECKED)
-
-TEST_F(block, a_checked_flush_reads_the_first_header_alone)
+TEST_F(block, an_allocation_gets_the_room_that_others_cache)
 {
-	int fd = self->fd;
-	uint32_t handles[3] = { 0 };
-
-	ASSERT_EQ(2, BIN(fd, REFILL, handles, 2, 64, TAG));
-	handles[2] = handles[1];
-	header_of(self->base, handles[1])->word = 0;
-
-	EXPECT_REFUSED(fd, EUCLEAN, CHECKED_FLUSH(fd, handles + 1, 1, 64));
-	EXPECT_REFUSED(fd, EPERM, CHECKED_FLUSH(fd, handles, 1, 80));
-	EXPECT_REFUSED(fd, EINVAL, CALL(fd, FLUSH, bin, (uintptr_t)handles, 1, 64, TAG, 2));
-	EXPECT_EQ(2, CHECKED_FLUSH(fd, handles, 3, 64));
-	EXPECT_EQ(0, raw_stat(fd).blocks);
-}
-
-TEST_F(block, a_checked_flush_stops_at_the_wrong_one_of_adjacent_handles)
-{
-	uint32_t handles[4] = { 0 };
-	int fd = self->fd;
-
-	ASSERT_EQ(3, BIN(fd, REFILL, handles, 3, 64, TAG));
-	handles[3] = raw_alloc(fd, 64, 0);
-	ASSERT_EQ(handles[2] + 64, handles[3]);
-	EXPECT_EQ(3, CHECKED_FLUSH(fd, handles, 4, 64));
-	EXPECT_EQ(80, raw_stat(fd).block_bytes);
+	cached_block(raw_mint(self->fd, 0));
+	EXPECT_EQ(17, raw_alloc(self->fd, SIZE - 16, 0));
 }
 
 TEST_F(block, leases_and_allocations_share_one_counter)

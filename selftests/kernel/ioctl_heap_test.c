@@ -10,28 +10,17 @@ TEST(a_client_is_swept_only_where_it_has_marked)
 {
 	int fd = raw_private(MiB), marking = raw_mint(fd, 0);
 	uint32_t low = raw_alloc(fd, MiB / 2, 0), high = raw_alloc(fd, 1, 0);
-	uint64_t cached = objzone_word(OBJZONE_STATE_CACHED, raw_info(marking).client.id, 0);
+	uint64_t held = objzone_word(OBJZONE_STATE_HELD, raw_info(marking).client.id, 0);
 	char *base = raw_map(fd);
 
 	EXPECT_REFUSED(fd, ERANGE, CALL(marking, MARK, mark, MiB, 1));
 	EXPECT_REFUSED(fd, EFAULT, call(marking, OBJZONE_IOC_MARK, NULL));
 	ASSERT_EQ(0, CALL(marking, MARK, mark, high - 17, 16));
-	header_at(base + low - 1)->word = cached;
-	header_at(base + high - 1)->word = cached;
+	header_at(base + low - 1)->word = held;
+	header_at(base + high - 1)->word = held;
 	close(marking);
 	EXPECT_EQ(1, raw_stat(fd).blocks);
 	EXPECT_EQ(OBJZONE_BLOCK_ORPHAN, raw_lookup(fd, low).status);
-}
-
-TEST(a_reservation_ends_with_its_client)
-{
-	int fd = raw_private(MiB), other = raw_mint(fd, 0);
-
-	EXPECT_EQ(MiB / 8, CALL(other, RESERVE, reserve, 0, MiB));
-	EXPECT_EQ(MiB / 32, CALL(fd, RESERVE, reserve, 0, MiB));
-	EXPECT_REFUSED(fd, EINVAL, CALL(fd, RESERVE, reserve, MiB / 32 + 1, 0));
-	close(other);
-	EXPECT_EQ(MiB / 8, CALL(fd, RESERVE, reserve, MiB / 32, MiB));
 }
 
 TEST(a_block_placed_apart_can_grow)

@@ -42,8 +42,8 @@ TEST(a_read_only_client_cannot_write_by_ioctl)
 	EXPECT_REFUSED(fd, EROFS, call(reader, OBJZONE_IOC_FREE, &request));
 	EXPECT_REFUSED(fd, EROFS, CALL(reader, ALLOC_BATCH, batch, (uintptr_t)&allocation, 1, 0));
 	EXPECT_REFUSED(fd, EROFS, CALL(reader, FREE_BATCH, batch, (uintptr_t)&request, 1, 0));
-	EXPECT_REFUSED(fd, EROFS, CALL(reader, REFILL, bin, (uintptr_t)&handle, 1, 32, 0, 0));
-	EXPECT_REFUSED(fd, EROFS, CALL(reader, FLUSH, bin, (uintptr_t)&handle, 1, 32, 0, 0));
+	EXPECT_REFUSED(fd, EROFS, CALL(reader, REFILL, refill, .count = 1));
+	EXPECT_REFUSED(fd, EROFS, CALL(reader, FLUSH, batch, (uintptr_t)&handle, 1, 0));
 	EXPECT_REFUSED(fd, EROFS, CALL(reader, LEASE, lease, 0, 0));
 	EXPECT_REFUSED(fd, EROFS, CALL(reader, SET_OWNER, owner, handle, 1));
 	EXPECT_REFUSED(fd, EROFS, call(reader, OBJZONE_IOC_REPAIR, &handle));

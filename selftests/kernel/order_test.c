@@ -185,7 +185,7 @@ static struct peer stall_in_refill(int fd)
 	MUST(!ioctl(faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
 	MUST(!ioctl(faults, UFFDIO_REGISTER, &range));
 	tell_fd(peer.socket, faults);
-	CALL(raw_mint(fd, 0), REFILL, bin, range.range.start, 10, 64, 0, 0);
+	raw_refill(raw_mint(fd, 0), (void *)(uintptr_t)range.range.start, 1, 10, 64);
 	abort();
 }
 
@@ -205,11 +205,11 @@ TEST(ioctl_buffers_may_lie_in_the_zone)
 {
 	int fd = raw_private(MiB);
 	char *base = raw_map(fd);
-	uint32_t *handles = (uint32_t *)(base + MiB / 2);
+	struct objzone_run *runs = (void *)(base + MiB / 2);
 
 	EXPECT_EQ(0, call(fd, OBJZONE_IOC_ALLOC, base + MiB / 4));
-	EXPECT_EQ(2, CALL(fd, REFILL, bin, (uintptr_t)handles, 2, 64, 0, 0));
-	EXPECT_EQ(49, handles[0]);
+	EXPECT_EQ(1, raw_refill(fd, runs, 1, 2, 64));
+	EXPECT_EQ(49, runs->handle);
 }
 
 TEST_HARNESS_MAIN

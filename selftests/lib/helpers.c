@@ -65,6 +65,45 @@ int backend_call(struct oz_zone *zone, unsigned int command, void *arg)
 	return zone->backend->call(zone, command, arg);
 }
 
+static const struct oz_backend *counted_backend;
+static _Atomic uint32_t commands;
+
+static int call_and_count(struct oz_zone *zone, unsigned int command, void *arg)
+{
+	commands++;
+	return counted_backend->call(zone, command, arg);
+}
+
+const _Atomic uint32_t *count_commands(struct oz_zone *zone)
+{
+	static struct oz_backend counting;
+
+	counted_backend = zone->backend;
+	counting = *zone->backend;
+	counting.call = call_and_count;
+	zone->backend = &counting;
+	return &commands;
+}
+
+const volatile struct objzone_anchor *anchor_of(struct oz_zone *zone)
+{
+	return (const void *)zone->status;
+}
+
+int raw_refill(int fd, struct objzone_run *runs, uint32_t room, uint16_t count, uint32_t length)
+{
+	struct objzone_anchor *anchor = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, OBJZONE_MMAP_ANCHOR);
+	uint32_t generation;
+
+	MUST(anchor != MAP_FAILED);
+	/* This opens the caches. */
+	if (!anchor->generation)
+		CALL(fd, LEASE, lease, 0, 1);
+	generation = anchor->generation;
+	munmap(anchor, PAGE);
+	return CALL(fd, REFILL, refill, (uintptr_t)runs, room, generation, { { length / OBJZONE_GRANULE, count } });
+}
+
 struct oz_lock_table *lock_table_of(struct oz_zone *zone)
 {
 	void *table;
@@ -246,6 +285,14 @@ void settle(struct oz_zone *zone)
 	MUST(!backend_call(zone, OBJZONE_IOC_INFO, &info));
 }
 
+uint64_t reclaimable_bytes(struct oz_zone *zone)
+{
+	struct objzone_stat blocks;
+
+	MUST(!backend_call(zone, OBJZONE_IOC_STAT, &blocks));
+	return blocks.block_bytes + stat_of(zone).free_bytes - blocks.size;
+}
+
 bool is_one_gap(struct oz_zone *zone)
 {
 	struct objzone_stat blocks;
@@ -253,7 +300,7 @@ bool is_one_gap(struct oz_zone *zone)
 
 	MUST(!oz_flush(zone));
 	stat = stat_of(zone);
-	/* The back end counts parked blocks too. */
+	/* The back end counts cached blocks too. */
 	MUST(!backend_call(zone, OBJZONE_IOC_STAT, &blocks));
 	return stat.free_blocks == 1 && stat.largest_free == stat.size && !stat.objects && !blocks.blocks &&
 	       blocks.free_blocks == 1;

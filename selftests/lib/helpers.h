@@ -50,6 +50,10 @@ int backend_call(struct oz_zone *zone, unsigned int command, void *arg);
 #define BACKEND_CALL(zone, command, type, ...) \
 	backend_call(zone, OBJZONE_IOC_##command, &(struct objzone_##type){ __VA_ARGS__ })
 
+/* Count the commands that this client gives its back end from now on. A case may do so for one client. */
+const _Atomic uint32_t *count_commands(struct oz_zone *zone);
+const volatile struct objzone_anchor *anchor_of(struct oz_zone *zone);
+
 /* A mapping of its own, for a zone that is shared. */
 struct oz_lock_table *lock_table_of(struct oz_zone *zone);
 
@@ -59,6 +63,8 @@ int raw_private(uint64_t size);
 int raw_mint(int fd, uint32_t flags);
 char *raw_map(int fd);
 uint32_t raw_alloc(int fd, uint64_t size, uint32_t flags);
+/* Ask for @count cached blocks, in at most @room runs. Returns what REFILL does. */
+int raw_refill(int fd, struct objzone_run *runs, uint32_t room, uint16_t count, uint32_t length);
 struct objzone_info raw_info(int fd);
 struct objzone_stat raw_stat(int fd);
 struct objzone_block raw_lookup(int fd, uint32_t handle);
@@ -84,6 +90,8 @@ oz_handle must_alloc(struct oz_zone *zone, size_t size, unsigned int flags);
 struct oz_stat stat_of(struct oz_zone *zone);
 /* A keeper hears of a death a moment after wait() does. This returns once it has swept. */
 void settle(struct oz_zone *zone);
+/* In all threads' caches. Only the back end counts those as blocks. */
+uint64_t reclaimable_bytes(struct oz_zone *zone);
 bool is_one_gap(struct oz_zone *zone);
 
 /* Release all that is left, and say whether the module's record of blocks was consistent. */

@@ -17,6 +17,56 @@ static int append_name(const char *name, oz_handle object, void *list)
 	return !strcmp(name, "stop") * 7;
 }
 
+TEST(shared__finding_a_name_again_takes_no_command)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *reader = second_client(zone, OZ_RDONLY);
+	const _Atomic uint32_t *commands = count_commands(reader);
+	oz_handle objects[300];
+	char name[20];
+
+	for (int pass = 0; pass < 3; pass++) {
+		for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
+			sprintf(name, "unit %zu", i);
+			if (!pass)
+				ASSERT_OK(oz_name_publish(zone, name, objects[i] = must_alloc(zone, 8, 0)));
+			ASSERT_EQ(objects[i], oz_name_find(reader, name));
+		}
+	}
+	EXPECT_EQ(ARRAY_SIZE(objects), *commands + 0);
+}
+
+ROLE(own_the_name)
+{
+	MUST(!oz_name_publish(zone, "hero", must_alloc(zone, 8, OZ_OWNED)));
+	tell(socket, 0);
+	wait_to_be_killed();
+}
+
+TEST(shared__a_name_that_was_found_follows_whatever_others_do_to_it)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *other = second_client(zone, 0);
+	oz_handle first = must_alloc(other, 8, 0), second = must_alloc(other, 8, 0);
+	struct peer owner;
+
+	ASSERT_OK(oz_name_publish(other, "hero", first));
+	ASSERT_EQ(first, oz_name_find(zone, "hero"));
+	ASSERT_OK(oz_name_remove(other, "hero"));
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_name_find(zone, "hero")));
+	ASSERT_OK(oz_name_publish(other, "hero", second));
+	EXPECT_EQ(second, oz_name_find(zone, "hero"));
+
+	second = oz_realloc(other, second, 500, 0);
+	EXPECT_EQ(second, oz_name_find(zone, "hero"));
+	ASSERT_OK(oz_free(other, second));
+	ASSERT_EQ(second, must_alloc(other, 500, 0));
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_name_find(zone, "hero")));
+
+	owner = peer_start_asleep("own_the_name", zone, OTHER_WIDTH);
+	ASSERT_NE(0, oz_name_find(zone, "hero"));
+	peer_kill(owner);
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_name_find(zone, "hero")));
+}
+
 TEST(publish_find_list_and_remove)
 {
 	struct oz_zone *zone = private_zone(MiB, OZ_EXACT);

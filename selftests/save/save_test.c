@@ -106,7 +106,7 @@ TEST(shared__a_loaded_zone_goes_on_with_new_ids_and_serials)
 	ASSERT_NE(NULL, zone);
 
 	EXPECT_GT(oz_client_id(zone), oz_client_id(writer));
-	EXPECT_EQ(0, stat_of(zone).cached_bytes);
+	EXPECT_EQ(0, stat_of(zone).cached_bytes + reclaimable_bytes(zone));
 	EXPECT_GT(oz_ref_of(zone, must_alloc(zone, 50000, 0)) >> 32, serial + 100);
 	EXPECT_GT(must_alloc(zone, 50000, 0), second);
 	ASSERT_OK(oz_free(zone, second) || oz_check(zone));

@@ -28,24 +28,10 @@ static void empty_bin(struct oz_zone *zone)
 static void fill_bin(struct oz_zone *zone)
 {
 	struct oz_zone *supplier = second_client(zone, OZ_EXACT);
-	uint64_t cached = 0, most = 0;
 
-	while (!most || cached < most) {
-		uint64_t previous = cached;
-
+	for (uint32_t i = 0; i < 3 * OBJZONE_MAX_FLUSH; i++)
 		MUST(!oz_free(zone, must_alloc(supplier, SIZE, 0)));
-		cached = stat_of(zone).cached_bytes;
-		most = cached <= previous ? previous : most;
-	}
-}
-
-/* Returns how many blocks only the back end counts. */
-static uint64_t count_parked(struct oz_zone *zone)
-{
-	struct objzone_stat blocks;
-
-	MUST(!backend_call(zone, OBJZONE_IOC_STAT, &blocks));
-	return (blocks.block_bytes + stat_of(zone).free_bytes - blocks.size) / objzone_block_length(SIZE);
+	MUST(reclaimable_bytes(zone) == 2 * OBJZONE_MAX_FLUSH * objzone_block_length(SIZE));
 }
 
 static void alloc_one(struct oz_zone *zone, oz_handle object)
@@ -78,7 +64,7 @@ static void kill_throughout(struct __test_metadata *_metadata, struct operation 
 		ASSERT_OK(oz_check(zone));
 		ASSERT_EQ(stat.objects * SIZE, stat.object_bytes);
 		ASSERT_EQ(stat.size, stat.used_bytes + stat.free_bytes);
-		ASSERT_EQ(0, count_parked(zone));
+		ASSERT_EQ(0, reclaimable_bytes(zone));
 		ASSERT_TRUE(!stat.objects || is_painted(zone, object, SIZE, 0));
 		/* How many instructions a call to a keeper takes depends on how soon that answers. */
 		ASSERT_TRUE(stat.objects == operation.objects_after || (stat.objects == 1 && (!after || is_on_keeper())));
@@ -110,32 +96,45 @@ TEST(free_with_flush)
 	kill_throughout(_metadata, (struct operation){ fill_bin, free_one, 0 }, LONG_STRIDE);
 }
 
-/* Free until the bin has overflowed, and is full again. It holds four blocks in this zone. */
-static void fill_bin_with_own(struct oz_zone *zone)
+/* The bin has room, and has yet to hear that the back end has taken its blocks. */
+static void lose_bin(struct oz_zone *zone)
 {
-	oz_handle objects[20];
-
-	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
-		objects[i] = must_alloc(zone, SIZE, OZ_OWNED);
-	for (size_t i = 0; !count_parked(zone) || stat_of(zone).cached_bytes < 4 * objzone_block_length(SIZE); i++)
-		MUST(i < ARRAY_SIZE(objects) && !oz_free(zone, objects[i]));
+	stock_bin(zone);
+	MUST(!oz_trim(second_client(zone, OZ_EXACT)));
 }
 
-static void leave_only_parked(struct oz_zone *zone)
+TEST(free_after_a_reclaim)
 {
-	fill_bin_with_own(zone);
-	while (stat_of(zone).cached_bytes)
-		must_alloc(zone, SIZE, OZ_OWNED);
+	kill_throughout(_metadata, (struct operation){ lose_bin, free_one, 0 }, LONG_STRIDE / 4 + 1);
 }
 
-TEST(free_with_parking)
+/* Nothing is left but one cached block, which is far too long. */
+static void cache_the_rest(struct oz_zone *zone)
 {
-	kill_throughout(_metadata, (struct operation){ fill_bin_with_own, free_one, 0 }, LONG_STRIDE / 4 + 1);
+	MUST(!oz_free(zone, must_alloc(zone, stat_of(zone).largest_free - 16, OZ_OWNED | OZ_UNINIT)));
 }
 
-TEST(alloc_with_unparking)
+TEST(alloc_with_a_reclaim)
 {
-	kill_throughout(_metadata, (struct operation){ leave_only_parked, alloc_one, 2 }, LONG_STRIDE / 4 + 1);
+	kill_throughout(_metadata, (struct operation){ cache_the_rest, alloc_one, 2 }, LONG_STRIDE);
+}
+
+#define LARGE 20000
+
+static void cache_a_large_block(struct oz_zone *zone)
+{
+	MUST(!oz_free(zone, must_alloc(zone, LARGE, OZ_OWNED | OZ_UNINIT)));
+}
+
+static void reuse_a_large_block(struct oz_zone *zone, oz_handle object)
+{
+	oz_free(zone, oz_alloc(zone, LARGE, OZ_OWNED | OZ_UNINIT));
+	oz_free(zone, object);
+}
+
+TEST(alloc_and_free_of_a_large_block)
+{
+	kill_throughout(_metadata, (struct operation){ cache_a_large_block, reuse_a_large_block, 0 }, LONG_STRIDE / 4 + 1);
 }
 
 /* The victim's own blocks lie in another region than the object that it is to free. */
@@ -178,8 +177,6 @@ TEST(an_owners_death_leaves_no_storage)
 		oz_close(zone);
 	}
 }
-
-#define LARGE 20000
 
 static void do_nothing(struct oz_zone *zone UNUSED)
 {

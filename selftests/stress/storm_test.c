@@ -167,7 +167,7 @@ TEST(nothing_hangs_overlaps_or_leaks)
 
 	ASSERT_OK(oz_check(zone));
 	EXPECT_EQ(1, stat_of(zone).clients);
-	EXPECT_EQ(0, stat_of(zone).cached_bytes);
+	EXPECT_EQ(0, stat_of(zone).cached_bytes + reclaimable_bytes(zone));
 	for (uint32_t i = 0; i < MONUMENTS; i++) {
 		EXPECT_TRUE(is_painted(zone, monuments[i], i, 0));
 		ASSERT_OK(oz_free(zone, monuments[i]));

@@ -41,27 +41,29 @@ static void errors_and_strings_reach_another_run_time(void)
 	CALL(oz_string_free)(CALL(oz_string_copy)("c"));
 }
 
+static oz_handle last_used;
+
 static DWORD WINAPI use_bins(void *unused)
 {
 	(void)unused;
-	MUST(!CALL(oz_free)(zone, CALL(oz_alloc)(zone, 24, 0)) && CALL(oz_free)(zone, 77));
+	last_used = CALL(oz_alloc)(zone, 24, 0);
+	MUST(!CALL(oz_free)(zone, last_used) && CALL(oz_free)(zone, 77));
 	return 0;
 }
 
-static uint64_t cached_bytes(void)
+/* A thread's first object is at the lowest free place, unless another thread still caches that. */
+static void a_threads_cache_comes_back_when_it_exits(void)
 {
-	struct oz_stat stat;
+	oz_handle first = 0;
 
-	MUST(!CALL(oz_stat)(zone, &stat));
-	return stat.cached_bytes;
-}
-
-static void a_threads_bins_come_back_when_it_exits(void)
-{
 	load_and_open();
-	for (int i = 0; i < 20; i++)
-		MUST(!WaitForSingleObject(CreateThread(NULL, 0, use_bins, NULL, 0, NULL), PATIENCE_MS) && !cached_bytes());
-	MUST(!use_bins(NULL) && cached_bytes());
+	for (int i = 0; i < 20; i++) {
+		MUST(!WaitForSingleObject(CreateThread(NULL, 0, use_bins, NULL, 0, NULL), PATIENCE_MS));
+		first = i ? first : last_used;
+		MUST(last_used == first);
+	}
+	MUST(!use_bins(NULL) && !WaitForSingleObject(CreateThread(NULL, 0, use_bins, NULL, 0, NULL), PATIENCE_MS));
+	MUST(last_used != first);
 }
 
 static HANDLE asked, done;
@@ -151,7 +153,7 @@ int main(int argc, char **argv)
 {
 	static const struct test tests[] = {
 		TEST(errors_and_strings_reach_another_run_time),
-		TEST(a_threads_bins_come_back_when_it_exits),
+		TEST(a_threads_cache_comes_back_when_it_exits),
 		TEST(unloading_leaves_nothing_behind),
 		TEST(a_games_own_dll_brings_it_and_takes_it_away),
 		TEST(a_destructor_can_close_a_zone_that_a_thread_was_using_at_exit),

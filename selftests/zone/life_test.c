@@ -147,7 +147,7 @@ TEST_F(life, exec_into_the_other_width)
 	lasting = hear(peer.socket);
 	EXPECT_EQ(OTHER_WIDTH, hear(peer.socket));
 	EXPECT_EQ(1, stat_of(self->zone).objects);
-	EXPECT_EQ(0, stat_of(self->zone).cached_bytes);
+	EXPECT_EQ(0, stat_of(self->zone).cached_bytes + reclaimable_bytes(self->zone));
 	tell(peer.socket, lasting);
 	EXPECT_EQ(20, hear(peer.socket));
 	EXPECT_TRUE(peer_succeeds(peer));

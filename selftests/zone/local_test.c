@@ -221,7 +221,7 @@ TEST(a_child_gets_back_what_other_threads_had_cached)
 
 		if (!child.pid) {
 			/* Each thread may have had one object, as it might one from malloc(). */
-			MUST(!stat_of(zone).cached_bytes && stat_of(zone).objects <= ARRAY_SIZE(churners));
+			MUST(!stat_of(zone).cached_bytes && !reclaimable_bytes(zone) && stat_of(zone).objects <= ARRAY_SIZE(churners));
 			MUST(!oz_name_publish(zone, "done", must_alloc(zone, 100, 0)) && !oz_check(zone));
 			_exit(0);
 		}

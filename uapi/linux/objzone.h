@@ -95,17 +95,12 @@ struct objzone_header {
 #define OBJZONE_TYPE_ARENA	0xfe03U
 
 #define OBJZONE_STATE_LIVE	1U	/* an object */
-#define OBJZONE_STATE_CACHED	2U	/* in a bin of its owner; the serial is the bin's tag */
-#define OBJZONE_STATE_PARKED	3U	/* cached, but the back end may take it back */
+#define OBJZONE_STATE_CACHED	2U	/* its owner may reuse it, or the back end take it back */
+#define OBJZONE_STATE_HELD	3U	/* no object, and its owner's alone */
 
 static __inline__ __u64 objzone_word(__u32 state, __u32 owner, __u32 serial)
 {
 	return (__u64)(state << 30 | owner) << 32 | serial;
-}
-
-static __inline__ __u64 objzone_parked_word(__u32 owner, __u32 block_length)
-{
-	return objzone_word(OBJZONE_STATE_PARKED, owner, block_length);
 }
 
 static __inline__ __u32 objzone_word_state(__u64 word)
@@ -307,14 +302,16 @@ struct objzone_status {
 };
 
 #define OBJZONE_NAMED_WORDS	512
+#define OBJZONE_NAME_BUCKETS	256
 
 /* What the anchor mapping shows. */
 struct objzone_anchor {
 	struct objzone_status status;
-	__u32 parking;			/* private to the library */
+	__u32 generation;		/* private to the library */
 	__u32 arenas_ended;		/* changes before an arena is swept; see ARENA_FREE */
 	__u32 reserved[2];
 	__u32 named[OBJZONE_NAMED_WORDS];	/* private to the library */
+	__u32 removed[OBJZONE_NAME_BUCKETS];	/* likewise */
 };
 
 struct objzone_wait {

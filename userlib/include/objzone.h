@@ -137,7 +137,7 @@ typedef uint64_t oz_ref OZ_ALIGN64;
 #define OZ_COMMIT	0x0020U	/* when creating, get all the memory now or fail */
 #define OZ_MODULE	0x0040U	/* use only the kernel module */
 #define OZ_KEEPER	0x0080U	/* use only a keeper process */
-#define OZ_EXACT	0x0100U	/* no per-thread bins: always the exact first fit */
+#define OZ_EXACT	0x0100U	/* no per-thread caches: always the exact first fit */
 #define OZ_LOCAL	0x0800U	/* create a zone that lives in this process alone */
 
 /* For oz_alloc(). */
@@ -301,17 +301,18 @@ OZ_API int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count
 OZ_API int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count);
 
 /**
- * oz_flush() - give the blocks in this thread's bins back to the zone
+ * oz_flush() - give the blocks in this thread's cache back to the zone
  * @zone: the zone
  *
- * This also leaves the thread's share of what bins may hold to other threads.
+ * No program needs this for room, since the zone takes cached blocks back by itself. It makes
+ * the thread's next objects go to the lowest free places.
  *
  * Return: 0 or -1.
  */
 OZ_API int oz_flush(struct oz_zone *zone);
 
 /**
- * oz_trim() - oz_flush(), then give every wholly free page back to the system
+ * oz_trim() - empty all caches, then give every wholly free page back to the system
  * @zone: the zone
  *
  * Return: 0 or -1.
@@ -449,9 +450,9 @@ OZ_API int oz_owner_drop(struct oz_zone *zone, oz_handle object);
  *	and the storage of containers
  * @object_bytes: the sizes that they were given
  * @used_bytes: the blocks of live objects and of the library's own
- * @cached_bytes: blocks in the bins of all threads
+ * @cached_bytes: blocks that are no objects but cannot be reused yet, as with OBJZONE_DEBUG
  * @damaged_bytes: blocks that wait for oz_repair()
- * @free_bytes: all the rest
+ * @free_bytes: all the rest, which includes what threads cache
  * @free_blocks: the number of gaps
  * @largest_free: the largest gap
  * @high_water: the end of the highest block there has been

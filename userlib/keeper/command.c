@@ -42,18 +42,6 @@ static int stat_zone(struct ozc_call *call)
 	return ret;
 }
 
-/* Nobody hears the result. So a block that a stray write has taken is passed over here. */
-static int flush(struct ozc_call *call)
-{
-	while (call->args->bin.count) {
-		u32 done = (u32)max(run_steps(call), 1);
-
-		call->items = (u32 *)call->items + done;
-		call->args->bin.count -= done;
-	}
-	return 0;
-}
-
 static int add_name(struct ozc_call *call)
 {
 	int ret = run_steps(call);
@@ -88,16 +76,14 @@ static int run(struct connection *client, struct ozc_call *call)
 		return sleepers_wake(&call->args->wake);
 	case OBJZONE_IOC_ACKNOWLEDGE:
 		return client_acknowledge(client);
-	case OBJZONE_IOC_FLUSH:
-		return flush(call);
 	default:
 		return run_steps(call);
 	}
 }
 
-/* Check a request, and make it the client's call. Its array goes to @items. */
+/* Check a request, and make it the client's call. */
 static int copy_in(struct connection *client, struct oz_request *request,
-		   const struct ozc_command *command, union oz_items *items)
+		   const struct ozc_command *command)
 {
 	struct ozc_call *call = &client->call;
 	int ret;
@@ -106,7 +92,7 @@ static int copy_in(struct connection *client, struct oz_request *request,
 		.command = command,
 		.client = &client->core,
 		.args = &client->args,
-		.items = items,
+		.items = &client->items,
 		.max_batch = OBJZONE_SAFE_BATCH,
 		.max_names = OZC_MAX_NAMES,
 	};
@@ -117,9 +103,14 @@ static int copy_in(struct connection *client, struct oz_request *request,
 	ret = ozc_call_check(call);
 	if (ret)
 		return ret;
-	copy_from_client(items, oz_items_of(client->mailbox, request, command),
+	copy_from_client(call->items, oz_items_of(client->mailbox, request, command),
 			 ozc_items_in(command, call->args));
 	return 0;
+}
+
+static bool awaits_sweep(const struct connection *client)
+{
+	return keeper.sweeps_ended < client->sweeps_awaited;
 }
 
 static int run_and_copy_out(struct connection *client, struct oz_request *request)
@@ -133,26 +124,21 @@ static int run_and_copy_out(struct connection *client, struct oz_request *reques
 	if (ozc_items_out(command, ret))
 		memcpy(oz_items_of(client->mailbox, request, command), call->items,
 		       ozc_items_out(command, ret));
-	return ret;
+	/* A sweep may yet make room. */
+	return ret == -ENOSPC && awaits_sweep(client) ? -EAGAIN : ret;
 }
 
 static int start_call(struct connection *client, struct oz_request *request, u32 number)
 {
-	bool awaits_sweep = keeper.sweeps_ended < client->sweeps_awaited;
 	const struct ozc_command *command = ozc_command_find(number);
-	/* No command that has an array takes more than one step. */
-	static union oz_items items;
 	int ret;
 
 	if (!command)
 		return -ENOTTY;
-	if (awaits_sweep && !(command->flags & OZC_PROMPT))
+	if (awaits_sweep(client) && !(command->flags & OZC_PROMPT))
 		return -EAGAIN;
-	ret = copy_in(client, request, command, &items);
-	if (!ret)
-		ret = run_and_copy_out(client, request);
-	/* The sweep may yet make room. */
-	return awaits_sweep && ret == -ENOSPC ? -EAGAIN : ret;
+	ret = copy_in(client, request, command);
+	return ret ? ret : run_and_copy_out(client, request);
 }
 
 static int leave(struct connection *client)

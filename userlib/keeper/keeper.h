@@ -47,10 +47,11 @@ struct sleeper;
  * @taken: the keeper's own count of requests
  * @noted: how many had been posted when this round began
  * @idle_rounds: since it last posted
- * @has_begun: the oldest request has been tried already, and the next three are its state
+ * @has_begun: the oldest request has been tried already, and the next four are its state
  * @sweeps_awaited: how many had begun when that was first tried
  * @call: how far it has come
  * @args: the copy of its arguments
+ * @items: and of its array
  * @sleepers: NULL until one of its threads sleeps
  * @link: in the queue of strangers, of those that linger, or of sweeps
  * @watched: see @attention
@@ -78,6 +79,7 @@ struct connection {
 	u64 sweeps_awaited;
 	struct ozc_call call;
 	union ozc_arguments args;
+	union oz_items items;
 	struct sleeper *sleepers;
 
 	TAILQ_ENTRY(connection) link;

@@ -19,12 +19,15 @@
 /* A client that has just made a call tends to make another, and waking up costs more than this. */
 #define SPIN_NS 15000
 
+/* After a long call, such as a refill, the next comes later. So spin for as long as it took, up to this. */
+#define LONGEST_SPIN_NS 300000
+
 #define HUNG_UP (EPOLLHUP | EPOLLRDHUP | EPOLLERR)
 
 /* There is room for every descriptor, so that no hang-up is left for a later round. */
 static struct epoll_event events[MAX_CLIENTS + 2 * MAX_STRANGERS];
 static int linger_ms = -1;
-static bool should_spin;
+static u64 spin_ns;
 
 static void handle_events(int timeout_ms)
 {
@@ -47,7 +50,7 @@ static void handle_events(int timeout_ms)
 
 static bool spin_for_requests(void)
 {
-	u64 end = oz_os_now_ns() + SPIN_NS;
+	u64 end = oz_os_now_ns() + spin_ns;
 
 	return oz_spin_until(mailboxes_note(), oz_os_now_ns() < end);
 }
@@ -55,12 +58,14 @@ static bool spin_for_requests(void)
 void loop_run_once(bool may_sleep)
 {
 	bool is_busy = mailboxes_note() || keeper.sweeps_ended != keeper.sweeps_begun;
+	u64 start;
 
-	if (!is_busy && should_spin)
+	if (!is_busy && spin_ns)
 		is_busy = spin_for_requests();
 	handle_events(is_busy || !may_sleep || !mailboxes_prepare_to_sleep() ? 0 : linger_ms);
 	if (zone_has_ended())
 		return;
 	clients_sweep();
-	should_spin = mailboxes_serve();
+	start = oz_os_now_ns();
+	spin_ns = mailboxes_serve() ? min(SPIN_NS + oz_os_now_ns() - start, (u64)LONGEST_SPIN_NS) : 0;
 }

@@ -75,7 +75,7 @@ static void print_key(uint32_t top, const char *colour, uint64_t bytes, const ch
 
 void print_svg(const struct picture *picture, const char *title)
 {
-	static const char *const labels[] = { "other objects", "cached in bins", "damaged" };
+	static const char *const labels[] = { "other objects", "held back", "damaged" };
 	uint32_t top = TOP + picture->rows * ROW_PITCH + MARGIN, keys = 1, width, height;
 
 	for (int layer = 0; layer < LAYERS; layer++)

@@ -4,21 +4,19 @@
 
 #include "harness.h"
 
-#define TAG 5
-
 /* What the ioctls work on, made afresh for each fault. */
 struct scene {
 	int fd;
 	int unbound;
 	int named;
 	uint32_t live;
-	uint32_t cached;
+	struct objzone_run cached;
 	uint32_t damaged;
 };
 
 static struct scene set_scene(void)
 {
-	struct scene scene = { raw_private(16 * MiB), raw_open(), raw_open(), 0, 0, 0 };
+	struct scene scene = { raw_private(16 * MiB), raw_open(), raw_open(), 0, { 0 }, 0 };
 	char *base = raw_map(scene.fd);
 
 	MUST(!CALL(scene.named, BIND, bind, .size = MiB, .flags = OBJZONE_CREATE, .name = "old"));
@@ -26,7 +24,7 @@ static struct scene set_scene(void)
 	MUST(!CALL(scene.fd, NAME_ADD, entry, .handle = scene.live, .serial = 1, .name = "old"));
 	scene.damaged = raw_alloc(scene.fd, 16, 0);
 	header_at(base + scene.damaged - 1)->word = 0;
-	MUST(CALL(scene.fd, REFILL, bin, (uintptr_t)&scene.cached, 1, 32, TAG, 0) == 1);
+	MUST(raw_refill(scene.fd, &scene.cached, 1, 1, 32) == 1);
 	/* The next block needs a new page of the zone, and of the map. */
 	raw_alloc(scene.fd, 512 * KiB - 200, 0);
 	munmap(base, 16 * MiB);
@@ -104,7 +102,7 @@ static int errno_of_mmap(int fd)
 	return base == MAP_FAILED ? -errno : munmap(base, PAGE);
 }
 
-static uint32_t handles[8];
+static struct objzone_run runs[8];
 /* Too many for the module's stack. With more than a page, kvmalloc() would survive its fault. */
 static struct objzone_block blocks[64];
 static struct objzone_alloc allocs[2] = { { .size = 5000 }, { .size = 5000 } };
@@ -127,8 +125,8 @@ FAULTS(free, 1, CALL(scene->fd, FREE, free, .handle = scene->live))
 FAULTS(alloc_batch, 5, CALL(scene->fd, ALLOC_BATCH, batch, (uintptr_t)allocs, 2, 0))
 FAULTS(free_batch, 2, CALL(scene->fd, FREE_BATCH, batch,
 			   (uintptr_t)&(struct objzone_free){ .handle = scene->live }, 1, 0))
-FAULTS(refill, 3, CALL(scene->fd, REFILL, bin, (uintptr_t)handles, 8, 4096, TAG, 0))
-FAULTS(flush, 2, CALL(scene->fd, FLUSH, bin, (uintptr_t)&scene->cached, 1, 32, TAG, 0))
+FAULTS(refill, 3, CALL(scene->fd, REFILL, refill, (uintptr_t)runs, 8, 1, { { 256, 8 } }))
+FAULTS(flush, 2, CALL(scene->fd, FLUSH, batch, (uintptr_t)&scene->cached.handle, 1, 0))
 FAULTS(lease, 1, CALL(scene->fd, LEASE, lease, 0, 1))
 FAULTS(set_owner, 1, CALL(scene->fd, SET_OWNER, owner, scene->live, 1))
 FAULTS(repair, 1, call(scene->fd, OBJZONE_IOC_REPAIR, &scene->damaged))

@@ -34,8 +34,8 @@ static struct command {
 	COMMAND(LEASE), COMMAND(SET_OWNER), COMMAND(REPAIR), COMMAND(TRIM), COMMAND(NAME_FIND),
 	COMMAND(NAME_NEXT), COMMAND(NAME_ADD), COMMAND(NAME_REMOVE), COMMAND(RESTORE), COMMAND(PUBLISH),
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
-	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESERVE), COMMAND(RESIZE), COMMAND(ALLOC_APART),
-	COMMAND(PROTOCOL), COMMAND(PARK), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
+	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESIZE), COMMAND(ALLOC_APART),
+	COMMAND(PROTOCOL), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
 	COMMAND(ALLOC_GUARDED), COMMAND(NAME_MOVE),
 };
 
@@ -50,9 +50,8 @@ union argument {
 	struct objzone_alloc alloc;
 	struct objzone_free free;
 	struct objzone_batch batch;
-	struct objzone_bin bin;
+	struct objzone_refill refill;
 	struct objzone_mark mark;
-	struct objzone_reserve reserve;
 	struct objzone_resize resize;
 	struct objzone_owner owner;
 	struct objzone_walk walk;
@@ -181,9 +180,6 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 	case OBJZONE_IOC_MARK:
 		arg->mark = (struct objzone_mark){ below(fuzzer, ZONE_SIZE), below(fuzzer, ZONE_SIZE) };
 		break;
-	case OBJZONE_IOC_RESERVE:
-		arg->reserve = (struct objzone_reserve){ count % 2 * below(fuzzer, PAGE), below(fuzzer, PAGE) };
-		break;
 	case OBJZONE_IOC_FREE:
 		arg->free = some_free(fuzzer, fd);
 		break;
@@ -198,13 +194,15 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		arg->batch = (struct objzone_batch){ items, count, 0 };
 		break;
 	case OBJZONE_IOC_REFILL:
+		arg->refill = (struct objzone_refill){ .runs = items, .count = count, .generation = 1 + below(fuzzer, 3) };
+		for (uint32_t i = 0; i < 3; i++)
+			arg->refill.wants[i] = (struct objzone_want){ below(fuzzer, 100), below(fuzzer, 40) };
+		break;
 	case OBJZONE_IOC_FLUSH:
 		block = some_block(fuzzer, fd);
 		for (uint32_t i = 0; i < count; i++)
 			fuzzer->items.handles[i] = block.handle + i * block.length;
-		arg->bin = (struct objzone_bin){ items, count, block.length, 0, 0 };
-		if (count % 2)
-			arg->bin.flags = command == OBJZONE_IOC_FLUSH ? OBJZONE_FLUSH_CHECKED : OBJZONE_REFILL_RUNS;
+		arg->batch = (struct objzone_batch){ items, count, 0 };
 		break;
 	case OBJZONE_IOC_SET_OWNER:
 		arg->owner.handle = some_block(fuzzer, fd).handle;

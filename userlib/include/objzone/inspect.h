@@ -81,7 +81,7 @@ struct oz_client_info {
 
 enum oz_block_status {
 	OZ_BLOCK_LIVE = 1,
-	OZ_BLOCK_CACHED = 2,	/* in a thread's bin */
+	OZ_BLOCK_CACHED = 2,	/* freed, but held back; what threads cache shows as gaps */
 	OZ_BLOCK_DAMAGED = 3,	/* its header was overwritten */
 	OZ_BLOCK_ORPHAN = 4,	/* its owner is neither a client nor an arena */
 };

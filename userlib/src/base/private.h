@@ -193,6 +193,9 @@ static inline void oz_fork_catch_up(void)
 		oz_fork_catch_up_slowly();
 }
 
+/* crc.c */
+uint32_t oz_crc(uint32_t crc, const void *bytes, size_t size);
+
 /* name_check.c */
 int oz_name_copy(char to[OBJZONE_NAME_SIZE], const char *name, const char *kind);
 

@@ -120,8 +120,7 @@ static bool grow_in_place(struct oz_zone *zone, uint64_t room, struct oz_storage
 
 	if (!storage->ref || storage->shape.kind == OZ_TEXT || size >= zone->size || oz_tx_of(zone))
 		return false;
-	if (!oz_grow_large(zone, storage->ref, OZ_TYPE_STORAGE, OZ_STORAGE_HEAD + storage->room,
-			   (uint32_t)size))
+	if (!oz_grow_large(zone, storage->ref, OZ_STORAGE_HEAD + storage->room, (uint32_t)size))
 		return false;
 	storage->room = (uint32_t)size - OZ_STORAGE_HEAD;
 	return true;

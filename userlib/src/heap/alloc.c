@@ -1,17 +1,47 @@
 // SPDX-License-Identifier: MIT
 /*
- * Allocating and freeing. On the fast paths one write to the header's word is
- * the whole change, so a process that is killed has either made it or not.
+ * Allocating and freeing. With a cache, one write to the header's word makes
+ * or ends the object, so a process that is killed has either made it or not.
  */
-#include "heap/bins/free.h"
-#include "heap/bins/take.h"
+#include "heap/cache/free.h"
+#include "heap/cache/take.h"
+
+/* A used block up to this size is quicker to write whole than to search for holes, or to fault in again. */
+#define CHEAP_TO_WRITE (1U << 20)
+
+int oz_fail_full(struct oz_zone *zone, size_t size)
+{
+	struct objzone_stat stat;
+
+	if (oz_backend_call(zone, OBJZONE_IOC_STAT, &stat))
+		return oz_fail_call(zone, -ENOSPC, "allocate");
+	return oz_fail(-ENOSPC,
+		       "cannot allocate %zu bytes and a 16-byte header: %llu bytes are free and the largest gap has %llu; free objects, or size the zone with oz_size_for()",
+		       size, stat.size - stat.block_bytes, stat.largest_free);
+}
 
 static int fail_alloc(struct oz_zone *zone, int error, size_t size)
 {
 	if (error == -EFBIG)
 		return oz_fail(error, "cannot allocate %zu bytes: the whole zone has only %u, headers included",
 			       size, zone->size);
-	return error == -ENOSPC ? oz_fail_full(zone, (uint32_t)size) : oz_fail_call(zone, error, "allocate");
+	return error == -ENOSPC ? oz_fail_full(zone, size) : oz_fail_call(zone, error, "allocate");
+}
+
+/* Whether this thread has a cached block for a large object, which is cheaper to fill than a round trip is. */
+bool oz_is_cheap_to_move(struct oz_zone *zone, size_t size)
+{
+	struct oz_cache *cache = size <= CHEAP_TO_WRITE ? oz_cache_get(zone) : NULL;
+
+	return cache && oz_cache_is_current(zone, cache) && oz_odd_has(zone, &cache->odd, (uint32_t)size);
+}
+
+/* The object of a large @block is about to have @size bytes, which fit. Returns whether the block may stay as long. */
+bool oz_may_keep_block(struct oz_zone *zone, const struct objzone_block *block, uint32_t size)
+{
+	struct oz_cache *cache = block->length <= CHEAP_TO_WRITE ? oz_cache_get(zone) : NULL;
+
+	return cache && oz_odd_may_keep(zone, &cache->odd, block, size);
 }
 
 static int request_object(struct oz_zone *zone, unsigned int command, struct objzone_alloc *args)
@@ -55,10 +85,9 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 	};
 	int ret;
 
-	if (size > OZ_CLASS_MAX_SIZE)
-		oz_cache_yield_to(zone, size);
 	ret = request_object(zone, command, &args);
-	if (ret == -ENOSPC && !oz_cmd_flush(zone))
+	/* The back end cannot take the blocks that are held back for debugging. */
+	if (ret == -ENOSPC && zone->is_debug && !oz_cmd_flush(zone))
 		ret = request_object(zone, command, &args);
 	*object = oz_ref_make(args.handle, args.serial);
 	if (ret)
@@ -74,44 +103,63 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 	return ret;
 }
 
-/* Allocate by first fit, and not from a bin. */
+/* Allocate by first fit, and not from a cache. */
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
 {
 	return alloc_by(zone, OBJZONE_IOC_ALLOC, size, flags, type, object);
 }
 
-/* Allocate where a large object has room to grow. */
-int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
+/* A thread may keep as much as it has drawn. */
+static int alloc_for(struct oz_zone *zone, struct oz_cache *cache, unsigned int command, size_t size,
+		     unsigned int flags, uint16_t type, oz_handle *object)
 {
-	return alloc_by(zone, OBJZONE_IOC_ALLOC_APART, size, flags, type, object);
+	oz_ref made;
+	int ret = alloc_by(zone, command, size, flags, type, &made);
+
+	if (ret)
+		return ret;
+	if (cache)
+		oz_odd_note_drawn(&cache->odd, (uint32_t)size);
+	*object = (oz_handle)made;
+	return 0;
+}
+
+static void clear_held(struct oz_zone *zone, oz_handle object, size_t size)
+{
+	if (size <= CHEAP_TO_WRITE)
+		memset(oz_header(zone, object) + 1, 0, size);
+	else
+		oz_clear(zone, oz_header(zone, object) + 1, size);
 }
 
 static __attribute__((noinline)) int alloc_slow(struct oz_zone *zone, size_t size, unsigned int flags,
 						uint16_t type, oz_handle *object)
 {
 	struct oz_cache *cache;
-	struct oz_bin *bin;
-	oz_ref exact;
-	int ret;
 
 	*object = 0;
 	if (flags & ~OZ_ALLOC_FLAGS)
 		return oz_fail_flags("an allocation", flags & ~OZ_ALLOC_FLAGS);
 
-	cache = size <= OZ_CLASS_MAX_SIZE ? oz_cache_get(zone) : NULL;
-	bin = cache ? oz_cache_stock(cache, (uint32_t)size) : NULL;
-	if (bin) {
-		tell_checkers(zone, bin->top[-1], size);
-		*object = oz_bin_take(zone, cache, bin, (uint32_t)size, flags, type);
-		if (*object)
-			return 0;
-		/* A stray write took it from us. */
-		bin->top--;
-	}
-	ret = oz_alloc_exact(zone, size, flags, type, &exact);
-	if (!ret)
-		*object = (oz_handle)exact;
-	return ret;
+	cache = size < zone->size ? oz_cache_get(zone) : NULL;
+	if (cache)
+		*object = oz_cache_take(zone, cache, (uint32_t)size);
+	if (!*object)
+		return alloc_for(zone, cache, OBJZONE_IOC_ALLOC, size, flags, type, object);
+
+	tell_checkers(zone, *object, size);
+	if (oz_is_to_clear(flags))
+		clear_held(zone, *object, size);
+	oz_block_make_live(zone, cache, oz_header(zone, *object), *object, (uint32_t)size, flags, type);
+	return 0;
+}
+
+/* Allocate where a large object has room to grow, unless that would only cost time. */
+int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object)
+{
+	if (oz_is_cheap_to_move(zone, size))
+		return alloc_slow(zone, size, flags, type, object);
+	return alloc_for(zone, oz_cache_get(zone), OBJZONE_IOC_ALLOC_APART, size, flags, type, object);
 }
 
 /* oz_alloc() with a type. After a failure, @object is 0. */
@@ -120,17 +168,6 @@ int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t 
 {
 	*object = flags & ~OZ_ALLOC_FLAGS ? 0 : oz_alloc_cached(zone, size, flags, type);
 	return likely(*object) ? 0 : alloc_slow(zone, size, flags, type, object);
-}
-
-/* A region is not marked for a block that no bin could take, since that would widen the sweep. */
-static bool mark_for_bin(struct oz_zone *zone, oz_handle object)
-{
-	uint32_t offset = oz_block_offset(object);
-
-	if (oz_is_marked(zone, offset))
-		return true;
-	return oz_map_length(zone, offset, OZ_CLASS_MAX_GRANULES) >= 2 &&
-	       !oz_marks_add(zone, offset);
 }
 
 /* Another process may have the block next, and leave in it what this one then reads. */
@@ -144,7 +181,7 @@ static void hand_over(struct oz_zone *zone, oz_handle object)
 		oz_os_checker_define(oz_header(zone, object) + 1, seen.size);
 }
 
-/* Whatever a bin does not take goes to the back end, which also finds what is wrong. */
+/* Whatever a cache does not take goes to the back end, which also finds what is wrong. */
 static int free_request(struct oz_zone *zone, struct objzone_free *request)
 {
 	struct oz_cache *cache = oz_may_be_object(zone, request->handle) ? oz_cache_get(zone) : NULL;
@@ -156,20 +193,14 @@ static int free_request(struct oz_zone *zone, struct objzone_free *request)
 		return 0;
 	if (unlikely(zone->is_debug))
 		return oz_cmd_free_guarded(zone, request);
-	while (cache && mark_for_bin(zone, request->handle)) {
-		struct oz_bin *full = NULL;
-
-		if (oz_free_cached(zone, cache, request->handle, serial, false, &full))
-			return 0;
-		if (!full || !full->max_depth || !oz_cache_make_room(cache, full))
-			break;
-	}
+	if (cache && oz_cache_put(zone, cache, request->handle, serial))
+		return 0;
 	return oz_backend_call(zone, OBJZONE_IOC_FREE, request);
 }
 
 int oz_cmd_free(struct oz_zone *zone, oz_handle object)
 {
-	if (likely(oz_free_fast(zone, object, false)) || !object)
+	if (likely(oz_try_free(zone, object, false)) || !object)
 		return 0;
 	return free_request(zone, &(struct objzone_free){ .handle = object });
 }
@@ -194,7 +225,7 @@ int oz_do_ref_free(struct oz_zone *zone, oz_ref ref)
 	return ret ? oz_fail_object(zone, ret, "free", (oz_handle)ref) : 0;
 }
 
-/* Undo an allocation, if its object is still there. No bin keeps the block. */
+/* Undo an allocation, if its object is still there. No cache keeps the block. */
 void oz_ref_discard(struct oz_zone *zone, oz_ref ref)
 {
 	struct objzone_free request = { (oz_handle)ref, (uint32_t)(ref >> 32), OBJZONE_FREE_SERIAL, 0 };

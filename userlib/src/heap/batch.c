@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Allocating and freeing many objects in one call. What a bin can serve goes through the bins,
- * which is cheaper than any request. The rest goes to the back end in batches.
+ * Allocating and freeing many objects in one call. A cache is cheaper than any request, so only a
+ * client that has none goes to the back end in batches.
  */
 #include <sys/param.h>
 
-#include "heap/bins/free.h"
+#include "heap/cache/free.h"
 
 /* So many frees cover the time that a header takes to come from memory. */
 #define PREFETCH_DISTANCE 16
@@ -25,12 +25,7 @@ static bool is_watched(const struct oz_zone *zone)
 	return zone->checkers || zone->is_debug || zone->quarantine;
 }
 
-static bool fits_a_bin(const struct oz_zone *zone, size_t size)
-{
-	return (size <= OZ_CLASS_MAX_SIZE && oz_has_bins(zone)) || is_watched(zone);
-}
-
-/* Allocate the first few of @sizes, which no bin can serve. Returns how many, or a failure. */
+/* Allocate the first few of @sizes. Returns how many, or a failure. */
 static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t most, unsigned int flags,
 			    oz_handle *objects)
 {
@@ -38,16 +33,15 @@ static int alloc_by_request(struct oz_zone *zone, const size_t *sizes, size_t mo
 	uint32_t count;
 	int ret = 0;
 
-	for (count = 0; count < MIN(most, ARRAY_SIZE(requests)) && !fits_a_bin(zone, sizes[count]); count++) {
+	for (count = 0; count < MIN(most, ARRAY_SIZE(requests)); count++) {
 		requests[count] = (struct objzone_alloc){
 			.size = sizes[count],
 			.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
 			.type = oz_type_until_finished(0, flags),
 		};
-		oz_cache_yield_to(zone, sizes[count]);
 	}
 	count = call_batch(zone, OBJZONE_IOC_ALLOC_BATCH, requests, count);
-	/* By itself, the first gets a second try with empty bins, and a message. */
+	/* By itself, the first gets a message. */
 	if (!count)
 		return oz_do_alloc(zone, *sizes, flags, 0, objects) ?: 1;
 	for (uint32_t i = 0; i < count; i++) {
@@ -102,18 +96,18 @@ static size_t count_ready(struct oz_zone *zone, const oz_handle *objects, size_t
 int oz_cmd_free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, oz_emptier *empty,
 		    size_t *first_bad, size_t *bad)
 {
-	const bool has_bins = oz_has_bins(zone);
+	const bool has_caches = oz_has_caches(zone);
 	int first_error = 0;
 
 	for (size_t done = 0; done < count;) {
 		int ret = 0;
 
-		if (!has_bins && !is_watched(zone) &&
+		if (!has_caches && !is_watched(zone) &&
 		    free_by_request(zone, objects, done + count_ready(zone, objects + done, count - done, empty), &done))
 			continue;
-		if (has_bins && count - done > PREFETCH_DISTANCE)
+		if (has_caches && count - done > PREFETCH_DISTANCE)
 			prefetch(zone, objects[done + PREFETCH_DISTANCE]);
-		if (unlikely(!oz_free_fast(zone, objects[done], true)))
+		if (unlikely(!oz_try_free(zone, objects[done], true)))
 			ret = (empty ? empty(zone, objects[done]) : 0) ?: oz_cmd_free(zone, objects[done]);
 		if (unlikely(ret) && !(*bad)++) {
 			first_error = ret;
@@ -134,7 +128,7 @@ int oz_do_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, un
 	if (flags & ~OZ_ALLOC_FLAGS)
 		ret = oz_fail_flags("an allocation", flags & ~OZ_ALLOC_FLAGS);
 	while (ret >= 0 && done < count) {
-		if (likely(fits_a_bin(zone, sizes[done]))) {
+		if (likely(oz_has_caches(zone) || is_watched(zone))) {
 			ret = oz_do_alloc(zone, sizes[done], flags, 0, objects + done);
 			if (likely(!ret))
 				done++;

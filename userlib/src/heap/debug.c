@@ -3,23 +3,18 @@
  * OBJZONE_DEBUG: a guard above each object, and freed blocks that are held back for a while.
  *
  * Another process may free an object and reuse its space with no call in this one. So all that is
- * poisoned here lies in blocks that this client caches, which nobody else can have. Their tags say
+ * poisoned here lies in blocks that this client holds, which nobody else can have. Their tags say
  * what they are, so any process can check their filling.
  */
 #include <sys/param.h>
 
-#include "heap/bins/cache.h"
+#include "heap/cache/cache.h"
 
 #define FILLING		0xdb
 
 #define MOST_HELD	4096U
 #define MOST_HELD_BYTES	(64U << 20)
 #define HELD_SHARE	8
-
-struct extent {
-	oz_handle handle;
-	uint32_t length;
-};
 
 /* The end of a guard. A stray write seldom reaches so far, and all before it is filling. */
 struct guarded {
@@ -47,7 +42,7 @@ struct debug {
 	uint32_t first;
 	uint32_t count;
 	uint32_t bytes;
-	struct extent held[MOST_HELD];
+	struct objzone_extent held[MOST_HELD];
 };
 
 static unsigned char *payload_of(const struct oz_zone *zone, oz_handle handle)
@@ -55,14 +50,14 @@ static unsigned char *payload_of(const struct oz_zone *zone, oz_handle handle)
 	return (unsigned char *)(oz_header(zone, handle) + 1);
 }
 
-static struct extent guard_of(const struct guarded *guarded)
+static struct objzone_extent guard_of(const struct guarded *guarded)
 {
-	return (struct extent){ (oz_handle)guarded->object + guarded->length, OBJZONE_GUARD_LENGTH };
+	return (struct objzone_extent){ (oz_handle)guarded->object + guarded->length, OBJZONE_GUARD_LENGTH };
 }
 
 static bool is_armed(uint64_t word)
 {
-	return objzone_word_state(word) == OBJZONE_STATE_CACHED && objzone_word_serial(word) == OZ_ARMED_TAG;
+	return objzone_word_state(word) == OBJZONE_STATE_HELD && objzone_word_serial(word) == OZ_ARMED_TAG;
 }
 
 /* The offset of the first byte that has been written, or @size. ASan would object to libc's functions. */
@@ -75,7 +70,7 @@ static uint32_t first_written(const volatile unsigned char *bytes, uint32_t size
 	return offset;
 }
 
-static int check_held(const struct oz_zone *zone, struct extent block)
+static int check_held(const struct oz_zone *zone, struct objzone_extent block)
 {
 	uint32_t offset = first_written(payload_of(zone, block.handle), block.length - OZ_HEADER_SIZE);
 
@@ -110,7 +105,7 @@ static int check_guard(const struct oz_zone *zone, const struct guarded *guarded
 /* What the guard at @handle says of itself, if that makes sense. */
 static bool read_guard(const struct oz_zone *zone, oz_handle handle, struct guarded *guarded)
 {
-	if (!oz_may_be_object(zone, handle) || oz_map_length(zone, oz_block_offset(handle), 64) * OBJZONE_GRANULE != OBJZONE_GUARD_LENGTH)
+	if (!oz_may_be_object(zone, handle) || oz_map_short_length(zone, oz_block_offset(handle), 64) * OBJZONE_GRANULE != OBJZONE_GUARD_LENGTH)
 		return false;
 	*guarded = *(const volatile struct guarded *)(const void *)(payload_of(zone, handle) + GUARD_FILLING);
 	return oz_may_be_object(zone, (oz_handle)guarded->object) && (oz_handle)guarded->object < handle &&
@@ -125,9 +120,9 @@ static int check_cached(const struct oz_zone *zone, const struct objzone_block *
 	struct guarded guarded;
 	int ret = 0;
 
-	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, OZ_HELD_TAG))
-		ret = check_held(zone, (struct extent){ block->handle, block->length });
-	if (word == objzone_word(OBJZONE_STATE_CACHED, block->owner, OZ_ARMED_TAG) && read_guard(zone, block->handle, &guarded))
+	if (word == objzone_word(OBJZONE_STATE_HELD, block->owner, OZ_HELD_TAG))
+		ret = check_held(zone, (struct objzone_extent){ block->handle, block->length });
+	if (word == objzone_word(OBJZONE_STATE_HELD, block->owner, OZ_ARMED_TAG) && read_guard(zone, block->handle, &guarded))
 		ret = check_guard(zone, &guarded);
 	return ret && word == oz_header(zone, block->handle)->word.whole ? ret : 0;
 }
@@ -140,7 +135,7 @@ int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block)
 	if (!zone->block_map || block->status != OBJZONE_BLOCK_CACHED)
 		return 0;
 	OZ_UNCHECKED;
-	if (!check_cached(zone, block) || oz_map_length(zone, oz_block_offset(block->handle), granules + 1) != granules)
+	if (!check_cached(zone, block) || oz_map_length(zone, oz_block_offset(block->handle), granules + OZ_SHORT_GRANULES) != granules)
 		return 0;
 	return check_cached(zone, block);
 }
@@ -163,34 +158,23 @@ static void complain(int error)
 		oz_os_complain(oz_last_error());
 }
 
-static void unpoison(const struct oz_zone *zone, struct extent block)
+static void unpoison(const struct oz_zone *zone, struct objzone_extent block)
 {
 	oz_os_checker_unpoison(oz_header(zone, block.handle), block.length);
 }
 
-/* A block whose header an overrun has reached is left for oz_repair(). */
-static void release(struct oz_zone *zone, struct extent block, uint32_t tag)
-{
-	struct objzone_bin bin = { (uintptr_t)&block.handle, 1, block.length, OBJZONE_GUARD_TAG, 0 };
-	uint64_t word = objzone_word(OBJZONE_STATE_CACHED, zone->client, tag);
-
-	if (atomic_compare_exchange_strong(&oz_header(zone, block.handle)->word.whole, &word,
-					   objzone_word(OBJZONE_STATE_CACHED, zone->client, bin.tag)))
-		oz_backend_call(zone, OBJZONE_IOC_FLUSH, &bin);
-}
-
-static struct extent held_at(const struct debug *debug, uint32_t age)
+static struct objzone_extent held_at(const struct debug *debug, uint32_t age)
 {
 	return debug->held[(debug->first + age) % MOST_HELD];
 }
 
 static void release_oldest(struct debug *debug)
 {
-	struct extent block = held_at(debug, 0);
+	struct objzone_extent block = held_at(debug, 0);
 
 	unpoison(debug->zone, block);
 	complain(check_held(debug->zone, block));
-	release(debug->zone, block, OZ_HELD_TAG);
+	oz_held_release(debug->zone, block, OZ_HELD_TAG);
 	debug->first = (debug->first + 1) % MOST_HELD;
 	debug->count--;
 	debug->bytes -= block.length;
@@ -211,7 +195,7 @@ static void prune(struct debug *debug, bool takes_all)
 		}
 		unpoison(debug->zone, guard_of(&guards[i]));
 		complain(check_guard(debug->zone, &guards[i]));
-		release(debug->zone, guard_of(&guards[i]), OZ_ARMED_TAG);
+		oz_held_release(debug->zone, guard_of(&guards[i]), OZ_ARMED_TAG);
 	}
 	debug->guards.count = kept;
 	debug->next_pruning = kept + kept / 2 + MOST_HELD / 16;
@@ -273,7 +257,7 @@ static void arm(struct oz_zone *zone, const struct guarded *guarded)
 	memset(payload + guarded->size, FILLING, guarded->length - OZ_HEADER_SIZE - guarded->size + sizeof(header->fields));
 	memset(header + 1, FILLING, GUARD_FILLING);
 	memcpy((char *)(header + 1) + GUARD_FILLING, guarded, sizeof(*guarded));
-	header->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, OZ_ARMED_TAG);
+	header->word.whole = objzone_word(OBJZONE_STATE_HELD, zone->client, OZ_ARMED_TAG);
 	oz_os_checker_poison(header, OBJZONE_GUARD_LENGTH);
 }
 
@@ -332,14 +316,14 @@ static void check_at_free(struct debug *debug, const struct objzone_block *block
 }
 
 /* The header stays readable, as a second free has to find that the object is gone. */
-static void hold(struct debug *debug, struct extent block, uint32_t most_bytes)
+static void hold(struct debug *debug, struct objzone_extent block, uint32_t most_bytes)
 {
 	struct oz_zone *zone = debug->zone;
 
 	while (debug->count == MOST_HELD || debug->bytes + block.length > most_bytes)
 		release_oldest(debug);
 	memset(payload_of(zone, block.handle), FILLING, block.length - OZ_HEADER_SIZE);
-	oz_header(zone, block.handle)->word.whole = objzone_word(OBJZONE_STATE_CACHED, zone->client, OZ_HELD_TAG);
+	oz_header(zone, block.handle)->word.whole = objzone_word(OBJZONE_STATE_HELD, zone->client, OZ_HELD_TAG);
 	oz_os_checker_poison(payload_of(zone, block.handle), block.length - OZ_HEADER_SIZE);
 	debug->held[(debug->first + debug->count++) % MOST_HELD] = block;
 	debug->bytes += block.length;
@@ -366,9 +350,9 @@ int oz_cmd_free_guarded(struct oz_zone *zone, const struct objzone_free *request
 		is_held = block.length <= most_bytes &&
 			  !oz_marks_add(zone, oz_block_offset(block.handle)) &&
 			  atomic_compare_exchange_strong(&oz_header(zone, block.handle)->word.whole, &word,
-							 objzone_word(OBJZONE_STATE_CACHED, zone->client, OBJZONE_GUARD_TAG));
+							 objzone_word(OBJZONE_STATE_HELD, zone->client, OBJZONE_GUARD_TAG));
 		if (is_held)
-			hold(debug, (struct extent){ block.handle, block.length }, most_bytes);
+			hold(debug, (struct objzone_extent){ block.handle, block.length }, most_bytes);
 		debug->next_pruning -= MIN(debug->next_pruning, 2);
 		if (debug->guards.count >= debug->next_pruning)
 			prune(debug, false);

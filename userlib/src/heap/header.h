@@ -11,6 +11,9 @@
 
 #define OZ_HEADER_SIZE ((uint32_t)sizeof(struct objzone_header))
 
+/* Up to this length, the block map is read a word at a time. */
+#define OZ_SHORT_GRANULES 256U
+
 /* struct objzone_header as atomics. @fields is its size, type and check. */
 struct oz_header {
 	union oz_pair fields;
@@ -96,20 +99,25 @@ static inline unsigned long oz_map_load(const unsigned char *byte)
 	return bits;
 }
 
-/*
- * The granules of the block that starts at @offset. Less than 2 if none does, or if it
- * has more than @most, which is at least 64.
- */
-static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t offset, uint32_t most)
+/* A block's first bit is a zero, and its second a one. */
+static inline bool oz_map_has_start(const struct oz_zone *zone, uint32_t offset)
 {
-	const unsigned char *byte = zone->block_map + offset / OBJZONE_GRANULE / 8;
-	uint32_t length, shift = offset / OBJZONE_GRANULE % 8;
+	uint32_t granule = offset / OBJZONE_GRANULE;
+
+	return (oz_map_load(zone->block_map + granule / 8) >> granule % 8 & 3) == 2;
+}
+
+/* The granules of the block that starts at @offset. Less than 2 if none does, or if it has more than @most. */
+static inline size_t oz_map_short_length(const struct oz_zone *zone, uint32_t offset, uint32_t most)
+{
+	uint32_t length, granule = offset / OBJZONE_GRANULE, shift = granule % 8;
+	const unsigned char *byte = zone->block_map + granule / 8;
 	/* A block reads as a zero and then ones, which the carry runs through. */
 	unsigned long bits = (oz_map_load(byte) >> shift) + 2;
 
 	/* The shift brought zeros into the top byte, so only an end below that byte is real. */
 	if (likely(bits << 8))
-		return (uint32_t)__builtin_ctzl(bits);
+		return (unsigned int)__builtin_ctzl(bits);
 
 	byte += sizeof(bits) - 1;
 	for (length = LONG_BIT - 8 - shift; length <= most; length += LONG_BIT, byte += sizeof(bits)) {
@@ -120,6 +128,16 @@ static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t offset
 		}
 	}
 	return length <= most ? length : 0;
+}
+
+uint32_t oz_map_long_length(const struct oz_zone *zone, uint32_t offset, uint32_t most);
+
+/* The same for any @most from OZ_SHORT_GRANULES up. */
+static inline uint32_t oz_map_length(const struct oz_zone *zone, uint32_t offset, uint32_t most)
+{
+	uint32_t length = (uint32_t)oz_map_short_length(zone, offset, OZ_SHORT_GRANULES);
+
+	return likely(length) ? length : oz_map_long_length(zone, offset, most);
 }
 
 #endif /* OZ_HEAP_HEADER_H */

@@ -98,13 +98,13 @@ int oz_block_at(struct oz_zone *zone, oz_handle handle, struct oz_block_info *bl
 	struct objzone_block found = { .handle = handle };
 	int ret = oz_backend_call(zone, OBJZONE_IOC_LOOKUP, &found);
 
-	if (ret || oz_is_parked(&found))
+	if (ret || oz_is_reclaimable(&found))
 		return oz_result(oz_fail_object(zone, ret ?: -ENOENT, "find", handle));
 	*block = block_info(&found);
 	return 0;
 }
 
-/* The back end's own figures for the gaps would count parked blocks as used. */
+/* The back end's own figures for the gaps would count cached blocks as used. */
 struct census {
 	struct oz_stat stat;
 	uint32_t gap_start;

@@ -6,9 +6,6 @@
 
 #include "heap/private.h"
 
-/* Beyond this length, asking the back end costs less than reading the block map here. */
-#define LOCAL_GRANULES (0x10000 / OBJZONE_GRANULE)
-
 static inline bool read_locally(const struct oz_zone *zone, oz_handle object, struct objzone_block *block)
 {
 	struct objzone_header seen;
@@ -22,7 +19,7 @@ static inline bool read_locally(const struct oz_zone *zone, oz_handle object, st
 	if (!oz_looks_live(object, oz_header(zone, object), &seen))
 		return false;
 
-	granules = oz_map_length(zone, oz_block_offset(object), LOCAL_GRANULES);
+	granules = oz_map_length(zone, oz_block_offset(object), OZ_LOCAL_GRANULES);
 	*block = (struct objzone_block){
 		.handle = object,
 		.length = granules * OBJZONE_GRANULE,

@@ -9,6 +9,9 @@
 #define OZ_UNOWNED_FLAGS	(OZ_CLEARING_FLAGS | OZ_UNLOGGED)
 #define OZ_ALLOC_FLAGS		(OZ_UNOWNED_FLAGS | OZ_OWNED)
 
+/* Beyond this length, asking the back end about a block costs less than reading the block map here. */
+#define OZ_LOCAL_GRANULES	((2U << 20) / OBJZONE_GRANULE)
+
 /* With both flags, as where a wrapper adds one to its caller's, the safe one wins. */
 static inline bool oz_is_to_clear(unsigned int flags)
 {
@@ -69,8 +72,8 @@ static inline uint32_t oz_arena_id_for(oz_ref object, uint32_t flags)
 	return OBJZONE_FIRST_ARENA | flags | (uint32_t)(object >> 32) % OBJZONE_ARENA_TRANSIENT;
 }
 
-/* Anyone can have the space of a parked block, so to a program it is a gap. */
-static inline bool oz_is_parked(const struct objzone_block *block)
+/* Anyone can have the space of a cached block, so to a program it is a gap. */
+static inline bool oz_is_reclaimable(const struct objzone_block *block)
 {
 	return block->status == OBJZONE_BLOCK_CACHED && block->serial == block->length;
 }
@@ -89,9 +92,12 @@ struct oz_undo_alloc {
 #define OZ_UNDO_ALLOC(name, zone) struct oz_undo_alloc name OZ_CLEANUP(oz_undo_alloc) = { zone, 0 }
 
 /* alloc.c */
+int oz_fail_full(struct oz_zone *zone, size_t size) OZ_FAILS;
+bool oz_is_cheap_to_move(struct oz_zone *zone, size_t size);
+bool oz_may_keep_block(struct oz_zone *zone, const struct objzone_block *block, uint32_t size);
 int oz_alloc_finish(struct oz_zone *zone, oz_ref object, uint32_t size, uint16_t type);
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
-int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
+int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object);
 int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
 		oz_handle *object);
 int oz_do_ref_free(struct oz_zone *zone, oz_ref ref);
@@ -115,8 +121,9 @@ int oz_cmd_free_all(struct oz_zone *zone, const oz_handle *objects, size_t count
 void oz_debug_resize(struct oz_zone *zone, oz_ref object, uint32_t size);
 int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block);
 
-/* full.c */
-int oz_fail_full(struct oz_zone *zone, uint32_t size) OZ_FAILS;
+/* found.c */
+oz_ref oz_name_recall(struct oz_zone *zone, const char *text);
+int oz_cmd_name_find(struct oz_zone *zone, struct objzone_entry *entry);
 
 /* inspect.c */
 int oz_client_next(struct oz_zone *zone, struct oz_client_info *info);

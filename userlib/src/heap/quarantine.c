@@ -2,9 +2,9 @@
 /*
  * Keeping chosen blocks from being reused for a while after this client frees them. A migration
  * needs that, to tell a handle of an object that a hook has freed from one of a newer object.
- * Such a block is cached by this client meanwhile, so the object is gone for every other purpose.
+ * Such a block is held by this client meanwhile, so the object is gone for every other purpose.
  */
-#include "heap/bins/cache.h"
+#include "heap/cache/cache.h"
 
 /**
  * struct oz_quarantine - that of one zone
@@ -54,7 +54,7 @@ bool oz_quarantine_take(struct oz_zone *zone, const struct objzone_free *request
 	cancel_state = oz_lock();
 	is_taken = !oz_array_append(&quarantine->blocks, (&(struct objzone_extent){ block.handle, block.length })) &&
 		   atomic_compare_exchange_strong(&oz_header(zone, block.handle)->word.whole, &word,
-						  objzone_word(OBJZONE_STATE_CACHED, zone->client, OBJZONE_GUARD_TAG));
+						  objzone_word(OBJZONE_STATE_HELD, zone->client, OBJZONE_GUARD_TAG));
 	oz_unlock(cancel_state);
 	return is_taken;
 }
@@ -66,12 +66,8 @@ void oz_quarantine_end(struct oz_zone *zone)
 
 	if (!quarantine)
 		return;
-	for (uint32_t i = 0; i < quarantine->blocks.count; i++) {
-		struct objzone_extent *block = (struct objzone_extent *)quarantine->blocks.items + i;
-
-		oz_backend_call(zone, OBJZONE_IOC_FLUSH,
-				&(struct objzone_bin){ (uintptr_t)&block->handle, 1, block->length, OBJZONE_GUARD_TAG, 0 });
-	}
+	for (uint32_t i = 0; i < quarantine->blocks.count; i++)
+		oz_held_release(zone, ((struct objzone_extent *)quarantine->blocks.items)[i], OBJZONE_GUARD_TAG);
 	oz_marks_show(zone);
 	zone->quarantine = NULL;
 	free(quarantine->blocks.items);

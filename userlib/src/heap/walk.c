@@ -82,14 +82,14 @@ static bool read_cached(const struct oz_zone *zone, oz_handle handle, struct obj
 
 	*block = (struct objzone_block){
 		.handle = handle,
-		.length = oz_map_length(zone, oz_block_offset(handle), OBJZONE_SMALL_BLOCK / OBJZONE_GRANULE) * OBJZONE_GRANULE,
+		.length = oz_map_length(zone, oz_block_offset(handle), OZ_LOCAL_GRANULES) * OBJZONE_GRANULE,
 		.owner = objzone_word_owner(word),
 		.status = OBJZONE_BLOCK_CACHED,
 	};
-	if (word == objzone_parked_word(block->owner, block->length))
+	if (word == objzone_cached_word(block->owner, block->length))
 		block->serial = block->length;
 	return block->length >= OBJZONE_MIN_BLOCK && block->owner &&
-	       (objzone_word_state(word) == OBJZONE_STATE_CACHED || oz_is_parked(block));
+	       (objzone_word_state(word) == OBJZONE_STATE_HELD || oz_is_reclaimable(block));
 }
 
 /* Returns how many blocks it has read. Unless that is as many as fit, the back end has to go on. */
@@ -115,7 +115,7 @@ static int read_locally(struct oz_zone *zone, struct walk *walk)
 	return count;
 }
 
-/* Visit each block that is not parked, by address, until @visit returns other than 0, and return that. */
+/* Visit each block that is not reclaimable, by address, until @visit returns other than 0, and return that. */
 int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block, void *arg),
 	    void *arg)
 {
@@ -129,7 +129,7 @@ int oz_walk(struct oz_zone *zone, int (*visit)(const struct objzone_block *block
 		if (count < 0)
 			return oz_fail_call(zone, count, "read the zone's blocks");
 		for (int i = 0; i < count && !ret; i++)
-			ret = oz_is_parked(&walk.blocks[i]) ? 0 : visit(&walk.blocks[i], arg);
+			ret = oz_is_reclaimable(&walk.blocks[i]) ? 0 : visit(&walk.blocks[i], arg);
 		is_local = zone->block_map && count == ARRAY_SIZE(walk.blocks);
 	}
 	return ret;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The public ways to allocate an object that has no type. */
-#include "heap/bins/take.h"
+#include "heap/cache/take.h"
 #include "object/private.h"
 
 /* This is a function of its own so that the two plain cases call nothing and save no registers. */

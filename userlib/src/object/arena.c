@@ -86,7 +86,7 @@ static int create(struct oz_zone *zone, uint32_t flags)
 	if (tx)
 		return create_in_tx(tx, flags);
 	ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &flags);
-	if (ret == -ENOSPC && !oz_do_flush(zone))
+	if (ret == -ENOSPC && zone->is_debug && !oz_do_flush(zone))
 		ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &flags);
 	return ret < 0 ? fail_arena(zone, ret, "make an arena", 0) : ret;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The public ways to free an object, each of which frees the contents of its containers too. */
-#include "heap/bins/free.h"
+#include "heap/cache/free.h"
 #include "object/private.h"
 
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object)
@@ -104,7 +104,11 @@ static __attribute__((noinline)) int free_or_set_errno(struct oz_zone *zone, oz_
 
 int oz_free(struct oz_zone *zone, oz_handle object)
 {
-	return likely(!oz_is_busy(zone) && oz_free_fast(zone, object, true)) ? 0 : free_or_set_errno(zone, object);
+	enum oz_freed freed = unlikely(oz_is_busy(zone)) ? OZ_NOT_FREED : oz_free_fast(zone, object, true);
+
+	if (likely(freed == OZ_FREED))
+		return 0;
+	return freed == OZ_FREED_LATE ? oz_cache_give_back(zone, object) : free_or_set_errno(zone, object);
 }
 
 int oz_free_ptr(struct oz_zone *zone, void *ptr)

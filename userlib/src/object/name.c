@@ -58,7 +58,7 @@ static bool has_ended(struct oz_zone *zone, const struct objzone_entry *entry)
 
 static int find(struct oz_zone *zone, struct objzone_entry *entry)
 {
-	int ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, entry);
+	int ret = oz_cmd_name_find(zone, entry);
 
 	return !ret && has_ended(zone, entry) ? -ENOENT : ret;
 }
@@ -125,9 +125,13 @@ int oz_name_publish(struct oz_zone *zone, const char *name, oz_handle object)
 
 oz_handle oz_name_find(struct oz_zone *zone, const char *name)
 {
+	/* A name that has been found before needs no check. */
+	oz_ref known = name && !oz_is_busy(zone) ? oz_name_recall(zone, name) : 0;
 	struct objzone_entry entry;
 	int ret;
 
+	if (known)
+		return (oz_handle)known;
 	if (oz_result(entry_init(&entry, name)))
 		return 0;
 	ret = find(zone, &entry);

@@ -15,8 +15,7 @@ void oz_object_dispose(struct oz_zone *zone, oz_ref object);
 /* realloc.c */
 int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
 		     oz_handle *object);
-bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size,
-		   uint32_t size);
+bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint32_t old_size, uint32_t size);
 
 /* Whether no rollback needs the object that a transaction has these flags for. */
 static inline bool oz_can_go_at_once(unsigned int noted)

@@ -44,6 +44,15 @@ static bool is_resizable(const struct oz_zone *zone, const struct objzone_block 
 	return is_large(zone, block->length - OZ_HEADER_SIZE);
 }
 
+/*
+ * Moving a block's end takes a round trip. An object that grows by half or more can afford a
+ * copy instead, as the copies add up to only a few times the largest.
+ */
+static bool is_better_moved(struct oz_zone *zone, uint32_t old_size, size_t size)
+{
+	return size / 3 >= old_size / 2 && oz_is_cheap_to_move(zone, size);
+}
+
 /* Move the end of a large block. */
 static int oz_cmd_resize(struct oz_zone *zone, const struct objzone_block *old, uint32_t size)
 {
@@ -72,42 +81,34 @@ static int grow_in_place(struct oz_zone *zone, const struct objzone_block *old, 
 	return resize_in_place(zone, old, size, flags);
 }
 
-static int shrink_in_place(struct oz_zone *zone, const struct objzone_block *old, uint32_t size)
+/* The object gets a @size that its block has room for. */
+static int resize_within(struct oz_zone *zone, const struct objzone_block *old, uint32_t size, unsigned int flags)
 {
-	int ret = resize_in_place(zone, old, size, 0);
+	int ret = resize_in_place(zone, old, size, flags);
 
 	/* The object has its new size, whether or not the rest of its block can be given back. */
-	if (!ret && is_resizable(zone, old))
+	if (!ret && is_resizable(zone, old) && !oz_may_keep_block(zone, old, size) && size < old->size)
 		oz_cmd_resize(zone, old, size);
 	return ret;
 }
 
-/* Whether a large block of the library's has grown in place. Its caller knows its header. */
-bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint16_t type, uint32_t old_size,
-		   uint32_t size)
+/* Whether a large block of the library's has grown in place. */
+bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint32_t old_size, uint32_t size)
 {
-	struct objzone_block old = {
-		.handle = (oz_handle)object,
-		.size = old_size,
-		.serial = (uint32_t)(object >> 32),
-		.type = type,
-	};
+	struct objzone_block old;
 
-	return is_large(zone, old_size) && is_large(zone, size) && !grow_in_place(zone, &old, size, OZ_UNINIT);
+	if (!is_large(zone, old_size) || !is_large(zone, size) || oz_cmd_lookup_ref(zone, object, &old))
+		return false;
+	if (size <= old.length - OZ_HEADER_SIZE)
+		return !resize_within(zone, &old, size, OZ_UNINIT);
+	return !is_better_moved(zone, old_size, size) && !grow_in_place(zone, &old, size, OZ_UNINIT);
 }
 
 /* oz_do_alloc(), but a large object is put where it has room to grow. */
 int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
 		     oz_handle *object)
 {
-	oz_ref ref = 0;
-	int ret;
-
-	if (!is_large(zone, size))
-		return oz_do_alloc(zone, size, flags, type, object);
-	ret = oz_alloc_apart(zone, size, flags, type, &ref);
-	*object = (oz_handle)ref;
-	return ret;
+	return (is_large(zone, size) ? oz_alloc_apart : oz_do_alloc)(zone, size, flags, type, object);
 }
 
 /* Few objects have a name, and the rest must not cost a call. A name is added under the zone's lock, so this pairs with nothing. */
@@ -191,6 +192,13 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 	return ret;
 }
 
+static bool has_containers(struct oz_zone *zone, const struct objzone_block *object)
+{
+	const struct oz_layout *type = oz_layout_of_object(zone, object->type, object->size);
+
+	return type && type->has_containers;
+}
+
 static int grow(struct oz_zone *zone, const struct objzone_block *old, size_t size, unsigned int flags,
 		oz_handle *object)
 {
@@ -198,13 +206,14 @@ static int grow(struct oz_zone *zone, const struct objzone_block *old, size_t si
 
 	if (!is_resizable(zone, old) || !is_large(zone, size))
 		return resize_by_moving(zone, old, size, flags, object);
-	ret = grow_in_place(zone, old, (uint32_t)size, flags);
+	ret = is_better_moved(zone, old->size, size) && !has_containers(zone, old) ? 1 :
+	      grow_in_place(zone, old, (uint32_t)size, flags);
 	if (ret <= 0)
 		return ret;
 	ret = resize_by_moving(zone, old, size, flags, object);
 	if (ret != -ENOSPC)
 		return ret;
-	/* The search for another place has emptied this thread's bins, which may have been in the way. */
+	/* The search for another place has had the cached blocks reclaimed, which may have been in the way. */
 	ret = grow_in_place(zone, old, (uint32_t)size, flags);
 	return ret > 0 ? -ENOSPC : ret;
 }
@@ -218,7 +227,7 @@ static int shrink(struct oz_zone *zone, const struct objzone_block *old, uint32_
 		if (ret != -ENOSPC && ret != -EBUSY)
 			return ret;
 	}
-	return shrink_in_place(zone, old, size);
+	return resize_within(zone, old, size, 0);
 }
 
 /* An array of objects has whole elements, and those that it loses take their storage along. */
@@ -281,7 +290,7 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 		return grow(zone, &old, size, flags, object);
 	if (size < old.size)
 		return shrink(zone, &old, (uint32_t)size, object);
-	return resize_in_place(zone, &old, (uint32_t)size, flags);
+	return resize_within(zone, &old, (uint32_t)size, flags);
 }
 
 oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size, unsigned int flags)

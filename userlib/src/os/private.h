@@ -42,11 +42,28 @@ void oz_os_checker_forget(void *bytes, size_t size);
 void oz_os_checker_define(const void *bytes, size_t size);
 void oz_os_checker_poison(const void *bytes, size_t size);
 void oz_os_checker_unpoison(const void *bytes, size_t size);
-bool oz_os_checker_mute(void);
-void oz_os_checker_unmute(const bool *unused);
+void oz_os_checker_mute(void);
+void oz_os_checker_unmute(void);
+
+/* What oz_os_checkers() has found, which each open asks. It never changes after that, and pairs with nothing. */
+extern _Atomic unsigned int oz_os_known_checkers;
+
+static inline bool oz_os_unchecked_begin(void)
+{
+	if (__builtin_expect(!atomic_load_explicit(&oz_os_known_checkers, memory_order_relaxed), 1))
+		return false;
+	oz_os_checker_mute();
+	return true;
+}
+
+static inline void oz_os_unchecked_end(const bool *is_muted)
+{
+	if (*is_muted)
+		oz_os_checker_unmute();
+}
 
 /* Keep the checkers from looking at the rest of the scope. */
-#define OZ_UNCHECKED bool is_muted OZ_CLEANUP(oz_os_checker_unmute) = oz_os_checker_mute()
+#define OZ_UNCHECKED bool is_muted OZ_CLEANUP(oz_os_unchecked_end) = oz_os_unchecked_begin()
 
 /* memory.c */
 size_t oz_os_page_size(void);

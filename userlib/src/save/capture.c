@@ -212,14 +212,32 @@ static inline int recheck_block(struct oz_zone *zone, struct objzone_block *bloc
 	return unlikely(now.size < block->size) ? OZ_OBJECTS_MOVED : 0;
 }
 
+static uint32_t owner_in_copy(const struct capture *capture, const struct objzone_block *block)
+{
+	return capture->still->use == OZ_STILL_FOR_RAW ? block->owner : oz_arena_of(capture->zone, block);
+}
+
+/* What is damaged stays so. An orphan becomes that, since a copy has no clients. */
+static inline void write_header(const struct capture *capture, const struct objzone_block *block)
+{
+	struct oz_header *header = oz_header(capture->still->zone, block->handle);
+
+	if (likely(block->status == OBJZONE_BLOCK_LIVE))
+		oz_header_write(header, block, owner_in_copy(capture, block));
+	else
+		oz_pair_store(&header->word, 0);
+}
+
 static int copy_run(struct capture *capture)
 {
 	int ret = copy_range(capture, capture->run_start, capture->run_end);
 
 	/* The headers are read again only after the bytes. Pairs with the swap that frees. */
 	atomic_thread_fence(memory_order_acquire);
-	for (uint32_t index = capture->run_first; !ret && index < capture->blocks.count; index++)
+	for (uint32_t index = capture->run_first; !ret && index < capture->blocks.count; index++) {
 		ret = recheck_block(capture->zone, block_at(capture, index));
+		write_header(capture, block_at(capture, index));
+	}
 	capture->run_first = capture->blocks.count;
 	capture->run_start = 0;
 	capture->run_end = 0;
@@ -307,6 +325,7 @@ static int finish_sweeps(struct capture *capture)
 			block->status = 0;
 		else
 			block->owner = now.owner;
+		write_header(capture, block);
 		oz_pause_renew(&capture->still->pause);
 	}
 	return 0;
@@ -359,27 +378,32 @@ static int copy_paused(struct capture *capture)
 	return ret ? ret : oz_pause_check(&still->pause);
 }
 
-static int make_blocks(const struct capture *capture)
+/* This leaves in @capture->blocks what a walk of the copy would find, less the logs. */
+static int make_blocks(struct capture *capture)
 {
-	struct oz_zone *copy = capture->still->zone;
-	struct oz_filler filler = { .zone = copy };
+	struct oz_filler filler OZ_CLEANUP(oz_fill_end) = { .zone = capture->still->zone };
+	uint32_t kept = 0;
 	int ret = 0;
 
 	for (uint32_t index = 0; !ret && index < capture->blocks.count; index++) {
-		const struct objzone_block *block = block_at(capture, index);
-		struct oz_header *header = oz_header(copy, block->handle);
-		bool keeps_owner = capture->still->use == OZ_STILL_FOR_RAW;
+		struct objzone_block block = *block_at(capture, index);
 
-		/* What is damaged stays so. An orphan becomes that, since a copy has no clients. */
-		if (block->status == OBJZONE_BLOCK_LIVE)
-			oz_header_write(header, block,
-					keeps_owner ? block->owner : oz_arena_of(capture->zone, block));
-		else
-			oz_pair_store(&header->word, 0);
-		if (block->status)
-			ret = oz_fill_extent(&filler, block, 0);
+		if (block.status)
+			ret = oz_fill_extent(&filler, &block, 0);
+		block.owner = owner_in_copy(capture, &block);
+		if (block.status && block.type != OZ_TYPE_LOG)
+			*block_at(capture, kept++) = block;
 	}
+	capture->blocks.count = kept;
 	return ret ? ret : oz_fill_flush(&filler);
+}
+
+static void hand_over_blocks(struct capture *capture)
+{
+	struct oz_array unused = capture->still->objects;
+
+	capture->still->objects = capture->blocks;
+	capture->blocks = unused;
 }
 
 /* All that can be done while writers go on. */
@@ -407,7 +431,7 @@ static void end_capture(struct capture *capture)
 	free(capture->logs);
 }
 
-/* Make the still's zone a copy of its original, in which nothing is uncommitted. */
+/* Make the still's zone a copy of its original, in which nothing is uncommitted. It may list the objects too. */
 int oz_capture(struct oz_still *still)
 {
 	struct capture capture OZ_CLEANUP(end_capture) = { .still = still, .zone = still->original };
@@ -423,6 +447,9 @@ int oz_capture(struct oz_still *still)
 	oz_pause_end(&still->pause);
 	if (!ret)
 		ret = make_blocks(&capture);
+	/* A replay makes and frees objects, so after one they have to be listed again. */
+	if (!ret && !capture.logs)
+		hand_over_blocks(&capture);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see the clean-up */
 	return ret || !capture.logs ? ret : oz_logs_replay_copied(still->zone, capture.logs);
 }

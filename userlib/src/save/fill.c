@@ -1,8 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* Filling a new zone with objects that keep their places, serials, arenas and names. */
+#include <sys/param.h>
+
 #include "save/private.h"
 
 #define TOLD_SLOTS (2 * OBJZONE_MAX_ARENAS)
+
+/* A keeper goes to sleep between batches unless they come together, and waking it costs more than a batch. */
+#define MOST_WAITING 16384U
+
+struct oz_waiting_blocks {
+	struct objzone_extent extents[MOST_WAITING];
+	uint32_t arenas[MOST_WAITING];
+};
 
 static int fail_fill(int error)
 {
@@ -35,18 +45,21 @@ static int tell_arena(struct oz_filler *filler, oz_handle object, uint32_t arena
 /* A message from here or below is only the cause, which the caller puts in a sentence. */
 int oz_fill_flush(struct oz_filler *filler)
 {
-	struct objzone_batch batch = { (uintptr_t)filler->extents, filler->count, 0 };
+	const struct oz_waiting_blocks *waiting = filler->waiting;
 
-	while (batch.count) {
-		int done = oz_backend_call(filler->zone, OBJZONE_IOC_RESTORE, &batch);
+	for (uint32_t done = 0; done < filler->count;) {
+		struct objzone_batch batch = {
+			.items = (uintptr_t)(waiting->extents + done),
+			.count = MIN(filler->count - done, OBJZONE_SAFE_BATCH),
+		};
+		int ret = oz_backend_call(filler->zone, OBJZONE_IOC_RESTORE, &batch);
 
-		if (done < 0)
-			return fail_fill(done);
-		batch.items += (uint64_t)done * sizeof(*filler->extents);
-		batch.count -= (uint32_t)done;
+		if (ret < 0)
+			return fail_fill(ret);
+		done += (uint32_t)ret;
 	}
 	for (uint32_t i = 0; i < filler->count && oz_zone_has_clients(filler->zone); i++) {
-		int ret = filler->arenas[i] ? tell_arena(filler, filler->extents[i].handle, filler->arenas[i]) : 0;
+		int ret = waiting->arenas[i] ? tell_arena(filler, waiting->extents[i].handle, waiting->arenas[i]) : 0;
 
 		if (ret)
 			return fail_fill(ret);
@@ -58,26 +71,41 @@ int oz_fill_flush(struct oz_filler *filler)
 /* Add a block whose header has been written. It exists after the next flush. */
 int oz_fill_extent(struct oz_filler *filler, const struct objzone_block *block, uint32_t arena)
 {
-	filler->extents[filler->count] = (struct objzone_extent){ block->handle, block->length };
-	filler->arenas[filler->count++] = arena;
-	return filler->count == ARRAY_SIZE(filler->extents) ? oz_fill_flush(filler) : 0;
+	if (!filler->waiting)
+		filler->waiting = malloc(sizeof(*filler->waiting));
+	if (!filler->waiting)
+		return fail_fill(-ENOMEM);
+	filler->waiting->extents[filler->count] = (struct objzone_extent){ block->handle, block->length };
+	filler->waiting->arenas[filler->count++] = arena;
+	return filler->count == MOST_WAITING ? oz_fill_flush(filler) : 0;
+}
+
+static int write_header_in_view(struct oz_zone *zone, const struct objzone_block *block)
+{
+	OZ_SCOPED_PIN(pin);
+	struct oz_header *header = oz_do_pin(zone, block->handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
+
+	if (IS_ERR(header))
+		return PTR_ERR(header);
+	oz_header_write(header, block, block->owner);
+	return 0;
 }
 
 /* The same, with the header. The block's owner is its arena, or 0. */
 int oz_fill_block(struct oz_filler *filler, const struct objzone_block *block)
 {
-	OZ_SCOPED_PIN(pin);
-	struct oz_header *header;
+	int ret = 0;
 
-	header = oz_do_pin(filler->zone, block->handle - OZ_HEADER_SIZE, OZ_HEADER_SIZE, &pin);
-	if (IS_ERR(header))
-		return PTR_ERR(header);
-	oz_header_write(header, block, block->owner);
-	return oz_fill_extent(filler, block, block->owner);
+	if (likely(!filler->zone->view))
+		oz_header_write(oz_header(filler->zone, block->handle), block, block->owner);
+	else
+		ret = write_header_in_view(filler->zone, block);
+	return ret ? ret : oz_fill_extent(filler, block, block->owner);
 }
 
 void oz_fill_end(const struct oz_filler *filler)
 {
+	free(filler->waiting);
 	free(filler->told);
 }
 

@@ -51,7 +51,7 @@ static bool lacks_a_record(const struct oz_still *still)
 	return still->zone != still->original && oz_registries_verify(still->zone) == -EUCLEAN;
 }
 
-static int list_objects(struct oz_still *still)
+static int walk_objects(struct oz_still *still)
 {
 	struct objzone_stat stat;
 	int ret = oz_backend_call(still->zone, OBJZONE_IOC_STAT, &stat);
@@ -60,7 +60,13 @@ static int list_objects(struct oz_still *still)
 		return oz_fail_call(still->zone, ret, "read the zone's blocks");
 	if (oz_array_reserve(&still->objects, stat.blocks, sizeof(struct objzone_block)))
 		return oz_fail_memory();
-	ret = oz_walk(still->zone, list_block, still);
+	return oz_walk(still->zone, list_block, still);
+}
+
+static int list_objects(struct oz_still *still)
+{
+	int ret = still->objects.count ? 0 : walk_objects(still);
+
 	if (!ret)
 		ret = oz_gifts_strike(still);
 	return ret ? ret : oz_storage_survey(still);

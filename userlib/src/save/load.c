@@ -35,6 +35,8 @@ static int read_payload(struct oz_stream *stream, struct oz_zone *zone, const st
 	union oz_swappable copy = { .pool.budget = 0 }, stripped;
 	int ret;
 
+	if (likely(object->type < OZ_TYPE_GROUP && !zone->view))
+		return oz_stream_read_sparse(stream, zone->mapping.base + object->handle - 1, object->size);
 	if (!oz_is_swappable(object->type, object->size))
 		return oz_chunks_visit(zone, object->handle, object->size, read_chunk, stream);
 	ret = oz_stream_read(stream, &copy, object->size);

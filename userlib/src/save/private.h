@@ -112,16 +112,14 @@ static inline size_t oz_save_object_size(const struct oz_stream *stream)
 /**
  * struct oz_filler - puts blocks in given places of a new zone, from the lowest up
  * @zone: the zone
- * @count: of @extents and @arenas, which have yet to go to the back end
- * @extents: the blocks
- * @arenas: theirs, or 0
+ * @count: of the blocks that have yet to go to the back end
+ * @waiting: NULL before the first of those
  * @told: NULL, or a hash table of each arena above the latest region in which the back end knows of it
  */
 struct oz_filler {
 	struct oz_zone *zone;
 	uint32_t count;
-	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
-	uint32_t arenas[OBJZONE_SAFE_BATCH];
+	struct oz_waiting_blocks *waiting;
 	uint64_t *told;
 };
 
@@ -139,13 +137,33 @@ int oz_stream_open(struct oz_stream *stream, const char *path);
 int oz_stream_fail(const struct oz_stream *stream, int error, const char *cause) OZ_FAILS;
 int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary,
 			    const void *label, uint32_t label_size);
-int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size);
+int oz_stream_write_frames(struct oz_stream *stream, const void *bytes, size_t size);
 int oz_stream_flush(struct oz_stream *stream);
 int oz_stream_read_head(struct oz_stream *stream, struct oz_save_summary *summary, void *label,
 			size_t room);
 int oz_stream_start_reading(struct oz_stream *stream, struct oz_save_summary *summary);
-int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size);
+int oz_stream_read_frames(struct oz_stream *stream, void *bytes, size_t size);
 int oz_stream_read_sparse(struct oz_stream *stream, void *zeros, size_t size);
+
+/* With @bytes of NULL, write zeros. */
+static inline int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size)
+{
+	if (unlikely(!bytes || size > OZ_FRAME_BYTES - stream->at))
+		return oz_stream_write_frames(stream, bytes, size);
+	memcpy(stream->frame + stream->at, bytes, size);
+	stream->at += (uint32_t)size;
+	return 0;
+}
+
+/* With @bytes of NULL, pass over them. */
+static inline int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size)
+{
+	if (unlikely(!bytes || size > stream->end - stream->at))
+		return oz_stream_read_frames(stream, bytes, size);
+	memcpy(bytes, stream->frame + stream->at, size);
+	stream->at += (uint32_t)size;
+	return 0;
+}
 
 /* migrate.c */
 struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options *options, const struct oz_choice *choice,

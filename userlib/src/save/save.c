@@ -7,6 +7,8 @@
 
 #include "save/still.h"
 
+#define SHORT_RANGE 0x2000U
+
 /**
  * struct output - a save that is being written
  * @still: what it holds
@@ -61,6 +63,9 @@ static int advance(struct output *output, oz_handle end, bool is_cleared)
 	output->next = end;
 	if (is_cleared)
 		return oz_stream_write(output->stream, NULL, end - start);
+	/* So few bytes are not worth a search for holes. */
+	if (likely(end - start < SHORT_RANGE && !output->still.zone->view))
+		return oz_stream_write(output->stream, oz_ptr(output->still.zone, start), end - start);
 	return oz_chunks_read(output->still.zone, start, end - start, write_chunk, output->stream);
 }
 
@@ -127,7 +132,7 @@ static int write_object(struct output *output, const struct objzone_block *objec
 	if (oz_is_swappable(object->type, object->size))
 		return write_swappable(output, object);
 	output->next = object->handle;
-	ret = oz_scrub(&output->still, object, write_zeros_at, output);
+	ret = object->type ? oz_scrub(&output->still, object, write_zeros_at, output) : 0;
 	return ret ? ret : write_until(output, object->handle + object->size);
 }
 

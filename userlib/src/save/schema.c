@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The schema's checksum. It is here and not with the types, so that a program that uses types need not link zlib. */
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "type/private.h"
 
@@ -42,7 +41,7 @@ int64_t oz_schema_checksum(struct oz_zone *zone)
 		print_overlaps(&record, layout);
 		if (record.has_failed)
 			break;
-		crcs[type] = (uint32_t)crc32_z(0, record.bytes.items, record.bytes.count);
+		crcs[type] = oz_crc(0, record.bytes.items, record.bytes.count);
 		sum += layout->purpose ? 0 : crcs[type];
 	}
 	free(crcs);

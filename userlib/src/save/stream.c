@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <zlib.h>
 
 #include "save/private.h"
 #include "sync/pause/pause.h"
@@ -102,13 +101,8 @@ static int read_all(const struct oz_stream *stream, void *bytes, size_t size)
 	return 0;
 }
 
-static uint32_t crc_of(uint32_t crc, const void *bytes, size_t size)
-{
-	return (uint32_t)crc32_z(crc, bytes, size);
-}
-
 /* The right CRC for a struct that ends with its own CRC, which continues @previous. */
-#define own_crc(previous, value) crc_of(previous, value, sizeof(*(value)) - sizeof((value)->crc))
+#define own_crc(previous, value) oz_crc(previous, value, sizeof(*(value)) - sizeof((value)->crc))
 
 static void advance(struct oz_stream *stream, uint32_t bytes)
 {
@@ -126,7 +120,7 @@ static int write_checked(struct oz_stream *stream, const void *bytes, size_t siz
 	int ret = write_all(stream, bytes, size);
 
 	if (size)
-		stream->crc = crc_of(stream->crc, bytes, size);
+		stream->crc = oz_crc(stream->crc, bytes, size);
 	return ret ? ret : write_all(stream, &stream->crc, sizeof(stream->crc));
 }
 
@@ -157,7 +151,7 @@ int oz_stream_flush(struct oz_stream *stream)
 
 	/* A struct's padding may never have been written. */
 	oz_os_checker_define(stream->frame, stream->at);
-	stream->crc = crc_of(stream->crc, stream->frame, stream->at);
+	stream->crc = oz_crc(stream->crc, stream->frame, stream->at);
 	memcpy(stream->frame + stream->at, &stream->crc, sizeof(stream->crc));
 	ret = write_all(stream, stream->frame, stream->at + sizeof(stream->crc));
 	if (ret)
@@ -166,8 +160,8 @@ int oz_stream_flush(struct oz_stream *stream)
 	return 0;
 }
 
-/* With @bytes of NULL, write zeros. The last frame waits for oz_stream_flush(), even when it is full. */
-int oz_stream_write(struct oz_stream *stream, const void *bytes, size_t size)
+/* oz_stream_write() for any size. The last frame waits for oz_stream_flush(), even when it is full. */
+int oz_stream_write_frames(struct oz_stream *stream, const void *bytes, size_t size)
 {
 	for (;;) {
 		size_t part = MIN(size, OZ_FRAME_BYTES - stream->at);
@@ -204,7 +198,7 @@ static int read_frame(struct oz_stream *stream)
 	ret = read_all(stream, stream->frame, stream->end + sizeof(stream->crc));
 	if (ret)
 		return ret;
-	stream->crc = crc_of(stream->crc, stream->frame, stream->end);
+	stream->crc = oz_crc(stream->crc, stream->frame, stream->end);
 	if (memcmp(stream->frame + stream->end, &stream->crc, sizeof(stream->crc)) != 0)
 		return fail_checksum(stream, offset, stream->end + sizeof(stream->crc));
 	advance(stream, stream->end);
@@ -248,7 +242,7 @@ static int read_label(struct oz_stream *stream, unsigned char *label, size_t roo
 	for (uint32_t done = 0, part; !ret && done < stream->label_size; done += part) {
 		part = MIN(stream->label_size - done, OZ_FRAME_BYTES);
 		ret = read_all(stream, stream->frame, part);
-		stream->crc = crc_of(stream->crc, stream->frame, part);
+		stream->crc = oz_crc(stream->crc, stream->frame, part);
 		if (done < room)
 			memcpy(label + done, stream->frame, MIN(part, room - done));
 	}
@@ -340,8 +334,8 @@ static inline int read_into(struct oz_stream *stream, void *bytes, size_t size, 
 	}
 }
 
-/* With @bytes of NULL, pass over them. */
-int oz_stream_read(struct oz_stream *stream, void *bytes, size_t size)
+/* oz_stream_read() for any size. */
+int oz_stream_read_frames(struct oz_stream *stream, void *bytes, size_t size)
 {
 	return read_into(stream, bytes, size, false);
 }

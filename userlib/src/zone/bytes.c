@@ -130,10 +130,14 @@ static int copy_chunk(void *bytes, size_t size, void *arg)
 	return bytes ? oz_bytes_write(destination->zone, to, bytes, size) : oz_bytes_clear(destination->zone, to, size);
 }
 
-/* The ranges must not overlap. Large holes stay holes. */
+/* The ranges must not overlap. The holes of a large range stay holes; in a small one, the search costs more than the copy. */
 int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t size)
 {
-	return oz_chunks_read(zone, from, size, copy_chunk, &(struct destination){ zone, to });
+	struct destination destination = { zone, to };
+
+	if (size < DROPPED_SIZE)
+		return oz_chunks_visit(zone, from, size, copy_chunk, &destination);
+	return oz_chunks_read(zone, from, size, copy_chunk, &destination);
 }
 
 /* With a @zone, this drops whole pages if it can. A mapping that has a locked page cannot. */
@@ -160,7 +164,7 @@ static struct oz_zone *if_dropping_pages(struct oz_zone *zone, size_t size)
 }
 
 /*
- * Holes are clear already, so what is too large for a bin keeps them. But only reading finds those
+ * Holes are clear already, so a large object keeps them. But only reading finds those
  * of private memory, where it is quicker to drop all.
  */
 static bool should_skip_holes(struct oz_zone *zone, size_t size)

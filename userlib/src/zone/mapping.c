@@ -5,7 +5,7 @@
 extern inline void *oz_ptr(const struct oz_zone *zone, oz_handle handle);
 extern inline oz_handle oz_handle_of(const struct oz_zone *zone, const void *ptr);
 
-_Static_assert(offsetof(struct oz_status, parking) == offsetof(struct objzone_anchor, parking),
+_Static_assert(offsetof(struct oz_status, removed) == offsetof(struct objzone_anchor, removed),
 	       "the status is the back end's");
 
 /* What every new client does, also in a child of fork(). */

@@ -75,9 +75,9 @@ struct oz_listed_zone {
 
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
-	OZ_LAYER_HEAP, OZ_LAYER_LOCATE, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS, OZ_LAYER_TYPE,
-	OZ_LAYER_AMENDMENT, OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC, OZ_LAYER_LINK,
-	OZ_LAYER_PLUGIN, OZ_LAYERS
+	OZ_LAYER_HEAP, OZ_LAYER_LOCATE, OZ_LAYER_FOUND, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS,
+	OZ_LAYER_TYPE, OZ_LAYER_AMENDMENT, OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC,
+	OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
 };
 
 /**
@@ -105,10 +105,11 @@ struct oz_status {
 	_Atomic uint32_t last_joined;
 	uint32_t last_saved;
 	_Atomic uint32_t last_spare;
-	_Atomic uint32_t parking;
+	_Atomic uint32_t generation;
 	_Atomic uint32_t arenas_ended;
 	uint32_t reserved[2];
 	_Atomic uint32_t named[OBJZONE_NAMED_WORDS];
+	_Atomic uint32_t removed[OBJZONE_NAME_BUCKETS];
 };
 
 /**
@@ -116,7 +117,7 @@ struct oz_status {
  * @mapping: the zone, or empty in a view. It is first, for the public inline functions.
  * @block_map: the back end's read-only map; NULL in a view
  * @cache_offset: leads the allocator's fast paths to the calling thread's cache; see cache.h
- * @marked: by region, whether this client may write its id there; NULL if it has no bins
+ * @marked: by region, whether this client may write its id there; NULL if it has no caches
  * @fast_marked: what the fast path of a free reads: @marked, or none during a quarantine
  * @busy: both are 0 while no thread is in a transaction or an initializer; see oz_holder_set_busy()
  * @size: of the zone
@@ -137,7 +138,7 @@ struct oz_status {
  * @backend_state: its own
  * @reason: that of the choice of @backend, for a zone that this client creates
  * @checkers: from oz_os_checkers(). With any, the fast paths stay off, and the slow ones speak to them.
- * @is_debug: it guards its objects and holds freed ones back, and has no bins
+ * @is_debug: it guards its objects and holds freed ones back, and has no caches
  * @quarantine: NULL, or the blocks that it does not reuse for now
  * @origin: for a snapshot, which zone it is of
  * @migration: NULL, or the load whose hooks are reading this as their old zone
@@ -146,7 +147,7 @@ struct oz_status {
  * @fork_error: why this child of fork() has no client, or 0
  * @ready: opening has finished; under oz_lock()
  * @link: in the process's list; under oz_lock()
- * @times_full: how many allocations have found no room
+ * @marks_asked: how many times it has asked the back end to mark regions
  * @states: by layer, NULL until its first use
  * @flat_types: a bit for each type whose objects this client has found to have no containers
  *
@@ -195,7 +196,7 @@ struct oz_zone {
 	bool ready;
 	LIST_ENTRY(oz_zone) link;
 
-	_Atomic uint32_t times_full;
+	_Atomic uint32_t marks_asked;
 	void *_Atomic states[OZ_LAYERS];
 	atomic_uchar flat_types[0x8000 / CHAR_BIT];
 };
@@ -324,6 +325,7 @@ void oz_zone_unmap(struct oz_zone *zone);
 /* marks.c */
 int oz_marks_start(struct oz_zone *zone);
 int oz_marks_add(struct oz_zone *zone, uint32_t offset);
+void oz_marks_note(struct oz_zone *zone, uint32_t offset, uint32_t length);
 int oz_marks_hide(struct oz_zone *zone);
 void oz_marks_show(struct oz_zone *zone);
 void oz_marks_destroy(struct oz_zone *zone);
@@ -332,15 +334,6 @@ void oz_marks_destroy(struct oz_zone *zone);
 static inline bool oz_is_marked(const struct oz_zone *zone, uint32_t offset)
 {
 	return atomic_load_explicit(&zone->marked[offset >> OBJZONE_REGION_SHIFT], memory_order_relaxed);
-}
-
-/* The back end has marked the region of @offset. */
-static inline void oz_marks_note(struct oz_zone *zone, uint32_t offset)
-{
-	/* A needless store would take the cache line from every thread that frees. */
-	if (!oz_is_marked(zone, offset))
-		atomic_store_explicit(&zone->marked[offset >> OBJZONE_REGION_SHIFT], true,
-				      memory_order_relaxed);
 }
 
 /* placement.c */

@@ -50,9 +50,13 @@ static uintptr_t ask_valgrind(enum request request, uintptr_t first, uintptr_t s
 	return answer;
 }
 
+_Atomic unsigned int oz_os_known_checkers;
+
 unsigned int oz_os_checkers(void)
 {
-	return (__tsan_acquire ? OZ_OS_THREADS_WATCHED : 0) | (ask_valgrind(IS_RUNNING, 0, 0) ? OZ_OS_BYTES_WATCHED : 0);
+	oz_os_known_checkers = (__tsan_acquire ? OZ_OS_THREADS_WATCHED : 0) |
+			       (ask_valgrind(IS_RUNNING, 0, 0) ? OZ_OS_BYTES_WATCHED : 0);
+	return oz_os_known_checkers;
 }
 
 /*
@@ -109,16 +113,15 @@ void oz_os_checker_unpoison(const void *bytes, size_t size)
 }
 
 /* ASan needs none of this, as it sees only what the library passes to libc. */
-bool oz_os_checker_mute(void)
+void oz_os_checker_mute(void)
 {
 	if (AnnotateIgnoreReadsBegin)
 		AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
-	return ask_valgrind(DISABLE_ERRORS, 1, 0);
+	ask_valgrind(DISABLE_ERRORS, 1, 0);
 }
 
-void oz_os_checker_unmute(const bool *unused)
+void oz_os_checker_unmute(void)
 {
-	(void)unused;
 	ask_valgrind(DISABLE_ERRORS, (uintptr_t)-1, 0);
 	if (AnnotateIgnoreReadsEnd)
 		AnnotateIgnoreReadsEnd(__FILE__, __LINE__);

@@ -9,6 +9,8 @@
 
 _Static_assert(sizeof(off_t) == 8, "mmap offsets need _FILE_OFFSET_BITS=64");
 
+#define HUGE_PAGE (2U << 20)
+
 size_t oz_os_page_size(void)
 {
 	return (size_t)getpagesize();
@@ -111,9 +113,11 @@ void oz_os_release(void *address, size_t size)
 	madvise(address, size, MADV_DONTNEED_LOCKED);
 }
 
-/* Get the memory for a private mapping now. */
+/* Get the memory for a private mapping now. Huge pages waste none of it then, and are much quicker to get. */
 int oz_os_populate(void *address, size_t size)
 {
+	if (size >= HUGE_PAGE)
+		madvise(address, size, MADV_HUGEPAGE);
 	return madvise(address, size, MADV_POPULATE_WRITE) ? -errno : 0;
 }
 

@@ -18,6 +18,7 @@ void oz_os_cancel_end(const int *state) {}
 void oz_os_cancel_test(void) {}
 int oz_os_cancellable(int (*wait)(void *arg), void *arg) { return wait(arg); }
 
+_Atomic unsigned int oz_os_known_checkers;
 unsigned int oz_os_checkers(void) { return 0; }
 void oz_os_checker_release(void) {}
 void oz_os_checker_acquire(void) {}
@@ -25,8 +26,8 @@ void oz_os_checker_forget(void *bytes, size_t size) {}
 void oz_os_checker_define(const void *bytes, size_t size) {}
 void oz_os_checker_poison(const void *bytes, size_t size) {}
 void oz_os_checker_unpoison(const void *bytes, size_t size) {}
-bool oz_os_checker_mute(void) { return false; }
-void oz_os_checker_unmute(const bool *unused) {}
+void oz_os_checker_mute(void) {}
+void oz_os_checker_unmute(void) {}
 
 int oz_os_inherit(struct oz_os_inheritance *inheritance) { return -ENOTSUP; }
 int oz_os_report(int channel, const void *report, size_t size) { return -ENOTSUP; }

@@ -39,7 +39,6 @@ struct oz_local *oz_local_create(struct oz_zone *zone, const struct objzone_bind
 		      bind->last_serial);
 	if (is_copy) {
 		local->core.is_copy = true;
-		local->core.parking_end = U32_MAX;
 		local->client.zone = &local->core;
 		local->client.has_protocol = true;
 	}
@@ -88,9 +87,7 @@ static void reclaim_lost_bins(struct oz_local *local)
 
 	ozc_access_begin_uninterruptible(&access, &local->core);
 	for (u32 from = 0; from < local->core.fit.granules;)
-		ozc_sweep(&access, OZC_SWEEP_CACHED, NULL, &from, local->core.fit.granules);
-	local->core.reserved = 0;
-	local->client.reserved = 0;
+		ozc_sweep(&access, OZC_SWEEP_UNUSED, NULL, &from, local->core.fit.granules);
 	local->has_lost_bins = false;
 	ozc_access_end(&access);
 }

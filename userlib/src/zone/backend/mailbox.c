@@ -9,6 +9,9 @@
 /* A keeper that is running on another CPU mostly answers within this time. */
 #define SPIN_NS 30000
 
+/* One that has to fault pages in takes longer. Sleeping through that would add a wake-up to each trip. */
+#define WORK_SPIN_NS 1000000
+
 /* What is wrong with the socket, or 0. A futex cannot tell of the keeper's death, so sleepers ask. */
 static int check_socket(const struct oz_zone *zone)
 {
@@ -22,17 +25,28 @@ static bool is_drained(const struct oz_keeper *keeper)
 	return keeper->mailbox->taken == keeper->posted;
 }
 
+/* The CPUs are only hints, and pair with nothing. */
+static bool is_on_other_cpu(const struct oz_mailbox *mailbox)
+{
+	return atomic_load_explicit(&mailbox->keeper_cpu, memory_order_relaxed) !=
+	       atomic_load_explicit(&mailbox->client_cpu, memory_order_relaxed);
+}
+
+static bool is_worth_spinning(const struct oz_mailbox *mailbox, uint64_t spun_ns)
+{
+	if (spun_ns < SPIN_NS)
+		return true;
+	return spun_ns < WORK_SPIN_NS && mailbox->attention == OZ_AWAKE && is_on_other_cpu(mailbox);
+}
+
 static void spin_until_drained(const struct oz_keeper *keeper)
 {
-	const struct oz_mailbox *mailbox = keeper->mailbox;
-	uint64_t end;
+	uint64_t start;
 
-	/* The CPUs are only hints, and pair with nothing. */
-	if (atomic_load_explicit(&mailbox->keeper_cpu, memory_order_relaxed) ==
-	    atomic_load_explicit(&mailbox->client_cpu, memory_order_relaxed))
+	if (!is_on_other_cpu(keeper->mailbox))
 		return;
-	end = oz_os_now_ns() + SPIN_NS;
-	oz_spin_until(is_drained(keeper), oz_os_now_ns() < end);
+	start = oz_os_now_ns();
+	oz_spin_until(is_drained(keeper), is_worth_spinning(keeper->mailbox, oz_os_now_ns() - start));
 }
 
 /* Wait until the keeper has taken every request. */
@@ -114,9 +128,6 @@ static int call_locked(const struct oz_zone *zone, struct oz_keeper *keeper, uns
 
 	copy_in(keeper->mailbox, request, command, arg);
 	keeper->error = post(zone, keeper, command);
-	/* The keeper may yet take it, even after an error, so its blocks must not go back into a bin. */
-	if (command == OBJZONE_IOC_FLUSH)
-		return (int)((const struct objzone_bin *)arg)->count;
 	if (keeper->error || oz_has_no_reply(command))
 		return keeper->error;
 	keeper->error = drain(zone, keeper);

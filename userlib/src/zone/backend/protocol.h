@@ -123,8 +123,8 @@ struct oz_request {
 		struct oz_sleep sleep;
 		/* A flush has no reply, so its handles cannot wait in the mailbox's one array. */
 		struct {
-			struct objzone_bin bin;
-			uint32_t handles[OBJZONE_MAX_BIN];
+			struct objzone_batch flush;
+			uint32_t handles[OBJZONE_MAX_FLUSH];
 		};
 	};
 };
@@ -135,6 +135,7 @@ union oz_items {
 	struct objzone_extent extents[OBJZONE_SAFE_BATCH];
 	struct objzone_alloc allocs[OBJZONE_SAFE_BATCH];
 	struct objzone_free frees[OBJZONE_SAFE_BATCH];
+	struct objzone_run runs[OBJZONE_SAFE_BATCH];
 };
 
 /* Whether a client has to ring the doorbell after it has posted a request. */
@@ -181,7 +182,7 @@ struct oz_mailbox {
 };
 
 _Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 352 &&
-	       sizeof(struct oz_ledger) == 2136 && sizeof(struct oz_name_record) == 272 &&
+	       sizeof(struct oz_ledger) == 3160 && sizeof(struct oz_name_record) == 272 &&
 	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
 	       sizeof(struct oz_mailbox) == 28800, "the protocol has one layout");
 
@@ -189,7 +190,7 @@ _Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 35
 static inline void *oz_items_of(struct oz_mailbox *mailbox, struct oz_request *request,
 				const struct ozc_command *command)
 {
-	return command->flags & OZC_BIN ? (void *)request->handles : &mailbox->items;
+	return command->number == OBJZONE_IOC_FLUSH ? (void *)request->handles : &mailbox->items;
 }
 
 /* The client waits for the result of every other command. Those are the *calls*. */
