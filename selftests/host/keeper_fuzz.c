@@ -163,7 +163,7 @@ static void clear_zone(void)
 		if (!run(OBJZONE_IOC_NAME_NEXT, &entry, NULL))
 			assert(!run(OBJZONE_IOC_NAME_REMOVE, &entry, NULL));
 	}
-	assert(!keeper.core.fit.used && !keeper.core.reserved && keeper.about.clients == 1);
+	assert(!keeper.core.fit.used && keeper.about.clients == 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

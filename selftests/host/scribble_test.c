@@ -14,7 +14,7 @@ static void scribble(u32 handle)
 		((u8 *)header)[random_below(sizeof(*header))] = random();
 		break;
 	case 1:
-		header->word = objzone_word(random_below(4), random_below(2) ? bob->owner.id : 1, TAG);
+		header->word = objzone_word(random_below(4), random_below(2) ? bob->owner.id : 1, 32 + 16 * random_below(4));
 		break;
 	case 2:
 		/* A forgery with a valid check. */

@@ -95,7 +95,7 @@ int client_join(struct connection *client, u32 width, bool readonly)
 	return 0;
 }
 
-/* Start the sweep of a LIVE client, whose process will not use its bins again. */
+/* Start the sweep of a LIVE client, whose process will not use its caches again. */
 void client_leave(struct connection *client)
 {
 	client->state = LEAVING;

@@ -5,7 +5,7 @@
 /* An empty copy to fill. It reports @size, but has only its first @mapped bytes. */
 struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped)
 {
-	/* Filling it may free objects, and with no client there can be no bins. */
+	/* Filling it may free objects, and with no client there can be no caches. */
 	struct oz_zone *zone = oz_zone_connect(&oz_copy_backend, -1, OZ_EXACT);
 
 	if (IS_ERR(zone))

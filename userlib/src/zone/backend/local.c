@@ -80,15 +80,15 @@ static atomic_t *word_at(const struct oz_local *local, oz_handle handle)
 	return handle ? (atomic_t *)(void *)(local->zone->mapping.base + handle - 1) : NULL;
 }
 
-/* Most children only exec, so this waits for the first command. No bin is filled before one. */
-static void reclaim_lost_bins(struct oz_local *local)
+/* Most children only exec, so this waits for the first command. No cache is filled before one. */
+static void reclaim_lost_caches(struct oz_local *local)
 {
 	struct ozc_access access;
 
 	ozc_access_begin_uninterruptible(&access, &local->core);
 	for (u32 from = 0; from < local->core.fit.granules;)
 		ozc_sweep(&access, OZC_SWEEP_UNUSED, NULL, &from, local->core.fit.granules);
-	local->has_lost_bins = false;
+	local->has_lost_caches = false;
 	ozc_access_end(&access);
 }
 
@@ -157,8 +157,8 @@ static int run(struct oz_local *local, unsigned int number, void *arg)
 		return ret;
 	if (call.command->item_size)
 		call.items = (void *)(uintptr_t)call.args->batch.items;
-	if (unlikely(local->has_lost_bins))
-		reclaim_lost_bins(local);
+	if (unlikely(local->has_lost_caches))
+		reclaim_lost_caches(local);
 
 	switch (number) {
 	case OBJZONE_IOC_INFO:
@@ -309,8 +309,8 @@ static int local_bind(struct oz_zone *zone, const struct objzone_bind *wanted)
 }
 
 /*
- * Another thread may have been halfway through a change to its bins, which takes no lock. So the
- * child forgets all bins, and takes their blocks back by their headers, as a sweep would.
+ * Another thread may have been halfway through a change to its cache, which takes no lock. So the
+ * child forgets all caches, and takes their blocks back by their headers, as a sweep would.
  */
 static void local_forked(struct oz_zone *zone)
 {
@@ -323,7 +323,7 @@ static void local_forked(struct oz_zone *zone)
 	oz_layer_forked(zone, OZ_LAYER_LINK);
 	if (zone->states[OZ_LAYER_HEAP] && !zone->is_debug) {
 		oz_layer_forked(zone, OZ_LAYER_HEAP);
-		local->has_lost_bins = true;
+		local->has_lost_caches = true;
 	}
 }
 

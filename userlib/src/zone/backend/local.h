@@ -21,7 +21,7 @@
  * @core: its blocks and names
  * @client: the only one. A copy has none, and its commands come from one with the id 0.
  * @sleepers: the threads that wait for a word or a name
- * @has_lost_bins: this is a child of fork(), and what the parent's threads cached is in no bin
+ * @has_lost_caches: this is a child of fork(), and what the parent's threads cached is in no list
  * @pin: in a view, the page that the core is reading
  */
 struct oz_local {
@@ -36,7 +36,7 @@ struct oz_local {
 	struct ozc_zone core;
 	struct ozc_client client;
 	struct list_head sleepers;
-	bool has_lost_bins;
+	bool has_lost_caches;
 	struct oz_pin pin;
 };
 

@@ -62,7 +62,7 @@ struct oz_welcome {
 
 /*
  * The mailbox's descriptor holds a flock(). The client maps it and closes it, so the lock lasts
- * exactly as long as the process can run its bins, whatever becomes of the socket.
+ * exactly as long as the process can use its caches, whatever becomes of the socket.
  *
  * A Windows process cannot hold that lock. It passes a *lifeline* instead: the reading end of a
  * pipe, to which only it can write. If the socket closes first, that pipe becomes the doorbell.
