@@ -67,6 +67,8 @@ int ozc_cache_refill(struct ozc_access *access, struct ozc_client *client,
 
 	if (!request->generation || request->generation != zone->anchor->generation)
 		return -ESTALE;
+	for (i = 0; i < *done; i++)
+		left -= min_t(u32, left, runs[i].granules * runs[i].count);
 
 	for (i = 0; i < OBJZONE_MAX_WANTS; i++) {
 		struct objzone_want *want = &request->wants[i];

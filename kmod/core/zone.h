@@ -13,7 +13,8 @@
 
 /**
  * struct ozc_caches - the state of all threads' caches, which are open while the anchor has a
- *	generation. While they are closed and no reclaim is under way, no block is cached.
+ *	generation. While they are closed and no reclaim is under way, the only cached blocks are
+ *	those that a free is about to give back.
  * @are_wanted: some client has leased serials, as each cache does
  * @is_reclaiming: a sweep is taking their blocks back
  * @reclaim_from: the granule at which that goes on

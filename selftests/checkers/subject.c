@@ -198,6 +198,7 @@ static void relay(void)
 
 		MUST(!oz_event_wait(zone, &world->ready, -1) && !oz_event_set(zone, &world->relayed));
 		MUST(read(to_peer[0], &object, sizeof(object)) == sizeof(object) && !oz_free(zone, object));
+		MUST(!oz_flush(zone));
 		tell(peer.socket, object);
 		_exit(0);
 	}

@@ -176,7 +176,7 @@ TEST(any_number_of_idle_threads_leave_the_whole_zone)
 	EXPECT_EQ(17, oz_alloc(zone, MiB - 16, OZ_UNINIT));
 }
 
-/* Its bin has room, so the free is on the fast path, which has not yet heard of the reclaim. */
+/* Its bin has room, so the free starts on the fast path, which has not yet heard of the reclaim. */
 TEST(shared__a_block_that_is_freed_after_a_reclaim_is_not_kept)
 {
 	struct oz_zone *zone = private_zone(SIZE, OZ_EXACT), *idle = second_client(zone, 0);
@@ -185,6 +185,76 @@ TEST(shared__a_block_that_is_freed_after_a_reclaim_is_not_kept)
 	EXPECT_EQ(ENOSPC, ERRNO_OF_NULL(oz_alloc(zone, SIZE - 16, OZ_UNINIT)));
 	ASSERT_OK(oz_free(idle, object));
 	EXPECT_EQ(17, oz_alloc(zone, SIZE - 16, OZ_UNINIT));
+}
+
+TEST(frees_are_cached_again_after_a_reclaim)
+{
+	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client_or_self(zone, 0);
+	const _Atomic uint32_t *commands;
+
+	load_and_unload(zone, PAYLOAD, COUNT);
+	for (uint32_t i = 0; i < COUNT; i++)
+		objects[i] = must_alloc(zone, PAYLOAD, 0);
+	ASSERT_OK(oz_trim(other));
+	commands = count_commands(zone);
+	for (uint32_t i = 0; i < COUNT; i++)
+		ASSERT_OK(oz_free(zone, objects[i]));
+	EXPECT_GT(COUNT / 50, *commands + 0);
+}
+
+TEST(an_object_grows_in_place_over_a_cached_block)
+{
+	struct oz_zone *zone = private_zone(64 * MiB, 0);
+	oz_handle object = must_alloc(zone, 4 * MiB, 0);
+
+	ASSERT_OK(oz_free(zone, must_alloc(zone, MiB, 0)));
+	EXPECT_EQ(object, oz_realloc(zone, object, 4 * MiB + 4096, 0));
+}
+
+TEST(an_object_that_cannot_move_grows_over_anothers_cached_block)
+{
+	struct label { struct oz_text text; };
+	static const struct oz_field fields[] = { OZ_FIELD(struct label, text, OZ_TEXT) };
+	struct oz_zone *zone = private_zone(SIZE, 0), *other = second_client_or_self(zone, 0);
+	oz_handle labels = oz_type_alloc_array(zone, OZ_TYPE_REGISTER(zone, "label", struct label, 0, fields), COUNT, 0);
+
+	ASSERT_NE(0, labels);
+	ASSERT_OK(oz_free(other, must_alloc(other, LARGE, 0)));
+	EXPECT_EQ(labels, oz_realloc(zone, labels, (COUNT + 100) * sizeof(struct label), 0));
+}
+
+TEST(a_buffer_that_grows_in_small_steps_does_not_hop_between_cached_blocks)
+{
+	struct oz_zone *zone = private_zone(256 * MiB, 0);
+	oz_handle buffer;
+	int moves = 0;
+
+	for (uint32_t i = 0; i < 100; i++)
+		objects[i] = must_alloc(zone, 20000 + 2000 * i, OZ_UNINIT);
+	for (uint32_t i = 0; i < 100; i++)
+		ASSERT_OK(oz_free(zone, objects[i]));
+	buffer = must_alloc(zone, 17000, 0);
+	for (uint32_t size = 18000; size < 220000; size += 1000) {
+		oz_handle grown = oz_realloc(zone, buffer, size, 0);
+
+		ASSERT_NE(0, grown);
+		moves += grown != buffer;
+		buffer = grown;
+	}
+	EXPECT_GE(2, moves);
+}
+
+TEST(sparse_objects_stay_sparse_when_they_are_reused_or_moved)
+{
+	struct oz_zone *zone = private_zone(256 * MiB, 0);
+
+	for (int round = 0; round < 2; round++) {
+		for (uint32_t i = 0; i < 20; i++)
+			objects[i] = must_alloc(zone, 2 * LARGE, 0);
+		for (uint32_t i = 0; i < 20; i++)
+			ASSERT_OK(oz_free(zone, round ? oz_realloc(zone, objects[i], 2 * LARGE + 20000, 0) : objects[i]));
+	}
+	EXPECT_GT(MiB, stat_of(zone).resident_bytes);
 }
 
 TEST(shared__an_object_that_looks_like_a_reclaimed_block_is_left_alone)

@@ -113,6 +113,7 @@ static inline int refill(struct ozc_client *client, u32 *handles, u16 count, u32
 	struct objzone_run runs[OBJZONE_SAFE_BATCH];
 	int ret, made = 0;
 
+	zone.core.caches.closed_for = 0;
 	while (!zone.anchor.generation)
 		assert(!RUN(client, LEASE, ARGS(lease, 0, 1)));
 	request.generation = zone.anchor.generation;

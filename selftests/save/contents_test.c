@@ -11,6 +11,8 @@
 #include <objzone/view.h>
 
 #include "guild.h"
+#include "zone/private.h"
+#undef ARRAY_SIZE
 #include "harness.h"
 
 #define SECRET "hunter2!"
@@ -200,6 +202,46 @@ static struct bearer *bearer_alloc(struct oz_zone *zone)
 
 	MUST(bearer);
 	return bearer;
+}
+
+static struct {
+	const struct oz_backend *backend;
+	oz_arena transient, arenas[20];
+	oz_handle objects[20];
+	size_t left;
+} leavers;
+
+/* A save asks for the changes before and after it copies the objects. */
+static int leave_at_each_look(struct oz_zone *zone, unsigned int command, void *arg)
+{
+	if (command == OBJZONE_IOC_CHANGES && leavers.left) {
+		size_t index = --leavers.left;
+
+		MUST(!leavers.backend->call(zone, OBJZONE_IOC_SET_OWNER,
+					    &(struct objzone_owner){ leavers.objects[index], leavers.transient }));
+		MUST(!leavers.backend->call(zone, OBJZONE_IOC_ARENA_FREE, &leavers.arenas[index]));
+	}
+	return leavers.backend->call(zone, command, arg);
+}
+
+TEST(an_object_that_becomes_transient_during_a_save_is_left_out)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct oz_backend meddling = *zone->backend;
+
+	leavers.transient = oz_arena_create(zone, OZ_TRANSIENT);
+	for (; leavers.left < ARRAY_SIZE(leavers.arenas); leavers.left++) {
+		leavers.arenas[leavers.left] = oz_arena_create(zone, 0);
+		leavers.objects[leavers.left] = oz_arena_alloc(zone, leavers.arenas[leavers.left], 64, 0);
+	}
+	leavers.backend = zone->backend;
+	meddling.call = leave_at_each_look;
+	zone->backend = &meddling;
+	enter_scratch();
+	ASSERT_OK(oz_save(zone, "save"));
+	zone = oz_load("save", NULL, OZ_LOCAL);
+	ASSERT_NE(NULL, zone);
+	EXPECT_EQ(leavers.left, stat_of(zone).objects);
 }
 
 TEST_F(contents, a_handle_into_a_transient_arena_loads_as_null)

@@ -250,7 +250,7 @@ OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
  *
  * If the handle changes, the old object has been freed, and its refs are stale.
  * A typed object cannot become smaller than its type, or move if it has containers. Without OZ_EXACT, an object of
- * 16 KiB or more grows in place if the space above it is free.
+ * 16 KiB or more that grows by less than half does so in place if the space above it is free.
  *
  * Return: the handle, or 0 with the object unchanged.
  */

@@ -20,7 +20,7 @@
 #define HIGH_FACTOR	0x1c6e41596
 
 /* Fold @strides of them into one that has the same CRC. */
-static __attribute__((target("pclmul"))) uint32_t crc_of_strides(uint32_t crc, const __m128i *next, size_t strides)
+static __attribute__((target("pclmul"))) uint32_t crc_of_strides(uint32_t crc, const char *next, size_t strides)
 {
 	const __m128i factors = _mm_set_epi64x(HIGH_FACTOR, LOW_FACTOR);
 	__m128i lanes[LANES];
@@ -29,11 +29,12 @@ static __attribute__((target("pclmul"))) uint32_t crc_of_strides(uint32_t crc, c
 	/* zlib inverts a CRC on the way in and on the way out. */
 	lanes[0] ^= _mm_cvtsi32_si128((int)~crc);
 	while (--strides) {
-		next += LANES;
+		next += STRIDE;
 #pragma GCC unroll 4
 		for (int lane = 0; lane < LANES; lane++)
 			lanes[lane] = _mm_clmulepi64_si128(lanes[lane], factors, 0x00) ^
-				      _mm_clmulepi64_si128(lanes[lane], factors, 0x11) ^ _mm_loadu_si128(next + lane);
+				      _mm_clmulepi64_si128(lanes[lane], factors, 0x11) ^
+				      _mm_loadu_si128((const __m128i_u *)next + lane);
 	}
 	return (uint32_t)crc32_z(UINT32_MAX, (const void *)lanes, sizeof(lanes));
 }

@@ -52,10 +52,10 @@ static uint32_t head_size(uint32_t kind)
 /*
  * Make storage with at least @room bytes for items, and set all of @storage but its shape and
  * its counts. Only the head is written. The block is ours until that names its root, so at any
- * instruction a sweep can tell when to release it.
+ * instruction a sweep can tell when to release it. It succeeds storage that had @old_room.
  */
-int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
-		     struct oz_storage *storage)
+static int alloc_successor(struct oz_zone *zone, struct oz_site site, uint32_t old_room, uint64_t room,
+			   struct oz_storage *storage)
 {
 	uint64_t size = oz_round_up(head_size(site.kind) + room, OBJZONE_GRANULE);
 	struct oz_tx *tx = oz_tx_of(zone);
@@ -72,7 +72,7 @@ int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
 	 * No save has spare room. But a small block may have been an object that was freed with its
 	 * mutex held, and a pause would take that word for a lock if it stayed.
 	 */
-	ret = oz_alloc_to_grow(zone, (uint32_t)size, OZ_OWNED | (size > OBJZONE_SMALL_BLOCK ? OZ_UNINIT : 0),
+	ret = oz_alloc_to_grow(zone, old_room, (uint32_t)size, OZ_OWNED | (size > OBJZONE_SMALL_BLOCK ? OZ_UNINIT : 0),
 			       OZ_TYPE_STORAGE, &handle);
 	if (ret)
 		return ret;
@@ -110,6 +110,11 @@ int oz_storage_foresee(struct oz_zone *zone, uint32_t base, const void *containe
 	return 0;
 }
 
+int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room, struct oz_storage *storage)
+{
+	return alloc_successor(zone, site, 0, room, storage);
+}
+
 /*
  * Text cannot grow in place, as it would lack its last NUL for a moment. Nor can anything in a
  * transaction, whose rollback would not shrink it.
@@ -141,7 +146,7 @@ int oz_storage_grow(struct oz_zone *zone, struct oz_storage *storage, uint64_t r
 
 		if (grow_in_place(zone, room + slack, storage))
 			return 0;
-		ret = oz_storage_alloc(zone, site, room + slack, &grown);
+		ret = alloc_successor(zone, site, storage->room, room + slack, &grown);
 		if (!ret)
 			break;
 		if (slack < OBJZONE_GRANULE || (ret != -ENOSPC && ret != -EFBIG))

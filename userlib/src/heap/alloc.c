@@ -6,7 +6,7 @@
 #include "heap/cache/free.h"
 #include "heap/cache/take.h"
 
-/* A used block up to this size is quicker to write whole than to search for holes, or to fault in again. */
+/* A used block up to this size is quicker to write whole than to fault in again. */
 #define CHEAP_TO_WRITE (1U << 20)
 
 int oz_fail_full(struct oz_zone *zone, size_t size)
@@ -42,6 +42,14 @@ bool oz_may_keep_block(struct oz_zone *zone, const struct objzone_block *block, 
 	struct oz_cache *cache = block->length <= CHEAP_TO_WRITE ? oz_cache_get(zone) : NULL;
 
 	return cache && oz_odd_may_keep(zone, &cache->odd, block, size);
+}
+
+/* Give back the large blocks that this thread caches between two handles. Returns whether there were any. */
+bool oz_clear_way(struct oz_zone *zone, oz_handle start, oz_handle end)
+{
+	struct oz_cache *cache = oz_cache_get(zone);
+
+	return cache && oz_cache_is_current(zone, cache) && oz_odd_flush_between(zone, &cache->odd, start, end);
 }
 
 static int request_object(struct oz_zone *zone, unsigned int command, struct objzone_alloc *args)
@@ -126,7 +134,7 @@ static int alloc_for(struct oz_zone *zone, struct oz_cache *cache, unsigned int 
 
 static void clear_held(struct oz_zone *zone, oz_handle object, size_t size)
 {
-	if (size <= CHEAP_TO_WRITE)
+	if (size <= CHEAP_TO_WRITE && oz_has_no_holes(zone, object, size))
 		memset(oz_header(zone, object) + 1, 0, size);
 	else
 		oz_clear(zone, oz_header(zone, object) + 1, size);
@@ -154,11 +162,9 @@ static __attribute__((noinline)) int alloc_slow(struct oz_zone *zone, size_t siz
 	return 0;
 }
 
-/* Allocate where a large object has room to grow, unless that would only cost time. */
+/* Allocate where a large object has room to grow. */
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object)
 {
-	if (oz_is_cheap_to_move(zone, size))
-		return alloc_slow(zone, size, flags, type, object);
 	return alloc_for(zone, oz_cache_get(zone), OBJZONE_IOC_ALLOC_APART, size, flags, type, object);
 }
 

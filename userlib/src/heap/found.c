@@ -19,7 +19,7 @@ struct found_name {
 
 /**
  * struct found_names - the layer's state, a hash table
- * @lock: guards the rest, and is taken inside no other
+ * @lock: guards the rest, and no other of the library's is taken inside it
  * @buckets: NULL until the first name is added
  * @bucket_count: a power of two
  * @count: of the names, stale ones included

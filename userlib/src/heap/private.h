@@ -95,6 +95,7 @@ struct oz_undo_alloc {
 int oz_fail_full(struct oz_zone *zone, size_t size) OZ_FAILS;
 bool oz_is_cheap_to_move(struct oz_zone *zone, size_t size);
 bool oz_may_keep_block(struct oz_zone *zone, const struct objzone_block *block, uint32_t size);
+bool oz_clear_way(struct oz_zone *zone, oz_handle start, oz_handle end);
 int oz_alloc_finish(struct oz_zone *zone, oz_ref object, uint32_t size, uint16_t type);
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object);

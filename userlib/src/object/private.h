@@ -13,7 +13,7 @@ void oz_object_release(struct oz_zone *zone, const struct objzone_block *object)
 void oz_object_dispose(struct oz_zone *zone, oz_ref object);
 
 /* realloc.c */
-int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+int oz_alloc_to_grow(struct oz_zone *zone, uint32_t old_size, size_t size, unsigned int flags, uint16_t type,
 		     oz_handle *object);
 bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint32_t old_size, uint32_t size);
 

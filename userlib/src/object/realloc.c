@@ -72,8 +72,11 @@ static int oz_cmd_resize(struct oz_zone *zone, const struct objzone_block *old, 
 static int grow_in_place(struct oz_zone *zone, const struct objzone_block *old, uint32_t size,
 			 unsigned int flags)
 {
+	oz_handle end = old->handle + MIN(objzone_block_length(size), zone->size - old->handle);
 	int ret = oz_cmd_resize(zone, old, size);
 
+	if (ret == -ENOSPC && oz_clear_way(zone, old->handle, end))
+		ret = oz_cmd_resize(zone, old, size);
 	if (ret == -ENOSPC)
 		return 1;
 	if (ret)
@@ -104,11 +107,13 @@ bool oz_grow_large(struct oz_zone *zone, oz_ref object, uint32_t old_size, uint3
 	return !is_better_moved(zone, old_size, size) && !grow_in_place(zone, &old, size, OZ_UNINIT);
 }
 
-/* oz_do_alloc(), but a large object is put where it has room to grow. */
-int oz_alloc_to_grow(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
+/* oz_do_alloc() for the successor of an object of @old_size, if any. A large one is put where it has room to grow. */
+int oz_alloc_to_grow(struct oz_zone *zone, uint32_t old_size, size_t size, unsigned int flags, uint16_t type,
 		     oz_handle *object)
 {
-	return (is_large(zone, size) ? oz_alloc_apart : oz_do_alloc)(zone, size, flags, type, object);
+	if (is_large(zone, size) && !is_better_moved(zone, old_size, size))
+		return oz_alloc_apart(zone, size, flags, type, object);
+	return oz_do_alloc(zone, size, flags, type, object);
 }
 
 /* Few objects have a name, and the rest must not cost a call. A name is added under the zone's lock, so this pairs with nothing. */
@@ -170,8 +175,8 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 	if (tx && oz_held_has_within(oz_holder_peek(zone), old))
 		return oz_fail(-EBUSY, "cannot resize object %#x: it would have to move in a transaction, and a lock in it is held",
 			       old->handle);
-	ret = oz_alloc_to_grow(zone, size, OZ_UNINIT | (old->owner || tx ? OZ_OWNED : 0), OZ_TYPE_UNFINISHED,
-			       &copy);
+	ret = oz_alloc_to_grow(zone, old->size, size, OZ_UNINIT | (old->owner || tx ? OZ_OWNED : 0),
+			       OZ_TYPE_UNFINISHED, &copy);
 	if (!ret)
 		ret = oz_object_read_for(zone, copy, "refer to", &block);
 	if (ret)
@@ -202,7 +207,7 @@ static bool has_containers(struct oz_zone *zone, const struct objzone_block *obj
 static int grow(struct oz_zone *zone, const struct objzone_block *old, size_t size, unsigned int flags,
 		oz_handle *object)
 {
-	int ret;
+	int ret, retried;
 
 	if (!is_resizable(zone, old) || !is_large(zone, size))
 		return resize_by_moving(zone, old, size, flags, object);
@@ -211,11 +216,13 @@ static int grow(struct oz_zone *zone, const struct objzone_block *old, size_t si
 	if (ret <= 0)
 		return ret;
 	ret = resize_by_moving(zone, old, size, flags, object);
-	if (ret != -ENOSPC)
+	/* Others' cached blocks may be in the way. A vain search for another place has had them reclaimed. */
+	if (ret == -EBUSY && !oz_tx_of(zone))
+		oz_backend_call(zone, OBJZONE_IOC_TRIM, NULL);
+	else if (ret != -ENOSPC)
 		return ret;
-	/* The search for another place has had the cached blocks reclaimed, which may have been in the way. */
-	ret = grow_in_place(zone, old, (uint32_t)size, flags);
-	return ret > 0 ? -ENOSPC : ret;
+	retried = grow_in_place(zone, old, (uint32_t)size, flags);
+	return retried > 0 ? ret : retried;
 }
 
 /* An object that cannot stay large moves to a shorter block, if there is room for one. */

@@ -325,6 +325,13 @@ static int finish_sweeps(struct capture *capture)
 			block->status = 0;
 		else
 			block->owner = now.owner;
+		if (block->status && !is_copied(capture, block)) {
+			int ret = oz_note_unsaved(capture->still, capture->zone, block);
+
+			if (ret)
+				return ret;
+			block->status = 0;
+		}
 		write_header(capture, block);
 		oz_pause_renew(&capture->still->pause);
 	}

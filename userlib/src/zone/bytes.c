@@ -40,6 +40,16 @@ struct objzone_range oz_hole_find(struct oz_zone *zone, uint32_t offset, uint32_
 	return hole;
 }
 
+/* Whether a range is known to have no hole worth skipping. Unlike a search for one, this takes no round trip. */
+bool oz_has_no_holes(const struct oz_zone *zone, oz_handle handle, size_t size)
+{
+	size_t page = oz_os_page_size(), start = roundup(handle - 1, page), end = (handle - 1 + size) / page * page;
+
+	if (size <= OBJZONE_SMALL_BLOCK || start >= end)
+		return true;
+	return !zone->view && oz_os_resident(zone->mapping.base + 1 + start, end - start, true) == end - start;
+}
+
 /*
  * oz_chunks_visit() for a visitor that only reads. Reading a page that was never written would
  * allocate it, so for those the visitor gets NULL, which stands for zeros.
@@ -130,12 +140,12 @@ static int copy_chunk(void *bytes, size_t size, void *arg)
 	return bytes ? oz_bytes_write(destination->zone, to, bytes, size) : oz_bytes_clear(destination->zone, to, size);
 }
 
-/* The ranges must not overlap. The holes of a large range stay holes; in a small one, the search costs more than the copy. */
+/* The ranges must not overlap. Holes stay holes. */
 int oz_bytes_copy(struct oz_zone *zone, oz_handle to, oz_handle from, size_t size)
 {
 	struct destination destination = { zone, to };
 
-	if (size < DROPPED_SIZE)
+	if (size < DROPPED_SIZE && oz_has_no_holes(zone, from, size))
 		return oz_chunks_visit(zone, from, size, copy_chunk, &destination);
 	return oz_chunks_read(zone, from, size, copy_chunk, &destination);
 }

@@ -265,6 +265,7 @@ int oz_backend_prepare(const char *name, const struct oz_backend *insisted);
 /* bytes.c */
 typedef int oz_chunk_visitor(void *bytes, size_t size, void *arg);
 
+bool oz_has_no_holes(const struct oz_zone *zone, oz_handle handle, size_t size);
 struct objzone_range oz_hole_find(struct oz_zone *zone, uint32_t offset, uint32_t length);
 int oz_chunks_visit(struct oz_zone *zone, oz_handle handle, size_t size, oz_chunk_visitor *visit,
 		    void *arg);

@@ -175,6 +175,7 @@ bool oz_bin_make_room(struct oz_zone *zone, struct oz_cache *cache, struct oz_bi
 /* odd.c */
 void oz_odd_forget(struct oz_odd_blocks *odd);
 int oz_odd_flush(struct oz_zone *zone, struct oz_odd_blocks *odd, uint32_t count);
+bool oz_odd_flush_between(struct oz_zone *zone, struct oz_odd_blocks *odd, oz_handle start, oz_handle end);
 void oz_odd_note_drawn(struct oz_odd_blocks *odd, uint32_t size);
 bool oz_odd_may_keep(const struct oz_zone *zone, struct oz_odd_blocks *odd, const struct objzone_block *block,
 		     uint32_t size);

@@ -28,7 +28,7 @@ OZ_FREE_FAST bool oz_block_cache(struct oz_header *header, uint64_t live, uint64
 enum oz_freed {
 	OZ_NOT_FREED,
 	OZ_FREED,
-	OZ_FREED_LATE,	/* a reclaim has begun, so the caller has to call oz_cache_give_back() */
+	OZ_FREED_LATE,	/* a reclaim has just begun, so the caller has to call oz_cache_give_back() */
 };
 
 /* Put @object in a bin that has room, if it is live, sound, and exactly of a class's length. */
@@ -50,7 +50,8 @@ OZ_FREE_FAST enum oz_freed oz_bin_put(struct oz_zone *zone, struct oz_cache *cac
 		return OZ_NOT_FREED;
 
 	top = bin->top;
-	if (unlikely(top >= bin->limit) || unlikely(!oz_block_cache(header, seen.word, bin->word)))
+	if (unlikely(top >= bin->limit) || unlikely(!oz_cache_is_current(zone, cache)) ||
+	    unlikely(!oz_block_cache(header, seen.word, bin->word)))
 		return OZ_NOT_FREED;
 	*top = object;
 	bin->top = top + 1;

@@ -56,6 +56,25 @@ int oz_odd_flush(struct oz_zone *zone, struct oz_odd_blocks *odd, uint32_t count
 	return ret;
 }
 
+/* Give back the blocks whose handles are from @start to before @end. Returns whether there were any. */
+bool oz_odd_flush_between(struct oz_zone *zone, struct oz_odd_blocks *odd, oz_handle start, oz_handle end)
+{
+	uint32_t kept = 0, count = odd->count;
+
+	for (uint32_t index = 0; index < count; index++) {
+		struct objzone_extent block = odd->blocks[index];
+
+		if (block.handle < start || block.handle >= end) {
+			odd->blocks[kept++] = block;
+		} else {
+			odd->bytes -= block.length;
+			oz_blocks_flush(zone, &block.handle, 1);
+		}
+	}
+	odd->count = kept;
+	return kept != count;
+}
+
 /* The back end has made an object of @size bytes for this thread. */
 void oz_odd_note_drawn(struct oz_odd_blocks *odd, uint32_t size)
 {
