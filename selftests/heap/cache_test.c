@@ -4,7 +4,9 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+#include <objzone/container.h>
 #include <objzone/inspect.h>
+#include <objzone/type.h>
 
 #include "harness.h"
 
