@@ -106,6 +106,13 @@ static inline int release(u32 handle)
 	return RUN_BATCH(alice, FREE_BATCH, &(struct objzone_free){ .handle = handle }, 1);
 }
 
+static inline void open_caches(struct ozc_client *client)
+{
+	assert(!zone.core.caches.is_reclaiming);
+	while (!zone.anchor.generation)
+		assert(!RUN(client, LEASE, ARGS(lease, 0, 1)));
+}
+
 /* Returns how many blocks it has put in @handles. */
 static inline int refill(struct ozc_client *client, u32 *handles, u16 count, u32 length)
 {
@@ -113,9 +120,7 @@ static inline int refill(struct ozc_client *client, u32 *handles, u16 count, u32
 	struct objzone_run runs[OBJZONE_SAFE_BATCH];
 	int ret, made = 0;
 
-	zone.core.caches.closed_for = 0;
-	while (!zone.anchor.generation)
-		assert(!RUN(client, LEASE, ARGS(lease, 0, 1)));
+	open_caches(client);
 	request.generation = zone.anchor.generation;
 	ret = first_step(CALL_FOR(client, REFILL, &request, runs));
 	for (int run = 0; run < ret; run++) {

@@ -40,6 +40,22 @@ static u32 random_handle(void)
 	return index * OBJZONE_GRANULE + 1;
 }
 
+/* It takes the blocks whose words say that they are cached, forged or not, and no others. */
+static void reclaim(void)
+{
+	struct ozc_call trim = CALL_FOR(alice, TRIM, NULL, NULL);
+
+	open_caches(alice);
+	for (u32 index = 0; index < ARRAY_SIZE(model); index++) {
+		u64 word = model[index] ? header_of(index * OBJZONE_GRANULE + 1)->word : 0;
+
+		if (objzone_word_owner(word) && word == objzone_cached_word(objzone_word_owner(word), model[index]))
+			model[index] = 0;
+	}
+	while (ozc_call_step(&trim) == -EAGAIN)
+		;
+}
+
 static void random_step(void)
 {
 	u32 handles[4], handle = random_handle(), index = handle / OBJZONE_GRANULE;
@@ -49,6 +65,9 @@ static void random_step(void)
 
 	switch (random_below(8)) {
 	case 0:
+		/* With no room, this would start a reclaim that the model knows nothing of. */
+		if (ozc_fit_largest(&zone.core.fit) * OBJZONE_GRANULE < objzone_block_length(size))
+			break;
 		object = alloc(client, size, random_below(2));
 		if (object.handle)
 			model[object.handle / OBJZONE_GRANULE] = objzone_block_length(size);
@@ -97,6 +116,8 @@ TEST_F(core, scribbled_headers_never_change_which_blocks_exist)
 		for (int step = 0; step < 200; step++)
 			random_step();
 
+		if (!random_below(10))
+			reclaim();
 		count = walk(blocks, ARRAY_SIZE(blocks));
 		for (size_t index = 0; index < ARRAY_SIZE(model); index++)
 			expected += !!model[index];
