@@ -99,21 +99,4 @@ static inline void ozc_tree_erase(struct ozc_tree *tree, struct ozc_tree_node *n
 	rb_erase(&node->rb, &tree->root);
 }
 
-struct ozc_zone;
-
-/* No zone outlasts the module, so clients need no record to fall back on. */
-static inline void ozc_platform_will_change(struct ozc_zone *zone, u32 start, u32 end)
-{
-}
-
-static inline u32 ozc_platform_record_name(struct ozc_zone *zone, u32 record,
-					   const struct objzone_entry *entry)
-{
-	return 0;
-}
-
-static inline void ozc_platform_forget_name(struct ozc_zone *zone, u32 record)
-{
-}
-
 #endif /* _OBJZONE_OZC_PLATFORM_H */

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-# The tests on Linux 7, on arm64 and under Wine. Included by the top Makefile.
+# The tests on Linux 7, on arm64, on other systems and under Wine. Included by the top Makefile.
 
-.PHONY: test-ports test-port
+.PHONY: test-ports test-port test-systems
 
 # The host tests run on the machine that builds them, and are written for x86.
 ifeq ($(WIDE),arm64)
@@ -24,6 +24,11 @@ test-port:
 		echo 'Bail out! The guest failed.'; } | sed -u -e '/^save: /!b' -e 'w $(OUR_SAVE).txt' -e d
 	@cut -d' ' -f2 $(OUR_SAVE).txt | base64 -d >$(OUR_SAVE)
 
+test-systems:
+	$(call prepare,systems,$(MANUAL:$(BUILD)/%=%))
+	@$(VM)/fetch.sh debian-11 >/dev/null
+	@{ echo '== Systems'; selftests/lib/tap.sh selftests/install/systems_test.sh; } | $(or $(TOTALS),$(totals))
+
 # $(call port,ARCHES,KERNEL,OTHER SETTINGS)
 port = $(MAKE) test-port ARCHES='$(1)' KERNEL=$(2) TESTS='$(or $(TESTS),$(PORT_TESTS))' \
 	OUR_SAVE=$(BUILD)/port.ozs $(3) || { echo '== Linux $(2)'; echo 'Bail out! It did not build.'; };
@@ -35,4 +40,5 @@ test-ports:
 	{ $(call port,$(ARM),newest) \
 	  $(call port,$(X86),7,THEIR_SAVE=$(BUILD)/port.ozs) \
 	  $(call port,$(ARM),newest-16k,THEIR_SAVE=$(BUILD)/port.ozs BUILD=$(BUILD)/16k) \
+	  $(if $(TESTS),,$(MAKE) test-systems TOTALS=cat || { echo '== Systems'; echo 'Bail out! It did not build.'; };) \
 	  $(if $(TESTS),,$(MAKE) test-wine TOTALS=cat || { echo '== Wine'; echo 'Bail out! It did not build.'; };) } | $(totals)

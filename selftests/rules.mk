@@ -189,7 +189,7 @@ $(BUILD)/parser_fuzz: selftests/host/parser_fuzz.c selftests/host/parser.h $(LIB
 	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -o $@ $(filter %.c,$^) $(LIB_LIBS)
 
 $(BUILD)/keeper_fuzz: selftests/host/keeper_fuzz.c $(filter-out %/main.c,$(KEEPER_SOURCES)) \
-		userlib/src/os/linux/threads.c $(wildcard userlib/keeper/*.h kmod/core/*.h) userlib/src/zone/backend/protocol.h
+		$(addprefix userlib/src/os/linux/,threads.c files.c memory_room.c) $(wildcard userlib/keeper/*.h kmod/core/*.h) userlib/src/zone/backend/protocol.h
 	$(call quiet,CC) $(FUZZ_CC) $(CORE_FLAGS) -o $@ $(filter %.c,$^)
 
 # Listed after libc, mimalloc does not replace malloc. Debian has no i386 multilib build of it.

@@ -11,7 +11,8 @@ CORE_SOURCES := $(wildcard kmod/core/*.c userlib/core/*.c)
 CORE_FLAGS := -fno-strict-aliasing -Wno-unused-parameter -Wno-conversion -Wno-shadow
 LIB_SOURCES := $(CORE_SOURCES) \
 	$(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(wildcard userlib/src/*/*.c userlib/src/*/*/*.c))
-LIB_LIBS := -pthread -lz
+# Before glibc 2.34, dlopen() is in a library of its own.
+LIB_LIBS := -pthread -ldl -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
 
 EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c)) \

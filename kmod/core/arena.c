@@ -27,11 +27,11 @@ int ozc_arena_add(struct ozc_zone *zone, u32 id)
 	if (!arena)
 		return -ENOMEM;
 	arena->id = id;
-	ret = ozc_regions_init(&arena->marked, zone->size);
+	ret = ozc_owner_init(zone, arena);
 	if (!ret)
 		ret = xa_insert(&zone->arenas, id, arena, GFP_KERNEL_ACCOUNT);
 	if (ret) {
-		ozc_regions_destroy(&arena->marked);
+		ozc_owner_destroy(zone, arena);
 		kfree(arena);
 		return ret;
 	}
@@ -46,7 +46,7 @@ static void ozc_arena_remove(struct ozc_zone *zone, u32 id)
 
 	xa_erase(&zone->arenas, id);
 	zone->nr_arenas--;
-	ozc_regions_destroy(&arena->marked);
+	ozc_owner_destroy(zone, arena);
 	kfree(arena);
 }
 

@@ -101,15 +101,16 @@ int ozc_block_release(struct ozc_access *access, const struct ozc_block *block)
 {
 	int ret;
 
-	ozc_platform_will_change(access->zone, block->start, block->start + block->granules);
 	/*
 	 * Clear the word first. Left behind, it could end up in a later object's payload,
 	 * where the swap of a delayed double free would still match it and write there.
 	 */
-	ret = ozc_block_swap(block, 0);
-	if (!ret)
-		ozc_fit_release(&access->zone->fit, block->start, block->granules, 1);
-	return ret;
+	ret = ozc_block_swap(access->zone, block, 0);
+	if (ret)
+		return ret;
+	ozc_zone_will_change(access->zone, OZC_RELEASE, block->start, block->granules, 1);
+	ozc_fit_release(&access->zone->fit, block->start, block->granules, 1);
+	return 0;
 }
 
 /*
@@ -151,6 +152,7 @@ int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 			return ret;
 	}
 
+	ozc_zone_will_change(zone, OZC_MAKE, start, granules, count);
 	for (done = 0, from = start; done < count; done++, from += granules) {
 		struct objzone_header *header = ozc_access_header(access, from, true);
 
@@ -171,7 +173,6 @@ int ozc_block_create(struct ozc_access *access, u32 start, u32 length,
 	 * release of the swap that frees it.
 	 */
 	smp_wmb();
-	ozc_platform_will_change(zone, start, from);
 	ozc_fit_claim(&zone->fit, start, granules, done);
 	return (int)done;
 }
@@ -285,8 +286,10 @@ int ozc_block_resize(struct ozc_access *access, const struct objzone_resize *req
 		if (ret)
 			return ret;
 	}
-	/* The block itself stays sound, but what it gives up can look like another meanwhile. */
-	ozc_platform_will_change(access->zone, block.start + 1, block.start + block.granules);
+	/* With the granule below it, the range between the two ends is as a block is in the map. */
+	ozc_zone_will_change(access->zone, granules > block.granules ? OZC_CLAIM : OZC_RELEASE,
+			     block.start + min(granules, block.granules) - 1,
+			     max(granules, block.granules) - min(granules, block.granules) + 1, 1);
 	ozc_fit_resize(fit, block.start, block.granules, granules);
 	return 0;
 }
@@ -343,8 +346,9 @@ int ozc_block_set_owner(struct ozc_access *access, struct ozc_client *client, u3
 			return -EPERM;
 		ozc_client_mark(access->zone, recipient, block.start, block.start);
 	}
-	return ozc_block_swap(&block, objzone_word(OBJZONE_STATE_LIVE, owner,
-						   objzone_word_serial(block.seen.word)));
+	return ozc_block_swap(access->zone, &block,
+			      objzone_word(OBJZONE_STATE_LIVE, owner,
+					   objzone_word_serial(block.seen.word)));
 }
 
 /* Returns -ESTALE unless the object at @handle is live and has this serial. */
@@ -382,6 +386,7 @@ int ozc_block_restore(struct ozc_zone *zone, const struct objzone_extent *extent
 		if (ret)
 			return ret;
 	}
+	ozc_zone_will_change(zone, OZC_CLAIM, start, granules, 1);
 	ozc_fit_claim(&zone->fit, start, granules, 1);
 	return 0;
 }

@@ -38,10 +38,13 @@ static inline bool ozc_block_is_cached(const struct ozc_block *block)
 	       block->seen.word == objzone_cached_word(owner, block->granules * OBJZONE_GRANULE);
 }
 
-static inline int ozc_block_swap(const struct ozc_block *block, u64 word)
+static inline int ozc_block_swap(const struct ozc_zone *zone, const struct ozc_block *block,
+				 u64 word)
 {
 	if (block->seen.word == word)
 		return 0;
+	if (zone->ledger)
+		zone->ledger->will_swap(block->start, block->seen.word, word);
 	/* This is fully ordered, and races with the library's swap of the same word. */
 	return cmpxchg(&block->header->word, block->seen.word, word) == block->seen.word ?
 	       0 : -ENOENT;

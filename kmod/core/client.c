@@ -64,7 +64,7 @@ int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 
 	/* This comes first, because a writer can be given an object once it is in the table. */
 	if (!client->readonly) {
-		ret = ozc_regions_init(&client->owner.marked, zone->size);
+		ret = ozc_owner_init(zone, &client->owner);
 		if (ret)
 			return ret;
 	}
@@ -73,7 +73,7 @@ int ozc_client_attach(struct ozc_client *client, struct ozc_zone *zone)
 	else
 		ret = ozc_client_insert(client, zone);
 	if (ret) {
-		ozc_regions_destroy(&client->owner.marked);
+		ozc_owner_destroy(zone, &client->owner);
 		return ret;
 	}
 
@@ -101,7 +101,7 @@ int ozc_client_detach(struct ozc_client *client)
 	ozc_access_begin_uninterruptible(&access, zone);
 	ret = ozc_owner_sweep(&access, &client->owner);
 	if (!ret) {
-		ozc_regions_destroy(&client->owner.marked);
+		ozc_owner_destroy(zone, &client->owner);
 		xa_erase(&zone->clients, client->owner.id);
 		/* Pairs with oz_departures(), after which the client must not be found. */
 		smp_store_release(&zone->anchor->status.departures,

@@ -65,9 +65,19 @@ static void ozc_name_note_removal(struct ozc_zone *zone, const struct ozc_name *
 	zone->names.removals++;
 }
 
+static void ozc_name_record(struct ozc_zone *zone, struct ozc_name *name,
+			    const struct objzone_entry *entry)
+{
+	if (zone->ledger)
+		name->record = zone->ledger->record_name(name->record, entry);
+}
+
 static void ozc_name_drop(struct ozc_names *names, struct ozc_name *name)
 {
-	ozc_platform_forget_name(container_of(names, struct ozc_zone, names), name->record);
+	const struct ozc_ledger_ops *ledger = container_of(names, struct ozc_zone, names)->ledger;
+
+	if (ledger)
+		ledger->forget_name(name->record);
 	ozc_name_unlink(names, name);
 }
 
@@ -171,7 +181,7 @@ static void ozc_name_aim(struct ozc_names *names, struct ozc_name *name, u32 han
 	WRITE_ONCE(named[bit / 32], named[bit / 32] | 1U << bit % 32);
 }
 
-/* Put a new name in the table. The platform has yet to record it. */
+/* Put a new name in the table. It has no record yet. */
 static struct ozc_name *ozc_name_link(struct ozc_names *names, const struct objzone_entry *entry)
 {
 	struct ozc_name_key key = { entry->space, entry->name };
@@ -206,7 +216,7 @@ static int ozc_name_mend(struct ozc_access *access, struct ozc_client *client,
 		return ret;
 	ozc_name_note_removal(access->zone, name);
 	ozc_name_aim(&access->zone->names, name, entry->handle, entry->serial);
-	name->record = ozc_platform_record_name(access->zone, name->record, entry);
+	ozc_name_record(access->zone, name, entry);
 	list_move_tail(&name->queue, &access->zone->names.queue);
 	return 0;
 }
@@ -230,7 +240,7 @@ static int ozc_name_create(struct ozc_access *access, struct ozc_client *client,
 		ozc_name_unlink(names, name);
 		return ret;
 	}
-	name->record = ozc_platform_record_name(access->zone, 0, entry);
+	ozc_name_record(access->zone, name, entry);
 	if (entry->space == OBJZONE_SPACE_STORAGE)
 		ozc_names_note_storage(names, entry->name);
 	return 0;
@@ -260,12 +270,20 @@ int ozc_name_add(struct ozc_access *access, struct ozc_client *client,
 	return 0;
 }
 
-/* Give a copy a name that it does not have yet. Its object is checked only when it is used. */
-int ozc_name_copy(struct ozc_zone *zone, const struct objzone_entry *entry)
+/*
+ * Add a name from another zone's listing, or from a ledger where it has this @record. The zone
+ * does not have it yet. Its object is checked only when it is used.
+ */
+int ozc_name_adopt(struct ozc_zone *zone, const struct objzone_entry *entry, u32 record)
 {
-	ozc_assert(zone->is_copy);
+	struct ozc_name *name = ozc_name_link(&zone->names, entry);
 
-	return ozc_name_link(&zone->names, entry) ? 0 : -ENOMEM;
+	if (!name)
+		return -ENOMEM;
+	name->record = record;
+	if (entry->space == OBJZONE_SPACE_STORAGE)
+		ozc_names_note_storage(&zone->names, entry->name);
+	return 0;
 }
 
 int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry)
@@ -315,7 +333,7 @@ int ozc_names_move(struct ozc_access *access, u64 from, u64 to)
 		if (name->handle != (u32)from || name->serial != (u32)(from >> 32))
 			continue;
 		ozc_name_aim(names, name, entry.handle, entry.serial);
-		name->record = ozc_platform_record_name(access->zone, name->record, &entry);
+		ozc_name_record(access->zone, name, &entry);
 		ozc_name_note_removal(access->zone, name);
 	}
 	ozc_names_refresh_bits(access->zone, list);

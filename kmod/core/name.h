@@ -34,7 +34,7 @@ void ozc_names_init(struct ozc_names *names);
 void ozc_names_destroy(struct ozc_names *names);
 int ozc_name_add(struct ozc_access *access, struct ozc_client *client,
 		 const struct objzone_entry *entry, u32 max_names);
-int ozc_name_copy(struct ozc_zone *zone, const struct objzone_entry *entry);
+int ozc_name_adopt(struct ozc_zone *zone, const struct objzone_entry *entry, u32 record);
 int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry);
 int ozc_names_move(struct ozc_access *access, u64 from, u64 to);
 int ozc_name_find(struct ozc_access *access, struct objzone_entry *entry);

@@ -1,10 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The end of an owner, which is the same for a client and for an arena. */
+/* The beginning and the end of an owner, which are the same for a client and for an arena. */
 #include "owner.h"
 #include "walk.h"
 
 /* Storage lies at most this deep, so only a client that keeps on making more could need another. */
 #define MOST_PASSES 40
+
+/* Give @owner its empty set of regions. An arena has its id by now. Returns 0 or -ENOMEM. */
+int ozc_owner_init(struct ozc_zone *zone, struct ozc_owner *owner)
+{
+	struct ozc_regions *marked = &owner->marked;
+
+	marked->count = zone->size >> OBJZONE_REGION_SHIFT;
+	if (zone->ledger)
+		marked->bits = zone->ledger->record_owner(owner->id);
+	else
+		marked->bits = kcalloc(ozc_regions_words(zone->size), sizeof(u64),
+				       GFP_KERNEL_ACCOUNT);
+	return marked->bits ? 0 : -ENOMEM;
+}
+
+/* This also accepts an owner that has no regions. */
+void ozc_owner_destroy(struct ozc_zone *zone, struct ozc_owner *owner)
+{
+	if (!zone->ledger)
+		kfree(owner->marked.bits);
+	else if (owner->marked.bits)
+		zone->ledger->forget_owner(owner->marked.bits);
+	owner->marked.bits = NULL;
+}
 
 /* From here on @owner is given no object, which could lie where its sweep has passed. */
 void ozc_owner_end(struct ozc_zone *zone, struct ozc_owner *owner)

@@ -25,6 +25,8 @@ struct ozc_owner {
 	u32 passes;
 };
 
+int ozc_owner_init(struct ozc_zone *zone, struct ozc_owner *owner);
+void ozc_owner_destroy(struct ozc_zone *zone, struct ozc_owner *owner);
 void ozc_owner_end(struct ozc_zone *zone, struct ozc_owner *owner);
 int ozc_owner_sweep(struct ozc_access *access, struct ozc_owner *owner);
 

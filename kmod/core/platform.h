@@ -46,13 +46,7 @@
  *	int ozc_tree_add(tree, node, key, compare)	0 or -ENOMEM; @key must be new
  *	void ozc_tree_erase(tree, node, key, compare)
  *
- * 5. What a platform needs if it can be killed, so that its clients can still read the zone:
- *
- *	void ozc_platform_will_change(zone, start, end)
- *		The blocks that start at these granules are about to be made or released.
- *	u32 ozc_platform_record_name(zone, record, entry)
- *		A name has been added if @record is 0, or else has a new object. Returns its record.
- *	void ozc_platform_forget_name(zone, record)
+ * A platform that can be killed also gives each zone the operations of ledger.h.
  *
  * The platform also defines the functions below. It embeds the core's zone and client
  * in structs of its own, and gets back to those with container_of().

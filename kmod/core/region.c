@@ -7,21 +7,6 @@
 
 static_assert(OBJZONE_ZONE_UNIT >> OBJZONE_REGION_SHIFT == 1, "a zone has only whole regions");
 
-/* Make an empty set. Returns 0 or -ENOMEM. */
-int ozc_regions_init(struct ozc_regions *regions, u32 zone_size)
-{
-	regions->count = zone_size >> OBJZONE_REGION_SHIFT;
-	regions->bits = kcalloc(DIV_ROUND_UP(regions->count, 64), sizeof(u64), GFP_KERNEL_ACCOUNT);
-	return regions->bits ? 0 : -ENOMEM;
-}
-
-/* This also accepts a set that is all zeros. */
-void ozc_regions_destroy(struct ozc_regions *regions)
-{
-	kfree(regions->bits);
-	regions->bits = NULL;
-}
-
 /* Add the regions that hold the granules from @first to @last. */
 void ozc_regions_add(struct ozc_regions *regions, u32 first, u32 last)
 {

@@ -16,8 +16,12 @@ struct ozc_regions {
 	u32 count;
 };
 
-int ozc_regions_init(struct ozc_regions *regions, u32 zone_size);
-void ozc_regions_destroy(struct ozc_regions *regions);
+/* The length of @bits. */
+static inline u32 ozc_regions_words(u32 zone_size)
+{
+	return DIV_ROUND_UP(zone_size >> OBJZONE_REGION_SHIFT, 64);
+}
+
 void ozc_regions_add(struct ozc_regions *regions, u32 first, u32 last);
 void ozc_regions_remove(struct ozc_regions *regions, u32 granule);
 u32 ozc_regions_next(const struct ozc_regions *regions, u32 from);

@@ -101,8 +101,10 @@ struct ozc_run {
 
 static void ozc_run_release(struct ozc_zone *zone, const struct ozc_run *run)
 {
-	if (run->count)
-		ozc_fit_release(&zone->fit, run->start, run->granules, run->count);
+	if (!run->count)
+		return;
+	ozc_zone_will_change(zone, OZC_RELEASE, run->start, run->granules, run->count);
+	ozc_fit_release(&zone->fit, run->start, run->granules, run->count);
 }
 
 /* ozc_block_release(), but the map changes once for each run, as refills have made them. */
@@ -113,8 +115,7 @@ static void ozc_run_add(struct ozc_zone *zone, struct ozc_run *run, const struct
 		ozc_run_release(zone, run);
 		*run = (struct ozc_run){ block->start, block->granules, 0 };
 	}
-	ozc_platform_will_change(zone, run->start, block->start + block->granules);
-	if (!ozc_block_swap(block, 0))
+	if (!ozc_block_swap(zone, block, 0))
 		run->count++;
 }
 

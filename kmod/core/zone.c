@@ -39,7 +39,7 @@ void ozc_zone_destroy(struct ozc_zone *zone)
 	unsigned long id = 0;
 
 	while ((client = xa_find_after(&zone->clients, &id, ULONG_MAX, XA_PRESENT)))
-		ozc_regions_destroy(&client->owner.marked);
+		ozc_owner_destroy(zone, &client->owner);
 	ozc_arenas_destroy(zone);
 	ozc_names_destroy(&zone->names);
 	xa_destroy(&zone->clients);

@@ -3,6 +3,7 @@
 #define _OBJZONE_CORE_ZONE_H
 
 #include "firstfit.h"
+#include "ledger.h"
 #include "name.h"
 
 /* A keeper's limits, a local zone's, and the module's unless its parameters say otherwise. */
@@ -38,6 +39,7 @@ struct ozc_caches {
  * @size: in bytes; it never changes
  * @anchor: the platform's page that clients map read-only. Its last_joined and last_spare
  *	change in ozc_client_attach(), and the rest under @lock.
+ * @ledger: NULL, or what the platform has set before the zone's first use
  * @next_client: the next id to give out, which only ozc_client_attach() uses
  * @clients: by id. A client is erased under both @lock and the xarray's own lock, so
  *	either keeps it from being freed. Clients can be added at any time.
@@ -58,6 +60,7 @@ struct ozc_caches {
 struct ozc_zone {
 	u32 size;
 	struct objzone_anchor *anchor;
+	const struct ozc_ledger_ops *ledger;
 	u32 next_client;
 	struct xarray clients;
 
@@ -81,6 +84,13 @@ static inline u32 ozc_zone_size(u64 wanted, u32 default_mb)
 	if (!wanted)
 		return default_mb << 20;
 	return (u32)DIV_ROUND_UP(wanted, OBJZONE_ZONE_UNIT) * OBJZONE_ZONE_UNIT;
+}
+
+static inline void ozc_zone_will_change(const struct ozc_zone *zone, enum ozc_change change,
+					u32 start, u32 granules, u32 count)
+{
+	if (zone->ledger)
+		zone->ledger->will_change(change, start, granules, count);
 }
 
 void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *anchor,

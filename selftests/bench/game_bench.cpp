@@ -13,12 +13,12 @@
 static std::atomic<uint64_t> requests;
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" int __real_oz_mailbox_call(oz_zone *zone, unsigned int command, void *arg);
+extern "C" int __real_oz_mailbox_call(oz_zone *zone, unsigned int command, void *arg, bool is_brief);
 
-extern "C" int __wrap_oz_mailbox_call(oz_zone *zone, unsigned int command, void *arg)
+extern "C" int __wrap_oz_mailbox_call(oz_zone *zone, unsigned int command, void *arg, bool is_brief)
 {
 	requests++;
-	return __real_oz_mailbox_call(zone, command, arg);
+	return __real_oz_mailbox_call(zone, command, arg, is_brief);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

@@ -15,7 +15,6 @@ struct test_zone {
 	char **pages;
 	int pins;
 	u32 pages_mapped;
-	u32 name_records;
 	/* Mapping any page from this one up fails, as does growing the map if it is full. */
 	u32 failing_page;
 	bool map_is_full;
@@ -68,7 +67,6 @@ static void test_zone_init(struct test_zone *zone, u32 size, u32 last_client, u3
 
 static void test_zone_destroy(struct test_zone *zone)
 {
-	assert(zone->name_records == zone->core.names.count);
 	ozc_zone_destroy(&zone->core);
 	for (u32 page = 0; page < zone->core.fit.nr_pages; page++)
 		free(zone->core.fit.pages[page]);
@@ -122,25 +120,6 @@ int ozc_platform_punch(struct ozc_zone *core, u32 offset, u32 length)
 	assert(offset % OZC_PAGE_SIZE == 0 && length % OZC_PAGE_SIZE == 0);
 	test_zone_punch(to_test_zone(core), offset / OZC_PAGE_SIZE, length / OZC_PAGE_SIZE);
 	return 0;
-}
-
-/* The keeper's own tests kill it, to see what these leave behind. */
-void ozc_platform_will_change(struct ozc_zone *core, u32 start, u32 end)
-{
-	ozc_assert_locked(&core->lock);
-	assert(start < end && end <= core->fit.granules);
-}
-
-u32 ozc_platform_record_name(struct ozc_zone *core, u32 record, const struct objzone_entry *entry)
-{
-	(void)entry;
-	to_test_zone(core)->name_records += !record;
-	return 1;
-}
-
-void ozc_platform_forget_name(struct ozc_zone *core, u32 record)
-{
-	to_test_zone(core)->name_records -= record;
 }
 
 void ozc_platform_ring(struct ozc_client *client)

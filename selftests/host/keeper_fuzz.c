@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A libFuzzer target that is the keeper and its clients in one process. An input is a script of
- * messages, requests, stray writes and hang-ups. Afterwards, every block must be recoverable.
+ * messages, requests, stray writes, hang-ups and takeovers. Afterwards, every block must be recoverable.
  */
 #include <sys/socket.h>
 #include <unistd.h>
@@ -112,6 +112,19 @@ static void post(struct connection *client)
 	mailbox_watch(client);
 }
 
+/* A standby would have no mailbox mapped. */
+static void replace_keeper(void)
+{
+	for (u32 slot = 1; slot <= books()->tables[CLIENTS].count; slot++) {
+		if (client_in(slot))
+			mailbox_destroy(client_in(slot));
+	}
+	keeper.is_standby = true;
+	zone_forget();
+	keeper.is_standby = false;
+	assert(!take_over());
+}
+
 static void act(void)
 {
 	uint8_t action = take_byte();
@@ -120,7 +133,9 @@ static void act(void)
 	bool has_mailbox = client && client->mailbox && !client->has_hung_up;
 	uint16_t offset = 0;
 
-	if (action % 8 < 2) {
+	if (action == 0xbf) {
+		replace_keeper();
+	} else if (action % 8 < 2) {
 		send_hello(index);
 	} else if (action % 8 == 2) {
 		shutdown(sockets[index], SHUT_RDWR);
@@ -134,13 +149,16 @@ static void act(void)
 		post(client);
 	}
 	if (action < 0xc0)
-		loop_run_once(false);
+		loop_run_once(0);
 }
 
 static int run(unsigned int number, void *args, void *items)
 {
-	return ozc_call_step(&(struct ozc_call){ ozc_command_find(number), &client_at(0)->core, args, items,
-						 .progress = 0 });
+	int ret = ozc_call_step(&(struct ozc_call){ ozc_command_find(number), &client_at(0)->core, args, items,
+						    .progress = 0 });
+
+	ledger_commit();
+	return ret;
 }
 
 static void clear_zone(void)
@@ -153,7 +171,7 @@ static void clear_zone(void)
 		sockets[index] = -1;
 	}
 	do
-		loop_run_once(false);
+		loop_run_once(0);
 	while (keeper.holders > 1 || client_at(1));
 
 	memset(keeper.base, 0, SIZE);
@@ -176,6 +194,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		assert(!events_init());
 		creator = connection_add(new_socket(0));
 		greet(sockets[0], &create, sizeof(create), -1);
+		assert(hello_receive_first(creator));
 		hello_receive(creator);
 	}
 	/* Every script starts with one client that is ready for requests. */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The keeper's own death. */
+/* The death of a keeper together with its standby. */
 #include <objzone/name.h>
 #include <objzone/peer.h>
 #include <objzone/save.h>
 #include <objzone/sync.h>
+#include <objzone/tx.h>
 
 #include "harness.h"
 #include "keepers.h"
@@ -78,7 +79,7 @@ TEST_F(death, ends_every_wait)
 		ASSERT_EQ(0, setenv("KIND", (char[]){ (char)('0' + kind), 0 }, 1));
 		waiters[kind] = peer_start_asleep("wait_for_ever", self->zone, kind % 2 ? 32 : 64);
 	}
-	kill_keeper(self->keeper);
+	kill_keeper_and_standby(self->keeper);
 	for (int kind = 0; kind < WAITS; kind++)
 		EXPECT_TRUE(peer_succeeds(waiters[kind]));
 }
@@ -88,14 +89,14 @@ static int ignore_event(const struct oz_peer_event *event UNUSED, void *arg UNUS
 	return 0;
 }
 
-TEST_F(death, fails_the_calls_that_need_a_keeper_and_frees_its_name)
+TEST_F(death, fails_the_calls_that_need_a_keeper)
 {
 	int shared = oz_share(self->zone, 0), events = oz_peer_fd(self->zone);
 	struct peer child;
 
 	ASSERT_OK(oz_peer_dispatch(self->zone, ignore_event, NULL));
 	ASSERT_OK(oz_free(self->zone, must_alloc(self->zone, 10, 0)));
-	kill_keeper(self->keeper);
+	kill_keeper_and_standby(self->keeper);
 
 	EXPECT_NE(0, oz_alloc(self->zone, 10, 0));
 	EXPECT_EQ(EHOSTDOWN, ERRNO_OF_NULL(oz_alloc(self->zone, MiB, 0)));
@@ -108,10 +109,86 @@ TEST_F(death, fails_the_calls_that_need_a_keeper_and_frees_its_name)
 	if (!child.pid)
 		_exit(ERRNO_OF_NULL(oz_alloc(self->zone, 10, 0)) != EHOSTDOWN);
 	EXPECT_TRUE(peer_succeeds(child));
+}
 
-	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_open("world", 0, 0)));
+ROLE(join_and_idle)
+{
+	tell(socket, 0);
+	wait_to_be_killed();
+}
+
+TEST_F(death, leaves_the_name_to_its_clients_while_any_lives)
+{
+	struct peer other = peer_start_asleep("join_and_idle", self->zone, OTHER_WIDTH);
+
+	must_alloc(self->zone, 10, 0);
+	kill_keeper_and_standby(self->keeper);
+	EXPECT_EQ(EHOSTDOWN, ERRNO_OF_NULL(oz_open("world", MiB, OZ_CREATE)));
+	EXPECT_SAYS("its clients can still save it");
+	EXPECT_EQ(0, shell("objzone ls | grep -q 'keeper (stuck) *world$'"));
 	ASSERT_OK(oz_save(self->zone, "save"));
+	oz_close(self->zone);
+	self->zone = NULL;
+	EXPECT_EQ(EHOSTDOWN, ERRNO_OF_NULL(oz_load("save", "world", 0)));
+
+	peer_kill(other);
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_open("world", 0, 0)));
+	EXPECT_EQ(0, count_files("zones"));
 	EXPECT_EQ(1, stat_of(oz_load("save", "world", 0)).objects);
+}
+
+TEST_F(death, leaves_a_loaded_zones_name_to_its_loader)
+{
+	ASSERT_OK(oz_save(self->zone, "save"));
+	ASSERT_NE(NULL, oz_load("save", "loaded", 0));
+	kill_keeper_and_standby(keeper_of("loaded"));
+	EXPECT_EQ(EHOSTDOWN, ERRNO_OF_NULL(oz_open("loaded", MiB, OZ_CREATE)));
+}
+
+struct bank {
+	struct oz_txlock lock;
+	int32_t gold;
+};
+
+/* With OZ_EXACT no cache takes an object, so each free needs the keeper. The writes take several chunks of the log. */
+static void sell_house(struct oz_zone *zone, pid_t keeper, bool commits)
+{
+	struct bank *bank = oz_ptr(zone, oz_name_find_or_create(zone, "bank", 0, sizeof(*bank), NULL, NULL));
+	oz_handle house = oz_name_find_or_create(zone, "house", 0, 20000, NULL, NULL), deed;
+	struct oz_tx *tx = oz_tx_begin(zone, &bank->lock, -1);
+
+	MUST(tx && !oz_tx_touch(tx, &bank->gold, sizeof(bank->gold)) && !oz_tx_touch(tx, oz_ptr(zone, house), 20000));
+	bank->gold += 500;
+	deed = oz_tx_alloc(tx, 100, 0);
+	MUST(deed && !oz_name_publish(zone, "deed", deed) && !oz_tx_free(tx, house));
+	kill_keeper_and_standby(keeper);
+	if (commits)
+		MUST(!oz_tx_commit(tx));
+	else
+		oz_tx_abort(tx);
+
+	/* What is left of the first must not undo a later one. */
+	tx = oz_tx_begin(zone, &bank->lock, -1);
+	MUST(tx && !oz_tx_touch(tx, &bank->gold, sizeof(bank->gold)));
+	bank->gold += 7;
+	MUST(!oz_tx_commit(tx));
+}
+
+TEST_F(death, leaves_no_transaction_half_done_in_a_save)
+{
+	for (int commits = 0; commits < 2; commits++) {
+		struct oz_zone *loaded, *zone = oz_open("market", MiB, OZ_CREATE | OZ_EXCL | OZ_EXACT);
+
+		sell_house(zone, keeper_of("market"), commits);
+		ASSERT_OK(oz_save(zone, "save"));
+		oz_close(zone);
+		loaded = oz_load("save", NULL, OZ_LOCAL);
+		ASSERT_NE(NULL, loaded);
+		EXPECT_EQ(commits ? 507 : 7, ((struct bank *)oz_ptr(loaded, oz_name_find(loaded, "bank")))->gold);
+		EXPECT_EQ(commits, !!oz_name_find(loaded, "deed"));
+		EXPECT_EQ(!commits, !!oz_name_find(loaded, "house"));
+		EXPECT_EQ(2, stat_of(loaded).objects);
+	}
 }
 
 ROLE(save_when_told)
@@ -146,7 +223,7 @@ TEST_F(death, leaves_every_client_the_same_save_as_before)
 	/* No listing has found this one stale. */
 	ASSERT_OK(oz_name_publish(zone, "stale", must_alloc(zone, 1, 0)) || oz_free(zone, oz_name_find(zone, "stale")));
 
-	kill_keeper(self->keeper);
+	kill_keeper_and_standby(self->keeper);
 	ASSERT_OK(oz_save(zone, "ours") || oz_check(zone));
 	tell(other.socket, 0);
 	EXPECT_TRUE(peer_succeeds(other));
@@ -158,7 +235,7 @@ TEST_F(death, does_not_hide_damage)
 	oz_handle object = must_alloc(self->zone, MiB, 0);
 
 	header_at(oz_ptr(self->zone, object))->size++;
-	kill_keeper(self->keeper);
+	kill_keeper_and_standby(self->keeper);
 	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(self->zone, "save")));
 }
 

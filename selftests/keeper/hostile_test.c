@@ -104,12 +104,12 @@ static int post(struct client client, uint32_t command, union ozc_arguments args
 {
 	struct oz_request *request = &client.mailbox->requests[client.mailbox->posted % OZ_REQUESTS];
 
-	*request = (struct oz_request){ command, 1234, { args } };
+	*request = (struct oz_request){ command, 0, { args } };
 	client.mailbox->posted++;
 	send(client.fd, "", 1, MSG_DONTWAIT);
 	while (client.mailbox->taken != client.mailbox->posted)
 		sched_yield();
-	return request->result;
+	return client.mailbox->result;
 }
 
 #define POST(client, command, ...) post(client, OBJZONE_IOC_##command, (union ozc_arguments){ __VA_ARGS__ })
@@ -174,7 +174,7 @@ static int count_zone(const struct oz_zone_info *zone UNUSED, void *count)
 TEST_F(hostile, a_keeper_of_another_protocol_is_refused_by_name)
 {
 	int listed = 0, listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
-	static const char script[] = "#!/bin/sh\nprintf '\\11\\0\\0\\0' >&0\nexec cat >/dev/null\n";
+	static const char script[] = "#!/bin/sh\nprintf '\\11\\0\\0\\0' >&0\n";
 	struct sockaddr_un address = address_of("foreign");
 	struct peer foreign;
 
@@ -289,7 +289,7 @@ TEST_F(hostile, no_file_can_be_cut_short_nor_the_ledger_changed)
 	int ledger = writer.fds[OZ_FD_LEDGER];
 
 	for (int i = 0; i < OZ_ATTACHMENTS; i++)
-		EXPECT_EQ(EPERM, ERRNO_OF(ftruncate(writer.fds[i], 0)));
+		EXPECT_EQ(i == OZ_FD_NAME ? EINVAL : EPERM, ERRNO_OF(ftruncate(writer.fds[i], 0)));
 	EXPECT_EQ(EPERM, ERRNO_OF(pwrite(ledger, "x", 1, OZ_LEDGER_BLOCK_MAP)));
 	EXPECT_EQ(EPERM, ERRNO_OF(fallocate(ledger, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, MiB)));
 	EXPECT_EQ(MAP_FAILED, mmap(NULL, 1, PROT_WRITE, MAP_SHARED, ledger, 0));

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A zone can be saved wherever its keeper is killed. This single-steps the keeper, and after each
- * instruction has a client save as if it had died there.
+ * A zone can be saved wherever its keeper is killed with its standby. This single-steps the keeper,
+ * and after each instruction has a client save as if it had died there.
  */
 #include <sys/mman.h>
-#include <sys/ptrace.h>
 
 #include <objzone/name.h>
 #include <objzone/save.h>
@@ -55,8 +54,8 @@ static void save_as_if_dead(struct oz_zone *zone, int file)
 /* The client is stopped too, since a save fails if it sees objects come and go. */
 static void step_alone(pid_t keeper, struct peer client)
 {
-	MUST(!kill(client.pid, SIGCONT) && !ptrace(PTRACE_SINGLESTEP, keeper, NULL, NULL));
-	MUST(WIFSTOPPED(status_of(keeper)));
+	MUST(!kill(client.pid, SIGCONT));
+	step(keeper);
 	peer_stop(client);
 }
 
@@ -81,8 +80,7 @@ TEST(a_save_is_whole_at_every_instruction_of_the_keeper)
 		change_everything(second_client(zone, 0), client.socket);
 	hear(client.socket);
 
-	ASSERT_EQ(0, ptrace(PTRACE_SEIZE, keeper, NULL, NULL) || ptrace(PTRACE_INTERRUPT, keeper, NULL, NULL));
-	ASSERT_TRUE(WIFSTOPPED(status_of(keeper)));
+	trace(keeper);
 	tell(client.socket, 0);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 	for (; oz_ledger_of(zone)->anchor.status.departures < 2; steps++) {

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* How a keeper is found, starts and ends, and what it leaves. */
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <objzone/name.h>
 #include <objzone/peer.h>
@@ -69,7 +72,7 @@ TEST_F(keeper, ends_when_its_last_client_is_killed)
 	EXPECT_EQ(0, count_files("zones"));
 }
 
-TEST_F(keeper, a_kept_zone_ends_when_its_directory_is_cleared_or_at_sigterm)
+TEST_F(keeper, a_kept_zone_ends_when_its_directory_is_cleared)
 {
 	pid_t keeper;
 
@@ -78,34 +81,64 @@ TEST_F(keeper, a_kept_zone_ends_when_its_directory_is_cleared_or_at_sigterm)
 	keeper = keeper_of("world");
 	ASSERT_EQ(0, shell("rm -r zones"));
 	EXPECT_EQ(0, status_of(keeper));
-
-	oz_close(create("world", OZ_KEEP));
-	keeper = keeper_of("world");
-	ASSERT_EQ(0, kill(keeper, SIGTERM));
-	EXPECT_EQ(SIGTERM, status_of(keeper));
-	EXPECT_EQ(0, count_files("zones"));
-}
-
-static volatile sig_atomic_t signals;
-
-static void count_signal(int number UNUSED)
-{
-	signals++;
+	EXPECT_EQ(ECHILD, ERRNO_OF(waitpid(-1, NULL, WNOHANG)));
 }
 
 TEST_F(keeper, is_no_child_of_the_program)
 {
-	struct oz_zone *zone;
+	struct oz_zone *zone = create("world", 0);
 
-	signal(SIGCHLD, count_signal);
-	zone = create("world", 0);
 	EXPECT_EQ(ECHILD, ERRNO_OF(waitpid(-1, NULL, WNOHANG | __WALL)));
 	EXPECT_NE(getpid(), status_number(keeper_of("world"), "PPid:"));
 	oz_close(zone);
 	ASSERT_EQ(0, setenv("OBJZONE_KEEPER", "/dev/null", 1));
 	EXPECT_EQ(NULL, oz_open(NULL, 0, OZ_PRIVATE));
 	EXPECT_EQ(ECHILD, ERRNO_OF(waitpid(-1, NULL, WNOHANG | __WALL)));
-	EXPECT_EQ(0, signals);
+}
+
+static void reap_all(int number UNUSED)
+{
+	while (waitpid(-1, NULL, WNOHANG) > 0)
+		;
+}
+
+TEST_F(keeper, starts_whatever_the_program_does_about_sigchld)
+{
+	signal(SIGCHLD, reap_all);
+	create("reaped", 0);
+	signal(SIGCHLD, SIG_IGN);
+	create("ignored", 0);
+	EXPECT_EQ(2 * 2, count_files("zones"));
+}
+
+TEST_F(keeper, gets_the_cpus_that_the_program_started_with)
+{
+	cpu_set_t all, one = { { 0 } }, its;
+
+	CPU_SET(sched_getcpu(), &one);
+	ASSERT_EQ(0, sched_getaffinity(0, sizeof(all), &all) || sched_setaffinity(0, sizeof(one), &one));
+	create("world", 0);
+	ASSERT_EQ(0, sched_getaffinity(keeper_of("world"), sizeof(its), &its));
+	EXPECT_TRUE(CPU_EQUAL(&all, &its));
+}
+
+/* As systemd's SystemCallFilter=~@resources does. */
+TEST_F(keeper, starts_where_changing_the_scheduling_is_fatal)
+{
+	static const int fatal[] = { SYS_sched_setscheduler, SYS_sched_setaffinity, SYS_setpriority };
+
+	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	for (size_t i = 0; MY_WIDTH == 64 && i < ARRAY_SIZE(fatal); i++) {
+		struct sock_filter filter[] = {
+			BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+			BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, fatal[i], 0, 1),
+			BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+			BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		};
+
+		ASSERT_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ ARRAY_SIZE(filter), filter }));
+	}
+	EXPECT_NE(NULL, oz_open("world", MiB, OZ_CREATE));
 }
 
 TEST_F(keeper, keeps_nothing_of_the_programs)
@@ -244,7 +277,7 @@ TEST_F(keeper, the_runtime_directory_is_the_next_choice)
 {
 	ASSERT_EQ(0, unsetenv("OBJZONE_DIR") || setenv("XDG_RUNTIME_DIR", getcwd(NULL, 0), 1));
 	create("world", 0);
-	EXPECT_EQ(1, count_files("objzone"));
+	EXPECT_EQ(2, count_files("objzone"));
 }
 
 ROLE(open_with_no_keeper)
@@ -258,6 +291,13 @@ ROLE(open_with_a_keeper)
 	private_zone(MiB, 0);
 }
 
+ROLE(open_after_an_update)
+{
+	MUST(!shell("cp game/bin/game game/bin/new && mv game/bin/new game/bin/game"));
+	MUST(!setenv("PATH", "/nowhere", 1));
+	private_zone(MiB, 0);
+}
+
 TEST_F(keeper, is_found_beside_the_program_or_said_to_be_missing)
 {
 	ASSERT_EQ(0, unsetenv("OBJZONE_KEEPER"));
@@ -267,6 +307,7 @@ TEST_F(keeper, is_found_beside_the_program_or_said_to_be_missing)
 	EXPECT_EQ(0, shell("TEST_ROLE=open_with_a_keeper game/bin/game -l"));
 	ASSERT_EQ(0, shell("cp %s game/bin", built_path(64, "objzone-keeper")));
 	EXPECT_EQ(0, shell("PATH=/nowhere TEST_ROLE=open_with_a_keeper game/bin/game -l"));
+	EXPECT_EQ(0, shell("TEST_ROLE=open_after_an_update game/bin/game -l"));
 }
 
 TEST_F(keeper, one_that_cannot_start_is_named)

@@ -5,9 +5,11 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -70,9 +72,65 @@ static inline int status_of(pid_t adopted)
 	return status;
 }
 
-static inline void kill_keeper(pid_t adopted)
+/* A keeper's only child. It is 0 while there is none. */
+static inline pid_t child_of(pid_t keeper)
 {
+	char path[64], text[16] = "";
+	FILE *children;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", keeper, keeper);
+	children = fopen(path, "re");
+	MUST(children);
+	if (!fgets(text, sizeof(text), children))
+		*text = '\0';
+	fclose(children);
+	return (pid_t)strtol(text, NULL, 10);
+}
+
+static inline pid_t standby_of(pid_t keeper)
+{
+	pid_t standby;
+
+	while (!(standby = child_of(keeper)))
+		sched_yield();
+	return standby;
+}
+
+/* Returns its successor, which may have yet to notice. */
+static inline pid_t kill_keeper(pid_t adopted)
+{
+	pid_t standby = standby_of(adopted);
+
 	MUST(!kill(adopted, SIGKILL) && status_of(adopted) == SIGKILL);
+	return standby;
+}
+
+static inline void stop_keeper(pid_t adopted)
+{
+	int status;
+
+	MUST(!kill(adopted, SIGSTOP) && waitpid(adopted, &status, WUNTRACED) == adopted && WIFSTOPPED(status));
+}
+
+/* The keeper is stopped first, or it would start another standby. */
+static inline void kill_keeper_and_standby(pid_t adopted)
+{
+	pid_t standby = standby_of(adopted);
+
+	stop_keeper(adopted);
+	MUST(!kill(standby, SIGKILL) && !kill(adopted, SIGKILL));
+	MUST(status_of(adopted) == SIGKILL && status_of(standby) == SIGKILL);
+}
+
+static inline void trace(pid_t adopted)
+{
+	MUST(!ptrace(PTRACE_SEIZE, adopted, NULL, NULL) && !ptrace(PTRACE_INTERRUPT, adopted, NULL, NULL));
+	MUST(WIFSTOPPED(status_of(adopted)));
+}
+
+static inline void step(pid_t traced)
+{
+	MUST(!ptrace(PTRACE_SINGLESTEP, traced, NULL, NULL) && WIFSTOPPED(status_of(traced)));
 }
 
 /* It is -1 if there is no such directory. */

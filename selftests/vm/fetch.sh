@@ -14,6 +14,7 @@
 #   gcc-ARCH   a compiler for arm64 or armhf in bin/, and its libraries below sysroot/
 #   lua        Lua 5.4 in both widths, below root/
 #   debian     a fresh copy of this Debian below root/, with what the packages need; takes root
+#   debian-11  the same for Debian 11, with what a build needs
 #   busybox    the guest's shell and tools
 #
 # What depends on the architecture is for $WIDE.
@@ -175,20 +176,18 @@ fill_debug()
 	cp build/arch/x86/boot/bzImage vmlinuz
 }
 
+# fill_debian SUITE PACKAGE...: it has no network later, so it gets all that it needs now.
 fill_debian()
 {
 	[ "$(id -u)" -eq 0 ] || die "debootstrap needs root"
 	say "making a Debian system in $PWD"
 	/usr/sbin/debootstrap --variant=minbase "$1" root ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >log ||
 		die "debootstrap failed: see $PWD/log"
-	# The guest has no network, so it gets these now.
 	DEBIAN_FRONTEND=noninteractive LC_ALL=C /usr/sbin/chroot root sh -ec '
 		dpkg --add-architecture i386
 		apt-get update
-		apt-get install -y --no-install-recommends systemd-sysv udev dkms \
-			linux-image-cloud-amd64 linux-headers-cloud-amd64 libjansson4 \
-			zlib1g-dev zlib1g-dev:i386 gcc-multilib pkgconf cmake lua5.4 man-db
-		apt-get clean' >>log 2>&1 || die "apt failed in the new system: see $PWD/log"
+		apt-get install -y --no-install-recommends "$@"
+		apt-get clean' sh "${@:2}" >>log 2>&1 || die "apt failed in the new system: see $PWD/log"
 }
 
 what=${1-}
@@ -216,7 +215,12 @@ debug)
 debian)
 	# shellcheck source=/dev/null
 	. /etc/os-release
-	cached "debian-$VERSION_ID" fill_debian "$VERSION_CODENAME"
+	cached "debian-$VERSION_ID" fill_debian "$VERSION_CODENAME" systemd-sysv udev dkms \
+		linux-image-cloud-amd64 linux-headers-cloud-amd64 libjansson4 \
+		zlib1g-dev zlib1g-dev:i386 gcc-multilib pkgconf cmake lua5.4 man-db
+	;;
+debian-11)
+	cached debian-11-build fill_debian bullseye make gcc-multilib zlib1g-dev lib32z1-dev libjansson-dev
 	;;
 gcc-arm64 | gcc-armhf)
 	cached "$what" fill_gcc "${what#gcc-}"

@@ -117,6 +117,10 @@ for group in "$@"; do
 		need e2fsprogs test -x /sbin/mke2fs
 		need lintian program lintian
 		;;
+	systems)
+		need debootstrap test -x /usr/sbin/debootstrap
+		need qemu-user program qemu-x86_64
+		;;
 	fuzz)
 		need clang program clang
 		need libclang-rt-dev links clang c stddef.h -fsanitize=fuzzer-no-link,address

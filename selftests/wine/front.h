@@ -12,6 +12,7 @@
 #include "protocol.h"
 
 #define SIGKILL_ON_LINUX 9
+#define SIGSTOP_ON_LINUX 19
 
 /* A call has failed with this errno, and a message that has these words. */
 #define MUST_FAIL(has_failed, error, words) MUST((has_failed) && oz_errno == (error) && strstr(oz_last_error(), words))

@@ -473,6 +473,40 @@ static void without_its_relay_a_front_goes_on(void)
 	MUST(oz_mutex_lock(again, &ship->mutex, 0) == OZ_HOLDER_DIED && oz_size_of(again, owned) < 0);
 }
 
+/* In the second half the relay is dead too, so each successor has to find the lifeline. */
+static void a_front_does_not_notice_its_keepers_deaths(void)
+{
+	struct oz_zone *zone = oz_open("sunk", 16 * MiB, OZ_CREATE | OZ_EXACT);
+	struct host host = launch(zone, "64"), assassin = launch(private_zone(), "64");
+	oz_handle object = build_ship(zone), owned = oz_alloc(zone, 8, OZ_OWNED);
+	struct ship *ship = oz_ptr(zone, object);
+	int64_t gold = ship->gold;
+
+	for (int kills = 1; kills <= 30; kills++) {
+		struct oz_message message = message_with(OP_SIGNAL, (struct numbers){ ask(host, OP_KEEPER_PID, 0, 0, 0), SIGKILL_ON_LINUX });
+		oz_handle passing;
+
+		if (kills == 16)
+			kill_from(assassin, oz_client_foreach(zone, find_pid, zone));
+		MUST(!oz_event_clear(zone, &ship->event) && !ask(host, OP_COUNT, object, 200, 0));
+		MUST(!oz_call(host.port, &message, &message, PATIENCE_MS));
+		count_under_mutex(zone, ship, 200);
+		passing = oz_alloc(zone, 100, 0);
+		MUST(passing && !oz_name_publish(zone, "passing", passing) && !oz_free(zone, passing));
+		MUST(!oz_event_wait(zone, &ship->event, PATIENCE_MS) && ship->gold == gold + 400 * kills);
+	}
+	MUST(oz_size_of(zone, owned) == 8 && !oz_check(zone) && !oz_remove("sunk"));
+}
+
+static void kill_keeper_and_standby(struct host host, struct host assassin)
+{
+	int keeper = ask(host, OP_KEEPER_PID, 0, 0, 0), standby = ask(host, OP_STANDBY_PID, 0, keeper, 0);
+
+	MUST(!ask(assassin, OP_SIGNAL, 0, standby, SIGSTOP_ON_LINUX));
+	kill_from(assassin, keeper);
+	kill_from(assassin, standby);
+}
+
 static void without_its_keeper_a_front_can_save(void)
 {
 	for (int kills_relay = 0; kills_relay < 2; kills_relay++) {
@@ -481,12 +515,14 @@ static void without_its_keeper_a_front_can_save(void)
 		int relay = oz_client_foreach(zone, find_pid, zone);
 		oz_handle object = build_ship(zone);
 
-		kill_from(assassin, ask(host, OP_KEEPER_PID, 0, 0, 0));
+		kill_keeper_and_standby(host, assassin);
 		if (kills_relay)
 			kill_from(assassin, relay);
 		MUST_FAIL(!oz_name_wait(zone, "never", PATIENCE_MS), EHOSTDOWN, "oz_save()");
 		MUST(!oz_save(zone, "C:\\sunk.ozs") && oz_name_find(oz_load("C:\\sunk.ozs", NULL, OZ_PRIVATE), "ship") == object);
+		MUST_FAIL(!oz_open("sunk", 16 * MiB, OZ_CREATE), EHOSTDOWN, "can still save");
 		oz_close(zone);
+		MUST(!oz_remove("sunk"));
 	}
 }
 
@@ -578,6 +614,7 @@ int main(int argc, char **argv)
 		TEST(a_call_fails_when_the_host_dies_and_another_can_start),
 		TEST(terminate_process_gives_everything_back),
 		TEST(without_its_relay_a_front_goes_on),
+		TEST(a_front_does_not_notice_its_keepers_deaths),
 		TEST(without_its_keeper_a_front_can_save),
 		TEST(what_is_left_out_says_so),
 		TEST(a_keeper_that_cannot_start_is_named),

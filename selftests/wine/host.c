@@ -57,6 +57,17 @@ static int keeper_pid(void)
 	return keeper.pid;
 }
 
+static int standby_pid(int keeper)
+{
+	char path[64], text[16];
+	FILE *children;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", keeper, keeper);
+	children = fopen(path, "r");
+	MUST(children && fgets(text, sizeof(text), children) && !fclose(children));
+	return (int)strtol(text, NULL, 10);
+}
+
 static int call_back(int32_t index)
 {
 	union oz_value result;
@@ -115,6 +126,8 @@ static int32_t run(const struct oz_message *request)
 		return kill(numbers.first ?: getpid(), numbers.second);
 	case OP_KEEPER_PID:
 		return keeper_pid();
+	case OP_STANDBY_PID:
+		return standby_pid(numbers.first);
 	case OP_REPLACE_TEMPORARY:
 		return unlink("raced.ozs.objzone-0.tmp") || close(creat("raced.ozs.objzone-0.tmp", 0600));
 	case OP_CALL_BACK:

@@ -29,6 +29,7 @@ enum op {
 	OP_COUNT,		/* that many times under the ship's mutex, in a thread; then set its event */
 	OP_SIGNAL,		/* send the second number to process first; 0 is the host */
 	OP_KEEPER_PID,
+	OP_STANDBY_PID,		/* of the keeper whose pid is the first number */
 	OP_REPLACE_TEMPORARY,	/* that of a save to raced.ozs */
 	OP_CALL_BACK,		/* have "front.fail" give the error of that index; whether the same arrives */
 	OP_CHURN,		/* picoseconds for a step */

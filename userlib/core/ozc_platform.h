@@ -186,13 +186,8 @@ void *xa_load(struct xarray *array, unsigned long index);
 void *xa_find_after(struct xarray *array, unsigned long *index, unsigned long last, int filter);
 
 struct ozc_fit;
-struct ozc_zone;
 
 /* ozc_platform_grow_map() where the whole bitmap is mapped at @map. The index is from malloc(). */
 int ozc_flat_map_grow(struct ozc_fit *fit, char *map, u32 end);
-
-void ozc_platform_will_change(struct ozc_zone *zone, u32 start, u32 end);
-u32 ozc_platform_record_name(struct ozc_zone *zone, u32 record, const struct objzone_entry *entry);
-void ozc_platform_forget_name(struct ozc_zone *zone, u32 record);
 
 #endif /* OZC_PLATFORM_H */

@@ -10,7 +10,7 @@ void describe(const struct connection *connection, struct objzone_info *info)
 		.map_bytes = ozc_fit_pages_for(keeper.core.fit.granules) * OZC_PAGE_SIZE,
 		.max_batch = OBJZONE_SAFE_BATCH,
 	};
-	info->zone.resident_bytes = zone_resident_bytes();
+	info->zone.resident_bytes = resident_bytes(keeper.zone_fd);
 	if (connection->state != STRANGER)
 		ozc_client_describe(&connection->core, &info->client);
 }
@@ -36,7 +36,7 @@ static int stat_zone(struct ozc_call *call)
 	struct objzone_stat *stat = &call->args->stat;
 	int ret = run_steps(call);
 
-	stat->resident_bytes = zone_resident_bytes();
+	stat->resident_bytes = resident_bytes(keeper.zone_fd);
 	stat->metadata_bytes += OZC_PAGE_SIZE;
 	stat->metadata_bytes += (u64)keeper.ledger->name_records * sizeof(struct oz_name_record);
 	return ret;
@@ -105,6 +105,9 @@ static int copy_in(struct connection *client, struct oz_request *request,
 		return ret;
 	copy_from_client(call->items, oz_items_of(client->mailbox, request, command),
 			 ozc_items_in(command, call->args));
+	/* An earlier keeper has finished these. */
+	if (command->flags & OZC_ITEMS_IN)
+		call->progress = min(client->progress, call->args->batch.count);
 	return 0;
 }
 
@@ -118,12 +121,13 @@ static int run_and_copy_out(struct connection *client, struct oz_request *reques
 	struct ozc_call *call = &client->call;
 	const struct ozc_command *command = call->command;
 	int ret = run(client, call);
+	size_t items = ozc_items_out(command, ret == -EAGAIN ? (int)call->progress : ret);
 
+	client->progress = call->progress;
 	if (ret >= 0 && _IOC_DIR(command->number) & _IOC_READ)
-		memcpy(&request->args, call->args, _IOC_SIZE(command->number));
-	if (ozc_items_out(command, ret))
-		memcpy(oz_items_of(client->mailbox, request, command), call->items,
-		       ozc_items_out(command, ret));
+		memcpy(&client->mailbox->reply, call->args, _IOC_SIZE(command->number));
+	if (items)
+		memcpy(oz_items_of(client->mailbox, request, command), call->items, items);
 	/* A sweep may yet make room. */
 	return ret == -ENOSPC && awaits_sweep(client) ? -EAGAIN : ret;
 }
@@ -171,7 +175,7 @@ static int dispatch(struct connection *client, struct oz_request *request, u32 n
 	return start_call(client, request, number);
 }
 
-/* Returns false if the request has to be tried again in a later round. */
+/* Returns false if the request has to be tried again in a later round. Otherwise it counts as taken. */
 bool request_run(struct connection *client, struct oz_request *request, u32 number)
 {
 	int result;
@@ -179,9 +183,14 @@ bool request_run(struct connection *client, struct oz_request *request, u32 numb
 	if (!client->has_begun)
 		client->sweeps_awaited = keeper.sweeps_begun;
 	result = dispatch(client, request, number);
-	ledger_settle();
 	client->has_begun = result == -EAGAIN;
-	if (!client->has_begun && !oz_has_no_reply(number))
-		request->result = result;
+	if (!client->has_begun) {
+		if (!oz_has_no_reply(number))
+			client->mailbox->result = result;
+		client->taken++;
+		client->progress = 0;
+	}
+	client_record(client);
+	ledger_commit();
 	return !client->has_begun;
 }

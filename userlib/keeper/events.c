@@ -13,12 +13,18 @@ int events_init(void)
 	return keeper.epoll < 0 ? -errno : 0;
 }
 
-/* With no @connection, @fd is one of the listener's. */
+/* With no @connection, @fd is the listener's or the standby's. */
 int events_watch(int fd, struct connection *connection)
 {
 	struct epoll_event event = { EPOLLIN | EPOLLRDHUP, { .ptr = connection } };
 
 	return epoll_ctl(keeper.epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+/* Closing @fd would leave it in the set, since the standby or a client has a copy. */
+void events_unwatch(int fd)
+{
+	epoll_ctl(keeper.epoll, EPOLL_CTL_DEL, fd, NULL);
 }
 
 static struct connection *to_connection(const struct ozc_client *core)
@@ -34,7 +40,7 @@ void stop_polling(struct connection *client)
 }
 
 /* One byte makes the client's socket readable until it acknowledges. */
-static void notify(struct connection *client)
+void notify(struct connection *client)
 {
 	stop_polling(client);
 	if (!client->is_notified && client->mailbox && !client->has_hung_up)
@@ -52,7 +58,7 @@ void ozc_platform_ring(struct ozc_client *client)
 	notify(to_connection(client));
 }
 
-/* Returns how many bytes the client has to read. */
+/* Returns whether the client has been sent a byte since it last did this. */
 int client_acknowledge(struct connection *client)
 {
 	bool was_notified = client->is_notified;

@@ -1,59 +1,37 @@
 // SPDX-License-Identifier: MIT
-/* The requests that come on a socket. */
+/*
+ * The requests that come on a socket. Each stays there until it has been answered, so a successor
+ * finds it again. If its work was committed by then, that one only repeats the answer.
+ */
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "core/check.h"
 #include "keeper.h"
 
-#ifndef SCM_PIDFD
-#define SCM_PIDFD 4
-#endif
-
-/* Returns the length of the next message, and sets @passed to its descriptor or to -1. */
-static ssize_t receive(int fd, struct oz_hello *hello, int *passed)
+/* This passes @count of @fds. A client that leaves no room gets no answer. */
+static void answer_with(struct connection *connection, u32 command, int result, const int *fds, size_t count)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-	struct msghdr message = {
-		.msg_iov = &(struct iovec){ hello, sizeof(*hello) },
-		.msg_iovlen = 1,
-		.msg_control = control,
-		/* CMSG_SPACE() would leave room for a second descriptor. */
-		.msg_controllen = CMSG_LEN(sizeof(int)),
-	};
-	ssize_t length = recvmsg(fd, &message, MSG_DONTWAIT);
-	struct cmsghdr *rights = length < 0 ? NULL : CMSG_FIRSTHDR(&message);
+	struct oz_welcome welcome = { OBJZONE_PROTOCOL, result, keeper.reason, command, { .zone = keeper.about } };
+	int ret;
 
-	*passed = -1;
-	/* A lifeline carries only doorbells. */
-	if (length < 0 && errno == ENOTSOCK)
-		return min(read(fd, hello, sizeof(*hello)), 0L);
-	/* A client that has had our end can make it deliver pidfds, which must be closed like the rest. */
-	if (rights && rights->cmsg_level == SOL_SOCKET &&
-	    (rights->cmsg_type == SCM_RIGHTS || rights->cmsg_type == SCM_PIDFD))
-		memcpy(passed, CMSG_DATA(rights), sizeof(*passed));
-	return length;
-}
-
-/* @fds is NULL, or has those of enum oz_attachment. A client that leaves no room gets no answer. */
-static void answer(struct connection *connection, int result, const int *fds)
-{
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(OZ_ATTACHMENTS * sizeof(int))] = "";
-	struct oz_welcome welcome = { .version = OBJZONE_PROTOCOL, .result = result, .reason = keeper.reason };
-	struct msghdr message = { .msg_iov = &(struct iovec){ &welcome, sizeof(welcome) }, .msg_iovlen = 1 };
-
-	if (!result)
-		describe(connection, &welcome.info);
-	if (fds) {
-		message.msg_control = control;
-		message.msg_controllen = sizeof(control);
-		*CMSG_FIRSTHDR(&message) = (struct cmsghdr){ CMSG_LEN(OZ_ATTACHMENTS * sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-		memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), fds, OZ_ATTACHMENTS * sizeof(int));
+	if (connection->state != STRANGER) {
+		client_record(connection);
+		ledger_commit();
 	}
-	if (sendmsg(connection->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && fds)
-		answer(connection, -errno, NULL);
+	if (!result && keeper.base)
+		describe(connection, &welcome.info);
+	ret = message_send(connection->fd, &welcome, sizeof(welcome), fds, count);
+	if (ret && count)
+		answer_with(connection, command, ret, NULL, 0);
 	else if (connection->state == STRANGER)
 		shutdown(connection->fd, SHUT_RDWR);
+}
+
+static void answer(struct connection *connection, u32 command, int result)
+{
+	answer_with(connection, command, result, NULL, 0);
 }
 
 static int check_bind(const struct oz_hello *hello)
@@ -61,16 +39,25 @@ static int check_bind(const struct oz_hello *hello)
 	return ozc_check_bind(NULL, &(union ozc_arguments){ .bind = hello->bind });
 }
 
-static int publish(struct connection *client, const struct objzone_bind *bind, int directory)
+/* A load takes the place of a zone that was lost. */
+static int take_name(struct connection *client, const struct objzone_bind *bind, int directory)
 {
+	char socket[OZ_SOCKET_NAME_SIZE];
+	struct name name;
 	int ret;
 
+	if (client->is_inherited && client->by_name && !strcmp(bind->name, keeper.about.name))
+		return 0;
 	/* A minted client may belong to another user, who must not add to this user's names. */
 	if (!client->may_publish)
 		return -EPERM;
-	ret = listener_publish(directory, bind->name);
+	oz_socket_name(socket, bind->name);
+	ret = name_open(&name, directory, socket) ?: name_refusal(&name);
+	if (!ret || ret == -EOWNERDEAD)
+		ret = listener_start(&name, bind->name);
+	name_close(&name);
 	if (ret)
-		return ret;
+		return ret == -EADDRINUSE ? -EEXIST : ret;
 	client->may_publish = false;
 	client->by_name = true;
 	if (bind->flags & OBJZONE_KEEP)
@@ -78,36 +65,21 @@ static int publish(struct connection *client, const struct objzone_bind *bind, i
 	return 0;
 }
 
-static int create(struct connection *creator, const struct oz_hello *hello, int directory)
+static void publish(struct connection *client, const struct oz_hello *hello, int directory)
 {
-	int ret = zone_create(&hello->bind);
+	int ret = check_bind(hello) ?: take_name(client, &hello->bind, directory);
+	int hold = ret ? -1 : listener_share();
 
-	keeper.about.id = oz_os_now_ns();
-	keeper.reason = hello->reason;
-	creator->may_publish = true;
-	if (!ret && !(hello->bind.flags & OBJZONE_PRIVATE))
-		ret = publish(creator, &hello->bind, directory);
-	return ret ?: client_join(creator, hello->width, hello->bind.flags & OBJZONE_RDONLY);
+	answer_with(client, hello->command, ret, &hold, hold >= 0);
+	oz_os_close(hold);
 }
 
-static int join(struct connection *client, const struct oz_hello *hello)
-{
-	if (hello->bind.flags & OBJZONE_EXCL)
-		return -EEXIST;
-	if (hello->bind.size > keeper.core.size)
-		return -ERANGE;
-	client->by_name = true;
-	return client_join(client, hello->width, hello->bind.flags & OBJZONE_RDONLY);
-}
-
-static int serve_stranger(struct connection *stranger, const struct oz_hello *hello, int passed)
+static int serve_stranger(struct connection *stranger, const struct oz_hello *hello)
 {
 	int ret = check_bind(hello);
 
 	if (ret)
 		return ret;
-	if (!keeper.base)
-		return hello->command == OBJZONE_IOC_BIND ? create(stranger, hello, passed) : -ENOTTY;
 	/* The name may have been removed since the connection was made, or only have the same hash. */
 	if (keeper.about.flags & OBJZONE_PRIVATE ||
 	    (hello->command != OBJZONE_IOC_INFO && strcmp(hello->bind.name, keeper.about.name) != 0))
@@ -115,7 +87,8 @@ static int serve_stranger(struct connection *stranger, const struct oz_hello *he
 
 	switch (hello->command) {
 	case OBJZONE_IOC_BIND:
-		return join(stranger, hello);
+		stranger->by_name = true;
+		return check_join(&hello->bind) ?: client_join(stranger, hello->width, hello->bind.flags & OBJZONE_RDONLY);
 	case OBJZONE_IOC_REMOVE:
 		listener_remove();
 		return 0;
@@ -136,35 +109,75 @@ static bool is_keepers_end(int fd)
 	       !getpeername(fd, &name, &theirs) && theirs > sizeof(sa_family_t) && !name.sa_data[0];
 }
 
-/* Several processes may hold the parent's socket, so the answer goes to the new one. */
+/* Several processes may hold the parent's socket, so the answer goes to the new one. This takes @fd over. */
 static void mint(const struct connection *parent, const struct oz_hello *hello, int fd)
 {
-	struct connection *minted = connection_add(fd);
+	struct connection *minted = parent->is_inherited ? client_inherited_with(fd) : NULL;
 	union ozc_arguments args = { .mint.flags = hello->bind.flags };
 	int ret = -EPROTO;
 
+	if (minted) {
+		close(fd);
+		answer(minted, hello->command, 0);
+		return;
+	}
+	minted = connection_add(fd);
 	if (!minted)
 		return;
 	if (hello->version == OBJZONE_PROTOCOL)
 		ret = ozc_check_mint(&parent->core, &args);
 	if (!ret)
 		ret = client_join(minted, hello->width, args.mint.flags & OBJZONE_RDONLY);
-	answer(minted, ret, NULL);
+	answer(minted, hello->command, ret);
+}
+
+static int equip(struct connection *client, int lifeline)
+{
+	int ret;
+
+	if (client->mailbox)
+		return client->is_inherited ? 0 : -EISCONN;
+	ret = mailbox_create(client);
+	return ret || lifeline < 0 ? ret : client_take_lifeline(client, lifeline);
 }
 
 static void attach(struct connection *client, int lifeline)
 {
-	int locked = client->mailbox ? -EISCONN : mailbox_create(client);
+	int ret = equip(client, lifeline);
 	int fds[] = {
 		[OZ_FD_ZONE] = client->core.readonly ? keeper.readonly_fd : keeper.zone_fd,
 		[OZ_FD_LEDGER] = keeper.ledger_fd,
-		[OZ_FD_MAILBOX] = locked,
+		[OZ_FD_MAILBOX] = ret ?: reopen_locked(held_fd(client->slot, CLIENT_MAILBOX), O_RDWR),
+		[OZ_FD_NAME] = listener_share(),
 	};
-	int ret = locked < 0 ? locked : lifeline < 0 ? 0 : client_take_lifeline(client, lifeline);
 
-	answer(client, ret, ret ? NULL : fds);
-	if (locked >= 0)
-		close(locked);
+	if (fds[OZ_FD_MAILBOX] < 0)
+		answer(client, OZ_KEEPER_ATTACH, fds[OZ_FD_MAILBOX]);
+	else
+		answer_with(client, OZ_KEEPER_ATTACH, 0, fds, fds[OZ_FD_NAME] < 0 ? OZ_FD_NAME : OZ_ATTACHMENTS);
+	oz_os_close(fds[OZ_FD_MAILBOX]);
+	oz_os_close(fds[OZ_FD_NAME]);
+}
+
+static void serve_client(struct connection *client, const struct oz_hello *hello, int passed)
+{
+	if (hello->command == OZ_KEEPER_ATTACH)
+		attach(client, passed);
+	else if (hello->command == OBJZONE_IOC_PUBLISH)
+		publish(client, hello, passed);
+	else
+		answer(client, hello->command, hello->command == OBJZONE_IOC_BIND && !client->mailbox ? 0 : -ENOTTY);
+}
+
+static bool is_ours(const struct oz_hello *hello, ssize_t length)
+{
+	return length == sizeof(*hello) && hello->version == OBJZONE_PROTOCOL;
+}
+
+/* Whoever has been passed a client's socket is told our protocol, whatever its own is. */
+static bool is_foreign(const struct oz_hello *hello, ssize_t length)
+{
+	return length >= (ssize_t)offsetof(struct oz_hello, width) && hello->version && hello->version != OBJZONE_PROTOCOL;
 }
 
 /* Take one message. This never frees a connection. */
@@ -172,33 +185,50 @@ void hello_receive(struct connection *connection)
 {
 	struct oz_hello hello = { .version = 0 };
 	int passed;
-	ssize_t length = receive(connection->fd, &hello, &passed);
-	bool is_ours = length == sizeof(hello) && hello.version == OBJZONE_PROTOCOL;
-	/* Whoever has been passed a client's socket is told our protocol, whatever its own is. */
-	bool is_foreign = length >= (ssize_t)offsetof(struct oz_hello, width) &&
-			  hello.version && hello.version != OBJZONE_PROTOCOL;
+	ssize_t length = message_receive(connection->fd, &hello, sizeof(hello), &passed, MSG_PEEK | MSG_DONTWAIT);
 
 	/* Any message serves as a doorbell, since one that finds the socket full is not sent. */
 	mailbox_watch(connection);
+	/* A lifeline carries nothing else. */
+	if (length < 0 && errno == ENOTSOCK)
+		(void)!read(connection->fd, &hello, sizeof(hello));
+	if (length < 0)
+		return;
+
 	if (connection->state == STRANGER) {
-		if (is_ours)
-			answer(connection, serve_stranger(connection, &hello, passed), NULL);
-		else if (length >= 0)
-			answer(connection, -EPROTO, NULL);
-	} else if ((is_ours || is_foreign) && hello.command == OBJZONE_IOC_MINT) {
+		answer(connection, hello.command, is_ours(&hello, length) ? serve_stranger(connection, &hello) : -EPROTO);
+	} else if ((is_ours(&hello, length) || is_foreign(&hello, length)) && hello.command == OBJZONE_IOC_MINT) {
 		if (is_keepers_end(passed)) {
 			mint(connection, &hello, passed);
-			return;
+			passed = -1;
 		}
-	} else if (!is_ours) {
-		/* A stray write by the program must not end its client. */
-	} else if (hello.command == OZ_KEEPER_ATTACH) {
-		attach(connection, passed);
-	} else if (hello.command == OBJZONE_IOC_PUBLISH) {
-		answer(connection, check_bind(&hello) ?: publish(connection, &hello.bind, passed), NULL);
-	} else {
-		answer(connection, -ENOTTY, NULL);
+	} else if (is_ours(&hello, length)) {
+		serve_client(connection, &hello, passed);
 	}
-	if (passed >= 0)
-		close(passed);
+	/* Anything else is a stray write by the program, which must not end its client. */
+	oz_os_close(passed);
+	recv(connection->fd, &hello, 1, MSG_DONTWAIT);
+	connection->is_inherited = false;
+}
+
+/*
+ * Do what the keeper was started for, and return whether it now has a zone. That is answered later,
+ * by hello_receive(), so that no client ever has a zone without a standby.
+ */
+bool hello_receive_first(struct connection *first)
+{
+	struct oz_hello hello = { .version = 0 };
+	int ret = -EPROTO, directory;
+	ssize_t length = message_receive(first->fd, &hello, sizeof(hello), &directory, MSG_PEEK);
+
+	if (is_ours(&hello, length))
+		ret = check_bind(&hello) ?: serve_first(first, &hello, directory);
+	oz_os_close(directory);
+	if (first->state == STRANGER) {
+		answer(first, hello.command, ret);
+		return false;
+	}
+	client_record(first);
+	ledger_commit();
+	return true;
 }

@@ -1,140 +1,142 @@
 // SPDX-License-Identifier: MIT
-/* The zone's name, which is a listening socket in its user's directory. */
+/* The name that the zone has: a listening socket in its user's directory, and the file of name.c. */
 #include <fcntl.h>
-#include <sys/epoll.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "keeper.h"
 
-static struct {
-	int fd;
-	int directory;
-	int inotify;
-	struct sockaddr_un address;
-	struct stat file;
-} listener = { .fd = -1, .directory = -1, .inotify = -1 };
-
-/* The directory keeps others out too, but its mode can be changed. */
-static bool is_our_user(int fd)
+static int listener_fd(enum role role)
 {
-	struct ucred peer;
-
-	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) && peer.uid == geteuid();
+	return held_fd(LISTENER_SLOT, role);
 }
 
-/* Returns 0 if nobody listens at our address, so that any file there is stale. */
-static int check_free(void)
+/* The directory of the zone's name, and its @file there. */
+int listener_file(char file[OZ_NAME_FILE_SIZE])
 {
-	int ret, probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
+	*file = '.';
+	oz_socket_name(file + 1, keeper.about.name);
+	return listener_fd(NAME_DIRECTORY);
+}
 
-	if (probe < 0)
+static u64 inode_of(int directory, const char *file)
+{
+	struct stat status;
+
+	return fstatat(directory, file, &status, AT_SYMLINK_NOFOLLOW) ? 0 : status.st_ino;
+}
+
+/* While we still listen no rival replaces the socket, unless somebody has deleted ours. */
+static void unlink_socket(void)
+{
+	char file[OZ_NAME_FILE_SIZE];
+	int directory = listener_file(file);
+
+	if (inode_of(directory, socket_of(file)) == books()->socket_id)
+		unlinkat(directory, socket_of(file), 0);
+}
+
+/* The standby closes its copies only a moment later, so closing ours would not free the name. */
+static void stop_listening(void)
+{
+	shutdown(listener_fd(NAME_SOCKET), SHUT_RDWR);
+	flock(listener_fd(NAME_FILE), LOCK_UN);
+	events_unwatch(listener_fd(NAME_SOCKET));
+	release_fds(LISTENER_SLOT);
+}
+
+/* Leave the name's file as it is, for a later keeper. This one ends next. */
+void listener_abandon(void)
+{
+	flock(listener_fd(NAME_FILE), LOCK_UN);
+	unlink_socket();
+}
+
+/*
+ * The zone becomes private: it loses its name, and ends with its last client. The file goes
+ * first, or a newcomer would take its lock for that of a dead keeper's clients.
+ */
+void listener_remove(void)
+{
+	char file[OZ_NAME_FILE_SIZE];
+	int directory = listener_file(file);
+
+	if (directory < 0)
+		return;
+	if (!is_deleted(listener_fd(NAME_FILE)))
+		unlinkat(directory, file, 0);
+	unlink_socket();
+	memset(keeper.about.name, 0, sizeof(keeper.about.name));
+	keeper.about.flags = (keeper.about.flags & ~OBJZONE_KEEP) | OBJZONE_PRIVATE;
+	ledger_record_identity();
+	ledger_commit();
+	stop_listening();
+}
+
+static int listen_at(const struct name *name)
+{
+	const char *file = socket_of(name->file);
+	struct sockaddr_un address = socket_address(name->directory, file);
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
 		return -errno;
-	if (!connect(probe, (struct sockaddr *)&listener.address, sizeof(listener.address)))
-		ret = is_our_user(probe) ? -EEXIST : 0;
-	else if (errno == ECONNREFUSED || errno == ENOENT || errno == EPROTOTYPE)
-		ret = 0;
+	hold_fd(LISTENER_SLOT, NAME_SOCKET, fd);
+	unlinkat(name->directory, file, 0);
+	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN))
+		return -errno;
+	books()->socket_id = inode_of(name->directory, file);
+	return make_lasting(name->directory, file) ?: events_watch(fd, NULL);
+}
+
+/* The old file stays only if the zone is stored in it. Writing a new one now leaves no later write to fail. */
+static int take_file(struct name *name)
+{
+	int fd = name->state == NAME_STORED ? dup(name->fd) : name_file_create(name->directory, name->file);
+
+	if (fd < 0)
+		return name->state == NAME_STORED ? -errno : fd;
+	hold_fd(LISTENER_SLOT, NAME_FILE, fd);
+	if (flock(fd, LOCK_SH))
+		return -errno;
+	return name->state == NAME_STORED ? 0 : name_file_write(fd, false);
+}
+
+/* Give the zone the @text of a @name at which nobody listens. */
+int listener_start(struct name *name, const char *text)
+{
+	int ret, directory = openat(name->directory, ".", O_RDONLY | O_DIRECTORY);
+
+	if (directory < 0)
+		return -errno;
+	hold_fd(LISTENER_SLOT, NAME_DIRECTORY, directory);
+	memcpy(keeper.about.name, text, strlen(text) + 1);
+	keeper.about.flags &= ~OBJZONE_PRIVATE;
+	ret = take_file(name) ?: listen_at(name);
+	if (ret && name->state == NAME_STORED)
+		listener_abandon();
+	else if (ret)
+		listener_remove();
 	else
-		ret = errno == EAGAIN ? -EEXIST : -errno;
-	close(probe);
+		ledger_record_identity();
 	return ret;
 }
 
-/* Needs the name's lock, or we might take a rival that has yet to listen for a stale file. */
-static int take_name(void)
+/* Returns whether the zone has a name. It loses that if its file has been deleted, as at a logout. */
+bool listener_check(void)
 {
-	int ret = check_free();
-
-	if (ret)
-		return ret;
-	unlink(listener.address.sun_path);
-	listener.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
-	if (bind(listener.fd, (struct sockaddr *)&listener.address, sizeof(listener.address)) ||
-	    lstat(listener.address.sun_path, &listener.file) || listen(listener.fd, SOMAXCONN))
-		return -errno;
-	return events_watch(listener.fd, NULL);
-}
-
-/* Only keepers that want this name take its lock. Whoever has it deletes the file before letting go. */
-static int take_name_in_turn(void)
-{
-	char path[sizeof(listener.address.sun_path) + sizeof(".lock")];
-	struct stat status;
-	int ret = 0, fd;
-
-	snprintf(path, sizeof(path), "%s.lock", listener.address.sun_path);
-	do {
-		fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
-		if (fd < 0 || flock(fd, LOCK_EX) || fstat(fd, &status)) {
-			ret = -errno;
-		} else if (status.st_nlink) {
-			ret = take_name() ?: 1;
-			unlink(path);
-		}
-		close(fd);
-	} while (!ret);
-	return min(ret, 0);
-}
-
-static bool still_has_file(void)
-{
-	struct stat file;
-
-	return listener.fd >= 0 && !lstat(listener.address.sun_path, &file) &&
-	       file.st_dev == listener.file.st_dev && file.st_ino == listener.file.st_ino;
-}
-
-static void close_fd(int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-}
-
-/* This is async-signal-safe. While we still listen no rival replaces the file, so it needs no lock. */
-void listener_unlink(void)
-{
-	if (still_has_file())
-		unlink(listener.address.sun_path);
-}
-
-/* The zone becomes private: it loses its name, and ends with its last client. */
-void listener_remove(void)
-{
-	listener_unlink();
-	close_fd(&listener.fd);
-	close_fd(&listener.directory);
-	close_fd(&listener.inotify);
-	memset(keeper.about.name, 0, sizeof(keeper.about.name));
-	keeper.about.flags = (keeper.about.flags & ~OBJZONE_KEEP) | OBJZONE_PRIVATE;
-}
-
-int listener_publish(int directory, const char *name)
-{
-	char file[OZ_SOCKET_NAME_SIZE];
-	int ret;
-
-	listener.directory = openat(directory, ".", O_RDONLY | O_DIRECTORY);
-	if (listener.directory < 0)
-		return -errno;
-	oz_socket_name(file, name);
-	listener.address.sun_family = AF_UNIX;
-	/* The directory's own path may be too long for a socket's. */
-	snprintf(listener.address.sun_path, sizeof(listener.address.sun_path), "/proc/self/fd/%d/%s",
-		 listener.directory, file);
-
-	ret = take_name_in_turn();
-	if (ret) {
+	if (is_deleted(listener_fd(NAME_FILE)))
 		listener_remove();
-		return ret;
-	}
-	memcpy(keeper.about.name, name, strlen(name) + 1);
-	keeper.about.flags &= ~OBJZONE_PRIVATE;
-	return 0;
+	return listener_fd(NAME_FILE) >= 0;
+}
+
+/* Have the name's file tell of the zone as it is now, in our hands. */
+void listener_update(void)
+{
+	if (listener_check() && !name_file_write(listener_fd(NAME_FILE), false))
+		(void)!ftruncate(listener_fd(NAME_FILE), sizeof(struct name_head));
 }
 
 void listener_keep(void)
@@ -143,20 +145,35 @@ void listener_keep(void)
 	if (keeper.about.flags & (OBJZONE_KEEP | OBJZONE_PRIVATE))
 		return;
 	keeper.about.flags |= OBJZONE_KEEP;
-	/* Once its file is deleted, as at a logout, nobody could ever remove the zone. */
-	listener.inotify = inotify_init1(IN_NONBLOCK);
-	inotify_add_watch(listener.inotify, listener.address.sun_path, IN_ATTRIB);
-	events_watch(listener.inotify, NULL);
+	ledger_record_identity();
+	listener_update();
 }
 
-void listener_handle_events(void)
+/* Listening again makes us the process that a client sees at the other end. */
+int listener_inherit(void)
 {
-	struct inotify_event event;
-	int fd;
+	int fd = listener_fd(NAME_SOCKET);
 
-	if (read(listener.inotify, &event, sizeof(event)) > 0 && !still_has_file())
-		listener_remove();
-	fd = accept(listener.fd, NULL, NULL);
+	if (keeper.about.flags & OBJZONE_PRIVATE) {
+		stop_listening();
+		return 0;
+	}
+	if (listen(fd, SOMAXCONN) || events_watch(fd, NULL))
+		return -errno;
+	listener_update();
+	return 0;
+}
+
+/* A client's hold on the name, for the caller to pass on and close; or -ENOENT. */
+int listener_share(void)
+{
+	return listener_fd(NAME_FILE) < 0 ? -ENOENT : reopen_locked(listener_fd(NAME_FILE), O_RDONLY);
+}
+
+void listener_accept(void)
+{
+	int fd = accept(listener_fd(NAME_SOCKET), NULL, NULL);
+
 	if (fd < 0)
 		return;
 	if (is_our_user(fd))

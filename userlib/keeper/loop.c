@@ -41,10 +41,12 @@ static void handle_events(int timeout_ms)
 
 	/* A zone that has lost its last client must not be revived by a newcomer. */
 	for (int i = 0; i < count && !zone_has_ended(); i++) {
-		if (!events[i].data.ptr)
-			listener_handle_events();
-		else if (!(events[i].events & HUNG_UP))
+		if (!events[i].data.ptr) {
+			standby_check();
+			listener_accept();
+		} else if (!(events[i].events & HUNG_UP)) {
 			hello_receive(events[i].data.ptr);
+		}
 	}
 }
 
@@ -55,14 +57,16 @@ static bool spin_for_requests(void)
 	return oz_spin_until(mailboxes_note(), oz_os_now_ns() < end);
 }
 
-void loop_run_once(bool may_sleep)
+/* If there is nothing to do, this waits for up to @timeout_ms, where -1 stands for ever. */
+void loop_run_once(int timeout_ms)
 {
 	bool is_busy = mailboxes_note() || keeper.sweeps_ended != keeper.sweeps_begun;
 	u64 start;
 
 	if (!is_busy && spin_ns)
 		is_busy = spin_for_requests();
-	handle_events(is_busy || !may_sleep || !mailboxes_prepare_to_sleep() ? 0 : linger_ms);
+	handle_events(is_busy || !timeout_ms || !mailboxes_prepare_to_sleep() ? 0 : shorter_ms(timeout_ms, linger_ms));
+	ledger_beat();
 	if (zone_has_ended())
 		return;
 	clients_sweep();

@@ -1,37 +1,35 @@
 // SPDX-License-Identifier: MIT
 /* Clients' mailboxes. Only those that have been in use lately are watched. */
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "keeper.h"
 
-/* Returns the locked descriptor, for the caller to pass on and close. */
-int mailbox_create(struct connection *client)
+/* A standby gets none of these mappings, as it would keep them after their clients have gone. */
+int mailbox_map(struct connection *client)
 {
 	void *mailbox;
-	int locked, fd = shared_file_create("objzone-mailbox", sizeof(*client->mailbox), &mailbox);
+
+	if (shared_file_map(held_fd(client->slot, CLIENT_MAILBOX), sizeof(*client->mailbox), &mailbox))
+		return -ENOMEM;
+	madvise(mailbox, sizeof(*client->mailbox), MADV_DONTFORK);
+	client->mailbox = mailbox;
+	return 0;
+}
+
+int mailbox_create(struct connection *client)
+{
+	int fd = shared_file_create("objzone-mailbox", sizeof(*client->mailbox));
 
 	if (fd < 0)
 		return fd == -E2BIG ? -ENOMEM : fd;
-	client->mailbox = mailbox;
-	client->mailbox_fd = fd;
-	locked = reopen(fd, O_RDWR);
-	if (locked >= 0 && flock(locked, LOCK_EX | LOCK_NB)) {
-		close(locked);
-		return -ENOLCK;
-	}
-	return locked;
+	hold_fd(client->slot, CLIENT_MAILBOX, fd);
+	return mailbox_map(client);
 }
 
 void mailbox_destroy(struct connection *client)
 {
-	if (!client->mailbox)
-		return;
-	munmap(client->mailbox, sizeof(*client->mailbox));
-	if (client->mailbox_fd >= 0)
-		close(client->mailbox_fd);
+	if (client->mailbox)
+		munmap(client->mailbox, sizeof(*client->mailbox));
 }
 
 void set_attention(struct connection *client, enum oz_attention attention)

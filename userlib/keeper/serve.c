@@ -55,7 +55,6 @@ static void take(struct connection *client, u32 end, bool takes_calls)
 		if ((!takes_calls && !oz_has_no_reply(command)) ||
 		    !request_run(client, request, command))
 			break;
-		client->taken++;
 		/* An honest client has one call at a time, and no other gets more of a round. */
 		if (!oz_has_no_reply(command))
 			break;
@@ -84,8 +83,11 @@ bool mailboxes_serve(void)
 	bool is_worth_spinning = false;
 	int cpu = sched_getcpu();
 
-	LIST_FOREACH(client, &keeper.watched, watched)
+	LIST_FOREACH(client, &keeper.watched, watched) {
+		if (client->mailbox->has_missed)
+			client_catch_up(client);
 		take(client, posted_by(client), false);
+	}
 	for (client = LIST_FIRST(&keeper.watched); client; client = next) {
 		struct oz_mailbox *mailbox = client->mailbox;
 		u32 before = client->taken;

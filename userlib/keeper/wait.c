@@ -113,6 +113,20 @@ void sleepers_wake_all(void)
 		ozc_sleepers_wake_all(bucket_at(index), wake);
 }
 
+/* Nobody knows what they were waiting for, so they look again. One may have had its word changed, and no more. */
+void sleepers_inherit(struct connection *client)
+{
+	for (u32 index = 0; index < OZ_SLEEPERS; index++) {
+		_Atomic uint32_t *word = &client->mailbox->sleepers[index];
+		u32 seen = *word;
+
+		if (seen & OZ_TICKET)
+			wake_word(word, seen, 0);
+		else if (seen)
+			futex_wake(word);
+	}
+}
+
 void sleepers_forget(struct connection *client)
 {
 	for (u32 index = 0; client->sleepers && index < OZ_SLEEPERS; index++)

@@ -1,13 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "tool.h"
 
+/* NULL for a zone that works. */
+static const char *trouble_of(const struct oz_zone_info *zone)
+{
+	return zone->flags & OZ_LOST ? "lost" : zone->flags & OZ_STUCK ? "stuck" : NULL;
+}
+
 static int list_zone(const struct oz_zone_info *zone, void *zones)
 {
 	const char *name = *zone->name ? zone->name : DEFAULT_ZONE;
 	json_t *described;
 
 	if (!options.json) {
-		char *backend = format("%s (%s)", backend_name(zone->backend), describe_reason(zone->reason).brief);
+		char *backend = format("%s (%s)", backend_name(zone->backend),
+				       trouble_of(zone) ?: describe_reason(zone->reason).brief);
 
 		if (!json_array_size(zones))
 			line("%10s %10s %7s %4s  %-24s  %s", "SIZE", "RESIDENT", "CLIENTS", "KEPT", "BACK END (WHY)", "NAME");
@@ -19,6 +26,8 @@ static int list_zone(const struct oz_zone_info *zone, void *zones)
 			 "resident_bytes", (json_int_t)zone->resident_bytes,
 			 "clients", (json_int_t)zone->clients, "kept", !!(zone->flags & OZ_KEEP));
 	set_backend(described, zone->backend, zone->reason);
+	if (trouble_of(zone))
+		json_object_set_new(described, "trouble", pack("s", trouble_of(zone)));
 	append(zones, described);
 	return 0;
 }
@@ -39,7 +48,8 @@ static enum status ls(char **args)
 
 const struct verb ls_verb = {
 	"ls", "", "List your zones",
-	"Private zones, and those of other users, are not listed.\n\n"
+	"Private zones, and those of other users, are not listed.\n"
+	"A keeper that does not answer shows as stuck, and a kept zone whose bytes are gone as lost.\n\n"
 	"Example:\n  objzone ls --json | jq -r '.zones[].name'\n",
 	"", 0, 0, ls
 };

@@ -13,6 +13,10 @@
 
 OZ_BEGIN_
 
+/* What may be wrong with a zone that is listed. Its @clients and @resident_bytes are then unknown. */
+#define OZ_STUCK	0x10000U	/* its keeper does not answer, or has died with its standby */
+#define OZ_LOST		0x20000U	/* it was kept, but its bytes are gone; oz_remove() frees the name */
+
 /* Why a zone has its back end. All but the first are a keeper's. */
 enum oz_backend_reason {
 	OZ_REASON_MODULE = 1,	/* the module is loaded, which makes it the default */
@@ -27,7 +31,7 @@ enum oz_backend_reason {
  * struct oz_zone_info - a zone, as seen from outside
  * @size: in bytes
  * @resident_bytes: its pages that are in memory
- * @flags: OZ_PRIVATE, OZ_KEEP, OZ_COMMIT
+ * @flags: OZ_PRIVATE, OZ_KEEP, OZ_COMMIT, OZ_STUCK, OZ_LOST
  * @clients: the number of clients
  * @name: empty for the default zone and private ones. Raw ioctls can put any
  *	bytes here, so escape it before printing.

@@ -54,7 +54,7 @@ static int send_lifeline(int fd, const void *bytes, size_t size)
 
 static int receive(struct call *call)
 {
-	int passed[OZ_OS_MOST_PASSED] = { -1, -1, -1 };
+	int passed[OZ_OS_MOST_PASSED] = { -1, -1, -1, -1 };
 	int64_t *numbers = call->message.numbers;
 	long length = oz_os_channel_receive((int)numbers[0], call->bytes, MIN((size_t)numbers[1], OZ_RELAY_MOST_BYTES),
 					    numbers[2] ? passed : NULL);
@@ -130,8 +130,7 @@ int call_run(struct call *call, uint32_t request_size)
 		return numbers[1] == OZ_RELAY_LIFELINE ? send_lifeline(fd, call->bytes, request_size) :
 		       oz_os_channel_send(fd, call->bytes, request_size, (int)numbers[1]);
 	case OZ_RELAY_CHANNEL_AWAIT:
-		oz_os_channel_await(fd);
-		return 0;
+		return oz_os_channel_await(fd, (int)numbers[1]);
 	case OZ_RELAY_CHANNEL_RECEIVE:
 		return receive(call);
 	case OZ_RELAY_CHANNEL_RING:

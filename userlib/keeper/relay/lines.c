@@ -119,7 +119,7 @@ int relay_main(const char *greeting_path)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "objzone-relay");
-	closefrom(STDERR_FILENO + 1);
+	oz_os_close_from(STDERR_FILENO + 1);
 	while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
 		;
 	oz_os_close(fd);

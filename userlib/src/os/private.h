@@ -80,6 +80,9 @@ int oz_os_populate(void *address, size_t size);
 int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length);
 size_t oz_os_resident(char *base, size_t size, bool was_populated);
 
+/* memory_room.c */
+uint64_t oz_os_memory_room(void);
+
 /* A thread-local variable of this type stands for one function that runs when its thread exits. */
 struct oz_os_exit_hook {
 	void (*run)(void);
@@ -88,6 +91,7 @@ struct oz_os_exit_hook {
 
 /* threads.c */
 void oz_os_mutex_lock(struct oz_os_mutex *mutex);
+bool oz_os_mutex_lock_within(struct oz_os_mutex *mutex, uint32_t timeout_ms);
 void oz_os_mutex_unlock(struct oz_os_mutex *mutex);
 int oz_os_cancel_disable(void);
 void oz_os_cancel_restore(int state);
@@ -176,15 +180,15 @@ int oz_os_inherit(struct oz_os_inheritance *inheritance);
 int oz_os_report(int channel, const void *report, size_t size);
 void oz_os_report_end(int channel);
 
-#define OZ_OS_MOST_PASSED	3
+#define OZ_OS_MOST_PASSED	4
 #define OZ_OS_PATH_SIZE		1024
 
-/* channel.c; these give -EHOSTDOWN once the other side has gone */
+/* channel.c; these give -EHOSTDOWN once the other side has gone, and -ETIMEDOUT if it takes nothing for seconds */
 int oz_os_channel_create(int *their_end);
 int oz_os_channel_connect(int fd, int directory, const char *file);
 bool oz_os_is_channel(int fd);
 int oz_os_channel_send(int fd, const void *bytes, size_t size, int passed);
-void oz_os_channel_await(int fd);
+int oz_os_channel_await(int fd, int timeout_ms);
 long oz_os_channel_receive(int fd, void *bytes, size_t size, int *passed);
 int oz_os_channel_ring(int fd);
 bool oz_os_channel_is_down(int fd);

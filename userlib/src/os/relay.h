@@ -49,8 +49,8 @@ enum oz_relay_call {
 	OZ_RELAY_CHANNEL_CREATE,	/* whether it has another end -> that end */
 	OZ_RELAY_CHANNEL_CONNECT,	/* fd, directory; file */
 	OZ_RELAY_CHANNEL_SEND,		/* fd, passed; message */
-	OZ_RELAY_CHANNEL_AWAIT,		/* fd */
-	OZ_RELAY_CHANNEL_RECEIVE,	/* fd, size, whether to take descriptors -> three of them; message */
+	OZ_RELAY_CHANNEL_AWAIT,		/* fd, timeout_ms */
+	OZ_RELAY_CHANNEL_RECEIVE,	/* fd, size, whether to take descriptors -> four of them; message */
 	OZ_RELAY_CHANNEL_RING,		/* fd */
 	OZ_RELAY_CHANNEL_IS_DOWN,	/* fd */
 	OZ_RELAY_DIRECTORY_OPEN,	/* may_create -> path */
@@ -73,9 +73,9 @@ enum oz_relay_call {
 struct oz_relay_message {
 	int32_t code;
 	uint32_t size;
-	int64_t numbers[3];
+	int64_t numbers[4];
 };
 
-_Static_assert(sizeof(struct oz_relay_message) == 32, "the protocol has one layout");
+_Static_assert(sizeof(struct oz_relay_message) == 40, "the protocol has one layout");
 
 #endif /* OZ_OS_RELAY_H */

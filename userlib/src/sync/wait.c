@@ -35,8 +35,9 @@ int oz_client_register_slowly(struct oz_zone *zone, const char *action)
 
 	oz_fork_catch_up();
 	/* A lease makes saves record this id as used, so that after a load nobody else gets it. */
-	ret = zone->is_registered ? 0 : oz_backend_call(zone, OBJZONE_IOC_LEASE, &lease);
-	if (ret)
+	ret = zone->is_registered ? 0 : oz_backend_call_briefly(zone, OBJZONE_IOC_LEASE, &lease);
+	/* A stuck keeper notes it before it serves any save. */
+	if (ret && ret != -ETIMEDOUT)
 		return oz_fail_call(zone, ret, action);
 	zone->is_registered = true;
 	if (oz_fork_is_pending() || zone->checkers & OZ_OS_THREADS_WATCHED)
@@ -54,7 +55,7 @@ int oz_client_register_slowly(struct oz_zone *zone, const char *action)
 bool oz_client_is_alive(struct oz_zone *zone, uint32_t client)
 {
 	uint64_t current = (uint64_t)oz_departures(zone) << 32 | client;
-	struct oz_client_info info;
+	struct objzone_client next = { .id = client - 1 };
 	struct alive_cache *cache;
 	_Atomic uint64_t *entry;
 	int ret;
@@ -67,10 +68,12 @@ bool oz_client_is_alive(struct oz_zone *zone, uint32_t client)
 	if (entry && atomic_load_explicit(entry, memory_order_relaxed) == current)
 		return true;
 
-	ret = oz_cmd_client_info(zone, client, &info);
+	ret = oz_backend_call_briefly(zone, OBJZONE_IOC_NEXT_CLIENT, &next);
+	if (ret == -ENOENT || (!ret && next.id != client))
+		return false;
 	if (!ret && entry)
 		atomic_store_explicit(entry, current, memory_order_relaxed);
-	return ret != -ESRCH;
+	return true;
 }
 
 /*

@@ -22,7 +22,7 @@ int oz_copy_add_name(struct oz_zone *copy, const struct objzone_entry *entry)
 {
 	struct oz_local *local = copy->backend_state;
 
-	return ozc_name_copy(&local->core, entry) ? oz_fail_errno(-ENOMEM, "copy a zone") : 0;
+	return ozc_name_adopt(&local->core, entry, 0) ? oz_fail_errno(-ENOMEM, "copy a zone") : 0;
 }
 
 void oz_copy_forget_names(struct oz_zone *copy)

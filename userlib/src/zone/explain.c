@@ -15,7 +15,7 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 	if (zone && zone->fork_error && zone->fork_error != -EBADF && zone->fork_error != -EHOSTDOWN)
 		return oz_fail(zone->fork_error,
 			       "cannot %s: at fork(), this process could not become a client (%s); open the zone again",
-			       action, strerror(-zone->fork_error));
+			       action, zone->fork_error == -ETIMEDOUT ? "the keeper did not answer" : strerror(-zone->fork_error));
 	if (zone && zone->fork_error == -EHOSTDOWN)
 		error = -EHOSTDOWN;
 	if (zone && (error == -EBADF || error == -ENOTTY))
@@ -34,7 +34,7 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 			       action);
 	case -EHOSTDOWN:
 		return oz_fail(error,
-			       "cannot %s: the zone's keeper has died; a process that has the zone open can still oz_save() it, and then load that",
+			       "cannot %s: the zone's keeper has died, and its standby too; a process that has the zone open can still oz_save() it, and then load that",
 			       action);
 	case -EOVERFLOW:
 		return oz_fail(error, "cannot %s: it has used up its 2^30 client ids", action);
@@ -120,6 +120,17 @@ int oz_fail_bind(int error, const struct objzone_bind *bind)
 		return oz_fail_no_zone(bind->name, NULL);
 	case -EEXIST:
 		return oz_fail(error, "%s exists already: open it, or remove it first", label);
+	case -EHOSTDOWN:
+		return oz_fail(error,
+			       "%s has lost its keeper and the standby: its clients can still save it, and its name is theirs until they have closed it",
+			       label);
+	case -EOWNERDEAD:
+		return oz_fail(error,
+			       "%s was kept, but has been lost, as when its keeper and the standby are both killed: load a save under its name, or remove it to start anew",
+			       label);
+	case -EMEDIUMTYPE:
+		return oz_fail(-EPROTO, "%s was kept by another release: save it with that one's objzone command, or remove it",
+			       label);
 	case -ERANGE:
 		return oz_fail(error,
 			       "%s exists and has less than %llu bytes: zones do not grow, so ask for size 0 or remove it first",

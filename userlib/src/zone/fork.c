@@ -9,6 +9,9 @@
  */
 #include "zone/private.h"
 
+/* A child whose keeper is stuck for this long goes on as no client. */
+#define CHILD_PATIENCE_MS 2000
+
 /* Under oz_lock(). */
 static LIST_HEAD(, oz_zone) open_zones;
 
@@ -36,13 +39,26 @@ static void claim_fd(const struct oz_zone *owner, int fd)
 	}
 }
 
-static int attach(struct oz_zone *zone)
+/* The back end has given @zone new descriptors. Needs oz_lock(). */
+void oz_process_claim_held(struct oz_zone *zone)
 {
-	int ret = zone->backend->attach ? zone->backend->attach(zone) : 0;
-
 	for (size_t i = 0; i < ARRAY_SIZE(zone->held); i++)
 		claim_fd(zone, zone->held[i].id ? zone->held[i].fd : -1);
-	return ret;
+}
+
+static int attach(struct oz_zone *zone, int timeout_ms)
+{
+	return zone->backend->attach ? zone->backend->attach(zone, timeout_ms) : 0;
+}
+
+/* Returns @fd, or closes it and fails. */
+static int confirm(const struct oz_backend *backend, int fd, int from_fd, int timeout_ms, uint32_t *client)
+{
+	int ret = fd >= 0 && backend->confirm ? backend->confirm(fd, from_fd, timeout_ms, client) : 0;
+
+	if (ret)
+		oz_os_close(fd);
+	return ret ?: fd;
 }
 
 static int become_own_client(struct oz_zone *zone)
@@ -53,8 +69,9 @@ static int become_own_client(struct oz_zone *zone)
 		return -EBADF;
 
 	ret = zone->backend->connect(zone->fd, zone->flags & OZ_RDONLY, &zone->client);
+	ret = confirm(zone->backend, ret, zone->fd, CHILD_PATIENCE_MS, &zone->client);
 	if (ret >= 0)
-		ret = oz_os_move_fd(ret, zone->fd) ?: attach(zone) ?: oz_zone_map_status(zone);
+		ret = oz_os_move_fd(ret, zone->fd) ?: attach(zone, CHILD_PATIENCE_MS) ?: oz_zone_map_status(zone);
 	if (ret)
 		oz_os_close(zone->fd);
 	return ret;
@@ -201,16 +218,20 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 	if (ret >= 0)
 		LIST_INSERT_HEAD(&open_zones, zone, link);
 	oz_unlock(cancel_state);
-	return ret < 0 ? ret : 0;
+	if (ret < 0 || from_fd < 0 || !zone->backend->confirm)
+		return ret < 0 ? ret : 0;
+
+	ret = zone->backend->confirm(zone->fd, from_fd, -1, NULL);
+	if (ret)
+		oz_process_remove(zone);
+	return ret;
 }
 
 /* @zone's client has been given a zone. */
 int oz_process_attach(struct oz_zone *zone)
 {
-	int cancel_state = oz_lock();
-	int ret = attach(zone);
+	int ret = attach(zone, -1);
 
-	oz_unlock(cancel_state);
 	return ret ? oz_fail_call(NULL, ret, "open the zone") : 0;
 }
 
@@ -223,6 +244,7 @@ int oz_process_share(struct oz_zone *zone, bool readonly)
 	oz_process_check_fd(zone);
 	fd = zone->fd < 0 ? -EBADF : connect_locked(zone->backend, zone->fd, readonly);
 	oz_unlock(cancel_state);
+	fd = confirm(zone->backend, fd, zone->fd, -1, NULL);
 	return fd < 0 ? oz_fail_call(zone, fd, "share the zone") : fd;
 }
 

@@ -19,6 +19,7 @@ struct oz_view;
  * struct oz_backend - whatever keeps a zone's record of its blocks, names and clients
  * @flag: as oz_backend() gives it, which is 0 for a copy: a snapshot or an opened save
  * @call: run one of the commands of the core's table
+ * @call_briefly: NULL, or the same, but with -ETIMEDOUT if the back end is stuck
  * @wait: the same for WAIT, and for NAME_FIND with a deadline
  * @map: map part of the zone, or of what lies at one of the OBJZONE_MMAP_ offsets
  * @bind: give a new client its zone. A copy has none.
@@ -31,7 +32,9 @@ struct oz_view;
  * @has_zone: whether this user has a zone of that name here
  * @owns_fd: whether the zone's descriptor is still this client's. The program may have
  *	closed it, and opened something else under the same number.
- * @attach: NULL, or prepare a new client of a zone for @call. No fork() can happen meanwhile.
+ * @confirm: NULL, or wait until the client that @connect has made from @from_fd exists. That
+ *	runs under oz_lock(), and this does not.
+ * @attach: NULL, or prepare a new client of a zone for @call
  * @forked: NULL, or in a child of fork(), forget what is the parent's
  * @leave: NULL, or end the client, and wait for its sweep
  * @destroy: NULL, or free the zone's @backend_state
@@ -43,6 +46,7 @@ struct oz_view;
 struct oz_backend {
 	unsigned int flag;
 	int (*call)(struct oz_zone *zone, unsigned int command, void *arg);
+	int (*call_briefly)(struct oz_zone *zone, unsigned int command, void *arg);
 	int (*wait)(struct oz_zone *zone, unsigned int command, void *arg, bool is_cancellable);
 	int (*map)(const struct oz_zone *zone, uint64_t offset, size_t length, void **address);
 
@@ -54,7 +58,8 @@ struct oz_backend {
 	bool (*has_zone)(const char *name);
 	bool (*owns_fd)(const struct oz_zone *zone);
 
-	int (*attach)(struct oz_zone *zone);
+	int (*confirm)(int fd, int from_fd, int timeout_ms, uint32_t *client);
+	int (*attach)(struct oz_zone *zone, int timeout_ms);
 	void (*forked)(struct oz_zone *zone);
 	void (*leave)(struct oz_zone *zone);
 	void (*destroy)(struct oz_zone *zone);
@@ -147,6 +152,7 @@ struct oz_status {
  * @fork_error: why this child of fork() has no client, or 0
  * @ready: opening has finished; under oz_lock()
  * @link: in the process's list; under oz_lock()
+ * @lost_calls: how many could not be made, since the back end has died
  * @marks_asked: how many times it has asked the back end to mark regions
  * @states: by layer, NULL until its first use
  * @flat_types: a bit for each type whose objects this client has found to have no containers
@@ -191,11 +197,12 @@ struct oz_zone {
 	struct {
 		atomic_int fd;
 		uint64_t id;
-	} held[2];
+	} held[3];
 	int fork_error;
 	bool ready;
 	LIST_ENTRY(oz_zone) link;
 
+	_Atomic uint32_t lost_calls;
 	_Atomic uint32_t marks_asked;
 	void *_Atomic states[OZ_LAYERS];
 	atomic_uchar flat_types[0x8000 / CHAR_BIT];
@@ -217,6 +224,18 @@ static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, vo
 	oz_fork_catch_up();
 	oz_checker_order(zone);
 	ret = zone->backend->call(zone, command, arg);
+	oz_checker_order(zone);
+	return ret;
+}
+
+/* For a call within one that has a timeout. After -ETIMEDOUT it may still take effect. */
+static inline int oz_backend_call_briefly(struct oz_zone *zone, unsigned int command, void *arg)
+{
+	int ret;
+
+	oz_fork_catch_up();
+	oz_checker_order(zone);
+	ret = (zone->backend->call_briefly ?: zone->backend->call)(zone, command, arg);
 	oz_checker_order(zone);
 	return ret;
 }
@@ -306,6 +325,7 @@ int oz_fail_bind(int error, const struct objzone_bind *bind) OZ_FAILS;
 int oz_process_init(void);
 uint32_t oz_process_next_serial(void);
 int oz_process_add(struct oz_zone *zone, int from_fd);
+void oz_process_claim_held(struct oz_zone *zone);
 int oz_process_attach(struct oz_zone *zone);
 int oz_process_share(struct oz_zone *zone, bool readonly);
 void oz_process_check_fd(struct oz_zone *zone);

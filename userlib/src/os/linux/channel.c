@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,6 +14,9 @@
 
 /* Our end has an abstract name that begins so. A request must never go into a socket of the program's. */
 #define LABEL "\0objzone:"
+
+/* A socket that stays full for this long has a keeper that is stuck. */
+#define FULL_SECONDS 2
 
 /* Returns the number to use in place of @fd, which is closed after a failure. */
 static int label(int fd)
@@ -61,7 +65,7 @@ int oz_os_channel_create(int *their_end)
 	return ends[0] < 0 ? ends[0] : ends[1];
 }
 
-/* Returns -ENOENT unless a process of this user listens at @file. */
+/* Returns -ENOENT if there is no @file, and -ECONNREFUSED unless a process of this user listens there. */
 int oz_os_channel_connect(int fd, int directory, const char *file)
 {
 	struct sockaddr_un address = { AF_UNIX, "" };
@@ -70,16 +74,33 @@ int oz_os_channel_connect(int fd, int directory, const char *file)
 
 	/* The directory's own path may be too long for a socket's. */
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d/%.32s", directory, file);
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ FULL_SECONDS, 0 }, sizeof(struct timeval));
 	if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address))))
-		return errno == ECONNREFUSED || errno == EPROTOTYPE ? -ENOENT : -errno;
+		return errno == EPROTOTYPE ? -ECONNREFUSED : errno == EAGAIN ? -ETIMEDOUT : -errno;
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
 		return -errno;
-	return peer.uid == geteuid() ? 0 : -ENOENT;
+	return peer.uid == geteuid() ? 0 : -ECONNREFUSED;
 }
 
 static int last_error(void)
 {
 	return errno == EPIPE || errno == ECONNRESET ? -EHOSTDOWN : -errno;
+}
+
+/* Signals do not put the end off. Neither does a stop of this process bring it on, as the keeper may have shared that. */
+static int await(int fd, short events, int timeout_ms)
+{
+	const int slice_ms = 100;
+
+	for (int left_ms = timeout_ms; timeout_ms < 0 || left_ms > 0;) {
+		uint64_t start = oz_os_now_ns();
+
+		if (poll(&(struct pollfd){ fd, events, 0 }, 1, timeout_ms < 0 ? -1 : slice_ms) > 0)
+			return 0;
+		if (timeout_ms >= 0)
+			left_ms -= (int)MIN((oz_os_now_ns() - start) / 1000000 + 1, (uint64_t)slice_ms);
+	}
+	return -ETIMEDOUT;
 }
 
 /* Send a message, with the descriptor @passed unless that is negative. */
@@ -95,21 +116,21 @@ int oz_os_channel_send(int fd, const void *bytes, size_t size, int passed)
 		*CMSG_FIRSTHDR(&message) = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
 		memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), &passed, sizeof(int));
 	}
-	while (sendmsg(fd, &message, MSG_NOSIGNAL) < 0) {
-		/* An event loop may have made the socket non-blocking. */
-		if (errno != EINTR && errno != EAGAIN)
+	while (sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+		if (errno != EAGAIN)
 			return last_error();
-		poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+		if (await(fd, POLLOUT, FULL_SECONDS * 1000))
+			return -ETIMEDOUT;
 	}
 	return 0;
 }
 
-/* Wait until there is a message, or never will be. */
-void oz_os_channel_await(int fd)
+/* Wait until there is a message, or never will be. A negative @timeout_ms stands for none. */
+int oz_os_channel_await(int fd, int timeout_ms)
 {
 	OZ_NO_CANCEL;
 
-	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1));
+	return await(fd, POLLIN, timeout_ms);
 }
 
 /* Returns how many of them there were. Those that cannot be kept become negative. */

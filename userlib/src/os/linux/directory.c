@@ -91,7 +91,7 @@ int oz_os_directory_open(char path[OZ_OS_PATH_SIZE], bool may_create)
 	return open_private(path, may_create, chosen ? 0 : O_NOFOLLOW);
 }
 
-/* Call @visit for each socket, until it returns other than 0, and return that. */
+/* Call @visit for each plain file, until it returns other than 0, and return that. */
 int oz_os_directory_visit(int directory, int (*visit)(const char *file, void *arg), void *arg)
 {
 	struct dirent **entries;
@@ -106,7 +106,7 @@ int oz_os_directory_visit(int directory, int (*visit)(const char *file, void *ar
 	if (count < 0)
 		return -errno;
 	for (int i = 0; i < count; i++) {
-		if (!ret && (entries[i]->d_type == DT_SOCK || entries[i]->d_type == DT_UNKNOWN))
+		if (!ret && (entries[i]->d_type == DT_REG || entries[i]->d_type == DT_UNKNOWN))
 			ret = visit(entries[i]->d_name, arg);
 		free(entries[i]);
 	}

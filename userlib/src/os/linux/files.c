@@ -3,8 +3,10 @@
  * Descriptors. Programs write to 1 and 2 whether or not those are open, and dup2() onto 0 to
  * 2 without looking. A shell script does the same with 3 to 9. So ours are never among them.
  */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -86,6 +88,26 @@ void oz_os_close(int fd)
 	if (fd >= 0)
 		close(fd);
 	errno = saved_errno;
+}
+
+/* closefrom(), which glibc has only from 2.34 on. */
+void oz_os_close_from(int lowest)
+{
+	const struct dirent *entry;
+	DIR *open_fds;
+
+	/* That leaves a number for the directory, even at the limit on open files. */
+	close(lowest);
+	open_fds = opendir("/proc/self/fd");
+	if (!open_fds)
+		return;
+	while ((entry = readdir(open_fds))) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd >= lowest && fd != dirfd(open_fds))
+			close(fd);
+	}
+	closedir(open_fds);
 }
 
 /* Put the file of @from in place of that of @to. @from is closed in any case. */

@@ -11,6 +11,14 @@ _Static_assert(sizeof(off_t) == 8, "mmap offsets need _FILE_OFFSET_BITS=64");
 
 #define HUGE_PAGE (2U << 20)
 
+/* The kernel's numbers, which glibc has only from 2.35 and 2.36 on. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE	23
+#endif
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED	24
+#endif
+
 size_t oz_os_page_size(void)
 {
 	return (size_t)getpagesize();

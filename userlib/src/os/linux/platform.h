@@ -80,10 +80,31 @@ extern const char oz_os_bindir[];
 
 /* files.c */
 FILE *oz_os_open_stream(const char *path);
+void oz_os_close_from(int lowest);
 
 /* startup.c */
-void oz_os_restore_startup_resources(void);
+#define OZ_OS_SCHEDULING_SIZE 320
+
 void oz_os_restore_startup_state(void);
+bool oz_os_pass_scheduling(char setting[OZ_OS_SCHEDULING_SIZE]);
+void oz_os_resume_scheduling(void);
+
+/* Before version 11, gcc has the built-in function only for other machines than x86. */
+static inline uintptr_t oz_os_thread_pointer(void)
+{
+#if __GNUC__ < 11 && (defined(__x86_64__) || defined(__i386__))
+	uintptr_t pointer;
+
+#ifdef __x86_64__
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+#else
+	__asm__("mov %%gs:0, %0" : "=r"(pointer));
+#endif
+	return pointer;
+#else
+	return (uintptr_t)__builtin_thread_pointer();
+#endif
+}
 
 /*
  * The calling thread's instance of the pointer variable that has this oz_os_tls_offset().
@@ -94,7 +115,7 @@ void oz_os_restore_startup_state(void);
  */
 static inline void *oz_os_tls_pointer(uintptr_t offset)
 {
-	return *(void **)((uintptr_t)__builtin_thread_pointer() + offset);
+	return *(void **)(oz_os_thread_pointer() + offset);
 }
 
 #endif /* OZ_OS_LINUX_PLATFORM_H */

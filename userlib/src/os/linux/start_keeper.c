@@ -1,22 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* Finding objzone-keeper, and starting it so that the program never notices a child. */
+/* Finding objzone-keeper, and starting it. */
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/private.h"
 
-#define KEEPER		"objzone-keeper"
-#define STACK_SIZE	0x10000
+#define KEEPER "objzone-keeper"
 
 static bool is_program(const char *path, struct stat *status, FILE *tried)
 {
@@ -30,7 +28,8 @@ static bool is_program(const char *path, struct stat *status, FILE *tried)
 
 /*
  * The directory of the file that is mapped at @address, to free(), or NULL. The loader's name for
- * that file may be relative, and /proc/self/exe may be the loader.
+ * that file may be relative, and /proc/self/exe may be the loader. If an update has replaced the
+ * file, @file describes its successor.
  */
 static char *directory_of(uintptr_t address, struct stat *file)
 {
@@ -45,7 +44,12 @@ static char *directory_of(uintptr_t address, struct stat *file)
 			path = NULL;
 	}
 	path = path ? strchr(path, '/') : NULL;
-	if (path && !stat(strsep(&(char *){ path }, "\n"), file))
+	if (path)
+		*(strstr(path, " (deleted)\n") ?: strchrnul(path, '\n')) = '\0';
+	/* With no successor, only this user's keeper or root's will do. */
+	if (path && stat(path, file))
+		file->st_uid = 0;
+	if (path)
 		directory = strndup(path, (size_t)(strrchr(path, '/') - path));
 	free(line);
 	fclose(maps);
@@ -114,68 +118,32 @@ int oz_os_keeper_find(char path[OZ_OS_PATH_SIZE], char **places)
 }
 
 /*
- * The two children below share the program's memory, so they must not enter a sanitizer's wrapper
- * for any function. ThreadSanitizer's would, for one, turn vfork() into fork(). Hence the raw
- * system calls, and this name, which glibc exports and no sanitizer wraps.
+ * The keeper gets @channel as its standard input, where its first request has to be by now. It
+ * forks at once, and its first process ends. The program may reap that before we do.
  */
-extern __typeof__(clone) __clone;
-
-struct start {
-	const char *path;
-	int channel;
-	char *stack;
-	volatile int error;
-};
-
-static int become_keeper(void *arg)
-{
-	/* The program's environment is for its own width, and may preload libraries. */
-	static char *const argv[] = { KEEPER, NULL }, *const environment[] = { NULL };
-	struct start *start = arg;
-
-	setsid();
-	syscall(SYS_dup3, start->channel, STDIN_FILENO, 0);
-	oz_os_restore_startup_resources();
-	syscall(SYS_execve, start->path, argv, environment);
-	start->error = errno;
-	return 127;
-}
-
-/* This child ends at once, so that the keeper is nobody's to reap. */
-static int start_and_orphan(void *arg)
-{
-	struct start *start = arg;
-	int pid = __clone(become_keeper, start->stack + STACK_SIZE / 2, CLONE_VM | CLONE_VFORK | SIGCHLD, start);
-
-	if (pid < 0)
-		start->error = errno;
-	else if (start->error)
-		syscall(SYS_wait4, pid, NULL, 0, NULL);
-	return 0;
-}
-
-/* The keeper gets @channel as its standard input. */
 int oz_os_keeper_start(const char *path, int channel)
 {
-	struct start start = { .path = path, .channel = channel };
-	sigset_t all, saved;
+	char scheduling[OZ_OS_SCHEDULING_SIZE];
+	/* The program's environment is for its own width, and may preload libraries. */
+	char *const argv[] = { KEEPER, NULL }, *const environment[] = { oz_os_pass_scheduling(scheduling) ? scheduling : NULL, NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
 	OZ_NO_CANCEL;
-	void *stack;
-	int pid, ret = oz_os_map_private(STACK_SIZE, &stack);
+	sigset_t all;
+	pid_t pid;
+	int error;
 
-	if (ret)
-		return ret;
-	start.stack = stack;
-	/* None of the program's handlers may run in a child. The keeper unblocks them itself. */
+	/* No signal for the program's group may end the keeper before it has left that. */
 	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	/* With no signal in its flags, the child sends no SIGCHLD, and an ordinary wait() cannot see it. */
-	pid = __clone(start_and_orphan, start.stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, &start);
-	if (pid < 0)
-		start.error = errno;
-	else
-		waitpid(pid, NULL, __WALL);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	oz_os_unmap(stack, STACK_SIZE);
-	return -start.error;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &all);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&actions);
+	error = posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO) ?:
+		posix_spawn(&pid, path, &actions, &attributes, argv, environment);
+	if (!error)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return -error;
 }

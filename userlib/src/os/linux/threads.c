@@ -24,6 +24,22 @@ void oz_os_mutex_lock(struct oz_os_mutex *mutex)
 	pthread_mutex_lock(&mutex->mutex);
 }
 
+/* Returns whether it has. It may give up early if the system's clock is set. */
+bool oz_os_mutex_lock_within(struct oz_os_mutex *mutex, uint32_t timeout_ms)
+{
+	struct timespec until;
+	long long ns;
+
+	if (!pthread_mutex_trylock(&mutex->mutex))
+		return true;
+	/* ThreadSanitizer does not know of pthread_mutex_clocklock(). */
+	clock_gettime(CLOCK_REALTIME, &until);
+	ns = until.tv_nsec + timeout_ms * 1000000LL;
+	until.tv_sec += (time_t)(ns / 1000000000);
+	until.tv_nsec = (long)(ns % 1000000000);
+	return !pthread_mutex_timedlock(&mutex->mutex, &until);
+}
+
 void oz_os_mutex_unlock(struct oz_os_mutex *mutex)
 {
 	pthread_mutex_unlock(&mutex->mutex);
@@ -54,6 +70,16 @@ void oz_os_cancel_test(void)
 	pthread_testcancel();
 }
 
+static int run_cancellably(int (*wait)(void *arg), void *arg)
+{
+	int ret, type;
+
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	ret = wait(arg);
+	pthread_setcanceltype(type, NULL);
+	return ret;
+}
+
 /*
  * Make a cancellation point of @wait, the way that libc does for its own system calls. The
  * thread can end at any instruction of @wait, which must therefore make one system call and
@@ -61,16 +87,13 @@ void oz_os_cancel_test(void)
  */
 int oz_os_cancellable(int (*wait)(void *arg), void *arg)
 {
-	int ret, type;
+	/* A compiler that saw into this call would find that nothing throws, and drop the callers' cleanups. */
+	__typeof__(run_cancellably) *volatile run = run_cancellably;
 
-	if (!OZ_OS_CANCELS_SLEEP) {
-		pthread_testcancel();
-		return wait(arg);
-	}
-	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
-	ret = wait(arg);
-	pthread_setcanceltype(type, NULL);
-	return ret;
+	if (OZ_OS_CANCELS_SLEEP)
+		return run(wait, arg);
+	pthread_testcancel();
+	return wait(arg);
 }
 
 static void run_exit_hooks(void *list)
@@ -143,7 +166,7 @@ __attribute__((weak)) bool oz_os_has_static_tls(void)
 /* The argument for oz_os_tls_pointer() that leads to @variable, or 0 if there is none. */
 uintptr_t oz_os_tls_offset(const void *variable)
 {
-	return oz_os_has_static_tls() ? (uintptr_t)variable - (uintptr_t)__builtin_thread_pointer() : 0;
+	return oz_os_has_static_tls() ? (uintptr_t)variable - oz_os_thread_pointer() : 0;
 }
 
 static int futex_wait(_Atomic uint32_t *word, int operation, uint32_t value, uint64_t deadline)

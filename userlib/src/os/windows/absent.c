@@ -10,6 +10,7 @@ int oz_os_include_in_core(void *address, size_t size) { return -ENOTSUP; }
 int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length) { return -ENOTSUP; }
 /* A private mapping is committed from the start. */
 int oz_os_populate(void *address, size_t size) { return 0; }
+uint64_t oz_os_memory_room(void) { return UINT64_MAX; }
 size_t oz_os_resident(char *base, size_t size, bool was_populated) { return size; }
 
 int oz_os_cancel_disable(void) { return 0; }

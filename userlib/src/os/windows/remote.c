@@ -86,12 +86,12 @@ int oz_os_channel_send(int fd, const void *bytes, size_t size, int passed)
 	return passed == OZ_OS_LIFELINE && ret >= 0 ? take_lifeline(oz_descriptor_at(fd), ret) : ret;
 }
 
-void oz_os_channel_await(int fd)
+int oz_os_channel_await(int fd, int timeout_ms)
 {
-	ask_about(fd, OZ_RELAY_CHANNEL_AWAIT);
+	return call_about(fd, &(struct oz_relay_exchange){ .message = { OZ_RELAY_CHANNEL_AWAIT, 0, { 0, timeout_ms } } });
 }
 
-/* Only files in memory are passed. This process opens each for itself, so it stays if the relay dies. */
+/* Only plain files are passed. This process opens each for itself, so it stays if the relay dies. */
 static int take_passed(struct oz_relay *relay, int remote)
 {
 	int fd = oz_descriptor_add(NULL, relay, remote);

@@ -9,6 +9,22 @@ void oz_os_mutex_lock(struct oz_os_mutex *mutex)
 	AcquireSRWLockExclusive((SRWLOCK *)mutex);
 }
 
+/* Such a lock has no timed wait. It is mostly held for a round trip, so this yields for a while before it naps. */
+bool oz_os_mutex_lock_within(struct oz_os_mutex *mutex, uint32_t timeout_ms)
+{
+	uint64_t start = 0;
+
+	while (!TryAcquireSRWLockExclusive((SRWLOCK *)mutex)) {
+		uint64_t now = oz_os_now_ns();
+
+		start = start ?: now;
+		if (now - start >= timeout_ms * 1000000ULL)
+			return false;
+		Sleep(now - start >= 1000000);
+	}
+	return true;
+}
+
 void oz_os_mutex_unlock(struct oz_os_mutex *mutex)
 {
 	ReleaseSRWLockExclusive((SRWLOCK *)mutex);

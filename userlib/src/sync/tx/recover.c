@@ -42,7 +42,7 @@ static int settle(struct oz_zone *zone, struct oz_lock_table *table, uint32_t in
 	int ret = first->used ? oz_log_replay(zone, table, first) : 0;
 
 	/* A kill may have left a chunk that the chain does not lead to. */
-	for (uint32_t other = 0; !ret && other < oz_chunks_used(pool); other++) {
+	for (uint32_t other = 0; !ret && !first->used && other < oz_chunks_used(pool); other++) {
 		if (pool->claims[other] == index + 1)
 			pool->claims[other] = 0;
 	}

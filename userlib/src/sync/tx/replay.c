@@ -16,6 +16,7 @@
  * @first: the log
  * @ended: in a copy, whose back end knows no owners, the arenas that are to go afterwards; or NULL
  * @is_committed: the transaction is to be finished, and not undone
+ * @is_stranded: the back end has died, and the log has to stay
  */
 struct replay {
 	struct oz_zone *zone;
@@ -24,6 +25,7 @@ struct replay {
 	struct oz_log *first;
 	struct oz_array *ended;
 	bool is_committed;
+	bool is_stranded;
 };
 
 /* Whether @ref is live, as in oz_peek_ref(), but in a view too. Sets the size and the type of @seen. */
@@ -206,7 +208,7 @@ static int replay_entry(const struct replay *replay, const struct oz_log_entry *
 	return entry->action == OZ_LOG_WRITE ? restore(replay, entry, bytes) : 0;
 }
 
-static int replay_chunk(const struct replay *replay, const struct oz_log *chunk)
+static int visit_chunk(const struct replay *replay, struct oz_log *chunk, bool should_void)
 {
 	uint32_t used = chunk->used & ~OZ_LOG_COMMITTED;
 	struct oz_log_entry entry;
@@ -215,12 +217,32 @@ static int replay_chunk(const struct replay *replay, const struct oz_log *chunk)
 	while (!ret && used >= sizeof(entry) && used <= OZ_LOG_ROOM) {
 		used -= (uint32_t)sizeof(entry);
 		memcpy(&entry, chunk->entries + used, sizeof(entry));
+		/* An entry with no object does nothing. */
+		if (should_void && entry.action == OZ_LOG_WRITE)
+			memset(chunk->entries + used + offsetof(struct oz_log_entry, object), 0, sizeof(entry.object));
 		if (roundup(entry.size, 8U) > used)
 			break;
 		used -= roundup(entry.size, 8U);
-		ret = replay_entry(replay, &entry, chunk->entries + used);
+		ret = should_void ? 0 : replay_entry(replay, &entry, chunk->entries + used);
 	}
 	return ret;
+}
+
+/*
+ * If the keeper has died with its standby, some steps cannot be made. The log then stays, so that
+ * each save makes them in its copy. Only its old bytes go, as they would overwrite later changes.
+ */
+static int replay_chunk(struct replay *replay, struct oz_log *chunk)
+{
+	uint32_t lost_calls = replay->zone->lost_calls;
+	int ret = visit_chunk(replay, chunk, false);
+
+	replay->is_stranded |= replay->zone->lost_calls != lost_calls;
+	if (ret || !replay->is_stranded)
+		return ret;
+	visit_chunk(replay, chunk, true);
+	oz_log_count_change(replay->first);
+	return 0;
 }
 
 static int replay_log(struct replay replay)
@@ -249,10 +271,11 @@ static int replay_log(struct replay replay)
 			break;
 		if (IS_ERR(chunk))
 			return PTR_ERR(chunk);
-		free_next_chunk(&replay, chunk);
+		if (!replay.is_stranded)
+			free_next_chunk(&replay, chunk);
 	}
 	ret = replay_chunk(&replay, first);
-	if (ret)
+	if (ret || replay.is_stranded)
 		return ret;
 	first->next = 0;
 	oz_log_clear(first);
@@ -260,8 +283,8 @@ static int replay_log(struct replay replay)
 }
 
 /*
- * Finish a committed transaction, or undo any other, and leave the log empty. Only a view can
- * fail, for want of a window.
+ * Finish a committed transaction, or undo any other, and leave the log empty unless the back end
+ * has died. Only a view can fail, for want of a window.
  */
 int oz_log_replay(struct oz_zone *zone, struct oz_lock_table *table, struct oz_log *first)
 {

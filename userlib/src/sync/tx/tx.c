@@ -91,6 +91,10 @@ static __attribute__((noinline)) void replay(struct oz_writer *writer, struct oz
 	if (!writer->error)
 		writer->first->used |= OZ_LOG_COMMITTED;
 	oz_log_replay(writer->zone, writer->holder->table, writer->first);
+	if (unlikely(writer->first->used)) {
+		oz_log_disclaim(&writer->holder->table->logs, writer->first);
+		writer->first = NULL;
+	}
 }
 
 /* The lock's object has been freed, so its word is only a hint. Any that this misses look again by themselves. */

@@ -7,12 +7,15 @@
 
 _Static_assert(OZ_ATTACHMENTS == OZ_OS_MOST_PASSED, "an attachment brings the most descriptors");
 
+/* How long to nap before asking a stuck keeper again. */
+#define STUCK_NAP_US 10000
+
 static int keeper_connect(int from_fd, bool readonly, uint32_t *client)
 {
 	struct oz_hello hello = { .command = OBJZONE_IOC_MINT, .bind.flags = readonly ? OBJZONE_RDONLY : 0 };
 	int ret, their_end, fd = oz_os_channel_create(from_fd < 0 ? NULL : &their_end);
-	struct oz_welcome welcome = { .version = 0 };
 
+	(void)client;
 	if (fd < 0)
 		return oz_fail_connect(fd, from_fd);
 	if (from_fd < 0)
@@ -20,47 +23,53 @@ static int keeper_connect(int from_fd, bool readonly, uint32_t *client)
 	ret = oz_keeper_greet(from_fd, &hello, their_end);
 	oz_os_close(their_end);
 	if (!ret)
-		ret = oz_keeper_hear(fd, &welcome, NULL);
-	if (ret) {
-		oz_os_close(fd);
-		return ret == -EPROTO ? oz_fail_keeper(&welcome) : oz_fail_connect(ret, from_fd);
-	}
-	if (client)
-		*client = welcome.info.client.id;
-	return fd;
+		return fd;
+	oz_os_close(fd);
+	return oz_fail_connect(ret, from_fd);
 }
 
-static int keeper_attach(struct oz_zone *zone)
+static int keeper_confirm(int fd, int from_fd, int timeout_ms, uint32_t *client)
+{
+	struct oz_welcome welcome = { .version = 0 };
+	int ret = oz_keeper_hear(fd, OBJZONE_IOC_MINT, timeout_ms, &welcome);
+
+	if (ret)
+		return ret == -EPROTO ? oz_fail_keeper(&welcome) : oz_fail_connect(ret, from_fd);
+	if (client)
+		*client = welcome.info.client.id;
+	return 0;
+}
+
+static int take_attachments(struct oz_zone *zone, const struct oz_welcome *welcome, const int *fds)
+{
+	struct oz_keeper *keeper = oz_keeper_of(zone) ?: malloc(sizeof(*keeper));
+	void *mailbox = NULL;
+	int ret = -EMFILE;
+
+	oz_keeper_hold(zone, OZ_HELD_ZONE, fds[OZ_FD_ZONE]);
+	oz_keeper_hold(zone, OZ_HELD_LEDGER, fds[OZ_FD_LEDGER]);
+	oz_keeper_hold(zone, OZ_HELD_NAME, fds[OZ_FD_NAME]);
+	if (fds[OZ_FD_ZONE] >= 0 && fds[OZ_FD_LEDGER] >= 0 && fds[OZ_FD_MAILBOX] >= 0)
+		ret = keeper ? oz_os_map_waitable(fds[OZ_FD_MAILBOX], sizeof(*keeper->mailbox), &mailbox) : -ENOMEM;
+	oz_os_close(fds[OZ_FD_MAILBOX]);
+	if (keeper)
+		*keeper = (struct oz_keeper){ .socket_id = oz_os_file_id(zone->fd), .info = welcome->info,
+					      .mailbox = ret ? NULL : mailbox, .lock = OZ_OS_MUTEX_INIT };
+	zone->backend_state = keeper;
+	return ret;
+}
+
+static int keeper_attach(struct oz_zone *zone, int timeout_ms)
 {
 	struct oz_hello hello = { .command = OZ_KEEPER_ATTACH };
-	int ret, fds[OZ_ATTACHMENTS] = { -1, -1, -1 };
-	struct oz_keeper *keeper = oz_keeper_of(zone) ?: calloc(1, sizeof(*keeper));
-	struct oz_welcome welcome;
-	void *mailbox;
 
-	if (!keeper)
-		return -ENOMEM;
-	zone->backend_state = keeper;
-	ret = oz_keeper_greet(zone->fd, &hello, OZ_OS_LIFELINE) ?: oz_keeper_hear(zone->fd, &welcome, fds);
-	*keeper = (struct oz_keeper){ .socket_id = oz_os_file_id(zone->fd), .lock = OZ_OS_MUTEX_INIT };
-	for (int which = OZ_FD_ZONE; which <= OZ_FD_LEDGER; which++) {
-		zone->held[which].fd = fds[which];
-		zone->held[which].id = oz_os_file_id(fds[which]);
-	}
-	if (!ret && (fds[OZ_FD_ZONE] < 0 || fds[OZ_FD_LEDGER] < 0 || fds[OZ_FD_MAILBOX] < 0))
-		ret = -EMFILE;
-	ret = ret ?: oz_os_map_waitable(fds[OZ_FD_MAILBOX], sizeof(*keeper->mailbox), &mailbox);
-	oz_os_close(fds[OZ_FD_MAILBOX]);
-	if (ret)
-		return ret;
-	keeper->mailbox = mailbox;
-	keeper->info = welcome.info;
-	return 0;
+	return oz_keeper_greet(zone->fd, &hello, OZ_OS_LIFELINE) ?:
+	       oz_keeper_hear_files(zone, hello.command, timeout_ms, take_attachments);
 }
 
 static void close_files(struct oz_zone *zone)
 {
-	for (enum oz_attachment which = OZ_FD_ZONE; which <= OZ_FD_LEDGER; which++) {
+	for (enum oz_held_file which = 0; which < OZ_HELD_FILES; which++) {
 		oz_os_close(oz_held_fd(zone, which));
 		zone->held[which].id = 0;
 	}
@@ -82,7 +91,7 @@ static void keeper_leave(struct oz_zone *zone)
 {
 	int cancel_state;
 
-	oz_mailbox_call(zone, OZ_KEEPER_LEAVE, NULL);
+	oz_mailbox_call(zone, OZ_KEEPER_LEAVE, NULL, true);
 	cancel_state = oz_lock();
 	close_files(zone);
 	oz_unlock(cancel_state);
@@ -102,18 +111,55 @@ static void keeper_destroy(struct oz_zone *zone)
 /* This is async-signal-safe. */
 static int find_hole(const struct oz_zone *zone, struct objzone_range *range)
 {
-	int fd = oz_held_fd(zone, OZ_FD_ZONE);
+	int fd = oz_held_fd(zone, OZ_HELD_ZONE);
 
 	return fd < 0 ? -EBADF : oz_os_find_hole(fd, &range->offset, &range->length);
 }
 
+/* Returns whether there was any. */
+static bool take_notices(const struct oz_zone *zone)
+{
+	bool has_taken = false;
+
+	while (oz_keeper_owns_fd(zone) && oz_os_channel_receive(zone->fd, &(char){ 0 }, 1, NULL) > 0)
+		has_taken = true;
+	return has_taken;
+}
+
+/* Notices are taken first, since one that comes after the call is for a later event. One may come just before it. */
 static int acknowledge(struct oz_zone *zone)
 {
-	int ret = oz_mailbox_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL);
+	bool has_taken = take_notices(zone);
+	int ret = oz_mailbox_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL, false);
 
-	if (ret > 0 && oz_keeper_owns_fd(zone))
-		oz_os_channel_receive(zone->fd, &(char){ 0 }, 1, NULL);
+	if (ret > 0 && !has_taken && take_notices(zone))
+		ret = oz_mailbox_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL, false);
 	return MIN(ret, 0);
+}
+
+static int call_or_salvage(struct oz_zone *zone, unsigned int command, void *arg, bool is_brief)
+{
+	int ret = oz_mailbox_call(zone, command, arg, is_brief);
+
+	return ret == -EHOSTDOWN ? oz_salvage_call(zone, command, arg) : ret;
+}
+
+/* If the keeper never hears of this wake-up, a thread that is about to sleep must still find the word changed. */
+static void advance_gate(struct oz_zone *zone, const struct objzone_wake *wake)
+{
+	OZ_SCOPED_PIN(pin);
+	_Atomic uint32_t *word;
+
+	if (!(wake->flags & OBJZONE_WAKE_GATE) || zone->flags & OZ_RDONLY || (wake->handle - 1) % sizeof(*word))
+		return;
+	word = oz_do_pin(zone, wake->handle, sizeof(*word), &pin);
+	if (!IS_ERR(word) && *word & OBJZONE_GATE_ARMED)
+		*word += 2 * OBJZONE_GATE_ARMED;
+}
+
+static int keeper_call_briefly(struct oz_zone *zone, unsigned int command, void *arg)
+{
+	return call_or_salvage(zone, command, arg, true);
 }
 
 static int keeper_call(struct oz_zone *zone, unsigned int command, void *arg)
@@ -125,9 +171,16 @@ static int keeper_call(struct oz_zone *zone, unsigned int command, void *arg)
 		return find_hole(zone, arg);
 	case OBJZONE_IOC_ACKNOWLEDGE:
 		return acknowledge(zone);
+	case OBJZONE_IOC_FLUSH:
+	case OBJZONE_IOC_RING:
+	case OBJZONE_IOC_WAKE:
+		/* A stuck keeper makes up for these later, or its next reclaim does. */
+		ret = keeper_call_briefly(zone, command, arg);
+		if (ret == -ETIMEDOUT && command == OBJZONE_IOC_WAKE)
+			advance_gate(zone, arg);
+		return ret == -ETIMEDOUT ? 0 : ret;
 	default:
-		ret = oz_mailbox_call(zone, command, arg);
-		return ret == -EHOSTDOWN ? oz_salvage_call(zone, command, arg) : ret;
+		return call_or_salvage(zone, command, arg, false);
 	}
 }
 
@@ -141,7 +194,12 @@ static int await_name(struct oz_zone *zone, struct objzone_entry *entry, bool is
 			oz_os_cancel_test();
 		sleep.wait.departures = zone->status->departures;
 		sleep.wait.value = oz_ledger_of(zone)->names_added;
-		ret = keeper_call(zone, OBJZONE_IOC_NAME_FIND, entry);
+		ret = keeper_call_briefly(zone, OBJZONE_IOC_NAME_FIND, entry);
+		if (ret == -ETIMEDOUT && oz_os_now_ns() < sleep.wait.deadline) {
+			oz_os_sleep_us(STUCK_NAP_US);
+			ret = 0;
+			continue;
+		}
 		if (ret != -ENOENT)
 			break;
 		ret = oz_os_now_ns() < sleep.wait.deadline ? oz_mailbox_sleep(zone, &sleep, is_cancellable) : -ETIMEDOUT;
@@ -162,12 +220,12 @@ static int keeper_map(const struct oz_zone *zone, uint64_t offset, size_t length
 	int ret;
 
 	if (offset == OBJZONE_MMAP_LOCK_TABLE)
-		return oz_os_map_shared(oz_held_fd(zone, OZ_FD_ZONE), zone->size, length,
+		return oz_os_map_shared(oz_held_fd(zone, OZ_HELD_ZONE), zone->size, length,
 					is_writable, true, address);
 	if (offset < OBJZONE_MMAP_BLOCK_MAP)
-		return oz_os_map_shared(oz_held_fd(zone, OZ_FD_ZONE), offset, length, is_writable,
+		return oz_os_map_shared(oz_held_fd(zone, OZ_HELD_ZONE), offset, length, is_writable,
 					!(zone->flags & OZ_COMMIT), address);
-	ret = oz_os_map_shared(oz_held_fd(zone, OZ_FD_LEDGER),
+	ret = oz_os_map_shared(oz_held_fd(zone, OZ_HELD_LEDGER),
 			       offset == OBJZONE_MMAP_ANCHOR ? 0 : OZ_LEDGER_BLOCK_MAP, length, false, true, address);
 	if (!ret && offset == OBJZONE_MMAP_ANCHOR)
 		oz_os_keep_from_children(*address, length);
@@ -182,6 +240,7 @@ static int64_t keeper_high_water(struct oz_zone *zone)
 const struct oz_backend oz_keeper_backend = {
 	.flag = OZ_KEEPER,
 	.call = keeper_call,
+	.call_briefly = keeper_call_briefly,
 	.map = keeper_map,
 	.destroy = keeper_destroy,
 	.bind = oz_keeper_bind,
@@ -192,6 +251,7 @@ const struct oz_backend oz_keeper_backend = {
 	.connect = keeper_connect,
 	.wait = keeper_wait,
 	.owns_fd = oz_keeper_owns_fd,
+	.confirm = keeper_confirm,
 	.attach = keeper_attach,
 	.forked = keeper_forked,
 	.leave = keeper_leave,

@@ -14,6 +14,7 @@
  * @lock: one thread at a time uses the mailbox's requests. It is the innermost lock.
  * @posted: our own count of them; under @lock
  * @error: why the mailbox can no longer be used, or 0; under @lock
+ * @stuck_at: 0, or OZ_STUCK_AT and the heartbeat at which the keeper was found to be stuck
  * @tickets: counts the sleeps
  * @salvaged: NULL, or what a dead keeper has left
  */
@@ -25,9 +26,15 @@ struct oz_keeper {
 	struct oz_os_mutex lock;
 	uint32_t posted;
 	int error;
+	_Alignas(8) _Atomic uint64_t stuck_at;
 	_Atomic uint32_t tickets;
 	struct oz_local *_Atomic salvaged;
 };
+
+#define OZ_STUCK_AT (1ULL << 32)
+
+/* The places of the zone's @held descriptors. */
+enum oz_held_file { OZ_HELD_ZONE, OZ_HELD_LEDGER, OZ_HELD_NAME, OZ_HELD_FILES };
 
 static inline struct oz_keeper *oz_keeper_of(const struct oz_zone *zone)
 {
@@ -39,8 +46,8 @@ static inline bool oz_keeper_owns_fd(const struct oz_zone *zone)
 	return oz_keeper_of(zone) && oz_os_file_id(zone->fd) == oz_keeper_of(zone)->socket_id;
 }
 
-/* The descriptor of OZ_FD_ZONE or OZ_FD_LEDGER, or -1 if the program has closed it. */
-static inline int oz_held_fd(const struct oz_zone *zone, enum oz_attachment which)
+/* -1 if there is none, or the program has closed it. */
+static inline int oz_held_fd(const struct oz_zone *zone, enum oz_held_file which)
 {
 	int fd = zone->held[which].fd;
 
@@ -53,14 +60,19 @@ static inline const struct oz_ledger *oz_ledger_of(const struct oz_zone *zone)
 	return (const void *)zone->status;
 }
 
+/* greeting.c; these are as os/ is, but for the last */
+int oz_keeper_greet(int fd, struct oz_hello *hello, int passed);
+int oz_keeper_hear(int fd, uint32_t command, int timeout_ms, struct oz_welcome *welcome);
+int oz_keeper_hear_files(struct oz_zone *zone, uint32_t command, int timeout_ms,
+			 int (*take)(struct oz_zone *zone, const struct oz_welcome *welcome, const int *fds));
+void oz_keeper_hold(struct oz_zone *zone, enum oz_held_file which, int fd);
+int oz_fail_keeper(const struct oz_welcome *welcome) OZ_FAILS;
+
 /* mailbox.c */
-int oz_mailbox_call(struct oz_zone *zone, unsigned int command, void *arg);
+int oz_mailbox_call(struct oz_zone *zone, unsigned int command, void *arg, bool is_brief);
 int oz_mailbox_sleep(struct oz_zone *zone, struct oz_sleep *sleep, bool is_cancellable);
 
-/* rendezvous.c; the first two are as os/ is, and the rest explain their failures */
-int oz_keeper_greet(int fd, struct oz_hello *hello, int passed);
-int oz_keeper_hear(int fd, struct oz_welcome *welcome, int *passed);
-int oz_fail_keeper(const struct oz_welcome *welcome) OZ_FAILS;
+/* rendezvous.c; these explain their failures */
 int oz_keeper_bind(struct oz_zone *zone, const struct objzone_bind *bind);
 int oz_keeper_publish(struct oz_zone *zone, const struct objzone_bind *wanted);
 int oz_keeper_remove(const char *name);

@@ -282,7 +282,7 @@ static int local_map(const struct oz_zone *zone, uint64_t offset, size_t length,
 		return 0;
 	}
 	ret = oz_os_map_private(length, address);
-	if (!ret && zone->flags & OZ_COMMIT && oz_os_populate(*address, length)) {
+	if (!ret && zone->flags & OZ_COMMIT && (length > oz_os_memory_room() || oz_os_populate(*address, length))) {
 		oz_os_unmap(*address, length);
 		return -ENOMEM;
 	}

@@ -62,17 +62,3 @@ int ozc_platform_pid(const struct ozc_client *client)
 void ozc_platform_ring(struct ozc_client *client)
 {
 }
-
-/* The zone ends with this process, so nobody needs a record to fall back on. */
-void ozc_platform_will_change(struct ozc_zone *core, u32 start, u32 end)
-{
-}
-
-u32 ozc_platform_record_name(struct ozc_zone *core, u32 record, const struct objzone_entry *entry)
-{
-	return record;
-}
-
-void ozc_platform_forget_name(struct ozc_zone *core, u32 record)
-{
-}

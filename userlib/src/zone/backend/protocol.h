@@ -17,6 +17,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/command.h"
 
@@ -33,15 +34,22 @@
  * @reason: for a new zone, an enum oz_backend_reason
  * @bind: the name and the flags, for any command that has them
  *
- * On a new keeper's standard input:
- *	BIND	creates the zone. Unless it is private, the directory for its name is passed.
+ * On a new keeper's standard input, with the directory of names passed unless the zone is private:
+ *	BIND	creates the zone, or takes it out of its file.
+ *	INFO and REMOVE are for a name at which nobody listens, and that keeper then ends.
+ *	They give -EADDRINUSE if somebody does, -EBUSY if the clients of a dead keeper still
+ *	hold the name, -EOWNERDEAD for a lost zone, and -EMEDIUMTYPE for another protocol's.
  * On a connection to a zone's name:
  *	BIND	joins the zone. INFO and REMOVE make no client, and end the connection.
+ *	INFO has the name's file in place of the name, here and above.
  * On a client's socket:
  *	MINT	passes the keeper's end of a new socket, where the answer then goes. That end
  *		has no name, and the client's must have an abstract one.
- *	PUBLISH	passes the directory for the name.
+ *	PUBLISH	passes the directory for the name, and is answered with the name's file.
  *	ATTACH	may pass a lifeline, and is answered with the descriptors of enum oz_attachment.
+ *
+ * If the keeper dies, a connection that is no client yet ends, and has to be made again. Any
+ * other request is answered by its successor, and so may be answered twice.
  */
 struct oz_hello {
 	uint32_t version;
@@ -51,12 +59,12 @@ struct oz_hello {
 	struct objzone_bind bind;
 };
 
-/* The answer, with the keeper's own @version. */
+/* The answer, with the keeper's own @version, and the @command of the request. */
 struct oz_welcome {
 	uint32_t version;
 	int32_t result;
 	uint32_t reason;
-	uint32_t reserved;
+	uint32_t command;
 	struct objzone_info info;
 };
 
@@ -66,12 +74,14 @@ struct oz_welcome {
  *
  * A Windows process cannot hold that lock. It passes a *lifeline* instead: the reading end of a
  * pipe, to which only it can write. If the socket closes first, that pipe becomes the doorbell.
+ *
+ * Only a zone with a name passes that name's file. Its flock() keeps a new zone from the name.
  */
-enum oz_attachment { OZ_FD_ZONE, OZ_FD_LEDGER, OZ_FD_MAILBOX, OZ_ATTACHMENTS };
+enum oz_attachment { OZ_FD_ZONE, OZ_FD_LEDGER, OZ_FD_MAILBOX, OZ_FD_NAME, OZ_ATTACHMENTS };
 
 /*
- * The ledger is a file that only the keeper can write. It is valid at every instruction, so
- * that clients can save the zone after the keeper's death. This is how it begins.
+ * The ledger is a file that only the keeper and its standby can write. It is valid at every
+ * instruction, so that clients can save the zone even if both die. This is how it begins.
  */
 struct oz_ledger {
 	struct objzone_anchor anchor;
@@ -83,13 +93,37 @@ struct oz_ledger {
 	uint32_t last_serial;
 	_Atomic uint32_t high_water;
 	uint32_t name_records;
-	/* Two granules, the first in the low half. A block that starts between them may be half made. */
-	_Alignas(8) _Atomic uint64_t changing;
+	_Atomic uint32_t journal_length;
+	/* It changes whenever the keeper gets anything done. */
+	_Atomic uint32_t heartbeat;
 };
 
-/* Where the block map and the records of names lie in the ledger. Any page size divides both. */
+/* Where the rest lies in the ledger. Any page size divides these. */
 #define OZ_LEDGER_BLOCK_MAP	0x10000U
 #define OZ_LEDGER_NAMES		0x2020000U
+#define OZ_LEDGER_JOURNAL	0x13020000U
+
+/* The kinds of entry besides those of enum ozc_change. */
+enum { OZ_SWAPPED_HEADER = OZC_RELEASE + 1, OZ_WROTE_LEDGER };
+
+/*
+ * An entry of the journal, which has what the keeper has changed in its unfinished piece of work,
+ * oldest first. The last may not have happened, or only in part.
+ */
+struct oz_change {
+	uint32_t kind;
+	uint32_t at;		/* a granule of the zone, or the index of a 64-bit word of the ledger */
+	union {
+		struct {
+			uint32_t granules;
+			uint32_t count;
+		};
+		struct {
+			_Alignas(8) uint64_t old_word;
+			uint64_t new_word;
+		};
+	};
+};
 
 /* A record is in use while its @ref is not 0. They are in no order, and may be stale. */
 struct oz_name_record {
@@ -117,7 +151,7 @@ struct oz_sleep {
 
 struct oz_request {
 	_Alignas(64) uint32_t command;
-	int32_t result;
+	uint32_t reserved;
 	union {
 		union ozc_arguments args;
 		struct oz_sleep sleep;
@@ -153,11 +187,14 @@ enum oz_attention {
  * @posted: how many the client has posted
  * @client_cpu: where it ran then. Spinning is no use on the CPU that the other side needs.
  * @is_waiting: it sleeps on @taken, as a futex, until that equals @posted
+ * @has_missed: it has given up posting a request, since the keeper was stuck. The keeper then does
+ *	all that a WAKE, a RING or a LEASE could have done for others.
  * @reserved_for_client: zeros, which give each side a cache line of its own
  * @taken: how many the keeper has finished
  * @attention: an enum oz_attention
  * @keeper_cpu: where the keeper last ran
- * @reserved_for_keeper: likewise
+ * @result: of the latest call
+ * @reply: its arguments. A request itself stays as it is, in case a successor has to run it again.
  * @requests: a ring, by those counts
  * @items: the newest request's array
  * @sleepers: futexes; see struct oz_sleep
@@ -169,12 +206,14 @@ struct oz_mailbox {
 	_Atomic uint32_t posted;
 	_Atomic int32_t client_cpu;
 	_Atomic uint32_t is_waiting;
-	uint32_t reserved_for_client[13];
+	_Atomic uint32_t has_missed;
+	uint32_t reserved_for_client[12];
 
 	_Atomic uint32_t taken;
 	_Atomic uint32_t attention;
 	_Atomic int32_t keeper_cpu;
-	uint32_t reserved_for_keeper[13];
+	int32_t result;
+	union ozc_arguments reply;
 
 	struct oz_request requests[OZ_REQUESTS];
 	union oz_items items;
@@ -184,7 +223,7 @@ struct oz_mailbox {
 _Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 352 &&
 	       sizeof(struct oz_ledger) == 3160 && sizeof(struct oz_name_record) == 272 &&
 	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
-	       sizeof(struct oz_mailbox) == 28800, "the protocol has one layout");
+	       sizeof(struct oz_change) == 24 && sizeof(struct oz_mailbox) == 29120, "the protocol has one layout");
 
 /* Where the array of a @request lies. */
 static inline void *oz_items_of(struct oz_mailbox *mailbox, struct oz_request *request,
@@ -201,6 +240,9 @@ static inline _Bool oz_has_no_reply(uint32_t command)
 
 #define OZ_SOCKET_NAME_SIZE 17
 
+/* A name has a socket while a keeper serves it, and a file whose name is a dot and the socket's. */
+#define OZ_NAME_FILE_SIZE (1 + OZ_SOCKET_NAME_SIZE)
+
 /* A zone's name may be longer than a socket's, and hold any byte. So the file has its FNV-1a hash. */
 static inline void oz_socket_name(char file[OZ_SOCKET_NAME_SIZE], const char *name)
 {
@@ -209,6 +251,11 @@ static inline void oz_socket_name(char file[OZ_SOCKET_NAME_SIZE], const char *na
 	for (; *name; name++)
 		hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
 	snprintf(file, OZ_SOCKET_NAME_SIZE, "%016llx", hash);
+}
+
+static inline _Bool oz_is_socket_name(const char *file)
+{
+	return strspn(file, "0123456789abcdef") == OZ_SOCKET_NAME_SIZE - 1 && !file[OZ_SOCKET_NAME_SIZE - 1];
 }
 
 #endif /* OZ_ZONE_PROTOCOL_H */

@@ -7,51 +7,45 @@
 /* Each further try means that a rival's zone of this name has come and gone meanwhile. */
 #define MOST_BIND_TRIES 1000
 
-/* A rival has created the zone first. */
-#define NAME_IS_TAKEN 1
+/* A new keeper may be killed before it has a standby. One that ends this often cannot run. */
+#define MOST_STARTS 3
 
-int oz_keeper_greet(int fd, struct oz_hello *hello, int passed)
+/* A listing takes a keeper that does not answer in this time to be stuck. */
+#define LISTING_PATIENCE_MS 1000
+
+/* The name's file is there, but no keeper. */
+#define UNATTENDED 1
+
+/**
+ * struct errand - a request to whichever keeper has a name
+ * @hello: the request
+ * @welcome: its answer
+ * @directory: of names, or -1
+ * @socket: the name's, there
+ * @timeout_ms: for a keeper that is there already
+ * @zone: NULL, or the one that is being opened, whose descriptor is then used
+ * @fd: otherwise, the socket that is; or -1
+ * @was_cut_off: a keeper has gone without answering, perhaps after it did the work
+ */
+struct errand {
+	struct oz_hello hello;
+	struct oz_welcome welcome;
+	int directory;
+	char socket[OZ_SOCKET_NAME_SIZE];
+	int timeout_ms;
+	struct oz_zone *zone;
+	int fd;
+	bool was_cut_off;
+};
+
+static void end_errand(const struct errand *errand)
 {
-	hello->version = OBJZONE_PROTOCOL;
-	hello->width = 8 * sizeof(void *);
-	return oz_os_channel_send(fd, hello, sizeof(*hello), passed);
+	oz_os_close(errand->directory);
+	oz_os_close(errand->fd);
 }
 
-/* Wait for the answer, and return its result. @passed is as for oz_os_channel_receive(). */
-int oz_keeper_hear(int fd, struct oz_welcome *welcome, int *passed)
-{
-	long length;
-
-	oz_os_channel_await(fd);
-	length = oz_os_channel_receive(fd, welcome, sizeof(*welcome), passed);
-	if (length < 0)
-		return (int)length;
-	if (length != sizeof(*welcome) || welcome->version != OBJZONE_PROTOCOL)
-		return -EPROTO;
-	return oz_os_error_from_linux(welcome->result);
-}
-
-static int ask(int fd, struct oz_hello *hello, int passed, struct oz_welcome *welcome)
-{
-	return oz_keeper_greet(fd, hello, passed) ?: oz_keeper_hear(fd, welcome, NULL);
-}
-
-/* oz_keeper_hear() has given -EPROTO. */
-int oz_fail_keeper(const struct oz_welcome *welcome)
-{
-	return oz_fail_protocol("the zone's keeper", welcome->version,
-				"end the programs that use the zone, or build them and this one with one release");
-}
-
-static int fail_answer(int error, const struct oz_welcome *welcome, const struct objzone_bind *bind)
-{
-	return error == -EPROTO ? oz_fail_keeper(welcome) : oz_fail_bind(error, bind);
-}
-
-static void close_fd(const int *fd)
-{
-	oz_os_close(*fd);
-}
+#define ERRAND(name, request) \
+	struct errand name OZ_CLEANUP(end_errand) = { .hello.command = (request), .directory = -1, .timeout_ms = -1, .fd = -1 }
 
 /* Without @may_create, a directory that is not there is no failure, and leaves @directory as -1. */
 static int open_directory(char path[OZ_OS_PATH_SIZE], bool may_create, int *directory)
@@ -67,219 +61,265 @@ static int open_directory(char path[OZ_OS_PATH_SIZE], bool may_create, int *dire
 		       path, fd == -EPERM ? "it is another user's, or others can write to it" : strerror(-fd));
 }
 
-/* Use @fd, which is not yet connected, to ask the keeper at @file. One that is ending counts as none. */
-static int ask_at(int fd, int directory, const char *file, struct oz_hello *hello, struct oz_welcome *welcome)
+static int socket_of(const struct errand *errand)
 {
-	int ret = oz_os_channel_connect(fd, directory, file) ?: ask(fd, hello, -1, welcome);
-
-	return ret == -EHOSTDOWN ? -ENOENT : ret;
+	return errand->zone ? errand->zone->fd : errand->fd;
 }
 
-/* The same for a request that makes no client. With no @file, that of the name in @hello. */
-static int ask_in_passing(int directory, const char *file, struct oz_hello *hello, struct oz_welcome *welcome)
+/* Give the errand a new socket. With @their_end, that is one of a pair. Needs oz_lock(). */
+static int renew_socket(struct errand *errand, int *their_end)
 {
-	int fd OZ_CLEANUP(close_fd) = oz_os_channel_create(NULL);
-	char hashed[OZ_SOCKET_NAME_SIZE];
+	int fd = oz_os_channel_create(their_end);
 
-	oz_socket_name(hashed, hello->bind.name);
-	return fd < 0 ? fd : ask_at(fd, directory, file ?: hashed, hello, welcome);
+	if (fd < 0 || errand->zone)
+		return fd < 0 ? fd : oz_os_move_fd(fd, errand->zone->fd);
+	oz_os_close(errand->fd);
+	errand->fd = fd;
+	return 0;
 }
 
-/* Put a new socket at the zone's descriptor. With a @keeper, start that at its other end. */
-static int renew_socket(struct oz_zone *zone, const char *keeper)
+static int hear(struct errand *errand, int timeout_ms)
 {
-	/* A child of fork() must get neither end, or they would not close when their process dies. */
-	int their_end = -1, cancel_state = oz_lock();
-	int ret = oz_os_channel_create(keeper ? &their_end : NULL), started = 0;
-
-	if (ret >= 0)
-		ret = oz_os_move_fd(ret, zone->fd);
-	if (!ret && keeper)
-		started = oz_os_keeper_start(keeper, their_end);
-	oz_os_close(their_end);
-	oz_unlock(cancel_state);
-
-	if (started)
-		return oz_fail(started == -EAGAIN || started == -ENOMEM ? started : -ENODEV,
-			       "cannot start the keeper '%s': %s%s", keeper, strerror(-started),
-			       started == -ENOENT ? "; if the file is there, the 64-bit C library is not" : "");
-	return ret ? oz_fail_call(NULL, ret, "open the zone") : 0;
+	return oz_keeper_hear(socket_of(errand), errand->hello.command, timeout_ms, &errand->welcome);
 }
 
-static int find_keeper(const struct oz_zone *zone, char path[OZ_OS_PATH_SIZE])
+/* Connecting is the one way to look for a file that the relay has too. */
+static bool has_name_file(const struct errand *errand)
+{
+	char file[OZ_NAME_FILE_SIZE];
+
+	snprintf(file, sizeof(file), ".%s", errand->socket);
+	return oz_os_channel_connect(socket_of(errand), errand->directory, file) != -ENOENT;
+}
+
+/* Ask the keeper that listens at the name. Returns its result, -ENOENT or UNATTENDED, with no message. */
+static int ask_listener(struct errand *errand)
+{
+	for (int tries = 0; tries < MOST_BIND_TRIES; tries++) {
+		int cancel_state = oz_lock(), ret = renew_socket(errand, NULL);
+
+		oz_unlock(cancel_state);
+		ret = ret ?: oz_os_channel_connect(socket_of(errand), errand->directory, errand->socket);
+		if (ret == -ENOENT || ret == -ECONNREFUSED)
+			return has_name_file(errand) ? UNATTENDED : -ENOENT;
+		ret = ret ?: oz_keeper_greet(socket_of(errand), &errand->hello, -1) ?: hear(errand, errand->timeout_ms);
+		/* It has ended, or it has died and its successor knows nothing of us. */
+		if (ret != -EHOSTDOWN)
+			return ret;
+		errand->was_cut_off = true;
+	}
+	return -EADDRINUSE;
+}
+
+static int find_keeper(uint32_t reason, char path[OZ_OS_PATH_SIZE])
 {
 	char *places OZ_CLEANUP(oz_free_memory) = NULL;
-	bool is_denied = zone->reason == OZ_REASON_NO_ACCESS;
+	bool is_denied = reason == OZ_REASON_NO_ACCESS;
 	int ret = oz_os_keeper_find(path, &places);
 
 	/* Not ENOENT, because to the caller that means a missing zone. */
 	if (ret == -ENOENT)
 		return oz_fail(is_denied ? -EACCES : -ENODEV,
 			       "cannot find objzone-keeper, which holds a zone because %s: looked %s; install it, ship it beside the program, or set OBJZONE_KEEPER to its path%s",
-			       oz_reason_text(zone->reason), places,
+			       oz_reason_text(reason), places,
 			       is_denied ? "; or run 'sudo chmod 666 " OBJZONE_DEVICE "'" : "");
 	return ret ? oz_fail_call(NULL, ret, "open the zone") : 0;
 }
 
-/* Start a keeper for a new zone. Returns 0, NAME_IS_TAKEN or a failure. */
-static int create(struct oz_zone *zone, struct oz_hello *hello, int directory)
+static int start_keeper(struct errand *errand, const char *path)
+{
+	/* A child of fork() must get neither end, or they would not close when their process dies. */
+	int their_end = -1, cancel_state = oz_lock();
+	int ret = renew_socket(errand, &their_end) ?: oz_keeper_greet(socket_of(errand), &errand->hello, errand->directory);
+	int started = ret ? 0 : oz_os_keeper_start(path, their_end);
+
+	oz_os_close(their_end);
+	oz_unlock(cancel_state);
+	if (started)
+		return oz_fail(started == -EAGAIN || started == -ENOMEM ? started : -ENODEV,
+			       "cannot start the keeper '%s': %s%s", path, strerror(-started),
+			       started == -ENOENT ? "; if the file is there, the 64-bit C library is not" : "");
+	return ret ? oz_fail_call(NULL, ret, "open the zone") : 0;
+}
+
+/* Start a keeper for the errand. This explains why none runs, and otherwise gives its bare answer in @result. */
+static int ask_new_keeper(struct errand *errand, int *result)
 {
 	char path[OZ_OS_PATH_SIZE], label[OZ_OS_PATH_SIZE + sizeof("the keeper ''")];
-	struct oz_welcome welcome = { .version = 0 };
-	int ret = find_keeper(zone, path);
+	const struct oz_welcome *welcome = &errand->welcome;
+	int ret = find_keeper(errand->hello.reason, path);
 
-	if (!ret)
-		ret = renew_socket(zone, path);
+	*result = -EHOSTDOWN;
+	for (int starts = 0; !ret && *result == -EHOSTDOWN && starts < MOST_STARTS; starts++) {
+		errand->was_cut_off |= starts;
+		ret = start_keeper(errand, path);
+		*result = ret ?: hear(errand, -1);
+	}
 	if (ret)
 		return ret;
-
-	ret = ask(zone->fd, hello, directory, &welcome);
-	if (!ret)
-		return 0;
 	snprintf(label, sizeof(label), "the keeper '%s'", path);
-	if (ret == -EEXIST && !(hello->bind.flags & OZ_EXCL))
-		return NAME_IS_TAKEN;
-	if (ret == -EHOSTDOWN && hello->bind.flags & OZ_COMMIT)
-		return oz_fail_bind(-ENOMEM, &hello->bind);
-	if (ret == -EPROTO && welcome.version && welcome.version != OBJZONE_PROTOCOL)
-		return oz_fail_protocol(label, welcome.version, OZ_KEEPER_REMEDY);
-	if (ret == -EHOSTDOWN || ret == -EPROTO)
+	if (*result == -EPROTO && welcome->version && welcome->version != OBJZONE_PROTOCOL)
+		return oz_fail_protocol(label, welcome->version, OZ_KEEPER_REMEDY);
+	if (*result == -EHOSTDOWN || *result == -EPROTO)
 		return oz_fail(-ENODEV, "%s did not start: run it with --version to see why", label);
-	if (ret == -E2BIG)
+	if (*result == -E2BIG)
 		return oz_fail(-ENOMEM,
-			       "a keeper needs the zone's size and 305 MiB of address space and of file size: raise 'ulimit -Hv' or 'ulimit -Hf'");
-	if (ret == -ENOMEDIUM)
-		return oz_fail(-ENODEV, "the keeper needs /proc: mount that");
-	return oz_fail_bind(ret, &hello->bind);
+			       "a keeper needs 17/16 of the zone's size and 340 MiB of address space, and files as large: raise 'ulimit -Hv' or 'ulimit -Hf'");
+	return *result == -ENOMEDIUM ? oz_fail(-ENODEV, "the keeper needs /proc: mount that") : 0;
+}
+
+/* Ask the name's keeper, or a new one if it has a file but none, or if that @may_create it. Results are as above. */
+static int run_errand(struct errand *errand, bool may_create, int *result)
+{
+	for (int tries = 0; tries < MOST_BIND_TRIES; tries++) {
+		int ret;
+
+		*result = ask_listener(errand);
+		if (*result != UNATTENDED && !(*result == -ENOENT && may_create))
+			break;
+		ret = ask_new_keeper(errand, result);
+		if (ret || *result != -EADDRINUSE)
+			return ret;
+	}
+	return 0;
+}
+
+/* The errand is about the zone that has this @name. */
+static int address_errand(struct errand *errand, const char *name, char path[OZ_OS_PATH_SIZE], bool may_create)
+{
+	const char *text = errand->hello.command == OBJZONE_IOC_INFO ? errand->socket : name;
+
+	oz_socket_name(errand->socket, name);
+	memcpy(errand->hello.bind.name, text, strlen(text) + 1);
+	return open_directory(path, may_create, &errand->directory);
+}
+
+static int fail_answer(int error, const struct errand *errand, const struct objzone_bind *bind)
+{
+	return error == -EPROTO ? oz_fail_keeper(&errand->welcome) : oz_fail_bind(error == -EBUSY ? -EHOSTDOWN : error, bind);
 }
 
 int oz_keeper_bind(struct oz_zone *zone, const struct objzone_bind *bind)
 {
-	struct oz_hello hello = { .command = OBJZONE_IOC_BIND, .reason = zone->reason, .bind = *bind };
 	bool may_create = bind->flags & OZ_CREATE || !*bind->name;
-	int directory OZ_CLEANUP(close_fd) = -1;
-	char path[OZ_OS_PATH_SIZE], file[OZ_SOCKET_NAME_SIZE];
-	struct oz_welcome welcome = { .version = 0 };
-	int ret;
+	ERRAND(errand, OBJZONE_IOC_BIND);
+	char path[OZ_OS_PATH_SIZE];
+	int ret, result = -ENOENT;
 
 	if (bind->size > OBJZONE_ZONE_MAX)
 		return oz_fail_bind(-EFBIG, bind);
+	errand.zone = zone;
+	errand.hello.reason = zone->reason;
+	errand.hello.bind = *bind;
 	if (bind->flags & OZ_PRIVATE)
-		return create(zone, &hello, -1);
-	ret = open_directory(path, may_create, &directory);
-	if (ret)
+		return ask_new_keeper(&errand, &result) ?: result ? fail_answer(result, &errand, bind) : 0;
+	ret = address_errand(&errand, bind->name, path, may_create);
+	if (!ret && errand.directory >= 0)
+		ret = run_errand(&errand, may_create, &result);
+	if (ret || !result)
 		return ret;
-	if (directory < 0)
-		return oz_fail_no_zone(bind->name, path);
+	return result == -ENOENT ? oz_fail_no_zone(bind->name, path) : fail_answer(result, &errand, bind);
+}
 
-	oz_socket_name(file, bind->name);
-	for (int tries = 0; tries < MOST_BIND_TRIES; tries++) {
-		ret = ask_at(zone->fd, directory, file, &hello, &welcome);
-		if (ret != -ENOENT)
-			return ret ? fail_answer(ret, &welcome, bind) : 0;
-		if (!may_create)
-			return oz_fail_no_zone(bind->name, path);
-		ret = create(zone, &hello, directory);
-		if (ret != NAME_IS_TAKEN)
-			return ret;
-		ret = renew_socket(zone, NULL);
-		if (ret)
-			return ret;
-	}
-	return oz_fail_bind(-EADDRINUSE, bind);
+static int take_name_file(struct oz_zone *zone, const struct oz_welcome *welcome, const int *fds)
+{
+	(void)welcome;
+	oz_keeper_hold(zone, OZ_HELD_NAME, fds[0]);
+	return 0;
 }
 
 int oz_keeper_publish(struct oz_zone *zone, const struct objzone_bind *wanted)
 {
-	struct oz_hello hello = { .command = OBJZONE_IOC_INFO, .bind.flags = wanted->flags & OZ_KEEP };
-	struct oz_welcome welcome = { .version = 0 };
-	int directory OZ_CLEANUP(close_fd) = -1;
+	struct oz_hello hello = { .command = OBJZONE_IOC_PUBLISH, .bind.flags = wanted->flags & OZ_KEEP };
+	ERRAND(errand, OBJZONE_IOC_INFO);
 	char path[OZ_OS_PATH_SIZE];
-	int ret = open_directory(path, true, &directory);
+	int ret = address_errand(&errand, wanted->name, path, true);
 
 	if (ret)
 		return ret;
-	memcpy(hello.bind.name, wanted->name, sizeof(hello.bind.name));
 	/* A keeper whose last client has just died still has the name. Asking it waits for its end. */
-	ret = ask_in_passing(directory, NULL, &hello, &welcome);
-	if (ret != -ENOENT)
-		return fail_answer(ret ? ret : -EEXIST, &welcome, wanted);
-	hello.command = OBJZONE_IOC_PUBLISH;
-	ret = oz_keeper_owns_fd(zone) ? ask(zone->fd, &hello, directory, &welcome) : -EBADF;
-	return ret ? fail_answer(ret, &welcome, wanted) : 0;
+	ret = ask_listener(&errand);
+	if (ret != -ENOENT && ret != UNATTENDED)
+		return fail_answer(ret ? ret : -EEXIST, &errand, wanted);
+	memcpy(hello.bind.name, wanted->name, sizeof(hello.bind.name));
+	ret = !oz_keeper_owns_fd(zone) ? -EBADF : oz_keeper_greet(zone->fd, &hello, errand.directory) ?:
+	      oz_keeper_hear_files(zone, hello.command, -1, take_name_file);
+	if (ret == -EHOSTDOWN)
+		return oz_fail_call(zone, ret, "name the zone");
+	return ret ? fail_answer(ret, &errand, wanted) : 0;
 }
 
 int oz_keeper_remove(const char *name)
 {
-	struct oz_hello hello = { .command = OBJZONE_IOC_REMOVE };
-	struct oz_welcome welcome = { .version = 0 };
-	int directory OZ_CLEANUP(close_fd) = -1;
+	ERRAND(look, OBJZONE_IOC_INFO);
+	ERRAND(errand, OBJZONE_IOC_REMOVE);
 	char path[OZ_OS_PATH_SIZE];
-	int ret = open_directory(path, false, &directory);
+	int ret = address_errand(&look, name, path, false) ?: address_errand(&errand, name, path, false), result = -ENOENT;
 
-	if (ret)
+	/* Looking first waits for a keeper that is ending. So one that goes in the middle of the removal has done it. */
+	if (!ret && look.directory >= 0 && errand.directory >= 0 && ask_listener(&look) != -ENOENT)
+		ret = run_errand(&errand, false, &result);
+	if (ret || !result || (result == -ENOENT && errand.was_cut_off))
 		return ret;
-	memcpy(hello.bind.name, name, strlen(name) + 1);
-	ret = directory < 0 ? -ENOENT : ask_in_passing(directory, NULL, &hello, &welcome);
-	if (ret == -EPROTO)
-		return oz_fail_keeper(&welcome);
-	return ret ? oz_fail_remove(ret, name) : 0;
+	return result == -EPROTO ? oz_fail_keeper(&errand.welcome) : oz_fail_remove(result, name);
 }
 
 struct listing {
-	int directory;
+	struct errand *errand;
 	struct oz_array *zones;
+	bool has_failed;
 };
 
+/* The directory may be one in which other programs have files too. */
 static int list_zone(const char *file, void *arg)
 {
-	struct oz_hello hello = { .command = OBJZONE_IOC_INFO };
-	const struct listing *listing = arg;
+	struct listing *listing = arg;
+	struct errand *errand = listing->errand;
 	struct oz_listed_zone listed;
-	struct oz_welcome welcome = { .version = 0 };
-	int ret = ask_in_passing(listing->directory, file, &hello, &welcome);
+	int ret, result;
 
+	if (*file != '.' || !oz_is_socket_name(file + 1))
+		return 0;
+	memcpy(errand->socket, file + 1, sizeof(errand->socket));
+	memcpy(errand->hello.bind.name, errand->socket, sizeof(errand->socket));
+	ret = run_errand(errand, false, &result);
+	/* A new keeper can read what the name's file says of it. */
+	if (!ret && result == -ETIMEDOUT)
+		ret = ask_new_keeper(errand, &result);
+	listing->has_failed = ret;
 	/* Games ship keepers of their own, and one of another release must not spoil the list. */
-	if (ret)
-		return ret == -ENOENT || ret == -EPROTO ? 0 : ret;
-	listed = (struct oz_listed_zone){ welcome.info.zone, OZ_KEEPER, welcome.reason };
+	if (ret || result == -ENOENT || result == -EPROTO || result == -EMEDIUMTYPE)
+		return ret;
+	if (result && result != -EADDRINUSE)
+		return result;
+	listed = (struct oz_listed_zone){ errand->welcome.info.zone, OZ_KEEPER, errand->welcome.reason };
 	return oz_array_append(listing->zones, &listed);
-}
-
-static bool is_hashed(const char *file)
-{
-	return strspn(file, "0123456789abcdef") == OZ_SOCKET_NAME_SIZE - 1 && !file[OZ_SOCKET_NAME_SIZE - 1];
-}
-
-/* The directory may be one in which other programs have sockets too. */
-static int list_if_ours(const char *file, void *listing)
-{
-	return is_hashed(file) ? list_zone(file, listing) : 0;
 }
 
 int oz_keeper_list(struct oz_array *zones)
 {
-	int directory OZ_CLEANUP(close_fd) = -1;
+	ERRAND(errand, OBJZONE_IOC_INFO);
+	struct listing listing = { &errand, zones, false };
 	char path[OZ_OS_PATH_SIZE];
-	int ret = open_directory(path, false, &directory);
+	int ret = open_directory(path, false, &errand.directory);
 
-	if (ret || directory < 0)
+	if (ret || errand.directory < 0)
 		return ret;
-	ret = oz_os_directory_visit(directory, list_if_ours, &(struct listing){ directory, zones });
-	return ret ? oz_fail_errno(ret, "list zones") : 0;
+	errand.timeout_ms = LISTING_PATIENCE_MS;
+	ret = oz_os_directory_visit(errand.directory, list_zone, &listing);
+	return ret && !listing.has_failed ? oz_fail_errno(ret, "list zones") : ret;
 }
 
-/* A keeper of another protocol counts, so that an open is refused, and makes no second zone. */
+/* A zone that is lost, stuck or of another protocol counts, so that an open is refused, and makes no second one. */
 bool oz_keeper_has_zone(const char *name)
 {
-	struct oz_hello hello = { .command = OBJZONE_IOC_INFO };
+	ERRAND(errand, OBJZONE_IOC_INFO);
 	char path[OZ_OS_PATH_SIZE];
-	int ret, directory OZ_CLEANUP(close_fd) = oz_os_directory_open(path, false);
-	struct oz_welcome welcome;
+	int result = -ENOENT;
+	OZ_KEEP_ERROR;
 
-	if (directory < 0)
+	errand.timeout_ms = LISTING_PATIENCE_MS;
+	if (address_errand(&errand, name, path, false) || errand.directory < 0 || run_errand(&errand, false, &result))
 		return false;
-	memcpy(hello.bind.name, name, strlen(name) + 1);
-	ret = ask_in_passing(directory, NULL, &hello, &welcome);
-	return !ret || ret == -EPROTO;
+	return !result || result == -ETIMEDOUT || result == -EPROTO || result == -EMEDIUMTYPE;
 }

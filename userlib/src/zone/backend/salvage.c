@@ -1,21 +1,47 @@
 // SPDX-License-Identifier: MIT
-/* Reading a zone whose keeper has died, so that it can be saved: a core takes over its ledger. */
+/* Reading a zone whose keeper and standby have died, so that it can be saved: a core takes over its ledger. */
 #include "core/block.h"
 #include "zone/backend/keeper.h"
 #include "zone/backend/local.h"
 
-/* A block that the keeper was making or releasing is no object, whatever its header has become. */
-static int add_block(struct ozc_access *access, uint64_t changing, uint32_t start, uint32_t end)
+static int add_block(struct ozc_zone *core, uint32_t start, uint32_t end)
 {
-	struct objzone_extent extent = { ozc_handle_at(start), (end - start) * OBJZONE_GRANULE };
-	int ret = ozc_block_restore(access->zone, &extent);
+	return ozc_block_restore(core, &(struct objzone_extent){ ozc_handle_at(start), (end - start) * OBJZONE_GRANULE });
+}
+
+/* A block that the keeper was making or releasing is no object, whatever its header has become. */
+static int drop_unfinished(struct ozc_access *access, const struct oz_change *change)
+{
+	uint32_t end = change->at + (change->kind == OZ_SWAPPED_HEADER ? 1 : change->granules * change->count);
+	struct ozc_fit *fit = &access->zone->fit;
 	struct ozc_block block;
 
-	if (ret || start < (uint32_t)changing || start >= changing >> 32)
-		return ret;
-	ret = ozc_block_read(access, start, &block);
-	if (!ret && block.status == OBJZONE_BLOCK_DAMAGED)
-		ozc_fit_release(&access->zone->fit, start, end - start, 1);
+	for (uint32_t start = change->at; start < fit->high_water; start += block.granules) {
+		int ret;
+
+		start = ozc_fit_next(fit, start, end);
+		if (start == OZC_FIT_NONE)
+			break;
+		ret = ozc_block_read(access, start, &block);
+		if (ret)
+			return ret;
+		if (block.status == OBJZONE_BLOCK_DAMAGED)
+			ozc_fit_release(fit, start, block.granules, 1);
+	}
+	return 0;
+}
+
+static int read_journal(const struct oz_ledger *ledger, int fd, struct ozc_access *access)
+{
+	int ret = 0;
+
+	for (uint32_t index = 0; !ret && index < ledger->journal_length; index++) {
+		struct oz_change change;
+
+		ret = oz_os_read_at(fd, &change, sizeof(change), OZ_LEDGER_JOURNAL + (uint64_t)index * sizeof(change));
+		if (!ret && change.kind != OZ_WROTE_LEDGER)
+			ret = drop_unfinished(access, &change);
+	}
 	return ret;
 }
 
@@ -35,9 +61,10 @@ static int read_blocks(const struct oz_ledger *ledger, int fd, struct ozc_zone *
 		if (ret || (granule < granules && bits[bit / 8] >> bit % 8 & 1))
 			continue;
 		if (granule - start >= 2)
-			ret = add_block(&access, ledger->changing, start, granule);
+			ret = add_block(core, start, granule);
 		start = granule;
 	}
+	ret = ret ?: read_journal(ledger, fd, &access);
 	ozc_access_end(&access);
 	return ret;
 }
@@ -56,7 +83,7 @@ static int read_name(int fd, uint32_t index, struct ozc_zone *core)
 	entry.serial = (uint32_t)(record.ref >> 32);
 	entry.space = record.space;
 	memcpy(entry.name, record.name, sizeof(entry.name) - 1);
-	return ozc_name_copy(core, &entry);
+	return ozc_name_adopt(core, &entry, 0);
 }
 
 /* Nothing changes the ledger any more, so it is read once. Threads that race here read the same. */
@@ -69,7 +96,7 @@ static struct oz_local *salvage(struct oz_zone *zone, struct oz_keeper *keeper)
 		.last_serial = ledger->last_serial,
 	};
 	struct oz_local *first = NULL, *local = oz_local_create(zone, &counters, true);
-	int ret, fd = oz_held_fd(zone, OZ_FD_LEDGER);
+	int ret, fd = oz_held_fd(zone, OZ_HELD_LEDGER);
 
 	if (!local)
 		return ERR_PTR(-ENOMEM);
@@ -102,8 +129,10 @@ int oz_salvage_call(struct oz_zone *zone, unsigned int command, void *arg)
 		*(struct objzone_info *)arg = keeper->info;
 		return 0;
 	}
-	if (!is_in_ledger(command))
+	if (!is_in_ledger(command)) {
+		zone->lost_calls++;
 		return -EHOSTDOWN;
+	}
 	if (!local)
 		local = salvage(zone, keeper);
 	return IS_ERR(local) ? PTR_ERR(local) : oz_local_run(local, command, arg);
