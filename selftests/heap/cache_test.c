@@ -81,8 +81,10 @@ static void play_frame(struct oz_zone *zone, uint64_t *random)
 		*slot = must_alloc(zone, size, i % 50 ? 0 : OZ_UNINIT);
 		MUST(oz_size_of(zone, *slot) == size);
 	}
-	for (uint32_t size = 1024; size <= 64 * KiB; size *= 2)
+	for (uint32_t size = 1024; size <= 64 * KiB; size *= 2) {
 		MUST((buffer = oz_realloc(zone, buffer, size, OZ_UNINIT)));
+		memset(oz_ptr(zone, buffer), 1, size);
+	}
 	MUST(oz_realloc(zone, buffer, 40 * KiB, 0) == buffer && !oz_free(zone, buffer));
 }
 

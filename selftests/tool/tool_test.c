@@ -203,14 +203,19 @@ TEST_F(tool, sizes_read_as_people_type_them)
 
 TEST_F(tool, clients_and_heap_show_what_is_held)
 {
+	struct oz_zone *debugged;
 	char expected[200];
 
 	snprintf(expected, sizeof(expected),
 		 "[{\"id\": 1, \"pid\": %d, \"width\": %d, \"readonly\": false, \"objects\": 1, \"owned_bytes\": 32, \"cached_bytes\": %d}]",
 		 getpid(), MY_WIDTH, (int)stat_of(self->zone).cached_bytes);
 	EXPECT_TOOL(0, expected, "clients world --json");
-	ASSERT_OK(oz_free(self->zone, must_alloc(self->zone, 2000, 0)));
+	/* Only what is held back for debugging shows as cached. */
+	ASSERT_OK(setenv("OBJZONE_DEBUG", "1", 1));
+	debugged = second_client(self->zone, 0);
+	ASSERT_OK(unsetenv("OBJZONE_DEBUG") || oz_free(debugged, must_alloc(debugged, 30000, 0)));
 	EXPECT_TOOL(0, "cccccccc", "heap world");
+	oz_close(debugged);
 	EXPECT_TOOL(0, "clients     1", "stat world");
 }
 
@@ -500,11 +505,13 @@ TEST_F(tool, a_snapshot_hides_nothing_and_changes_nothing)
 	EXPECT_TOOL(1, "its owner, 99, is not a client", "check world");
 	EXPECT_TOOL(3, "names an owner that is not a client", "diff before world");
 
-	ASSERT_OK(oz_free(zone, cached));
 	header_at(oz_ptr(zone, above))->size++;
 	snprintf(expected, sizeof(expected), "its lower neighbour is %#x", cached);
 	EXPECT_TOOL(1, expected, "check world --live");
 	EXPECT_TOOL(1, expected, "check world");
+	ASSERT_OK(oz_free(zone, cached));
+	EXPECT_TOOL(1, "a freed object may have overrun", "check world --live");
+	EXPECT_TOOL(1, "a freed object may have overrun", "check world");
 
 	ASSERT_OK(oz_block_foreach(zone, spoil_record_header, zone));
 	EXPECT_EQ(0, shell("for verb in check leaks show; do "

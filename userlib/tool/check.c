@@ -4,7 +4,6 @@
 struct checker {
 	struct oz_zone *zone;
 	struct oz_block_info block;
-	oz_handle below;
 	uint64_t objects;
 	bool has_damage;
 	json_t *problems;
@@ -86,29 +85,22 @@ static struct oz_block_info with_orphans_told(struct oz_zone *zone,
 	return *block;
 }
 
-/* What overran may be a freed block that a thread has cached, which a snapshot leaves out. */
-static oz_handle lower_neighbour(const struct checker *checker)
-{
-	struct oz_block_info live;
-
-	/* A handle is an offset plus one, so this is the byte before the header. */
-	if (checker->block.offset &&
-	    !oz_block_at(original_of(checker->zone), checker->block.offset, &live))
-		return live.object;
-	return checker->below;
-}
-
+/* What overran may be an object that a snapshot leaves out, so this asks the zone itself. */
 static void report_damage(struct checker *checker)
 {
-	oz_handle object = checker->block.object, below = lower_neighbour(checker);
+	oz_handle object = checker->block.object;
+	struct oz_block_info below;
+	char *suspect;
 
-	if (below)
-		report(checker, "damaged", NULL,
-		       format("%#x: its header has been overwritten; its lower neighbour is %#x",
-			      object, below));
+	/* A handle is an offset plus one, so this is the byte before the header. */
+	if (!checker->block.offset)
+		suspect = format("it has no lower neighbour");
+	else if (oz_block_at(original_of(checker->zone), checker->block.offset, &below))
+		suspect = format("the space below it is free, so a freed object may have overrun");
 	else
-		report(checker, "damaged", NULL,
-		       format("%#x: its header has been overwritten", object));
+		suspect = format("its lower neighbour is %#x", below.object);
+	report(checker, "damaged", NULL, format("%#x: its header has been overwritten; %s", object, suspect));
+	free(suspect);
 }
 
 static int check_block(const struct oz_block_info *listed, void *arg)
@@ -133,7 +125,6 @@ static int check_block(const struct oz_block_info *listed, void *arg)
 	else if (is_object(block) && block->type)
 		report(checker, "mistyped", NULL,
 		       format("%#x: its type, %u, is unknown or larger than it", block->object, block->type));
-	checker->below = block->object;
 	return 0;
 }
 

@@ -7,6 +7,9 @@
 
 #include "heap/cache/cache.h"
 
+/* Beside filling a longer block, a round trip costs nothing. Cached, it would push new objects far up the zone. */
+#define LONGEST_KEPT	(8U << 20)
+
 /* A thread keeps this much more than it has drawn, so one that only frees hoards little. */
 #define SPARE_BYTES	(4U << 20)
 
@@ -154,7 +157,7 @@ void oz_odd_put(struct oz_zone *zone, struct oz_odd_blocks *odd, struct objzone_
 	count_slack(odd, slack_of(block.length, size), 0);
 	if (odd->count == OZ_ODD_BLOCKS)
 		oz_odd_flush(zone, odd, OBJZONE_MAX_FLUSH);
-	if ((uint64_t)odd->bytes + block.length > (uint64_t)odd->drawn + SPARE_BYTES) {
+	if (block.length > LONGEST_KEPT || (uint64_t)odd->bytes + block.length > (uint64_t)odd->drawn + SPARE_BYTES) {
 		oz_blocks_flush(zone, &block.handle, 1);
 		return;
 	}
