@@ -187,7 +187,7 @@ static void clear_zone(void)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	if (!keeper.base) {
-		struct oz_hello create = { OBJZONE_PROTOCOL, OBJZONE_IOC_BIND, 64, 0, { .size = SIZE, .flags = OBJZONE_PRIVATE } };
+		struct oz_hello create = { OBJZONE_PROTOCOL, OBJZONE_IOC_BIND, 64, 0, { .size = SIZE, .flags = OBJZONE_PRIVATE }, 0 };
 		struct connection *creator;
 
 		memset(sockets, -1, sizeof(sockets));

@@ -32,7 +32,7 @@ static bool still_serves(struct oz_zone *zone)
 
 static struct oz_hello hello_for(uint32_t command, uint32_t flags)
 {
-	return (struct oz_hello){ OBJZONE_PROTOCOL, command, 64, 0, { .flags = flags, .name = "world" } };
+	return (struct oz_hello){ OBJZONE_PROTOCOL, command, 64, 0, { .flags = flags, .name = "world" }, 0 };
 }
 
 static void send_with(int fd, const void *bytes, size_t size, const int *fds, size_t count)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A zone can be saved wherever its keeper is killed with its standby. This single-steps the keeper,
- * and after each instruction has a client save as if it had died there.
+ * and after each instruction that changes anything has a client save as if it had died there.
  */
 #include <sys/mman.h>
 
@@ -35,7 +35,7 @@ static void change_everything(struct oz_zone *zone, int socket)
 	hear(socket);
 	MUST(oz_realloc(zone, large, LARGE - 3000, 0) == large && oz_realloc(zone, large, LARGE, 0) == large);
 	MUST(!oz_name_publish(zone, "passing", named) && !oz_name_remove(zone, "passing"));
-	MUST(!oz_free(zone, large) && oz_alloc(zone, LARGE, OZ_OWNED));
+	MUST(!oz_free(zone, large) && !oz_flush(zone) && oz_alloc(zone, LARGE, OZ_OWNED));
 	MUST(!oz_free(zone, must_alloc(zone, 2000, 0)) && !oz_free(zone, named) && !oz_flush(zone));
 	oz_close(zone);
 	tell(socket, 0);
@@ -49,6 +49,28 @@ static void save_as_if_dead(struct oz_zone *zone, int file)
 	link->error = -EHOSTDOWN;
 	oz_local_destroy(atomic_exchange(&link->salvaged, NULL));
 	MUST(!lseek(file, 0, SEEK_SET) && !ftruncate(file, 0) && !oz_save_fd(zone, file));
+}
+
+/*
+ * Whether anything that a save reads has changed. With a save at every step, the keeper could
+ * never read the clock, which starts again whenever a tick has come in between.
+ */
+static bool has_changed(struct oz_zone *zone)
+{
+	static const uint64_t parts[] = { 0, OZ_LEDGER_BLOCK_MAP, OZ_LEDGER_NAMES, OZ_LEDGER_JOURNAL };
+	static char zone_seen[2 * LARGE], ledger_seen[ARRAY_SIZE(parts)][4096];
+	bool differs = memcmp(zone_seen, oz_ptr(zone, 1), sizeof(zone_seen)) != 0;
+
+	MUST(oz_ledger_of(zone)->high_water <= sizeof(zone_seen));
+	memcpy(zone_seen, oz_ptr(zone, 1), sizeof(zone_seen));
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		char part[sizeof(*ledger_seen)];
+
+		MUST(!oz_os_read_at(oz_held_fd(zone, OZ_HELD_LEDGER), part, sizeof(part), parts[i]));
+		differs |= memcmp(ledger_seen[i], part, sizeof(part)) != 0;
+		memcpy(ledger_seen[i], part, sizeof(part));
+	}
+	return differs;
 }
 
 /* The client is stopped too, since a save fails if it sees objects come and go. */
@@ -85,6 +107,8 @@ TEST(a_save_is_whole_at_every_instruction_of_the_keeper)
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 	for (; oz_ledger_of(zone)->anchor.status.departures < 2; steps++) {
 		step_alone(keeper, client);
+		if (!has_changed(zone))
+			continue;
 		save_as_if_dead(zone, file);
 		loaded = oz_save_open(path);
 		ASSERT_TRUE(loaded && oz_name_find(loaded, "lasting") == lasting && is_painted(loaded, lasting, 3000, 0));

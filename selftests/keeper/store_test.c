@@ -116,8 +116,14 @@ TEST_F(kept, outlasts_the_signals_that_end_a_service)
 
 TEST_F(kept, is_stored_by_a_successor)
 {
-	oz_close(self->zone);
-	close_and_await_storing(NULL, kill_keeper(self->keeper));
+	pid_t successor;
+
+	/* As if it had been storing the zone. */
+	ASSERT_EQ(0, shell("echo half >%s.new", self->file));
+	successor = kill_keeper(self->keeper);
+	settle(self->zone);
+	EXPECT_EQ(2, count_files("zones"));
+	close_and_await_storing(self->zone, successor);
 	EXPECT_TRUE(peer_succeeds(peer_start("save_it", NULL, MY_WIDTH)));
 	EXPECT_EQ(0, shell("cmp before after"));
 }
@@ -133,7 +139,8 @@ TEST_F(kept, is_reported_as_lost_until_it_is_loaded_or_removed)
 	EXPECT_EQ(OZ_KEEP | OZ_LOST, listed().flags);
 	EXPECT_EQ(0, shell("objzone ls | grep -q 'keeper (lost) *world$' && objzone ls --json | grep -q '\"trouble\": *\"lost\"'"));
 
-	zone = oz_load("before", "world", OZ_KEEP);
+	ASSERT_EQ(0, shell("objzone load before world"));
+	zone = oz_open("world", 0, 0);
 	ASSERT_NE(NULL, zone);
 	kill_keeper_and_standby(keeper_of("world"));
 	oz_close(zone);
@@ -161,6 +168,7 @@ TEST_F(kept, is_refused_if_its_file_is_cut_short_or_of_another_protocol)
 	file = read_file(self->file);
 	write_file(self->file, file.bytes, file.size - 1);
 	EXPECT_EQ(EOWNERDEAD, ERRNO_OF_NULL(oz_open("world", MiB, OZ_CREATE)));
+	EXPECT_EQ(OZ_KEEP | OZ_LOST, listed().flags);
 	file.bytes[0]++;
 	write_file(self->file, file.bytes, file.size);
 	EXPECT_EQ(EPROTO, ERRNO_OF_NULL(oz_open("world", MiB, OZ_CREATE)));

@@ -108,6 +108,12 @@ static void *open_by_name(void *unused UNUSED)
 	return oz_open("world", 0, 0);
 }
 
+static void *start_polling(void *unused UNUSED)
+{
+	blocked_thread = gettid();
+	return oz_peer_fd(stuck_zone) >= 0 ? stuck_zone : NULL;
+}
+
 static pthread_t start_blocked(void *(*run)(void *))
 {
 	pthread_t thread;
@@ -123,7 +129,7 @@ static pthread_t start_blocked(void *(*run)(void *))
 TEST_F(stuck, calls_with_no_timeout_wait_and_hold_up_nothing_else)
 {
 	struct oz_zone *other;
-	pthread_t threads[3];
+	pthread_t threads[4];
 	struct peer child;
 	void *result;
 
@@ -131,6 +137,7 @@ TEST_F(stuck, calls_with_no_timeout_wait_and_hold_up_nothing_else)
 	threads[0] = start_blocked(allocate);
 	threads[1] = start_blocked(share);
 	threads[2] = start_blocked(open_by_name);
+	threads[3] = start_blocked(start_polling);
 	time_out_everywhere(self->zone, self->shared, self->port);
 
 	other = oz_open("other", MiB, OZ_CREATE);
@@ -147,6 +154,28 @@ TEST_F(stuck, calls_with_no_timeout_wait_and_hold_up_nothing_else)
 	ASSERT_EQ(0, kill(self->keeper, SIGCONT));
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		EXPECT_TRUE(!pthread_join(threads[i], &result) && result);
+}
+
+static int count_departure(const struct oz_peer_event *event, void *count)
+{
+	*(int *)count += event->kind == OZ_PEER_LEFT;
+	return 0;
+}
+
+TEST_F(stuck, a_dispatch_returns_and_loses_no_event)
+{
+	int events, departures = 0;
+
+	ASSERT_EQ(0, kill(self->keeper, SIGCONT));
+	events = oz_peer_fd(self->zone);
+	stop_keeper(self->keeper);
+	peer_kill(self->holder);
+	for (int i = 0; i < 3; i++)
+		ASSERT_OK(oz_peer_dispatch(self->zone, count_departure, &departures));
+	ASSERT_EQ(0, kill(self->keeper, SIGCONT));
+	while (!departures && is_readable(events, -1))
+		ASSERT_OK(oz_peer_dispatch(self->zone, count_departure, &departures));
+	EXPECT_EQ(1, departures);
 }
 
 TEST_F(stuck, its_zone_can_be_closed)

@@ -3,10 +3,12 @@
 #include <stdatomic.h>
 
 #include <objzone/arena.h>
+#include <objzone/container.h>
 #include <objzone/name.h>
 #include <objzone/peer.h>
 #include <objzone/sync.h>
 #include <objzone/tx.h>
+#include <objzone/type.h>
 
 #include "harness.h"
 #include "keepers.h"
@@ -68,11 +70,21 @@ static void name_and_move(struct oz_zone *zone)
 	MUST(!oz_name_remove(zone, "a name of several words") && !oz_free(zone, moved));
 }
 
+static oz_type label_type(struct oz_zone *zone)
+{
+	struct label { struct oz_text text; };
+	static const struct oz_field fields[] = { OZ_FIELD(struct label, text, OZ_TEXT) };
+
+	return OZ_TYPE_REGISTER(zone, "label", struct label, 0, fields);
+}
+
+/* The text's storage is found by a second pass of the sweep. */
 static void fill_an_arena(struct oz_zone *zone)
 {
 	oz_arena arena = oz_arena_create(zone, 0);
+	oz_handle label = oz_arena_type_alloc(zone, arena, label_type(zone));
 
-	MUST(arena && oz_arena_alloc(zone, arena, 100, 0) && oz_arena_alloc(zone, arena, 2 * LARGE, OZ_UNINIT));
+	MUST(label && !oz_text_set(zone, oz_ptr(zone, label), (char[100]){ 0 }, 100));
 	MUST(!oz_arena_free(zone, arena));
 }
 
@@ -169,7 +181,7 @@ TEST_F(takeover, works_wherever_the_keeper_is_killed)
 			kill_during(&errand, &self->keeper, made * stops / kills, random_below(&random, MOST_STEPS));
 			after = totals_of(zone);
 			ASSERT_EQ(serials, after.last_serial - before.last_serial);
-			ASSERT_TRUE(after.blocks == 1 && after.block_bytes == before.block_bytes && after.free_blocks == 1 &&
+			ASSERT_TRUE(after.blocks == before.blocks && after.block_bytes == before.block_bytes && after.free_blocks == before.free_blocks &&
 				    after.largest_free == before.largest_free)
 				TH_LOG("errand %zu, kill %u", i, made);
 			ASSERT_TRUE(stat_of(zone).clients == 1 && oz_name_find(zone, "lasting") == lasting && !oz_check(zone));
@@ -302,6 +314,25 @@ TEST_F(takeover, finds_a_client_that_died_with_the_keeper)
 	ASSERT_OK(oz_peer_dispatch(self->zone, count_departure, &departures));
 	EXPECT_EQ(1, departures);
 	EXPECT_FALSE(is_readable(events, 0));
+}
+
+/* The library passes over the successor's notice while it waits for an answer, as a load does for its name. */
+TEST_F(takeover, repeats_a_notice_that_lies_before_an_answer)
+{
+	int fd = connect_to("world");
+	struct oz_hello hello = { OBJZONE_PROTOCOL, OBJZONE_IOC_BIND, 64, 0, { .name = "world" }, 0 };
+	struct oz_welcome welcome;
+
+	for (int i = 0; i < 2; i++, hello.command = OZ_KEEPER_ATTACH)
+		ASSERT_TRUE(send(fd, &hello, sizeof(hello), 0) > 0 && recv(fd, &welcome, sizeof(welcome), 0) == sizeof(welcome));
+	settle(self->zone);
+	kill_keeper(self->keeper);
+	settle(self->zone);
+	hello.command = OBJZONE_IOC_PUBLISH;
+	ASSERT_GT(send(fd, &hello, sizeof(hello), 0), 0);
+	ASSERT_EQ(1, recv(fd, &welcome, sizeof(welcome), 0));
+	ASSERT_EQ(sizeof(welcome), recv(fd, &welcome, sizeof(welcome), 0));
+	EXPECT_EQ(1, recv(fd, &welcome, sizeof(welcome), 0));
 }
 
 static pid_t replace_standby(pid_t keeper)

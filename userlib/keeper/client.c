@@ -137,13 +137,22 @@ int client_join(struct connection *client, u32 width, bool readonly)
 	return 0;
 }
 
-/* It has set its mailbox's @has_missed. */
-void client_catch_up(struct connection *client)
+/* It may have written its id into the zone, without waiting for its lease. */
+static void note_active(const struct connection *client)
 {
 	if (client->state == LIVE && !client->core.readonly)
 		keeper.core.last_active = max(keeper.core.last_active, client->core.owner.id);
+}
+
+/* It has set its mailbox's @has_missed. A reader can wake nobody else. */
+void client_catch_up(struct connection *client)
+{
+	note_active(client);
 	ledger_commit();
 	client->mailbox->has_missed = false;
+	notify_again(client);
+	if (client->core.readonly)
+		return;
 	sleepers_wake_all();
 	for (u32 slot = 1; slot <= books()->tables[CLIENTS].count; slot++) {
 		if (clients[slot])
@@ -234,6 +243,8 @@ void connection_hang_up(struct connection *connection)
 		return;
 	connection->has_hung_up = true;
 	mailbox_unwatch(connection);
+	if (connection->mailbox && (connection->mailbox->has_missed || connection->mailbox->posted != connection->taken))
+		note_active(connection);
 
 	if (connection->state == LIVE) {
 		/* Its process may live long, and nothing else would finish the arena that it is freeing. */

@@ -26,8 +26,14 @@ static int run_steps(struct ozc_call *call)
 {
 	int ret = -EAGAIN;
 
-	for (int steps = SWEEP_STEPS; steps && ret == -EAGAIN; steps--)
+	for (int steps = SWEEP_STEPS; steps && ret == -EAGAIN; steps--) {
 		ret = ozc_call_step(call);
+		/* Later steps take regions out, which no journal has. So a successor must know that this has begun. */
+		if (call->ending) {
+			client_record(container_of(call, struct connection, call));
+			ledger_commit();
+		}
+	}
 	return ret;
 }
 

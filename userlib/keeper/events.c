@@ -47,6 +47,13 @@ void notify(struct connection *client)
 		client->is_notified = send(client->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }
 
+/* The client may have taken the last byte, and not acknowledged. */
+void notify_again(struct connection *client)
+{
+	client->is_notified = false;
+	notify(client);
+}
+
 void notify_pollers(void)
 {
 	while (!LIST_EMPTY(&pollers))

@@ -58,6 +58,8 @@ static int fetch(struct connection *first, const struct oz_hello *hello, struct 
 	socket_id = books()->socket_id;
 	ret = zone_commit_memory() ?: zone_fetch();
 	books()->socket_id = socket_id;
+	if (ret == -EOWNERDEAD)
+		name_file_write(held_fd(LISTENER_SLOT, NAME_FILE), false);
 	first->by_name = true;
 	ret = ret ?: zone_rebuild() ?: client_join(first, hello->width, hello->bind.flags & OBJZONE_RDONLY);
 	if (ret)

@@ -27,6 +27,9 @@ static void answer_with(struct connection *connection, u32 command, int result, 
 		answer_with(connection, command, ret, NULL, 0);
 	else if (connection->state == STRANGER)
 		shutdown(connection->fd, SHUT_RDWR);
+	/* The client passes over a notice that lies before the answer. */
+	else if (connection->is_notified)
+		notify_again(connection);
 }
 
 static void answer(struct connection *connection, u32 command, int result)
@@ -50,15 +53,16 @@ static int take_name(struct connection *client, const struct objzone_bind *bind,
 		return 0;
 	/* A minted client may belong to another user, who must not add to this user's names. */
 	if (!client->may_publish)
-		return -EPERM;
+		return client->is_inherited ? -EEXIST : -EPERM;
 	oz_socket_name(socket, bind->name);
 	ret = name_open(&name, directory, socket) ?: name_refusal(&name);
 	if (!ret || ret == -EOWNERDEAD)
 		ret = listener_start(&name, bind->name);
 	name_close(&name);
+	/* A refusal stands too, or a successor might give the name to a load that has failed. */
+	client->may_publish = false;
 	if (ret)
 		return ret == -EADDRINUSE ? -EEXIST : ret;
-	client->may_publish = false;
 	client->by_name = true;
 	if (bind->flags & OBJZONE_KEEP)
 		listener_keep();
@@ -90,6 +94,8 @@ static int serve_stranger(struct connection *stranger, const struct oz_hello *he
 		stranger->by_name = true;
 		return check_join(&hello->bind) ?: client_join(stranger, hello->width, hello->bind.flags & OBJZONE_RDONLY);
 	case OBJZONE_IOC_REMOVE:
+		if (hello->zone_id && hello->zone_id != keeper.about.id)
+			return -ENOENT;
 		listener_remove();
 		return 0;
 	case OBJZONE_IOC_INFO:
@@ -192,6 +198,9 @@ void hello_receive(struct connection *connection)
 	/* A lifeline carries nothing else. */
 	if (length < 0 && errno == ENOTSOCK)
 		(void)!read(connection->fd, &hello, sizeof(hello));
+	/* A client that has had our end can make a peek pass over its message. */
+	else if (length < 0)
+		setsockopt(connection->fd, SOL_SOCKET, SO_PEEK_OFF, &(int){ -1 }, sizeof(int));
 	if (length < 0)
 		return;
 

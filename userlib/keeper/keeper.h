@@ -240,6 +240,7 @@ int events_watch(int fd, struct connection *connection);
 void events_unwatch(int fd);
 void stop_polling(struct connection *client);
 void notify(struct connection *client);
+void notify_again(struct connection *client);
 void notify_pollers(void);
 int client_acknowledge(struct connection *client);
 
@@ -298,6 +299,7 @@ bool is_our_user(int fd);
 bool is_deleted(int fd);
 int name_open(struct name *name, int directory, const char *socket);
 int name_refusal(const struct name *name);
+void draft_delete(int directory, const char *file);
 void name_delete(const struct name *name);
 void name_close(struct name *name);
 int name_file_create(int directory, const char *file);

@@ -112,6 +112,7 @@ int listener_start(struct name *name, const char *text)
 	if (directory < 0)
 		return -errno;
 	hold_fd(LISTENER_SLOT, NAME_DIRECTORY, directory);
+	draft_delete(directory, name->file);
 	memcpy(keeper.about.name, text, strlen(text) + 1);
 	keeper.about.flags &= ~OBJZONE_PRIVATE;
 	ret = take_file(name) ?: listen_at(name);
@@ -153,6 +154,7 @@ void listener_keep(void)
 int listener_inherit(void)
 {
 	int fd = listener_fd(NAME_SOCKET);
+	char file[OZ_NAME_FILE_SIZE];
 
 	if (keeper.about.flags & OBJZONE_PRIVATE) {
 		stop_listening();
@@ -160,6 +162,7 @@ int listener_inherit(void)
 	}
 	if (listen(fd, SOMAXCONN) || events_watch(fd, NULL))
 		return -errno;
+	draft_delete(listener_file(file), file);
 	listener_update();
 	return 0;
 }

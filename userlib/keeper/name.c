@@ -148,13 +148,19 @@ void name_close(struct name *name)
 	name->fd = name->turn = name->directory = -1;
 }
 
-/* Delete the files of a name at which nobody listens. */
-void name_delete(const struct name *name)
+/* Delete what a keeper that was killed while it stored its zone has left beside the name's @file. */
+void draft_delete(int directory, const char *file)
 {
 	char draft[OZ_NAME_FILE_SIZE + sizeof(DRAFT_SUFFIX)];
 
-	sprintf(draft, "%s" DRAFT_SUFFIX, name->file);
-	unlinkat(name->directory, draft, 0);
+	snprintf(draft, sizeof(draft), "%s" DRAFT_SUFFIX, file);
+	unlinkat(directory, draft, 0);
+}
+
+/* Delete the files of a name at which nobody listens. */
+void name_delete(const struct name *name)
+{
+	draft_delete(name->directory, name->file);
 	unlinkat(name->directory, name->file, 0);
 	unlinkat(name->directory, socket_of(name->file), 0);
 }

@@ -97,6 +97,8 @@ int take_over(void)
 
 	if (ret)
 		return ret;
+	/* A client whose joining has been taken back may have been seen. To others it has come and gone. */
+	smp_store_release(&keeper.ledger->anchor.status.departures, keeper.ledger->anchor.status.departures + 1);
 	/* What was passed for a piece of work that has been taken back belongs to nobody. */
 	for (u32 slot = 1; slot <= min(books()->tables[CLIENTS].count + 1, MAX_CLIENTS); slot++) {
 		if (!client_in(slot) && held_fd(slot, CLIENT_SOCKET) >= 0)

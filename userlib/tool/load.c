@@ -3,13 +3,19 @@
 
 #include "tool.h"
 
+/* A load takes the place of such a zone. */
+static int is_lost(const struct oz_zone_info *zone, void *arg)
+{
+	return zone->flags & OZ_LOST && !strcmp(*zone->name ? zone->name : DEFAULT_ZONE, arg);
+}
+
 static enum status load(char **args)
 {
 	unsigned int flags = OZ_KEEP | (options.commit ? OZ_COMMIT : 0);
 	struct oz_zone *zone;
 
 	/* The library would find out only after the whole file. */
-	if (zone_exists(args[1]))
+	if (zone_exists(args[1]) && !oz_zone_foreach(is_lost, args[1]))
 		die(STATUS_FAILED, "zone '%s' exists already: choose another name, or remove it with 'objzone rm'",
 		    args[1]);
 	zone = strcmp(args[0], "-") ? oz_load(args[0], zone_name(args[1]), flags) :

@@ -15,11 +15,14 @@ static int list_zone(const struct oz_zone_info *zone, void *zones)
 	if (!options.json) {
 		char *backend = format("%s (%s)", backend_name(zone->backend),
 				       trouble_of(zone) ?: describe_reason(zone->reason).brief);
+		char *clients = format("%u", zone->clients);
 
 		if (!json_array_size(zones))
 			line("%10s %10s %7s %4s  %-24s  %s", "SIZE", "RESIDENT", "CLIENTS", "KEPT", "BACK END (WHY)", "NAME");
-		line("%10s %10s %7u %4s  %-24s  %s", human(zone->size).text, human(zone->resident_bytes).text,
-		     zone->clients, zone->flags & OZ_KEEP ? "yes" : "no", backend, name);
+		line("%10s %10s %7s %4s  %-24s  %s", human(zone->size).text,
+		     trouble_of(zone) ? "-" : human(zone->resident_bytes).text, trouble_of(zone) ? "-" : clients,
+		     zone->flags & OZ_KEEP ? "yes" : "no", backend, name);
+		free(clients);
 		free(backend);
 	}
 	described = pack("{so sI sI sI sb}", "name", json_text(name), "size", (json_int_t)zone->size,

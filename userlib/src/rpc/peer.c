@@ -64,30 +64,43 @@ static int remember_old_clients(struct oz_zone *zone, struct oz_peers *peers)
 	return ret;
 }
 
+/* The back end is asked outside the lock, where a stuck one would hold up every other zone. */
+static int start_polling(struct oz_zone *zone, struct oz_peers *peers)
+{
+	struct oz_peers start = { .departures = oz_departures(zone) };
+	int ret, cancel_state;
+
+	start.last_joined = zone->status->last_joined;
+	start.last_spare = last_spare(zone);
+	ret = remember_old_clients(zone, &start);
+	cancel_state = oz_lock();
+	if (!ret && !peers->is_polled) {
+		struct oz_array unused = peers->known;
+
+		peers->known = start.known;
+		peers->departures = start.departures;
+		peers->last_joined = start.last_joined;
+		peers->last_spare = start.last_spare;
+		peers->is_polled = true;
+		start.known = unused;
+	}
+	oz_unlock(cancel_state);
+	free(start.known.items);
+	/* The first dispatch arms the bells of ports that are served already. */
+	oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
+	return ret;
+}
+
 int oz_peer_fd(struct oz_zone *zone)
 {
 	struct oz_peers *peers;
-	int ret = 0, cancel_state;
 
 	if (oz_backend(zone) == OZ_LOCAL)
 		return oz_result(oz_fail(-ENOTSUP, "a zone with OZ_LOCAL has no peers, and no descriptor to poll"));
 	if (oz_result(oz_need_status(zone, "start peer events") ?: PTR_ERR_OR_ZERO(oz_rpc_attach(zone))))
 		return -1;
-
 	peers = &oz_rpc_of(zone)->peers;
-	cancel_state = oz_lock();
-	if (!peers->is_polled) {
-		peers->known.count = 0;
-		peers->departures = oz_departures(zone);
-		peers->last_joined = zone->status->last_joined;
-		peers->last_spare = last_spare(zone);
-		ret = remember_old_clients(zone, peers);
-		peers->is_polled = !ret;
-		/* The first dispatch arms the bells of ports that are served already. */
-		oz_backend_call(zone, OBJZONE_IOC_RING, &zone->client);
-	}
-	oz_unlock(cancel_state);
-	return oz_result(ret) ?: zone->fd;
+	return oz_result(peers->is_polled ? 0 : start_polling(zone, peers)) ?: zone->fd;
 }
 
 /* Once the client is remembered, @cursor moves to its @id. */
@@ -134,10 +147,10 @@ static int report_departures(struct dispatch *dispatch, uint32_t departures)
 	if (departures == peers->departures)
 		return 0;
 	for (uint32_t i = 0; i < peers->known.count;) {
-		struct oz_client_info client = known[i];
-		int ret;
+		struct oz_client_info now, client = known[i];
+		int ret = oz_cmd_client_info(dispatch->zone, client.id, &now);
 
-		if (oz_client_is_alive(dispatch->zone, client.id)) {
+		if (ret != -ESRCH) {
 			i++;
 			continue;
 		}
@@ -204,6 +217,9 @@ static int report_all(struct dispatch *dispatch)
 	int ret;
 
 	ret = oz_backend_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL);
+	/* A stuck keeper makes the descriptor readable once it goes on. */
+	if (ret == -ETIMEDOUT)
+		return 0;
 	if (ret)
 		return oz_fail_call(zone, ret, "read peer events");
 

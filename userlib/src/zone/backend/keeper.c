@@ -130,10 +130,10 @@ static bool take_notices(const struct oz_zone *zone)
 static int acknowledge(struct oz_zone *zone)
 {
 	bool has_taken = take_notices(zone);
-	int ret = oz_mailbox_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL, false);
+	int ret = oz_mailbox_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL, true);
 
 	if (ret > 0 && !has_taken && take_notices(zone))
-		ret = oz_mailbox_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL, false);
+		ret = oz_mailbox_call(zone, OBJZONE_IOC_ACKNOWLEDGE, NULL, true);
 	return MIN(ret, 0);
 }
 
@@ -155,6 +155,8 @@ static void advance_gate(struct oz_zone *zone, const struct objzone_wake *wake)
 	word = oz_do_pin(zone, wake->handle, sizeof(*word), &pin);
 	if (!IS_ERR(word) && *word & OBJZONE_GATE_ARMED)
 		*word += 2 * OBJZONE_GATE_ARMED;
+	/* It may have gone on, and queued that thread, just before the change. */
+	oz_mailbox_miss(zone);
 }
 
 static int keeper_call_briefly(struct oz_zone *zone, unsigned int command, void *arg)

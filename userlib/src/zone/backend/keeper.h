@@ -69,6 +69,7 @@ void oz_keeper_hold(struct oz_zone *zone, enum oz_held_file which, int fd);
 int oz_fail_keeper(const struct oz_welcome *welcome) OZ_FAILS;
 
 /* mailbox.c */
+int oz_mailbox_miss(const struct oz_zone *zone);
 int oz_mailbox_call(struct oz_zone *zone, unsigned int command, void *arg, bool is_brief);
 int oz_mailbox_sleep(struct oz_zone *zone, struct oz_sleep *sleep, bool is_cancellable);
 

@@ -145,7 +145,7 @@ static int ring(const struct oz_zone *zone)
 }
 
 /* Give up on a request that has not been posted. The keeper is rung only once, or its socket would fill up. */
-static int miss(const struct oz_zone *zone)
+int oz_mailbox_miss(const struct oz_zone *zone)
 {
 	bool was_told = atomic_exchange(&oz_keeper_of(zone)->mailbox->has_missed, true);
 
@@ -179,7 +179,7 @@ static int call_locked(const struct oz_zone *zone, unsigned int command, void *a
 	if (!ret && keeper->posted - mailbox->taken == OZ_REQUESTS)
 		ret = drain(zone, keeper, patience);
 	if (ret == -ETIMEDOUT)
-		return miss(zone);
+		return oz_mailbox_miss(zone);
 	if (!ret) {
 		copy_in(mailbox, request, command, arg);
 		ret = post(zone, keeper, command);
@@ -225,7 +225,7 @@ int oz_mailbox_call(struct oz_zone *zone, unsigned int command, void *arg, bool 
 	if (!keeper || !keeper->mailbox)
 		return -EBADF;
 	if (!take_turn(zone, &patience))
-		return miss(zone);
+		return oz_mailbox_miss(zone);
 	ret = call_locked(zone, command, arg, &patience);
 	oz_os_mutex_unlock(&keeper->lock);
 	return ret;
@@ -299,6 +299,9 @@ int oz_mailbox_sleep(struct oz_zone *zone, struct oz_sleep *sleep, bool is_cance
 		ret = is_cancellable ? oz_os_cancellable(sleep_once, &sleeper) : sleep_once(&sleeper);
 		if (ret)
 			ret = check_socket(zone) ?: ret == -ETIMEDOUT && sleeper.until < sleep->wait.deadline ? 0 : ret;
+		/* The caller may have decided to sleep on a question that a stuck keeper left open, so it asks again. */
+		if (keeper->stuck_at)
+			break;
 	}
 	/* Report a wake-up even after a timeout or a signal, or it would be lost to everyone. */
 	outcome = end_sleep(&sleeper);

@@ -33,6 +33,7 @@
  * @width: the word size of the sender's process
  * @reason: for a new zone, an enum oz_backend_reason
  * @bind: the name and the flags, for any command that has them
+ * @zone_id: for REMOVE, 0 or the one zone that is meant, so that a second try spares a newer one
  *
  * On a new keeper's standard input, with the directory of names passed unless the zone is private:
  *	BIND	creates the zone, or takes it out of its file.
@@ -57,6 +58,7 @@ struct oz_hello {
 	uint32_t width;
 	uint32_t reason;
 	struct objzone_bind bind;
+	__aligned_u64 zone_id;
 };
 
 /* The answer, with the keeper's own @version, and the @command of the request. */
@@ -220,7 +222,7 @@ struct oz_mailbox {
 	_Atomic uint32_t sleepers[OZ_SLEEPERS];
 };
 
-_Static_assert(sizeof(struct oz_hello) == 296 && sizeof(struct oz_welcome) == 352 &&
+_Static_assert(sizeof(struct oz_hello) == 304 && sizeof(struct oz_welcome) == 352 &&
 	       sizeof(struct oz_ledger) == 3160 && sizeof(struct oz_name_record) == 272 &&
 	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
 	       sizeof(struct oz_change) == 24 && sizeof(struct oz_mailbox) == 29120, "the protocol has one layout");

@@ -257,8 +257,10 @@ int oz_keeper_remove(const char *name)
 	int ret = address_errand(&look, name, path, false) ?: address_errand(&errand, name, path, false), result = -ENOENT;
 
 	/* Looking first waits for a keeper that is ending. So one that goes in the middle of the removal has done it. */
-	if (!ret && look.directory >= 0 && errand.directory >= 0 && ask_listener(&look) != -ENOENT)
+	if (!ret && look.directory >= 0 && errand.directory >= 0 && ask_listener(&look) != -ENOENT) {
+		errand.hello.zone_id = look.welcome.version == OBJZONE_PROTOCOL ? look.welcome.info.zone.id : 0;
 		ret = run_errand(&errand, false, &result);
+	}
 	if (ret || !result || (result == -ENOENT && errand.was_cut_off))
 		return ret;
 	return result == -EPROTO ? oz_fail_keeper(&errand.welcome) : oz_fail_remove(result, name);
