@@ -123,6 +123,7 @@ TEST(alloc_with_a_reclaim)
 
 static void cache_a_large_block(struct oz_zone *zone)
 {
+	stock_bin(zone);
 	MUST(!oz_free(zone, must_alloc(zone, LARGE, OZ_OWNED | OZ_UNINIT)));
 }
 
@@ -178,10 +179,6 @@ TEST(an_owners_death_leaves_no_storage)
 	}
 }
 
-static void do_nothing(struct oz_zone *zone UNUSED)
-{
-}
-
 static void grow_and_shrink(struct oz_zone *zone, oz_handle object)
 {
 	oz_realloc(zone, object, LARGE + 64, OZ_ZERO);
@@ -199,7 +196,7 @@ TEST(resize_in_place)
 		int64_t size;
 
 		memset(oz_ptr(zone, object), 7, LARGE + 64);
-		more = kill_after(start_victim(zone, do_nothing, grow_and_shrink, object), steps);
+		more = kill_after(start_victim(zone, empty_bin, grow_and_shrink, object), steps);
 
 		ASSERT_OK(oz_check(zone));
 		size = oz_size_of(zone, object);

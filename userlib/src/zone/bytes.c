@@ -47,7 +47,7 @@ bool oz_has_no_holes(const struct oz_zone *zone, oz_handle handle, size_t size)
 
 	if (size <= OBJZONE_SMALL_BLOCK || start >= end)
 		return true;
-	return !zone->view && oz_os_resident(zone->mapping.base + 1 + start, end - start, true) == end - start;
+	return !zone->view && oz_os_resident(zone->mapping.base + start, end - start, true) == end - start;
 }
 
 /*
