@@ -24,7 +24,7 @@ TOOL_SOURCES := $(wildcard userlib/tool/*.c)
 
 # Likewise. The link beside the 32-bit library lets that find it.
 KEEPER := $(if $(filter $(WIDE),$(ARCHES)),$(call both,objzone-keeper))
-KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(wildcard userlib/keeper/*.c))
+KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(wildcard $(addprefix userlib/keeper/,*.c name/*.c standby/*.c)))
 # The keeper is also the relay of Windows programs, and has the library's os/ for that.
 RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(wildcard userlib/keeper/relay/*.c)) $(BUILD)/$(WIDE)/libobjzone.a
 

@@ -75,7 +75,8 @@ int ozc_cache_refill(struct ozc_access *access, struct ozc_client *client,
 
 		while (want->count && want->granules <= left && *done < request->count) {
 			u32 count = min_t(u32, want->count, left / want->granules);
-			int made = ozc_make_run(access, client, want->granules, count, runs + *done);
+			int made = ozc_make_run(access, client, want->granules, count,
+						runs + *done);
 
 			if (made < 0)
 				return made;

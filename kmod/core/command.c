@@ -453,7 +453,7 @@ int ozc_call_step(struct ozc_call *call)
 		return -EINTR;
 
 	ret = command->run(&access, call);
-	/* The try after a reclaim's last step is in the same hold, so no cache gets the room first. */
+	/* The try after a reclaim is in the same hold, so no cache gets the room first. */
 	while (ret == -EAGAIN && command->flags & OZC_PLACES && ozc_reclaim_for_block(&access))
 		ret = command->run(&access, call);
 	ozc_access_end(&access);

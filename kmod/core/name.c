@@ -56,7 +56,7 @@ static void ozc_name_unlink(struct ozc_names *names, struct ozc_name *name)
 	kfree(name);
 }
 
-/* Clients remember what they have found, and check its object themselves. This tells them the rest. */
+/* Clients remember what they have found. They check its object, and this tells them the rest. */
 static void ozc_name_note_removal(struct ozc_zone *zone, const struct ozc_name *name)
 {
 	u32 *count = &zone->anchor->removed[objzone_name_hash(name->text) % OBJZONE_NAME_BUCKETS];

@@ -20,7 +20,7 @@
 /* Reading this many headers costs about as much as one command does. */
 #define BLOCKS_PER_COMMAND 32
 
-/* Estimate from evenly spaced places whether more is cached than is in use, and enough to matter. */
+/* Estimate from some places whether more is cached than is in use, and enough to matter. */
 static bool ozc_is_mostly_cached(struct ozc_access *access)
 {
 	struct ozc_fit *fit = &access->zone->fit;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A zone as a whole: its beginning and end, its totals, its caches and its free pages. */
+/* A zone as a whole: its beginning and end, its totals and its free pages. */
 #include "arena.h"
 #include "client.h"
 
@@ -63,23 +63,6 @@ void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat)
 		.last_client = zone->last_active,
 		.last_serial = zone->next_serial - 1,
 	};
-}
-
-/* A client has allocated, freed or leased. If the caches are closed, they open in due course. */
-void ozc_zone_open_caches(struct ozc_zone *zone)
-{
-	struct ozc_caches *caches = &zone->caches;
-
-	ozc_assert_locked(&zone->lock);
-
-	if (zone->anchor->generation || !caches->are_wanted || caches->is_reclaiming)
-		return;
-	if (caches->closed_for) {
-		caches->closed_for--;
-		return;
-	}
-	caches->last_generation = caches->last_generation % U32_MAX + 1;
-	WRITE_ONCE(zone->anchor->generation, caches->last_generation);
 }
 
 /* Punch out the wholly free pages from granule @start to @limit, which are page boundaries. */

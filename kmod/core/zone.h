@@ -93,11 +93,27 @@ static inline void ozc_zone_will_change(const struct ozc_zone *zone, enum ozc_ch
 		zone->ledger->will_change(change, start, granules, count);
 }
 
+/* A client has allocated, freed or leased. If the caches are closed, they open in due course. */
+static inline void ozc_zone_open_caches(struct ozc_zone *zone)
+{
+	struct ozc_caches *caches = &zone->caches;
+
+	ozc_assert_locked(&zone->lock);
+
+	if (zone->anchor->generation || !caches->are_wanted || caches->is_reclaiming)
+		return;
+	if (caches->closed_for) {
+		caches->closed_for--;
+		return;
+	}
+	caches->last_generation = caches->last_generation % U32_MAX + 1;
+	WRITE_ONCE(zone->anchor->generation, caches->last_generation);
+}
+
 void ozc_zone_init(struct ozc_zone *zone, u32 size, struct objzone_anchor *anchor,
 		   u32 last_client, u32 last_serial);
 void ozc_zone_destroy(struct ozc_zone *zone);
 void ozc_zone_stat(struct ozc_zone *zone, struct objzone_stat *stat);
-void ozc_zone_open_caches(struct ozc_zone *zone);
 int ozc_zone_trim(struct ozc_zone *zone, u32 start, u32 limit);
 
 #endif /* _OBJZONE_CORE_ZONE_H */

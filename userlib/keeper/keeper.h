@@ -208,6 +208,13 @@ static inline bool zone_has_ended(void)
 	return !keeper.holders && !(keeper.about.flags & OBJZONE_KEEP);
 }
 
+/* Both files are mapped by now. */
+static inline void core_init(u32 last_client, u32 last_serial)
+{
+	ozc_zone_init(&keeper.core, (u32)keeper.about.size, &keeper.ledger->anchor, last_client, last_serial);
+	keeper.core.ledger = &ledger_ops;
+}
+
 /* Whether a zone that exists will do. */
 static inline int check_join(const struct objzone_bind *bind)
 {
@@ -244,18 +251,18 @@ void notify_again(struct connection *client);
 void notify_pollers(void);
 int client_acknowledge(struct connection *client);
 
-/* first.c */
+/* name/first.c */
 int serve_first(struct connection *first, const struct oz_hello *hello, int directory);
 
 /* hello.c */
 void hello_receive(struct connection *connection);
 bool hello_receive_first(struct connection *first);
 
-/* inherit.c */
+/* standby/inherit.c */
 int client_inherit(u32 slot);
 struct connection *client_inherited_with(int socket);
 
-/* listener.c */
+/* name/listener.c */
 int listener_file(char file[OZ_NAME_FILE_SIZE]);
 int listener_start(struct name *name, const char *text);
 int listener_inherit(void);
@@ -286,13 +293,12 @@ int reopen_locked(int fd, int flags);
 u64 resident_bytes(int fd);
 int zone_map(void);
 int zone_commit_memory(void);
-void core_init(u32 last_client, u32 last_serial);
 
 /* message.c */
 int message_send(int socket, const void *bytes, size_t size, const int *fds, size_t count);
 ssize_t message_receive(int socket, void *bytes, size_t size, int *passed, int flags);
 
-/* name.c */
+/* name/name.c */
 struct sockaddr_un socket_address(int directory, const char *file);
 int make_lasting(int directory, const char *file);
 bool is_our_user(int fd);
@@ -310,7 +316,7 @@ bool mailboxes_note(void);
 bool mailboxes_prepare_to_sleep(void);
 bool mailboxes_serve(void);
 
-/* standby.c */
+/* standby/standby.c */
 int held_fd(u32 slot, enum role role);
 void hold_fd(u32 slot, enum role role, int fd);
 void release_fds(u32 slot);
@@ -321,11 +327,11 @@ void standby_check(void);
 void standby_wait(void);
 void standby_end(void);
 
-/* store.c */
+/* name/store.c */
 int zone_store_if_idle(void);
 int zone_fetch(void);
 
-/* takeover.c */
+/* standby/takeover.c */
 int zone_rebuild(void);
 int take_over(void);
 void zone_forget(void);

@@ -100,12 +100,6 @@ int zone_commit_memory(void)
 	return keeper.about.size > oz_os_memory_room() || fallocate(keeper.zone_fd, 0, 0, (off_t)keeper.about.size) ? -ENOMEM : 0;
 }
 
-void core_init(u32 last_client, u32 last_serial)
-{
-	ozc_zone_init(&keeper.core, (u32)keeper.about.size, &keeper.ledger->anchor, last_client, last_serial);
-	keeper.core.ledger = &ledger_ops;
-}
-
 void *ozc_platform_map_page(struct ozc_zone *zone, u32 index, bool create, void **pin)
 {
 	(void)zone;

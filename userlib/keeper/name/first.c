@@ -2,7 +2,7 @@
 /* The request for which a keeper was started: to create a zone, or to deal with one that has no keeper. */
 #include <objzone/inspect.h>
 
-#include "keeper.h"
+#include "../keeper.h"
 
 static int describe_name(const struct name *name)
 {

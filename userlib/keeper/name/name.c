@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "keeper.h"
+#include "../keeper.h"
 
 /* The sticky bit keeps systemd-tmpfiles from a file, however old that is. */
 #define LASTING_MODE (S_ISVTX | S_IRUSR | S_IWUSR)

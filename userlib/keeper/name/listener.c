@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "keeper.h"
+#include "../keeper.h"
 
 static int listener_fd(enum role role)
 {

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "keeper.h"
+#include "../keeper.h"
 
 /* With no standby, as at a limit on processes, the keeper goes on and tries again after this long. */
 #define RETRY_MS 1000

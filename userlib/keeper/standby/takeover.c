@@ -3,7 +3,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "keeper.h"
+#include "../keeper.h"
 
 /* More generations than one piece of work can have shown to clients before it was taken back. */
 #define UNCOMMITTED_GENERATIONS 0x1000U

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making the connections of a dead keeper's clients again, from their records and their descriptors. */
-#include "keeper.h"
+#include "../keeper.h"
 
 /* How far its sweep had come is not recorded, and that takes regions out as it goes. So it starts again, everywhere. */
 static void restart_sweep(struct ozc_owner *owner)

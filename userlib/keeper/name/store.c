@@ -4,7 +4,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "keeper.h"
+#include "../keeper.h"
 
 /* A script that runs one command after another should not store the zone between them. */
 #define LINGER_MS	1000
