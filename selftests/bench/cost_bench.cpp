@@ -3,8 +3,11 @@
 #include <csignal>
 #include <numeric>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 
 #include <objzone/inspect.h>
+#include <objzone/name.h>
+#include <objzone/peer.h>
 
 #include "workload.h"
 
@@ -180,6 +183,40 @@ void report_open()
 	} } }, "ms");
 }
 
+// The socket of a client that has joined by name has the keeper at its other end.
+pid_t keeper_of(const char *name)
+{
+	oz_zone *joined = oz_open(name, 0, 0);
+	socklen_t length = sizeof(ucred);
+	ucred keeper = {};
+
+	must(joined && !getsockopt(oz_peer_fd(joined), SOL_SOCKET, SO_PEERCRED, &keeper, &length), "getsockopt");
+	oz_close(joined);
+	return keeper.pid;
+}
+
+// From killing a keeper that sleeps to the end of the next call, among 100,000 objects and 1,000 names.
+void report_takeover()
+{
+	oz_zone *zone = oz_open("cost_bench", 0, OZ_CREATE | OZ_EXCL | OZ_EXACT);
+
+	must(zone, "oz_open");
+	for (int i = 0; oz_backend(zone) == OZ_KEEPER && i < 100000; i++) {
+		oz_handle object = oz_alloc(zone, 16 + i % 500, 0);
+
+		must(object && (i % 100 || !oz_name_publish(zone, std::to_string(i).c_str(), object)), "oz_alloc");
+	}
+	if (oz_backend(zone) == OZ_KEEPER) {
+		race("takeover", { { "objzone", [zone] {
+			pid_t keeper = keeper_of("cost_bench");
+
+			usleep(10000);
+			return time_ns([&] { must(!kill(keeper, SIGKILL) && oz_alloc(zone, 100, 0), "oz_alloc"); }) / 1e6;
+		} } }, "ms");
+	}
+	oz_close(zone);
+}
+
 } // namespace
 
 int main(int argc, char **argv)
@@ -188,6 +225,7 @@ int main(int argc, char **argv)
 		{ "span", report_spans },
 		{ "fast-path", report_all_instructions },
 		{ "open", report_open },
+		{ "takeover", report_takeover },
 		{ "scale", race_scale },
 		{ "sweep", report_sweep },
 	});
