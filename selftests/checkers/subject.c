@@ -109,9 +109,13 @@ static void *write_and_pass_on(void *unused)
 
 static void *reuse(void *unused)
 {
-	oz_handle freed = hear(channel[1]);
+	oz_handle freed = hear(channel[1]), object;
 
-	MUST(must_alloc(zone, 20000, OZ_ZERO) == freed || getenv("OBJZONE_DEBUG"));
+	/* The thread and the process that are ending may give back blocks that lie lower. */
+	do
+		object = must_alloc(zone, 20000, OZ_ZERO);
+	while (object + 20000 <= freed);
+	MUST(object < freed + 20000 || getenv("OBJZONE_DEBUG"));
 	return unused;
 }
 

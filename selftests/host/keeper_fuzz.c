@@ -8,11 +8,11 @@
 
 #include "../../userlib/keeper/keeper.h"
 
-#define CLIENTS 3
+#define SOCKETS 3
 #define SIZE	0x40000
 
 /* The first lasts for the whole run, and keeps the zone from ending. */
-static int sockets[1 + CLIENTS];
+static int sockets[1 + SOCKETS];
 static const uint8_t *input, *input_end;
 
 static void take_bytes(void *to, size_t size)
@@ -128,7 +128,7 @@ static void replace_keeper(void)
 static void act(void)
 {
 	uint8_t action = take_byte();
-	int index = 1 + action / 8 % CLIENTS;
+	int index = 1 + action / 8 % SOCKETS;
 	struct connection *client = client_at(index);
 	bool has_mailbox = client && client->mailbox && !client->has_hung_up;
 	uint16_t offset = 0;
@@ -166,7 +166,7 @@ static void clear_zone(void)
 	struct objzone_entry entry = { .space = 0 };
 	struct objzone_block block;
 
-	for (int index = 1; index <= CLIENTS; index++) {
+	for (int index = 1; index <= SOCKETS; index++) {
 		close(sockets[index]);
 		sockets[index] = -1;
 	}

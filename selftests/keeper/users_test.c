@@ -49,7 +49,7 @@ TEST(as_root__files_that_are_planted_in_tmp_are_no_obstacle)
 
 static bool is_turned_away(void)
 {
-	struct oz_hello hello = { OBJZONE_PROTOCOL, OBJZONE_IOC_BIND, 64, 0, { .name = "world" } };
+	struct oz_hello hello = { OBJZONE_PROTOCOL, OBJZONE_IOC_BIND, 64, 0, { .name = "world" }, 0 };
 	int fd = connect_to("world");
 
 	MUST(fd >= 0);
