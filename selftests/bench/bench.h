@@ -9,6 +9,7 @@
 #include <cstring>
 #include <err.h>
 #include <functional>
+#include <sched.h>
 #include <string>
 #include <sys/mman.h>
 #include <sys/wait.h>

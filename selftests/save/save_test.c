@@ -173,6 +173,8 @@ TEST(a_load_can_commit_and_a_reader_maps_the_zone_once)
 	zone = private_zone(GiB, 0);
 	ASSERT_OK(oz_save(zone, "save"));
 	oz_close(zone);
+	/* The ordinary keeper raises the limit again, but a sanitized one cannot start under it. */
+	ASSERT_EQ(0, unsetenv("OBJZONE_KEEPER"));
 	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ 3 * GiB / 2, RLIM_INFINITY }));
 	EXPECT_NE(NULL, oz_load("save", NULL, UNNAMED | OZ_RDONLY));
 }
