@@ -158,10 +158,11 @@ static void enable_fast_paths(struct oz_zone *zone, const struct oz_cache *cache
 /* This thread's cache for @zone, made the latest. With NULL, the caller uses the back end alone. */
 struct oz_cache *oz_cache_get(struct oz_zone *zone)
 {
-	struct oz_cache *cache;
+	/* This is read once, since another thread's fork() can turn the fast paths off at any moment. */
+	struct oz_cache *cache = oz_cache_latest(zone);
 
-	if (likely(oz_cache_is_for(oz_cache_latest(zone), zone)))
-		return oz_cache_latest(zone);
+	if (likely(oz_cache_is_for(cache, zone)))
+		return cache;
 	if (!oz_has_caches(zone))
 		return NULL;
 
