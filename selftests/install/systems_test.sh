@@ -6,7 +6,7 @@
 # shellcheck disable=SC2317
 
 # shellcheck source=selftests/host/harness.sh
-. "$(dirname "$0")/harness.sh"
+. "$(dirname "$0")/../host/harness.sh"
 
 export OBJZONE_BACKEND=keeper
 

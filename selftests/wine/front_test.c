@@ -520,9 +520,12 @@ static void without_its_keeper_a_front_can_save(void)
 			kill_from(assassin, relay);
 		MUST_FAIL(!oz_name_wait(zone, "never", PATIENCE_MS), EHOSTDOWN, "oz_save()");
 		MUST(!oz_save(zone, "C:\\sunk.ozs") && oz_name_find(oz_load("C:\\sunk.ozs", NULL, OZ_PRIVATE), "ship") == object);
-		MUST_FAIL(!oz_open("sunk", 16 * MiB, OZ_CREATE), EHOSTDOWN, "can still save");
+		/* It is the relay that holds the name. */
+		if (!kills_relay) {
+			MUST_FAIL(!oz_open("sunk", 16 * MiB, OZ_CREATE), EHOSTDOWN, "can still save");
+			MUST(!oz_remove("sunk"));
+		}
 		oz_close(zone);
-		MUST(!oz_remove("sunk"));
 	}
 }
 
