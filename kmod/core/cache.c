@@ -72,18 +72,18 @@ int ozc_cache_refill(struct ozc_access *access, struct ozc_client *client,
 
 	for (i = 0; i < OBJZONE_MAX_WANTS; i++) {
 		struct objzone_want *want = &request->wants[i];
+		u32 granules = want->granules;
 
-		while (want->count && want->granules <= left && *done < request->count) {
-			u32 count = min_t(u32, want->count, left / want->granules);
-			int made = ozc_make_run(access, client, want->granules, count,
-						runs + *done);
+		while (want->count && granules && granules <= left && *done < request->count) {
+			u32 count = min_t(u32, want->count, left / granules);
+			int made = ozc_make_run(access, client, granules, count, runs + *done);
 
 			if (made < 0)
 				return made;
 			if (!made)
 				break;
 			want->count -= made;
-			left -= made * want->granules;
+			left -= made * granules;
 			++*done;
 		}
 	}

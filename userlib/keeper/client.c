@@ -288,9 +288,10 @@ int clients_check_lingering(void)
 /* In a new standby, which has no mailbox mapped, and keeps only the descriptors of clients. */
 void clients_forget(void)
 {
-	for (struct connection *stranger; (stranger = TAILQ_FIRST(&strangers)); free(stranger)) {
-		stop_being_a_stranger(stranger);
+	for (struct connection *next, *stranger = TAILQ_FIRST(&strangers); stranger; stranger = next) {
+		next = TAILQ_NEXT(stranger, link);
 		close(stranger->fd);
+		free(stranger);
 	}
 	/* The keeper is changing the ledger meanwhile, so its count of records is no guide. */
 	for (u32 slot = 1; nr_clients; slot++) {
@@ -302,9 +303,10 @@ void clients_forget(void)
 		clients[slot] = NULL;
 		nr_clients--;
 	}
+	TAILQ_INIT(&strangers);
 	TAILQ_INIT(&lingering);
 	TAILQ_INIT(&sweeps);
 	LIST_INIT(&keeper.watched);
-	nr_lifelines = keeper.holders = 0;
+	nr_strangers = nr_lifelines = keeper.holders = 0;
 	keeper.sweeps_begun = keeper.sweeps_ended = 0;
 }

@@ -104,7 +104,7 @@ struct oz_cache {
 };
 
 #define oz_for_each_bin(bin, cache) \
-	for (struct oz_bin *bin = (cache)->bins; bin < (cache)->bins + (cache)->classes; bin++)
+	for (struct oz_bin *(bin) = (cache)->bins; (bin) < (cache)->bins + (cache)->classes; (bin)++)
 
 static inline bool oz_has_caches(const struct oz_zone *zone)
 {
