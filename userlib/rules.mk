@@ -54,6 +54,8 @@ $(1)/obj/%.o: %.cpp | $(COMPILER_$(2))
 
 # With -fexceptions, a thread that is cancelled runs the library's cleanups.
 $(1)/obj/userlib/src/%.o $(CORE_SOURCES:%.c=$(1)/obj/%.o): LOCAL_FLAGS := $(LIB_FLAGS) -fexceptions
+# With LTO, gcc sees into waits and a program's callbacks, finds that they cannot throw, and drops those.
+$(1)/obj/userlib/src/%.o: override CFLAGS += -fno-lto
 
 $(1)/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(archive)

@@ -62,7 +62,7 @@ test_cancelled_threads_clean_up_with_lto()
 {
 	make -C "$top" BUILD="$built/lto" CFLAGS='-O2 -flto=auto' LDFLAGS='-O2 -flto=auto' AR=gcc-ar -j"$(nproc)" \
 		"$built"/lto/{x86_64,i386}/{selftests/sync/cancel_test,objzone-keeper}
-	BUILD=$built/lto WIDE=x86_64 NARROW=i386 "$top/selftests/lib/native.sh" \
+	TEST_TIMEOUT=60 BUILD=$built/lto WIDE=x86_64 NARROW=i386 "$top/selftests/lib/native.sh" \
 		'64/selftests/sync/cancel_test && 32/selftests/sync/cancel_test'
 }
 

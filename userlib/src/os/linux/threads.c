@@ -70,16 +70,6 @@ void oz_os_cancel_test(void)
 	pthread_testcancel();
 }
 
-static int run_cancellably(int (*wait)(void *arg), void *arg)
-{
-	int ret, type;
-
-	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
-	ret = wait(arg);
-	pthread_setcanceltype(type, NULL);
-	return ret;
-}
-
 /*
  * Make a cancellation point of @wait, the way that libc does for its own system calls. The
  * thread can end at any instruction of @wait, which must therefore make one system call and
@@ -87,13 +77,16 @@ static int run_cancellably(int (*wait)(void *arg), void *arg)
  */
 int oz_os_cancellable(int (*wait)(void *arg), void *arg)
 {
-	/* A compiler that saw into this call would find that nothing throws, and drop the callers' cleanups. */
-	__typeof__(run_cancellably) *volatile run = run_cancellably;
+	int ret, type;
 
-	if (OZ_OS_CANCELS_SLEEP)
-		return run(wait, arg);
-	pthread_testcancel();
-	return wait(arg);
+	if (!OZ_OS_CANCELS_SLEEP) {
+		pthread_testcancel();
+		return wait(arg);
+	}
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	ret = wait(arg);
+	pthread_setcanceltype(type, NULL);
+	return ret;
 }
 
 static void run_exit_hooks(void *list)
