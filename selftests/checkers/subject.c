@@ -202,7 +202,9 @@ static void relay(void)
 
 		MUST(!oz_event_wait(zone, &world->ready, -1) && !oz_event_set(zone, &world->relayed));
 		MUST(read(to_peer[0], &object, sizeof(object)) == sizeof(object) && !oz_free(zone, object));
+		/* A flush has no reply, and after our exit the block would wait for the sweep. */
 		MUST(!oz_flush(zone));
+		settle(zone);
 		tell(peer.socket, object);
 		_exit(0);
 	}
