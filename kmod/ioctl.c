@@ -73,6 +73,17 @@ static int oz_ioctl_name_add(struct oz_zone *zone, struct ozc_call *call)
 	return ret;
 }
 
+static int oz_ioctl_thaw(struct oz_zone *zone, struct ozc_call *call)
+{
+	int ret = oz_run_steps(call);
+
+	if (!ret) {
+		oz_announce_left(&zone->waiting);
+		oz_announce_name(&zone->waiting);
+	}
+	return ret;
+}
+
 /* The commands that the core leaves to its platform, or to which the module adds something. */
 static int oz_run(struct oz_client *client, struct ozc_call *call)
 {
@@ -100,6 +111,8 @@ static int oz_run(struct oz_client *client, struct ozc_call *call)
 		return oz_ioctl_name_find(zone, call);
 	case OBJZONE_IOC_NAME_ADD:
 		return oz_ioctl_name_add(zone, call);
+	case OBJZONE_IOC_THAW:
+		return oz_ioctl_thaw(zone, call);
 	case OBJZONE_IOC_WAIT:
 		return oz_wait(zone, &args->wait);
 	case OBJZONE_IOC_WAKE:

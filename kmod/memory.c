@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The pages behind a zone and its block map. */
+/* The pages behind a zone, its annex and its block map. */
 #include <linux/cred.h>
 #include <linux/falloc.h>
 #include <linux/file.h>
@@ -98,8 +98,10 @@ int oz_memory_init(struct oz_zone *zone, bool commit)
 	u32 granules = zone->core.size / OBJZONE_GRANULE;
 	int ret;
 
-	ret = oz_backing_init(&zone->data, "objzone",
-			      (loff_t)zone->core.size + OBJZONE_LOCK_TABLE_SIZE, commit);
+	ret = oz_backing_init(&zone->data, "objzone", zone->core.size, commit);
+	if (ret)
+		return ret;
+	ret = oz_backing_init(&zone->annex, "objzone-annex", OBJZONE_ANNEX_SIZE, false);
 	if (ret)
 		return ret;
 	ret = oz_backing_init(&zone->map, "objzone-map", ozc_fit_pages_for(granules) * PAGE_SIZE,
@@ -126,6 +128,7 @@ void oz_memory_destroy(struct oz_zone *zone)
 	oz_memory_unpin_map(zone, 0);
 	kvfree(zone->core.fit.pages);
 	oz_backing_destroy(&zone->map);
+	oz_backing_destroy(&zone->annex);
 	oz_backing_destroy(&zone->data);
 }
 
@@ -194,10 +197,10 @@ u64 oz_memory_resident(const struct oz_zone *zone)
 	return READ_ONCE(zone->data.file->f_mapping->nrpages) * PAGE_SIZE;
 }
 
-/* A page of the zone, for oz_memory_put(). Without @create, a hole gives NULL. */
-struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create)
+/* A page of the zone or the annex, for oz_memory_put(). Without @create, a hole gives NULL. */
+struct page *oz_memory_get(struct oz_backing *backing, pgoff_t index, bool create)
 {
-	struct address_space *mapping = zone->data.file->f_mapping;
+	struct address_space *mapping = backing->file->f_mapping;
 	struct folio *folio = filemap_get_folio(mapping, index);
 
 	if (!IS_ERR_OR_NULL(folio)) {
@@ -208,7 +211,7 @@ struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create)
 		folio_put(folio);
 	}
 	if (create)
-		return oz_backing_get(&zone->data, index);
+		return oz_backing_get(backing, index);
 
 	/* Filling holes just to read them would let a dying task pass its memory limit. */
 	if (!xa_load(&mapping->i_pages, index))
@@ -224,7 +227,7 @@ void oz_memory_put(struct page *page)
 /* The pin is a reference on the page. */
 void *ozc_platform_map_page(struct ozc_zone *core, u32 index, bool create, void **pin)
 {
-	struct page *page = oz_memory_get(to_oz_zone(core), index, create);
+	struct page *page = oz_memory_get(&to_oz_zone(core)->data, index, create);
 
 	ozc_assert_locked(&core->lock);
 

@@ -20,7 +20,7 @@ struct oz_backing {
 
 int oz_memory_init(struct oz_zone *zone, bool commit);
 void oz_memory_destroy(struct oz_zone *zone);
-struct page *oz_memory_get(struct oz_zone *zone, pgoff_t index, bool create);
+struct page *oz_memory_get(struct oz_backing *backing, pgoff_t index, bool create);
 void oz_memory_put(struct page *page);
 int oz_memory_find_hole(struct oz_zone *zone, struct objzone_range *range);
 u64 oz_memory_resident(const struct oz_zone *zone);

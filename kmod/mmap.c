@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Mappings of the zone, the lock table and the block map are handed over to shmem. They
+ * Mappings of the zone, the annex and the block map are handed over to shmem. They
  * hold neither the client nor the module, and can outlive both.
  */
 #include <linux/mm.h>
@@ -10,17 +10,14 @@
 
 #define BLOCK_MAP_PGOFF	(OBJZONE_MMAP_BLOCK_MAP >> PAGE_SHIFT)
 #define ANCHOR_PGOFF	(OBJZONE_MMAP_ANCHOR >> PAGE_SHIFT)
-#define LOCK_TABLE_PGOFF (OBJZONE_MMAP_LOCK_TABLE >> PAGE_SHIFT)
+#define ANNEX_PGOFF	(OBJZONE_MMAP_ANNEX >> PAGE_SHIFT)
 
-static pgoff_t oz_backing_pages(const struct oz_backing *backing)
-{
-	return i_size_read(file_inode(backing->file)) >> PAGE_SHIFT;
-}
-
-/* Map from @pgoff on, within the first @pages of @backing. */
+/* Map @backing from @pgoff on. */
 static int oz_mmap_backing(struct vm_area_struct *vma, struct oz_backing *backing, pgoff_t pgoff,
-			   pgoff_t pages, bool readonly)
+			   bool readonly)
 {
+	pgoff_t pages = i_size_read(file_inode(backing->file)) >> PAGE_SHIFT;
+
 	if (pgoff >= pages || vma_pages(vma) > pages - pgoff)
 		return -ENXIO;
 
@@ -68,7 +65,6 @@ int oz_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct oz_client *client = file->private_data;
 	struct oz_zone *zone;
-	pgoff_t zone_pages;
 	int ret;
 
 	if (!(vma->vm_flags & VM_MAYSHARE))
@@ -78,15 +74,13 @@ int oz_mmap(struct file *file, struct vm_area_struct *vma)
 	if (ret)
 		return ret;
 	zone = oz_client_zone(client);
-	zone_pages = zone->core.size >> PAGE_SHIFT;
 
 	if (vma->vm_pgoff == ANCHOR_PGOFF)
 		return oz_mmap_anchor(vma);
-	if (vma->vm_pgoff == LOCK_TABLE_PGOFF && READ_ONCE(client->core.has_protocol))
-		return oz_mmap_backing(vma, &zone->data, zone_pages, oz_backing_pages(&zone->data),
+	if (vma->vm_pgoff >= ANNEX_PGOFF && READ_ONCE(client->core.has_protocol))
+		return oz_mmap_backing(vma, &zone->annex, vma->vm_pgoff - ANNEX_PGOFF,
 				       client->core.readonly);
 	if (vma->vm_pgoff >= BLOCK_MAP_PGOFF)
-		return oz_mmap_backing(vma, &zone->map, vma->vm_pgoff - BLOCK_MAP_PGOFF,
-				       oz_backing_pages(&zone->map), true);
-	return oz_mmap_backing(vma, &zone->data, vma->vm_pgoff, zone_pages, client->core.readonly);
+		return oz_mmap_backing(vma, &zone->map, vma->vm_pgoff - BLOCK_MAP_PGOFF, true);
+	return oz_mmap_backing(vma, &zone->data, vma->vm_pgoff, client->core.readonly);
 }

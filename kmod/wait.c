@@ -49,10 +49,11 @@ static struct oz_bucket *oz_bucket_of(struct oz_zone *zone, u32 handle)
 /* The word at @handle, which the core has checked. Release it with oz_word_put(). */
 static atomic_t *oz_word_get(struct oz_zone *zone, u32 handle)
 {
-	u32 offset = handle - 1;
+	struct oz_backing *backing = objzone_is_in_annex(handle) ? &zone->annex : &zone->data;
+	u32 offset = round_down(handle, sizeof(u32));
 	struct page *page;
 
-	page = oz_memory_get(zone, offset / PAGE_SIZE, true);
+	page = oz_memory_get(backing, offset / PAGE_SIZE, true);
 	return IS_ERR(page) ? ERR_CAST(page) : page_address(page) + offset_in_page(offset);
 }
 

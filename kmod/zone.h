@@ -14,7 +14,8 @@ struct oz_user;
  * @core: its blocks, names and clients
  * @user: its creator
  * @id: unique, and fixed before anyone can see the zone
- * @data: the zone's pages and then the lock table's, which clients can write and punch at will
+ * @data: the zone's pages, which clients can write and punch at will
+ * @annex: likewise, those of its annex
  * @map: the pages of the core's bitmap, on each of which the zone holds a reference
  * @waiting: sleepers and pollers
  * @node: in @user's list while it has a name; guarded by @user's lock
@@ -27,6 +28,7 @@ struct oz_zone {
 	struct oz_user *user;
 	u64 id;
 	struct oz_backing data;
+	struct oz_backing annex;
 	struct oz_backing map;
 	struct oz_waiting waiting;
 

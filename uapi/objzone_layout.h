@@ -40,6 +40,15 @@ SIZE(status, 16);
 SIZE(anchor, 3104);
 SIZE(wait, 24);
 SIZE(wake, 16);
+SIZE(placing, 24);
+SIZE(changes, 64);
+SIZE(cell, 24);
+SIZE(packed_name, 10);
+SIZE(names, 280);
+SIZE(freeze, 8);
+SIZE(piece, 16);
+SIZE(arena, 12);
+SIZE(thaw, 16);
 
 #undef SIZE
 

@@ -101,11 +101,38 @@ int ozc_arena_sweep(struct ozc_access *access, struct ozc_owner *arena)
 	return ret;
 }
 
+/* Remove the arenas whose ids are above @after and below @end. None is being swept. */
+static void ozc_arenas_remove_between(struct ozc_zone *zone, unsigned long after, u32 end)
+{
+	while (after + 1 < end && xa_find_after(&zone->arenas, &after, end - 1, XA_PRESENT))
+		ozc_arena_remove(zone, (u32)after);
+}
+
+/* Carry out ARENAS_PUT. An arena that stays keeps the regions that it has. */
+int ozc_arenas_put(struct ozc_zone *zone, u32 after, const struct objzone_arena *wanted, u32 count)
+{
+	for (; count; after = wanted->id, wanted++, count--) {
+		struct ozc_owner *arena;
+		int ret;
+
+		if (wanted->id <= after || wanted->first > wanted->last ||
+		    wanted->last >= zone->fit.granules)
+			return -EINVAL;
+		ozc_arenas_remove_between(zone, after, wanted->id);
+		if (wanted->id == OBJZONE_END_OF_ARENAS)
+			break;
+
+		ret = ozc_arena_add(zone, wanted->id);
+		if (ret && ret != -EEXIST)
+			return ret;
+		arena = xa_load(&zone->arenas, wanted->id);
+		ozc_regions_add(&arena->marked, wanted->first, wanted->last);
+	}
+	return 0;
+}
+
 void ozc_arenas_destroy(struct ozc_zone *zone)
 {
-	unsigned long id = 0;
-
-	while (xa_find_after(&zone->arenas, &id, ULONG_MAX, XA_PRESENT))
-		ozc_arena_remove(zone, (u32)id);
+	ozc_arenas_remove_between(zone, 0, OBJZONE_END_OF_ARENAS);
 	xa_destroy(&zone->arenas);
 }

@@ -101,11 +101,18 @@ int ozc_check_name_add(const struct ozc_client *client, const union ozc_argument
 	return ozc_check_entry(&args->entry, OBJZONE_NAME_DISOWN | OBJZONE_NAME_MEND, false);
 }
 
-/* Whether @handle is that of an aligned 32-bit word in the zone, or of the lock table's first. */
+int ozc_check_names(const struct ozc_client *client, const union ozc_arguments *args)
+{
+	if (!ozc_is_terminated(args->names.name))
+		return -ENAMETOOLONG;
+	return args->names.space > OBJZONE_MAX_SPACE || args->names.reserved ? -EINVAL : 0;
+}
+
+/* Whether @handle is that of an aligned 32-bit word in the zone or in its annex. */
 static int ozc_check_word(const struct ozc_client *client, u32 handle)
 {
-	if (handle - 1 == client->zone->size && READ_ONCE(client->has_protocol))
-		return 0;
+	if (objzone_is_in_annex(handle) && READ_ONCE(client->has_protocol))
+		return handle < OBJZONE_ANNEX_SIZE ? 0 : -ERANGE;
 	if (handle - 1 >= client->zone->size)
 		return -ERANGE;
 	return (handle - 1) % sizeof(u32) ? -EINVAL : 0;

@@ -15,6 +15,7 @@ int ozc_check_refill(const struct ozc_client *client, const union ozc_arguments 
 int ozc_check_name(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_name_find(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_name_add(const struct ozc_client *client, const union ozc_arguments *args);
+int ozc_check_names(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_wait(const struct ozc_client *client, const union ozc_arguments *args);
 int ozc_check_wake(const struct ozc_client *client, const union ozc_arguments *args);
 

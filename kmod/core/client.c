@@ -103,9 +103,9 @@ int ozc_client_detach(struct ozc_client *client)
 	if (!ret) {
 		ozc_owner_destroy(zone, &client->owner);
 		xa_erase(&zone->clients, client->owner.id);
-		/* Pairs with oz_departures(), after which the client must not be found. */
-		smp_store_release(&zone->anchor->status.departures,
-				  zone->anchor->status.departures + 1);
+		if (zone->anchor->restorer == client->owner.id)
+			WRITE_ONCE(zone->anchor->restorer, OBJZONE_RESTORER_GONE);
+		ozc_zone_count_departure(zone);
 	}
 	ozc_access_end(&access);
 	return ret;

@@ -5,13 +5,16 @@
 #include "cache.h"
 #include "check.h"
 #include "reclaim.h"
+#include "restore.h"
 #include "walk.h"
 
 /* A trim covers 2 MiB in each hold of the lock. */
 #define TRIM_GRANULES	((2U << 20) / OBJZONE_GRANULE)
 
 static_assert(offsetof(struct objzone_refill, count) == offsetof(struct objzone_batch, count) &&
-	      offsetof(struct objzone_walk, count) == offsetof(struct objzone_batch, count),
+	      offsetof(struct objzone_walk, count) == offsetof(struct objzone_batch, count) &&
+	      offsetof(struct objzone_names, count) == offsetof(struct objzone_batch, count) &&
+	      offsetof(struct objzone_piece, count) == offsetof(struct objzone_batch, count),
 	      "every array is described as a batch's is");
 
 static int ozc_cmd_protocol(struct ozc_access *access, struct ozc_call *call)
@@ -265,6 +268,9 @@ static void ozc_undo_refill(struct ozc_access *access, const struct ozc_call *ca
 
 static int ozc_cmd_flush(struct ozc_access *access, struct ozc_call *call)
 {
+	/* A thread that ends does not wait for a restore, which takes its blocks anyway. */
+	if (ozc_zone_is_frozen(access->zone))
+		return 0;
 	return (int)ozc_cache_flush(access, call->client, call->items, call->args->batch.count);
 }
 
@@ -291,6 +297,7 @@ static int ozc_cmd_mark(struct ozc_access *access, struct ozc_call *call)
 
 	if ((u64)args->offset + args->length > access->zone->size)
 		return -ERANGE;
+	ozc_client_note_active(access->zone, call->client);
 	if (args->length)
 		ozc_client_mark(access->zone, call->client, args->offset / OBJZONE_GRANULE,
 				(args->offset + args->length - 1) / OBJZONE_GRANULE);
@@ -302,9 +309,23 @@ static int ozc_cmd_changes(struct ozc_access *access, struct ozc_call *call)
 	const struct ozc_zone *zone = access->zone;
 
 	call->args->changes = (struct objzone_changes){
+		.names_sum = zone->names.sum,
 		.names = zone->names.additions + zone->names.removals,
 		.sweeps_begun = zone->sweeps_begun,
 		.sweeps_ended = zone->sweeps_ended,
+		.used = zone->fit.used,
+		.last_client = zone->last_active,
+		.is_reclaiming = zone->caches.is_reclaiming,
+		.name_count = zone->names.count,
+		.arena_count = zone->nr_arenas,
+		.placing = {
+			.high_water = zone->fit.high_water,
+			.next_serial = zone->next_serial,
+			.generation = zone->anchor->generation,
+			.are_caches_wanted = zone->caches.are_wanted,
+			.closed_for = zone->caches.closed_for,
+			.growth_limit = zone->caches.growth_limit,
+		},
 	};
 	return 0;
 }
@@ -323,6 +344,8 @@ static int ozc_cmd_check_owner(struct ozc_access *access, struct ozc_call *call)
 
 #define ALLOCATES	(OZC_WRITES | OZC_PLACES | OZC_PROMPT)
 #define FOR_CACHES	(OZC_WRITES | OZC_PRIVATE | OZC_PROMPT)
+#define ASKS		(OZC_PRIVATE | OZC_PROMPT | OZC_EVEN_FROZEN)
+#define RESTORES	(OZC_WRITES | OZC_PRIVATE | OZC_PROMPT | OZC_RESTORES)
 
 static const struct ozc_command ozc_commands[] = {
 	COMMAND(PROTOCOL,	OZC_ANY_TIME | OZC_UNLOCKED, .run = ozc_cmd_protocol),
@@ -340,7 +363,7 @@ static const struct ozc_command ozc_commands[] = {
 		.check = ozc_check_walk, .run = ozc_cmd_walk),
 
 	COMMAND(MINT,		0, .check = ozc_check_mint),
-	COMMAND(NEXT_CLIENT,	0, .run = ozc_cmd_next_client),
+	COMMAND(NEXT_CLIENT,	OZC_EVEN_FROZEN, .run = ozc_cmd_next_client),
 	COMMAND(WAIT,		OZC_PROMPT, .check = ozc_check_wait),
 	COMMAND(WAKE,		OZC_WRITES | OZC_PROMPT, .check = ozc_check_wake),
 	COMMAND(RING,		OZC_UNLOCKED | OZC_PROMPT, .run = ozc_cmd_ring),
@@ -373,16 +396,29 @@ static const struct ozc_command ozc_commands[] = {
 	COMMAND(REFILL,		FOR_CACHES | OZC_PLACES | OZC_ITEMS_OUT,
 		.item_size = sizeof(struct objzone_run), .check = ozc_check_refill,
 		.run = ozc_cmd_refill, .undo = ozc_undo_refill),
-	COMMAND(FLUSH,		FOR_CACHES | OZC_ITEMS_IN, .item_size = sizeof(u32),
+	COMMAND(FLUSH,		FOR_CACHES | OZC_EVEN_FROZEN | OZC_ITEMS_IN, .item_size = sizeof(u32),
 		.check = ozc_check_batch, .run = ozc_cmd_flush),
 	COMMAND(ALLOC_GUARDED,	FOR_CACHES | OZC_PLACES, .run = ozc_cmd_alloc_guarded,
 		.undo = ozc_undo_alloc),
 	COMMAND(LEASE,		FOR_CACHES, .run = ozc_cmd_lease),
-	COMMAND(MARK,		FOR_CACHES, .run = ozc_cmd_mark),
+	COMMAND(MARK,		FOR_CACHES | OZC_EVEN_FROZEN, .run = ozc_cmd_mark),
 
-	COMMAND(CHANGES,	OZC_PRIVATE | OZC_PROMPT, .run = ozc_cmd_changes),
+	COMMAND(CHANGES,	ASKS, .run = ozc_cmd_changes),
 	COMMAND(NAME_MOVE,	OZC_PRIVATE | OZC_WRITES, .run = ozc_cmd_name_move),
-	COMMAND(CHECK_OWNER,	OZC_PRIVATE | OZC_PROMPT, .run = ozc_cmd_check_owner),
+	COMMAND(CHECK_OWNER,	ASKS, .run = ozc_cmd_check_owner),
+
+	COMMAND(NAMES_GET,	OZC_PRIVATE | OZC_PROMPT | OZC_ITEMS_OUT,
+		.item_size = sizeof(struct objzone_cell), .check = ozc_check_names,
+		.run = ozc_cmd_names_get),
+	COMMAND(FREEZE,		OZC_WRITES | OZC_PRIVATE | OZC_EVEN_FROZEN, .run = ozc_cmd_freeze),
+	COMMAND(MAP_PUT,	RESTORES | OZC_ITEMS_IN, .item_size = sizeof(struct objzone_cell),
+		.run = ozc_cmd_map_put),
+	COMMAND(ARENAS_PUT,	RESTORES | OZC_ITEMS_IN, .item_size = sizeof(struct objzone_arena),
+		.run = ozc_cmd_arenas_put),
+	COMMAND(NAMES_PUT,	RESTORES | OZC_ITEMS_IN, .item_size = sizeof(struct objzone_cell),
+		.check = ozc_check_names, .run = ozc_cmd_names_put),
+	COMMAND(SETTLE,		RESTORES, .run = ozc_cmd_settle),
+	COMMAND(THAW,		OZC_WRITES | ASKS, .run = ozc_cmd_thaw),
 };
 
 /* NULL if there is none. */
@@ -438,6 +474,26 @@ static int ozc_call_lock(struct ozc_access *access, const struct ozc_call *call)
 	return ozc_access_begin(access, zone);
 }
 
+/* Whether the state of a restore lets the call go on. */
+static int ozc_call_admit(const struct ozc_zone *zone, const struct ozc_call *call)
+{
+	u32 restorer = zone->anchor->restorer;
+
+	if (call->command->flags & OZC_RESTORES)
+		return restorer == call->client->owner.id ? 0 : -EPERM;
+	if (!restorer || call->command->flags & OZC_EVEN_FROZEN)
+		return 0;
+	if (call->command->number == OBJZONE_IOC_NAME_ADD &&
+	    call->args->entry.space == OBJZONE_SPACE_STORAGE)
+		return 0;
+	if (restorer == OBJZONE_RESTORER_GONE)
+		return -ENOTRECOVERABLE;
+	/* The end of the restore counts as the addition of a name. */
+	if (call->command->number == OBJZONE_IOC_NAME_FIND && call->args->entry.deadline)
+		return -ENOENT;
+	return -EINPROGRESS;
+}
+
 /* Do a bounded part of a call's work. Returns what the ioctl would, or -EAGAIN if there is more. */
 int ozc_call_step(struct ozc_call *call)
 {
@@ -452,7 +508,9 @@ int ozc_call_step(struct ozc_call *call)
 	if (ozc_call_lock(&access, call))
 		return -EINTR;
 
-	ret = command->run(&access, call);
+	ret = ozc_call_admit(access.zone, call);
+	if (!ret)
+		ret = command->run(&access, call);
 	/* The try after a reclaim is in the same hold, so no cache gets the room first. */
 	while (ret == -EAGAIN && command->flags & OZC_PLACES && ozc_reclaim_for_block(&access))
 		ret = command->run(&access, call);
@@ -469,6 +527,7 @@ void ozc_call_undo(const struct ozc_call *call, int result)
 	if (!call->command->undo)
 		return;
 	ozc_access_begin_uninterruptible(&access, call->client->zone);
-	call->command->undo(&access, call, (u32)result);
+	if (!ozc_zone_is_frozen(access.zone))
+		call->command->undo(&access, call, (u32)result);
 	ozc_access_end(&access);
 }

@@ -24,6 +24,10 @@
 #define OZC_UNLOCKED	0x10U	/* without the zone's lock */
 #define OZC_PLACES	0x20U	/* it makes blocks, and may need the cached ones reclaimed first */
 #define OZC_PROMPT	0x40U	/* its result cannot show that a sweep is still under way */
+/* What it does during a restore. With neither, it is refused. */
+#define OZC_EVEN_FROZEN	0x80U	/* it runs as ever */
+#define OZC_RESTORES	0x400U	/* it runs only then, and only for the restorer; or in a copy */
+
 /* Its array. */
 #define OZC_ITEMS_IN	0x100U
 #define OZC_ITEMS_OUT	0x200U	/* as many items as the command returns */
@@ -38,18 +42,23 @@ union ozc_arguments {
 	struct objzone_client client;
 	struct objzone_entry entry;
 	struct objzone_free free;
+	struct objzone_freeze freeze;
 	struct objzone_info info;
 	struct objzone_lease lease;
 	struct objzone_mark mark;
 	struct objzone_mint mint;
 	struct objzone_move move;
 	struct objzone_name name;
+	struct objzone_names names;
 	struct objzone_owner owner;
+	struct objzone_piece piece;
+	struct objzone_placing placing;
 	struct objzone_publish publish;
 	struct objzone_range range;
 	struct objzone_refill refill;
 	struct objzone_resize resize;
 	struct objzone_stat stat;
+	struct objzone_thaw thaw;
 	struct objzone_wait wait;
 	struct objzone_wake wake;
 	struct objzone_walk walk;

@@ -26,6 +26,9 @@
 /* The end of a block is sought in this many whole leaves before the tree is asked. */
 #define SCAN_LEAVES	2
 
+/* One step of a recount reads this many words. */
+#define RECOUNT_WORDS	0x10000U
+
 /* As the longest run, this makes a node look promising to every search. */
 #define STALE		((u32)-1)
 
@@ -86,7 +89,7 @@ static __always_inline u32 next_bit(const struct ozc_fit *fit, u32 bit, u32 end,
 
 void ozc_fit_init(struct ozc_fit *fit, u32 granules)
 {
-	*fit = (struct ozc_fit){ .granules = granules, .gaps = 1 };
+	*fit = (struct ozc_fit){ .granules = granules, .gaps = 1, .is_counted = true };
 }
 
 size_t ozc_fit_index_size(u32 max_pages)
@@ -430,6 +433,72 @@ void ozc_fit_resize(struct ozc_fit *fit, u32 start, u32 length, u32 new_length)
 	fit->high_water = max(fit->high_water, high);
 	/* Starting a granule lower also flips the bit that joins the range to the block. */
 	defer_repairs(fit, flip_blocks(fit, low - 1, high, high - low + 1));
+}
+
+/*
+ * Overwrite the bitmap from word @first on. Any bits describe some blocks, once those outside the
+ * high-water mark are dropped. The counts are wrong until ozc_fit_recount() has finished.
+ */
+void ozc_fit_put_words(struct ozc_fit *fit, u32 first, const u64 *words, u32 count)
+{
+	u32 i, limit = DIV_ROUND_UP(fit->high_water, 64);
+
+	fit->is_counted = false;
+	fit->recounted = 0;
+	for (i = 0; first < limit && i < min(count, limit - first); i++) {
+		u32 bit = (first + i) * 64;
+		u64 word = words[i];
+
+		if (!bit)
+			word &= ~1ULL;
+		if (fit->high_water - bit < 64)
+			word &= ~(~0ULL << (fit->high_water - bit));
+		if (word == *word_of(fit, bit))
+			continue;
+		WRITE_ONCE(*word_of(fit, bit), word);
+		make_stale(fit, bit, bit);
+	}
+}
+
+/* Add the word at @bit to the counts. */
+static void count_word(struct ozc_fit *fit, u32 bit)
+{
+	u64 word = *word_of(fit, bit);
+	u64 above = word >> 1 | (u64)(bit + 64 < fit->high_water && joined(fit, bit + 64)) << 63;
+	u64 below = word << 1 | (bit ? joined(fit, bit - 1) : 1);
+
+	fit->used += hweight64(word | above);
+	fit->blocks += hweight64(~word & above);
+	fit->gaps += hweight64(~word & ~above & below);
+}
+
+/*
+ * One step of working out the counts from the bitmap. At the end it returns true, and lowers the
+ * high-water mark towards @high_water.
+ */
+bool ozc_fit_recount(struct ozc_fit *fit, u32 high_water)
+{
+	u32 end = min(fit->high_water / 64 + 1, fit->granules / 64);
+	u32 stop = min(fit->recounted + RECOUNT_WORDS, end);
+
+	if (!fit->is_counted && !fit->recounted) {
+		fit->used = 0;
+		fit->blocks = 0;
+		fit->gaps = 0;
+	}
+	for (; !fit->is_counted && fit->recounted < stop; fit->recounted++)
+		count_word(fit, fit->recounted * 64);
+	fit->is_counted |= fit->recounted >= end;
+	if (!fit->is_counted)
+		return false;
+
+	while (fit->high_water > high_water && !joined(fit, fit->high_water - 1)) {
+		bool is_blank = !*word_of(fit, fit->high_water - 1);
+
+		fit->high_water = max(is_blank ? (fit->high_water - 1) & ~63U : fit->high_water - 1,
+				      high_water);
+	}
+	return true;
 }
 
 /* The length of the block that starts at @start, or 0 if none does. */

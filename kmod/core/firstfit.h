@@ -30,6 +30,8 @@ struct ozc_fit_node;
  * @used: granules in blocks
  * @blocks: number of blocks
  * @gaps: number of free runs
+ * @is_counted: those three are right, as they are except during a restore
+ * @recounted: otherwise, how many words of the bitmap they cover
  * @high_water: the end of the highest block there has been
  */
 struct ozc_fit {
@@ -43,6 +45,8 @@ struct ozc_fit {
 	u32 used;
 	u32 blocks;
 	u32 gaps;
+	bool is_counted;
+	u32 recounted;
 	u32 high_water;
 };
 
@@ -63,6 +67,8 @@ void ozc_fit_claim(struct ozc_fit *fit, u32 start, u32 length, u32 count);
 void ozc_fit_release(struct ozc_fit *fit, u32 start, u32 length, u32 count);
 void ozc_fit_resize(struct ozc_fit *fit, u32 start, u32 length, u32 new_length);
 
+void ozc_fit_put_words(struct ozc_fit *fit, u32 first, const u64 *words, u32 count);
+bool ozc_fit_recount(struct ozc_fit *fit, u32 high_water);
 u32 ozc_fit_room(const struct ozc_fit *fit, u32 start, u32 most);
 bool ozc_fit_has_blocks(const struct ozc_fit *fit, u32 start, u32 length, u32 count);
 u32 ozc_fit_length(struct ozc_fit *fit, u32 start);

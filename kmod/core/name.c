@@ -45,6 +45,25 @@ static int ozc_name_compare(const void *sought, const struct ozc_tree_node *node
 	return strcmp(key->text, name->text);
 }
 
+/* What @name adds to the sum. */
+static u64 ozc_name_print(const struct ozc_name *name)
+{
+	u64 print = (u64)name->serial << 32 | name->handle;
+	const char *text = name->text;
+	u32 part = name->space;
+
+	if (name->space == OBJZONE_SPACE_STORAGE || !name->handle)
+		return 0;
+	do {
+		print *= 0x9e3779b97f4a7c15ULL;
+		print ^= print >> 32;
+		print += part;
+		part = (u8)*text++;
+	} while (part);
+	print *= 0x9e3779b97f4a7c15ULL;
+	return print ^ print >> 32;
+}
+
 static void ozc_name_unlink(struct ozc_names *names, struct ozc_name *name)
 {
 	struct ozc_name_key key = { name->space, name->text };
@@ -53,15 +72,21 @@ static void ozc_name_unlink(struct ozc_names *names, struct ozc_name *name)
 	list_del(&name->queue);
 	list_del(&name->by_object);
 	names->count--;
+	names->sum -= ozc_name_print(name);
 	kfree(name);
 }
 
 /* Clients remember what they have found. They check its object, and this tells them the rest. */
-static void ozc_name_note_removal(struct ozc_zone *zone, const struct ozc_name *name)
+static void ozc_name_tell_clients(struct ozc_zone *zone, const struct ozc_name *name)
 {
 	u32 *count = &zone->anchor->removed[objzone_name_hash(name->text) % OBJZONE_NAME_BUCKETS];
 
 	WRITE_ONCE(*count, *count + 1);
+}
+
+static void ozc_name_note_removal(struct ozc_zone *zone, const struct ozc_name *name)
+{
+	ozc_name_tell_clients(zone, name);
 	zone->names.removals++;
 }
 
@@ -103,18 +128,16 @@ static int ozc_name_check(struct ozc_access *access, struct ozc_name *name)
 {
 	int ret;
 
+	if (name->space == OBJZONE_SPACE_STORAGE)
+		return 0;
 	/* A copy has this name from a listing, which withholds the handle of a damaged object. */
 	if (!name->handle)
 		return -EUCLEAN;
 	ret = ozc_block_check_ref(access, name->handle, name->serial);
 	if (ret != -ESTALE)
 		return ret;
-	/*
-	 * Objects still carry the number of a type or symbol whose record is lost. Its name
-	 * stays, as a damaged one, so that the number is not given to another.
-	 */
-	if (name->space == OBJZONE_SPACE_TYPES || name->space == OBJZONE_SPACE_SYMBOLS)
-		return -EUCLEAN;
+	/* A restore could bring the object back without its name. */
+	ozc_name_tell_clients(access->zone, name);
 	ozc_name_drop(&access->zone->names, name);
 	return -ENOENT;
 }
@@ -148,8 +171,13 @@ static void ozc_names_prune(struct ozc_access *access)
 static int ozc_name_claim_object(struct ozc_access *access, struct ozc_client *client,
 				 const struct objzone_entry *entry)
 {
-	int ret = ozc_block_check_ref(access, entry->handle, entry->serial);
+	int ret;
 
+	/* The handle only has to show that the name exists. */
+	if (entry->space == OBJZONE_SPACE_STORAGE)
+		return entry->handle ? 0 : -EINVAL;
+
+	ret = ozc_block_check_ref(access, entry->handle, entry->serial);
 	if (!ret && entry->flags & OBJZONE_NAME_DISOWN)
 		ret = ozc_block_set_owner(access, client, entry->handle, 0);
 	return ret == -ENOENT ? -ESTALE : ret;
@@ -173,8 +201,10 @@ static void ozc_name_aim(struct ozc_names *names, struct ozc_name *name, u32 han
 	u32 *named = container_of(names, struct ozc_zone, names)->anchor->named;
 	u32 bit = objzone_named_bit(handle);
 
+	names->sum -= ozc_name_print(name);
 	name->handle = handle;
 	name->serial = serial;
+	names->sum += ozc_name_print(name);
 	if (name->space != OBJZONE_SPACE_OBJECTS)
 		return;
 	list_move_tail(&name->by_object, &names->by_object[bit / 32 / WORDS_PER_LIST]);
@@ -194,6 +224,8 @@ static struct ozc_name *ozc_name_link(struct ozc_names *names, const struct objz
 	INIT_LIST_HEAD(&name->by_object);
 	name->space = entry->space;
 	name->record = 0;
+	name->handle = 0;
+	name->serial = 0;
 	memcpy(name->text, entry->name, size);
 
 	if (ozc_tree_add(&names->tree, &name->node, &key, ozc_name_compare)) {
@@ -253,7 +285,8 @@ int ozc_name_add(struct ozc_access *access, struct ozc_client *client,
 	struct ozc_name *old;
 	int ret;
 
-	ozc_names_prune(access);
+	if (!ozc_zone_is_frozen(access->zone))
+		ozc_names_prune(access);
 
 	ret = ozc_name_get(access, entry, &old);
 	if (ret == -ENOENT)
@@ -284,6 +317,59 @@ int ozc_name_adopt(struct ozc_zone *zone, const struct objzone_entry *entry, u32
 	if (entry->space == OBJZONE_SPACE_STORAGE)
 		ozc_names_note_storage(&zone->names, entry->name);
 	return 0;
+}
+
+/* Have a name lead to the object of @entry, which is checked only when it is used. */
+int ozc_name_set(struct ozc_zone *zone, const struct objzone_entry *entry, u32 max_names)
+{
+	struct ozc_name_key key = { entry->space, entry->name };
+	struct ozc_names *names = &zone->names;
+	struct ozc_name *name = to_name(ozc_tree_find(&names->tree, &key, ozc_name_compare));
+
+	if (name && name->handle == entry->handle && name->serial == entry->serial)
+		return 0;
+	if (name) {
+		ozc_name_note_removal(zone, name);
+		ozc_name_aim(names, name, entry->handle, entry->serial);
+	} else if (names->count >= max_names) {
+		return -EDQUOT;
+	} else {
+		name = ozc_name_link(names, entry);
+		if (!name)
+			return -ENOMEM;
+	}
+	ozc_name_record(zone, name, entry);
+	return 0;
+}
+
+/*
+ * Drop the names that come after one entry and before another, or with NULL all the rest. Those of
+ * OBJZONE_SPACE_STORAGE stay. Returns -EAGAIN once it has used up its @budget.
+ */
+int ozc_names_drop_between(struct ozc_zone *zone, const struct objzone_entry *after,
+			   const struct objzone_entry *end, u32 *budget)
+{
+	struct ozc_name_key key = { after->space, after->name };
+	struct ozc_name_key limit = { end ? end->space : U32_MAX, end ? end->name : "" };
+
+	for (;;) {
+		struct ozc_tree_node *node;
+		struct ozc_name *name;
+
+		node = ozc_tree_after(&zone->names.tree, &key, ozc_name_compare);
+		if (!node || ozc_name_compare(&limit, node) <= 0)
+			return 0;
+		name = to_name(node);
+		if (name->space == OBJZONE_SPACE_STORAGE) {
+			key = (struct ozc_name_key){ name->space + 1, "" };
+			continue;
+		}
+		if (!*budget)
+			return -EAGAIN;
+		--*budget;
+		ozc_name_note_removal(zone, name);
+		ozc_name_drop(&zone->names, name);
+	}
 }
 
 int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry)

@@ -16,6 +16,7 @@ struct ozc_access;
  * @queue: the same names, starting with the next to be checked for staleness
  * @by_object: those of the program's objects, by some words of the anchor's named[] each
  * @count: how many there are, stale ones included
+ * @sum: of a hash of each with its object, except for those of OBJZONE_SPACE_STORAGE
  * @storage_types: a bit for the types, modulo its size, that have had storage
  * @additions: how many have ever been added, which wraps. It is also read without the lock.
  * @removals: how many have been taken away or moved, which wraps
@@ -25,6 +26,7 @@ struct ozc_names {
 	struct list_head queue;
 	struct list_head by_object[OZC_NAME_LISTS];
 	u32 count;
+	u64 sum;
 	u64 storage_types[OZC_STORAGE_BITS / 64];
 	u32 additions;
 	u32 removals;
@@ -39,6 +41,9 @@ int ozc_name_remove(struct ozc_access *access, const struct objzone_entry *entry
 int ozc_names_move(struct ozc_access *access, u64 from, u64 to);
 int ozc_name_find(struct ozc_access *access, struct objzone_entry *entry);
 int ozc_name_next(struct ozc_access *access, struct objzone_entry *entry);
+int ozc_name_set(struct ozc_zone *zone, const struct objzone_entry *entry, u32 max_names);
+int ozc_names_drop_between(struct ozc_zone *zone, const struct objzone_entry *after,
+			   const struct objzone_entry *end, u32 *budget);
 
 /* A platform that waits for a name reads this before it searches, and sleeps until it changes. */
 static inline u32 ozc_names_added(const struct ozc_names *names)

@@ -11,7 +11,7 @@
  *
  *	types		u8, u16, u32, u64, bool, the errno values, <objzone_private.h>
  *	helpers		min, max, min_t, max_t, BIT, DIV_ROUND_UP, U32_MAX, ULONG_MAX,
- *			__ffs64, fls64, container_of, static_assert, __always_inline,
+ *			__ffs64, fls64, hweight64, container_of, static_assert, __always_inline,
  *			ARRAY_SIZE, array_index_nospec, <string.h>, cond_resched, prefetchw
  *	errors		ERR_PTR, PTR_ERR, IS_ERR, IS_ERR_OR_NULL, PTR_ERR_OR_ZERO
  *	ordering	READ_ONCE, WRITE_ONCE, smp_load_acquire, smp_store_release,

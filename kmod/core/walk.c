@@ -175,6 +175,10 @@ bool ozc_sweep(struct ozc_access *access, enum ozc_sweep what, struct ozc_owner 
 	bool took_root = false;
 	u32 done = 0, traced = 0;
 
+	/* The old blocks are as good as gone, and the restorer gives the new ones live owners. */
+	if (ozc_zone_is_frozen(zone))
+		*from = zone->fit.granules;
+
 	end = min(end, *from + SCAN_GRANULES);
 	while (done++ < SWEEP_BLOCKS && traced < TRACED_GRANULES && *from < end) {
 		int ret = ozc_block_read(access, *from, &block);

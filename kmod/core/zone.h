@@ -93,6 +93,19 @@ static inline void ozc_zone_will_change(const struct ozc_zone *zone, enum ozc_ch
 		zone->ledger->will_change(change, start, granules, count);
 }
 
+/* Whether a restore has begun and not finished. The headers and the block map then disagree. */
+static inline bool ozc_zone_is_frozen(const struct ozc_zone *zone)
+{
+	return zone->anchor->restorer;
+}
+
+/* Have every sleeper look again, once the platform wakes it. */
+static inline void ozc_zone_count_departure(struct ozc_zone *zone)
+{
+	/* Pairs with oz_departures(), after which the cause must be seen. */
+	smp_store_release(&zone->anchor->status.departures, zone->anchor->status.departures + 1);
+}
+
 /* A client has allocated, freed or leased. If the caches are closed, they open in due course. */
 static inline void ozc_zone_open_caches(struct ozc_zone *zone)
 {
@@ -106,7 +119,7 @@ static inline void ozc_zone_open_caches(struct ozc_zone *zone)
 		caches->closed_for--;
 		return;
 	}
-	caches->last_generation = caches->last_generation % U32_MAX + 1;
+	caches->last_generation = caches->last_generation % (OBJZONE_NO_GENERATION - 1) + 1;
 	WRITE_ONCE(zone->anchor->generation, caches->last_generation);
 }
 

@@ -226,6 +226,8 @@ TEST(a_call_that_finds_the_zone_full_changes_nothing)
 		uint32_t count = 0;
 		char *copy = malloc(used);
 
+		/* The first filler is longer if that leaves no gap at the end. */
+		must_alloc(zone, used % 32 ? 32 : 16, 0);
 		while ((fillers[count] = oz_alloc(zone, 16, 0)))
 			count++;
 		blocks = count_storage(zone);

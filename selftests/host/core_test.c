@@ -271,9 +271,9 @@ TEST_F(core, malformed_arguments_are_refused)
 	EXPECT_EQ(-E2BIG, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 257)));
 	EXPECT_EQ(0, CHECK(alice, FREE_BATCH, ARGS(batch, .count = 256)));
 	EXPECT_EQ(-ERANGE, first_step(CALL_FOR(alice, WALK, ARGS(walk, .count = 1, .offset = U32_MAX), NULL)));
-	/* The lock table's first word follows the zone's last. */
-	EXPECT_EQ(0, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE + 1)));
-	EXPECT_EQ(-ERANGE, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE + 5)));
+	EXPECT_EQ(0, CHECK(alice, WAIT, ARGS(wait, .handle = OBJZONE_ANNEX_SIZE - 4 + OBJZONE_IN_ANNEX)));
+	EXPECT_EQ(-ERANGE, CHECK(alice, WAIT, ARGS(wait, .handle = OBJZONE_ANNEX_SIZE + OBJZONE_IN_ANNEX)));
+	EXPECT_EQ(-ERANGE, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE + 1)));
 	EXPECT_EQ(-EINVAL, CHECK(alice, WAIT, ARGS(wait, .handle = ZONE_SIZE)));
 	EXPECT_EQ(-ERANGE, CHECK(alice, WAKE, ARGS(wake, .count = 1)));
 	EXPECT_EQ(-EINVAL, CHECK(alice, WAKE, ARGS(wake, .handle = 1)));
@@ -316,24 +316,6 @@ TEST_F(core, a_name_ends_with_its_object)
 	EXPECT_EQ(0, name_add(0, "hero", theirs, 0));
 	EXPECT_EQ(0, RUN(bob, NAME_REMOVE, &entry));
 	EXPECT_REFUSED(ENOENT, RUN(bob, NAME_REMOVE, &entry));
-}
-
-TEST_F(core, the_name_of_a_lost_type_stays_until_it_is_replaced)
-{
-	struct objzone_alloc lost = alloc(alice, 8, 0), fresh = alloc(alice, 8, 0);
-	struct objzone_entry entry = { 0 };
-
-	ASSERT_EQ(0, name_add(OBJZONE_SPACE_TYPES, "monster", lost, 0));
-	release(lost.handle);
-	EXPECT_EQ(-EUCLEAN, name_find(OBJZONE_SPACE_TYPES, "monster"));
-	EXPECT_EQ(0, RUN(reader, NAME_NEXT, &entry));
-	EXPECT_STREQ("monster", entry.name);
-	EXPECT_EQ(0, entry.handle);
-
-	EXPECT_REFUSED(EEXIST, name_add(OBJZONE_SPACE_TYPES, "monster", fresh, 0));
-	EXPECT_REFUSED(ESTALE, name_add(OBJZONE_SPACE_TYPES, "monster", lost, OBJZONE_NAME_MEND));
-	EXPECT_EQ(0, name_add(OBJZONE_SPACE_TYPES, "monster", fresh, OBJZONE_NAME_MEND));
-	EXPECT_EQ((int)fresh.handle, name_find(OBJZONE_SPACE_TYPES, "monster"));
 }
 
 TEST_F(core, names_are_listed_in_order_and_stale_ones_are_dropped_in_steps)
@@ -510,10 +492,10 @@ TEST_F(core, marks_stay_inside_the_zone)
 {
 	EXPECT_EQ(-ERANGE, RUN(bob, MARK, ARGS(mark, ZONE_SIZE, 1)));
 	EXPECT_EQ(-ERANGE, RUN(bob, MARK, ARGS(mark, 1, U32_MAX)));
-	EXPECT_EQ(0, RUN(bob, MARK, ARGS(mark, ZONE_SIZE, 0)));
 	EXPECT_EQ(0, totals().last_client);
-	EXPECT_EQ(0, RUN(bob, MARK, ARGS(mark, 0, ZONE_SIZE)));
+	EXPECT_EQ(0, RUN(bob, MARK, ARGS(mark, ZONE_SIZE, 0)));
 	EXPECT_EQ(bob->owner.id, totals().last_client);
+	EXPECT_EQ(0, RUN(bob, MARK, ARGS(mark, 0, ZONE_SIZE)));
 	detach(bob);
 }
 

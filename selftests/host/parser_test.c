@@ -59,7 +59,7 @@ static void upgrade(struct save *good, struct save *bad)
 
 TEST_F(parser, the_manual_describes_the_preface)
 {
-	static const uint32_t edits[][2] = { { SPAN, UINT32_MAX }, { LABEL_SIZE, 0x100001 }, { SPAN + 8, 1 } };
+	static const uint32_t edits[][2] = { { SPAN, UINT32_MAX }, { LABEL_SIZE, 0x100001 } };
 
 	upgrade(&self->good, &self->bad);
 	reseal(&self->bad);
@@ -75,6 +75,15 @@ TEST_F(parser, the_manual_describes_the_preface)
 	put32(&self->bad, SPAN, 32);
 	reseal(&self->bad);
 	EXPECT_REFUSED(&self->bad, EBADMSG, "an object");
+
+	self->bad = self->good;
+	put32(&self->bad, RECORDS, UINT32_MAX);
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "malformed");
+	self->bad = self->good;
+	put32(&self->bad, BODY_3, 3);
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "a record is wrong");
 }
 
 TEST_F(parser, every_truncation)
@@ -155,6 +164,9 @@ TEST_F(parser, wrong_names)
 
 	self->bad = self->good;
 	put32(&self->bad, self->bad.size - 11, 0x8011);
+	reseal(&self->bad);
+	EXPECT_REFUSED(&self->bad, EBADMSG, "a type or a symbol is missing");
+	self->bad.bytes[self->bad.size - 7] = 200;
 	reseal(&self->bad);
 	EXPECT_REFUSED(&self->bad, EBADMSG, "a name has no object");
 

@@ -138,6 +138,64 @@ TEST_F(core, scribbled_headers_never_change_which_blocks_exist)
 	}
 }
 
+static int run_to_end(struct ozc_call call)
+{
+	int ret = check(call);
+
+	while (!ret && (ret = ozc_call_step(&call)) == -EAGAIN)
+		ret = 0;
+	return ret;
+}
+
+static void put_random_names(void)
+{
+	struct objzone_cell cells[4];
+	u8 *bytes = (u8 *)cells;
+
+	for (size_t i = 0; i < sizeof(cells); i++)
+		bytes[i] = random_below(4) ? 1 + random_below(6) : random();
+	run_to_end(CALL_FOR(bob, NAMES_PUT, ARGS(names, .count = ARRAY_SIZE(cells), .is_last = random_below(2)), cells));
+}
+
+/* A restorer may be hostile, or may be given a copy that is damaged. */
+TEST_F(core, any_block_map_gives_a_heap_that_adds_up)
+{
+	static struct objzone_block blocks[ARRAY_SIZE(model)];
+
+	test_zone_destroy(&zone);
+	start(OBJZONE_ZONE_UNIT, 0, 0);
+
+	for (int round = 0; round < 200; round++) {
+		struct objzone_arena arena = { OBJZONE_FIRST_ARENA + random_below(3), random_below(5000), random_below(5000) };
+		u32 count, used = 0, high_water = random_below(zone.core.fit.granules + 1);
+		struct objzone_cell cells[24];
+
+		for (size_t i = 0; i < 3 * ARRAY_SIZE(cells); i++)
+			cells[i / 3].words[i % 3] = random_below(3) ? (u64)mrand48() << 32 ^ mrand48() : -(u64)random_below(2);
+		ASSERT_EQ(-EPERM, first_step(CALL_FOR(bob, MAP_PUT, ARGS(piece, .count = 1), cells)));
+		ASSERT_EQ(0, RUN(bob, FREEZE, ARGS(freeze, high_water, 0)));
+		ASSERT_EQ(-EINPROGRESS, RUN(alice, FREEZE, ARGS(freeze, 0, 0)));
+		ASSERT_EQ(-EINPROGRESS, try_alloc((struct objzone_alloc){ .size = 8 }));
+		ASSERT_EQ(0, first_step(CALL_FOR(bob, MAP_PUT, ARGS(piece, .count = ARRAY_SIZE(cells), .from = random_handle() % 70), cells)));
+		run_to_end(CALL_FOR(bob, ARENAS_PUT, ARGS(piece, .count = 1), &arena));
+		put_random_names();
+		ASSERT_EQ(-ESTALE, RUN(bob, THAW, ARGS(thaw, .sweeps_begun = zone.core.sweeps_begun)));
+		ASSERT_EQ(0, run_to_end(CALL_FOR(bob, SETTLE, ARGS(placing, .high_water = random_below(high_water + 1)), NULL)));
+		ASSERT_EQ(0, RUN(bob, THAW, ARGS(thaw, .sweeps_begun = zone.core.sweeps_begun)));
+
+		alloc(alice, random_below(400), 0);
+		run_to_end(CALL_FOR(alice, ARENA_FREE, NUMBER(arena.id), NULL));
+		run_to_end(CALL_FOR(alice, NAME_NEXT, ARGS(entry, .space = 0), NULL));
+		count = walk(blocks, ARRAY_SIZE(blocks));
+		for (u32 i = 0; i < count; i++)
+			used += blocks[i].length;
+		ASSERT_EQ(count, totals().blocks);
+		ASSERT_EQ(used, zone.core.fit.used * OBJZONE_GRANULE);
+		for (u32 i = 0; round % 2 && i < count; i++)
+			ASSERT_TRUE(!RUN(alice, REPAIR, NUMBER(blocks[i].handle)) || release(blocks[i].handle) == 1);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *seed = getenv("SEED") ?: "1";

@@ -72,7 +72,7 @@ test_the_other_verbs_take_a_save()
 	holds '.clients == []' clients save
 	holds '.differences == []' diff save ./save
 	holds '.labels == [{ file: "save", size: 0, label: "" }]' label save
-	gives 0 '00000000  ####' heap save
+	gives 0 '...########...' heap save
 }
 
 test_text_stays_text()

@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 #include "helpers.h"
-#include "zone/private.h"
+#include "zone/annex/annex.h"
 #include "zone/backend/protocol.h"
 
 /* Where a role finds its descriptors. */
@@ -108,8 +108,21 @@ struct oz_lock_table *lock_table_of(struct oz_zone *zone)
 {
 	void *table;
 
-	MUST(!zone->backend->map(zone, OBJZONE_MMAP_LOCK_TABLE, OBJZONE_LOCK_TABLE_SIZE, &table));
+	MUST(!zone->backend->map(zone, OBJZONE_MMAP_ANNEX, OZ_ANNEX_TALLIES, &table));
 	return table;
+}
+
+char *find_in_records(struct oz_zone *zone, const char *text)
+{
+	char *found = memmem(oz_annex_at(zone, OZ_ANNEX_RECORDS), OZ_ANNEX_WINDOW, text, strlen(text));
+
+	MUST(found);
+	return found;
+}
+
+void *first_queue_of(struct oz_zone *zone)
+{
+	return oz_annex_at(zone, OZ_ANNEX_PORTS);
 }
 
 static int with_protocol(int fd)

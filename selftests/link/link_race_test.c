@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A rival withdraws a name and exports it, in either order, at every pair of points in our
- * own export. The zone is protected meanwhile, so that each access to it is such a point.
+ * own export. The zone and its records are protected meanwhile, so that each access is such a point.
  */
 #include <signal.h>
 #include <sys/mman.h>
@@ -15,7 +15,7 @@
 enum { WITHDRAW, EXPORT, REPLACE_OBJECT, CONFIRM };
 
 static volatile struct {
-	void *base;
+	void *base, *records;
 	int socket;
 	uint32_t accesses, withdraw_at, export_at;
 	bool rival_holds, is_stale;
@@ -55,7 +55,7 @@ static void order_rival(int order)
 
 static void protect(int protection)
 {
-	MUST(!mprotect(race.base, MiB, protection));
+	MUST(!mprotect(race.base, MiB, protection) && !mprotect(race.records, 4096, protection));
 }
 
 static void before_access(int signal UNUSED, siginfo_t *info UNUSED, void *context)
@@ -125,6 +125,7 @@ TEST_F(prize, has_the_exporter_that_was_told_so)
 	ASSERT_OK(oz_link_withdraw(zone, "prize"));
 	tell(peer.socket, variant->is_variable);
 	race.base = oz_ptr(zone, 1);
+	race.records = (void *)((uintptr_t)find_in_records(zone, "prize") & ~4095UL);
 	race.socket = peer.socket;
 	race.is_stale = variant->is_stale;
 	ASSERT_TRUE(run_race(zone, variable, race.is_stale ? UINT32_MAX : 0, UINT32_MAX));

@@ -490,27 +490,4 @@ TEST(symbols_in_a_save_work_in_the_other_width)
 	EXPECT_EQ(0, oz_link_exporter(saved, must_import(saved, "add", "i32(i32, i32)")));
 }
 
-static int note_record(const struct oz_block_info *block, void *record)
-{
-	*(oz_handle *)record = block->object;
-	return block->type == OZ_TYPE_SYMBOL;
-}
-
-TEST(a_damaged_record_stops_a_save_until_it_is_repaired)
-{
-	struct oz_zone *zone = private_zone(MiB, 0);
-	oz_symbol gold = must_import(zone, "gold", "i64");
-	oz_handle record;
-
-	enter_scratch();
-	ASSERT_EQ(1, oz_block_foreach(zone, note_record, &record));
-	header_at(oz_ptr(zone, record))->word = 0;
-	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_link_variable(zone, gold, NULL)));
-	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
-	EXPECT_SAYS("symbol 'gold'");
-	EXPECT_EQ(1, oz_repair(zone));
-	EXPECT_EQ(gold, must_import(second_client_or_self(zone, 0), "gold", "i64"));
-	ASSERT_OK(oz_save(zone, "save"));
-}
-
 TEST_HARNESS_MAIN

@@ -4,7 +4,7 @@
 # for a symbol or "include" for a header.
 
 BEGIN {
-	count = split("os base zone heap sync type value schema object container rpc link pool save", layers)
+	count = split("os base zone heap sync type value schema object container rpc link pool save rewind", layers)
 	for (i = 1; i <= count; i++)
 		rank[layers[i]] = i
 

@@ -257,7 +257,6 @@ TEST_F(pair, shared__misuse_is_refused)
 	EXPECT_EQ(ENOENT, ERRNO_OF(oz_call_reply(self->served, UINT32_MAX, NULL)));
 	EXPECT_EQ(EILSEQ, ERRNO_OF_NULL(oz_port_open(self->zone, "\xff")));
 	EXPECT_EQ(EROFS, ERRNO_OF_NULL(oz_port_open(second_client(self->zone, OZ_RDONLY), "port")));
-	EXPECT_EQ(EACCES, ERRNO_OF(oz_free(self->zone, 17)));
 	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_name_find(self->zone, "port")));
 }
 
@@ -276,7 +275,7 @@ TEST_F(pair, a_save_leaves_ports_out)
 
 TEST_F(pair, shared__random_bytes_in_a_port_neither_crash_nor_hang)
 {
-	uint32_t *words = oz_ptr(self->zone, 17), count = oz_size_of(self->zone, 17) / 4;
+	uint32_t *words = first_queue_of(self->zone), count = 49 * KiB / 4;
 	uint64_t random = 1;
 	uint32_t answered = 0;
 
@@ -300,7 +299,7 @@ TEST_F(pair, shared__random_bytes_in_a_port_neither_crash_nor_hang)
 
 TEST_F(pair, an_overwritten_size_does_not_overrun_the_receiver)
 {
-	uint32_t *word = oz_ptr(self->zone, 17);
+	uint32_t *word = first_queue_of(self->zone);
 
 	must_post(self->port, 0x5eed);
 	while (*word != 0x5eed)
@@ -308,6 +307,19 @@ TEST_F(pair, an_overwritten_size_does_not_overrun_the_receiver)
 	((struct oz_message *)word)->size = UINT32_MAX;
 	ASSERT_NE(0, oz_call_receive(self->served, &self->got, 0));
 	EXPECT_EQ(OZ_MESSAGE_DATA, self->got.size);
+}
+
+TEST_F(pair, ports_take_no_space_in_the_zone_up_to_their_limit)
+{
+	char name[16];
+
+	for (uint32_t i = 1; i < OZ_PORT_MAX; i++) {
+		snprintf(name, sizeof(name), "port%u", i);
+		ASSERT_NE(NULL, oz_port_open(self->zone, name));
+	}
+	EXPECT_EQ(EDQUOT, ERRNO_OF_NULL(oz_port_open(self->zone, "one more")));
+	EXPECT_SAYS("at most 2048");
+	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
 static void *serve(void *port)

@@ -94,27 +94,6 @@ TEST_F(migrate, a_name_of_storage_may_lead_to_any_object)
 	ASSERT_NE(NULL, load(shifted_schema(zone, private_zone(MiB, 0)), shifted_renames(zone))) TH_LOG("%s", oz_last_error());
 }
 
-TEST_F(migrate, the_record_of_a_type_may_be_an_ordinary_object)
-{
-	struct oz_zone *zone = self->zone, *model = schema_of("hero gold:i32"), *loaded;
-	struct objzone_entry record = { .space = OBJZONE_SPACE_TYPES, .name = "1" };
-	struct objzone_header *header;
-	oz_handle copy, hero;
-
-	ASSERT_OK(backend_call(model, OBJZONE_IOC_NAME_FIND, &record));
-	header = header_at(oz_ptr(model, record.handle));
-	copy = must_alloc(zone, header->size, 0);
-	memcpy(oz_ptr(zone, copy), header + 1, header->size);
-	give_inner_name(zone, OBJZONE_SPACE_TYPES, 1, copy);
-	hero = named(zone, "hero", "hero");
-	AT(int32_t, zone, hero, "gold") = 7;
-	ASSERT_OK(oz_save(zone, "save"));
-
-	loaded = load(schema_of("hero gold:i64"), RENAMES(OZ_NO_HANDLES("")));
-	ASSERT_NE(NULL, loaded) TH_LOG("%s", oz_last_error());
-	EXPECT_EQ(7, AT(int64_t, loaded, named(loaded, "hero", "hero"), "gold"));
-}
-
 TEST_F(migrate, the_name_of_a_log_is_not_carried_over)
 {
 	struct objzone_entry log = { .space = OBJZONE_SPACE_LOGS, .name = "1" };

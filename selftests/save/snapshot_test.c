@@ -9,20 +9,7 @@
 
 #include "bank.h"
 #include "harness.h"
-
-static struct oz_zone *must_snapshot(struct oz_zone *zone)
-{
-	struct oz_zone *copy = oz_snapshot(zone);
-
-	MUST(copy);
-	return copy;
-}
-
-static bool saves_alike(struct oz_zone *one, struct oz_zone *other)
-{
-	MUST(!oz_save(one, "one") && !oz_save(other, "other"));
-	return !shell("cmp one other");
-}
+#include "rewind.h"
 
 /* This closes @zone. */
 static bool has_trades(struct oz_zone *zone, int32_t count)

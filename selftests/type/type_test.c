@@ -273,16 +273,14 @@ TEST(objects_are_visited_by_type)
 TEST(shared__a_stray_write_to_a_record_never_reaches_a_known_type)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
-	struct oz_block_info record;
-	uint32_t refusals = 0;
-	unsigned char *bytes;
+	uint32_t refusals = 0, size = 60;
+	char *bytes;
 
 	sample_register(zone);
-	ASSERT_OK(oz_block_at(zone, 0x11, &record));
-	ASSERT_EQ(OZ_TYPE_RECORD, record.type);
-	bytes = oz_ptr(zone, record.object);
+	/* Its size, its parent, its count and its two fields come before its name. */
+	bytes = find_in_records(zone, "thing") - 44;
 
-	for (uint32_t i = 0; i < record.size; i++) {
+	for (uint32_t i = 0; i < size; i++) {
 		struct oz_zone *newcomer = second_client(zone, OZ_RDONLY);
 
 		bytes[i] ^= 0x80;
@@ -293,42 +291,18 @@ TEST(shared__a_stray_write_to_a_record_never_reaches_a_known_type)
 		bytes[i] ^= 0x80;
 		oz_close(newcomer);
 	}
-	EXPECT_GT(refusals, record.size / 2);
+	EXPECT_GT(refusals, size / 2);
 }
 
-TEST(a_record_cannot_be_freed_resized_or_owned)
+TEST(shared__a_save_has_the_records_as_its_writer_read_them)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);
-
-	sample_build(zone);
-	EXPECT_EQ(EACCES, ERRNO_OF(oz_free(zone, 0x11)));
-	EXPECT_SAYS("library's own");
-	EXPECT_EQ(EACCES, ERRNO_OF_NULL(oz_realloc(zone, 0x11, 61, 0)));
-	EXPECT_EQ(EACCES, ERRNO_OF(oz_owner_take(zone, 0x11)));
-	EXPECT_EQ(-EINVAL, BACKEND_CALL(zone, ALLOC, alloc, .type = OZ_TYPE_RECORD));
-	sample_register(second_client_or_self(zone, 0));
-}
-
-TEST(shared__a_damaged_record_stops_a_save_until_it_is_repaired)
-{
-	struct oz_zone *zone = private_zone(MiB, 0);
-	char *record = oz_ptr(zone, 0x11);
 
 	enter_scratch();
 	sample_build(zone);
-	/* The name's last letter, which leaves the record well formed. */
-	record[48]++;
-	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
-	EXPECT_SAYS("type 'thing'");
-	EXPECT_EQ(0, oz_repair(zone));
-	ASSERT_OK(oz_save(zone, "save"));
-
-	/* A process with no copy releases the record, and must not give its number out again. */
-	header_at(record)->size++;
-	EXPECT_EQ(1, oz_repair(second_client(zone, 0)));
-	EXPECT_EQ(EUCLEAN, ERRNO_OF_NULL(oz_type_register(second_client(zone, 0), "new", 4, 0, NULL, 0)));
-	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(zone, "save")));
-	EXPECT_EQ(0, oz_repair(zone));
+	*find_in_records(zone, "thing") = '\0';
+	EXPECT_EQ(EUCLEAN, ERRNO_OF(oz_save(second_client(zone, 0), "save")));
+	EXPECT_SAYS("the record of type 1 is damaged");
 	ASSERT_OK(oz_save(zone, "save"));
 	sample_check(oz_load("save", NULL, UNNAMED));
 }

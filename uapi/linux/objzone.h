@@ -274,11 +274,11 @@ struct objzone_range {
 
 /* Each space has its own names. Those below 128 are the library's. */
 #define OBJZONE_SPACE_OBJECTS	0U
-#define OBJZONE_SPACE_TYPES	1U	/* a name that loses its object stays, as damaged */
+#define OBJZONE_SPACE_TYPES	1U	/* this and the next two: in saves before version 3 */
 #define OBJZONE_SPACE_PORTS	2U
-#define OBJZONE_SPACE_SYMBOLS	3U	/* as for types */
+#define OBJZONE_SPACE_SYMBOLS	3U
 #define OBJZONE_SPACE_POOLS	4U
-#define OBJZONE_SPACE_STORAGE	5U	/* the numbers of the types that have had storage */
+#define OBJZONE_SPACE_STORAGE	5U	/* the types that have had storage; no object is needed */
 #define OBJZONE_SPACE_LOGS	6U
 #define OBJZONE_MAX_SPACE	255U
 
@@ -295,7 +295,7 @@ struct objzone_entry {
 };
 
 struct objzone_status {
-	__u32 departures;		/* clients that have left; wraps */
+	__u32 departures;		/* rises when a client leaves or a restore ends; wraps */
 	__u32 last_joined;		/* the highest ordinary id that has been given out */
 	__u32 last_saved;		/* ids up to this one are from before a load */
 	__u32 last_spare;		/* the latest spare id that has been given out, or 0 */
@@ -309,7 +309,8 @@ struct objzone_anchor {
 	struct objzone_status status;
 	__u32 generation;		/* private to the library */
 	__u32 arenas_ended;		/* changes before an arena is swept; see ARENA_FREE */
-	__u32 reserved[2];
+	__u32 restorer;			/* 0, unless a restore has begun and not finished */
+	__u32 restores;			/* that have finished; wraps */
 	__u32 named[OBJZONE_NAMED_WORDS];	/* private to the library */
 	__u32 removed[OBJZONE_NAME_BUCKETS];	/* likewise */
 };

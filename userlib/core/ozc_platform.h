@@ -41,6 +41,11 @@ static inline u32 __ffs64(u64 word)
 	return (u32)__builtin_ctzll(word);
 }
 
+static inline u32 hweight64(u64 word)
+{
+	return (u32)__builtin_popcountll(word);
+}
+
 static inline u32 fls64(u64 word)
 {
 	return word ? 64 - (u32)__builtin_clzll(word) : 0;

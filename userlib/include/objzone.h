@@ -500,8 +500,7 @@ OZ_API int oz_check(struct oz_zone *zone);
  * oz_repair() - release every block that oz_check() would report
  * @zone: the zone. Nobody may use the damaged objects afterwards.
  *
- * It also writes damaged records of types and symbols again, from this process's copies,
- * releases the storage of containers whose object has been freed, and empties damaged containers.
+ * It also releases the storage of containers whose object has been freed, and empties damaged containers.
  * One that was copied by memcpy() gets contents of its own. To mend a container it pauses the zone,
  * as oz_save() does.
  *

@@ -137,7 +137,7 @@ int client_join(struct connection *client, u32 width, bool readonly)
 	return 0;
 }
 
-/* It may have written its id into the zone, without waiting for its lease. */
+/* It may have written its id into the zone, without waiting for its MARK. */
 static void note_active(const struct connection *client)
 {
 	if (client->state == LIVE && !client->core.readonly)

@@ -10,7 +10,7 @@ void describe(const struct connection *connection, struct objzone_info *info)
 		.map_bytes = ozc_fit_pages_for(keeper.core.fit.granules) * OZC_PAGE_SIZE,
 		.max_batch = OBJZONE_SAFE_BATCH,
 	};
-	info->zone.resident_bytes = resident_bytes(keeper.zone_fd);
+	info->zone.resident_bytes = zone_resident_bytes();
 	if (connection->state != STRANGER)
 		ozc_client_describe(&connection->core, &info->client);
 }
@@ -42,7 +42,7 @@ static int stat_zone(struct ozc_call *call)
 	struct objzone_stat *stat = &call->args->stat;
 	int ret = run_steps(call);
 
-	stat->resident_bytes = resident_bytes(keeper.zone_fd);
+	stat->resident_bytes = zone_resident_bytes();
 	stat->metadata_bytes += OZC_PAGE_SIZE;
 	stat->metadata_bytes += (u64)keeper.ledger->name_records * sizeof(struct oz_name_record);
 	return ret;
@@ -54,6 +54,18 @@ static int add_name(struct ozc_call *call)
 
 	if (!ret)
 		sleepers_wake_for_name();
+	return ret;
+}
+
+static int thaw(struct ozc_call *call)
+{
+	int ret = run_steps(call);
+
+	if (!ret) {
+		sleepers_wake_for_name();
+		sleepers_wake_all();
+		notify_pollers();
+	}
 	return ret;
 }
 
@@ -78,6 +90,8 @@ static int run(struct connection *client, struct ozc_call *call)
 		return stat_zone(call);
 	case OBJZONE_IOC_NAME_ADD:
 		return add_name(call);
+	case OBJZONE_IOC_THAW:
+		return thaw(call);
 	case OBJZONE_IOC_WAKE:
 		return sleepers_wake(&call->args->wake);
 	case OBJZONE_IOC_ACKNOWLEDGE:

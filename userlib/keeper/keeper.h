@@ -291,6 +291,7 @@ int shared_file_map(int fd, u64 size, void **address);
 int reopen(int fd, int flags);
 int reopen_locked(int fd, int flags);
 u64 resident_bytes(int fd);
+u64 zone_resident_bytes(void);
 int zone_map(void);
 int zone_commit_memory(void);
 

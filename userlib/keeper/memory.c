@@ -66,6 +66,17 @@ u64 resident_bytes(int fd)
 	return fstat(fd, &status) ? 0 : (u64)status.st_blocks * 512;
 }
 
+/* Those of the zone alone. The annex follows it in the file, and has only a few pages. */
+u64 zone_resident_bytes(void)
+{
+	off_t start, end = (off_t)keeper.about.size;
+	u64 bytes = resident_bytes(keeper.zone_fd);
+
+	while ((start = lseek(keeper.zone_fd, end, SEEK_DATA)) >= 0 && (end = lseek(keeper.zone_fd, start, SEEK_HOLE)) > start)
+		bytes -= min(bytes, (u64)(end - start));
+	return bytes;
+}
+
 static int create_and_map(const char *name, u64 size, int *fd, void **address)
 {
 	*fd = shared_file_create(name, size);
@@ -76,8 +87,8 @@ static int create_and_map(const char *name, u64 size, int *fd, void **address)
 int zone_map(void)
 {
 	u32 size = (u32)keeper.about.size;
-	/* The lock table follows the zone. */
-	int ret = create_and_map("objzone", (u64)size + OBJZONE_LOCK_TABLE_SIZE, &keeper.zone_fd, (void **)&keeper.base) ?:
+	/* The annex follows the zone. */
+	int ret = create_and_map("objzone", (u64)size + OBJZONE_ANNEX_SIZE, &keeper.zone_fd, (void **)&keeper.base) ?:
 		  create_and_map("objzone-ledger", ledger_size(size), &keeper.ledger_fd, (void **)&keeper.ledger);
 
 	if (ret)

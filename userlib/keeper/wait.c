@@ -37,6 +37,8 @@ static atomic_t *word_at(u32 handle)
 {
 	if (handle == OZC_NAMES_HANDLE)
 		return (atomic_t *)&keeper.ledger->names_added;
+	if (objzone_is_in_annex(handle))
+		return (atomic_t *)(keeper.base + keeper.core.size + handle - OBJZONE_IN_ANNEX);
 	return handle ? (atomic_t *)(keeper.base + handle - 1) : NULL;
 }
 

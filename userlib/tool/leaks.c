@@ -29,7 +29,7 @@ static int add_object(const struct oz_block_info *block, void *unused)
 
 	(void)unused;
 	has_damage |= block->status == OZ_BLOCK_DAMAGED || block->status == OZ_BLOCK_ORPHAN;
-	if (block->status != OZ_BLOCK_LIVE || block->type == OZ_TYPE_RECORD || block->type == OZ_TYPE_LOG)
+	if (block->status != OZ_BLOCK_LIVE || block->type == OZ_TYPE_LOG)
 		return 0;
 	if (count == room)
 		objects = need(reallocarray(objects, room = 2 * room + 64, sizeof(*objects)));

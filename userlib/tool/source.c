@@ -105,6 +105,12 @@ struct oz_zone *open_source(const char *arg)
 	return is_zone(arg) ? open_zone(source_zone(arg), OZ_RDONLY) : open_save(arg);
 }
 
+/* The same, for a call that makes a zone's writers pause. Only a writer can. */
+struct oz_zone *open_to_pause(const char *arg)
+{
+	return is_zone(arg) ? open_zone(source_zone(arg), 0) : open_save(arg);
+}
+
 /* The snapshots that are open. "diff" has two. */
 static struct snapshot {
 	struct oz_zone *copy;
@@ -150,7 +156,7 @@ struct oz_zone *open_values(const char *arg)
 	return values_of(open_zone(source_zone(arg), flags_for_values()));
 }
 
-/* Where to ask about clients, cached blocks and damaged records, which a snapshot lacks. */
+/* Where to ask about clients and cached blocks, which a snapshot lacks. */
 struct oz_zone *original_of(struct oz_zone *values)
 {
 	const struct snapshot *snapshot = find_snapshot(values);

@@ -21,7 +21,7 @@ static enum status show_stat(char **args)
 	} else {
 		line("size        %s", human(stat.size).text);
 		line("objects     %" PRIu64 ", of %s", stat.objects, human(stat.object_bytes).text);
-		line("used        %s, with headers and types", human(stat.used_bytes).text);
+		line("used        %s, with headers", human(stat.used_bytes).text);
 		line("cached      %s", human(stat.cached_bytes).text);
 		line("damaged     %s", human(stat.damaged_bytes).text);
 		line("free        %s; gaps: %" PRIu64 ", the largest of %s", human(stat.free_bytes).text,

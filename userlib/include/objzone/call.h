@@ -11,6 +11,7 @@
 
 OZ_BEGIN_
 
+#define OZ_PORT_MAX	2048	/* ports in a zone, with one for each client that exports functions */
 #define OZ_PORT_DEPTH	256	/* calls that have been posted and not yet collected */
 #define OZ_MESSAGE_DATA	112	/* bytes in a message itself */
 
@@ -44,7 +45,7 @@ struct oz_message {
 
 /**
  * oz_port_open() - find a port, or make it
- * @zone: the zone. A port takes 49 KiB of it for good, and is not saved.
+ * @zone: the zone. A port lasts as long as that, and is not saved.
  * @name: UTF-8, at most OZ_NAME_MAX bytes. Ports have names of their own, and those
  *	that begin with "objzone/" are the library's.
  *
@@ -102,7 +103,8 @@ OZ_API oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *re
  * @timeout_ms: the longest to wait
  *
  * Return: 0, or -1 with errno ETIMEDOUT, ECONNREFUSED (the server died or stopped,
- * and the call never ran), ECONNRESET (it died during the call) or ENOENT (no such call).
+ * and the call never ran), ECONNRESET (it died during the call), ESTALE (the zone was restored
+ * while an object was on its way, in the request or the reply) or ENOENT (no such call).
  */
 OZ_API int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *reply,
 			   int timeout_ms);

@@ -79,9 +79,11 @@ struct oz_client_info {
 #define OZ_TYPE_LOG	0xfe02U	/* part of the log of a thread's transactions */
 #define OZ_TYPE_ARENA	0xfe03U	/* empty; each arena owns one */
 #define OZ_TYPE_POOL	0xfffcU
-#define OZ_TYPE_SYMBOL	0xfffdU	/* the record of a symbol */
-#define OZ_TYPE_PORT	0xfffeU	/* the queue of a port */
-#define OZ_TYPE_RECORD	0xffffU	/* the description of a type */
+
+/* A zone has no such blocks. Saves of versions 1 and 2 have the first and the last. */
+#define OZ_TYPE_SYMBOL	0xfffdU
+#define OZ_TYPE_PORT	0xfffeU
+#define OZ_TYPE_RECORD	0xffffU
 
 enum oz_block_status {
 	OZ_BLOCK_LIVE = 1,

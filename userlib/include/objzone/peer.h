@@ -17,6 +17,7 @@ enum oz_peer_kind {
 	OZ_PEER_CALL = 3,	/* a port that this client serves may have calls: do not wait */
 	OZ_PEER_REPLY = 4,	/* collecting a posted call will not wait */
 	OZ_PEER_LINK = 5,	/* oz_link_serve() may have a call to run: do not wait */
+	OZ_PEER_RESTORED = 6,	/* some client, perhaps this one, has called oz_restore() once or more */
 };
 
 /**

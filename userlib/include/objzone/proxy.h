@@ -40,7 +40,7 @@ struct oz_proxy {
 	OZ_MSVC_ALIGN_(16) oz_lock_word_ changes;
 	oz_lock_word_ stamp;	/* @changes as of the data; odd while that is being written */
 	struct oz_mutex writer;
-	uint32_t reserved;
+	uint32_t reserved;	/* the library's */
 } OZ_ATTRIBUTE_((__aligned__(16)));	/* so that no padding comes before the data */
 
 /* The op of a request that the host hands to oz_proxy_answer(). */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Saves. A save holds a zone's live objects, types and names, and loads in either
- * width with every handle and ref unchanged. <objzone.h> declares oz_save() and
- * oz_load(). Link with -lz.
+ * Saves, snapshots and rewinding. A save holds a zone's live objects, types and names, and loads in
+ * either width with every handle and ref unchanged. <objzone.h> declares oz_save() and oz_load().
+ * Link with -lz.
  */
 #ifndef OBJZONE_SAVE_H
 #define OBJZONE_SAVE_H
@@ -208,11 +208,83 @@ OZ_API struct oz_zone *oz_save_open(const char *path);
 OZ_API struct oz_zone *oz_snapshot(struct oz_zone *zone);
 
 /**
+ * oz_snapshot_into() - oz_snapshot() into the memory of an earlier one
+ * @zone: the zone
+ * @copy: a snapshot of that zone, which no other thread is using. It may move, so get new
+ *	pointers into it afterwards.
+ *
+ * Once @copy is large enough, this allocates nothing. Unlike oz_snapshot(), it does not check containers.
+ *
+ * Return: 0, or -1 with the errors of oz_snapshot(), or EINVAL if @copy is no such snapshot. After
+ * a failure @copy is as it was, or else it is empty, and oz_restore() refuses it.
+ */
+OZ_API int oz_snapshot_into(struct oz_zone *zone, struct oz_zone *copy);
+
+/* For oz_restore(): the same calls then give the same handles and refs as they did after the snapshot. */
+#define OZ_REPLAY 0x01U
+
+/**
+ * oz_restore() - give a zone the objects, names and arenas of a copy, with every client attached
+ * @zone: a writer that maps the zone whole
+ * @copy: a snapshot, an opened save, or any other zone. It is only read.
+ * @flags: 0 or OZ_REPLAY
+ * @timeout_ms: the longest to wait until no other thread holds a lock or is allocating; as in <objzone/sync.h>
+ *
+ * Each object gets the handle and the ref that it has in @copy, so a pointer to one that both have
+ * stays good. Clients, ports, exports and types stay. The caller's mutexes stay held.
+ *
+ * Return: 0, or -1, and the zone is as it was. errno is EAGAIN if the time ran out, EFBIG if @copy
+ * does not fit, EPROTOTYPE if a type or a symbol differs, ESTALE if a replay could not be exact,
+ * EBUSY if a body is pinned or the caller's lock would end, and EDEADLK in a transaction or an
+ * initializer. Only ENOTRECOVERABLE leaves half a world, as a kill does; another restore mends that.
+ */
+OZ_API int oz_restore(struct oz_zone *zone, struct oz_zone *copy, unsigned int flags, int timeout_ms);
+
+/**
+ * oz_restore_count() - how often a zone has been restored, by any client
+ * @zone: the zone
+ * @flags: 0, or OZ_REPLAY to count only those that had it
+ *
+ * Return: the count, which wraps. Reading it takes no system call.
+ */
+OZ_API uint32_t oz_restore_count(struct oz_zone *zone, unsigned int flags);
+
+/**
+ * oz_checksum() - a sum of values, which is the same for equal worlds in any two zones
+ * @zone: a zone, which is paused as for oz_save(); or a copy
+ * @root: an object, or 0 for every name and its object
+ * @sum: gets the sum of that, and of all that it leads to through described handles and refs
+ *
+ * Handles, serials, padding, locks, spare capacity and a map's order do not count. Untyped and
+ * opaque bytes count as they are. Only one release of the library is sure to give one sum.
+ *
+ * Return: 0, or -1 with the errors of oz_snapshot(), or of oz_size_of() for @root.
+ */
+OZ_API int oz_checksum(struct oz_zone *zone, oz_handle root, uint64_t *sum);
+
+enum oz_object_change { OZ_OBJECT_MADE = 1, OZ_OBJECT_FREED, OZ_OBJECT_CHANGED };
+
+/**
+ * oz_diff() - visit the objects that were made, freed or changed between two states of a world
+ * @before: a copy, or a zone, of which this takes a snapshot
+ * @after: likewise
+ * @visit: given a ref and an enum oz_object_change, in order of handle. It returns 0 to go on,
+ *	and may change a zone.
+ * @arg: its last argument
+ *
+ * An object has changed if its size, its arena, a field or a container's contents have.
+ *
+ * Return: what @visit stopped with, 0 at the end, or -1.
+ */
+OZ_API int oz_diff(struct oz_zone *before, struct oz_zone *after,
+		   int (*visit)(oz_ref object, int change, void *arg), void *arg);
+
+/**
  * oz_snapshot_raw() - oz_snapshot() for a debugger or an inspector
  * @zone: the zone
  *
  * Transactions are rolled back, but nothing is left out or checked. So the copy has the objects'
- * owners, transient arenas, ports, abandoned storage, and any damage.
+ * owners, transient arenas, abandoned storage, and any damage.
  *
  * Return: as oz_snapshot().
  */

@@ -27,7 +27,7 @@ static u64 due_ns;
 
 static struct part zone_part(void)
 {
-	return (struct part){ keeper.zone_fd, keeper.base, keeper.about.size + OBJZONE_LOCK_TABLE_SIZE };
+	return (struct part){ keeper.zone_fd, keeper.base, keeper.about.size + OBJZONE_ANNEX_SIZE };
 }
 
 static struct part ledger_part(void)

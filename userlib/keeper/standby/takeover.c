@@ -15,9 +15,9 @@ static void rebuild_caches(struct ozc_zone *core)
 	u32 generation = core->anchor->generation;
 
 	*caches = books()->totals.caches;
-	caches->last_generation = generation ?: caches->last_generation + UNCOMMITTED_GENERATIONS;
+	caches->last_generation += UNCOMMITTED_GENERATIONS;
 	caches->are_wanted |= generation;
-	caches->is_reclaiming = !generation && caches->are_wanted;
+	caches->is_reclaiming = !generation && caches->are_wanted && !ozc_zone_is_frozen(core);
 	caches->reclaim_from = 0;
 }
 
@@ -36,6 +36,7 @@ static int rebuild_counts(struct ozc_zone *core)
 	core->fit.used = totals->used;
 	core->fit.blocks = totals->blocks;
 	core->fit.gaps = totals->gaps;
+	core->fit.is_counted = !ozc_zone_is_frozen(core);
 	core->fit.high_water = ledger->high_water / OBJZONE_GRANULE;
 	rebuild_caches(core);
 	/* The new index is stale throughout, so searches repair it from the map as they go. */
@@ -98,7 +99,7 @@ int take_over(void)
 	if (ret)
 		return ret;
 	/* A client whose joining has been taken back may have been seen. To others it has come and gone. */
-	smp_store_release(&keeper.ledger->anchor.status.departures, keeper.ledger->anchor.status.departures + 1);
+	ozc_zone_count_departure(&keeper.core);
 	/* What was passed for a piece of work that has been taken back belongs to nobody. */
 	for (u32 slot = 1; slot <= min(books()->tables[CLIENTS].count + 1, MAX_CLIENTS); slot++) {
 		if (!client_in(slot) && held_fd(slot, CLIENT_SOCKET) >= 0)

@@ -213,6 +213,9 @@ struct oz_array {
 int oz_array_reserve(struct oz_array *array, uint64_t capacity, size_t item_size);
 int oz_array_extend(struct oz_array *array, const void *items, uint32_t count, size_t item_size);
 
+uint32_t oz_sorted_seek(const struct oz_array *array, uint32_t key, size_t item_size);
+void *oz_sorted_find_or_add(struct oz_array *array, const void *item, size_t item_size);
+
 #define oz_array_append(array, item) oz_array_extend(array, item, 1, sizeof(*(item)))
 
 /* Allocations that end together. All zeros has none. */

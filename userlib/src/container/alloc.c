@@ -14,34 +14,43 @@ struct announced {
 
 static const struct oz_layer container_layer = { .id = OZ_LAYER_CONTAINER, .size = sizeof(struct announced) };
 
-/*
- * The back end looks for abandoned storage only after it has swept an object whose type has a name
- * in this space. A name is used because it lasts through a save. Any lasting object will do for it.
- */
-int oz_storage_announce(struct oz_zone *zone, oz_ref root)
+/* The back end looks for abandoned storage only after it has swept an object whose type it has been told of. */
+static int announce(struct oz_zone *zone, uint32_t type)
 {
 	struct announced *state = oz_layer_peek(zone, OZ_LAYER_CONTAINER) ?: oz_layer_attach(zone, &container_layer);
-	struct objzone_header seen;
-	uint32_t type = oz_peek_ref(zone, root, &seen) ? seen.type & OZ_TYPE_MAX : 0;
-	struct objzone_block record;
 	struct objzone_entry entry;
 	int ret;
 
 	if (likely(state && state->types[type / 32] >> type % 32 & 1))
 		return 0;
-	entry = (struct objzone_entry){ .space = OBJZONE_SPACE_STORAGE };
+
+	entry = (struct objzone_entry){ .handle = 1, .space = OBJZONE_SPACE_STORAGE };
 	snprintf(entry.name, sizeof(entry.name), "%u", type);
-	ret = oz_cmd_find_record(zone, &oz_type_kind, 1, &record);
-	if (!ret) {
-		entry.handle = record.handle;
-		entry.serial = record.serial;
-		ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry);
-	}
+	ret = oz_backend_call(zone, OBJZONE_IOC_NAME_ADD, &entry);
 	if (ret && ret != -EEXIST)
 		return oz_fail_call(zone, ret, "make a container's storage");
 	if (state)
 		state->types[type / 32] |= 1U << type % 32;
 	return 0;
+}
+
+/* @root is about to have storage. */
+int oz_storage_announce(struct oz_zone *zone, oz_ref root)
+{
+	struct objzone_header seen;
+
+	return announce(zone, oz_peek_ref(zone, root, &seen) ? seen.type & OZ_TYPE_MAX : 0);
+}
+
+/* The zone is getting objects from elsewhere, so any type that can have storage may. */
+int oz_storage_announce_all(struct oz_zone *zone)
+{
+	const struct oz_layout *type;
+	int ret = 0;
+
+	for (oz_type id = 1; !ret && (type = oz_layout_known(zone, id)); id++)
+		ret = type->has_containers ? announce(zone, id) : 0;
+	return ret;
 }
 
 static uint32_t head_size(uint32_t kind)

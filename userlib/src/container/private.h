@@ -30,6 +30,7 @@ int oz_element_check(struct oz_zone *zone, const void *container, uint32_t kind,
 
 /* alloc.c */
 int oz_storage_announce(struct oz_zone *zone, oz_ref root);
+int oz_storage_announce_all(struct oz_zone *zone);
 int oz_storage_alloc(struct oz_zone *zone, struct oz_site site, uint64_t room,
 		     struct oz_storage *storage);
 int oz_storage_foresee(struct oz_zone *zone, uint32_t base, const void *container,

@@ -91,9 +91,11 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 		.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
 		.type = oz_type_until_finished(type, flags),
 	};
-	int ret;
+	OZ_WORK(work);
+	int ret = oz_cmd_heap_enter(&work, zone);
 
-	ret = request_object(zone, command, &args);
+	if (!ret)
+		ret = request_object(zone, command, &args);
 	/* The back end cannot take the blocks that are held back for debugging. */
 	if (ret == -ENOSPC && zone->is_debug && !oz_cmd_flush(zone))
 		ret = request_object(zone, command, &args);
@@ -144,11 +146,15 @@ static __attribute__((noinline)) int alloc_slow(struct oz_zone *zone, size_t siz
 						uint16_t type, oz_handle *object)
 {
 	struct oz_cache *cache;
+	OZ_WORK(work);
+	int ret;
 
 	*object = 0;
 	if (flags & ~OZ_ALLOC_FLAGS)
 		return oz_fail_flags("an allocation", flags & ~OZ_ALLOC_FLAGS);
-
+	ret = oz_heap_enter(&work, zone, "allocate");
+	if (ret)
+		return ret;
 	cache = size < zone->size ? oz_cache_get(zone) : NULL;
 	if (cache)
 		*object = oz_cache_take(zone, cache, (uint32_t)size);
@@ -192,7 +198,11 @@ static int free_request(struct oz_zone *zone, struct objzone_free *request)
 {
 	struct oz_cache *cache = oz_may_be_object(zone, request->handle) ? oz_cache_get(zone) : NULL;
 	const uint32_t *serial = request->flags ? &request->serial : NULL;
+	OZ_WORK(work);
+	int ret = oz_cmd_heap_enter(&work, zone);
 
+	if (ret)
+		return ret;
 	if (unlikely(zone->checkers))
 		hand_over(zone, request->handle);
 	if (unlikely(zone->quarantine) && oz_quarantine_take(zone, request))
@@ -263,7 +273,8 @@ int oz_flush(struct oz_zone *zone)
 
 int oz_do_trim(struct oz_zone *zone)
 {
-	int ret = oz_cmd_flush(zone) ?: oz_backend_call(zone, OBJZONE_IOC_TRIM, NULL);
+	OZ_WORK(work);
+	int ret = oz_cmd_heap_enter(&work, zone) ?: oz_cmd_flush(zone) ?: oz_backend_call(zone, OBJZONE_IOC_TRIM, NULL);
 
 	return ret ? oz_fail_call(zone, ret, "trim") : 0;
 }

@@ -123,9 +123,10 @@ int oz_do_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, un
 		     size_t *failed_item)
 {
 	size_t done = 0, first_bad, bad = 0;
-	int ret = 0;
+	OZ_WORK(work);
+	int ret = oz_heap_enter(&work, zone, "allocate");
 
-	if (flags & ~OZ_ALLOC_FLAGS)
+	if (!ret && flags & ~OZ_ALLOC_FLAGS)
 		ret = oz_fail_flags("an allocation", flags & ~OZ_ALLOC_FLAGS);
 	while (ret >= 0 && done < count) {
 		if (likely(oz_has_caches(zone) || is_watched(zone))) {

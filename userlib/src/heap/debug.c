@@ -28,6 +28,7 @@ struct guarded {
 /**
  * struct debug - the layer's state, under oz_lock()
  * @zone: whose it is
+ * @restores: the zone's count when the blocks below were made. A restore ends them all.
  * @guards: a struct guarded for each of this client's
  * @next_pruning: the count of those at which the ones that guard nothing are released; a free lowers it
  * @first: the oldest in @held
@@ -37,6 +38,7 @@ struct guarded {
  */
 struct debug {
 	struct oz_zone *zone;
+	uint32_t restores;
 	struct oz_array guards;
 	uint32_t next_pruning;
 	uint32_t first;
@@ -201,11 +203,45 @@ static void prune(struct debug *debug, bool takes_all)
 	debug->next_pruning = kept + kept / 2 + MOST_HELD / 16;
 }
 
-static void release_idle(struct debug *debug, bool takes_all)
+/* The blocks are the parent's after a fork(), which will release them unseen; or a restore has ended them. */
+static void forget_blocks(struct oz_zone *zone, void *state)
+{
+	struct debug *debug = state;
+
+	while (debug->count)
+		unpoison(zone, held_at(debug, --debug->count));
+	while (debug->guards.count)
+		unpoison(zone, guard_of((struct guarded *)debug->guards.items + --debug->guards.count));
+	debug->bytes = 0;
+}
+
+/* oz_lock(), for a use of @debug. */
+static int lock_debug(struct oz_zone *zone, struct debug *debug)
 {
 	int cancel_state = oz_lock();
 
+	debug->zone = zone;
+	if (oz_is_restored_since(zone, debug->restores))
+		forget_blocks(zone, debug);
+	debug->restores = oz_restores(zone);
+	return cancel_state;
+}
+
+/* Take the poison off what a restore, which has begun or ended, overwrites. */
+void oz_debug_forget(struct oz_zone *zone)
+{
+	struct debug *debug = oz_layer_peek(zone, OZ_LAYER_DEBUG);
+
+	if (debug)
+		oz_unlock(lock_debug(zone, debug));
+}
+
+static void release_idle(struct debug *debug, bool takes_all)
+{
+	int cancel_state = lock_debug(debug->zone, debug);
+
 	OZ_UNCHECKED;
+
 	oz_process_check_fd(debug->zone);
 	while (debug->count)
 		release_oldest(debug);
@@ -216,20 +252,12 @@ static void release_idle(struct debug *debug, bool takes_all)
 /* ASan's poison would outlast the mapping. */
 static void close_debug(struct oz_zone *zone, void *state)
 {
-	if (((struct debug *)state)->zone == zone)
-		release_idle(state, true);
-}
+	OZ_WORK(work);
 
-/* The blocks are the parent's, which will release them unseen. */
-static void forked(struct oz_zone *zone, void *state)
-{
-	struct debug *debug = state;
-
-	while (debug->count)
-		unpoison(zone, held_at(debug, --debug->count));
-	while (debug->guards.count)
-		unpoison(debug->zone, guard_of((struct guarded *)debug->guards.items + --debug->guards.count));
-	debug->bytes = 0;
+	if (((struct debug *)state)->zone != zone)
+		return;
+	oz_cmd_work_begin(&work, zone, NULL, OZ_CHANGES_HEAP);
+	release_idle(state, true);
 }
 
 static void destroy(void *state)
@@ -238,7 +266,7 @@ static void destroy(void *state)
 }
 
 static const struct oz_layer debug_layer = {
-	.id = OZ_LAYER_DEBUG, .size = sizeof(struct debug), .forked = forked, .close = close_debug, .destroy = destroy,
+	.id = OZ_LAYER_DEBUG, .size = sizeof(struct debug), .forked = forget_blocks, .close = close_debug, .destroy = destroy,
 };
 
 void oz_debug_flush(struct oz_zone *zone)
@@ -272,8 +300,7 @@ int oz_cmd_alloc_guarded(struct oz_zone *zone, struct objzone_alloc *args)
 	if (ret || !debug)
 		return ret;
 	OZ_UNCHECKED;
-	cancel_state = oz_lock();
-	debug->zone = zone;
+	cancel_state = lock_debug(zone, debug);
 	if (debug->guards.count >= debug->next_pruning)
 		prune(debug, false);
 	if (!oz_array_append(&debug->guards, &guarded))
@@ -343,9 +370,8 @@ int oz_cmd_free_guarded(struct oz_zone *zone, const struct objzone_free *request
 	if (debug && !oz_cmd_lookup(zone, request->handle, &block) &&
 	    block.type < OBJZONE_TYPE_PERMANENT && (!request->flags || request->serial == block.serial)) {
 		uint64_t word = objzone_word(OBJZONE_STATE_LIVE, block.owner, block.serial);
-		int cancel_state = oz_lock();
+		int cancel_state = lock_debug(zone, debug);
 
-		debug->zone = zone;
 		check_at_free(debug, &block);
 		is_held = block.length <= most_bytes &&
 			  !oz_marks_add(zone, oz_block_offset(block.handle)) &&

@@ -138,6 +138,13 @@ static int count_block(const struct objzone_block *block, void *arg)
 	return 0;
 }
 
+int oz_changes_read(struct oz_zone *zone, struct objzone_changes *changes)
+{
+	int ret = oz_backend_call(zone, OBJZONE_IOC_CHANGES, changes);
+
+	return ret ? oz_fail_call(zone, ret, "read the zone") : 0;
+}
+
 int oz_stat(struct oz_zone *zone, struct oz_stat *stat)
 {
 	struct objzone_stat blocks;

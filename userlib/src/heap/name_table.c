@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Entries in the back end's table of names, as names, types and saves all use them. */
+/* Entries in the back end's table of names, as names, pools and saves all use them. */
 #include <string.h>
 
 #include "heap/private.h"
@@ -57,9 +57,10 @@ int oz_entry_find_or_create(struct oz_zone *zone, struct objzone_entry *entry, u
 
 	while ((ret = oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, entry)) == -ENOENT) {
 		struct objzone_entry added = *entry;
+		OZ_WORK(work);
 		oz_ref object;
 
-		ret = oz_alloc_exact(zone, size, OZ_OWNED, type, &object);
+		ret = oz_heap_enter(&work, zone, action) ?: oz_alloc_exact(zone, size, OZ_OWNED, type, &object);
 		if (ret)
 			return ret;
 		ret = oz_cmd_name_add_or_free(zone, &added, object);

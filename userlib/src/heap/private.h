@@ -4,6 +4,7 @@
 #define OZ_HEAP_PRIVATE_H
 
 #include "heap/header.h"
+#include "zone/annex/tally.h"
 
 #define OZ_CLEARING_FLAGS	(OZ_ZERO | OZ_UNINIT)
 #define OZ_UNOWNED_FLAGS	(OZ_CLEARING_FLAGS | OZ_UNLOGGED)
@@ -118,6 +119,10 @@ int oz_do_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count, un
 int oz_cmd_free_all(struct oz_zone *zone, const oz_handle *objects, size_t count, oz_emptier *empty,
 		    size_t *first_bad, size_t *bad);
 
+/* cache/thread.c */
+int oz_cmd_heap_enter(struct oz_work *work, struct oz_zone *zone);
+int oz_heap_enter(struct oz_work *work, struct oz_zone *zone, const char *action);
+
 /* debug.c */
 void oz_debug_resize(struct oz_zone *zone, oz_ref object, uint32_t size);
 int oz_debug_check(struct oz_zone *zone, const struct objzone_block *block);
@@ -127,6 +132,7 @@ oz_ref oz_name_recall(struct oz_zone *zone, const char *text);
 int oz_cmd_name_find(struct oz_zone *zone, struct objzone_entry *entry);
 
 /* inspect.c */
+int oz_changes_read(struct oz_zone *zone, struct objzone_changes *changes);
 int oz_client_next(struct oz_zone *zone, struct oz_client_info *info);
 int oz_cmd_client_info(struct oz_zone *zone, uint32_t id, struct oz_client_info *info);
 

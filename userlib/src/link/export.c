@@ -76,14 +76,11 @@ static uint32_t claim(struct oz_zone *zone, struct oz_link_item *item, struct oz
 static int bind_item(struct oz_zone *zone, struct oz_link_item *item, uint32_t place, oz_ref object,
 		     oz_function *function, void *arg)
 {
-	OZ_SCOPED_PIN(pin);
-	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
+	struct oz_binding *binding = oz_binding_of(zone, item);
 	struct oz_export *export = &item->export;
 	int cancel_state;
 	uint32_t rival;
 
-	if (IS_ERR(binding))
-		return PTR_ERR(binding);
 	oz_clients_recheck(zone);
 	cancel_state = oz_lock();
 	rival = claim(zone, item, binding);
@@ -162,9 +159,8 @@ int oz_link_export_variable(struct oz_zone *zone, const char *name, const char *
 /* Let no more calls begin. Needs oz_lock(). */
 static void close_export(struct oz_zone *zone, struct oz_link_item *item)
 {
-	OZ_SCOPED_PIN(pin);
-	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
-	uint64_t word = IS_ERR(binding) ? 0 : binding->word.whole;
+	struct oz_binding *binding = oz_binding_of(zone, item);
+	uint64_t word = binding->word.whole;
 
 	if (word && word >> 32 == zone->client)
 		atomic_compare_exchange_strong(&binding->word.whole, &word, 0);

@@ -9,17 +9,16 @@
 #define MOST_NAMED 16
 
 /* oz_binding_of() for an @item that may be an error. */
-static struct oz_binding *binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin)
+static struct oz_binding *binding_of(struct oz_zone *zone, struct oz_link_item *item)
 {
-	return IS_ERR(item) ? (void *)item : oz_binding_of(zone, item, pin);
+	return IS_ERR(item) ? (void *)item : oz_binding_of(zone, item);
 }
 
 oz_symbol oz_link_import(struct oz_zone *zone, const char *name, const char *signature)
 {
 	struct oz_link_item *item = signature ? oz_symbol_add(zone, name, signature) :
 						oz_symbol_find(zone, name);
-	OZ_SCOPED_PIN(pin);
-	struct oz_binding *binding = oz_result_ptr(binding_of(zone, item, &pin));
+	struct oz_binding *binding = oz_result_ptr(binding_of(zone, item));
 
 	if (binding && !(zone->flags & OZ_RDONLY))
 		binding->is_imported = 1;
@@ -28,8 +27,7 @@ oz_symbol oz_link_import(struct oz_zone *zone, const char *name, const char *sig
 
 int oz_link_unimport(struct oz_zone *zone, const char *name)
 {
-	OZ_SCOPED_PIN(pin);
-	struct oz_binding *binding = oz_result_ptr(binding_of(zone, oz_symbol_find(zone, name), &pin));
+	struct oz_binding *binding = oz_result_ptr(binding_of(zone, oz_symbol_find(zone, name)));
 
 	if (!binding)
 		return -1;
@@ -56,8 +54,7 @@ const struct oz_symbol_info *oz_link_symbol(struct oz_zone *zone, oz_symbol symb
 int32_t oz_link_exporter(struct oz_zone *zone, oz_symbol symbol)
 {
 	struct oz_link_item *item = oz_symbol_get(zone, symbol);
-	OZ_SCOPED_PIN(pin);
-	struct oz_binding *binding = oz_result_ptr(binding_of(zone, item, &pin));
+	struct oz_binding *binding = oz_result_ptr(binding_of(zone, item));
 
 	return binding ? (int32_t)(oz_binding_read(zone, item, binding, &(oz_ref){ 0 }) >> 32) : -1;
 }
@@ -77,12 +74,9 @@ oz_handle oz_link_variable(struct oz_zone *zone, oz_symbol variable, oz_ref *obj
 /* Returns 1 if the symbol is imported and unbound. */
 static int link_one(struct oz_zone *zone, struct oz_link_item *item)
 {
-	OZ_SCOPED_PIN(pin);
-	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
+	struct oz_binding *binding = oz_binding_of(zone, item);
 	uint64_t word;
 
-	if (IS_ERR(binding))
-		return PTR_ERR(binding);
 	if (!binding->is_imported)
 		return 0;
 	word = oz_binding_read(zone, item, binding, &(oz_ref){ 0 });
@@ -100,6 +94,9 @@ static int link_all(struct oz_zone *zone, void (*missing)(const struct oz_symbol
 	int ret = oz_registry_update(zone, &oz_symbol_kind);
 	struct oz_link_item *item;
 	uint32_t count = 0;
+
+	/* A keeper answers this only once it has heard of every death so far. */
+	oz_backend_call(zone, OBJZONE_IOC_INFO, &(struct objzone_info){ .map_bytes = 0 });
 
 	for (oz_symbol symbol = 1; ret >= 0 && (item = oz_symbol_known(zone, symbol)); symbol++) {
 		ret = link_one(zone, item);

@@ -57,14 +57,12 @@ struct oz_export {
  * struct oz_link_item - this process's copy of a symbol
  * @info: the public part, which never changes
  * @export: see above
- * @record: a ref to its record as last found, or 0
  * @args: what @info points to
  * @text: the name and the signature, as in the record
  */
 struct oz_link_item {
 	struct oz_symbol_info info;
 	struct oz_export export;
-	_Alignas(8) _Atomic uint64_t record;
 	uint32_t args[OZ_ARGS_MAX];
 	char text[];
 };
@@ -147,8 +145,8 @@ int oz_local_call(struct oz_link_item *item, const union oz_value *args, union o
 
 /* marshal.c */
 int oz_values_pack(struct oz_zone *zone, struct oz_message *message, const uint32_t *kinds,
-		   const union oz_value *values, uint32_t count);
-int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uint32_t skip,
+		   const union oz_value *values, uint32_t count, uint32_t *stamp);
+int oz_values_unpack(struct oz_zone *zone, const struct oz_message *message, uint32_t stamp, uint32_t skip,
 		     const uint32_t *kinds, union oz_value *values, uint32_t count, char **copy);
 
 /* remote_call.c */
@@ -169,7 +167,6 @@ extern const struct oz_registry_kind oz_symbol_kind;
 struct oz_link_item *oz_symbol_get(struct oz_zone *zone, oz_symbol symbol);
 struct oz_link_item *oz_symbol_find(struct oz_zone *zone, const char *name);
 struct oz_link_item *oz_symbol_add(struct oz_zone *zone, const char *name, const char *signature);
-struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin);
 bool oz_variable_fits(const struct oz_field *value, oz_handle variable,
 		      const struct objzone_block *object);
 bool oz_binding_holds(struct oz_zone *zone, const struct oz_link_item *item, uint64_t word, oz_ref ref);
@@ -177,5 +174,10 @@ uint64_t oz_binding_read(struct oz_zone *zone, const struct oz_link_item *item,
 			 struct oz_binding *binding, oz_ref *ref);
 int oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item, uint32_t *place, oz_ref *object);
 int oz_symbol_fail_unbound(const struct oz_link_item *item) OZ_FAILS;
+
+static inline struct oz_binding *oz_binding_of(const struct oz_zone *zone, const struct oz_link_item *item)
+{
+	return oz_registry_state(zone, &oz_symbol_kind, item->info.symbol);
+}
 
 #endif /* OZ_LINK_PRIVATE_H */

@@ -14,21 +14,8 @@
 
 static const uint32_t a_string = OZ_STRING;
 
-/* A port that is open only until the end of the scope, so that a view's window is pinned no longer. */
-struct visited_port {
-	struct oz_port port;
-	struct oz_pin pin;
-};
-
-static void leave_port(struct visited_port *visited)
-{
-	oz_unpin(&visited->pin);
-}
-
-#define VISITED_PORT(name) struct visited_port name OZ_CLEANUP(leave_port); (name).pin.window = NULL
-
 /* The port of that number. If it is not open, it is opened for good unless there is a @visit. */
-static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct visited_port *visit)
+static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct oz_port *visit)
 {
 	struct oz_port *port = oz_rpc_of(zone) ? oz_rpc_of(zone)->ports : NULL;
 	char name[sizeof("objzone/link/4294967295")];
@@ -39,9 +26,9 @@ static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct v
 	}
 	snprintf(name, sizeof(name), "objzone/link/%u", number);
 	if (visit) {
-		int ret = oz_port_visit(zone, name, &visit->port, &visit->pin);
+		int ret = oz_port_visit(zone, name, visit);
 
-		port = ret ? ERR_PTR(ret) : &visit->port;
+		port = ret ? ERR_PTR(ret) : visit;
 	} else {
 		port = oz_do_port_open(zone, name);
 	}
@@ -50,18 +37,18 @@ static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct v
 	return port;
 }
 
-/* Open an exporter's port ahead of the first call. A view has no windows to spare for that. */
+/* Open an exporter's port ahead of the first call. */
 int oz_link_prepare_port(struct oz_zone *zone, uint32_t number)
 {
-	return zone->view ? 0 : PTR_ERR_OR_ZERO(find_port(zone, number, NULL));
+	return PTR_ERR_OR_ZERO(find_port(zone, number, NULL));
 }
 
 /* Serve the port of that number, and keep it open. Returns NULL if another client has it. */
 static struct oz_port *try_to_serve(struct oz_zone *zone, uint32_t number)
 {
-	struct oz_port *kept, *port;
+	struct oz_port visit, *kept, *port;
 	int ret;
-	VISITED_PORT(visit);
+
 
 	port = find_port(zone, number, &visit);
 	if (IS_ERR(port))
@@ -117,8 +104,9 @@ static int call_own_function(struct oz_link_item *item, const union oz_value *ar
 	return ret > 0 ? oz_symbol_fail_unbound(item) : ret;
 }
 
+/* @stamp is first that of @request, and then that of @reply. */
 static int run_request(struct oz_zone *zone, const struct oz_message *request,
-		       struct oz_message *reply)
+		       struct oz_message *reply, uint32_t *stamp)
 {
 	struct oz_link_item *item = oz_symbol_get(zone, request->op);
 	union oz_value args[OZ_ARGS_MAX], result = { .u64 = 0 };
@@ -126,18 +114,19 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 	int ret;
 
 	if (IS_ERR(item)) {
-		if (request->object)
-			oz_object_discard(zone, request->object);
+		OZ_KEEP_ERROR;
+
+		oz_values_unpack(zone, request, *stamp, 0, NULL, args, 0, &copy);
 		return PTR_ERR(item);
 	}
-	ret = oz_values_unpack(zone, request, sizeof(oz_handle), item->args, args, item->info.arg_count, &copy);
+	ret = oz_values_unpack(zone, request, *stamp, sizeof(oz_handle), item->args, args, item->info.arg_count, &copy);
 	if (!ret && oz_link_thread.serving > OZ_LINK_DEPTH)
 		ret = oz_fail(-ELOOP, "cannot call '%s': more than %d calls between clients are nested",
 			      item->info.name, OZ_LINK_DEPTH);
 	if (!ret)
 		ret = call_own_function(item, args, &result);
 	if (!ret) {
-		ret = oz_values_pack(zone, reply, &item->info.value.kind, &result, 1);
+		ret = oz_values_pack(zone, reply, &item->info.value.kind, &result, 1, stamp);
 		if (ret)
 			ret = oz_fail(ret, "the result of '%s' is lost: %s", item->info.name, oz_last_error());
 		if (item->info.value.kind == OZ_STRING)
@@ -146,16 +135,16 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 	return ret;
 }
 
-/* @eventcount may be any number. The back end checks it, and needs no window in a view. */
+/* @eventcount may be any number, but only a word among the ports counts. */
 static void notify_at(struct oz_zone *zone, oz_handle eventcount)
 {
-	struct objzone_wake wake = { eventcount, OZ_WAKE_ALL, OBJZONE_WAKE_GATE, 0 };
-	_Atomic uint32_t *word = zone->view ? NULL : oz_ptr(zone, eventcount);
+	_Atomic uint32_t *word;
 
-	if (oz_maps_words(zone, word, sizeof(*word)))
+	if (!objzone_is_in_annex(eventcount) || eventcount < OZ_ANNEX_PORTS)
+		return;
+	word = oz_annex_at(zone, eventcount - OBJZONE_IN_ANNEX);
+	if (!IS_ERR((void *)word))
 		oz_cmd_notify(zone, word, OZ_WAKE_ALL);
-	else if (eventcount)
-		oz_backend_call(zone, OBJZONE_IOC_WAKE, &wake);
 }
 
 /* Have those whose calls to @symbol have not begun look at its binding again. */
@@ -187,6 +176,7 @@ void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol)
  * @eventcount: of the caller's own port, or 0
  * @error: 0, or a failure that has a message; 1 until the function has returned
  * @reply: its result
+ * @stamp: as run_request() has it
  */
 struct served {
 	struct oz_port *port;
@@ -194,6 +184,7 @@ struct served {
 	oz_handle eventcount;
 	int error;
 	struct oz_message reply;
+	uint32_t stamp;
 };
 
 /* The caller gets its reply even if the thread ends inside the function. */
@@ -210,14 +201,14 @@ static void reply_to(struct served *served)
 		const union oz_value cause = { .string = oz_last_error() };
 
 		reply->op = (uint32_t)-oz_os_error_to_linux(served->error);
-		if (oz_values_pack(zone, reply, &a_string, &cause, 1))
-			oz_values_pack(zone, reply, &a_string, &(union oz_value){ .string = "" }, 1);
+		if (oz_values_pack(zone, reply, &a_string, &cause, 1, &served->stamp))
+			oz_values_pack(zone, reply, &a_string, &(union oz_value){ .string = "" }, 1, &served->stamp);
 	}
-	ret = oz_do_call_reply(served->port, served->call, reply);
+	ret = oz_do_call_reply(served->port, served->call, reply, served->stamp);
 	if (ret && ret != -EPIPE) {
 		*reply = (struct oz_message){ .size = 1 };
 		reply->op = (uint32_t)-oz_os_error_to_linux(ret);
-		oz_do_call_reply(served->port, served->call, reply);
+		oz_do_call_reply(served->port, served->call, reply, 0);
 	}
 	notify_at(zone, served->eventcount);
 }
@@ -229,7 +220,8 @@ static void serve(struct oz_port *port, oz_call_id call, const struct oz_message
 	if (request->size >= sizeof(served.eventcount))
 		memcpy(&served.eventcount, request->data, sizeof(served.eventcount));
 	oz_link_thread.serving++;
-	served.error = run_request(port->zone, request, &served.reply);
+	served.stamp = oz_slot_of(port, (uint32_t)call)->stamp;
+	served.error = run_request(port->zone, request, &served.reply, &served.stamp);
 }
 
 int oz_do_link_serve(struct oz_zone *zone, int timeout_ms)
@@ -363,11 +355,11 @@ static int fail_call(const struct oz_link_item *item, int error)
 }
 
 static int read_reply(struct oz_zone *zone, const struct oz_link_item *item,
-		      const struct oz_message *reply, union oz_value *result)
+		      const struct oz_message *reply, uint32_t stamp, union oz_value *result)
 {
 	const uint32_t *kind = reply->op ? &a_string : &item->info.value.kind;
 	char *copy;
-	int ret = oz_values_unpack(zone, reply, 0, kind, result, 1, &copy);
+	int ret = oz_values_unpack(zone, reply, stamp, 0, kind, result, 1, &copy);
 	int error = oz_os_error_from_linux(oz_foreign_error((int)reply->op));
 
 	if (ret) {
@@ -390,17 +382,17 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 	struct oz_message message = { .op = item->info.symbol, .size = sizeof(oz_handle) };
 	struct oz_port *port, *own = oz_link_thread.serves ? oz_link_of(zone)->own_port : NULL;
 	struct remote_wait wait = {
-		.call = { { .zone = zone, .timeout_ms = timeout_ms }, await_reply },
+		.call = { { .zone = zone, .timeout_ms = timeout_ms }, await_reply, 0 },
 		.item = item,
 		.own = own,
 	};
 	uint32_t number;
 	int ret = oz_symbol_place(zone, item, &number, &(oz_ref){ 0 });
-	VISITED_PORT(visit);
+
 
 	if (ret)
 		return ret;
-	port = find_port(zone, number, zone->view ? &visit : NULL);
+	port = find_port(zone, number, NULL);
 	if (IS_ERR(port))
 		return fail_call(item, PTR_ERR(port));
 	/* Another thread of this client has exported it since the local call was refused. */
@@ -408,11 +400,11 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 		return call_own_function(item, args, result);
 
 	if (own) {
-		oz_handle eventcount = own->handle + offsetof(struct oz_queue, work);
+		oz_handle eventcount = oz_word_handle(zone, &own->queue->work);
 
 		memcpy(message.data, &eventcount, sizeof(eventcount));
 	}
-	ret = oz_values_pack(zone, &message, item->args, args, item->info.arg_count) ?:
+	ret = oz_values_pack(zone, &message, item->args, args, item->info.arg_count, &wait.call.stamp) ?:
 	      oz_call_until(port, &message, &message, &wait.call, OZ_SYMBOL_MAX);
-	return ret ? fail_call(item, ret) : read_reply(zone, item, &message, result);
+	return ret ? fail_call(item, ret) : read_reply(zone, item, &message, wait.call.stamp, result);
 }

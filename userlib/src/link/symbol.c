@@ -85,9 +85,7 @@ const struct oz_registry_kind oz_symbol_kind = {
 	.layer = { .id = OZ_LAYER_LINK, .size = sizeof(struct oz_link), .forked = forget_exports,
 		   .destroy = destroy_symbols },
 	.noun = "symbol",
-	.space = OBJZONE_SPACE_SYMBOLS,
-	.prefix = "",
-	.record_type = OZ_TYPE_SYMBOL,
+	.id = OZ_SYMBOLS,
 	.most = OZ_SYMBOL_MAX,
 	.state_size = sizeof(struct oz_binding),
 	.size = text_size,
@@ -122,27 +120,6 @@ struct oz_link_item *oz_symbol_add(struct oz_zone *zone, const char *name, const
 					 ours->info.signature, theirs->info.signature));
 	free(ours);
 	return theirs;
-}
-
-/* The record is checked at each use, because a repair can move it. */
-struct oz_binding *oz_binding_of(struct oz_zone *zone, struct oz_link_item *item, struct oz_pin *pin)
-{
-	/* Pairs with nothing: the acquire of the record's header orders its contents. */
-	oz_ref ref = atomic_load_explicit(&item->record, memory_order_relaxed);
-	struct objzone_block record;
-	int ret;
-
-	if (unlikely(!ref || oz_cmd_lookup_ref(zone, ref, &record))) {
-		ret = oz_cmd_find_record(zone, &oz_symbol_kind, item->info.symbol, &record);
-		if (ret == -EUCLEAN || ret == -ENOENT)
-			return ERR_PTR(oz_fail(-EUCLEAN,
-					       "the record of symbol '%s' has been overwritten; see oz_repair()",
-					       item->info.name));
-		if (ret)
-			return ERR_PTR(oz_fail_call(zone, ret, "read a symbol"));
-		item->record = oz_ref_to(&record);
-	}
-	return oz_do_pin(zone, record.handle, sizeof(struct oz_binding), pin);
 }
 
 bool oz_variable_fits(const struct oz_field *value, oz_handle variable,
@@ -184,12 +161,9 @@ int oz_symbol_fail_unbound(const struct oz_link_item *item)
 /* Find where a symbol is bound, and a variable's object. Being unbound is a failure here. */
 int oz_symbol_place(struct oz_zone *zone, struct oz_link_item *item, uint32_t *place, oz_ref *object)
 {
-	OZ_SCOPED_PIN(pin);
-	struct oz_binding *binding = oz_binding_of(zone, item, &pin);
-
-	*place = IS_ERR(binding) ? 0 : (uint32_t)oz_binding_read(zone, item, binding, object);
+	*place = (uint32_t)oz_binding_read(zone, item, oz_binding_of(zone, item), object);
 	if (*place)
 		return 0;
 	*object = 0;
-	return PTR_ERR_OR_ZERO(binding) ?: oz_symbol_fail_unbound(item);
+	return oz_symbol_fail_unbound(item);
 }

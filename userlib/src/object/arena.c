@@ -79,10 +79,14 @@ static int create_in_tx(struct oz_tx *tx, uint32_t flags)
 static int create(struct oz_zone *zone, uint32_t flags)
 {
 	struct oz_tx *tx = oz_tx_of(zone);
+	OZ_WORK(work);
 	int ret;
 
 	if (flags & ~OZ_TRANSIENT)
 		return oz_fail_flags("oz_arena_create()", flags & ~OZ_TRANSIENT);
+	ret = oz_heap_enter(&work, zone, "make an arena");
+	if (ret)
+		return ret;
 	if (tx)
 		return create_in_tx(tx, flags);
 	ret = oz_backend_call(zone, OBJZONE_IOC_ARENA_CREATE, &flags);
@@ -146,6 +150,7 @@ static int alloc_in(struct oz_zone *zone, oz_arena arena, size_t size, unsigned 
 {
 	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_block block;
+	OZ_WORK(work);
 	oz_ref ref;
 	int ret;
 
@@ -153,7 +158,7 @@ static int alloc_in(struct oz_zone *zone, oz_arena arena, size_t size, unsigned 
 		return oz_fail_flags("oz_arena_alloc()", flags & ~OZ_UNOWNED_FLAGS);
 	if (!oz_is_arena(zone, arena) || (tx && oz_tx_ends_arena(tx, arena)))
 		return fail_arena(zone, -ESRCH, "allocate", arena);
-	ret = oz_alloc_in_tx(zone, size, flags | OZ_OWNED, type, object);
+	ret = oz_heap_enter(&work, zone, "allocate") ?: oz_alloc_in_tx(zone, size, flags | OZ_OWNED, type, object);
 	if (unlikely(ret))
 		return ret;
 	if (zone->view) {

@@ -84,8 +84,11 @@ static bool looks_live(struct oz_zone *zone, oz_handle object, const uint32_t *s
 static int free_object(struct oz_zone *zone, oz_handle object, const uint32_t *serial, bool is_to_last)
 {
 	struct oz_tx *tx = object ? oz_tx_of(zone) : NULL;
-	int ret = oz_is_busy(zone) && looks_live(zone, object, serial) ? oz_guard_change(zone, oz_ptr(zone, object), 0, 0) : 0;
+	OZ_WORK(work);
+	int ret = object ? oz_heap_enter(&work, zone, "free an object") : 0;
 
+	if (!ret && oz_is_busy(zone) && looks_live(zone, object, serial))
+		ret = oz_guard_change(zone, oz_ptr(zone, object), 0, 0);
 	if (ret)
 		return ret;
 	if (unlikely(tx))
@@ -170,8 +173,12 @@ static int free_each(struct oz_zone *zone, const oz_handle *objects, size_t coun
 int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
 {
 	size_t first_bad = 0, bad = 0;
-	int ret = (oz_is_busy(zone) ? free_each : free_all)(zone, objects, count, &first_bad, &bad);
+	OZ_WORK(work);
+	int ret;
 
+	if (oz_result(oz_heap_enter(&work, zone, "free objects")))
+		return -1;
+	ret = (oz_is_busy(zone) ? free_each : free_all)(zone, objects, count, &first_bad, &bad);
 	if (!ret)
 		return 0;
 	return oz_result(oz_fail(ret, "all but %zu of the batch of %zu have been freed; at item %zu, %s", bad, count,
@@ -184,6 +191,10 @@ void oz_object_dispose(struct oz_zone *zone, oz_ref object)
 	OZ_KEEP_ERROR;
 	/* The object goes at once, so a rollback must not find its contents waiting. */
 	OZ_OUTSIDE_TX(zone);
+	OZ_WORK(work);
+
+	if (oz_cmd_heap_enter(&work, zone))
+		return;
 	empty(zone, (oz_handle)object, &(uint32_t){ (uint32_t)(object >> 32) });
 	oz_ref_discard(zone, object);
 }

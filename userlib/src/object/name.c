@@ -257,9 +257,10 @@ static int initialize(struct oz_zone *zone, const struct objzone_entry *entry, u
 static int create(struct oz_zone *zone, struct objzone_entry entry, uint16_t type, size_t size,
 		  int (*init)(void *object, void *arg), void *arg, oz_handle *object)
 {
+	OZ_WORK(work);
 	struct creation creation OZ_CLEANUP(end_creation) = { .zone = zone };
-	int ret = begin_creation(&creation, init) ?: oz_alloc_in_tx(zone, size, OZ_OWNED, type, object) ?:
-		  oz_entry_set_object(zone, &entry, *object);
+	int ret = oz_heap_enter(&work, zone, "make a named object") ?: begin_creation(&creation, init) ?:
+		  oz_alloc_in_tx(zone, size, OZ_OWNED, type, object) ?: oz_entry_set_object(zone, &entry, *object);
 
 	if (ret)
 		return ret;

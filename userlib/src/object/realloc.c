@@ -266,6 +266,7 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 	struct oz_tx *tx = oz_tx_of(zone);
 	const struct oz_layout *type;
 	struct objzone_block old;
+	OZ_WORK(work);
 	int ret;
 
 	if (flags & ~OZ_UNOWNED_FLAGS)
@@ -274,7 +275,8 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 		return oz_alloc_in_tx(zone, size, flags, 0, object);
 	if (zone->flags & OZ_RDONLY)
 		return oz_fail_call(zone, -EROFS, "resize an object");
-	ret = oz_object_read_for(zone, *object, "resize", &old) ?: oz_check_object_change(zone, *object);
+	ret = oz_heap_enter(&work, zone, "resize an object") ?: oz_object_read_for(zone, *object, "resize", &old) ?:
+	      oz_check_object_change(zone, *object);
 	if (ret)
 		return ret;
 	if (old.type >= OZ_TYPE_GROUP)

@@ -65,6 +65,8 @@ static inline void oz_os_unchecked_end(const bool *is_muted)
 /* Keep the checkers from looking at the rest of the scope. */
 #define OZ_UNCHECKED bool is_muted OZ_CLEANUP(oz_os_unchecked_end) = oz_os_unchecked_begin()
 
+enum oz_os_access { OZ_OS_NO_ACCESS, OZ_OS_READ, OZ_OS_WRITE };
+
 /* memory.c */
 size_t oz_os_page_size(void);
 int oz_os_map_private(size_t size, void **address);
@@ -73,7 +75,7 @@ int oz_os_map_waitable(int fd, size_t size, void **address);
 void oz_os_keep_from_children(void *address, size_t size);
 int oz_os_include_in_core(void *address, size_t size);
 void oz_os_unmap(const void *address, size_t size);
-int oz_os_protect(void *address, size_t size, bool is_readable);
+int oz_os_protect(void *address, size_t size, enum oz_os_access access);
 int oz_os_discard(void *address, size_t size, bool is_shared);
 void oz_os_release(void *address, size_t size);
 int oz_os_populate(void *address, size_t size);

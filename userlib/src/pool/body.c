@@ -3,6 +3,33 @@
 #include "pool/private.h"
 
 /* Whether its builder failed or died. */
+struct pin_search {
+	struct oz_pool pool;
+	oz_handle stub;
+};
+
+static int check_for_pins(const struct objzone_block *block, void *arg)
+{
+	struct pin_search *search = arg;
+	struct oz_body_head *body;
+
+	if (block->status != OBJZONE_BLOCK_LIVE || block->type != OZ_TYPE_BODY || block->size < sizeof(*body))
+		return 0;
+	body = oz_ptr(search->pool.zone, block->handle);
+	search->stub = body->stub;
+	return oz_body_is_pinned(&search->pool, body);
+}
+
+/* In a whole mapping where nobody has a lock. Returns 1, and sets @stub, if a body is pinned or is being built. */
+int oz_bodies_find_pinned(struct oz_zone *zone, oz_handle *stub)
+{
+	struct pin_search search = { .pool.zone = zone };
+	int ret = zone->door->has_pools ? oz_walk(zone, check_for_pins, &search) : 0;
+
+	*stub = search.stub;
+	return ret;
+}
+
 bool oz_body_is_abandoned(struct oz_pool *pool, const struct oz_body_head *body)
 {
 	uint32_t builder = body->builder;

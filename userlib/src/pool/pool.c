@@ -6,14 +6,64 @@
 
 #include "pool/private.h"
 
+static int fail_missing(const struct oz_pool *pool)
+{
+	return oz_fail(-ENOENT, "this zone has no pool '%s': give a budget to make it", pool->name);
+}
+
+/* Lock the pool in @object, and make that the one that @pool stands for. */
+static int lock_in(struct oz_pool *pool, oz_ref object)
+{
+	OZ_SCOPED_PIN(pin);
+	struct oz_pool_state *state = oz_do_pin(pool->zone, (oz_handle)object, sizeof(*state), &pin);
+	int ret = IS_ERR(state) ? PTR_ERR(state) : oz_mutex_acquire(pool->zone, &state->mutex, object);
+
+	if (ret < 0 || (pool->state == state && pool->object == object))
+		return ret;
+
+	oz_unpin(&pool->pin);
+	pool->pin = pin;
+	pin = (struct oz_pin){ 0 };
+	pool->state = state;
+	pool->handle = (oz_handle)object;
+	pool->object = object;
+	return ret;
+}
+
+/* After a restore, the pool of that name may be another object, or none. */
+static int lock(struct oz_pool *pool)
+{
+	int ret = lock_in(pool, pool->object);
+
+	while (unlikely(ret == -ESTALE)) {
+		struct objzone_entry entry = { .space = OBJZONE_SPACE_POOLS };
+		struct objzone_block block;
+
+		memcpy(entry.name, pool->name, sizeof(entry.name));
+		ret = oz_backend_call(pool->zone, OBJZONE_IOC_NAME_FIND, &entry);
+		if (ret)
+			return ret == -ENOENT ? fail_missing(pool) : oz_fail_call(pool->zone, ret, "find a pool");
+		ret = oz_cmd_lookup_ref(pool->zone, oz_ref_make(entry.handle, entry.serial), &block);
+		if (!ret && (block.type != OZ_TYPE_POOL || block.size != sizeof(*pool->state)))
+			return oz_fail(-EUCLEAN, "pool '%s' has been overwritten; see oz_check()", pool->name);
+		if (ret && ret != -ESTALE)
+			return oz_fail_call(pool->zone, ret, "find a pool");
+		if (!ret)
+			ret = lock_in(pool, oz_ref_to(&block));
+	}
+	return ret;
+}
+
 /* Run @step under the pool's mutex, after any recovery that is due. */
 int oz_pool_run(struct oz_pool *pool, oz_pool_step *step, void *arg)
 {
-	struct oz_pool_state *state = pool->state;
-	int ret = oz_mutex_acquire(pool->zone, &state->mutex);
+	int ret = lock(pool);
+	struct oz_pool_state *state;
 
 	if (ret < 0)
 		return ret;
+
+	state = pool->state;
 	if (ret == OZ_HOLDER_DIED)
 		state->needs_recovery = 1;
 	for (int tries = 2; tries; tries--) {
@@ -70,18 +120,18 @@ static int set_budget(struct oz_pool *pool, void *budget)
 	return ret;
 }
 
-static int fail_missing(const struct oz_pool *pool)
-{
-	return oz_fail(-ENOENT, "this zone has no pool '%s': give a budget to make it", pool->name);
-}
-
 static int attach(struct oz_pool *pool, uint64_t budget)
 {
 	struct objzone_entry entry = { .space = OBJZONE_SPACE_POOLS };
 	uint32_t bytes = (uint32_t)MIN(budget, UINT32_MAX);
 	struct oz_zone *zone = pool->zone;
+	struct oz_door *door = oz_door_of(zone);
 	char action[OBJZONE_NAME_SIZE + sizeof("open pool ''")];
 	int ret;
+
+	if (IS_ERR(door))
+		return oz_fail_call(zone, PTR_ERR(door), "open a pool");
+	door->has_pools = true;
 
 	memcpy(entry.name, pool->name, sizeof(entry.name));
 	if (!budget && oz_backend_call(zone, OBJZONE_IOC_NAME_FIND, &entry) == -ENOENT)
@@ -92,6 +142,7 @@ static int attach(struct oz_pool *pool, uint64_t budget)
 		return ret < 0 ? ret : oz_pool_explain(pool, OZ_NEEDS_RECOVERY, "open", 0);
 
 	pool->handle = entry.handle;
+	pool->object = oz_ref_make(entry.handle, entry.serial);
 	pool->state = oz_do_pin(zone, entry.handle, sizeof(*pool->state), &pool->pin);
 	if (IS_ERR(pool->state))
 		return PTR_ERR(pool->state);

@@ -52,14 +52,14 @@ struct oz_node {
 	_Atomic uint32_t serial;
 };
 
-/* All zeros when new. @built is an eventcount. */
+/* All zeros when new. */
 struct oz_pool_state {
 	struct oz_node node;
 	_Atomic uint32_t budget;
 	_Atomic uint32_t needs_recovery;
 	/* A save holds zeros from here on. */
 	struct oz_mutex mutex;
-	_Atomic uint32_t built;
+	uint32_t reserved;
 	uint32_t body_bytes;
 	uint32_t bodies;
 	oz_u64 builds;
@@ -126,10 +126,12 @@ static inline void oz_swappable_strip(uint16_t type, union oz_swappable *copy)
 						     .needs_recovery = copy->pool.needs_recovery || copy->pool.mutex.word };
 }
 
+/* A restore may move a pool, so @state and @handle change, in a thread that has its mutex. @object is a hint. */
 struct oz_pool {
 	struct oz_zone *zone;
 	struct oz_pool_state *state;
 	oz_handle handle;
+	_Alignas(8) _Atomic uint64_t object;
 	struct oz_pin pin;
 	oz_builder *builder;
 	void *arg;
@@ -161,6 +163,7 @@ typedef int oz_pool_step(struct oz_pool *pool, void *arg);
 /* body.c */
 bool oz_body_is_pinned(struct oz_pool *pool, struct oz_body_head *body);
 bool oz_body_is_abandoned(struct oz_pool *pool, const struct oz_body_head *body);
+int oz_bodies_find_pinned(struct oz_zone *zone, oz_handle *stub);
 int oz_body_hold(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body);
 int oz_body_create(struct oz_pool *pool, const struct oz_hold *stub, struct oz_hold *body);
 int oz_body_adopt(struct oz_pool *pool, const struct oz_hold *stub, const struct oz_hold *body);

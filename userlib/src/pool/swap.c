@@ -161,7 +161,7 @@ static void end_build(const struct request *request, uint32_t builder)
 	if (request->body->reserved[PIN_CLIENT] == pool->zone->client) {
 		oz_checker_order(pool->zone);
 		head_of(request->body)->builder = builder;
-		oz_cmd_notify(pool->zone, &pool->state->built, OZ_WAKE_ALL);
+		oz_cmd_notify(pool->zone, &pool->zone->door->body_built, OZ_WAKE_ALL);
 	}
 }
 
@@ -204,7 +204,7 @@ static int swap_in_and_pin(struct oz_pool *pool, oz_handle stub, oz_handle group
 {
 	struct request request = { .pool = pool, .stub.stub = stub, .body = body, .group = group };
 	struct oz_waiter waiter = { .zone = pool->zone, .timeout_ms = timeout_ms };
-	struct oz_awaited awaited = { &pool->state->built, .is_eventcount = true };
+	struct oz_awaited awaited = { &pool->zone->door->body_built, .is_eventcount = true };
 	int ret, answer;
 
 	*body = (struct oz_body){ .data = NULL };

@@ -33,7 +33,7 @@ static bool find_room(struct oz_port *port, uint64_t *generation, uint32_t *call
 	return likely(*call);
 }
 
-static int post(struct oz_port *port, const struct oz_message *request, oz_ref gift, bool rings,
+static int post(struct oz_port *port, const struct oz_message *request, const struct oz_cargo *cargo, bool rings,
 		struct oz_waiter *waiter, uint32_t *call)
 {
 	struct oz_queue *queue = port->queue;
@@ -52,7 +52,7 @@ static int post(struct oz_port *port, const struct oz_message *request, oz_ref g
 
 	server = (uint32_t)generation;
 	slot = oz_slot_of(port, *call);
-	ret = oz_message_put(port, slot, request, gift, server, "call");
+	ret = oz_message_put(port, slot, request, cargo, server, "call");
 	if (ret) {
 		oz_slot_release(port, slot);
 		if (ret < 0)
@@ -95,8 +95,9 @@ bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim)
 {
 	enum oz_slot_state state = oz_claim_state(claim);
 
-	return state == OZ_ANSWERED || (state == OZ_POSTED && port->queue->generation != slot->generation) ||
-	       !oz_client_is_alive(port->zone, slot->server);
+	if (state == OZ_POSTED && (port->queue->generation != slot->generation || oz_stamp_is_old(port->zone, slot->stamp)))
+		return true;
+	return state == OZ_ANSWERED || !oz_client_is_alive(port->zone, slot->server);
 }
 
 static void spin_for_reply(struct oz_port *port, struct oz_slot *slot)
@@ -128,9 +129,10 @@ static bool seize_if_over(struct oz_port *port, struct oz_slot *slot, uint32_t c
 }
 
 static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply,
-		   struct oz_waiter *waiter, const char *action)
+		   struct oz_call_wait *wait, const char *action)
 {
 	struct oz_slot *slot = oz_slot_of(port, call);
+	struct oz_waiter *waiter = &wait->waiter;
 	struct oz_awaited awaited = { &slot->answered, .is_eventcount = true };
 	enum oz_slot_state state = OZ_FREE;
 	int ret;
@@ -142,12 +144,15 @@ static int collect(struct oz_port *port, uint32_t call, struct oz_message *reply
 		return oz_port_fail(port, ret ?: -ENOENT, action);
 
 	oz_checker_order(port->zone);
-	if (state == OZ_ANSWERED && reply)
+	wait->stamp = slot->stamp;
+	if (state != OZ_RUNNING && oz_stamp_is_old(port->zone, wait->stamp))
+		ret = -ESTALE;
+	else if (state != OZ_ANSWERED)
+		ret = state == OZ_POSTED ? -ECONNREFUSED : -ECONNRESET;
+	else if (reply)
 		oz_message_take(port, slot, reply, slot->server);
 	oz_slot_release(port, slot);
-	if (state == OZ_ANSWERED)
-		return 0;
-	return oz_port_fail(port, state == OZ_POSTED ? -ECONNREFUSED : -ECONNRESET, action);
+	return ret ? oz_port_fail(port, ret, action) : 0;
 }
 
 /* Returns the state in which it found the call, or OZ_FREE if there is none. */
@@ -200,16 +205,18 @@ int oz_call_until(struct oz_port *port, const struct oz_message *request, struct
 		  struct oz_call_wait *wait, uint32_t highest_op)
 {
 	struct pending pending OZ_CLEANUP(cancel_pending) = { port, 0 };
+	struct oz_cargo cargo = { .stamp = wait->stamp };
 	OZ_UNDO_ALLOC(gift, port->zone);
 	uint32_t call;
 	int ret;
 
 	ret = oz_client_register(port->zone, "call a port") ?:
-	      oz_message_check(port, request, highest_op, &gift.ref);
+	      oz_message_check(port, request, highest_op, &cargo);
+	gift.ref = cargo.gift;
 	if (ret)
 		return ret;
 	oz_cancellation_point(wait->waiter.timeout_ms);
-	ret = post(port, request, gift.ref, false, &wait->waiter, &call);
+	ret = post(port, request, &cargo, false, &wait->waiter, &call);
 	if (ret)
 		return ret;
 
@@ -218,7 +225,7 @@ int oz_call_until(struct oz_port *port, const struct oz_message *request, struct
 	if (wait->wait_for_reply)
 		ret = wait->wait_for_reply(wait, port, oz_slot_of(port, call));
 	if (!ret)
-		ret = collect(port, call, reply, &wait->waiter, "call");
+		ret = collect(port, call, reply, wait, "call");
 	if (likely(!ret))
 		pending.call = 0;
 	return ret;
@@ -233,39 +240,39 @@ int oz_call(struct oz_port *port, const struct oz_message *request, struct oz_me
 }
 
 /* oz_call_post() with the library's own ops allowed. */
-int oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
+int oz_call_start(struct oz_port *port, const struct oz_message *request, struct oz_call_wait *wait,
 		  uint32_t highest_op, oz_call_id *id)
 {
-	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_cargo cargo = { .stamp = wait->stamp };
 	uint32_t call = 0;
-	oz_ref gift;
 	int ret;
 
-	ret = oz_client_register(port->zone, "call a port") ?: oz_message_check(port, request, highest_op, &gift);
+	ret = oz_client_register(port->zone, "call a port") ?: oz_message_check(port, request, highest_op, &cargo);
 	if (ret)
 		return ret;
-	oz_cancellation_point(timeout_ms);
-	ret = post(port, request, gift, oz_rpc_of(port->zone)->peers.is_polled, &waiter, &call);
+	oz_cancellation_point(wait->waiter.timeout_ms);
+	ret = post(port, request, &cargo, oz_rpc_of(port->zone)->peers.is_polled, &wait->waiter, &call);
 	*id = oz_call_id_of(port, call);
 	return ret;
 }
 
 oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request, int timeout_ms)
 {
+	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
 	oz_call_id id = 0;
 
-	return oz_result(oz_call_start(port, request, timeout_ms, OZ_OP_LIBRARY - 1, &id)) ? 0 : id;
+	return oz_result(oz_call_start(port, request, &wait, OZ_OP_LIBRARY - 1, &id)) ? 0 : id;
 }
 
 int oz_call_collect(struct oz_port *port, oz_call_id call, struct oz_message *reply, int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = port->zone, .timeout_ms = timeout_ms };
+	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
 	int ret;
 
 	oz_cancellation_point(timeout_ms);
 	if (oz_result(oz_client_register(port->zone, "collect a reply")))
 		return -1;
-	ret = collect(port, oz_call_number(port, call), reply, &waiter, "collect a reply from");
+	ret = collect(port, oz_call_number(port, call), reply, &wait, "collect a reply from");
 	return oz_result(ret);
 }
 

@@ -7,21 +7,27 @@
 
 #include "rpc/private.h"
 
-/* Sets @gift to a ref to the message's object if this client owns that, or else to 0. */
+/* Fills in @cargo, whose stamp may have been set already. */
 int oz_message_check(struct oz_port *port, const struct oz_message *message, uint32_t highest_op,
-		     oz_ref *gift)
+		     struct oz_cargo *cargo)
 {
+	struct oz_zone *zone = port->zone;
 	struct objzone_block block;
 
-	*gift = 0;
+	cargo->gift = 0;
 	if (message->object) {
-		int ret = oz_object_read_for(port->zone, message->object, "send", &block);
+		int ret;
 
+		cargo->stamp = cargo->stamp ?: oz_stamp_now(zone);
+		ret = oz_stamp_is_old(zone, cargo->stamp) ? -ESTALE : oz_object_read_for(zone, message->object, "send", &block);
+		if (oz_stamp_is_old(zone, cargo->stamp))
+			return oz_port_fail(port, -ESTALE, "send to");
 		if (ret)
 			return ret;
-		if (block.owner == port->zone->client)
-			*gift = oz_ref_to(&block);
+		if (block.owner == zone->client)
+			cargo->gift = oz_ref_to(&block);
 	}
+
 	if (message->size > OZ_MESSAGE_DATA)
 		return oz_fail(-EMSGSIZE,
 			       "cannot send %u bytes to port '%s': a message holds %d; pass an object",
@@ -37,9 +43,10 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 
 /* Returns 1 if @receiver has gone. Then, as after a failure, the object's owner is as it was. */
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
-		   oz_ref gift, uint32_t receiver, const char *action)
+		   const struct oz_cargo *cargo, uint32_t receiver, const char *action)
 {
 	struct objzone_owner owner = { message->object, receiver };
+	OZ_WORK(work);
 	int ret;
 
 	/*
@@ -53,11 +60,18 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 		oz_os_checker_define(&slot->message, sizeof(slot->message));
 		oz_os_checker_release();
 	}
-	if (likely(!gift))
+
+	/* Whoever publishes the slot orders this too. */
+	atomic_store_explicit(&slot->stamp, cargo->stamp, memory_order_relaxed);
+	if (likely(!cargo->gift))
 		return 0;
 
+	ret = oz_stamp_is_old(port->zone, cargo->stamp) ? 0 : oz_cmd_work_begin(&work, port->zone, NULL, OZ_TOUCHES_OBJECT);
+	if (ret || oz_stamp_is_old(port->zone, cargo->stamp))
+		return oz_port_fail(port, ret ? ret : -ESTALE, action);
+
 	/* The gift is recorded first, so that it is freed if this process dies just after giving it. */
-	slot->gift.whole = gift;
+	slot->gift.whole = cargo->gift;
 	ret = oz_backend_call(port->zone, OBJZONE_IOC_SET_OWNER, &owner);
 	if (!ret)
 		return 0;
@@ -82,7 +96,7 @@ void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz
 		slot->gift.whole = 0;
 }
 
-/* Give @message a new owned object, which no save holds, and pin that. */
+/* Give @message a new owned object, which no save holds, and pin that. The caller is at work. */
 void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
 			struct oz_pin *pin)
 {
@@ -98,4 +112,30 @@ void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t
 	else
 		message->object = object;
 	return bytes;
+}
+
+/* Free the object of a @message that has come with @stamp. Returns a copy of its bytes, for the caller to free. */
+void *oz_message_detach(struct oz_zone *zone, const struct oz_message *message, uint32_t stamp, uint32_t *size)
+{
+	struct objzone_block block;
+	OZ_WORK(work);
+	void *copy;
+	int ret = oz_stamp_is_old(zone, stamp) ? 0 : oz_heap_enter(&work, zone, "read a call");
+
+	if (!ret && oz_stamp_is_old(zone, stamp))
+		ret = oz_fail(-ESTALE, "the zone has been restored, which has ended the object that the call carried");
+	if (!ret)
+		ret = oz_object_read_for(zone, message->object, "get the size of", &block);
+	if (ret)
+		return ERR_PTR(ret);
+
+	*size = block.size;
+	copy = malloc((size_t)block.size + 1);
+	ret = copy ? oz_bytes_read(zone, message->object, copy, block.size) : oz_fail_call(zone, -ENOMEM, "read a call");
+	if (block.owner == zone->client)
+		oz_cmd_free_ref(zone, oz_ref_to(&block));
+	if (!ret)
+		return copy;
+	free(copy);
+	return ERR_PTR(ret);
 }

@@ -67,7 +67,7 @@ static int remember_old_clients(struct oz_zone *zone, struct oz_peers *peers)
 /* The back end is asked outside the lock, where a stuck one would hold up every other zone. */
 static int start_polling(struct oz_zone *zone, struct oz_peers *peers)
 {
-	struct oz_peers start = { .departures = oz_departures(zone) };
+	struct oz_peers start = { .departures = oz_departures(zone), .restores = oz_restores(zone) };
 	int ret, cancel_state;
 
 	start.last_joined = zone->status->last_joined;
@@ -79,6 +79,7 @@ static int start_polling(struct oz_zone *zone, struct oz_peers *peers)
 
 		peers->known = start.known;
 		peers->departures = start.departures;
+		peers->restores = start.restores;
 		peers->last_joined = start.last_joined;
 		peers->last_spare = start.last_spare;
 		peers->is_polled = true;
@@ -163,6 +164,16 @@ static int report_departures(struct dispatch *dispatch, uint32_t departures)
 	return 0;
 }
 
+static int report_restores(struct dispatch *dispatch)
+{
+	uint32_t restores = oz_restores(dispatch->zone);
+
+	if (restores == dispatch->peers->restores)
+		return 0;
+	dispatch->peers->restores = restores;
+	return report(dispatch, (struct oz_peer_event){ .kind = OZ_PEER_RESTORED });
+}
+
 static bool has_calls(const struct oz_port *port)
 {
 	return port->queue->server == port->zone->client && oz_queue_has_calls(port->queue);
@@ -224,7 +235,7 @@ static int report_all(struct dispatch *dispatch)
 		return oz_fail_call(zone, ret, "read peer events");
 
 	departures = oz_departures(zone);
-	ret = report_arrivals(dispatch) ?: report_departures(dispatch, departures);
+	ret = report_arrivals(dispatch) ?: report_departures(dispatch, departures) ?: report_restores(dispatch);
 	for (struct oz_port *port = oz_rpc_of(zone)->ports; port && !ret; port = port->next)
 		ret = oz_client_register(zone, "read peer events") ?: report_port(dispatch, port, &remains);
 

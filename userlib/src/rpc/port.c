@@ -6,9 +6,58 @@
 
 #include "object/private.h"
 #include "rpc/private.h"
+#include "type/registry.h"
 
-/* The extra bytes let the queue start on a cache line, which an object need not. */
-#define PORT_SIZE (sizeof(struct oz_queue) + OZ_CACHE_LINE)
+/* Each port has this much of the annex, by its number. */
+#define PORT_STRIDE 0x10000U
+
+_Static_assert(sizeof(struct oz_queue) <= PORT_STRIDE && !(OZ_ANNEX_WINDOW % PORT_STRIDE) &&
+	       OZ_PORT_MAX == (OBJZONE_ANNEX_SIZE - OZ_ANNEX_PORTS) / PORT_STRIDE, "each queue lies in one window");
+
+/* An item of the registry of ports. Its record is the name. */
+struct port_name {
+	const char *name;
+	uint32_t number;
+	char text[];
+};
+
+static size_t name_size(const void *item)
+{
+	return strlen(oz_item_name(item));
+}
+
+static void write_name(const void *item, void *record)
+{
+	memcpy(record, oz_item_name(item), name_size(item));
+}
+
+static void *read_name(struct oz_zone *zone, uint32_t id, const void *record, size_t size)
+{
+	struct port_name *item = calloc(1, sizeof(*item) + size + 1);
+
+	(void)zone;
+	if (!item)
+		return ERR_PTR(oz_fail_errno(-ENOMEM, "read the zone's ports"));
+	item->name = memcpy(item->text, record, size);
+	item->number = id;
+	return item;
+}
+
+static void destroy_names(void *registry)
+{
+	oz_registry_destroy(registry, free);
+}
+
+static const struct oz_registry_kind port_kind = {
+	.layer = { .id = OZ_LAYER_PORT, .size = sizeof(struct oz_registry), .destroy = destroy_names },
+	.noun = "port",
+	.id = OZ_PORTS,
+	.most = OZ_PORT_MAX,
+	.size = name_size,
+	.write = write_name,
+	.read = read_name,
+	.destroy = free,
+};
 
 static void init_rpc(void *state)
 {
@@ -45,10 +94,11 @@ static const struct oz_layer rpc_layer = {
 	.destroy = destroy_rpc,
 };
 
-/* The queue starts at the first cache line of the port's @object. */
-static oz_handle queue_in(oz_handle object)
+static struct oz_queue *queue_of(struct oz_zone *zone, uint32_t number)
 {
-	return object + (1 - object) % OZ_CACHE_LINE;
+	struct oz_queue *queue = oz_annex_at(zone, OZ_ANNEX_PORTS + (number - 1) * PORT_STRIDE);
+
+	return IS_ERR(queue) ? ERR_PTR(oz_fail_call(zone, PTR_ERR(queue), "map a port")) : queue;
 }
 
 struct oz_rpc *oz_rpc_attach(struct oz_zone *zone)
@@ -75,8 +125,8 @@ static const char *cause_of(int error)
 		return "this client does not serve it, or no longer; see oz_port_serve()";
 	case -ETIMEDOUT:
 		return "the time ran out";
-	case -EUCLEAN:
-		return "it has been overwritten; see oz_check()";
+	case -ESTALE:
+		return "the zone has been restored, and the call carried an object from before that";
 	default:
 		return NULL;
 	}
@@ -92,59 +142,65 @@ int oz_port_fail(const struct oz_port *port, int error, const char *action)
 	return oz_fail_call(port->zone, error, whole_action);
 }
 
-/* Set up @port, which is in no list, and can be used for as long as @pin is held. */
-int oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin)
+/* Set up @port, which is in no list. */
+int oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port)
 {
-	struct objzone_entry entry = { .space = OBJZONE_SPACE_PORTS };
-	char action[OBJZONE_NAME_SIZE + sizeof("open port ''")];
+	const struct port_name *found;
 	int ret;
 
-	ret = oz_name_copy(entry.name, name, "a port") ?: oz_client_register(zone, "open a port") ?:
+	*port = (struct oz_port){ .zone = zone };
+	ret = oz_name_copy(port->name, name, "a port") ?: oz_client_register(zone, "open a port") ?:
 	      PTR_ERR_OR_ZERO(oz_rpc_attach(zone));
 	if (ret)
 		return ret;
-	*port = (struct oz_port){ .zone = zone };
-	memcpy(port->name, entry.name, sizeof(port->name));
 
-	snprintf(action, sizeof(action), "open port '%s'", port->name);
-	ret = oz_entry_find_or_create(zone, &entry, OZ_TYPE_PORT, PORT_SIZE, action);
-	if (ret)
-		return ret < 0 ? ret : oz_port_fail(port, -EUCLEAN, "open");
-
-	port->handle = queue_in(entry.handle);
-	port->queue = oz_do_pin(zone, port->handle, sizeof(*port->queue), pin);
+	found = oz_registry_add(zone, &port_kind, &(struct port_name){ .name = port->name });
+	if (IS_ERR(found))
+		return PTR_ERR(found);
+	port->number = found->number;
+	port->queue = queue_of(zone, port->number);
 	return PTR_ERR_OR_ZERO(port->queue);
 }
 
-/* Append a ref to each object that is changing owners in a call on the port in @block. */
-int oz_port_list_gifts(struct oz_zone *zone, const struct objzone_block *block,
-		       struct oz_array *gifts)
+/* How many the zone has. */
+int oz_ports_count(struct oz_zone *zone)
 {
-	const struct oz_queue *queue;
-	OZ_SCOPED_PIN(pin);
-
-	if (block->size != PORT_SIZE)
-		return 0;
-	queue = oz_do_pin(zone, queue_in(block->handle), sizeof(*queue), &pin);
-	if (IS_ERR(queue))
-		return PTR_ERR(queue);
-	for (uint32_t i = 0; i < OZ_PORT_DEPTH; i++) {
-		oz_ref gift = queue->slots[i].gift.whole;
-
-		if (gift && oz_array_append(gifts, &gift))
-			return oz_fail_errno(-ENOMEM, "read a port");
-	}
-	return 0;
+	return oz_zone_has_clients(zone) ? oz_registry_read(zone, &port_kind) : 0;
 }
 
-/* This process's lasting copy of @visited. A new one takes @pin over. */
-static struct oz_port *keep_port(const struct oz_port *visited, struct oz_pin *pin)
+/* Append a ref to each object that is changing owners in a call. */
+int oz_ports_list_gifts(struct oz_zone *zone, struct oz_array *gifts)
+{
+	int count = oz_ports_count(zone);
+
+	if (zone->origin.gifts.count && oz_array_extend(gifts, zone->origin.gifts.items, zone->origin.gifts.count, sizeof(oz_ref)))
+		return oz_fail_errno(-ENOMEM, "read a port");
+
+	for (int number = 1; number <= count; number++) {
+		const struct oz_queue *queue = queue_of(zone, (uint32_t)number);
+
+		if (IS_ERR(queue))
+			return PTR_ERR(queue);
+
+		/* The lowest free slot is used first, so the rest have never had a call. */
+		for (uint32_t i = 0; i < OZ_PORT_DEPTH && queue->slots[i].claim.whole; i++) {
+			oz_ref gift = queue->slots[i].gift.whole;
+
+			if (gift && !oz_stamp_is_old(zone, queue->slots[i].stamp) && oz_array_append(gifts, &gift))
+				return oz_fail_errno(-ENOMEM, "read a port");
+		}
+	}
+	return MIN(count, 0);
+}
+
+/* This process's lasting copy of @visited. */
+static struct oz_port *keep_port(const struct oz_port *visited)
 {
 	struct oz_rpc *rpc = oz_rpc_of(visited->zone);
 	int cancel_state = oz_lock();
 	struct oz_port *port = rpc->ports;
 
-	while (port && port->handle != visited->handle)
+	while (port && port->number != visited->number)
 		port = port->next;
 	if (!port) {
 		port = malloc(sizeof(*port));
@@ -152,7 +208,6 @@ static struct oz_port *keep_port(const struct oz_port *visited, struct oz_pin *p
 			*port = *visited;
 			port->next = rpc->ports;
 			rpc->ports = port;
-			pin->window = NULL;
 		}
 	}
 	oz_unlock(cancel_state);
@@ -161,11 +216,10 @@ static struct oz_port *keep_port(const struct oz_port *visited, struct oz_pin *p
 
 struct oz_port *oz_do_port_open(struct oz_zone *zone, const char *name)
 {
-	struct oz_port visited = { .zone = zone };
-	OZ_SCOPED_PIN(pin);
-	int ret = oz_port_visit(zone, name, &visited, &pin);
+	struct oz_port visited;
+	int ret = oz_port_visit(zone, name, &visited);
 
-	return ret ? ERR_PTR(ret) : keep_port(&visited, &pin);
+	return ret ? ERR_PTR(ret) : keep_port(&visited);
 }
 
 struct oz_port *oz_port_open(struct oz_zone *zone, const char *name)
@@ -180,13 +234,22 @@ bool oz_slot_seize(struct oz_port *port, struct oz_slot *slot, uint64_t seen)
 					      oz_claim(port->zone->client, oz_claim_call(seen), OZ_HELD));
 }
 
+/* After a restore, the ref could lead to an object of the new world. */
+static void dispose_of_gift(struct oz_zone *zone, oz_ref gift, uint32_t stamp)
+{
+	OZ_WORK(work);
+
+	if (!oz_stamp_is_old(zone, stamp) && !oz_cmd_heap_enter(&work, zone) && !oz_stamp_is_old(zone, stamp))
+		oz_object_dispose(zone, gift);
+}
+
 /* Free a HELD slot, and any object that was on its way. */
 void oz_slot_release(struct oz_port *port, struct oz_slot *slot)
 {
 	oz_ref gift = oz_pair_peek(&slot->gift);
 
 	if (unlikely(gift)) {
-		oz_object_dispose(port->zone, gift);
+		dispose_of_gift(port->zone, gift, slot->stamp);
 		slot->gift.whole = 0;
 	}
 	slot->claim.whole = oz_claim_call(oz_pair_peek(&slot->claim));

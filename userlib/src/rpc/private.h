@@ -45,6 +45,7 @@ enum oz_slot_state { OZ_FREE, OZ_HELD, OZ_POSTED, OZ_RUNNING, OZ_ANSWERED, OZ_AB
  * @rings: the caller wants a peer event for the reply
  * @answered: an eventcount for the caller
  * @message: the request, then the reply
+ * @stamp: as in the struct oz_cargo of @message
  */
 struct oz_slot {
 	_Alignas(OZ_CACHE_LINE) union oz_pair claim;
@@ -55,6 +56,7 @@ struct oz_slot {
 	_Atomic uint32_t rings;
 	_Atomic uint32_t answered;
 	struct oz_message message;
+	_Atomic uint32_t stamp;
 };
 
 /**
@@ -91,7 +93,7 @@ _Static_assert(sizeof(struct oz_message) == 136 && offsetof(struct oz_slot, mess
 struct oz_port {
 	struct oz_zone *zone;
 	struct oz_queue *queue;
-	oz_handle handle;		/* of @queue, which stays pinned */
+	uint32_t number;		/* in the registry of ports */
 	struct oz_port *next;
 	_Atomic int32_t caller_cpu;
 	_Atomic uint32_t link_number;	/* 0 unless it carries linked calls */
@@ -106,6 +108,7 @@ struct oz_port {
  * @last_joined: the highest ordinary id that has been looked at
  * @last_spare: the latest spare id that has been looked at, or 0
  * @departures: the zone's count when all of @known were last there
+ * @restores: the zone's count of those that have been reported
  */
 struct oz_peers {
 	atomic_bool is_polled;
@@ -114,6 +117,7 @@ struct oz_peers {
 	uint32_t last_joined;
 	uint32_t last_spare;
 	uint32_t departures;
+	uint32_t restores;
 };
 
 /**
@@ -139,13 +143,36 @@ static inline struct oz_rpc *oz_rpc_of(const struct oz_zone *zone)
 }
 
 /**
+ * struct oz_cargo - what a message has of the zone's world
+ * @gift: a ref to its object if the sender owns that, or else 0
+ * @stamp: 0 if it names no object; or else oz_stamp_now() from before it was put together. A
+ *	message is not delivered once a restore has given its handles another meaning.
+ */
+struct oz_cargo {
+	oz_ref gift;
+	uint32_t stamp;
+};
+
+static inline uint32_t oz_stamp_now(const struct oz_zone *zone)
+{
+	return 2 * oz_restores(zone) + 1;
+}
+
+static inline bool oz_stamp_is_old(const struct oz_zone *zone, uint32_t stamp)
+{
+	return unlikely(stamp) && (oz_cmd_restore_state(zone) || stamp != oz_stamp_now(zone));
+}
+
+/**
  * struct oz_call_wait - a wait for the end of a call
  * @waiter: its timeout may span several calls
  * @wait_for_reply: NULL, or how the caller passes the time until the call in @slot is over
+ * @stamp: 0, or that of the request; and in the end that of the reply
  */
 struct oz_call_wait {
 	struct oz_waiter waiter;
 	int (*wait_for_reply)(struct oz_call_wait *wait, struct oz_port *port, struct oz_slot *slot);
+	uint32_t stamp;
 };
 
 /* From the top, a call's number has a count of the slot's uses, the slot's index, and three zeros. */
@@ -157,10 +184,10 @@ static inline struct oz_slot *oz_slot_of(const struct oz_port *port, uint32_t ca
 	return &port->queue->slots[call % OZ_ID_USE / OZ_ID_SLOT];
 }
 
-/* An id has the port's handle in its high half, so that every other port refuses it. */
+/* An id has the port's number in its high half, so that every other port refuses it. */
 static inline oz_call_id oz_call_id_of(const struct oz_port *port, uint32_t call)
 {
-	return (uint64_t)port->handle << 32 | call;
+	return (uint64_t)port->number << 32 | call;
 }
 
 static inline uint32_t oz_call_number(const struct oz_port *port, oz_call_id id)
@@ -207,29 +234,33 @@ static inline bool oz_queue_has_calls(const struct oz_queue *queue)
 /* client.c */
 int oz_call_until(struct oz_port *port, const struct oz_message *request, struct oz_message *reply,
 		  struct oz_call_wait *wait, uint32_t highest_op);
-int oz_call_start(struct oz_port *port, const struct oz_message *request, int timeout_ms,
+int oz_call_start(struct oz_port *port, const struct oz_message *request, struct oz_call_wait *wait,
 		  uint32_t highest_op, oz_call_id *id);
 bool oz_call_is_over(struct oz_port *port, struct oz_slot *slot, uint64_t claim);
 
 /* message.c */
 int oz_message_check(struct oz_port *port, const struct oz_message *message, uint32_t highest_op,
-		     oz_ref *gift);
+		     struct oz_cargo *cargo);
 int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_message *message,
-		   oz_ref gift, uint32_t receiver, const char *action);
+		   const struct oz_cargo *cargo, uint32_t receiver, const char *action);
 void oz_message_take(const struct oz_port *port, struct oz_slot *slot, struct oz_message *message, uint32_t sender);
 void *oz_message_attach(struct oz_zone *zone, struct oz_message *message, size_t size,
 			struct oz_pin *pin);
+void *oz_message_detach(struct oz_zone *zone, const struct oz_message *message, uint32_t stamp, uint32_t *size);
 
 /* port.c */
 struct oz_rpc *oz_rpc_attach(struct oz_zone *zone);
-int oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port, struct oz_pin *pin);
-int oz_port_list_gifts(struct oz_zone *zone, const struct objzone_block *block,
-		       struct oz_array *gifts);
+int oz_port_visit(struct oz_zone *zone, const char *name, struct oz_port *port);
+int oz_ports_count(struct oz_zone *zone);
+int oz_ports_list_gifts(struct oz_zone *zone, struct oz_array *gifts);
 struct oz_port *oz_do_port_open(struct oz_zone *zone, const char *name);
 int oz_port_fail(const struct oz_port *port, int error, const char *action) OZ_FAILS;
 bool oz_slot_seize(struct oz_port *port, struct oz_slot *slot, uint64_t seen);
 void oz_slot_release(struct oz_port *port, struct oz_slot *slot);
 void oz_port_reap(struct oz_port *port);
+
+/* proxy.c */
+void oz_proxies_mark(void *bytes, size_t size);
 
 /* server.c */
 void oz_port_arm_bell(struct oz_port *port);
@@ -238,6 +269,6 @@ bool oz_port_try_to_serve(struct oz_port *port);
 bool oz_port_try_to_stop(struct oz_port *port);
 int oz_do_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms,
 		       oz_call_id *call);
-int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply);
+int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply, uint32_t stamp);
 
 #endif /* OZ_RPC_PRIVATE_H */

@@ -6,6 +6,7 @@
 #define OZ_MAY_RACE_(read) do { OZ_UNCHECKED; (read); } while (0)
 
 #include "rpc/private.h"
+#include "sync/pause/table.h"
 
 #include <objzone/proxy.h>
 
@@ -15,6 +16,9 @@ extern inline int oz_proxy_read(struct oz_port *port, const struct oz_proxy *pro
 				size_t size, int timeout_ms);
 
 _Static_assert(sizeof(struct oz_proxy) == 16, "the data that follows is aligned for any field");
+
+/* A proxy that has been filled has this in its last word, so that a restore can find it with no type. */
+#define FILLED_TAG 0xc7e19a53U
 
 /* What a request has for each proxy. The serial is that of the block which it lies in. */
 struct wanted {
@@ -29,6 +33,16 @@ struct wanted {
 static uint32_t load(const uint32_t *counter)
 {
 	return __atomic_load_n(counter, __ATOMIC_ACQUIRE);
+}
+
+/* Make the clean proxies among @size bytes dirty. Those begin at a granule, and nobody else writes them. */
+void oz_proxies_mark(void *bytes, size_t size)
+{
+	for (struct oz_proxy *proxy = bytes, *end = proxy + size / sizeof(*proxy); proxy < end; proxy++) {
+		if (unlikely(proxy->reserved == FILLED_TAG) && proxy->stamp == proxy->changes && proxy->stamp &&
+		    !(proxy->stamp & 1) && (!proxy->writer.word || proxy->writer.word & OZ_WORD_HELD))
+			oz_proxy_mark(proxy);
+	}
 }
 
 /* Returns 1 if it is. */
@@ -57,9 +71,12 @@ static struct wanted identify(struct oz_zone *zone, oz_handle proxy)
 	return (struct wanted){ proxy, block.serial };
 }
 
-static bool is_still_there(struct oz_zone *zone, struct wanted wanted)
+/* The object that still has the proxy, or 0. */
+static oz_ref object_of(struct oz_zone *zone, struct wanted wanted)
 {
-	return wanted.serial && identify(zone, wanted.proxy).serial == wanted.serial;
+	oz_ref object = oz_object_with(zone, oz_ptr(zone, wanted.proxy));
+
+	return wanted.serial && object >> 32 == wanted.serial ? object : 0;
 }
 
 static struct oz_proxy *proxy_at(struct oz_zone *zone, oz_handle handle)
@@ -136,10 +153,11 @@ int oz_proxy_fetch(struct oz_port *port, const struct oz_proxy *proxy, void *cop
 
 /* Make a request for those of @proxies that are dirty. */
 static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t count,
-		      struct oz_message *message)
+		      struct oz_message *message, uint32_t *stamp)
 {
 	unsigned char *list = message->data;
 	size_t dirty = 0, listed = 0;
+	OZ_WORK(work);
 	OZ_SCOPED_PIN(pin);
 
 	for (size_t i = 0; i < count; i++) {
@@ -154,6 +172,11 @@ static int list_dirty(struct oz_zone *zone, const oz_handle *proxies, size_t cou
 
 	/* There is room for all, as more may become dirty before the second pass. */
 	if (count > INLINE_PROXIES) {
+		int ret = oz_heap_enter(&work, zone, "list proxies");
+
+		if (ret)
+			return ret;
+		*stamp = oz_stamp_now(zone);
 		list = oz_message_attach(zone, message, (count + 1) * sizeof(struct wanted), &pin);
 		if (IS_ERR(list))
 			return PTR_ERR(list);
@@ -178,21 +201,24 @@ int oz_proxy_refresh(struct oz_port *port, const oz_handle *proxies, size_t coun
 	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
 	struct oz_message request = { .op = OZ_OP_REFRESH };
 
-	if (oz_result(list_dirty(port->zone, proxies, count, &request)))
+	if (oz_result(list_dirty(port->zone, proxies, count, &request, &wait.stamp)))
 		return -1;
 	return request.size || request.object ? oz_result(ask_host(port, &request, &wait)) : 0;
 }
 
 oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t count, int timeout_ms)
 {
+	struct oz_call_wait wait = { .waiter = { .zone = port->zone, .timeout_ms = timeout_ms } };
 	struct oz_message request = { .op = OZ_OP_REFRESH };
 	OZ_UNDO_ALLOC(list, port->zone);
 	oz_call_id call = 0;
 
-	if (oz_result(list_dirty(port->zone, proxies, count, &request)))
+	if (oz_result(list_dirty(port->zone, proxies, count, &request, &wait.stamp)))
 		return 0;
 	list.ref = request.object ? oz_ref_of(port->zone, request.object) : 0;
-	if (oz_result(oz_call_start(port, &request, timeout_ms, OZ_OP_REFRESH, &call)))
+	if (oz_stamp_is_old(port->zone, wait.stamp))
+		list.ref = 0;
+	if (oz_result(oz_call_start(port, &request, &wait, OZ_OP_REFRESH, &call)))
 		return 0;
 	list.ref = 0;
 	return call;
@@ -203,14 +229,14 @@ oz_call_id oz_proxy_post(struct oz_port *port, const oz_handle *proxies, size_t 
  * @port: where it came from
  * @call: the call
  * @outcome: for that reply
- * @list: the object that holds the proxies' handles, if this client has to free one
+ * @list: NULL, or a copy of the object that held the proxies' handles
  * @held: the writer mutex of the proxy that is being filled, or NULL
  */
 struct answer {
 	struct oz_port *port;
 	oz_call_id call;
 	struct outcome outcome;
-	oz_ref list;
+	void *list;
 	struct oz_mutex *held;
 };
 
@@ -221,17 +247,19 @@ static int refresh(struct answer *answer, struct wanted wanted, int (*fill)(stru
 	struct oz_zone *zone = answer->port->zone;
 	struct oz_proxy *proxy = proxy_at(zone, wanted.proxy);
 	uint32_t changes;
+	oz_ref object;
 	int ret, error = 0;
 
 	if (!proxy)
 		return EINVAL;
-	if (!is_still_there(zone, wanted))
+	object = object_of(zone, wanted);
+	if (!object)
 		return ESTALE;
-	ret = oz_mutex_acquire(zone, &proxy->writer);
+	ret = oz_mutex_acquire(zone, &proxy->writer, object);
 	if (ret < 0)
 		return -ret;
 	/* The wait may have been long. */
-	if (!is_still_there(zone, wanted)) {
+	if (!object_of(zone, wanted)) {
 		oz_mutex_release(zone, &proxy->writer);
 		return ESTALE;
 	}
@@ -246,6 +274,7 @@ static int refresh(struct answer *answer, struct wanted wanted, int (*fill)(stru
 		__atomic_store_n(&proxy->stamp, changes - 1, __ATOMIC_RELAXED);
 		/* Pairs with the readers' fences, so the stamp is odd before any data changes. */
 		atomic_thread_fence(memory_order_release);
+		proxy->reserved = FILLED_TAG;
 		errno = 0;
 		/* The release pairs with a reader's first load of the stamp. */
 		if (fill(proxy, arg))
@@ -262,10 +291,11 @@ static int send_outcome(struct answer *answer)
 {
 	struct oz_message reply = { .op = OZ_OP_REFRESH, .size = sizeof(struct outcome) };
 
-	oz_cmd_free_ref(answer->port->zone, answer->list);
+	free(answer->list);
+	answer->list = NULL;
 	answer->outcome.error = -oz_os_error_to_linux(-answer->outcome.error);
 	memcpy(reply.data, &answer->outcome, sizeof(answer->outcome));
-	return oz_do_call_reply(answer->port, answer->call, &reply);
+	return oz_do_call_reply(answer->port, answer->call, &reply, 0);
 }
 
 /* If the thread ends inside the fill function, the proxy stays dirty and the caller is told. */
@@ -282,7 +312,7 @@ static int answer_request(struct oz_port *port, oz_call_id call, const struct oz
 			  int (*fill)(struct oz_proxy *proxy, void *arg), void *arg)
 {
 	struct answer answer OZ_CLEANUP(abandon_answer) = { .port = port, .call = call };
-	struct objzone_block block = { .size = request->size };
+	uint32_t size = request->size;
 	struct outcome *outcome = &answer.outcome;
 	const unsigned char *list = request->data;
 	struct oz_zone *zone = port->zone;
@@ -292,16 +322,19 @@ static int answer_request(struct oz_port *port, oz_call_id call, const struct oz
 		return oz_fail(-EINVAL, "oz_proxy_answer() takes only OZ_OP_REFRESH, not op %u",
 			       request->op);
 	if (request->object) {
-		outcome->error = -oz_cmd_lookup(zone, request->object, &block);
-		list = oz_ptr(zone, request->object);
-		answer.list = block.owner == zone->client ? oz_ref_to(&block) : 0;
+		void *copy = oz_message_detach(zone, request, oz_slot_of(port, (uint32_t)call)->stamp, &size);
+
+		outcome->error = -PTR_ERR_OR_ZERO(copy);
+		list = answer.list = outcome->error ? NULL : copy;
+		size = outcome->error ? 0 : size;
 	}
+
 	/* A proxy's length is not known here, so it cannot be pinned. */
 	if (zone->view)
 		outcome->error = ENOTSUP;
 
 	/* One that has gone does not keep the rest from being refreshed. */
-	for (uint32_t i = 0; (!outcome->error || outcome->error == ESTALE) && i < block.size / sizeof(struct wanted); i++) {
+	for (uint32_t i = 0; (!outcome->error || outcome->error == ESTALE) && i < size / sizeof(struct wanted); i++) {
 		struct wanted wanted;
 
 		memcpy(&wanted, list + i * sizeof(wanted), sizeof(wanted));

@@ -155,6 +155,10 @@ static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, in
 			queue->posted[index / 32] |= bit;
 			continue;
 		}
+		/* Its caller finds that too, and ends it. */
+		if (oz_stamp_is_old(port->zone, slot->stamp))
+			continue;
+
 		*caller_cpu = slot->cpu;
 		if (oz_slot_move(slot, claim, OZ_RUNNING)) {
 			oz_message_take(port, slot, request, oz_claim_client(claim));
@@ -220,7 +224,8 @@ oz_call_id oz_call_receive(struct oz_port *port, struct oz_message *request, int
 	return call;
 }
 
-int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply)
+/* @stamp is 0, or as in the struct oz_cargo of @reply. */
+int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply, uint32_t stamp)
 {
 	static const struct oz_message empty;
 	uint32_t number = oz_call_number(port, call);
@@ -229,18 +234,18 @@ int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_mess
 	uint64_t claim = slot->claim.whole;
 	uint32_t caller = oz_claim_client(claim);
 	bool rings = slot->rings;
-	oz_ref gift;
+	struct oz_cargo cargo = { .stamp = stamp };
 	int ret;
 
 	ret = oz_client_register(zone, "answer a call") ?:
-	      oz_message_check(port, reply ?: &empty, UINT32_MAX, &gift);
+	      oz_message_check(port, reply ?: &empty, UINT32_MAX, &cargo);
 	if (ret)
 		return ret;
 	if (oz_claim_call(claim) != number || slot->server != zone->client ||
 	    (oz_claim_state(claim) != OZ_RUNNING && oz_claim_state(claim) != OZ_ABANDONED))
 		return oz_port_fail(port, -ENOENT, "answer a call to");
 
-	ret = oz_message_put(port, slot, reply ?: &empty, gift, caller, "answer a call to");
+	ret = oz_message_put(port, slot, reply ?: &empty, &cargo, caller, "answer a call to");
 	if (ret < 0)
 		return ret;
 	if (!ret && oz_client_is_alive(zone, caller) &&
@@ -251,7 +256,7 @@ int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_mess
 		return 0;
 	}
 
-	oz_object_dispose(zone, gift);
+	slot->gift.whole = cargo.gift;
 	slot->claim.whole = oz_claim(zone->client, number, OZ_HELD);
 	oz_slot_release(port, slot);
 	return oz_port_fail(port, -EPIPE, "answer a call to");
@@ -259,5 +264,5 @@ int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_mess
 
 int oz_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply)
 {
-	return oz_result(oz_do_call_reply(port, call, reply));
+	return oz_result(oz_do_call_reply(port, call, reply, 0));
 }

@@ -228,6 +228,17 @@ static inline void write_header(const struct capture *capture, const struct objz
 		oz_pair_store(&header->word, 0);
 }
 
+/* An object that was made there after the walk had passed would seem to be alive after a restore. */
+static void clear_gap_below(const struct capture *capture, uint32_t index)
+{
+	const struct objzone_block *below = block_at(capture, index - 1);
+	uint32_t start = oz_block_offset(below->handle) + below->length;
+	uint32_t end = oz_block_offset(block_at(capture, index)->handle);
+
+	if (start < end)
+		memset(capture->still->zone->mapping.base + start, 0, end - start);
+}
+
 static int copy_run(struct capture *capture)
 {
 	int ret = copy_range(capture, capture->run_start, capture->run_end);
@@ -237,6 +248,8 @@ static int copy_run(struct capture *capture)
 	for (uint32_t index = capture->run_first; !ret && index < capture->blocks.count; index++) {
 		ret = recheck_block(capture->zone, block_at(capture, index));
 		write_header(capture, block_at(capture, index));
+		if (index > capture->run_first && capture->still->use == OZ_STILL_FOR_SNAPSHOT)
+			clear_gap_below(capture, index);
 	}
 	capture->run_first = capture->blocks.count;
 	capture->run_start = 0;
@@ -338,13 +351,6 @@ static int finish_sweeps(struct capture *capture)
 	return 0;
 }
 
-static int read_changes(const struct capture *capture, struct objzone_changes *changes)
-{
-	int ret = oz_backend_call(capture->zone, OBJZONE_IOC_CHANGES, changes);
-
-	return ret ? oz_fail_call(capture->zone, ret, "read the zone") : 0;
-}
-
 static int copy_objects(struct capture *capture)
 {
 	int ret;
@@ -355,20 +361,19 @@ static int copy_objects(struct capture *capture)
 }
 
 /*
- * The names come after the objects, so that each object's type has its name in the copy. A thread
- * with no lock that moves a name to a new object meanwhile can leave the copy with neither object.
+ * A thread with no lock that moves a name to a new object meanwhile can leave the copy with neither.
  * That is worth another attempt, but a thread that never stops must not keep a game from saving.
  */
 static int copy_paused(struct capture *capture)
 {
 	struct oz_still *still = capture->still;
 	struct objzone_changes before, after;
-	int ret = read_changes(capture, &before);
+	int ret = oz_changes_read(capture->zone, &before);
 
 	if (!ret)
 		ret = copy_objects(capture);
 	if (!ret)
-		ret = read_changes(capture, &after);
+		ret = oz_changes_read(capture->zone, &after);
 	if (ret)
 		return ret;
 	if (after.names != before.names && still->pause.attempts < OZ_FEWEST_ATTEMPTS)
@@ -378,6 +383,8 @@ static int copy_paused(struct capture *capture)
 		ret = copy_names(capture);
 	if (!ret && after.sweeps_begun != before.sweeps_ended)
 		ret = finish_sweeps(capture);
+	if (!ret)
+		ret = oz_ports_list_gifts(capture->zone, &still->gifts);
 	if (!ret && still->pause.logs.is_pending) {
 		capture->logs = oz_logs_copy(&still->pause.table->logs);
 		ret = capture->logs ? 0 : OZ_NO_ROOM_FOR_COPY;
@@ -397,12 +404,26 @@ static int make_blocks(struct capture *capture)
 
 		if (block.status)
 			ret = oz_fill_extent(&filler, &block, 0);
+		if (!ret && block.status && block.owner && !oz_arena_of(capture->zone, &block) &&
+		    capture->still->use == OZ_STILL_FOR_SNAPSHOT &&
+		    oz_array_append(&capture->still->owned, (&(struct objzone_owner){ block.handle, block.owner })))
+			ret = oz_fail_memory();
 		block.owner = owner_in_copy(capture, &block);
 		if (block.status && block.type != OZ_TYPE_LOG)
 			*block_at(capture, kept++) = block;
 	}
 	capture->blocks.count = kept;
 	return ret ? ret : oz_fill_flush(&filler);
+}
+
+/* These come after the objects, so that each object's type is among them. A debugger takes what is sound. */
+static int copy_records(const struct capture *capture)
+{
+	int ret = oz_records_read(capture->zone);
+
+	if (ret && (ret != -EUCLEAN || capture->still->use != OZ_STILL_FOR_RAW))
+		return ret;
+	return oz_records_copy(capture->still->zone, capture->zone);
 }
 
 static void hand_over_blocks(struct capture *capture)
@@ -452,6 +473,8 @@ int oz_capture(struct oz_still *still)
 	if (!ret)
 		ret = copy_paused(&capture);
 	oz_pause_end(&still->pause);
+	if (!ret)
+		ret = copy_records(&capture);
 	if (!ret)
 		ret = make_blocks(&capture);
 	/* A replay makes and frees objects, so after one they have to be listed again. */

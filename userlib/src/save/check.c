@@ -52,19 +52,3 @@ int oz_check(struct oz_zone *zone)
 {
 	return oz_result(oz_do_check(zone));
 }
-
-/* Fail unless all types and symbols have sound records. Returns how many there are. */
-int oz_registries_verify(struct oz_zone *zone)
-{
-	const struct oz_registry_kind *kinds[] = { &oz_type_kind, &oz_amendment_kind, &oz_symbol_kind };
-	int total = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		int count = oz_registry_verify(zone, kinds[i]);
-
-		if (count < 0)
-			return count;
-		total += count;
-	}
-	return total;
-}

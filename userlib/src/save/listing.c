@@ -9,8 +9,6 @@ int oz_note_unsaved(struct oz_still *still, struct oz_zone *zone, const struct o
 {
 	struct oz_span span = { block->handle, block->size };
 
-	if (block->type == OZ_TYPE_PORT)
-		return oz_port_list_gifts(zone, block, &still->gifts);
 	if (!(oz_arena_of(zone, block) & OBJZONE_ARENA_TRANSIENT))
 		return 0;
 	return oz_array_append(&still->transient, &span) ? oz_fail_memory() : 0;
@@ -43,14 +41,6 @@ static int list_block(const struct objzone_block *block, void *arg)
 	return block->status == OBJZONE_BLOCK_LIVE ? oz_note_unsaved(still, still->zone, block) : 0;
 }
 
-/* A type that is registered during a copy can have its name there, and not its record. */
-static bool lacks_a_record(const struct oz_still *still)
-{
-	OZ_KEEP_ERROR;
-
-	return still->zone != still->original && oz_registries_verify(still->zone) == -EUCLEAN;
-}
-
 static int walk_objects(struct oz_still *still)
 {
 	struct objzone_stat stat;
@@ -72,11 +62,18 @@ static int list_objects(struct oz_still *still)
 	return ret ? ret : oz_storage_survey(still);
 }
 
-/* A load demands that each name has its object, and that those of @records have no gap. */
-static int list_names(struct oz_still *still, int records)
+/* A load would take such a name for a port's or a record's, or finds it again by itself. */
+static bool is_librarys_space(uint32_t space)
+{
+	return space == OBJZONE_SPACE_TYPES || space == OBJZONE_SPACE_PORTS || space == OBJZONE_SPACE_SYMBOLS ||
+	       space == OBJZONE_SPACE_STORAGE;
+}
+
+/* A load demands that each name has its object. */
+static int list_names(struct oz_still *still)
 {
 	struct objzone_entry entry = { .space = 0 };
-	int ret, listed_records = 0;
+	int ret;
 
 	while (!(ret = oz_backend_call(still->zone, OBJZONE_IOC_NAME_NEXT, &entry))) {
 		struct oz_save_name name = { entry.handle, (uint8_t)entry.space,
@@ -85,33 +82,29 @@ static int list_names(struct oz_still *still, int records)
 
 		oz_pause_renew(&still->pause);
 		object = oz_listing_find_ref(still, oz_ref_make(entry.handle, entry.serial));
-		if (entry.space == OBJZONE_SPACE_PORTS || !object || !object->status)
+		if (is_librarys_space(entry.space) || !object || !object->status)
 			continue;
 		if (oz_array_extend(&still->names, &name, sizeof(name), 1) ||
 		    oz_array_extend(&still->names, entry.name, name.length, 1))
 			return oz_fail_memory();
 		still->name_count++;
-		listed_records += oz_names_a_record(&entry);
 	}
-	if (ret != -ENOENT)
-		return oz_fail_call(still->zone, ret, "read the zone's names");
-	if (listed_records == records)
-		return 0;
-	/* In a zone that is paused in place, a type may just have been added. */
-	if (oz_registries_verify(still->zone) != records)
-		return OZ_OBJECTS_MOVED;
-	return oz_fail(-EUCLEAN, "the names of its types or symbols have a gap");
+	return ret == -ENOENT ? 0 : oz_fail_call(still->zone, ret, "read the zone's names");
 }
 
+/* The records come after the objects, so that each object's type is among them. */
 int oz_listing_make(struct oz_still *still)
 {
-	int ret, records;
+	int ret = oz_records_read(still->zone) ?: list_objects(still);
 
-	if (lacks_a_record(still))
-		return OZ_OBJECTS_MOVED;
-	records = oz_registries_verify(still->zone);
-	ret = records < 0 ? records : list_objects(still);
-	return ret || still->use != OZ_STILL_FOR_SAVE ? ret : list_names(still, records);
+	if (ret || still->use != OZ_STILL_FOR_SAVE)
+		return ret;
+
+	ret = oz_records_print(still->zone, &still->records);
+	if (ret < 0)
+		return ret;
+	still->record_count = (uint32_t)ret;
+	return list_names(still);
 }
 
 struct recheck {

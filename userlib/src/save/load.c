@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "container/private.h"
 #include "save/private.h"
 
 #define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT | OZ_EXACT | OZ_BACKENDS)
@@ -54,9 +55,67 @@ static int explain(const struct oz_stream *stream, int ret)
 	return ret ? oz_stream_fail(stream, ret, oz_last_error()) : 0;
 }
 
-/* Put the next object in place, at or above @end, and advance that. */
-static int read_object(struct oz_stream *stream, struct oz_filler *filler, uint32_t span, uint64_t *end)
+/* Returns the next @size bytes, for the caller to free. */
+static void *read_record_bytes(struct oz_stream *stream, uint32_t size)
 {
+	void *bytes OZ_CLEANUP(oz_free_memory) = NULL, *result;
+	int ret;
+
+	if (size > MIN(stream->total, OZ_ANNEX_PORTS))
+		return ERR_PTR(fail_malformed(stream, "its records run past its end"));
+	bytes = malloc(size + 1);
+	ret = bytes ? oz_stream_read(stream, bytes, size) : oz_stream_fail(stream, -ENOMEM, strerror(ENOMEM));
+	if (ret)
+		return ERR_PTR(ret);
+
+	result = bytes;
+	bytes = NULL;
+	return result;
+}
+
+static int explain_records(const struct oz_stream *stream, int ret)
+{
+	if (ret == -EUCLEAN || ret == -ENOENT)
+		return fail_malformed(stream, ret == -ENOENT ? "a type or a symbol is missing" : "a record is wrong");
+	return explain(stream, ret);
+}
+
+static int read_records(struct oz_stream *stream, struct oz_zone *zone)
+{
+	int ret = 0;
+
+	for (uint32_t left = stream->records; !ret && left; left--) {
+		struct oz_save_record record;
+		void *bytes;
+
+		ret = oz_stream_read(stream, &record, sizeof(record));
+		bytes = ret ? ERR_PTR(ret) : read_record_bytes(stream, record.size);
+		if (IS_ERR(bytes))
+			return PTR_ERR(bytes);
+		ret = explain_records(stream, oz_record_load(zone, record.registry, bytes, record.size));
+		free(bytes);
+	}
+	return ret;
+}
+
+/* Only the names, which come last, say which item it is. */
+static int set_record_aside(struct oz_stream *stream, const struct oz_save_object *object, struct oz_array *records)
+{
+	struct oz_old_record record = { .handle = object->handle, .size = object->size };
+
+	record.bytes = read_record_bytes(stream, object->size);
+	if (IS_ERR(record.bytes))
+		return PTR_ERR(record.bytes);
+	if (!oz_array_append(records, &record))
+		return 0;
+	free(record.bytes);
+	return oz_stream_fail(stream, -ENOMEM, strerror(ENOMEM));
+}
+
+/* Put the next object in place, at or above @end, and advance that. */
+static int read_object(struct oz_stream *stream, struct oz_filler *filler, uint64_t *end, struct oz_array *old_records)
+{
+	uint32_t span = stream->span;
 	struct oz_save_object object = { .arena = 0 };
 	int ret = oz_stream_read(stream, &object, oz_save_object_size(stream));
 	uint32_t start = oz_block_offset(object.handle);
@@ -72,25 +131,28 @@ static int read_object(struct oz_stream *stream, struct oz_filler *filler, uint3
 	*end = (uint64_t)start + objzone_block_length(object.size) + (uint64_t)object.slack * OBJZONE_GRANULE;
 	if (*end > span)
 		return fail_malformed(stream, "an object ends outside the zone");
+	if (stream->version < OZ_SAVE_WITH_RECORDS && (object.type == OZ_TYPE_RECORD || object.type == OZ_TYPE_SYMBOL))
+		return set_record_aside(stream, &object, old_records);
 
 	return read_payload(stream, filler->zone, &object) ?:
 	       explain(stream, oz_fill_block(filler, &(struct objzone_block){
 		       object.handle, (uint32_t)*end - start, object.size, object.serial, object.arena, object.type, 0 }));
 }
 
-static int read_objects(struct oz_stream *stream, struct oz_zone *zone, const struct oz_save_summary *summary)
+static int read_objects(struct oz_stream *stream, struct oz_zone *zone, const struct oz_save_summary *summary,
+			struct oz_array *old_records)
 {
 	struct oz_filler filler OZ_CLEANUP(oz_fill_end) = { .zone = zone };
 	uint64_t end = 0;
 	int ret = 0;
 
 	for (uint32_t left = summary->objects; !ret && left; left--)
-		ret = read_object(stream, &filler, stream->span, &end);
+		ret = read_object(stream, &filler, &end, old_records);
 	return ret ?: explain(stream, oz_fill_flush(&filler));
 }
 
 static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t left,
-		      uint32_t *records)
+		      struct oz_array *old_records)
 {
 	struct objzone_entry previous = { .space = 0 };
 
@@ -109,16 +171,24 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 			return fail_malformed(stream, "a name is empty, or out of order");
 		if (entry.space == OBJZONE_SPACE_PORTS)
 			return fail_malformed(stream, "it names a port");
+
+		previous = entry;
+		entry.handle = name.handle;
+		if (entry.space == OBJZONE_SPACE_TYPES || entry.space == OBJZONE_SPACE_SYMBOLS) {
+			if (!oz_old_record_name(old_records, &entry))
+				return explain_records(stream, -ENOENT);
+			continue;
+		}
+		/* The types themselves say which can have storage. */
+		if (entry.space == OBJZONE_SPACE_STORAGE)
+			continue;
+
 		if (oz_cmd_lookup(zone, name.handle, &block))
 			return fail_malformed(stream, "a name has no object");
-
-		entry.handle = block.handle;
 		entry.serial = block.serial;
 		ret = explain(stream, oz_fill_name(zone, &entry));
 		if (ret)
 			return ret;
-		*records += oz_names_a_record(&entry);
-		previous = entry;
 	}
 	return 0;
 }
@@ -126,17 +196,16 @@ static int read_names(struct oz_stream *stream, struct oz_zone *zone, uint32_t l
 static int read_body(struct oz_stream *stream, struct oz_zone *zone,
 		     const struct oz_save_summary *summary)
 {
-	uint32_t records = 0;
-	int ret = read_objects(stream, zone, summary) ?: read_names(stream, zone, summary->names, &records);
+	struct oz_array old_records OZ_CLEANUP(oz_old_records_destroy) = { NULL, 0, 0 };
+	int ret = read_records(stream, zone) ?: read_objects(stream, zone, summary, &old_records) ?:
+		  read_names(stream, zone, summary->names, &old_records);
 
 	if (ret)
 		return ret;
 	if (stream->done != stream->total || stream->at != stream->end)
 		return fail_malformed(stream, "it is longer than its records");
-	ret = oz_registries_verify(zone);
-	if (ret < 0)
-		return ret == -EUCLEAN ? fail_malformed(stream, "a record is wrong") : ret;
-	return (uint32_t)ret == records ? 0 : fail_malformed(stream, "a type or a symbol is missing");
+	return explain_records(stream, oz_old_records_load(zone, &old_records)) ?:
+	       explain(stream, oz_storage_announce_all(zone));
 }
 
 /**

@@ -15,6 +15,8 @@
 #define OZ_SAVE_WITH_ARENAS 2U
 /* From this version on, a struct oz_save_preface and the label follow the summary. */
 #define OZ_SAVE_WITH_LABEL 3U
+/* From this version on, records are not among the objects. */
+#define OZ_SAVE_WITH_RECORDS 3U
 #define OZ_FRAME_BYTES	0x10000U
 
 /* How long a save or a snapshot waits for locks, unless it is told otherwise. */
@@ -43,8 +45,14 @@ struct oz_save_summary {
 struct oz_save_preface {
 	uint32_t span;
 	uint32_t label_size;
-	uint32_t reserved;
+	uint32_t records;
 	uint32_t crc;
+};
+
+/* Its bytes follow. @registry is an enum oz_registry_id. */
+struct oz_save_record {
+	uint32_t registry;
+	uint32_t size;
 };
 
 /* Its payload follows. Version 1 has no @arena. */
@@ -77,6 +85,7 @@ _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_s
  * @version: of the format
  * @span: as in the preface; in older versions, the size of the zone
  * @label_size: likewise; or 0
+ * @records: likewise
  * @body_start: the offset of the first frame
  * @pause: NULL, or one to renew at each frame
  * @total: the length of the body
@@ -94,6 +103,7 @@ struct oz_stream {
 	uint32_t version;
 	uint32_t span;
 	uint32_t label_size;
+	uint32_t records;
 	uint32_t body_start;
 	const struct oz_pause *pause;
 	uint64_t total;
@@ -171,15 +181,30 @@ struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options 
 
 /* check.c */
 int oz_do_check(struct oz_zone *zone);
-int oz_registries_verify(struct oz_zone *zone);
+
+/* A record that a save of version 1 or 2 has as an object, and the item that its name makes it. */
+struct oz_old_record {
+	oz_handle handle;
+	uint32_t registry;
+	uint32_t id;
+	uint32_t size;
+	void *bytes;
+};
+
+/* records.c */
+int oz_records_read(struct oz_zone *zone);
+int oz_records_print(struct oz_zone *zone, struct oz_buffer *out);
+int oz_records_copy(struct oz_zone *copy, struct oz_zone *zone);
+int oz_record_load(struct oz_zone *zone, uint32_t registry, const void *bytes, uint32_t size);
+bool oz_old_record_name(struct oz_array *records, const struct objzone_entry *entry);
+int oz_old_records_load(struct oz_zone *zone, struct oz_array *records);
+void oz_old_records_destroy(const struct oz_array *records);
 
 /* snapshot.c */
+struct oz_zone *oz_snapshot_slowly(struct oz_zone *zone, struct oz_array *owned);
 struct oz_zone *oz_do_snapshot_raw(struct oz_zone *zone);
-
-static inline bool oz_names_a_record(const struct objzone_entry *entry)
-{
-	return entry->space == OBJZONE_SPACE_TYPES || entry->space == OBJZONE_SPACE_SYMBOLS;
-}
+void oz_snapshot_set_origin(struct oz_zone *copy, const struct oz_zone *zone);
+void oz_snapshot_free_locks(struct oz_zone *copy, const struct oz_pause *pause);
 
 /* What a copy keeps of an object's owner. */
 static inline uint32_t oz_arena_of(const struct oz_zone *zone, const struct objzone_block *block)

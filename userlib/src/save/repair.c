@@ -156,12 +156,6 @@ int oz_repair(struct oz_zone *zone)
 	struct repair repair = { .zone = zone };
 	int ret = oz_walk(zone, release_if_damaged, &repair);
 
-	if (!ret)
-		ret = oz_registry_repair(zone, &oz_type_kind);
-	if (!ret)
-		ret = oz_registry_repair(zone, &oz_amendment_kind);
-	if (!ret)
-		ret = oz_registry_repair(zone, &oz_symbol_kind);
 	if (!ret && is_writer)
 		ret = oz_logs_recover(zone, -1);
 	if (!ret && is_writer && !zone->view)

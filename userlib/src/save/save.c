@@ -34,12 +34,13 @@ static int summarize(struct output *output, struct oz_save_summary *summary)
 	if (ret)
 		return oz_fail_call(original, ret, "read the zone's counters");
 	*summary = (struct oz_save_summary){
-		.body_bytes = output->still.names.count,
+		.body_bytes = (uint64_t)output->still.records.bytes.count + output->still.names.count,
 		.zone_size = (uint32_t)stat.size,
 		.names = output->still.name_count,
 		.last_client = stat.last_client,
 		.last_serial = stat.last_serial,
 	};
+	output->stream->records = output->still.record_count;
 	oz_for_each_listed(object, &output->still) {
 		summary->objects++;
 		summary->body_bytes += sizeof(struct oz_save_object) + object->size;
@@ -138,15 +139,15 @@ static int write_object(struct output *output, const struct objzone_block *objec
 
 static int write_body(struct output *output)
 {
+	const struct oz_array *records = &output->still.records.bytes;
+	int ret = oz_stream_write(output->stream, records->items, records->count);
 	const struct objzone_block *object;
 
 	oz_for_each_listed(object, &output->still) {
-		int ret = write_object(output, object);
-
-		if (ret)
-			return ret;
+		if (!ret)
+			ret = write_object(output, object);
 	}
-	return oz_stream_write(output->stream, output->still.names.items, output->still.names.count);
+	return ret ? ret : oz_stream_write(output->stream, output->still.names.items, output->still.names.count);
 }
 
 static void end_output(struct output *output)

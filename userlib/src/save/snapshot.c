@@ -13,15 +13,16 @@ static int clear_bytes(oz_handle handle, uint32_t size, uint8_t mask, void *copy
 	return 0;
 }
 
-static void release_locks(const struct oz_still *still)
+/* Free the locks that live threads held during the @pause. */
+void oz_snapshot_free_locks(struct oz_zone *copy, const struct oz_pause *pause)
 {
-	const uint32_t *entries = still->pause.unheld.items;
+	const uint32_t *entries = pause->unheld.items;
 
-	for (uint32_t i = 0; i < still->pause.unheld.count; i++) {
+	for (uint32_t i = 0; i < pause->unheld.count; i++) {
 		uint32_t offset = oz_entry_offset(entries[i]), size = sizeof(struct oz_mutex);
 
-		if (offset <= still->zone->size - size)
-			clear_bytes(offset + 1, size, 0xff, still->zone);
+		if (offset <= copy->size - size)
+			clear_bytes(offset + 1, size, 0xff, copy);
 	}
 }
 
@@ -46,7 +47,7 @@ static int seal(const struct oz_still *still)
 	struct objzone_stat stat;
 	int ret;
 
-	release_locks(still);
+	oz_snapshot_free_locks(still->zone, &still->pause);
 	ret = apply_listing(still);
 	if (ret)
 		return ret;
@@ -57,31 +58,53 @@ static int seal(const struct oz_still *still)
 	return oz_copy_seal(still->zone, stat.last_client, stat.last_serial);
 }
 
-static struct oz_zone *take(struct oz_zone *zone, enum oz_still_use use)
+void oz_snapshot_set_origin(struct oz_zone *copy, const struct oz_zone *zone)
 {
-	struct oz_still still OZ_CLEANUP(oz_still_destroy) = { .zone = NULL };
-	int ret = oz_still_take(&still, zone, use, OZ_PAUSE_MS);
+	copy->origin.backend = zone->origin.backend ? zone->origin.backend : zone->backend;
+	copy->origin.id = zone->origin.backend ? zone->origin.id : zone->id;
+}
+
+static struct oz_zone *take(struct oz_still *still, struct oz_zone *zone, enum oz_still_use use)
+{
+	int ret = oz_still_take(still, zone, use, OZ_PAUSE_MS);
 	struct oz_zone *copy;
 
 	if (!ret)
-		ret = seal(&still);
+		ret = seal(still);
 	if (ret)
-		return ERR_PTR(oz_fail(ret, "cannot take a snapshot: %s", oz_last_error()));
-	copy = still.zone;
-	still.zone = NULL;
-	copy->origin.backend = zone->origin.backend ? zone->origin.backend : zone->backend;
-	copy->origin.id = zone->origin.backend ? zone->origin.id : zone->id;
+		return ERR_PTR(ret);
+
+	copy = still->zone;
+	still->zone = NULL;
+	oz_snapshot_set_origin(copy, zone);
+	copy->origin.is_raw = use == OZ_STILL_FOR_RAW;
 	return copy;
 }
 
-struct oz_zone *oz_snapshot(struct oz_zone *zone)
+/*
+ * A snapshot of a zone in any state. @owned, which is empty, gets the list of its objects' clients.
+ * A failure's message is only the cause.
+ */
+struct oz_zone *oz_snapshot_slowly(struct oz_zone *zone, struct oz_array *owned)
 {
-	return oz_result_ptr(take(zone, OZ_STILL_FOR_SNAPSHOT));
+	struct oz_still still OZ_CLEANUP(oz_still_destroy) = { .zone = NULL };
+	struct oz_zone *copy = take(&still, zone, OZ_STILL_FOR_SNAPSHOT);
+
+	*owned = still.owned;
+	still.owned.items = NULL;
+	return copy;
 }
 
 struct oz_zone *oz_do_snapshot_raw(struct oz_zone *zone)
 {
-	return take(zone, OZ_STILL_FOR_RAW);
+	struct oz_still still OZ_CLEANUP(oz_still_destroy) = { .zone = NULL };
+	struct oz_zone *copy = take(&still, zone, OZ_STILL_FOR_RAW);
+
+	if (IS_ERR(copy))
+		return ERR_PTR(oz_fail(PTR_ERR(copy), "cannot take a snapshot: %s", oz_last_error()));
+	copy->origin.gifts = still.gifts;
+	still.gifts.items = NULL;
+	return copy;
 }
 
 struct oz_zone *oz_snapshot_raw(struct oz_zone *zone)

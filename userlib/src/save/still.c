@@ -27,13 +27,6 @@ static int fail_answer(const struct oz_still *still, int answer)
 	}
 }
 
-static int read_changes(const struct oz_still *still, struct objzone_changes *changes)
-{
-	int ret = oz_backend_call(still->original, OBJZONE_IOC_CHANGES, changes);
-
-	return ret ? oz_fail_call(still->original, ret, "read the zone") : 0;
-}
-
 /* With no copy in which to roll back, a dead writer's transaction is undone in the zone itself. */
 static int hold_original(struct oz_still *still)
 {
@@ -44,11 +37,14 @@ static int hold_original(struct oz_still *still)
 	if (!ret)
 		ret = oz_pause_begin(&still->pause, false);
 	if (!ret)
-		ret = read_changes(still, &still->changes);
+		ret = oz_changes_read(still->original, &still->changes);
 	if (ret)
 		return ret;
 	if (still->pause.logs.is_pending)
 		return OZ_NO_ROOM_FOR_COPY;
+	ret = oz_ports_list_gifts(zone, &still->gifts);
+	if (ret)
+		return ret;
 	return still->changes.sweeps_begun == still->changes.sweeps_ended ? 0 : OZ_OBJECTS_MOVED;
 }
 
@@ -61,6 +57,8 @@ static void discard(struct oz_still *still)
 	still->objects.count = 0;
 	still->transient.count = 0;
 	still->gifts.count = 0;
+	still->owned.count = 0;
+	still->records.bytes.count = 0;
 	still->names.count = 0;
 	still->name_count = 0;
 }
@@ -93,21 +91,18 @@ int oz_still_take(struct oz_still *still, struct oz_zone *zone, enum oz_still_us
 
 	still->original = zone;
 	still->use = use;
-	ret = read_changes(still, &still->changes);
+	ret = oz_changes_read(still->original, &still->changes);
 	if (!ret)
 		ret = oz_pause_init(&still->pause, zone, timeout_ms);
 	while (!ret) {
-		/* A process knows better than a copy does what its types' records should say. */
-		ret = use == OZ_STILL_FOR_RAW ? 0 : oz_registries_verify(zone);
-		if (ret >= 0)
-			ret = attempt(still);
+		ret = attempt(still);
 		if (ret <= 0)
 			break;
 		discard(still);
 		still->has_grown |= ret == OZ_HEAP_GREW;
 		if (ret == OZ_NO_ROOM_FOR_COPY || !oz_pause_may_retry(&still->pause))
 			return fail_answer(still, ret);
-		ret = read_changes(still, &still->changes);
+		ret = oz_changes_read(still->original, &still->changes);
 	}
 	if (still->zone != zone)
 		oz_pause_finish(&still->pause);
@@ -125,7 +120,7 @@ int oz_still_confirm(struct oz_still *still)
 		return 0;
 	ret = oz_listing_recheck(still);
 	if (!ret)
-		ret = read_changes(still, &now);
+		ret = oz_changes_read(still->original, &now);
 	if (!ret && now.names != still->changes.names)
 		ret = OZ_OBJECTS_MOVED;
 	if (!ret)
@@ -141,5 +136,7 @@ void oz_still_destroy(struct oz_still *still)
 	free(still->objects.items);
 	free(still->transient.items);
 	free(still->gifts.items);
+	free(still->owned.items);
+	oz_buffer_free(&still->records);
 	free(still->names.items);
 }

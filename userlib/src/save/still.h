@@ -40,7 +40,10 @@ enum oz_still_answer {
  * @objects: a struct objzone_block for each, by handle. One whose status is 0 has been struck off.
  * @transient: a struct oz_span for each object that is left out for its arena's sake, by handle
  * @gifts: refs to the objects that calls in flight carry
- * @names: for a save, their bytes as they go in the file
+ * @owned: for a snapshot, a struct objzone_owner for each object that a client has owned
+ * @records: for a save, their bytes as they go in the file
+ * @record_count: how many those are
+ * @names: likewise
  * @name_count: how many those are
  */
 struct oz_still {
@@ -57,6 +60,9 @@ struct oz_still {
 	struct oz_array objects;
 	struct oz_array transient;
 	struct oz_array gifts;
+	struct oz_array owned;
+	struct oz_buffer records;
+	uint32_t record_count;
 	struct oz_array names;
 	uint32_t name_count;
 };
@@ -95,7 +101,7 @@ void oz_still_destroy(struct oz_still *still);
 
 /*
  * Whether a live block is left out, by its header alone. A save brings no process along, and so
- * no port and nothing that a call carries. A body can be built again. A block of the library's
+ * nothing that a call carries. A body can be built again. A block of the library's
  * that a client still owns is only half made.
  */
 static inline bool oz_is_unsaved(const struct oz_zone *zone, const struct objzone_block *block)

@@ -124,7 +124,7 @@ static int write_checked(struct oz_stream *stream, const void *bytes, size_t siz
 	return ret ? ret : write_all(stream, &stream->crc, sizeof(stream->crc));
 }
 
-/* The stream's span has been set. */
+/* The stream's span and its count of records have been set. */
 int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary,
 			    const void *label, uint32_t label_size)
 {
@@ -132,7 +132,7 @@ int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary sum
 		struct oz_save_signature signature;
 		struct oz_save_summary summary;
 		struct oz_save_preface preface;
-	} head = { { .version = OZ_SAVE_VERSION }, summary, { stream->span, label_size, 0, 0 } };
+	} head = { { .version = OZ_SAVE_VERSION }, summary, { stream->span, label_size, stream->records, 0 } };
 	int ret;
 
 	memcpy(head.signature.magic, OZ_SAVE_MAGIC, sizeof(head.signature.magic));
@@ -263,10 +263,11 @@ static int read_preface(struct oz_stream *stream)
 		return ret;
 	if (preface.crc != own_crc(stream->crc, &preface))
 		return fail_checksum(stream, stream->body_start, sizeof(preface));
-	if (preface.span > stream->span || preface.label_size > OZ_LABEL_MAX || preface.reserved)
+	if (preface.span > stream->span || preface.label_size > OZ_LABEL_MAX)
 		return oz_stream_fail(stream, -EBADMSG, "it is malformed: its preface is out of range");
 	stream->crc = preface.crc;
 	stream->span = preface.span;
+	stream->records = preface.records;
 	stream->label_size = preface.label_size;
 	stream->body_start += (uint32_t)sizeof(preface);
 	return 0;

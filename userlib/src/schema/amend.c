@@ -126,7 +126,7 @@ static int publish(struct oz_zone *zone, const struct oz_join *join, uint32_t id
 {
 	struct oz_layout *amendment;
 	OZ_SCOPED_BUFFER(record);
-	int ret = oz_record_print(&record, join->layout);
+	int ret = oz_record_print(&record, join->layout, NULL);
 
 	if (ret)
 		return ret;
@@ -140,9 +140,8 @@ static int publish(struct oz_zone *zone, const struct oz_join *join, uint32_t id
 	if (zone->flags & OZ_RDONLY)
 		return keep_to_ourselves(zone, amendment);
 
-	ret = oz_registry_append(zone, &oz_amendment_kind, amendment, id, 0);
-	/* A save that fills its zone has to load all the same. */
-	if ((ret == -ENOSPC || ret == -EDQUOT) && !join->is_needed)
+	ret = oz_registry_append(zone, &oz_amendment_kind, amendment, id);
+	if (ret == -EDQUOT && !join->is_needed)
 		return keep_to_ourselves(zone, amendment);
 	oz_layout_destroy(amendment);
 	return ret ? ret : 1;
@@ -159,6 +158,14 @@ static int try_to_amend(struct oz_zone *zone, const struct oz_layout *type, cons
 		return ret ? ret : join.is_news || join.disputes.count;
 	ret = check_disputes(zone, type, &join.disputes);
 	return ret || !join.is_news ? ret : publish(zone, &join, id);
+}
+
+/* Fail as oz_type_amend() would, and change nothing. */
+int oz_type_check_amendment(struct oz_zone *zone, const struct oz_layout *type, const struct oz_layout *ours)
+{
+	struct oz_join join OZ_CLEANUP(oz_join_destroy) = { .layout = NULL };
+
+	return oz_layouts_join(zone, type, ours, &join) ?: check_disputes(zone, type, &join.disputes);
 }
 
 /* @ours has the same least description as the zone's @type. Mostly it says nothing new, which costs no call. */

@@ -64,6 +64,7 @@ struct oz_join {
 };
 
 /* amend.c */
+int oz_type_check_amendment(struct oz_zone *zone, const struct oz_layout *type, const struct oz_layout *ours);
 int oz_type_amend(struct oz_zone *zone, const struct oz_layout *type, const struct oz_layout *ours);
 
 /* join.c */
@@ -78,7 +79,8 @@ const struct oz_named_kind *oz_kind_keep(struct oz_zone *zone, const char *text,
 					 struct oz_chain *memory);
 
 /* register.c */
-const struct oz_layout *oz_layout_copy(struct oz_zone *zone, const struct oz_layout *layout);
+struct oz_layout *oz_layout_translate(struct oz_zone *zone, const struct oz_layout *layout, const uint32_t *numbers);
+const struct oz_layout *oz_layout_copy(struct oz_zone *zone, const struct oz_layout *layout, const uint32_t *numbers);
 const struct oz_layout *oz_array_type(struct oz_zone *zone, const struct oz_layout *element);
 
 #endif /* OZ_SCHEMA_PRIVATE_H */

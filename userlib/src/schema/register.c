@@ -12,7 +12,7 @@ static const struct oz_layout *add_layout(struct oz_zone *zone, struct oz_layout
 	int ret;
 
 	if (!theirs) {
-		ret = oz_record_print(&record, ours);
+		ret = oz_record_print(&record, ours, NULL);
 		if (ret)
 			return ERR_PTR(ret);
 		ours->record = record.bytes.items;
@@ -47,15 +47,22 @@ static const struct oz_layout *get_implicit(struct oz_zone *zone, const struct o
 
 static const struct oz_scope program_scope = { oz_layout_named, get_implicit, oz_enum_find };
 
-/* Register another zone's @layout. The types that it holds have the same numbers in both. */
-const struct oz_layout *oz_layout_copy(struct oz_zone *zone, const struct oz_layout *layout)
+/*
+ * Another zone's @layout as one of @zone, for the caller to destroy. The types that it holds have
+ * their entries in @numbers, or with NULL the same numbers.
+ */
+struct oz_layout *oz_layout_translate(struct oz_zone *zone, const struct oz_layout *layout, const uint32_t *numbers)
 {
 	OZ_SCOPED_BUFFER(record);
-	int ret = oz_record_print(&record, layout);
+	int ret = oz_record_print(&record, layout, numbers);
 
-	if (ret)
-		return ERR_PTR(ret);
-	return add_and_destroy(zone, oz_record_read(zone, record.bytes.items, record.bytes.count));
+	return ret ? ERR_PTR(ret) : oz_record_read(zone, record.bytes.items, record.bytes.count);
+}
+
+/* The same, and register it. */
+const struct oz_layout *oz_layout_copy(struct oz_zone *zone, const struct oz_layout *layout, const uint32_t *numbers)
+{
+	return add_and_destroy(zone, oz_layout_translate(zone, layout, numbers));
 }
 
 static bool are_equal(const struct oz_defaults *known, const struct oz_type_spec *spec, uint32_t size)

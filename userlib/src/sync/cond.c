@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Conditions and events. */
+#include <sys/param.h>
+
 #include "sync/tx/tx.h"
 #include "sync/word.h"
 
@@ -10,13 +12,14 @@
 #define EVENT_SET	2U
 #define EVENT_AWAITED	1U
 
-/* @mutex is NULL once it is held again. */
+/* @mutex, which lies in @object, is NULL once it is held again. */
 struct released {
 	struct oz_zone *zone;
 	struct oz_mutex *mutex;
+	oz_ref object;
 };
 
-/* Whatever ended the wait, the caller expects to hold the mutex. */
+/* Whatever ended the wait, the caller expects to hold the mutex, if that is still there. */
 static int relock(struct released *released)
 {
 	struct oz_mutex *mutex = released->mutex;
@@ -25,7 +28,7 @@ static int relock(struct released *released)
 
 	released->mutex = NULL;
 	oz_interrupt_watch(NULL, &interrupt);
-	ret = mutex ? oz_do_mutex_lock(released->zone, mutex, -1) : 0;
+	ret = mutex ? oz_do_mutex_lock(released->zone, mutex, released->object, -1) : 0;
 	oz_interrupt_watch(&interrupt, NULL);
 	return ret;
 }
@@ -33,9 +36,11 @@ static int relock(struct released *released)
 int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	struct released released OZ_CLEANUP(relock) = { zone, NULL };
+	struct released released OZ_CLEANUP(relock) = { zone, NULL, 0 };
 	struct oz_awaited gate = { .word = shared(&cond->gate) };
-	int slept;
+	uint32_t restores;
+	oz_ref object;
+	int ret, slept;
 
 	oz_cancellation_point(timeout_ms);
 	if (oz_result(check(zone, cond, sizeof(*cond), "wait for a condition") ?: oz_tx_check_wait(zone, mutex)))
@@ -46,12 +51,18 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 	 */
 	waiter.departures = atomic_exchange(shared(&cond->departures), oz_departures(zone));
 	gate.value = oz_eventcount_prepare(gate.word);
+	restores = oz_restores(zone);
+	object = oz_object_with(zone, cond);
+	released.object = oz_object_with(zone, mutex);
 	if (oz_mutex_unlock(zone, mutex))
 		return -1;
 
 	released.mutex = mutex;
 	slept = oz_cmd_sleep(&waiter, &gate);
-	return oz_result(relock(&released) ?: explain(zone, slept, "wait for a condition"));
+	ret = relock(&released);
+	if (ret >= 0 && oz_restores(zone) != restores && oz_lock_check_live(zone, object))
+		ret = -ESTALE;
+	return oz_result(ret ?: explain(zone, slept, "wait for a condition"));
 }
 
 static int signal_cond(struct oz_zone *zone, struct oz_cond *cond, uint32_t count)
@@ -101,24 +112,59 @@ int oz_event_clear(struct oz_zone *zone, struct oz_event *event)
 	return 0;
 }
 
+/**
+ * struct event_wait - a wait for an event, which goes on after a restore that its object survives
+ * @waiter: its timeout
+ * @awaited: the event's word
+ * @object: the one that has it, once it is known that there will be a sleep
+ * @restores: the zone's count when the word was armed
+ */
+struct event_wait {
+	struct oz_waiter waiter;
+	struct oz_awaited awaited;
+	oz_ref object;
+	uint32_t restores;
+};
+
+/* Returns 1 if the event is set. */
+static int arm_event(struct event_wait *wait)
+{
+	struct oz_awaited *awaited = &wait->awaited;
+	struct oz_zone *zone = wait->waiter.zone;
+	OZ_WORK(work);
+	int ret = explain(zone, oz_cmd_touch_begin(&wait->waiter, &work), "wait for an event");
+
+	if (!ret)
+		ret = oz_lock_check_live(zone, wait->object);
+	if (ret)
+		return ret;
+
+	wait->restores = oz_restores(zone);
+	awaited->value = *awaited->word | EVENT_AWAITED;
+	if (awaited->value & EVENT_SET)
+		return 1;
+	if (wait->waiter.timeout_ms) {
+		wait->object = wait->object ?: oz_object_with(zone, (const void *)awaited->word);
+		swap(awaited->word, awaited->value & ~EVENT_AWAITED, awaited->value);
+	}
+	return 0;
+}
+
 static int await_event(struct oz_zone *zone, struct oz_event *event, int timeout_ms)
 {
-	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	struct oz_awaited awaited = { .word = shared(&event->word) };
+	struct event_wait wait = { { .zone = zone, .timeout_ms = timeout_ms }, { .word = shared(&event->word) }, 0, 0 };
 	int ret;
 
 	oz_cancellation_point(timeout_ms);
 	ret = check(zone, event, sizeof(*event), "wait for an event");
-	if (ret)
-		return ret;
-	awaited.value = *awaited.word | EVENT_AWAITED;
-	if (awaited.value & EVENT_SET)
-		return 0;
-	if (timeout_ms)
-		swap(awaited.word, awaited.value & ~EVENT_AWAITED, awaited.value);
-	ret = oz_cmd_wait_until(&waiter, &awaited,
-				(*awaited.word | EVENT_AWAITED) != awaited.value);
-	return explain(zone, ret, "wait for an event");
+	while (!ret && !(ret = arm_event(&wait))) {
+		ret = oz_cmd_wait_until(&wait.waiter, &wait.awaited,
+					(*wait.awaited.word | EVENT_AWAITED) != wait.awaited.value ||
+					oz_is_restored_since(zone, wait.restores));
+		if (ret || !oz_is_restored_since(zone, wait.restores))
+			return explain(zone, ret, "wait for an event");
+	}
+	return MIN(ret, 0);
 }
 
 int oz_event_wait(struct oz_zone *zone, struct oz_event *event, int timeout_ms)

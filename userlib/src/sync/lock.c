@@ -15,7 +15,8 @@
  * @waiter: its timeout
  * @awaited: the mutex's word
  * @holder: the thread's
- * @object: the one that has the mutex; or 0 if none has, and in a view
+ * @object: the one that has the mutex; or 0 if none has, or it has yet to be sought
+ * @has_met_restore: it has waited for one
  * @entry: what to list
  * @ours: what to put in the word
  * @seen: the word as it last was
@@ -27,6 +28,7 @@ struct attempt {
 	struct oz_awaited awaited;
 	struct oz_holder *holder;
 	oz_ref object;
+	bool has_met_restore;
 	uint32_t entry;
 	uint32_t ours;
 	uint32_t seen;
@@ -34,15 +36,48 @@ struct attempt {
 	int error;
 };
 
-/* Freeing an object is a fair way to end its lock, whose bytes may soon be another object's. */
-int oz_lock_check_live(struct oz_zone *zone, oz_ref object)
+static struct oz_mutex *mutex_of(const struct attempt *attempt)
 {
-	struct objzone_header seen;
+	return (struct oz_mutex *)attempt->awaited.word;
+}
 
-	OZ_UNCHECKED;
-	if (!object || oz_peek_ref(zone, object, &seen))
+/* A view has to ask the back end, so it does that only before it waits. */
+static void seek_object(struct attempt *attempt, bool is_about_to_wait)
+{
+	struct oz_zone *zone = attempt->waiter.zone;
+
+	if (!attempt->object && (zone->block_map || is_about_to_wait) && !oz_cmd_restore_state(zone))
+		attempt->object = oz_object_with(zone, mutex_of(attempt));
+}
+
+/* Unlike a pause for a copy, this may last. So it is part of the lock's timeout. */
+static int wait_out_restore(struct attempt *attempt, bool *has_waited)
+{
+	struct oz_zone *zone = attempt->waiter.zone;
+	int ret;
+
+	if (likely(!oz_cmd_restore_state(zone)) &&
+	    (likely(!(attempt->holder->table->pause & OZ_PAUSE_IS_FIRM)) || !oz_gate_is_shut(attempt->holder)))
 		return 0;
-	return oz_fail(-ESTALE, "object %#x has been freed during the wait for its lock", (oz_handle)object);
+
+	*has_waited = true;
+	attempt->has_met_restore = true;
+	ret = oz_cmd_await_restorer(attempt->holder, &attempt->waiter);
+	if (ret == -ETIMEDOUT)
+		return oz_fail(ret, "cannot take the lock at %#x in time: the zone is being restored",
+			       oz_handle_of(zone, mutex_of(attempt)));
+	return ret ? oz_fail_call(zone, ret, "take a lock") : 0;
+}
+
+static int check_object(struct attempt *attempt)
+{
+	struct oz_zone *zone = attempt->waiter.zone;
+
+	seek_object(attempt, attempt->has_met_restore);
+	if (!attempt->object && attempt->has_met_restore && !oz_cmd_restore_state(zone))
+		return oz_fail(-ESTALE, "cannot take the lock at %#x: a restore has ended its object",
+			       oz_handle_of(zone, mutex_of(attempt)));
+	return oz_lock_check_live(zone, attempt->object);
 }
 
 /* The time that this takes is no part of the lock's timeout. */
@@ -55,6 +90,7 @@ static int wait_out_pause(struct attempt *attempt)
 	/* We may have the only wake-up, and the other sleepers' clocks must stop too. */
 	if (attempt->ours & OZ_WORD_CONTENDED)
 		oz_cmd_wake(waiter->zone, attempt->awaited.word, OZ_WAKE_ALL, 0);
+	seek_object(attempt, true);
 	ret = oz_cmd_pass_gate(attempt->holder);
 	if (waiter->deadline && waiter->timeout_ms > 0)
 		waiter->deadline += oz_os_now_ns() - start;
@@ -72,6 +108,12 @@ static int take(struct attempt *attempt, bool *has_waited)
 		return PTR_ERR(place);
 	list_try(place, oz_entry_offset(entry));
 	is_shut = oz_gate_is_shut(attempt->holder);
+
+	/* No restore can begin now, but one may have come and gone since the last look. */
+	if (!is_shut && oz_lock_check_live(attempt->waiter.zone, attempt->object)) {
+		oz_entry_set(place, 0);
+		return -ESTALE;
+	}
 	/* A copy or a reaper frees any other kind of lock, and would so forget its dead holder. */
 	if (!is_shut && attempt->seen & OZ_WORD_HELD) {
 		entry = oz_entry_offset(entry) + OZ_LOCK_MUTEX;
@@ -127,15 +169,25 @@ static bool try_to_lock(struct attempt *attempt)
 	int ret = 0;
 
 	while (!ret) {
-		bool is_held = look_at_word(attempt);
-		uint32_t seen = attempt->seen;
+		uint32_t seen, restores = oz_restores(attempt->waiter.zone);
+		bool is_held;
 
-		ret = oz_lock_check_live(attempt->waiter.zone, attempt->object);
+		ret = wait_out_restore(attempt, &has_waited);
 		if (ret)
 			break;
-		if (!is_held) {
+
+		is_held = look_at_word(attempt);
+		seen = attempt->seen;
+		ret = check_object(attempt);
+		/* What it has read may be half restored. */
+		if (oz_is_restored_since(attempt->waiter.zone, restores)) {
+			ret = 0;
+		} else if (ret) {
+			break;
+		} else if (!is_held) {
 			ret = take(attempt, &has_waited);
 		} else if (!attempt->waiter.timeout_ms || swap(word, seen, seen | OZ_WORD_CONTENDED)) {
+			seek_object(attempt, attempt->waiter.timeout_ms);
 			attempt->awaited.value = seen | OZ_WORD_CONTENDED;
 			/* An unlock clears the bit and wakes only us, so we must wake the next. */
 			attempt->ours |= OZ_WORD_CONTENDED;
@@ -149,7 +201,8 @@ static bool try_to_lock(struct attempt *attempt)
 	return ret;
 }
 
-int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, int timeout_ms)
+int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object, enum oz_lock_kind kind,
+			int timeout_ms)
 {
 	_Atomic uint32_t *word = shared(&mutex->word);
 	int ret = check(zone, mutex, sizeof(*mutex), "lock a mutex"), spins = LOCK_SPINS;
@@ -157,14 +210,14 @@ int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lo
 		.waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true },
 		.awaited = { .word = word, .wakes_one = true },
 		.holder = ret ? ERR_PTR(ret) : oz_holder_get(zone),
+		.object = object,
 		.ours = OZ_WORD_HELD | zone->client,
 	};
-	struct objzone_header seen;
 	uint32_t client;
 
 	if (IS_ERR(attempt.holder))
 		return PTR_ERR(attempt.holder);
-	attempt.object = zone->block_map ? oz_object_around(zone, mutex, &seen) : 0;
+	seek_object(&attempt, false);
 	attempt.entry = offset_of(zone, mutex) + kind;
 	if (timeout_ms)
 		oz_spin_until(!*word || *word & OZ_WORD_CONTENDED, spins-- > 0);
@@ -190,9 +243,9 @@ int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lo
 }
 
 /* For the library's own mutexes, which no transaction keeps. Returns 0, OZ_HOLDER_DIED or an error. */
-int oz_mutex_acquire(struct oz_zone *zone, struct oz_mutex *mutex)
+int oz_mutex_acquire(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object)
 {
-	int ret = oz_lock_take(zone, mutex, OZ_LOCK_MUTEX, -1);
+	int ret = oz_lock_take(zone, mutex, object, OZ_LOCK_MUTEX, -1);
 
 	return ret == OZ_LOCK_WAS_LEFT ? 0 : ret;
 }

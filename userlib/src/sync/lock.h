@@ -10,8 +10,8 @@
 #define OZ_LOCK_WAS_LEFT 2
 
 /* lock.c */
-int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, int timeout_ms);
-int oz_lock_check_live(struct oz_zone *zone, oz_ref object);
+int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object, enum oz_lock_kind kind,
+			int timeout_ms);
 int oz_lock_check_held(struct oz_zone *zone, struct oz_mutex *mutex, const char *action);
 int oz_lock_hand_on(struct oz_zone *zone, struct oz_mutex *mutex, uint32_t next);
 void oz_lock_leave(struct oz_zone *zone, struct oz_mutex *mutex, uint32_t next);
@@ -63,11 +63,15 @@ static inline _Atomic uint32_t *find_entry(struct oz_lock_list *list, uint32_t e
 /*
  * The fast paths, which swap between 0 and this client's word. They search @count entries. A
  * thread's outermost lock is in the first, and a search of only that one needs no loop.
+ *
+ * Here and below, an @object that is not 0 is the one that has to have the lock. The library gives
+ * it where a restore could have ended that since the program's call began.
  */
 static inline __attribute__((always_inline)) bool
-lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, uint32_t count)
+lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object, enum oz_lock_kind kind, uint32_t count)
 {
 	const struct oz_latest_holder *latest = oz_holder_latest(zone);
+	struct objzone_header seen;
 	_Atomic uint32_t *place;
 	uint32_t offset;
 
@@ -79,6 +83,7 @@ lock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kin
 	list_try(place, offset);
 	/* The load pairs with nothing. A pause that we miss notices us, and copies again. */
 	if (unlikely(atomic_load_explicit(&latest->table->pause, memory_order_relaxed)) ||
+	    (object && unlikely(!oz_peek_ref(zone, object, &seen))) ||
 	    unlikely(!swap(shared(&mutex->word), 0, latest->held_word)))
 		return end_try(place, 0, false);
 	return end_try(place, offset + kind, true);
@@ -104,11 +109,12 @@ unlock_quickly(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind k
 }
 
 /* Returns 0, OZ_HOLDER_DIED, OZ_LOCK_WAS_LEFT or an error. With OZ_HOLDER_DIED, it is listed as a mutex. */
-static inline int oz_lock_take(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, int timeout_ms)
+static inline int oz_lock_take(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object, enum oz_lock_kind kind,
+			       int timeout_ms)
 {
-	if (likely(lock_quickly(zone, mutex, kind, OZ_LIST_ENTRIES)))
+	if (likely(lock_quickly(zone, mutex, object, kind, OZ_LIST_ENTRIES)))
 		return 0;
-	return oz_lock_take_slowly(zone, mutex, kind, timeout_ms);
+	return oz_lock_take_slowly(zone, mutex, object, kind, timeout_ms);
 }
 
 /* Unlock as a clean-up. */

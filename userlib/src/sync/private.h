@@ -35,8 +35,7 @@ struct oz_waiter {
 
 /**
  * struct oz_awaited - what a waiter sleeps on
- * @word: in the zone. With neither this nor @outside, only a departure ends the sleep.
- * @outside: 0, or the handle by which the back end knows a word that is not in the zone
+ * @word: in the zone or its annex. With NULL, only a departure ends the sleep.
  * @value: it sleeps while @word has this. For an eventcount, start with 0, which means unarmed.
  * @is_eventcount: @word is one. It is armed only once a look has been in vain.
  * @wakes_one: the waker wakes only one sleeper. That one may be stopped before it acts, so the
@@ -44,18 +43,17 @@ struct oz_waiter {
  */
 struct oz_awaited {
 	_Atomic uint32_t *word;
-	oz_handle outside;
 	uint32_t value;
 	bool is_eventcount;
 	bool wakes_one;
 };
 
 /* lock.c */
-int oz_mutex_acquire(struct oz_zone *zone, struct oz_mutex *mutex);
+int oz_mutex_acquire(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object);
 void oz_mutex_release(struct oz_zone *zone, struct oz_mutex *mutex);
 
 /* mutex.c */
-int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, int timeout_ms);
+int oz_do_mutex_lock(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object, int timeout_ms);
 
 /* pause/holder.c */
 void oz_locks_move(struct oz_zone *zone, const struct objzone_block *old, oz_handle moved);
@@ -70,6 +68,9 @@ bool oz_waiter_is_late(struct oz_waiter *waiter);
 int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited);
 int oz_cmd_wait(struct oz_waiter *waiter, unsigned int command, void *args, uint64_t deadline,
 		__u64 *deadline_in_args);
+int oz_cmd_touch_begin(struct oz_waiter *waiter, struct oz_work *work);
+oz_ref oz_object_with(struct oz_zone *zone, const void *address);
+int oz_lock_check_live(struct oz_zone *zone, oz_ref object);
 int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client);
 int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
 

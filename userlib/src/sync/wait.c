@@ -4,6 +4,9 @@
 
 #include "sync/private.h"
 
+/* A restore is over in a few of these. */
+#define DOOR_NAP_US 200U
+
 /*
  * The layer's state: clients that were found alive, by a hash of the id. Low 32 bits: the id.
  * High 32 bits: the zone's count of departures at the time. While that count is the same,
@@ -30,12 +33,12 @@ int oz_need_status(struct oz_zone *zone, const char *action)
 
 int oz_client_register_slowly(struct oz_zone *zone, const char *action)
 {
-	struct objzone_lease lease = { .count = OBJZONE_LEASE };
+	struct objzone_mark nothing = { .length = 0 };
 	int ret, cancel_state;
 
 	oz_fork_catch_up();
-	/* A lease makes saves record this id as used, so that after a load nobody else gets it. */
-	ret = zone->is_registered ? 0 : oz_backend_call_briefly(zone, OBJZONE_IOC_LEASE, &lease);
+	/* This makes saves record this id as used, so that after a load nobody else gets it. */
+	ret = zone->is_registered ? 0 : oz_backend_call_briefly(zone, OBJZONE_IOC_MARK, &nothing);
 	/* A stuck keeper notes it before it serves any save. */
 	if (ret && ret != -ETIMEDOUT)
 		return oz_fail_call(zone, ret, action);
@@ -136,7 +139,7 @@ int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited)
 {
 	struct sleeper sleeper OZ_CLEANUP(pass_wake_on) = { waiter->zone, NULL };
 	struct objzone_wait args = {
-		.handle = awaited->outside,
+		.handle = awaited->word ? oz_word_handle(waiter->zone, awaited->word) : 0,
 		.value = awaited->value,
 		.departures = waiter->departures,
 	};
@@ -157,8 +160,6 @@ int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited)
 
 	deadline = oz_deadline(awaited->wakes_one ? OZ_BRIEF_SLEEP_MS : -1);
 	deadline = MIN(deadline, waiter->deadline);
-	if (awaited->word)
-		args.handle = oz_handle_of(waiter->zone, (const void *)awaited->word);
 	sleeper.word = awaited->word;
 	ret = oz_cmd_wait(waiter, OBJZONE_IOC_WAIT, &args, deadline, &args.deadline);
 	if (ret == -ETIMEDOUT && deadline < waiter->deadline)
@@ -168,6 +169,64 @@ int oz_cmd_sleep(struct oz_waiter *waiter, struct oz_awaited *awaited)
 		return -EINTR;
 	sleeper.word = NULL;
 	return ret;
+}
+
+/* Begin work that writes to an object with no lock. The wait for a restore is part of @waiter's. */
+int oz_cmd_touch_begin(struct oz_waiter *waiter, struct oz_work *work)
+{
+	int ret;
+
+	while ((ret = oz_cmd_work_try(work, waiter->zone, NULL, OZ_TOUCHES_OBJECT)) == -EINPROGRESS) {
+		if (oz_waiter_is_late(waiter))
+			return -ETIMEDOUT;
+		if (oz_is_interrupted())
+			return -EINTR;
+		oz_os_sleep_us(DOOR_NAP_US);
+	}
+	return ret;
+}
+
+/* The object that has the byte at @address, or 0. In a view this takes a round trip. */
+oz_ref oz_object_with(struct oz_zone *zone, const void *address)
+{
+	struct objzone_block block = { .handle = 0 };
+	struct objzone_header seen;
+
+	OZ_UNCHECKED;
+
+	if (zone->block_map)
+		return oz_object_around(zone, address, &seen);
+	block.handle = oz_handle_of(zone, address);
+	if (oz_backend_call_briefly(zone, OBJZONE_IOC_LOOKUP, &block) || block.status != OBJZONE_BLOCK_LIVE)
+		return 0;
+	return oz_ref_to(&block);
+}
+
+/* If the header cannot be read just now, the object counts as alive. */
+static bool is_alive_in_view(struct oz_zone *zone, oz_ref object)
+{
+	struct objzone_header header;
+
+	OZ_KEEP_ERROR;
+
+	if (oz_bytes_read(zone, (oz_handle)object - OZ_HEADER_SIZE, &header, sizeof(header)))
+		return true;
+	return objzone_word_state(header.word) == OBJZONE_STATE_LIVE && objzone_word_serial(header.word) == object >> 32;
+}
+
+/* Freeing an object is a fair way to end its lock, whose bytes may soon be another object's. */
+int oz_lock_check_live(struct oz_zone *zone, oz_ref object)
+{
+	struct objzone_header seen;
+
+	OZ_UNCHECKED;
+
+	if (!object)
+		return 0;
+	if (zone->view ? is_alive_in_view(zone, object) : oz_peek_ref(zone, object, &seen))
+		return 0;
+	return oz_fail(-ESTALE, "object %#x has been freed, or ended by a restore, during the wait for its lock",
+		       (oz_handle)object);
 }
 
 /* Wait until @client has left, and has been swept. */
@@ -181,7 +240,7 @@ int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client)
 
 int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags)
 {
-	struct objzone_wake args = { oz_handle_of(zone, (const void *)word), count, flags, 0 };
+	struct objzone_wake args = { oz_word_handle(zone, word), count, flags, 0 };
 	int ret = oz_backend_call(zone, OBJZONE_IOC_WAKE, &args);
 
 	return ret < 0 ? ret : 0;

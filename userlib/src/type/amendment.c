@@ -98,9 +98,7 @@ static void destroy_layouts(void *registry)
 const struct oz_registry_kind oz_amendment_kind = {
 	.layer = { .id = OZ_LAYER_AMENDMENT, .size = sizeof(struct oz_registry), .destroy = destroy_layouts },
 	.noun = "amendment",
-	.space = OBJZONE_SPACE_TYPES,
-	.prefix = "+",
-	.record_type = OZ_TYPE_RECORD,
+	.id = OZ_AMENDMENTS,
 	.most = MOST_AMENDMENTS,
 	.size = record_size,
 	.write = write_record,
@@ -112,10 +110,8 @@ const struct oz_registry_kind oz_amendment_kind = {
 const struct oz_registry_kind oz_type_kind = {
 	.layer = { .id = OZ_LAYER_TYPE, .size = sizeof(struct oz_types), .destroy = destroy_layouts },
 	.noun = "type",
-	.space = OBJZONE_SPACE_TYPES,
-	.prefix = "",
+	.id = OZ_TYPES,
 	.sequel = &oz_amendment_kind,
-	.record_type = OZ_TYPE_RECORD,
 	.most = OZ_TYPE_MAX,
 	.size = record_size,
 	.write = write_record,

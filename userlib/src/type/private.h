@@ -180,7 +180,7 @@ const struct oz_layout *oz_layout_named(struct oz_zone *zone, const char *name);
 
 /* type_record.c */
 void oz_record_print_least(struct oz_buffer *out, const struct oz_layout *layout, const uint32_t *numbers);
-int oz_record_print(struct oz_buffer *out, const struct oz_layout *layout);
+int oz_record_print(struct oz_buffer *out, const struct oz_layout *layout, const uint32_t *numbers);
 struct oz_layout *oz_record_read(struct oz_zone *zone, const void *bytes, size_t size);
 
 /* All of an array's. */

@@ -77,9 +77,10 @@ static bool needs_extension(const struct oz_layout *layout)
 	       (layout->gap_count && !layout->is_undeclared);
 }
 
-static void print_extension(struct oz_buffer *out, const struct oz_layout *layout)
+static void print_extension(struct oz_buffer *out, const struct oz_layout *layout, const uint32_t *numbers)
 {
-	struct extension extension = { (uint8_t)layout->purpose, 0, (uint16_t)layout->info.element };
+	struct extension extension = { (uint8_t)layout->purpose, 0,
+				       (uint16_t)(numbers ? numbers[layout->info.element] : layout->info.element) };
 
 	if (layout->info.flags & OZ_HAS_DEFAULTS)
 		extension.flags |= HAS_DEFAULTS;
@@ -95,12 +96,12 @@ static void print_extension(struct oz_buffer *out, const struct oz_layout *layou
 		oz_buffer_add(out, &(uint8_t){ layout->gaps[i].is_padding }, 1);
 }
 
-/* All that @layout says now. */
-int oz_record_print(struct oz_buffer *out, const struct oz_layout *layout)
+/* All that @layout says now. @numbers is as above. */
+int oz_record_print(struct oz_buffer *out, const struct oz_layout *layout, const uint32_t *numbers)
 {
-	oz_record_print_least(out, layout, NULL);
+	oz_record_print_least(out, layout, numbers);
 	if (needs_extension(layout))
-		print_extension(out, layout);
+		print_extension(out, layout, numbers);
 	if (out->has_failed)
 		return oz_fail_errno(-ENOMEM, "describe a type");
 	if (out->bytes.count > MAX_RECORD_SIZE)
@@ -267,11 +268,11 @@ static struct oz_layout *parse(struct oz_zone *zone, struct record *record, size
 	return layout;
 }
 
-/* Each type has just one record, which it keeps so that a stray write can be noticed and undone. */
+/* Each type has just one record, which it keeps for saves and copies. */
 static int keep_record(const struct oz_zone *zone, struct oz_layout *layout, const void *bytes, size_t size)
 {
 	OZ_SCOPED_BUFFER(canonical);
-	int ret = oz_record_print(&canonical, layout);
+	int ret = oz_record_print(&canonical, layout, NULL);
 
 	if (ret)
 		return ret;
@@ -284,7 +285,7 @@ static int keep_record(const struct oz_zone *zone, struct oz_layout *layout, con
 }
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see the clean-ups */
-/* Returns a layout for the caller to destroy. Another process may still be writing the @bytes. */
+/* Returns a layout for the caller to destroy. */
 struct oz_layout *oz_record_read(struct oz_zone *zone, const void *bytes, size_t size)
 {
 	struct oz_field *fields OZ_CLEANUP(oz_free_memory) = NULL;

@@ -34,12 +34,61 @@ void oz_copy_forget_names(struct oz_zone *copy)
 
 static int protect(struct oz_zone *zone)
 {
-	int ret = oz_os_protect(zone->mapping.base, zone->mapping.size, true);
+	int ret = oz_os_protect(zone->mapping.base, zone->mapping.size, OZ_OS_READ);
 	struct oz_local *local = zone->backend_state;
 
 	local->client.readonly = true;
 	zone->flags = (zone->flags & ~OZ_EXACT) | OZ_RDONLY;
 	return ret ? oz_fail_errno(ret, "make the zone read-only") : 0;
+}
+
+/* Give @copy an empty core and mapping of @mapped bytes. After a failure it is as it was. */
+int oz_copy_enlarge(struct oz_zone *copy, uint32_t mapped)
+{
+	struct oz_local *old = copy->backend_state;
+	struct oz_zone *larger = oz_copy_create(old->core.size, mapped);
+	struct oz_local *new;
+	struct oz_mapping mapping;
+
+	if (IS_ERR(larger))
+		return PTR_ERR(larger);
+
+	new = larger->backend_state;
+	new->zone = copy;
+	new->id = old->id;
+	old->zone = larger;
+	copy->backend_state = new;
+	larger->backend_state = old;
+
+	oz_placement_remove(copy);
+	oz_placement_take(copy, larger);
+	mapping = copy->mapping;
+	copy->mapping = larger->mapping;
+	larger->mapping = mapping;
+	copy->size = mapped;
+	copy->block_map = larger->block_map;
+	copy->block_map_bytes = larger->block_map_bytes;
+	oz_close(larger);
+	return 0;
+}
+
+/* The size of a zone; or for a copy, which maps less, that of its original. */
+uint32_t oz_reported_size(const struct oz_zone *zone)
+{
+	return oz_zone_has_clients(zone) ? zone->size : ((const struct oz_local *)zone->backend_state)->core.size;
+}
+
+/* Make a copy writable again, until the next oz_copy_seal(). */
+int oz_copy_unseal(struct oz_zone *copy)
+{
+	int ret = oz_os_protect(copy->mapping.base, copy->mapping.size, OZ_OS_WRITE);
+
+	if (ret)
+		return oz_fail_errno(ret, "make the snapshot writable");
+
+	((struct oz_local *)copy->backend_state)->client.readonly = false;
+	copy->flags = (copy->flags & ~OZ_RDONLY) | OZ_EXACT;
+	return 0;
 }
 
 /* The copy is full. It goes on from these counters of its original. */
@@ -60,6 +109,7 @@ int oz_local_seal(struct oz_zone *zone)
 
 	oz_layers_close(zone);
 	oz_layers_destroy(zone);
+	zone->common_tally = NULL;
 	while (ozc_client_detach(&local->client) == -EAGAIN)
 		;
 	local->client = (struct ozc_client){

@@ -36,6 +36,10 @@ int oz_fail_call(const struct oz_zone *zone, int error, const char *action)
 		return oz_fail(error,
 			       "cannot %s: the zone's keeper has died, and its standby too; a process that has the zone open can still oz_save() it, and then load that",
 			       action);
+	case -ENOTRECOVERABLE:
+		return oz_fail(error, "cannot %s: " OZ_HALF_RESTORED, action);
+	case -ENOLCK:
+		return oz_fail(error, "cannot %s: too many threads allocate in this zone at one time", action);
 	case -EOVERFLOW:
 		return oz_fail(error, "cannot %s: it has used up its 2^30 client ids", action);
 	default:

@@ -7,7 +7,7 @@
  * swaps each one that is in the list for a client of its own. A zone in private memory has no
  * descriptor: the child has a copy of it, and goes on there as the same client.
  */
-#include "zone/private.h"
+#include "zone/annex/tally.h"
 
 /* A child whose keeper is stuck for this long goes on as no client. */
 #define CHILD_PATIENCE_MS 2000
@@ -82,6 +82,7 @@ static void abandon(struct oz_zone *zone)
 {
 	for (int id = 0; id < OZ_LAYERS; id++)
 		zone->states[id] = NULL;
+	zone->common_tally = NULL;
 	if (zone->view)
 		zone->size = 0;
 	zone->view = NULL;
@@ -97,6 +98,7 @@ static void abandon(struct oz_zone *zone)
 static void shared_zone_forked(struct oz_zone *zone, bool is_consistent)
 {
 	oz_layers_forked(zone);
+	oz_work_forked(zone);
 	if (zone->backend->forked)
 		zone->backend->forked(zone);
 	/* The child does not inherit this mapping. */

@@ -59,6 +59,15 @@ int oz_placement_add(struct oz_zone *zone)
 	return 0;
 }
 
+/* One copy is about to have the mapping of another. */
+void oz_placement_take(struct oz_zone *copy, struct oz_zone *from)
+{
+	((struct entry *)from->placement)->types = &copy->states[OZ_LAYER_TYPE];
+	copy->placement = from->placement;
+	from->placement = NULL;
+	__atomic_store_n(&copy->placement->zone, copy, __ATOMIC_RELAXED);
+}
+
 /* This comes before the unmapping, after which another zone may take the entry. */
 void oz_placement_remove(struct oz_zone *zone)
 {

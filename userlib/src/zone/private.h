@@ -11,6 +11,9 @@
 
 #include "base/private.h"
 
+struct oz_annex_window;
+struct oz_door;
+struct oz_tally;
 struct oz_view;
 
 #define OZ_BACKENDS (OZ_MODULE | OZ_KEEPER | OZ_LOCAL)
@@ -81,8 +84,8 @@ struct oz_listed_zone {
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
 	OZ_LAYER_HEAP, OZ_LAYER_LOCATE, OZ_LAYER_FOUND, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS,
-	OZ_LAYER_TYPE, OZ_LAYER_AMENDMENT, OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_RPC,
-	OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYERS
+	OZ_LAYER_TYPE, OZ_LAYER_AMENDMENT, OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_PORT,
+	OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYER_SNAPSHOT, OZ_LAYERS
 };
 
 /**
@@ -112,7 +115,8 @@ struct oz_status {
 	_Atomic uint32_t last_spare;
 	_Atomic uint32_t generation;
 	_Atomic uint32_t arenas_ended;
-	uint32_t reserved[2];
+	_Atomic uint32_t restorer;
+	_Atomic uint32_t restores;
 	_Atomic uint32_t named[OBJZONE_NAMED_WORDS];
 	_Atomic uint32_t removed[OBJZONE_NAME_BUCKETS];
 };
@@ -132,6 +136,9 @@ struct oz_status {
  * @block_map_bytes: the length of that mapping
  * @status: NULL unless this is a client. The mapping keeps the client alive whatever
  *	happens to @fd.
+ * @annex: the windows on that which are mapped
+ * @door: NULL until that part of the annex is
+ * @common_tally: NULL until a thread that has no tally of its own begins some work
  * @id: the back end's id for the zone
  * @client: the back end's id for the client
  * @is_registered: oz_client_register() has been called for @client
@@ -145,7 +152,8 @@ struct oz_status {
  * @checkers: from oz_os_checkers(). With any, the fast paths stay off, and the slow ones speak to them.
  * @is_debug: it guards its objects and holds freed ones back, and has no caches
  * @quarantine: NULL, or the blocks that it does not reuse for now
- * @origin: for a snapshot, which zone it is of
+ * @origin: for a snapshot, which zone it is of, whether it is from oz_snapshot_raw(), and if so, the
+ *	refs of the objects that calls were carrying
  * @migration: NULL, or the load whose hooks are reading this as their old zone
  * @fd: the client's descriptor, or -1 once that is known to be lost
  * @held: the back end's other descriptors, and their oz_os_file_id(), or 0 where there is none
@@ -173,6 +181,9 @@ struct oz_zone {
 	struct oz_placement_ *placement;
 	size_t block_map_bytes;
 	const struct oz_status *status;
+	struct oz_annex_window *_Atomic annex;
+	struct oz_door *_Atomic door;
+	struct oz_tally *_Atomic common_tally;
 
 	uint64_t id;
 	uint32_t client;
@@ -191,6 +202,8 @@ struct oz_zone {
 	struct {
 		const struct oz_backend *backend;
 		uint64_t id;
+		bool is_raw;
+		struct oz_array gifts;
 	} origin;
 	const struct oz_migration *migration;
 	atomic_int fd;
@@ -217,27 +230,58 @@ static inline void oz_checker_order(const struct oz_zone *zone)
 	}
 }
 
-static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, void *arg)
+/* frozen.c */
+int oz_cmd_await_restore(struct oz_zone *zone);
+int oz_backend_call_again(struct oz_zone *zone, unsigned int command, void *arg);
+
+static inline int oz_backend_call_by(struct oz_zone *zone, int (*call)(struct oz_zone *, unsigned int, void *),
+				     unsigned int command, void *arg)
 {
 	int ret;
 
 	oz_fork_catch_up();
 	oz_checker_order(zone);
-	ret = zone->backend->call(zone, command, arg);
+	ret = call(zone, command, arg);
+	if (unlikely(ret == -EINPROGRESS))
+		ret = oz_backend_call_again(zone, command, arg);
 	oz_checker_order(zone);
 	return ret;
+}
+
+/* A command that needs the zone's blocks or names waits for a restore to end. */
+static inline int oz_backend_call(struct oz_zone *zone, unsigned int command, void *arg)
+{
+	return oz_backend_call_by(zone, zone->backend->call, command, arg);
 }
 
 /* For a call within one that has a timeout. After -ETIMEDOUT it may still take effect. */
 static inline int oz_backend_call_briefly(struct oz_zone *zone, unsigned int command, void *arg)
 {
-	int ret;
+	return oz_backend_call_by(zone, zone->backend->call_briefly ?: zone->backend->call, command, arg);
+}
 
-	oz_fork_catch_up();
-	oz_checker_order(zone);
-	ret = (zone->backend->call_briefly ?: zone->backend->call)(zone, command, arg);
-	oz_checker_order(zone);
-	return ret;
+/* 0, -EINPROGRESS during a restore, or -ENOTRECOVERABLE if one has been left unfinished. */
+static inline int oz_cmd_restore_state(const struct oz_zone *zone)
+{
+	uint32_t restorer = zone->status ? zone->status->restorer : 0;
+
+	if (likely(!restorer))
+		return 0;
+	return restorer == OBJZONE_RESTORER_GONE ? -ENOTRECOVERABLE : -EINPROGRESS;
+}
+
+/* How many restores have finished. */
+static inline uint32_t oz_restores(const struct oz_zone *zone)
+{
+	return zone->status ? zone->status->restores : 0;
+}
+
+/* Whether a restore may have changed anything that the caller has read since oz_restores() gave @restores. */
+static inline bool oz_is_restored_since(const struct oz_zone *zone, uint32_t restores)
+{
+	/* Pairs with the barrier in ozc_cmd_freeze(). */
+	atomic_thread_fence(memory_order_acquire);
+	return unlikely(oz_cmd_restore_state(zone) || oz_restores(zone) != restores);
 }
 
 /* Every zone but a copy has. */
@@ -305,11 +349,15 @@ int oz_zones_list(struct oz_array *zones);
 struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped);
 int oz_copy_add_name(struct oz_zone *copy, const struct objzone_entry *entry);
 void oz_copy_forget_names(struct oz_zone *copy);
+int oz_copy_enlarge(struct oz_zone *copy, uint32_t mapped);
+uint32_t oz_reported_size(const struct oz_zone *zone);
+int oz_copy_unseal(struct oz_zone *copy);
 int oz_copy_seal(struct oz_zone *copy, uint32_t last_client, uint32_t last_serial);
 int oz_local_seal(struct oz_zone *zone);
 
 /* explain.c */
 #define OZ_KEEPER_REMEDY "install or ship this release's objzone-keeper, or set OBJZONE_KEEPER to its path"
+#define OZ_HALF_RESTORED "a restore did not finish, and has left half a world; oz_restore() the zone again"
 #define OZ_LOCKED_CAUSE "this process locks all its memory with mlockall(), and is at its RLIMIT_MEMLOCK; raise that"
 
 int oz_fail_call(const struct oz_zone *zone, int error, const char *action) OZ_FAILS;
@@ -359,6 +407,7 @@ static inline bool oz_is_marked(const struct oz_zone *zone, uint32_t offset)
 
 /* placement.c */
 int oz_placement_add(struct oz_zone *zone);
+void oz_placement_take(struct oz_zone *copy, struct oz_zone *from);
 void oz_placement_remove(struct oz_zone *zone);
 
 /* view.c */

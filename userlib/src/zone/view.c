@@ -387,7 +387,7 @@ void oz_unpin(struct oz_pin *pin)
 		return;
 	pin->window = NULL;
 	if (unlikely(window->is_single))
-		oz_os_protect(window->base, window->length, false);
+		oz_os_protect(window->base, window->length, OZ_OS_NO_ACCESS);
 	/* Pairs with the swap that closes the window, so no access comes after its unmapping. */
 	atomic_fetch_sub_explicit(&window->state, 1, memory_order_release);
 }

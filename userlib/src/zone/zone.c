@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "zone/private.h"
+#include "zone/annex/tally.h"
 
 #define BIND_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT)
 #define OPEN_FLAGS (BIND_FLAGS | OZ_EXACT | OZ_BACKENDS)
@@ -197,6 +197,8 @@ void oz_close(struct oz_zone *zone)
 		return;
 	oz_fork_catch_up();
 	oz_layers_close(zone);
+	if (zone->common_tally)
+		oz_tally_release(zone->common_tally);
 	if (zone->backend->leave)
 		zone->backend->leave(zone);
 	oz_process_remove(zone);
@@ -205,6 +207,8 @@ void oz_close(struct oz_zone *zone)
 	if (zone->view)
 		oz_view_destroy(zone->view);
 	oz_layers_destroy(zone);
+	oz_annex_unmap(zone);
+	free(zone->origin.gifts.items);
 	if (zone->backend->destroy)
 		zone->backend->destroy(zone);
 	free(zone);

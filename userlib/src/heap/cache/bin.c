@@ -150,6 +150,39 @@ void oz_bins_forget(struct oz_cache *cache)
 		drop(bin);
 }
 
+/* Append, for each bin, its count, what it has drawn, and its handles. */
+int oz_bins_save(struct oz_cache *cache, struct oz_array *numbers)
+{
+	oz_for_each_bin(bin, cache) {
+		const uint32_t head[] = { oz_bin_count(bin), bin->drawn };
+
+		if (oz_array_extend(numbers, head, ARRAY_SIZE(head), sizeof(*head)) ||
+		    oz_array_extend(numbers, bin->slots, head[0], sizeof(*head)))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int oz_bins_reserve_saved(struct oz_cache *cache, const uint32_t *numbers)
+{
+	oz_for_each_bin(bin, cache) {
+		if (!reserve(cache, bin, numbers[0]))
+			return -ENOMEM;
+		numbers += 2 + numbers[0];
+	}
+	return 0;
+}
+
+void oz_bins_put_back(struct oz_cache *cache, const uint32_t *numbers)
+{
+	oz_for_each_bin(bin, cache) {
+		bin->top = mempcpy(bin->slots, numbers + 2, numbers[0] * sizeof(*numbers));
+		bin->drawn = numbers[1];
+		set_limit(bin);
+		numbers += 2 + numbers[0];
+	}
+}
+
 int oz_bins_flush(struct oz_zone *zone, struct oz_cache *cache)
 {
 	oz_for_each_bin(bin, cache) {

@@ -13,8 +13,21 @@ static bool catch_up(const struct oz_zone *zone, struct oz_cache *cache)
 		oz_bins_forget(cache);
 		oz_odd_forget(&cache->odd);
 		cache->generation = generation;
+		atomic_store_explicit(&cache->tally->generation, generation, memory_order_relaxed);
 	}
 	return generation;
+}
+
+/* The thread has come through the door, and a restorer has turned its fast paths off since the last time. */
+void oz_cache_resume(const struct oz_zone *zone, struct oz_cache *cache)
+{
+	/* The restored objects may have serials of the lease. */
+	if (cache->lease_epoch != zone->door->lease_epoch) {
+		cache->lease_epoch = zone->door->lease_epoch;
+		cache->serial_end = cache->serial;
+		cache->leased = 0;
+	}
+	cache->tally->generation = cache->generation;
 }
 
 /*

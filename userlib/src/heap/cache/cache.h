@@ -74,10 +74,12 @@ struct oz_odd_blocks {
 /**
  * struct oz_cache - one thread's blocks of one zone
  * @zone: NULL once the zone is closed; the thread then frees this
+ * @tally: where it counts its calls, for a restore or a snapshot to see
  * @serial: the next serial number
  * @serial_end: the end of its lease of those
  * @generation: the anchor's, when the thread last looked. With 0, the cache is empty and takes nothing.
  * @leased: how many serials it has had, up to OBJZONE_MAX_LEASE
+ * @lease_epoch: the door's, when it had those
  * @classes: how many of @bins it uses. A small zone cannot afford to round long blocks up.
  * @stacks: of the bins
  * @next: the thread's next cache, or an empty one that ends every list
@@ -89,10 +91,12 @@ struct oz_odd_blocks {
  */
 struct oz_cache {
 	struct oz_zone *_Atomic zone;
+	struct oz_tally *tally;
 	uint32_t serial;
 	uint32_t serial_end;
 	uint32_t generation;
 	uint32_t leased;
+	uint32_t lease_epoch;
 	uint32_t classes;
 	struct oz_stacks stacks;
 	struct oz_cache *next;
@@ -148,6 +152,24 @@ static inline bool oz_cache_is_current(const struct oz_zone *zone, const struct 
 	return zone->status->generation == cache->generation;
 }
 
+/*
+ * Count the beginning of a fast path, and return whether that may go on. Either way, it ends with
+ * oz_fast_path_end(). No fence keeps the count before the look, but a restorer looks again later.
+ */
+static inline __attribute__((always_inline)) bool oz_fast_path_begin(const struct oz_zone *zone, struct oz_tally *tally)
+{
+	oz_tally_add(&tally->begun, 1);
+	return atomic_load_explicit(&tally->generation, memory_order_relaxed) == zone->status->generation;
+}
+
+static inline __attribute__((always_inline)) void oz_fast_path_end(struct oz_tally *tally, bool has_worked)
+{
+	if (likely(has_worked))
+		oz_tally_add(&tally->ended, 1);
+	else
+		oz_tally_add(&tally->begun, -1);
+}
+
 /* Take a block whose word is @cached away from the back end, if that has not come first. */
 static inline bool oz_block_hold(struct oz_header *header, uint64_t cached)
 {
@@ -167,6 +189,9 @@ void oz_held_release(struct oz_zone *zone, struct objzone_extent block, uint32_t
 void oz_bins_init(struct oz_cache *cache, const struct oz_zone *zone);
 void oz_bins_forget(struct oz_cache *cache);
 void oz_bins_destroy(const struct oz_cache *cache);
+int oz_bins_save(struct oz_cache *cache, struct oz_array *numbers);
+int oz_bins_reserve_saved(struct oz_cache *cache, const uint32_t *numbers);
+void oz_bins_put_back(struct oz_cache *cache, const uint32_t *numbers);
 int oz_bins_flush(struct oz_zone *zone, struct oz_cache *cache);
 struct oz_bin *oz_bin_or_lender(struct oz_cache *cache, struct oz_bin *bin);
 void oz_bins_refill(struct oz_zone *zone, struct oz_cache *cache, struct oz_bin *empty);
@@ -184,10 +209,26 @@ oz_handle oz_odd_take(const struct oz_zone *zone, struct oz_odd_blocks *odd, uin
 void oz_odd_put(struct oz_zone *zone, struct oz_odd_blocks *odd, struct objzone_extent block, uint32_t size);
 
 /* cache.c */
+void oz_cache_resume(const struct oz_zone *zone, struct oz_cache *cache);
 oz_handle oz_cache_take(struct oz_zone *zone, struct oz_cache *cache, uint32_t size);
 bool oz_cache_put(struct oz_zone *zone, struct oz_cache *cache, oz_handle object, const uint32_t *serial);
 int oz_cache_give_back(struct oz_zone *zone, oz_handle object);
 int oz_cache_flush(struct oz_zone *zone, struct oz_cache *cache);
+
+/**
+ * struct oz_saved_cache - all of a cache that decides which handles and serials come next
+ * @numbers: the 32-bit words of its lease, its odd blocks and its bins
+ * @bins: the index of the first of the bins'
+ */
+struct oz_saved_cache {
+	struct oz_array numbers;
+	uint32_t bins;
+};
+
+/* saved.c */
+int oz_cache_save(struct oz_cache *cache, struct oz_saved_cache *saved);
+int oz_cache_reserve_saved(struct oz_cache *cache, const struct oz_saved_cache *saved);
+void oz_cache_put_back(struct oz_cache *cache, const struct oz_saved_cache *saved);
 
 /* thread.c */
 struct oz_cache *oz_cache_get(struct oz_zone *zone);
@@ -199,6 +240,7 @@ int oz_cmd_flush(struct oz_zone *zone);
 
 int oz_cmd_alloc_guarded(struct oz_zone *zone, struct objzone_alloc *args);
 int oz_cmd_free_guarded(struct oz_zone *zone, const struct objzone_free *request);
+void oz_debug_forget(struct oz_zone *zone);
 void oz_debug_flush(struct oz_zone *zone);
 
 #endif /* OZ_HEAP_CACHE_H */

@@ -50,8 +50,7 @@ OZ_FREE_FAST enum oz_freed oz_bin_put(struct oz_zone *zone, struct oz_cache *cac
 		return OZ_NOT_FREED;
 
 	top = bin->top;
-	if (unlikely(top >= bin->limit) || unlikely(!oz_cache_is_current(zone, cache)) ||
-	    unlikely(!oz_block_cache(header, seen.word, bin->word)))
+	if (unlikely(top >= bin->limit) || unlikely(!oz_block_cache(header, seen.word, bin->word)))
 		return OZ_NOT_FREED;
 	*top = object;
 	bin->top = top + 1;
@@ -63,12 +62,17 @@ OZ_FREE_FAST enum oz_freed oz_free_fast(struct oz_zone *zone, oz_handle object, 
 {
 	struct oz_cache *cache = oz_cache_latest(zone);
 	uint32_t offset = oz_block_offset(object);
+	enum oz_freed freed = OZ_NOT_FREED;
 
 	/* Only regions of the zone are ever marked, so the handle's range needs no test of its own. */
 	if (unlikely(!oz_cache_is_for(cache, zone) || offset % OBJZONE_GRANULE ||
 		     !atomic_load_explicit(&zone->fast_marked[offset >> OBJZONE_REGION_SHIFT], memory_order_relaxed)))
 		return OZ_NOT_FREED;
-	return oz_bin_put(zone, cache, object, wants_flat);
+
+	if (likely(oz_fast_path_begin(zone, cache->tally)))
+		freed = oz_bin_put(zone, cache, object, wants_flat);
+	oz_fast_path_end(cache->tally, freed != OZ_NOT_FREED);
+	return freed;
 }
 
 /* The same, for a caller that can afford a stack frame. Returns whether it has freed @object. */

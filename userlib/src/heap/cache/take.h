@@ -40,21 +40,15 @@ OZ_TAKE_FAST void oz_block_make_live(const struct oz_zone *zone, struct oz_cache
 	oz_pair_store(&header->word, objzone_word(OBJZONE_STATE_LIVE, flags & OZ_OWNED ? zone->client : 0, serial));
 }
 
-/* Gives 0 unless the thread's latest cache is ready for this, and its bin has a block. */
-OZ_TAKE_FAST oz_handle oz_alloc_cached(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+/* Gives 0 if the bin has no block. */
+OZ_TAKE_FAST oz_handle oz_bin_take(struct oz_zone *zone, struct oz_cache *cache, size_t size, unsigned int flags,
+				   uint16_t type)
 {
-	struct oz_cache *cache = oz_cache_latest(zone);
+	struct oz_bin *bin = oz_bin_for(cache, size);
+	oz_handle *top = bin->top, object = top[-1];
 	struct oz_header *header;
-	struct oz_bin *bin;
-	oz_handle object, *top;
 	char *later;
 
-	if (unlikely(!oz_cache_is_for(cache, zone) || size > OZ_CLASS_MAX_SIZE ||
-		     cache->serial == cache->serial_end || !oz_cache_is_current(zone, cache)))
-		return 0;
-	bin = oz_bin_for(cache, size);
-	top = bin->top;
-	object = top[-1];
 	if (unlikely(!object))
 		return 0;
 	oz_assert(top > bin->slots && size <= bin->max_size);
@@ -72,6 +66,21 @@ OZ_TAKE_FAST oz_handle oz_alloc_cached(struct oz_zone *zone, size_t size, unsign
 	if (oz_is_to_clear(flags))
 		oz_clear_payload((char *)(header + 1), (uint32_t)size);
 	oz_block_make_live(zone, cache, header, object, (uint32_t)size, flags, type);
+	return object;
+}
+
+/* Gives 0 unless the thread's latest cache is ready for this, and its bin has a block. */
+OZ_TAKE_FAST oz_handle oz_alloc_cached(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type)
+{
+	struct oz_cache *cache = oz_cache_latest(zone);
+	oz_handle object = 0;
+
+	if (unlikely(!oz_cache_is_for(cache, zone) || size > OZ_CLASS_MAX_SIZE || cache->serial == cache->serial_end))
+		return 0;
+
+	if (likely(oz_fast_path_begin(zone, cache->tally)))
+		object = oz_bin_take(zone, cache, size, flags, type);
+	oz_fast_path_end(cache->tally, object);
 	return object;
 }
 

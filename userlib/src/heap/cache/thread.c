@@ -59,15 +59,36 @@ static struct oz_cache *cache_list_first(struct oz_cache *cache)
 int oz_cmd_flush(struct oz_zone *zone)
 {
 	struct oz_cache *cache;
+	OZ_WORK(work);
+	int ret;
 
 	oz_fork_catch_up();
+	cache = cache_list_first(cache_unlist(zone));
+	if (!cache && !zone->is_debug)
+		return 0;
+
+	ret = oz_cmd_heap_enter(&work, zone);
+	if (ret)
+		return ret;
 	if (zone->is_debug)
 		oz_debug_flush(zone);
-	cache = cache_list_first(cache_unlist(zone));
 	return cache ? oz_cache_flush(zone, cache) : 0;
 }
 
-/* Here and in close_zone(), whatever cannot be flushed is left to a reclaim or the sweep. */
+/*
+ * Whatever cannot be flushed is left to a reclaim or the sweep. This cannot wait at the door, but a
+ * flush needs only the back end, and is counted. Needs oz_lock().
+ */
+static void cache_retire(struct oz_zone *zone, struct oz_cache *cache)
+{
+	if (cache->leased || cache->generation) {
+		oz_tally_add(&cache->tally->begun, 1);
+		oz_cache_flush(zone, cache);
+	}
+	oz_tally_release(cache->tally);
+	LIST_REMOVE(cache, link);
+}
+
 static void end_thread(void)
 {
 	int cancel_state = oz_lock();
@@ -76,10 +97,8 @@ static void end_thread(void)
 		struct oz_cache *cache = thread_caches;
 
 		thread_caches = cache->next;
-		if (zone_of(cache)) {
-			oz_cache_flush(zone_of(cache), cache);
-			LIST_REMOVE(cache, link);
-		}
+		if (zone_of(cache))
+			cache_retire(zone_of(cache), cache);
 		cache_free(cache);
 	}
 	oz_unlock(cancel_state);
@@ -94,8 +113,7 @@ static void close_zone(struct oz_zone *zone, void *state)
 	while (!LIST_EMPTY(caches)) {
 		struct oz_cache *cache = LIST_FIRST(caches);
 
-		oz_cache_flush(zone, cache);
-		LIST_REMOVE(cache, link);
+		cache_retire(zone, cache);
 		/* From here on, its thread may free it. Pairs with zone_of(). */
 		atomic_store_explicit(&cache->zone, NULL, memory_order_release);
 	}
@@ -132,7 +150,9 @@ static struct oz_cache *cache_create(struct oz_zone *zone)
 	struct oz_cache *cache = calloc(1, sizeof(*cache));
 	int cancel_state;
 
-	if (!caches || !cache || oz_os_at_thread_exit(&exit_hook, end_thread)) {
+	if (caches && cache && !oz_os_at_thread_exit(&exit_hook, end_thread))
+		cache->tally = oz_tally_claim(zone, oz_os_thread_id());
+	if (!cache || !cache->tally || IS_ERR(cache->tally)) {
 		free(cache);
 		return NULL;
 	}
@@ -174,4 +194,23 @@ struct oz_cache *oz_cache_get(struct oz_zone *zone)
 	if (cache && unlikely(zone->cache_offset != cache->tls_offset) && !oz_fork_is_pending() && !zone->checkers)
 		enable_fast_paths(zone, cache);
 	return cache;
+}
+
+/* Begin a call that may change the heap, and that no fast path covers. It waits for a restore. */
+int oz_cmd_heap_enter(struct oz_work *work, struct oz_zone *zone)
+{
+	struct oz_cache *cache = oz_cache_get(zone);
+	int ret = oz_cmd_work_begin(work, zone, cache ? cache->tally : NULL, OZ_CHANGES_HEAP);
+
+	if (!ret && cache && unlikely(cache->tally->generation != cache->generation))
+		oz_cache_resume(zone, cache);
+	return ret;
+}
+
+/* The same, with a message. */
+int oz_heap_enter(struct oz_work *work, struct oz_zone *zone, const char *action)
+{
+	int ret = oz_cmd_heap_enter(work, zone);
+
+	return unlikely(ret) ? oz_fail_call(zone, ret, action) : 0;
 }

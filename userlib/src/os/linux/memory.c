@@ -103,10 +103,11 @@ void oz_os_unmap(const void *address, size_t size)
 		munmap((void *)address, size);
 }
 
-/* Forbid writes to a mapping, and also reads unless @is_readable. */
-int oz_os_protect(void *address, size_t size, bool is_readable)
+int oz_os_protect(void *address, size_t size, enum oz_os_access access)
 {
-	return mprotect(address, size, is_readable ? PROT_READ : PROT_NONE) ? -errno : 0;
+	static const int protections[] = { PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE };
+
+	return mprotect(address, size, protections[access]) ? -errno : 0;
 }
 
 /* Give whole pages of a mapping back to the system. Everyone then reads zeros there. */

@@ -100,10 +100,11 @@ void oz_os_unmap(const void *address, size_t size)
 		VirtualFree((void *)address, 0, MEM_RELEASE);
 }
 
-int oz_os_protect(void *address, size_t size, bool is_readable)
+int oz_os_protect(void *address, size_t size, enum oz_os_access access)
 {
-	return VirtualProtect(address, size, is_readable ? PAGE_READONLY : PAGE_NOACCESS, &(DWORD){ 0 }) ?
-	       0 : oz_win32_error();
+	static const DWORD protections[] = { PAGE_NOACCESS, PAGE_READONLY, PAGE_READWRITE };
+
+	return VirtualProtect(address, size, protections[access], &(DWORD){ 0 }) ? 0 : oz_win32_error();
 }
 
 /* The relay has another clock, so it is told how long to wait. If it has been killed, we poll. */

@@ -27,7 +27,7 @@ static int register_types(struct oz_zone *zone, struct oz_zone *schema)
 	int ret = 0;
 
 	for (oz_type id = 1; !ret && (type = oz_layout_known(schema, id)); id++)
-		ret = PTR_ERR_OR_ZERO(oz_layout_copy(zone, type));
+		ret = PTR_ERR_OR_ZERO(oz_layout_copy(zone, type, NULL));
 	return ret;
 }
 
@@ -84,8 +84,7 @@ static int convert_objects(struct oz_migrator *migrator)
 /* The new zone gets such a name when it needs it, whatever object the save has under it. */
 static bool is_made_anew(const struct objzone_entry *entry)
 {
-	return entry->space == OBJZONE_SPACE_TYPES || entry->space == OBJZONE_SPACE_STORAGE ||
-	       entry->space == OBJZONE_SPACE_LOGS;
+	return entry->space == OBJZONE_SPACE_STORAGE || entry->space == OBJZONE_SPACE_LOGS;
 }
 
 static int move_names(const struct oz_migrator *migrator)
@@ -150,7 +149,7 @@ static int fill_new_zone(struct oz_migrator *migrator, const struct oz_choice *c
 		return PTR_ERR(zone);
 	migrator->public.zone = zone;
 	return restore_blocks(migrator) ?: register_types(zone, migrator->options->schema) ?: register_arrays(migrator) ?:
-	       oz_gaps_keep_opaque(migrator) ?: convert_objects(migrator) ?: oz_signatures_write(migrator) ?:
+	       oz_gaps_keep_opaque(migrator) ?: convert_objects(migrator) ?: oz_symbols_move(migrator) ?:
 	       move_names(migrator);
 }
 
@@ -216,7 +215,7 @@ static int is_up_to_date(struct oz_migrator *migrator)
 	if (ret || !has_todays_types(migrator))
 		return MIN(ret, 0);
 	ret = register_types(migrator->public.old, migrator->options->schema);
-	if (ret == -EPROTOTYPE || ret == -ENOSPC)
+	if (ret == -EPROTOTYPE)
 		return 0;
 	return ret ? ret : 1;
 }

@@ -83,7 +83,7 @@ static int plan_object(struct oz_migrator *migrator, struct oz_move *move, const
 	return size > OBJZONE_ZONE_MAX - OZ_HEADER_SIZE ? fail_size() : ret;
 }
 
-/* The records of types are made anew, and so is storage unless all stays in place. */
+/* Storage is made anew, unless all stays in place. */
 static int list_block(const struct objzone_block *block, void *arg)
 {
 	struct oz_migrator *migrator = arg;
@@ -93,8 +93,7 @@ static int list_block(const struct objzone_block *block, void *arg)
 
 	if (block->status != OBJZONE_BLOCK_LIVE)
 		return 0;
-	if ((block->type == OZ_TYPE_STORAGE && !migrator->is_in_place) || block->type == OZ_TYPE_RECORD ||
-	    block->type == OZ_TYPE_LOG) {
+	if ((block->type == OZ_TYPE_STORAGE && !migrator->is_in_place) || block->type == OZ_TYPE_LOG) {
 		move.to = 0;
 		migrator->needed += block->length;
 	} else if (type && type->info.size <= block->size) {
@@ -181,7 +180,6 @@ int oz_place_objects(struct oz_migrator *migrator)
 
 	if (ret)
 		return ret;
-	oz_signatures_place(migrator);
 	ret = list_gaps(migrator, &gaps);
 	first = gaps.items;
 	for (uint32_t i = 0; !ret && i < migrator->moves.count; i++) {

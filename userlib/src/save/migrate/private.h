@@ -328,8 +328,7 @@ const struct oz_step *oz_step_for(struct oz_migrator *migrator, const struct oz_
 /* symbols.c */
 const struct oz_link_item *oz_new_signature(const struct oz_migrator *migrator, oz_symbol symbol);
 int oz_signatures_differ(const struct oz_migrator *migrator);
-void oz_signatures_place(const struct oz_migrator *migrator);
-int oz_signatures_write(struct oz_migrator *migrator);
+int oz_symbols_move(struct oz_migrator *migrator);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): @move is declared here */
 #define for_each_move(move, migrator) \

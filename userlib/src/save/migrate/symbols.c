@@ -28,30 +28,6 @@ int oz_signatures_differ(const struct oz_migrator *migrator)
 	return ret;
 }
 
-/* The move of the record of a symbol whose signature changes; or NULL. */
-static struct oz_move *record_to_change(const struct oz_migrator *migrator, oz_symbol symbol)
-{
-	struct objzone_block record;
-
-	if (!oz_new_signature(migrator, symbol) || oz_cmd_find_record(migrator->public.old, &oz_symbol_kind, symbol, &record))
-		return NULL;
-	return oz_move_at(migrator, record.handle);
-}
-
-/* Give those records their new sizes, before they are placed. */
-void oz_signatures_place(const struct oz_migrator *migrator)
-{
-	for (oz_symbol symbol = 1; symbol_of_save(migrator, symbol); symbol++) {
-		struct oz_move *move = record_to_change(migrator, symbol);
-
-		if (!move)
-			continue;
-		move->step = NULL;
-		move->type = OZ_TYPE_SYMBOL;
-		move->size = (uint32_t)(sizeof(struct oz_binding) + oz_symbol_kind.size(oz_new_signature(migrator, symbol)));
-	}
-}
-
 static int check_function(const struct oz_found *found, void *arg)
 {
 	oz_symbol symbol = (oz_symbol)oz_integer_load(&found->value);
@@ -64,21 +40,33 @@ static int check_function(const struct oz_found *found, void *arg)
 		       new->info.name, symbol_of_save(arg, symbol)->info.signature, new->info.signature);
 }
 
-/* The objects have been converted, so a field that is dropped no longer counts. */
-int oz_signatures_write(struct oz_migrator *migrator)
+/* One whose signature changes starts as a new symbol does. */
+static int add_symbol(const struct oz_migrator *migrator, oz_symbol symbol)
+{
+	const struct oz_link_item *new = oz_new_signature(migrator, symbol);
+	const struct oz_link_item *item = new ? new : symbol_of_save(migrator, symbol);
+	struct oz_zone *zone = migrator->public.zone;
+	const struct oz_link_item *added = oz_symbol_add(zone, item->info.name, item->info.signature);
+
+	if (!IS_ERR(added) && !new)
+		memcpy(oz_binding_of(zone, added), oz_binding_of(migrator->public.old, item), sizeof(struct oz_binding));
+	return PTR_ERR_OR_ZERO(added);
+}
+
+/* Symbols keep their numbers. The objects have been converted, so a field that is dropped no longer counts. */
+int oz_symbols_move(struct oz_migrator *migrator)
 {
 	struct oz_zone *zone = migrator->public.zone;
 	bool is_any = false;
 
 	for (oz_symbol symbol = 1; symbol_of_save(migrator, symbol); symbol++) {
-		const struct oz_move *move = record_to_change(migrator, symbol);
+		int ret = add_symbol(migrator, symbol);
 
-		if (!move || !move->to)
-			continue;
-		memset(oz_ptr(zone, move->to), 0, move->size);
-		oz_symbol_kind.write(oz_new_signature(migrator, symbol), oz_ptr(zone, move->to + sizeof(struct oz_binding)));
-		is_any = true;
+		if (ret)
+			return ret;
+		is_any |= oz_new_signature(migrator, symbol) != NULL;
 	}
+
 	for_each_move(move, migrator) {
 		struct oz_cursor object;
 		int ret;

@@ -49,6 +49,29 @@ uint64_t oz_census_fingerprint(const struct oz_pause *pause)
 	return sum + sum_of_releases(pause->table);
 }
 
+static bool has_list(struct oz_holder *holder, void *number)
+{
+	for (uint32_t index = 0; index < holder->lists.count; index++) {
+		if (oz_holder_list(holder, index) == holder->table->lists + *(const size_t *)number)
+			return true;
+	}
+	return false;
+}
+
+/* Whether @list is the calling thread's, on any of its clients of the zone. */
+static bool is_own_list(const struct oz_pause *pause, const struct oz_lock_list *list)
+{
+	return list->is_saving && oz_holders_visit(pause->zone, has_list, &(size_t){ (size_t)(list - pause->table->lists) });
+}
+
+static bool is_saver_passed(const struct oz_pause *pause, unsigned int flags, const struct oz_lock_list *list,
+			    enum oz_lock_kind kind)
+{
+	if (pause->is_for_restore)
+		return is_own_list(pause, list);
+	return list->is_saving && (kind != OZ_LOCK_MUTEX || flags & OZ_CENSUS_PASS_SAVERS);
+}
+
 /*
  * A live thread holds the lock of @entry, or is trying it and may have looked at the pause too early
  * to see it. If that thread stands still, a try has changed nothing, and a transaction can be undone.
@@ -57,8 +80,7 @@ static int judge(struct oz_pause *pause, unsigned int flags, struct oz_lock_list
 		 uint32_t entry, bool is_held, struct oz_census *census)
 {
 	enum oz_lock_kind kind = oz_entry_kind(entry);
-	bool is_whole = kind == OZ_LOCK_EXEMPT ||
-			(list->is_saving && (kind != OZ_LOCK_MUTEX || flags & OZ_CENSUS_PASS_SAVERS));
+	bool is_whole = kind == OZ_LOCK_EXEMPT || is_saver_passed(pause, flags, list, kind);
 
 	if (is_whole || (flags & OZ_CENSUS_PASS_TX && kind != OZ_LOCK_MUTEX)) {
 		census->has_open_tx |= !is_whole && kind == OZ_LOCK_TX;

@@ -2,7 +2,7 @@
 /* Finding the calling thread's holder, and what thread exits, fork() and oz_close() do to holders. */
 #include "sync/pause/holder.h"
 
-/* The layer's state. @table is set once, under oz_lock(). */
+/* The layer's state. @table is set once. */
 struct mapped_table {
 	struct oz_lock_table *_Atomic table;
 };
@@ -152,7 +152,7 @@ static void bury_other_threads(const struct oz_zone *zone, struct oz_lock_table 
 			abandon(holder, !!holder->thread, survivor);
 	}
 	oz_logs_drop_recoveries(&table->logs);
-	table->pause = 0;
+	table->pause = oz_cmd_restore_state(zone) ? OZ_PAUSE_IS_FIRM : 0;
 }
 
 static void forked(struct oz_zone *zone, void *state)
@@ -183,10 +183,10 @@ static void holder_destroy(struct oz_holder *holder)
 /* To other clients, the locks that are still held and an open transaction are a dead client's. */
 static void close_holders(struct oz_zone *zone, void *state)
 {
-	struct mapped_table *mapped = state;
 	int cancel_state = oz_lock();
 	struct oz_holder *holder, *next;
 
+	(void)state;
 	LIST_FOREACH(holder, &holders, link) {
 		if (holder->zone == zone)
 			abandon(holder, false, NULL);
@@ -196,7 +196,6 @@ static void close_holders(struct oz_zone *zone, void *state)
 		if (holder->zone == zone)
 			holder_destroy(holder);
 	}
-	oz_os_unmap(mapped->table, OBJZONE_LOCK_TABLE_SIZE);
 	oz_unlock(cancel_state);
 }
 
@@ -211,23 +210,15 @@ static const struct oz_layer locks_layer = {
 struct oz_lock_table *oz_lock_table_of(struct oz_zone *zone)
 {
 	struct mapped_table *mapped = oz_layer_attach(zone, &locks_layer);
-	int cancel_state, ret = 0;
-	void *address;
+	struct oz_lock_table *table = mapped ? mapped->table : ERR_PTR(-ENOMEM);
 
-	if (!mapped)
-		return ERR_PTR(oz_fail_errno(-ENOMEM, "map the zone's table of locks"));
-	if (mapped->table)
-		return mapped->table;
-
-	cancel_state = oz_lock();
-	oz_process_check_fd(zone);
-	if (!mapped->table) {
-		ret = zone->backend->map(zone, OBJZONE_MMAP_LOCK_TABLE, OBJZONE_LOCK_TABLE_SIZE,
-					 &address);
-		mapped->table = ret ? NULL : address;
-	}
-	oz_unlock(cancel_state);
-	return ret ? ERR_PTR(oz_fail_call(zone, ret, "map the zone's table of locks")) : mapped->table;
+	if (!table)
+		table = oz_annex_at(zone, OZ_ANNEX_LOCKS);
+	if (IS_ERR(table))
+		return ERR_PTR(oz_fail_call(zone, PTR_ERR(table), "map the zone's table of locks"));
+	if (!mapped->table)
+		mapped->table = table;
+	return table;
 }
 
 /* Call this before an object that oz_realloc() has copied is freed. */

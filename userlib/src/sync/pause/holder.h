@@ -83,7 +83,9 @@ bool oz_held_has(const struct oz_holder *holder, enum oz_lock_kind kind);
 int oz_cmd_await_turn(struct oz_holder *holder);
 bool oz_gate_is_shut(struct oz_holder *holder);
 int oz_cmd_pass_gate(struct oz_holder *holder);
-void oz_gate_wake(struct oz_zone *zone);
+bool oz_pause_is_abandoned(struct oz_holder *holder, uint32_t pause);
+int oz_cmd_await_restorer(struct oz_holder *holder, struct oz_waiter *waiter);
+void oz_gate_wake(const struct oz_holder *holder);
 
 /* deadlock.c */
 void oz_sought_set(struct oz_holder *holder, uint32_t sought);

@@ -37,6 +37,27 @@ static bool set_saving(struct oz_holder *holder, void *arg)
 	return false;
 }
 
+/* Wait for a restore to end. For one that does not, this gives -ENOTRECOVERABLE. */
+static int await_restorer(struct oz_pause *pause)
+{
+	struct oz_waiter waiter = { .zone = pause->zone, .timeout_ms = pause->timeout_ms, .is_lock = true };
+	int ret;
+
+	if (!pause->holder) {
+		ret = oz_cmd_await_restore(pause->zone);
+	} else if (pause->table->pause & OZ_PAUSE_IS_FIRM || oz_cmd_restore_state(pause->zone)) {
+		ret = oz_cmd_await_restorer(pause->holder, &waiter);
+	} else {
+		return 0;
+	}
+
+	if (ret == -ETIMEDOUT)
+		return oz_fail(-EAGAIN, "another thread is restoring the zone, and was not done in time");
+	if (ret == -ENOTRECOVERABLE || ret == -EHOSTDOWN)
+		return oz_fail(-ENOTRECOVERABLE, OZ_HALF_RESTORED);
+	return ret ? oz_fail_call(pause->zone, ret, "wait for a restore") : 0;
+}
+
 /* @pause starts as zeros. A @timeout_ms that is negative has no limit. */
 int oz_pause_init(struct oz_pause *pause, struct oz_zone *zone, int timeout_ms)
 {
@@ -61,7 +82,7 @@ int oz_pause_init(struct oz_pause *pause, struct oz_zone *zone, int timeout_ms)
 	pause->holder = holder;
 	pause->is_wanted = true;
 	oz_holders_visit(zone, set_saving, pause);
-	return 0;
+	return pause->is_for_restore ? 0 : await_restorer(pause);
 }
 
 /* Pass some time, and return whether @limit_ms since @start have yet to pass. */
@@ -114,9 +135,13 @@ static int await_turn(struct oz_pause *pause)
 	uint32_t pauses_begun = pause->table->pauses_begun;
 	bool has_had_turn = !pause->table->pause;
 	uint64_t start;
+	int ret;
 
 	if (oz_cmd_await_turn(pause->holder))
 		return oz_fail(-EINTR, "it was interrupted");
+	ret = await_restorer(pause);
+	if (ret)
+		return ret;
 	/* That time went to another's copy, and not to a holder. */
 	if (pauses_begun != pause->table->pauses_begun)
 		pause->deadline = oz_deadline(pause->timeout_ms);
@@ -152,7 +177,8 @@ static int hold_back(struct oz_pause *pause, uint32_t flags)
 	uint32_t seen = pause->word, wanted;
 
 	if (!pause->holder)
-		return 0;
+		return await_restorer(pause);
+
 	wanted = oz_holder_number(pause->holder) | flags;
 	/* The swap fails if a thread that waited has ended our pause. */
 	if (!seen || !atomic_compare_exchange_strong(&pause->table->pause, &seen, wanted)) {
@@ -164,20 +190,22 @@ static int hold_back(struct oz_pause *pause, uint32_t flags)
 	pause->word = wanted;
 	oz_pause_renew(pause);
 	if (flags & OZ_PAUSE_IS_PARTIAL)
-		oz_gate_wake(pause->zone);
+		oz_gate_wake(pause->holder);
 	return 0;
 }
 
 void oz_pause_end(struct oz_pause *pause)
 {
-	uint32_t seen = pause->word;
+	uint32_t seen = pause->word, next = 0;
 
 	pause->word = 0;
 	if (!seen)
 		return;
 	oz_os_checker_release();
-	if (atomic_compare_exchange_strong(&pause->table->pause, &seen, 0))
-		oz_gate_wake(pause->zone);
+	if (seen & OZ_PAUSE_IS_FIRM && oz_cmd_restore_state(pause->zone))
+		next = OZ_PAUSE_IS_FIRM;
+	if (atomic_compare_exchange_strong(&pause->table->pause, &seen, next))
+		oz_gate_wake(pause->holder);
 }
 
 /* Hold back all threads for a moment. If @census then has a blocker, all blockers are marked. */
@@ -223,7 +251,7 @@ static const char *advice_for(const struct oz_pause *pause, const struct oz_cens
 	if (!pause->holder)
 		return "; a read-only client cannot make others wait";
 	if (pause->has_mutexes)
-		return "; it may be waiting for a mutex of the caller's, who needs none in order to save";
+		return "; it may be waiting for a mutex of the caller's, who needs none for this";
 	if (oz_entry_kind(census->entry) == OZ_LOCK_TX)
 		return "";
 	return "; if it is to be held for good, call oz_mutex_exempt()";
@@ -282,6 +310,15 @@ static int gather(struct oz_pause *pause, bool can_roll_back, struct oz_census *
 	}
 }
 
+static void note_beginning(struct oz_pause *pause, const struct oz_census *census)
+{
+	oz_os_checker_acquire();
+	pause->fingerprint = census->fingerprint;
+	pause->logs = oz_logs_summarize(&pause->table->logs);
+	pause->has_open_tx = census->has_open_tx;
+	pause->restores = oz_restores(pause->zone);
+}
+
 /*
  * Wait until no other thread holds a lock. If the caller @can_roll_back, it need not wait for a
  * transaction that stands still. After a failure, nobody is held back.
@@ -300,22 +337,58 @@ int oz_pause_begin(struct oz_pause *pause, bool can_roll_back)
 		oz_pause_end(pause);
 		return ret;
 	}
-	oz_os_checker_acquire();
-	pause->fingerprint = census.fingerprint;
-	pause->logs = oz_logs_summarize(&pause->table->logs);
-	pause->has_open_tx = census.has_open_tx;
+	note_beginning(pause, &census);
 	if (pause->word)
 		pause->table->pauses_begun++;
 	return 0;
 }
 
-/* Returns 1 if a lock has been taken or released, or a transaction has gone on, since the beginning. */
+/* The same, for a firm pause. It takes over from a restorer that has left half a world, where nobody has a lock. */
+int oz_pause_seize(struct oz_pause *pause)
+{
+	uint32_t seen, firm = OZ_PAUSE_IS_FIRM | pause->zone->client;
+
+	for (;;) {
+		int ret = oz_pause_begin(pause, false);
+
+		seen = ret ? pause->table->pause : pause->word;
+		if (ret && ret != -ENOTRECOVERABLE)
+			return ret;
+		if (ret && is_keeper_dead(pause))
+			return oz_fail_call(pause->zone, -EHOSTDOWN, "go on");
+		if (ret && seen && !oz_pause_is_abandoned(pause->holder, seen))
+			continue;
+		if (atomic_compare_exchange_strong(&pause->table->pause, &seen, firm))
+			break;
+	}
+	pause->word = firm;
+	return 0;
+}
+
+/*
+ * Threads that are at work pass a firm pause, and may leave that with a lock. Returns 1 if some
+ * other thread has one, and otherwise makes this the beginning.
+ */
+int oz_pause_look_again(struct oz_pause *pause)
+{
+	struct oz_census census;
+	int ret = oz_census_take(pause, 0, &census);
+
+	if (ret || census.blocker)
+		return ret ? ret : 1;
+	note_beginning(pause, &census);
+	return 0;
+}
+
+/* Returns 1 if a lock has been taken or released, or a transaction or another's restore has gone on, since the beginning. */
 int oz_pause_check(struct oz_pause *pause)
 {
 	if (!pause->table)
 		return 0;
 	/* Pairs with oz_entry_set() and oz_count_release(), and follows all reading of the zone. */
 	atomic_thread_fence(memory_order_acquire);
+	if (!pause->is_for_restore && oz_is_restored_since(pause->zone, pause->restores))
+		return 1;
 	if (oz_logs_summarize(&pause->table->logs).changes == pause->logs.changes &&
 	    oz_census_fingerprint(pause) == pause->fingerprint)
 		return 0;
@@ -336,6 +409,8 @@ void oz_pause_finish(struct oz_pause *pause)
 	oz_pause_end(pause);
 	if (!pause->is_wanted)
 		return;
+	if (pause->holder)
+		oz_holder_list(pause->holder, 0)->is_held_back = false;
 	pause->is_wanted = false;
 	oz_holders_visit(pause->zone, set_saving, pause);
 }

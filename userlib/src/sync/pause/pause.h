@@ -16,6 +16,9 @@
  * What was read is whole if no other thread held a lock at the start, and none has taken or
  * released one since. The check sees to that by itself. Holding threads back only makes it likely
  * to pass, so a lock needs no fence against a pause, and anyone may end a pause that has stalled.
+ *
+ * A restore writes, so it needs more. oz_pause_seize() begins a pause that is *firm*: that ends only
+ * with the call, or with the restorer's death.
  */
 #ifndef OZ_SYNC_PAUSE_H
 #define OZ_SYNC_PAUSE_H
@@ -32,6 +35,8 @@
  * @holder: the calling thread's. A read-only client has none, and so holds nobody back.
  * @is_wanted: the thread's lists say that it is saving
  * @has_mutexes: the thread holds some
+ * @is_for_restore: no other thread's lock is passed over, unless it is exempt. Set this before oz_pause_init().
+ * @restores: the zone's count, at the beginning
  * @timeout_ms: how long to wait for holders
  * @deadline: when that has passed
  * @attempts: how often the pause has begun
@@ -49,6 +54,8 @@ struct oz_pause {
 	struct oz_holder *holder;
 	bool is_wanted;
 	bool has_mutexes;
+	bool is_for_restore;
+	uint32_t restores;
 
 	int timeout_ms;
 	uint64_t deadline;
@@ -94,6 +101,8 @@ uint64_t oz_census_fingerprint(const struct oz_pause *pause);
 /* pause.c; a failure's message is only the cause, which the caller puts in a sentence */
 int oz_pause_init(struct oz_pause *pause, struct oz_zone *zone, int timeout_ms);
 int oz_pause_begin(struct oz_pause *pause, bool can_roll_back);
+int oz_pause_seize(struct oz_pause *pause);
+int oz_pause_look_again(struct oz_pause *pause);
 int oz_pause_check(struct oz_pause *pause);
 void oz_pause_end(struct oz_pause *pause);
 void oz_pause_finish(struct oz_pause *pause);

@@ -143,7 +143,7 @@ static bool has_mutex(const struct oz_lock_table *table, uint32_t client, uint32
 	return false;
 }
 
-static void mark_as_left(struct oz_zone *zone, uint32_t offset, uint32_t client)
+static void replace_holder(struct oz_zone *zone, uint32_t offset, uint32_t client, uint32_t next)
 {
 	OZ_KEEP_ERROR;
 	OZ_SCOPED_PIN(pin);
@@ -151,7 +151,7 @@ static void mark_as_left(struct oz_zone *zone, uint32_t offset, uint32_t client)
 	uint32_t seen = IS_ERR(word) ? 0 : *word;
 
 	while ((seen & ~OZ_WORD_CONTENDED) == (OZ_WORD_HELD | client) &&
-	       !atomic_compare_exchange_strong(word, &seen, (seen & OZ_WORD_CONTENDED) | OZ_WORD_LEFT))
+	       !atomic_compare_exchange_strong(word, &seen, (seen & OZ_WORD_CONTENDED) | next))
 		;
 }
 
@@ -171,11 +171,22 @@ static void excuse_list(struct oz_zone *zone, struct oz_lock_table *table, struc
 		if (oz_entry_is_held(zone, entry, client) &&
 		    !(has_mutexes && has_mutex(table, client, oz_entry_offset(entry))) &&
 		    list->entries[i] == entry && list->client == client)
-			mark_as_left(zone, oz_entry_offset(entry), client);
+			replace_holder(zone, oz_entry_offset(entry), client, OZ_WORD_LEFT);
 		if (list->client != client)
 			return;
 		list->releases++;
 		atomic_compare_exchange_strong(&list->entries[i], &entry, 0);
+	}
+}
+
+/* A save must not have the dead holder's id, which may be a live client's in a zone that it is restored into. */
+static void abandon_mutexes(struct oz_zone *zone, const struct oz_lock_list *list, uint32_t client)
+{
+	for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
+		uint32_t entry = list->entries[i];
+
+		if (oz_entry_is_held(zone, entry, client))
+			replace_holder(zone, oz_entry_offset(entry), client, OZ_WORD_ABANDONED);
 	}
 }
 
@@ -193,8 +204,10 @@ void oz_lock_table_reap(struct oz_zone *zone, struct oz_lock_table *table, uint3
 	oz_for_each_list(list, table) {
 		uint32_t client = dead_client;
 
-		if (list->client == client && atomic_compare_exchange_strong(&list->client, &client, zone->client))
-			oz_lock_list_release(list);
+		if (list->client != client || !atomic_compare_exchange_strong(&list->client, &client, zone->client))
+			continue;
+		abandon_mutexes(zone, list, dead_client);
+		oz_lock_list_release(list);
 	}
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The lock table, in which each thread lists the locks that it holds, so that a save can wait for
- * a moment when nobody holds any. It lies beside the zone. Any writer can damage it, so whatever
+ * a moment when nobody holds any. It lies in the annex. Any writer can damage it, so whatever
  * is read from it is checked before it is followed.
  */
 #ifndef OZ_SYNC_TABLE_H
@@ -70,6 +70,11 @@ struct oz_lock_list {
 
 /* In the word of a pause: it holds back only the threads that are awaited. */
 #define OZ_PAUSE_IS_PARTIAL 0x80000000U
+/*
+ * It is a restore's, and the rest of the word is that client's id, or 0. Nobody ends it for lack of
+ * progress. It outlasts a restore that does not finish, and so keeps the fast paths off.
+ */
+#define OZ_PAUSE_IS_FIRM 0x40000000U
 
 /**
  * struct oz_lock_table - all lists, and the pause
@@ -94,7 +99,7 @@ struct oz_lock_table {
 _Static_assert(sizeof(struct oz_lock_list) == 64 && offsetof(struct oz_lock_table, logs) == 0x100000,
 	       "one layout in both widths");
 /* NOLINTNEXTLINE(bugprone-sizeof-expression): it is that large */
-_Static_assert(sizeof(struct oz_lock_table) <= OBJZONE_LOCK_TABLE_SIZE, "it fits its mapping");
+_Static_assert(sizeof(struct oz_lock_table) <= OZ_ANNEX_TALLIES - OZ_ANNEX_LOCKS, "it fits its mapping");
 
 /* table.c */
 bool oz_entry_is_held(struct oz_zone *zone, uint32_t entry, uint32_t client);

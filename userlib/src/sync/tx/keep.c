@@ -113,8 +113,8 @@ int oz_txlock_take(struct oz_zone *zone, struct oz_lock_words *lock, int timeout
 	int ret;
 
 	release_if_copied(lock, handle);
-	ret = oz_lock_take_settled(zone, &lock->mutex, OZ_LOCK_TX, timeout_ms);
-	if (ret == -ETIMEDOUT)
+	ret = oz_lock_take_settled(zone, &lock->mutex, 0, OZ_LOCK_TX, timeout_ms);
+	if (ret == -ETIMEDOUT && !oz_cmd_restore_state(zone))
 		return oz_fail(ret, "cannot begin a transaction in time: another thread or process holds the lock at %#x", handle);
 	if (ret < 0)
 		return ret;
@@ -214,7 +214,7 @@ int oz_tx_guard(struct oz_tx *tx, struct oz_mutex *mutex, bool is_txlock)
 		if (is_safe(&wanted))
 			return 0;
 		ret = is_txlock ? oz_txlock_take(zone, (struct oz_lock_words *)mutex, next_wait_ms(&wanted)) :
-				  oz_lock_take_settled(zone, mutex, OZ_LOCK_TX, next_wait_ms(&wanted));
+				  oz_lock_take_settled(zone, mutex, 0, OZ_LOCK_TX, next_wait_ms(&wanted));
 	} while (waits_on(&wanted, &ret));
 	if (ret < 0)
 		return ret;
@@ -277,7 +277,7 @@ int oz_tx_lock_mutex(struct oz_tx *tx, struct oz_mutex *mutex, int timeout_ms)
 			ret = oz_fail(-ETIMEDOUT, "cannot lock the mutex at %#x in time: a thread of this transaction holds it",
 				      oz_handle_of(tx->writer->zone, mutex));
 		} else if (ret == -ENOENT) {
-			ret = oz_lock_take_settled(tx->writer->zone, mutex, OZ_LOCK_MUTEX, next_wait_ms(&wanted));
+			ret = oz_lock_take_settled(tx->writer->zone, mutex, 0, OZ_LOCK_MUTEX, next_wait_ms(&wanted));
 			if (ret >= 0)
 				note_locked(&wanted, ret == OZ_HOLDER_DIED);
 		}

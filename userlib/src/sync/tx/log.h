@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Undo logs. Each is a chain of chunks. The first is in a pool beside the zone, so it takes no room
+ * Undo logs. Each is a chain of chunks. The first is in a pool in the annex, so it takes no room
  * there, and a thread keeps it from one transaction to the next. Further chunks are objects of the
  * zone, or come from the pool when that is full.
  */

@@ -96,11 +96,11 @@ struct oz_log *oz_log_claim(struct oz_zone *zone, struct oz_lock_table *table)
 }
 
 /* oz_lock_take(), after which no transaction that had the lock is unsettled. It never gives OZ_LOCK_WAS_LEFT. */
-int oz_lock_take_settled(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, int timeout_ms)
+int oz_lock_take_settled(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object, enum oz_lock_kind kind,
+			 int timeout_ms)
 {
-	int ret, taken = oz_lock_take(zone, mutex, kind, timeout_ms);
+	int ret, taken = oz_lock_take(zone, mutex, object, kind, timeout_ms);
 	struct objzone_header seen;
-	oz_ref object;
 
 	if (likely(taken <= 0))
 		return taken;

@@ -40,7 +40,7 @@ static inline int take(struct oz_zone *zone, struct oz_lock_words *lock, int tim
 	/* A tag is set once and publishes nothing, so this pairs with nothing. */
 	bool is_tagged = __atomic_load_n(&lock->tag, __ATOMIC_RELAXED) == (OZ_LOCK_TAG ^ oz_handle_of(zone, lock));
 
-	if (likely(is_tagged && lock_quickly(zone, &lock->mutex, OZ_LOCK_TX, OZ_LIST_ENTRIES)))
+	if (likely(is_tagged && lock_quickly(zone, &lock->mutex, 0, OZ_LOCK_TX, OZ_LIST_ENTRIES)))
 		return 0;
 	return oz_txlock_take(zone, lock, timeout_ms);
 }

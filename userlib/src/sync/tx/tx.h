@@ -58,7 +58,8 @@ int oz_tx_record(struct oz_tx *tx, const void *bytes, size_t size, oz_logger *lo
 int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size);
 
 /* recover.c */
-int oz_lock_take_settled(struct oz_zone *zone, struct oz_mutex *mutex, enum oz_lock_kind kind, int timeout_ms);
+int oz_lock_take_settled(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref object, enum oz_lock_kind kind,
+			 int timeout_ms);
 
 /* tx.c */
 struct oz_tx *oz_do_tx_begin(struct oz_zone *zone, struct oz_txlock *lock, int timeout_ms);

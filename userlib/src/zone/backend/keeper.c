@@ -2,6 +2,7 @@
 /* objzone-keeper as a back end. protocol.h has what is said to it. */
 #include <sys/param.h>
 
+#include "zone/annex/annex.h"
 #include "zone/backend/keeper.h"
 #include "zone/backend/local.h"
 
@@ -150,9 +151,14 @@ static void advance_gate(struct oz_zone *zone, const struct objzone_wake *wake)
 	OZ_SCOPED_PIN(pin);
 	_Atomic uint32_t *word;
 
-	if (!(wake->flags & OBJZONE_WAKE_GATE) || zone->flags & OZ_RDONLY || (wake->handle - 1) % sizeof(*word))
+	if (!(wake->flags & OBJZONE_WAKE_GATE) || zone->flags & OZ_RDONLY)
 		return;
-	word = oz_do_pin(zone, wake->handle, sizeof(*word), &pin);
+	if (objzone_is_in_annex(wake->handle))
+		word = oz_annex_at(zone, wake->handle - OBJZONE_IN_ANNEX);
+	else if ((wake->handle - 1) % sizeof(*word))
+		return;
+	else
+		word = oz_do_pin(zone, wake->handle, sizeof(*word), &pin);
 	if (!IS_ERR(word) && *word & OBJZONE_GATE_ARMED)
 		*word += 2 * OBJZONE_GATE_ARMED;
 	/* It may have gone on, and queued that thread, just before the change. */
@@ -221,8 +227,8 @@ static int keeper_map(const struct oz_zone *zone, uint64_t offset, size_t length
 	bool is_writable = !(zone->flags & OZ_RDONLY);
 	int ret;
 
-	if (offset == OBJZONE_MMAP_LOCK_TABLE)
-		return oz_os_map_shared(oz_held_fd(zone, OZ_HELD_ZONE), zone->size, length,
+	if (offset >= OBJZONE_MMAP_ANNEX)
+		return oz_os_map_shared(oz_held_fd(zone, OZ_HELD_ZONE), zone->size + (offset - OBJZONE_MMAP_ANNEX), length,
 					is_writable, true, address);
 	if (offset < OBJZONE_MMAP_BLOCK_MAP)
 		return oz_os_map_shared(oz_held_fd(zone, OZ_HELD_ZONE), offset, length, is_writable,

@@ -2,6 +2,7 @@
 /* Running the core's table of commands for a function call, and the back ends that do so. */
 #include "core/sleep.h"
 #include "core/walk.h"
+#include "zone/annex/tally.h"
 #include "zone/backend/local.h"
 
 /* fork() waits for a section's end, so a child never gets a core that is half changed. */
@@ -75,8 +76,8 @@ static bool wake(struct ozc_sleeper *core)
 
 static atomic_t *word_at(const struct oz_local *local, oz_handle handle)
 {
-	if (handle - 1 == local->core.size)
-		return local->lock_table;
+	if (objzone_is_in_annex(handle))
+		return oz_annex_peek(local->zone, handle - OBJZONE_IN_ANNEX);
 	return handle ? (atomic_t *)(void *)(local->zone->mapping.base + handle - 1) : NULL;
 }
 
@@ -138,6 +139,23 @@ static int add_name(struct oz_local *local, struct ozc_call *call)
 	return ret;
 }
 
+/* Nobody sleeps on a part of the annex that has never been used. */
+static int wake_sleepers(struct oz_local *local, const struct objzone_wake *args)
+{
+	atomic_t *word = word_at(local, args->handle);
+
+	return word ? ozc_sleepers_wake(&local->sleepers, args, word, wake) : 0;
+}
+
+static int thaw(struct oz_local *local, struct ozc_call *call)
+{
+	int ret = run_steps(call);
+
+	if (!ret)
+		ozc_sleepers_wake_all(&local->sleepers, wake);
+	return ret;
+}
+
 /* Nothing has to be copied, as the caller is this same library. Needs the lock. */
 static int run(struct oz_local *local, unsigned int number, void *arg)
 {
@@ -157,7 +175,7 @@ static int run(struct oz_local *local, unsigned int number, void *arg)
 		return ret;
 	if (call.command->item_size)
 		call.items = (void *)(uintptr_t)call.args->batch.items;
-	if (unlikely(local->has_lost_caches))
+	if (unlikely(local->has_lost_caches) && !ozc_zone_is_frozen(&local->core))
 		reclaim_lost_caches(local);
 
 	switch (number) {
@@ -170,8 +188,9 @@ static int run(struct oz_local *local, unsigned int number, void *arg)
 	case OBJZONE_IOC_WAIT:
 		return ozc_should_sleep(&local->core, arg, word_at(local, call.args->wait.handle));
 	case OBJZONE_IOC_WAKE:
-		return ozc_sleepers_wake(&local->sleepers, arg,
-					 word_at(local, call.args->wake.handle), wake);
+		return wake_sleepers(local, arg);
+	case OBJZONE_IOC_THAW:
+		return thaw(local, &call);
 	default:
 		return run_steps(&call);
 	}
@@ -266,17 +285,14 @@ static int copy_wait(struct oz_zone *zone, unsigned int number, void *arg, bool 
 	return local_call(zone, number, arg);
 }
 
-/* The zone's bytes and the lock table are the caller's to unmap. The other two stay the core's. */
+/* The zone's bytes and its annex are the caller's to unmap. The other two stay the core's. */
 static int local_map(const struct oz_zone *zone, uint64_t offset, size_t length, void **address)
 {
 	struct oz_local *local = zone->backend_state;
 	int ret;
 
-	if (offset == OBJZONE_MMAP_LOCK_TABLE) {
-		ret = oz_os_map_private(length, address);
-		local->lock_table = *address;
-		return ret;
-	}
+	if (offset >= OBJZONE_MMAP_ANNEX)
+		return oz_os_map_private(length, address);
 	if (offset) {
 		*address = offset == OBJZONE_MMAP_ANCHOR ? &local->anchor : local->map;
 		return 0;
@@ -319,6 +335,9 @@ static void local_forked(struct oz_zone *zone)
 	if (!local)
 		return;
 	INIT_LIST_HEAD(&local->sleepers);
+	if (local->anchor.restorer)
+		local->anchor.restorer = OBJZONE_RESTORER_GONE;
+	oz_work_forked(zone);
 	oz_layer_forked(zone, OZ_LAYER_LOCKS);
 	oz_layer_forked(zone, OZ_LAYER_LINK);
 	if (zone->states[OZ_LAYER_HEAP] && !zone->is_debug) {

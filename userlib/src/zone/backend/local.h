@@ -16,7 +16,6 @@
  * @map: the block map, in private memory
  * @map_bytes: the length of that mapping
  * @anchor: what @zone has as its status, if it is a local one
- * @lock_table: NULL until it has been mapped. The layer that asked for it unmaps it.
  * @lock: guards the rest. Only a view's lock is taken inside it, and only after a keeper's death.
  * @core: its blocks and names
  * @client: the only one. A copy has none, and its commands come from one with the id 0.
@@ -30,7 +29,6 @@ struct oz_local {
 	void *map;
 	size_t map_bytes;
 	struct objzone_anchor anchor;
-	void *lock_table;
 
 	struct oz_os_mutex lock;
 	struct ozc_zone core;

@@ -82,10 +82,10 @@ static int module_wait(struct oz_zone *zone, unsigned int command, void *arg, bo
 
 static int module_map(const struct oz_zone *zone, uint64_t offset, size_t length, void **address)
 {
-	bool is_table = offset == OBJZONE_MMAP_LOCK_TABLE;
-	bool is_writable = (offset < OBJZONE_MMAP_BLOCK_MAP || is_table) && !(zone->flags & OZ_RDONLY);
+	bool is_annex = offset >= OBJZONE_MMAP_ANNEX;
+	bool is_writable = (offset < OBJZONE_MMAP_BLOCK_MAP || is_annex) && !(zone->flags & OZ_RDONLY);
 	/* A committed zone has no holes, and the status is one page that cannot grow. */
-	bool is_sparse = is_table || (!(zone->flags & OZ_COMMIT) && offset != OBJZONE_MMAP_ANCHOR);
+	bool is_sparse = is_annex || (!(zone->flags & OZ_COMMIT) && offset != OBJZONE_MMAP_ANCHOR);
 
 	return oz_os_map_shared(zone->fd, offset, length, is_writable, is_sparse, address);
 }

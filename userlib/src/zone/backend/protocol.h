@@ -172,6 +172,7 @@ union oz_items {
 	struct objzone_alloc allocs[OBJZONE_SAFE_BATCH];
 	struct objzone_free frees[OBJZONE_SAFE_BATCH];
 	struct objzone_run runs[OBJZONE_SAFE_BATCH];
+	struct objzone_cell cells[OBJZONE_SAFE_BATCH];
 };
 
 /* Whether a client has to ring the doorbell after it has posted a request. */
@@ -190,7 +191,7 @@ enum oz_attention {
  * @client_cpu: where it ran then. Spinning is no use on the CPU that the other side needs.
  * @is_waiting: it sleeps on @taken, as a futex, until that equals @posted
  * @has_missed: it has given up posting a request, since the keeper was stuck. The keeper then does
- *	all that a WAKE, a RING or a LEASE could have done for others.
+ *	all that a WAKE, a RING or a MARK could have done for others.
  * @reserved_for_client: zeros, which give each side a cache line of its own
  * @taken: how many the keeper has finished
  * @attention: an enum oz_attention

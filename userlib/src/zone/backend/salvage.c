@@ -115,7 +115,8 @@ static bool is_in_ledger(unsigned int command)
 {
 	return command == OBJZONE_IOC_STAT || command == OBJZONE_IOC_LOOKUP ||
 	       command == OBJZONE_IOC_WALK || command == OBJZONE_IOC_NAME_FIND ||
-	       command == OBJZONE_IOC_NAME_NEXT || command == OBJZONE_IOC_CHANGES;
+	       command == OBJZONE_IOC_NAME_NEXT || command == OBJZONE_IOC_NAMES_GET ||
+	       command == OBJZONE_IOC_CHANGES;
 }
 
 int oz_salvage_call(struct oz_zone *zone, unsigned int command, void *arg)
@@ -133,6 +134,8 @@ int oz_salvage_call(struct oz_zone *zone, unsigned int command, void *arg)
 		zone->lost_calls++;
 		return -EHOSTDOWN;
 	}
+	if (zone->status->restorer)
+		return -ENOTRECOVERABLE;
 	if (!local)
 		local = salvage(zone, keeper);
 	return IS_ERR(local) ? PTR_ERR(local) : oz_local_run(local, command, arg);

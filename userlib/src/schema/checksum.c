@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The schema's checksum. It is here and not with the types, so that a program that uses types need not link zlib. */
+/* The schema's checksum. It is a file of its own, so that a program that uses types need not link zlib. */
 #include <stdlib.h>
 
 #include "type/private.h"
