@@ -229,7 +229,7 @@ TEST_F(tool, check_finds_dangling_handles_and_damage)
 	EXPECT_TOOL(1, "\"kind\": \"dangling\"", "check save --json");
 
 	header_at(self->hero)->size++;
-	EXPECT_TOOL(1, "overwritten; its lower neighbour is", "check world");
+	EXPECT_TOOL(1, "overwritten; it has no lower neighbour", "check world");
 	EXPECT_TOOL(0, "! damaged", "heap world");
 	EXPECT_TOOL(3, "overwritten", "show world hero");
 	EXPECT_TOOL(0, "\n  0          hero\n", "show world");
@@ -390,19 +390,24 @@ TEST_F(tool, heap_lists_types_alike_in_any_order_of_registration)
 	EXPECT_TOOL(0, "\"types\": [{\"name\": \"bat\"", "heap other --json");
 }
 
-static int spoil_symbol(const struct oz_block_info *block, void *zone)
-{
-	if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_SYMBOL)
-		memset(oz_ptr(zone, block->object), 0, block->size);
-	return 0;
-}
-
 TEST_F(tool, check_finds_a_damaged_symbol)
 {
-	must_import(self->zone, "heal", "void()");
+	must_import(self->zone, "cure", "void()");
 	EXPECT_TOOL(0, "Problems: 0.", "check world");
-	ASSERT_OK(oz_block_foreach(self->zone, spoil_symbol, self->zone));
+	memset(find_in_records(self->zone, "cure"), 0, 8);
 	EXPECT_TOOL(1, "\"kind\": \"symbols\"", "check world --json");
+}
+
+TEST_F(tool, restore_puts_a_save_back_under_a_client)
+{
+	ASSERT_OK(oz_save(self->zone, "save"));
+	self->hero->thing.health = 1;
+	EXPECT_EQ(1, shell("test $(objzone checksum world hero) = $(objzone checksum save hero)"));
+	EXPECT_TOOL(1, "\"path\": \"hero.health\"", "diff save world --by-path --json");
+	EXPECT_TOOL(0, "Restored 'world' from 'save'.", "restore save world");
+	EXPECT_EQ(100, self->hero->thing.health);
+	EXPECT_EQ(0, shell("test $(objzone checksum world) = $(objzone checksum save)"));
+	EXPECT_TOOL(3, "has no object 'nobody'", "checksum world nobody");
 }
 
 TEST_F(tool, nothing_takes_the_place_of_a_closed_stream)
@@ -475,13 +480,6 @@ TEST_F(tool, save_waits_for_a_holder_until_its_timeout)
 	EXPECT_TOOL(0, "health = 95", "show save hero");
 }
 
-static int spoil_record_header(const struct oz_block_info *block, void *zone)
-{
-	if (block->type == OZ_TYPE_RECORD || block->type == OZ_TYPE_SYMBOL)
-		header_at(oz_ptr(zone, block->object))->size++;
-	return 0;
-}
-
 TEST_F(tool, a_snapshot_hides_nothing_and_changes_nothing)
 {
 	struct oz_zone *zone = self->zone;
@@ -513,7 +511,7 @@ TEST_F(tool, a_snapshot_hides_nothing_and_changes_nothing)
 	EXPECT_TOOL(1, "a freed object may have overrun", "check world --live");
 	EXPECT_TOOL(1, "a freed object may have overrun", "check world");
 
-	ASSERT_OK(oz_block_foreach(zone, spoil_record_header, zone));
+	memset(find_in_records(zone, "thing"), 0, 8);
 	EXPECT_EQ(0, shell("for verb in check leaks show; do "
 			   "objzone $verb world --live >live 2>&1; objzone $verb world 2>&1 | "
 			   "diff live - || exit; done"));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Objects are matched by handle, which is what programs that are in step agree on. Types,
- * symbols and pools are matched by name, since each zone numbers them as they come.
+ * Objects are matched by handle, which is what programs that are in step agree on; or else by
+ * path. Types, symbols and pools are matched by name, since each zone numbers them as they come.
  */
 #include <sys/param.h>
 
@@ -20,20 +20,24 @@
  * struct differ - the state of a comparison
  * @zones: the first and the second
  * @agreeing: by the first's types, the second's type that has the same name and layout, or 0
- * @object: the one being compared, or 0
- * @type: its type's name, or NULL
+ * @objects: those being compared, or 0
+ * @pair: their number, with --by-path
+ * @type: their type's name, or NULL
  * @is_inside: its field that is being compared is a container or a struct
  * @is_silent: differences are only counted, to find out whether two elements are alike
+ * @is_peeking: that has led through a link, and goes no further
  * @count: of differences
  * @list: those, for JSON
  */
 struct differ {
 	struct oz_zone *zones[2];
 	oz_type agreeing[OZ_TYPE_MAX + 1];
-	oz_handle object;
+	oz_handle objects[2];
+	size_t pair;
 	const char *type;
 	bool is_inside;
 	bool is_silent;
+	bool is_peeking;
 	uint64_t count;
 	json_t *list;
 };
@@ -67,27 +71,41 @@ static struct side words(const char *text)
 	return (struct side){ escape(text), json_text(text), NULL };
 }
 
+/* With --by-path, where a difference is. Returns escaped text to free. */
+static char *path_to(const char *kind, const char *name)
+{
+	char *object = pair_path(differ.pair);
+	bool is_path = !strcmp(kind, "field") || (name && !strcmp(kind, "bytes") && (options.json || strchr(name, ' ')));
+	char *path = is_path || options.json ? join_paths(object, is_path ? name : NULL) :
+					       format("%s %s%s%s", object, kind, name ? " " : "", name ?: "");
+
+	free(object);
+	return path;
+}
+
 static void print_difference(const char *kind, const char *name, const char *first,
 			     const char *second)
 {
 	if (differ.is_inside) {
-		print("%#x %s.", differ.object, differ.type);
+		print("%#x %s.", differ.objects[0], differ.type);
 	} else {
-		if (differ.object)
-			print("%#x%s%s ", differ.object, differ.type ? " " : "", differ.type ?: "");
+		if (differ.objects[0])
+			print("%#x%s%s ", differ.objects[0], differ.type ? " " : "", differ.type ?: "");
 		print("%s%s", kind, name ? " " : "");
 	}
 	print_escaped("%s: %s -> %s", name ?: "", first, second);
-	putchar('\n');
 }
 
 /* Takes the sides over. @name is escaped, or NULL. */
 static void report(const char *kind, const char *name, struct side first, struct side second)
 {
-	json_t *entry = pack("{ss sI so so so so}", "kind", kind, "handle", (json_int_t)differ.object,
+	json_t *entry = pack("{ss sI so so so so}", "kind", kind, "handle", (json_int_t)differ.objects[0],
 			     "type", json_text(differ.type), "name", json_escaped(name),
 			     "first", first.json, "second", second.json);
+	char *path = differ.pair && !differ.is_silent ? path_to(kind, name) : NULL;
 
+	if (path)
+		json_object_set_new(entry, "path", json_escaped(path));
 	if (first.symbol || second.symbol)
 		json_object_set_new(entry, "symbols", pack("[oo]", json_text(first.symbol), json_text(second.symbol)));
 	differ.count++;
@@ -96,9 +114,12 @@ static void report(const char *kind, const char *name, struct side first, struct
 	} else if (options.json) {
 		append(differ.list, entry);
 	} else {
-		print_difference(kind, name, first.text, second.text);
+		path ? print_escaped("%s: %s -> %s", path, first.text, second.text) :
+		       print_difference(kind, name, first.text, second.text);
+		putchar('\n');
 		json_decref(entry);
 	}
+	free(path);
 	free(first.text);
 	free(second.text);
 }
@@ -143,13 +164,13 @@ static void compare_types(void)
 
 		if (other && same_layout(type, oz_type_get(differ.zones[1], other)))
 			differ.agreeing[id] = other;
-		else if (!(type->flags & OZ_IMPLICIT))
+		else if (!(type->flags & OZ_IMPLICIT) && (other || !options.by_path))
 			report_named("type", type->name, words("defined"),
 				     other ? words("another layout") : absent());
 	}
 	must(errno == ENOENT);
 	for (oz_type id = 1; (type = oz_type_get(differ.zones[1], id)); id++) {
-		if (!(type->flags & OZ_IMPLICIT) && !oz_type_find(differ.zones[0], type->name))
+		if (!(type->flags & OZ_IMPLICIT) && !options.by_path && !oz_type_find(differ.zones[0], type->name))
 			report_named("type", type->name, absent(), words("defined"));
 	}
 	must(errno == ENOENT);
@@ -229,7 +250,7 @@ static void compare_symbols(void)
 
 static char *bytes_at(int side, uint32_t offset)
 {
-	return (char *)need(oz_ptr(differ.zones[side], differ.object)) + offset;
+	return (char *)need(oz_ptr(differ.zones[side], differ.objects[side])) + offset;
 }
 
 static struct side bytes_side(const char *base, uint32_t offset, uint32_t size)
@@ -270,7 +291,7 @@ static void compare_bytes(const struct raw *raw, uint32_t start, uint32_t limit,
 	}
 	if (!end)
 		return;
-	name = raw->path ? format("%s%s %u-%u", raw->path, differ.is_inside ? " bytes" : "", from, end - 1) :
+	name = raw->path ? format("%s%s %u-%u", raw->path, differ.is_inside || differ.pair ? " bytes" : "", from, end - 1) :
 			   format("%u-%u", from, end - 1);
 	report("bytes", options.json ? raw->path : name, bytes_side(raw->bases[0], from, end - from),
 	       bytes_side(raw->bases[1], from, end - from));
@@ -387,6 +408,75 @@ static struct side value_side(const struct child *child)
 
 static void compare_children(const struct oz_cursor *first, const struct oz_cursor *second,
 			     const char *path);
+static void compare_objects(const struct oz_block_info *first, const struct oz_block_info *second);
+
+static struct side target_side(int side, const struct target *target)
+{
+	size_t pair = target->place ? pair_of(side, target->object.object) : 0;
+	char *object, *text;
+
+	if (!target->place)
+		return words(target->is_null ? "null" : "dangling");
+	object = pair ? pair_path(pair) : format("object %#x", target->object.object);
+	text = format("%s%s", object, target->place);
+	free(object);
+	return (struct side){ text, json_escaped(text), NULL };
+}
+
+/* To align two lists of links, the objects' own fields have to tell which belong together. */
+static void peek_at(const struct oz_block_info objects[2])
+{
+	const oz_handle outer[2] = { differ.objects[0], differ.objects[1] };
+	const bool was_inside = differ.is_inside;
+	const char *type = differ.type;
+
+	differ.is_peeking = true;
+	compare_objects(&objects[0], &objects[1]);
+	differ.is_peeking = false;
+	differ.is_inside = was_inside;
+	differ.type = type;
+	memcpy(differ.objects, outer, sizeof(outer));
+}
+
+/* Two objects that have not been met before become a pair. Returns whether they are one. */
+static bool pair_up(const struct oz_block_info objects[2], const char *step)
+{
+	size_t pair = pair_of(0, objects[0].object);
+
+	if (pair || pair_of(1, objects[1].object))
+		return pair == pair_of(1, objects[1].object);
+	if (!differ.is_silent)
+		add_pair(objects, differ.pair, format("%s", step));
+	else if (!differ.is_peeking)
+		peek_at(objects);
+	return true;
+}
+
+static void compare_links(const struct child *first, const struct child *second, const char *outer)
+{
+	struct target ours = find_target(&first->value), theirs = find_target(&second->value);
+	char *path = child_path(outer, first);
+	bool is_same = !ours.place && !theirs.place && ours.is_null == theirs.is_null;
+
+	if (ours.place && theirs.place)
+		is_same = pair_up((struct oz_block_info[]){ ours.object, theirs.object }, path) && !strcmp(ours.place, theirs.place);
+	if (!is_same)
+		report("field", path, target_side(0, &ours), target_side(1, &theirs));
+	free(ours.place);
+	free(theirs.place);
+	free(path);
+}
+
+static bool is_link(const struct oz_cursor *value)
+{
+	return (value->kind == OZ_HANDLE || value->kind == OZ_REF) && !value->count && oz_cursor_role(value) != OZ_ROLE_OPAQUE;
+}
+
+/* An arena's id comes from a serial. */
+static bool is_arena_id(const struct oz_cursor *value)
+{
+	return oz_cursor_role(value) == OZ_ROLE_ARENA && !value->count && *(const oz_arena *)value->address;
+}
 
 /* One side may say more than the other, and so call opaque what that does not, or see rows in an array. */
 static bool have_same_parts(const struct oz_cursor *first, const struct oz_cursor *second)
@@ -402,6 +492,10 @@ static void compare_present(const struct child *first, const struct child *secon
 	bool is_same = is_simple && same_value(&ours, &theirs);
 	char *path;
 
+	if (options.by_path && is_link(&ours) && is_link(&theirs))
+		return compare_links(first, second, outer);
+	if (options.by_path && (is_same || (is_arena_id(&ours) && is_arena_id(&theirs))))
+		return;
 	if (is_same && (ours.kind != OZ_STRING || !memcmp(ours.address, theirs.address, ours.size)))
 		return;
 	path = child_path(outer, first);
@@ -438,7 +532,7 @@ static struct child element_at(const struct children *list, size_t index)
 	struct child child;
 
 	if (!next_child(list, &index, &child))
-		die(STATUS_FAILED, "a list of object %#x has changed meanwhile", differ.object);
+		die(STATUS_FAILED, "a list of object %#x has changed meanwhile", differ.objects[0]);
 	return child;
 }
 
@@ -504,7 +598,7 @@ static void merge_children(struct children ours, struct children theirs, const c
 	bool has_one = next_child(&ours, &i, &one), has_other = next_child(&theirs, &j, &other);
 
 	if (ours.is_damaged || theirs.is_damaged)
-		die(STATUS_FAILED, "field %s of object %#x is damaged; see 'objzone check'", path, differ.object);
+		die(STATUS_FAILED, "field %s of object %#x is damaged; see 'objzone check'", path, differ.objects[0]);
 	if (oz_cursor_form(&ours.outer) == OZ_FORM_LIST && ours.count != theirs.count) {
 		/* Lists of different lengths are not alike. */
 		if (differ.is_silent)
@@ -588,6 +682,9 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 	const char *other = type_name(1, second);
 	uint32_t compared = 0;
 
+	differ.objects[0] = first->object;
+	differ.objects[1] = second->object;
+	differ.type = NULL;
 	if (!type != !other || (type && (strcmp(type->name, other) != 0 || is_node(first) != is_node(second)))) {
 		report("object", NULL, object_side(0, first), object_side(1, second));
 		return;
@@ -595,9 +692,9 @@ static void compare_objects(const struct oz_block_info *first, const struct oz_b
 
 	differ.type = other;
 	forget_storage();
-	if (first->serial != second->serial)
+	if (!options.by_path && first->serial != second->serial)
 		report("serial", NULL, number(first->serial), number(second->serial));
-	if (arena_of(0, first) != arena_of(1, second))
+	if (!options.by_path && arena_of(0, first) != arena_of(1, second))
 		report("arena", NULL, number(arena_of(0, first)), number(arena_of(1, second)));
 	if (first->size != second->size)
 		report("size", NULL, number(first->size), number(second->size));
@@ -620,7 +717,7 @@ static int compare_block(const struct oz_block_info *block, void *zone)
 		return 0;
 	in_both = follow(differ.zones[is_first], block->object, &other) &&
 		  other.object == block->object && !is_in_flight(&other);
-	differ.object = block->object;
+	differ.objects[0] = block->object;
 	differ.type = NULL;
 
 	if (in_both && is_first)
@@ -632,16 +729,9 @@ static int compare_block(const struct oz_block_info *block, void *zone)
 	return 0;
 }
 
-static enum status diff(char **args)
+static void compare_by_handle(void)
 {
-	uint32_t sizes[2];
-
-	differ.list = pack("[]");
-	for (int side = 0; side < 2; side++) {
-		differ.zones[side] = open_values(args[side]);
-		must(!oz_check(original_of(differ.zones[side])));
-		sizes[side] = (uint32_t)read_stat(differ.zones[side]).size;
-	}
+	uint32_t sizes[2] = { (uint32_t)read_stat(differ.zones[0]).size, (uint32_t)read_stat(differ.zones[1]).size };
 
 	if (sizes[0] != sizes[1])
 		report("zone_size", NULL, number(sizes[0]), number(sizes[1]));
@@ -650,7 +740,47 @@ static enum status diff(char **args)
 	compare_names_and_pools();
 	for (int side = 0; side < 2; side++)
 		must(!oz_block_foreach(differ.zones[side], compare_block, differ.zones[side]));
+}
 
+/* @zone is the one whose names are being listed. */
+static int pair_by_name(const char *name, oz_handle object, void *zone)
+{
+	bool is_first = zone == differ.zones[0];
+	oz_handle other = oz_name_find(differ.zones[is_first], name);
+	struct target named[2] = { { .place = "" }, { .place = "" } };
+	char *step = escape(name);
+
+	if (!other) {
+		report("name", step, is_first ? handle(object) : absent(), is_first ? absent() : handle(object));
+	} else if (is_first && follow(zone, object, &named[0].object) && follow(differ.zones[1], other, &named[1].object)) {
+		if (!pair_up((struct oz_block_info[]){ named[0].object, named[1].object }, step))
+			report("name", step, target_side(0, &named[0]), target_side(1, &named[1]));
+	}
+	free(step);
+	return 0;
+}
+
+static void compare_by_path(void)
+{
+	struct oz_block_info objects[2];
+
+	compare_types();
+	compare_symbols();
+	for (int side = 0; side < 2; side++)
+		must(!oz_name_foreach(differ.zones[side], pair_by_name, differ.zones[side]));
+	for (differ.pair = 1; get_pair(differ.pair, objects); differ.pair++)
+		compare_objects(&objects[0], &objects[1]);
+}
+
+static enum status diff(char **args)
+{
+	differ.list = pack("[]");
+	for (int side = 0; side < 2; side++) {
+		differ.zones[side] = open_values(args[side]);
+		must(!oz_check(original_of(differ.zones[side])));
+	}
+
+	options.by_path ? compare_by_path() : compare_by_handle();
 	options.json ? print_json(pack("{so}", "differences", differ.list)) : json_decref(differ.list);
 	close_values(differ.zones[0]);
 	close_values(differ.zones[1]);
@@ -658,10 +788,12 @@ static enum status diff(char **args)
 }
 
 const struct verb diff_verb = {
-	"diff", " SOURCE SOURCE [--live]", "Compare two saves or zones, by object and field",
+	"diff", " SOURCE SOURCE [--by-path] [--live]", "Compare two saves or zones, by object and field",
 	"Objects are matched by handle, and types, functions and pools by name. Padding,\n"
 	"locks, who owns an object, and what is bound or swapped in, do not count.\n"
+	"--by-path matches objects by the way to them from the names instead, and so finds the\n"
+	"field that makes two checksums differ, wherever the objects lie.\n"
 	"Exits with 1 if there are differences, and is silent if not.\n" LIVE_HELP
-	"Examples:\n  objzone diff client.ozs server.ozs\n  objzone diff quick.ozs world\n",
-	"l", 2, 2, diff
+	"Examples:\n  objzone diff client.ozs server.ozs\n  objzone diff quick.ozs world --by-path\n",
+	"lp", 2, 2, diff
 };

@@ -9,7 +9,7 @@
 static const struct verb *const verbs[] = {
 	&ls_verb, &create_verb, &rm_verb, &stat_verb, &clients_verb, &arenas_verb, &heap_verb,
 	&show_verb, &check_verb, &leaks_verb, &watch_verb, &save_verb, &label_verb, &load_verb,
-	&preview_verb, &diff_verb, &doctor_verb,
+	&restore_verb, &preview_verb, &diff_verb, &checksum_verb, &doctor_verb,
 };
 
 static const struct option option_table[] = {
@@ -27,6 +27,7 @@ static const struct option option_table[] = {
 	{ "timeout",	required_argument,	NULL, 't' },
 	{ "finish",	no_argument,		NULL, 'f' },
 	{ "all",	no_argument,		NULL, 'a' },
+	{ "by-path",	no_argument,		NULL, 'p' },
 	{ "type",	required_argument,	NULL, 'T' },
 	{ 0 }
 };
@@ -67,6 +68,7 @@ static void set_option(int letter)
 	options.raw |= letter == 'r';
 	options.finish |= letter == 'f';
 	options.all |= letter == 'a';
+	options.by_path |= letter == 'p';
 	if (letter == 'T')
 		options.type = optarg;
 	else if (letter == 'i')

@@ -10,7 +10,7 @@ struct holder {
 	char *path;
 };
 
-/* By handle: objects' names, the objects whose containers have been listed, and indexes into @holders. */
+/* By zone and handle: objects' names, the objects whose containers have been listed, and indexes into @holders. */
 static json_t *names, *listed, *blocks;
 static struct holder *holders;
 static size_t holder_count;
@@ -27,27 +27,26 @@ void forget_paths(void)
 	blocks = NULL;
 }
 
-static struct text key_for(oz_handle handle)
+static struct text key_for(const struct oz_zone *zone, oz_handle handle)
 {
 	struct text key;
 
-	snprintf(key.text, sizeof(key.text), "%x", handle);
+	snprintf(key.text, sizeof(key.text), "%p %x", (const void *)zone, handle);
 	return key;
 }
 
 /* Takes @value over. The first for a handle stays. */
-static void remember(json_t *table, oz_handle handle, json_t *value)
+static void remember(json_t *table, const struct oz_zone *zone, oz_handle handle, json_t *value)
 {
-	if (json_object_get(table, key_for(handle).text))
+	if (json_object_get(table, key_for(zone, handle).text))
 		json_decref(value);
-	else if (json_object_set_new(table, key_for(handle).text, value))
+	else if (json_object_set_new(table, key_for(zone, handle).text, value))
 		need(NULL);
 }
 
-static int remember_name(const char *name, oz_handle object, void *unused)
+static int remember_name(const char *name, oz_handle object, void *zone)
 {
-	(void)unused;
-	remember(names, object, json_string_nocheck(name));
+	remember(names, zone, object, json_string_nocheck(name));
 	return 0;
 }
 
@@ -58,9 +57,12 @@ const char *name_of(struct oz_zone *zone, oz_handle object)
 		names = pack("{}");
 		listed = pack("{}");
 		blocks = pack("{}");
-		must(!oz_name_foreach(zone, remember_name, NULL));
 	}
-	return json_string_value(json_object_get(names, key_for(object).text));
+	if (!json_object_get(listed, key_for(zone, 0).text)) {
+		remember(listed, zone, 0, json_null());
+		must(!oz_name_foreach(zone, remember_name, zone));
+	}
+	return json_string_value(json_object_get(names, key_for(zone, object).text));
 }
 
 static char *path_of_object(struct oz_zone *zone, oz_handle object)
@@ -89,7 +91,7 @@ static void remember_container(const struct visited *visited, void *unused)
 		oz_handle element = oz_handle_of(container->zone, part.value.address);
 
 		if (element - block.object >= block.size && !oz_block_at(container->zone, element, &block))
-			remember(blocks, block.object, json_integer((json_int_t)holder_count));
+			remember(blocks, container->zone, block.object, json_integer((json_int_t)holder_count));
 	}
 	holder_count++;
 }
@@ -104,14 +106,14 @@ static const struct holder *holder_of(struct oz_zone *zone, oz_handle storage)
 	if (!follow(zone, (oz_handle)root_of(zone, storage), &root) || !type_of(zone, &root))
 		return NULL;
 	path = path_of_object(zone, root.object);
-	if (!json_object_get(listed, key_for(root.object).text)) {
+	if (!json_object_get(listed, key_for(zone, root.object).text)) {
 		const struct oz_cursor whole = whole_object(zone, &root, oz_ptr(zone, root.object));
 
-		remember(listed, root.object, json_null());
+		remember(listed, zone, root.object, json_null());
 		walk_value(&(struct walker){ remember_container, can_hold_containers, NULL, NULL }, &whole, path);
 	}
 	free(path);
-	index = json_object_get(blocks, key_for(storage).text);
+	index = json_object_get(blocks, key_for(zone, storage).text);
 	return index ? &holders[json_integer_value(index)] : NULL;
 }
 

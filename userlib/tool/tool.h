@@ -65,7 +65,7 @@ struct verb {
 
 extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, arenas_verb,
 	heap_verb, show_verb, check_verb, leaks_verb, watch_verb, save_verb, label_verb, load_verb,
-	preview_verb, diff_verb, doctor_verb;
+	restore_verb, preview_verb, diff_verb, checksum_verb, doctor_verb;
 
 struct options {
 	bool json;
@@ -75,6 +75,7 @@ struct options {
 	bool raw;
 	bool finish;
 	bool all;
+	bool by_path;
 	const char *type;
 	const char *interval;
 	const char *count;
@@ -130,6 +131,7 @@ uint32_t reason_for(const char *arg, unsigned int backend);
 const char *source_zone(const char *arg);
 struct oz_zone *open_zone(const char *arg, unsigned int flags);
 struct oz_zone *open_source(const char *arg);
+struct oz_zone *open_to_pause(const char *arg);
 unsigned int flags_for_values(void);
 struct oz_zone *values_of(struct oz_zone *zone);
 struct oz_zone *open_values(const char *arg);
@@ -237,6 +239,22 @@ struct oz_cursor find_value(struct oz_zone *zone, const char *path);
 const char *name_of(struct oz_zone *zone, oz_handle object);
 char *path_of(struct oz_zone *zone, oz_handle byte, struct oz_cursor *value);
 void forget_paths(void);
+
+/* pairs.c */
+
+/* @place is the escaped rest of a path after that of @object; or NULL if the link leads nowhere. */
+struct target {
+	struct oz_block_info object;
+	char *place;
+	bool is_null;
+};
+
+size_t pair_of(int side, oz_handle object);
+void add_pair(const struct oz_block_info objects[2], size_t outer, char *step);
+bool get_pair(size_t number, struct oz_block_info objects[2]);
+char *join_paths(const char *outer, const char *inner);
+char *pair_path(size_t number);
+struct target find_target(const struct oz_cursor *link);
 
 /* backend.c */
 struct reason {
