@@ -71,6 +71,8 @@ struct llock {
  * @calls: linked calls in progress, in either direction, and loads that use it
  * @lock: that of the innermost zone:transaction(), or NULL
  * @transactions: how many of those have begun
+ * @restores: oz_restore_count() when its values were last checked
+ * @replays: the same, with OZ_REPLAY
  * @has_replaced: those that are open have overwritten a value that has parts, so elements may have moved
  * @timeout_ms: for calls to other clients
  * @is_lent: the engine closes @zone
@@ -83,6 +85,8 @@ struct lzone {
 	unsigned int calls;
 	const struct llock *lock;
 	uint64_t transactions;
+	uint32_t restores;
+	uint32_t replays;
 	bool has_replaced;
 	int timeout_ms;
 	bool is_lent;
@@ -127,6 +131,7 @@ struct slot {
 	bool has_heir;
 	bool is_copied;
 	uint64_t moved_in;
+	oz_type object_type;	/* see restored.c */
 };
 
 /* Every value that belongs to a zone has that as its first user value. */
@@ -134,6 +139,7 @@ struct lobject {
 	struct lzone *owner;
 	oz_ref ref;
 	const struct oz_type_info *type;	/* NULL for plain bytes */
+	oz_type type_id;
 };
 
 struct lsymbol {
@@ -191,13 +197,16 @@ void ozl_wait_end(lua_State *L, const struct lwait *wait);
 
 /* class.c */
 void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions);
-struct lzone *ozl_check_zone(lua_State *L);
 void ozl_push_weak(lua_State *L, const void *key, const char *mode);
 void ozl_remember_zone(lua_State *L, struct lzone *owner);
 void ozl_push_zone(lua_State *L, const struct lzone *owner);
 void ozl_push_table(lua_State *L, struct lzone *owner, int which);
 void *ozl_new_value(lua_State *L, struct lzone *owner, size_t size, int user_values,
 		    const char *class);
+
+/* restored.c */
+void ozl_note_restores(lua_State *L, struct lzone *owner);
+oz_type ozl_type_of(struct oz_zone *zone, oz_handle object);
 
 /* identity.c */
 void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type type);
@@ -211,8 +220,8 @@ void ozl_push_symbol(lua_State *L, struct lzone *owner, oz_symbol symbol);
 
 /* crossing.c */
 void ozl_push_handle(lua_State *L, struct lzone *owner, oz_handle handle);
-const struct lzone *ozl_zone_of_handle(lua_State *L, oz_handle handle);
-uint64_t ozl_translate(lua_State *L, const struct slot *slot, const struct lzone *from, uint64_t link, bool is_ref);
+struct lzone *ozl_zone_of_handle(lua_State *L, oz_handle handle);
+uint64_t ozl_translate(lua_State *L, const struct slot *slot, struct lzone *from, uint64_t link, bool is_ref);
 
 /* key.c */
 void ozl_encode_key(lua_State *L, const struct slot *map, int index, const struct oz_cursor *to);
@@ -326,14 +335,18 @@ void ozl_withdraw_all(lua_State *L, struct lzone *owner);
 
 /* zone.c */
 int ozl_zone_release(lua_State *L);
+void ozl_check_idle(lua_State *L, const struct lzone *owner, const char *action);
 struct lzone *ozl_new_zone(lua_State *L, bool is_snapshot);
 void ozl_attach(lua_State *L, struct lzone *owner, struct oz_zone *zone);
+
+/* rewind.c */
+extern const luaL_Reg ozl_rewind_functions[];
 
 /* migrate.c */
 int ozl_load_with(lua_State *L, const char *path, const char *name, unsigned int flags,
 		  uint64_t size);
 
-static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *owner)
+static inline struct oz_zone *ozl_open_zone(lua_State *L, struct lzone *owner)
 {
 	if (!owner->zone)
 		ozl_raise(L, "the zone has been closed");
@@ -341,8 +354,19 @@ static inline struct oz_zone *ozl_open_zone(lua_State *L, const struct lzone *ow
 	if (owner->is_snapshot) {
 		ozl_push_zone(L, owner);
 		lua_pop(L, 1);
+	} else if (oz_restore_count(owner->zone, 0) != owner->restores) {
+		ozl_note_restores(L, owner);
 	}
 	return owner->zone;
+}
+
+/* At the first argument. */
+static inline struct lzone *ozl_check_zone(lua_State *L)
+{
+	struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
+
+	ozl_open_zone(L, owner);
+	return owner;
 }
 
 /* No value of any type has tables deeper than this. */

@@ -27,15 +27,6 @@ void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions
 	lua_pop(L, 1);
 }
 
-/* At the first argument. */
-struct lzone *ozl_check_zone(lua_State *L)
-{
-	struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
-
-	ozl_open_zone(L, owner);
-	return owner;
-}
-
 /* Push the weak table that the registry has under the address @key. */
 void ozl_push_weak(lua_State *L, const void *key, const char *mode)
 {

@@ -17,9 +17,9 @@ void ozl_push_handle(lua_State *L, struct lzone *owner, oz_handle handle)
 }
 
 /* NULL if no open zone has given it out, as when the script has computed it. */
-const struct lzone *ozl_zone_of_handle(lua_State *L, oz_handle handle)
+struct lzone *ozl_zone_of_handle(lua_State *L, oz_handle handle)
 {
-	const struct lzone *giver;
+	struct lzone *giver;
 
 	ozl_push_weak(L, &givers, "v");
 	lua_rawgeti(L, -1, handle);
@@ -29,7 +29,7 @@ const struct lzone *ozl_zone_of_handle(lua_State *L, oz_handle handle)
 }
 
 /* What a handle or a ref of another zone is to be in @slot. */
-uint64_t ozl_translate(lua_State *L, const struct slot *slot, const struct lzone *from, uint64_t link, bool is_ref)
+uint64_t ozl_translate(lua_State *L, const struct slot *slot, struct lzone *from, uint64_t link, bool is_ref)
 {
 	char kind[2 * OZ_NAME_MAX + 16] = "ref";
 

@@ -38,15 +38,6 @@ void ozl_push_fields(lua_State *L, struct lzone *owner, oz_type id)
 	lua_remove(L, -2);
 }
 
-/* 0 also for an object that a raw ioctl or a stray write gave a type that does not suit it. */
-static oz_type type_of(struct oz_zone *zone, oz_handle object)
-{
-	int32_t id = oz_type_of(zone, object);
-	const struct oz_type_info *type = id > 0 && id <= OZ_TYPE_MAX ? oz_type_get(zone, (oz_type)id) : NULL;
-
-	return type && type->size <= oz_size_of(zone, object) ? (oz_type)id : 0;
-}
-
 /* A stale ref gives a value that raises an error when it is used. */
 void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref)
 {
@@ -57,17 +48,23 @@ void ozl_push_object(lua_State *L, struct lzone *owner, oz_ref ref)
 	if (!(oz_handle)ref)
 		return lua_pushnil(L);
 	ozl_push_table(L, owner, ZONE_VALUES);
-	if (lua_rawgeti(L, -1, (lua_Integer)ref) != LUA_TNIL)
+	object = lua_rawgeti(L, -1, (lua_Integer)ref) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
+	if (object && (object->ref == ref || !oz_ref_handle(owner->zone, ref)))
 		return lua_remove(L, -2);
 	lua_pop(L, 1);
+	/* A restore has ended that value, and its ref has been given out again. */
+	if (object) {
+		lua_pushnil(L);
+		lua_rawseti(L, -2, (lua_Integer)ref);
+	}
 
 	/* In this order, so that the type is that of the ref's own object. */
-	type = type_of(owner->zone, (oz_handle)ref);
+	type = ozl_type_of(owner->zone, (oz_handle)ref);
 	is_live = oz_ref_handle(owner->zone, ref);
 	type = is_live ? type : 0;
 
 	object = ozl_new_value(L, owner, sizeof(*object), OBJECT_FIELDS, OBJECT_CLASS);
-	*object = (struct lobject){ owner, ref, type ? oz_type_get(owner->zone, type) : NULL };
+	*object = (struct lobject){ owner, ref, type ? oz_type_get(owner->zone, type) : NULL, type };
 	ozl_push_fields(L, owner, type);
 	lua_setiuservalue(L, -2, OBJECT_FIELDS);
 	if (is_live)

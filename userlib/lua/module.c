@@ -4,9 +4,6 @@
 
 #include "binding.h"
 
-/* Roughly what the library needs for a zone, whatever is in it. */
-#define EMPTY_SNAPSHOT_KIB 64
-
 static const struct option {
 	const char *name;
 	unsigned int flag;
@@ -172,38 +169,6 @@ static int module_label(lua_State *L)
 	return 1;
 }
 
-/*
- * The collector counts only Lua's own heap, and starts a cycle when that has doubled. So start one
- * whenever the snapshots since the last come to as much, which works in both of its modes.
- */
-static void pace_collector(lua_State *L, struct oz_zone *zone)
-{
-	static const char key;
-	struct oz_stat stat;
-	lua_Integer kib;
-
-	if (oz_stat(zone, &stat) || lua_gc(L, LUA_GCISRUNNING) <= 0)
-		return;
-	lua_rawgetp(L, LUA_REGISTRYINDEX, &key);
-	kib = lua_tointeger(L, -1);
-	if (kib > lua_gc(L, LUA_GCCOUNT)) {
-		lua_gc(L, LUA_GCCOLLECT);
-		kib = 0;
-	}
-	lua_pushinteger(L, kib + (lua_Integer)(stat.used_bytes / 1024) + EMPTY_SNAPSHOT_KIB);
-	lua_rawsetp(L, LUA_REGISTRYINDEX, &key);
-}
-
-static int module_snapshot(lua_State *L)
-{
-	struct oz_zone *zone = ozl_check_zone(L)->zone;
-	struct lzone *owner;
-
-	pace_collector(L, zone);
-	owner = ozl_new_zone(L, true);
-	return return_zone(L, owner, oz_snapshot(zone));
-}
-
 static int module_remove(lua_State *L)
 {
 	return ozl_result(L, oz_remove(opt_name(L, 1)));
@@ -213,11 +178,11 @@ int luaopen_objzone(lua_State *L)
 {
 	static const luaL_Reg functions[] = {
 		{ "open", module_open }, { "open_fd", module_open_fd }, { "load", module_load },
-		{ "save", module_save }, { "label", module_label }, { "snapshot", module_snapshot },
-		{ "remove", module_remove }, { NULL, NULL },
+		{ "save", module_save }, { "label", module_label }, { "remove", module_remove }, { NULL, NULL },
 	};
 
 	luaL_newlib(L, functions);
+	luaL_setfuncs(L, ozl_rewind_functions, 0);
 	lua_pushinteger(L, CHAR_BIT * sizeof(void *));
 	lua_setfield(L, -2, "width");
 	return 1;

@@ -319,12 +319,16 @@ void ozl_add_entry(lua_State *L, const struct slot *entry, const struct oz_curso
 /* If @slot has an outer one, that is the part at index 1, and its key is at index 2. */
 void ozl_new_part(lua_State *L, const struct slot *slot)
 {
-	*(struct slot *)ozl_new_value(L, slot->owner, sizeof(*slot), PART_HEIR, PART_CLASS) = *slot;
+	struct slot *part = ozl_new_value(L, slot->owner, sizeof(*slot), PART_HEIR, PART_CLASS);
+
+	*part = *slot;
 	if (slot->outer) {
 		lua_pushvalue(L, 1);
 		lua_setiuservalue(L, -2, PART_OUTER);
 		lua_pushvalue(L, 2);
 		lua_setiuservalue(L, -2, PART_KEY);
+	} else {
+		part->object_type = ozl_type_of(slot->owner->zone, (oz_handle)slot->ref);
 	}
 }
 

@@ -178,7 +178,7 @@ static oz_ref check_ref(lua_State *L, const struct slot *slot, int index, const 
 static oz_handle check_handle(lua_State *L, const struct slot *slot, int index)
 {
 	struct oz_scalar number = { .form = OZ_FORM_UNSIGNED };
-	const struct lzone *giver;
+	struct lzone *giver;
 	oz_handle handle;
 
 	if (lua_type(L, index) != LUA_TNUMBER)

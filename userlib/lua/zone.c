@@ -26,14 +26,18 @@ int ozl_zone_release(lua_State *L)
 	return 0;
 }
 
+/* Raise an error if a function that is further up the stack may be using the zone. */
+void ozl_check_idle(lua_State *L, const struct lzone *owner, const char *action)
+{
+	if (owner->calls || owner->lock)
+		ozl_raise(L, "cannot %s from inside a linked call, a transaction, a load or an assignment", action);
+	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
+		ozl_raise(L, "cannot %s from inside a finalizer", action);
+}
+
 static int zone_close(lua_State *L)
 {
-	const struct lzone *owner = luaL_checkudata(L, 1, ZONE_CLASS);
-
-	if (owner->calls || owner->lock)
-		ozl_raise(L, "cannot close the zone from inside a linked call, a transaction, a load or an assignment");
-	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
-		ozl_raise(L, "cannot close the zone from inside a finalizer");
+	ozl_check_idle(L, luaL_checkudata(L, 1, ZONE_CLASS), "close the zone");
 	return ozl_zone_release(L);
 }
 

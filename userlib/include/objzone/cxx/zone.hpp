@@ -30,7 +30,10 @@ public:
 		return adopt(oz_load_with(path, name, flags, &options));
 	}
 
-	// Take over the result of oz_open_fd(), oz_save_open() or the like. NULL is their failure.
+	// As oz_save_open().
+	static zone open_save(const char *path) { return adopt(oz_save_open(path)); }
+
+	// Take over the result of oz_open_fd() or the like. NULL is their failure.
 	static zone adopt(oz_zone *raw)
 	{
 		zone result = detail::checked(raw) ? borrow(raw) : zone();
@@ -64,6 +67,45 @@ public:
 	}
 
 	zone snapshot() const { return is_open() ? adopt(oz_snapshot(raw_)) : zone(); }
+
+	// As oz_snapshot_into(). A copy that is not open becomes a new snapshot, so a ring needs no setting up.
+	bool snapshot_into(zone &copy) const
+	{
+		if (!copy.raw_)
+			return (copy = snapshot()).raw_;
+		return is_open() && detail::checked(!oz_snapshot_into(raw_, copy.raw_));
+	}
+
+	// As oz_restore().
+	bool restore(const zone &copy, unsigned int flags = 0, int timeout_ms = 5000) const
+	{
+		return is_open() && copy.is_open() && detail::checked(!oz_restore(raw_, copy.raw_, flags, timeout_ms));
+	}
+
+	// As oz_checksum(), from every name or from one object. A failure gives 0.
+	uint64_t checksum() const { return checksum_from(0); }
+
+	uint64_t checksum(const void *root) const
+	{
+		oz_handle handle = handle_of(root);
+
+		return handle ? checksum_from(handle) : 0;
+	}
+
+	// Call visit(oz_ref, oz_object_change) for each object that differs from an earlier state, as oz_diff() does.
+	template <class Visit> bool changes_since(const zone &before, Visit visit) const
+	{
+		std::exception_ptr thrown;
+		auto step = [&](oz_ref object, oz_object_change change) { return detail::catching(thrown, [&] { return visit(object, change), true; }); };
+		auto call = [](oz_ref object, int change, void *arg) {
+			return (*static_cast<decltype(step) *>(arg))(object, static_cast<oz_object_change>(change)) ? 0 : 1;
+		};
+		bool is_done = is_open() && before.is_open() && detail::checked(oz_diff(before.raw_, raw_, call, &step) >= 0);
+
+		if (thrown)
+			std::rethrow_exception(thrown);
+		return is_done;
+	}
 
 	operator oz_zone *() const noexcept { return raw_; }
 
@@ -236,6 +278,13 @@ private:
 	template <class T> static T *reach(void *object)
 	{
 		return std::is_const_v<T> || detail::log(nullptr, object, 0) ? static_cast<T *>(object) : nullptr;
+	}
+
+	uint64_t checksum_from(oz_handle root) const
+	{
+		uint64_t sum = 0;
+
+		return is_open() && detail::checked(!oz_checksum(raw_, root, &sum)) ? sum : 0;
 	}
 
 	void *follow(oz_handle handle) const { return is_open() ? detail::follow(raw_, handle) : nullptr; }
