@@ -31,12 +31,14 @@ RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(wildcard userlib/keeper/relay
 # The sample game needs C++ and Lua, so a plain "make" leaves it out.
 MARKET := $(addprefix examples/market/,host front host-patched front-patched)
 
-DEMOS := market split lua bigworld wine
+DEMOS := market rollback split lua bigworld wine
 DEMO_market := 64/examples/market/host 32/examples/market/front market/rules.lua market.ozs && \
 	echo && echo "After the patch:" && \
 	64/examples/market/host-patched 32/examples/market/front-patched market/rules.lua market.ozs && \
 	set -x && objzone show market.ozs world && objzone check market.ozs
 DEMO_FILES_market := $(call both,$(MARKET)) market/rules.lua
+DEMO_rollback := 64/examples/rollback 32/examples/rollback && \
+	set -x && { objzone diff first.ozs second.ozs --by-path; test $$? = 1; }
 DEMO_split := 32/examples/battle_front 64/examples/battle_host
 DEMO_bigworld := 64/examples/bigworld_host 32/examples/bigworld_walker
 DEMO_lua := lua32 dungeon.lua play 1.ozs lua64 64/examples/plugins && \

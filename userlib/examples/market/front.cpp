@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // front ZONE LAST-DAY [FATAL-TRADE]: make trades at the host's prices. The host starts this program.
 #include <csignal>
+#include <utility>
 
 #include <objzone/link.h>
 
@@ -24,6 +25,16 @@ static void trade(World *world, const oz::ptr<Trader> &seller, const oz::ptr<Tra
 	deal.commit();
 }
 
+// The host stays attached, and its pointers and its script's variables stay good.
+static void quickload(const oz::zone &zone, const oz::zone &quicksave, const World *world)
+{
+	int32_t undone = world->trades;
+
+	zone.restore(quicksave);
+	expect(zone.checksum() == quicksave.checksum(), "the world is that of the quicksave");
+	std::cout << "front: quickload from trade " << undone << " back to trade " << world->trades << ", on day " << world->day << '\n';
+}
+
 static void play(char **argv)
 {
 	oz::zone zone(argv[1]);
@@ -39,7 +50,13 @@ static void play(char **argv)
 	oz::transaction(world->lock).commit();
 	std::cout << "front: " << 8 * sizeof(void *) << "-bit, and goes on from trade " << world->trades << '\n';
 
+	oz::zone quicksave = zone.snapshot();
+	bool has_regrets = fatal_trade < 0;
+
 	while (world->trades < last_day * TRADES_A_DAY) {
+		if (world->day == last_day && std::exchange(has_regrets, false))
+			quickload(zone, quicksave, world);
+
 		Trader *seller = world->traders.at(trader_id(world->trades));
 		Trader *buyer = world->traders.at(trader_id(world->trades + 1));
 
