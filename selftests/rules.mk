@@ -12,7 +12,7 @@ offered_kernels = $(if $(shell command -v apt-get),$(or $(shell cat "$$(WIDE=$(W
 
 # The core and a test of each layer. The whole suite is for x86, so arm64 runs these.
 PORT_TESTS := ioctl_block ioctl_name ioctl_wait ioctl_zone isolation module alloc object width \
-	zone/zone view type save sync/sync sync/tx cancel call proxy container/container link/link pool tool backend death
+	zone/zone view type save sync/sync sync/tx cancel call proxy container/container link/link pool tool backend death restore peers
 ifeq ($(WIDE),arm64)
 TESTS ?= $(PORT_TESTS)
 endif
@@ -36,7 +36,7 @@ KEEPER_PROGS := $(call both,$(filter-out selftests/kernel/%,$(CHOSEN_TESTS)))
 MODULE_PROGS := $(filter-out $(NARROW)/%storm_test,$(TEST_GEN_PROGS))
 # The 64-bit builds of these get a keeper with assertions, AddressSanitizer and UBSan. Their 32-bit
 # builds, and all other programs, get the one that is shipped.
-SANITIZED_TESTS := heap/% type/% value/% object/% container/% sync/% rpc/% link/% pool/% save/% \
+SANITIZED_TESTS := heap/% type/% value/% object/% container/% sync/% rpc/% link/% pool/% save/% rewind/% \
 	keeper/hostile_test stress/%storm_test
 SANITIZED_PROGS := $(filter $(SANITIZED_TESTS:%=$(WIDE)/selftests/%),$(KEEPER_PROGS))
 SANITIZED_KEEPER := $(WIDE)/host/objzone-keeper
@@ -57,10 +57,11 @@ KERNEL_SIDE := $(foreach name,kernel life,$(call both,$(call tests_named,$(name)
 SAVES := $(patsubst selftests/%,%,$(wildcard selftests/saves/*.ozs))
 TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market) \
 	$(call both,$(addprefix selftests/,zone/embedded.so link/plugin.so link/static_plugin.so)) \
-	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/value_test.lua lua/migrate_test.lua lua/harness.lua container/worker.lua \
+	$(DEMO_FILES_lua) lua/script_test.lua lua/table_test.lua lua/value_test.lua lua/migrate_test.lua lua/rewind_test.lua \
+	lua/harness.lua container/worker.lua \
 	$(call both,selftests/container/worker selftests/upgrade/kinds selftests/upgrade/kinds++) \
 	upgrade/kinds.lua lib/tap.sh $(SAVES) \
-	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++ patch++))
+	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++ patch++ undo++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
 ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(MODULE_PROGS))
@@ -73,7 +74,8 @@ HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test hos
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker \
-	selftests/container/standard_test selftests/sync/reach_test selftests/type/describe_test selftests/upgrade/kinds++
+	selftests/container/standard_test selftests/sync/reach_test selftests/type/describe_test selftests/upgrade/kinds++ \
+	selftests/rewind/cxx_rewind_test
 LUA_TEST := selftests/lua/lua_test
 LUA_BENCHES := bench/script_bench bench/program_bench
 LUA_HOSTS := $(LUA_TEST) $(addprefix selftests/,$(LUA_BENCHES))
@@ -103,7 +105,7 @@ define selftest_rules
 $(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
 	$$(call quiet,CC) $$(cc) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
-$(1)/manual/guild++ $(1)/manual/bank++ $(1)/manual/patch++: $(1)/manual/%++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
+$(1)/manual/guild++ $(1)/manual/bank++ $(1)/manual/patch++ $(1)/manual/undo++: $(1)/manual/%++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
 	$$(call quiet,CXX) $$(cxx) -std=c++17 -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.cpp $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
 $(1)/obj/selftests/examples/manual_test.o: CPPFLAGS += -I$(BUILD)
@@ -145,7 +147,7 @@ $(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
 $(addprefix $(1)/,$(LUA_TEST) $(LUA_BENCHES)): $(1)/libobjzone-lua.a
 $(LUA_BENCHES:%=$(1)/%): private LOCAL_LIBS := $(1)/libobjzone.a $(call lua_library,$(2))
 $(1)/$(LUA_TEST): private LOCAL_LIBS := $(1)/asserts/libobjzone.a $(call lua_library,$(2))
-$(1)/selftests/lua/script_test $(1)/selftests/lua/table_test $(1)/selftests/lua/value_test $(1)/selftests/lua/migrate_test:
+$(patsubst %.lua,$(1)/%,$(wildcard selftests/lua/*_test.lua)):
 	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' >$$@ && \
 		chmod +x $$@
 

@@ -13,9 +13,19 @@ TEST(market)
 	enter_scratch();
 	ASSERT_EQ(0, play_market(MY_WIDTH, OTHER_WIDTH, ""));
 	EXPECT_CONTAINS(read_file("output").bytes, "after the kill, the books balance at trade 300,");
+	EXPECT_CONTAINS(read_file("output").bytes, "quickload from trade 401 back to trade 300, on day 2");
 	EXPECT_CONTAINS(read_file("output").bytes, "the autosave is whole, at trade 300\n");
 	ASSERT_EQ(0, play_market(OTHER_WIDTH, MY_WIDTH, "-patched"));
 	EXPECT_CONTAINS(read_file("output").bytes, "at the end, the books balance at trade 1200, and Ulf (fame 50)");
+}
+
+TEST(rollback)
+{
+	enter_scratch();
+	ASSERT_EQ(0, shell("$TEST_ROOT/%d/examples/rollback %s >output", MY_WIDTH, built_path(OTHER_WIDTH, "examples/rollback")));
+	EXPECT_CONTAINS(read_file("output").bytes, "rollbacks of up to 8 frames");
+	EXPECT_EQ(1, shell("objzone diff first.ozs second.ozs --by-path >output"));
+	EXPECT_EQ(0, shell("test $(cut -d: -f1 output) = 'duel.ships[1].hits'"));
 }
 
 TEST(battle)

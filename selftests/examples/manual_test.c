@@ -56,6 +56,31 @@ TEST(shared__lua)
 	EXPECT_EQ(0, shell("[ \"$(lua%d " MANUAL "king.lua)\" = rat ]", MY_WIDTH));
 }
 
+static void play(struct oz_zone *zone, int frame)
+{
+	must_alloc(zone, 1U << frame, 0);
+}
+
+TEST(rollback)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *ring[9];
+	const int wrong = 2, now = 5;
+
+	for (int frame = 0; frame < now; frame++) {
+		ring[frame] = oz_snapshot(zone);
+		play(zone, frame < wrong ? frame : 10);
+	}
+#include "manual/rollback.1"
+failed:
+	EXPECT_EQ(31, stat_of(zone).object_bytes);
+}
+
+TEST(shared__rewinding)
+{
+	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/undo++ 'lua%d '" MANUAL "undo.lua; do "
+			   "[ \"$($example)\" = '100 gold, 0 items' ] || exit; done", MY_WIDTH, MY_WIDTH));
+}
+
 TEST(shared__containers)
 {
 	EXPECT_EQ(0, shell("for example in $TEST_ROOT/%d/manual/guild $TEST_ROOT/%d/manual/guild++ 'lua%d '" MANUAL "guild.lua; do "
