@@ -25,8 +25,8 @@ read_lists()
 	private_apt apt-get update
 }
 
-# Turn to Debian 13 and its backports, in the archive that this machine's own Debian comes from.
-use_backports()
+# use_suites TYPE SUITE...: turn to those, in the archive that this machine's own Debian comes from.
+use_suites()
 {
 	local archive suite
 
@@ -35,11 +35,23 @@ use_backports()
 	archive=${DEBIAN_MIRROR:-$(private_apt apt-get indextargets --format '$(REPO_URI)' \
 				   'Label: Debian' | sed -n 1p)}
 	[ -n "$archive" ] || return 1
-	for suite in trixie trixie-backports; do
-		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $suite main"
-	done >backports.list
-	apt_sources=(-o "Dir::Etc::SourceList=$PWD/backports.list" -o Dir::Etc::SourceParts=/dev/null)
+	for suite in "${@:2}"; do
+		echo "$1 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $suite main"
+	done >suites.list
+	apt_sources=(-o "Dir::Etc::SourceList=$PWD/suites.list" -o Dir::Etc::SourceParts=/dev/null)
 	apt_arch=
+}
+
+use_backports()
+{
+	use_suites deb trixie trixie-backports
+}
+
+# unpack_source PACKAGE DIRECTORY: as Debian 12 has it, so that edits to it always fit.
+unpack_source()
+{
+	use_suites deb-src bookworm && read_lists "${host:?}" &&
+		private_apt apt-get source --download-only "$1" && dpkg-source -x "$1"_*.dsc "$2"
 }
 
 # unpack_packages ARCH DIRECTORY PATTERN PACKAGE...: of the packages and

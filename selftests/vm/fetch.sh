@@ -13,6 +13,7 @@
 #   source     the kernel's source tarball, its test harness, checkpatch and kernel-doc
 #   gcc-ARCH   a compiler for arm64 or armhf in bin/, and its libraries below sysroot/
 #   lua        Lua 5.4 in both widths, below root/
+#   doom       the source of Chocolate Doom in source/, and Freedoom's freedoom1.wad
 #   debian     a fresh copy of this Debian below root/, with what the packages need; takes root
 #   debian-11  the same for Debian 11, with what a build needs
 #   busybox    the guest's shell and tools
@@ -159,6 +160,14 @@ fill_lua()
 	done
 }
 
+fill_doom()
+{
+	unpack_packages "$host" root 'freedoom$' freedoom || die "cannot download Freedoom, which takes apt"
+	mv root/usr/share/games/doom/freedoom1.wad .
+	rm -rf root
+	unpack_source chocolate-doom source || die "cannot download the source of Chocolate Doom"
+}
+
 fill_debug()
 {
 	local source
@@ -230,6 +239,9 @@ busybox)
 	;;
 lua)
 	cached "lua$suffix" fill_lua
+	;;
+doom)
+	cached doom fill_doom
 	;;
 source)
 	cached source-6.12 fill_source

@@ -121,6 +121,13 @@ for group in "$@"; do
 		need debootstrap test -x /usr/sbin/debootstrap
 		need qemu-user program qemu-x86_64
 		;;
+	doom)
+		need cmake program cmake
+		need dpkg-dev program dpkg-source
+		need libsdl2-dev header SDL2/SDL.h
+		need libsdl2-mixer-dev header SDL2/SDL_mixer.h
+		need libsdl2-net-dev header SDL2/SDL_net.h
+		;;
 	fuzz)
 		need clang program clang
 		need libclang-rt-dev links clang c stddef.h -fsanitize=fuzzer-no-link,address
