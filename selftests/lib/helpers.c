@@ -112,19 +112,6 @@ struct oz_lock_table *lock_table_of(struct oz_zone *zone)
 	return table;
 }
 
-char *find_in_records(struct oz_zone *zone, const char *text)
-{
-	char *found = memmem(oz_annex_at(zone, OZ_ANNEX_RECORDS), OZ_ANNEX_WINDOW, text, strlen(text));
-
-	MUST(found);
-	return found;
-}
-
-void *first_queue_of(struct oz_zone *zone)
-{
-	return oz_annex_at(zone, OZ_ANNEX_PORTS);
-}
-
 static int with_protocol(int fd)
 {
 	MUST(call(fd, OBJZONE_IOC_PROTOCOL, &(uint32_t){ OBJZONE_PROTOCOL }) == OBJZONE_PROTOCOL);

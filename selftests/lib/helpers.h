@@ -56,9 +56,6 @@ const volatile struct objzone_anchor *anchor_of(struct oz_zone *zone);
 
 /* A mapping of its own, for a zone that is shared. */
 struct oz_lock_table *lock_table_of(struct oz_zone *zone);
-/* Where this client has the records of types and symbols, in which it finds @text; and the queue of its first port. */
-char *find_in_records(struct oz_zone *zone, const char *text);
-void *first_queue_of(struct oz_zone *zone);
 
 /* The clients that these make have named the protocol. */
 int raw_open(void);

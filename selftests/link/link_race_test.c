@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include "annex.h"
 #include "harness.h"
 #include "links.h"
 

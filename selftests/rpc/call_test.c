@@ -6,6 +6,7 @@
 
 #include <objzone/name.h>
 
+#include "annex.h"
 #include "harness.h"
 #include "ports.h"
 

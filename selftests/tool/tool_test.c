@@ -10,6 +10,7 @@
 #include <objzone/tx.h>
 
 #include "guild.h"
+#include "annex.h"
 #include "harness.h"
 #include "links.h"
 #include "pools.h"

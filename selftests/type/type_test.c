@@ -4,6 +4,7 @@
 
 #include <objzone/inspect.h>
 
+#include "annex.h"
 #include "harness.h"
 #include "sample.h"
 
