@@ -85,8 +85,8 @@ vm:
 	$(call prepare,vm,$(if $(LUA),$(LUA_GUEST)))
 	@$(call guest,$(if $(LUA),$(LUA_GUEST))) -c "$$GUEST_COMMAND" $(addprefix -f ,$(FILES))
 
-ifeq ($(DEMO),wine)
-demo: demo-wine
+ifneq ($(filter doom wine,$(DEMO)),)
+demo: demo-$(DEMO)
 else
 demo:
 	$(if $(DEMO_$(DEMO)),,$(error there is no demo '$(DEMO)': choose from $(DEMOS)))

@@ -24,7 +24,7 @@ MODULE_PARM_DESC(max_kept_mb, "Total size of kept zones per user, in MiB (defaul
 
 unsigned int oz_max_names = OZC_MAX_NAMES;
 module_param_named(max_names, oz_max_names, uint, 0644);
-MODULE_PARM_DESC(max_names, "Names, types and symbols per zone (default 1048576)");
+MODULE_PARM_DESC(max_names, "Names per zone (default 1048576)");
 
 unsigned int oz_max_zones = 1024;
 module_param_named(max_zones, oz_max_zones, uint, 0644);

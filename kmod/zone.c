@@ -44,6 +44,7 @@ static struct oz_zone *oz_zone_alloc(struct oz_user *user, const struct objzone_
 	}
 
 	ozc_zone_init(&zone->core, oz_new_size(args), anchor, args->last_client, args->last_serial);
+	anchor->address_units = args->address_units;
 	refcount_inc(&user->refs);
 	zone->user = user;
 	zone->flags = args->flags & (OBJZONE_PRIVATE | OBJZONE_COMMIT);

@@ -5,7 +5,7 @@
 	lint-layers lint-abi abi-record docs
 
 WINDOWS_SOURCES := $(WINDOWS_ONLY) $(WINDOWS_PROGRAMS)
-USER_SOURCES := $(filter-out $(WINDOWS_SOURCES),$(shell find userlib selftests -name '*.c' -o -name '*.cpp')) \
+USER_SOURCES := $(filter-out $(WINDOWS_SOURCES) $(DOOM_SOURCES),$(shell find userlib selftests -name '*.c' -o -name '*.cpp')) \
 	$(wildcard kmod/core/*.c)
 SCRIPTS := $(shell find userlib selftests -name '*sh') selftests/vm/init .ci/run \
 	$(wildcard debian/*.postinst debian/*.prerm)

@@ -12,7 +12,7 @@ offered_kernels = $(if $(shell command -v apt-get),$(or $(shell cat "$$(WIDE=$(W
 
 # The core and a test of each layer. The whole suite is for x86, so arm64 runs these.
 PORT_TESTS := ioctl_block ioctl_name ioctl_wait ioctl_zone isolation module alloc object width \
-	zone/zone view type save sync/sync sync/tx cancel call proxy container/container link/link pool tool backend death restore peers
+	zone/zone view type save sync/sync sync/tx cancel call proxy container/container link/link pool tool backend death restore peers native align
 ifeq ($(WIDE),arm64)
 TESTS ?= $(PORT_TESTS)
 endif
@@ -61,7 +61,7 @@ TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market
 	lua/harness.lua container/worker.lua \
 	$(call both,selftests/container/worker selftests/upgrade/kinds selftests/upgrade/kinds++) \
 	upgrade/kinds.lua lib/tap.sh $(SAVES) \
-	manual $(call both,$(addprefix manual/,hello spawn strike vm guild guild++ bank++ patch++ undo++))
+	manual $(call both,$(addprefix manual/,hello spawn strike ring vm guild guild++ bank++ patch++ undo++))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
 ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(MODULE_PROGS))
@@ -75,7 +75,7 @@ BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/ben
 
 CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker \
 	selftests/container/standard_test selftests/sync/reach_test selftests/type/describe_test selftests/upgrade/kinds++ \
-	selftests/rewind/cxx_rewind_test
+	selftests/rewind/cxx_rewind_test selftests/type/pointers_test
 LUA_TEST := selftests/lua/lua_test
 LUA_BENCHES := bench/script_bench bench/program_bench
 LUA_HOSTS := $(LUA_TEST) $(addprefix selftests/,$(LUA_BENCHES))
@@ -129,6 +129,8 @@ $(1)/asserts/$(SONAME): $(patsubst %.c,$(1)/obj/asserts/%.o,$(LIB_SOURCES) $(SHA
 
 $(1)/selftests/%: $(1)/obj/selftests/%.o $(1)/obj/selftests/lib/helpers.o $(1)/asserts/libobjzone.a
 	$$(link)
+
+$(1)/selftests/zone/native_test: private LOCAL_LIBS := -no-pie -Wl,--build-id
 
 $(1)/obj/selftests/zone/embedded.o $(1)/obj/selftests/link/plugin.o: LOCAL_FLAGS := -fPIC
 $(1)/selftests/%.so: private LOCAL_LIBS := -shared -Wl,--exclude-libs,ALL

@@ -37,7 +37,7 @@ SIZE(extent, 8);
 SIZE(range, 8);
 SIZE(entry, 280);
 SIZE(status, 16);
-SIZE(anchor, 3104);
+SIZE(anchor, 3112);
 SIZE(wait, 24);
 SIZE(wake, 16);
 SIZE(placing, 24);

@@ -31,7 +31,7 @@ RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(wildcard userlib/keeper/relay
 # The sample game needs C++ and Lua, so a plain "make" leaves it out.
 MARKET := $(addprefix examples/market/,host front host-patched front-patched)
 
-DEMOS := market rollback split lua bigworld wine
+DEMOS := market rollback split lua bigworld doom wine
 DEMO_market := 64/examples/market/host 32/examples/market/front market/rules.lua market.ozs && \
 	echo && echo "After the patch:" && \
 	64/examples/market/host-patched 32/examples/market/front-patched market/rules.lua market.ozs && \
@@ -44,6 +44,16 @@ DEMO_bigworld := 64/examples/bigworld_host 32/examples/bigworld_walker
 DEMO_lua := lua32 dungeon.lua play 1.ozs lua64 64/examples/plugins && \
 	lua64 dungeon.lua resume 1.ozs 64/examples/plugins
 DEMO_FILES_lua := $(LUA_GUEST) dungeon.lua
+
+# Doom's own files are only ever in the cache and in $(BUILD).
+.PHONY: demo-doom
+DOOM := userlib/examples/doom
+DOOM_SOURCES := $(addprefix $(DOOM)/,z_zone.c trace.c)
+$(BUILD)/doom/port: $(filter-out %/demo.sh %/watch.c,$(wildcard $(DOOM)/*)) $(BUILD)/$(WIDE)/libobjzone.a
+	$(call quiet,DOOM) $(DOOM)/build.sh "$$($(VM)/fetch.sh doom)/source" $(filter %.a,$^) $(@D)
+demo-doom:
+	$(call prepare,doom,doom/port $(NARROW)/examples/doom/watch)
+	@$(NATIVE) "cd \$$TMPDIR && '$(CURDIR)/$(DOOM)/demo.sh' \$$TEST_ROOT/doom '$$($(VM)/fetch.sh doom)/freedoom1.wad' \$$TEST_ROOT/32/examples/doom/watch"
 
 $(BUILD)/%.lua: userlib/examples/%.lua
 	$(call quiet,CP) cp $< $@

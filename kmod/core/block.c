@@ -195,6 +195,21 @@ static u32 ozc_block_place(struct ozc_fit *fit, u32 length, bool apart)
 	return ozc_fit_find(fit, 0, granules);
 }
 
+/*
+ * Trying each gap in turn would be linear. So this tries the first that is long enough, and then
+ * takes the first that has room however it lies.
+ */
+static u32 ozc_block_place_aligned(struct ozc_fit *fit, u32 length, u32 align_shift)
+{
+	u32 granules = length / OBJZONE_GRANULE, mask = (1U << align_shift) / OBJZONE_GRANULE - 1;
+	u32 gap = ozc_fit_find(fit, 0, granules);
+
+	/* The header takes the last granule below an aligned one. */
+	if (gap != OZC_FIT_NONE && !ozc_fit_is_free(fit, gap, (~gap & mask) + granules))
+		gap = ozc_fit_find(fit, 0, mask + granules);
+	return gap == OZC_FIT_NONE ? gap : gap | mask;
+}
+
 static int ozc_block_guard(struct ozc_access *access, struct ozc_client *client, u32 start)
 {
 	struct objzone_header fields = {
@@ -223,7 +238,7 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 	u32 start, length;
 	int ret;
 
-	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->reserved)
+	if (request->flags & ~OBJZONE_ALLOC_OWNED || request->align_shift > OBJZONE_MAX_ALIGN_SHIFT)
 		return -EINVAL;
 	/* An unowned permanent object could not be freed again if the copy-out failed. */
 	if (request->type >= OBJZONE_TYPE_PERMANENT && !owner)
@@ -232,7 +247,10 @@ int ozc_block_alloc(struct ozc_access *access, struct ozc_client *client,
 		return -EFBIG;
 
 	length = objzone_block_length(fields.size);
-	start = ozc_block_place(&zone->fit, length + guard, placing == OZC_APART);
+	if (1U << request->align_shift > OBJZONE_GRANULE)
+		start = ozc_block_place_aligned(&zone->fit, length + guard, request->align_shift);
+	else
+		start = ozc_block_place(&zone->fit, length + guard, placing == OZC_APART);
 	ret = ozc_block_create(access, start, length, fields, 1);
 	if (ret > 0 && guard) {
 		ret = ozc_block_guard(access, client, start + length / OBJZONE_GRANULE);

@@ -14,8 +14,8 @@ int ozc_check_bind(const struct ozc_client *client, const union ozc_arguments *a
 
 	if (!ozc_is_terminated(bind->name))
 		return -ENAMETOOLONG;
-	if (bind->reserved || flags & ~(OBJZONE_CREATE | OBJZONE_EXCL | OBJZONE_PRIVATE |
-					OBJZONE_KEEP | OBJZONE_RDONLY | OBJZONE_COMMIT))
+	if (flags & ~(OBJZONE_CREATE | OBJZONE_EXCL | OBJZONE_PRIVATE | OBJZONE_KEEP |
+		      OBJZONE_RDONLY | OBJZONE_COMMIT))
 		return -EINVAL;
 	if (flags & OBJZONE_RDONLY && flags != OBJZONE_RDONLY)
 		return -EINVAL;

@@ -47,6 +47,8 @@ TEST(shared__tutorial)
 
 TEST(shared__porting)
 {
+	enter_scratch();
+	EXPECT_EQ(0, shell("[ \"$($TEST_ROOT/%d/manual/ring)\" = 'Astrid and Ulf' ]", MY_WIDTH));
 	EXPECT_TRUE(console_is_true("vm-run", MY_WIDTH == 32 ? "ln -s $n/vm vm32 && ln -s $w/vm vm64" :
 							       "ln -s $w/vm vm32 && ln -s $n/vm vm64"));
 }

@@ -31,7 +31,7 @@ refused()
 
 test_what_cannot_be_shared_is_a_compile_error()
 {
-	refused -m64 "'next' has a raw pointer" 'S *next;' next
+	refused -m64 "'think' is a reference, or a pointer to a function" 'void (*think)();' think
 	refused -m64 'virtual function' 'virtual void think(); int a;' a
 	refused -m32 'long has another size' 'long gold;' gold
 	refused -m32 'use oz_i64' 'int a; int64_t gold;' 'a, gold'

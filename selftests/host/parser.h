@@ -19,7 +19,7 @@ enum {
 	VERSION = 8, SIGNATURE_CRC = 12, BODY_BYTES = 16, ZONE_SIZE = 24, OBJECTS = 28, NAMES = 32,
 	LAST_CLIENT = 36, SUMMARY_CRC = 44, BODY = 48, FRAME = 65536,
 	/* From version 3 on, with a label of no bytes. */
-	SPAN = 48, LABEL_SIZE = 52, RECORDS = 56, PREFACE_CRC = 60, LABEL_CRC = 64, BODY_3 = 68,
+	SPAN = 48, LABEL_SIZE = 52, RECORDS = 56, PREFACE_CRC = 64, LABEL_CRC = 68, BODY_3 = 72,
 };
 
 struct save {

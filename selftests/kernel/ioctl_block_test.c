@@ -94,7 +94,7 @@ TEST_F(block, alloc_refusals)
 	int fd = self->fd;
 
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, ALLOC, alloc, .flags = 2));
-	EXPECT_REFUSED(fd, EINVAL, CALL(fd, ALLOC, alloc, .reserved = 1));
+	EXPECT_REFUSED(fd, EINVAL, CALL(fd, ALLOC, alloc, .align_shift = OBJZONE_MAX_ALIGN_SHIFT + 1));
 	EXPECT_REFUSED(fd, EFBIG, CALL(fd, ALLOC, alloc, .size = SIZE - 15));
 	EXPECT_REFUSED(fd, EFBIG, CALL(fd, ALLOC, alloc, .size = UINT32_MAX));
 	EXPECT_REFUSED(fd, EFBIG, CALL(fd, ALLOC, alloc, .size = 4 * GiB + 8));

@@ -141,7 +141,7 @@ TEST(refusals_of_waiting)
 	EXPECT_REFUSED(fd, EFAULT, call(fd, OBJZONE_IOC_WAIT, NULL));
 
 	EXPECT_REFUSED(fd, ERANGE, CALL(fd, WAKE, wake, .count = 1));
-	EXPECT_REFUSED(fd, EINVAL, CALL(fd, WAKE, wake, .handle = 2, .count = 1));
+	EXPECT_REFUSED(fd, EINVAL, CALL(fd, WAKE, wake, .handle = 3, .count = 1));
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, WAKE, wake, .handle = 1));
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, WAKE, wake, .handle = 1, .count = 1, .flags = 2));
 	EXPECT_REFUSED(fd, EINVAL, CALL(fd, WAKE, wake, .handle = 1, .count = 1, .reserved = 1));

@@ -169,7 +169,6 @@ TEST(bind_refusals)
 	EXPECT_EQ(-EFBIG, BIND(fd, .size = OBJZONE_ZONE_MAX + 1));
 	EXPECT_EQ(-EFBIG, BIND(fd, .size = 4 * GiB + MiB));
 	EXPECT_EQ(-EFBIG, BIND(fd, .size = UINT64_MAX));
-	EXPECT_EQ(-EINVAL, BIND(fd, .reserved = 1));
 	EXPECT_EQ(-EINVAL, BIND(fd, .flags = OBJZONE_PRIVATE, .name = "b"));
 	for (size_t i = 0; i < ARRAY_SIZE(bad_flags); i++)
 		EXPECT_EQ(-EINVAL, BIND(fd, .flags = bad_flags[i]));

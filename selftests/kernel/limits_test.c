@@ -92,7 +92,6 @@ TEST_F(limit, names)
 	set_parameter("max_names", 49);
 	EXPECT_EQ(EDQUOT, ERRNO_OF_NULL(oz_name_find_or_create(zone, "more", 0, 1, NULL, NULL)));
 	EXPECT_SAYS("max_names");
-	EXPECT_EQ(EDQUOT, ERRNO_OF_NULL(oz_type_register(zone, "more", 1, 0, NULL, 0)));
 	EXPECT_EQ(EDQUOT, ERRNO_OF_NULL(oz_load("save", "loaded", 0)));
 	EXPECT_SAYS("max_names");
 	EXPECT_EQ(1, stat_of(zone).objects);

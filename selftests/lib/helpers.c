@@ -106,7 +106,7 @@ int raw_refill(int fd, struct objzone_run *runs, uint32_t room, uint16_t count, 
 
 struct oz_lock_table *lock_table_of(struct oz_zone *zone)
 {
-	void *table;
+	void *table = NULL;
 
 	MUST(!zone->backend->map(zone, OBJZONE_MMAP_ANNEX, OZ_ANNEX_TALLIES, &table));
 	return table;

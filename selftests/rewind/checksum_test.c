@@ -147,6 +147,20 @@ TEST(each_change_gives_another_sum_and_the_tool_names_its_field)
 	}
 }
 
+TEST(no_two_flipped_bits_cancel)
+{
+	struct oz_zone *zone = oz_open(NULL, MiB, OZ_LOCAL);
+	uint64_t *words = oz_ptr(zone, oz_name_find_or_create(zone, "words", 0, 16, NULL, NULL)), plain = checksum_of(zone);
+
+	for (int bit = 0; bit < 64; bit++) {
+		words[0] = 1ULL << 63;
+		for (uint64_t top = 0; top < 2; top++) {
+			words[1] = top << 63 ^ 1ULL << bit;
+			ASSERT_NE(plain, checksum_of(zone));
+		}
+	}
+}
+
 TEST(a_root_covers_only_what_it_leads_to)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);

@@ -38,6 +38,20 @@ void a_ring_rolls_back_and_pointers_stay_good(const oz::zone &zone)
 	EXPECT(error_of([&] { return zone.restore(oz::zone()); }) == EBADF);
 }
 
+struct Wallet { int32_t gold; };
+OZ_DESCRIBE(Wallet, "wallet", gold)
+
+void a_local_ref_is_not_taken_for_another_type(const oz::zone &zone)
+{
+	oz::zone copy = zone.snapshot();
+	oz::ref<Unit> guess = zone.make<Unit>();
+
+	zone.restore(copy, OZ_REPLAY);
+	oz::ref<Wallet> wallet = zone.make_array<Wallet>(6).data();
+
+	EXPECT(wallet.raw() == guess.raw() && wallet && !guess && fails_with(ESTALE, [&] { guess->bag.clear(); }));
+}
+
 void a_quickload_says_what_it_has_changed(const oz::zone &zone)
 {
 	Unit *hero = zone.find_or_make<Unit>("hero", "Ulf");
@@ -60,5 +74,8 @@ void a_quickload_says_what_it_has_changed(const oz::zone &zone)
 
 int main()
 {
-	return run_tests("cxx_rewind", { TEST(a_ring_rolls_back_and_pointers_stay_good), TEST(a_quickload_says_what_it_has_changed) });
+	return run_tests("cxx_rewind", {
+		TEST(a_ring_rolls_back_and_pointers_stay_good), TEST(a_local_ref_is_not_taken_for_another_type),
+		TEST(a_quickload_says_what_it_has_changed),
+	});
 }

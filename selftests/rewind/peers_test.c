@@ -172,6 +172,35 @@ TEST_F(peers, a_wait_fails_if_other_bytes_take_its_place)
 	EXPECT_TRUE(is_filled(meeting, 0x11, sizeof(*meeting)));
 }
 
+TEST_F(peers, shared__a_wait_does_not_pass_to_the_object_that_a_replay_gives_its_ref)
+{
+	struct oz_zone *zone = self->zone, *copy = must_snapshot(zone);
+	struct meeting *meeting = meeting_create(zone);
+	struct peer waiters[2] = { start_with("await_event", zone, meeting), start_with("await_condition", zone, meeting) };
+
+	for (int i = 0; i < 2; i++)
+		peer_stop(waiters[i]);
+	ASSERT_OK(oz_restore(zone, copy, OZ_REPLAY, -1));
+	ASSERT_EQ(meeting, meeting_create(zone));
+	for (int i = 0; i < 2; i++) {
+		kill(waiters[i].pid, SIGCONT);
+		EXPECT_EQ(ESTALE, hear(waiters[i].socket));
+	}
+	EXPECT_TRUE(is_filled(meeting, 0, sizeof(*meeting)));
+}
+
+TEST_F(peers, shared__a_mutex_of_a_client_that_has_closed_is_nobodys_in_another_zone)
+{
+	struct oz_zone *zone = self->zone, *other = private_zone(MiB, 0), *leaver = second_client(other, 0);
+	oz_handle mutex = must_alloc(other, sizeof(struct oz_mutex), 0);
+
+	ASSERT_EQ(oz_client_id(leaver), oz_client_id(second_client(zone, 0)));
+	ASSERT_OK(oz_mutex_lock(leaver, oz_ptr(leaver, mutex), 0));
+	oz_close(leaver);
+	ASSERT_OK(oz_restore(zone, other, 0, -1));
+	EXPECT_EQ(OZ_HOLDER_DIED, oz_mutex_lock(zone, oz_ptr(zone, mutex), 0));
+}
+
 THREAD_ROLE(hold)
 {
 	struct meeting *meeting = oz_ptr(zone, (oz_handle)hear(socket));

@@ -121,6 +121,36 @@ TEST(a_peer_that_guesses_has_the_save_of_one_of_the_other_width_that_does_not)
 	}
 }
 
+/* Returns a sum of the handles. Each failure closes the caches for a while. */
+static uint64_t crowd_frame(struct oz_zone *zone, oz_handle *objects, uint64_t input)
+{
+	uint64_t sum = 0;
+
+	for (int i = 0; i < 12; i++) {
+		oz_handle *object = &objects[random_below(&input, 400)];
+
+		MUST(!oz_free(zone, *object));
+		*object = oz_alloc(zone, random_below(&input, 2) ? 32 : random_below(&input, 3600), 0);
+		sum = 31 * sum + *object;
+	}
+	return sum;
+}
+
+TEST(a_full_zone_replays_too)
+{
+	struct oz_zone *zone = private_zone(4 * MiB, 0), *copy = must_snapshot(zone);
+	oz_handle *objects = oz_ptr(zone, must_alloc(zone, 4 * MiB - 250000, OZ_UNINIT));
+
+	for (uint32_t frame = 0; frame < FRAMES; frame++) {
+		uint64_t first;
+
+		ASSERT_OK(oz_snapshot_into(zone, copy));
+		first = crowd_frame(zone, objects, input_for(frame));
+		ASSERT_OK(oz_restore(zone, copy, OZ_REPLAY, 0));
+		ASSERT_EQ(first, crowd_frame(zone, objects, input_for(frame)));
+	}
+}
+
 TEST(a_late_type_or_port_shifts_no_handle)
 {
 	struct oz_zone *zone = private_zone(MiB, 0), *copy = must_snapshot(zone);
@@ -164,6 +194,10 @@ TEST(it_is_refused_unless_it_can_be_exact)
 	ASSERT_OK(oz_save(zone, "save"));
 	EXPECT_EQ(ESTALE, ERRNO_OF(oz_restore(zone, oz_save_open("save"), OZ_REPLAY, -1)));
 	EXPECT_SAYS("no snapshot of this zone");
+	ASSERT_NE(0, oz_arena_create(zone, OZ_TRANSIENT));
+	ASSERT_OK(oz_snapshot_into(zone, copy));
+	EXPECT_EQ(ESTALE, ERRNO_OF(oz_restore(zone, copy, OZ_REPLAY, -1)));
+	EXPECT_SAYS("has left out a transient arena");
 	EXPECT_EQ(0, oz_restore(zone, copy, 0, -1));
 	tell(other.socket, 0);
 }

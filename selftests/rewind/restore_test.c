@@ -185,6 +185,62 @@ TEST_F(restore, the_copy_has_free_locks_and_the_restorer_keeps_its_own)
 	EXPECT_EQ(0, oz_mutex_lock(zone, then, 0));
 }
 
+TEST(a_held_mutex_does_not_survive_in_another_type_at_its_ref)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *other = private_zone(MiB, 0);
+	oz_handle door;
+
+	define(zone, "door lock:mutex");
+	define(other, "wallet gold:i32");
+	door = oz_type_alloc(zone, 1, 0);
+	ASSERT_EQ(oz_ref_of(zone, door), oz_ref_of(other, oz_type_alloc(other, 1, 0)));
+	ASSERT_OK(oz_mutex_lock(zone, oz_ptr(zone, door), 0));
+	EXPECT_EQ(EBUSY, ERRNO_OF(oz_restore(zone, other, 0, 0)));
+	EXPECT_EQ(0, oz_type_find(zone, "wallet"));
+}
+
+TEST(the_arenas_of_both_worlds_need_not_fit_at_once)
+{
+	static oz_arena arenas[OBJZONE_MAX_ARENAS / 2 + 1];
+	struct oz_zone *zone = private_zone(4 * MiB, 0), *copy = NULL;
+
+	for (int round = 0; round < 2; round++) {
+		copy = round ? must_snapshot(zone) : NULL;
+		for (size_t i = 0; i < ARRAY_SIZE(arenas); i++)
+			ASSERT_TRUE(!oz_arena_free(zone, arenas[i]) && (arenas[i] = oz_arena_create(zone, 0)));
+	}
+	ASSERT_OK(oz_restore(zone, copy, 0, -1));
+	EXPECT_EQ(ESRCH, ERRNO_OF(oz_arena_free(zone, arenas[0])));
+}
+
+struct pipe_save {
+	struct oz_zone *copy;
+	int fds[2];
+};
+
+static void *save_to_pipe(void *arg)
+{
+	struct pipe_save *save = arg;
+
+	MUST(!oz_save_fd(save->copy, save->fds[1]));
+	return NULL;
+}
+
+TEST_F(restore, a_snapshot_that_is_being_saved_is_not_refilled)
+{
+	struct pipe_save save = { self->copy, { -1, -1 } };
+	pthread_t saver;
+
+	must_alloc(self->zone, 2 * MiB, 0);
+	ASSERT_OK(oz_snapshot_into(self->zone, self->copy) || pipe(save.fds) || pthread_create(&saver, NULL, save_to_pipe, &save));
+	ASSERT_TRUE(is_readable(save.fds[0], -1));
+	trade_often(self->zone, 1);
+	EXPECT_EQ(EBUSY, ERRNO_OF(oz_snapshot_into(self->zone, self->copy)));
+
+	EXPECT_TRUE(bank_in(oz_load_fd(save.fds[0], NULL, UNNAMED))->seller == 1 && !pthread_join(saver, NULL));
+	EXPECT_EQ(0, oz_snapshot_into(self->zone, self->copy));
+}
+
 TEST_F(restore, pools_lose_their_bodies_unless_one_is_pinned)
 {
 	struct oz_zone *zone = self->zone, *copy;

@@ -431,7 +431,7 @@ TEST(a_label_is_read_from_the_head_alone)
 	ASSERT_OK(oz_save_with(zone, "save", &options));
 	EXPECT_EQ(1, stat_of(oz_load("save", NULL, UNNAMED)).objects);
 
-	ASSERT_OK(truncate("save", OZ_LABEL_MAX + 68));
+	ASSERT_OK(truncate("save", OZ_LABEL_MAX + 72));
 	EXPECT_EQ(OZ_LABEL_MAX, oz_save_label("save", NULL, 0));
 	EXPECT_EQ(OZ_LABEL_MAX, oz_save_label("save", start, 2));
 	EXPECT_STREQ("hu.", start);

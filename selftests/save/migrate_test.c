@@ -403,7 +403,7 @@ TEST_F(migrate, a_32_bit_process_converts_a_zone_that_it_can_map_only_once)
 static void forge_list(const struct oz_list *list, const struct oz_list *replacement)
 {
 	struct file file = read_file("save");
-	char *body = file.bytes + 68, *end = file.bytes + file.size - 4;
+	char *body = file.bytes + 72, *end = file.bytes + file.size - 4;
 	uint32_t crc;
 
 	memcpy(memmem(body, end - body, list, sizeof(*list)), replacement, sizeof(*list));

@@ -119,7 +119,7 @@ TEST(the_file_follows_the_data_and_not_the_zone)
 
 	enter_scratch();
 	ASSERT_OK(oz_free(zone, filler) || oz_save(zone, "save"));
-	EXPECT_EQ(68 + 20 + 10 + 4, read_file("save").size);
+	EXPECT_EQ(72 + 20 + 10 + 4, read_file("save").size);
 	oz_close(zone);
 
 	zone = oz_load("save", NULL, UNNAMED);
@@ -152,16 +152,16 @@ TEST(each_frames_crc_continues_the_last)
 	enter_scratch();
 	ASSERT_OK(oz_save(cluttered_zone(0), "save"));
 	file = read_file("save");
-	memcpy(&crc, file.bytes + 64, sizeof(crc));
-	for (char *at = file.bytes + 68; at < file.bytes + 68 + 3 * frame; at += frame) {
+	memcpy(&crc, file.bytes + 68, sizeof(crc));
+	for (char *at = file.bytes + 72; at < file.bytes + 72 + 3 * frame; at += frame) {
 		crc = crc32(crc, (unsigned char *)at, frame - 4);
 		EXPECT_EQ(0, memcmp(at + frame - 4, &crc, sizeof(crc)));
 	}
 
-	memcpy(file.bytes + 68 + frame, file.bytes + 68 + 2 * frame, frame);
+	memcpy(file.bytes + 72 + frame, file.bytes + 72 + 2 * frame, frame);
 	write_file("save", file.bytes, file.size);
 	EXPECT_EQ(EBADMSG, ERRNO_OF_NULL(oz_load("save", NULL, UNNAMED)));
-	EXPECT_SAYS("checksum of bytes 65608 to 131147");
+	EXPECT_SAYS("checksum of bytes 65612 to 131151");
 }
 
 TEST(a_load_can_commit_and_a_reader_maps_the_zone_once)

@@ -45,27 +45,6 @@ TEST(shared__the_widths_agree_unless_a_field_aligns_differently)
 	EXPECT_SAYS("oz_i64");
 }
 
-struct wide {
-	_Alignas(16) int32_t count;
-};
-
-struct too_wide {
-	_Alignas(32) int32_t count;
-};
-
-TEST(a_type_that_needs_more_alignment_than_objects_have_is_refused)
-{
-	static const struct oz_field fields[] = { OZ_FIELD(struct wide, count, OZ_I32) };
-	const char *const names[] = { "wide", "cache line" }, *const *name = names;
-	struct oz_zone *zone = private_zone(MiB, 0);
-
-	EXPECT_EQ(1, OZ_TYPE_REGISTER(zone, *name++, struct wide, 0, fields));
-	EXPECT_EQ(EINVAL, ERRNO_OF_NULL(OZ_TYPE_REGISTER(zone, *name++, struct too_wide, 0, fields)));
-	EXPECT_SAYS("type 'cache line' needs an alignment of 32 bytes");
-	EXPECT_EQ(2, name - names);
-	EXPECT_EQ(0, oz_type_find(zone, "cache line"));
-}
-
 TEST(shared__a_script_compiler_gets_the_layout_that_c_does)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);

@@ -125,8 +125,6 @@ for group in "$@"; do
 		need cmake program cmake
 		need dpkg-dev program dpkg-source
 		need libsdl2-dev header SDL2/SDL.h
-		need libsdl2-mixer-dev header SDL2/SDL_mixer.h
-		need libsdl2-net-dev header SDL2/SDL_net.h
 		;;
 	fuzz)
 		need clang program clang

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A Windows front that shares a zone with a 64-bit Linux host. */
+#include <objzone/native.h>
 #include <objzone/plugin.h>
 
 #include "front.h"
@@ -47,6 +48,24 @@ static void typed_objects_and_containers_are_shared(void)
 	MUST(ask(host, OP_CHECK_SHIP, object, 0, 0) == 1);
 	MUST(oz_map_get(zone, &ship->cargo, "tea", 3, &entry) == 1 && *(int32_t *)entry.value == 9);
 	MUST(!oz_check(zone));
+}
+
+static void a_zone_at_an_address_is_rewound_for_both_systems(void)
+{
+	struct oz_zone *zone = oz_open_at(NULL, 256 * MiB, OZ_PRIVATE, 0x60000000), *copy;
+	oz_handle object;
+	struct host host;
+	uint64_t sums[2];
+
+	MUST(zone && (uintptr_t)oz_ptr(zone, 1) == 0x60000000 && !((uintptr_t)oz_aligned_alloc(zone, 0x10000, 1) & 0xffff));
+	MUST_FAIL(!oz_open_at(NULL, MiB, OZ_LOCAL, 0x60000000), EADDRINUSE, "another zone");
+	MUST_FAIL(!oz_open_at(NULL, MiB, OZ_LOCAL, (uintptr_t)GetModuleHandle(NULL)), EADDRINUSE, "in the way");
+	host = launch(zone, "64");
+	object = build_ship(zone);
+	copy = oz_snapshot(zone);
+	MUST(copy && !oz_checksum(zone, 0, &sums[0]) && !oz_free(zone, object));
+	MUST(!oz_restore(zone, copy, 0, 5000) && !oz_checksum(zone, 0, &sums[1]) && sums[0] == sums[1]);
+	MUST(ask(host, OP_CHECK_SHIP, object, 0, 0) == 1 && !oz_check(zone));
 }
 
 static void blocks_of_every_length_are_found_and_freed(void)
@@ -599,6 +618,7 @@ int main(int argc, char **argv)
 {
 	static const struct test tests[] = {
 		TEST(typed_objects_and_containers_are_shared),
+		TEST(a_zone_at_an_address_is_rewound_for_both_systems),
 		TEST(blocks_of_every_length_are_found_and_freed),
 		TEST(named_zones_are_kept_listed_and_removed),
 		TEST(many_zones_come_and_go),

@@ -141,7 +141,7 @@ static __inline__ __u32 objzone_block_length(__u32 size)
 struct objzone_bind {
 	__aligned_u64 size;
 	__u32 flags;
-	__u32 reserved;
+	__u32 address_units;		/* for a new zone's anchor */
 	__u32 last_client;		/* with PRIVATE: from a saved zone's STAT */
 	__u32 last_serial;		/* likewise */
 	char name[OBJZONE_NAME_SIZE];	/* empty: the default zone */
@@ -190,12 +190,13 @@ struct objzone_mint {
 };
 
 #define OBJZONE_ALLOC_OWNED	0x01U
+#define OBJZONE_MAX_ALIGN_SHIFT	16U
 
 struct objzone_alloc {
 	__aligned_u64 size;
 	__u32 flags;
 	__u16 type;
-	__u16 reserved;
+	__u16 align_shift;		/* the payload's offset has so many low zeros, or more */
 	__u32 handle;			/* out */
 	__u32 serial;			/* out */
 };
@@ -280,6 +281,7 @@ struct objzone_range {
 #define OBJZONE_SPACE_POOLS	4U
 #define OBJZONE_SPACE_STORAGE	5U	/* the types that have had storage; no object is needed */
 #define OBJZONE_SPACE_LOGS	6U
+#define OBJZONE_SPACE_BUILD	7U	/* the program whose globals the zone has */
 #define OBJZONE_MAX_SPACE	255U
 
 #define OBJZONE_NAME_DISOWN	0x01U	/* in the same step, make the object unowned */
@@ -311,6 +313,8 @@ struct objzone_anchor {
 	__u32 arenas_ended;		/* changes before an arena is swept; see ARENA_FREE */
 	__u32 restorer;			/* 0, unless a restore has begun and not finished */
 	__u32 restores;			/* that have finished; wraps */
+	__u32 address_units;		/* where to map the zone, in OBJZONE_ZONE_UNITs; or 0 */
+	__u32 reserved;
 	__u32 named[OBJZONE_NAMED_WORDS];	/* private to the library */
 	__u32 removed[OBJZONE_NAME_BUCKETS];	/* likewise */
 };

@@ -139,6 +139,7 @@ typedef uint64_t oz_ref OZ_ALIGN64;
 #define OZ_KEEPER	0x0080U	/* use only a keeper process */
 #define OZ_EXACT	0x0100U	/* no per-thread caches: always the exact first fit */
 #define OZ_LOCAL	0x0800U	/* create a zone that lives in this process alone */
+#define OZ_ANYWHERE	0x10000U /* map it wherever there is room, even if it has an address; see <objzone/native.h> */
 
 /* For oz_alloc(). */
 #define OZ_ZERO		0x1000U	/* clear the payload, as is done anyway */
@@ -166,7 +167,7 @@ OZ_API OZ_ATTRIBUTE_((__cold__, __pure__)) oz_handle oz_handle_unmapped(const st
  * @size: the size of a new zone, and the least that an existing one may have.
  *	0 means the default size, or any. Pages cost memory only once touched.
  * @flags: OZ_CREATE, OZ_EXCL, OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT,
- *	and one of OZ_MODULE, OZ_KEEPER and OZ_LOCAL
+ *	OZ_ANYWHERE, and one of OZ_MODULE, OZ_KEEPER and OZ_LOCAL
  *
  * A new zone goes to the module if that is there, and otherwise to a keeper, which this starts.
  * With OZ_LOCAL it needs neither, and lives in this process's own memory.
@@ -199,7 +200,7 @@ OZ_API int oz_share(struct oz_zone *zone, unsigned int flags);
 /**
  * oz_open_fd() - open the zone behind a descriptor
  * @fd: from oz_share(), or any open /dev/objzone. The caller still closes it.
- * @flags: OZ_RDONLY, OZ_EXACT
+ * @flags: OZ_RDONLY, OZ_EXACT, OZ_ANYWHERE
  *
  * Return: a new client of the zone, or NULL.
  */
@@ -256,6 +257,22 @@ OZ_API oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
  */
 OZ_API oz_handle oz_realloc(struct oz_zone *zone, oz_handle object, size_t size,
 			    unsigned int flags);
+
+#define OZ_ALIGN_MAX 0x10000U
+
+/**
+ * oz_alloc_aligned() - oz_alloc() at a multiple of more than 16 bytes
+ * @zone: the zone
+ * @size: as for oz_alloc()
+ * @alignment: a power of two, up to OZ_ALIGN_MAX. A view gives at most that of a page.
+ * @flags: as for oz_alloc()
+ *
+ * The object stays aligned through oz_realloc(), saves and migrations. No cache has such a block,
+ * so this costs a call to the back end.
+ *
+ * Return: as oz_alloc().
+ */
+OZ_API oz_handle oz_alloc_aligned(struct oz_zone *zone, size_t size, size_t alignment, unsigned int flags);
 
 /**
  * oz_free() - free an object and the contents of its containers, whoever allocated or owns it

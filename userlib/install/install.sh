@@ -85,7 +85,7 @@ put_headers()
 {
 	local file
 
-	for file in userlib/include/*.h* userlib/include/objzone/*.h userlib/include/objzone/cxx/*; do
+	for file in userlib/include/*.h* userlib/include/objzone/*.h* userlib/include/objzone/cxx/*; do
 		put 644 "$file" "${file#userlib/}"
 	done
 	put 644 uapi/linux/objzone.h include/linux/objzone.h

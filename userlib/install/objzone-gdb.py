@@ -31,6 +31,7 @@ class Detail(NamedTuple):
     bit_shift: int = 0
     bit_width: int = 0
     is_bool: bool = False
+    is_pointer: bool = False
 
 
 class Kind(NamedTuple):
@@ -86,7 +87,7 @@ def round_up(number: int, unit: int) -> int:
 
 
 def detail_at(address: int) -> Detail:
-    return Detail(*unpack(address, "PPPPIBBBB?")) if address else Detail()
+    return Detail(*unpack(address, "PPPPIBBBB??")) if address else Detail()
 
 
 def field_at(address: int) -> Field:
@@ -262,6 +263,8 @@ class Zone:
             return enumerator(integer(address, kind), detail)
         if detail.is_bool or kind.kind == BOOL:
             return str(bool(integer(address, kind))).lower()
+        if detail.is_pointer:
+            return hex(integer(address, kind))
         if detail.bit_width:
             return str(integer(address, kind))
         numbers = [f"{n:.9g}" if isinstance(n, float) and kind.size != 8 else str(n)

@@ -10,7 +10,7 @@ static const struct option {
 } options[] = {
 	{ "create", OZ_CREATE }, { "exclusive", OZ_CREATE | OZ_EXCL }, { "private", OZ_PRIVATE },
 	{ "keep", OZ_KEEP }, { "readonly", OZ_RDONLY }, { "commit", OZ_COMMIT }, { "exact", OZ_EXACT },
-	{ "module", OZ_MODULE }, { "keeper", OZ_KEEPER },
+	{ "anywhere", OZ_ANYWHERE }, { "module", OZ_MODULE }, { "keeper", OZ_KEEPER },
 	/* The word "local" is a keyword, and so cannot be written as a key. */
 	{ "local_zone", OZ_LOCAL },
 	{ NULL, 0 },

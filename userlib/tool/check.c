@@ -38,6 +38,20 @@ static bool can_be_wrong(uint32_t kind)
 	return kind == OZ_HANDLE || kind == OZ_REF || kind > OZ_FUNCTION;
 }
 
+/* To a walker, a native pointer is a number. */
+static bool can_be_wrong_or_point(uint32_t kind)
+{
+	return can_be_wrong(kind) || kind == OZ_U32 || kind == OZ_U64;
+}
+
+/* As in C, a pointer may be just past its object. */
+static bool is_end_pointer(const struct oz_cursor *link, oz_handle handle)
+{
+	struct oz_block_info target;
+
+	return link->kind != OZ_HANDLE && follow(link->zone, handle - 1, &target);
+}
+
 static void check_value(const struct visited *visited, void *arg)
 {
 	oz_handle storage = (oz_handle)storage_of(&visited->value);
@@ -54,7 +68,9 @@ static void check_value(const struct visited *visited, void *arg)
 	else if (storage && (oz_handle)root_of(zone, storage) != checker->block.object)
 		report_field(checker, "container", visited->path,
 			     format("has the storage of another object, as after a copy by memcpy()"));
-	else if (handle && !follow(zone, handle, &target) && !is_in_storage(zone, handle))
+	else if (handle == OZ_OUTSIDE && visited->value.kind != OZ_HANDLE)
+		report_field(checker, "dangling", visited->path, format("leads out of the zone"));
+	else if (handle && !follow(zone, handle, &target) && !is_in_storage(zone, handle) && !is_end_pointer(&visited->value, handle))
 		report_field(checker, "dangling", visited->path,
 			     format("holds %#x, which is in no live object", handle));
 	else if (oz_cursor_check(&visited->value))
@@ -120,9 +136,9 @@ static int check_block(const struct oz_block_info *listed, void *arg)
 	else if (block->status == OZ_BLOCK_LIVE && block->type == OZ_TYPE_STORAGE)
 		check_storage(checker);
 	else if (type)
-		walk_object(&(struct walker){ check_value, can_be_wrong, checker, NULL }, checker->zone,
+		walk_object(&(struct walker){ check_value, oz_address(checker->zone) ? can_be_wrong_or_point : can_be_wrong, checker, NULL }, checker->zone,
 			    block, oz_ptr(checker->zone, block->object));
-	else if (is_object(block) && block->type)
+	else if (is_object(block) && block->type && !OZ_IS_TYPE_ALIGNED(block->type))
 		report(checker, "mistyped", NULL,
 		       format("%#x: its type, %u, is unknown or larger than it", block->object, block->type));
 	return 0;

@@ -469,7 +469,7 @@ static void compare_links(const struct child *first, const struct child *second,
 
 static bool is_link(const struct oz_cursor *value)
 {
-	return (value->kind == OZ_HANDLE || value->kind == OZ_REF) && !value->count && oz_cursor_role(value) != OZ_ROLE_OPAQUE;
+	return (oz_cursor_form(value) == OZ_FORM_HANDLE || oz_cursor_form(value) == OZ_FORM_REF) && oz_cursor_role(value) != OZ_ROLE_OPAQUE;
 }
 
 /* An arena's id comes from a serial. */

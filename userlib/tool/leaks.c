@@ -78,7 +78,7 @@ static int reach_named(const char *name, oz_handle object, void *unused)
 	return 0;
 }
 
-/* Any aligned word may be a handle. Reading them through a copy keeps untouched pages so. */
+/* Any aligned word may be a handle, or the low half of a pointer. Reading them through a copy keeps untouched pages so. */
 static void read_untyped(oz_handle start, oz_handle end)
 {
 	oz_handle words[4096];
@@ -86,8 +86,11 @@ static void read_untyped(oz_handle start, oz_handle end)
 	start += (1 - start) % sizeof(*words);
 	for (size_t size; start < end && (size = MIN((end - start) / sizeof(*words), ARRAY_SIZE(words))); start += (oz_handle)(size * sizeof(*words))) {
 		must(!oz_read(zone, start, words, size * sizeof(*words)));
-		for (size_t i = 0; i < size; i++)
+		for (size_t i = 0; i < size; i++) {
 			reach(object_at(words[i]));
+			if (oz_address(zone))
+				reach(object_at(words[i] - (uint32_t)oz_address(zone) + 1));
+		}
 	}
 }
 

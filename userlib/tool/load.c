@@ -11,7 +11,7 @@ static int is_lost(const struct oz_zone_info *zone, void *arg)
 
 static enum status load(char **args)
 {
-	unsigned int flags = OZ_KEEP | (options.commit ? OZ_COMMIT : 0);
+	unsigned int flags = OZ_KEEP | OZ_ANYWHERE | (options.commit ? OZ_COMMIT : 0);
 	struct oz_zone *zone;
 
 	/* The library would find out only after the whole file. */

@@ -54,7 +54,7 @@ static enum status preview(char **args)
 	oz_close(save);
 
 	load.schema = open_source(args[1]);
-	loaded = oz_load_with(args[0], NULL, OZ_PRIVATE, &load);
+	loaded = oz_load_with(args[0], NULL, OZ_PRIVATE | OZ_ANYWHERE, &load);
 	must(loaded || errno == ERANGE || errno == EPROTOTYPE || errno == EUCLEAN || errno == EFBIG ||
 	     errno == EINVAL);
 	if (options.json) {

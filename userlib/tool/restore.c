@@ -4,8 +4,12 @@
 static enum status restore(char **args)
 {
 	double seconds = options.timeout ? parse_seconds(options.timeout) : 5;
-	struct oz_zone *zone = open_zone(args[1], 0), *copy = open_to_pause(args[0]);
+	struct oz_zone *zone, *copy;
 
+	if (!zone_exists(args[1]) && zone_exists(args[0]))
+		die(STATUS_USAGE, "'%s' is a zone and '%s' is not: the save comes first, as in cp", args[0], args[1]);
+	zone = open_zone(args[1], 0);
+	copy = open_to_pause(args[0]);
 	must(!oz_restore(zone, copy, 0, (int)(1000 * seconds)));
 	if (options.json)
 		print_json(pack("{so so}", "zone", json_text(args[1]), "source", json_text(args[0])));

@@ -27,6 +27,8 @@ static void print_target(const struct oz_cursor *value)
 			print("  -> %s %s", symbol->name, symbol->signature);
 		else
 			print("  (no such symbol)");
+	} else if (ref == OZ_OUTSIDE && value->kind != OZ_HANDLE) {
+		print("  (outside the zone)");
 	} else if (form == OZ_FORM_REF && !oz_ref_handle(zone, ref)) {
 		print("  (stale)");
 	} else if (follow(zone, (oz_handle)ref, &target) && target.object == (oz_handle)ref) {

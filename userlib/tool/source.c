@@ -50,7 +50,7 @@ struct oz_zone *open_zone(const char *arg, unsigned int flags)
 
 	if (!zone_exists(arg))
 		die(STATUS_FAILED, "this user has no zone '%s'; 'objzone ls' lists them", arg);
-	zone = oz_open(zone_name(arg), 0, flags);
+	zone = oz_open(zone_name(arg), 0, flags | OZ_ANYWHERE);
 	must(zone);
 	return zone;
 }

@@ -16,6 +16,7 @@ static enum status show_stat(char **args)
 		json_t *result = describe_stat(&stat);
 
 		json_object_set_new(result, "schema", json_text(schema < 0 ? NULL : checksum));
+		json_object_set_new(result, "address", json_integer((json_int_t)oz_address(zone)));
 		set_backend(result, oz_backend(zone), reason);
 		print_json(result);
 	} else {
@@ -28,6 +29,8 @@ static enum status show_stat(char **args)
 		     stat.free_blocks, human(stat.largest_free).text);
 		line("high water  %s", human(stat.high_water).text);
 		line("schema      %s", checksum);
+		if (oz_address(zone))
+			line("address     %#" PRIx64, oz_address(zone));
 	}
 	if (!options.json && oz_client_id(zone)) {
 		line("resident    %s", human(stat.resident_bytes).text);

@@ -17,6 +17,7 @@
 #include <objzone/inspect.h>
 #include <objzone/link.h>
 #include <objzone/name.h>
+#include <objzone/native.h>
 #include <objzone/save.h>
 #include <objzone/value.h>
 

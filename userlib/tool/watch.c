@@ -97,7 +97,7 @@ static enum status watch(char **args)
 		if (looks == count)
 			break;
 		nanosleep(&interval, NULL);
-		zone = zone_exists(args[0]) ? oz_open(zone_name(args[0]), 0, flags) : NULL;
+		zone = zone_exists(args[0]) ? oz_open(zone_name(args[0]), 0, flags | OZ_ANYWHERE) : NULL;
 		must(zone || !zone_exists(args[0]));
 	}
 	if (!zone)

@@ -67,6 +67,8 @@ struct oz_client_info {
 };
 
 /* The library assigns every type above OZ_TYPE_MAX. These two are objects like any other. */
+#define OZ_TYPE_ALIGNED	0x8000U	/* plus n: plain bytes, at a multiple of 1 << n */
+#define OZ_IS_TYPE_ALIGNED(type) ((type) - OZ_TYPE_ALIGNED <= 16U)
 #define OZ_TYPE_GROUP	0xfd00U	/* see <objzone/pool.h> */
 #define OZ_TYPE_STUB	0xfd01U
 #define OZ_TYPE_PARCEL	0xfd02U	/* what a linked call or a refresh carries beyond its message */

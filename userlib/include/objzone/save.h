@@ -210,10 +210,10 @@ OZ_API struct oz_zone *oz_snapshot(struct oz_zone *zone);
 /**
  * oz_snapshot_into() - oz_snapshot() into the memory of an earlier one
  * @zone: the zone
- * @copy: a snapshot of that zone, which no other thread is using. It may move, so get new
- *	pointers into it afterwards.
+ * @copy: a snapshot of that zone. It may move, so get new pointers into it afterwards.
  *
  * Once @copy is large enough, this allocates nothing. Unlike oz_snapshot(), it does not check containers.
+ * If another thread is saving @copy, this waits for up to a second, and then fails with EBUSY.
  *
  * Return: 0, or -1 with the errors of oz_snapshot(), or EINVAL if @copy is no such snapshot. After
  * a failure @copy is as it was, or else it is empty, and oz_restore() refuses it.

@@ -213,19 +213,12 @@ struct oz_enumerator {
 OZ_API int oz_enum_define(struct oz_zone *zone, const char *name, uint32_t kind, unsigned int flags,
 			  const struct oz_enumerator *enumerators, size_t count);
 
-/*
- * oz_type_register() for a struct and an array of its fields. Objects are aligned to
- * 16 bytes, so this fails with EINVAL for a struct that needs more.
- */
-#ifdef _MSC_VER
+/* oz_type_register() for a struct, with the alignment that it needs, and an array of its fields. */
 #define OZ_TYPE_REGISTER(zone, name, type, parent, fields) \
-	(__alignof(type) > 16 ? (oz_link_fail(22, "objects are aligned to 16 bytes: ask for no more"), 0U) : \
-	 oz_type_register(zone, name, sizeof(type), parent, fields, sizeof(fields) / sizeof(*(fields))))
-#else
-#define OZ_TYPE_REGISTER(zone, name, type, parent, fields) \
-	(__alignof__(type) > 16 ? oz_type_refuse_(name, __alignof__(type)) : \
-	 oz_type_register(zone, name, sizeof(type), parent, fields, sizeof(fields) / sizeof(*(fields))))
-#endif
+	oz_type_register_aligned_(zone, name, sizeof(type), parent, fields, sizeof(fields) / sizeof(*(fields)), __alignof(type))
+
+OZ_API oz_type oz_type_register_aligned_(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
+					 const struct oz_field *fields, size_t count, uint32_t alignment);
 
 /**
  * oz_type_register() - add a type to a zone, or confirm that it has the same one
@@ -270,7 +263,7 @@ struct oz_initializer {
  * @defaults: NULL, or an object whose numbers and strings a migration gives to new fields. It is
  *	copied. Where it has zeros, the types inside it decide.
  * @initializer: NULL, or another way to give defaults. It has to last until oz_close().
- * @alignment: that the struct needs, or 0
+ * @alignment: that its objects need, up to OZ_ALIGN_MAX; or 0
  * @reserved: zero
  */
 struct oz_type_spec {
@@ -299,21 +292,6 @@ struct oz_type_spec {
  * Return: as oz_type_register().
  */
 OZ_API oz_type oz_type_define(struct oz_zone *zone, const struct oz_type_spec *spec);
-
-/* For OZ_TYPE_REGISTER(). It is always inlined, so that no library need export it. */
-#ifndef _MSC_VER
-extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) oz_type
-oz_type_refuse_(const char *name, unsigned int alignment)
-{
-	char message[OZ_NAME_MAX + 128];
-
-	__builtin_snprintf(message, sizeof(message),
-			   "type '%.255s' needs an alignment of %u bytes, and objects have 16: ask for less",
-			   name, alignment);
-	oz_link_fail(22 /* EINVAL, without bringing in the macros of <errno.h> */, message);
-	return 0;
-}
-#endif
 
 /**
  * oz_type_find() - the type that has a name

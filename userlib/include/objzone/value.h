@@ -29,7 +29,7 @@ enum oz_form {
 	OZ_FORM_REAL,		/* in as.real */
 	OZ_FORM_BOOL,		/* in as.bits; any but 0 is true */
 	OZ_FORM_BYTES,		/* a string or text, in as.bytes and length; no NUL need follow */
-	OZ_FORM_HANDLE,		/* in as.bits */
+	OZ_FORM_HANDLE,		/* in as.bits. So is a native pointer, which may be OZ_OUTSIDE. */
 	OZ_FORM_REF,		/* in as.bits */
 	OZ_FORM_FUNCTION,	/* in as.bits */
 	OZ_FORM_VEC3,		/* in as.vec3. It also has three floats as parts. */
@@ -333,7 +333,7 @@ OZ_API int oz_enum_format(const struct oz_cursor *cursor, uint64_t number, char 
 OZ_API int oz_cursor_check(const struct oz_cursor *cursor);
 
 /* What oz_cursor_scan() can look for. */
-#define OZ_SCAN_LINKS		0x01U	/* handles and refs */
+#define OZ_SCAN_LINKS		0x01U	/* handles, refs and native pointers */
 #define OZ_SCAN_TARGETS		0x02U	/* those of them whose kind names a target */
 #define OZ_SCAN_FUNCTIONS	0x04U
 #define OZ_SCAN_ENUMS		0x08U	/* and flags */

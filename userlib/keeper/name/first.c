@@ -29,6 +29,7 @@ static int create(struct connection *creator, const struct oz_hello *hello, stru
 	if (ret)
 		return ret;
 	core_init(bind->last_client, bind->last_serial);
+	keeper.ledger->anchor.address_units = bind->address_units;
 	ledger_record_identity();
 	creator->may_publish = !name;
 	creator->by_name = name;

@@ -84,9 +84,10 @@ int oz_alloc_finish(struct oz_zone *zone, oz_ref object, uint32_t size, uint16_t
 }
 
 static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, unsigned int flags,
-		    uint16_t type, oz_ref *object)
+		    uint16_t type, uint16_t align_shift, oz_ref *object)
 {
 	struct objzone_alloc args = {
+		.align_shift = align_shift,
 		.size = size,
 		.flags = flags & OZ_OWNED ? OBJZONE_ALLOC_OWNED : 0,
 		.type = oz_type_until_finished(type, flags),
@@ -116,7 +117,7 @@ static int alloc_by(struct oz_zone *zone, unsigned int command, size_t size, uns
 /* Allocate by first fit, and not from a cache. */
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object)
 {
-	return alloc_by(zone, OBJZONE_IOC_ALLOC, size, flags, type, object);
+	return alloc_by(zone, OBJZONE_IOC_ALLOC, size, flags, type, 0, object);
 }
 
 /* A thread may keep as much as it has drawn. */
@@ -124,7 +125,7 @@ static int alloc_for(struct oz_zone *zone, struct oz_cache *cache, unsigned int 
 		     unsigned int flags, uint16_t type, oz_handle *object)
 {
 	oz_ref made;
-	int ret = alloc_by(zone, command, size, flags, type, &made);
+	int ret = alloc_by(zone, command, size, flags, type, 0, &made);
 
 	if (ret)
 		return ret;
@@ -180,6 +181,20 @@ int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t 
 {
 	*object = flags & ~OZ_ALLOC_FLAGS ? 0 : oz_alloc_cached(zone, size, flags, type);
 	return likely(*object) ? 0 : alloc_slow(zone, size, flags, type, object);
+}
+
+/* The same, at a multiple of 1 << @align_shift unless that is 0. No cache knows such a place. */
+int oz_do_alloc_aligned(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, uint16_t align_shift,
+			oz_handle *object)
+{
+	oz_ref made = 0;
+	int ret;
+
+	if (!align_shift || flags & ~OZ_ALLOC_FLAGS)
+		return oz_do_alloc(zone, size, flags, type, object);
+	ret = alloc_by(zone, OBJZONE_IOC_ALLOC, size, flags, type, align_shift, &made);
+	*object = ret ? 0 : (oz_handle)made;
+	return ret == -ENOSPC ? oz_fail(ret, "%s; its alignment may take %u more", oz_last_error(), 1U << align_shift) : ret;
 }
 
 /* Another process may have the block next, and leave in it what this one then reads. */

@@ -145,7 +145,9 @@ int32_t oz_type_of(struct oz_zone *zone, oz_handle object)
 {
 	struct objzone_block block;
 
-	return oz_result(oz_object_read_for(zone, object, "get the type of", &block)) ? -1 : block.type;
+	if (oz_result(oz_object_read_for(zone, object, "get the type of", &block)))
+		return -1;
+	return OZ_IS_TYPE_ALIGNED(block.type) ? 0 : block.type;
 }
 
 /* For a change of @object's owner to @owner. @action is a verb. */

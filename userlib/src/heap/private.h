@@ -100,6 +100,8 @@ bool oz_clear_way(struct oz_zone *zone, oz_handle start, oz_handle end);
 int oz_alloc_finish(struct oz_zone *zone, oz_ref object, uint32_t size, uint16_t type);
 int oz_alloc_exact(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_ref *object);
 int oz_alloc_apart(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object);
+int oz_do_alloc_aligned(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, uint16_t align_shift,
+			oz_handle *object);
 int oz_do_alloc(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type,
 		oz_handle *object);
 int oz_do_ref_free(struct oz_zone *zone, oz_ref ref);

@@ -25,6 +25,18 @@ oz_handle oz_alloc(struct oz_zone *zone, size_t size, unsigned int flags)
 	return likely(object) ? object : alloc_or_set_errno(zone, size, flags);
 }
 
+oz_handle oz_alloc_aligned(struct oz_zone *zone, size_t size, size_t alignment, unsigned int flags)
+{
+	uint16_t align_shift = oz_align_shift_for(alignment);
+	oz_handle object = 0;
+
+	if (!alignment || !powerof2(alignment) || alignment > OZ_ALIGN_MAX)
+		oz_result(oz_fail(-EINVAL, "an alignment has to be a power of two up to %u, and not %zu", OZ_ALIGN_MAX, alignment));
+	else
+		oz_result(oz_alloc_as(zone, size, flags, align_shift ? (uint16_t)(OZ_TYPE_ALIGNED + align_shift) : 0, &object));
+	return object;
+}
+
 oz_handle oz_tx_alloc(struct oz_tx *tx, size_t size, unsigned int flags)
 {
 	return oz_result(oz_tx_check_member(tx, "allocate an object")) ? 0 : oz_alloc(tx->writer->zone, size, flags);

@@ -29,7 +29,7 @@ static int fail_arena(struct oz_zone *zone, int error, const char *action, oz_ar
 	case -ESRCH:
 		if (!arena)
 			return oz_fail(error, "cannot %s: 0 is no arena; oz_arena_create() makes one", action);
-		return oz_fail(error, "cannot %s: arena %#x has been freed, was left out of a save, or never existed", action, arena);
+		return oz_fail(error, "cannot %s: arena %#x has been freed, was left out of a save or a restore, or never existed", action, arena);
 	case -EDQUOT:
 		return oz_fail(error, "cannot %s: a zone has at most %d at one time", action, OZ_ARENA_MAX);
 	case -ENOSPC:
@@ -158,7 +158,7 @@ static int alloc_in(struct oz_zone *zone, oz_arena arena, size_t size, unsigned 
 		return oz_fail_flags("oz_arena_alloc()", flags & ~OZ_UNOWNED_FLAGS);
 	if (!oz_is_arena(zone, arena) || (tx && oz_tx_ends_arena(tx, arena)))
 		return fail_arena(zone, -ESRCH, "allocate", arena);
-	ret = oz_heap_enter(&work, zone, "allocate") ?: oz_alloc_in_tx(zone, size, flags | OZ_OWNED, type, object);
+	ret = oz_heap_enter(&work, zone, "allocate") ?: oz_alloc_as(zone, size, flags | OZ_OWNED, type, object);
 	if (unlikely(ret))
 		return ret;
 	if (zone->view) {

@@ -85,7 +85,7 @@ static int free_object(struct oz_zone *zone, oz_handle object, const uint32_t *s
 {
 	struct oz_tx *tx = object ? oz_tx_of(zone) : NULL;
 	OZ_WORK(work);
-	int ret = object ? oz_heap_enter(&work, zone, "free an object") : 0;
+	int ret = object ? oz_heap_enter(&work, zone, "free an object") ?: oz_check_not_globals(zone, object, "free") : 0;
 
 	if (!ret && oz_is_busy(zone) && looks_live(zone, object, serial))
 		ret = oz_guard_change(zone, oz_ptr(zone, object), 0, 0);

@@ -260,7 +260,7 @@ static int create(struct oz_zone *zone, struct objzone_entry entry, uint16_t typ
 	OZ_WORK(work);
 	struct creation creation OZ_CLEANUP(end_creation) = { .zone = zone };
 	int ret = oz_heap_enter(&work, zone, "make a named object") ?: begin_creation(&creation, init) ?:
-		  oz_alloc_in_tx(zone, size, OZ_OWNED, type, object) ?: oz_entry_set_object(zone, &entry, *object);
+		  oz_alloc_as(zone, size, OZ_OWNED, type, object) ?: oz_entry_set_object(zone, &entry, *object);
 
 	if (ret)
 		return ret;

@@ -12,6 +12,17 @@ int oz_arena_check(struct oz_tx *tx, uint32_t arena);
 void oz_object_release(struct oz_zone *zone, const struct objzone_block *object);
 void oz_object_dispose(struct oz_zone *zone, oz_ref object);
 
+/* globals.c */
+int oz_globals_check_copy(struct oz_zone *zone, struct oz_zone *copy);
+
+/* Some process may have its variables at those very pages. */
+static inline int oz_check_not_globals(const struct oz_zone *zone, oz_handle object, const char *verb)
+{
+	if (likely(!zone->address) || !zone->door || !object || zone->door->globals != object)
+		return 0;
+	return oz_fail(-EACCES, "cannot %s object %#x: it is a program's globals", verb, object);
+}
+
 /* realloc.c */
 int oz_alloc_to_grow(struct oz_zone *zone, uint32_t old_size, size_t size, unsigned int flags, uint16_t type,
 		     oz_handle *object);

@@ -162,7 +162,9 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 			    unsigned int flags, oz_handle *object)
 {
 	const struct oz_layout *type = oz_layout_of_object(zone, old->type, old->size);
+	uint16_t align_shift = oz_align_shift_of(zone, old->type);
 	struct oz_tx *tx = oz_tx_of(zone);
+	unsigned int copy_flags = OZ_UNINIT | (old->owner || tx ? OZ_OWNED : 0);
 	struct objzone_block block;
 	oz_handle copy;
 	int ret;
@@ -175,8 +177,10 @@ static int resize_by_moving(struct oz_zone *zone, const struct objzone_block *ol
 	if (tx && oz_held_has_within(oz_holder_peek(zone), old))
 		return oz_fail(-EBUSY, "cannot resize object %#x: it would have to move in a transaction, and a lock in it is held",
 			       old->handle);
-	ret = oz_alloc_to_grow(zone, old->size, size, OZ_UNINIT | (old->owner || tx ? OZ_OWNED : 0),
-			       OZ_TYPE_UNFINISHED, &copy);
+	if (align_shift)
+		ret = oz_do_alloc_aligned(zone, size, copy_flags, OZ_TYPE_UNFINISHED, align_shift, &copy);
+	else
+		ret = oz_alloc_to_grow(zone, old->size, size, copy_flags, OZ_TYPE_UNFINISHED, &copy);
 	if (!ret)
 		ret = oz_object_read_for(zone, copy, "refer to", &block);
 	if (ret)
@@ -276,7 +280,7 @@ static int resize(struct oz_zone *zone, oz_handle *object, size_t size, unsigned
 	if (zone->flags & OZ_RDONLY)
 		return oz_fail_call(zone, -EROFS, "resize an object");
 	ret = oz_heap_enter(&work, zone, "resize an object") ?: oz_object_read_for(zone, *object, "resize", &old) ?:
-	      oz_check_object_change(zone, *object);
+	      oz_check_not_globals(zone, *object, "resize") ?: oz_check_object_change(zone, *object);
 	if (ret)
 		return ret;
 	if (old.type >= OZ_TYPE_GROUP)

@@ -67,11 +67,17 @@ static inline void oz_os_unchecked_end(const bool *is_muted)
 
 enum oz_os_access { OZ_OS_NO_ACCESS, OZ_OS_READ, OZ_OS_WRITE };
 
-/* memory.c */
+/* image.c */
+bool oz_os_find_obstacle(uint64_t address, uint64_t size, char *text, size_t room);
+int oz_os_build_id(const void *start, size_t size, char *id, size_t room);
+
+/* memory.c. A mapping goes at @address unless that is NULL, and never replaces another. */
 size_t oz_os_page_size(void);
 int oz_os_map_private(size_t size, void **address);
 int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address);
 int oz_os_map_waitable(int fd, size_t size, void **address);
+void *oz_os_find_room(size_t size, size_t alignment);
+int oz_os_move_mapping(void *from, void *to, size_t size);
 void oz_os_keep_from_children(void *address, size_t size);
 int oz_os_include_in_core(void *address, size_t size);
 void oz_os_unmap(const void *address, size_t size);

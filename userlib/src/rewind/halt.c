@@ -9,6 +9,7 @@
 
 #define FIRST_PATIENCE_MS	2U
 #define LONGEST_PATIENCE_MS	512U
+#define CONFIRM_MS		1000
 #define NAP_US			50U
 
 /* Besides 0 and a failure: what is in the way. */
@@ -145,17 +146,20 @@ int oz_halt_begin(struct oz_halt *halt)
 /*
  * The fast paths have no fence between their count and their look at the door, or at the pause. So
  * in theory one can get by unseen, though only for an instant. Returns 1 if any has, and has ended.
+ *
+ * A thread that stays counted for long has been stopped on its way to a door that it will find closed.
  */
 int oz_halt_confirm(struct oz_halt *halt)
 {
+	uint64_t deadline = oz_deadline(CONFIRM_MS);
 	uint32_t before = halt->sums.all;
-	int ret = await_work(halt, UINT64_MAX);
+	int ret = await_work(halt, deadline);
 
 	if (ret || (!oz_pause_check(&halt->pause) && halt->sums.all == before))
-		return ret;
-	while ((ret = oz_pause_look_again(&halt->pause)) > 0)
+		return MIN(ret, 0);
+	while ((ret = oz_pause_look_again(&halt->pause)) > 0 && oz_deadline(0) < deadline)
 		oz_os_sleep_us(NAP_US);
-	return ret ? ret : 1;
+	return ret ? MIN(ret, 0) : 1;
 }
 
 void oz_halt_end(struct oz_halt *halt)

@@ -11,9 +11,6 @@
 /* The least room that a copy has for objects that are made later. */
 #define MARGIN 0x100000U
 
-/* Besides 0 and a failure. */
-enum { IS_MOVING = 1, NEEDS_SLOW_WAY };
-
 /**
  * struct mirror - one attempt
  * @pages: first, so that its visitor can reach the rest
@@ -35,9 +32,9 @@ static int leave_out(struct mirror *mirror, oz_handle handle, uint64_t word)
 	struct oz_left_out block = { handle, granules * OBJZONE_GRANULE, objzone_word_owner(word) };
 
 	if (granules < 2)
-		return IS_MOVING;
+		return OZ_MIRROR_MOVING;
 	if (objzone_word_state(word) == OBJZONE_STATE_CACHED && word != objzone_cached_word(block.owner, block.length))
-		return NEEDS_SLOW_WAY;
+		return OZ_MIRROR_UNSOUND;
 
 	mirror->has_left_out_live |= objzone_word_state(word) != OBJZONE_STATE_CACHED;
 	mirror->pages.skips_block = true;
@@ -49,7 +46,7 @@ static int note_arena(struct mirror *mirror, oz_handle handle, uint32_t arena)
 {
 	/* The handles that lead to its objects have to be cleared. */
 	if (arena & OBJZONE_ARENA_TRANSIENT)
-		return NEEDS_SLOW_WAY;
+		return OZ_MIRROR_TRANSIENT;
 	if (likely(mirror->latest_arena && mirror->latest_arena->id == arena)) {
 		mirror->latest_arena->last = oz_block_offset(handle) / OBJZONE_GRANULE;
 		return 0;
@@ -70,7 +67,7 @@ static __attribute__((noinline)) int look_closely(struct mirror *mirror, oz_hand
 	if (objzone_word_state(seen.word) >= OBJZONE_STATE_CACHED && block.owner)
 		return leave_out(mirror, handle, seen.word);
 	if (!oz_looks_live(handle, header, &seen))
-		return NEEDS_SLOW_WAY;
+		return OZ_MIRROR_UNSOUND;
 
 	block.type = seen.type;
 	if (oz_is_swappable(seen.type, seen.size) && oz_array_append(&notes->swappable, &handle))
@@ -133,7 +130,7 @@ static int check_owners(struct oz_zone *zone, const struct oz_snapshot_notes *no
 
 	free(gifts.items);
 	if (ret || gifts.count)
-		return ret ? ret : NEEDS_SLOW_WAY;
+		return ret ? ret : OZ_MIRROR_GIFT;
 
 	for (uint32_t i = 0; i < notes->owned.count; i++) {
 		uint32_t owner = owned[i].owner;
@@ -141,7 +138,7 @@ static int check_owners(struct oz_zone *zone, const struct oz_snapshot_notes *no
 		if (owner == zone->client || known[owner % ARRAY_SIZE(known)] == owner)
 			continue;
 		if (oz_backend_call(zone, OBJZONE_IOC_CHECK_OWNER, &owner))
-			return NEEDS_SLOW_WAY;
+			return OZ_MIRROR_UNSOUND;
 		known[owner % ARRAY_SIZE(known)] = owner;
 	}
 	return 0;
@@ -160,7 +157,7 @@ static int read_zone(struct mirror *mirror, const struct objzone_changes *state)
 	pages->old_end = oz_map_end(pages->to, old.placing.high_water);
 	pages->end = oz_map_end(pages->from, state->placing.high_water);
 	if (pages->end > pages->to->size)
-		return IS_MOVING;
+		return OZ_MIRROR_MOVING;
 
 	notes->is_void = true;
 	notes->owned.count = 0;
@@ -211,7 +208,7 @@ static int sum_tallies(struct oz_zone *zone, struct oz_tally_sums *sums)
 
 	if (ret)
 		return oz_fail_call(zone, ret, "see who is allocating");
-	return sums->busy ? IS_MOVING : 0;
+	return sums->busy ? OZ_MIRROR_MOVING : 0;
 }
 
 static int copy_paused(struct mirror *mirror, struct oz_pause *pause, struct objzone_changes *state)
@@ -222,7 +219,7 @@ static int copy_paused(struct mirror *mirror, struct oz_pause *pause, struct obj
 	int moved, ret;
 
 	if (pause->logs.is_pending)
-		return NEEDS_SLOW_WAY;
+		return OZ_MIRROR_IN_TX;
 	ret = sum_tallies(zone, &sums) ?: oz_changes_read(zone, state);
 	if (ret)
 		return ret;
@@ -233,7 +230,7 @@ static int copy_paused(struct mirror *mirror, struct oz_pause *pause, struct obj
 	if (moved < 0)
 		return moved;
 	if (moved || sums.all != later_sums.all || !is_same_heap(state, &later))
-		return IS_MOVING;
+		return OZ_MIRROR_MOVING;
 	return ret ? ret : note_replay(mirror, state, &sums);
 }
 
@@ -302,8 +299,8 @@ static int make_room(struct oz_zone *copy, struct oz_zone *zone, struct oz_snaps
 }
 
 /*
- * Make @copy a snapshot of @zone, which is mapped whole. Returns 1 if that takes the slow way. Unless
- * it gives 0, the copy may be unsealed, and is either as it was or void.
+ * Make @copy a snapshot of @zone, which is mapped whole. Returns 0, an enum oz_mirror_answer or
+ * a failure. Unless it gives 0, the copy may be unsealed, and is either as it was or void.
  */
 int oz_mirror(struct oz_zone *copy, struct oz_zone *zone, struct oz_snapshot_notes *notes)
 {
@@ -328,8 +325,8 @@ int oz_mirror(struct oz_zone *copy, struct oz_zone *zone, struct oz_snapshot_not
 
 		if (notes->is_void && mirror.pages.end <= copy->size)
 			wipe(copy, MAX(mirror.pages.end, mirror.pages.old_end), &pause);
-		if (ret == IS_MOVING && pause.attempts < OZ_FEWEST_ATTEMPTS)
+		if (ret == OZ_MIRROR_MOVING && pause.attempts < OZ_FEWEST_ATTEMPTS)
 			ret = 0;
 	}
-	return MIN(ret, 1);
+	return ret;
 }

@@ -113,7 +113,7 @@ static void drop_if_same(uint32_t **numbers, uint32_t count)
 	*numbers = NULL;
 }
 
-/* Refuse a @copy whose types or symbols differ. Otherwise, give the zone those that it lacks. */
+/* Refuse a @copy whose types or symbols differ. Those that the zone lacks have the number 0 so far. */
 int oz_numbering_find(struct oz_numbering *numbering, struct oz_zone *zone, struct oz_zone *copy)
 {
 	int ret = oz_records_read(zone) ?: oz_records_read(copy);
@@ -131,14 +131,19 @@ int oz_numbering_find(struct oz_numbering *numbering, struct oz_zone *zone, stru
 
 	ret = check_types(zone, copy) ?: check_symbols(zone, copy, numbering->symbols);
 	if (ret == -EPROTOTYPE)
-		return oz_fail(ret, "%s; migrate the save with oz_load_with() and OZ_LOCAL, and restore from that", oz_last_error());
-	if (!ret)
-		ret = add_missing(numbering, zone, copy);
-	if (ret)
-		return ret;
+		return oz_fail(ret, "%s ('here' is the copy); load the save under today's schema into a local zone, and restore from that", oz_last_error());
+	return ret;
+}
 
-	drop_if_same(&numbering->types, types);
-	drop_if_same(&numbering->symbols, symbols);
+/* Give the zone the types and symbols that it lacks. Those are for good, so this comes after all refusals. */
+int oz_numbering_complete(struct oz_numbering *numbering, struct oz_zone *zone, struct oz_zone *copy)
+{
+	int ret = numbering->types ? add_missing(numbering, zone, copy) : 0;
+
+	if (ret || !numbering->types)
+		return ret;
+	drop_if_same(&numbering->types, oz_registry_count(copy, &oz_type_kind));
+	drop_if_same(&numbering->symbols, oz_registry_count(copy, &oz_symbol_kind));
 	return 0;
 }
 

@@ -58,13 +58,27 @@ static void clear_old_headers(const struct oz_page_copy *copy, uint32_t start, u
 	}
 }
 
+/* A kill must not find a lock free that some thread holds. */
+static void copy_around_locks(const struct oz_page_copy *copy, uint32_t start, uint32_t end)
+{
+	uint32_t count = copy->held ? copy->held->count : 0;
+
+	for (uint32_t next = count ? oz_sorted_seek(copy->held, start, sizeof(struct oz_held_lock)) : 0; start < end; next++) {
+		uint32_t stop = next < count ? MIN(((const struct oz_held_lock *)copy->held->items)[next].offset, end) : end;
+
+		if (stop > start)
+			memcpy(copy->to->mapping.base + start, copy->from->mapping.base + start, stop - start);
+		start = stop + (uint32_t)sizeof(struct oz_mutex);
+	}
+}
+
 static int copy_range(struct oz_page_copy *copy, uint32_t start, uint32_t end)
 {
 	int ret = 0;
 
 	for (uint32_t stop; !ret && start < end; start = stop) {
 		stop = start + MIN(end - start, LONGEST_STEP);
-		memcpy(copy->to->mapping.base + start, copy->from->mapping.base + start, stop - start);
+		copy_around_locks(copy, start, stop);
 		ret = copy->visit ? copy->visit(copy, start, stop) : 0;
 		oz_pause_renew(copy->pause);
 	}

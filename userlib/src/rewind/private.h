@@ -60,6 +60,12 @@ struct oz_snapshot_notes {
 	struct oz_replay replay;
 };
 
+/* A lock that stays held through a restore, and its word. */
+struct oz_held_lock {
+	uint32_t offset;
+	uint32_t word;
+};
+
 /**
  * struct oz_page_copy - for oz_pages_copy()
  * @to: mapped whole, and writable
@@ -68,6 +74,7 @@ struct oz_snapshot_notes {
  * @old_end: likewise for those that @to has had
  * @pause: renewed as the copy goes on
  * @visit: NULL, or given each range once it is in @to. It returns 0 to go on.
+ * @held: NULL, or a struct oz_held_lock, in order, for each word of @to that is to stay
  * @skips_block: @visit sets this while the rest of the latest block is not wanted
  */
 struct oz_page_copy {
@@ -77,6 +84,7 @@ struct oz_page_copy {
 	uint32_t old_end;
 	const struct oz_pause *pause;
 	int (*visit)(struct oz_page_copy *copy, uint32_t start, uint32_t end);
+	const struct oz_array *held;
 	bool skips_block;
 };
 
@@ -92,6 +100,16 @@ struct oz_halt {
 	bool has_closed_door;
 	const struct oz_tally *tally;
 	struct oz_tally_sums sums;
+};
+
+/* Besides 0 and a failure: why a snapshot takes the slow way. */
+enum oz_mirror_answer {
+	OZ_MIRROR_UNFIT = 1,
+	OZ_MIRROR_MOVING,
+	OZ_MIRROR_IN_TX,
+	OZ_MIRROR_TRANSIENT,
+	OZ_MIRROR_GIFT,
+	OZ_MIRROR_UNSOUND,
 };
 
 /* By a copy's numbers, the zone's. Each is NULL if all are the same. */
@@ -113,6 +131,7 @@ int oz_mirror(struct oz_zone *copy, struct oz_zone *zone, struct oz_snapshot_not
 
 /* numbering.c */
 int oz_numbering_find(struct oz_numbering *numbering, struct oz_zone *zone, struct oz_zone *copy);
+int oz_numbering_complete(struct oz_numbering *numbering, struct oz_zone *zone, struct oz_zone *copy);
 int oz_numbering_apply(const struct oz_numbering *numbering, struct oz_zone *zone, struct oz_zone *copy);
 void oz_numbering_destroy(const struct oz_numbering *numbering);
 

@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Putting a copy's world back in a zone. All that can be refused is, before the back end is frozen. */
+#include "object/private.h"
 #include "rewind/private.h"
 #include "rpc/private.h"
 
 /* How often to ask again while the back end sweeps. */
 #define NAP_US 100U
-
-/* A lock that stays held, and its word. */
-struct held_lock {
-	uint32_t offset;
-	uint32_t word;
-};
 
 /**
  * struct restore - one call
@@ -23,7 +18,7 @@ struct held_lock {
  * @numbering: of the copy's types and symbols
  * @listed_arenas: those of the copy, unless its notes have them
  * @halt: of the zone
- * @held: a struct held_lock for each
+ * @held: a struct oz_held_lock for each
  * @copy_state: that of the copy's core
  * @state: that of the zone's back end, once it is frozen
  */
@@ -126,7 +121,11 @@ static int prepare(struct restore *restore, unsigned int flags)
 		return oz_fail(-EFBIG, "the copy's objects lie in its first %llu bytes, and the zone has only %u",
 			       (unsigned long long)span, zone->size);
 
-	ret = flags & OZ_REPLAY ? prepare_replay(restore) : 0;
+	if (copy->address && copy->address != zone->address)
+		return oz_fail(-EXDEV, "the copy's pointers are for a zone at %#llx, and this one's address is %#llx",
+			       (unsigned long long)copy->address, (unsigned long long)zone->address);
+
+	ret = oz_globals_check_copy(zone, copy) ?: flags & OZ_REPLAY ? prepare_replay(restore) : 0;
 	if (!ret && !restore->notes->has_arenas_listed)
 		ret = oz_walk(copy, list_arena, &restore->listed_arenas);
 	return ret ? ret : oz_numbering_find(&restore->numbering, zone, copy);
@@ -137,6 +136,21 @@ static bool holds(struct oz_holder *holder, void *offset)
 	return oz_held_find(holder, *(const uint32_t *)offset);
 }
 
+/* Whether the object that has @byte does. In two games, one ref may stand for objects of different types. */
+static bool survives(const struct restore *restore, oz_handle byte)
+{
+	struct objzone_header ours, theirs;
+	oz_ref object = oz_object_around(restore->zone, oz_ptr(restore->zone, byte), &ours);
+
+	if (!object || byte > restore->copy->size || oz_object_around(restore->copy, oz_ptr(restore->copy, byte), &theirs) != object)
+		return false;
+	if (!ours.type && ours.size != theirs.size)
+		return false;
+	if (restore->numbering.types && theirs.type <= OZ_TYPE_MAX)
+		return oz_layout_known(restore->copy, theirs.type) ? ours.type && ours.type == restore->numbering.types[theirs.type] : !ours.type;
+	return ours.type == theirs.type;
+}
+
 /* These are the caller's locks, and those that are exempt. Another thread's ends with its object. */
 static int list_held_locks(struct restore *restore)
 {
@@ -144,14 +158,11 @@ static int list_held_locks(struct restore *restore)
 	struct oz_zone *zone = restore->zone;
 
 	for (uint32_t i = 0; i < entries->count; i++) {
-		struct held_lock lock = { .offset = oz_entry_offset(((const uint32_t *)entries->items)[i]) };
+		struct oz_held_lock lock = { .offset = oz_entry_offset(((const uint32_t *)entries->items)[i]) };
 		const _Atomic uint32_t *word = oz_ptr(zone, lock.offset + 1);
-		struct objzone_header seen;
-		oz_ref object = oz_object_around(zone, (const void *)word, &seen);
 
 		lock.word = *word;
-		if (lock.offset < restore->copy->size &&
-		    oz_object_around(restore->copy, oz_ptr(restore->copy, lock.offset + 1), &seen) == object) {
+		if (survives(restore, lock.offset + 1)) {
 			if (oz_array_append(&restore->held, &lock))
 				return oz_fail_memory();
 		} else if (oz_holders_visit(zone, holds, &lock.offset)) {
@@ -159,6 +170,7 @@ static int list_held_locks(struct restore *restore)
 				       lock.offset + 1);
 		}
 	}
+	oz_sort_by_handle(&restore->held, sizeof(struct oz_held_lock));
 	return 0;
 }
 
@@ -188,11 +200,12 @@ static int mark_proxies(struct oz_page_copy *pages, uint32_t start, uint32_t end
 
 static int write_bytes(struct restore *restore, struct oz_page_copy *pages)
 {
-	const struct held_lock *locks = restore->held.items;
+	const struct oz_held_lock *locks = restore->held.items;
 	int ret;
 
 	do {
 		ret = oz_pages_copy(pages) ?: oz_numbering_apply(&restore->numbering, pages->to, pages->from);
+		/* One in a large object may lie in what the copy has as a hole. */
 		for (uint32_t i = 0; i < restore->held.count; i++)
 			*(_Atomic uint32_t *)oz_ptr(pages->to, locks[i].offset + 1) = locks[i].word;
 		if (!ret)
@@ -274,11 +287,20 @@ static int thaw(struct restore *restore)
 static void put_back_leases(const struct restore *restore)
 {
 	struct oz_cache *cache = oz_cache_get(restore->zone);
+	uint32_t restores = oz_restores(restore->zone) + 1;
+	struct oz_door *door = restore->zone->door;
 
-	restore->zone->door->lease_epoch = restore->replay ? restore->replay->lease_epoch : oz_restores(restore->zone) + 1;
-	restore->zone->door->replays += !!restore->replay;
-	if (restore->replay && cache)
+	door->lease_epoch = restore->replay ? restore->replay->lease_epoch : restores;
+	if (!restore->replay)
+		return;
+
+	if (cache)
 		oz_cache_put_back(cache, &restore->replay->cache);
+	door->replays++;
+	door->undone.restores = restores;
+	door->undone.leased = cache ? cache->serial : 0;
+	door->undone.leased_end = cache ? cache->serial_end : 0;
+	door->undone.next = restore->replay->placing.next_serial;
 }
 
 /* An earlier restore that @was_unfinished has left headers that are in no block map. */
@@ -286,7 +308,7 @@ static int write_world(struct restore *restore, bool was_unfinished)
 {
 	static const struct oz_array none;
 	struct oz_zone *zone = restore->zone, *copy = restore->copy;
-	struct oz_page_copy pages = { .to = zone, .from = copy, .pause = &restore->halt.pause };
+	struct oz_page_copy pages = { .to = zone, .from = copy, .pause = &restore->halt.pause, .held = &restore->held };
 	int ret = oz_changes_read(zone, &restore->state) ?: oz_ports_count(zone);
 	uint32_t high_water;
 
@@ -324,7 +346,7 @@ static int replace_world(struct restore *restore)
 	OZ_NO_CANCEL;
 	OZ_UNCHECKED;
 
-	ret = list_held_locks(restore) ?: freeze(restore);
+	ret = list_held_locks(restore) ?: oz_numbering_complete(&restore->numbering, zone, restore->copy) ?: freeze(restore);
 	if (ret && zone->status->restorer != zone->client)
 		return ret;
 	if (!ret)
@@ -364,10 +386,12 @@ static int check_arguments(struct oz_zone *zone, const struct oz_zone *copy, uns
 static int restore_zone(struct oz_zone *zone, struct oz_zone *copy, unsigned int flags, int timeout_ms)
 {
 	struct restore restore OZ_CLEANUP(end_restore) = { .zone = zone, .copy = copy };
+	struct oz_zone *read OZ_CLEANUP(oz_copy_read_end) = NULL;
 	int ret = check_arguments(zone, copy, flags) ?: oz_halt_init(&restore.halt, zone, timeout_ms);
 
 	if (ret)
 		return ret;
+	read = oz_copy_read_begin(copy);
 	if (!oz_is_plain_copy(copy)) {
 		restore.copy = restore.taken = oz_do_snapshot(copy);
 		if (IS_ERR(restore.taken))

@@ -67,7 +67,7 @@ struct objzone_arena *oz_arenas_note(struct oz_array *arenas, uint32_t arena, oz
 	return entry;
 }
 
-int oz_arenas_put(struct oz_zone *zone, const struct oz_array *arenas)
+static int put_all_arenas(struct oz_zone *zone, const struct oz_array *arenas)
 {
 	struct objzone_arena items[OBJZONE_SAFE_BATCH];
 	struct objzone_piece piece = { .items = (uintptr_t)items };
@@ -89,6 +89,14 @@ int oz_arenas_put(struct oz_zone *zone, const struct oz_array *arenas)
 		piece.count = 0;
 	}
 	return 0;
+}
+
+int oz_arenas_put(struct oz_zone *zone, const struct oz_array *arenas)
+{
+	int ret = put_all_arenas(zone, arenas);
+
+	/* The new arenas have come to the limit before all old ones were gone. */
+	return ret == -EDQUOT ? put_all_arenas(zone, &(struct oz_array){ NULL, 0, 0 }) ?: put_all_arenas(zone, arenas) : ret;
 }
 
 /* Move @range on. @got becomes the range that it has passed, with its names. */

@@ -100,7 +100,7 @@ static int create_copy(struct capture *capture, const struct objzone_stat *stat)
 	if (!capture->resident)
 		return OZ_NO_ROOM_FOR_COPY;
 	OZ_KEEP_ERROR;
-	copy = oz_copy_create((uint32_t)stat->size, (uint32_t)end);
+	copy = oz_copy_create((uint32_t)stat->size, (uint32_t)end, capture->zone->address);
 	if (IS_ERR(copy))
 		return OZ_NO_ROOM_FOR_COPY;
 	still->zone = copy;

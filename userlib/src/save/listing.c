@@ -92,6 +92,21 @@ static int list_names(struct oz_still *still)
 	return ret == -ENOENT ? 0 : oz_fail_call(still->zone, ret, "read the zone's names");
 }
 
+static int check_pointers(struct oz_still *still)
+{
+	const struct objzone_block *object;
+	int ret = 0;
+
+	if (likely(!still->zone->has_pointers))
+		return 0;
+	oz_for_each_listed(object, still) {
+		oz_pause_renew(&still->pause);
+		if (!ret)
+			ret = oz_pointers_check(still->zone, object);
+	}
+	return ret;
+}
+
 /* The records come after the objects, so that each object's type is among them. */
 int oz_listing_make(struct oz_still *still)
 {
@@ -100,7 +115,7 @@ int oz_listing_make(struct oz_still *still)
 	if (ret || still->use != OZ_STILL_FOR_SAVE)
 		return ret;
 
-	ret = oz_records_print(still->zone, &still->records);
+	ret = check_pointers(still) ?: oz_records_print(still->zone, &still->records);
 	if (ret < 0)
 		return ret;
 	still->record_count = (uint32_t)ret;
@@ -149,7 +164,7 @@ static int scrub_link(const struct oz_link_at *link, void *arg)
 
 	if (link->is_ref || !oz_spans_have(&scrub->still->transient, link->target))
 		return 0;
-	return scrub->clear(link->at, sizeof(oz_handle), 0xff, scrub->arg);
+	return scrub->clear(link->at, link->size, 0xff, scrub->arg);
 }
 
 static int scrub_spare(oz_handle handle, uint32_t size, uint8_t mask, void *arg)

@@ -6,7 +6,7 @@
 #include "container/private.h"
 #include "save/private.h"
 
-#define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT | OZ_EXACT | OZ_BACKENDS)
+#define LOAD_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_COMMIT | OZ_CLIENT_FLAGS | OZ_BACKENDS)
 
 static int fail_malformed(const struct oz_stream *stream, const char *cause)
 {
@@ -251,7 +251,8 @@ static int measure_span(const char *path, uint32_t *span)
 
 static struct oz_zone *create_copy(const struct oz_stream *stream, uint32_t zone_size)
 {
-	return oz_copy_create(zone_size, (uint32_t)oz_round_up(MAX(stream->span, 1), OBJZONE_ZONE_UNIT));
+	return oz_copy_create(zone_size, (uint32_t)oz_round_up(MAX(stream->span, 1), OBJZONE_ZONE_UNIT),
+			      (uint64_t)stream->address_units * OBJZONE_ZONE_UNIT);
 }
 
 /* An opened save takes address space only up to its last object. */
@@ -277,13 +278,17 @@ static struct oz_zone *create_zone(struct oz_stream *stream, const struct load *
 	struct objzone_bind bind = {
 		.size = MAX(summary->zone_size, load->options.size),
 		.flags = OZ_PRIVATE | (load->flags & OZ_COMMIT),
+		.address_units = stream->address_units,
 		.last_client = summary->last_client,
 		.last_serial = summary->last_serial,
 	};
+	unsigned int flags = load->flags & (OZ_EXACT | OZ_ANYWHERE | OZ_VIEW_DEBUG);
 
 	if (load->in_process)
 		return create_for_reading(stream, load->path, summary->zone_size);
-	return oz_zone_bind(&load->choice, &bind, load->flags & (OZ_EXACT | OZ_VIEW_DEBUG), load->budget);
+	if (load->options.schema && bind.address_units)
+		flags |= OZ_ANYWHERE;
+	return oz_zone_bind(&load->choice, &bind, flags, load->budget);
 }
 
 /* The thread can be cancelled at each read. */
@@ -331,7 +336,7 @@ static struct oz_zone *open_reader(struct oz_zone *loader, const struct load *lo
 	/* But a client that has blocks needs them to close. */
 	if (!oz_layer_peek(loader, OZ_LAYER_HEAP) && !oz_layer_peek(loader, OZ_LAYER_DEBUG))
 		oz_zone_unmap(loader);
-	return oz_zone_adopt(loader->fd, load->flags & (OZ_RDONLY | OZ_VIEW_DEBUG), load->budget);
+	return oz_zone_adopt(loader->fd, load->flags & (OZ_RDONLY | OZ_ANYWHERE | OZ_VIEW_DEBUG), load->budget);
 }
 
 static struct oz_zone *load_as(const char *name, struct load *load)

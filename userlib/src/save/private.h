@@ -46,6 +46,7 @@ struct oz_save_preface {
 	uint32_t span;
 	uint32_t label_size;
 	uint32_t records;
+	uint32_t address_units;
 	uint32_t crc;
 };
 
@@ -73,7 +74,7 @@ struct oz_save_name {
 } __attribute__((packed));
 
 _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_summary) == 32 &&
-	       sizeof(struct oz_save_preface) == 16 &&
+	       sizeof(struct oz_save_preface) == 20 &&
 	       sizeof(struct oz_save_object) == 20 && sizeof(struct oz_save_name) == 6, "no padding");
 
 /**
@@ -86,6 +87,7 @@ _Static_assert(sizeof(struct oz_save_signature) == 16 && sizeof(struct oz_save_s
  * @span: as in the preface; in older versions, the size of the zone
  * @label_size: likewise; or 0
  * @records: likewise
+ * @address_units: likewise
  * @body_start: the offset of the first frame
  * @pause: NULL, or one to renew at each frame
  * @total: the length of the body
@@ -104,6 +106,7 @@ struct oz_stream {
 	uint32_t span;
 	uint32_t label_size;
 	uint32_t records;
+	uint32_t address_units;
 	uint32_t body_start;
 	const struct oz_pause *pause;
 	uint64_t total;

@@ -41,6 +41,7 @@ static int summarize(struct output *output, struct oz_save_summary *summary)
 		.last_serial = stat.last_serial,
 	};
 	output->stream->records = output->still.record_count;
+	output->stream->address_units = (uint32_t)(original->address / OBJZONE_ZONE_UNIT);
 	oz_for_each_listed(object, &output->still) {
 		summary->objects++;
 		summary->body_bytes += sizeof(struct oz_save_object) + object->size;

@@ -124,7 +124,7 @@ static int write_checked(struct oz_stream *stream, const void *bytes, size_t siz
 	return ret ? ret : write_all(stream, &stream->crc, sizeof(stream->crc));
 }
 
-/* The stream's span and its count of records have been set. */
+/* The stream's span, address and count of records have been set. */
 int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary summary,
 			    const void *label, uint32_t label_size)
 {
@@ -132,7 +132,10 @@ int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary sum
 		struct oz_save_signature signature;
 		struct oz_save_summary summary;
 		struct oz_save_preface preface;
-	} head = { { .version = OZ_SAVE_VERSION }, summary, { stream->span, label_size, stream->records, 0 } };
+	} head = {
+		{ .version = OZ_SAVE_VERSION }, summary,
+		{ stream->span, label_size, stream->records, stream->address_units, 0 },
+	};
 	int ret;
 
 	memcpy(head.signature.magic, OZ_SAVE_MAGIC, sizeof(head.signature.magic));
@@ -141,7 +144,7 @@ int oz_stream_start_writing(struct oz_stream *stream, struct oz_save_summary sum
 	head.preface.crc = own_crc(head.summary.crc, &head.preface);
 	stream->crc = head.preface.crc;
 	stream->total = summary.body_bytes;
-	ret = write_all(stream, &head, sizeof(head));
+	ret = write_all(stream, &head, offsetof(typeof(head), preface) + sizeof(head.preface));
 	return ret ? ret : write_checked(stream, label, label_size);
 }
 
@@ -268,6 +271,7 @@ static int read_preface(struct oz_stream *stream)
 	stream->crc = preface.crc;
 	stream->span = preface.span;
 	stream->records = preface.records;
+	stream->address_units = preface.address_units;
 	stream->label_size = preface.label_size;
 	stream->body_start += (uint32_t)sizeof(preface);
 	return 0;

@@ -169,7 +169,8 @@ static const struct oz_detail *join_details(struct joiner *joiner, const struct 
 
 	both = theirs->role ? *theirs : *ours;
 	both.is_bool = theirs->is_bool || ours->is_bool;
-	if ((ours->role && ours->role != both.role) || (both.is_bool && both.role) || !targets_agree(theirs, ours))
+	both.is_pointer = theirs->is_pointer || ours->is_pointer;
+	if ((ours->role && ours->role != both.role) || both.is_bool + both.is_pointer + !!both.role > 1 || !targets_agree(theirs, ours))
 		return CONFLICT;
 	if (theirs->target) {
 		both.target = theirs->target;

@@ -102,9 +102,6 @@ static int check_spec(const struct oz_type_spec *spec)
 		return oz_fail_flags("oz_type_define()", spec->flags & ~(OZ_WHOLE | OZ_HAS_DEFAULTS));
 	if (!oz_is_zero(spec->reserved, sizeof(spec->reserved)))
 		return oz_fail(-EINVAL, "the reserved members of struct oz_type_spec have to be zero");
-	if (spec->alignment > OBJZONE_GRANULE)
-		return oz_fail(-EINVAL, "type '%s' needs an alignment of %u bytes, and objects have 16: ask for less",
-			       spec->name ? spec->name : "", spec->alignment);
 	if (spec->defaults && !spec->size)
 		return oz_fail(-EINVAL, "a type that has an object for its defaults needs its size too");
 	return 0;
@@ -133,20 +130,26 @@ oz_type oz_type_define(struct oz_zone *zone, const struct oz_type_spec *spec)
 	return type ? type->id : 0;
 }
 
+oz_type oz_type_register_aligned_(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
+				  const struct oz_field *fields, size_t count, uint32_t alignment)
+{
+	const struct oz_type_spec spec = { .name = name, .size = size, .fields = fields, .count = count,
+					   .parent = parent, .alignment = alignment };
+
+	return oz_type_define(zone, &spec);
+}
+
 oz_type oz_type_register(struct oz_zone *zone, const char *name, size_t size, oz_type parent,
 			 const struct oz_field *fields, size_t count)
 {
-	const struct oz_type_spec spec = { .name = name, .size = size, .fields = fields, .count = count,
-					   .parent = parent };
-
-	return oz_type_define(zone, &spec);
+	return oz_type_register_aligned_(zone, name, size, parent, fields, count, 0);
 }
 
 /* The type of objects that are arrays of @element, which it registers if need be. */
 const struct oz_layout *oz_array_type(struct oz_zone *zone, const struct oz_layout *element)
 {
 	char name[OBJZONE_NAME_SIZE + 2];
-	const struct oz_type_spec spec = { .name = name };
+	const struct oz_type_spec spec = { .name = name, .alignment = 1U << element->align_shift };
 	const struct oz_layout *known;
 	struct oz_layout *ours;
 
@@ -175,7 +178,7 @@ static int alloc_array(struct oz_zone *zone, oz_type type, size_t count, unsigne
 	array = oz_array_type(zone, element);
 	if (IS_ERR(array))
 		return PTR_ERR(array);
-	return oz_alloc_in_tx(zone, count * element->info.size, flags | OZ_ZERO, (uint16_t)array->id, object);
+	return oz_alloc_as(zone, count * element->info.size, flags | OZ_ZERO, (uint16_t)array->id, object);
 }
 
 oz_handle oz_type_alloc_array(struct oz_zone *zone, oz_type type, size_t count, unsigned int flags)

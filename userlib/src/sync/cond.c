@@ -12,11 +12,12 @@
 #define EVENT_SET	2U
 #define EVENT_AWAITED	1U
 
-/* @mutex, which lies in @object, is NULL once it is held again. */
+/* @mutex, which lay in @object after so many @restores, is NULL once it is held again. */
 struct released {
 	struct oz_zone *zone;
 	struct oz_mutex *mutex;
 	oz_ref object;
+	uint32_t restores;
 };
 
 /* Whatever ended the wait, the caller expects to hold the mutex, if that is still there. */
@@ -28,7 +29,8 @@ static int relock(struct released *released)
 
 	released->mutex = NULL;
 	oz_interrupt_watch(NULL, &interrupt);
-	ret = mutex ? oz_do_mutex_lock(released->zone, mutex, released->object, -1) : 0;
+	ret = mutex ? oz_lock_check_survives(released->zone, released->object, released->restores) ?:
+		      oz_do_mutex_lock(released->zone, mutex, released->object, -1) : 0;
 	oz_interrupt_watch(&interrupt, NULL);
 	return ret;
 }
@@ -36,9 +38,8 @@ static int relock(struct released *released)
 int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mutex, int timeout_ms)
 {
 	struct oz_waiter waiter = { .zone = zone, .timeout_ms = timeout_ms };
-	struct released released OZ_CLEANUP(relock) = { zone, NULL, 0 };
+	struct released released OZ_CLEANUP(relock) = { zone, NULL, 0, 0 };
 	struct oz_awaited gate = { .word = shared(&cond->gate) };
-	uint32_t restores;
 	oz_ref object;
 	int ret, slept;
 
@@ -51,7 +52,7 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 	 */
 	waiter.departures = atomic_exchange(shared(&cond->departures), oz_departures(zone));
 	gate.value = oz_eventcount_prepare(gate.word);
-	restores = oz_restores(zone);
+	released.restores = oz_restores(zone);
 	object = oz_object_with(zone, cond);
 	released.object = oz_object_with(zone, mutex);
 	if (oz_mutex_unlock(zone, mutex))
@@ -60,7 +61,7 @@ int oz_cond_wait(struct oz_zone *zone, struct oz_cond *cond, struct oz_mutex *mu
 	released.mutex = mutex;
 	slept = oz_cmd_sleep(&waiter, &gate);
 	ret = relock(&released);
-	if (ret >= 0 && oz_restores(zone) != restores && oz_lock_check_live(zone, object))
+	if (ret >= 0 && oz_restores(zone) != released.restores && oz_lock_check_survives(zone, object, released.restores))
 		ret = -ESTALE;
 	return oz_result(ret ?: explain(zone, slept, "wait for a condition"));
 }
@@ -135,7 +136,7 @@ static int arm_event(struct event_wait *wait)
 	int ret = explain(zone, oz_cmd_touch_begin(&wait->waiter, &work), "wait for an event");
 
 	if (!ret)
-		ret = oz_lock_check_live(zone, wait->object);
+		ret = oz_lock_check_survives(zone, wait->object, wait->restores);
 	if (ret)
 		return ret;
 

@@ -17,6 +17,7 @@
  * @holder: the thread's
  * @object: the one that has the mutex; or 0 if none has, or it has yet to be sought
  * @has_met_restore: it has waited for one
+ * @restores: the zone's count when it began
  * @entry: what to list
  * @ours: what to put in the word
  * @seen: the word as it last was
@@ -29,6 +30,7 @@ struct attempt {
 	struct oz_holder *holder;
 	oz_ref object;
 	bool has_met_restore;
+	uint32_t restores;
 	uint32_t entry;
 	uint32_t ours;
 	uint32_t seen;
@@ -77,7 +79,7 @@ static int check_object(struct attempt *attempt)
 	if (!attempt->object && attempt->has_met_restore && !oz_cmd_restore_state(zone))
 		return oz_fail(-ESTALE, "cannot take the lock at %#x: a restore has ended its object",
 			       oz_handle_of(zone, mutex_of(attempt)));
-	return oz_lock_check_live(zone, attempt->object);
+	return oz_lock_check_survives(zone, attempt->object, attempt->restores);
 }
 
 /* The time that this takes is no part of the lock's timeout. */
@@ -110,7 +112,7 @@ static int take(struct attempt *attempt, bool *has_waited)
 	is_shut = oz_gate_is_shut(attempt->holder);
 
 	/* No restore can begin now, but one may have come and gone since the last look. */
-	if (!is_shut && oz_lock_check_live(attempt->waiter.zone, attempt->object)) {
+	if (!is_shut && oz_lock_check_survives(attempt->waiter.zone, attempt->object, attempt->restores)) {
 		oz_entry_set(place, 0);
 		return -ESTALE;
 	}
@@ -210,6 +212,7 @@ int oz_lock_take_slowly(struct oz_zone *zone, struct oz_mutex *mutex, oz_ref obj
 		.waiter = { .zone = zone, .timeout_ms = timeout_ms, .is_lock = true },
 		.awaited = { .word = word, .wakes_one = true },
 		.holder = ret ? ERR_PTR(ret) : oz_holder_get(zone),
+		.restores = oz_restores(zone),
 		.object = object,
 		.ours = OZ_WORD_HELD | zone->client,
 	};

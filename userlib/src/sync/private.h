@@ -71,6 +71,7 @@ int oz_cmd_wait(struct oz_waiter *waiter, unsigned int command, void *args, uint
 int oz_cmd_touch_begin(struct oz_waiter *waiter, struct oz_work *work);
 oz_ref oz_object_with(struct oz_zone *zone, const void *address);
 int oz_lock_check_live(struct oz_zone *zone, oz_ref object);
+int oz_lock_check_survives(struct oz_zone *zone, oz_ref object, uint32_t restores);
 int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client);
 int oz_cmd_wake(struct oz_zone *zone, const _Atomic uint32_t *word, uint32_t count, uint32_t flags);
 

@@ -229,6 +229,18 @@ int oz_lock_check_live(struct oz_zone *zone, oz_ref object)
 		       (oz_handle)object);
 }
 
+/* The same for a wait that began after so many @restores. Since a replay, its ref may stand for a new object. */
+int oz_lock_check_survives(struct oz_zone *zone, oz_ref object, uint32_t restores)
+{
+	const struct oz_door *door = object && oz_restores(zone) != restores ? oz_door_of(zone) : NULL;
+	uint32_t serial = (uint32_t)(object >> 32);
+
+	if (door && !IS_ERR(door) && door->undone.restores - restores - 1 < oz_restores(zone) - restores &&
+	    (serial - door->undone.leased < door->undone.leased_end - door->undone.leased || (int32_t)(serial - door->undone.next) >= 0))
+		return oz_fail(-ESTALE, "object %#x has been ended by a restore during the wait for its lock", (oz_handle)object);
+	return oz_lock_check_live(zone, object);
+}
+
 /* Wait until @client has left, and has been swept. */
 int oz_cmd_await_departure(struct oz_waiter *waiter, uint32_t client)
 {

@@ -45,6 +45,9 @@ static int compare_field(struct oz_zone *zone, const struct oz_layout *theirs, c
 	if (!there)
 		return differ(ours, "field '%s' is at offset %u here, and missing there", here->name,
 			      here->offset);
+	if (our_bits->is_pointer && here->size != there->size)
+		return differ(ours, "field '%s' is a pointer of %u bits here, and has %u there; share handles, or load under a schema",
+			      here->name, 8 * here->size, 8 * there->size);
 	if (here->offset != there->offset)
 		return differ(ours, "field '%s' is at offset %u here, and at offset %u there%s",
 			      here->name, here->offset, there->offset,
@@ -88,5 +91,8 @@ int oz_layout_compare(struct oz_zone *zone, const struct oz_layout *theirs, cons
 	if (ours->info.size != theirs->info.size)
 		return differ(ours, "it has %u bytes here, and %u there%s", ours->info.size,
 			      theirs->info.size, ours->align == 8 ? ALIGN_ADVICE : "");
+	if (ours->align_shift > theirs->align_shift)
+		return differ(ours, "it needs an alignment of %u bytes here, and has %u there", 1U << ours->align_shift,
+			      MAX(1U << theirs->align_shift, OBJZONE_GRANULE));
 	return 0;
 }

@@ -50,6 +50,7 @@ struct oz_enum {
  * @bit_shift: of a bit-field, within its first byte
  * @bit_width: of a bit-field, or 0
  * @is_bool: an integer holds a bool
+ * @is_pointer: an integer holds a native pointer, which reads and is written as a handle
  *
  * An array that has no @row shares its detail with its elements.
  */
@@ -64,6 +65,7 @@ struct oz_detail {
 	uint8_t bit_shift;
 	uint8_t bit_width;
 	bool is_bool;
+	bool is_pointer;
 };
 
 /**
@@ -98,6 +100,11 @@ static inline const struct oz_detail *oz_detail_or_none(const struct oz_detail *
 static inline const struct oz_detail *oz_detail_of(const struct oz_cursor *value)
 {
 	return oz_detail_or_none(value->detail);
+}
+
+static inline bool oz_is_pointer(const struct oz_cursor *value)
+{
+	return unlikely(value->detail) && value->detail->is_pointer;
 }
 
 static inline bool oz_role_is_lock(uint32_t role)

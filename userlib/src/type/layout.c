@@ -162,7 +162,9 @@ static int read_kind(struct builder *builder, const struct oz_field *given, stru
 
 static uint32_t align_of(const struct oz_cursor *value)
 {
-	return oz_role_of(value) == OZ_ROLE_PROXY ? OBJZONE_GRANULE : oz_kind_align(value->zone, value->kind);
+	uint32_t asked = OZ_KIND_BASE(value->kind) == OZ_STRUCT ? 1U << oz_align_shift_of(value->zone, OZ_KIND_TYPE(value->kind)) : 1;
+
+	return oz_role_of(value) == OZ_ROLE_PROXY ? OBJZONE_GRANULE : MAX(oz_kind_align(value->zone, value->kind), asked);
 }
 
 static uint64_t bits_of(const struct oz_cursor *value)
@@ -221,6 +223,15 @@ static int take_in(struct builder *builder, const struct oz_field *field, const 
 	if (has_containers && field->offset % sizeof(oz_ref))
 		return oz_fail(-EINVAL, "it is at offset %u, and containers have to be aligned to 8 bytes",
 			       field->offset);
+	if (!inner || !inner->align_shift)
+		return 0;
+
+	layout->align_shift = MAX(layout->align_shift, inner->align_shift);
+	if (OZ_KIND_BASE(field->kind) != OZ_STRUCT)
+		return oz_fail(-EINVAL, "its elements need an alignment of %u bytes, and a container's have 16: keep handles, or an array of objects",
+			       1U << inner->align_shift);
+	if (field->offset % (1U << inner->align_shift))
+		return oz_fail(-EINVAL, "it is at offset %u, and needs an alignment of %u bytes", field->offset, 1U << inner->align_shift);
 	return 0;
 }
 
@@ -361,7 +372,7 @@ static int set_size(struct builder *builder)
 	struct oz_layout *layout = builder->layout;
 	uint64_t after = MAX(layout->end, layout->parent ? layout->parent->info.size : 0);
 	uint64_t natural, size = builder->spec->size;
-	uint32_t align = layout->align;
+	uint32_t align = MAX(layout->align, 1U << layout->align_shift);
 
 	/* A list that has OZ_AUTO may end with padding, or have a proxy, which is aligned further. */
 	if (builder->is_automatic)
@@ -379,6 +390,9 @@ static int set_size(struct builder *builder)
 	if (size % sizeof(oz_ref) && layout->has_containers)
 		return oz_fail(-EINVAL, "type '%s' has containers, so its size has to be a multiple of 8",
 			       layout->info.name);
+	if (size % (1U << layout->align_shift))
+		return oz_fail(-EINVAL, "type '%s' has %llu bytes, which is no multiple of its alignment, %u", layout->info.name,
+			       (unsigned long long)size, 1U << layout->align_shift);
 	layout->info.size = (uint32_t)size;
 	return builder->is_automatic && size == natural ? declare_padding(builder, builder->next_bit, 8 * size) : 0;
 }
@@ -408,6 +422,9 @@ static int check_spec(const struct oz_type_spec *spec, const struct oz_layout *p
 		return ret;
 	if (spec->count > OZ_TYPE_MAX_FIELDS)
 		return oz_fail(-E2BIG, "type '%s' has more than %d fields", spec->name, OZ_TYPE_MAX_FIELDS);
+	if (!powerof2(spec->alignment) || spec->alignment > OZ_ALIGN_MAX)
+		return oz_fail(-EINVAL, "type '%s' asks for an alignment of %u bytes: that has to be a power of two up to %u",
+			       spec->name, spec->alignment, OZ_ALIGN_MAX);
 	if (parent && parent->depth == OZ_TYPE_MAX_DEPTH)
 		return oz_fail(-E2BIG, "type '%s' has more than %d ancestors", spec->name, OZ_TYPE_MAX_DEPTH);
 	if (parent && parent->purpose)
@@ -429,6 +446,7 @@ static struct oz_layout *allocate(const struct oz_type_spec *spec, const struct 
 	layout->info.flags = spec->flags & OZ_HAS_DEFAULTS;
 	layout->by_name = oz_chain_alloc(&layout->memory, spec->count * sizeof(void *));
 	layout->align = 1;
+	layout->align_shift = oz_align_shift_for(spec->alignment);
 	if (parent) {
 		layout->info.parent = parent->id;
 		layout->parent = parent;
@@ -436,6 +454,7 @@ static struct oz_layout *allocate(const struct oz_type_spec *spec, const struct 
 		layout->inherited = oz_layout_count(parent);
 		layout->end = parent->end;
 		layout->align = parent->align;
+		layout->align_shift = MAX(layout->align_shift, parent->align_shift);
 		layout->nesting = parent->nesting;
 		layout->has_containers = parent->has_containers;
 		layout->has_unions = parent->has_unions;

@@ -45,6 +45,7 @@ struct oz_defaults;
  * @inherited: the number of their fields
  * @end: of the last field, its own or inherited
  * @align: the strictest of its fields' alignments
+ * @align_shift: 0, or its objects lie at multiples of 1 << this, which is more than all do
  * @nesting: how many types deep its fields go
  * @has_containers: it has text, a list or a map, also by inheritance or within another type
  * @has_overlaps: some of its own fields are bit-fields or members of a union
@@ -72,6 +73,7 @@ struct oz_layout {
 	uint32_t inherited;
 	uint32_t end;
 	uint32_t align;
+	uint16_t align_shift;
 	uint32_t nesting;
 	bool has_containers;
 	bool has_overlaps;
@@ -175,6 +177,7 @@ uint32_t oz_layout_traits(struct oz_zone *zone, const struct oz_layout *layout);
 uint32_t oz_traits_of(const struct oz_cursor *value);
 
 /* type.c */
+int oz_alloc_as(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object);
 const struct oz_layout *oz_layout_fetch(struct oz_zone *zone, oz_type type);
 const struct oz_layout *oz_layout_named(struct oz_zone *zone, const char *name);
 
@@ -221,6 +224,30 @@ static inline const struct oz_field *oz_layout_nth(const struct oz_layout *layou
 static inline const struct oz_layout *oz_layout_known(const struct oz_zone *zone, oz_type type)
 {
 	return oz_registry_known(oz_layer_peek(zone, OZ_LAYER_TYPE), type);
+}
+
+/* The innermost of the types that @type is or extends which has @field. */
+static inline const struct oz_layout *oz_declarer_of(const struct oz_layout *type, const struct oz_field *field)
+{
+	while (type->parent && field->offset < type->parent->end)
+		type = type->parent;
+	return type;
+}
+
+/* That of the objects whose headers have @type, which this process has read. */
+static inline uint16_t oz_align_shift_of(const struct oz_zone *zone, uint32_t type)
+{
+	const struct oz_layout *layout = oz_layout_known(zone, type);
+
+	if (layout)
+		return layout->align_shift;
+	return OZ_IS_TYPE_ALIGNED(type) ? (uint16_t)(type - OZ_TYPE_ALIGNED) : 0;
+}
+
+/* For an @alignment that is 0 or a power of two. */
+static inline uint16_t oz_align_shift_for(size_t alignment)
+{
+	return alignment > OBJZONE_GRANULE ? (uint16_t)__builtin_ctzll(alignment) : 0;
 }
 
 static inline struct oz_cursor oz_description_of(struct oz_zone *zone, const struct oz_field *field)

@@ -42,7 +42,7 @@ uint32_t oz_traits_of(const struct oz_cursor *value)
 		return OZ_SCAN_OPAQUE;
 	if (detail->role)
 		return detail->role == OZ_ROLE_ARENA ? OZ_SCAN_ARENAS : OZ_SCAN_ENUMS;
-	switch (OZ_KIND_BASE(inner.kind)) {
+	switch (detail->is_pointer ? OZ_HANDLE : OZ_KIND_BASE(inner.kind)) {
 	case OZ_HANDLE:
 	case OZ_REF:
 		return OZ_SCAN_LINKS | (detail->target ? OZ_SCAN_TARGETS : 0);

@@ -95,6 +95,16 @@ int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base)
 	return type && oz_layout_extends(layout_of(zone, type), base);
 }
 
+/* oz_alloc_in_tx(), with the alignment that @type asks for. */
+int oz_alloc_as(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object)
+{
+	uint16_t align_shift = type ? oz_align_shift_of(zone, type) : 0;
+
+	if (likely(!align_shift))
+		return oz_alloc_in_tx(zone, size, flags, type, object);
+	return oz_alloc_aligned_in_tx(zone, size, flags, type, align_shift, object);
+}
+
 oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags)
 {
 	const struct oz_layout *layout = layout_of(zone, type);
@@ -103,7 +113,7 @@ oz_handle oz_type_alloc(struct oz_zone *zone, oz_type type, unsigned int flags)
 
 	if (!layout)
 		return 0;
-	ret = oz_alloc_in_tx(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type, &object);
+	ret = (layout->align_shift ? oz_alloc_as : oz_alloc_in_tx)(zone, layout->info.size, flags | OZ_ZERO, (uint16_t)type, &object);
 	return oz_result(ret) ? 0 : object;
 }
 

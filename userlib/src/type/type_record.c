@@ -29,6 +29,8 @@ struct __attribute__((packed)) extension {
 
 #define HAS_DEFAULTS	0x01U
 #define IS_UNDECLARED	0x02U
+/* The flags above those are the layout's align_shift. */
+#define ALIGNMENT_SHIFT	3
 
 /* The most fields with the longest names take a tenth of this. The rest is for enumerators. */
 #define MAX_RECORD_SIZE	(16U << 20)
@@ -73,13 +75,13 @@ static bool needs_extension(const struct oz_layout *layout)
 		if (layout->fields[i].text)
 			return true;
 	}
-	return layout->purpose || layout->info.flags & OZ_HAS_DEFAULTS ||
+	return layout->purpose || layout->align_shift || layout->info.flags & OZ_HAS_DEFAULTS ||
 	       (layout->gap_count && !layout->is_undeclared);
 }
 
 static void print_extension(struct oz_buffer *out, const struct oz_layout *layout, const uint32_t *numbers)
 {
-	struct extension extension = { (uint8_t)layout->purpose, 0,
+	struct extension extension = { (uint8_t)layout->purpose, (uint8_t)(layout->align_shift << ALIGNMENT_SHIFT),
 				       (uint16_t)(numbers ? numbers[layout->info.element] : layout->info.element) };
 
 	if (layout->info.flags & OZ_HAS_DEFAULTS)
@@ -174,7 +176,8 @@ static bool suits_purpose(const struct oz_zone *zone, const struct oz_layout *la
 	uint32_t count = layout->info.field_count;
 
 	if (layout->purpose == OZ_FOR_ARRAYS)
-		return !layout->parent && !layout->info.size && element && !element->purpose && element->info.size;
+		return !layout->parent && !layout->info.size && element && !element->purpose && element->info.size &&
+		       layout->align_shift == element->align_shift;
 	if (layout->info.element || !layout->purpose)
 		return !layout->info.element;
 	if (layout->parent || !count || fields[0].offset || fields[0].detail)
@@ -255,6 +258,7 @@ static struct oz_layout *parse(struct oz_zone *zone, struct record *record, size
 		fields[i].text = text && *text ? text : NULL;
 	}
 	spec.flags = extension.flags & HAS_DEFAULTS ? OZ_HAS_DEFAULTS : 0;
+	spec.alignment = 1U << (extension.flags >> ALIGNMENT_SHIFT);
 
 	layout = oz_layout_create(zone, &record_scope, &spec, extension.purpose);
 	if (IS_ERR(layout))

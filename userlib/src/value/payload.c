@@ -39,6 +39,16 @@ static int read_word(const struct visit *visit, oz_handle at, uint32_t *word)
 	return 0;
 }
 
+static int read_pointer(const struct visit *visit, struct oz_link_at *link)
+{
+	uint64_t pointer = 0;
+	int ret = oz_bytes_read(visit->zone, link->at, &pointer, link->size);
+
+	link->target = oz_pointer_to_handle(visit->zone, pointer);
+	link->is_outside = link->target == OZ_OUTSIDE;
+	return ret;
+}
+
 static int flush_shared(struct visit *visit)
 {
 	oz_handle byte = visit->shared;
@@ -79,12 +89,13 @@ static int visit_padding(struct visit *visit, const struct oz_found *found)
 static int visit_found(const struct oz_found *found, void *arg)
 {
 	struct visit *visit = arg;
-	struct oz_link_at link = { handle_of(visit, found->value.address), 0, found->value.kind == OZ_REF };
+	struct oz_link_at link = { .at = handle_of(visit, found->value.address), .size = found->value.size,
+				   .is_ref = found->value.kind == OZ_REF };
 	int ret;
 
 	if (found->what == OZ_SCAN_PADDING)
 		return visit_padding(visit, found);
-	ret = read_word(visit, link.at, &link.target);
+	ret = oz_is_pointer(&found->value) ? read_pointer(visit, &link) : read_word(visit, link.at, &link.target);
 	if (ret || !link.target)
 		return ret;
 	/* No save has such an arena. */

@@ -41,11 +41,29 @@ struct oz_parts {
 /* Given text, a list or a map. Its kind is the one that its type or its own container gives it. */
 typedef void oz_container_visitor(const struct oz_cursor *container, void *arg);
 
-/* A handle or a ref that is not null: where it lies, and the byte that it leads to. */
+/* A handle, a ref or a pointer that is not null: where it lies, and the byte that it leads to. */
 struct oz_link_at {
 	oz_handle at;
 	oz_handle target;
+	uint32_t size;
 	bool is_ref;
+	bool is_outside;
+};
+
+/**
+ * struct oz_trail - a search for a value within an object
+ * @sought: the value
+ * @path: from the object to the part that is being searched
+ * @type: the innermost type on the way to @sought that an entry can name, once it has been found
+ * @field: the field of that type
+ * @budget: how many more containers may be opened. Damaged ones can share their storage.
+ */
+struct oz_trail {
+	const struct oz_cursor *sought;
+	struct oz_buffer path;
+	const struct oz_layout *type;
+	const struct oz_field *field;
+	uint32_t budget;
 };
 
 /**
@@ -113,9 +131,17 @@ int oz_tx_record_value(struct oz_tx *tx, const void *bytes, size_t size);
 int oz_enum_parse(const struct oz_cursor *value, const struct oz_scalar *text, struct oz_scalar *number);
 void oz_enum_print(struct oz_buffer *out, const struct oz_cursor *value, uint64_t number);
 
+/* trail.c */
+bool oz_trail_find(struct oz_trail *trail, const struct oz_cursor *value);
+
 /* payload.c */
 int oz_payload_visit(struct oz_zone *zone, const struct objzone_block *block,
 		     const struct oz_payload_visitor *visitor);
+
+/* pointer.c */
+oz_handle oz_pointer_to_handle(const struct oz_zone *zone, uint64_t pointer);
+int oz_pointer_check(const struct oz_cursor *pointer, uint64_t handle);
+int oz_pointers_check(struct oz_zone *zone, const struct objzone_block *block);
 
 /* scalar.c */
 int oz_fail_form(const struct oz_cursor *cursor, const char *fault) OZ_FAILS;
@@ -156,12 +182,14 @@ static inline enum oz_form oz_form_of(const struct oz_cursor *cursor)
 {
 	if (cursor->count)
 		return OZ_FORM_ARRAY;
+	if (oz_is_pointer(cursor))
+		return OZ_FORM_HANDLE;
 	return unlikely(cursor->detail) && cursor->detail->is_bool ? OZ_FORM_BOOL : oz_kind_form(cursor->kind);
 }
 
 static inline bool oz_is_link(const struct oz_cursor *cursor)
 {
-	return !cursor->count && (cursor->kind == OZ_HANDLE || cursor->kind == OZ_REF);
+	return !cursor->count && (cursor->kind == OZ_HANDLE || cursor->kind == OZ_REF || oz_is_pointer(cursor));
 }
 
 /* Text, a list or a map, and not an array of those. */

@@ -60,11 +60,13 @@ static inline bool has_sign(const struct oz_cursor *integer)
 	       !(detail->bit_width && detail->names && !detail->names->has_negative);
 }
 
-/* Any integer, bool, handle, ref or function, widened to 64 bits. */
+/* Any integer, bool, handle, ref or function, widened to 64 bits. A pointer gives its handle. */
 uint64_t oz_integer_load(const struct oz_cursor *cursor)
 {
 	uint64_t bits = 0;
 
+	if (oz_is_pointer(cursor))
+		return oz_pointer_to_handle(cursor->zone, oz_load_bits(cursor->address, cursor->size));
 	if (cursor->detail && cursor->detail->bit_width) {
 		memcpy(&bits, cursor->address, cursor->size);
 		bits = bits >> cursor->detail->bit_shift & oz_low_bits(cursor->detail->bit_width);
@@ -119,7 +121,7 @@ static inline __attribute__((always_inline)) int load(const struct oz_cursor *cu
 	enum oz_form form = oz_form_of(cursor);
 
 	*scalar = (struct oz_scalar){ .form = form };
-	if (unlikely(cursor->detail) && form <= OZ_FORM_BOOL && form != OZ_FORM_REAL) {
+	if (unlikely(cursor->detail) && (form <= OZ_FORM_BOOL || form == OZ_FORM_HANDLE) && form != OZ_FORM_REAL) {
 		scalar->as.bits = oz_integer_load(cursor);
 		if (form == OZ_FORM_SIGNED && cursor->detail->role == OZ_ROLE_FLAGS)
 			scalar->form = OZ_FORM_UNSIGNED;
@@ -230,6 +232,8 @@ void oz_number_put(const struct oz_cursor *to, uint64_t bits)
 {
 	uint64_t mask, word = 0;
 
+	if (oz_is_pointer(to) && bits)
+		bits += to->zone->address - 1;
 	if (likely(!to->detail || !to->detail->bit_width))
 		return store_bits(to->address, to->size, bits);
 	mask = oz_low_bits(to->detail->bit_width) << to->detail->bit_shift;

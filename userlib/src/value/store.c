@@ -44,9 +44,9 @@ static int check_details(const struct oz_cursor *cursor, struct oz_scalar *scala
 		return oz_fail(-EPERM, "a lock cannot be assigned: only locking and unlocking change it");
 	if (detail->names && scalar->form == OZ_FORM_BYTES)
 		return oz_enum_parse(cursor, scalar, scalar);
-	if (detail->target && scalar->form == oz_form_of(cursor))
-		return oz_link_check(cursor, scalar->as.bits);
-	return 0;
+	if (scalar->form != oz_form_of(cursor))
+		return 0;
+	return (detail->is_pointer ? oz_pointer_check(cursor, scalar->as.bits) : 0) ?: oz_link_check(cursor, scalar->as.bits);
 }
 
 /* As oz_cursor_write(), for any kind but text. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Whether a handle or a ref leads to what its kind says. */
+#include "type/text/text.h"
 #include "value/private.h"
 
 static bool extends_named(const struct oz_layout *type, const char *name)
@@ -39,7 +40,7 @@ static int fail_target(const struct oz_cursor *link, oz_handle handle, oz_handle
 {
 	const struct oz_layout *type = oz_layout_of_object(link->zone, seen->type, seen->size);
 	const char *wanted = link->detail->target_name ? link->detail->target_name : oz_kind_name(link->detail->target);
-	const char *base = oz_kind_name(link->kind);
+	const char *base = oz_link_word(link);
 
 	if (seen->type == OZ_TYPE_STORAGE)
 		return oz_fail(-EPROTOTYPE, "a %s<%s> cannot lead to %#x, where a container has something else", base,
@@ -71,7 +72,8 @@ int oz_link_check(const struct oz_cursor *link, uint64_t bits)
 	if (!object || (link->kind == OZ_REF && block != bits))
 		return 0;
 	value = oz_cursor_of_block(zone, &block, seen.type, seen.size);
-	if (value.kind ? may_have_target(value, oz_ptr(zone, handle), detail) : detail->target != OZ_STRUCT)
+	/* oz_malloc() gives no type, as malloc() does not. */
+	if (value.kind ? may_have_target(value, oz_ptr(zone, handle), detail) : detail->target != OZ_STRUCT || detail->is_pointer)
 		return 0;
 	return fail_target(link, handle, object, &seen);
 }

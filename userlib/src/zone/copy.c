@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Read-only zones in private memory, which are filled first and then sealed. */
+#include <sys/param.h>
+
 #include "zone/backend/local.h"
 
-/* An empty copy to fill. It reports @size, but has only its first @mapped bytes. */
-struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped)
+#define NAP_US 100U
+
+/* An empty copy to fill. It reports @size, but has only its first @mapped bytes. Its pointers are for @address. */
+struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped, uint64_t address)
 {
 	/* Filling it may free objects, and with no client there can be no caches. */
 	struct oz_zone *zone = oz_zone_connect(&oz_copy_backend, -1, OZ_EXACT);
@@ -11,10 +15,46 @@ struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped)
 	if (IS_ERR(zone))
 		return zone;
 	zone->size = mapped;
+	zone->address = address;
+	zone->flags |= address ? OZ_ANYWHERE : 0;
 	zone->backend_state = oz_local_create(zone, &(struct objzone_bind){ .size = size }, true);
 	if (!zone->backend_state)
 		return oz_zone_or_close(zone, oz_fail_errno(-ENOMEM, "copy a zone"));
 	return oz_zone_or_close(zone, oz_zone_map(zone, 0));
+}
+
+/* Keep a copy from being refilled, as while another thread saves it. Returns it, or NULL for any other zone. */
+struct oz_zone *oz_copy_read_begin(struct oz_zone *zone)
+{
+	if (oz_zone_has_clients(zone))
+		return NULL;
+	for (int32_t seen = 0; !atomic_compare_exchange_weak(&zone->readers, &seen, seen + 1); seen = MAX(seen, 0)) {
+		if (seen < 0)
+			oz_os_sleep_us(NAP_US);
+	}
+	oz_checker_order(zone);
+	return zone;
+}
+
+void oz_copy_read_end(struct oz_zone **copy)
+{
+	if (!*copy)
+		return;
+	oz_checker_order(*copy);
+	(*copy)->readers--;
+	*copy = NULL;
+}
+
+/* Returns false if it still has readers at the @deadline. Otherwise the caller ends with a count of 0. */
+bool oz_copy_refill_begin(struct oz_zone *copy, uint64_t deadline)
+{
+	while (!atomic_compare_exchange_strong(&copy->readers, &(int32_t){ 0 }, -1)) {
+		if (oz_os_now_ns() >= deadline)
+			return false;
+		oz_os_sleep_us(NAP_US);
+	}
+	oz_checker_order(copy);
+	return true;
 }
 
 /* Add a name whose object may come later, or never. No other thread knows of the copy yet. */
@@ -46,7 +86,7 @@ static int protect(struct oz_zone *zone)
 int oz_copy_enlarge(struct oz_zone *copy, uint32_t mapped)
 {
 	struct oz_local *old = copy->backend_state;
-	struct oz_zone *larger = oz_copy_create(old->core.size, mapped);
+	struct oz_zone *larger = oz_copy_create(old->core.size, mapped, copy->address);
 	struct oz_local *new;
 	struct oz_mapping mapping;
 

@@ -39,33 +39,37 @@ static struct entry *entry_for(const struct oz_mapping *mapping)
 	return entry;
 }
 
+static void occupy(struct entry *entry, struct oz_zone *zone)
+{
+	bool is_writable = oz_zone_has_clients(zone) && !(zone->flags & OZ_RDONLY);
+
+	entry->types = &zone->states[OZ_LAYER_TYPE];
+	zone->placement = &entry->placement;
+	/* Whoever has an address in the zone has it from us, so these pair with nothing. */
+	__atomic_store_n(&zone->placement->zone, zone, __ATOMIC_RELAXED);
+	__atomic_store_n(&zone->placement->busy, is_writable ? zone->busy : always_busy, __ATOMIC_RELAXED);
+}
+
 /*
  * @zone has just been mapped whole, so no other zone can have its range. This is an allocator: it
  * fails only for lack of memory.
  */
 int oz_placement_add(struct oz_zone *zone)
 {
-	bool is_writable = oz_zone_has_clients(zone) && !(zone->flags & OZ_RDONLY);
 	struct entry *entry = entry_for(&zone->mapping);
 
 	if (!entry)
 		return -ENOMEM;
-	entry->types = &zone->states[OZ_LAYER_TYPE];
-	zone->placement = &entry->placement;
-	zone->placement->serial = ++serials;
-	/* Whoever has an address in the zone has it from us, so these pair with nothing. */
-	__atomic_store_n(&zone->placement->zone, zone, __ATOMIC_RELAXED);
-	__atomic_store_n(&zone->placement->busy, is_writable ? zone->busy : always_busy, __ATOMIC_RELAXED);
+	entry->placement.serial = ++serials;
+	occupy(entry, zone);
 	return 0;
 }
 
-/* One copy is about to have the mapping of another. */
-void oz_placement_take(struct oz_zone *copy, struct oz_zone *from)
+/* @zone has the mapping of another, or is about to. */
+void oz_placement_take(struct oz_zone *zone, struct oz_zone *from)
 {
-	((struct entry *)from->placement)->types = &copy->states[OZ_LAYER_TYPE];
-	copy->placement = from->placement;
+	occupy((struct entry *)from->placement, zone);
 	from->placement = NULL;
-	__atomic_store_n(&copy->placement->zone, copy, __ATOMIC_RELAXED);
 }
 
 /* This comes before the unmapping, after which another zone may take the entry. */

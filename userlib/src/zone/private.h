@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 
 #include <objzone/container.h>
+#include <objzone/native.h>
 #include <objzone/view.h>
 
 #include "base/private.h"
@@ -24,7 +25,7 @@ struct oz_view;
  * @call: run one of the commands of the core's table
  * @call_briefly: NULL, or the same, but with -ETIMEDOUT if the back end is stuck
  * @wait: the same for WAIT, and for NAME_FIND with a deadline
- * @map: map part of the zone, or of what lies at one of the OBJZONE_MMAP_ offsets
+ * @map: map part of the zone, or of what lies at one of the OBJZONE_MMAP_ offsets; at @address, unless that is NULL
  * @bind: give a new client its zone. A copy has none.
  * @connect: make a new client, and return its descriptor. It belongs to the zone of
  *	@from_fd, or to none yet if that is negative. NULL if the zone cannot be shared,
@@ -84,8 +85,8 @@ struct oz_listed_zone {
 /* In the order of the layers. Plug-ins are apart, so that other programs need no dlopen(). */
 enum oz_layer_id {
 	OZ_LAYER_HEAP, OZ_LAYER_LOCATE, OZ_LAYER_FOUND, OZ_LAYER_DEBUG, OZ_LAYER_SYNC, OZ_LAYER_LOCKS,
-	OZ_LAYER_TYPE, OZ_LAYER_AMENDMENT, OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_CONTAINER, OZ_LAYER_PORT,
-	OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYER_SNAPSHOT, OZ_LAYERS
+	OZ_LAYER_TYPE, OZ_LAYER_AMENDMENT, OZ_LAYER_SCHEMA, OZ_LAYER_ARENA, OZ_LAYER_GLOBALS, OZ_LAYER_CONTAINER,
+	OZ_LAYER_PORT, OZ_LAYER_RPC, OZ_LAYER_LINK, OZ_LAYER_PLUGIN, OZ_LAYER_SNAPSHOT, OZ_LAYERS
 };
 
 /**
@@ -117,6 +118,8 @@ struct oz_status {
 	_Atomic uint32_t arenas_ended;
 	_Atomic uint32_t restorer;
 	_Atomic uint32_t restores;
+	uint32_t address_units;
+	uint32_t reserved;
 	_Atomic uint32_t named[OBJZONE_NAMED_WORDS];
 	_Atomic uint32_t removed[OBJZONE_NAME_BUCKETS];
 };
@@ -139,6 +142,9 @@ struct oz_status {
  * @annex: the windows on that which are mapped
  * @door: NULL until that part of the annex is
  * @common_tally: NULL until a thread that has no tally of its own begins some work
+ * @address: 0, or the one that its native pointers are for, wherever @mapping is
+ * @next_fixed: in the list of clients that are mapped there; under oz_lock()
+ * @has_pointers: this client has read a kind that is a native pointer
  * @id: the back end's id for the zone
  * @client: the back end's id for the client
  * @is_registered: oz_client_register() has been called for @client
@@ -154,6 +160,7 @@ struct oz_status {
  * @quarantine: NULL, or the blocks that it does not reuse for now
  * @origin: for a snapshot, which zone it is of, whether it is from oz_snapshot_raw(), and if so, the
  *	refs of the objects that calls were carrying
+ * @readers: how many calls are reading this copy, or -1 while it is being refilled
  * @migration: NULL, or the load whose hooks are reading this as their old zone
  * @fd: the client's descriptor, or -1 once that is known to be lost
  * @held: the back end's other descriptors, and their oz_os_file_id(), or 0 where there is none
@@ -185,6 +192,10 @@ struct oz_zone {
 	struct oz_door *_Atomic door;
 	struct oz_tally *_Atomic common_tally;
 
+	uint64_t address;
+	struct oz_zone *next_fixed;
+	atomic_bool has_pointers;
+
 	uint64_t id;
 	uint32_t client;
 	atomic_bool is_registered;
@@ -205,6 +216,7 @@ struct oz_zone {
 		bool is_raw;
 		struct oz_array gifts;
 	} origin;
+	_Atomic int32_t readers;
 	const struct oz_migration *migration;
 	atomic_int fd;
 	struct {
@@ -228,6 +240,19 @@ static inline void oz_checker_order(const struct oz_zone *zone)
 		oz_os_checker_acquire();
 		oz_os_checker_release();
 	}
+}
+
+/* The flags that say how a client uses a zone, and not which zone. */
+#define OZ_CLIENT_FLAGS (OZ_RDONLY | OZ_EXACT | OZ_ANYWHERE)
+
+/* fixed.c */
+int oz_fixed_check(uint64_t address, uint64_t size);
+int oz_fixed_map(struct oz_zone *zone);
+void oz_fixed_unmap(struct oz_zone *zone);
+
+static inline bool oz_is_fixed(const struct oz_zone *zone)
+{
+	return zone->address && !(zone->flags & (OZ_ANYWHERE | OZ_VIEW));
 }
 
 /* frozen.c */
@@ -346,7 +371,10 @@ int oz_backend_choose(const char *name, unsigned int flags, struct oz_choice *ch
 int oz_zones_list(struct oz_array *zones);
 
 /* copy.c */
-struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped);
+struct oz_zone *oz_copy_create(uint32_t size, uint32_t mapped, uint64_t address);
+struct oz_zone *oz_copy_read_begin(struct oz_zone *zone);
+void oz_copy_read_end(struct oz_zone **copy);
+bool oz_copy_refill_begin(struct oz_zone *copy, uint64_t deadline);
 int oz_copy_add_name(struct oz_zone *copy, const struct objzone_entry *entry);
 void oz_copy_forget_names(struct oz_zone *copy);
 int oz_copy_enlarge(struct oz_zone *copy, uint32_t mapped);
@@ -407,7 +435,7 @@ static inline bool oz_is_marked(const struct oz_zone *zone, uint32_t offset)
 
 /* placement.c */
 int oz_placement_add(struct oz_zone *zone);
-void oz_placement_take(struct oz_zone *copy, struct oz_zone *from);
+void oz_placement_take(struct oz_zone *zone, struct oz_zone *from);
 void oz_placement_remove(struct oz_zone *zone);
 
 /* view.c */

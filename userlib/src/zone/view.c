@@ -225,7 +225,7 @@ static struct oz_window *take_spare(struct oz_view *view)
 static int map_window(struct oz_zone *zone, struct oz_window *window)
 {
 	struct oz_view *view = zone->view;
-	void *base;
+	void *base = NULL;
 	int ret;
 
 	if (window->length > view->stat.budget - view->floor)

@@ -6,7 +6,7 @@
 #include "zone/annex/tally.h"
 
 #define BIND_FLAGS (OZ_CREATE | OZ_EXCL | OZ_PRIVATE | OZ_KEEP | OZ_RDONLY | OZ_COMMIT)
-#define OPEN_FLAGS (BIND_FLAGS | OZ_EXACT | OZ_BACKENDS)
+#define OPEN_FLAGS (BIND_FLAGS | OZ_CLIENT_FLAGS | OZ_BACKENDS)
 
 _Static_assert(OZ_CREATE == OBJZONE_CREATE && OZ_EXCL == OBJZONE_EXCL &&
 	       OZ_PRIVATE == OBJZONE_PRIVATE && OZ_KEEP == OBJZONE_KEEP &&
@@ -52,7 +52,7 @@ struct oz_zone *oz_zone_connect(const struct oz_backend *backend, int from_fd, u
 	zone->backend = backend;
 	zone->fd = -1;
 	zone->checkers = oz_os_checkers();
-	zone->flags = flags & (OZ_RDONLY | OZ_EXACT | OZ_VIEW_DEBUG);
+	zone->flags = flags & (OZ_CLIENT_FLAGS | OZ_VIEW_DEBUG);
 
 	ret = oz_process_add(zone, from_fd);
 	if (!ret)
@@ -94,6 +94,7 @@ struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind
 	if (IS_ERR(zone))
 		return zone;
 	zone->reason = choice->reason;
+	zone->address = (uint64_t)bind->address_units * OBJZONE_ZONE_UNIT;
 	/* Keeping comes last, so that a zone that cannot be mapped is not left behind. */
 	bind->flags &= ~OZ_KEEP;
 	ret = zone->backend->bind(zone, bind);
@@ -104,7 +105,7 @@ struct oz_zone *oz_zone_bind(const struct oz_choice *choice, struct objzone_bind
 	return oz_zone_or_close(zone, ret);
 }
 
-static struct oz_zone *open_by_name(const char *name, uint64_t size, unsigned int flags, size_t budget)
+static struct oz_zone *open_by_name(const char *name, uint64_t size, unsigned int flags, size_t budget, uint64_t address)
 {
 	struct objzone_bind bind;
 	struct oz_choice choice;
@@ -113,12 +114,18 @@ static struct oz_zone *open_by_name(const char *name, uint64_t size, unsigned in
 	if (!ret)
 		ret = oz_backend_choose(flags & OZ_PRIVATE ? NULL : bind.name, flags, &choice);
 	bind.size = size;
+	bind.address_units = (uint32_t)(address / OBJZONE_ZONE_UNIT);
 	return ret ? ERR_PTR(ret) : oz_zone_bind(&choice, &bind, flags, budget);
 }
 
 struct oz_zone *oz_open(const char *name, uint64_t size, unsigned int flags)
 {
-	return oz_result_ptr(open_by_name(name, size, flags, 0));
+	return oz_result_ptr(open_by_name(name, size, flags, 0, 0));
+}
+
+struct oz_zone *oz_open_at(const char *name, uint64_t size, unsigned int flags, uint64_t address)
+{
+	return oz_result(oz_fixed_check(address, size)) ? NULL : oz_result_ptr(open_by_name(name, size, flags, 0, address));
 }
 
 int oz_view_check(size_t budget, unsigned int flags)
@@ -135,13 +142,13 @@ struct oz_zone *oz_view_open(const char *name, uint64_t size, unsigned int flags
 {
 	if (oz_result(oz_view_check(budget, flags)))
 		return NULL;
-	return oz_result_ptr(open_by_name(name, size, flags, budget));
+	return oz_result_ptr(open_by_name(name, size, flags, budget, 0));
 }
 
 /* A new client of the zone behind @fd. */
 struct oz_zone *oz_zone_adopt(int fd, unsigned int flags, size_t budget)
 {
-	unsigned int unknown = oz_flags_besides_view(flags, budget) & ~(OZ_RDONLY | OZ_EXACT);
+	unsigned int unknown = oz_flags_besides_view(flags, budget) & ~OZ_CLIENT_FLAGS;
 	struct oz_zone *zone;
 
 	if (unknown)

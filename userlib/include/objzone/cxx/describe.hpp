@@ -65,7 +65,6 @@ template <class T, class Base, size_t count>
 constexpr description<T, Base, count> describe(const char *name, const member<T> (&members)[count])
 {
 	static_assert(!std::is_polymorphic_v<T>, "objzone: a virtual function puts a pointer in the object, which means nothing to another process");
-	static_assert(alignof(T) <= 16, "objzone: objects are aligned to 16 bytes, and this struct needs more");
 	description<T, Base, count> result{ name, {}, { nullptr, sizeof(T), 1, fault::none, false, false, true }, false, false };
 	uint32_t sum = 0;
 
@@ -291,6 +290,7 @@ template <class T> oz_type register_type(registration &work)
 
 	spec.name = described.name;
 	spec.size = sizeof(T);
+	spec.alignment = alignof(T);
 	spec.initializer = initializer_of<T>();
 	return define(work.zone, spec, fields, is_declared_whole ? extents() : others);
 }

@@ -45,6 +45,7 @@ struct kind_info {
 	bool has_containers = false;
 	bool has_locks = false;
 	bool can_be_key = false;
+	bool has_pointers = false;
 };
 
 constexpr kind_info refused(fault why) { return { nullptr, 0, 1, why }; }
@@ -56,6 +57,7 @@ constexpr kind_info holding(kind_info outer, const kind_info &inner)
 	outer.why_not = outer.why_not == fault::none ? inner.why_not : outer.why_not;
 	outer.has_containers |= inner.has_containers;
 	outer.has_locks |= inner.has_locks;
+	outer.has_pointers |= inner.has_pointers;
 	outer.can_be_key &= inner.can_be_key;
 	return outer;
 }
@@ -104,7 +106,7 @@ template <class T> struct kind {
 	{
 		constexpr bool is_long = std::is_same_v<T, long> || std::is_same_v<T, unsigned long>;
 
-		if constexpr (std::is_pointer_v<T> || std::is_reference_v<T> || std::is_member_pointer_v<T>) {
+		if constexpr (std::is_reference_v<T> || std::is_member_pointer_v<T>) {
 			return refused(fault::raw_pointer);
 		} else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
 			// In 64 bits a long is the same type as int64_t, so only a 32-bit build can tell.
@@ -234,7 +236,25 @@ template <class Target> std::string link_kind(const char *word)
 	return target.empty() ? word : word + ("<" + target + ">");
 }
 
-template <class Target, uint32_t size> struct link_to_kind {
+template <class Target> bool can_be(oz_zone *zone, oz_handle object)
+{
+	using T = std::remove_cv_t<Target>;
+
+	if constexpr (is_described<T>) {
+		const oz_type_info *type = oz_type_get(zone, static_cast<oz_type>(oz_type_of(zone, object)));
+
+		while (type && std::strcmp(type->name, oz_description_(tag<T>()).name) != 0) {
+			oz_type first = type->field_count && !type->fields->offset ? OZ_KIND_TYPE(type->fields->kind) : 0;
+
+			type = oz_type_get(zone, type->element ? type->element : type->parent ? type->parent : first);
+		}
+		return type;
+	} else {
+		return oz_size_of(zone, object) >= 0;
+	}
+}
+
+template <class Target, uint32_t size, bool is_native = false> struct link_to_kind {
 	using T = std::remove_cv_t<Target>;
 
 	static std::string text([[maybe_unused]] registration &work)
@@ -243,12 +263,13 @@ template <class Target, uint32_t size> struct link_to_kind {
 			if (std::find(work.reached.begin(), work.reached.end(), &register_type<T>) == work.reached.end())
 				work.reached.push_back(register_type<T>);
 		}
-		return link_kind<T>(size == sizeof(oz_handle) ? "handle" : "ref");
+		return link_kind<T>(is_native ? "oz::native" : size == sizeof(oz_handle) ? "handle" : "ref");
 	}
 
-	static constexpr kind_info info{ text, size, size };
+	static constexpr kind_info info{ text, size, size, std::is_function_v<T> ? fault::raw_pointer : fault::none, false, false, false, is_native };
 };
 
+template <class T> struct kind<T *> : link_to_kind<T, sizeof(void *), true> {};
 template <class T> struct kind<ptr<T>> : link_to_kind<T, 4> {};
 template <class T> struct kind<handle<T>> : link_to_kind<T, 4> {};
 template <class T> struct kind<ref<T>> : link_to_kind<T, 8> {};

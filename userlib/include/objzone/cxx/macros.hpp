@@ -62,7 +62,7 @@
 			return offsetof(std::remove_pointer_t<decltype(oz_at_)>, name); }, \
 		[](auto *oz_at_) { oz_at_->name = ::oz::detail::all_ones<decltype(oz_at_->name)>(); }); \
 	OZ_REFUSE_(missing, #name, "is no member of this struct; if it is a private one, put OZ_FRIEND() in the class") \
-	OZ_REFUSE_(raw_pointer, #name, "has a raw pointer, which means nothing to another process: use oz::ptr or oz::ref") \
+	OZ_REFUSE_(raw_pointer, #name, "is a reference, or a pointer to a function or a member, which means nothing to another process: use oz::ptr or oz_symbol") \
 	OZ_REFUSE_(vague_size, #name, "has a long, and long has another size in the other width: use int32_t or oz_i64") \
 	OZ_REFUSE_(misaligned, #name, "would be laid out differently in the other width: use oz_i64, oz_u64 or " \
 		   "oz_double for 8 bytes, give a std::bitset a multiple of 64 bits, and do not pack the struct") \

@@ -21,8 +21,9 @@ class zone;
 namespace detail
 {
 
-// The kind of a handle or a ref of a T, as text. It is in describe.hpp.
+// The kind of a handle or a ref of a T, as text; and whether an object begins with a T. They are in kinds.hpp.
 template <class T> std::string link_kind(const char *word);
+template <class T> bool can_be(oz_zone *zone, oz_handle object);
 
 // A handle or a ref, and the serial of the placement that it is for, which is 0 if that is not known.
 struct link {
@@ -223,7 +224,16 @@ private:
 	static std::string kind() { return detail::link_kind<T>("ref"); }
 
 	T *peek() const { return ref_ ? in(detail::zone_for(detail::link_at(this, ref_))) : nullptr; }
-	T *in(oz_zone *zone) const { return ref_ ? static_cast<T *>(oz_ptr(zone, oz_ref_handle(zone, ref_))) : nullptr; }
+
+	// A restore replaces the refs that are in the zone. Any other may since have come to stand for another type.
+	T *in(oz_zone *zone) const
+	{
+		oz_handle object = ref_ ? oz_ref_handle(zone, ref_) : 0;
+
+		if (object && !detail::placement_of(this) && oz_restore_count(zone, 0) && !detail::can_be<T>(zone, object))
+			return nullptr;
+		return object ? static_cast<T *>(oz_ptr(zone, object)) : nullptr;
+	}
 
 	T *reached(oz_zone *zone) const
 	{

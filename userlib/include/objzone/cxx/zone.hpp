@@ -6,6 +6,7 @@
 #include <objzone/arena.h>
 #include <objzone/cxx/describe.hpp>
 #include <objzone/name.h>
+#include <objzone/native.h>
 
 #pragma pack(push, 16)
 
@@ -23,6 +24,9 @@ public:
 	zone(zone &&other) noexcept { swap(other); }
 	zone &operator=(zone &&other) noexcept { return zone(std::move(other)).swap(*this), *this; }
 	~zone() { oz_close(is_ours_ ? raw_ : nullptr); }
+
+	// As oz_open_at().
+	zone(const char *name, uint64_t size, unsigned int flags, uint64_t address) : zone(adopt(oz_open_at(name, size, flags, address))) {}
 
 	// As oz_load_with().
 	static zone load(const char *path, const char *name, unsigned int flags = 0, const oz_load_options &options = {})
@@ -138,7 +142,7 @@ public:
 	// One object that is an array of T{}, as from oz_type_alloc_array(). Its first element stands for it.
 	template <class T> span<T> make_array(size_t count) const
 	{
-		oz_type id = type<T>();
+		oz_type id = type_to_make<T>();
 		oz_handle object = id ? oz_type_alloc_array(raw_, id, count, 0) : 0;
 		detail::undo undo([&] { oz_destroy(raw_, object); });
 		span<T> all(static_cast<T *>(oz_ptr(raw_, object)), count);
@@ -233,7 +237,7 @@ public:
 	// As oz_name_find_or_create(): nobody sees the T{ args... } before it is whole.
 	template <class T, class... Args> T *find_or_make(const char *name, Args &&...args) const
 	{
-		oz_type id = type<T>();
+		oz_type id = type_to_make<T>();
 		std::exception_ptr thrown;
 		auto construct = [&](void *at) { return detail::catching(thrown, [&] { return detail::construct<T>(at, std::forward<Args>(args)...); }); };
 		auto init = [](void *at, void *arg) { return (*static_cast<decltype(construct) *>(arg))(at) ? 0 : -1; };
@@ -256,9 +260,19 @@ private:
 
 	template <class T> static constexpr const char *name_of = oz_description_(detail::tag<std::remove_cv_t<T>>()).name;
 
+	// A zone that only has the types, such as a patch's, needs no address.
+	template <class T> oz_type type_to_make() const
+	{
+		if constexpr (detail::kind_of<T>.has_pointers) {
+			if (raw_ && oz_address(raw_) != reinterpret_cast<uintptr_t>(oz_ptr(raw_, 1)))
+				return detail::fail(EFAULT, std::string("type '") + name_of<T> + "' has a plain pointer, which needs a zone at its own address: give it one, or use oz::ptr"), 0;
+		}
+		return type<T>();
+	}
+
 	template <class T, class Allocate, class... Args> T *create(Allocate allocate, Args &&...args) const
 	{
-		oz_type id = type<T>();
+		oz_type id = type_to_make<T>();
 		oz_handle object = id ? allocate(id) : 0;
 
 		if (!detail::checked(object))

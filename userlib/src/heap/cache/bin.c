@@ -109,7 +109,7 @@ static void move_stack(struct oz_stacks *stacks, struct oz_bin *bin, uint32_t ro
 static bool grow_stacks(struct oz_cache *cache, size_t extra)
 {
 	struct oz_stacks grown = { .count = extra, .used = OZ_BIN_LOOKAHEAD };
-	void *slots;
+	void *slots = NULL;
 
 	oz_for_each_bin(bin, cache)
 		grown.count += 1 + bin->room;
@@ -179,6 +179,9 @@ void oz_bins_put_back(struct oz_cache *cache, const uint32_t *numbers)
 		bin->top = mempcpy(bin->slots, numbers + 2, numbers[0] * sizeof(*numbers));
 		bin->drawn = numbers[1];
 		set_limit(bin);
+		/* While the caches are closed, this is what turns the fast free off. */
+		if (!cache->generation)
+			bin->limit = bin->slots;
 		numbers += 2 + numbers[0];
 	}
 }

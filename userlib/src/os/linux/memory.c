@@ -24,22 +24,56 @@ size_t oz_os_page_size(void)
 	return (size_t)getpagesize();
 }
 
+/* Linux before 4.17, Valgrind and TSan take the address as a hint. */
+static int map_once(size_t size, int protection, int flags, int fd, uint64_t offset, void **address)
+{
+	void *wanted = *address, *base = mmap(wanted, size, protection, flags | (wanted ? MAP_FIXED_NOREPLACE : 0), fd, (off_t)offset);
+
+	*address = NULL;
+	if (base == MAP_FAILED)
+		return -errno;
+	if (wanted && base != wanted) {
+		munmap(base, size);
+		return -EEXIST;
+	}
+	*address = base;
+	return 0;
+}
+
 /* Under mlockall(), a new mapping is filled at once. So map one page, unlock that, and grow it. */
 static int map_unlocked(size_t size, int protection, int flags, int fd, uint64_t offset, void **address)
 {
-	void *page = mmap(NULL, 1, protection, flags, fd, (off_t)offset);
-	int ret;
+	int may_move = *address ? 0 : MREMAP_MAYMOVE, ret = map_once(1, protection, flags, fd, offset, address);
+	void *page = *address;
 
-	if (page == MAP_FAILED)
-		return -errno;
+	if (ret)
+		return ret;
 	munlock(page, 1);
-	*address = mremap(page, 1, size, MREMAP_MAYMOVE);
+	*address = mremap(page, 1, size, may_move);
 	if (*address != MAP_FAILED)
 		return 0;
 	ret = -errno;
 	munmap(page, 1);
 	*address = NULL;
 	return ret;
+}
+
+/* An address at which @size bytes were free a moment ago, and which is a multiple of @alignment; or NULL. */
+void *oz_os_find_room(size_t size, size_t alignment)
+{
+	void *room = NULL;
+
+	size += alignment - oz_os_page_size();
+	if (map_unlocked(size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0, &room))
+		return NULL;
+	munmap(room, size);
+	return (char *)room + -(uintptr_t)room % alignment;
+}
+
+/* Put a mapping in the place of another, with no moment at which neither is there. */
+int oz_os_move_mapping(void *from, void *to, size_t size)
+{
+	return mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == MAP_FAILED ? -errno : 0;
 }
 
 /*
@@ -50,14 +84,7 @@ int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, boo
 {
 	int ret, protection = PROT_READ | (is_writable ? PROT_WRITE : 0);
 
-	if (is_sparse) {
-		ret = map_unlocked(size, protection, MAP_SHARED, fd, offset, address);
-	} else {
-		void *base = mmap(NULL, size, protection, MAP_SHARED, fd, (off_t)offset);
-
-		ret = base == MAP_FAILED ? -errno : 0;
-		*address = ret ? NULL : base;
-	}
+	ret = (is_sparse ? map_unlocked : map_once)(size, protection, MAP_SHARED, fd, offset, address);
 	if (!ret)
 		madvise(*address, size, MADV_DONTDUMP);
 	return ret;
@@ -71,8 +98,10 @@ void oz_os_keep_from_children(void *address, size_t size)
 /* Map a shared file for oz_os_shared_wait(). A child of fork() does not inherit it. */
 int oz_os_map_waitable(int fd, size_t size, void **address)
 {
-	int ret = oz_os_map_shared(fd, 0, size, true, true, address);
+	int ret;
 
+	*address = NULL;
+	ret = oz_os_map_shared(fd, 0, size, true, true, address);
 	if (!ret)
 		oz_os_keep_from_children(*address, size);
 	return ret;

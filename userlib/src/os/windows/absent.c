@@ -8,6 +8,10 @@ int oz_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child
 void oz_os_keep_from_children(void *address, size_t size) {}
 int oz_os_include_in_core(void *address, size_t size) { return -ENOTSUP; }
 int oz_os_find_blank(const char *base, uint32_t *offset, uint32_t *length) { return -ENOTSUP; }
+int oz_os_move_mapping(void *from, void *to, size_t size) { return -ENOTSUP; }
+int oz_os_build_id(const void *start, size_t size, char *id, size_t room) { return -ENOTSUP; }
+/* Every mapping is aligned enough. */
+void *oz_os_find_room(size_t size, size_t alignment) { return NULL; }
 /* A private mapping is committed from the start. */
 int oz_os_populate(void *address, size_t size) { return 0; }
 uint64_t oz_os_memory_room(void) { return UINT64_MAX; }

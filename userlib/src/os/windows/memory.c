@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Mappings, and sleeping on a word of one. */
+#include <stdio.h>
 #include <sys/queue.h>
 
 #include "os/windows/win32.h"
@@ -24,7 +25,7 @@ size_t oz_os_page_size(void)
 
 int oz_os_map_private(size_t size, void **address)
 {
-	*address = VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+	*address = VirtualAlloc(*address, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
 	return *address ? 0 : -ENOMEM;
 }
 
@@ -44,10 +45,28 @@ void oz_os_release(void *address, size_t size)
 int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, bool is_sparse, void **address)
 {
 	(void)is_sparse;
-	*address = MapViewOfFile(oz_descriptor_at(fd)->section, is_writable ? FILE_MAP_WRITE : FILE_MAP_READ,
-				 (DWORD)(offset >> 32), (DWORD)offset, size);
+	*address = MapViewOfFileEx(oz_descriptor_at(fd)->section, is_writable ? FILE_MAP_WRITE : FILE_MAP_READ,
+				   (DWORD)(offset >> 32), (DWORD)offset, size, *address);
 	/* Wine takes a size of 2 GiB or more for a bad argument. */
 	return *address ? 0 : GetLastError() == ERROR_INVALID_PARAMETER ? -ENOMEM : oz_win32_error();
+}
+
+bool oz_os_find_obstacle(uint64_t address, uint64_t size, char *text, size_t room)
+{
+	MEMORY_BASIC_INFORMATION region;
+
+	for (uint64_t at = address; at < address + size && VirtualQuery((void *)(uintptr_t)at, &region, sizeof(region));
+	     at += region.RegionSize) {
+		char name[MAX_PATH] = "other memory";
+
+		if (region.State == MEM_FREE)
+			continue;
+		if (region.Type == MEM_IMAGE)
+			GetModuleFileNameA(region.AllocationBase, name, sizeof(name));
+		snprintf(text, room, "%s, at %#llx", name, (unsigned long long)(uintptr_t)region.AllocationBase);
+		return true;
+	}
+	return false;
 }
 
 int oz_os_map_waitable(int fd, size_t size, void **address)

@@ -305,9 +305,12 @@ static int sum_of_copy(struct oz_zone *zone, oz_handle root, uint64_t *result)
 
 int oz_checksum(struct oz_zone *zone, oz_handle root, uint64_t *sum)
 {
+	const struct oz_snapshot_notes *notes = oz_layer_peek(zone, OZ_LAYER_SNAPSHOT);
 	uint64_t result = 0;
 	int ret = zone->view ? 1 : sum_in_place(zone, root, &result);
 
+	if (!ret && notes && notes->is_void)
+		ret = oz_fail(-EINVAL, "the snapshot is empty, since oz_snapshot_into() has failed");
 	if (ret > 0)
 		ret = sum_of_copy(zone, root, &result);
 	if (ret)

@@ -6,12 +6,14 @@
  * struct side - one of the two states
  * @digester: whose zone is a copy
  * @taken: that copy, unless it is the caller's
+ * @read: for oz_copy_read_end()
  * @objects: a struct objzone_block for each
  * @next: the index of the first that has yet to be compared
  */
 struct side {
 	struct oz_digester digester;
 	struct oz_zone *taken;
+	struct oz_zone *read;
 	struct oz_array objects;
 	uint32_t next;
 };
@@ -27,6 +29,7 @@ static int open_side(struct side *side, struct oz_zone *zone)
 {
 	const struct oz_snapshot_notes *notes = zone ? oz_layer_peek(zone, OZ_LAYER_SNAPSHOT) : NULL;
 
+	side->read = zone ? oz_copy_read_begin(zone) : NULL;
 	if (!zone || (notes && notes->is_void))
 		return oz_fail(-EINVAL, "one is NULL, or is empty since oz_snapshot_into() has failed");
 	if (!oz_is_plain_copy(zone))
@@ -42,6 +45,7 @@ static void close_side(struct side *side)
 {
 	oz_digester_destroy(&side->digester);
 	oz_close_unfinished(&side->taken);
+	oz_copy_read_end(&side->read);
 	free(side->objects.items);
 }
 

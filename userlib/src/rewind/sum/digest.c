@@ -225,6 +225,11 @@ static __attribute__((noinline)) uint64_t take_other(struct oz_digester *digeste
 	switch (ingredient->kind) {
 	case OZ_TAKE_BITS:
 		return oz_digest_word(digest, value.detail ? oz_integer_load(&value) : (uint8_t)*address & ingredient->count);
+	case OZ_TAKE_POINTER:
+		if (!digester->follower)
+			return oz_digest_word(digest, oz_load_bits(address, value.size));
+		number = (oz_handle)oz_integer_load(&value);
+		return oz_digest_word(digest, number ? digester->follower->link(digester, number, false) : 0);
 	case OZ_TAKE_STRING:
 		return take_text(digester, digest, address, digester->follower ? strnlen(address, value.size) : value.size);
 	case OZ_TAKE_ARRAY:

@@ -16,6 +16,7 @@ enum oz_ingredient_kind {
 	OZ_TAKE_BITS,		/* a bit-field, or with no detail, the bits of a byte that are in @count */
 	OZ_TAKE_STRING,
 	OZ_TAKE_LINK,
+	OZ_TAKE_POINTER,
 	OZ_TAKE_FUNCTION,
 	OZ_TAKE_ARENA,
 	OZ_TAKE_CONTAINER,
@@ -107,11 +108,15 @@ uint64_t oz_digest_object(struct oz_digester *digester, uint64_t digest, oz_hand
 void oz_digester_fail_memory(struct oz_digester *digester);
 void oz_digester_destroy(struct oz_digester *digester);
 
-/* For any @digest, different words give different results. */
+/*
+ * For any @digest, different words give different results. A product's top bit changes nothing but
+ * itself, so the next word could cancel it. Hence the word is mixed first, which delays nothing.
+ */
 static inline uint64_t oz_digest_word(uint64_t digest, uint64_t word)
 {
-	digest = (digest ^ word) * 0x9e3779b97f4a7c15ULL + 1;
-	return digest ^ digest >> 29;
+	word *= 0xd6e8feb86659fd93ULL;
+	digest = (digest ^ word ^ word >> 32) * 0x9e3779b97f4a7c15ULL + 1;
+	return digest << 32 | digest >> 32;
 }
 
 #endif /* OZ_REWIND_DIGEST_H */

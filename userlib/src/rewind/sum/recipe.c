@@ -118,7 +118,7 @@ static enum oz_ingredient_kind kind_for(const struct oz_cursor *value, uint32_t 
 	if (role == OZ_ROLE_ARENA)
 		return OZ_TAKE_ARENA;
 	if (oz_is_link(value))
-		return OZ_TAKE_LINK;
+		return oz_is_pointer(value) ? OZ_TAKE_POINTER : OZ_TAKE_LINK;
 	if (oz_is_container(value))
 		return OZ_TAKE_CONTAINER;
 	if (value->kind == OZ_STRING)
@@ -139,7 +139,7 @@ static void add_value(struct draft *draft, const struct oz_cursor *value, uint32
 		return add_struct(draft, value, offset);
 
 	kind = kind_for(value, role);
-	draft->is_ordered |= kind == OZ_TAKE_LINK || kind == OZ_TAKE_ARENA || kind == OZ_TAKE_CONTAINER;
+	draft->is_ordered |= oz_is_link(value) || kind == OZ_TAKE_ARENA || kind == OZ_TAKE_CONTAINER;
 	add_as(draft, kind, value, offset);
 }
 

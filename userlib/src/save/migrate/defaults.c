@@ -144,7 +144,7 @@ static const char *prototype_of(struct oz_migrator *migrator, const struct oz_la
 		*prototype = NO_PROTOTYPE;
 	if (ret <= 0)
 		return ERR_PTR(ret);
-	ret = oz_do_alloc(zone, type->info.size, OZ_ZERO, (uint16_t)type->id, prototype);
+	ret = oz_do_alloc_aligned(zone, type->info.size, OZ_ZERO, (uint16_t)type->id, type->align_shift, prototype);
 	if (!ret)
 		ret = inherit(migrator, type, oz_ref_unchecked(zone, *prototype));
 	if (!ret)

@@ -206,11 +206,16 @@ oz_handle oz_migrated(const struct oz_migration *migration, oz_handle old)
 	return oz_migrated_to(migration, old, &oz_no_detail);
 }
 
+static struct oz_cursor old_value(const struct oz_migrator *migrator, const struct oz_pending *link)
+{
+	return oz_cursor_at(link->step->from, oz_ptr(migrator->public.old, link->from));
+}
+
 /* It has led to @new, which today's type may not allow. Returns 1 to keep that, and 0 for null. */
 static int check_target(struct oz_migrator *migrator, const struct oz_pending *link, uint64_t old, uint64_t new)
 {
 	struct oz_cursor to = oz_new_value(migrator, link->step->to, NULL);
-	struct oz_cursor from = oz_cursor_at(link->step->from, oz_ptr(migrator->public.old, link->from));
+	struct oz_cursor from = old_value(migrator, link);
 	int ret;
 
 	if (!oz_link_check(&to, new))
@@ -222,27 +227,51 @@ static int check_target(struct oz_migrator *migrator, const struct oz_pending *l
 	return oz_fail_value(migrator, ret, &from);
 }
 
+/* Plain bytes are not converted, though a pointer may say that they are a struct. */
+static bool can_keep_untyped_target(const struct oz_migrator *migrator, const struct oz_pending *link, const struct oz_move *move)
+{
+	const struct oz_detail *detail = oz_detail_of(&link->step->from);
+	const struct oz_layout *type;
+
+	if (!detail->is_pointer || detail->target != OZ_STRUCT || !move || move->step || oz_is_storage(move))
+		return true;
+	type = oz_layout_named(migrator->public.old, detail->target_name);
+	return !type || !migrator->matches[type->id].plan || !migrator->matches[type->id].plan->step.is_changed;
+}
+
 static int follow_link(struct oz_migrator *migrator, const struct oz_pending *link, uint64_t old)
 {
 	const struct oz_step *step = link->step;
 	struct pursuit pursuit = { migrator, (oz_handle)old, oz_detail_of(&step->from), oz_detail_of(&step->to), false };
 	const struct oz_move *move = oz_move_at(migrator, pursuit.byte);
+	struct oz_cursor to;
 	uint64_t new = 0;
 	int ret = 1;
 
 	/* A stale ref stays as it is, as no other object has its serial. A handle that dangled must not. */
-	if (step->from.kind == OZ_HANDLE)
+	if (step->from.kind != OZ_REF)
 		new = move ? follow_move(&pursuit, move) : 0;
 	else if (!move || oz_ref_to(&move->old) != old)
 		new = old;
 	else if (move->to && !oz_is_storage(move))
 		new = oz_ref_make(move->to, move->serial);
 
+	if (new && !can_keep_untyped_target(migrator, link, move)) {
+		ret = link->is_given_up ? 0 : oz_fail(-EPROTOTYPE, "it leads to a '%s' that has been allocated with no type, and so cannot be converted",
+						      pursuit.old->target_name);
+		return ret ? oz_fail_value(migrator, ret, (struct oz_cursor[]){ old_value(migrator, link) }) : 0;
+	}
 	if (new && pursuit.new->target && !pursuit.is_confirmed)
 		ret = check_target(migrator, link, old, new);
-	if (ret > 0)
-		oz_copy_small(oz_ptr(migrator->public.zone, link->to), &new, step->to.size);
-	return MIN(ret, 0);
+	if (ret <= 0)
+		return ret;
+
+	to = oz_new_value(migrator, step->to, oz_ptr(migrator->public.zone, link->to));
+	ret = oz_is_pointer(&to) ? oz_pointer_check(&to, new) : 0;
+	if (ret)
+		return oz_fail_value(migrator, ret, (struct oz_cursor[]){ old_value(migrator, link) });
+	oz_number_put(&to, new);
+	return 0;
 }
 
 /* Links lead anywhere, so each batch first asks for all the memory that it will wait for. */
@@ -258,6 +287,8 @@ int oz_follow_links(struct oz_migrator *migrator)
 		count = MIN(left, (uint32_t)ARRAY_SIZE(batch));
 		for (uint32_t i = 0; i < count; i++) {
 			batch[i] = oz_load_bits(oz_ptr(migrator->public.old, links[i].from), links[i].step->from.size);
+			if (oz_is_pointer(&links[i].step->from))
+				batch[i] = oz_pointer_to_handle(migrator->public.old, batch[i]);
 			__builtin_prefetch(oz_index_for(migrator, (oz_handle)batch[i]));
 		}
 		for (uint32_t i = 0; i < count; i++) {

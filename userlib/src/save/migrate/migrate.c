@@ -143,7 +143,7 @@ static int fill_new_zone(struct oz_migrator *migrator, const struct oz_choice *c
 			 unsigned int flags)
 {
 	int ret = start_over(migrator);
-	struct oz_zone *zone = ret ? ERR_PTR(ret) : oz_zone_bind(choice, &bind, flags & OZ_EXACT, 0);
+	struct oz_zone *zone = ret ? ERR_PTR(ret) : oz_zone_bind(choice, &bind, flags & (OZ_EXACT | OZ_ANYWHERE), 0);
 
 	if (IS_ERR(zone))
 		return PTR_ERR(zone);
@@ -157,7 +157,8 @@ static int fill_new_zone(struct oz_migrator *migrator, const struct oz_choice *c
 static int build(struct oz_migrator *migrator, const struct oz_choice *choice, const struct objzone_stat *saved,
 		 unsigned int flags)
 {
-	struct objzone_bind bind = { saved->size, OZ_PRIVATE | (flags & OZ_COMMIT), 0, saved->last_client,
+	struct objzone_bind bind = { saved->size, OZ_PRIVATE | (flags & OZ_COMMIT),
+				     (uint32_t)(migrator->public.old->address / OBJZONE_ZONE_UNIT), saved->last_client,
 				     saved->last_serial, "" };
 	uint64_t size = MAX(migrator->needed, migrator->end);
 	int ret;
@@ -262,6 +263,9 @@ struct oz_zone *oz_migrate(struct oz_zone *loaded, const struct oz_load_options 
 	};
 	int ret = oz_renames_index(&migrator) ?: oz_match_types(&migrator) ?: is_up_to_date(&migrator);
 
+	/* The loaded zone has kept clear of its address, for the sake of a new one. */
+	if (ret > 0 && loaded->address && !(flags & OZ_ANYWHERE))
+		ret = 0;
 	if (ret > 0) {
 		migrator.public.old = NULL;
 		return loaded;

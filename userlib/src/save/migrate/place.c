@@ -19,7 +19,7 @@ static struct oz_move *move_nth(const struct oz_migrator *migrator, uint32_t ind
 
 static bool stays(const struct oz_move *move)
 {
-	return move->size <= move->old.length - OZ_HEADER_SIZE;
+	return move->size <= move->old.length - OZ_HEADER_SIZE && !((move->old.handle - 1) % (1U << move->align_shift));
 }
 
 uint32_t oz_move_length(const struct oz_move *move)
@@ -77,6 +77,7 @@ static int plan_object(struct oz_migrator *migrator, struct oz_move *move, const
 		ret = number_array(migrator, match->to, &array->array_type);
 	move->step = &match->plan->step;
 	move->type = (uint16_t)(each != type ? array->array_type : match->to->id);
+	move->align_shift = match->to->align_shift;
 	move->count = each != type ? move->size / each->info.size : 1;
 	size = move->size - move->count * each->info.size + (uint64_t)move->count * match->to->info.size;
 	move->size = (uint32_t)size;
@@ -88,7 +89,7 @@ static int list_block(const struct objzone_block *block, void *arg)
 {
 	struct oz_migrator *migrator = arg;
 	const struct oz_layout *type = oz_layout_known(migrator->public.old, block->type);
-	struct oz_move move = { *block, NULL, block->handle, block->size, block->serial, 0, block->type };
+	struct oz_move move = { *block, NULL, block->handle, block->size, block->serial, 0, block->type, 0 };
 	int ret = 0;
 
 	if (block->status != OBJZONE_BLOCK_LIVE)
@@ -140,23 +141,28 @@ static int list_gaps(const struct oz_migrator *migrator, struct oz_array *gaps)
 	return oz_array_append(gaps, &gap) ? oz_fail_memory() : 0;
 }
 
+/* How much of @gap the block of @move would take, with what its alignment leaves free below it. */
+static uint64_t length_in(const struct gap *gap, const struct oz_move *move)
+{
+	return (uint64_t)(-(gap->start + OZ_HEADER_SIZE) % (1U << move->align_shift)) + oz_move_length(move);
+}
+
 /*
  * @first is the gap from which to search. It passes on by one when the search fails, so that gaps
  * which fit nothing do not hide the later ones for good.
  */
 static int place(struct oz_move *move, struct gap **first, struct gap *last)
 {
-	uint32_t length = oz_move_length(move);
 	struct gap *gap = *first;
 
-	while (gap < last && gap->end - gap->start < length)
+	while (gap < last && gap->end - gap->start < length_in(gap, move))
 		gap = gap - *first < MOST_GAPS ? gap + 1 : last;
 	if (gap == last && *first < last)
 		++*first;
-	if (gap->end - gap->start < length)
+	if (gap->end - gap->start < length_in(gap, move))
 		return fail_size();
-	move->to = gap->start + OZ_HEADER_SIZE + 1;
-	gap->start += length;
+	gap->start += (uint32_t)length_in(gap, move);
+	move->to = gap->start - oz_move_length(move) + OZ_HEADER_SIZE + 1;
 	return 0;
 }
 

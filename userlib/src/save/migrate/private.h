@@ -166,6 +166,7 @@ struct oz_match {
  * @serial: likewise, or 0 for storage that no container has today
  * @count: of the structs in a typed object
  * @type: its new one
+ * @align_shift: what that asks for
  */
 struct oz_move {
 	struct objzone_block old;
@@ -175,6 +176,7 @@ struct oz_move {
 	uint32_t serial;
 	uint32_t count;
 	uint16_t type;
+	uint16_t align_shift;
 };
 
 /* A value of the save, at @from, and the new one, at @to. */
@@ -391,14 +393,6 @@ static inline struct oz_cursor oz_new_value(const struct oz_migrator *migrator, 
 {
 	value.zone = migrator->public.zone;
 	return oz_cursor_at(value, address);
-}
-
-/* The innermost of the types that @type is or extends which has @field. */
-static inline const struct oz_layout *oz_declarer_of(const struct oz_layout *type, const struct oz_field *field)
-{
-	while (type->parent && field->offset < type->parent->end)
-		type = type->parent;
-	return type;
 }
 
 /* Where @field is among all of @type's, inherited ones too. */

@@ -103,7 +103,7 @@ static void sum_up(const struct oz_migrator *migrator, struct oz_plan *plan)
 	struct oz_step *whole = &plan->step;
 	bool keeps_a_field = false;
 
-	whole->is_in_place = plan->from->info.size == plan->to->info.size;
+	whole->is_in_place = plan->from->info.size == plan->to->info.size && plan->from->align_shift >= plan->to->align_shift;
 	whole->needs_defaults = plan->added.count;
 	whole->is_plain = !plan->added.count;
 	whole->keeps_zeros = true;

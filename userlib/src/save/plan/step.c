@@ -224,7 +224,9 @@ static int make_step(struct oz_migrator *migrator, struct oz_step *step)
 	case OZ_FORM_REF:
 		if (!targets_agree(migrator, oz_detail_of(&step->from), oz_detail_of(&step->to)))
 			return 0;
-		return make_simple(step, OZ_CONVERT_LINK);
+		make_simple(step, OZ_CONVERT_LINK);
+		step->is_changed |= oz_is_pointer(&step->from) != oz_is_pointer(&step->to);
+		return 0;
 	default:
 		return make_simple(step, OZ_COPY);
 	}

@@ -193,8 +193,11 @@ static void close_holders(struct oz_zone *zone, void *state)
 	}
 	for (holder = LIST_FIRST(&holders); holder; holder = next) {
 		next = LIST_NEXT(holder, link);
-		if (holder->zone == zone)
-			holder_destroy(holder);
+		if (holder->zone != zone)
+			continue;
+		for (uint32_t index = 0; index < holder->lists.count; index++)
+			oz_lock_list_abandon(zone, oz_holder_list(holder, index), zone->client);
+		holder_destroy(holder);
 	}
 	oz_unlock(cancel_state);
 }

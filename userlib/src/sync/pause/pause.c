@@ -68,6 +68,7 @@ int oz_pause_init(struct oz_pause *pause, struct oz_zone *zone, int timeout_ms)
 	pause->timeout_ms = timeout_ms;
 	pause->window_ms = FIRST_WINDOW_MS;
 	pause->rollback_ms = FIRST_ROLLBACK_MS;
+	pause->copy = oz_copy_read_begin(zone);
 	if (!oz_zone_has_clients(zone))
 		return 0;
 	table = oz_lock_table_of(zone);
@@ -142,8 +143,8 @@ static int await_turn(struct oz_pause *pause)
 	ret = await_restorer(pause);
 	if (ret)
 		return ret;
-	/* That time went to another's copy, and not to a holder. */
-	if (pauses_begun != pause->table->pauses_begun)
+	/* That time went to another's copy, and not to a holder. But copies get past what a restore cannot. */
+	if (pauses_begun != pause->table->pauses_begun && !pause->is_for_restore)
 		pause->deadline = oz_deadline(pause->timeout_ms);
 
 	start = oz_os_now_ns();
@@ -418,5 +419,6 @@ void oz_pause_finish(struct oz_pause *pause)
 void oz_pause_destroy(struct oz_pause *pause)
 {
 	oz_pause_finish(pause);
+	oz_copy_read_end(&pause->copy);
 	free(pause->unheld.items);
 }

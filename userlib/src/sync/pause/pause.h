@@ -31,6 +31,7 @@
 /**
  * struct oz_pause - one call's attempts at holding a zone still
  * @zone: the client
+ * @copy: the same if that is a copy, which only has to be kept from being refilled
  * @table: NULL if nothing can change the zone, because it is a copy
  * @holder: the calling thread's. A read-only client has none, and so holds nobody back.
  * @is_wanted: the thread's lists say that it is saving
@@ -50,6 +51,7 @@
  */
 struct oz_pause {
 	struct oz_zone *zone;
+	struct oz_zone *copy;
 	struct oz_lock_table *table;
 	struct oz_holder *holder;
 	bool is_wanted;

@@ -180,7 +180,7 @@ static void excuse_list(struct oz_zone *zone, struct oz_lock_table *table, struc
 }
 
 /* A save must not have the dead holder's id, which may be a live client's in a zone that it is restored into. */
-static void abandon_mutexes(struct oz_zone *zone, const struct oz_lock_list *list, uint32_t client)
+void oz_lock_list_abandon(struct oz_zone *zone, const struct oz_lock_list *list, uint32_t client)
 {
 	for (uint32_t i = 0; i < OZ_LIST_ENTRIES; i++) {
 		uint32_t entry = list->entries[i];
@@ -206,7 +206,7 @@ void oz_lock_table_reap(struct oz_zone *zone, struct oz_lock_table *table, uint3
 
 		if (list->client != client || !atomic_compare_exchange_strong(&list->client, &client, zone->client))
 			continue;
-		abandon_mutexes(zone, list, dead_client);
+		oz_lock_list_abandon(zone, list, dead_client);
 		oz_lock_list_release(list);
 	}
 }

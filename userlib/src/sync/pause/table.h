@@ -105,6 +105,7 @@ _Static_assert(sizeof(struct oz_lock_table) <= OZ_ANNEX_TALLIES - OZ_ANNEX_LOCKS
 bool oz_entry_is_held(struct oz_zone *zone, uint32_t entry, uint32_t client);
 struct oz_lock_list *oz_lock_list_claim(struct oz_zone *zone, struct oz_lock_table *table);
 void oz_lock_list_release(struct oz_lock_list *list);
+void oz_lock_list_abandon(struct oz_zone *zone, const struct oz_lock_list *list, uint32_t client);
 void oz_lock_table_reap(struct oz_zone *zone, struct oz_lock_table *table, uint32_t dead_client);
 struct oz_lock_list *oz_lock_table_find(struct oz_lock_table *table, uint32_t client, uint32_t offset,
 					enum oz_lock_kind *kind);

@@ -223,15 +223,16 @@ static int adopt(struct oz_zone *zone, oz_handle object, unsigned int flags)
 	return ret;
 }
 
-/* Some thread is busy, which need not be this one. After a failure, @object is 0. */
-int oz_alloc_while_busy(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object)
+/* oz_alloc_in_tx() with no fast path. After a failure, @object is 0. */
+int oz_alloc_aligned_in_tx(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, uint16_t align_shift,
+			   oz_handle *object)
 {
 	const struct oz_holder *holder = oz_holder_peek(zone);
 	int ret;
 
 	if (!holder || (!holder->tx && !holder->made))
-		return oz_do_alloc(zone, size, flags, type, object);
-	ret = oz_do_alloc(zone, size, flags | OZ_OWNED, type, object);
+		return oz_do_alloc_aligned(zone, size, flags, type, align_shift, object);
+	ret = oz_do_alloc_aligned(zone, size, flags | OZ_OWNED, type, align_shift, object);
 	if (!ret)
 		ret = adopt(zone, *object, flags);
 	if (ret)

@@ -42,7 +42,8 @@ bool oz_tx_ends_arena(struct oz_tx *tx, uint32_t arena);
 bool oz_tx_ends_object(struct oz_tx *tx, const struct objzone_block *object);
 int oz_made_add(struct oz_zone *zone, oz_ref object);
 void oz_made_replace(struct oz_zone *zone, oz_ref object, oz_ref replacement);
-int oz_alloc_while_busy(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, oz_handle *object);
+int oz_alloc_aligned_in_tx(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, uint16_t align_shift,
+			   oz_handle *object);
 
 /* record.c */
 int oz_fail_tx(int error, const char *action) OZ_FAILS;
@@ -168,7 +169,7 @@ static inline int oz_alloc_in_tx(struct oz_zone *zone, size_t size, unsigned int
 {
 	if (likely(!oz_is_busy(zone)))
 		return oz_do_alloc(zone, size, flags, type, object);
-	return oz_alloc_while_busy(zone, size, flags, type, object);
+	return oz_alloc_aligned_in_tx(zone, size, flags, type, 0, object);
 }
 
 #endif /* OZ_SYNC_TX_H */

@@ -62,7 +62,10 @@ static void print_enum(struct oz_buffer *out, const struct oz_cursor *value, enu
 
 static void print_link(struct oz_buffer *out, const struct oz_cursor *link, enum oz_verbosity verbosity)
 {
-	oz_buffer_printf(out, "%s<", oz_kinds[link->kind].name);
+	add(out, oz_link_word(link));
+	if (!oz_detail_of(link)->target)
+		return;
+	add(out, "<");
 	if (oz_detail_of(link)->target_name)
 		print_name(out, oz_detail_of(link)->target_name, verbosity);
 	else
@@ -116,7 +119,7 @@ static void print_base(struct oz_buffer *out, const struct oz_cursor *value, enu
 		add(out, oz_role_name(detail->role));
 	} else if (detail->is_bool) {
 		print_generic(out, "bool", NULL, inner, verbosity);
-	} else if (detail->target) {
+	} else if (detail->target || detail->is_pointer) {
 		print_link(out, value, verbosity);
 	} else if (base == OZ_LIST && value->kind != OZ_LIST) {
 		print_generic(out, "list", NULL, oz_element_of(value), verbosity);

@@ -118,7 +118,7 @@ static int set_detail(struct parser *parser, struct oz_cursor *value, struct oz_
 
 	value->detail = NULL;
 	if (!model.element && !model.key && !model.row && !model.role && !model.target &&
-	    !model.bit_width && !model.is_bool)
+	    !model.bit_width && !model.is_bool && !model.is_pointer)
 		return 0;
 	detail = oz_chain_alloc(parser->chain, sizeof(*detail));
 	if (!detail)
@@ -135,7 +135,7 @@ static struct oz_cursor plain(const struct parser *parser, uint32_t kind)
 
 static bool is_integer(const struct oz_cursor *value)
 {
-	return !value->count && value->kind >= OZ_I8 && value->kind <= OZ_U64;
+	return !value->count && value->kind >= OZ_I8 && value->kind <= OZ_U64 && !oz_is_pointer(value);
 }
 
 /* Returns 1 if @name is a type's or an enum's, 0 if not, or an error. */
@@ -355,10 +355,10 @@ static int take_bool(struct parser *parser, struct oz_cursor *value)
 	return ret ? ret : set_detail(parser, value, (struct oz_detail){ .is_bool = true });
 }
 
-/* What follows "handle<" or "ref<". A name that means nothing yet is that of a later type. */
+/* What follows "handle<", "ref<" or "ptr64<". A name that means nothing yet is that of a later type. */
 static int take_target(struct parser *parser, struct oz_cursor *link)
 {
-	struct oz_detail detail = { .target = OZ_STRUCT };
+	struct oz_detail detail = { .target = OZ_STRUCT, .is_pointer = oz_is_pointer(link) };
 	const struct oz_keyword *keyword = NULL;
 	struct oz_cursor named = { .kind = 0 };
 	char name[OBJZONE_NAME_SIZE], checked[OBJZONE_NAME_SIZE];
@@ -397,6 +397,14 @@ static int take_target(struct parser *parser, struct oz_cursor *link)
 	if (detail.target == OZ_STRUCT && !detail.target_name)
 		return oz_fail_errno(-ENOMEM, "describe a kind");
 	return set_detail(parser, link, detail);
+}
+
+static int take_pointer(struct parser *parser, struct oz_cursor *value)
+{
+	int ret = set_detail(parser, value, (struct oz_detail){ .is_pointer = true });
+
+	parser->zone->has_pointers = true;
+	return !ret && oz_take(&parser->next, "<") ? take_target(parser, value) : ret;
 }
 
 /* Whether an integer of @kind can hold @value. Flags count only its bits, and lose their sign here. */
@@ -536,6 +544,8 @@ static int take_builtin(struct parser *parser, const struct oz_keyword *keyword,
 		return take_opaque(parser, value);
 	case OZ_SYNTAX_PADDING:
 		return oz_fail(-EINVAL, "padding can only be a whole member");
+	case OZ_SYNTAX_POINTER:
+		return take_pointer(parser, value);
 	case OZ_SYNTAX_VAGUE:
 		return oz_fail_vague(word);
 	default:
@@ -595,7 +605,7 @@ static int take_kind(struct parser *parser, struct oz_cursor *value)
 	if (ret)
 		return ret;
 	if (is_next(parser, '*') || is_next(parser, '&'))
-		return oz_fail(-EINVAL, "a pointer means nothing to another process: write handle<T> or ref<T>");
+		return oz_fail(-EINVAL, "a pointer means nothing to another process: write handle<T> or ref<T>, or in a zone from oz_open_at(), native<T>");
 	while (count < ARRAY_SIZE(lengths) && is_next(parser, '[')) {
 		lengths[count] = oz_take_length(&parser->next);
 		if (!lengths[count++])

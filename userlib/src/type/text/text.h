@@ -26,8 +26,17 @@ enum oz_syntax {
 	OZ_SYNTAX_ENUM,
 	OZ_SYNTAX_OPAQUE,
 	OZ_SYNTAX_PADDING,
+	OZ_SYNTAX_POINTER,
 	OZ_SYNTAX_VAGUE,
 };
+
+/* What a handle, a ref or a pointer is called, without its target. */
+static inline const char *oz_link_word(const struct oz_cursor *link)
+{
+	if (oz_is_pointer(link))
+		return link->kind == OZ_U32 ? "ptr32" : "ptr64";
+	return oz_kinds[link->kind].name;
+}
 
 /* A word that the library knows. @count is of a lock's words. */
 struct oz_keyword {

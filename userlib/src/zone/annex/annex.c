@@ -25,7 +25,7 @@ void *oz_annex_peek(const struct oz_zone *zone, uint32_t offset)
 /* Takes @window over if it succeeds. Needs oz_lock(). */
 static int map_window(struct oz_zone *zone, uint32_t offset, struct oz_annex_window *window)
 {
-	void *base;
+	void *base = NULL;
 	int ret;
 
 	window->length = offset < OZ_ANNEX_TALLIES ? OZ_ANNEX_TALLIES : OZ_ANNEX_WINDOW;

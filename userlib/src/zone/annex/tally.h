@@ -34,14 +34,31 @@ struct oz_tally {
 };
 
 /**
+ * struct oz_undone - the serials that a replay will give out again
+ * @restores: the zone's count of those, once it had finished
+ * @leased: the first that was left of the thread's lease
+ * @leased_end: the end of that lease
+ * @next: the back end's next, and all after it
+ */
+struct oz_undone {
+	_Atomic uint32_t restores;
+	_Atomic uint32_t leased;
+	_Atomic uint32_t leased_end;
+	_Atomic uint32_t next;
+};
+
+/**
  * struct oz_door - what comes before the tallies
  * @closer: 0, or the client that has closed it
  * @is_awaited: some thread may be asleep on @closer
  * @tallies_used: no later tally has ever been claimed
  * @lease_epoch: a thread's serials are void once this has changed
  * @replays: restores with OZ_REPLAY
+ * @undone: by the latest of those
  * @has_pools: some client has opened a pool
  * @body_built: an eventcount for all pools
+ * @globals: 0, or the object that some client has attached its globals to
+ * @build: the CRC of that object's name in OBJZONE_SPACE_BUILD
  * @reserved: zeros
  */
 struct oz_door {
@@ -50,9 +67,12 @@ struct oz_door {
 	_Atomic uint32_t tallies_used;
 	_Atomic uint32_t lease_epoch;
 	_Atomic uint32_t replays;
+	struct oz_undone undone;
 	_Atomic uint32_t has_pools;
 	_Atomic uint32_t body_built;
-	uint32_t reserved[9];
+	_Atomic uint32_t globals;
+	_Atomic uint32_t build;
+	uint32_t reserved[3];
 };
 
 #define OZ_MOST_TALLIES	16383U

@@ -38,6 +38,7 @@ struct oz_local *oz_local_create(struct oz_zone *zone, const struct objzone_bind
 	INIT_LIST_HEAD(&local->sleepers);
 	ozc_zone_init(&local->core, (u32)bind->size, &local->anchor, bind->last_client,
 		      bind->last_serial);
+	local->anchor.address_units = bind->address_units;
 	if (is_copy) {
 		local->core.is_copy = true;
 		local->client.zone = &local->core;

@@ -224,7 +224,7 @@ struct oz_mailbox {
 };
 
 _Static_assert(sizeof(struct oz_hello) == 304 && sizeof(struct oz_welcome) == 352 &&
-	       sizeof(struct oz_ledger) == 3160 && sizeof(struct oz_name_record) == 272 &&
+	       sizeof(struct oz_ledger) == 3168 && sizeof(struct oz_name_record) == 272 &&
 	       sizeof(struct oz_sleep) == 40 && sizeof(struct oz_request) == 576 &&
 	       sizeof(struct oz_change) == 24 && sizeof(struct oz_mailbox) == 29120, "the protocol has one layout");
 
