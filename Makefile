@@ -24,6 +24,8 @@ USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Iuserlib/
 
 # $(call both,PATHS): the paths below each architecture's directory.
 both = $(foreach arch,$(ARCHES),$(addprefix $(arch)/,$(1)))
+# $(call sources,GROUP)
+sources = $(wildcard $(shell sed -n 's/^$(1) //p' userlib/sources.txt))
 built = $(addprefix $(BUILD)/,$(1))
 # In a recipe: the architecture that the target is for, and its compilers.
 target_arch = $(firstword $(subst /, ,$(@:$(BUILD)/%=%)))
@@ -68,7 +70,7 @@ NATIVE := selftests/lib/native.sh
 # $(call guest,BUILT FILES): run.sh, with those files in the guest.
 guest = $(VM)/run.sh $(addprefix -i ,$(1))
 
-include userlib/lua/rules.mk userlib/rules.mk userlib/windows.mk userlib/install/rules.mk
+include userlib/lua/rules.mk userlib/python/rules.mk userlib/rules.mk userlib/windows.mk userlib/install/rules.mk
 include selftests/rules.mk selftests/wine/rules.mk selftests/ports.mk selftests/lint.mk
 -include $(shell find $(call built,$(PAIR) $(WINDOWS)) -name '*.d' 2>/dev/null)
 
@@ -85,7 +87,7 @@ vm:
 	$(call prepare,vm,$(if $(LUA),$(LUA_GUEST)))
 	@$(call guest,$(if $(LUA),$(LUA_GUEST))) -c "$$GUEST_COMMAND" $(addprefix -f ,$(FILES))
 
-ifneq ($(filter doom wine,$(DEMO)),)
+ifneq ($(filter doom python wine,$(DEMO)),)
 demo: demo-$(DEMO)
 else
 demo:
@@ -103,6 +105,7 @@ help:
 	@echo 'make             the libraries, keeper, tool and examples, in $(BUILD)/; the module too if KDIR exists'
 	@echo 'make module      the module for KDIR, by default the running kernel'
 	@echo 'make lua         the Lua module in both widths'
+	@echo 'make python      the Python package, in $(BUILD)/$(WIDE)/python/; bench-python is its benchmark'
 	@echo 'make windows     objzone.dll in both widths, for Wine, in $(BUILD)/win32/ and win64/'
 	@echo 'make deb         Debian packages for both widths, in $(BUILD)/deb/'
 	@echo 'make install     below DESTDIR and PREFIX (/usr/local); LUA=1 adds Lua; also uninstall'
@@ -110,6 +113,7 @@ help:
 	@echo 'make test        every test, on a keeper, on local zones and on the oldest and newest kernel that apt offers; TESTS=name picks some'
 	@echo 'make test-ports  the core and a test of each layer, on Linux 7 and on arm64, and then the next two'
 	@echo 'make test-systems a build on Debian 11, one with LTO, and a run under qemu-user'
+	@echo 'make test-source the latest commit, taken from a git URL by CMake and by pip'
 	@echo 'make test-wine   the tests of objzone.dll; bench-wine is its benchmark'
 	@echo 'make test-debug  the tests and fault injection, on a kernel with KASAN and lockdep'
 	@echo 'make test-deb    install, use and remove the packages in a fresh Debian guest'

@@ -11,7 +11,7 @@ SCRIPTS := $(shell find userlib selftests -name '*sh') selftests/vm/init .ci/run
 	$(wildcard debian/*.postinst debian/*.prerm)
 
 lint:
-	@+$(VM)/packages.sh build vm test bench lint docs windows && \
+	@+$(VM)/packages.sh build vm test bench lint docs python windows && \
 		$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) lint-all
 	@echo 'lint: clean'
 
@@ -21,7 +21,7 @@ lint-all: lint-style lint-module lint-warnings lint-shell lint-lua lint-python l
 # Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
 lint-style: | $(KSRC)
 	perl $(KSRC)/scripts/checkpatch.pl --no-tree --strict --quiet --show-types \
-		--ignore LINUX_VERSION_CODE,CONSTANT_COMPARISON,INLINE,MACRO_ARG_PRECEDENCE \
+		--ignore LINUX_VERSION_CODE,CONSTANT_COMPARISON,INLINE,MACRO_ARG_PRECEDENCE,PREFER_DEFINED_ATTRIBUTE_MACRO \
 		--file kmod/*.[ch] kmod/core/*.[ch] uapi/*.h uapi/linux/*.h
 
 # sparse does not fail the build by itself, so any output is a failure.
@@ -36,7 +36,8 @@ lint-module:
 
 lint-warnings: | $(KSRC) $(LUA_ROOT)
 	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) LUA_ROOT=$(LUA_ROOT) WERROR=1 $(addprefix $(BUILD)/lint/, \
-		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(USER_SOURCES))))) \
+		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(filter-out $(PYTHON_SOURCES),$(USER_SOURCES)))))) \
+		$(PYTHON_SOURCES:%.c=$(WIDE)/obj/%.o) \
 		$(call on_windows,objzone.dll $(addprefix obj/,$(addsuffix .o,$(basename $(WINDOWS_PROGRAMS))))))
 	for header in userlib/include/*.h userlib/include/objzone/*.h uapi/linux/*.h; do \
 		for language in 'c -std=c11' 'c++ -std=c++11'; do \
@@ -52,7 +53,7 @@ TIDY_FOR_WINDOWS = --target=$(TRIPLET_win32) $(DLL_FLAGS) $(if $(filter %.cpp,$<
 $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core -name '*.h' -o -name '*.hpp') | \
 		$(KSRC) $(LUA_ROOT) $(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
-		$(if $(filter $(WINDOWS_SOURCES),$<),$(TIDY_FOR_WINDOWS)) -I$(BUILD) $(call lua_flags,x86_64) $(if $(filter %.cpp,$<),-std=c++17) \
+		$(if $(filter $(WINDOWS_SOURCES),$<),$(TIDY_FOR_WINDOWS)) -I$(BUILD) $(call lua_flags,x86_64) $(python_flags) $(if $(filter %.cpp,$<),-std=c++17) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
 MOST_IN_A_FOLDER := 16
@@ -62,7 +63,7 @@ no_cycles = selftests/lint/cycles.sh $(1:%.c=$(BUILD)/$(WIDE)/obj/%.o)
 lint-layers: $(call built,$(LIBRARIES) $(KEEPER) $(TOOL) $(LUA_MODULES))
 	for arch in $(ARCHES); do selftests/lint/layers.sh $(BUILD)/$$arch/obj/userlib/src || exit; done
 	$(call no_cycles,$(LIB_SOURCES))
-	$(call no_cycles,$(KEEPER_SOURCES) $(wildcard userlib/keeper/relay/*.c))
+	$(call no_cycles,$(KEEPER_SOURCES) $(call sources,relay))
 	$(call no_cycles,$(LUA_SOURCES))
 	$(call no_cycles,$(TOOL_SOURCES))
 	for folder in $$(find userlib/src -type d); do \
@@ -77,8 +78,9 @@ lint-lua:
 	luacheck --quiet --no-color $(shell find userlib selftests -name '*.lua')
 
 lint-python:
-	/usr/bin/python3 -m flake8 --max-line-length 100 Documentation userlib/install
-	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy Documentation userlib/install/*.py
+	/usr/bin/python3 -m flake8 --max-line-length 100 Documentation userlib selftests
+	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy Documentation userlib/install/*.py \
+		userlib/python/objzone userlib/examples/python
 
 lint-man:
 	output=$$(groff -man -ww -z Documentation/man/*.[0-9] 2>&1) && [ -z "$$output" ] || \

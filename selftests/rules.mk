@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The tests and the benchmarks. Included by the top Makefile.
 
-.PHONY: test test-debug test-deb soak fuzz bench
+.PHONY: test test-debug test-deb test-source soak fuzz bench
 
 # Where the kernel's test harness, checkpatch and kernel-doc are. Any recent source tree will do.
 KSRC ?= $(BUILD)/linux-source
@@ -71,6 +71,7 @@ STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
 SOAK_PROGS := $(call both,selftests/stress/step_test selftests/stress/split_step_test selftests/stress/tx_step_test) $(STORMS:%=x86_64/%)
 SOAK_SETTINGS := STORM_KILLS=10000 STEP_STRIDE=1 TX_STEP_KILLS=40 TEST_TIMEOUT=2400
 HOST_PROGS := $(call both,host/core_test host/firstfit_test host/header_test host/parser_test host/scribble_test)
+HOST_FILES := $(PYTHON_FILES) $(call both,examples/python/host)
 BENCH_PROGS := $(call both,$(patsubst selftests/%.cpp,%,$(wildcard selftests/bench/*.cpp)))
 
 CXX_PROGS := selftests/abi/cxx_test selftests/container/hpp_test selftests/container/worker \
@@ -232,7 +233,7 @@ other_runs = $(host_runs) $(call on_keeper,$(keeper_runs)) $(call on_local,$(loc
 # So it runs beside them, and its output follows theirs. A job in the background would outlive
 # Ctrl-C, so the two are a pipeline, and the first tells the second its process id.
 test:
-	$(call prepare,test $(call on_module,vm),$(if $(TESTS),,$(HOST_PROGS)) $(TEST_GEN_FILES) \
+	$(call prepare,test python $(call on_module,vm),$(if $(TESTS),,$(HOST_PROGS) $(HOST_FILES)) $(TEST_GEN_FILES) \
 		$(LUA_MODULES) $(KEEPER_PROGS) $(call on_keeper,$(SANITIZED_KEEPER)) \
 		$(call on_module,$(TEST_GEN_PROGS)))
 	@log=$$(mktemp) && trap 'rm "$$log"' EXIT && \
@@ -253,6 +254,10 @@ test-deb:
 	$(call prepare,vm test deb deb-test,manual)
 	@+$(MAKE) deb && $(VM)/fetch.sh debian >/dev/null
 	@selftests/lib/tap.sh selftests/install/deb_test.sh | $(totals)
+
+test-source:
+	$(call prepare,test python wheel,manual)
+	@selftests/lib/tap.sh selftests/install/source_test.sh | $(totals)
 
 soak:
 	$(call prepare,test $(call on_module,vm),$(SOAK_PROGS) $(STORMS:%=i386/%) $(TEST_GEN_FILES))

@@ -4,13 +4,11 @@
 VERSION := $(shell sed -n 's/^.define OZ_VERSION "\(.*\)"/\1/p' userlib/include/objzone.h)
 SONAME := libobjzone.so.2
 VERSION_SCRIPT := userlib/libobjzone.map
-SHARED_ONLY := userlib/src/os/linux/static_tls.c
-WINDOWS_ONLY := userlib/src/zone/backend/wine.c $(wildcard userlib/src/os/windows/*.c)
-# kmod/core in user space. It is kernel code, and gets the kernel's flags.
-CORE_SOURCES := $(wildcard kmod/core/*.c userlib/core/*.c)
+SHARED_ONLY := $(call sources,shared)
+WINDOWS_ONLY := $(call sources,windows)
+CORE_SOURCES := $(call sources,core)
 CORE_FLAGS := -fno-strict-aliasing -Wno-unused-parameter -Wno-conversion -Wno-shadow
-LIB_SOURCES := $(CORE_SOURCES) \
-	$(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(wildcard userlib/src/*/*.c userlib/src/*/*/*.c))
+LIB_SOURCES := $(CORE_SOURCES) $(filter-out $(SHARED_ONLY) $(WINDOWS_ONLY),$(call sources,library))
 # Before glibc 2.34, dlopen() is in a library of its own.
 LIB_LIBS := -pthread -ldl -lz
 LIBRARIES := $(call both,libobjzone.a libobjzone.so $(SONAME))
@@ -20,18 +18,17 @@ EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c
 
 # It has to map the largest zone, so it is 64-bit only.
 TOOL := $(addsuffix /objzone,$(filter $(WIDE),$(ARCHES)))
-TOOL_SOURCES := $(wildcard userlib/tool/*.c)
+TOOL_SOURCES := $(wildcard userlib/tool/*.c userlib/tool/json/*.c)
 
 # Likewise. The link beside the 32-bit library lets that find it.
 KEEPER := $(if $(filter $(WIDE),$(ARCHES)),$(call both,objzone-keeper))
-KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(wildcard $(addprefix userlib/keeper/,*.c name/*.c standby/*.c)))
-# The keeper is also the relay of Windows programs, and has the library's os/ for that.
-RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(wildcard userlib/keeper/relay/*.c)) $(BUILD)/$(WIDE)/libobjzone.a
+KEEPER_SOURCES := $(sort $(CORE_SOURCES) $(call sources,keeper))
+RELAY := $(patsubst %.c,$(BUILD)/$(WIDE)/obj/%.o,$(call sources,relay)) $(BUILD)/$(WIDE)/libobjzone.a
 
 # The sample game needs C++ and Lua, so a plain "make" leaves it out.
 MARKET := $(addprefix examples/market/,host front host-patched front-patched)
 
-DEMOS := market rollback split lua bigworld doom wine
+DEMOS := market rollback split lua python bigworld doom wine
 DEMO_market := 64/examples/market/host 32/examples/market/front market/rules.lua market.ozs && \
 	echo && echo "After the patch:" && \
 	64/examples/market/host-patched 32/examples/market/front-patched market/rules.lua market.ozs && \
@@ -44,6 +41,12 @@ DEMO_bigworld := 64/examples/bigworld_host 32/examples/bigworld_walker
 DEMO_lua := lua32 dungeon.lua play 1.ozs lua64 64/examples/plugins && \
 	lua64 dungeon.lua resume 1.ozs 64/examples/plugins
 DEMO_FILES_lua := $(LUA_GUEST) dungeon.lua
+
+# No guest has Python, so this runs only on a keeper.
+.PHONY: demo-python
+demo-python:
+	$(call prepare,python,$(PYTHON_FILES) $(NARROW)/examples/python/host)
+	@$(NATIVE) "PYTHONPATH=64/python $(PYTHON) -B '$(CURDIR)/userlib/examples/python/advisor.py' 32/examples/python/host"
 
 # Doom's own files are only ever in the cache and in $(BUILD).
 .PHONY: demo-doom

@@ -331,9 +331,9 @@ int ozc_name_set(struct ozc_zone *zone, const struct objzone_entry *entry, u32 m
 	if (name) {
 		ozc_name_note_removal(zone, name);
 		ozc_name_aim(names, name, entry->handle, entry->serial);
-	} else if (names->count >= max_names) {
-		return -EDQUOT;
 	} else {
+		if (names->count >= max_names)
+			return -EDQUOT;
 		name = ozc_name_link(names, entry);
 		if (!name)
 			return -ENOMEM;

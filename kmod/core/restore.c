@@ -2,8 +2,9 @@
 /*
  * Replacing a zone's blocks, arenas and names with those of a copy, whose bytes the client writes.
  *
- * A keeper's journal has neither the anchor nor the words that MAP_PUT stores. So each command gives
- * the same result when it is run again, and the one that lets others go on changes nothing else.
+ * A keeper's journal has neither the anchor nor the words that MAP_PUT stores. So each command
+ * gives the same result when it is run again, and the one that lets others go on changes
+ * nothing else.
  */
 #include "arena.h"
 #include "restore.h"
@@ -114,7 +115,7 @@ int ozc_cmd_freeze(struct ozc_access *access, struct ozc_call *call)
 	WRITE_ONCE(zone->anchor->restorer, id);
 	WRITE_ONCE(zone->anchor->generation, 0);
 	WRITE_ONCE(zone->anchor->arenas_ended, zone->anchor->arenas_ended + 1);
-	/* Pairs with the fence in oz_is_restored_since(), whose caller has read the zone's bytes. */
+	/* Pairs with the fence in oz_is_restored_since(), whose caller has read the zone. */
 	smp_mb();
 	return 0;
 }
@@ -148,7 +149,7 @@ int ozc_cmd_names_put(struct ozc_access *access, struct ozc_call *call)
 	while ((length = ozc_name_unpack((char *)call->items + done, room - done, &entry)) > 0) {
 		int ret;
 
-		/* Out of order, later names would drop earlier ones, and the steps would never end. */
+		/* Out of order, later names would drop earlier ones, and it would never end. */
 		if (entry.space < previous.space ||
 		    (entry.space == previous.space && strcmp(entry.name, previous.name) <= 0))
 			return -EINVAL;
@@ -201,8 +202,9 @@ int ozc_cmd_thaw(struct ozc_access *access, struct ozc_call *call)
 		WRITE_ONCE(anchor->generation, args->generation);
 		WRITE_ONCE(anchor->restores, anchor->restores + 1);
 	}
-	/* Both pair with the acquires of those who wait: for the restore, and for a name. */
+	/* Pairs with the acquire of those who wait for the restore. */
 	smp_store_release(&anchor->restorer, args->gives_up ? OBJZONE_RESTORER_GONE : 0);
+	/* Likewise, for those who wait for a name. */
 	smp_store_release(&zone->names.additions, zone->names.additions + 1);
 	ozc_zone_count_departure(zone);
 	return 0;

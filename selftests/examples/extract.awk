@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Write the examples of the README and the manual into the directory "out". A comment
-# just before each gives its name, and every block of C, C++, Lua or CMake must have one.
+# just before each gives its name, and every block of C, C++, Lua, Python or CMake must have one.
 #
 #   NAME.EXTENSION  A whole file. A console's commands go there, and its output to NAME.out.
 #   NAME            A fragment. Its paragraphs become NAME.1, NAME.2 and so on, so that
@@ -12,7 +12,7 @@ function begin(its_language) {
 	name = next_name
 	next_name = ""
 	paragraph = blanks = 0
-	if (!name && language ~ /^(c|cpp|lua|cmake|console)$/) {
+	if (!name && language ~ /^(c|cpp|lua|python|cmake|console)$/) {
 		print FILENAME ":" FNR ": this example has no name, so no test runs it" > "/dev/stderr"
 		exit 1
 	}

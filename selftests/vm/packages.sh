@@ -76,6 +76,16 @@ for group in "$@"; do
 		need valgrind program valgrind
 		need xz-utils program xz
 		;;
+	python)
+		need python3-dev compgen -G '/usr/include/python3*/Python.h'
+		need python3-numpy test -d /usr/lib/python3/dist-packages/numpy
+		;;
+	wheel)
+		need git program git
+		need python3-pip /usr/bin/python3 -m pip --version
+		need python3-setuptools /usr/bin/python3 -c 'import setuptools'
+		need python3-wheel /usr/bin/python3 -c 'import wheel'
+		;;
 	windows)
 		need g++-mingw-w64-i686-win32 program i686-w64-mingw32-g++
 		need g++-mingw-w64-x86-64-win32 program x86_64-w64-mingw32-g++
@@ -111,6 +121,7 @@ for group in "$@"; do
 		need build-essential program dpkg-buildpackage
 		need debhelper program dh
 		need dh-dkms program dh_dkms
+		need dh-python program dh_python3
 		;;
 	deb-test)
 		need debootstrap test -x /usr/sbin/debootstrap

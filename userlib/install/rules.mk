@@ -32,5 +32,5 @@ uninstall:
 	$(installer) uninstall
 
 deb: | $(COMPILER_$(WIDE)) $(COMPILER_$(NARROW))
-	@$(VM)/packages.sh build deb
+	@$(VM)/packages.sh build deb python
 	@lua=$$($(VM)/fetch.sh lua) && LUA_ROOT="$$lua/root" userlib/install/deb.sh $(BUILD)/deb

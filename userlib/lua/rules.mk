@@ -10,7 +10,7 @@ LUA_RUNPATH ?= -Wl,-rpath,'$$ORIGIN/../..'
 lua_flags = -isystem $(LUA_ROOT)/usr/include/lua5.4 -idirafter $(LUA_ROOT)/usr/include/$(TRIPLET_$(1))
 lua_library = $(LUA_ROOT)/usr/lib/$(TRIPLET_$(1))/liblua5.4.a -lm
 
-LUA_SOURCES := $(wildcard userlib/lua/*.c)
+LUA_SOURCES := $(call sources,lua)
 LUA_MODULES := $(call both,lua/objzone.so libobjzone-lua.a)
 LUA_GUEST := $(call both,lua/objzone.so lua/lua5.4 libreadline.so.8 libtinfo.so.6) \
 	$(WIDE)/lua32 $(WIDE)/lua64

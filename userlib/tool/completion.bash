@@ -60,7 +60,7 @@ _objzone()
 
 	# This also quotes the names of zones.
 	compopt -o filenames 2>/dev/null
-	mapfile -t kinds < <(grep -oE '\b(ZONE|SOURCE|FILE|OBJECT|SIZE)\b' <<<"$usage")
+	mapfile -t kinds < <(grep -oE '\b(ZONE|SOURCE|FILE|JSON|OBJECT|SIZE)\b' <<<"$usage")
 	[[ $usage != *ZONE...* ]] || kinds[${#arguments[@]} - 1]=ZONE
 	[[ $usage != *FILE...* ]] || kinds[${#arguments[@]} - 1]=FILE
 	case ${kinds[${#arguments[@]} - 1]-} in
@@ -72,7 +72,7 @@ _objzone()
 			_objzone_offer < <(_objzone_zones "$tool"; compgen -f -- "$word")
 		fi
 		;;
-	FILE) _objzone_offer < <(compgen -f -- "$word") ;;
+	FILE | JSON) _objzone_offer < <(compgen -f -- "$word") ;;
 	esac
 }
 

@@ -9,7 +9,7 @@
 static const struct verb *const verbs[] = {
 	&ls_verb, &create_verb, &rm_verb, &stat_verb, &clients_verb, &arenas_verb, &heap_verb,
 	&show_verb, &check_verb, &leaks_verb, &watch_verb, &save_verb, &label_verb, &load_verb,
-	&restore_verb, &preview_verb, &diff_verb, &checksum_verb, &doctor_verb,
+	&restore_verb, &preview_verb, &diff_verb, &checksum_verb, &export_verb, &import_verb, &doctor_verb,
 };
 
 static const struct option option_table[] = {

@@ -234,7 +234,6 @@ void append(json_t *array, json_t *item)
 }
 
 /* Takes @value over. One line of ASCII, so that it is safe on a terminal too. */
-/* Takes @value over. */
 void write_json(FILE *file, json_t *value)
 {
 	char *text = need(json_dumps(value, JSON_ENSURE_ASCII | JSON_ENCODE_ANY));

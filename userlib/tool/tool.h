@@ -66,7 +66,7 @@ struct verb {
 
 extern const struct verb ls_verb, create_verb, rm_verb, stat_verb, clients_verb, arenas_verb,
 	heap_verb, show_verb, check_verb, leaks_verb, watch_verb, save_verb, label_verb, load_verb,
-	restore_verb, preview_verb, diff_verb, checksum_verb, doctor_verb;
+	restore_verb, preview_verb, diff_verb, checksum_verb, export_verb, import_verb, doctor_verb;
 
 struct options {
 	bool json;
@@ -167,6 +167,8 @@ const char *kind_word(const struct oz_cursor *value);
 char *enumerator_text(const struct oz_cursor *value, uint64_t number);
 struct kind_text kind_text(struct oz_zone *zone, uint32_t kind);
 char *integer_text(const struct oz_scalar *integer);
+bool is_exact_in_json(const struct oz_scalar *integer);
+struct text real_text(double real, bool is_float);
 char *value_text(const struct oz_cursor *value);
 json_t *scalar_json(const struct oz_cursor *value);
 char *hex_text(const void *bytes, size_t size);

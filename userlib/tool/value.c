@@ -187,8 +187,13 @@ char *integer_text(const struct oz_scalar *integer)
 	return format("%" PRIu64, integer->as.bits);
 }
 
+bool is_exact_in_json(const struct oz_scalar *integer)
+{
+	return integer->as.integer <= JSON_EXACT && integer->as.integer >= (integer->form == OZ_FORM_SIGNED ? -JSON_EXACT : 0);
+}
+
 /* With the fewest digits that read back as the same number. */
-static struct text real_text(double real, bool is_float)
+struct text real_text(double real, bool is_float)
 {
 	struct text result;
 
@@ -285,8 +290,7 @@ json_t *scalar_json(const struct oz_cursor *value)
 		return pack("{sI sI}", "handle", (json_int_t)(oz_handle)scalar.as.bits, "serial",
 			    (json_int_t)(scalar.as.bits >> 32));
 	default:
-		if (scalar.as.integer > JSON_EXACT ||
-		    scalar.as.integer < (form == OZ_FORM_SIGNED ? -JSON_EXACT : 0))
+		if (!is_exact_in_json(&scalar))
 			return string_json(integer_text(&scalar));
 		return need(json_integer(scalar.as.integer));
 	}

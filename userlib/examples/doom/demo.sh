@@ -34,7 +34,8 @@ play_through()
 # Each line of a trace has to be the stock game's for that tic.
 check_sync()
 {
-	[ -s "$1" ] && ! grep -vxFf stock "$1" >out-of-sync || die "$1 is out of sync from tic $(head -n 1 out-of-sync)"
+	[ -s "$1" ] || die "$1 is empty"
+	! grep -vxFf stock "$1" >out-of-sync || die "$1 is out of sync from tic $(head -n 1 out-of-sync)"
 }
 
 check_whole()
@@ -77,7 +78,8 @@ done
 check_whole killed
 echo "2. Killed $kills times, it has gone on from its autosave each time, and ended in sync."
 
-! (play port-2 other -nodraw -autosave auto.ozs) && grep -q 'another build' other.log || die "another build has taken the save"
+(play port-2 other -nodraw -autosave auto.ozs) || true
+grep -q 'another build' other.log || die "another build has taken the save"
 echo "   Another build refuses that save: $(grep 'another build' other.log)"
 
 play_through port rewound -nodraw -rewind 700

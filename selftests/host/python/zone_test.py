@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Objects, locks, saves, rewinding, linking, and other threads and processes."""
+import errno
+import multiprocessing
+import operator
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import objzone
+from harness import raises
+
+TOP, BUILT = os.getcwd(), os.path.abspath(os.environ.get("BUILD", "build"))
+
+
+def test_objects_have_names_owners_and_handles(zone, guild):
+    arena = zone.new_arena()
+    items = zone.new_array("item", 2, arena=arena)
+    items[1].weight = 5
+    zone.publish("items", items)
+    assert zone.names().keys() == {"items", "smiths"} and zone.type_of(items) == "item[]"
+    assert (zone.owner(items), zone.owner(guild)) == (arena, None)
+    assert zone.owner(zone.new("item", owned=True)) == zone.client_id()
+    assert zone.get(zone.handle(items[1], "weight")) == 5
+    assert zone.object(zone.handle(guild)) == guild
+    assert list(zone.objects("guild")) == [guild] and len(zone.new_array("item", 0)) == 0
+    assert zone.define(*zone.type("item")[:2]) == "item"
+
+    zone.free_arena(arena)
+    with raises(KeyError):
+        zone.find("items")
+    with raises(TimeoutError):
+        zone.wait("items", timeout=0)
+    with raises(OSError, "differs", errno.EPROTOTYPE):
+        zone.define("item", {"weight": "i8"})
+    with raises(FileNotFoundError):
+        objzone.load("nothing", private=True)
+    with raises(TypeError, "no option 'privat'"):
+        objzone.open(privat=True)
+
+
+def test_a_save_of_an_earlier_release_is_read(zone):
+    with objzone.load(f"{TOP}/selftests/saves/v2-kinds-cxx.ozs", local_zone=True) as old:
+        assert all(old.copy(each) for each in old.names().values()) and old.names()
+
+
+def test_a_migration_runs_its_hooks(zone):
+    zone.define("hero", {"hp": "i32", "level": "i32", "friend": "handle<hero>"})
+    hero = zone.find_or_create("hero", "hero", {"hp": 7, "level": 2})
+    hero.friend = hero
+    zone.save("save", label="Turn 1")
+    schema, kept = objzone.open(local_zone=True), []
+    schema.define("hero", [("health", "i64"), ("mana", "i32", 50), ("xp", "i32"),
+                           ("friend", "handle<hero>"), ("rival", "ref<hero>")])
+    renames = [objzone.rename("hero", "hp", to="health"), objzone.rename("hero", "level")]
+
+    def convert(old, new, migration):
+        new.xp, new.rival = 100 * old.level, old.friend
+        kept.append(old)
+        assert migration.migrated(old) == new
+
+    with objzone.load("save", local_zone=True, schema=schema, renames=renames,
+                      convert=convert) as new:
+        hero = new.find("hero")
+        assert new.copy(hero) == dict(health=7, mana=50, xp=200, friend=hero, rival=hero)
+    assert objzone.label("save") == b"Turn 1" and schema.new("hero").mana == 50
+    with raises(OSError, number=errno.EBADF):
+        kept[0].hp
+    with raises(ZeroDivisionError):
+        objzone.load("save", local_zone=True, schema=schema, renames=renames,
+                     finish=lambda _: 1 / 0)
+    with raises(OSError, "level"):
+        objzone.load("save", local_zone=True, schema=schema, renames=renames[:1])
+
+
+def test_a_restore_rewinds_what_is_held(zone, guild):
+    copy, before = zone.snapshot(), zone.checksum()
+    guild.gold, guild.foe = 0, zone.new("guild")
+    foe = guild.foe
+    assert zone.changes_since(copy) == ([foe], [], [guild])
+    zone.restore(copy, replay=True)
+    assert (guild.gold, zone.checksum(), zone.alive(foe)) == (100, before, False)
+
+    guild.ally = copy.find("smiths")
+    old, copy = copy.find("smiths"), zone.snapshot(copy)
+    assert guild.ally == guild and copy.find("smiths").ally.gold == 100
+    with raises(OSError, number=errno.EBADF):
+        old.gold
+    with raises(OSError, number=errno.EROFS):
+        copy.find("smiths").gold = 1
+
+
+def test_a_ref_that_a_replay_gives_to_another_type_is_stale(zone):
+    zone.define("one", {"a": "i32"})
+    zone.define("other", {"b": "i32"})
+    copy, one = zone.snapshot(), zone.new("one")
+    assert one.a == 0
+    zone.restore(copy, replay=True)
+    other = zone.new("other")
+    assert objzone._core.node_of(other).place.ref == objzone._core.node_of(one).place.ref
+    with raises(OSError, number=errno.ESTALE):
+        one.a
+
+
+def test_linked_functions_take_every_kind(zone, guild):
+    zone.export("move", "vec3( ref,string , vec3)", lambda it, why, by: [it.gold, len(why), by.z])
+    zone.export("fail", "void()", lambda: {}["key"])
+    zone.export_variable("gold", guild, "gold")
+    guild.think = zone.import_("move")
+    zone.import_("gold").value += 1
+    assert guild.think(guild, "åå", (1, 2, 3)) == [101, 2, 3]
+    with raises(OSError, "KeyError: 'key'"):
+        zone.import_("fail")()
+    with raises(TypeError, "takes 3 arguments"):
+        guild.think()
+
+    zone.withdraw("move")
+    assert not guild.think.bound
+    with raises(OSError, "'move'", errno.ENOLINK):
+        zone.link()
+    zone.export("close", "void()", zone.close)
+    with raises(OSError, "in use"):
+        zone.import_("close")()
+
+
+def test_threads_wait_without_the_gil(zone, guild):
+    def trade():
+        for _ in range(200):
+            with zone.transaction(guild.lock):
+                guild.gold += 1
+            with zone.lock(guild.mutex):
+                guild.dues["smith"] = guild.dues.get("smith", 0) + 1
+
+    threads = [threading.Thread(target=trade) for _ in range(3)]
+    for step in threading.Thread.start, threading.Thread.join:
+        list(map(step, threads))
+    assert (guild.gold, guild.dues["smith"]) == (700, 600)
+
+
+def test_ctrl_c_ends_a_wait(zone):
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        zone.wait("never")
+    signal.signal(signal.SIGALRM, previous)
+
+
+def test_shared__a_killed_holder_is_rolled_back_and_reported(zone, guild):
+    def die():
+        with zone.lock(guild.mutex), zone.transaction(guild.lock):
+            guild.bag.clear()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    child = multiprocessing.get_context("fork").Process(target=die)
+    child.start()
+    child.join()
+    with zone.transaction(guild.lock):
+        assert len(guild.bag) == 3
+    with raises(OSError, number=errno.EOWNERDEAD), zone.lock(guild.mutex):
+        pass
+    with zone.lock(guild.mutex, repair=lambda: None) as guard:
+        assert guard.repaired
+
+
+def test_shared__objects_go_to_workers_and_back(zone, guild):
+    guild.ally = guild
+    for method in "fork", "spawn":
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            pool.apply(setattr, (guild, "motto", method))
+            assert pool.map(operator.attrgetter("ally"), [guild]) == [guild]
+            assert guild.motto == method
+
+
+def test_shared__a_script_is_a_host(zone):
+    zone.define("view", {"proxy": "proxy", "health": "i32"})
+    view, front = zone.new("view"), objzone.open_fd(zone.share())
+    port, theirs = zone.port("host"), front.port("host")
+    port.serve()
+
+    def serve():
+        for _ in range(3):
+            if request := port.receive(fill=lambda it: setattr(it, "health", it.health + 1)):
+                port.reply(request, request.op + 1, request.data.upper())
+
+    host = threading.Thread(target=serve)
+    host.start()
+    seen = front.object(zone.handle(view))
+    assert [theirs.read(seen).health, theirs.read(seen.proxy).health] == [1, 1]
+    zone.mark(view)
+    assert theirs.read(seen) == {"health": 2} and theirs.call(4, b"hi")[:2] == (5, b"HI")
+    host.join()
+
+
+def test_shared__the_advisor_serves_a_host_of_each_width(zone):
+    for arch in "x86_64", "i386":
+        assert subprocess.check_output(
+            [sys.executable, f"{TOP}/userlib/examples/python/advisor.py",
+             f"{BUILT}/{arch}/examples/python/host"], text=True
+        ).endswith("turn 2: Visby has 1280, Riga has 720, Bergen has 0\n")
+
+
+def test_shared__the_manuals_example_runs(zone):
+    assert subprocess.check_output([sys.executable, f"{BUILT}/manual/guild.py"], text=True) == \
+        "3 ['anvil', 'nail']\n"
