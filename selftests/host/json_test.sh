@@ -122,6 +122,8 @@ test_a_mistake_is_refused_with_its_path()
 	refuses 'names.boss: this link dangles' '.names.boss = "dragon"'
 	refuses 'objects.big: the zone has no room' '.objects.big = { zeros: 1048000 }'
 	refuses 'frame: this has been changed' '.frame.zlib |= .[2:]'
+	refuses 'size: a zone cannot become smaller' '.size = 65536'
+	objzone import world.json ./world.json 2>&1 | grep 'would replace'
 	refuses 'nmaes: there is no such key' '.nmaes = {}'
 	sed 's/"weight": 2,/&&/' world.json | objzone import - edited 2>&1 | grep '\.bag\[1\]\.weight: line .*duplicate'
 	yes '[' | head -n 5000 | objzone import - edited 2>&1 | grep 'nested more than'

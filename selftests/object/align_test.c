@@ -33,7 +33,7 @@ TEST(every_alignment_lasts_through_resizing_snapshots_and_saves)
 	for (int shift = 0; shift < 17; shift++) {
 		objects[shift] = oz_alloc_aligned(zone, 10, 1U << shift, 0);
 		ASSERT_TRUE(is_aligned(zone, objects[shift], 1U << shift) && !oz_type_of(zone, objects[shift]));
-		strcpy(oz_ptr(zone, objects[shift]), "aligned");
+		memcpy(oz_ptr(zone, objects[shift]), "aligned", 8);
 		for (size_t size = 100; size < 200000; size *= 7) {
 			must_alloc(zone, 30, 0);
 			objects[shift] = oz_realloc(zone, objects[shift], size, 0);
@@ -123,7 +123,7 @@ TEST(a_migration_aligns_what_today_asks_for_it)
 
 	enter_scratch();
 	for (; *name < 'j'; ++*name)
-		*(int32_t *)oz_ptr(zone, oz_name_find_or_create(zone, name, old, 0, NULL, NULL)) = *name;
+		*(int32_t *)oz_ptr(zone, oz_name_find_or_create(zone, name, old, 0, NULL, NULL)) = (unsigned char)*name;
 	ASSERT_OK(oz_save(zone, "save"));
 	ASSERT_NE(0, oz_type_define(schema, &(struct oz_type_spec){ .name = "line", .size = 64, .fields = &count, .count = 1,
 								     .flags = OZ_WHOLE, .alignment = 64 }));

@@ -36,7 +36,7 @@ static oz_handle build_world(struct oz_zone *zone, uint32_t history)
 
 		(&AT(char, units[i], "flag"))[1] = (char)history;
 		(&AT(char, units[i], "name"))[5] = (char)history;
-		strcpy(&AT(char, units[i], "name"), "Ulf");
+		memcpy(&AT(char, units[i], "name"), "Ulf", 4);
 		AT(int64_t, units[i], "hp") = 100 + i;
 		AT(oz_symbol, units[i], "cast") = must_import(zone, "sum", "i32(i32,i32)");
 		AT(oz_arena, units[i], "home") = home;
@@ -97,7 +97,7 @@ static const char *change_world(struct oz_zone *zone, oz_handle hero, int which)
 		AT(int64_t, next, "hp") ^= 1LL << 40;
 		return "hero.next.hp: 101 -> 1099511627877";
 	case 1:
-		strcpy(&AT(char, hero, "name"), "Ulfa");
+		memcpy(&AT(char, hero, "name"), "Ulfa", 5);
 		return "hero.name: \"Ulf\" -> \"Ulfa\"";
 	case 2:
 		AT(oz_symbol, hero, "cast") = must_import(zone, "product", "i32(i32,i32)");

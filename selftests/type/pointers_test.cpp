@@ -50,8 +50,7 @@ void a_type_and_a_container_get_their_alignment(const oz::zone &zone)
 	}
 	EXPECT(!oz_stat(zone, &stat) && stat.objects == 4);
 	try {
-		std::pmr::string(5 << 20, 'x', &memory);
-		EXPECT(false);
+		EXPECT(std::pmr::string(5 << 20, 'x', &memory).empty());
 	} catch (const std::bad_alloc &) {
 		EXPECT(errno == ENOMEM);
 	}

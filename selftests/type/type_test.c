@@ -263,12 +263,12 @@ TEST(shared__a_stray_write_to_a_record_never_reaches_a_known_type)
 	for (uint32_t i = 0; i < size; i++) {
 		struct oz_zone *newcomer = second_client(zone, OZ_RDONLY);
 
-		bytes[i] ^= 0x80;
+		((uint8_t *)bytes)[i] ^= 0x80;
 		if (oz_schema_checksum(newcomer) < 0)
 			refusals += errno == EUCLEAN;
 		EXPECT_NE(SAMPLE_SCHEMA, oz_schema_checksum(newcomer));
 		EXPECT_EQ(SAMPLE_SCHEMA, oz_schema_checksum(zone));
-		bytes[i] ^= 0x80;
+		((uint8_t *)bytes)[i] ^= 0x80;
 		oz_close(newcomer);
 	}
 	EXPECT_GT(refusals, size / 2);

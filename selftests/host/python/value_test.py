@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """Fields, containers and buffers."""
 import collections.abc
+import copy
 import errno
 import gc
 import os
+import pickle
 import random
 
 import numpy
@@ -99,6 +101,43 @@ def test_elements_act_as_pythons_own(zone, guild):
     guild.best = bag[1]
     best, guild.best = guild.best, {"name": "other"}
     assert best.name == "anvil"
+
+
+def test_an_element_that_is_put_back_is_attached_again(zone, guild):
+    def swap(bag):
+        bag[0], bag[2] = bag[2], bag[0]
+
+    for change in (swap, lambda bag: bag.insert(0, bag.pop()), random.Random(1).shuffle,
+                   lambda bag: bag.__setitem__(slice(None), bag[::-1]),
+                   lambda bag: setattr(guild, "bag", sorted(bag, key=lambda item: item.name))):
+        held = {item.name: item for item in guild.bag}
+        change(guild.bag)
+        for item in held.values():
+            item.tags.append(1)
+        assert all(item == held[item.name] for item in guild.bag)
+    assert sorted(len(item.tags) for item in guild.bag) == [5, 5, 6]
+
+
+def test_a_copy_is_no_alias(zone, guild):
+    zone.define("chest", {"items": "i32", "pair": "pair<i8,i8>"})
+    chest = zone.new("chest", {"items": 3, "pair": (1, 2)})
+    assert pickle.loads(pickle.dumps(zone.copy(chest))).items == 3 and chest.pair == (1, 2)
+    copy.deepcopy(guild.bag)[0].weight = 0
+    assert guild.bag[0].weight == 3
+    for refused in copy.copy, copy.deepcopy, pickle.dumps:
+        with raises(TypeError, "zone.copy()"):
+            refused(guild)
+
+
+def test_no_buffer_is_given_that_a_transaction_may_free(zone, guild):
+    other = zone.new("guild", {"scores": [1]})
+    with zone.transaction(guild.lock):
+        guild.scores.append(1)
+        zone.free(other)
+        for scores in guild.scores, other.scores:
+            with raises(BufferError):
+                numpy.asarray(scores)
+    assert numpy.asarray(guild.scores).sum() == 1
 
 
 def test_a_list_does_what_pythons_does(zone, guild):
@@ -218,7 +257,7 @@ def test_the_extension_survives_any_arguments(zone, guild):
     places = [root, root.child("bag").child(0), root.child("bag").child(1).child("tags"),
               *(root.child(name) for name in dir(guild))]
     calls = [name for name in dir(root) if callable(getattr(root, name)) and name[0] != "_"
-             and name not in ("begin", "lock", "move")]
+             and name != "move"]
     refusals = 0
     for _ in range(20000):
         args = dice.choices([None, -1, 0, 1, 2**32, 0.5, "name", b"", b"x" * 40,

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Objects, locks, saves, rewinding, linking, and other threads and processes."""
+import concurrent.futures
+import contextlib
 import errno
 import multiprocessing
 import operator
@@ -139,6 +141,27 @@ def test_threads_wait_without_the_gil(zone, guild):
     assert (guild.gold, guild.dues["smith"]) == (700, 600)
 
 
+def test_threads_pop_each_element_once(zone, guild):
+    guild.scores, interval = range(2000), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(lambda _: guild.scores.pop(), range(2000))) == list(range(2000))
+    sys.setswitchinterval(interval)
+
+
+def test_ctrl_c_leaves_no_lock_held(zone, guild):
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for _ in range(200):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.0005)
+            for _ in range(1000):
+                with zone.lock(guild.mutex, timeout=0), zone.transaction(guild.lock, timeout=0):
+                    guild.gold += 1
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, previous)
+    assert guild.gold > 100
+
+
 def test_ctrl_c_ends_a_wait(zone):
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     with raises(KeyboardInterrupt):
@@ -167,7 +190,10 @@ def test_shared__a_killed_holder_is_rolled_back_and_reported(zone, guild):
 def test_shared__objects_go_to_workers_and_back(zone, guild):
     guild.ally = guild
     for method in "fork", "spawn":
-        with multiprocessing.get_context(method).Pool(1) as pool:
+        with multiprocessing.get_context(method).Pool(1, maxtasksperchild=1) as pool:
+            items = zone.new_array("item", 1)
+            pool.apply(operator.setitem, (items, 0, {"weight": 4}))
+            assert items[0].weight == 4
             pool.apply(setattr, (guild, "motto", method))
             assert pool.map(operator.attrgetter("ally"), [guild]) == [guild]
             assert guild.motto == method

@@ -32,6 +32,11 @@ static bool refuse(const char *cause)
 	return false;
 }
 
+static bool refuse_kind(void)
+{
+	return PyErr_Format(PyExc_TypeError, "only an array or a list of numbers has a buffer");
+}
+
 static bool has_elements(const struct oz_cursor *value)
 {
 	return oz_cursor_form(value) == OZ_FORM_ARRAY || oz_cursor_form(value) == OZ_FORM_VEC3;
@@ -55,7 +60,7 @@ static bool describe(struct buffer *buffer, const struct oz_cursor *value, Py_bu
 	int64_t length = oz_cursor_length(value);
 
 	if (length < 0 || oz_cursor_role(value) >= OZ_ROLE_MUTEX || (!has_elements(value) && oz_cursor_form(value) != OZ_FORM_LIST))
-		return refuse("only an array or a list of numbers has a buffer");
+		return refuse_kind();
 	view->ndim = 0;
 	do {
 		size_t bytes = bytes_in(&element);
@@ -67,7 +72,7 @@ static bool describe(struct buffer *buffer, const struct oz_cursor *value, Py_bu
 	} while (++view->ndim < MOST_DIMENSIONS && has_elements(&element));
 	view->format = (char *)format_of(&element);
 	if (!view->format)
-		return refuse("only an array or a list of numbers has a buffer");
+		return refuse_kind();
 
 	/* Another process may change the list between these calls. */
 	view->len = buffer->shape[0] * buffer->strides[0];
@@ -101,6 +106,25 @@ static bool touch(struct client *client, struct range range)
 	return !tx || !range.size || (WAITING(client, ret = oz_tx_touch(tx, range.start, range.size)) && (!ret || raise_last()));
 }
 
+/* For an object that a transaction makes or frees, or whose containers it changes. */
+bool buffers_note_unsettled(const struct client *client, oz_ref object)
+{
+	PyObject *ref = client->transactions ? PyLong_FromUnsignedLongLong(object) : NULL;
+	bool worked = !client->transactions || (ref && !PySet_Add(client->unsettled, ref));
+
+	Py_XDECREF(ref);
+	return worked;
+}
+
+static bool is_unsettled(const struct client *client, oz_ref object)
+{
+	PyObject *ref = PyLong_FromUnsignedLongLong(object);
+	bool is_there = !ref || PySet_Contains(client->unsettled, ref);
+
+	Py_XDECREF(ref);
+	return is_there;
+}
+
 static bool hold(struct buffer *buffer, struct place *place, Py_buffer *view, int flags)
 {
 	struct client *client = place->client;
@@ -115,6 +139,8 @@ static bool hold(struct buffer *buffer, struct place *place, Py_buffer *view, in
 		return refuse("the zone is read-only");
 	if (!describe(buffer, &value, view) || !note_containers(buffer, place))
 		return false;
+	if (is_unsettled(client, place->ref) || is_unsettled(client, 0))
+		return refuse("a transaction has made, freed or reshaped this object, so its end may free these numbers: take the buffer after that");
 	if ((flags & PyBUF_F_CONTIGUOUS) == PyBUF_F_CONTIGUOUS && view->ndim > 1)
 		return refuse("its rows are contiguous, and not its columns");
 	if (!touch(client, buffer->range))
@@ -172,7 +198,7 @@ bool buffers_allow_change(const struct client *client, const struct oz_cursor *v
 	for (const struct buffer *buffer = client->buffers; buffer; buffer = buffer->next) {
 		for (const char *const *container = buffer->containers; *container; container++) {
 			if ((uintptr_t)*container - (uintptr_t)value->address < bytes_in(value))
-				return refuse("that would move or free what a buffer shows: release it first");
+				return refuse("that would move or free what a buffer shows: first release that, or delete the NumPy array");
 		}
 	}
 	return true;
@@ -183,7 +209,7 @@ bool buffers_allow_free(const struct client *client, oz_ref object, oz_arena are
 {
 	for (const struct buffer *buffer = client->buffers; buffer; buffer = buffer->next) {
 		if (object ? buffer->ref == object : !arena || (oz_arena)oz_owner_of(client->zone, (oz_handle)buffer->ref) == arena)
-			return refuse("that would free what a buffer shows: release it first");
+			return refuse("that would free what a buffer shows: first release that, or delete the NumPy array");
 	}
 	return true;
 }
@@ -194,15 +220,16 @@ bool buffers_touch(struct client *client)
 	const struct buffer *buffer;
 	struct range *ranges;
 	size_t count = 0;
-	bool worked;
+	bool worked = true;
 
 	for (buffer = client->buffers; buffer; buffer = buffer->next)
 		count++;
 	ranges = calloc(count + 1, sizeof(*ranges));
-	worked = ranges || PyErr_NoMemory();
+	if (!ranges)
+		return PyErr_NoMemory();
 
 	count = 0;
-	for (buffer = client->buffers; worked && buffer; buffer = buffer->next) {
+	for (buffer = client->buffers; buffer; buffer = buffer->next) {
 		if (oz_ref_handle(client->zone, buffer->ref))
 			ranges[count++] = buffer->range;
 	}

@@ -173,9 +173,10 @@ static PyObject *client_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObj
 
 	if (!self)
 		return NULL;
+	self->unsettled = PySet_New(NULL);
 	self->fields = PyDict_New();
 	self->exports = PyDict_New();
-	if (!self->fields || !self->exports)
+	if (!self->unsettled || !self->fields || !self->exports)
 		Py_CLEAR(self);
 	return (PyObject *)self;
 }
@@ -183,6 +184,7 @@ static PyObject *client_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObj
 static void client_dealloc(struct client *self)
 {
 	oz_close(self->zone);
+	Py_XDECREF(self->unsettled);
 	Py_XDECREF(self->fields);
 	Py_XDECREF(self->exports);
 	Py_TYPE(self)->tp_free(self);

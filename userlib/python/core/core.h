@@ -37,6 +37,7 @@
  * @uses: the calls and transactions that are under way while Python runs, and forbid a close
  * @transactions: how many of those are transactions
  * @buffers: those that are held
+ * @unsettled: the refs of the objects whose bytes the end of a transaction may free; 0 stands for all
  * @fields: by type, the dictionary for its views
  * @exports: by name, what the library has been given to call
  */
@@ -49,6 +50,7 @@ struct client {
 	unsigned int uses;
 	unsigned int transactions;
 	struct buffer *buffers;
+	PyObject *unsettled;
 	PyObject *fields;
 	PyObject *exports;
 };
@@ -81,7 +83,7 @@ struct place {
 	char is_detached;
 };
 
-extern PyTypeObject client_type, place_type, view_type, buffer_view_type;
+extern PyTypeObject client_type, place_type, view_type, buffer_view_type, guard_type;
 
 /* wait.c */
 
@@ -112,6 +114,7 @@ int buffer_get(struct place *place, PyObject *exporter, Py_buffer *view, int fla
 void buffer_release(PyObject *exporter, Py_buffer *view);
 bool buffers_allow_change(const struct client *client, const struct oz_cursor *value);
 bool buffers_allow_free(const struct client *client, oz_ref object, oz_arena arena);
+bool buffers_note_unsettled(const struct client *client, oz_ref object);
 bool buffers_touch(struct client *client);
 
 /* scalar.c */
@@ -122,6 +125,7 @@ PyObject *raise_misfit(void);
 /* resolve.c */
 int place_find(const struct place *place, struct oz_cursor *value);
 bool place_resolve(const struct place *place, struct oz_cursor *value);
+bool take_locks(const struct place *place);
 bool place_resolve_to_change(const struct place *place, struct oz_cursor *value);
 struct place *place_create(struct client *client);
 struct place *child_create(struct place *outer, PyObject *key);

@@ -89,7 +89,9 @@ static PyObject *client_export(struct client *self, PyObject *args)
 	if (!PyArg_ParseTuple(args, "ssO", &name, &signature, &function) || !zone_of(self) || !check_own(self))
 		return NULL;
 	export = calloc(1, sizeof(*export));
-	capsule = export ? PyCapsule_New(export, NULL, export_destroy) : PyErr_NoMemory();
+	if (!export)
+		return PyErr_NoMemory();
+	capsule = PyCapsule_New(export, NULL, export_destroy);
 	if (!capsule) {
 		free(export);
 		return NULL;

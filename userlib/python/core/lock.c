@@ -2,6 +2,8 @@
 /* Mutexes and transactions. */
 #include "core.h"
 
+#include <structmember.h>
+
 /* A lock has that @role, or is so many plain @words. It is in its object itself, since a container's elements move. */
 void *lock_at(const struct place *place, int role, uint32_t words)
 {
@@ -16,74 +18,178 @@ void *lock_at(const struct place *place, int role, uint32_t words)
 	return value.address;
 }
 
-/* Returns whether its last holder has died. */
-static PyObject *place_lock(struct place *self, PyObject *args)
-{
-	struct oz_zone *zone;
-	struct oz_mutex *mutex;
-	int timeout_ms, ret = 0;
+/**
+ * struct guard - what a "with" holds. It is in C, since Ctrl-C can come between any two steps of Python's.
+ * @ob_base: Python's
+ * @place: the lock
+ * @timeout_ms: for taking it
+ * @hook: for a mutex, it repairs. For a transaction, it is told when the outermost begins and how that ends.
+ * @is_transaction: or else it is for a mutex
+ * @is_outermost: of the thread's transactions
+ * @has_repaired: the mutex's last holder had died
+ * @held: the lock's address while it is held, and else NULL
+ */
+struct guard {
+	PyObject ob_base;
+	struct place *place;
+	int timeout_ms;
+	PyObject *hook;
+	int is_transaction;
+	bool is_outermost;
+	char has_repaired;
+	void *held;
+};
 
-	mutex = PyArg_ParseTuple(args, "i", &timeout_ms) ? lock_at(self, OZ_ROLE_MUTEX, 1) : NULL;
-	zone = self->client->zone;
-	if (!mutex || !WAITING(self->client, ret = oz_mutex_lock(zone, mutex, timeout_ms)))
-		return NULL;
-	return ret < 0 ? raise_last() : PyBool_FromLong(ret == OZ_HOLDER_DIED);
+static bool run_hook(const struct guard *guard, const char *event)
+{
+	PyObject *result = PyObject_CallFunction(guard->hook, "s", event);
+
+	Py_XDECREF(result);
+	return result;
 }
 
 /* Freeing a locked object is a fair way to end it, and so is a close. */
-static PyObject *release(struct place *self, int (*how)(struct oz_zone *zone, struct oz_mutex *mutex))
+static int release(struct guard *self, int (*how)(struct oz_zone *zone, struct oz_mutex *mutex))
 {
-	struct oz_mutex *mutex;
+	struct oz_zone *zone = self->place->client->zone ?: self->place->client->lingering;
 
-	if (!self->client->zone || !oz_ref_handle(self->client->zone, self->ref))
-		Py_RETURN_NONE;
-	mutex = lock_at(self, OZ_ROLE_MUTEX, 1);
-	return mutex ? none_if(!how(self->client->zone, mutex)) : NULL;
+	return zone && self->held && oz_ref_handle(zone, self->place->ref) ? how(zone, self->held) : 0;
 }
 
-static PyObject *place_unlock(struct place *self, PyObject *Py_UNUSED(args)) { return release(self, oz_mutex_unlock); }
-static PyObject *place_abandon(struct place *self, PyObject *Py_UNUSED(args)) { return release(self, oz_mutex_abandon); }
-static PyObject *place_exempt(struct place *self, PyObject *Py_UNUSED(args)) { return release(self, oz_mutex_exempt); }
-
-/* The client stays, and stays open, until the transaction ends. */
-static PyObject *place_begin(struct place *self, PyObject *args)
+static bool lock(struct guard *self)
 {
-	struct client *client = self->client;
+	struct oz_mutex *mutex = lock_at(self->place, OZ_ROLE_MUTEX, 1);
+	struct client *client = self->place->client;
+	int ret = -1;
+	bool worked = mutex && WAITING(client, ret = oz_mutex_lock(client->zone, mutex, self->timeout_ms)) && (ret >= 0 || raise_last());
+
+	self->held = ret < 0 ? NULL : mutex;
+	self->has_repaired = ret == OZ_HOLDER_DIED;
+	if (worked && (!self->has_repaired || run_hook(self, "repair")))
+		return true;
+	release(self, self->has_repaired ? oz_mutex_abandon : oz_mutex_unlock);
+	self->held = NULL;
+	return false;
+}
+
+static int end_transaction(struct guard *self, struct oz_tx *tx, bool commits)
+{
+	struct client *client = self->place->client;
+	int ret = commits ? oz_tx_commit(tx) : (oz_tx_abort(tx), 0);
+
+	self->held = NULL;
+	client->uses--;
+	if (!--client->transactions)
+		PySet_Clear(client->unsettled);
+	Py_DECREF(self);
+	return ret;
+}
+
+/* The guard stays, and the zone stays open, until the transaction ends. */
+static bool begin(struct guard *self)
+{
+	struct oz_txlock *lock = lock_at(self->place, OZ_ROLE_TXLOCK, 4);
+	struct client *client = self->place->client;
 	struct oz_tx *tx = NULL;
-	struct oz_txlock *lock;
-	int timeout_ms;
 
-	lock = PyArg_ParseTuple(args, "i", &timeout_ms) ? lock_at(self, OZ_ROLE_TXLOCK, 4) : NULL;
-	if (!lock)
-		return NULL;
-	if (!WAITING(client, tx = oz_tx_begin(client->zone, lock, timeout_ms)) || (tx && !buffers_touch(client))) {
+	self->is_outermost = lock && !oz_tx_current(client->zone);
+	if (!lock || !WAITING(client, tx = oz_tx_begin(client->zone, lock, self->timeout_ms)) || !(tx || raise_last())) {
 		oz_tx_abort(tx);
-		return NULL;
+		return false;
 	}
-	if (tx) {
-		client->uses++;
-		client->transactions++;
-		Py_INCREF(client);
-	}
-	return none_if(tx);
+
+	self->held = lock;
+	client->uses++;
+	client->transactions++;
+	Py_INCREF(self);
+	if (!self->is_outermost || (buffers_touch(client) && run_hook(self, "begin")))
+		return true;
+	end_transaction(self, tx, false);
+	return false;
 }
 
-static PyObject *place_end(struct place *self, PyObject *args)
+static PyObject *guard_enter(struct guard *self, PyObject *Py_UNUSED(args))
 {
-	struct client *client = self->client;
-	int commits, ret = 0;
-	struct oz_tx *tx;
+	if (self->held)
+		return PyErr_Format(PyExc_RuntimeError, "this guard holds its lock already");
+	return (self->is_transaction ? begin : lock)(self) ? Py_NewRef(self) : NULL;
+}
 
-	if (!PyArg_ParseTuple(args, "p", &commits) || !zone_of(client))
-		return NULL;
-	tx = client->transactions ? oz_tx_current(client->zone) : NULL;
+static PyObject *finish(struct guard *self, bool commits)
+{
+	struct oz_tx *tx = oz_tx_current(self->place->client->zone);
+	PyObject *result, *error[3];
+
 	if (!tx)
 		return PyErr_Format(PyExc_RuntimeError, "a transaction has to end in the thread and the process that began it");
-	commits ? (void)(ret = oz_tx_commit(tx)) : oz_tx_abort(tx);
-	client->uses--;
-	client->transactions--;
-	Py_DECREF(client);
+	result = none_if(!end_transaction(self, tx, commits));
+	PyErr_Fetch(&error[0], &error[1], &error[2]);
+	if (self->is_outermost && !run_hook(self, result && commits ? "commit" : "rollback"))
+		Py_CLEAR(result);
+	if (error[0])
+		PyErr_Restore(error[0], error[1], error[2]);
+	return result;
+}
+
+static PyObject *guard_exit(struct guard *self, PyObject *args)
+{
+	PyObject *type, *value, *traceback;
+	int ret;
+
+	if (!PyArg_ParseTuple(args, "OOO", &type, &value, &traceback))
+		return NULL;
+	if (self->held && self->is_transaction)
+		return finish(self, type == Py_None);
+	ret = release(self, oz_mutex_unlock);
+	self->held = NULL;
 	return none_if(!ret);
+}
+
+static PyObject *guard_exempt(struct guard *self, PyObject *Py_UNUSED(args))
+{
+	if (!self->held || self->is_transaction)
+		return PyErr_Format(PyExc_RuntimeError, "this guard holds no mutex");
+	return none_if(!release(self, oz_mutex_exempt));
+}
+
+static void guard_dealloc(struct guard *self)
+{
+	release(self, oz_mutex_unlock);
+	Py_DECREF(self->place);
+	Py_DECREF(self->hook);
+	Py_TYPE(self)->tp_free(self);
+}
+
+PyTypeObject guard_type = {
+	PyVarObject_HEAD_INIT(NULL, 0)
+	.tp_name = "objzone.Guard",
+	.tp_basicsize = sizeof(struct guard),
+	.tp_dealloc = (destructor)guard_dealloc,
+	.tp_methods = (PyMethodDef[]){
+		METHOD("__enter__", guard_enter), METHOD("__exit__", guard_exit), METHOD("exempt", guard_exempt), { NULL },
+	},
+	.tp_members = (PyMemberDef[]){ { "repaired", T_BOOL, offsetof(struct guard, has_repaired), READONLY, NULL }, { NULL } },
+};
+
+static PyObject *place_guard(struct place *self, PyObject *args)
+{
+	int is_transaction, timeout_ms;
+	struct guard *guard;
+	PyObject *hook;
+
+	guard = PyArg_ParseTuple(args, "piO", &is_transaction, &timeout_ms, &hook) ? (struct guard *)guard_type.tp_alloc(&guard_type, 0) : NULL;
+	if (!guard)
+		return NULL;
+	guard->place = (struct place *)Py_NewRef(self);
+	guard->timeout_ms = timeout_ms;
+	guard->hook = Py_NewRef(hook);
+	guard->is_transaction = is_transaction;
+	return (PyObject *)guard;
+}
+
+static PyObject *place_reach(struct place *self, PyObject *Py_UNUSED(args))
+{
+	return take_locks(self) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *place_mark(struct place *self, PyObject *Py_UNUSED(args))
@@ -99,6 +205,5 @@ static PyObject *place_mark(struct place *self, PyObject *Py_UNUSED(args))
 }
 
 PyMethodDef lock_methods[] = {
-	METHOD("lock", place_lock), METHOD("unlock", place_unlock), METHOD("abandon", place_abandon), METHOD("exempt", place_exempt),
-	METHOD("begin", place_begin), METHOD("end", place_end), METHOD("mark", place_mark), { NULL },
+	METHOD("guard", place_guard), METHOD("reach", place_reach), METHOD("mark", place_mark), { NULL },
 };

@@ -50,7 +50,8 @@ static PyObject *client_alloc(struct client *self, PyObject *args)
 	Py_ssize_t count;
 
 	if (!PyArg_ParseTuple(args, "InI", &type, &count, &flags) || !zone_of(self) ||
-	    !CHANGING(self, object = count < 0 ? oz_type_alloc(self->zone, type, flags) : oz_type_alloc_array(self->zone, type, (size_t)count, flags)))
+	    !CHANGING(self, object = count < 0 ? oz_type_alloc(self->zone, type, flags) : oz_type_alloc_array(self->zone, type, (size_t)count, flags)) ||
+	    (object && !buffers_note_unsettled(self, oz_ref_of(self->zone, object))))
 		return NULL;
 	return ref_if(self->zone, object);
 }
@@ -61,7 +62,7 @@ static PyObject *client_free(struct client *self, PyObject *args)
 	int ret = 0;
 
 	if (!PyArg_ParseTuple(args, "K", &ref) || !zone_of(self) || !buffers_allow_free(self, ref, 0) ||
-	    !CHANGING(self, ret = oz_ref_free(self->zone, ref)))
+	    !buffers_note_unsettled(self, ref) || !CHANGING(self, ret = oz_ref_free(self->zone, ref)))
 		return NULL;
 	return none_if(!ret);
 }
@@ -105,7 +106,7 @@ static PyObject *client_free_arena(struct client *self, PyObject *args)
 	int ret = 0;
 
 	if (!PyArg_ParseTuple(args, "I", &arena) || !zone_of(self) || !buffers_allow_free(self, 0, arena) ||
-	    !CHANGING(self, ret = oz_arena_free(self->zone, arena)))
+	    !buffers_note_unsettled(self, 0) || !CHANGING(self, ret = oz_arena_free(self->zone, arena)))
 		return NULL;
 	return none_if(!ret);
 }

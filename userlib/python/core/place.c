@@ -19,15 +19,19 @@ static PyObject *place_child(struct place *self, PyObject *args)
 	return PyArg_ParseTuple(args, "O", &key) && check_key(key) ? (PyObject *)child_create(self, key) : NULL;
 }
 
-/* Follow an element that has moved. */
+/* Follow an element that has moved. It returns False unless the new outer value is as deep in the same object. */
 static PyObject *place_move(struct place *self, PyObject *args)
 {
+	struct place *outer;
 	PyObject *key;
 
-	if (!PyArg_ParseTuple(args, "O", &key) || !check_key(key))
+	if (!PyArg_ParseTuple(args, "O!O", &place_type, &outer, &key) || !check_key(key))
 		return NULL;
-	Py_XSETREF(self->key, Py_NewRef(key));
-	Py_RETURN_NONE;
+	if (!self->ref || outer->ref != self->ref || outer->client != self->client || outer->depth + 1 != self->depth)
+		Py_RETURN_FALSE;
+	Py_SETREF(self->key, Py_NewRef(key));
+	Py_SETREF(self->outer, (struct place *)Py_NewRef(outer));
+	Py_RETURN_TRUE;
 }
 
 /* None if there is no such part. */
@@ -183,7 +187,8 @@ static PyObject *change(struct place *self, PyObject *args, enum change which)
 	int ret = 0;
 
 	if (!PyArg_ParseTuple(args, which < CLEAR ? "O" : "", &given) || (given && !scalar_from(given, &key)) ||
-	    !place_resolve_to_change(self, &value) || !CHANGING(self->client, ret = apply(which, &value, &key)))
+	    !place_resolve_to_change(self, &value) || !buffers_note_unsettled(self->client, self->ref ?: UINT64_MAX) ||
+	    !CHANGING(self->client, ret = apply(which, &value, &key)))
 		return NULL;
 	return ret < 0 ? raise_misfit() : Py_NewRef(Py_None);
 }
@@ -199,7 +204,8 @@ static bool swap(struct place *self, const struct oz_cursor *value, struct place
 	int ret = 0;
 
 	other->has_contents = true;
-	return CHANGING(self->client, ret = oz_cursor_swap(value, &other->scratch)) && (!ret || raise_last());
+	return buffers_note_unsettled(self->client, self->ref ?: UINT64_MAX) &&
+	       CHANGING(self->client, ret = oz_cursor_swap(value, &other->scratch)) && (!ret || raise_last());
 }
 
 /* Move the value into private memory, and leave zeros. */

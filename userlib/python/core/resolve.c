@@ -99,6 +99,17 @@ bool place_resolve(const struct place *place, struct oz_cursor *value)
 	return (ret ?: fail_gone("the value is gone: what held it has lost it")) > 0;
 }
 
+/* A transaction has to have those of each object that it changes. Their holder may move the value meanwhile. */
+bool take_locks(const struct place *place)
+{
+	struct client *client = place->client;
+	int ret = 0;
+
+	if (!client->transactions || !place->ref || !oz_tx_current(client->zone) || !oz_ref_handle(client->zone, place->ref))
+		return true;
+	return WAITING(client, ret = oz_tx_reach_(client->zone, oz_ptr(client->zone, (oz_handle)place->ref), NULL, 0)) && (ret >= 0 || raise_last());
+}
+
 /* For a change that may move or free the contents of its containers. */
 bool place_resolve_to_change(const struct place *place, struct oz_cursor *value)
 {
@@ -110,5 +121,5 @@ bool place_resolve_to_change(const struct place *place, struct oz_cursor *value)
 		PyErr_SetString(PyExc_TypeError, "a copy cannot be changed");
 		return false;
 	}
-	return place_resolve(place, value) && buffers_allow_change(place->client, value);
+	return take_locks(place) && place_resolve(place, value) && buffers_allow_change(place->client, value);
 }

@@ -2,6 +2,7 @@
 """Functions and variables by name."""
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +40,12 @@ def export(values: Values, name: str, signature: str, function: Callable[..., An
         raise TypeError(f"{function!r} cannot be called")
     # The library spells a signature once it has the symbol.
     known: list[tuple[str, list[str]]] = []
+    # The collector cannot see that the client keeps this function.
+    weak_values = weakref.ref(values)
 
     def run(args: list[Any]) -> Any:
+        values = weak_values()
+        assert values
         if not known:
             known.append(split(values.client.symbol(values.client.find_symbol(name))[1]))
         result, kinds = known[0]

@@ -97,6 +97,9 @@ def load(path: Path, name: str | None = None, *, size: int = 0, schema: Zone | N
          finish: Callable[[Migration], object] | None = None, defaults: bool = True,
          **options: bool) -> Zone:
     """Make a zone of a save. With a @schema, it gets that zone's types."""
+    if not isinstance(schema, Zone | None) or isinstance(renames, dict):
+        raise TypeError("a schema is a zone that has today's types, and renames is a list of "
+                        "what objzone.rename() gives")
     migrations: dict[_core.Client, Migration] = {}
 
     def run_hook(hook: str, old: _core.Client, new: _core.Client, was: int, handle: int) -> None:

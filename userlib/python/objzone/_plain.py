@@ -2,7 +2,7 @@
 """Copies of values, which belong to no zone, and arguments in the library's terms."""
 import math
 import operator
-from typing import Any
+from typing import Any, SupportsIndex
 
 AXES = {"x": 0, "y": 1, "z": 2}
 LONGEST_MS = 2**31 - 1
@@ -22,6 +22,11 @@ class Record(dict[str, Any]):
             self[name] = value
         else:
             super().__setattr__(name, value)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """A field may hide the method that pickle would call."""
+        gaps = getattr(self, "_gaps", None)
+        return Record, (list(dict.items(self)),), gaps and (None, {"_gaps": gaps})
 
 
 class Point(list[float]):
@@ -65,3 +70,9 @@ def unsigned(number: int, what: str, bits: int = 32) -> int:
     if not 0 <= operator.index(number) < 2**bits:
         raise OverflowError(f"{number} cannot be {what}")
     return operator.index(number)
+
+
+def frozen(plain: Any) -> Any:
+    """With tuples for its records and lists."""
+    items = dict.values(plain) if isinstance(plain, dict) else plain
+    return tuple(map(frozen, items)) if isinstance(plain, (dict, list)) else plain

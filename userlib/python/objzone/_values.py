@@ -6,16 +6,15 @@ import dataclasses
 import enum
 import errno
 import threading
-import weakref
 from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
 from ._core import Place, View
 from ._link import Symbol
-from ._node import Key, Node, Shape, gone
-from ._plain import AXES, Point, Record, decode, encode, unsigned
-from ._views import Array, List, Lock, Map, Object, Struct, Vec3, copy_of
+from ._node import Key, Node, Shape, WeakNodes, gone, one_at_a_time
+from ._plain import AXES, Point, Record, decode, encode, frozen, unsigned
+from ._views import Array, List, Lock, Map, Object, ObjectArray, Struct, Vec3, copy_of
 
 if TYPE_CHECKING:
     from ._zone import Zone
@@ -48,8 +47,7 @@ class MapCopy(dict[Any, Any]):
 class Transaction(threading.local):
     """The nodes that this thread's transaction has changed, each with its children of before."""
 
-    depth = 0
-    changed: dict[Node, dict[Key, Node]]
+    changed: dict[Node, dict[Key, Node]] | None = None
 
 
 class Values:
@@ -61,8 +59,7 @@ class Values:
         self.defaults: dict[str, dict[str, Any]] = {}
         self.transaction = Transaction()
         self.timeout: float | None = None
-        self.roots: weakref.WeakValueDictionary[tuple[int, int], Node]
-        self.roots = weakref.WeakValueDictionary()
+        self.roots = WeakNodes()
         self.layouts: dict[int, Layout] = {}
         self.enums: dict[int, Any] = {}
 
@@ -105,10 +102,11 @@ class Values:
         place = self.client.place(ref)
         node = self.roots.get((ref, place.type))
         if node is None:
-            form = self.shape(place)[0] if place.type > 0 else 0
-            node = self.roots[ref, place.type] = Node(self, None, place, place, form)
-        kind: type[View] = Array if node.form == _core.FORM_ARRAY else Object
-        return kind(node, node.place)
+            shape = self.shape(place) if place.type > 0 else (0, 0, 0, 0, 0)
+            node = self.roots.add((ref, place.type), Node(self, None, place, place, shape))
+        if node.form == _core.FORM_ARRAY:
+            return ObjectArray(node, node.place)
+        return Object(node, node.place)
 
     def root_of(self, value: Any) -> Node:
         node: Node = _core.node_of(value)
@@ -234,7 +232,7 @@ class Values:
             node = _core.node_of(value)
             if node.copy is not None:
                 return node.copy
-            return node.values.copy(node.place) if node.outer else value
+            return copy_of(value) if node.outer else value
         if value is None or isinstance(value, (int, float, str, bytes, bytearray, Set, enum.Enum)):
             return value
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -344,10 +342,14 @@ class Values:
                 self.fill(place, [])
 
     def note_change(self, node: Node) -> None:
-        if self.transaction.depth and node not in self.transaction.changed:
-            self.transaction.changed[node] = node.held()
+        changed = self.transaction.changed
+        if changed is not None and node not in changed:
+            changed[node] = node.held()
 
-
-def frozen(plain: Any) -> Any:
-    items = dict.values(plain) if isinstance(plain, dict) else plain
-    return tuple(map(frozen, items)) if isinstance(plain, (dict, list)) else plain
+    def follow_transaction(self, event: str) -> None:
+        changed = self.transaction.changed
+        self.transaction.changed = {} if event == "begin" else None
+        if event == "rollback" and changed:
+            with one_at_a_time:
+                for node, children in reversed(changed.items()):
+                    node.roll_back(children)

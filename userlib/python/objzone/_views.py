@@ -2,14 +2,17 @@
 """The classes of what scripts hold. None has state: see _node.py."""
 from __future__ import annotations
 
+import contextlib
 import copy
+import importlib
 import operator
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, MutableSequence, Sequence
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 from . import _core
 from ._core import BufferView, View
-from ._node import Key, Node
+from ._node import Key, Node, changes, one_at_a_time
+from ._plain import frozen
 
 
 def node_of(view: object) -> Node:
@@ -20,7 +23,8 @@ def node_of(view: object) -> Node:
 def copy_of(view: object) -> Any:
     """A plain copy of a value, in which links stay links."""
     node = node_of(view)
-    return node.values.copy(node.place) if node.copy is None else node.values.plain(node.copy)
+    with one_at_a_time:
+        return node.values.copy(node.place) if node.copy is None else node.values.plain(node.copy)
 
 
 class Value:
@@ -31,7 +35,9 @@ class Value:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, View) and not isinstance(other, Object):
             other = copy_of(other)
-        return bool(copy_of(self) == (list(other) if isinstance(other, tuple) else other))
+        if isinstance(other, tuple):
+            return bool(frozen(copy_of(self)) == frozen(list(other)))
+        return bool(copy_of(self) == other)
 
     def __repr__(self) -> str:
         try:
@@ -41,6 +47,9 @@ class Value:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copy.copy, (copy_of(self),)
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return copy_of(self)
 
 
 class Fields(View):
@@ -58,6 +67,12 @@ class Fields(View):
             raise KeyError(name)
         setattr(self, name, value)
 
+    def __iter__(self) -> Iterator[Any]:
+        raise TypeError("a struct is no sequence: zone.copy() gives a dictionary of it")
+
+    def __contains__(self, name: str) -> bool:
+        return name in dir(self)
+
     def __dir__(self) -> list[str]:
         node = node_of(self)
         if node.copy is not None:
@@ -72,7 +87,22 @@ class Struct(Value, Fields):
     __slots__ = ()
 
 
-class Object(Fields):
+class Whole:
+    """An object goes to a worker as itself. A copy of that would not be one."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickle_object, (node_of(self).values.zone, node_of(self).place.ref)
+
+    def __copy__(self) -> Any:
+        raise TypeError("copy an object with zone.copy(), or with zone.new(type, object)")
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.__copy__()
+
+
+class Object(Whole, Fields):
     """An object. Two are equal if they are the same one, so it can be a key."""
 
     __slots__ = ()
@@ -89,12 +119,6 @@ class Object(Fields):
             return f"<{node.values.kind(node.place)} at {node.place.handle():#x}>"
         except OSError as error:
             return f"<{error.strerror}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return unpickle_object, (node_of(self).values.zone, node_of(self).place.ref)
-
-    def __deepcopy__(self, memo: object) -> Object:
-        return self
 
 
 def identity(view: object) -> tuple[int, int]:
@@ -118,6 +142,16 @@ class Elements(Value, BufferView, Sequence[Any]):
         node = node_of(self)
         return node.place.length() if node.copy is None else len(node.copy)
 
+    def __add__(self, other: Iterable[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __array__(self, dtype: Any = None, **options: Any) -> Any:
+        """NumPy comes here if it has got no buffer. It must not take a copy for one."""
+        with contextlib.suppress(TypeError):
+            if node_of(self).copy is None:
+                memoryview(cast(bytes, self)).release()
+        return importlib.import_module("numpy").array(copy_of(self), dtype)
+
     def _index(self, index: SupportsIndex) -> int:
         number, length = operator.index(index), len(self)
         if not -length <= number < length:
@@ -132,24 +166,31 @@ class Elements(Value, BufferView, Sequence[Any]):
             return [node.get(each) for each in range(len(self))[index]]
         return node.get(self._index(index))
 
+    @changes
     def __setitem__(self, index: Any, value: Any) -> None:
         node = node_of(self)
         if node.copy is not None:
             node.copy[index] = value
         elif isinstance(index, slice):
-            items = copy_of(self)
-            items[index] = node.values.plain(value)
+            items, given = copy_of(self), list(map(node.children.get, range(len(self))))
+            items[index], given[index] = node.values.plain(value), value
             if node.form != _core.FORM_LIST and len(items) != len(self):
                 raise TypeError("an array cannot change its length")
             with node.losing(*node.held()):
                 node.values.replace(node.place, items)
+            for at, item in enumerate(given):
+                node.adopt(at, item) if isinstance(item, Node) else node.take_in(at, item)
         else:
             node.set(self._index(index), value)
 
 
 class Array(Elements):
-    """An array of a fixed length, or an object that is one."""
+    """An array of a fixed length."""
 
+    __slots__ = ()
+
+
+class ObjectArray(Whole, Array):
     __slots__ = ()
 
 
@@ -162,6 +203,7 @@ class Vec3(Elements):
 class List(Elements, MutableSequence[Any]):
     __slots__ = ()
 
+    @changes
     def insert(self, index: int, value: Any) -> None:
         node = node_of(self)
         if node.copy is not None:
@@ -170,7 +212,21 @@ class List(Elements, MutableSequence[Any]):
         at = slice(index, None).indices(len(self))[0]
         add_part(node, at, value)
         node.shift(at, 1)
+        node.take_in(at, value)
 
+    @changes
+    def append(self, value: Any) -> None:
+        super().append(value)
+
+    @changes
+    def pop(self, index: int = -1) -> Any:
+        return super().pop(index)
+
+    @changes
+    def remove(self, value: Any) -> None:
+        super().remove(value)
+
+    @changes
     def extend(self, values: Iterable[Any]) -> None:
         """All or nothing."""
         items, length = node_of(self).values.plain(list(values)), len(self)
@@ -181,6 +237,7 @@ class List(Elements, MutableSequence[Any]):
             del self[length:]
             raise
 
+    @changes
     def __delitem__(self, index: Any) -> None:
         node = node_of(self)
         if node.copy is not None:
@@ -197,9 +254,11 @@ class List(Elements, MutableSequence[Any]):
                 node.place.remove(at)
             node.shift(at, -1)
 
+    @changes
     def clear(self) -> None:
         del self[:]
 
+    @changes
     def sort(self, *, key: Callable[[Any], Any] | None = None, reverse: bool = False) -> None:
         ranks = [key(item) if key else item for item in self]
         self._reorder(sorted(range(len(ranks)), key=ranks.__getitem__, reverse=reverse))
@@ -207,6 +266,7 @@ class List(Elements, MutableSequence[Any]):
     def reverse(self) -> None:
         self._reorder(range(len(self))[::-1])
 
+    @changes
     def _reorder(self, order: Sequence[int]) -> None:
         node = node_of(self)
         if node.copy is not None:
@@ -257,6 +317,7 @@ class Map(Value, View, MutableMapping[Any, Any]):
         node = node_of(self)
         return node.get(self._find(key)) if node.copy is None else node.copy[key]
 
+    @changes
     def __setitem__(self, key: Any, value: Any) -> None:
         node = node_of(self)
         if node.copy is not None:
@@ -267,7 +328,21 @@ class Map(Value, View, MutableMapping[Any, Any]):
             node.set(stored, value)
         else:
             add_part(node, stored, value)
+            node.take_in(stored, value)
 
+    @changes
+    def pop(self, key: Any, *default: Any) -> Any:  # type: ignore[override]
+        return super().pop(key, *default)
+
+    @changes
+    def popitem(self) -> tuple[Any, Any]:
+        return super().popitem()
+
+    def __ior__(self, other: Any) -> Map:
+        self.update(other)
+        return self
+
+    @changes
     def __delitem__(self, key: Any) -> None:
         node = node_of(self)
         if node.copy is not None:
@@ -277,12 +352,14 @@ class Map(Value, View, MutableMapping[Any, Any]):
         with node.losing(stored):
             node.place.remove(stored)
 
+    @changes
     def setdefault(self, key: Any, default: Any = None) -> Any:
         """It gives what the map has, so that a change to that is a change to the map."""
         if key not in self:
             self[key] = default
         return self[key]
 
+    @changes
     def clear(self) -> None:
         node = node_of(self)
         if node.copy is not None:

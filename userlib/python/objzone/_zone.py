@@ -6,9 +6,9 @@ import contextlib
 import enum
 import errno
 import os
-import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from multiprocessing import reduction, resource_sharer
 from typing import Any, NamedTuple
 
 from . import _core, _link
@@ -23,7 +23,7 @@ Names = Iterable[str] | Mapping[str, int] | type[enum.Enum]
 BACKENDS = {_core.MODULE: "module", _core.KEEPER: "keeper", _core.LOCAL: "local"}
 
 # By what a pickle calls each, so that objects that come back from a worker are this process's own.
-pickled: weakref.WeakValueDictionary[str, Zone] = weakref.WeakValueDictionary()
+zones: weakref.WeakValueDictionary[bytes, Zone] = weakref.WeakValueDictionary()
 
 
 class Field(NamedTuple):
@@ -45,20 +45,14 @@ class Type(NamedTuple):
     padding: bool
 
 
-class Guard(NamedTuple):
-    """A mutex that is held. exempt() lets saves go on meanwhile."""
-
-    repaired: bool
-    exempt: Callable[[], None]
-
-
 class Zone:
     """See open(), load() and Documentation/python.rst. Timeouts are in seconds."""
 
     def __init__(self, client: _core.Client):
         self._client = client
         self._values = Values(self, client)
-        self._token = ""
+        self._token = os.urandom(16)
+        zones[self._token] = self
 
     def close(self) -> None:
         self._client.close()
@@ -87,20 +81,7 @@ class Zone:
         return self._client.share(_core.RDONLY if readonly else 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from multiprocessing import resource_sharer
-
-        self._token = self._token or uuid.uuid4().hex
-        pickled[self._token] = self
-        flags = self._about()[2] & (_core.RDONLY | _core.EXACT)
-        fd = self._client.share(flags & _core.RDONLY)
-        try:
-            passed = resource_sharer.DupFd(fd)
-        finally:
-            os.close(fd)
-        return unpickle_zone, (self._token, passed, flags, self._values.defaults)
-
-    def __deepcopy__(self, memo: object) -> Zone:
-        return self
+        raise TypeError("a zone and its objects go only through multiprocessing; use zone.copy()")
 
     def define(self, name: str, fields: Mapping[str, str] | Iterable[tuple[Any, ...]], *,
                extends: str | None = None, size: int = 0, padding: bool = False) -> str:
@@ -272,49 +253,21 @@ class Zone:
         """Lists, dictionaries and records that belong to no zone. Links in them stay links."""
         return copy_of(value)
 
-    @contextlib.contextmanager
     def lock(self, mutex: Any, field: str | None = None, *, timeout: float | None = None,
-             repair: Callable[[], Any] | None = None) -> Iterator[Guard]:
-        """If its last holder has died, this raises until some caller's @repair has returned."""
-        place = self._place(mutex, field)
-        has_died = place.lock(milliseconds(timeout))
-        try:
-            if has_died and repair is None:
+             repair: Callable[[], Any] | None = None) -> _core.Guard:
+        """For "with". If its last holder has died, that raises until a @repair has returned."""
+        def after_death(_: str) -> None:
+            if repair is None:
                 raise OSError(errno.EOWNERDEAD, "the mutex's last holder has died, so what it "
                               "guards may be half changed: give lock() a function that repairs")
-            if has_died and repair:
-                repair()
-        except BaseException:
-            place.abandon()
-            raise
-        try:
-            yield Guard(has_died, place.exempt)
-        finally:
-            place.unlock()
+            repair()
 
-    @contextlib.contextmanager
-    def transaction(self, lock: Lock, *, timeout: float | None = None) -> Iterator[None]:
-        """An exception, or a kill, undoes all that the thread has changed in it."""
-        place, state = self._place(lock, None), self._values.transaction
-        place.begin(milliseconds(timeout))
-        if not state.depth:
-            state.changed = {}
-        state.depth += 1
-        is_committed = False
-        try:
-            try:
-                yield
-            except BaseException:
-                place.end(False)
-                raise
-            place.end(True)
-            is_committed = True
-        finally:
-            state.depth -= 1
-            if not state.depth:
-                changed, state.changed = state.changed, {}
-                for node, children in () if is_committed else reversed(changed.items()):
-                    node.roll_back(children)
+        return self._place(mutex, field).guard(False, milliseconds(timeout), after_death)
+
+    def transaction(self, lock: Lock, *, timeout: float | None = None) -> _core.Guard:
+        """For "with". An exception, or a kill, undoes all that the thread has changed in it."""
+        return self._place(lock, None).guard(True, milliseconds(timeout),
+                                             self._values.follow_transaction)
 
     def save(self, path: Path, *, label: str | bytes = b"", timeout: float | None = 1) -> None:
         self._client.save(os.fsencode(path), encode(label), milliseconds(timeout) or 1)
@@ -399,14 +352,31 @@ def missing_is_key_error(name: str) -> Iterator[None]:
         raise KeyError(name) from None
 
 
-def unpickle_zone(token: str, passed: Any, flags: int, defaults: dict[str, Any]) -> Zone:
-    fd = passed.detach()
+def pickle_zone(zone: Zone) -> Any:
+    flags = zone._about()[2] & (_core.RDONLY | _core.EXACT)
+    fd = zone._client.share(flags & _core.RDONLY)
     try:
-        zone = pickled.get(token)
-        if zone is None or zone._client.about() is None:
-            zone = pickled[token] = Zone(_core.Client())
-            zone._client.open_fd(fd, flags)
-            zone._token, zone._values.defaults = token, defaults
-        return zone
+        return unpickle_zone, (zone._token, resource_sharer.DupFd(fd), flags, zone._values.defaults)
     finally:
         os.close(fd)
+
+
+def unpickle_zone(token: bytes, passed: Any, flags: int, defaults: dict[str, Any]) -> Zone:
+    zone = zones.get(token)
+    if zone and zone._client.about():
+        # The sender may have ended by now.
+        with contextlib.suppress(OSError, EOFError):
+            os.close(passed.detach())
+        return zone
+
+    zone = zones[token] = Zone(_core.Client())
+    zone._token, zone._values.defaults = token, defaults
+    fd = passed.detach()
+    try:
+        zone._client.open_fd(fd, flags)
+    finally:
+        os.close(fd)
+    return zone
+
+
+reduction.ForkingPickler.register(Zone, pickle_zone)

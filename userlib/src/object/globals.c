@@ -157,7 +157,7 @@ static int map_in_place(struct oz_zone *zone, const struct globals *wanted, cons
 
 static int attach(struct oz_zone *zone, const struct globals *wanted, oz_type type)
 {
-	struct objzone_entry ours = { .space = OBJZONE_SPACE_BUILD }, theirs;
+	struct objzone_entry ours = { .space = OBJZONE_SPACE_BUILD }, theirs = ours;
 	int was_there = check_zone(zone) ?: identify(wanted, &ours) ?: find_build(zone, &theirs);
 	int ret;
 

@@ -58,11 +58,14 @@ static int check_type(struct oz_zone *zone, struct oz_zone *copy, const struct o
 static int check_types(struct oz_zone *zone, struct oz_zone *copy)
 {
 	uint32_t count = oz_registry_count(zone, &oz_type_kind);
-	uint32_t *in_copy OZ_CLEANUP(oz_free_memory) = match_by_name(zone, copy, &oz_type_kind, count);
-	int ret = in_copy ? 0 : oz_fail_memory();
+	uint32_t *in_copy = match_by_name(zone, copy, &oz_type_kind, count);
+	int ret = 0;
 
+	if (!in_copy)
+		return oz_fail_memory();
 	for (oz_type id = 1; !ret && id <= count; id++)
 		ret = in_copy[id] ? check_type(zone, copy, oz_layout_known(zone, id), in_copy) : 0;
+	free(in_copy);
 	return ret;
 }
 

@@ -391,7 +391,7 @@ static int restore_zone(struct oz_zone *zone, struct oz_zone *copy, unsigned int
 
 	if (ret)
 		return ret;
-	read = oz_copy_read_begin(copy);
+	read = oz_copy_read_begin(copy); /* NOLINT(clang-analyzer-deadcode.DeadStores): its cleanup reads it. */
 	if (!oz_is_plain_copy(copy)) {
 		restore.copy = restore.taken = oz_do_snapshot(copy);
 		if (IS_ERR(restore.taken))

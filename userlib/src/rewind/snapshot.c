@@ -154,7 +154,7 @@ static int refill(struct oz_zone *zone, struct oz_zone *copy)
 		return oz_fail(-EINVAL, "the copy to be reused is not from oz_snapshot() of this zone");
 	if (!oz_copy_refill_begin(copy, oz_deadline(OZ_PAUSE_MS)))
 		return oz_fail(-EBUSY, "the copy to be reused is still being saved or read; give that work a snapshot of its own");
-	taken_over = copy;
+	taken_over = copy; /* NOLINT(clang-analyzer-deadcode.DeadStores): its cleanup reads it. */
 
 	ret = can_be_mirrored(zone) ? oz_mirror(copy, zone, notes) : OZ_MIRROR_UNFIT;
 	if (ret > 0)

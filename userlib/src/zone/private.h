@@ -194,7 +194,6 @@ struct oz_zone {
 
 	uint64_t address;
 	struct oz_zone *next_fixed;
-	atomic_bool has_pointers;
 
 	uint64_t id;
 	uint32_t client;
@@ -203,6 +202,7 @@ struct oz_zone {
 	_Atomic uintptr_t holder_offset;
 	uint32_t serial;
 	atomic_bool has_first_busy;
+	atomic_bool has_pointers;
 
 	const struct oz_backend *backend;
 	void *backend_state;

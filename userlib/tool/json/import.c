@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* An object whose id and size are as the export had them keeps its place in the frame. Any other is made anew. */
+#include <sys/stat.h>
+
 #include "json.h"
 
 static const struct step objects_step = { NULL, "objects", 0 }, names_step = { NULL, "names", 0 };
@@ -183,9 +185,18 @@ static void fill_world(struct filling *filling, json_t *world)
 	check_late_links(filling);
 }
 
+static json_t *read_world(const char *source, const char *target)
+{
+	struct stat files[2];
+
+	if (!stat(source, &files[0]) && !stat(target, &files[1]) && files[0].st_dev == files[1].st_dev && files[0].st_ino == files[1].st_ino)
+		die(STATUS_USAGE, "the save would replace the JSON: give it another name");
+	return read_json(source);
+}
+
 static enum status import(char **args)
 {
-	json_t *world = read_json(args[0]), *label = json_object_get(world, "label");
+	json_t *world = read_world(args[0], args[1]), *label = json_object_get(world, "label");
 	struct filling filling = { NULL, pack("{}"), pack("[]") };
 	struct oz_save_options how = { .label = NULL };
 	char *label_bytes;
@@ -195,6 +206,8 @@ static enum status import(char **args)
 	check_keys(NULL, world, (const char *const[]){ "objzone", "label", "size", "names", "objects", "frame", NULL });
 	how.label = label_bytes = label ? bytes_of(&(struct step){ NULL, "label", 0 }, label, &how.label_size) : NULL;
 	filling.zone = load_frame(&(struct step){ NULL, "frame", 0 }, json_object_get(world, "frame"), count_in(NULL, world, "size"));
+	if (json_object_get(world, "size") && read_stat(filling.zone).size >= count_in(NULL, world, "size") + (uint64_t)OBJZONE_ZONE_UNIT)
+		refuse(&(struct step){ NULL, "size", 0 }, "a zone cannot become smaller");
 
 	fill_world(&filling, world);
 	must(!oz_save_with(filling.zone, args[1], &how));

@@ -30,12 +30,17 @@ static inline bool can_be_null(const struct oz_cursor *value)
 /* mistake.c */
 char *step_path(const struct step *step);
 void refuse(const struct step *at, const char *why, ...) PRINTF_LIKE(2) __attribute__((noreturn));
-void accept_call(const struct step *at, bool worked);
 void check_keys(const struct step *at, json_t *object, const char *const *known);
 uint32_t count_in(const struct step *at, json_t *object, const char *key);
 char *bytes_of_hex(const struct step *at, const json_t *hex, size_t *size);
 char *bytes_of(const struct step *at, json_t *text, size_t *size);
 json_t *read_json(const char *path);
+
+static inline void accept_call(const struct step *at, bool worked)
+{
+	if (!worked)
+		refuse(at, "%s", oz_last_error());
+}
 
 /* frame.c */
 struct oz_zone *open_scratch_copy(struct oz_zone *source);

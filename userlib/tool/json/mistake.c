@@ -48,12 +48,6 @@ void refuse(const struct step *at, const char *why, ...)
 	die(STATUS_FAILED, "%s%s%s", step_path(at), at ? ": " : "", text);
 }
 
-void accept_call(const struct step *at, bool worked)
-{
-	if (!worked)
-		refuse(at, "%s", oz_last_error());
-}
-
 /* @known ends with NULL. */
 void check_keys(const struct step *at, json_t *object, const char *const *known)
 {

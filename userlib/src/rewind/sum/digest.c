@@ -164,10 +164,11 @@ static __attribute__((noinline)) uint64_t take_container(struct oz_digester *dig
 							 struct oz_ingredient *ingredient, const char *address)
 {
 	const struct oz_cursor container = oz_cursor_at(ingredient->value, address);
+	const bool is_text = container.kind == OZ_TEXT;
 	struct oz_parts parts;
 
-	if (container.kind == OZ_TEXT ? !oz_storage_open(digester->zone, OZ_TEXT, address, &parts.storage) :
-					!oz_parts_open(&container, &parts) || !oz_chunks_are_sound(digester->zone, &parts.storage))
+	if (is_text ? !oz_storage_open(digester->zone, OZ_TEXT, address, &parts.storage) :
+		      !oz_parts_open(&container, &parts) || !oz_chunks_are_sound(digester->zone, &parts.storage))
 		return fail_container(digester, &container);
 
 	digest = oz_digest_word(digest, parts.storage.count);
@@ -175,7 +176,7 @@ static __attribute__((noinline)) uint64_t take_container(struct oz_digester *dig
 		return digest;
 	if (digester->follower)
 		digester->follower->container(digester, &container);
-	if (container.kind == OZ_TEXT)
+	if (is_text)
 		return take_run(digester, digest, parts.storage.items, parts.storage.count);
 
 	if (!ingredient->inner)
