@@ -153,7 +153,7 @@ static void put_random_names(void)
 	u8 *bytes = (u8 *)cells;
 
 	for (size_t i = 0; i < sizeof(cells); i++)
-		bytes[i] = random_below(4) ? 1 + random_below(6) : random();
+		bytes[i] = random_below(4) ? 1 + random_below(6) : (uint32_t)random();
 	run_to_end(CALL_FOR(bob, NAMES_PUT, ARGS(names, .count = ARRAY_SIZE(cells), .is_last = random_below(2)), cells));
 }
 

@@ -80,7 +80,7 @@ struct place {
 	struct oz_cursor scratch;
 	bool has_contents;
 	bool is_frozen;
-	char is_detached;
+	bool is_detached;
 };
 
 extern PyTypeObject client_type, place_type, view_type, buffer_view_type, guard_type;

@@ -36,7 +36,7 @@ struct guard {
 	PyObject *hook;
 	int is_transaction;
 	bool is_outermost;
-	char has_repaired;
+	bool has_repaired;
 	void *held;
 };
 

@@ -331,7 +331,7 @@ class Map(Value, View, MutableMapping[Any, Any]):
             node.take_in(stored, value)
 
     @changes
-    def pop(self, key: Any, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: Any, *default: Any) -> Any:
         return super().pop(key, *default)
 
     @changes

@@ -68,6 +68,7 @@ template <class T> inline constexpr kind_info kind_of = kind<std::remove_cv_t<T>
 // That of a T which lies beside others like it, and so has to have the same size in both widths.
 template <class T> constexpr kind_info element_kind()
 {
+	// NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
 	return kind_of<T>.why_not == fault::none && kind_of<T>.size != sizeof(T) ? refused(fault::misaligned) : kind_of<T>;
 }
 

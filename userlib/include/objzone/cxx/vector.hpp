@@ -11,6 +11,7 @@
 
 #pragma pack(push, 16)
 
+// NOLINTBEGIN(bugprone-sizeof-expression): an element may be a pointer.
 namespace oz
 {
 
@@ -431,6 +432,7 @@ private:
 };
 
 } // namespace oz
+// NOLINTEND(bugprone-sizeof-expression)
 
 // The general std::swap() would go through a local, and so move the elements.
 namespace std
