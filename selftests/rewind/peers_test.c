@@ -180,7 +180,14 @@ TEST_F(peers, shared__a_wait_does_not_pass_to_the_object_that_a_replay_gives_its
 
 	for (int i = 0; i < 2; i++)
 		peer_stop(waiters[i]);
-	ASSERT_OK(oz_restore(zone, copy, OZ_REPLAY, -1));
+	/* Any departure wakes a condition's waiter, which may so have been stopped with the mutex. */
+	while (oz_restore(zone, copy, OZ_REPLAY, 1000)) {
+		ASSERT_EQ(EAGAIN, errno);
+		TH_LOG("%s", oz_last_error());
+		kill(waiters[1].pid, SIGCONT);
+		peer_await_sleep(waiters[1]);
+		peer_stop(waiters[1]);
+	}
 	ASSERT_EQ(meeting, meeting_create(zone));
 	for (int i = 0; i < 2; i++) {
 		kill(waiters[i].pid, SIGCONT);

@@ -52,7 +52,7 @@ static void typed_objects_and_containers_are_shared(void)
 
 static void a_zone_at_an_address_is_rewound_for_both_systems(void)
 {
-	struct oz_zone *zone = oz_open_at(NULL, 256 * MiB, OZ_PRIVATE, 0x60000000), *copy;
+	struct oz_zone *zone = oz_open_at(NULL, 48 * MiB, OZ_PRIVATE, 0x60000000), *copy;
 	oz_handle object;
 	struct host host;
 	uint64_t sums[2];

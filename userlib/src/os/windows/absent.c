@@ -15,7 +15,6 @@ void *oz_os_find_room(size_t size, size_t alignment) { return NULL; }
 /* A private mapping is committed from the start. */
 int oz_os_populate(void *address, size_t size) { return 0; }
 uint64_t oz_os_memory_room(void) { return UINT64_MAX; }
-size_t oz_os_resident(char *base, size_t size, bool was_populated) { return size; }
 
 int oz_os_cancel_disable(void) { return 0; }
 void oz_os_cancel_restore(int state) {}

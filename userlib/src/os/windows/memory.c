@@ -5,6 +5,8 @@
 
 #include "os/windows/win32.h"
 
+#define LONG_RANGE 0x100000U
+
 /* A mapping that the relay has too, at @remote, so that it can use a futex there. */
 struct waitable {
 	char *address;
@@ -49,6 +51,15 @@ int oz_os_map_shared(int fd, uint64_t offset, size_t size, bool is_writable, boo
 				   (DWORD)(offset >> 32), (DWORD)offset, size, *address);
 	/* Wine takes a size of 2 GiB or more for a bad argument. */
 	return *address ? 0 : GetLastError() == ERROR_INVALID_PARAMETER ? -ENOMEM : oz_win32_error();
+}
+
+/* Private memory is committed from the start. Of a shared zone, only its back end knows, which is worth asking for a long range. */
+size_t oz_os_resident(char *base, size_t size, bool was_populated)
+{
+	MEMORY_BASIC_INFORMATION region;
+
+	(void)was_populated;
+	return size > LONG_RANGE && VirtualQuery(base, &region, sizeof(region)) && region.Type == MEM_MAPPED ? 0 : size;
 }
 
 bool oz_os_find_obstacle(uint64_t address, uint64_t size, char *text, size_t room)
