@@ -40,6 +40,8 @@ install_and_remove()
 	cp -a "$system" root
 	mkdir root/proof
 	cp -r "$built"/deb/*.deb "$built/manual" "$top/selftests/install/guest.sh" "${@:2}" root/proof
+	# The guest has no Python, and no network to get one.
+	rm root/proof/python3-objzone_*.deb
 	chmod -R a+rX root/proof
 	/sbin/mke2fs -q -t ext4 -d root disk 4G
 	boot "$system" "$1"
