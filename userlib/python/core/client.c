@@ -97,7 +97,7 @@ static PyObject *client_about(struct client *self, PyObject *Py_UNUSED(args))
 {
 	if (!self->zone)
 		Py_RETURN_NONE;
-	return Py_BuildValue("(IIII)", oz_client_id(self->zone), oz_backend(self->zone), oz_flags(self->zone), oz_restore_count(self->zone, 0));
+	return Py_BuildValue("(III)", oz_client_id(self->zone), oz_backend(self->zone), oz_flags(self->zone));
 }
 
 static PyObject *client_share(struct client *self, PyObject *args)

@@ -4,12 +4,12 @@
 
 static PyObject *ref_if(struct oz_zone *zone, oz_handle object)
 {
-	oz_ref ref = object && zone ? oz_ref_of(zone, object) : 0;
+	oz_ref ref = object ? oz_ref_of(zone, object) : 0;
 
 	return number_if(ref, ref);
 }
 
-/* The library's own blocks are no objects. One that has been freed gets a place that says so. */
+/* An object that has been freed gets a place that says so. */
 static PyObject *client_place(struct client *self, PyObject *args)
 {
 	struct place *place;

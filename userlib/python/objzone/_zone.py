@@ -63,7 +63,7 @@ class Zone:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _about(self) -> tuple[int, int, int, int]:
+    def _about(self) -> tuple[int, int, int]:
         about = self._client.about()
         if about is None:
             raise OSError(errno.EBADF, "the zone is closed")
