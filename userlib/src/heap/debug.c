@@ -242,7 +242,7 @@ static void release_idle(struct debug *debug, bool takes_all)
 
 	OZ_UNCHECKED;
 
-	oz_process_check_fd(debug->zone);
+	oz_zone_check_fd(debug->zone);
 	while (debug->count)
 		release_oldest(debug);
 	prune(debug, takes_all);

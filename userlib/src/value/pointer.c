@@ -1,14 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Native pointers. Each is for its zone's address, wherever this process has the zone. */
+/* Checking native pointers. Each is for its zone's address, wherever this process has the zone. */
 #include "value/private.h"
-
-/* A pointer may be just past the zone's last byte. */
-oz_handle oz_pointer_to_handle(const struct oz_zone *zone, uint64_t pointer)
-{
-	if (!pointer)
-		return 0;
-	return zone->address && pointer - zone->address <= oz_reported_size(zone) ? (oz_handle)(pointer - zone->address) + 1 : OZ_OUTSIDE;
-}
 
 /* Whether @pointer, whose address is not used, can be made to lead to @handle. */
 int oz_pointer_check(const struct oz_cursor *pointer, uint64_t handle)

@@ -139,11 +139,11 @@ int oz_payload_visit(struct oz_zone *zone, const struct objzone_block *block,
 		     const struct oz_payload_visitor *visitor);
 
 /* pointer.c */
-oz_handle oz_pointer_to_handle(const struct oz_zone *zone, uint64_t pointer);
 int oz_pointer_check(const struct oz_cursor *pointer, uint64_t handle);
 int oz_pointers_check(struct oz_zone *zone, const struct objzone_block *block);
 
 /* scalar.c */
+oz_handle oz_pointer_to_handle(const struct oz_zone *zone, uint64_t pointer);
 int oz_fail_form(const struct oz_cursor *cursor, const char *fault) OZ_FAILS;
 int oz_fail_fit(const struct oz_scalar *number, const struct oz_cursor *to) OZ_FAILS;
 uint64_t oz_integer_load(const struct oz_cursor *cursor);

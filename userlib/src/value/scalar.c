@@ -60,6 +60,16 @@ static inline bool has_sign(const struct oz_cursor *integer)
 	       !(detail->bit_width && detail->names && !detail->names->has_negative);
 }
 
+/* A pointer may be just past the zone's last byte. */
+oz_handle oz_pointer_to_handle(const struct oz_zone *zone, uint64_t pointer)
+{
+	if (!pointer)
+		return 0;
+	if (!zone->address || pointer - zone->address > oz_reported_size(zone))
+		return OZ_OUTSIDE;
+	return (oz_handle)(pointer - zone->address) + 1;
+}
+
 /* Any integer, bool, handle, ref or function, widened to 64 bits. A pointer gives its handle. */
 uint64_t oz_integer_load(const struct oz_cursor *cursor)
 {

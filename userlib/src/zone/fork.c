@@ -89,7 +89,7 @@ static void abandon(struct oz_zone *zone)
 	zone->serial = oz_process_next_serial();
 	memset(zone->busy, 0, sizeof(zone->busy));
 	zone->fork_error = -EDEADLK;
-	oz_process_check_fd(zone);
+	oz_zone_check_fd(zone);
 	oz_os_close(zone->fd);
 	zone->fd = -1;
 	zone->client = 0;
@@ -195,13 +195,6 @@ static int connect_locked(const struct oz_backend *backend, int from_fd, bool re
 	return fd;
 }
 
-/* Forget @zone's descriptor if the program has closed it. Needs oz_lock(). */
-void oz_process_check_fd(struct oz_zone *zone)
-{
-	if (zone->ready && oz_zone_is_shared(zone) && !zone->backend->owns_fd(zone))
-		zone->fd = -1;
-}
-
 /* List @zone. If it can be shared, give it a client: of @from_fd's zone, or else of none yet. */
 int oz_process_add(struct oz_zone *zone, int from_fd)
 {
@@ -211,7 +204,7 @@ int oz_process_add(struct oz_zone *zone, int from_fd)
 	zone->serial = oz_process_next_serial();
 	LIST_FOREACH(other, &open_zones, link) {
 		if (from_fd >= 0 && other->fd == from_fd)
-			oz_process_check_fd(other);
+			oz_zone_check_fd(other);
 	}
 	if (oz_zone_is_shared(zone)) {
 		ret = connect_locked(zone->backend, from_fd, zone->flags & OZ_RDONLY);
@@ -243,7 +236,7 @@ int oz_process_share(struct oz_zone *zone, bool readonly)
 	int cancel_state = oz_lock();
 	int fd;
 
-	oz_process_check_fd(zone);
+	oz_zone_check_fd(zone);
 	fd = zone->fd < 0 ? -EBADF : connect_locked(zone->backend, zone->fd, readonly);
 	oz_unlock(cancel_state);
 	fd = confirm(zone->backend, fd, zone->fd, -1, NULL);
@@ -254,7 +247,7 @@ void oz_process_remove(struct oz_zone *zone)
 {
 	int cancel_state = oz_lock();
 
-	oz_process_check_fd(zone);
+	oz_zone_check_fd(zone);
 	LIST_REMOVE(zone, link);
 	oz_os_close(zone->fd);
 	oz_unlock(cancel_state);

@@ -321,6 +321,13 @@ static inline bool oz_zone_is_shared(const struct oz_zone *zone)
 	return zone->backend->connect;
 }
 
+/* Forget @zone's descriptor if the program has closed it. Needs oz_lock(). */
+static inline void oz_zone_check_fd(struct oz_zone *zone)
+{
+	if (zone->ready && oz_zone_is_shared(zone) && !zone->backend->owns_fd(zone))
+		zone->fd = -1;
+}
+
 /* Whether two clients, or one and the same, are of one zone. */
 static inline bool oz_is_same_zone(const struct oz_zone *a, const struct oz_zone *b)
 {
@@ -404,7 +411,6 @@ int oz_process_add(struct oz_zone *zone, int from_fd);
 void oz_process_claim_held(struct oz_zone *zone);
 int oz_process_attach(struct oz_zone *zone);
 int oz_process_share(struct oz_zone *zone, bool readonly);
-void oz_process_check_fd(struct oz_zone *zone);
 void oz_process_remove(struct oz_zone *zone);
 
 /* layer.c */

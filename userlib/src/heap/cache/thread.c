@@ -109,7 +109,7 @@ static void close_zone(struct oz_zone *zone, void *state)
 	struct oz_caches *caches = state;
 	int cancel_state = oz_lock();
 
-	oz_process_check_fd(zone);
+	oz_zone_check_fd(zone);
 	while (!LIST_EMPTY(caches)) {
 		struct oz_cache *cache = LIST_FIRST(caches);
 

@@ -30,7 +30,7 @@ static int map_window(struct oz_zone *zone, uint32_t offset, struct oz_annex_win
 
 	window->length = offset < OZ_ANNEX_TALLIES ? OZ_ANNEX_TALLIES : OZ_ANNEX_WINDOW;
 	window->offset = offset - offset % window->length;
-	oz_process_check_fd(zone);
+	oz_zone_check_fd(zone);
 	ret = zone->backend->map(zone, OBJZONE_MMAP_ANNEX + window->offset, window->length, &base);
 	if (ret)
 		return ret;
