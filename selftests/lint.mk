@@ -37,7 +37,7 @@ lint-module:
 lint-warnings: | $(KSRC) $(LUA_ROOT)
 	$(MAKE) BUILD=$(BUILD)/lint KSRC=$(KSRC) LUA_ROOT=$(LUA_ROOT) WERROR=1 $(addprefix $(BUILD)/lint/, \
 		$(call both,$(addprefix obj/,$(addsuffix .o,$(basename $(filter-out $(PYTHON_SOURCES),$(USER_SOURCES)))))) \
-		$(PYTHON_SOURCES:%.c=$(WIDE)/obj/%.o) \
+		$(PYTHON_SOURCES:%.c=$(WIDE)/obj/%.o) $(call both,$(LUA_SOURCES:%.c=obj/lua5.1/%.o)) \
 		$(call on_windows,objzone.dll $(addprefix obj/,$(addsuffix .o,$(basename $(WINDOWS_PROGRAMS))))))
 	for header in userlib/include/*.h userlib/include/objzone/*.h uapi/linux/*.h; do \
 		for language in 'c -std=c11' 'c++ -std=c++11'; do \
@@ -50,10 +50,13 @@ lint-warnings: | $(KSRC) $(LUA_ROOT)
 TIDY_FOR_WINDOWS = --target=$(TRIPLET_win32) $(DLL_FLAGS) $(if $(filter %.cpp,$<),$(addprefix \
 	-isystem $(shell $(CXX_win32) -print-file-name=include/c++),/ /$(TRIPLET_win32)))
 
+# These two files are mostly for Lua 5.1.
+TIDY_FOR_LUA = $(call lua_flags,x86_64,$(if $(filter userlib/lua/dialect.c userlib/lua/integer.c,$<),lua5.1))
+
 $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find userlib selftests uapi kmod/core -name '*.h' -o -name '*.hpp') | \
 		$(KSRC) $(LUA_ROOT) $(MANUAL)
 	$(call quiet,TIDY) output=$$(clang-tidy --quiet $< -- $(USER_CPPFLAGS) $(HARNESS_FLAGS) \
-		$(if $(filter $(WINDOWS_SOURCES),$<),$(TIDY_FOR_WINDOWS)) -I$(BUILD) $(call lua_flags,x86_64) $(python_flags) $(if $(filter %.cpp,$<),-std=c++17) \
+		$(if $(filter $(WINDOWS_SOURCES),$<),$(TIDY_FOR_WINDOWS)) -I$(BUILD) $(TIDY_FOR_LUA) $(python_flags) $(if $(filter %.cpp,$<),-std=c++17) \
 		2>&1) && touch $@ || { echo "$$output"; exit 1; }
 
 MOST_IN_A_FOLDER := 16

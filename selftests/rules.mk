@@ -27,6 +27,10 @@ MANUAL := $(BUILD)/manual/.complete
 
 GUEST_TESTS := $(filter-out selftests/host/% selftests/install/% selftests/wine/%, \
 	$(basename $(wildcard selftests/*/*_test.*)))
+# The tests of selftests/lua run on the other interpreters too, as if each of those had a folder.
+OTHER_LUAS := lua5.1 luajit
+OTHER_LUA_TESTS := $(foreach lua,$(OTHER_LUAS),$(patsubst selftests/lua/%,selftests/$(lua)/%,$(filter selftests/lua/%,$(GUEST_TESTS))))
+GUEST_TESTS += $(OTHER_LUA_TESTS)
 # TESTS names programs, folders or both.
 tests_named = $(or $(filter %/$(1)_test selftests/$(1)/%,$(GUEST_TESTS)),$(error there is no test '$(1)'))
 CHOSEN_TESTS := $(if $(TESTS),$(sort $(foreach name,$(TESTS),$(call tests_named,$(name)))),$(GUEST_TESTS))
@@ -34,6 +38,8 @@ TEST_GEN_PROGS := $(call both,$(filter-out selftests/keeper/%,$(CHOSEN_TESTS)))
 KEEPER_PROGS := $(call both,$(filter-out selftests/kernel/%,$(CHOSEN_TESTS)))
 # A storm starts workers of both widths, so each back end needs only one of its two drivers.
 MODULE_PROGS := $(filter-out $(NARROW)/%storm_test,$(TEST_GEN_PROGS))
+# A guest is slow, so there those interpreters run only the script that is about shared zones, unless TESTS asks.
+MODULE_PROGS := $(filter-out $(if $(TESTS),,$(call both,$(filter-out %/script_test,$(OTHER_LUA_TESTS)))),$(MODULE_PROGS))
 # The 64-bit builds of these get a keeper with assertions, AddressSanitizer and UBSan. Their 32-bit
 # builds, and all other programs, get the one that is shipped.
 SANITIZED_TESTS := heap/% type/% value/% object/% container/% sync/% rpc/% link/% pool/% save/% rewind/% \
@@ -150,9 +156,16 @@ $(LUA_HOSTS:%=$(1)/obj/%.o): | $(LUA_ROOT)
 $(addprefix $(1)/,$(LUA_TEST) $(LUA_BENCHES)): $(1)/libobjzone-lua.a
 $(LUA_BENCHES:%=$(1)/%): private LOCAL_LIBS := $(1)/libobjzone.a $(call lua_library,$(2))
 $(1)/$(LUA_TEST): private LOCAL_LIBS := $(1)/asserts/libobjzone.a $(call lua_library,$(2))
-$(patsubst %.lua,$(1)/%,$(wildcard selftests/lua/*_test.lua)):
-	$$(call quiet,GEN) printf '#!/bin/sh\nexec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' >$$@ && \
-		chmod +x $$@
+$(1)/obj/selftests/lua5.1/lua_test.o: CPPFLAGS += $(call lua_flags,$(2),lua5.1)
+$(1)/obj/selftests/luajit/lua_test.o: CPPFLAGS += $(call lua_flags,$(2),luajit-2.1)
+$(OTHER_LUAS:%=$(1)/obj/selftests/%/lua_test.o): $(LUA_TEST).c | $(KSRC) $(LUA_ROOT)
+	$$(compile)
+$(OTHER_LUAS:%=$(1)/selftests/%/lua_test): $(1)/libobjzone-lua5.1.a
+$(1)/selftests/lua5.1/lua_test: private LOCAL_LIBS := $(1)/asserts/libobjzone.a $(call lua_library,$(2),lua5.1)
+$(1)/selftests/luajit/lua_test: private LOCAL_LIBS := $(1)/asserts/libobjzone.a $(call lua_library,$(2),luajit-5.1)
+$(foreach lua,lua $(OTHER_LUAS),$(patsubst selftests/lua/%.lua,$(1)/selftests/$(lua)/%,$(wildcard selftests/lua/*_test.lua))):
+	$$(call quiet,GEN) printf '#!/bin/sh\nWHICH_LUA=%s exec lua$(WIDTH_$(2)) "$$$$TEST_ROOT/lua/$$(@F).lua"\n' \
+		'$$(filter $(OTHER_LUAS),$$(notdir $$(@D)))' >$$@ && chmod +x $$@
 
 $(CXX_PROGS:%=$(1)/%): private LINKER := cxx
 $(CXX_PROGS:%=$(1)/%): $(1)/%: $(1)/obj/%.o $(1)/libobjzone.so

@@ -53,6 +53,12 @@ TEST(shared__porting)
 							       "ln -s $w/vm vm32 && ln -s $n/vm vm64"));
 }
 
+TEST(portable_lua)
+{
+	EXPECT_EQ(0, shell("for lua in lua5.4 lua5.1 luajit; do "
+			   "[ \"$(WHICH_LUA=$lua lua%d " MANUAL "portable.lua)\" = '3 5 7 true' ] || exit; done", MY_WIDTH));
+}
+
 TEST(shared__lua)
 {
 	EXPECT_EQ(0, shell("[ \"$(lua%d " MANUAL "king.lua)\" = rat ]", MY_WIDTH));

@@ -70,7 +70,7 @@ test_a_correct_program_gets_no_report()
 
 test_the_demos_get_no_report()
 {
-	local example=$top/userlib/examples lua=${LUA_ROOT:-$built/lua-x86_64}/usr
+	local example=$top/userlib/examples lua=${LUA_ROOT:-$built/luas-x86_64}/usr
 	local market=$built/x86_64/examples/market/host game=("$built/i386/examples/market/front" "$built/market/rules.lua")
 
 	g++ -g -no-pie -fsanitize=thread -I"$top/userlib/include" -I"$lua/include/lua5.4" -I"$lua/include/x86_64-linux-gnu" \

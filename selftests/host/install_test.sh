@@ -133,7 +133,7 @@ test_cmake_finds_the_width_in_a_moved_tree()
 
 test_the_sample_game_builds_with_the_installed_package()
 {
-	local lua=${LUA_ROOT:-$built/lua-x86_64}/usr
+	local lua=${LUA_ROOT:-$built/luas-x86_64}/usr
 
 	make_at_top install PREFIX="$work/game" LUA=1
 	cp -r "$top/userlib/examples/market" market

@@ -13,6 +13,10 @@
 #include "harness.h"
 #include "links.h"
 
+#if LUA_VERSION_NUM == 501
+#define LUA_OK 0
+#endif
+
 #define ASSERT_RUNS(script) ASSERT_FALSE(luaL_dostring(L, script)) TH_LOG("%s", lua_tostring(L, -1))
 
 static lua_State *lend(struct oz_zone *zone, lua_State *L)
@@ -163,6 +167,28 @@ TEST(an_object_smaller_than_its_type_has_no_fields)
 	ASSERT_RUNS("assert(select(2, pcall(function() zone:find('runt').gold = 1 end)):find('no fields'))");
 }
 
+/* From here on, a ref is more than a double holds. */
+TEST(an_object_with_a_high_serial_is_one_value)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	lua_State *L = lend(zone, luaL_newstate());
+	oz_handle object;
+
+	make_boss(zone);
+	do {
+		struct oz_zone *copy = oz_snapshot(zone);
+
+		/* A restore drops the rest of the thread's serials. */
+		MUST(copy && !oz_restore(zone, copy, 0, -1));
+		oz_close(copy);
+		MUST(object = oz_alloc(zone, 1, 0));
+	} while (oz_ref_of(zone, object) < 1ULL << 53 && !oz_free(zone, object));
+	ASSERT_RUNS("local rat, seen = zone:new('monster'), {}"
+		    "for monster in zone:objects('monster') do seen[monster] = true end "
+		    "assert(seen[rat] and rawequal(rat, zone:object(zone:handle(rat))))"
+		    "zone:free(rat) assert(not zone:alive(rat) and zone:new('monster') ~= rat)");
+}
+
 /* Fails from the allocation at which @left reaches 0. */
 static void *allocate_until(void *left, void *old, size_t old_size, size_t size)
 {
@@ -212,6 +238,7 @@ static int run_within(lua_State *L, int *left, int budget, const char *script)
 	*left = budget;
 	status = lua_pcall(L, 0, 0, 0);
 	*left = -1;
+	MUST(status == LUA_OK || strstr(lua_tostring(L, -1), "not enough memory"));
 	lua_settop(L, 0);
 	return status;
 }
@@ -232,13 +259,25 @@ TEST(a_call_that_runs_out_of_memory_leaves_nothing_in_the_zone)
 
 			status = run_within(L, &left, budget, scripts[i]);
 			if (status != LUA_OK) {
-				ASSERT_EQ(LUA_ERRMEM, status);
 				EXPECT_EQ(objects, stat_of(zone).objects);
 				EXPECT_GE(0, oz_link_exporter(zone, oz_link_find(zone, "f")));
 			}
 			lua_close(L);
 		}
 	}
+}
+
+/* For the value on top. */
+static bool is_zone(lua_State *L)
+{
+	bool is_one;
+
+	if (!lua_getmetatable(L, -1))
+		return false;
+	luaL_getmetatable(L, "objzone.zone");
+	is_one = lua_rawequal(L, -1, -2);
+	lua_pop(L, 2);
+	return is_one;
 }
 
 TEST(an_open_that_runs_out_of_memory_leaves_nothing_in_the_registry)
@@ -249,10 +288,12 @@ TEST(an_open_that_runs_out_of_memory_leaves_nothing_in_the_registry)
 		int left = -1;
 		lua_State *L = lua_newstate(allocate_until, &left);
 
-		luaL_requiref(L, "objzone", luaopen_objzone, true);
+		lua_pushcfunction(L, luaopen_objzone);
+		lua_call(L, 0, 1);
+		lua_setglobal(L, "objzone");
 		status = run_within(L, &left, budget, "objzone.open('nowhere')");
 		for (lua_pushnil(L); lua_next(L, LUA_REGISTRYINDEX); lua_pop(L, 1))
-			ASSERT_EQ(NULL, luaL_testudata(L, -1, "objzone.zone"));
+			ASSERT_FALSE(is_zone(L));
 		lua_close(L);
 	}
 }

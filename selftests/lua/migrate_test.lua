@@ -1,7 +1,9 @@
 -- SPDX-License-Identifier: GPL-2.0
 -- Loading under other types, with random pairs of schemas against plain tables; and arenas.
 local objzone = require "objzone"
+local compat = require "objzone.compat"
 
+local ipairs, pairs, table = compat.ipairs, compat.pairs, compat.table
 local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
 local equal, raises = harness.equal, harness.raises
 
@@ -10,7 +12,7 @@ local tests = {}
 local random = math.random
 
 local function private()
-   return assert(objzone.open(nil, harness.unnamed({ size = 4 << 20 })))
+   return assert(objzone.open(nil, harness.unnamed({ size = 2 ^ 22 })))
 end
 
 local function pick(list)
@@ -40,7 +42,7 @@ local function reordered(names)
    local result = shuffled { "novel", table.unpack(names) }
 
    result[#result] = random(6) > 1 and result[#result] or nil
-   for _, name in ipairs(table.move(result, 1, #result, 1, {})) do result[name] = true end
+   for _, name in ipairs(result) do result[name] = true end
    return result
 end
 
@@ -80,7 +82,8 @@ end
 local function fields_of(type)
    local all = type.parent and fields_of(type.parent) or {}
 
-   return table.move(type, 1, #type, #all + 1, all)
+   for _, field in ipairs(type) do all[#all + 1] = field end
+   return all
 end
 
 -- Each old field and type gets a .new, unless it is removed.
@@ -185,7 +188,7 @@ end
 
 -- @twins leads from each old object to the loaded one of the same name.
 local function compare(types, base, wanted, got, twins)
-   if base == "state" then return equal(harness.shown(wanted), harness.shown(table.pack(pairs(got))[2])) end
+   if base == "state" then return equal(harness.shown(wanted), harness.shown((select(2, pairs(got))))) end
    if base == "list<i8>" then return assert(#got == 2 and got[1] == wanted[1] and got[2] == 1) end
    if not types[base] then return equal(twins[wanted] or wanted, got) end
    for _, field in ipairs(fields_of(types[base])) do
@@ -209,8 +212,8 @@ end
 local function migrate_at_random()
    local types = random_schema()
    local today, renames = patched(types)
-   local old <close> = define(private(), types)
-   local schema <close> = define(private(), today)
+   local old = harness.closing(define(private(), types))
+   local schema = harness.closing(define(private(), today))
    local objects, values, twins, can_load = {}, {}, {}, true
 
    for i = 1, random(12) do
@@ -226,39 +229,39 @@ local function migrate_at_random()
    end
    assert(objzone.save(old, SAVE))
    local options = harness.unnamed({ schema = schema, renames = renames })
-   local new <close>, refusal = objzone.load(SAVE, nil, options)
+   local new, refusal = objzone.load(SAVE, nil, options)
 
    if not can_load then
       assert(not new and (refusal:find("does not fit i8") or refusal:find("today's '%a+' has no")), refusal)
       return ""
    end
-   assert(new, refusal)
+   harness.closing(new, refusal)
    for i, object in ipairs(objects) do twins[object] = assert(new:find(tostring(i))) end
    for i, object in ipairs(objects) do
       equal(types[old:type_of(object)].new.name, new:type_of(twins[object]))
       compare(types, old:type_of(object), values[i], twins[object], twins)
    end
    assert(objzone.save(new, SAVE))
-   local file <close> = assert(io.open(SAVE, "rb"))
-
-   return file:read("a")
+   return harness.read_file(SAVE)
 end
 
 local SEED = tonumber(os.getenv("SEED")) or 1
 
 -- For the test below: leave the save of one seed.
 if arg[1] then
-   math.randomseed(math.tointeger(arg[2]))
+   math.randomseed(tonumber(arg[2]))
    SAVE = os.remove(SAVE) and arg[1]
-   os.exit(migrate_at_random() ~= "" or io.open(SAVE, "w") ~= nil)
+   assert(migrate_at_random() ~= "" or io.open(SAVE, "w"))
+   return
 end
 
 function tests.random_schemas_keep_what_plain_tables_do()
-   for seed = SEED * 1000, SEED * 1000 + 150 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
+   for seed = SEED * 1000, SEED * 1000 + harness.scaled(150) do
       math.randomseed(seed)
       local worked, message = xpcall(migrate_at_random, debug.traceback)
 
-      assert(worked, ("seed %d: %s"):format(seed, message))
+      harness.clean_up()
+      assert(worked, ("seed %d: %s"):format(seed, tostring(message)))
    end
    os.remove(SAVE)
 end
@@ -268,15 +271,14 @@ function tests.the_other_width_gives_the_same_bytes()
       math.randomseed(seed)
       local ours = migrate_at_random()
 
-      assert(os.execute(("lua%d %s %s %d"):format(96 - objzone.width, arg[0], SAVE, seed)))
-      local theirs <close> = assert(io.open(SAVE, "rb"))
-      assert(ours == theirs:read("a"))
+      equal("0", harness.output_of(("lua%d %s %s %d"):format(96 - objzone.width, arg[0], SAVE, seed)))
+      assert(ours == harness.read_file(SAVE))
    end
    os.remove(SAVE)
 end
 
 function tests.hooks_see_both_zones_only_during_the_load(zone)
-   local schema <close> = private()
+   local schema = harness.closing(private())
    local options, kept = harness.unnamed({ schema = schema, renames = { { "hero", "foe" } } }), nil
 
    zone:define("hero", { { "foe", "handle" }, { "slot", "u32" } })
@@ -291,7 +293,7 @@ function tests.hooks_see_both_zones_only_during_the_load(zone)
       raises("cannot close", migration.new.close, migration.new)
    end
    function options.finish(migration) migration.new:find("hero").pad[1] = 1 end
-   local loaded <close> = assert(objzone.load(SAVE, nil, options))
+   local loaded = harness.closing(objzone.load(SAVE, nil, options))
    hero = loaded:find("hero")
    assert(hero.foe == hero and hero.slot == loaded:handle(hero, "slot") and hero.pad[1] == 1)
    raises("has been closed", kept.old.find, kept.old, "hero")
@@ -317,8 +319,8 @@ function tests.shared__an_arena_ends_what_is_made_in_it_or_moved_there(zone)
    zone:move(spared, nil)
    assert(zone:owner(moved) == level and not zone:owner(spared))
    zone:new("rat", nil, scratch)
-   local tool <close> = assert(io.popen("objzone arenas migrate_test"))
-   assert(tool:read("a"):find(("%#x +2 +112 B  yes\n%#x +1 +32 B  no"):format(level, scratch)))
+   assert(harness.output_of("objzone arenas migrate_test"):find(
+      ("%#x +2 +112 B  yes\n%#x +1 +32 B  no"):format(level, scratch)))
 
    zone:free_arena(level)
    assert(not zone:alive(made) and not zone:alive(moved) and zone:alive(spared))
@@ -327,11 +329,9 @@ end
 
 function tests.shared__the_tool_tells_beforehand(zone)
    local function preview(arguments)
-      local tool = assert(io.popen(("objzone preview %s migrate_test %s 2>&1"):format(SAVE, arguments)))
-
-      return tool:read("a") .. select(3, tool:close())
+      return harness.output_of(("objzone preview %s migrate_test %s 2>&1"):format(SAVE, arguments))
    end
-   local old <close> = private()
+   local old = harness.closing(private())
 
    old:define("monster", { { "hp", "i32" }, { "level", "i32" }, { "fur", "u8" } })
    old:new("monster", { hp = 300 })

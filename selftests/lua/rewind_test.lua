@@ -46,7 +46,7 @@ function tests.a_variable_is_not_taken_for_the_object_that_a_replay_gives_its_re
 end
 
 function tests.a_variable_is_not_taken_for_another_type_from_another_game(zone)
-   local other <close> = assert(objzone.open(nil, harness.unnamed({ size = 1 << 20 })))
+   local other = harness.closing(objzone.open(nil, harness.unnamed({ size = 2 ^ 20 })))
 
    define(other)
    local unit, rock = zone:new("unit", { bag = { 1 } }), other:new("rock", { mass = 2.0, veins = { 3 } })
@@ -83,7 +83,7 @@ function tests.a_quickload_says_what_it_has_changed(zone)
    zone:free(lost)
    hero.bag[1] = 9
    local pet = zone:new("unit")
-   local was <close> = objzone.snapshot(zone)
+   local was = harness.closing(objzone.snapshot(zone))
 
    assert(objzone.restore(zone, path))
    local made, freed, changed = objzone.diff(was, zone)

@@ -1,12 +1,14 @@
 -- SPDX-License-Identifier: GPL-2.0
 -- The Lua module in the stock interpreter. With an argument, it plays that role for a test.
 local objzone = require "objzone"
+local compat = require "objzone.compat"
 local plugin = require "objzone.plugin"
 
 local OTHER_WIDTH = 32 + 64 - objzone.width
 local PLUGINS = ("%s/%d/examples/plugins/"):format(os.getenv("TEST_ROOT"), objzone.width)
 local ZONE = "script_test"
 
+local integer, ipairs, pairs, table, with = compat.integer, compat.ipairs, compat.pairs, compat.table, compat.with
 local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
 local equal, raises, set, get = harness.equal, harness.raises, harness.set, harness.get
 
@@ -24,35 +26,86 @@ local function define_thing(zone)
 end
 
 local function start(role)
-   return assert(io.popen(("exec lua%d %s %s"):format(OTHER_WIDTH, arg[0], role)))
+   return assert(io.popen(("lua%d %s %s; echo $?"):format(OTHER_WIDTH, arg[0], role)))
+end
+
+-- Waits for a peer's end, and returns the rest of what it has printed.
+local function finish(peer)
+   local output, status = peer:read("*a"):match("^(.-)(%d+)\n$")
+
+   peer:close()
+   equal("0", status)
+   return output
 end
 
 function tests.integers_keep_their_ranges(zone)
    local thing = zone:new("thing")
 
    for field, range in pairs { i8 = { -128, 127 }, u8 = { 0, 255 }, i16 = { -32768, 32767 },
-                               u16 = { 0, 65535 }, i32 = { -1 << 31, (1 << 31) - 1 },
-                               u32 = { 0, (1 << 32) - 1 } } do
+                               u16 = { 0, 65535 }, i32 = { -2 ^ 31, 2 ^ 31 - 1 },
+                               u32 = { 0, 2 ^ 32 - 1 } } do
       for side, limit in ipairs(range) do
          thing[field] = limit
          raises("field '" .. field .. "' is " .. field, set, thing, field, limit + 2 * side - 3)
          equal(limit, thing[field])
       end
    end
-   thing.i64, thing.u64, thing.i32 = math.mininteger, 0xffffffffffffffff, 10 / 2
-   equal(math.mininteger, thing.i64)
-   equal(0xffffffffffffffff, thing.u64)
-   equal("integer", math.type(thing.i32))
+   thing.i32 = 10 / 2
+   equal("5", tostring(thing.i32))
    raises("field 'i32' takes an integer, not 1.5", set, thing, "i32", 1.5)
    raises("field 'i32' takes an integer, not string", set, thing, "i32", "1")
    raises("field 'i64' takes an integer", set, thing, "i64", 2 ^ 63)
    raises("type 'thing' has no field 'helth\\x1b'", get, thing, "helth\27")
 end
 
+function tests.no_integer_is_rounded(zone)
+   local thing = zone:new("thing")
+
+   for _, digits in ipairs { "9007199254740991", "9007199254740992", "9007199254740993", "-9007199254740993",
+                             "9223372036854775807", "-9223372036854775808" } do
+      thing.i64 = integer(digits)
+      thing.u64 = thing.i64
+      assert(rawequal(integer(digits), thing.i64) and thing.u64 == thing.i64, digits)
+      equal(digits, harness.is_5_1 and type(thing.i64) == "number" and ("%.0f"):format(thing.i64) or
+                    tostring(thing.i64):gsub("LL$", ""))
+   end
+   thing.u64 = (thing.i64 + 5) * 1
+   equal(integer("-9223372036854775803"), thing.u64)
+   assert(thing.i64 < integer("-9007199254740993") and -integer("0x7fffffffffffffff") - 1 == thing.i64)
+   thing.u64 = integer("18446744073709551615")
+   equal(-1, thing.u64)
+   raises("9007199254740993 is out of range", set, thing, "u32", integer("9007199254740993"))
+   for _, wrong in ipairs { "", "-", "1.5", " 1", "+1", "0x", "18446744073709551616", "-9223372036854775809" } do
+      raises("not an integer", integer, wrong)
+   end
+end
+
+function tests.a_large_integer_is_a_key_like_any_other(zone)
+   local odd, even = integer("9007199254740993"), integer("9007199254740992")
+
+   zone:define("bank", { { "dues", "map<u64,i64>" } })
+   local bank = zone:new("bank", { dues = { [odd] = even } })
+
+   bank.dues[even] = odd
+   collectgarbage()
+   assert(#bank.dues == 2 and bank.dues[odd] == even and zone:copy(bank.dues)[even] == odd)
+   if harness.is_5_1 then
+      raises("may have rounded", get, bank.dues, 9007199254740993)
+      raises("may have rounded", set, bank.dues, 1, -9007199254740993)
+   end
+   if harness.is_luajit then
+      harness.run_text([[
+         local dues = ...
+         dues[5LL] = 18446744073709551613ULL
+         assert(dues[5] == -3 and dues[9007199254740993ULL] == 9007199254740992LL)]], bank.dues)
+   end
+end
+
 function tests.other_scalars(zone)
    local thing = zone:new("thing", { float = 0.5, double = 1e300, bool = true, name = "1234567" })
 
-   equal("0.5 1e+300 true 1234567", ("%s %s %s %s"):format(thing.float, thing.double, thing.bool, thing.name))
+   equal("0.5 1e+300 true 1234567",
+         ("%s %s %s %s"):format(thing.float, thing.double, tostring(thing.bool), thing.name))
    raises("field 'float' is float", set, thing, "float", 1e300)
    raises("field 'bool' takes a boolean", set, thing, "bool", 0)
    raises("field 'name' holds at most 7 bytes", set, thing, "name", "12345678")
@@ -78,7 +131,7 @@ function tests.vectors_and_arrays_reach_the_zone(zone)
 
    other.scores = thing.scores
    other.scores[3] = -1
-   raises("field 'scores[2]' is i16", set, other, "scores", { 0, 1 << 20 })
+   raises("field 'scores[2]' is i16", set, other, "scores", { 0, 2 ^ 20 })
    raises("field 'scores' has elements 1 to 3, and no 4", set, other, "scores", { 1, 2, 3, 4 })
    raises("field 'scores' has elements 1 to 3, and no 0", get, other.scores, 0)
    raises("field 'scores' has elements 1 to 3, and no 4", set, other.scores, 4, 0)
@@ -113,10 +166,10 @@ function tests.object_fields_and_handles_follow(zone)
    equal(5, zone:get(zone:handle(other, "i32")))
    equal(0, zone:get(other))
    raises("no field", zone.get, zone, thing.handle + 1)
-   raises("field 'handle' takes a handle", set, thing, "handle", 1 << 31)
+   raises("field 'handle' takes a handle", set, thing, "handle", 2 ^ 31)
    raises("field 'ref' takes an object or nil", set, thing, "ref", 17)
 
-   local elsewhere <close> = objzone.open(nil, harness.unnamed({ size = 1 << 20 }))
+   local elsewhere = harness.closing(objzone.open(nil, harness.unnamed({ size = 2 ^ 20 })))
    define_thing(elsewhere)
    raises("another zone", set, thing, "ref", elsewhere:new("thing"))
    raises("another zone", elsewhere.free, elsewhere, thing)
@@ -145,32 +198,30 @@ function tests.a_variable_does_not_follow_its_space_to_another_object(zone)
    zone:export_variable("scores", old, "scores")
    local scores, values = zone:import("scores"), { 1, 2, 3 }
    collectgarbage()
-   setmetatable({}, { __gc = function() zone:free(old) new = zone:new("thing") end })
-   raises("freed", function() repeat scores.value = values until new end)
+   harness.finalize_with(function() zone:free(old) new = zone:new("thing") end)
+   raises("variable 'scores' is", function() while true do scores.value = values end end)
    equal(0, new.scores[1])
 end
 
 -- Runs an action once for each of its first chances to collect, with a finalizer at that chance.
 local function with_finalizer_anywhere(prepare, finalize, action)
    for chance = 1, 20 do
-      local left, class = chance, {}
-
-      function class.__gc()
+      local left = chance
+      local function count_down()
          left = left - 1
          if left == 0 then
             finalize()
          elseif left > 0 then
-            setmetatable({}, class)
+            harness.finalize_with(count_down)
          end
       end
       prepare()
-      -- With no pause and no limit to a step, each allocation is followed by a whole cycle.
-      collectgarbage("incremental", 4, 100, 100)
+      harness.collect_always(true)
       collectgarbage()
-      setmetatable({}, class)
+      harness.finalize_with(count_down)
       local passed, message = pcall(action)
       left = -1
-      collectgarbage("incremental", 200, 100, 13)
+      harness.collect_always(false)
       assert(passed, message)
    end
 end
@@ -185,6 +236,21 @@ function tests.a_failing_finalizer_does_not_change_an_error(zone)
       raises("'unbound' is unbound", function() unbound() end)
       assert(select(2, zone:find("nobody")):find("'nobody'"))
    end)
+end
+
+function tests.a_finalizer_does_not_change_a_text_that_is_being_read(zone)
+   zone:define("book", { { "text", "text" } })
+   local book = zone:new("book")
+
+   for _, size in ipairs { 100, 5000 } do
+      local before, after = ("a"):rep(size), ("b"):rep(size - 9)
+
+      with_finalizer_anywhere(function() book.text = before end, function() book.text = after end, function()
+         local text = book.text
+
+         assert(text == before or text == after, "it is neither text")
+      end)
+   end
 end
 
 function tests.a_finalizer_does_not_get_a_second_value_for_one_thing(zone)
@@ -262,8 +328,8 @@ function tests.types_names_and_iteration(zone)
 end
 
 function tests.shared__a_script_can_choose_the_back_end(zone)
-   local own <close> = objzone.open(nil, { private = true, keeper = true })
-   local here <close> = objzone.open(nil, { local_zone = true })
+   local own = harness.closing(objzone.open(nil, { private = true, keeper = true }))
+   local here = harness.closing(objzone.open(nil, { local_zone = true }))
 
    equal("keeper", own:backend())
    equal("local", here:backend())
@@ -278,7 +344,7 @@ function tests.shared__opening_says_what_is_wrong(zone)
    raises("number of bytes", objzone.open, "x", { size = "1M" })
    raises("NUL", objzone.open, ZONE .. "\0x")
 
-   local reader <close> = objzone.open(ZONE, { readonly = true })
+   local reader = harness.closing(objzone.open(ZONE, { readonly = true }))
    local thing = reader:find("thing")
    raises("read-only", set, thing, "i32", 1)
    raises("read-only", set, thing.place, "x", 1)
@@ -290,14 +356,12 @@ function roles.count(zone)
    local counter = zone:find("counter")
 
    for _ = 1, 2000 do
-      local _ <close> = zone:lock(counter, "mutex")
-      counter.i64 = counter.i64 + 1
+      with(zone:lock(counter, "mutex"), function() counter.i64 = counter.i64 + 1 end)
    end
 end
 
 function roles.die_locked(zone)
-   local _ <close> = zone:lock(zone:find("counter"), "mutex")
-   os.exit(true)
+   with(zone:lock(zone:find("counter"), "mutex"), function() os.exit(0) end)
 end
 
 function tests.shared__locks_hold_between_widths(zone)
@@ -306,71 +370,57 @@ function tests.shared__locks_hold_between_widths(zone)
 
    repeat until counter.i64 > 0
    roles.count(zone)
-   assert(peer:close())
+   finish(peer)
    equal(4000, counter.i64)
 
-   assert(start("die_locked"):close())
+   finish(start("die_locked"))
    raises("had a holder that died", zone.lock, zone, counter, "mutex")
    raises("no tools", zone.lock, zone, counter, "mutex", nil, function() error("no tools") end)
    local guard, holder_died = zone:lock(counter, "mutex", nil, function() counter.i64 = 0 end)
    equal(true, holder_died and counter.i64 == 0)
    raises("in time", zone.lock, zone, counter, "mutex", 1)
    guard:unlock()
-   raises("oops", function()
-      local _ <close> = zone:lock(counter, "mutex")
-      error("oops")
-   end)
+   raises("oops", with, zone:lock(counter, "mutex"), function() error("oops") end)
+   if not harness.is_5_1 then
+      raises("oops", harness.run_text, [[local _ <close> = ... error("oops")]], zone:lock(counter, "mutex", 0))
+   end
    coroutine.wrap(function()
-      local _ <close> = assert(zone:lock(counter, "mutex", 0))
+      local held = zone:lock(counter, "mutex", 0)
+
       coroutine.yield()
+      held:unlock()
    end)()
    collectgarbage()
    equal(false, select(2, zone:lock(counter, "mutex", -5)))
    raises("field 'i32' cannot be a mutex", zone.lock, zone, counter, "i32")
 end
 
-local function read_file(path)
-   local file <close> = assert(io.open(path, "rb"))
-
-   return file:read("a")
-end
-
--- A file for a <close> variable, which removes it.
-local function scratch_file()
-   local path = os.tmpname()
-
-   return setmetatable({ path = path }, { __close = function() os.remove(path) end })
-end
-
 function tests.a_save_has_a_label(zone)
-   local file <close> = scratch_file()
+   local path = harness.scratch_file()
 
-   equal(nil, (objzone.label(file.path)))
-   for _, label in ipairs({ "Visby\0\xff", ("x"):rep(1 << 20), "" }) do
-      assert(objzone.save(zone, file.path, { label = label, timeout = 0 }))
-      assert(objzone.label(file.path) == label)
+   equal(nil, (objzone.label(path)))
+   for _, label in ipairs({ "Visby\0\255", ("x"):rep(2 ^ 20), "" }) do
+      assert(objzone.save(zone, path, { label = label, timeout = 0 }))
+      assert(objzone.label(path) == label)
    end
-   equal(nil, (objzone.save(zone, file.path, { label = ("x"):rep((1 << 20) + 1) })))
-   assert(objzone.save(zone, file.path))
-   equal("", objzone.label(file.path))
-   raises("no option 'title'", objzone.save, zone, file.path, { title = "a" })
-   raises("'label' must be a string", objzone.save, zone, file.path, { label = 3 })
-   raises("'timeout' must be", objzone.save, zone, file.path, { timeout = "soon" })
+   equal(nil, (objzone.save(zone, path, { label = ("x"):rep(2 ^ 20 + 1) })))
+   assert(objzone.save(zone, path))
+   equal("", objzone.label(path))
+   raises("no option 'title'", objzone.save, zone, path, { title = "a" })
+   raises("'label' must be a string", objzone.save, zone, path, { label = 3 })
+   raises("'timeout' must be", objzone.save, zone, path, { timeout = "soon" })
 end
 
 function roles.save(zone)
-   local file <close> = scratch_file()
-
-   print(objzone.save(zone, file.path, { timeout = tonumber(arg[2]) }))
+   print(objzone.save(zone, harness.scratch_file(), { timeout = tonumber(arg[2]) }))
+   harness.clean_up()
 end
 
 function tests.shared__a_save_waits_for_a_mutex_unless_it_is_exempt(zone)
    local thing = zone:new("thing")
    local guard = zone:lock(thing, "mutex")
    local function save_elsewhere(timeout)
-      local saver <close> = start("save " .. timeout)
-
-      return saver:read("a")
+      return finish(start("save " .. timeout))
    end
 
    for _, timeout in ipairs({ 10, 0, -1 }) do
@@ -380,12 +430,11 @@ function tests.shared__a_save_waits_for_a_mutex_unless_it_is_exempt(zone)
    equal("true\n", save_elsewhere(1000))
    guard:unlock()
 
-   local _ <close> = zone:lock(thing, "mutex")
-   raises("no longer holds", guard.exempt, guard)
+   with(zone:lock(thing, "mutex"), function() raises("no longer holds", guard.exempt, guard) end)
 end
 
 function tests.what_was_deleted_is_not_saved(zone)
-   local file <close> = scratch_file()
+   local path = harness.scratch_file()
    local SECRET = "a long way round to sesame"
    local note = { line = SECRET }
    local changes = {
@@ -405,8 +454,8 @@ function tests.what_was_deleted_is_not_saved(zone)
       end,
    }
    local function is_saved()
-      assert(objzone.save(zone, file.path))
-      return read_file(file.path):find("sesame", 1, true) ~= nil
+      assert(objzone.save(zone, path))
+      return harness.read_file(path):find("sesame", 1, true) ~= nil
    end
 
    zone:define("note", { { "line", "string[32]" } })
@@ -465,12 +514,12 @@ function tests.shared__scripts_link_between_widths(zone)
    raises("argument 1 of 'wrong' takes a boolean", zone:import("wrong"), 1)
    raises("cannot call 'wrong' with 0 arguments", zone:import("wrong"))
    zone:import("stop")()
-   assert(peer:close())
+   finish(peer)
    equal(false, visit.bound)
 end
 
 function tests.shared__a_call_can_time_out_and_an_export_can_end(zone)
-   local second <close> = objzone.open(ZONE)
+   local second = harness.closing(objzone.open(ZONE))
 
    second:export("f", "void()", print)
    zone:set_timeout(1)
@@ -491,10 +540,7 @@ function tests.plug_ins_are_swapped_under_one_symbol(zone)
    local damage = zone:import("damage", "i32(i32)")
 
    equal(nil, (plugin.load(zone, "/no/such.so")))
-   do
-      local _ <close> = assert(plugin.load(zone, PLUGINS .. "gentle.so"))
-      equal(4, damage(4))
-   end
+   equal(4, with(assert(plugin.load(zone, PLUGINS .. "gentle.so")), function() return damage(4) end))
    raises("unbound", damage, 4)
    local harsh = assert(plugin.load(zone, PLUGINS .. "harsh.so"))
    raises("variable 'danger' is unbound", damage, 4)
@@ -517,7 +563,7 @@ function tests.a_zone_cannot_close_under_its_own_feet(zone)
    zone:export("recurse", "void()", function() coroutine.wrap(function() zone:import("recurse")() end)() end)
    raises("stack overflow", zone:import("recurse"))
 
-   setmetatable({}, { __gc = function() refusal = select(2, pcall(zone.close, zone)) end })
+   harness.finalize_with(function() refusal = select(2, pcall(zone.close, zone)) end)
    collectgarbage()
    assert(refusal:find("finalizer"))
 end
@@ -529,11 +575,11 @@ function tests.shared__no_misuse_crashes(zone)
    local values = {
       zone, thing, freed, thing.bag, thing.place, freed.path, closed, closed:new("thing").place,
       closed:import("f", "void(vec3)"), zone:import("f"), zone:import("v", "i32[2]"),
-      (zone:lock(thing, "mutex")), io.stdout, print, {}, { place = 1 }, { { "a", "i8" } }, true, 0, 1, -1, 17,
-      zone:handle(thing, "bag"), math.maxinteger, 0 / 0, "", "thing", "place", "bag", "value", "x", "f",
-      "void(vec3)", ("long"):rep(999),
+      (zone:lock(thing, "mutex")), io.stdout, type, {}, { place = 1 }, { { "a", "i8" } }, true, 0, 1, -1, 17,
+      zone:handle(thing, "bag"), integer("0x7fffffffffffffff"), 0 / 0, "", "thing", "place", "bag", "value",
+      "x", "f", "void(vec3)", ("long"):rep(999),
    }
-   local actions = { get, set }
+   local actions = { get, set, pairs, ipairs, table.insert, table.remove, table.sort, table.concat }
 
    closed:close()
    zone:free(freed)
@@ -557,7 +603,7 @@ function tests.shared__no_misuse_crashes(zone)
    local function any() return values[math.random(#values)] end
    for _ = 1, 2 do
       for _, action in ipairs(actions) do
-         for round = 1, 400 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
+         for round = 1, harness.scaled(400) do
             pcall(action, round % 2 == 0 and zone or any(), any(), any(), any())
          end
       end
@@ -570,32 +616,33 @@ end
 local waits = {
    name = function(zone) zone:wait("never") end,
    lock = function(zone) zone:lock(zone:find("thing"), "mutex") end,
-   save = function(zone) objzone.save(zone, "never.ozs", { timeout = math.maxinteger }) end,
+   save = function(zone) objzone.save(zone, "never.ozs", { timeout = 2 ^ 40 }) end,
    serve = function(zone) zone:serve() end,
    call = function(zone) zone:import("slow")() end,
    coroutine = function(zone) coroutine.wrap(function() zone:wait("never") end)() end,
 }
 
 function roles.wait(zone)
-   print(io.open("/proc/self/stat"):read("n"))
+   print(io.open("/proc/self/stat"):read("*n"))
    io.flush()
    print(pcall(waits[arg[2]], zone))
 end
 
 function tests.shared__ctrl_c_ends_every_wait(zone)
    local thing = zone:new("thing")
-   local _ <close> = zone:lock(thing, "mutex")
+   local guard = zone:lock(thing, "mutex")
 
    zone:publish("thing", thing)
    zone:export("slow", "void()", print)
    for name in pairs(waits) do
-      local waiter <close> = start("wait " .. name)
-      local pid = waiter:read("n")
+      local waiter = start("wait " .. name)
+      local pid = waiter:read("*n")
 
-      assert(os.execute(("until grep -q '^State:.S' /proc/%d/status; do :; done; kill -INT %d")
+      equal("0", harness.output_of(("until grep -q '^State:.S' /proc/%d/status; do :; done; kill -INT %d")
          :format(pid, pid)))
-      equal("interrupted!", waiter:read("a"):match("false.*(interrupted!)"))
+      equal("interrupted!", finish(waiter):match("false.*(interrupted!)"))
    end
+   guard:unlock()
 end
 
 if arg[1] then

@@ -1,7 +1,9 @@
 -- SPDX-License-Identifier: GPL-2.0
 -- Text, lists, maps and structs behave as strings and tables do.
 local objzone = require "objzone"
+local compat = require "objzone.compat"
 
+local ipairs, pairs, table = compat.ipairs, compat.pairs, compat.table
 local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
 local equal, raises, set, get = harness.equal, harness.raises, harness.set, harness.get
 local shown = harness.shown
@@ -29,9 +31,9 @@ end
 -- Only the tool shows storage, and it cannot open a local zone.
 local function check_no_storage(zone)
    if zone:backend() ~= "local" then
-      local heap <close> = assert(io.popen("objzone heap " .. ZONE))
+      local heap = harness.output_of("objzone heap " .. ZONE)
 
-      equal(nil, heap:read("a"):find("storage"))
+      assert(heap:find("\n0$") and not heap:find("storage"), heap)
    end
 end
 
@@ -77,7 +79,7 @@ function tests.an_error_rolls_every_kind_of_write_back(zone)
 
    raises("no luck", zone.transaction, zone, world.lock, function() change() error("no luck") end)
    equal(before, state())
-   raises("yield", coroutine.wrap(zone.transaction), zone, world.lock,
+   raises("yield", coroutine.wrap(function(...) zone:transaction(...) end), world.lock,
           function() change() coroutine.yield() end)
    equal(before, state())
    equal("x", select(2, zone:transaction(world.lock, function() return change(), "x" end)))
@@ -88,7 +90,7 @@ end
 function tests.a_failure_that_is_returned_rolls_back(zone)
    local world = new_world(zone)
    local function pay(...)
-      local results = table.pack(...)
+      local results = { n = select("#", ...), ... }
 
       return select(2, zone:transaction(world.lock, function()
          world.gold = world.gold - 1
@@ -160,7 +162,7 @@ function tests.random_statements_roll_back(zone)
    end
 
    math.randomseed(tonumber(os.getenv("SEED") or 1))
-   for _ = 1, 200 // tonumber(os.getenv("TEST_DIVISOR") or 1) do
+   for _ = 1, harness.scaled(200) do
       zone:transaction(world.lock, function()
          for _ = 1, 2 do statements[random(#statements)]() end
       end)
@@ -168,9 +170,7 @@ function tests.random_statements_roll_back(zone)
 
       zone:transaction(world.lock, function()
          for _ = 1, random(12) do statements[random(#statements)]() end
-         local copy <close> = assert(objzone.snapshot(zone))
-
-         equal(before, state(copy))
+         equal(before, compat.with(assert(objzone.snapshot(zone)), state))
          return nil, "undo"
       end)
       equal(before, state(zone))
@@ -198,7 +198,7 @@ function tests.a_snapshot_keeps_its_moment(zone)
    local world = new_world(zone)
 
    zone:publish("world", world)
-   local copy <close> = zone:transaction(world.lock, function() return assert(objzone.snapshot(zone)) end)
+   local copy = harness.closing(zone:transaction(world.lock, function() return assert(objzone.snapshot(zone)) end))
    world.guild.bag = {}
    equal("1axe", ids(copy:find("world").guild.bag))
    raises("read-only", set, copy:find("world"), "gold", 1)
@@ -240,7 +240,7 @@ function tests.a_map_is_a_table(zone)
    end
    equal(1007, sum)
    equal(3, #dues)
-   raises("field 'dues[\"smith\"]' is i32", set, dues, "smith", 1 << 40)
+   raises("field 'dues[\"smith\"]' is i32", set, dues, "smith", 2 ^ 40)
    raises("takes keys of kind u8, not the number 256", set, guild.stock, 256, {})
    raises("type 'item' has no field 'typo'", set, guild.stock, 1, { name = "axe", typo = 1 })
    equal(0, #guild.stock)
@@ -344,11 +344,11 @@ function tests.a_whole_table_is_assigned_or_nothing_is(zone)
    looped[1] = looped
    guild.bag = { guild.bag[2], guild.bag[1] }
    equal(shown(values), shown(zone:copy(guild.bag[2])))
-   raises("field 'marks[2]' is i16", set, guild, "bag", { values, { marks = { 1, 1 << 20 } } })
+   raises("field 'marks[2]' is i16", set, guild, "bag", { values, { marks = { 1, 2 ^ 20 } } })
    raises("takes a sequence", set, guild, "bag", { [2] = values })
    raises("takes a table, not number", set, guild, "bag", 1)
    raises("contains itself", set, guild, "bag", looped)
-   raises("cannot allocate", set, guild, "bag", { values, { name = ("x"):rep((1 << 20) - 1000) } })
+   raises("cannot allocate", set, guild, "bag", { values, { name = ("x"):rep(2 ^ 20 - 1000) } })
    raises("takes a string", zone.new, zone, "guild", { motto = "made", words = { 1 } })
    raises("takes a string", zone.find_or_create, zone, "guild", "guild", { motto = "made", words = { 1 } })
    equal("2 1axe", ids(guild.bag))

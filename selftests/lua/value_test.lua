@@ -1,7 +1,9 @@
 -- SPDX-License-Identifier: GPL-2.0
 -- What is read from a field behaves as what is read from a table, for every kind.
 local objzone = require "objzone"
+local compat = require "objzone.compat"
 
+local ipairs, pairs, table = compat.ipairs, compat.pairs, compat.table
 local harness = dofile(os.getenv("TEST_ROOT") .. "/lua/harness.lua")
 local equal, raises, set, get, shown = harness.equal, harness.raises, harness.set, harness.get, harness.shown
 local random = math.random
@@ -27,7 +29,7 @@ local function define(zone)
 end
 
 local function other_zone()
-   local zone = assert(objzone.open(nil, harness.unnamed({ size = 1 << 20 })))
+   local zone = assert(objzone.open(nil, harness.unnamed({ size = 2 ^ 20 })))
 
    define(zone)
    return zone
@@ -170,7 +172,7 @@ end
 function tests.no_order_of_reads_and_writes_crashes(zone)
    local keys = { "bag", "kit", "held", "home", "rows", "at", "marks", "id", "axe", 1, 1, 2 }
 
-   for seed = 1, 60 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
+   for seed = 1, harness.scaled(60) do
       math.randomseed(seed)
       local unit = zone:new("unit", { bag = { {}, {} }, kit = { axe = {} }, rows = { { 1 }, {} }, home = {} })
       local parts = { unit }
@@ -200,9 +202,9 @@ function tests.a_refused_insert_changes_nothing(zone)
 end
 
 function tests.metamethods_are_honoured(zone)
-   local function frozen(table)
-      return setmetatable({}, { __index = table, __len = function() return #table end,
-                                __pairs = function() return next, table end })
+   local function frozen(real)
+      return setmetatable({}, { __index = real, __len = function() return #real end,
+                                __pairs = function() return next, real end })
    end
    local class = { id = 5, at = setmetatable({ x = 1 }, { __index = function() return 2 end }), describe = print }
    local unit = zone:new("unit", setmetatable({ job = "thief" }, { __index = { health = 50, job = "cleric" } }))
@@ -212,13 +214,13 @@ function tests.metamethods_are_honoured(zone)
    unit.pay = frozen { thief = 5 }
    unit.kit.axe = setmetatable({}, class)
    assert(unit.health == 50 and unit.job == "thief" and unit.pay.thief == 5 and unit.kit.axe.id == 5)
-   equal('{1={"at"={"x"=1.0 "y"=2.0 "z"=2.0} "id"=5 "marks"={1=8 2=9}}}', shown(unit.bag))
+   equal(shown { { at = { x = 1.0, y = 2.0, z = 2.0 }, id = 5, marks = { 8, 9 } } }, shown(unit.bag))
    raises("cannot close", set, unit, "held", setmetatable({}, { __index = function() zone:close() end }))
    raises("freed", set, unit, "slots", setmetatable({}, { __pairs = function() zone:free(unit) return next, {} end }))
 end
 
 function tests.a_handle_never_crosses_unchanged(zone)
-   local other <close> = other_zone()
+   local other = harness.closing(other_zone())
    local unit, stranger = zone:new("unit"), other:new("unit")
 
    stranger.slot = other:handle(stranger, "health")
@@ -227,7 +229,7 @@ function tests.a_handle_never_crosses_unchanged(zone)
 
    unit.slot, unit.friend = zone:handle(unit, "health"), zone:new("unit")
    zone:publish("unit", unit)
-   local copy <close> = assert(objzone.snapshot(zone))
+   local copy = harness.closing(objzone.snapshot(zone))
    local was, friend = copy:find("unit"), unit.friend
 
    unit.slot, unit.friend = was.slot, was.friend
@@ -294,7 +296,7 @@ local statements = {
 function tests.random_statements_do_what_they_do_with_tables(zone)
    local first = (tonumber(os.getenv("SEED")) or 1) * 1000
 
-   for seed = first, first + 40 // (tonumber(os.getenv("TEST_DIVISOR")) or 1) do
+   for seed = first, first + harness.scaled(40) do
       math.randomseed(seed)
       local plain = { bag = {}, kit = {}, held = random_item(), pos = random_item().at }
       local ours, ours_kept, plain_kept = zone:new("unit", plain), {}, {}

@@ -12,7 +12,7 @@
 #   series     the file "tested", with the oldest and the newest series that apt offers
 #   source     the kernel's source tarball, its test harness, checkpatch and kernel-doc
 #   gcc-ARCH   a compiler for arm64 or armhf in bin/, and its libraries below sysroot/
-#   lua        Lua 5.4 in both widths, below root/
+#   lua        Lua 5.4, Lua 5.1 and LuaJIT in both widths, below root/
 #   doom       the source of Chocolate Doom in source/, and Freedoom's freedoom1.wad
 #   debian     a fresh copy of this Debian below root/, with what the packages need; takes root
 #   debian-11  the same for Debian 11, with what a build needs
@@ -151,12 +151,15 @@ fill_busybox()
 # Installing the 32-bit packages would add an architecture to this machine, and upgrade much of it.
 fill_lua()
 {
-	local arch
+	local arch lua
 
 	for arch in "$WIDE" "$narrow"; do
-		unpack_packages "$arch" root 'lua5.4$|liblua5.4-dev$|libreadline8|libtinfo6' lua5.4 liblua5.4-dev ||
-			die "cannot download Lua 5.4. Give a tree like Debian's by path: make LUA_ROOT=dir ..."
-		mv root/usr/bin/lua5.4 "root/usr/bin/${triplets[$arch]}-lua5.4"
+		unpack_packages "$arch" root 'lua5.[14]$|luajit$|liblua.*-dev$|libluajit-5.1-2$|libreadline8|libtinfo6' \
+			lua5.4 liblua5.4-dev lua5.1 liblua5.1-0-dev luajit libluajit-5.1-dev ||
+			die "cannot download Lua. Give a tree like Debian's by path: make LUA_ROOT=dir ..."
+		for lua in lua5.4 lua5.1 luajit; do
+			cp "root/usr/bin/$lua" "root/usr/bin/${triplets[$arch]}-$lua"
+		done
 	done
 }
 
@@ -238,7 +241,7 @@ busybox)
 	cached "busybox$suffix" fill_busybox
 	;;
 lua)
-	cached "lua$suffix" fill_lua
+	cached "luas$suffix" fill_lua
 	;;
 doom)
 	cached doom fill_doom

@@ -113,7 +113,7 @@ make_initramfs()
 	cp "$module_dir/objzone.ko" "$root/opt/objzone"
 	(cd "$BUILD" && cp -RL --parents -t "$root/opt/objzone" "${built[@]}")
 	# A guest has no debugger, and keeps all its files in memory.
-	find "$root/opt/objzone" -type f \( -name '*.ko' -o -name '*_test' ! -path '*/lua/*' \) \
+	find "$root/opt/objzone" -type f \( -name '*.ko' -o -name '*_test' ! -path '*/lua*/*' \) \
 		-exec "$(compiler 64 -print-prog-name=strip)" --strip-debug {} +
 	ln -s "$WIDE" "$root/opt/objzone/64"
 	ln -s "$NARROW" "$root/opt/objzone/32"

@@ -78,6 +78,8 @@ put_library()
 	if [ -n "$LUA" ] || [ "$action" = uninstall ]; then
 		put 644 "$built/libobjzone-lua.a" "$libdir/libobjzone-lua.a"
 		put 644 "$built/lua/objzone.so" "$libdir/lua/5.4/objzone.so"
+		put 644 "$built/libobjzone-lua5.1.a" "$libdir/libobjzone-lua5.1.a"
+		put 644 "$built/lua5.1/objzone.so" "$libdir/lua/5.1/objzone.so"
 	fi
 }
 

@@ -19,9 +19,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <lauxlib.h>
-#include <lua.h>
-
 #include <objzone/arena.h>
 #include <objzone/container.h>
 #include <objzone/inspect.h>
@@ -32,8 +29,7 @@
 #include <objzone/tx.h>
 #include <objzone/value.h>
 
-_Static_assert(LUA_VERSION_RELEASE_NUM >= 50404, "lua_gc() must tell when a finalizer is running");
-_Static_assert(sizeof(lua_Integer) == sizeof(oz_ref), "a ref is a table's key");
+#include "dialect.h"
 
 #define ZONE_CLASS	"objzone.zone"
 #define OBJECT_CLASS	"objzone.object"
@@ -175,7 +171,7 @@ struct lwait {
 	bool has_error;
 };
 
-/* Each file uses only those that are listed above it. */
+/* Each file uses only those that are listed above it, and those of dialect.h. */
 
 /* error.c */
 void ozl_raise(lua_State *L, const char *format, ...)
@@ -197,7 +193,6 @@ void ozl_wait_end(lua_State *L, const struct lwait *wait);
 
 /* class.c */
 void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions);
-void ozl_push_weak(lua_State *L, const void *key, const char *mode);
 void ozl_remember_zone(lua_State *L, struct lzone *owner);
 void ozl_push_zone(lua_State *L, const struct lzone *owner);
 void ozl_push_table(lua_State *L, struct lzone *owner, int which);
@@ -298,9 +293,11 @@ void ozl_write(lua_State *L, const struct slot *slot, int index);
 int ozl_container_index(lua_State *L, const struct slot *container);
 int ozl_container_newindex(lua_State *L, const struct slot *container);
 lua_Integer ozl_container_length(lua_State *L, const struct slot *container);
+void ozl_rehearse_insert(lua_State *L, const struct slot *list);
 
 /* part.c */
 extern const luaL_Reg ozl_part_metamethods[];
+int ozl_table_next(lua_State *L);
 
 /* type.c */
 extern const luaL_Reg ozl_type_methods[];

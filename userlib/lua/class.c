@@ -8,6 +8,8 @@ void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions
 	luaL_newmetatable(L, class);
 	lua_pushstring(L, class);
 	lua_setfield(L, -2, "__metatable");
+	lua_pushstring(L, class);
+	lua_setfield(L, -2, "__name");
 	if (ozl_get(L, -1, "__index") == LUA_TNIL) {
 		lua_newtable(L);
 		lua_setfield(L, -3, "__index");
@@ -25,21 +27,6 @@ void ozl_define_class(lua_State *L, const char *class, const luaL_Reg *functions
 		lua_pop(L, 1);
 	}
 	lua_pop(L, 1);
-}
-
-/* Push the weak table that the registry has under the address @key. */
-void ozl_push_weak(lua_State *L, const void *key, const char *mode)
-{
-	if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) != LUA_TNIL)
-		return;
-	lua_pop(L, 1);
-	lua_newtable(L);
-	lua_createtable(L, 0, 1);
-	lua_pushstring(L, mode);
-	lua_setfield(L, -2, "__mode");
-	lua_setmetatable(L, -2);
-	lua_pushvalue(L, -1);
-	lua_rawsetp(L, LUA_REGISTRYINDEX, key);
 }
 
 static const char snapshots;

@@ -21,7 +21,7 @@ int ozl_container_index(lua_State *L, const struct slot *container)
 	struct oz_cursor cursor;
 
 	/* A list has no methods and no fields, so that is a mistake. */
-	if (!is_key && ozl_form(container) == OZ_FORM_LIST && lua_type(L, 2) != LUA_TNUMBER)
+	if (!is_key && ozl_form(container) == OZ_FORM_LIST && !ozl_is_number(L, 2))
 		ozl_check_inner(L, container, 2);
 	if (!is_key || !ozl_find(L, &entry, &cursor)) {
 		lua_pushnil(L);
@@ -68,7 +68,7 @@ static bool is_nullable(const struct slot *entry)
 	       ozl_role(&entry->value) == OZ_ROLE_OPTIONAL;
 }
 
-/* Push the value that table.insert() is going to assign, if it has called us to move the last element up. */
+/* Push the value that Lua 5.4's table.insert() is going to assign, if it has called us to move the last element up. */
 static bool push_value_to_insert(lua_State *L)
 {
 	int top = lua_gettop(L);
@@ -84,16 +84,20 @@ static bool push_value_to_insert(lua_State *L)
 	return false;
 }
 
-/* table.insert() assigns its value last. By then, a refusal would leave an element in the list twice. */
-static void rehearse_insert(lua_State *L, const struct slot *end)
+/*
+ * table.insert() assigns its value last. By then, a refusal would leave an element in the list twice.
+ * So this tries the value on top out first.
+ */
+void ozl_rehearse_insert(lua_State *L, const struct slot *list)
 {
-	if (!push_value_to_insert(L))
-		return;
-	if (lua_isnil(L, -1) && !is_nullable(end))
-		ozl_raise_at(L, end->outer, "cannot take nil, as a list has no holes");
-	ozl_resolve(L, end, lua_gettop(L));
-	add_entry(L, end, lua_gettop(L));
-	remove_entry(L, end, 0);
+	struct slot end = ozl_element(list, ozl_container_length(L, list) + 1);
+
+	ozl_check_writable(L, list);
+	if (lua_isnil(L, -1) && !is_nullable(&end))
+		ozl_raise_at(L, list, "cannot take nil, as a list has no holes");
+	ozl_resolve(L, &end, lua_gettop(L));
+	add_entry(L, &end, lua_gettop(L));
+	remove_entry(L, &end, 0);
 }
 
 /* For __newindex. */
@@ -112,8 +116,8 @@ int ozl_container_newindex(lua_State *L, const struct slot *container)
 		if (is_list && entry.number != length + 1)
 			ozl_raise_at(L, container, "has %lld elements, so it cannot take number %lld",
 				     length, entry.number);
-		if (is_list)
-			rehearse_insert(L, &entry);
+		if (is_list && !OZL_IS_51 && push_value_to_insert(L))
+			ozl_rehearse_insert(L, container);
 		ozl_replace(L, &entry, 3, add_entry);
 	} else if (is_nil && (!is_list || entry.number == length)) {
 		ozl_replace(L, &entry, 3, remove_entry);

@@ -6,12 +6,16 @@
 bool ozl_push_enumerator(lua_State *L, const struct oz_cursor *value, uint64_t number)
 {
 	int length = oz_enum_format(value, number, NULL, 0);
-	luaL_Buffer buffer;
+	char usual[256], *text = usual;
 
 	if (length <= 0)
 		return false;
-	oz_enum_format(value, number, luaL_buffinitsize(L, &buffer, (size_t)length + 1), (size_t)length + 1);
-	luaL_pushresultsize(&buffer, (size_t)length);
+	if ((size_t)length >= sizeof(usual))
+		text = lua_newuserdatauv(L, (size_t)length + 1, 0);
+	oz_enum_format(value, number, text, (size_t)length + 1);
+	lua_pushlstring(L, text, (size_t)length);
+	if (text != usual)
+		lua_remove(L, -2);
 	return true;
 }
 

@@ -66,7 +66,7 @@ int ozl_fail(lua_State *L)
 {
 	int error = errno;
 
-	luaL_pushfail(L);
+	lua_pushnil(L);
 	lua_pushstring(L, oz_last_error());
 	lua_pushinteger(L, error);
 	return 3;

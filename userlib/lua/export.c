@@ -69,14 +69,13 @@ static int run(const union oz_value *args, union oz_value *result, void *arg)
 	if (outer && labs(outer - here) > STACK_BUDGET)
 		return oz_link_fail(ELOOP, "C stack overflow");
 	L = owner->thread;
-	if (!lua_checkstack(L, 2))
+	if (!lua_checkstack(L, 3))
 		return oz_link_fail(ENOMEM, "Lua's stack is full");
 
-	lua_pushcfunction(L, run_protected);
 	lua_pushlightuserdata(L, &call);
 	owner->calls++;
 	outermost = outer ?: here;
-	status = lua_pcall(L, 1, 0, 0);
+	status = ozl_try(L, run_protected, 1, 0);
 	outermost = outer;
 	owner->calls--;
 	if (status == LUA_OK)

@@ -33,9 +33,9 @@ static void push_place(lua_State *L, const struct slot *slot)
 static void hold(lua_State *L, const struct slot *place)
 {
 	push_place(L, place);
-	lua_rotate(L, -3, -1);
+	lua_pushvalue(L, -3);
 	lua_rawset(L, -3);
-	lua_pop(L, 1);
+	lua_pop(L, 2);
 }
 
 /* Push the part that @slot has, or nil. */
@@ -119,9 +119,8 @@ static void push_successor(lua_State *L, int index)
 		return;
 	}
 	/* What is damaged has no copy, and must still be replaced. */
-	lua_pushcfunction(L, copy_protected);
 	lua_pushvalue(L, index);
-	lua_pcall(L, 1, 1, 0);
+	ozl_try(L, copy_protected, 1, 1);
 }
 
 /* The value of the part at @index has been overwritten. This pops its successor. */

@@ -6,12 +6,6 @@
  */
 #include "binding.h"
 
-static int do_nothing(lua_State *L)
-{
-	(void)L;
-	return 0;
-}
-
 static bool has_new_hook(lua_State *thread, const struct lhook *before)
 {
 	return lua_gethook(thread) &&
@@ -27,13 +21,12 @@ static int run_new_hooks(void *arg)
 		lua_State *thread = wait->hooks[i].thread;
 		struct oz_interrupt ours;
 
-		if (!has_new_hook(thread, &wait->hooks[i]) || !lua_checkstack(thread, 1) ||
+		if (!has_new_hook(thread, &wait->hooks[i]) || !lua_checkstack(thread, 2) ||
 		    !lua_checkstack(wait->hooks[0].thread, 1))
 			continue;
 		/* The hook may use the library, and must not come back here. */
 		oz_interrupt_watch(&wait->outer, &ours);
-		lua_pushcfunction(thread, do_nothing);
-		wait->has_error = lua_pcall(thread, 0, 0, 0) != LUA_OK;
+		wait->has_error = ozl_try_nothing(thread) != LUA_OK;
 		if (wait->has_error)
 			lua_xmove(thread, wait->hooks[0].thread, 1);
 		oz_interrupt_watch(&ours, NULL);
@@ -45,11 +38,8 @@ static int run_new_hooks(void *arg)
 void ozl_wait_begin(lua_State *L, struct lwait *wait)
 {
 	/* The interpreter sets its hook on the main thread, even while a coroutine runs. */
-	lua_State *threads[] = { L, NULL };
+	lua_State *threads[] = { L, ozl_main_thread(L) };
 
-	lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-	threads[1] = lua_tothread(L, -1);
-	lua_pop(L, 1);
 	wait->has_error = false;
 	for (int i = 0; i < 2; i++)
 		wait->hooks[i] = (struct lhook){ threads[i], lua_gethook(threads[i]), lua_gethookmask(threads[i]) };

@@ -40,9 +40,8 @@ static int return_new_string(lua_State *L, char *string)
 {
 	int status;
 
-	lua_pushcfunction(L, push_string);
 	lua_pushlightuserdata(L, string);
-	status = lua_pcall(L, 1, 1, 0);
+	status = ozl_try(L, push_string, 1, 1);
 	free(string);
 	return status == LUA_OK ? 1 : lua_error(L);
 }

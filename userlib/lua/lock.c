@@ -74,7 +74,8 @@ static int zone_lock(lua_State *L)
 	struct slot mutex;
 
 	lua_settop(L, 5);
-	luaL_argexpected(L, lua_isnil(L, 5) || lua_isfunction(L, 5), 5, "function");
+	if (!lua_isnil(L, 5))
+		luaL_checktype(L, 5, LUA_TFUNCTION);
 	mutex = ozl_check_field(L, 2, owner);
 	if (mutex.value.kind != OZ_U32 || (ozl_role(&mutex.value) && ozl_role(&mutex.value) != OZ_ROLE_MUTEX))
 		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32 or mutex");

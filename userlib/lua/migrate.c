@@ -159,10 +159,9 @@ static bool lend(lua_State *L, int slot, struct oz_zone *zone)
 {
 	if (!lua_isnil(L, slot))
 		return true;
-	lua_pushcfunction(L, lend_zone);
 	lua_pushlightuserdata(L, zone);
 	lua_pushvalue(L, SCHEMA);
-	if (lua_pcall(L, 2, 1, 0) != LUA_OK)
+	if (ozl_try(L, lend_zone, 2, 1) != LUA_OK)
 		return false;
 	lua_replace(L, slot);
 	return true;
@@ -174,11 +173,10 @@ static bool call_hook(struct conversion *state, int hook)
 
 	if (!lend(L, OLD_ZONE, state->migration->old) || !lend(L, NEW_ZONE, state->migration->zone))
 		return false;
-	lua_pushcfunction(L, run_hook);
 	lua_pushvalue(L, hook);
 	for (int slot = STATE; slot <= NEW_ZONE; slot++)
 		lua_pushvalue(L, slot);
-	return lua_pcall(L, 1 + RESULT - STATE, 0, 0) == LUA_OK;
+	return ozl_try(L, run_hook, 1 + RESULT - STATE, 0) == LUA_OK;
 }
 
 static int step(const struct oz_migration *migration, oz_handle old, oz_handle object, void *arg)
@@ -203,11 +201,10 @@ static int defaults(const struct oz_migration *migration, oz_handle object, void
 	lua_State *L = state->L;
 
 	if (lend(L, NEW_ZONE, migration->zone)) {
-		lua_pushcfunction(L, give_defaults);
 		lua_pushvalue(L, NEW_ZONE);
 		lua_pushinteger(L, object);
 		errno = 0;
-		if (lua_pcall(L, 2, 0, 0) == LUA_OK)
+		if (ozl_try(L, give_defaults, 2, 0) == LUA_OK)
 			return 0;
 	}
 	oz_link_fail(errno == ENOSPC ? ENOSPC : EPROTOTYPE, lua_tostring(L, -1) ?: "it has raised an error");
@@ -223,9 +220,8 @@ static void release_zones(void *arg)
 	for (int slot = OLD_ZONE; slot <= NEW_ZONE; slot++) {
 		if (lua_isnil(L, slot))
 			continue;
-		lua_pushcfunction(L, ozl_zone_release);
 		lua_pushvalue(L, slot);
-		if (lua_pcall(L, 1, 0, 0) != LUA_OK)
+		if (ozl_try(L, ozl_zone_release, 1, 0) != LUA_OK)
 			lua_pop(L, 1);
 		lua_pushnil(L);
 		lua_replace(L, slot);

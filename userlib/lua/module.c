@@ -40,7 +40,7 @@ static unsigned int check_options(lua_State *L, int table, uint64_t *size, bool 
 		if (size && !strcmp(key, "size")) {
 			*size = (uint64_t)lua_tointegerx(L, -1, &is_whole);
 			if (!is_whole || *size > INT64_MAX)
-				ozl_raise(L, "option 'size' must be a number of bytes, like 64 << 20");
+				ozl_raise(L, "option 'size' must be a number of bytes, like 64 * 2^20");
 			continue;
 		}
 		while (option->name && strcmp(option->name, key) != 0)
@@ -181,6 +181,7 @@ int luaopen_objzone(lua_State *L)
 		{ "save", module_save }, { "label", module_label }, { "remove", module_remove }, { NULL, NULL },
 	};
 
+	ozl_prepare_state(L);
 	luaL_newlib(L, functions);
 	luaL_setfuncs(L, ozl_rewind_functions, 0);
 	lua_pushinteger(L, CHAR_BIT * sizeof(void *));

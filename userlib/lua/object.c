@@ -243,10 +243,10 @@ bool ozl_put_contents(lua_State *L, const struct contents *contents, void *objec
 	return ozl_try_fill(L, &whole);
 }
 
-/* Takes the zone and a ref. */
+/* Takes the zone and the address of a ref. */
 static int push_new(lua_State *L)
 {
-	ozl_push_object(L, lua_touserdata(L, 1), (oz_ref)lua_tointeger(L, 2));
+	ozl_push_object(L, lua_touserdata(L, 1), *(oz_ref *)lua_touserdata(L, 2));
 	return 1;
 }
 
@@ -255,10 +255,9 @@ static int finish_new(lua_State *L, struct lzone *owner, oz_ref ref, bool is_fil
 {
 	if (is_filled) {
 		/* If Lua has no room for the value, the script could never free the object. */
-		lua_pushcfunction(L, push_new);
 		lua_pushvalue(L, 1);
-		lua_pushinteger(L, (lua_Integer)ref);
-		if (lua_pcall(L, 2, 1, 0) == LUA_OK)
+		lua_pushlightuserdata(L, &ref);
+		if (ozl_try(L, push_new, 2, 1) == LUA_OK)
 			return 1;
 	}
 	oz_ref_destroy(owner->zone, ref);
@@ -359,7 +358,7 @@ static int list_object(oz_handle object, void *arg)
 {
 	struct listing *listing = arg;
 
-	lua_pushinteger(listing->L, (lua_Integer)oz_ref_of(listing->zone, object));
+	ozl_push_bits(listing->L, oz_ref_of(listing->zone, object));
 	lua_rawseti(listing->L, -2, ++listing->count);
 	return 0;
 }
@@ -375,7 +374,7 @@ static int next_listed(lua_State *L)
 	do {
 		if (lua_rawgeti(L, lua_upvalueindex(2), ++done) == LUA_TNIL)
 			return 0;
-		ref = (oz_ref)lua_tointeger(L, -1);
+		ref = ozl_to_bits(L, -1);
 		lua_pop(L, 1);
 	} while (!oz_ref_handle(zone, ref));
 

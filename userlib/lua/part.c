@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What scripts can do with a part: an array, a vector, flags, a struct, a list or a map. */
+#include <stdio.h>
+
 #include "binding.h"
 
 /* NULL if it has been replaced by a plain table, which is then at index 1. */
@@ -180,7 +182,8 @@ static int part_next(lua_State *L)
 	return 2;
 }
 
-static int copy_next(lua_State *L)
+/* As the standard next(). */
+int ozl_table_next(lua_State *L)
 {
 	luaL_checktype(L, 1, LUA_TTABLE);
 	lua_settop(L, 2);
@@ -190,7 +193,7 @@ static int copy_next(lua_State *L)
 /* Its upvalue is the part that the copy stands for. */
 static int detached_next(lua_State *L)
 {
-	if (!copy_next(L))
+	if (!ozl_table_next(L))
 		return 0;
 	if (lua_istable(L, -1) && !lua_istable(L, -2)) {
 		lua_copy(L, -2, -1);
@@ -210,7 +213,7 @@ static int part_pairs(lua_State *L)
 	} else if (ozl_form(part) < OZ_FORM_VEC3) {
 		ozl_push_plain(L, 1);
 		lua_replace(L, 1);
-		lua_pushcfunction(L, copy_next);
+		lua_pushcfunction(L, ozl_table_next);
 	} else {
 		lua_pushvalue(L, 1);
 		lua_pushinteger(L, 0);
@@ -224,6 +227,7 @@ static int part_pairs(lua_State *L)
 static int part_tostring(lua_State *L)
 {
 	const struct slot *part = luaL_checkudata(L, 1, PART_CLASS);
+	char digits[24];
 	uint64_t bits;
 
 	if (ozl_form(part) >= OZ_FORM_VEC3 || !part->owner->zone) {
@@ -232,8 +236,10 @@ static int part_tostring(lua_State *L)
 	}
 	lua_pushvalue(L, 1);
 	bits = ozl_check_flags(L, part, lua_gettop(L));
-	if (!ozl_push_enumerator(L, &part->value, bits))
-		lua_pushfstring(L, bits ? "%I" : "", (lua_Integer)bits);
+	if (!ozl_push_enumerator(L, &part->value, bits)) {
+		snprintf(digits, sizeof(digits), "%.0lld", (long long)bits);
+		lua_pushstring(L, digits);
+	}
 	return 1;
 }
 

@@ -170,11 +170,10 @@ void ozl_resolve(lua_State *L, const struct slot *slot, int index)
 
 	if (!has_metatables(L, index, 0))
 		return;
-	lua_pushcfunction(L, resolve_protected);
 	lua_pushlightuserdata(L, (void *)slot);
 	lua_pushvalue(L, index);
 	slot->owner->calls++;
-	status = lua_pcall(L, 2, 1, 0);
+	status = ozl_try(L, resolve_protected, 2, 1);
 	slot->owner->calls--;
 	if (status != LUA_OK)
 		lua_error(L);

@@ -22,7 +22,7 @@ static void end_objects(lua_State *L, struct lzone *owner, bool was_replay)
 	ozl_push_table(L, owner, ZONE_VALUES);
 	for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
 		struct lobject *object = lua_touserdata(L, -1);
-		oz_ref ref = (oz_ref)lua_tointeger(L, -2);
+		oz_ref ref = ozl_to_bits(L, -2);
 
 		/* A symbol's key has no handle. */
 		if ((oz_handle)ref && has_ended(owner->zone, ref, object->type_id, was_replay))

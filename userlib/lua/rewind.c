@@ -16,12 +16,12 @@ static void pace_collector(lua_State *L, struct oz_zone *zone)
 	struct oz_stat stat;
 	lua_Integer kib;
 
-	if (oz_stat(zone, &stat) || lua_gc(L, LUA_GCISRUNNING) <= 0)
+	if (oz_stat(zone, &stat) || !ozl_is_collecting(L))
 		return;
 	lua_rawgetp(L, LUA_REGISTRYINDEX, &key);
 	kib = lua_tointeger(L, -1);
-	if (kib > lua_gc(L, LUA_GCCOUNT)) {
-		lua_gc(L, LUA_GCCOLLECT);
+	if (kib > lua_gc(L, LUA_GCCOUNT, 0)) {
+		lua_gc(L, LUA_GCCOLLECT, 0);
 		kib = 0;
 	}
 	lua_pushinteger(L, kib + (lua_Integer)(stat.used_bytes / 1024) + EMPTY_SNAPSHOT_KIB);
@@ -63,7 +63,7 @@ static int module_snapshot(lua_State *L)
 	return owner->zone ? 1 : ozl_fail(L);
 }
 
-/* A zone, or the path of a save, which is opened until the function returns. Gives NULL if that fails. */
+/* A zone, or the path of a save, which is opened until end_copy(). Gives NULL if that fails. */
 static struct lzone *check_copy(lua_State *L, int index)
 {
 	const char *path;
@@ -73,9 +73,18 @@ static struct lzone *check_copy(lua_State *L, int index)
 		return check_open(L, index);
 	path = ozl_check_text(L, index, "a path");
 	owner = ozl_new_zone(L, true);
-	lua_toclose(L, -1);
 	ozl_attach(L, owner, oz_save_open(path));
 	return owner->zone ? owner : NULL;
+}
+
+/* Returns @results, which are on the stack by now. After an error, the collector closes the save. */
+static int end_copy(lua_State *L, int index, struct lzone *copy, int results)
+{
+	if (lua_type(L, index) == LUA_TSTRING) {
+		oz_close(copy->zone);
+		copy->zone = NULL;
+	}
+	return results;
 }
 
 static unsigned int check_restore_options(lua_State *L, int table, int *timeout_ms)
@@ -104,7 +113,7 @@ static int module_restore(lua_State *L)
 
 	lua_settop(L, 3);
 	flags = check_restore_options(L, 3, &timeout_ms);
-	if (lua_gc(L, LUA_GCISRUNNING) < 0)
+	if (ozl_is_in_finalizer(L))
 		ozl_raise(L, "cannot restore the zone from inside a finalizer");
 	copy = check_copy(L, 2);
 	if (!copy)
@@ -116,7 +125,7 @@ static int module_restore(lua_State *L)
 	/* The engine may allocate before a script next runs. */
 	if (!ret)
 		ozl_open_zone(L, owner);
-	return ozl_result(L, ret);
+	return end_copy(L, 2, copy, ozl_result(L, ret));
 }
 
 static int module_checksum(lua_State *L)
@@ -138,10 +147,10 @@ struct changes {
 	bool has_error;
 };
 
-/* Takes a list, a zone and a ref. */
+/* Takes a list, a zone and the address of a ref. */
 static int append_object(lua_State *L)
 {
-	ozl_push_object(L, lua_touserdata(L, 2), (oz_ref)lua_tointeger(L, 3));
+	ozl_push_object(L, lua_touserdata(L, 2), *(oz_ref *)lua_touserdata(L, 3));
 	lua_rawseti(L, 1, (lua_Integer)lua_rawlen(L, 1) + 1);
 	return 0;
 }
@@ -152,26 +161,25 @@ static int list_change(oz_ref object, int change, void *arg)
 	struct changes *changes = arg;
 	lua_State *L = changes->L;
 
-	lua_pushcfunction(L, append_object);
-	lua_pushvalue(L, change - OZ_OBJECT_MADE - 4);
+	lua_pushvalue(L, change - OZ_OBJECT_MADE - 3);
 	lua_pushlightuserdata(L, changes->after);
-	lua_pushinteger(L, (lua_Integer)object);
-	changes->has_error = lua_pcall(L, 3, 0, 0) != LUA_OK;
+	lua_pushlightuserdata(L, &object);
+	changes->has_error = ozl_try(L, append_object, 3, 0) != LUA_OK;
 	return changes->has_error;
 }
 
 static int module_diff(lua_State *L)
 {
 	struct changes changes = { L, check_open(L, 2), false };
-	const struct lzone *before = check_copy(L, 1);
+	struct lzone *before = check_copy(L, 1);
 
 	if (!before)
 		return ozl_fail(L);
 	for (int list = OZ_OBJECT_MADE; list <= OZ_OBJECT_CHANGED; list++)
 		lua_newtable(L);
 	if (!oz_diff(before->zone, changes.after->zone, list_change, &changes))
-		return 3;
-	return changes.has_error ? lua_error(L) : ozl_fail(L);
+		return end_copy(L, 1, before, 3);
+	return changes.has_error ? lua_error(L) : end_copy(L, 1, before, ozl_fail(L));
 }
 
 const luaL_Reg ozl_rewind_functions[] = {

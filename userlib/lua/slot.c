@@ -231,7 +231,7 @@ bool ozl_set_key(lua_State *L, struct slot *entry, int index)
 		return set_struct_key(L, entry, index);
 	if (!takes_text && lua_type(L, index) == LUA_TSTRING && has_named_keys(entry->outer, &key))
 		return ozl_to_enumerator(L, index, &key, (uint64_t *)&entry->number);
-	if (lua_type(L, index) != (takes_text ? LUA_TSTRING : LUA_TNUMBER))
+	if (takes_text ? lua_type(L, index) != LUA_TSTRING : !ozl_is_number(L, index))
 		return false;
 	if (takes_text) {
 		entry->text = lua_tolstring(L, index, &length);

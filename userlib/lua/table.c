@@ -325,10 +325,8 @@ static int fill_protected(lua_State *L)
  */
 bool ozl_try_fill(lua_State *L, const struct slot *slot)
 {
-	lua_pushcfunction(L, fill_protected);
-	lua_insert(L, -2);
 	lua_pushlightuserdata(L, (void *)slot);
-	return lua_pcall(L, 2, 0, 0) == LUA_OK;
+	return ozl_try(L, fill_protected, 2, 0) == LUA_OK;
 }
 
 /* Assign to a container or a struct, all or nothing. The old value waits in private memory. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Defining and describing types, which scripts know by name. */
+#include <stdio.h>
+
 #include "binding.h"
 
 oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner)
@@ -14,13 +16,14 @@ oz_type ozl_check_type(lua_State *L, int index, struct lzone *owner)
 /* Its least description, as oz_field_parse() reads it. */
 const char *ozl_push_kind(lua_State *L, const struct oz_cursor *value)
 {
-	char kind[OZ_NAME_MAX + 16];
+	char kind[OZ_NAME_MAX + 48];
 
-	oz_kind_format(value->zone, value->kind, kind, sizeof(kind));
+	oz_kind_format(value->zone, value->kind, kind, OZ_NAME_MAX + 16);
+	if (value->count)
+		sprintf(strchr(kind, '\0'), "[%u]", value->count);
+	if (value->kind == OZ_STRING)
+		sprintf(strchr(kind, '\0'), "[%u]", value->size);
 	lua_pushstring(L, kind);
-	lua_pushfstring(L, value->count ? "[%I]" : "", (lua_Integer)value->count);
-	lua_pushfstring(L, value->kind == OZ_STRING ? "[%I]" : "", (lua_Integer)value->size);
-	lua_concat(L, 3);
 	return lua_tostring(L, -1);
 }
 

@@ -90,7 +90,7 @@ static lua_Integer check_integer(lua_State *L, const struct slot *slot, int inde
 	lua_Integer value;
 	int is_whole;
 
-	if (lua_type(L, index) != LUA_TNUMBER)
+	if (!ozl_is_number(L, index))
 		raise_type(L, slot, index, "an integer");
 	value = lua_tointegerx(L, index, &is_whole);
 	if (!is_whole)

@@ -31,7 +31,7 @@ void ozl_check_idle(lua_State *L, const struct lzone *owner, const char *action)
 {
 	if (owner->calls || owner->lock)
 		ozl_raise(L, "cannot %s from inside a linked call, a transaction, a load or an assignment", action);
-	if (owner->zone && lua_gc(L, LUA_GCISRUNNING) < 0)
+	if (owner->zone && ozl_is_in_finalizer(L))
 		ozl_raise(L, "cannot %s from inside a finalizer", action);
 }
 
@@ -98,13 +98,12 @@ struct lzone *ozl_new_zone(lua_State *L, bool is_snapshot)
 	struct lzone *owner;
 
 	luaL_checkstack(L, LUA_MINSTACK, NULL);
+	ozl_prepare_state(L);
 	define_classes(L);
 	lua_settop(L, top);
 
 	owner = lua_newuserdatauv(L, sizeof(*owner), ZONE_EXPORTS);
-	lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-	*owner = (struct lzone){ .thread = lua_tothread(L, -1), .timeout_ms = -1, .is_snapshot = is_snapshot };
-	lua_pop(L, 1);
+	*owner = (struct lzone){ .thread = ozl_main_thread(L), .timeout_ms = -1, .is_snapshot = is_snapshot };
 	luaL_setmetatable(L, ZONE_CLASS);
 
 	for (int which = ZONE_VALUES; which <= ZONE_EXPORTS; which++) {

@@ -132,6 +132,16 @@ void blank_object(struct oz_zone *zone, const struct oz_block_info *object)
 	}
 }
 
+void print_hex(const void *bytes, size_t size)
+{
+	char *hex = hex_text(bytes, size);
+
+	putchar('"');
+	fputs(hex, stdout);
+	putchar('"');
+	free(hex);
+}
+
 void print_frame(struct oz_zone *zone)
 {
 	int fd = create_file();

@@ -50,12 +50,12 @@ struct oz_cursor described_part(struct oz_zone *zone, const struct oz_block_info
 bool find_link_target(struct oz_zone *zone, oz_handle byte, struct oz_block_info *block);
 bool is_tag(const struct oz_cursor *outer, const struct oz_part *part);
 void blank_object(struct oz_zone *zone, const struct oz_block_info *object);
+void print_hex(const void *bytes, size_t size);
 void print_frame(struct oz_zone *zone);
 struct oz_zone *load_frame(const struct step *at, json_t *frame, uint64_t size);
 
 /* print.c */
 void print_string(const char *bytes, size_t length);
-void print_hex(const void *bytes, size_t size);
 void begin_item(bool *is_first, int depth);
 void end_items(bool is_empty, int depth, char bracket);
 void print_link(struct oz_zone *zone, oz_handle byte);

@@ -12,16 +12,6 @@ static bool is_utf8(const char *bytes, size_t length)
 	return string;
 }
 
-void print_hex(const void *bytes, size_t size)
-{
-	char *hex = hex_text(bytes, size);
-
-	putchar('"');
-	fputs(hex, stdout);
-	putchar('"');
-	free(hex);
-}
-
 static void print_raw(const void *bytes, size_t size)
 {
 	printf("{ \"hex\": ");
