@@ -6,6 +6,8 @@
 #include <sstream>
 #include <vector>
 
+#include <objzone/link.h>
+#include <objzone/pool.h>
 #include <objzone/view.h>
 
 #include "guild.hpp"
@@ -519,6 +521,62 @@ void a_zone_that_is_not_open_refuses_everything(const oz::zone &zone)
 		EXPECT(error_of(call) == EBADF);
 }
 
+struct Post { oz_mutex mutex; oz_txlock lock; int32_t number; };
+OZ_DESCRIBE(Post, "post", mutex, lock, number)
+
+struct Road { oz::vector<Post> posts; };
+OZ_DESCRIBE(Road, "road", posts)
+
+void an_element_stays_put_while_its_lock_is_held(const oz::zone &zone)
+{
+	oz::vector<Post> &posts = zone.make<Road>()->posts;
+	const Post spare{};
+	const std::function<bool()> moves[] = {
+		[&] { return posts.resize(1000); }, [&] { return posts.shrink_to_fit(); },
+		[&] { return posts.insert(posts.begin(), spare); }, [&] { return posts.erase(posts.begin()); },
+		[&] { return posts.sort([](const Post &a, const Post &b) { return a.number > b.number; }); },
+		[&] { while (posts.push_back(spare)) {} return false; },
+		[&] { return oz_list_insert(zone, reinterpret_cast<oz_list *>(&posts), 0, nullptr, sizeof(Post)); },
+	};
+
+	EXPECT(posts.reserve(8) && posts.resize(3));
+	posts[1].number = 1;
+	{
+		oz::lock_guard guard(posts[1].mutex);
+
+		for (const auto &move : moves)
+			EXPECT(error_of([&] { return oz::detail::checked(move()); }) == EBUSY && posts[1].number == 1);
+		EXPECT(posts.resize(2));
+	}
+	{
+		oz::transaction deal(posts[1].lock);
+
+		EXPECT(error_of(moves[0]) == EBUSY);
+	}
+	EXPECT(moves[0]() && !oz_mutex_lock(zone, &posts[1].mutex, 0));
+}
+
+#ifdef __cpp_exceptions
+// Nothing stays half done: a withdrawal would wait for the call, and a pin for the builder.
+void an_exception_can_leave_a_callback(const oz::zone &zone)
+{
+	static int builds;
+	oz_pool *pool = oz_pool_open(zone, "pool", 1 << 20, [](void *, const oz_stub_info *, void *) {
+		return builds++ ? 0 : throw oz::error(EIO, "no mesh");
+	}, nullptr);
+	oz_handle stub = oz_stub_create(pool, 0, 1, 100);
+	oz_body body;
+
+	EXPECT(!oz_link_export(zone, "f", "void()", [](const oz_value *, oz_value *, void *) -> int {
+		throw oz::error(EIO, "no luck");
+	}, nullptr));
+	EXPECT(error_of([&] { return oz_link_call(zone, oz_link_find(zone, "f"), nullptr, 0, nullptr, -1); }) == EIO);
+	EXPECT(!oz_link_withdraw(zone, "f"));
+	EXPECT(error_of([&] { return oz_body_pin(pool, stub, &body, 0); }) == EIO);
+	EXPECT(oz_body_pin(pool, stub, &body, 0) >= 0 && builds == 2);
+}
+#endif
+
 } // namespace
 
 int main()
@@ -536,6 +594,9 @@ int main()
 		TEST(a_cast_checks_the_type), TEST(a_save_loads_as_it_is_or_under_a_schema), TEST(a_zone_that_is_not_open_refuses_everything),
 		TEST(no_assignment_fails_silently), TEST(what_a_pointer_leads_to_is_confirmed_too), TEST(a_borrowed_zone_stays_open),
 		TEST(shared__a_guard_is_told_of_a_death), TEST(shared__a_view_cannot_cast),
-		TEST(a_save_has_a_label), TEST(an_exempt_guard_holds_up_no_snapshot),
+		TEST(a_save_has_a_label), TEST(an_exempt_guard_holds_up_no_snapshot), TEST(an_element_stays_put_while_its_lock_is_held),
+#ifdef __cpp_exceptions
+		TEST(an_exception_can_leave_a_callback),
+#endif
 	});
 }

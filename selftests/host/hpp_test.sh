@@ -63,6 +63,18 @@ test_clang()
 	passes type/describe clang++ i386 -m32
 }
 
+test_files_with_and_without_exceptions_refuse_to_be_one_program()
+{
+	echo '#include <objzone.hpp>' >quiet.cpp
+	printf '#include <objzone.hpp>\nint main() {}\n' >main.cpp
+	g++ -O2 "${flags[@]}" -fno-exceptions -c quiet.cpp
+	g++ -O2 "${flags[@]}" -o mixed quiet.o main.cpp "$built/x86_64/libobjzone.a" -lz
+	if (ulimit -c 0 && ./mixed 2>errors); then
+		return 1
+	fi
+	grep 'build them all the same way' errors
+}
+
 test_exceptions_off()
 {
 	passes container/hpp g++ x86_64 -m64 -fno-exceptions

@@ -183,7 +183,7 @@ TEST_F(tool, check_finds_what_is_wrong_with_containers)
 	EXPECT_CONTAINS(output(), "field friends[0] holds 0x800000");
 	friends->storage = 0;
 	ASSERT_OK(oz_free_ptr(zone, friends));
-	EXPECT_TOOL(1, "objzone repair", "check world");
+	EXPECT_TOOL(1, "oz_repair() frees them", "check world");
 }
 
 TEST_F(tool, sizes_read_as_people_type_them)

@@ -84,7 +84,7 @@ static void check_storage(struct checker *checker)
 
 	if (!checker->block.owner && !oz_ref_handle(checker->zone, root) && errno != EUCLEAN)
 		report(checker, "storage", NULL,
-		       format("%#x: these %u bytes of a container have outlived object %#x; objzone repair frees them",
+		       format("%#x: these %u bytes of a container have outlived object %#x; oz_repair() frees them",
 			      checker->block.object, checker->block.size, (oz_handle)root));
 }
 

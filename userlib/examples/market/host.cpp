@@ -105,11 +105,11 @@ static void report(World *world, const char *when)
 
 // Save the game, whatever the front and the rules are doing. Then audit the file, and return its
 // number of trades.
-static int32_t autosave(oz_zone *zone, const char *path)
+static int32_t autosave(const oz::zone &zone, const char *path)
 {
-	oz::throw_unless(!oz_save(zone, path));
+	zone.save(path);
 
-	oz::zone saved = oz::zone::adopt(oz_save_open(path));
+	oz::zone saved = oz::zone::open_save(path);
 	const World *world = saved.find<World>("world");
 
 	audit(world);

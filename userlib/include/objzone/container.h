@@ -308,6 +308,9 @@ OZ_API uint64_t *oz_note_of_(const void *address, int is_needed);
 /* Whether the contents of a container can be changed: 0, or -1. */
 OZ_API int oz_container_check_(struct oz_zone *zone, uint32_t kind, void *container);
 
+/* Whether a list's elements from an index on can be moved: 0, or -1 if a lock in them is held. */
+OZ_API int oz_list_check_movable_(struct oz_zone *zone, const struct oz_list *list, size_t index);
+
 OZ_END_
 
 #endif /* OBJZONE_CONTAINER_H */

@@ -74,7 +74,7 @@ struct oz_client_info {
 #define OZ_TYPE_PARCEL	0xfd02U	/* what a linked call or a refresh carries beyond its message */
 #define OZ_TYPE_UNFINISHED 0xfd03U	/* a new object, until it has been cleared */
 
-/* From this type up, a block is the library's own. Never free or change one. */
+/* From this type up, a block is the library's own, and a free of it fails with EACCES. */
 #define OZ_TYPE_LIBRARY	0xfe00U
 #define OZ_TYPE_BODY	0xfe00U	/* of a stub that is swapped in */
 #define OZ_TYPE_STORAGE	0xfe01U	/* the contents of a container */

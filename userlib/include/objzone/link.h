@@ -77,7 +77,7 @@ union oz_value {
 #pragma pop_macro("f32")
 #pragma pop_macro("f64")
 
-/* Returns 0, or -1 with errno set. It must return: no longjmp(), and no exception. */
+/* Returns 0, or -1 with errno set. An exception ends the call too, but longjmp() would skip the clean-up. */
 typedef int oz_function(const union oz_value *args, union oz_value *result, void *arg);
 
 /**

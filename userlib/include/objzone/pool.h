@@ -38,8 +38,9 @@ struct oz_stub_info {
 };
 
 /*
- * Fills in a cleared body, with no lock held. Returns 0, or -1 with errno set. It must not
- * leave by longjmp() or an exception. Two builders that pin each other's stubs can deadlock.
+ * Fills in a cleared body, with no lock held. Returns 0, or -1 with errno set. An exception
+ * counts as a failure, but longjmp() would skip the clean-up. Two builders that pin each
+ * other's stubs can deadlock.
  */
 typedef int oz_builder(void *body, const struct oz_stub_info *stub, void *arg);
 

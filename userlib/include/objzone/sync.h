@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Mutexes, conditions and events that live in objects. All zeros is the initial
- * state, and none needs destroying. Keep them in objects that have no owner, as an
- * owned one ends with its process, and not in containers, whose elements move. In a type,
- * their kinds are "mutex", "cond" and "event".
+ * state, and none needs destroying. In a type, their kinds are "mutex", "cond" and "event".
+ * One ends with its object. A list refuses to move an element whose mutex is held.
  *
  * A @timeout_ms of 0 does not wait, and a negative one has no limit. Waits go on
  * after a signal handler has run. They are cancellation points, but taking a mutex is none.

@@ -33,7 +33,7 @@ struct oz_tx;
 /**
  * oz_tx_begin() - take a lock, and start a transaction
  * @zone: the zone, which is not a view
- * @lock: in one of its objects, and not in a container, whose elements move
+ * @lock: in one of its objects
  * @timeout_ms: the longest to wait; 0 does not wait, and a negative one has no limit
  *
  * It first undoes what a dead holder left unfinished. If the thread is in a transaction already,

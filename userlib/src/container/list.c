@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Lists: elements side by side, in storage that doubles as it fills. */
 #include "container/private.h"
+#include "sync/pause/table.h"
 
 static char *item_at(const struct oz_storage *list, size_t index)
 {
@@ -31,6 +32,38 @@ OZ_FAST_ int will_change(struct oz_zone *zone, const struct oz_storage *list, si
 	return oz_storage_record(tx, list->head, (uint32_t)index * size, list->count * size);
 }
 
+static int refuse_held(const struct oz_found *lock, void *unused)
+{
+	int role = oz_detail_of(&lock->value)->role;
+	uint32_t word = *(const _Atomic uint32_t *)lock->value.address & ~OZ_WORD_CONTENDED;
+
+	(void)unused;
+	if ((role != OZ_ROLE_MUTEX && role != OZ_ROLE_TXLOCK) || !(word & OZ_WORD_HELD) ||
+	    !oz_client_is_alive(lock->value.zone, word & ~OZ_WORD_HELD))
+		return 0;
+	return oz_fail(-EBUSY, "cannot change the list: that would move an element whose lock is held; "
+			       "release it first, or keep the elements in a map or as objects");
+}
+
+/* The elements from @index on are about to move. A lock's holder knows it by its address, and could not release it. */
+static int check_movable(struct oz_zone *zone, const struct oz_storage *list, size_t index)
+{
+	uint32_t start = sizeof(*list->head), size = list->shape.size;
+
+	if (index >= list->count || !oz_types_have(zone, OZ_SCAN_LOCKS))
+		return 0;
+	return oz_scan_locks(zone, &(struct oz_located){ list->ref, start + list->room, OZ_TYPE_STORAGE,
+							 start + (uint32_t)index * size, start + list->count * size },
+			     refuse_held, NULL);
+}
+
+int oz_list_check_movable_(struct oz_zone *zone, const struct oz_list *list, size_t index)
+{
+	struct oz_storage storage;
+
+	return oz_result(oz_open_to_read(zone, OZ_LIST, list, &storage) ?: check_movable(zone, &storage, index));
+}
+
 static int open_to_grow(struct oz_zone *zone, struct oz_list *list, struct oz_storage *storage)
 {
 	int ret = oz_open_to_write(zone, OZ_LIST, list, storage);
@@ -49,7 +82,7 @@ static int make_room(struct oz_zone *zone, struct oz_list *list, struct oz_stora
 
 	if (room <= storage->room)
 		return 0;
-	ret = oz_storage_grow(zone, storage, room, has_slack);
+	ret = check_movable(zone, storage, 0) ?: oz_storage_grow(zone, storage, room, has_slack);
 	if (ret || storage->ref == old)
 		return ret;
 	return oz_storage_publish(zone, list, storage->ref, old);
@@ -81,6 +114,8 @@ static void *insert(struct oz_zone *zone, struct oz_list *list, struct oz_storag
 
 	OZ_STAGED(staged);
 	ret = item ? oz_element_check(zone, list, storage->shape.kind, item) : 0;
+	if (!ret)
+		ret = check_movable(zone, storage, index);
 	if (!ret)
 		ret = oz_stage(zone, element, item, size, &staged);
 	if (!ret)
@@ -133,7 +168,7 @@ static __attribute__((noinline)) void *append(struct oz_zone *zone, struct oz_li
 	old = storage.ref;
 	room = (storage.count + 1ULL) * size;
 	if (room > storage.room)
-		ret = oz_storage_grow(zone, &storage, room, true);
+		ret = check_movable(zone, &storage, 0) ?: oz_storage_grow(zone, &storage, room, true);
 	if (!ret)
 		ret = will_change(zone, &storage, storage.count);
 	if (ret)
@@ -177,7 +212,7 @@ static int remove_items(struct oz_zone *zone, const struct oz_storage *list, siz
 
 	if (!count)
 		return 0;
-	ret = will_change(zone, list, index);
+	ret = check_movable(zone, list, index + count) ?: will_change(zone, list, index);
 	if (ret)
 		return ret;
 	for (size_t i = 0; list->shape.is_deep && i < count; i++)
@@ -233,6 +268,8 @@ int oz_list_shrink(struct oz_zone *zone, struct oz_list *list)
 	used = storage.count * storage.shape.size;
 	if (!storage.ref || (used && storage.room - used < OBJZONE_GRANULE))
 		return 0;
+	if (oz_result(check_movable(zone, &storage, 0)))
+		return -1;
 	if (used && oz_result(oz_storage_alloc(zone, (struct oz_site){ storage.root, storage.shape.kind }, used, &smaller)))
 		return -1;
 	if (used) {

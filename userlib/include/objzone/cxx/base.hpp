@@ -41,6 +41,27 @@ namespace detail
 // With exceptions off, this is how the caller of a constructor learns that it has failed.
 inline thread_local unsigned int failures;
 
+#ifdef __cpp_exceptions
+#define OZ_THROWS_ true
+#else
+#define OZ_THROWS_ false
+#endif
+
+inline bool throws() { return OZ_THROWS_; }
+
+// The linker keeps one copy of each inline function. If that were from a file with exceptions off, then
+// a failure would be silent in those that expect a throw. So each file asks which copy it has got.
+[[gnu::constructor]] static void refuse_mixed_exceptions()
+{
+	bool (*volatile linked)() = throws;
+
+	if (linked() == OZ_THROWS_)
+		return;
+	std::fputs("objzone: some files that include <objzone.hpp> were built with -fno-exceptions and some without; "
+		   "build them all the same way\n", stderr);
+	std::abort();
+}
+
 [[gnu::cold, gnu::noinline]] inline void fail()
 {
 #ifdef __cpp_exceptions
@@ -89,7 +110,7 @@ template <class T> T &need(T *pointer)
 
 inline void insist(bool has_worked) { need(has_worked ? &failures : nullptr); }
 
-// An exception must not pass through the C library, which would then not clean up.
+// Holds an exception back until the C library has returned, so that it can report the failure as its own.
 template <class Work> bool catching([[maybe_unused]] std::exception_ptr &thrown, Work work)
 {
 #ifdef __cpp_exceptions

@@ -251,7 +251,7 @@ public:
 
 		if (!home())
 			return std::stable_sort(all.begin(), all.end(), less), true;
-		if (!will_overwrite(all.data(), all.size() * sizeof(T)))
+		if (!can_move_from(0) || !will_overwrite(all.data(), all.size() * sizeof(T)))
 			return false;
 		for (const T &item : all)
 			order.push_back(&item);
@@ -367,6 +367,8 @@ private:
 		});
 	}
 
+	bool can_move_from(size_t index) const { return !home() || detail::checked(!oz_list_check_movable_(home(), &raw_, index)); }
+
 	// New elements are made at the end, where a failure disturbs no others, and are then rotated into place.
 	template <class Add> T *insert_by(const T *before, Add add)
 	{
@@ -375,7 +377,8 @@ private:
 
 		if (index > had)
 			return detail::fail(ERANGE, "cannot insert there: that is not in this vector"), nullptr;
-		if (!add() || (index < had && !detail::log(this, cbegin() + index, (size() - index) * sizeof(T))))
+		if ((index < had && !can_move_from(index)) || !add() ||
+		    (index < had && !detail::log(this, cbegin() + index, (size() - index) * sizeof(T))))
 			return nullptr;
 		undo.dismiss();
 		if (index < had && home()) {
