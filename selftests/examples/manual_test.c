@@ -56,7 +56,7 @@ TEST(shared__porting)
 TEST(portable_lua)
 {
 	EXPECT_EQ(0, shell("for lua in lua5.4 lua5.1 luajit; do "
-			   "[ \"$(WHICH_LUA=$lua lua%d " MANUAL "portable.lua)\" = '3 5 7 true' ] || exit; done", MY_WIDTH));
+			   "[ \"$(WHICH_LUA=$lua lua%d " MANUAL "portable.lua)\" = '3 5 7 76561197960287931' ] || exit; done", MY_WIDTH));
 }
 
 TEST(shared__lua)

@@ -66,8 +66,7 @@ function tests.no_integer_is_rounded(zone)
       thing.i64 = integer(digits)
       thing.u64 = thing.i64
       assert(rawequal(integer(digits), thing.i64) and thing.u64 == thing.i64, digits)
-      equal(digits, harness.is_5_1 and type(thing.i64) == "number" and ("%.0f"):format(thing.i64) or
-                    tostring(thing.i64):gsub("LL$", ""))
+      equal(digits, compat.digits(thing.i64))
    end
    thing.u64 = (thing.i64 + 5) * 1
    equal(integer("-9223372036854775803"), thing.u64)
@@ -97,8 +96,51 @@ function tests.a_large_integer_is_a_key_like_any_other(zone)
       harness.run_text([[
          local dues = ...
          dues[5LL] = 18446744073709551613ULL
-         assert(dues[5] == -3 and dues[9007199254740993ULL] == 9007199254740992LL)]], bank.dues)
+         assert(dues[5] == -3 and tostring(dues[9007199254740993ULL]) == "9007199254740992")]], bank.dues)
    end
+end
+
+function tests.large_and_small_integers_mix(zone)
+   local large = integer("76561197960287930")
+
+   zone:define("roll", { { "ids", "list<i64>" }, { "dues", "map<i64,i32>" } })
+   local roll, thing = zone:new("roll", { ids = { large, 1700000000123456, -large } }), zone:new("thing")
+   local one = large + 1 - large
+
+   assert(large % 16 == 10 and -large % 16 == 6 and large % -16 == -6 and compat.less(0, large))
+   equal("id 76561197960287931", "id " .. large + 1)
+   equal("found", ({ [large + 1] = "found" })[integer("76561197960287931")])
+   table.sort(roll.ids)
+   equal("-76561197960287930 1700000000123456 76561197960287930", table.concat(roll.ids, " "))
+   thing.scores[one], thing.double, thing.place.x = one, one, one
+   assert(thing.scores[1] == 1 and thing.double == 1 and thing.place.x == 1)
+   roll.dues[large + 1] = 7
+   local dues = roll.dues
+
+   roll.dues = {}
+   equal(7, dues[large + 1])
+end
+
+function tests.a_guard_that_cannot_unlock_is_collected_quietly(zone)
+   local thing = zone:new("thing")
+
+   raises("attempt to call", with, zone:lock(thing, "mutex"), nil)
+   zone:lock(thing, "mutex", 0)
+   thing.mutex = 0
+   collectgarbage()
+   equal(0, thing.mutex)
+end
+
+function tests.recursion_through_transactions_ends_in_an_error(zone)
+   zone:define("vault", { { "lock", "txlock" } })
+   local depth = 0
+   local function dive()
+      depth = depth + 1
+      zone:transaction(zone:new("vault").lock, dive)
+   end
+
+   raises("overflow", dive)
+   assert(depth < 300, depth)
 end
 
 function tests.other_scalars(zone)
@@ -564,6 +606,9 @@ function tests.a_zone_cannot_close_under_its_own_feet(zone)
    raises("stack overflow", zone:import("recurse"))
 
    harness.finalize_with(function() refusal = select(2, pcall(zone.close, zone)) end)
+   collectgarbage()
+   assert(refusal:find("finalizer"))
+   harness.finalize_with(function() refusal = select(2, pcall(coroutine.wrap(function() zone:close() end))) end)
    collectgarbage()
    assert(refusal:find("finalizer"))
 end

@@ -5,6 +5,7 @@
  * gives the standard ones themselves, so a script that uses it runs in both.
  */
 #include <ctype.h>
+#include <math.h>
 
 #include "binding.h"
 
@@ -99,17 +100,37 @@ static int table_remove(lua_State *L)
 	return 1;
 }
 
+/* Whether the value on top is an integer that Lua 5.1 would round, or refuse, as it makes text of it. */
+static bool needs_digits(lua_State *L)
+{
+	if (lua_type(L, -1) != LUA_TNUMBER)
+		return ozl_is_boxed(L, -1);
+	return fabs(lua_tonumber(L, -1)) < (lua_Number)FIRST_INEXACT && lua_isinteger(L, -1);
+}
+
 /* Push a table of the elements of the first argument, and return their number. */
-static lua_Integer push_elements(lua_State *L)
+static lua_Integer push_elements(lua_State *L, bool as_text)
 {
 	lua_Integer length = luaL_len(L, 1);
 
 	lua_newtable(L);
 	for (lua_Integer number = 1; number <= length; number++) {
 		lua_geti(L, 1, number);
+		if (as_text && needs_digits(L)) {
+			ozl_push_digits(L, lua_tointeger(L, -1));
+			lua_remove(L, -2);
+		}
 		lua_rawseti(L, -2, number);
 	}
 	return length;
+}
+
+/* Lua 5.1 does not compare a box with a number. */
+static bool is_less(lua_State *L, int left, int right)
+{
+	if ((ozl_is_boxed(L, left) || ozl_is_boxed(L, right)) && lua_isinteger(L, left) && lua_isinteger(L, right))
+		return lua_tointeger(L, left) < lua_tointeger(L, right);
+	return lua_compare(L, left, right, LUA_OPLT);
 }
 
 /* Takes the numbers of two elements. Its upvalues are the script's function or nil, and the elements. */
@@ -119,7 +140,7 @@ static int is_before(lua_State *L)
 	lua_rawgeti(L, lua_upvalueindex(2), lua_tointeger(L, 1));
 	lua_rawgeti(L, lua_upvalueindex(2), lua_tointeger(L, 2));
 	if (lua_isnil(L, -3))
-		lua_pushboolean(L, lua_compare(L, -2, -1, LUA_OPLT));
+		lua_pushboolean(L, is_less(L, -2, -1));
 	else
 		lua_call(L, 2, 1);
 	return 1;
@@ -149,7 +170,7 @@ static int table_sort(lua_State *L)
 	if (!lua_isuserdata(L, SEQUENCE))
 		return call_standard(L);
 	lua_settop(L, COMPARISON);
-	length = push_elements(L);
+	length = push_elements(L, false);
 	lua_newtable(L);
 	for (lua_Integer number = 1; number <= length; number++) {
 		lua_pushinteger(L, number);
@@ -175,13 +196,13 @@ static int table_sort(lua_State *L)
 }
 
 /* For a function that only reads. The argument at @last is the number of the last element to read. */
-static int call_on_elements(lua_State *L, int last)
+static int call_on_elements(lua_State *L, int last, bool as_text)
 {
 	lua_Integer length;
 
 	if (lua_isuserdata(L, 1)) {
 		lua_settop(L, last);
-		length = push_elements(L);
+		length = push_elements(L, as_text);
 		lua_replace(L, 1);
 		lua_pushinteger(L, luaL_optinteger(L, last, length));
 		lua_replace(L, last);
@@ -191,12 +212,12 @@ static int call_on_elements(lua_State *L, int last)
 
 static int table_concat(lua_State *L)
 {
-	return call_on_elements(L, 4);
+	return call_on_elements(L, 4, true);
 }
 
 static int table_unpack(lua_State *L)
 {
-	return call_on_elements(L, 3);
+	return call_on_elements(L, 3, false);
 }
 
 /* What a <close> variable does. */
@@ -204,7 +225,6 @@ static int compat_with(lua_State *L)
 {
 	int status;
 
-	luaL_checktype(L, 2, LUA_TFUNCTION);
 	lua_settop(L, 2);
 	luaL_argcheck(L, luaL_getmetafield(L, 1, "__close") != LUA_TNIL, 1, "a zone, a guard or a plug-in expected");
 	lua_insert(L, 2);
@@ -231,6 +251,19 @@ static int compat_integer(lua_State *L)
 	if (!isdigit((unsigned char)*digits) || *end || errno || (digits != text && size > 1ULL << 63))
 		ozl_raise(L, "'%.64s' is not an integer of 64 bits", text);
 	lua_pushinteger(L, (lua_Integer)(digits == text ? size : -size));
+	return 1;
+}
+
+static int compat_less(lua_State *L)
+{
+	lua_settop(L, 2);
+	lua_pushboolean(L, is_less(L, 1, 2));
+	return 1;
+}
+
+static int compat_digits(lua_State *L)
+{
+	ozl_push_digits(L, luaL_checkinteger(L, 1));
 	return 1;
 }
 
@@ -267,7 +300,10 @@ static void push_table_library(lua_State *L)
 
 int luaopen_objzone_compat(lua_State *L)
 {
-	static const luaL_Reg functions[] = { { "with", compat_with }, { "integer", compat_integer }, { NULL, NULL } };
+	static const luaL_Reg functions[] = {
+		{ "with", compat_with }, { "integer", compat_integer }, { "digits", compat_digits },
+		{ "less", compat_less }, { NULL, NULL },
+	};
 
 	luaL_newlib(L, functions);
 	lua_getglobal(L, "pairs");

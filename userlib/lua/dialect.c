@@ -89,6 +89,10 @@ uint64_t ozl_to_bits(lua_State *L, int index)
 /* Their addresses are keys in the registry. */
 static const char caller, main_thread, spare_thread;
 
+/* Lua 5.4 and 5.1 stop about there by themselves, and LuaJIT only at the end of the C stack. */
+#define MOST_NESTED_CALLS 200
+
+static _Thread_local unsigned int nested_calls;
 static _Thread_local bool has_hook_run;
 
 /* Its last argument points to the function that takes the others. */
@@ -96,6 +100,8 @@ static int call_last(lua_State *L)
 {
 	const lua_CFunction *function = lua_touserdata(L, -1);
 
+	if (nested_calls > MOST_NESTED_CALLS)
+		return luaL_error(L, "C stack overflow");
 	lua_pop(L, 1);
 	return (*function)(L);
 }
@@ -132,10 +138,15 @@ lua_State *ozl_main_thread(lua_State *L)
 /* Pushing a C function takes memory here, so all calls go through one that is there already. */
 int ozl_try(lua_State *L, lua_CFunction function, int arguments, int results)
 {
+	int status;
+
 	lua_rawgetp(L, LUA_REGISTRYINDEX, &caller);
 	lua_insert(L, -1 - arguments);
 	lua_pushlightuserdata(L, (void *)&function);
-	return lua_pcall(L, arguments + 1, results, 0);
+	nested_calls++;
+	status = lua_pcall(L, arguments + 1, results, 0);
+	nested_calls--;
+	return status;
 }
 
 static void note_hook(lua_State *L, lua_Debug *event)
@@ -145,21 +156,33 @@ static void note_hook(lua_State *L, lua_Debug *event)
 	has_hook_run = true;
 }
 
-/* The only sign is that hooks do not run there. So this is true inside a hook as well. */
+/* An error on @thread is raised on @L. */
+static bool runs_hooks(lua_State *L, lua_State *thread)
+{
+	int mask = lua_gethookmask(thread), count = lua_gethookcount(thread), status;
+	lua_Hook hook = lua_gethook(thread);
+
+	if (!lua_checkstack(thread, 2))
+		luaL_error(L, "stack overflow");
+	has_hook_run = false;
+	lua_sethook(thread, note_hook, LUA_MASKCALL, 0);
+	status = ozl_try_nothing(thread);
+	/* Ctrl-C may have set another meanwhile. */
+	if (lua_gethook(thread) == note_hook)
+		lua_sethook(thread, hook, mask, count);
+	if (status == LUA_OK)
+		return has_hook_run;
+	lua_xmove(thread, L, 1);
+	return lua_error(L);
+}
+
+/*
+ * The only sign is that hooks do not run there, so this is true inside a hook as well. Lua 5.1 shows that
+ * only on the finalizer's own thread, which may have resumed this one.
+ */
 bool ozl_is_in_finalizer(lua_State *L)
 {
-	int mask = lua_gethookmask(L), count = lua_gethookcount(L), status;
-	lua_Hook hook = lua_gethook(L);
-
-	has_hook_run = false;
-	lua_sethook(L, note_hook, LUA_MASKCALL, 0);
-	status = ozl_try_nothing(L);
-	/* Ctrl-C may have set another meanwhile. */
-	if (lua_gethook(L) == note_hook)
-		lua_sethook(L, hook, mask, count);
-	if (status != LUA_OK)
-		lua_error(L);
-	return !has_hook_run;
+	return !runs_hooks(L, L) || !runs_hooks(L, ozl_main_thread(L));
 }
 
 bool ozl_is_collecting(lua_State *L)

@@ -87,14 +87,6 @@ static inline int ozl_absindex(lua_State *L, int index)
 	return index > 0 || index <= LUA_REGISTRYINDEX ? index : lua_gettop(L) + 1 + index;
 }
 
-/* From here on, a double stands for more than one integer. */
-#define FIRST_INEXACT (1LL << 53)
-
-static inline bool ozl_is_exact(lua_Integer integer)
-{
-	return integer > -FIRST_INEXACT && integer < FIRST_INEXACT;
-}
-
 #else
 _Static_assert(LUA_VERSION_RELEASE_NUM >= 50404, "lua_gc() must tell when a finalizer is running");
 _Static_assert(sizeof(lua_Integer) == sizeof(uint64_t), "a ref is a table's key");
@@ -111,10 +103,22 @@ void ozl_push_weak(lua_State *L, const void *key, const char *mode);
 void ozl_push_bits(lua_State *L, uint64_t bits);
 uint64_t ozl_to_bits(lua_State *L, int index);
 
-/* Lua 5.1 has a large integer as another type; see integer.c. */
+/* integer.c */
+void ozl_push_digits(lua_State *L, lua_Integer integer);
+bool ozl_is_boxed(lua_State *L, int index);
+void ozl_unbox_cdata(lua_State *L, int index);
+
+/* From here on, a double stands for more than one integer. */
+#define FIRST_INEXACT (1LL << 53)
+
+static inline bool ozl_is_exact(lua_Integer integer)
+{
+	return integer > -FIRST_INEXACT && integer < FIRST_INEXACT;
+}
+
 static inline bool ozl_is_number(lua_State *L, int index)
 {
-	return lua_type(L, index) == LUA_TNUMBER || (OZL_IS_51 && lua_isinteger(L, index));
+	return lua_type(L, index) == LUA_TNUMBER || ozl_is_boxed(L, index);
 }
 
 #endif /* OZ_LUA_DIALECT_H */

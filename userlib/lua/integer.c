@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
  * 64-bit integers in Lua 5.1, whose numbers are doubles. One that a double holds exactly is a number.
- * Any other is LuaJIT's int64_t, or where there is no such thing, a box of ours. A weak table has
- * each of those by its digits, so that equal integers are one value, also as a table's key.
+ * Any other is a box, which computes as an integer of Lua 5.4 does. A weak table has each box by its
+ * value, so that equal integers are one value, also as a table's key.
+ *
+ * LuaJIT's int64_t is taken too, but is never given out. As a table's key it counts by its identity, its
+ * text ends in "LL", and it cuts 0.5 to 0, all with no error.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,13 +13,37 @@
 
 #include "dialect.h"
 
+#define DIGITS_SIZE sizeof("-9223372036854775808")
+
+void ozl_push_digits(lua_State *L, lua_Integer integer)
+{
+	char digits[DIGITS_SIZE];
+
+	snprintf(digits, sizeof(digits), "%lld", integer);
+	lua_pushstring(L, digits);
+}
+
+/* Whether the value at @index is an integer that is no number of Lua's. */
+bool ozl_is_boxed(lua_State *L, int index)
+{
+	return OZL_IS_51 && lua_type(L, index) != LUA_TNUMBER && lua_isinteger(L, index);
+}
+
+/* Replace an int64_t of LuaJIT's with the one value that we have for that integer. */
+void ozl_unbox_cdata(lua_State *L, int index)
+{
+	if (!ozl_is_boxed(L, index))
+		return;
+	lua_pushinteger(L, lua_tointeger(L, index));
+	lua_replace(L, index);
+}
+
 #if OZL_IS_51
 
 #define BOX_CLASS	"objzone.integer"
 #define LUAJIT_TCDATA	10
-#define DIGITS_SIZE	sizeof("-9223372036854775808")
 
-enum operator { ADD, SUBTRACT, MULTIPLY, NEGATE, IS_LESS, IS_AT_MOST, OPERATORS };
+enum operator { ADD, SUBTRACT, MULTIPLY, MODULO, NEGATE, IS_EQUAL, IS_LESS, IS_AT_MOST, OPERATORS };
 
 /* Its upvalue is the operator. Results wrap round, as in Lua 5.4. */
 static int box_operate(lua_State *L)
@@ -33,9 +60,18 @@ static int box_operate(lua_State *L)
 	case MULTIPLY:
 		__builtin_mul_overflow(left, right, &result);
 		break;
+	case MODULO:
+		if (!right)
+			return luaL_error(L, "attempt to perform 'n%%%%0'");
+		result = right == -1 ? 0 : left % right;
+		result += result && (result < 0) != (right < 0) ? right : 0;
+		break;
 	case NEGATE:
 		__builtin_sub_overflow(0LL, left, &result);
 		break;
+	case IS_EQUAL:
+		lua_pushboolean(L, left == right);
+		return 1;
 	case IS_LESS:
 		lua_pushboolean(L, left < right);
 		return 1;
@@ -47,23 +83,27 @@ static int box_operate(lua_State *L)
 	return 1;
 }
 
-static void push_digits(lua_State *L, lua_Integer integer)
-{
-	char digits[DIGITS_SIZE];
-
-	snprintf(digits, sizeof(digits), "%lld", integer);
-	lua_pushstring(L, digits);
-}
-
 static int box_tostring(lua_State *L)
 {
-	push_digits(L, luaL_checkinteger(L, 1));
+	ozl_push_digits(L, luaL_checkinteger(L, 1));
+	return 1;
+}
+
+static int box_concat(lua_State *L)
+{
+	for (int side = 1; side <= 2; side++) {
+		if (ozl_is_boxed(L, side))
+			ozl_push_digits(L, lua_tointeger(L, side));
+		else
+			lua_pushvalue(L, side);
+	}
+	lua_concat(L, 2);
 	return 1;
 }
 
 static void push_box_class(lua_State *L)
 {
-	static const char *const events[OPERATORS] = { "__add", "__sub", "__mul", "__unm", "__lt", "__le" };
+	static const char *const events[OPERATORS] = { "__add", "__sub", "__mul", "__mod", "__unm", "__eq", "__lt", "__le" };
 
 	if (luaL_getmetatable(L, BOX_CLASS) != LUA_TNIL)
 		return;
@@ -76,29 +116,12 @@ static void push_box_class(lua_State *L)
 	}
 	lua_pushcfunction(L, box_tostring);
 	lua_setfield(L, -2, "__tostring");
+	lua_pushcfunction(L, box_concat);
+	lua_setfield(L, -2, "__concat");
 	lua_pushliteral(L, BOX_CLASS);
 	lua_setfield(L, -2, "__metatable");
 	lua_pushvalue(L, -1);
 	lua_setfield(L, LUA_REGISTRYINDEX, BOX_CLASS);
-}
-
-/* LuaJIT's C API cannot make an int64_t, but its compiler can. Lua 5.1's does not know the suffix. */
-static void push_new_large(lua_State *L, lua_Integer integer)
-{
-	char chunk[sizeof("return LL") + DIGITS_SIZE];
-	int status;
-
-	snprintf(chunk, sizeof(chunk), "return %lldLL", integer);
-	status = luaL_loadstring(L, chunk);
-	if (status == LUA_OK)
-		return lua_call(L, 0, 1);
-	if (status != LUA_ERRSYNTAX)
-		lua_error(L);
-
-	lua_pop(L, 1);
-	*(lua_Integer *)lua_newuserdata(L, sizeof(integer)) = integer;
-	push_box_class(L);
-	lua_setmetatable(L, -2);
 }
 
 void ozl_pushinteger(lua_State *L, lua_Integer integer)
@@ -112,14 +135,16 @@ void ozl_pushinteger(lua_State *L, lua_Integer integer)
 	ozl_push_weak(L, &large, "v");
 	if (lua_rawgeti(L, -1, integer) == LUA_TNIL) {
 		lua_pop(L, 1);
-		push_new_large(L, integer);
+		*(lua_Integer *)lua_newuserdata(L, sizeof(integer)) = integer;
+		push_box_class(L);
+		lua_setmetatable(L, -2);
 		lua_pushvalue(L, -1);
 		lua_rawseti(L, -3, integer);
 	}
 	lua_remove(L, -2);
 }
 
-/* The C API cannot read one either. As text, only int64_t and uint64_t are digits and a suffix. */
+/* LuaJIT's C API cannot read a cdata. As text, only int64_t and uint64_t are digits and a suffix. */
 static bool read_cdata(lua_State *L, int index, lua_Integer *integer)
 {
 	bool is_integer;

@@ -28,6 +28,13 @@ static int guard_unlock(lua_State *L)
 	return 0;
 }
 
+/* An error would be raised at some unrelated line, or end LuaJIT. */
+static int guard_collect(lua_State *L)
+{
+	release(luaL_checkudata(L, 1, GUARD_CLASS));
+	return 0;
+}
+
 static int guard_exempt(lua_State *L)
 {
 	const struct guard *guard = luaL_checkudata(L, 1, GUARD_CLASS);
@@ -110,6 +117,12 @@ static bool is_failure(lua_State *L)
 	return lua_gettop(L) >= 4 && !lua_toboolean(L, 3) && !lua_isnil(L, 4);
 }
 
+static int call_first(lua_State *L)
+{
+	lua_call(L, 0, LUA_MULTRET);
+	return lua_gettop(L);
+}
+
 /* A coroutine that fails closes no variables, so this takes a function and gives no guard. */
 static int zone_transaction(lua_State *L)
 {
@@ -142,7 +155,7 @@ static int zone_transaction(lua_State *L)
 	held = (struct llock){ ozl_is_lock(&lock->value) ? NULL : address, owner->lock };
 	owner->lock = &held;
 	number = ++owner->transactions;
-	status = lua_pcall(L, 0, LUA_MULTRET, 0);
+	status = ozl_try(L, call_first, 1, LUA_MULTRET);
 	owner->lock = held.outer;
 	owner->has_replaced &= !!owner->lock;
 	if (status != LUA_OK || is_failure(L)) {
@@ -159,7 +172,7 @@ static int zone_transaction(lua_State *L)
 }
 
 const luaL_Reg ozl_guard_methods[] = {
-	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { "__gc", guard_unlock },
+	{ "unlock", guard_unlock }, { "__close", guard_unlock }, { "__gc", guard_collect },
 	{ "exempt", guard_exempt }, { NULL, NULL },
 };
 

@@ -15,7 +15,7 @@ static lua_Integer length_of(const struct lobject *array)
 static struct slot element_of(lua_State *L, const struct lobject *array, int index)
 {
 	struct oz_zone *zone = array->owner->zone;
-	lua_Integer number = lua_type(L, index) == LUA_TNUMBER ? lua_tointeger(L, index) : 0;
+	lua_Integer number = ozl_is_number(L, index) ? lua_tointeger(L, index) : 0;
 	struct slot slot = { array->owner, "element", array->type->name, .ref = array->ref, .number = number };
 
 	if (number < 1 || number > length_of(array))

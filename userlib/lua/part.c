@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What scripts can do with a part: an array, a vector, flags, a struct, a list or a map. */
-#include <stdio.h>
-
 #include "binding.h"
 
 /* NULL if it has been replaced by a plain table, which is then at index 1. */
@@ -13,11 +11,12 @@ static const struct slot *check_part(lua_State *L)
 	return ozl_is_detached(part) ? ozl_test_part(L, 1) : part;
 }
 
-/* A plain table would take a key that is a table by its identity. */
+/* For the key at index 2. A plain table would take one that is a table by its identity. */
 static void check_plain_key(lua_State *L, const struct slot *was)
 {
 	if (ozl_form(was) == OZ_FORM_MAP && OZ_KIND_KEY(was->value.kind) == OZ_STRUCT)
 		ozl_raise_at(L, was, "has been replaced, and this is a copy, which only pairs() can read");
+	ozl_unbox_cdata(L, 2);
 }
 
 /* The axis that the key at index 2 names, of the vector at @cursor. */
@@ -126,9 +125,10 @@ static int part_newindex(lua_State *L)
 	if (ozl_is_lock(&part->value))
 		ozl_raise_at(L, part, "is a lock, and cannot be assigned");
 	if (form == OZ_FORM_VEC3) {
+		ozl_unbox_cdata(L, 3);
 		cursor = ozl_cursor_to_write(L, part);
 		pick_axis(L, part, &cursor);
-		/* Checking a number runs no finalizer, so the cursor lasts. */
+		/* Checking a plain number runs no finalizer, so the cursor lasts. */
 		ozl_encode(L, part, 3, &cursor);
 		return 0;
 	}
@@ -227,7 +227,6 @@ static int part_pairs(lua_State *L)
 static int part_tostring(lua_State *L)
 {
 	const struct slot *part = luaL_checkudata(L, 1, PART_CLASS);
-	char digits[24];
 	uint64_t bits;
 
 	if (ozl_form(part) >= OZ_FORM_VEC3 || !part->owner->zone) {
@@ -236,10 +235,12 @@ static int part_tostring(lua_State *L)
 	}
 	lua_pushvalue(L, 1);
 	bits = ozl_check_flags(L, part, lua_gettop(L));
-	if (!ozl_push_enumerator(L, &part->value, bits)) {
-		snprintf(digits, sizeof(digits), "%.0lld", (long long)bits);
-		lua_pushstring(L, digits);
-	}
+	if (ozl_push_enumerator(L, &part->value, bits))
+		return 1;
+	if (bits)
+		ozl_push_digits(L, (lua_Integer)bits);
+	else
+		lua_pushliteral(L, "");
 	return 1;
 }
 

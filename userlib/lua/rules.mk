@@ -28,8 +28,8 @@ define lua_module_rules
 $(1)/libobjzone-$(3).a: $(4)
 	$$(archive)
 
-# Lua's own functions come from the interpreter.
-$(1)/$(3)/objzone.so: private LOCAL_LIBS = -shared $$(LUA_RUNPATH)
+# Lua's own functions come from the interpreter. Lua 5.1 unloads modules before its last finalizers run.
+$(1)/$(3)/objzone.so: private LOCAL_LIBS = -shared -Wl,-z,nodelete $$(LUA_RUNPATH)
 $(1)/$(3)/objzone.so: $(4) $(1)/libobjzone.so
 	$$(link)
 

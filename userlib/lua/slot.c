@@ -293,7 +293,7 @@ struct slot ozl_check_inner(lua_State *L, const struct slot *outer, int index)
 	if (outer->value.count) {
 		lua_Integer length = oz_cursor_length(&outer->value);
 
-		number = lua_type(L, index) == LUA_TNUMBER ? lua_tointeger(L, index) : 0;
+		number = ozl_is_number(L, index) ? lua_tointeger(L, index) : 0;
 		if (number < 1 || number > length)
 			ozl_raise_at(L, outer, "has elements 1 to %lld, and no %s", length,
 				     lua_isstring(L, index) ? lua_tostring(L, index) :

@@ -100,9 +100,13 @@ static lua_Integer check_integer(lua_State *L, const struct slot *slot, int inde
 
 static lua_Number check_number(lua_State *L, const struct slot *slot, int index)
 {
-	if (lua_type(L, index) != LUA_TNUMBER)
+	if (lua_type(L, index) == LUA_TNUMBER)
+		return lua_tonumber(L, index);
+	if (!ozl_is_boxed(L, index))
 		raise_type(L, slot, index, "a number");
-	return lua_tonumber(L, index);
+	if (!ozl_is_exact(lua_tointeger(L, index)))
+		ozl_raise_at(L, slot, "takes a number, and would round %lld", lua_tointeger(L, index));
+	return (lua_Number)lua_tointeger(L, index);
 }
 
 static float check_axis(lua_State *L, const struct slot *slot, int index)
