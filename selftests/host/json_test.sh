@@ -59,7 +59,7 @@ refuses()
 test_with_no_edit_there_is_no_difference()
 {
 	make_world
-	for save in world "$top"/selftests/saves/v[12]{,-containers,-layers,-log,-kinds-*}.ozs; do
+	for save in world "$top"/selftests/saves/v[123]{,-containers,-layers,-log,-kinds-*}.ozs; do
 		[ -e "$save" ] || continue
 		objzone export "$save" >once.json
 		objzone import once.json again
