@@ -24,6 +24,7 @@ GUEST_DIVISOR ?= 5
 
 # The examples that the README and the manual show, as files.
 MANUAL := $(BUILD)/manual/.complete
+MANUAL_CXX := $(addsuffix ++,game quest guild level count bank patch undo)
 
 GUEST_TESTS := $(filter-out selftests/host/% selftests/install/% selftests/wine/%, \
 	$(basename $(wildcard selftests/*/*_test.*)))
@@ -67,7 +68,7 @@ TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market
 	lua/harness.lua container/worker.lua \
 	$(call both,selftests/container/worker selftests/upgrade/kinds selftests/upgrade/kinds++) \
 	upgrade/kinds.lua lib/tap.sh $(SAVES) \
-	manual $(call both,$(addprefix manual/,hello spawn strike ring vm guild guild++ bank++ patch++ undo++))
+	manual $(call both,$(addprefix manual/,hello spawn strike ring vm guild $(MANUAL_CXX)))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
 # The debug kernel writes no core files.
 ON_DEBUG_KERNEL := $(filter-out %/core_file_test,$(MODULE_PROGS))
@@ -112,7 +113,7 @@ define selftest_rules
 $(1)/manual/%: $(MANUAL) $(1)/libobjzone.a
 	$$(call quiet,CC) $$(cc) -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.c $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
-$(1)/manual/guild++ $(1)/manual/bank++ $(1)/manual/patch++ $(1)/manual/undo++: $(1)/manual/%++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
+$(MANUAL_CXX:%=$(1)/manual/%): $(1)/manual/%++: $(MANUAL) $(1)/libobjzone.a $(wildcard userlib/include/*.hpp userlib/include/*/*/*.hpp)
 	$$(call quiet,CXX) $$(cxx) -std=c++17 -Wall -Wextra -Werror -Iuserlib/include -o $$@ \
 		$(BUILD)/manual/$$*.cpp $(1)/libobjzone.a $(LIB_LIBS) $(PROGRAM_FLAGS_$(2))
 $(1)/obj/selftests/examples/manual_test.o: CPPFLAGS += -I$(BUILD)

@@ -34,7 +34,23 @@ static bool console_is_true(const char *name, const char *links)
 		      "sh -e " MANUAL "%s.sh >output 2>&1; diff " MANUAL "%s.out output", links, name, name);
 }
 
-TEST(shared__readme)
+TEST(readme)
+{
+	EXPECT_TRUE(console_is_true("game-run", MY_WIDTH == 32 ? "ln -s $n/game++ game" : "ln -s $w/game++ game"));
+}
+
+TEST(first_game)
+{
+	EXPECT_TRUE(console_is_true("quest-run", "ln -s $n/quest++ quest32 && ln -s $w/quest++ quest64"));
+}
+
+TEST(guards_and_arenas)
+{
+	EXPECT_EQ(0, shell("[ \"$($TEST_ROOT/%d/manual/count++)\" = '2000 points' ]", MY_WIDTH));
+	EXPECT_EQ(0, shell("[ \"$($TEST_ROOT/%d/manual/level++)\" = gone ]", MY_WIDTH));
+}
+
+TEST(shared__installing)
 {
 	EXPECT_TRUE(console_is_true("hello-run", "ln -s $n/hello hello32 && ln -s $w/hello hello64"));
 }

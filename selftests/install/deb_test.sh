@@ -40,8 +40,6 @@ install_and_remove()
 	cp -a "$system" root
 	mkdir root/proof
 	cp -r "$built"/deb/*.deb "$built/manual" "$top/selftests/install/guest.sh" "${@:2}" root/proof
-	# The guest has no Python, and no network to get one.
-	rm root/proof/python3-objzone_*.deb
 	chmod -R a+rX root/proof
 	/sbin/mke2fs -q -t ext4 -d root disk 4G
 	boot "$system" "$1"
@@ -80,9 +78,10 @@ test_a_clone_in_a_path_with_a_space()
 	rm -rf "$clone"
 	chmod a+rx "$work"
 	chown -R nobody .
+	# shellcheck disable=SC2016
 	setpriv --reuid=nobody --regid=nogroup --clear-groups \
 		env -i PATH="$work/prefix/bin:/usr/bin" PKG_CONFIG_PATH="$work/prefix/lib/pkgconfig" OBJZONE_DIR="$PWD/zones" \
-		sh -ec '. ./hello-build.sh; . ./hello-run.sh' | diff hello-run.out -
+		sh -ec 'for name in game hello; do . ./$name-build.sh; . ./$name-run.sh; done' | diff <(cat {game,hello}-run.out) -
 }
 
 run_tests deb

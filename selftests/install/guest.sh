@@ -14,7 +14,7 @@ list_files()
 		-path /var/cache -o -path /var/lib/systemd \) -prune -o -print | sort
 }
 
-# As a user who has no privileges: the README, the tutorial, the porting guide, CMake and Lua.
+# As a user who has no privileges: the manual's consoles, CMake, Lua and Python.
 use()
 {
 	cp -r /proof/manual /tmp/mine
@@ -28,6 +28,10 @@ use()
 	cmake --build narrow
 	narrow/hello | grep '^32-bit: visit 1 '
 	[ "$(lua5.4 king.lua)" = rat ]
+	for lua in lua5.1 luajit; do
+		$lua portable.lua | grep '^3 5 7 76561197960287931$'
+	done
+	[ "$(python3 guild.py)" = "3 ['anvil', 'nail']" ]
 
 	# shellcheck source=userlib/tool/completion.bash
 	. /usr/share/bash-completion/completions/objzone
@@ -60,9 +64,9 @@ case $1 in
 install)
 	[ ! -e /dev/objzone ]
 	list_files >before
-	apt-get install -y ./lib*.deb ./lua*.deb ./objzone-keeper*.deb ./objzone-tools*.deb
+	apt-get install -y ./lib*.deb ./lua*.deb ./python3*.deb ./objzone-keeper*.deb ./objzone-tools*.deb
 	objzone doctor | grep 'go to a keeper'
-	as_nobody hello duel vm
+	as_nobody game hello duel vm
 	time apt-get install -y ./objzone-dkms*.deb
 	objzone doctor | grep 'go to the module'
 	dkms status | grep '^objzone/.*: installed'

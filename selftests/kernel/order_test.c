@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The orderings in Documentation/safety.rst that no other test or model shows. */
+/* The orders in Documentation/architecture.rst that no other test or model shows. */
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>

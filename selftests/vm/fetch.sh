@@ -227,9 +227,9 @@ debug)
 debian)
 	# shellcheck source=/dev/null
 	. /etc/os-release
-	cached "debian-$VERSION_ID" fill_debian "$VERSION_CODENAME" systemd-sysv udev dkms \
+	cached "debian-$VERSION_ID-guest" fill_debian "$VERSION_CODENAME" systemd-sysv udev dkms \
 		linux-image-cloud-amd64 linux-headers-cloud-amd64 libjansson4 \
-		zlib1g-dev zlib1g-dev:i386 gcc-multilib pkgconf cmake lua5.4 man-db
+		zlib1g-dev zlib1g-dev:i386 gcc-multilib g++ pkgconf cmake lua5.4 lua5.1 luajit python3 man-db
 	;;
 debian-11)
 	cached debian-11-build fill_debian bullseye make gcc-multilib zlib1g-dev lib32z1-dev libjansson-dev
