@@ -88,14 +88,14 @@
 #define OZ_ITEMS_B_(item)	OZ_ITEM_(item), OZ_ITEMS_A_
 #define OZ_NAMES_A_(name)	{ #name, oz_type_::name }, OZ_NAMES_B_
 #define OZ_NAMES_B_(name)	{ #name, oz_type_::name }, OZ_NAMES_A_
-#define OZ_ITEMS_A_END
-#define OZ_ITEMS_B_END
-#define OZ_NAMES_A_END
-#define OZ_NAMES_B_END
+#define OZ_ITEMS_A_END_
+#define OZ_ITEMS_B_END_
+#define OZ_NAMES_A_END_
+#define OZ_NAMES_B_END_
 #define OZ_EACH_(first, ...)	OZ_WALK_(first, OZ_EXPAND_(OZ_WRAP_(__VA_ARGS__, ()(), ~)))
 #define OZ_WALK_(first, items)	OZ_FINISH_(first items)
 #define OZ_FINISH_(...)		OZ_PASTE_END_(__VA_ARGS__)
-#define OZ_PASTE_END_(...)	__VA_ARGS__##END
+#define OZ_PASTE_END_(...)	__VA_ARGS__##END_
 
 // The preprocessor has no loops. Each scan wraps one more item, and there are over 300 scans.
 #define OZ_WRAP_(item, next, ...) (item) OZ_PICK_(OZ_IS_LAST_ next, OZ_GO_ON_, ~) OZ_NOTHING_()()(next, __VA_ARGS__, ~)
