@@ -144,15 +144,30 @@ bool use(const View::Data &copy)
 	return true;
 }
 
+// A new proxy is dirty.
+void make_clean(oz_zone *zone, oz_port *port, const View *view)
+{
+	oz_handle handle = oz_handle_of(zone, view);
+	oz_call_id posted = oz_proxy_post(port, &handle, 1, 0), call;
+	oz_message message{};
+
+	must(posted, "oz_proxy_post");
+	call = oz_call_receive(port, &message, 0);
+	must(call && !oz_proxy_answer(port, call, &message, [](oz_proxy *, void *) { return 0; }, nullptr) &&
+	     !oz_call_collect(port, posted, &message, 0), "filling a proxy");
+}
+
 void race_proxy()
 {
 	constexpr uint32_t VIEWS = 1024;
 	oz_zone *zone = oz_open(nullptr, 1 << 20, OZ_PRIVATE);
 	oz_port *port = zone ? oz_port_open(zone, "port") : nullptr;
 
-	must(port, "oz_port_open");
+	must(port && !oz_port_serve(port), "serving");
 	const View *views = make_in<View>(zone, VIEWS);
 
+	for (uint32_t i = 0; i < VIEWS; i++)
+		make_clean(zone, port, &views[i]);
 	race("proxy", {
 		repeating("copy", [=](uint32_t i) {
 			View::Data copy = views[i % VIEWS].data;

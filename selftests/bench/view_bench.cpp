@@ -105,7 +105,8 @@ void race_pin()
 void race_walk()
 {
 	auto trace = make_trace(20, 500);
-	int fd = oz_share(open_view(), 0);
+	// A keeper's descriptor cannot be mapped, so the peer has a file of its own.
+	int fd = oz_share(open_view(), 0), file = memfd_create("walk", 0);
 	auto walk = [&](auto &&read) {
 		return time_ns([&] {
 			for (oz_handle handle : trace)
@@ -113,10 +114,11 @@ void race_walk()
 		}) / static_cast<double>(trace.size());
 	};
 
+	must(!ftruncate(file, *std::max_element(trace.begin(), trace.end()) + off_t{ PAGE }), "making a file");
 	race("walk", {
 		{ "mmap", [&] {
 			return walk([=](oz_handle handle) {
-				void *page = mmap(nullptr, PAGE, PROT_READ, MAP_SHARED, fd, (handle - 1) / PAGE * PAGE);
+				void *page = mmap(nullptr, PAGE, PROT_READ, MAP_SHARED, file, (handle - 1) / PAGE * PAGE);
 
 				return page != MAP_FAILED && !static_cast<volatile char *>(page)[(handle - 1) % PAGE] &&
 				       !munmap(page, PAGE);
