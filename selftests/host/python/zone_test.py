@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Objects, locks, saves, rewinding, linking, and other threads and processes."""
+import asyncio
 import concurrent.futures
 import contextlib
 import errno
@@ -147,6 +148,34 @@ def test_threads_pop_each_element_once(zone, guild):
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(lambda _: guild.scores.pop(), range(2000))) == list(range(2000))
     sys.setswitchinterval(interval)
+
+
+def test_a_task_cannot_join_one_that_awaits_in_a_transaction(zone, guild):
+    other = zone.new("guild")
+
+    async def spend():
+        guild.gold -= 1
+
+    async def trade():
+        with zone.transaction(guild.lock):
+            await asyncio.create_task(spend())
+            assert guild.gold == 99
+            raise KeyError
+
+    async def meddle():
+        for change in (lambda: setattr(other, "gold", 5), lambda: other.scores.append(1),
+                       lambda: zone.new("item"), zone.transaction(other.lock).__enter__):
+            with raises(RuntimeError, "another task"):
+                change()
+
+    async def play():
+        return await asyncio.gather(trade(), meddle(), return_exceptions=True)
+
+    traded, meddled = asyncio.run(play())
+    assert isinstance(traded, KeyError) and meddled is None and guild.gold == 100
+    with zone.transaction(other.lock):
+        other.gold = 5
+    assert other.gold == 5
 
 
 def test_ctrl_c_leaves_no_lock_held(zone, guild):

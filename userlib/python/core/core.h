@@ -85,6 +85,12 @@ struct place {
 
 extern PyTypeObject client_type, place_type, view_type, buffer_view_type, guard_type;
 
+/* task.c */
+bool task_init(void);
+bool task_owns_transactions(void);
+bool task_enter_transaction(void);
+void task_leave_transaction(void);
+
 /* wait.c */
 
 struct wait {

@@ -77,6 +77,7 @@ static int end_transaction(struct guard *self, struct oz_tx *tx, bool commits)
 	struct client *client = self->place->client;
 	int ret = commits ? oz_tx_commit(tx) : (oz_tx_abort(tx), 0);
 
+	task_leave_transaction();
 	self->held = NULL;
 	client->uses--;
 	if (!--client->transactions)
@@ -92,9 +93,12 @@ static bool begin(struct guard *self)
 	struct client *client = self->place->client;
 	struct oz_tx *tx = NULL;
 
-	self->is_outermost = lock && !oz_tx_current(client->zone);
-	if (!lock || !WAITING(client, tx = oz_tx_begin(client->zone, lock, self->timeout_ms)) || !(tx || raise_last())) {
+	if (!lock || !task_enter_transaction())
+		return false;
+	self->is_outermost = !oz_tx_current(client->zone);
+	if (!WAITING(client, tx = oz_tx_begin(client->zone, lock, self->timeout_ms)) || !(tx || raise_last())) {
 		oz_tx_abort(tx);
+		task_leave_transaction();
 		return false;
 	}
 

@@ -70,7 +70,7 @@ PyMODINIT_FUNC PyInit__core(void)
 
 	if (module && (PyModule_AddType(module, &client_type) || PyModule_AddType(module, &place_type) ||
 		       PyModule_AddType(module, &view_type) || PyModule_AddType(module, &buffer_view_type) ||
-		       PyModule_AddType(module, &guard_type) ||
+		       PyModule_AddType(module, &guard_type) || !task_init() ||
 		       !add_methods(&client_type, zone_methods) || !add_methods(&client_type, load_methods) ||
 		       !add_methods(&client_type, object_methods) || !add_methods(&client_type, type_methods) ||
 		       !add_methods(&client_type, link_methods) || !add_methods(&client_type, port_methods) ||

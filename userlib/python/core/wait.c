@@ -83,6 +83,8 @@ bool wait_begin(struct wait *wait, struct client *client)
 		oz_link_fail(EBUSY, "a migration's zones cannot be locked, saved or called: do that after the load");
 		return raise_last();
 	}
+	if (client && client->transactions && oz_tx_current(client->zone) && !task_owns_transactions())
+		return false;
 	if (client)
 		client->uses++;
 	wait->client = client;
