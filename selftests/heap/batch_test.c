@@ -106,6 +106,30 @@ TEST_F(batch, names_the_first_bad_handle_and_frees_the_rest)
 	EXPECT_TRUE(is_one_gap(self->zone));
 }
 
+/* There is room for this only where the parent was. */
+static void *take_parents_place(void *zone)
+{
+	while (!oz_alloc(zone, 10 * MiB, 0))
+		sched_yield();
+	return NULL;
+}
+
+TEST(a_batch_may_lie_in_an_object_that_it_frees)
+{
+	struct oz_zone *zone = private_zone(SIZE, OZ_EXACT);
+	const size_t count = 20000 / setting("TEST_DIVISOR", 1);
+	oz_handle parent = must_alloc(zone, 10 * MiB, 0), *objects = oz_ptr(zone, parent);
+	pthread_t thread;
+
+	objects[0] = parent;
+	for (size_t i = 1; i < count; i++)
+		objects[i] = must_alloc(zone, 16, 0);
+	MUST(!pthread_create(&thread, NULL, take_parents_place, zone));
+	ASSERT_OK(oz_free_many(zone, objects, count));
+	MUST(!pthread_join(thread, NULL));
+	EXPECT_EQ(1, stat_of(zone).objects);
+}
+
 TEST_F(batch, shared__refusals)
 {
 	struct oz_zone *reader = second_client(self->zone, OZ_RDONLY);

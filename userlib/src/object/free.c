@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The public ways to free an object, each of which frees the contents of its containers too. */
+#include <stdlib.h>
+
 #include "heap/cache/free.h"
 #include "object/private.h"
 
@@ -172,12 +174,20 @@ static int free_each(struct oz_zone *zone, const oz_handle *objects, size_t coun
 
 int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
 {
+	void *copy OZ_CLEANUP(oz_free_memory) = NULL;
 	size_t first_bad = 0, bad = 0;
 	OZ_WORK(work);
 	int ret;
 
 	if (oz_result(oz_heap_enter(&work, zone, "free objects")))
 		return -1;
+	/* The array may lie in one of the objects, whose block another thread can have as soon as it is free. */
+	if (count && oz_handle_of(zone, objects)) {
+		copy = calloc(count, sizeof(*objects));
+		if (!copy)
+			return oz_result(oz_fail(-ENOMEM, "cannot free a batch of %zu: %s", count, strerror(ENOMEM)));
+		objects = memcpy(copy, objects, count * sizeof(*objects));
+	}
 	ret = (oz_is_busy(zone) ? free_each : free_all)(zone, objects, count, &first_bad, &bad);
 	if (!ret)
 		return 0;
