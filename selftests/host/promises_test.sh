@@ -36,8 +36,8 @@ is_refused()
 test_the_consoles_print_the_same()
 {
 	for width in 32 64; do
-		build $width hello.c hello$width
-		build $width vm.c vm$width
+		build "$width" hello.c "hello$width"
+		build "$width" vm.c "vm$width"
 	done
 	sh -e hello-run.sh | diff hello-run.out -
 	sh -e vm-run.sh | diff vm-run.out -
@@ -45,7 +45,7 @@ test_the_consoles_print_the_same()
 	# The type no longer takes the zone's first 0x70 bytes and its first serial.
 	sed -i 's/^0x81: \(.*\) serial 2/0x11: \1 serial 1/; s/= 0xc1 /= 0x51 /' duel-run.out
 	for width in 32 64; do
-		build $width spawn.c spawn
+		build "$width" spawn.c spawn
 		build $((96 - width)) strike.c strike
 		sh -e duel-run.sh 2>&1 | diff duel-run.out -
 	done
@@ -55,11 +55,11 @@ test_the_other_programs_print_the_same()
 {
 	for width in 32 64; do
 		for source in guild.c guild.cpp bank.cpp patch.cpp; do
-			build $width $source program
+			build "$width" "$source" program
 			./program
 		done >output
 		for script in king guild bank; do
-			lua$width $script.lua
+			"lua$width" "$script.lua"
 		done >>output
 		diff - output <<-END
 			smith owes 3
@@ -71,9 +71,9 @@ test_the_other_programs_print_the_same()
 			700 gold, 60 nails
 		END
 
-		is_refused 'drop it with { "hero", "slots", NULL }' lua$width patch.lua
+		is_refused 'drop it with { "hero", "slots", NULL }' "lua$width" patch.lua
 		sed 's/to = "health" }/&, { "hero", "slots" }/' patch.lua >upgraded.lua
-		[ "$(lua$width upgraded.lua)" = 'Ulf 7 50' ]
+		[ "$("lua$width" upgraded.lua)" = 'Ulf 7 50' ]
 	done
 }
 
@@ -141,7 +141,7 @@ test_the_steps_for_cxx()
 		}
 	END
 	for width in 32 64; do
-		build $width new.cpp program
+		build "$width" new.cpp program
 		./program
 	done
 }

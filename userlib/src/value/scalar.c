@@ -70,13 +70,10 @@ oz_handle oz_pointer_to_handle(const struct oz_zone *zone, uint64_t pointer)
 	return (oz_handle)(pointer - zone->address) + 1;
 }
 
-/* Any integer, bool, handle, ref or function, widened to 64 bits. A pointer gives its handle. */
-uint64_t oz_integer_load(const struct oz_cursor *cursor)
+static inline uint64_t load_widened(const struct oz_cursor *cursor)
 {
 	uint64_t bits = 0;
 
-	if (oz_is_pointer(cursor))
-		return oz_pointer_to_handle(cursor->zone, oz_load_bits(cursor->address, cursor->size));
 	if (cursor->detail && cursor->detail->bit_width) {
 		memcpy(&bits, cursor->address, cursor->size);
 		bits = bits >> cursor->detail->bit_shift & oz_low_bits(cursor->detail->bit_width);
@@ -86,11 +83,19 @@ uint64_t oz_integer_load(const struct oz_cursor *cursor)
 	return has_sign(cursor) ? (uint64_t)extend_sign(bits, width_of(cursor)) : bits;
 }
 
+/* Any integer, bool, handle, ref or function, widened to 64 bits. A pointer gives its handle. */
+uint64_t oz_integer_load(const struct oz_cursor *cursor)
+{
+	if (oz_is_pointer(cursor))
+		return oz_pointer_to_handle(cursor->zone, oz_load_bits(cursor->address, cursor->size));
+	return load_widened(cursor);
+}
+
 /* Whether the tag at @address selects @field, which is a member of its union. */
 bool oz_tag_selects(const struct oz_field *field, const void *address)
 {
 	struct oz_cursor tag = oz_cursor_at(oz_description_of(NULL, field->choice->tag), address);
-	uint64_t value = oz_integer_load(&tag);
+	uint64_t value = load_widened(&tag);
 
 	return oz_case_has(field->choice, oz_form_of(&tag) == OZ_FORM_BOOL ? !!value : value);
 }
