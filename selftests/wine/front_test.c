@@ -57,7 +57,7 @@ static void a_zone_at_an_address_is_rewound_for_both_systems(void)
 	struct host host;
 	uint64_t sums[2];
 
-	MUST(zone && (uintptr_t)oz_ptr(zone, 1) == 0x60000000 && !((uintptr_t)oz_aligned_alloc(zone, 0x10000, 1) & 0xffff));
+	MUST(zone && (uintptr_t)oz_ptr(zone, 1) == 0x60000000 && !((uintptr_t)oz_memalign(zone, 0x10000, 1) & 0xffff));
 	MUST_FAIL(!oz_open_at(NULL, MiB, OZ_LOCAL, 0x60000000), EADDRINUSE, "another zone");
 	MUST_FAIL(!oz_open_at(NULL, MiB, OZ_LOCAL, (uintptr_t)GetModuleHandle(NULL)), EADDRINUSE, "in the way");
 	host = launch(zone, "64");

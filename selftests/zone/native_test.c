@@ -246,7 +246,7 @@ TEST(the_heap_calls_are_as_libc_has_them)
 	char *text = oz_realloc_ptr(zone, oz_strdup(zone, "kept"), 100000), outside;
 
 	EXPECT_TRUE(!strcmp(text, "kept") && is_filled(oz_calloc(zone, 10, 10), 0, 100) && oz_malloc(zone, 0));
-	EXPECT_EQ(0, (uintptr_t)oz_aligned_alloc(zone, 4096, 1) % 4096);
+	EXPECT_EQ(0, (uintptr_t)oz_memalign(zone, 4096, 1) % 4096);
 	EXPECT_EQ(ENOMEM, ERRNO_OF_NULL(oz_calloc(zone, SIZE_MAX / 2 + 2, 2)));
 	EXPECT_EQ(ENOMEM, ERRNO_OF_NULL(oz_realloc_ptr(zone, text, 4 * MiB - 100)));
 	EXPECT_EQ(ERANGE, ERRNO_OF_NULL(oz_realloc_ptr(zone, &outside, 1)));

@@ -310,7 +310,7 @@ OZ_API int oz_alloc_many(struct oz_zone *zone, const size_t *sizes, size_t count
 /**
  * oz_free_many() - free many objects, and go on past any bad handle
  * @zone: the zone
- * @objects: their handles, in any order; a 0 does nothing. Not inside one of those objects.
+ * @objects: their handles, in any order; a 0 does nothing
  * @count: how many
  *
  * Return: 0, or -1 with oz_free()'s errno for the first bad handle, which the message names.
@@ -533,8 +533,8 @@ OZ_API int oz_repair(struct oz_zone *zone);
  * It waits until no other thread holds a mutex or is in a transaction, and holds such threads back
  * while it copies the zone in memory. See also <objzone/save.h>. Link with -lz.
  *
- * Return: 0, or -1 with the old file as it was. errno is EAGAIN if a lock was not released within a
- * second, and EUCLEAN if the zone needs oz_repair().
+ * Return: 0, or -1 with the old file as it was, unless only the last step failed, which syncs the directory.
+ * errno is EAGAIN if a lock was not released within a second, and EUCLEAN if the zone needs oz_repair().
  */
 OZ_API int oz_save(struct oz_zone *zone, const char *path);
 
@@ -542,8 +542,8 @@ OZ_API int oz_save(struct oz_zone *zone, const char *path);
  * oz_load() - make a new zone from a save, with the same handles and refs
  * @path: the save, written in either width. Its objects load unowned, or in their arenas.
  * @name: the new zone's, as for oz_open(). Nobody sees it before it is whole.
- * @flags: OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT, OZ_MODULE, OZ_KEEPER, OZ_LOCAL.
- *	OZ_CREATE and OZ_EXCL are implied.
+ * @flags: OZ_PRIVATE, OZ_KEEP, OZ_RDONLY, OZ_COMMIT, OZ_EXACT, OZ_MODULE, OZ_KEEPER, OZ_LOCAL,
+ *	OZ_ANYWHERE. OZ_CREATE and OZ_EXCL are implied.
  *
  * Return: a client of the zone, or NULL. errno is EMEDIUMTYPE (not a save), ENOTSUP
  * (a newer format), ENODATA (truncated), EBADMSG (damaged) or EEXIST (@name).

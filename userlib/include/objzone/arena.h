@@ -26,7 +26,7 @@ typedef uint32_t oz_arena;
  * @zone: the zone
  * @flags: 0 or OZ_TRANSIENT
  *
- * Return: the arena, or 0; errno is ENOTSUP on the module of release 1.0.
+ * Return: the arena, or 0.
  */
 OZ_API oz_arena oz_arena_create(struct oz_zone *zone, unsigned int flags);
 

@@ -12,9 +12,9 @@
  *	};
  *
  * The caller keeps other writers away. A call that fails leaves the container as it was, and
- * errno is EUCLEAN if that is damaged. An address in text or a list lasts until that next grows, and
- * one in a map until its key is removed. oz_assign() copies a container, or a struct that has one.
- * A copy that is made with = or memcpy() is refused at its next change.
+ * errno is EUCLEAN if that is damaged. An address in text or a list lasts until that next grows, shrinks
+ * or is assigned, and one in a map until its key is removed. oz_assign() copies a container, or a struct
+ * that has one. A copy that is made with = or memcpy() is refused at its next change.
  */
 #ifndef OBJZONE_CONTAINER_H
 #define OBJZONE_CONTAINER_H

@@ -14,8 +14,8 @@
 OZ_BEGIN_
 
 /* What may be wrong with a zone that is listed. Its @clients and @resident_bytes are then unknown. */
-#define OZ_STUCK	0x10000U	/* its keeper does not answer, or has died with its standby */
-#define OZ_LOST		0x20000U	/* it was kept, but its bytes are gone; oz_remove() frees the name */
+#define OZ_STUCK	0x20000U	/* its keeper does not answer, or has died with its standby */
+#define OZ_LOST		0x40000U	/* it was kept, but its bytes are gone; oz_remove() frees the name */
 
 /* Why a zone has its back end. All but the first are a keeper's. */
 enum oz_backend_reason {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Names, by which processes find objects. A name is 1 to OZ_NAME_MAX bytes of
- * UTF-8, compared byte by byte. It ends when its object is freed, or moved by
- * oz_realloc(). An object can have several.
+ * UTF-8, compared byte by byte. It ends when its object is freed, and follows one that
+ * oz_realloc() moves. An object can have several.
  */
 #ifndef OBJZONE_NAME_H
 #define OBJZONE_NAME_H

@@ -60,14 +60,14 @@ OZ_API void *oz_malloc(struct oz_zone *zone, size_t size);
 OZ_API void *oz_calloc(struct oz_zone *zone, size_t count, size_t size);
 
 /**
- * oz_aligned_alloc() - oz_alloc_aligned() that gives a pointer
+ * oz_memalign() - oz_alloc_aligned() that gives a pointer
  * @zone: the zone
  * @alignment: a power of two, up to OZ_ALIGN_MAX
  * @size: in bytes
  *
  * Return: as oz_malloc().
  */
-OZ_API void *oz_aligned_alloc(struct oz_zone *zone, size_t alignment, size_t size);
+OZ_API void *oz_memalign(struct oz_zone *zone, size_t alignment, size_t size);
 
 /**
  * oz_realloc_ptr() - oz_realloc() by address

@@ -24,7 +24,7 @@ private:
 
 	void *do_allocate(size_t size, size_t alignment) override
 	{
-		void *object = zone_ ? oz_aligned_alloc(zone_, alignment, size) : nullptr;
+		void *object = zone_ ? oz_memalign(zone_, alignment, size) : nullptr;
 
 		if (object)
 			return object;

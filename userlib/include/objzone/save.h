@@ -105,8 +105,8 @@ struct oz_rename {
 /* An entry that says that a type's opaque bytes hold no handles or refs. With "", that is of untyped objects. */
 #define OZ_NO_HANDLES(type) { type, "", "" }
 
-/* For a load: where only another client knows a type's defaults, its new fields are zeros. */
-#define OZ_WITHOUT_DEFAULTS 0x01U
+/* For struct oz_load_options: where only another client knows a type's defaults, its new fields are zeros. */
+#define OZ_WITHOUT_DEFAULTS 0x80000U
 
 /**
  * struct oz_migration - a load that is converting a save. The library owns it, and may add members.
@@ -235,8 +235,9 @@ OZ_API int oz_snapshot_into(struct oz_zone *zone, struct oz_zone *copy);
  *
  * Return: 0, or -1, and the zone is as it was. errno is EAGAIN if the time ran out, EFBIG if @copy
  * does not fit, EPROTOTYPE if a type or a symbol differs, ESTALE if a replay could not be exact,
- * EBUSY if a body is pinned or the caller's lock would end, and EDEADLK in a transaction or an
- * initializer. Only ENOTRECOVERABLE leaves half a world, as a kill does; another restore mends that.
+ * EBUSY if a body is pinned or the caller's lock would end, and EDEADLK in a transaction or a
+ * callback that fills new objects. Only ENOTRECOVERABLE leaves half a world, as a kill does; another
+ * restore mends that.
  */
 OZ_API int oz_restore(struct oz_zone *zone, struct oz_zone *copy, unsigned int flags, int timeout_ms);
 

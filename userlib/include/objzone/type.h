@@ -365,7 +365,7 @@ OZ_API int oz_type_extends(struct oz_zone *zone, oz_type type, oz_type base);
  * oz_type_alloc() - allocate a cleared object of a type
  * @zone: the zone
  * @type: the type
- * @flags: 0 or OZ_OWNED. The object is always cleared.
+ * @flags: OZ_OWNED, OZ_UNLOGGED. The object is always cleared.
  *
  * Return: its handle, or 0.
  */

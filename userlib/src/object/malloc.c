@@ -29,7 +29,7 @@ void *oz_calloc(struct oz_zone *zone, size_t count, size_t size)
 	return oz_malloc(zone, __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total);
 }
 
-void *oz_aligned_alloc(struct oz_zone *zone, size_t alignment, size_t size)
+void *oz_memalign(struct oz_zone *zone, size_t alignment, size_t size)
 {
 	return is_mapped(zone) ? pointer_to(zone, oz_alloc_aligned(zone, size, alignment, 0)) : NULL;
 }

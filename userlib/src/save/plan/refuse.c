@@ -66,7 +66,7 @@ static int check_defaults(const struct oz_migrator *migrator, const struct oz_pl
 	if (!type)
 		return 0;
 	return oz_fail(-EPROTOTYPE,
-		       "type '%s' has a new field, '%s', and only another client knows the defaults of '%s'; register that type through the schema's own client, or load with OZ_WITHOUT_DEFAULTS",
+		       "type '%s' has a new field, '%s', and only another client knows the defaults of '%s'; register that type through the schema's own client, or put OZ_WITHOUT_DEFAULTS in the options' flags",
 		       plan->to->info.name, added[0]->name, type->info.name);
 }
 
