@@ -224,7 +224,7 @@ def test_shared__objects_go_to_workers_and_back(zone, guild):
             pool.apply(operator.setitem, (items, 0, {"weight": 4}))
             assert items[0].weight == 4
             pool.apply(setattr, (guild, "motto", method))
-            assert pool.map(operator.attrgetter("ally"), [guild]) == [guild]
+            assert pool.map(operator.attrgetter("ally"), [guild], chunksize=1) == [guild]
             assert guild.motto == method
 
 
