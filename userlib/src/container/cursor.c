@@ -7,7 +7,7 @@ int oz_cursor_write(const struct oz_cursor *cursor, const struct oz_scalar *scal
 	if (likely(cursor->kind != OZ_TEXT || cursor->count))
 		return oz_result(oz_scalar_store(cursor, scalar));
 	if (scalar->form != OZ_FORM_BYTES)
-		return oz_result(oz_fail_form(cursor, "cannot take one of another form"));
+		return oz_result(oz_fail_other_form(cursor, scalar));
 	return oz_text_set(cursor->zone, cursor->address, scalar->as.bytes,
 			   (size_t)MIN(scalar->length, SIZE_MAX));
 }

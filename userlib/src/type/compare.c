@@ -6,6 +6,7 @@
 	oz_fail(-EPROTOTYPE, "type '%s' differs from the zone's: " format, (ours)->info.name, __VA_ARGS__)
 
 #define ALIGN_ADVICE "; 8-byte fields need oz_i64, oz_u64 or oz_double to align alike in both widths"
+#define PATCH_ADVICE "; to convert a save, load it with a schema, or in C++ an oz::patch"
 
 static const struct oz_field *own_field(const struct oz_layout *layout, const char *name)
 {
@@ -43,8 +44,8 @@ static int compare_field(struct oz_zone *zone, const struct oz_layout *theirs, c
 	uint32_t align = oz_kinds[OZ_KIND_BASE(here->kind)].align;
 
 	if (!there)
-		return differ(ours, "field '%s' is at offset %u here, and missing there", here->name,
-			      here->offset);
+		return differ(ours, "field '%s' is at offset %u here, and missing there" PATCH_ADVICE,
+			      here->name, here->offset);
 	if (our_bits->is_pointer && here->size != there->size)
 		return differ(ours, "field '%s' is a pointer of %u bits here, and has %u there; share handles, or load under a schema",
 			      here->name, 8 * here->size, 8 * there->size);
@@ -85,7 +86,7 @@ int oz_layout_compare(struct oz_zone *zone, const struct oz_layout *theirs, cons
 		const struct oz_field *there = &theirs->fields[i];
 
 		if (!own_field(ours, there->name))
-			return differ(ours, "field '%s' is missing here, and at offset %u there",
+			return differ(ours, "field '%s' is missing here, and at offset %u there" PATCH_ADVICE,
 				      there->name, there->offset);
 	}
 	if (ours->info.size != theirs->info.size)

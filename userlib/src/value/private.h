@@ -145,6 +145,7 @@ int oz_pointers_check(struct oz_zone *zone, const struct objzone_block *block);
 /* scalar.c */
 oz_handle oz_pointer_to_handle(const struct oz_zone *zone, uint64_t pointer);
 int oz_fail_form(const struct oz_cursor *cursor, const char *fault) OZ_FAILS;
+int oz_fail_other_form(const struct oz_cursor *cursor, const struct oz_scalar *given) OZ_FAILS;
 int oz_fail_fit(const struct oz_scalar *number, const struct oz_cursor *to) OZ_FAILS;
 uint64_t oz_integer_load(const struct oz_cursor *cursor);
 bool oz_number_encode(const struct oz_scalar *number, const struct oz_cursor *to, uint64_t *bits);

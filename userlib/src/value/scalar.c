@@ -11,6 +11,17 @@ int oz_fail_form(const struct oz_cursor *cursor, const char *fault)
 		       oz_kind_text(cursor->zone, cursor->kind).text, fault);
 }
 
+int oz_fail_other_form(const struct oz_cursor *cursor, const struct oz_scalar *given)
+{
+	const char *fault = "cannot take one of another form";
+
+	if (oz_form_is_number(given->form))
+		fault = "cannot take a number";
+	else if (given->form == OZ_FORM_BYTES)
+		fault = "cannot take text";
+	return oz_fail_form(cursor, fault);
+}
+
 int oz_fail_fit(const struct oz_scalar *number, const struct oz_cursor *to)
 {
 	OZ_SCOPED_BUFFER(kind);

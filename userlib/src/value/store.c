@@ -69,7 +69,7 @@ int oz_scalar_store(const struct oz_cursor *cursor, const struct oz_scalar *scal
 			return ret;
 	}
 	if (form != scalar->form && !(oz_form_is_number(form) && oz_form_is_number(scalar->form)))
-		return oz_fail_form(cursor, "cannot take one of another form");
+		return oz_fail_other_form(cursor, scalar);
 	if (form == OZ_FORM_BYTES)
 		return store_string(cursor, scalar);
 	if (form == OZ_FORM_VEC3)

@@ -217,7 +217,7 @@ inline const oz_placement_ *placement_of(const void *address) noexcept
 // Going on would store an empty value in place of the one meant, so with exceptions off this aborts.
 [[gnu::cold, noreturn]] inline void fail_place(const char *what)
 {
-	fail(EFAULT, std::string("this ") + what + " is in no open zone: it is in a closed one or a view, or was copied as bytes");
+	fail(EFAULT, std::string("this ") + what + " is in no open zone: it is on the stack or from new, and not from make(); or is in a closed zone or a view; or was copied as bytes");
 	insist(false);
 	std::abort();
 }
