@@ -17,6 +17,15 @@ OZ_DESCRIBE(Item, "item", id, metal)
 struct Hero { int16_t hp; Job job; int32_t rank; oz::vector<Item> bag; oz::ptr<Item> best; oz::ptr<Hero> mentor; };
 OZ_DESCRIBE(Hero, "hero", hp, job, rank, bag, best, mentor)
 
+struct Coin { int32_t gold; };
+OZ_DESCRIBE(Coin, "coin", gold)
+
+struct Misnamed { int32_t gold; };
+OZ_DESCRIBE(Misnamed, "old_coin", gold)
+
+struct Hoard { Coin first; Coin pair[2]; oz::vector<Coin> pile; oz::map<int32_t, Coin> debts; std::optional<Coin> tip, none; oz::map<Coin, int32_t> counts; };
+OZ_DESCRIBE(Hoard, "hoard", first, pair, pile, debts, tip, none, counts)
+
 } // namespace old
 
 namespace today
@@ -31,6 +40,12 @@ OZ_DESCRIBE(Item, "item", name, metal, id, wear)
 
 struct Hero { oz::string title; oz::vector<Item> bag; oz::ptr<Item> best; oz::ptr<Hero> teacher; int32_t health; Job job; int32_t mana = 50; };
 OZ_DESCRIBE(Hero, "hero", title, bag, best, teacher, health, job, mana)
+
+struct Coin { int32_t copper; };
+OZ_DESCRIBE(Coin, "coin", copper)
+
+struct Hoard { Coin first; Coin pair[2]; oz::vector<Coin> pile; oz::map<int32_t, Coin> debts; std::optional<Coin> tip, none; oz::map<Coin, int32_t> counts; };
+OZ_DESCRIBE(Hoard, "hoard", first, pair, pile, debts, tip, none, counts)
 
 } // namespace today
 
@@ -210,6 +225,52 @@ void a_patch_converts_by_rule_and_by_a_lambda(const oz::zone &zone)
 	EXPECT(!unlink(path.c_str()));
 }
 
+// After a rename its bytes could be copied, and most of the pile is pages that were never written.
+void a_lambda_gets_each_struct_wherever_it_lies(const oz::zone &zone)
+{
+	const std::string path = scratch_path();
+	old::Hoard *was = zone.find_or_make<old::Hoard>("hoard");
+	auto load = [&](oz::patch &patch) { return oz::zone::load(path.c_str(), nullptr, unnamed, patch); };
+	auto refuses = [&](oz::patch &patch, const char *cause) {
+		return error_of([&] { return static_cast<oz_zone *>(load(patch)); }) == EPROTOTYPE && std::strstr(oz_last_error(), cause);
+	};
+	oz::patch renaming, dropping, misnamed;
+
+	was->first = { 1 };
+	was->pair[1] = { 2 };
+	was->pile.resize(10000);
+	was->debts[7] = { 3 };
+	was->tip = old::Coin{ 4 };
+	zone.find_or_make<old::Coin>("loose", 5);
+	EXPECT(zone.save(path.c_str()));
+
+	renaming.rename("coin", "gold", "copper");
+	dropping.drop("coin", "gold");
+	for (oz::patch *patch : { &renaming, &dropping }) {
+		size_t calls = 0;
+
+		patch->convert([&](const old::Coin &from, today::Coin &to) { to.copper = 100 * from.gold + 1, calls++; });
+		patch->convert([](const old::Hoard &, today::Hoard &to) { to.pile.push_back(to.first); });
+		const oz::zone loaded = load(*patch);
+		const today::Hoard *is = loaded.find<today::Hoard>("hoard");
+
+		EXPECT(is->first.copper == 101 && is->pair[0].copper == 1 && is->pair[1].copper == 201);
+		EXPECT(is->pile[5000].copper == 1 && is->pile[10000].copper == 101 && is->debts.at(7).copper == 301);
+		EXPECT(is->tip->copper == 401 && !is->none && loaded.find<today::Coin>("loose")->copper == 501 && calls == 10006);
+	}
+
+	misnamed.type<today::Hoard>().drop("coin", "gold").convert([](const old::Misnamed &, today::Coin &) {});
+	EXPECT(refuses(misnamed, "'old_coin'"));
+
+	oz::patch keyed;
+
+	was->counts[{ 6 }] = 1;
+	EXPECT(zone.save(path.c_str()));
+	keyed.type<today::Hoard>().drop("coin", "gold").convert([](const old::Coin &from, today::Coin &to) { to.copper = from.gold; });
+	EXPECT(refuses(keyed, "a map's key"));
+	EXPECT(!unlink(path.c_str()));
+}
+
 } // namespace
 
 int main()
@@ -217,5 +278,6 @@ int main()
 	return run_tests("describe", {
 		TEST(each_member_has_its_kind), TEST(a_save_has_every_member_and_no_padding), TEST(assignment_leaves_a_lock_alone),
 		TEST(an_array_of_objects_is_one_object), TEST(a_patch_converts_by_rule_and_by_a_lambda),
+		TEST(a_lambda_gets_each_struct_wherever_it_lies),
 	});
 }

@@ -7,7 +7,7 @@
 #ifndef OBJZONE_SAVE_H
 #define OBJZONE_SAVE_H
 
-#include <objzone.h>
+#include <objzone/type.h>
 
 OZ_BEGIN_
 
@@ -132,6 +132,8 @@ struct oz_migration {
  * @defaults: for a binding to another language. It fills a cleared object of the new zone with the
  *	defaults of its type, if that has OZ_HAS_DEFAULTS and no other source. It can fail likewise.
  * @end: likewise for a binding: called before a zone that the hooks have seen closes or is returned
+ * @convert_inner: like @convert, for each such struct that is a field or an element inside an object.
+ *	All of these calls come first, and a struct's comes after those of the structs that it holds.
  * @flags: 0 or OZ_WITHOUT_DEFAULTS
  * @reserved: zero
  */
@@ -145,6 +147,8 @@ struct oz_load_options {
 	void *arg;
 	int (*defaults)(const struct oz_migration *migration, oz_handle object, void *arg);
 	void (*end)(void *arg);
+	int (*convert_inner)(const struct oz_migration *migration, oz_type old_type, oz_handle old, oz_type type,
+			     oz_handle value, void *arg);
 	uint32_t flags;
 	uint32_t reserved[7];
 };

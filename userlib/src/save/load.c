@@ -380,7 +380,7 @@ struct oz_zone *oz_load_with(const char *path, const char *name, unsigned int fl
 		return oz_result_ptr(ERR_PTR(oz_fail(-EINVAL, "the reserved members of struct oz_load_options have to be zero")));
 	if (load.options.flags & ~OZ_WITHOUT_DEFAULTS)
 		return oz_result_ptr(ERR_PTR(oz_fail_flags("struct oz_load_options", load.options.flags)));
-	if (!load.options.schema && (load.options.renames || load.options.convert || load.options.finish))
+	if (!load.options.schema && (load.options.renames || load.options.convert || load.options.convert_inner || load.options.finish))
 		return oz_result_ptr(ERR_PTR(oz_fail(-EINVAL, "renames and hooks need a schema: a zone that has today's types")));
 	return oz_result_ptr(load_as(name, &load));
 }

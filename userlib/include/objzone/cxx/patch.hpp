@@ -43,8 +43,8 @@ public:
 	// The least that the zone is to have, as when the hooks need room.
 	patch &size(uint64_t bytes) { return options_.size = bytes, *this; }
 
-	// @hook takes (const Old &, New &). It gets each object whose type has changed, if the save has
-	// that type just as Old describes it. So each age of save can have its own.
+	// @hook takes (const Old &, New &). It gets each struct whose type has changed, if the save has that type just as
+	// Old describes it. So each age of save can have its own. Fields and elements come before the struct that holds them.
 	template <class Hook> patch &convert(Hook hook) { return convert_by(std::function(std::move(hook))); }
 
 	// @hook takes (const oz_migration &), and is called last.
@@ -55,6 +55,7 @@ public:
 		options_.schema = schema_;
 		options_.renames = entries_.data();
 		options_.convert = hooks_.empty() ? nullptr : call_convert;
+		options_.convert_inner = hooks_.empty() ? nullptr : call_convert_inner;
 		options_.finish = finish_ ? call_finish : nullptr;
 		options_.end = [](void *self) { static_cast<patch *>(self)->is_matched_ = false; };
 		options_.arg = this;
@@ -114,6 +115,14 @@ private:
 		return oz_type_get(zone, type)->element ? oz_type_get(zone, type)->element : type;
 	}
 
+	// Whether a save of any age can have a type of this name.
+	bool is_known(const char *name) const
+	{
+		return oz_type_find(schema_, name) || std::any_of(entries_.begin(), entries_.end() - 1, [&](const oz_rename &entry) {
+			return !entry.field && entry.to && !std::strcmp(entry.type, name);
+		});
+	}
+
 	// A save that needs a hook must not pass in silence because that hook's Old is slightly wrong.
 	bool match(const oz_migration &load)
 	{
@@ -122,6 +131,8 @@ private:
 		for (typed_hook &its : hooks_) {
 			detail::registration work{ load.old, {} };
 
+			if (!is_known(its.name))
+				return !oz_link_fail(EPROTOTYPE, (std::string("a hook takes an old '") + its.name + "', and no type of today's has that name or is renamed from it: describe the old struct under the name that it has in the save").c_str());
 			its.matched = oz_type_find(load.old, its.name) ? its.confirm(work) : 0;
 			mismatches.emplace_back(oz_last_error());
 		}
@@ -135,26 +146,37 @@ private:
 		return is_matched_ = true;
 	}
 
-	static int call_convert(const oz_migration *load, oz_handle old, oz_handle object, void *arg)
+	// Whether all hooks for one struct have worked. If it is an object, one of them may destroy it before the next.
+	bool call_hooks(const oz_migration &load, oz_type was, oz_handle old, oz_type is, oz_handle value, oz_ref object)
 	{
-		patch &self = *static_cast<patch *>(arg);
 		unsigned int before = detail::failures;
 
-		if (!self.is_matched_ && !self.match(*load))
-			return -1;
+		if (!is_matched_ && !match(load))
+			return false;
+		for (const typed_hook &its : hooks_) {
+			if (its.matched && oz_type_extends(load.old, was, its.matched) && (!object || oz_ref_handle(load.zone, object)))
+				its.call(load, is, old, value);
+		}
+		return detail::failures == before;
+	}
+
+	static int call_convert_inner(const oz_migration *load, oz_type was, oz_handle old, oz_type is, oz_handle value, void *self)
+	{
+		return static_cast<patch *>(self)->call_hooks(*load, was, old, is, value, 0) ? 0 : -1;
+	}
+
+	static int call_convert(const oz_migration *load, oz_handle old, oz_handle object, void *self)
+	{
 		oz_type was = element_type(load->old, old), is = element_type(load->zone, object);
 		uint32_t had = oz_type_get(load->old, was)->size, has = oz_type_get(load->zone, is)->size;
 		bool is_array = static_cast<int32_t>(was) != oz_type_of(load->old, old);
 		oz_ref alive = oz_ref_of(load->zone, object);
 
 		for (uint32_t i = 0; i < (is_array ? oz_size_of(load->old, old) / had : 1); i++) {
-			for (const typed_hook &its : self.hooks_) {
-				// An earlier hook may have destroyed it.
-				if (its.matched && oz_type_extends(load->old, was, its.matched) && oz_ref_handle(load->zone, alive))
-					its.call(*load, is, old + i * had, object + i * has);
-			}
+			if (!static_cast<patch *>(self)->call_hooks(*load, was, old + i * had, is, object + i * has, alive))
+				return -1;
 		}
-		return detail::failures == before ? 0 : -1;
+		return 0;
 	}
 
 	static int call_finish(const oz_migration *load, void *self)

@@ -236,8 +236,11 @@ static int convert_entry(struct oz_migrator *migrator, const struct oz_step *ste
 {
 	struct oz_key key = { .hash = *oz_tag_at(&old->storage, slot) };
 	struct oz_cursor from, to = oz_key_at(new, slot);
+	uint32_t inner = migrator->inner.count;
 	int ret = migrator->convert(migrator, step->key, oz_key_at(old, slot).address, to.address, NULL);
 
+	for (; inner < migrator->inner.count; inner++)
+		((struct oz_inner *)migrator->inner.items)[inner].is_in_key = true;
 	if (!ret && !oz_keeps_hashes(step))
 		ret = oz_key_init(to.zone, &new->storage.shape, to.address, to.size, &key);
 	*oz_tag_at(&new->storage, slot) = key.hash;

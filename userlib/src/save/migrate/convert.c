@@ -42,16 +42,24 @@ static int convert_optional(struct oz_migrator *migrator, const struct oz_step *
 	return oz_convert(migrator, step->inner, from, to, NULL);
 }
 
-/* Undo what has been done to a value since the lists had these lengths, and leave it to the hook. */
+/* The lengths of the migrator's lists. */
+struct progress {
+	uint32_t links;
+	uint32_t inner;
+	uint32_t claimed;
+};
+
+/* Undo what has been done to a value since @before, and leave it to the hook. */
 static int leave(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to,
-		 uint32_t links, uint32_t claimed)
+		 struct progress before)
 {
 	struct oz_cursor value = oz_new_value(migrator, step->to, to);
 	struct oz_move **moves = migrator->claimed.items;
 
-	for (; claimed < migrator->claimed.count; claimed++)
-		moves[claimed]->serial = 0;
-	migrator->links.count = links;
+	for (uint32_t i = before.claimed; i < migrator->claimed.count; i++)
+		moves[i]->serial = 0;
+	migrator->links.count = before.links;
+	migrator->inner.count = before.inner;
 	migrator->fault.address = NULL;
 	oz_cursor_release(&value);
 	oz_value_zero(&value);
@@ -62,7 +70,7 @@ static int leave(struct oz_migrator *migrator, const struct oz_step *step, const
 static int convert_member(struct oz_migrator *migrator, const struct oz_member *member, const char *from, char *to,
 			  const char *defaults)
 {
-	uint32_t links = migrator->links.count, claimed = migrator->claimed.count;
+	const struct progress before = { migrator->links.count, migrator->inner.count, migrator->claimed.count };
 	const char *old = from + member->from->offset;
 	bool was_given_up = migrator->is_given_up;
 	char *new = to + member->to->offset;
@@ -75,7 +83,7 @@ static int convert_member(struct oz_migrator *migrator, const struct oz_member *
 		ret = oz_convert(migrator, member->step, old, new,
 				 defaults && !member->to->choice ? defaults + member->to->offset : NULL);
 		migrator->is_given_up = was_given_up;
-		return member->is_given_up && oz_is_misfit(ret) ? leave(migrator, member->step, old, new, links, claimed) : ret;
+		return member->is_given_up && oz_is_misfit(ret) ? leave(migrator, member->step, old, new, before) : ret;
 	}
 	/* A field that has become a member of a union loses nothing if it is zeros. */
 	if (member->is_given_up || (!oz_field_is_case(member->from) && oz_is_zero(old, oz_field_bytes(member->from))))
@@ -142,6 +150,18 @@ static int convert_struct(struct oz_migrator *migrator, const struct oz_plan *pl
 	return ret || likely(!plan->strays.count) ? ret : oz_gaps_convert(plan, from, to);
 }
 
+/* An object's own struct goes to the other hook. */
+static int note_inner(struct oz_migrator *migrator, const struct oz_plan *plan, const char *from, const char *to)
+{
+	const struct oz_inner inner = { plan, migrator->root, oz_handle_of(migrator->public.old, from),
+					oz_handle_of(migrator->public.zone, to), false };
+	const struct oz_move *move = oz_move_at(migrator, inner.from);
+
+	if (move && move->step == &plan->step)
+		return 0;
+	return oz_array_append(&migrator->inner, &inner) ? oz_fail_memory() : 0;
+}
+
 static int convert(struct oz_migrator *migrator, const struct oz_step *step, const char *from, char *to,
 		   const char *defaults)
 {
@@ -169,9 +189,10 @@ static int convert(struct oz_migrator *migrator, const struct oz_step *step, con
 	case OZ_CONVERT_OPTIONAL:
 		return convert_optional(migrator, step, from, to);
 	default:
-		if (step->plan && !step->is_plain)
-			return convert_struct(migrator, step->plan, from, to, defaults);
-		return oz_copy_sparse(migrator, to, from, oz_cursor_bytes(&step->from));
+		if (!step->plan || step->is_plain)
+			return oz_copy_sparse(migrator, to, from, oz_cursor_bytes(&step->from));
+		ret = convert_struct(migrator, step->plan, from, to, defaults);
+		return ret || !oz_is_hooked(migrator, step->plan) ? ret : note_inner(migrator, step->plan, from, to);
 	}
 }
 

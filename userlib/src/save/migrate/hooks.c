@@ -31,6 +31,45 @@ static bool is_alive(const struct oz_migrator *migrator, const struct oz_move *m
 	return oz_peek_ref(migrator->public.zone, oz_ref_make(move->to, move->serial), &seen);
 }
 
+/* A key has been hashed by now, so its map would no longer find one that had changed. */
+static int call_for_inner(const struct oz_migrator *migrator, const struct oz_inner *inner)
+{
+	const struct oz_layout *from = inner->plan->from, *to = inner->plan->to;
+	struct oz_zone *zone = migrator->public.zone;
+	uint32_t failures = oz_failures;
+	struct objzone_header seen;
+	OZ_SCOPED_BUFFER(key);
+
+	/* An earlier call may have freed its object. */
+	if (!oz_peek_ref(zone, inner->root, &seen))
+		return 0;
+	if (!oz_object_locate(zone, inner->to, &seen))
+		return oz_fail(-EBUSY, "a hook has moved a '%s' that had yet to be converted: change its container in the hook for the struct that has that",
+			       from->info.name);
+	if (inner->is_in_key)
+		oz_buffer_add(&key, oz_ptr(zone, inner->to), to->info.size);
+	if (key.has_failed)
+		return oz_fail_memory();
+
+	errno = 0;
+	if (migrator->options->convert_inner(&migrator->public, from->id, inner->from, to->id, inner->to, migrator->options->arg))
+		return oz_fail_hook(failures, "the hook for a struct", from->info.name);
+	if (key.bytes.items && memcmp(key.bytes.items, oz_ptr(zone, inner->to), to->info.size) != 0)
+		return oz_fail(-EPROTOTYPE, "a hook has changed a '%s' that is a map's key: drop the map, and fill it in the hook for the struct that has it",
+			       from->info.name);
+	return 0;
+}
+
+static int call_for_all_inner(const struct oz_migrator *migrator)
+{
+	const struct oz_inner *inner = migrator->inner.items;
+	int ret = 0;
+
+	for (uint32_t i = 0; !ret && i < migrator->inner.count; i++)
+		ret = call_for_inner(migrator, &inner[i]);
+	return ret;
+}
+
 static int call_all(const struct oz_migrator *migrator)
 {
 	const struct oz_load_options *options = migrator->options;
@@ -130,7 +169,7 @@ int oz_call_hooks(struct oz_migrator *migrator)
 	struct objzone_header seen;
 	int ret;
 
-	if (!migrator->options->convert && !migrator->options->finish)
+	if (!migrator->options->convert && !migrator->options->finish && !migrator->inner.count)
 		return 0;
 	ret = oz_quarantine_begin(zone);
 	if (ret)
@@ -143,7 +182,7 @@ int oz_call_hooks(struct oz_migrator *migrator)
 			move->size = seen.size;
 	}
 	old->migration = &migrator->public;
-	ret = call_all(migrator);
+	ret = call_for_all_inner(migrator) ?: call_all(migrator);
 	old->migration = NULL;
 	return ret ? ret : clear_dead_links(migrator);
 }

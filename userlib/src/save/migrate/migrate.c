@@ -126,6 +126,7 @@ static int start_over(struct oz_migrator *migrator)
 	migrator->public.zone = NULL;
 	migrator->links.count = 0;
 	migrator->left.count = 0;
+	migrator->inner.count = 0;
 	migrator->fault.address = NULL;
 	for_each_move(move, migrator) {
 		if (!oz_is_storage(move))
@@ -184,6 +185,7 @@ static void end_migrator(struct oz_migrator *migrator)
 	free(migrator->prototypes);
 	free(migrator->links.items);
 	free(migrator->left.items);
+	free(migrator->inner.items);
 	free(migrator->claimed.items);
 	oz_close(migrator->public.old);
 	oz_close(migrator->public.zone);

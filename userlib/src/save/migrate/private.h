@@ -188,6 +188,22 @@ struct oz_pending {
 };
 
 /**
+ * struct oz_inner - a struct inside an object, for the program's convert_inner hook
+ * @plan: how it has been converted
+ * @root: the new object that holds it
+ * @from: its handle in the save
+ * @to: its new one
+ * @is_in_key: it is a map's key, or a part of one
+ */
+struct oz_inner {
+	const struct oz_plan *plan;
+	oz_ref root;
+	oz_handle from;
+	oz_handle to;
+	bool is_in_key;
+};
+
+/**
  * struct oz_migrator - all that a migration holds
  * @public: for the hooks
  * @options: the program's
@@ -210,6 +226,7 @@ struct oz_pending {
  * @prototypes: by today's number, an object that has a type's defaults; see defaults.c
  * @links: a struct oz_pending for each handle and ref that has yet to be converted
  * @left: another for each value that has been left to the hook
+ * @inner: a struct oz_inner for each that is to go to the hook, after those that it holds
  * @claimed: pointers to the moves of the storage that has been found in the current object
  * @root: that object
  * @is_given_up: an entry covers the value that is being converted
@@ -241,6 +258,7 @@ struct oz_migrator {
 	oz_handle *prototypes;
 	struct oz_array links;
 	struct oz_array left;
+	struct oz_array inner;
 	struct oz_array claimed;
 	oz_ref root;
 	bool is_given_up;
@@ -374,6 +392,12 @@ static inline struct oz_move *oz_move_at(const struct oz_migrator *migrator, oz_
 	}
 	move = low ? &moves[low - 1] : NULL;
 	return move && byte - move->old.handle <= move->old.size ? move : NULL;
+}
+
+/* Whether each struct that follows @plan goes to the hook, so that none can be passed over as bytes or as zeros. */
+static inline bool oz_is_hooked(const struct oz_migrator *migrator, const struct oz_plan *plan)
+{
+	return migrator->options->convert_inner && plan->step.is_changed && !plan->from->purpose;
 }
 
 /* Whether each key of a map keeps its hash. */

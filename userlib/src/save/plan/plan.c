@@ -168,7 +168,10 @@ static int fill_plan(struct oz_migrator *migrator, struct oz_plan *plan)
 	if (ret)
 		return ret;
 	sum_up(migrator, plan);
-	return order_work(plan, false) ?: order_work(plan, true) ?: oz_gaps_plan(migrator, plan);
+	ret = order_work(plan, false) ?: order_work(plan, true) ?: oz_gaps_plan(migrator, plan);
+	if (oz_is_hooked(migrator, plan))
+		plan->step.is_plain = plan->step.keeps_zeros = false;
+	return ret;
 }
 
 /* An implicit struct's details are those of the field that has it, so its plan is that field's alone. */
