@@ -147,8 +147,7 @@ struct oz_load_options {
 	void *arg;
 	int (*defaults)(const struct oz_migration *migration, oz_handle object, void *arg);
 	void (*end)(void *arg);
-	int (*convert_inner)(const struct oz_migration *migration, oz_type old_type, oz_handle old, oz_type type,
-			     oz_handle value, void *arg);
+	int (*convert_inner)(const struct oz_migration *migration, oz_type old_type, oz_handle old, oz_type type, oz_handle value, void *arg);
 	uint32_t flags;
 	uint32_t reserved[7];
 };
