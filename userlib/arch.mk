@@ -25,8 +25,8 @@ ARCH_FLAGS_x86_64 := -m64
 # Old programs keep their stack aligned to only 4 bytes, and SSE needs 16.
 ARCH_FLAGS_i386 := -m32 -msse2 -mstackrealign
 # The default of 4 KiB would not load on a kernel with larger pages. Elsewhere the tables that
-# let a cancelled thread clean up are there by default.
-ARCH_FLAGS_armhf := -Wl,-z,max-page-size=65536 -funwind-tables
+# let a cancelled thread clean up are there by default. -Wno-psabi stops notes about gcc 7's ABI.
+ARCH_FLAGS_armhf := -Wl,-z,max-page-size=65536 -funwind-tables -Wno-psabi
 
 # Debian's armhf libraries have that default, so programs for such a guest are static.
 ifneq ($(filter %-16k,$(KERNEL)),)

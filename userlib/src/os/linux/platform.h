@@ -110,11 +110,15 @@ static inline uintptr_t oz_os_thread_pointer(void)
  * The calling thread's instance of the pointer variable that has this oz_os_tls_offset().
  * Position-independent code gets there with no global offset table.
  *
- * An offset of 0 is safe too. It gives the first word of the thread control block, which
- * always points to memory of the C library's own, and so to nothing of ours.
+ * An offset of 0 is safe too. It gives the thread control block, which begins with an aligned pointer
+ * to memory of the C library's own. On x86 that points to the block itself, which saves a test.
  */
 static inline void *oz_os_tls_pointer(uintptr_t offset)
 {
+#if !defined(__x86_64__) && !defined(__i386__)
+	if (!offset)
+		return (void *)oz_os_thread_pointer();
+#endif
 	return *(void **)(oz_os_thread_pointer() + offset);
 }
 
