@@ -136,6 +136,7 @@ for group in "$@"; do
 		need cmake program cmake
 		need dpkg-dev program dpkg-source
 		need libsdl2-dev header SDL2/SDL.h
+		need libsdl2-mixer-dev header SDL2/SDL_mixer.h
 		;;
 	fuzz)
 		need clang program clang
