@@ -19,7 +19,7 @@ test-port:
 	@echo '== Linux $(KERNEL) on $(WIDE)'
 	@{ $(call guest,$(sort $(PORT_PROGS) $(PORT_KEEPER_PROGS) $(WIDE)/$(EXCHANGE)) $(TEST_GEN_FILES)) \
 		$(addprefix -f ,$(THEIR_SAVE)) -c 'cd /opt/objzone && \
-		TEST_ROLE=print_save 64/$(EXCHANGE) && SEED=$(SEED) lib/tap.sh $(PORT_PROGS) && \
+		TEST_ROLE=print_save 64/$(EXCHANGE) && export SEED=$(SEED) $(scaled) && lib/tap.sh $(PORT_PROGS) && \
 		OBJZONE_BACKEND=keeper lib/tap.sh $(PORT_KEEPER_PROGS)' || \
 		echo 'Bail out! The guest failed.'; } | sed -u -e '/^save: /!b' -e 'w $(OUR_SAVE).txt' -e d
 	@cut -d' ' -f2 $(OUR_SAVE).txt | base64 -d >$(OUR_SAVE)
