@@ -188,6 +188,7 @@ int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
 			return oz_result(oz_fail(-ENOMEM, "cannot free a batch of %zu: %s", count, strerror(ENOMEM)));
 		objects = memcpy(copy, objects, count * sizeof(*objects));
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see the clean-up */
 	ret = (oz_is_busy(zone) ? free_each : free_all)(zone, objects, count, &first_bad, &bad);
 	if (!ret)
 		return 0;
