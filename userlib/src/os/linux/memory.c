@@ -54,6 +54,10 @@ static int map_unlocked(size_t size, int protection, int flags, int fd, uint64_t
 		return 0;
 	ret = -errno;
 	munmap(page, 1);
+	/* qemu-user cannot grow a 32-bit program's mapping where it is, even if there is room. */
+	*address = page;
+	if (ret == -ENOMEM && !may_move && !map_once(size, protection, flags, fd, offset, address))
+		return 0;
 	*address = NULL;
 	return ret;
 }
