@@ -125,6 +125,7 @@ $(patsubst %.c,$(1)/obj/%.o,$(wildcard selftests/*/*.c selftests/*/*/*.c)): | $(
 # Like any program of 1.1, this gives a field only the members that it had then.
 $(1)/obj/selftests/upgrade/kinds.o: LOCAL_FLAGS := -Wno-missing-field-initializers
 $(1)/obj/asserts/%.o: LOCAL_FLAGS := $(LIB_FLAGS) -fexceptions $(ASSERTS)
+$(1)/obj/asserts/userlib/src/%.o: override CFLAGS += -fno-lto
 $(1)/obj/asserts/%.o: %.c | $(COMPILER_$(2))
 	$$(compile)
 $(1)/asserts/libobjzone.a: $(LIB_SOURCES:%.c=$(1)/obj/asserts/%.o)
