@@ -134,7 +134,8 @@ static int ozc_name_check(struct ozc_access *access, struct ozc_name *name)
 	if (!name->handle)
 		return -EUCLEAN;
 	ret = ozc_block_check_ref(access, name->handle, name->serial);
-	if (ret != -ESTALE)
+	/* Nothing has checked the handles that a restorer gave, so one may lie outside the zone. */
+	if (ret != -ESTALE && ret != -ERANGE)
 		return ret;
 	/* A restore could bring the object back without its name. */
 	ozc_name_tell_clients(access->zone, name);

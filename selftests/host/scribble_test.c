@@ -196,6 +196,21 @@ TEST_F(core, any_block_map_gives_a_heap_that_adds_up)
 	}
 }
 
+TEST_F(core, a_restored_name_that_leads_out_of_the_zone_is_stale)
+{
+	struct objzone_packed_name name = { .handle = zone.core.size + 17, .length = 1 };
+	struct objzone_cell cell;
+
+	memset(&cell, 0, sizeof(cell));
+	memcpy(mempcpy(&cell, &name, sizeof(name)), "a", name.length);
+	ASSERT_EQ(0, RUN(bob, FREEZE, ARGS(freeze, 0, 0)));
+	ASSERT_EQ(0, run_to_end(CALL_FOR(bob, NAMES_PUT, ARGS(names, .count = 1), &cell)));
+	ASSERT_EQ(0, RUN(bob, THAW, ARGS(thaw, .sweeps_begun = zone.core.sweeps_begun)));
+	ASSERT_EQ(1, zone.core.names.count);
+	ASSERT_EQ(-ENOENT, run_to_end(CALL_FOR(alice, NAME_NEXT, ARGS(entry, .space = 0), NULL)));
+	ASSERT_EQ(0, zone.core.names.count);
+}
+
 int main(int argc, char **argv)
 {
 	const char *seed = getenv("SEED") ?: "1";
