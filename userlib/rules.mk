@@ -18,7 +18,7 @@ EXAMPLES := $(call both,$(patsubst userlib/%.c,%,$(wildcard userlib/examples/*.c
 
 # It has to map the largest zone, so it is 64-bit only.
 TOOL := $(addsuffix /objzone,$(filter $(WIDE),$(ARCHES)))
-TOOL_SOURCES := $(wildcard userlib/tool/*.c userlib/tool/json/*.c)
+TOOL_SOURCES := $(wildcard userlib/tool/*.c userlib/tool/*/*.c)
 
 # Likewise. The link beside the 32-bit library lets that find it.
 KEEPER := $(if $(filter $(WIDE),$(ARCHES)),$(call both,objzone-keeper))

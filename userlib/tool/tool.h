@@ -243,22 +243,6 @@ const char *name_of(struct oz_zone *zone, oz_handle object);
 char *path_of(struct oz_zone *zone, oz_handle byte, struct oz_cursor *value);
 void forget_paths(void);
 
-/* pairs.c */
-
-/* @place is the escaped rest of a path after that of @object; or NULL if the link leads nowhere. */
-struct target {
-	struct oz_block_info object;
-	char *place;
-	bool is_null;
-};
-
-size_t pair_of(int side, oz_handle object);
-void add_pair(const struct oz_block_info objects[2], size_t outer, char *step);
-bool get_pair(size_t number, struct oz_block_info objects[2]);
-char *join_paths(const char *outer, const char *inner);
-char *pair_path(size_t number);
-struct target find_target(const struct oz_cursor *link);
-
 /* backend.c */
 struct reason {
 	const char *brief;

@@ -2,7 +2,7 @@
 /* Pairing the objects of two worlds by the paths that lead to them from the names, nearest first. */
 #include <sys/param.h>
 
-#include "tool.h"
+#include "diff.h"
 
 /* Of a path through more objects than twice this, only so many are shown at each end. */
 #define SHOWN_STEPS 8U
