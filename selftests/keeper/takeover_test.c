@@ -6,6 +6,7 @@
 #include <objzone/container.h>
 #include <objzone/name.h>
 #include <objzone/peer.h>
+#include <objzone/save.h>
 #include <objzone/sync.h>
 #include <objzone/tx.h>
 #include <objzone/type.h>
@@ -103,6 +104,25 @@ static void share_and_hang_up(struct oz_zone *zone)
 	MUST(shared >= 0 && stat_of(zone).clients == 2 && !close(shared));
 }
 
+/* The restore has to bring back a block, a name and an arena, and to drop one of each. */
+static void change_and_restore(struct oz_zone *zone)
+{
+	oz_arena earlier = oz_arena_create(zone, 0), later;
+	oz_handle object = oz_arena_alloc(zone, earlier, LARGE, 0);
+	struct oz_zone *snapshot;
+
+	MUST(object && !oz_name_publish(zone, "earlier", object));
+	snapshot = oz_snapshot(zone);
+	later = oz_arena_create(zone, 0);
+	MUST(snapshot && !oz_name_publish(zone, "later", oz_arena_alloc(zone, later, 10, 0)));
+	MUST(!oz_name_remove(zone, "earlier") && !oz_arena_free(zone, earlier));
+
+	MUST(!oz_restore(zone, snapshot, 0, -1));
+	MUST(oz_name_find(zone, "earlier") == object && !oz_name_find(zone, "later"));
+	MUST(oz_arena_free(zone, later) && !oz_arena_free(zone, earlier) && !oz_name_find(zone, "earlier"));
+	oz_close(snapshot);
+}
+
 struct errand {
 	void (*run)(struct oz_zone *zone);
 	struct oz_zone *zone;
@@ -158,6 +178,7 @@ TEST_F(takeover, works_wherever_the_keeper_is_killed)
 {
 	static void (*const errands[])(struct oz_zone *) = {
 		allocate_and_resize, allocate_in_batches, name_and_move, fill_an_arena, join_cache_and_leave, share_and_hang_up,
+		change_and_restore,
 	};
 	const uint32_t kills = setting("KILLS", 30);
 	uint64_t random = setting("SEED", 1);
