@@ -2,7 +2,7 @@
 # Linting and the manual. Included by the top Makefile.
 
 .PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man \
-	lint-layers lint-abi abi-record docs
+	lint-layers lint-abi lint-fuzzers abi-record docs
 
 WINDOWS_SOURCES := $(WINDOWS_ONLY) $(WINDOWS_PROGRAMS)
 USER_SOURCES := $(filter-out $(WINDOWS_SOURCES) $(DOOM_SOURCES),$(shell find userlib selftests -name '*.c' -o -name '*.cpp')) \
@@ -16,7 +16,7 @@ lint:
 	@echo 'lint: clean'
 
 lint-all: lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man lint-abi docs \
-	lint-layers $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(WINDOWS_SOURCES))
+	lint-layers lint-fuzzers $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(WINDOWS_SOURCES))
 
 # Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
 lint-style: | $(KSRC)
@@ -72,6 +72,16 @@ lint-layers: $(call built,$(LIBRARIES) $(KEEPER) $(TOOL) $(LUA_MODULES))
 	for folder in $$(find userlib/src -type d); do \
 		[ "$$(find "$$folder" -maxdepth 1 -type f | wc -l)" -le $(MOST_IN_A_FOLDER) ] || \
 			{ echo "$$folder has more than $(MOST_IN_A_FOLDER) files"; exit 1; }; \
+	done
+
+# A keeper has none of these.
+MODULE_COMMANDS := NEXT_ZONE FIND_HOLE WAIT
+
+lint-fuzzers:
+	for name in $$(sed -n 's/^#define OBJZONE_IOC_\([A-Z_]*\)\s*_IO.*/\1/p' uapi/*.h uapi/linux/*.h); do \
+		grep -q "COMMAND($$name)" selftests/kernel/debug/ioctl_fuzz.c && \
+		echo $(MODULE_COMMANDS:%=OBJZONE_IOC_%) | grep -qw OBJZONE_IOC_$$name - selftests/host/keeper_fuzz.c || \
+			{ echo "a fuzzer lacks OBJZONE_IOC_$$name"; exit 1; }; \
 	done
 
 lint-shell:

@@ -67,11 +67,19 @@ static struct connection *client_at(int rank)
 	return core ? container_of(core, struct connection, core) : NULL;
 }
 
+static struct connection *mailbox_owner_at(int rank)
+{
+	struct connection *client = client_at(rank);
+
+	return client && client->mailbox && !client->has_hung_up ? client : NULL;
+}
+
 /* It mostly mints and attaches, so that short inputs get somewhere. */
 static void send_hello(int index)
 {
-	static const uint32_t commands[] = { OBJZONE_IOC_MINT, OZ_KEEPER_ATTACH, OBJZONE_IOC_BIND, OBJZONE_IOC_PUBLISH };
-	struct oz_hello hello = { .version = OBJZONE_PROTOCOL, .command = commands[take_byte() % 4] };
+	static const uint32_t commands[] = { OBJZONE_IOC_MINT, OZ_KEEPER_ATTACH, OBJZONE_IOC_BIND, OBJZONE_IOC_PUBLISH,
+					     OBJZONE_IOC_REMOVE };
+	struct oz_hello hello = { .version = OBJZONE_PROTOCOL, .command = commands[take_byte() % 5] };
 	int passed = hello.command == OBJZONE_IOC_MINT ? new_socket(index) : -1;
 	size_t size = sizeof(hello);
 
@@ -96,6 +104,7 @@ static void post(struct connection *client)
 		OBJZONE_IOC_RESIZE, OBJZONE_IOC_ALLOC_APART, OBJZONE_IOC_PROTOCOL,
 		OBJZONE_IOC_ALLOC_BATCH, OBJZONE_IOC_FREE_BATCH, OBJZONE_IOC_ARENA_CREATE,
 		OBJZONE_IOC_ARENA_FREE, OBJZONE_IOC_ALLOC_GUARDED, OBJZONE_IOC_NAME_MOVE, OZ_KEEPER_SLEEP, OZ_KEEPER_LEAVE,
+		OBJZONE_IOC_CHANGES, OBJZONE_IOC_CHECK_OWNER, OBJZONE_IOC_NAMES_GET,
 	};
 	struct oz_mailbox *mailbox = client->mailbox;
 	struct oz_request *request = &mailbox->requests[mailbox->posted % OZ_REQUESTS];
@@ -110,6 +119,33 @@ static void post(struct connection *client)
 	memcpy(&mailbox->items, &request->args, sizeof(request->handles));
 	mailbox->posted++;
 	mailbox_watch(client);
+}
+
+/* Some of a restore's requests, in their order. Few inputs would find that by themselves. */
+static void restore(int rank)
+{
+	struct oz_request steps[] = {
+		{ OBJZONE_IOC_FREEZE, .args.freeze.high_water = SIZE / OBJZONE_GRANULE / 16 },
+		{ OBJZONE_IOC_MAP_PUT, .args.piece.count = 2 },
+		{ OBJZONE_IOC_ARENAS_PUT, .args.piece.count = 2 },
+		{ OBJZONE_IOC_NAMES_PUT, .args.names = { .count = 2, .is_last = 1 } },
+		{ OBJZONE_IOC_SETTLE, .args.placing.high_water = 0 },
+		{ OBJZONE_IOC_THAW, .args.thaw.sweeps_begun = keeper.core.sweeps_begun },
+	};
+	uint8_t left_out = take_byte(), changed = take_byte();
+	struct connection *client;
+
+	for (size_t i = 0; i < sizeof(steps) / sizeof(*steps) && (client = mailbox_owner_at(rank)); i++) {
+		if (left_out >> i & 1)
+			continue;
+		if (changed >> i & 1)
+			take_bytes(&steps[i].args.number + take_byte() % 6, sizeof(uint32_t));
+		if (ozc_command_find(steps[i].command)->item_size)
+			take_bytes(&client->mailbox->items, take_byte() % (2 * sizeof(struct objzone_cell)));
+		client->mailbox->requests[client->mailbox->posted++ % OZ_REQUESTS] = steps[i];
+		mailbox_watch(client);
+		loop_run_once(0);
+	}
 }
 
 /* A standby would have no mailbox mapped. */
@@ -129,8 +165,7 @@ static void act(void)
 {
 	uint8_t action = take_byte();
 	int index = 1 + action / 8 % SOCKETS;
-	struct connection *client = client_at(index);
-	bool has_mailbox = client && client->mailbox && !client->has_hung_up;
+	struct connection *client = mailbox_owner_at(index);
 	uint16_t offset = 0;
 
 	if (action == 0xbf) {
@@ -142,10 +177,12 @@ static void act(void)
 	} else if (action % 8 == 3) {
 		take_bytes(&offset, sizeof(offset));
 		take_bytes(keeper.base + offset, 16);
-	} else if (action % 8 == 4 && has_mailbox) {
+	} else if (action % 8 == 4 && client) {
 		take_bytes(&offset, sizeof(offset));
 		take_bytes((char *)client->mailbox + offset % (sizeof(*client->mailbox) - 4), 4);
-	} else if (has_mailbox) {
+	} else if (action % 16 == 5) {
+		restore(index);
+	} else if (client) {
 		post(client);
 	}
 	if (action < 0xc0)
@@ -161,6 +198,14 @@ static int run(unsigned int number, void *args, void *items)
 	return ret;
 }
 
+/* It keeps whatever blocks the map has by now. */
+static void finish_restore(void)
+{
+	assert(!run(OBJZONE_IOC_FREEZE, &(struct objzone_freeze){ 0, 0 }, NULL));
+	assert(!run(OBJZONE_IOC_SETTLE, &(struct objzone_placing){ .high_water = 0 }, NULL));
+	assert(!run(OBJZONE_IOC_THAW, &(struct objzone_thaw){ .sweeps_begun = keeper.core.sweeps_begun }, NULL));
+}
+
 static void clear_zone(void)
 {
 	struct objzone_entry entry = { .space = 0 };
@@ -173,6 +218,8 @@ static void clear_zone(void)
 	do
 		loop_run_once(0);
 	while (keeper.holders > 1 || client_at(1));
+	if (ozc_zone_is_frozen(&keeper.core))
+		finish_restore();
 
 	memset(keeper.base, 0, SIZE);
 	for (struct objzone_walk walk = { .count = 1 }; run(OBJZONE_IOC_WALK, &walk, &block) == 1;)

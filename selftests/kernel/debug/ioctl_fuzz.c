@@ -20,6 +20,7 @@
 #define FIRST_FD	100
 #define ZONE_SIZE	(128 * KiB)
 #define ITEMS		8
+#define LEAST_ROUNDS	10000	/* so that every command is reached in a slow guest too */
 #define COMMAND(name)	{ OBJZONE_IOC_##name, #name, 0, 0 }
 
 static struct command {
@@ -36,10 +37,13 @@ static struct command {
 	COMMAND(KEEP), COMMAND(WAIT), COMMAND(WAKE), COMMAND(RING), COMMAND(ACKNOWLEDGE),
 	COMMAND(FIND_HOLE), COMMAND(MARK), COMMAND(RESIZE), COMMAND(ALLOC_APART),
 	COMMAND(PROTOCOL), COMMAND(ARENA_CREATE), COMMAND(ARENA_FREE),
-	COMMAND(ALLOC_GUARDED), COMMAND(NAME_MOVE),
+	COMMAND(ALLOC_GUARDED), COMMAND(NAME_MOVE), COMMAND(CHANGES), COMMAND(CHECK_OWNER), COMMAND(NAMES_GET),
+	/* A restore is these in order. */
+	COMMAND(FREEZE), COMMAND(MAP_PUT), COMMAND(ARENAS_PUT), COMMAND(NAMES_PUT), COMMAND(SETTLE), COMMAND(THAW),
 };
 
-#define COMMANDS (sizeof(commands) / sizeof(*commands))
+#define COMMANDS		(sizeof(commands) / sizeof(*commands))
+#define FIRST_OF_RESTORE	(COMMANDS - 6)
 
 static const char *const names[] = { "lasting", "lasting", "lasting", "brief", "" };
 
@@ -60,6 +64,10 @@ union argument {
 	struct objzone_publish publish;
 	struct objzone_wait wait;
 	struct objzone_wake wake;
+	struct objzone_names names;
+	struct objzone_piece piece;
+	struct objzone_placing placing;
+	struct objzone_thaw thaw;
 	uint32_t words[128];
 };
 
@@ -70,6 +78,8 @@ struct fuzzer {
 		struct objzone_alloc allocs[1024];
 		struct objzone_free frees[1024];
 		struct objzone_extent extents[1024];
+		struct objzone_cell cells[1024];
+		struct objzone_arena arenas[1024];
 		uint32_t handles[1024];
 	} items;
 };
@@ -125,6 +135,27 @@ static uint32_t departures(int fd)
 
 	munmap(status, PAGE);
 	return count;
+}
+
+static struct objzone_changes changes(int fd)
+{
+	struct objzone_changes now = { .names = 0 };
+
+	call(fd, OBJZONE_IOC_CHANGES, &now);
+	return now;
+}
+
+/* One name to a cell, each with as much text as fills it. */
+static void pack_names(struct fuzzer *fuzzer, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		struct objzone_cell *cell = &fuzzer->items.cells[i];
+		struct objzone_packed_name head = { 17 + 16 * below(fuzzer, 64), below(fuzzer, 64), i / 3,
+						    sizeof(*cell) - sizeof(head) };
+
+		memset(cell, below(fuzzer, 16) ? (int)('a' + i) : (int)below(fuzzer, 256), sizeof(*cell));
+		memcpy(cell, &head, sizeof(head));
+	}
 }
 
 /* An argument that has a fair chance of being accepted. */
@@ -215,6 +246,10 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 		block = some_block(fuzzer, fd);
 		arg->entry = (struct objzone_entry){ 0, block.handle, block.serial, below(fuzzer, 4),
 						     !below(fuzzer, 4), { (char)('a' + count) } };
+		if ((command == OBJZONE_IOC_NAME_FIND || command == OBJZONE_IOC_NAME_REMOVE) && below(fuzzer, 2)) {
+			arg->entry = (struct objzone_entry){ .space = 0 };
+			call(fd, OBJZONE_IOC_NAME_NEXT, arg);
+		}
 		break;
 	case OBJZONE_IOC_NAME_MOVE:
 		block = some_block(fuzzer, fd);
@@ -238,6 +273,37 @@ static void compose(struct fuzzer *fuzzer, int fd, unsigned int command, union a
 	case OBJZONE_IOC_WAKE:
 		arg->wake = (struct objzone_wake){ 1 + 4 * below(fuzzer, 4), count, below(fuzzer, 2), 0 };
 		break;
+	case OBJZONE_IOC_FREEZE:
+		arg->words[0] = below(fuzzer, ZONE_SIZE / 16);
+		break;
+	case OBJZONE_IOC_MAP_PUT:
+		/* Mostly zeros, or else few of the zone's blocks would be sound. */
+		for (uint32_t i = 0; i < count * sizeof(struct objzone_cell) / 4; i++)
+			fuzzer->items.handles[i] = below(fuzzer, 16) ? 0 : below(fuzzer, UINT32_MAX) | -below(fuzzer, 2);
+		arg->piece = (struct objzone_piece){ items, count, below(fuzzer, ZONE_SIZE / 16 / 64) };
+		break;
+	case OBJZONE_IOC_ARENAS_PUT:
+		for (uint32_t i = 0; i < count; i++)
+			fuzzer->items.arenas[i] = (struct objzone_arena){ OBJZONE_FIRST_ARENA + 2 * i + below(fuzzer, 2),
+									  below(fuzzer, 64), below(fuzzer, ZONE_SIZE / 16) };
+		if (below(fuzzer, 2))
+			fuzzer->items.arenas[count - 1].id = OBJZONE_END_OF_ARENAS;
+		arg->piece = (struct objzone_piece){ items, count, 0 };
+		break;
+	case OBJZONE_IOC_NAMES_PUT:
+	case OBJZONE_IOC_NAMES_GET:
+		pack_names(fuzzer, count);
+		arg->names = (struct objzone_names){ items, count + 16 * (command == OBJZONE_IOC_NAMES_GET),
+						     .is_last = below(fuzzer, 2) };
+		break;
+	case OBJZONE_IOC_SETTLE:
+		arg->placing = changes(fd).placing;
+		arg->placing.high_water = below(fuzzer, ZONE_SIZE / 16);
+		break;
+	case OBJZONE_IOC_THAW:
+		arg->thaw = (struct objzone_thaw){ below(fuzzer, 3), changes(fd).sweeps_begun, !below(fuzzer, 16), 0 };
+		break;
+	case OBJZONE_IOC_CHECK_OWNER:
 	case OBJZONE_IOC_RING:
 		arg->words[0] = some_block(fuzzer, fd).owner;
 		break;
@@ -263,7 +329,7 @@ static void mutate(struct fuzzer *fuzzer, unsigned int command, union argument *
 	else if (command == OBJZONE_IOC_BIND)
 		arg->bind.size %= 4 * MiB;
 	else if (word < 2 && (command == OBJZONE_IOC_WALK || command == OBJZONE_IOC_REFILL ||
-			      command == OBJZONE_IOC_ALLOC_BATCH))
+			      command == OBJZONE_IOC_ALLOC_BATCH || command == OBJZONE_IOC_NAMES_GET))
 		arg->batch.items = below(fuzzer, 2) ? arg->words[word] % PAGE : -(uint64_t)PAGE;
 }
 
@@ -288,6 +354,24 @@ static void issue(struct fuzzer *fuzzer, int fd, struct command *command)
 		replace_client(fuzzer, arg.mint.fd);
 }
 
+/* It keeps whatever blocks the map has by now. */
+static bool finish_restore(int fd)
+{
+	return !CALL(fd, FREEZE, freeze, 0, 0) && !CALL(fd, SETTLE, placing, .high_water = 0) &&
+	       !CALL(fd, THAW, thaw, .sweeps_begun = changes(fd).sweeps_begun);
+}
+
+/* A zone that stays frozen refuses nearly everything, so that has to be rare. */
+static void restore(struct fuzzer *fuzzer, int fd)
+{
+	for (size_t i = FIRST_OF_RESTORE; i < COMMANDS; i++) {
+		if (below(fuzzer, 8))
+			issue(fuzzer, fd, &commands[i]);
+	}
+	if (below(fuzzer, 16))
+		finish_restore(fd);
+}
+
 static void scribble(struct fuzzer *fuzzer, int fd)
 {
 	struct objzone_block block = some_block(fuzzer, fd);
@@ -308,7 +392,7 @@ static void *fuzz(void *arg)
 	time_t end = time(NULL) + setting("FUZZ_SECONDS", 60);
 	struct fuzzer *fuzzer = arg;
 
-	while (time(NULL) < end) {
+	for (unsigned int round = 0; round < LEAST_ROUNDS || time(NULL) < end; round++) {
 		int fd = FIRST_FD + (int)below(fuzzer, CLIENTS);
 		uint32_t choice = below(fuzzer, 100);
 
@@ -322,8 +406,10 @@ static void *fuzz(void *arg)
 			is_readable(fd, 1);
 		} else if (choice < 9) {
 			scribble(fuzzer, fd);
+		} else if (choice < 11) {
+			restore(fuzzer, fd);
 		} else {
-			issue(fuzzer, fd, &commands[below(fuzzer, COMMANDS)]);
+			issue(fuzzer, fd, &commands[below(fuzzer, FIRST_OF_RESTORE)]);
 		}
 	}
 	return NULL;
@@ -368,7 +454,7 @@ int main(void)
 	}
 	fflush(stdout);
 	MUST(peer_succeeds(peers[0]) && peer_succeeds(peers[1]));
-	MUST(raw_clear(lasting));
+	MUST(finish_restore(lasting) && raw_clear(lasting));
 	MUST(reached_all);
 
 	while (!call(unbound, OBJZONE_IOC_NEXT_ZONE, &zone))
