@@ -104,11 +104,11 @@ template <class Take> constexpr void split_spelling(const char *next, Take take)
 // The names of some values in a row, each with a NUL after it. Only this much ends up in the program.
 template <class Enum, int first, int... offsets> constexpr auto names_from(std::integer_sequence<int, offsets...>)
 {
-	constexpr const char *spelling = spelling_of<any_value<Enum, first + offsets>...>();
+	constexpr const char *spelling = spelling_of_values<Enum, first + offsets...>;
 	constexpr size_t size = [] {
 		size_t sum = 0;
 
-		split_spelling(spelling_of<any_value<Enum, first + offsets>...>(), [&](std::string_view name) { sum += name.size() + 1; });
+		split_spelling(spelling_of_values<Enum, first + offsets...>, [&](std::string_view name) { sum += name.size() + 1; });
 		return sum;
 	}();
 	std::array<char, size> names{};

@@ -146,16 +146,20 @@ OZ_TRY_BRACES64_(64, OZ_BRACES32_ OZ_BRACES32_)
 template <class T, size_t count, class... Last>
 inline constexpr bool takes_braces = decltype(braces<count>::template test<T, Last...>(0))::value;
 
-// Unless an enum has a fixed underlying type, clang refuses a constant that is cast to it from beyond its range.
-#ifdef __clang__
-template <class Enum, int number> inline constexpr Enum any_value = __builtin_bit_cast(Enum, static_cast<std::underlying_type_t<Enum>>(number));
-#else
-template <class Enum, int number> inline constexpr Enum any_value = static_cast<Enum>(number);
-#endif
-
 // The compiler's name for this has the name of each value that is an enumerator.
 template <auto... values> constexpr auto spelling_of() { return __PRETTY_FUNCTION__; }
 template <class T> constexpr auto spelling_of() { return __PRETTY_FUNCTION__; }
+
+// Unless an enum has a fixed underlying type, clang objects to a constant beyond its range. Where it has
+// a warning for that, the warning stops the build. Later it is no constant, and stays a number here.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wenum-constexpr-conversion"
+template <class Enum, int number, class = void> inline constexpr auto any_value = number;
+template <class Enum, int number>
+inline constexpr auto any_value<Enum, number, std::void_t<std::integral_constant<Enum, static_cast<Enum>(number)>>> = static_cast<Enum>(number);
+
+template <class Enum, int... numbers> inline constexpr const char *spelling_of_values = spelling_of<any_value<Enum, numbers>...>();
+#pragma GCC diagnostic pop
 
 } // namespace oz::detail
 
