@@ -281,7 +281,7 @@ soak:
 	} | $(totals)
 
 fuzz:
-	$(call prepare,vm test debug fuzz,parser_fuzz keeper_fuzz $(WIDE)/selftests/type/rich_save $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
+	$(call prepare,vm test debug,parser_fuzz keeper_fuzz $(WIDE)/selftests/type/rich_save $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
 	rm -rf $(BUILD)/corpus && cp -r selftests/saves $(BUILD)/corpus
 	$(BUILD)/$(WIDE)/selftests/type/rich_save $(BUILD)/corpus/rich.ozs
 	$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \

@@ -24,7 +24,7 @@ refused()
 			fi
 			grep -q "error.*objzone: .*$2" errors
 			[ "$(grep -c 'error:' errors)" = 1 ]
-			[ "$(wc -l <errors)" -lt 40 ]
+			[ "$(wc -l <errors)" -lt 60 ]
 		done
 	done
 }

@@ -70,6 +70,7 @@ for group in "$@"; do
 		need cmake program cmake
 		need gdb program gdb
 		need jq program jq
+		need libclang-rt-dev links clang c stddef.h -fsanitize=fuzzer-no-link,address
 		need libxml2-utils program xmllint
 		need pkgconf program pkg-config
 		need spin program spin
@@ -137,10 +138,6 @@ for group in "$@"; do
 		need dpkg-dev program dpkg-source
 		need libsdl2-dev header SDL2/SDL.h
 		need libsdl2-mixer-dev header SDL2/SDL_mixer.h
-		;;
-	fuzz)
-		need clang program clang
-		need libclang-rt-dev links clang c stddef.h -fsanitize=fuzzer-no-link,address
 		;;
 	debug)
 		need bc program bc

@@ -34,11 +34,12 @@ static uint64_t mapped_bytes(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "r");
 	unsigned long long start, end, sum = 0;
-	char line[512];
+	char line[512], mode[5];
 
 	while (fgets(line, sizeof(line), maps)) {
-		MUST(sscanf(line, "%llx-%llx", &start, &end) == 2);
-		sum += strstr(line, "objzone") && !strstr(line, "/opt/") ? end - start : 0;
+		MUST(sscanf(line, "%llx-%llx %4s", &start, &end, mode) == 3);
+		/* This program's own path may have that name too, but its mappings are not shared. */
+		sum += strstr(line, "objzone") && mode[3] == 's' ? end - start : 0;
 	}
 	fclose(maps);
 	return sum;
