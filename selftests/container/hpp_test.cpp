@@ -114,7 +114,7 @@ void vectors_work_with_algorithms(const oz::zone &zone)
 	std::sort(ranks.begin(), ranks.end());
 	std::sort(plain.begin(), plain.end());
 	ranks.erase(std::remove_if(ranks.begin(), ranks.end(), [](int32_t rank) { return rank % 2; }), ranks.end());
-	plain.resize(std::remove_if(plain.begin(), plain.end(), [](int32_t rank) { return rank % 2; }) - plain.begin());
+	plain.resize(size_t(std::remove_if(plain.begin(), plain.end(), [](int32_t rank) { return rank % 2; }) - plain.begin()));
 	EXPECT(std::equal(plain.begin(), plain.end(), ranks.begin(), ranks.end()));
 	EXPECT(ranks.pop_back() && ranks.back() == plain[plain.size() - 2] && ranks.span()[1] == plain[1]);
 	EXPECT(ranks.resize(1) && ranks.resize(3) && ranks[2] == 0);
