@@ -70,8 +70,8 @@ TEST_GEN_FILES := $(call both,asserts/$(SONAME)) $(EXAMPLES) $(DEMO_FILES_market
 	upgrade/kinds.lua lib/tap.sh $(SAVES) \
 	manual $(call both,$(addprefix manual/,hello spawn strike ring vm guild $(MANUAL_CXX)))
 DEBUG_PROGS := $(call both,selftests/kernel/debug/fault_test selftests/kernel/debug/swap_test)
-# The debug kernel writes no core files, and is too slow to single-step whole snapshots.
-ON_DEBUG_KERNEL := $(filter-out %/core_file_test %/pause_step_test,$(MODULE_PROGS))
+# The debug kernel writes no core files, and would take hours to single-step through user code.
+ON_DEBUG_KERNEL := $(filter-out %/core_file_test %step_test,$(MODULE_PROGS))
 FUZZ_PROGS := $(call both,selftests/kernel/debug/ioctl_fuzz)
 LEAK_TEST := kernel/debug/leak_test.sh
 STORMS := $(basename $(wildcard selftests/stress/*storm_test.c))
