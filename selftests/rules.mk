@@ -170,7 +170,7 @@ $(foreach lua,lua $(OTHER_LUAS),$(patsubst selftests/lua/%.lua,$(1)/selftests/$(
 		'$$(filter $(OTHER_LUAS),$$(notdir $$(@D)))' >$$@ && chmod +x $$@
 
 $(CXX_PROGS:%=$(1)/%): private LINKER := cxx
-$(CXX_PROGS:%=$(1)/%): $(1)/%: $(1)/obj/%.o $(1)/libobjzone.so
+$(CXX_PROGS:%=$(1)/%): $(1)/%: $(1)/obj/%.o $(1)/libobjzone.$(if $(filter -static,$(PROGRAM_FLAGS_$(2))),a,so)
 	$$(link)
 
 $(1)/obj/selftests/host/%.o: LOCAL_FLAGS := $(HOST_FLAGS)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include <objzone/arena.h>
 #include <objzone/link.h>
@@ -207,6 +208,35 @@ static void *await_name(void *zone)
 	return (void *)(uintptr_t)oz_name_wait(zone, "done", -1);
 }
 
+static double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* In a slow guest a fork may take over a second. Its child may then be refused the zone, and is replaced. */
+static struct peer fork_among_threads(struct oz_zone *zone)
+{
+	for (;;) {
+		double start = seconds_now();
+		struct peer child = peer_fork();
+		struct oz_stat stat;
+
+		if (!child.pid) {
+			tell(child.socket, seconds_now() - start >= 1 && ERRNO_OF(oz_stat(zone, &stat)) == EDEADLK);
+			hear(child.socket);
+			return child;
+		}
+		if (!hear(child.socket)) {
+			tell(child.socket, 0);
+			return child;
+		}
+		peer_kill(child);
+	}
+}
+
 TEST(a_child_gets_back_what_other_threads_had_cached)
 {
 	struct oz_zone *zone = open_local(8 * MiB, 0);
@@ -217,7 +247,7 @@ TEST(a_child_gets_back_what_other_threads_had_cached)
 		ASSERT_EQ(0, pthread_create(&churners[i], NULL, churn, zone));
 	ASSERT_EQ(0, pthread_create(&waiter, NULL, await_name, zone));
 	for (uint32_t round = 0; round < scaled(100); round++) {
-		struct peer child = peer_fork();
+		struct peer child = fork_among_threads(zone);
 
 		if (!child.pid) {
 			/* Each thread may have had one object, as it might one from malloc(). */
@@ -344,7 +374,7 @@ TEST(a_child_can_save_whatever_other_threads_were_doing)
 	ASSERT_OK(pthread_create(&threads[0], NULL, transfer_until_stopped, zone));
 	ASSERT_OK(pthread_create(&threads[1], NULL, copy_until_stopped, zone));
 	for (uint32_t round = 0; round < scaled(50); round++) {
-		struct peer child = peer_fork();
+		struct peer child = fork_among_threads(zone);
 
 		if (!child.pid) {
 			int ret = oz_snapshot(zone) ? oz_mutex_lock(zone, &ledger->mutex, 0) : -1;

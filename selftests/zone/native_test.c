@@ -168,8 +168,10 @@ TEST(pointers_are_followed_in_a_copy_and_by_the_tool)
 
 	EXPECT_EQ(0, shell("{ objzone check save && objzone leaks save && objzone show save ring.next.count; } >output"));
 	EXPECT_CONTAINS(read_file("output").bytes, "= 11");
+	/* With larger pages, Debian's 32-bit Lua does not load. */
 	EXPECT_EQ(0, shell("lua%d -e 'local ring = require(\"objzone\").load(\"save\", nil, { local_zone = true }):find(\"ring\") "
-			   "assert(ring.next.count == 11) ring.next = ring assert(ring.next.count == 10)'", OTHER_WIDTH));
+			   "assert(ring.next.count == 11) ring.next = ring assert(ring.next.count == 10)'",
+			   PAGE > 4 * KiB ? 64 : OTHER_WIDTH));
 
 	ASSERT_OK(oz_free_ptr(zone, ring->next->name) || oz_save(zone, "changed"));
 	EXPECT_EQ(1, shell("objzone check changed >output"));
