@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Linting and the manual. Included by the top Makefile.
 
-.PHONY: lint lint-all lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man \
+.PHONY: lint lint-all lint-style lint-module lint-warnings lint-clang lint-shell lint-lua lint-python lint-man \
 	lint-layers lint-abi lint-fuzzers abi-record docs
 
 WINDOWS_SOURCES := $(WINDOWS_ONLY) $(WINDOWS_PROGRAMS)
@@ -15,7 +15,7 @@ lint:
 		$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) lint-all
 	@echo 'lint: clean'
 
-lint-all: lint-style lint-module lint-warnings lint-shell lint-lua lint-python lint-man lint-abi docs \
+lint-all: lint-style lint-module lint-warnings lint-clang lint-shell lint-lua lint-python lint-man lint-abi docs \
 	lint-layers lint-fuzzers $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(WINDOWS_SOURCES))
 
 # Version tests belong in compat.h, and the uapi header is also compiled outside the kernel.
@@ -45,6 +45,12 @@ lint-warnings: | $(KSRC) $(LUA_ROOT)
 				-Iuserlib/include -fsyntax-only $$header || exit; \
 		done; \
 	done
+
+# The tests use the default clang, which in Debian 12 allows constants that later ones refuse.
+# With that system's libstdc++, this one warns of every std::stable_sort().
+lint-clang:
+	clang++-19 -std=c++17 -Wall -Wextra -Werror -Wno-deprecated-declarations -fsyntax-only \
+		-Iuserlib/include -iquote selftests/lib selftests/type/describe_test.cpp
 
 # clang does not find the C++ headers of Debian's mingw by itself.
 TIDY_FOR_WINDOWS = --target=$(TRIPLET_win32) $(DLL_FLAGS) $(if $(filter %.cpp,$<),$(addprefix \

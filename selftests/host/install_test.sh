@@ -105,18 +105,21 @@ test_cmake_finds_the_width_in_a_moved_tree()
 {
 	make_at_top install DESTDIR="$work/a stage" PREFIX=/opt/zone LUA=1
 	enter cmake
-	echo 'int main(void) { return !luaopen_objzone; }' >script.c
+	printf '#include <objzone/lua.h>\nvoid *entry = luaopen_objzone;\n' >script.c
 	cat >>CMakeLists.txt <<-'END'
 		add_executable(vm vm.c)
 		target_link_libraries(vm objzone::static)
-		add_library(script OBJECT script.c)
-		target_compile_options(script PRIVATE -include objzone/lua.h)
+		add_library(script MODULE script.c)
 		target_link_libraries(script objzone::lua)
+		add_library(script5.1 MODULE script.c)
+		target_link_libraries(script5.1 objzone::lua5.1)
 	END
 	for width in 32 64; do
 		cmake -B "$width" -DCMAKE_C_FLAGS="-m$width" -DCMAKE_PREFIX_PATH="$work/a stage/opt/zone"
 		cmake --build "$width"
 		is_linked "$width/hello" "$width" "$work/a stage/opt/zone"
+		nm -D "$width/libscript.so" | grep -w lua_pcallk
+		nm -D "$width/libscript5.1.so" | grep -w lua_pcall
 		on_keeper "$width/hello"
 		on_keeper "$work/a stage/opt/zone/bin/objzone" rm hello
 	done

@@ -102,6 +102,7 @@ for group in "$@"; do
 		need libmimalloc-dev header mimalloc.h
 		;;
 	lint)
+		need clang-19 program clang++-19
 		need clang-tidy program clang-tidy
 		need groff-base program groff
 		need lua-check program luacheck
