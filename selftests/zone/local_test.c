@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 #include <objzone/arena.h>
 #include <objzone/link.h>
@@ -15,6 +14,7 @@
 
 #include "harness.h"
 #include "ledger.h"
+#include "os/private.h"
 #include "sample.h"
 
 static struct oz_zone *open_local(uint64_t size, unsigned int flags)
@@ -208,24 +208,16 @@ static void *await_name(void *zone)
 	return (void *)(uintptr_t)oz_name_wait(zone, "done", -1);
 }
 
-static double seconds_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 /* In a slow guest a fork may take over a second. Its child may then be refused the zone, and is replaced. */
 static struct peer fork_among_threads(struct oz_zone *zone)
 {
 	for (;;) {
-		double start = seconds_now();
+		uint64_t start = oz_os_now_ns();
 		struct peer child = peer_fork();
 		struct oz_stat stat;
 
 		if (!child.pid) {
-			tell(child.socket, seconds_now() - start >= 1 && ERRNO_OF(oz_stat(zone, &stat)) == EDEADLK);
+			tell(child.socket, oz_os_now_ns() - start >= 1000000000 && ERRNO_OF(oz_stat(zone, &stat)) == EDEADLK);
 			hear(child.socket);
 			return child;
 		}
