@@ -26,6 +26,11 @@ OZ_DESCRIBE(Misnamed, "old_coin", gold)
 struct Hoard { Coin first; Coin pair[2]; oz::vector<Coin> pile; oz::map<int32_t, Coin> debts; std::optional<Coin> tip, none; oz::map<Coin, int32_t> counts; };
 OZ_DESCRIBE(Hoard, "hoard", first, pair, pile, debts, tip, none, counts)
 
+template <class> struct Machine { enum class Phase { Idle, Dead }; };
+
+struct Npc { Machine<int>::Phase phase; Coin fare; };
+OZ_DESCRIBE(Npc, "npc", phase, fare)
+
 } // namespace old
 
 namespace today
@@ -46,6 +51,14 @@ OZ_DESCRIBE(Coin, "coin", copper)
 
 struct Hoard { Coin first; Coin pair[2]; oz::vector<Coin> pile; oz::map<int32_t, Coin> debts; std::optional<Coin> tip, none; oz::map<Coin, int32_t> counts; };
 OZ_DESCRIBE(Hoard, "hoard", first, pair, pile, debts, tip, none, counts)
+
+template <class> struct Machine { enum class Phase { Idle, Run, Dead }; };
+
+struct Price { int32_t gold, tax; };
+OZ_DESCRIBE(Price, "price", gold, tax)
+
+struct Npc { Machine<int>::Phase phase; Price fare; };
+OZ_DESCRIBE(Npc, "npc", phase, fare)
 
 } // namespace today
 
@@ -271,6 +284,35 @@ void a_lambda_gets_each_struct_wherever_it_lies(const oz::zone &zone)
 	EXPECT(!unlink(path.c_str()));
 }
 
+// This file names none of those enumerators, since that alone would make clang define them.
+void an_enum_in_a_template_goes_by_name(const oz::zone &zone)
+{
+	const std::string path = scratch_path();
+	oz::patch patch;
+
+	zone.find_or_make<old::Npc>("npc")->phase = old::Machine<int>::Phase{ 1 };
+	EXPECT(zone.save(path.c_str()));
+	patch.type<today::Npc>();
+	EXPECT(oz::zone::load(path.c_str(), nullptr, unnamed, patch).find<today::Npc>("npc")->phase == today::Machine<int>::Phase{ 2 });
+	EXPECT(!unlink(path.c_str()));
+}
+
+void a_lambda_between_two_types_is_told_its_rename(const oz::zone &zone)
+{
+	const std::string path = scratch_path();
+	oz::patch patch;
+	auto load = [&] { return oz::zone::load(path.c_str(), nullptr, unnamed, patch); };
+
+	zone.find_or_make<old::Npc>("npc")->fare.gold = 50;
+	EXPECT(zone.save(path.c_str()));
+	patch.type<today::Npc>().convert([](const old::Coin &from, today::Price &to) { to.tax = from.gold / 10; });
+	EXPECT(error_of([&] { return static_cast<oz_zone *>(load()); }) == EPROTOTYPE);
+	EXPECT(std::strstr(oz_last_error(), R"(rename("coin", "price"))"));
+	patch.rename("coin", "price");
+	EXPECT(load().find<today::Npc>("npc")->fare.tax == 5);
+	EXPECT(!unlink(path.c_str()));
+}
+
 } // namespace
 
 int main()
@@ -278,6 +320,7 @@ int main()
 	return run_tests("describe", {
 		TEST(each_member_has_its_kind), TEST(a_save_has_every_member_and_no_padding), TEST(assignment_leaves_a_lock_alone),
 		TEST(an_array_of_objects_is_one_object), TEST(a_patch_converts_by_rule_and_by_a_lambda),
-		TEST(a_lambda_gets_each_struct_wherever_it_lies),
+		TEST(a_lambda_gets_each_struct_wherever_it_lies), TEST(an_enum_in_a_template_goes_by_name),
+		TEST(a_lambda_between_two_types_is_told_its_rename),
 	});
 }

@@ -139,6 +139,10 @@ template <class Enum, int first, int last> void add_found_names(std::string &tex
 		add_found_names<Enum, first + count, last>(text);
 }
 
+// clang defines the enumerators of an enum class in a template only once a name is looked up in it. Any name will do.
+template <class Enum> constexpr auto define_enumerators(int) -> decltype(void(Enum::oz_any_name_)) {}
+template <class Enum> constexpr void define_enumerators(...) {}
+
 template <class Enum, class = void> inline constexpr bool has_listed_names = false;
 template <class Enum> inline constexpr bool has_listed_names<Enum, std::void_t<decltype(oz_enumerators_(tag<Enum>()))>> = true;
 
@@ -163,6 +167,7 @@ template <class Enum> std::string enum_kind(const std::string &integer)
 
 		label = "oz::enum ";
 		add_quoted(label, name.empty() ? "unnamed" : name);
+		define_enumerators<Enum>(0);
 		add_found_names<Enum, limits::is_signed ? least_enumerator : 0,
 				limits::digits < 10 ? static_cast<int>(limits::max()) : most_enumerator>(names);
 	}

@@ -64,7 +64,7 @@ public:
 
 private:
 	struct typed_hook {
-		const char *name;
+		const char *name, *todays_name;
 		oz_type (*confirm)(detail::registration &);
 		bool (*is_needed)(const oz_migration &, oz_type);
 		std::function<void(const oz_migration &, oz_type, oz_handle, oz_handle)> call;
@@ -103,7 +103,8 @@ private:
 				hook(*static_cast<const Old *>(oz_ptr(load.old, old)), *static_cast<New *>(oz_ptr(load.zone, object)));
 		};
 
-		hooks_.push_back({ oz_description_(detail::tag<Old>()).name, detail::register_type<Old>, is_needed<Old, New>, call, 0 });
+		hooks_.push_back({ oz_description_(detail::tag<Old>()).name, oz_description_(detail::tag<New>()).name,
+				   detail::register_type<Old>, is_needed<Old, New>, call, 0 });
 		return type<New>();
 	}
 
@@ -123,6 +124,15 @@ private:
 		});
 	}
 
+	static bool refuse_unknown(const typed_hook &hook)
+	{
+		const std::string name = hook.name;
+		const std::string cause = "a hook takes an old '" + name + "', which is no type of today's: describe the old struct under "
+					  "its name in the save, or if it has that, add rename(\"" + name + "\", \"" + hook.todays_name + "\")";
+
+		return !oz_link_fail(EPROTOTYPE, cause.c_str());
+	}
+
 	// A save that needs a hook must not pass in silence because that hook's Old is slightly wrong.
 	bool match(const oz_migration &load)
 	{
@@ -132,7 +142,7 @@ private:
 			detail::registration work{ load.old, {} };
 
 			if (!is_known(its.name))
-				return !oz_link_fail(EPROTOTYPE, (std::string("a hook takes an old '") + its.name + "', and no type of today's has that name or is renamed from it: describe the old struct under the name that it has in the save").c_str());
+				return refuse_unknown(its);
 			its.matched = oz_type_find(load.old, its.name) ? its.confirm(work) : 0;
 			mismatches.emplace_back(oz_last_error());
 		}
