@@ -164,7 +164,7 @@ def test_a_task_cannot_join_one_that_awaits_in_a_transaction(zone, guild):
 
     async def meddle():
         for change in (lambda: setattr(other, "gold", 5), lambda: other.scores.append(1),
-                       lambda: zone.new("item"), zone.transaction(other.lock).__enter__):
+                       lambda: zone.new("item"), zone.new_arena, zone.transaction(other.lock).__enter__):
             with raises(RuntimeError, "another task"):
                 change()
 

@@ -92,11 +92,10 @@ static PyObject *client_give(struct client *self, PyObject *args)
 static PyObject *client_new_arena(struct client *self, PyObject *args)
 {
 	unsigned int flags;
-	oz_arena arena;
+	oz_arena arena = 0;
 
-	if (!PyArg_ParseTuple(args, "I", &flags) || !zone_of(self))
+	if (!PyArg_ParseTuple(args, "I", &flags) || !zone_of(self) || !CHANGING(self, arena = oz_arena_create(self->zone, flags)))
 		return NULL;
-	arena = oz_arena_create(self->zone, flags);
 	return number_if(arena, arena);
 }
 
