@@ -106,6 +106,19 @@ TEST(use_the_handle_that_a_resize_returns)
 	EXPECT_TRUE(is_filled(oz_ptr(zone, grown), 7, 100000));
 }
 
+TEST(publish_no_name_again_after_a_resize)
+{
+	struct oz_zone *zone = private_zone(64 * MiB, 0);
+	oz_handle table = must_alloc(zone, 100, 0), grown;
+
+	must_alloc(zone, 100, 0);
+	ASSERT_OK(oz_name_publish(zone, "table", table));
+	grown = oz_realloc(zone, table, 100000, 0);
+	EXPECT_NE(table, grown);
+	EXPECT_EQ(grown, oz_name_find(zone, "table"));
+	EXPECT_EQ(EEXIST, ERRNO_OF(oz_name_publish(zone, "table", grown)));
+}
+
 static void reap_any_child(int signal UNUSED)
 {
 	int error = errno;
