@@ -280,17 +280,17 @@ soak:
 	   $(call on_module,$(call run_guest_tests,$(KERNEL),$(SOAK_PROGS),$(SOAK_SETTINGS))) \
 	} | $(totals)
 
+FUZZ_FLAGS := -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 -print_final_stats=1 \
+	-artifact_prefix=$(BUILD)/
+
 fuzz:
 	$(call prepare,vm test debug,parser_fuzz keeper_fuzz $(WIDE)/selftests/type/rich_save $(FUZZ_PROGS) $(TEST_GEN_FILES) $(LEAK_TEST))
 	rm -rf $(BUILD)/corpus && cp -r selftests/saves $(BUILD)/corpus
 	$(BUILD)/$(WIDE)/selftests/type/rich_save $(BUILD)/corpus/rich.ozs
-	$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \
-		-print_final_stats=1 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
+	$(BUILD)/parser_fuzz $(FUZZ_FLAGS) $(BUILD)/corpus
 	FUZZ_MIGRATION=1 OBJZONE_BACKEND=keeper OBJZONE_KEEPER=$(BUILD)/$(WIDE)/objzone-keeper \
-		$(BUILD)/parser_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \
-		-print_final_stats=1 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
-	$(BUILD)/keeper_fuzz -seed=$(SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \
-		-print_final_stats=1 -artifact_prefix=$(BUILD)/
+		$(BUILD)/parser_fuzz $(FUZZ_FLAGS) $(BUILD)/corpus
+	$(BUILD)/keeper_fuzz $(FUZZ_FLAGS)
 	@{ $(call run_guest_tests,debug,$(firstword $(FUZZ_PROGS)) $(LEAK_TEST), \
 		FUZZ_SECONDS=$(FUZZ_SECONDS)) } | $(totals)
 
