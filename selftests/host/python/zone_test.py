@@ -178,6 +178,49 @@ def test_a_task_cannot_join_one_that_awaits_in_a_transaction(zone, guild):
     assert other.gold == 5
 
 
+def test_a_transaction_on_two_locks_is_one(zone, guild):
+    other = zone.new("guild")
+    with zone.transaction(guild.lock), zone.transaction(other.lock):
+        guild.gold, other.gold = 70, 30
+    with raises(KeyError), zone.transaction(guild.lock), zone.transaction(other.lock):
+        guild.gold = other.gold = 1
+        raise KeyError
+    with raises(KeyError), zone.transaction(guild.lock):
+        with zone.transaction(other.lock):
+            guild.gold = other.gold = 2
+        raise KeyError
+    with raises(OSError, "aborted under another"), zone.transaction(guild.lock):
+        guild.gold = 3
+        with raises(KeyError), zone.transaction(other.lock):
+            raise KeyError
+    assert (guild.gold, other.gold) == (70, 30)
+    other.gold = 5
+    assert sorted(its.gold for its in zone.snapshot().objects("guild")) == [5, 70]
+
+
+def test_a_transaction_is_not_committed_while_a_task_keeps_it_open(zone, guild):
+    other = zone.new("guild")
+
+    async def pay():
+        with zone.transaction(other.lock):
+            other.gold = 7
+            await asyncio.sleep(0)
+
+    async def play():
+        with raises(RuntimeError, "still open"), zone.transaction(guild.lock):
+            guild.gold = 1
+            task = asyncio.create_task(pay())
+            await asyncio.sleep(0)
+        with raises(OSError, "aborted under another"):
+            await task
+
+    had = other.gold
+    asyncio.run(play())
+    assert (guild.gold, other.gold) == (100, had)
+    with zone.transaction(guild.lock, timeout=0), zone.transaction(other.lock, timeout=0):
+        pass
+
+
 def test_ctrl_c_leaves_no_lock_held(zone, guild):
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     for _ in range(200):

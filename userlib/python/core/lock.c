@@ -23,11 +23,13 @@ void *lock_at(const struct place *place, int role, uint32_t words)
  * @ob_base: Python's
  * @place: the lock
  * @timeout_ms: for taking it
- * @hook: for a mutex, it repairs. For a transaction, it is told when the outermost begins and how that ends.
+ * @hook: for a mutex, it repairs. For a transaction, it is told when the outermost begins, and how the last one ends.
  * @is_transaction: or else it is for a mutex
  * @is_outermost: of the thread's transactions
  * @has_repaired: the mutex's last holder had died
  * @held: the lock's address while it is held, and else NULL
+ * @tx: what a transaction's guard has to end. Under several locks, each has its own.
+ * @earlier: the next in @open_guards
  */
 struct guard {
 	PyObject ob_base;
@@ -38,7 +40,12 @@ struct guard {
 	bool is_outermost;
 	bool has_repaired;
 	void *held;
+	struct oz_tx *tx;
+	struct guard *earlier;
 };
+
+/* Those of the thread's transactions, in all zones, with the latest first. */
+static _Thread_local struct guard *open_guards;
 
 static bool run_hook(const struct guard *guard, const char *event)
 {
@@ -72,11 +79,32 @@ static bool lock(struct guard *self)
 	return false;
 }
 
-static int end_transaction(struct guard *self, struct oz_tx *tx, bool commits)
+/* What leads to @guard among the open ones. If it is another thread's, that is the list's end. */
+static struct guard **link_to(const struct guard *guard)
+{
+	struct guard **link = &open_guards;
+
+	while (*link && *link != guard)
+		link = &(*link)->earlier;
+	return link;
+}
+
+/* A task or a generator that began one inside this transaction can keep that open beyond our "with". */
+static bool has_open_inner(const struct guard *self)
+{
+	for (const struct guard *guard = open_guards; guard != self; guard = guard->earlier) {
+		if (guard->place->client == self->place->client)
+			return true;
+	}
+	return false;
+}
+
+static int end_transaction(struct guard *self, bool commits)
 {
 	struct client *client = self->place->client;
-	int ret = commits ? oz_tx_commit(tx) : (oz_tx_abort(tx), 0);
+	int ret = commits ? oz_tx_commit(self->tx) : (oz_tx_abort(self->tx), 0);
 
+	*link_to(self) = self->earlier;
 	task_leave_transaction();
 	self->held = NULL;
 	client->uses--;
@@ -103,12 +131,15 @@ static bool begin(struct guard *self)
 	}
 
 	self->held = lock;
+	self->tx = tx;
+	self->earlier = open_guards;
+	open_guards = self;
 	client->uses++;
 	client->transactions++;
 	Py_INCREF(self);
 	if (!self->is_outermost || (buffers_touch(client) && run_hook(self, "begin")))
 		return true;
-	end_transaction(self, tx, false);
+	end_transaction(self, false);
 	return false;
 }
 
@@ -121,14 +152,19 @@ static PyObject *guard_enter(struct guard *self, PyObject *Py_UNUSED(args))
 
 static PyObject *finish(struct guard *self, bool commits)
 {
-	struct oz_tx *tx = oz_tx_current(self->place->client->zone);
+	struct oz_zone *zone = self->place->client->zone;
 	PyObject *result, *error[3];
 
-	if (!tx)
+	if (!*link_to(self) || !oz_tx_current(zone))
 		return PyErr_Format(PyExc_RuntimeError, "a transaction has to end in the thread and the process that began it");
-	result = none_if(!end_transaction(self, tx, commits));
+	if (commits && self->is_outermost && has_open_inner(self)) {
+		end_transaction(self, false);
+		return PyErr_Format(PyExc_RuntimeError,
+				    "a transaction that began inside this one is still open, so both are rolled back: await its task first");
+	}
+	result = none_if(!end_transaction(self, commits));
 	PyErr_Fetch(&error[0], &error[1], &error[2]);
-	if (self->is_outermost && !run_hook(self, result && commits ? "commit" : "rollback"))
+	if (!oz_tx_current(zone) && !run_hook(self, result && commits ? "commit" : "rollback"))
 		Py_CLEAR(result);
 	if (error[0])
 		PyErr_Restore(error[0], error[1], error[2]);
