@@ -80,6 +80,19 @@ void each_way_to_a_value_logs_it(const oz::zone &zone)
 	}
 }
 
+void the_address_of_the_first_element_stands_for_all(const oz::zone &zone)
+{
+	World *world = make_world(zone);
+	oz::vector<int32_t> &scars = world->hero->scars;
+
+	scars.assign(100, 1);
+	oz::transaction tx(world->lock);
+
+	std::memset(&scars[0], 0, 100 * sizeof(int32_t));
+	tx.abort();
+	EXPECT(std::count(scars.begin(), scars.end(), 1) == 100);
+}
+
 void what_is_logged_is_locked_and_what_is_const_is_neither(const oz::zone &zone)
 {
 	World *world = make_world(zone);
@@ -359,7 +372,8 @@ void a_full_zone_commits_a_removal(const oz::zone &zone)
 int main()
 {
 	return run_tests("reach", {
-		TEST(each_way_to_a_value_logs_it), TEST(what_is_logged_is_locked_and_what_is_const_is_neither),
+		TEST(each_way_to_a_value_logs_it), TEST(the_address_of_the_first_element_stands_for_all),
+		TEST(what_is_logged_is_locked_and_what_is_const_is_neither),
 		TEST(an_exempt_mutex_is_passed_over_and_a_death_is_passed_on), TEST(the_order_of_locks_in_one_object_is_no_deadlock),
 		TEST(shared__a_wait_for_the_threads_own_transaction_is_refused), TEST(a_worker_joins_or_is_refused),
 		TEST(what_is_freed_during_a_wait_is_not_found), TEST(a_container_is_searched_only_under_its_lock),

@@ -151,7 +151,7 @@ public:
 	}
 
 	// These check the index and the storage at each call. A loop is quicker over span().
-	T &operator[](size_t index) { return at(index); }
+	T &operator[](size_t index) { return __builtin_expect(!*detail::transaction_count, 1) ? element(index) : reach_by_subscript(index); }
 	const T &operator[](size_t index) const { return element(index); }
 	T &at(size_t index) { return __builtin_expect(!*detail::transaction_count, 1) ? element(index) : reach(index); }
 	const T &at(size_t index) const { return element(index); }
@@ -309,6 +309,14 @@ private:
 	{
 		detail::guard(this);
 		return *detail::reach(std::addressof(element(index)), sizeof(T), this);
+	}
+
+	// Programs write &items[0] for data(), and go on from there to the other elements.
+	[[gnu::cold, gnu::noinline]] T &reach_by_subscript(size_t index)
+	{
+		if (!index)
+			span();
+		return reach(index);
 	}
 
 	[[gnu::cold]] static T &no_element(oz::span<T> all, size_t index)
