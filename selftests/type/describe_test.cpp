@@ -31,6 +31,20 @@ template <class> struct Machine { enum class Phase { Idle, Dead }; };
 struct Npc { Machine<int>::Phase phase; Coin fare; };
 OZ_DESCRIBE(Npc, "npc", phase, fare)
 
+enum class Side : bool { Friend, Foe };
+enum class Guild { Mages, Monks, Kings = 5000 };
+OZ_DESCRIBE_ENUM(Guild, "guild", Mages, Kings)
+enum Ill { Wet = 1, Cold = 2, Both = 3 };
+OZ_DESCRIBE_FLAGS(Ill, "ill", Wet)
+
+struct Badge { Side side; Guild guild; Ill ill; };
+OZ_DESCRIBE(Badge, "badge", side, guild, ill)
+
+enum Bits { Red = 1, Blue = 2 };
+
+struct Mask { Bits bits; };
+OZ_DESCRIBE(Mask, "mask", bits)
+
 } // namespace old
 
 namespace today
@@ -59,6 +73,20 @@ OZ_DESCRIBE(Price, "price", gold, tax)
 
 struct Npc { Machine<int>::Phase phase; Price fare; };
 OZ_DESCRIBE(Npc, "npc", phase, fare)
+
+enum class Side : bool { Foe, Friend };
+enum class Guild { Mages, Bards, Monks, Kings = 5000 };
+OZ_DESCRIBE_ENUM(Guild, "guild", Mages, Kings)
+enum Ill { Wet = 1, Hot = 2, Cold = 4 };
+OZ_DESCRIBE_FLAGS(Ill, "ill", Wet)
+
+struct Badge { Side side; Guild guild; Ill ill; };
+OZ_DESCRIBE(Badge, "badge", side, guild, ill)
+
+enum Bits { Red = 1, Green = 2, Blue = 4 };
+
+struct Mask { Bits bits; };
+OZ_DESCRIBE(Mask, "mask", bits)
 
 } // namespace today
 
@@ -297,6 +325,38 @@ void an_enum_in_a_template_goes_by_name(const oz::zone &zone)
 	EXPECT(!unlink(path.c_str()));
 }
 
+void an_enum_of_bool_and_what_a_list_omits_go_by_name(const oz::zone &zone)
+{
+	const std::string path = scratch_path();
+	oz::patch patch;
+
+	zone.find_or_make<old::Badge>("badge", old::Side::Foe, old::Guild::Monks, old::Both);
+	EXPECT(zone.save(path.c_str()));
+	patch.type<today::Badge>();
+	const oz::zone loaded = oz::zone::load(path.c_str(), nullptr, unnamed, patch);
+	const today::Badge *badge = loaded.find<today::Badge>("badge");
+
+	EXPECT(badge->side == today::Side::Foe);
+	EXPECT(badge->guild == today::Guild::Monks);
+	EXPECT(badge->ill == (today::Wet | today::Cold));
+	EXPECT(!unlink(path.c_str()));
+}
+
+void a_number_with_no_name_is_refused_once_a_name_has_moved(const oz::zone &zone)
+{
+	const std::string path = scratch_path();
+	oz::patch patch;
+
+	zone.find_or_make<old::Mask>("mask")->bits = static_cast<old::Bits>(old::Red | old::Blue);
+	EXPECT(zone.save(path.c_str()));
+	const oz::zone loaded = oz::zone::load(path.c_str(), nullptr, unnamed);
+
+	EXPECT(error_of([&] { return loaded.find<today::Mask>("mask"); }) == EPROTOTYPE && std::strstr(oz_last_error(), "'Blue'"));
+	patch.type<today::Mask>();
+	EXPECT(error_of([&] { return static_cast<oz_zone *>(oz::zone::load(path.c_str(), nullptr, unnamed, patch)); }) == ERANGE);
+	EXPECT(!unlink(path.c_str()));
+}
+
 void a_lambda_between_two_types_is_told_its_rename(const oz::zone &zone)
 {
 	const std::string path = scratch_path();
@@ -321,6 +381,7 @@ int main()
 		TEST(each_member_has_its_kind), TEST(a_save_has_every_member_and_no_padding), TEST(assignment_leaves_a_lock_alone),
 		TEST(an_array_of_objects_is_one_object), TEST(a_patch_converts_by_rule_and_by_a_lambda),
 		TEST(a_lambda_gets_each_struct_wherever_it_lies), TEST(an_enum_in_a_template_goes_by_name),
+		TEST(an_enum_of_bool_and_what_a_list_omits_go_by_name), TEST(a_number_with_no_name_is_refused_once_a_name_has_moved),
 		TEST(a_lambda_between_two_types_is_told_its_rename),
 	});
 }

@@ -18,13 +18,31 @@ struct search {
 	oz_handle object;
 };
 
+static int order_by_enum(const void *a, const void *b)
+{
+	uintptr_t left = (uintptr_t)((const struct oz_dispute *)a)->names, right = (uintptr_t)((const struct oz_dispute *)b)->names;
+
+	return (left > right) - (left < right);
+}
+
 static int order_disputes(const void *a, const void *b)
 {
 	const struct oz_dispute *left = a, *right = b;
 
-	if (left->names != right->names)
-		return (uintptr_t)left->names < (uintptr_t)right->names ? -1 : 1;
-	return oz_order_numbers(&left->enumerator->value, &right->enumerator->value);
+	return order_by_enum(a, b) ?: oz_order_numbers(&left->enumerator->value, &right->enumerator->value);
+}
+
+/* It may be several enumerators' bits, or an offset from one. So it keeps its meaning only if they stay. */
+static int check_unnamed(const struct search *search, const struct oz_enum *names, uint64_t number)
+{
+	const struct oz_dispute key = { .names = names }, *found;
+
+	found = bsearch(&key, search->disputes->items, search->disputes->count, sizeof(key), order_by_enum);
+	if (!found || !found->moved)
+		return 0;
+	return oz_fail(-EPROTOTYPE,
+		       "type '%s' differs from the zone's: in field '%s', '%s' has another number here, and object %#x holds %lld, which has no name",
+		       search->type->info.name, found->field, found->moved->name, search->object, (long long)number);
 }
 
 static int check_number(const struct search *search, const struct oz_enum *names, uint64_t number)
@@ -34,7 +52,7 @@ static int check_number(const struct search *search, const struct oz_enum *names
 
 	found = bsearch(&key, search->disputes->items, search->disputes->count, sizeof(key), order_disputes);
 	if (!found)
-		return 0;
+		return number && !oz_enum_by_value(names, number) ? check_unnamed(search, names, number) : 0;
 	return oz_fail(-EPROTOTYPE,
 		       "type '%s' differs from the zone's: in field '%s', '%s' is %lld there and not here, and object %#x holds it; to convert a save, load it with a schema",
 		       search->type->info.name, found->field, found->enumerator->name, (long long)number,

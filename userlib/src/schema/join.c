@@ -45,7 +45,7 @@ static bool is_disputed(const struct oz_enum *theirs, const struct oz_enum *ours
 	       (oz_enum_by_name(ours, enumerator->name) || oz_enum_by_value(ours, value));
 }
 
-static bool looks_like_a_count(const char *name)
+bool oz_looks_like_a_count(const char *name)
 {
 	static const char *const words[] = { "count", "max", "num", "last", "end", "size", "total" };
 
@@ -71,16 +71,27 @@ static bool is_earlier_build(const struct oz_enum *theirs, const struct oz_enum 
 
 		if (other && other->value == own->value)
 			continue;
-		if (!other || other->value < own->value || !looks_like_a_count(own->name) || differing++)
+		if (!other || other->value < own->value || !oz_looks_like_a_count(own->name) || differing++)
 			return false;
 	}
 	return true;
 }
 
+static const struct oz_enumerator *find_moved(const struct oz_enum *theirs, const struct oz_enum *ours)
+{
+	for (const struct oz_enumerator *its = theirs->by_value; its < theirs->by_value + theirs->count; its++) {
+		if (oz_enum_by_name(ours, its->name) && !agree_on(theirs, ours, (uint64_t)its->value) && !oz_looks_like_a_count(its->name))
+			return its;
+	}
+	return NULL;
+}
+
 static int list_disputes(const struct joiner *joiner, const struct oz_enum *theirs, const struct oz_enum *ours)
 {
+	const struct oz_enumerator *moved = joiner->is_flags ? NULL : find_moved(theirs, ours);
+
 	for (uint32_t i = 0; i < theirs->count; i++) {
-		const struct oz_dispute dispute = { theirs, &theirs->by_value[i], joiner->field };
+		const struct oz_dispute dispute = { theirs, &theirs->by_value[i], joiner->field, moved };
 
 		/* A name for several flags, such as "All", changes with each new one and says nothing itself. */
 		if (joiner->is_flags && __builtin_popcountll((uint64_t)dispute.enumerator->value) != 1)

@@ -40,11 +40,13 @@ struct oz_defaults {
  * @names: the enum, as one field of the zone's type has it
  * @enumerator: one of those
  * @field: the name of that field
+ * @moved: any enumerator of @names, besides a count, that the program numbers otherwise; or NULL
  */
 struct oz_dispute {
 	const struct oz_enum *names;
 	const struct oz_enumerator *enumerator;
 	const char *field;
+	const struct oz_enumerator *moved;
 };
 
 /**
@@ -68,6 +70,7 @@ int oz_type_check_amendment(struct oz_zone *zone, const struct oz_layout *type, 
 int oz_type_amend(struct oz_zone *zone, const struct oz_layout *type, const struct oz_layout *ours);
 
 /* join.c */
+bool oz_looks_like_a_count(const char *name);
 int oz_layouts_join(struct oz_zone *zone, const struct oz_layout *theirs, const struct oz_layout *ours,
 		    struct oz_join *join);
 void oz_join_destroy(struct oz_join *join);

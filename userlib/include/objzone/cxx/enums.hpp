@@ -3,6 +3,7 @@
 #ifndef OBJZONE_CXX_ENUMS_HPP
 #define OBJZONE_CXX_ENUMS_HPP
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <string>
@@ -123,25 +124,32 @@ template <class Enum, int first, int... offsets> constexpr auto names_from(std::
 }
 
 // A compiler allows a constant only so many steps, so the range is searched in parts.
-template <class Enum, int first, int last> void add_found_names(std::string &text)
+template <class Enum, int first, int last, class Take> void find_names_in(Take take)
 {
 	constexpr int count = last - first < 128 ? last - first + 1 : 128;
 	static constexpr auto names = names_from<Enum, first>(std::make_integer_sequence<int, count>());
 	int value = first;
 
 	for (const char *name = names.data(); name < names.data() + names.size(); name += std::string_view(name).size() + 1, value++) {
-		if (*name) {
-			add_quoted(text, name);
-			text += "=" + std::to_string(value) + ",";
-		}
+		if (*name)
+			take(name, value);
 	}
 	if constexpr (first + count <= last)
-		add_found_names<Enum, first + count, last>(text);
+		find_names_in<Enum, first + count, last>(take);
 }
 
 // clang defines the enumerators of an enum class in a template only once a name is looked up in it. Any name will do.
 template <class Enum> constexpr auto define_enumerators(int) -> decltype(void(Enum::oz_any_name_)) {}
 template <class Enum> constexpr void define_enumerators(...) {}
+
+// Give @take each name that the compiler tells us of, and its number.
+template <class Enum, class Take> void find_names(Take take)
+{
+	using limits = std::numeric_limits<std::underlying_type_t<Enum>>;
+
+	define_enumerators<Enum>(0);
+	find_names_in<Enum, limits::is_signed ? least_enumerator : 0, limits::digits < 10 ? static_cast<int>(limits::max()) : most_enumerator>(take);
+}
 
 template <class Enum, class = void> inline constexpr bool has_listed_names = false;
 template <class Enum> inline constexpr bool has_listed_names<Enum, std::void_t<decltype(oz_enumerators_(tag<Enum>()))>> = true;
@@ -149,27 +157,37 @@ template <class Enum> inline constexpr bool has_listed_names<Enum, std::void_t<d
 // Its kind as text, given that of its @integer. One that has no names that we know is just that.
 template <class Enum> std::string enum_kind(const std::string &integer)
 {
-	using limits = std::numeric_limits<std::underlying_type_t<Enum>>;
 	std::string label, names;
+	auto add = [&](std::string_view name, auto value) {
+		add_quoted(names, name);
+		names += "=" + number_text(value) + ",";
+	};
 
 	if constexpr (has_listed_names<Enum>) {
 		constexpr auto listed = oz_enumerators_(tag<Enum>());
+		const bool is_flags = listed.word == std::string_view("flags");
 
 		label = std::string("oz::") + listed.word + " ";
 		add_quoted(label, listed.name);
-		for (const enumerator<Enum> &its : listed.enumerators) {
-			add_quoted(names, its.name);
-			names += "=" + number_text(its.value) + ",";
-		}
-	} else if constexpr (limits::digits > 1) {
+		for (const enumerator<Enum> &its : listed.enumerators)
+			add(its.name, its.value);
+
+		// A list easily falls behind its enum.
+		find_names<Enum>([&](const char *name, int value) {
+			using number = std::underlying_type_t<Enum>;
+			auto has_value = [&](const enumerator<Enum> &its) { return static_cast<number>(its.value) == static_cast<number>(value); };
+
+			if ((!is_flags || (value > 0 && !(value & (value - 1)))) &&
+			    std::none_of(listed.enumerators.begin(), listed.enumerators.end(), has_value))
+				add(name, value);
+		});
+	} else {
 		const std::string_view spelling = spelling_of<Enum>();
 		const std::string_view name = name_before(spelling.data() + spelling.size() - 1);
 
 		label = "oz::enum ";
 		add_quoted(label, name.empty() ? "unnamed" : name);
-		define_enumerators<Enum>(0);
-		add_found_names<Enum, limits::is_signed ? least_enumerator : 0,
-				limits::digits < 10 ? static_cast<int>(limits::max()) : most_enumerator>(names);
+		find_names<Enum>(add);
 	}
 	return names.empty() ? integer : label + "<" + integer + ">{" + names + "}";
 }
