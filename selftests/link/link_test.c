@@ -6,6 +6,7 @@
 #include <objzone/link.h>
 #include <objzone/peer.h>
 #include <objzone/save.h>
+#include <objzone/tx.h>
 
 #include "harness.h"
 #include "links.h"
@@ -280,6 +281,56 @@ TEST(shared__two_single_threaded_clients_call_each_other)
 	EXPECT_EQ(2 * OZ_LINK_DEPTH, result.i32);
 	EXPECT_EQ(ELOOP, ERRNO_OF(oz_link_call(zone, pong, ARGS({ .i32 = 1000 }), NULL, -1)));
 	EXPECT_EQ(0, stat_of(zone).objects);
+	peer_kill(peer);
+}
+
+static int make_object(const union oz_value *args UNUSED, union oz_value *result, void *zone)
+{
+	result->ref = oz_ref_of(zone, must_alloc(zone, 8, 0));
+	return 0;
+}
+
+static int call_make(const union oz_value *args UNUSED, union oz_value *result, void *zone)
+{
+	return oz_link_call(zone, must_import(zone, "make", NULL), NULL, 0, result, -1);
+}
+
+/* Its first call is no callback. It gives up on that if it is not run soon, serves one, and tries again. */
+ROLE(stranger)
+{
+	union oz_value made;
+
+	MUST(!oz_link_export(zone, "call_make", "ref()", call_make, zone));
+	oz_link_reenter(0);
+	tell(socket, 0);
+	hear(socket);
+	if (oz_link_call(zone, must_import(zone, "make", NULL), NULL, 0, &made, 300))
+		made.ref = 0;
+	MUST(!oz_link_serve(zone, -1));
+	MUST(made.ref || !call_make(NULL, &made, zone));
+	tell(socket, !!oz_ref_handle(zone, made.ref));
+	hear(socket);
+}
+
+TEST(shared__only_a_callback_joins_the_transaction_of_a_thread_that_waits)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct peer peer = peer_start("stranger", zone, OTHER_WIDTH);
+	struct oz_txlock *lock = oz_ptr(zone, must_alloc(zone, sizeof(*lock), 0));
+	union oz_value made;
+	struct oz_tx *tx;
+
+	ASSERT_OK(oz_link_export(zone, "make", "ref()", make_object, zone));
+	hear(peer.socket);
+	tx = oz_tx_begin(zone, lock, -1);
+	tell(peer.socket, 0);
+	ASSERT_OK(oz_link_call(zone, must_import(zone, "call_make", NULL), NULL, 0, &made, -1));
+	EXPECT_NE(0, oz_ref_handle(zone, made.ref));
+	oz_tx_abort(tx);
+	EXPECT_EQ(0, oz_ref_handle(zone, made.ref));
+
+	ASSERT_OK(oz_link_serve(zone, 20000));
+	EXPECT_EQ(1, hear(peer.socket));
 	peer_kill(peer);
 }
 

@@ -232,7 +232,7 @@ OZ_API int oz_link_serve(struct oz_zone *zone, int timeout_ms);
  *	all zones
  *
  * Callbacks need some thread that does, or that serves. A call that it runs can overrun
- * its timeout.
+ * its timeout. In a transaction, a call's wait runs only that call's own callbacks.
  *
  * Return: the setting before.
  */

@@ -86,6 +86,7 @@ struct oz_frame {
 /**
  * struct oz_link_thread - what the layer knows of one thread
  * @frame: the innermost linked function or plug-in hook that it is running
+ * @chain: that of the innermost call from another client that it is running, or 0
  * @serving: how many calls from other clients it is inside
  * @serves: it runs linked calls to this client while it waits for one of its own
  * @has_chosen: oz_link_reenter() has set @serves
@@ -93,6 +94,7 @@ struct oz_frame {
  */
 struct oz_link_thread {
 	struct oz_frame *frame;
+	uint64_t chain;
 	uint16_t serving;
 	bool serves;
 	bool has_chosen;

@@ -2,17 +2,35 @@
 /*
  * Linked calls between clients. Each exporter serves one of a pool of numbered ports.
  * A request's op is the symbol, and a reply's is 0 or an errno with its message.
- *
- * A caller that also serves has two things to wait for, and can sleep on only one
- * word. So its request begins with the handle of its own port's eventcount, which the
- * exporter notifies after replying.
  */
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <objzone/tx.h>
+
 #include "link/private.h"
 
+/**
+ * struct request_head - what comes before a request's arguments
+ * @eventcount: 0, or the handle of that of the caller's own port, which the exporter notifies after
+ *	replying. A caller that also serves has two things to wait for, and can sleep on only one word.
+ * @chain: the same for a call and for all that it leads to, so that a caller can tell its callbacks
+ */
+struct __attribute__((packed)) request_head {
+	oz_handle eventcount;
+	uint64_t chain;
+};
+
 static const uint32_t a_string = OZ_STRING;
+
+static struct request_head head_of(const struct oz_message *request)
+{
+	struct request_head head = { 0 };
+
+	if (request->size >= sizeof(head))
+		memcpy(&head, request->data, sizeof(head));
+	return head;
+}
 
 /* The port of that number. If it is not open, it is opened for good unless there is a @visit. */
 static struct oz_port *find_port(struct oz_zone *zone, uint32_t number, struct oz_port *visit)
@@ -48,7 +66,6 @@ static struct oz_port *try_to_serve(struct oz_zone *zone, uint32_t number)
 {
 	struct oz_port visit, *kept, *port;
 	int ret;
-
 
 	port = find_port(zone, number, &visit);
 	if (IS_ERR(port))
@@ -119,7 +136,7 @@ static int run_request(struct oz_zone *zone, const struct oz_message *request,
 		oz_values_unpack(zone, request, *stamp, 0, NULL, args, 0, &copy);
 		return PTR_ERR(item);
 	}
-	ret = oz_values_unpack(zone, request, *stamp, sizeof(oz_handle), item->args, args, item->info.arg_count, &copy);
+	ret = oz_values_unpack(zone, request, *stamp, sizeof(struct request_head), item->args, args, item->info.arg_count, &copy);
 	if (!ret && oz_link_thread.serving > OZ_LINK_DEPTH)
 		ret = oz_fail(-ELOOP, "cannot call '%s': more than %d calls between clients are nested",
 			      item->info.name, OZ_LINK_DEPTH);
@@ -159,7 +176,7 @@ void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol)
 
 		if (oz_claim_state(claim) != OZ_POSTED || slot->message.op != symbol)
 			continue;
-		memcpy(&eventcount, slot->message.data, sizeof(eventcount));
+		eventcount = head_of(&slot->message).eventcount;
 		/* Pairs with the fence in oz_message_put(). */
 		atomic_thread_fence(memory_order_acquire);
 		/* If the claim has changed, those bytes may belong to a reply. */
@@ -174,6 +191,7 @@ void oz_link_wake_callers(struct oz_zone *zone, oz_symbol symbol)
  * @port: where it came from
  * @call: the call
  * @eventcount: of the caller's own port, or 0
+ * @outer_chain: the thread's chain before this call
  * @error: 0, or a failure that has a message; 1 until the function has returned
  * @reply: its result
  * @stamp: as run_request() has it
@@ -182,6 +200,7 @@ struct served {
 	struct oz_port *port;
 	oz_call_id call;
 	oz_handle eventcount;
+	uint64_t outer_chain;
 	int error;
 	struct oz_message reply;
 	uint32_t stamp;
@@ -195,6 +214,7 @@ static void reply_to(struct served *served)
 	int ret;
 
 	oz_link_thread.serving--;
+	oz_link_thread.chain = served->outer_chain;
 	if (served->error > 0)
 		served->error = oz_fail(-ECANCELED, "the exporter's thread was cancelled or ended during the call");
 	if (served->error) {
@@ -215,10 +235,12 @@ static void reply_to(struct served *served)
 
 static void serve(struct oz_port *port, oz_call_id call, const struct oz_message *request)
 {
-	struct served served OZ_CLEANUP(reply_to) = { .port = port, .call = call, .error = 1 };
+	const struct request_head head = head_of(request);
+	struct served served OZ_CLEANUP(reply_to) = {
+		.port = port, .call = call, .eventcount = head.eventcount, .outer_chain = oz_link_thread.chain, .error = 1,
+	};
 
-	if (request->size >= sizeof(served.eventcount))
-		memcpy(&served.eventcount, request->data, sizeof(served.eventcount));
+	oz_link_thread.chain = head.chain;
 	oz_link_thread.serving++;
 	served.stamp = oz_slot_of(port, (uint32_t)call)->stamp;
 	served.error = run_request(port->zone, request, &served.reply, &served.stamp);
@@ -246,6 +268,9 @@ int oz_link_serve(struct oz_zone *zone, int timeout_ms)
  * @call: first, so that a pointer to it is one to the whole
  * @item: what is called
  * @own: the port to serve meanwhile, or NULL
+ * @only_chain: 0; or in a transaction, the call's chain. Whatever the thread runs becomes a part of that
+ *	transaction, which is right for a callback. Other callers would lose their work to a rollback.
+ * @passed_on: the sum of the claims of those others' calls, when other threads were last woken for them
  * @spins: how many more turns it may spin
  * @error: why it has stopped waiting before the call was over, or 0
  */
@@ -253,6 +278,8 @@ struct remote_wait {
 	struct oz_call_wait call;
 	struct oz_link_item *item;
 	struct oz_port *own;
+	uint64_t only_chain;
+	uint64_t passed_on;
 	int spins;
 	int error;
 };
@@ -272,9 +299,46 @@ static bool retract_if_unbound(const struct remote_wait *wait, struct oz_port *p
 	return true;
 }
 
-static inline bool is_called_back(const struct remote_wait *wait)
+/* The slot of a call in the wait's chain, and its @claim; or NULL. */
+static struct oz_slot *find_callback(struct remote_wait *wait, uint64_t *claim)
+{
+	struct oz_queue *queue = wait->own->queue;
+	uint64_t others = 0;
+
+	for (struct oz_slot *slot = queue->slots; slot < queue->slots + OZ_PORT_DEPTH; slot++) {
+		*claim = slot->claim.whole;
+		if (!oz_call_is_due(wait->own, slot, *claim))
+			continue;
+		if (head_of(&slot->message).chain == wait->only_chain)
+			return slot;
+		others += *claim;
+	}
+	/* A call wakes one thread, and that may have been this one. */
+	if (others && others != wait->passed_on)
+		oz_cmd_notify(wait->own->zone, &queue->work, OZ_WAKE_ALL);
+	wait->passed_on = others;
+	return NULL;
+}
+
+static inline bool has_calls(const struct remote_wait *wait)
 {
 	return wait->own && oz_queue_has_calls(wait->own->queue);
+}
+
+static inline bool is_called_back(struct remote_wait *wait)
+{
+	return has_calls(wait) && (!wait->only_chain || find_callback(wait, &(uint64_t){ 0 }));
+}
+
+static void serve_callback(struct remote_wait *wait)
+{
+	struct oz_message request;
+	uint64_t claim;
+	struct oz_slot *slot = find_callback(wait, &claim);
+	oz_call_id call = slot ? oz_call_take(wait->own, slot, claim, &request) : 0;
+
+	if (call)
+		serve(wait->own, call, &request);
 }
 
 static void serve_meanwhile(struct remote_wait *wait)
@@ -283,6 +347,8 @@ static void serve_meanwhile(struct remote_wait *wait)
 
 	if (oz_waiter_is_late(waiter)) {
 		wait->error = -ETIMEDOUT;
+	} else if (wait->only_chain) {
+		serve_callback(wait);
 	} else {
 		int ret = oz_do_link_serve(waiter->zone, 0);
 
@@ -331,7 +397,7 @@ static int await_reply(struct oz_call_wait *call, struct oz_port *port, struct o
 	ret = oz_cmd_wait_until(waiter, &awaited,
 				pass_time(wait, port, slot, awaited.value || !waiter->timeout_ms));
 	/* This thread may have taken a wake-up that was meant for a call, so pass it on. */
-	if (is_called_back(wait))
+	if (has_calls(wait))
 		oz_cmd_notify(port->zone, eventcount, 1);
 	return ret || wait->error ? oz_port_fail(port, ret ?: wait->error, "call") : 0;
 }
@@ -376,19 +442,28 @@ static int read_reply(struct oz_zone *zone, const struct oz_link_item *item,
 	return ret;
 }
 
+/* The chain of a call that this thread makes now, for a registered client. */
+static uint64_t chain_of_call(const struct oz_zone *zone)
+{
+	static _Atomic uint32_t chains;
+
+	/* It only counts, and pairs with nothing. */
+	return oz_link_thread.chain ?: (uint64_t)zone->client << 32 | atomic_fetch_add_explicit(&chains, 1, memory_order_relaxed);
+}
+
 int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union oz_value *args,
 		   union oz_value *result, int timeout_ms)
 {
-	struct oz_message message = { .op = item->info.symbol, .size = sizeof(oz_handle) };
+	struct oz_message message = { .op = item->info.symbol, .size = sizeof(struct request_head) };
 	struct oz_port *port, *own = oz_link_thread.serves ? oz_link_of(zone)->own_port : NULL;
 	struct remote_wait wait = {
 		.call = { { .zone = zone, .timeout_ms = timeout_ms }, await_reply, 0 },
 		.item = item,
 		.own = own,
 	};
+	struct request_head head;
 	uint32_t number;
 	int ret = oz_symbol_place(zone, item, &number, &(oz_ref){ 0 });
-
 
 	if (ret)
 		return ret;
@@ -399,11 +474,12 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 	if (port == oz_link_of(zone)->own_port)
 		return call_own_function(item, args, result);
 
-	if (own) {
-		oz_handle eventcount = oz_word_handle(zone, &own->queue->work);
-
-		memcpy(message.data, &eventcount, sizeof(eventcount));
-	}
+	ret = oz_client_register(zone, "make a call");
+	if (ret)
+		return fail_call(item, ret);
+	head = (struct request_head){ own ? oz_word_handle(zone, &own->queue->work) : 0, chain_of_call(zone) };
+	memcpy(message.data, &head, sizeof(head));
+	wait.only_chain = oz_tx_current(zone) ? head.chain : 0;
 	ret = oz_values_pack(zone, &message, item->args, args, item->info.arg_count, &wait.call.stamp) ?:
 	      oz_call_until(port, &message, &message, &wait.call, OZ_SYMBOL_MAX);
 	return ret ? fail_call(item, ret) : read_reply(zone, item, &message, wait.call.stamp, result);

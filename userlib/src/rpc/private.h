@@ -267,6 +267,8 @@ void oz_port_arm_bell(struct oz_port *port);
 void oz_port_announce(struct oz_port *port, uint32_t server);
 bool oz_port_try_to_serve(struct oz_port *port);
 bool oz_port_try_to_stop(struct oz_port *port);
+bool oz_call_is_due(struct oz_port *port, const struct oz_slot *slot, uint64_t claim);
+oz_call_id oz_call_take(struct oz_port *port, struct oz_slot *slot, uint64_t claim, struct oz_message *request);
 int oz_do_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms,
 		       oz_call_id *call);
 int oz_do_call_reply(struct oz_port *port, oz_call_id call, const struct oz_message *reply, uint32_t stamp);

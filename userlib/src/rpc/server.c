@@ -168,6 +168,28 @@ static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, in
 	return 0;
 }
 
+/* Whether @slot, which has that @claim, holds a call that this client may run. */
+bool oz_call_is_due(struct oz_port *port, const struct oz_slot *slot, uint64_t claim)
+{
+	uint64_t generation = port->queue->generation;
+
+	return oz_claim_state(claim) == OZ_POSTED && slot->generation == generation &&
+	       (uint32_t)generation == port->zone->client && !oz_stamp_is_old(port->zone, slot->stamp);
+}
+
+/* Receive such a call out of turn, unless its claim has changed. */
+oz_call_id oz_call_take(struct oz_port *port, struct oz_slot *slot, uint64_t claim, struct oz_message *request)
+{
+	size_t index = (size_t)(slot - port->queue->slots);
+
+	if (!oz_slot_move(slot, claim, OZ_RUNNING))
+		return 0;
+	/* No other call can be posted there before the reply. */
+	port->queue->posted[index / 32] &= ~(1U << index % 32);
+	oz_message_take(port, slot, request, oz_claim_client(claim));
+	return oz_call_id_of(port, oz_claim_call(claim));
+}
+
 static void spin_for_call(struct oz_port *port)
 {
 	struct oz_queue *queue = port->queue;
