@@ -255,6 +255,20 @@ if arg[1] then
    return
 end
 
+function tests.only_the_selected_member_of_a_new_union_gets_its_default()
+   local old, schema = harness.closing(private()), harness.closing(private())
+
+   old:define("unit", { { "age", "i32" } })
+   old:publish("ulf", old:new("unit"))
+   assert(objzone.save(old, SAVE))
+   schema:enum("job", { "rest", "move" })
+   schema:define("unit", { { "age", "i32" }, { "job", "job", default = "move" },
+                           { "hours", "i32 when job = rest", default = 3 }, { "speed", "i32 when job = move", default = 4 } })
+   local ulf = harness.closing(assert(objzone.load(SAVE, nil, harness.unnamed({ schema = schema })))):find("ulf")
+
+   equal("move 4", ulf.job .. " " .. ulf.speed)
+end
+
 function tests.random_schemas_keep_what_plain_tables_do()
    for seed = SEED * 1000, SEED * 1000 + harness.scaled(150) do
       math.randomseed(seed)

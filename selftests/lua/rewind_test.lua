@@ -31,6 +31,20 @@ function tests.a_variable_goes_with_its_object_through_undo_and_redo(zone)
    assert(objzone.checksum(zone, pet) ~= objzone.checksum(zone, hero))
 end
 
+function tests.the_guard_of_a_freed_object_leaves_the_restored_one_locked(zone)
+   zone:define("door", { { "mutex", "mutex" } })
+   local door = zone:new("door")
+   local before, old = objzone.snapshot(zone), zone:lock(door, "mutex")
+
+   zone:free(door)
+   assert(objzone.restore(zone, before))
+   local new = zone:lock(door, "mutex")
+
+   old:unlock()
+   assert(not pcall(zone.lock, zone, door, "mutex", 0))
+   new:unlock()
+end
+
 function tests.a_variable_is_not_taken_for_the_object_that_a_replay_gives_its_ref(zone)
    local copy = objzone.snapshot(zone)
    local guess = zone:new("unit", { health = 1, bag = { 1 } })

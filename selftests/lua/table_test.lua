@@ -178,6 +178,33 @@ function tests.random_statements_roll_back(zone)
    end
 end
 
+function tests.a_value_does_not_follow_a_copy_that_has_come_to_differ(zone)
+   define_guild(zone)
+   local one = zone:new("guild", { bag = { { id = 3 }, { id = 2, marks = { 1 } }, { id = 1 } }, path = { { 1, 0, 0 } } })
+   local other = zone:new("guild", { path = { { 2, 0, 0 } } })
+   local kept = { one.bag[1], one.bag[2], one.bag[3], one.path[1] }
+
+   other.path[2] = one.path[1]
+   other.path[2].x = 500
+   other.path[1], one.path[1] = one.path[1], other.path[1]
+   equal(1, other.path[1].x)
+
+   for i = 1, 3 do
+      other.bag[i] = one.bag[i]
+   end
+   other.bag[1].id, other.bag[2].marks[1], other.bag[3].name = 100, 7, "copy"
+   table.sort(one.bag, function(a, b) return a.id < b.id end)
+   equal("1 2 3", ids(one.bag))
+   equal(1, one.bag[2].marks[1])
+
+   local before = objzone.snapshot(zone)
+
+   other.bag[1] = one.bag[1]
+   assert(objzone.restore(zone, before))
+   equal(1, table.remove(one.bag, 1).id)
+   equal(3, kept[1].id)
+end
+
 function tests.transactions_refuse_misuse(zone)
    local world = new_world(zone)
    local function within(action, ...)

@@ -3,8 +3,8 @@
  * A part behaves as a table would that was read from a field. Each place has one part at a time, which
  * an assignment to that place can find. The part then goes with its old value:
  *
- * - If it has been assigned elsewhere and not changed since, as in a swap or a sort, the part of that
- *   other place is its heir. It moves there, and the heir is replaced by it.
+ * - If it has been assigned elsewhere and the two are still equal, as in a swap or a sort, the part of
+ *   that other place is its heir. It moves there, and the heir is replaced by it.
  * - Otherwise it is replaced by a plain copy, until it is assigned somewhere and so moves there.
  *
  * PART_HEIR has the heir while the slot has_heir, and what stands for the part once it is_replaced.
@@ -61,13 +61,6 @@ void ozl_push_held(lua_State *L, const struct slot *slot)
 	hold(L, slot);
 }
 
-/* @part is about to change, and so is all that it lies in. */
-void ozl_disinherit(const struct slot *part)
-{
-	for (; part; part = part->outer)
-		((struct slot *)part)->has_heir = false;
-}
-
 /* The part at the positive @index takes the place of the one on top, which this pops. */
 static void move(lua_State *L, int index)
 {
@@ -87,22 +80,59 @@ static void move(lua_State *L, int index)
 	lua_pop(L, 1);
 }
 
-static bool is_in_live_object(const struct slot *slot)
+static bool are_equal_scalars(const struct oz_cursor *one, const struct oz_cursor *other)
 {
-	while (slot->outer)
-		slot = slot->outer;
-	return oz_ref_handle(slot->owner->zone, slot->ref);
+	struct oz_scalar left, right;
+
+	if (oz_cursor_read(one, &left) < 0 || oz_cursor_read(other, &right) < 0)
+		return false;
+	if (left.form != OZ_FORM_BYTES)
+		return left.as.bits == right.as.bits;
+	return left.length == right.length && (!left.length || !memcmp(left.as.bytes, right.as.bytes, (size_t)left.length));
 }
 
-/* Whether the part at @index has an heir that is still in the zone. */
+/* The two are of one kind. Locks do not count, and what is damaged equals nothing. */
+static bool are_equal(struct oz_cursor one, struct oz_cursor other)
+{
+	struct oz_part part = { .position = 0 };
+	struct oz_cursor twin;
+	int ret;
+
+	if (ozl_is_lock(&one))
+		return true;
+	if (ozl_role(&one) == OZ_ROLE_OPTIONAL) {
+		ret = oz_cursor_unwrap(&one, &one);
+		return ret == oz_cursor_unwrap(&other, &other) && (!ret || (ret > 0 && are_equal(one, other)));
+	}
+	if (oz_cursor_form(&one) < OZ_FORM_VEC3)
+		return are_equal_scalars(&one, &other);
+	if (oz_cursor_length(&one) != oz_cursor_length(&other))
+		return false;
+	while ((ret = oz_cursor_next(&one, &part)) > 0) {
+		if (oz_cursor_get(&other, &part.key, &twin) <= 0 || !are_equal(part.value, twin))
+			return false;
+	}
+	return !ret;
+}
+
+static int compare_protected(lua_State *L)
+{
+	lua_pushboolean(L, are_equal(ozl_cursor(L, lua_touserdata(L, 1)), ozl_cursor(L, lua_touserdata(L, 2))));
+	return 1;
+}
+
+/* Whether the part at @index has an heir. The engine, a restore or another client may have changed or ended either. */
 static bool has_heir(lua_State *L, int index)
 {
-	const struct slot *part = lua_touserdata(L, index), *heir;
+	bool is_equal;
 
+	if (!((const struct slot *)lua_touserdata(L, index))->has_heir)
+		return false;
+	lua_pushvalue(L, index);
 	lua_getiuservalue(L, index, PART_HEIR);
-	heir = part->has_heir ? lua_touserdata(L, -1) : NULL;
+	is_equal = ozl_try(L, compare_protected, 2, 1) == LUA_OK && lua_toboolean(L, -1);
 	lua_pop(L, 1);
-	return heir && !ozl_is_detached(heir) && is_in_live_object(heir);
+	return is_equal;
 }
 
 static int copy_protected(lua_State *L)

@@ -122,9 +122,13 @@ static int give_defaults(lua_State *L)
 	ozl_push_table(L, owner, ZONE_DEFAULTS);
 	if (ozl_get(L, -1, object->type->name) == LUA_TNIL)
 		ozl_raise(L, "only another client knows the defaults of type '%s': define it in the schema, or load with defaults = false", object->type->name);
-	for (uint32_t i = 0; i < object->type->field_count; i++) {
-		if (ozl_get(L, 5, object->type->fields[i].name) != LUA_TNIL)
-			lua_setfield(L, 3, object->type->fields[i].name);
+	/* The members of unions come last, once their tags are set. */
+	for (uint32_t step = 0, count = object->type->field_count; step < 2 * count; step++) {
+		const struct oz_field *field = &object->type->fields[step % count];
+
+		if (!field->choice == (step < count) && ozl_get(L, 5, field->name) != LUA_TNIL &&
+		    oz_field_is_selected(field, oz_ptr(owner->zone, (oz_handle)object->ref)))
+			lua_setfield(L, 3, field->name);
 		lua_settop(L, 5);
 	}
 	return 0;

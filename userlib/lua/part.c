@@ -117,7 +117,6 @@ static int part_newindex(lua_State *L)
 		return copy_newindex(L, was);
 	form = ozl_form(part);
 	ozl_check_writable(L, part);
-	ozl_disinherit(part);
 	if (ozl_is_container(form))
 		return ozl_container_newindex(L, part);
 	if (form < OZ_FORM_VEC3)
