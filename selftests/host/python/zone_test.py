@@ -7,10 +7,12 @@ import errno
 import multiprocessing
 import operator
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
+import time
 
 import objzone
 from harness import raises
@@ -163,6 +165,7 @@ def test_a_task_cannot_join_one_that_awaits_in_a_transaction(zone, guild):
             raise KeyError
 
     async def meddle():
+        assert "thief" not in other.ranks
         for change in (lambda: setattr(other, "gold", 5), lambda: other.scores.append(1),
                        lambda: zone.new("item"), zone.new_arena, zone.transaction(other.lock).__enter__):
             with raises(RuntimeError, "another task"):
@@ -219,6 +222,117 @@ def test_a_transaction_is_not_committed_while_a_task_keeps_it_open(zone, guild):
     assert (guild.gold, other.gold) == (100, had)
     with zone.transaction(guild.lock, timeout=0), zone.transaction(other.lock, timeout=0):
         pass
+
+
+def test_a_generator_that_is_closed_in_a_transaction_says_so(zone, guild):
+    def haggle():
+        with zone.transaction(guild.lock):
+            guild.gold = 1
+            yield
+
+    script = haggle()
+    next(script)
+    with raises(RuntimeError, "generator"):
+        script.close()
+    assert guild.gold == 100
+
+
+def while_another_thread(repeat, check):
+    interval, is_over = sys.getswitchinterval(), threading.Event()
+
+    def loop():
+        while not is_over.is_set():
+            repeat()
+
+    sys.setswitchinterval(1e-5)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        looping = pool.submit(loop)
+        try:
+            for _ in range(100):
+                check()
+                time.sleep(0.0005)
+        finally:
+            is_over.set()
+            sys.setswitchinterval(interval)
+        looping.result()
+
+
+def test_elements_are_back_in_place_when_a_rollback_releases_its_lock(zone, guild):
+    guild.bag = [[weight] for weight in range(300)]
+    bag = guild.bag
+    held = list(bag)
+
+    def fail():
+        with contextlib.suppress(KeyError), zone.transaction(guild.lock):
+            bag.pop(0)
+            raise KeyError
+        time.sleep(0.001)
+
+    def check():
+        with zone.transaction(guild.lock):
+            assert held[-2].weight == 298
+
+    while_another_thread(fail, check)
+
+
+def test_each_call_on_a_container_is_one_step(zone, guild):
+    guild.scores = range(20)
+    scores, dues = guild.scores, guild.dues
+
+    def change():
+        scores.sort()
+        scores.reverse()
+        dues.update({str(number): 1 for number in range(20)})
+        dues.clear()
+
+    def check():
+        length = len(scores)
+        scores.append(1)
+        assert len(scores) == length + 1 and scores[-1] >= 0 and scores.count(19) == 1
+        assert len(dues) in (0, 20) and len(list(dues)) in (0, 20)
+
+    while_another_thread(change, check)
+
+
+def test_an_element_that_is_put_back_is_attached_or_else_a_copy(zone, guild):
+    tongs = guild.bag.pop()
+    with raises(KeyError), zone.transaction(guild.lock):
+        guild.bag.append(tongs)
+        raise KeyError
+    assert tongs.name == "tongs" and len(guild.bag) == 2
+    guild.bag += [tongs]
+    tongs.weight = 50
+    assert guild.bag[2].weight == 50
+
+
+def test_an_array_of_objects_equals_only_itself(zone, guild):
+    one, other = zone.new_array("item", 2), zone.new_array("item", 2)
+    zone.publish("one", one)
+    assert one != other and one == zone.find("one") and len({one, other, zone.find("one")}) == 2
+    assert one == zone.copy(other)
+
+
+def test_enums_can_be_pickled(zone, guild):
+    guild.state, guild.ranks = "wet|cold", {"thief": [5]}
+    for value in guild.job, guild.state, guild.ranks:
+        assert pickle.loads(pickle.dumps(value)) == value
+    assert pickle.loads(pickle.dumps(guild.job)) is guild.job
+
+
+def test_shared__a_child_has_no_part_in_its_parents_transaction(zone, guild):
+    other = zone.new("guild")
+
+    def work():
+        with zone.transaction(other.lock):
+            other.scores.append(2)
+        memoryview(other.scores).release()
+        zone.close()
+
+    with zone.transaction(guild.lock):
+        child = multiprocessing.get_context("fork").Process(target=work)
+        child.start()
+        child.join()
+    assert child.exitcode == 0 and other.scores == [2]
 
 
 def test_ctrl_c_leaves_no_lock_held(zone, guild):

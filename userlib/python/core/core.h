@@ -91,6 +91,12 @@ bool task_owns_transactions(void);
 bool task_enter_transaction(void);
 void task_leave_transaction(void);
 
+/* steps.c */
+bool steps_init(PyObject *module);
+bool steps_hold(void);
+void steps_release(void);
+bool steps_await(void);
+
 /* wait.c */
 
 struct wait {
@@ -148,6 +154,7 @@ extern PyMethodDef place_methods[], lock_methods[];
 
 /* lock.c */
 void *lock_at(const struct place *place, int role, uint32_t words);
+PyObject *disown_transactions(PyObject *module, PyObject *args);
 
 /* place.c */
 PyObject *place_store(struct place *self, PyObject *given);

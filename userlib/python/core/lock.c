@@ -99,17 +99,31 @@ static bool has_open_inner(const struct guard *self)
 	return false;
 }
 
-static int end_transaction(struct guard *self, bool commits)
+static void forget_transaction(struct guard *self)
 {
 	struct client *client = self->place->client;
-	int ret = commits ? oz_tx_commit(self->tx) : (oz_tx_abort(self->tx), 0);
 
 	*link_to(self) = self->earlier;
 	task_leave_transaction();
-	self->held = NULL;
 	client->uses--;
 	if (!--client->transactions)
 		PySet_Clear(client->unsettled);
+}
+
+/* For the child of a fork. Their guards stay, to refuse an end that is the parent's. */
+PyObject *disown_transactions(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
+{
+	while (open_guards)
+		forget_transaction(open_guards);
+	Py_RETURN_NONE;
+}
+
+static int end_transaction(struct guard *self, bool commits)
+{
+	int ret = commits ? oz_tx_commit(self->tx) : (oz_tx_abort(self->tx), 0);
+
+	forget_transaction(self);
+	self->held = NULL;
 	Py_DECREF(self);
 	return ret;
 }
@@ -150,25 +164,43 @@ static PyObject *guard_enter(struct guard *self, PyObject *Py_UNUSED(args))
 	return (self->is_transaction ? begin : lock)(self) ? Py_NewRef(self) : NULL;
 }
 
-static PyObject *finish(struct guard *self, bool commits)
+/* End a transaction whose "with" is left by an exception of this @type, or by none. False means a new one. */
+static bool end_as_asked(struct guard *self, PyObject *type)
+{
+	const char *refusal = NULL;
+
+	if (type == PyExc_GeneratorExit)
+		refusal = "a generator was closed inside a transaction, so all that the thread has changed since that began is rolled back";
+	else if (type == Py_None && self->is_outermost && has_open_inner(self))
+		refusal = "a transaction that began inside this one is still open, so both are rolled back: await its task first";
+	if (end_transaction(self, type == Py_None && !refusal))
+		return raise_last();
+	if (refusal)
+		PyErr_SetString(PyExc_RuntimeError, refusal);
+	return !refusal;
+}
+
+static PyObject *finish(struct guard *self, PyObject *type)
 {
 	struct oz_zone *zone = self->place->client->zone;
-	PyObject *result, *error[3];
+	PyObject *error[3];
+	bool is_held, worked;
 
-	if (!*link_to(self) || !oz_tx_current(zone))
+	if (!*link_to(self))
 		return PyErr_Format(PyExc_RuntimeError, "a transaction has to end in the thread and the process that began it");
-	if (commits && self->is_outermost && has_open_inner(self)) {
+	is_held = steps_hold();
+	if (!is_held)
 		end_transaction(self, false);
-		return PyErr_Format(PyExc_RuntimeError,
-				    "a transaction that began inside this one is still open, so both are rolled back: await its task first");
-	}
-	result = none_if(!end_transaction(self, commits));
+	worked = is_held && end_as_asked(self, type);
+
 	PyErr_Fetch(&error[0], &error[1], &error[2]);
-	if (!oz_tx_current(zone) && !run_hook(self, result && commits ? "commit" : "rollback"))
-		Py_CLEAR(result);
+	if (!oz_tx_current(zone) && !run_hook(self, worked && type == Py_None ? "commit" : "rollback"))
+		worked = false;
 	if (error[0])
 		PyErr_Restore(error[0], error[1], error[2]);
-	return result;
+	if (is_held)
+		steps_release();
+	return worked ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *guard_exit(struct guard *self, PyObject *args)
@@ -179,7 +211,7 @@ static PyObject *guard_exit(struct guard *self, PyObject *args)
 	if (!PyArg_ParseTuple(args, "OOO", &type, &value, &traceback))
 		return NULL;
 	if (self->held && self->is_transaction)
-		return finish(self, type == Py_None);
+		return finish(self, type);
 	ret = release(self, oz_mutex_unlock);
 	self->held = NULL;
 	return none_if(!ret);

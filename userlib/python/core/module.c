@@ -59,7 +59,8 @@ static bool add_constants(PyObject *module)
 }
 
 static PyMethodDef functions[] = {
-	METHOD("remove", remove_zone), METHOD("label", read_label), { "node_of", node_of, METH_O, NULL }, { NULL },
+	METHOD("remove", remove_zone), METHOD("label", read_label), { "node_of", node_of, METH_O, NULL },
+	METHOD("disown_transactions", disown_transactions), { NULL },
 };
 
 static struct PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "objzone._core", .m_size = -1, .m_methods = functions };
@@ -70,7 +71,7 @@ PyMODINIT_FUNC PyInit__core(void)
 
 	if (module && (PyModule_AddType(module, &client_type) || PyModule_AddType(module, &place_type) ||
 		       PyModule_AddType(module, &view_type) || PyModule_AddType(module, &buffer_view_type) ||
-		       PyModule_AddType(module, &guard_type) || !task_init() ||
+		       PyModule_AddType(module, &guard_type) || !task_init() || !steps_init(module) ||
 		       !add_methods(&client_type, zone_methods) || !add_methods(&client_type, load_methods) ||
 		       !add_methods(&client_type, object_methods) || !add_methods(&client_type, type_methods) ||
 		       !add_methods(&client_type, link_methods) || !add_methods(&client_type, port_methods) ||

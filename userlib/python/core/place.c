@@ -153,8 +153,11 @@ PyObject *place_store(struct place *self, PyObject *given)
 	}
 
 	tag = tag_at(self);
-	if (!CHANGING(self->client, ret = tag ? oz_field_select(value.zone, (char *)value.address - tag->offset, tag, &scalar) :
-						oz_cursor_write(&value, &scalar)))
+	/* A key that is only looked up is in private memory, and is no change. */
+	if (!tag && !oz_handle_of(value.zone, value.address))
+		ret = oz_cursor_write(&value, &scalar);
+	else if (!CHANGING(self->client, ret = tag ? oz_field_select(value.zone, (char *)value.address - tag->offset, tag, &scalar) :
+						     oz_cursor_write(&value, &scalar)))
 		return NULL;
 	return ret ? raise_misfit() : Py_NewRef(Py_None);
 }

@@ -100,6 +100,8 @@ bool wait_end(struct wait *wait)
 
 	PyEval_RestoreThread(wait->thread);
 	oz_interrupt_watch(&wait->outer, NULL);
+	if (wait->client && !steps_await())
+		keep_error();
 	if (wait->client)
 		wait->client->uses--;
 	errno = error;

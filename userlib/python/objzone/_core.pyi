@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The extension in ../core. It is the package's own."""
 from collections.abc import Callable
+from threading import RLock
 from typing import Any, TypeAlias, TypeVar
 
 _Key: TypeAlias = int | str | bytes | None
@@ -9,6 +10,7 @@ _Field: TypeAlias = tuple[str, str, int, str | None, int]
 _Hook: TypeAlias = Callable[[str, "Client", "Client", int, int], object]
 _View = TypeVar("_View", bound="View")
 
+one_at_a_time: RLock
 VERSION: str
 CREATE: int
 EXCL: int
@@ -50,6 +52,7 @@ ROLE_PROXY: int
 
 def remove(name: str | None, /) -> None: ...
 def label(path: bytes, /) -> bytes: ...
+def disown_transactions() -> None: ...
 def node_of(view: object, /) -> Any: ...
 
 class Place:

@@ -10,7 +10,6 @@ import contextlib
 import errno
 import functools
 import os
-import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -27,9 +26,18 @@ Shape = tuple[int, int, int, int, int]
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 # What takes several calls is one step to other threads, as it is on Python's own containers.
-one_at_a_time = threading.RLock()
+one_at_a_time = _core.one_at_a_time
 os.register_at_fork(before=one_at_a_time.acquire, after_in_parent=one_at_a_time.release,
                     after_in_child=one_at_a_time.release)
+os.register_at_fork(after_in_child=_core.disown_transactions)
+
+
+def reads(method: Method) -> Method:
+    @functools.wraps(method)
+    def wrapper(*args: Any, **keywords: Any) -> Any:
+        with one_at_a_time:
+            return method(*args, **keywords)
+    return cast(Method, wrapper)
 
 
 def changes(method: Method) -> Method:
@@ -139,6 +147,7 @@ class Node:
             return
         if node.shape == self.place.child(key).shape() and node.step.move(self.place, key):
             self.values.note_change(self)
+            self.values.note_copy(node)
             self.children.add(key, node)
             node.outer, node.twin = self, None
             node.attach()
@@ -214,12 +223,12 @@ class Node:
             self.regroup({key + by if isinstance(key, int) and key >= start else key: child
                           for key, child in self.held().items()})
 
-    def roll_back(self, children: dict[Key, Node]) -> None:
-        """@children are those that it had before the transaction's first change."""
+    def roll_back(self, children: dict[Key, Node], copies: dict[Node, Any]) -> None:
+        """@children are those that it had before the transaction. Others were @copies, or new."""
         kept = {id(child) for child in children.values()}
         for child in self.held().values():
             if id(child) not in kept:
-                child.detach(None)
+                child.detach(copies.get(child))
         self.regroup(children)
         for child in children.values():
             child.attach()

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Copies of values, which belong to no zone, and arguments in the library's terms."""
+import enum
+import functools
 import math
 import operator
 from typing import Any, SupportsIndex
@@ -76,3 +78,16 @@ def frozen(plain: Any) -> Any:
     """With tuples for its records and lists."""
     items = dict.values(plain) if isinstance(plain, dict) else plain
     return tuple(map(frozen, items)) if isinstance(plain, (dict, list)) else plain
+
+
+@functools.cache
+def enum_class(label: str, members: tuple[tuple[str, int], ...], is_flags: bool) -> Any:
+    """No module has such a class, so its values are pickled with its description."""
+    base: Any = enum.IntFlag if is_flags else enum.IntEnum
+    made = base(label, members)
+    made.__reduce_ex__ = lambda self, _: (enum_value, (label, members, is_flags, int(self)))
+    return made
+
+
+def enum_value(label: str, members: tuple[tuple[str, int], ...], is_flags: bool, value: int) -> Any:
+    return enum_class(label, members, is_flags)(value)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import _core
 from ._core import Place, View
 from ._link import Symbol
-from ._node import Key, Node, Shape, WeakNodes, gone, one_at_a_time
-from ._plain import AXES, Point, Record, decode, encode, frozen, unsigned
+from ._node import Key, Node, Shape, WeakNodes, gone
+from ._plain import AXES, Point, Record, decode, encode, enum_class, frozen, unsigned
 from ._views import Array, List, Lock, Map, Object, ObjectArray, Struct, Vec3, copy_of
 
 if TYPE_CHECKING:
@@ -45,9 +45,13 @@ class MapCopy(dict[Any, Any]):
 
 
 class Transaction(threading.local):
-    """The nodes that this thread's transaction has changed, each with its children of before."""
+    """The nodes that this thread's transaction has changed, each with its children of before.
+
+    @copies has what those were that it has attached.
+    """
 
     changed: dict[Node, dict[Key, Node]] | None = None
+    copies: dict[Node, Any]
 
 
 class Values:
@@ -125,11 +129,11 @@ class Values:
         """The names that Python keeps for itself are left as numbers."""
         if shape[3] not in self.enums:
             flat, is_flags = place.enumerators(), shape[1] == _core.ROLE_FLAGS
-            members = [(name, number % 256**shape[4] if is_flags else number)
-                       for name, number in zip(flat[::2], flat[1::2])
-                       if name != "mro" and not (name[0] == name[-1] == "_")]
-            base: Any = enum.IntFlag if is_flags else enum.IntEnum
-            self.enums[shape[3]] = base(place.kind().partition(":")[0], members) if members else int
+            members = tuple((name, number % 256**shape[4] if is_flags else number)
+                            for name, number in zip(flat[::2], flat[1::2])
+                            if name != "mro" and not (name[0] == name[-1] == "_"))
+            label = place.kind().partition(":")[0]
+            self.enums[shape[3]] = enum_class(label, members, is_flags) if members else int
         return self.enums[shape[3]]
 
     def link_from(self, form: int, number: int) -> Any:
@@ -346,10 +350,15 @@ class Values:
         if changed is not None and node not in changed:
             changed[node] = node.held()
 
+    def note_copy(self, node: Node) -> None:
+        if self.transaction.changed is not None:
+            self.transaction.copies.setdefault(node, node.copy)
+
     def follow_transaction(self, event: str) -> None:
+        """At the end, the extension holds one_at_a_time."""
         changed = self.transaction.changed
         self.transaction.changed = {} if event == "begin" else None
         if event == "rollback" and changed:
-            with one_at_a_time:
-                for node, children in reversed(changed.items()):
-                    node.roll_back(children)
+            for node, children in reversed(changed.items()):
+                node.roll_back(children, self.transaction.copies)
+        self.transaction.copies = {}

@@ -11,7 +11,7 @@ from typing import Any, SupportsIndex, cast
 
 from . import _core
 from ._core import BufferView, View
-from ._node import Key, Node, changes, one_at_a_time
+from ._node import Key, Node, changes, one_at_a_time, reads
 from ._plain import frozen
 
 
@@ -138,6 +138,11 @@ class Lock(View):
 class Elements(Value, BufferView, Sequence[Any]):
     __slots__ = ()
 
+    __contains__ = reads(Sequence.__contains__)
+    count = reads(Sequence.count)
+    index = reads(Sequence.index)
+
+    @reads
     def __len__(self) -> int:
         node = node_of(self)
         return node.place.length() if node.copy is None else len(node.copy)
@@ -158,6 +163,7 @@ class Elements(Value, BufferView, Sequence[Any]):
             raise IndexError(f"there are {length} elements, and so no element {number}")
         return number % length
 
+    @reads
     def __getitem__(self, index: Any) -> Any:
         node = node_of(self)
         if node.copy is not None:
@@ -191,7 +197,17 @@ class Array(Elements):
 
 
 class ObjectArray(Whole, Array):
+    """It equals another object only if it is that one, and else compares as an array does."""
+
     __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Whole):
+            return identity(self) == identity(other)
+        return super().__eq__(other)
+
+    def __hash__(self) -> int:
+        return hash(identity(self))
 
 
 class Vec3(Elements):
@@ -229,13 +245,16 @@ class List(Elements, MutableSequence[Any]):
     @changes
     def extend(self, values: Iterable[Any]) -> None:
         """All or nothing."""
-        items, length = node_of(self).values.plain(list(values)), len(self)
+        node, given, length = node_of(self), list(values), len(self)
+        items = node.values.plain(given)
         try:
             for item in items:
                 self.append(item)
         except BaseException:
             del self[length:]
             raise
+        for at, item in enumerate(given if node.copy is None else (), length):
+            node.take_in(at, item)
 
     @changes
     def __delitem__(self, index: Any) -> None:
@@ -263,10 +282,10 @@ class List(Elements, MutableSequence[Any]):
         ranks = [key(item) if key else item for item in self]
         self._reorder(sorted(range(len(ranks)), key=ranks.__getitem__, reverse=reverse))
 
+    @changes
     def reverse(self) -> None:
         self._reorder(range(len(self))[::-1])
 
-    @changes
     def _reorder(self, order: Sequence[int]) -> None:
         node = node_of(self)
         if node.copy is not None:
@@ -292,10 +311,14 @@ def add_part(node: Node, key: Key, value: Any) -> None:
 class Map(Value, View, MutableMapping[Any, Any]):
     __slots__ = ()
 
+    update = changes(MutableMapping.update)
+
+    @reads
     def __len__(self) -> int:
         node = node_of(self)
         return node.place.length() if node.copy is None else len(node.copy)
 
+    @reads
     def __iter__(self) -> Iterator[Any]:
         """Over the keys that there are now."""
         node = node_of(self)
@@ -313,6 +336,7 @@ class Map(Value, View, MutableMapping[Any, Any]):
             raise KeyError(key)
         return stored
 
+    @reads
     def __getitem__(self, key: Any) -> Any:
         node = node_of(self)
         return node.get(self._find(key)) if node.copy is None else node.copy[key]
