@@ -334,6 +334,39 @@ TEST(shared__only_a_callback_joins_the_transaction_of_a_thread_that_waits)
 	peer_kill(peer);
 }
 
+static void *call_pong_once(void *zone)
+{
+	return oz_link_call(zone, must_import(zone, "pong", NULL), ARGS({ .i32 = 1 }), NULL, -1) ? NULL : zone;
+}
+
+static pthread_t bystander;
+
+/* The first time, another thread calls the exporter, which is waiting for this function. */
+static int start_bystander(const union oz_value *args UNUSED, union oz_value *result UNUSED, void *zone)
+{
+	if (!bystander) {
+		MUST(!pthread_create(&bystander, NULL, call_pong_once, zone));
+		usleep(300000);
+	}
+	return 0;
+}
+
+TEST(shared__a_transactions_call_is_not_held_up_by_one_that_has_to_wait_for_it)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct peer peer = start_exporter(zone);
+	struct oz_tx *tx = oz_tx_begin(zone, oz_ptr(zone, must_alloc(zone, sizeof(struct oz_txlock), 0)), -1);
+	void *result;
+
+	ASSERT_OK(oz_link_export(zone, "ping", "i32(i32)", start_bystander, zone));
+	ASSERT_OK(oz_link_call(zone, must_import(zone, "pong", NULL), ARGS({ .i32 = 1 }), NULL, 20000));
+	ASSERT_OK(oz_tx_commit(tx));
+	ASSERT_OK(oz_link_serve(zone, 20000));
+	ASSERT_EQ(0, pthread_join(bystander, &result));
+	EXPECT_EQ(zone, result);
+	peer_kill(peer);
+}
+
 TEST(shared__death_unbinds_and_a_successor_binds_the_same_symbol)
 {
 	struct oz_zone *zone = private_zone(MiB, 0);

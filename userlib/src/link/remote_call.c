@@ -14,12 +14,15 @@
  * struct request_head - what comes before a request's arguments
  * @eventcount: 0, or the handle of that of the caller's own port, which the exporter notifies after
  *	replying. A caller that also serves has two things to wait for, and can sleep on only one word.
- * @chain: the same for a call and for all that it leads to, so that a caller can tell its callbacks
+ * @chain: the same for a call and for all that it leads to, so that a caller can tell its callbacks.
+ *	It has IN_TRANSACTION from the first caller on who is in one.
  */
 struct __attribute__((packed)) request_head {
 	oz_handle eventcount;
 	uint64_t chain;
 };
+
+#define IN_TRANSACTION 1U
 
 static const uint32_t a_string = OZ_STRING;
 
@@ -268,8 +271,9 @@ int oz_link_serve(struct oz_zone *zone, int timeout_ms)
  * @call: first, so that a pointer to it is one to the whole
  * @item: what is called
  * @own: the port to serve meanwhile, or NULL
- * @only_chain: 0; or in a transaction, the call's chain. Whatever the thread runs becomes a part of that
- *	transaction, which is right for a callback. Other callers would lose their work to a rollback.
+ * @only_chain: the call's chain if that is IN_TRANSACTION, or else 0. In the transaction's own thread, any
+ *	other call would become a part of it, and lose its work to a rollback. In a thread further on, such a
+ *	call might call that first one, and so hold up the reply that it is waiting for.
  * @passed_on: the sum of the claims of those others' calls, when other threads were last woken for them
  * @spins: how many more turns it may spin
  * @error: why it has stopped waiting before the call was over, or 0
@@ -305,7 +309,12 @@ static struct oz_slot *find_callback(struct remote_wait *wait, uint64_t *claim)
 	struct oz_queue *queue = wait->own->queue;
 	uint64_t others = 0;
 
-	for (struct oz_slot *slot = queue->slots; slot < queue->slots + OZ_PORT_DEPTH; slot++) {
+	for (int index = 0; index < OZ_PORT_DEPTH; index++) {
+		struct oz_slot *slot = &queue->slots[index];
+
+		/* Until it has its bit, the threads that this wakes would not find a call. */
+		if (!(queue->posted[index / 32] >> index % 32 & 1))
+			continue;
 		*claim = slot->claim.whole;
 		if (!oz_call_is_due(wait->own, slot, *claim))
 			continue;
@@ -443,12 +452,15 @@ static int read_reply(struct oz_zone *zone, const struct oz_link_item *item,
 }
 
 /* The chain of a call that this thread makes now, for a registered client. */
-static uint64_t chain_of_call(const struct oz_zone *zone)
+static uint64_t chain_of_call(struct oz_zone *zone)
 {
 	static _Atomic uint32_t chains;
+	uint64_t chain = oz_link_thread.chain;
 
 	/* It only counts, and pairs with nothing. */
-	return oz_link_thread.chain ?: (uint64_t)zone->client << 32 | atomic_fetch_add_explicit(&chains, 1, memory_order_relaxed);
+	if (!chain)
+		chain = (uint64_t)zone->client << 32 | atomic_fetch_add_explicit(&chains, 2 * IN_TRANSACTION, memory_order_relaxed);
+	return oz_tx_current(zone) ? chain | IN_TRANSACTION : chain;
 }
 
 int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union oz_value *args,
@@ -479,7 +491,7 @@ int oz_remote_call(struct oz_zone *zone, struct oz_link_item *item, const union 
 		return fail_call(item, ret);
 	head = (struct request_head){ own ? oz_word_handle(zone, &own->queue->work) : 0, chain_of_call(zone) };
 	memcpy(message.data, &head, sizeof(head));
-	wait.only_chain = oz_tx_current(zone) ? head.chain : 0;
+	wait.only_chain = head.chain & IN_TRANSACTION ? head.chain : 0;
 	ret = oz_values_pack(zone, &message, item->args, args, item->info.arg_count, &wait.call.stamp) ?:
 	      oz_call_until(port, &message, &message, &wait.call, OZ_SYMBOL_MAX);
 	return ret ? fail_call(item, ret) : read_reply(zone, item, &message, wait.call.stamp, result);
