@@ -40,7 +40,7 @@ OZ_DESCRIBE_FLAGS(Ill, "ill", Wet)
 struct Badge { Side side; Guild guild; Ill ill; };
 OZ_DESCRIBE(Badge, "badge", side, guild, ill)
 
-enum Bits { Red = 1, Blue = 2 };
+enum Bits { Red = 1, Friend = 2 };
 
 struct Mask { Bits bits; };
 OZ_DESCRIBE(Mask, "mask", bits)
@@ -83,7 +83,7 @@ OZ_DESCRIBE_FLAGS(Ill, "ill", Wet)
 struct Badge { Side side; Guild guild; Ill ill; };
 OZ_DESCRIBE(Badge, "badge", side, guild, ill)
 
-enum Bits { Red = 1, Green = 2, Blue = 4 };
+enum Bits { Red = 1, Green = 2, Friend = 4 };
 
 struct Mask { Bits bits; };
 OZ_DESCRIBE(Mask, "mask", bits)
@@ -347,11 +347,11 @@ void a_number_with_no_name_is_refused_once_a_name_has_moved(const oz::zone &zone
 	const std::string path = scratch_path();
 	oz::patch patch;
 
-	zone.find_or_make<old::Mask>("mask")->bits = static_cast<old::Bits>(old::Red | old::Blue);
+	zone.find_or_make<old::Mask>("mask")->bits = static_cast<old::Bits>(old::Red | old::Friend);
 	EXPECT(zone.save(path.c_str()));
 	const oz::zone loaded = oz::zone::load(path.c_str(), nullptr, unnamed);
 
-	EXPECT(error_of([&] { return loaded.find<today::Mask>("mask"); }) == EPROTOTYPE && std::strstr(oz_last_error(), "'Blue'"));
+	EXPECT(error_of([&] { return loaded.find<today::Mask>("mask"); }) == EPROTOTYPE && std::strstr(oz_last_error(), "'Friend'"));
 	patch.type<today::Mask>();
 	EXPECT(error_of([&] { return static_cast<oz_zone *>(oz::zone::load(path.c_str(), nullptr, unnamed, patch)); }) == ERANGE);
 	EXPECT(!unlink(path.c_str()));

@@ -45,17 +45,44 @@ static bool is_disputed(const struct oz_enum *theirs, const struct oz_enum *ours
 	       (oz_enum_by_name(ours, enumerator->name) || oz_enum_by_value(ours, value));
 }
 
-bool oz_looks_like_a_count(const char *name)
+static bool is_lower(char letter)
+{
+	return letter >= 'a' && letter <= 'z';
+}
+
+static bool is_upper(char letter)
+{
+	return letter >= 'A' && letter <= 'Z';
+}
+
+/* Whether a word of @name starts or ends @at there, as in "kJobCount" and "NUM_JOBS". */
+static bool is_between_words(const char *name, const char *at)
+{
+	if (at == name || !(is_lower(at[-1]) || is_upper(at[-1])))
+		return true;
+	return is_upper(*at) ? is_lower(at[-1]) : !is_lower(*at);
+}
+
+static bool has_word_for_a_count(const char *name, bool must_be_whole)
 {
 	static const char *const words[] = { "count", "max", "num", "last", "end", "size", "total" };
 
-	for (; *name; name++) {
+	for (const char *at = name; *at; at++) {
 		for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-			if (strlen(name) >= strlen(words[i]) && oz_equal_but_for_case(name, words[i], strlen(words[i])))
+			size_t length = strlen(words[i]);
+
+			if (strlen(at) >= length && oz_equal_but_for_case(at, words[i], length) &&
+			    (!must_be_whole || (is_between_words(name, at) && is_between_words(name, at + length))))
 				return true;
 		}
 	}
 	return false;
+}
+
+/* Taking "Friend" for a count would let values change their meaning, so this needs a whole word. */
+bool oz_is_name_of_a_count(const char *name)
+{
+	return has_word_for_a_count(name, true);
 }
 
 /*
@@ -71,7 +98,7 @@ static bool is_earlier_build(const struct oz_enum *theirs, const struct oz_enum 
 
 		if (other && other->value == own->value)
 			continue;
-		if (!other || other->value < own->value || !oz_looks_like_a_count(own->name) || differing++)
+		if (!other || other->value < own->value || !has_word_for_a_count(own->name, false) || differing++)
 			return false;
 	}
 	return true;
@@ -80,7 +107,7 @@ static bool is_earlier_build(const struct oz_enum *theirs, const struct oz_enum 
 static const struct oz_enumerator *find_moved(const struct oz_enum *theirs, const struct oz_enum *ours)
 {
 	for (const struct oz_enumerator *its = theirs->by_value; its < theirs->by_value + theirs->count; its++) {
-		if (oz_enum_by_name(ours, its->name) && !agree_on(theirs, ours, (uint64_t)its->value) && !oz_looks_like_a_count(its->name))
+		if (oz_enum_by_name(ours, its->name) && !agree_on(theirs, ours, (uint64_t)its->value) && !oz_is_name_of_a_count(its->name))
 			return its;
 	}
 	return NULL;

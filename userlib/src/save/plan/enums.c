@@ -72,7 +72,7 @@ int oz_enum_step(struct oz_migrator *migrator, struct oz_step *step)
 		step->is_plain = false;
 		step->keeps_zeros &= enumerator->value != 0;
 		renumbered += successor != NULL;
-		step->is_changed |= successor && !oz_looks_like_a_count(enumerator->name);
+		step->is_changed |= successor && !oz_is_name_of_a_count(enumerator->name);
 	}
 	/* A trailing Count that moves alone is no change to the rest. */
 	step->is_changed |= renumbered > 1;
