@@ -41,6 +41,7 @@
 enum {
 	ZONE_VALUES = 1,	/* weak: objects by ref, and symbols by their number << 32 */
 	ZONE_FIELDS,		/* by type, a table of its fields by name */
+	ZONE_GUARDS,		/* weak keys: those that have held a mutex */
 	ZONE_HELD,		/* weak: parts, by where they are */
 	ZONE_PLAIN,		/* by a field, a copy that says as little as the script's own definition */
 	ZONE_DEFAULTS,		/* by the name of a type, the defaults of its own fields */
@@ -65,8 +66,7 @@ struct llock {
  * @thread: where functions that scripts export are to run: the latest to call out
  * @calls: linked calls in progress, in either direction, and loads that use it
  * @lock: that of the innermost zone:transaction(), or NULL
- * @guards: those that hold a mutex, with the latest first
- * @transactions: how many transactions have begun
+ * @transactions: how many of those have begun
  * @restores: oz_restore_count() when its values were last checked
  * @replays: the same, with OZ_REPLAY
  * @has_replaced: those that are open have overwritten a value that has parts, so elements may have moved
@@ -80,7 +80,6 @@ struct lzone {
 	lua_State *thread;
 	unsigned int calls;
 	const struct llock *lock;
-	struct guard *guards;
 	uint64_t transactions;
 	uint32_t restores;
 	uint32_t replays;
@@ -319,7 +318,7 @@ extern const luaL_Reg ozl_name_methods[];
 
 /* lock.c */
 extern const luaL_Reg ozl_lock_methods[], ozl_guard_methods[];
-void ozl_unlock_all(struct lzone *owner);
+void ozl_unlock_all(lua_State *L);
 
 /* link.c */
 extern const luaL_Reg ozl_link_methods[], ozl_symbol_metamethods[];

@@ -4,48 +4,21 @@
 
 #include "binding.h"
 
-/* Its @ref is that of the mutex's object while it holds the mutex, and else 0. So long, it is in its @owner's list. */
+/* Its @ref is that of the mutex's object while it holds the mutex, and else 0. */
 struct guard {
 	struct lzone *owner;
 	struct oz_mutex *mutex;
 	oz_ref ref;
-	struct guard *next;
-	struct guard **link;
+	bool has_ended;
 };
-
-static void forget(struct guard *guard)
-{
-	if (!guard->ref)
-		return;
-	guard->ref = 0;
-	*guard->link = guard->next;
-	if (guard->next)
-		guard->next->link = guard->link;
-}
-
-/* @guard has just got its mutex. Any other that seems to have it has lost it to a free, which a restore has undone. */
-static void remember(struct guard *guard, oz_ref ref)
-{
-	struct lzone *owner = guard->owner;
-
-	for (struct guard *other = owner->guards; other && owner->restores; other = other->next) {
-		if (other->mutex == guard->mutex)
-			forget(other);
-	}
-	guard->ref = ref;
-	guard->next = owner->guards;
-	guard->link = &owner->guards;
-	if (guard->next)
-		guard->next->link = &guard->next;
-	owner->guards = guard;
-}
 
 static int release(struct guard *guard)
 {
 	struct oz_zone *zone = guard->owner->zone;
 	oz_ref ref = guard->ref;
 
-	forget(guard);
+	guard->ref = 0;
+	guard->has_ended = true;
 	/* Freeing a locked object is a fair way to end it. */
 	return zone && ref && oz_ref_handle(zone, ref) ? oz_mutex_unlock(zone, guard->mutex) : 0;
 }
@@ -76,11 +49,33 @@ static int guard_exempt(lua_State *L)
 	return 0;
 }
 
-/* A lent zone's client lives on, so nothing else would. */
-void ozl_unlock_all(struct lzone *owner)
+/* For the zone at index 1. A lent zone's client lives on, so nothing else would. */
+void ozl_unlock_all(lua_State *L)
 {
-	while (owner->guards)
-		release(owner->guards);
+	lua_getiuservalue(L, 1, ZONE_GUARDS);
+	for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+		release(lua_touserdata(L, -2));
+	lua_pop(L, 1);
+}
+
+/*
+ * The @latest guard has just got its mutex. Another that seems to have it has lost it to a free,
+ * which a restore has undone. Those that have ended are dropped, so that the next search is short.
+ */
+static void end_stale_guards(lua_State *L, struct lzone *owner, const struct guard *latest)
+{
+	ozl_push_table(L, owner, ZONE_GUARDS);
+	for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+		struct guard *guard = lua_touserdata(L, -2);
+
+		if (guard == latest || (!guard->has_ended && (!guard->ref || guard->mutex != latest->mutex)))
+			continue;
+		guard->ref = 0;
+		lua_pushvalue(L, -2);
+		lua_pushnil(L);
+		lua_rawset(L, -5);
+	}
+	lua_pop(L, 1);
 }
 
 /* The guard is on top. Until some function has repaired, each holder is told of the death. */
@@ -93,7 +88,7 @@ static void repair_or_raise(lua_State *L, struct guard *guard, const struct slot
 		return;
 	if (guard->owner->zone && guard->ref && oz_ref_handle(guard->owner->zone, guard->ref))
 		oz_mutex_abandon(guard->owner->zone, guard->mutex);
-	forget(guard);
+	guard->ref = 0;
 	if (can_repair)
 		lua_error(L);
 	ozl_raise_at(L, mutex, "had a holder that died, so what it guards may be half changed: give zone:lock() a function that repairs");
@@ -115,6 +110,12 @@ static int zone_lock(lua_State *L)
 		ozl_raise_at(L, &mutex, "cannot be a mutex: it is not u32 or mutex");
 	guard = ozl_new_value(L, owner, sizeof(*guard), 1, GUARD_CLASS);
 	*guard = (struct guard){ .owner = owner };
+	ozl_push_table(L, owner, ZONE_GUARDS);
+	lua_pushvalue(L, -2);
+	lua_pushboolean(L, true);
+	lua_rawset(L, -3);
+	lua_pop(L, 1);
+
 	guard->mutex = ozl_cursor(L, &mutex).address;
 	ozl_wait_begin(L, &wait);
 	ret = oz_mutex_lock(owner->zone, guard->mutex, timeout_ms);
@@ -125,7 +126,9 @@ static int zone_lock(lua_State *L)
 		oz_mutex_unlock(owner->zone, guard->mutex);
 		ozl_raise_at(L, &mutex, "is gone: its object was freed during the wait");
 	}
-	remember(guard, mutex.ref);
+	guard->ref = mutex.ref;
+	if (owner->restores)
+		end_stale_guards(L, owner, guard);
 	if (ret == OZ_HOLDER_DIED)
 		repair_or_raise(L, guard, &mutex);
 	lua_pushboolean(L, ret == OZ_HOLDER_DIED);

@@ -13,7 +13,7 @@ int ozl_zone_release(lua_State *L)
 	if (zone && !owner->is_snapshot)
 		ozl_withdraw_all(L, owner);
 	if (zone && owner->is_lent)
-		ozl_unlock_all(owner);
+		ozl_unlock_all(L);
 	owner->zone = NULL;
 	lua_pushnil(L);
 	lua_rawsetp(L, LUA_REGISTRYINDEX, owner);
@@ -108,9 +108,9 @@ struct lzone *ozl_new_zone(lua_State *L, bool is_snapshot)
 
 	for (int which = ZONE_VALUES; which <= ZONE_EXPORTS; which++) {
 		lua_newtable(L);
-		if (which == ZONE_VALUES || which == ZONE_HELD) {
+		if (which == ZONE_VALUES || which == ZONE_GUARDS || which == ZONE_HELD) {
 			lua_createtable(L, 0, 1);
-			lua_pushliteral(L, "v");
+			lua_pushstring(L, which == ZONE_GUARDS ? "k" : "v");
 			lua_setfield(L, -2, "__mode");
 			lua_setmetatable(L, -2);
 		}
