@@ -167,7 +167,8 @@ def test_a_task_cannot_join_one_that_awaits_in_a_transaction(zone, guild):
     async def meddle():
         assert "thief" not in other.ranks
         for change in (lambda: setattr(other, "gold", 5), lambda: other.scores.append(1),
-                       lambda: zone.new("item"), zone.new_arena, zone.transaction(other.lock).__enter__):
+                       lambda: zone.new("item"), zone.new_arena,
+                       zone.transaction(other.lock).__enter__):
             with raises(RuntimeError, "another task"):
                 change()
 
@@ -303,6 +304,18 @@ def test_an_element_that_is_put_back_is_attached_or_else_a_copy(zone, guild):
     guild.bag += [tongs]
     tongs.weight = 50
     assert guild.bag[2].weight == 50
+
+
+def test_a_rollback_returns_elements_that_two_lists_have_traded(zone, guild):
+    zone.define("hero", {"bag": "list<item>", "worn": "list<item>"})
+    hero = zone.new("hero", {"bag": [[1]], "worn": [[2]]})
+    packed, worn = hero.bag[0], hero.worn[0]
+    with raises(KeyError), zone.transaction(guild.lock):
+        hero.worn.append(hero.bag.pop())
+        hero.bag.append(hero.worn.pop(0))
+        raise KeyError
+    packed.weight, worn.weight = 10, 20
+    assert [items[0].weight for items in zone.copy(hero).values()] == [10, 20]
 
 
 def test_an_array_of_objects_equals_only_itself(zone, guild):

@@ -223,12 +223,14 @@ class Node:
             self.regroup({key + by if isinstance(key, int) and key >= start else key: child
                           for key, child in self.held().items()})
 
-    def roll_back(self, children: dict[Key, Node], copies: dict[Node, Any]) -> None:
-        """@children are those that it had before the transaction. Others were @copies, or new."""
-        kept = {id(child) for child in children.values()}
-        for child in self.held().values():
-            if id(child) not in kept:
+
+def roll_back(changed: dict[Node, dict[Key, Node]], copies: dict[Node, Any]) -> None:
+    """Give each node the children that it had before a transaction. Others were @copies, or new."""
+    kept = {child for children in changed.values() for child in children.values()}
+    for node, children in reversed(changed.items()):
+        for child in node.held().values():
+            if child not in kept:
                 child.detach(copies.get(child))
-        self.regroup(children)
+        node.regroup(children)
         for child in children.values():
             child.attach()

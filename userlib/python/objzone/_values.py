@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import _core
 from ._core import Place, View
 from ._link import Symbol
-from ._node import Key, Node, Shape, WeakNodes, gone
+from ._node import Key, Node, Shape, WeakNodes, gone, roll_back
 from ._plain import AXES, Point, Record, decode, encode, enum_class, frozen, unsigned
 from ._views import Array, List, Lock, Map, Object, ObjectArray, Struct, Vec3, copy_of
 
@@ -359,6 +359,5 @@ class Values:
         changed = self.transaction.changed
         self.transaction.changed = {} if event == "begin" else None
         if event == "rollback" and changed:
-            for node, children in reversed(changed.items()):
-                node.roll_back(children, self.transaction.copies)
+            roll_back(changed, self.transaction.copies)
         self.transaction.copies = {}
