@@ -318,6 +318,9 @@ TEST(shared__what_cannot_be_attached_or_restored_says_why)
 	EXPECT_EQ(EEXIST, ERRNO_OF(oz_globals_attach(oz_open_at(NULL, MiB, OZ_PRIVATE, ADDRESS + 32 * MiB), &world, sizeof(world), 0)));
 	EXPECT_EQ(EACCES, ERRNO_OF(oz_free(zone, oz_name_find(zone, "globals"))));
 	EXPECT_EQ(EACCES, ERRNO_OF_NULL(oz_realloc(zone, oz_name_find(zone, "globals"), MiB, 0)));
+	EXPECT_EQ(EACCES, ERRNO_OF(oz_owner_take(zone, oz_name_find(zone, "globals"))));
+	EXPECT_EQ(EACCES, ERRNO_OF(oz_owner_give(zone, oz_name_find(zone, "globals"), oz_arena_create(zone, 0))));
+	EXPECT_EQ(EACCES, ERRNO_OF(oz_free_many(zone, (oz_handle[]){ oz_name_find(zone, "globals") }, 1)));
 
 	ASSERT_TRUE(peer_succeeds(peer_start("save_other_build", NULL, OTHER_WIDTH)));
 	EXPECT_EQ(EPROTOTYPE, ERRNO_OF(oz_restore(zone, oz_save_open("save"), 0, 0)));

@@ -172,6 +172,15 @@ static int free_each(struct oz_zone *zone, const oz_handle *objects, size_t coun
 	return ret;
 }
 
+static bool has_globals(const struct oz_zone *zone, const oz_handle *objects, size_t count)
+{
+	for (size_t i = 0; zone->address && i < count; i++) {
+		if (oz_is_globals(zone, objects[i]))
+			return true;
+	}
+	return false;
+}
+
 int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
 {
 	void *copy OZ_CLEANUP(oz_free_memory) = NULL;
@@ -189,7 +198,7 @@ int oz_free_many(struct oz_zone *zone, const oz_handle *objects, size_t count)
 		objects = memcpy(copy, objects, count * sizeof(*objects));
 	}
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see the clean-up */
-	ret = (oz_is_busy(zone) ? free_each : free_all)(zone, objects, count, &first_bad, &bad);
+	ret = (oz_is_busy(zone) || has_globals(zone, objects, count) ? free_each : free_all)(zone, objects, count, &first_bad, &bad);
 	if (!ret)
 		return 0;
 	return oz_result(oz_fail(ret, "all but %zu of the batch of %zu have been freed; at item %zu, %s", bad, count,

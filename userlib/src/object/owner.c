@@ -38,8 +38,11 @@ static int set_owner(struct oz_zone *zone, oz_handle object, uint32_t owner, con
 {
 	struct oz_tx *tx = oz_tx_of(zone);
 	struct objzone_block block;
-	int ret;
+	/* An owner's end would free them. */
+	int ret = owner ? oz_check_not_globals(zone, object, action) : 0;
 
+	if (ret)
+		return ret;
 	if (likely(!tx))
 		return oz_check_object_change(zone, object) ?: oz_do_owner_set(zone, object, owner, action);
 	ret = oz_cmd_lookup(zone, object, &block) ?: foresee(tx, &block, owner);

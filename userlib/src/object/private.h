@@ -16,11 +16,14 @@ void oz_object_dispose(struct oz_zone *zone, oz_ref object);
 int oz_globals_check_copy(struct oz_zone *zone, struct oz_zone *copy);
 
 /* Some process may have its variables at those very pages. */
+static inline bool oz_is_globals(const struct oz_zone *zone, oz_handle object)
+{
+	return unlikely(zone->address) && zone->door && object && zone->door->globals == object;
+}
+
 static inline int oz_check_not_globals(const struct oz_zone *zone, oz_handle object, const char *verb)
 {
-	if (likely(!zone->address) || !zone->door || !object || zone->door->globals != object)
-		return 0;
-	return oz_fail(-EACCES, "cannot %s object %#x: it is a program's globals", verb, object);
+	return oz_is_globals(zone, object) ? oz_fail(-EACCES, "cannot %s object %#x: it is a program's globals", verb, object) : 0;
 }
 
 /* realloc.c */
