@@ -263,7 +263,8 @@ function tests.only_the_selected_member_of_a_new_union_gets_its_default()
    assert(objzone.save(old, SAVE))
    schema:enum("job", { "rest", "move" })
    schema:define("unit", { { "age", "i32" }, { "job", "job", default = "move" },
-                           { "hours", "i32 when job = rest", default = 3 }, { "speed", "i32 when job = move", default = 4 } })
+                           { "hours", "i32 when job = rest", default = 3 },
+                           { "speed", "i32 when job = move", default = 4 } })
    local ulf = harness.closing(assert(objzone.load(SAVE, nil, harness.unnamed({ schema = schema })))):find("ulf")
 
    equal("move 4", ulf.job .. " " .. ulf.speed)

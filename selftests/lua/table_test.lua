@@ -180,7 +180,8 @@ end
 
 function tests.a_value_does_not_follow_a_copy_that_has_come_to_differ(zone)
    define_guild(zone)
-   local one = zone:new("guild", { bag = { { id = 3 }, { id = 2, marks = { 1 } }, { id = 1 } }, path = { { 1, 0, 0 } } })
+   local one = zone:new("guild", { bag = { { id = 3 }, { id = 2, marks = { 1 } }, { id = 1 } },
+                                   path = { { 1, 0, 0 } } })
    local other = zone:new("guild", { path = { { 2, 0, 0 } } })
    local kept = { one.bag[1], one.bag[2], one.bag[3], one.path[1] }
 
