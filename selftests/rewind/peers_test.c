@@ -339,6 +339,35 @@ TEST_F(peers, shared__an_object_keeps_its_owner_if_that_lives)
 	EXPECT_TRUE(oz_size_of(zone, kept) < 0 && oz_size_of(zone, orphan) == 10 && !oz_check(zone));
 }
 
+TEST_F(peers, shared__a_quickload_takes_back_what_a_client_has_taken)
+{
+	struct oz_zone *zone = self->zone, *taker = second_client(zone, 0);
+	oz_handle object = must_alloc(zone, 10, 0);
+
+	ASSERT_OK(oz_save(zone, "quick") || oz_owner_take(taker, object) || oz_restore(zone, oz_save_open("quick"), 0, -1));
+	oz_close(taker);
+	settle(zone);
+	EXPECT_TRUE(oz_owner_of(zone, object) == 0 && oz_size_of(zone, object) == 10);
+}
+
+TEST_F(peers, a_replay_unbinds_a_variable_whose_ref_it_gives_out_again)
+{
+	struct oz_zone *zone = self->zone, *copy;
+	oz_handle old = must_alloc(zone, 4, 0);
+	oz_ref first;
+
+	ASSERT_OK(oz_link_export_variable(zone, "turn", "i32", old));
+	copy = must_snapshot(zone);
+	first = oz_ref_of(zone, must_alloc(zone, 4, 0));
+	ASSERT_OK(oz_link_export_variable(zone, "gold", "i32", (oz_handle)first));
+	ASSERT_OK(oz_restore(zone, copy, OZ_REPLAY, -1));
+
+	ASSERT_EQ(first, oz_ref_of(zone, must_alloc(zone, 4, 0)));
+	EXPECT_EQ(0, oz_link_variable(zone, oz_link_find(zone, "gold"), NULL));
+	EXPECT_EQ(old, oz_link_variable(zone, oz_link_find(zone, "turn"), NULL));
+	ASSERT_OK(oz_link_export_variable(zone, "gold", "i32", (oz_handle)first));
+}
+
 static const struct oz_backend *real_backend;
 static uint32_t commands_left;
 static int last_signal;

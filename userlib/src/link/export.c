@@ -156,6 +156,20 @@ int oz_link_export_variable(struct oz_zone *zone, const char *name, const char *
 	return oz_result(export_variable(zone, name, signature, variable));
 }
 
+/* A binding lasts while its ref works. So where that ref may come to stand for another object, this ends it. */
+void oz_variables_unbind(struct oz_zone *zone, bool (*has_ended)(oz_ref object, const void *arg), const void *arg)
+{
+	const struct oz_link_item *item;
+
+	for (oz_symbol id = 1; (item = oz_symbol_known(zone, id)); id++) {
+		struct oz_binding *binding = oz_binding_of(zone, item);
+		uint64_t word = item->info.is_variable ? binding->word.whole : 0;
+
+		if ((uint32_t)word && has_ended(binding->object.whole, arg))
+			atomic_compare_exchange_strong(&binding->word.whole, &word, 0);
+	}
+}
+
 /* Let no more calls begin. Needs oz_lock(). */
 static void close_export(struct oz_zone *zone, struct oz_link_item *item)
 {

@@ -139,6 +139,7 @@ static inline void oz_frame_leave(const struct oz_frame *frame)
 	oz_interrupt.is_wanted = NULL
 
 /* export.c */
+void oz_variables_unbind(struct oz_zone *zone, bool (*has_ended)(oz_ref object, const void *arg), const void *arg);
 void oz_export_withdraw_plugin(struct oz_zone *zone, const struct oz_plugin *plugin);
 
 /* local_call.c */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Putting a copy's world back in a zone. All that can be refused is, before the back end is frozen. */
+#include "link/private.h"
 #include "object/private.h"
 #include "rewind/private.h"
 #include "rpc/private.h"
@@ -174,6 +175,17 @@ static int list_held_locks(struct restore *restore)
 	return 0;
 }
 
+/* Whether @ref is going to stand for another object than it has so far. */
+static bool will_be_another(oz_ref ref, const void *arg)
+{
+	const struct restore *restore = arg;
+	struct objzone_header seen;
+
+	if (!oz_peek_ref(restore->copy, ref, &seen))
+		return restore->replay;
+	return !restore->is_own && oz_peek_ref(restore->zone, ref, &seen) && !survives(restore, (oz_handle)ref);
+}
+
 static int freeze(struct restore *restore)
 {
 	const struct objzone_placing *placing = restore->replay ? &restore->replay->placing : &restore->copy_state.placing;
@@ -321,6 +333,8 @@ static int write_world(struct restore *restore, bool was_unfinished)
 	pages.end = oz_map_end(copy, restore->copy_state.placing.high_water);
 	pages.old_end = oz_map_end(zone, restore->state.placing.high_water);
 
+	if (restore->replay || !restore->is_own)
+		oz_variables_unbind(zone, will_be_another, restore);
 	oz_debug_forget(zone);
 	if (was_unfinished)
 		oz_clear(zone, zone->mapping.base, high_water);

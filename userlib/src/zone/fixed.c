@@ -91,7 +91,7 @@ static int fail_place(const struct oz_zone *zone, int error)
 	if (error == -ENOTSUP)
 		return oz_fail(error, CANNOT_MAP "a read-only client has it there; open the writer first", start, end);
 	if (is_zone)
-		return oz_fail(-EADDRINUSE, CANNOT_MAP "another zone is there; close that, or oz_restore() into it", start, end);
+		return oz_fail(-EADDRINUSE, CANNOT_MAP "another zone is there; close that, or oz_restore() into it from a zone that has OZ_ANYWHERE", start, end);
 	if (oz_os_find_obstacle(start, zone->size, obstacle, sizeof(obstacle)))
 		return oz_fail(-EADDRINUSE, CANNOT_MAP "%s, is in the way", start, end, obstacle);
 	return oz_fail(-EADDRNOTAVAIL, CANNOT_MAP "this process is not given those addresses, or is at a limit (%s)", start, end, strerror(-error));
