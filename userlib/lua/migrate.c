@@ -110,6 +110,19 @@ static int lend_zone(lua_State *L)
 	return 1;
 }
 
+/* The @object is at index 3, and its type's defaults are at index 5. */
+static void give_defaults_to(lua_State *L, const struct lobject *object, bool members_of_unions)
+{
+	for (uint32_t i = 0; i < object->type->field_count; i++) {
+		const struct oz_field *field = &object->type->fields[i];
+
+		if (!!field->choice == members_of_unions && ozl_get(L, 5, field->name) != LUA_TNIL &&
+		    oz_field_is_selected(field, oz_ptr(object->owner->zone, (oz_handle)object->ref)))
+			lua_setfield(L, 3, field->name);
+		lua_settop(L, 5);
+	}
+}
+
 /* Takes the new zone and the handle of an object that is to get its type's own defaults. */
 static int give_defaults(lua_State *L)
 {
@@ -123,14 +136,8 @@ static int give_defaults(lua_State *L)
 	if (ozl_get(L, -1, object->type->name) == LUA_TNIL)
 		ozl_raise(L, "only another client knows the defaults of type '%s': define it in the schema, or load with defaults = false", object->type->name);
 	/* The members of unions come last, once their tags are set. */
-	for (uint32_t step = 0, count = object->type->field_count; step < 2 * count; step++) {
-		const struct oz_field *field = &object->type->fields[step % count];
-
-		if (!field->choice == (step < count) && ozl_get(L, 5, field->name) != LUA_TNIL &&
-		    oz_field_is_selected(field, oz_ptr(owner->zone, (oz_handle)object->ref)))
-			lua_setfield(L, 3, field->name);
-		lua_settop(L, 5);
-	}
+	give_defaults_to(L, object, false);
+	give_defaults_to(L, object, true);
 	return 0;
 }
 
