@@ -348,6 +348,24 @@ def test_shared__a_child_has_no_part_in_its_parents_transaction(zone, guild):
     assert child.exitcode == 0 and other.scores == [2]
 
 
+def test_a_child_goes_on_with_a_local_zones_transaction(zone):
+    with objzone.open(local_zone=True) as local:
+        local.define("bank", {"lock": "txlock", "gold": "i32"})
+        bank = local.new("bank")
+        guard = local.transaction(bank.lock)
+
+        def roll_back():
+            guard.__exit__(KeyError, None, None)
+            assert bank.gold == 0
+
+        with guard:
+            bank.gold = 5
+            child = multiprocessing.get_context("fork").Process(target=roll_back)
+            child.start()
+            child.join()
+        assert child.exitcode == 0 and bank.gold == 5
+
+
 def test_ctrl_c_leaves_no_lock_held(zone, guild):
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     for _ in range(200):

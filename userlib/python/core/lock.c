@@ -113,8 +113,11 @@ static void forget_transaction(struct guard *self)
 /* For the child of a fork. Their guards stay, to refuse an end that is the parent's. */
 PyObject *disown_transactions(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-	while (open_guards)
-		forget_transaction(open_guards);
+	for (struct guard *guard = open_guards; guard; guard = guard->earlier) {
+		/* A local zone is copied, and its transaction goes on. */
+		if (!oz_tx_current(guard->place->client->zone))
+			forget_transaction(guard);
+	}
 	Py_RETURN_NONE;
 }
 
