@@ -5,8 +5,10 @@
 #include <signal.h>
 
 #include <objzone/name.h>
+#include <objzone/tx.h>
 
 #include "annex.h"
+#include "guild.h"
 #include "harness.h"
 #include "ports.h"
 
@@ -112,6 +114,49 @@ TEST_F(pair, owned_objects_change_owner_and_others_do_not)
 	EXPECT_EQ(0, oz_owner_of(self->zone, plain));
 	EXPECT_EQ(1, stat_of(self->zone).objects);
 	EXPECT_TRUE(has_all_its_room(self->port));
+}
+
+static struct oz_tx *begin_in(struct oz_zone *zone)
+{
+	struct oz_tx *tx = oz_tx_begin(zone, oz_ptr(zone, must_alloc(zone, sizeof(struct oz_txlock), 0)), 0);
+
+	MUST(tx);
+	return tx;
+}
+
+/* The log spans several chunks between the first gift's allocation and its call. */
+TEST_F(pair, a_rollback_spares_what_has_gone_with_a_request_or_a_reply)
+{
+	struct oz_zone *zone = self->zone;
+	struct oz_tx *tx = begin_in(zone);
+	struct guild *gift = guild_fill(zone, guild_alloc(zone, OZ_OWNED), 3);
+	uint32_t parts = count_storage(zone);
+	oz_ref kept = oz_ref_of(zone, oz_handle_of(zone, guild_fill(zone, guild_alloc(zone, OZ_OWNED), 300)));
+	oz_call_id call = oz_call_post(self->port, MESSAGE(.object = oz_handle_of(zone, gift)), 0);
+
+	oz_tx_abort(tx);
+	EXPECT_EQ(0, oz_ref_handle(zone, kept));
+	ASSERT_EQ(call, oz_call_receive(self->served, &self->got, 0));
+	ASSERT_EQ(oz_client_id(self->host), oz_owner_of(zone, self->got.object));
+	EXPECT_EQ(parts, count_storage(zone));
+	EXPECT_TRUE(text_is(zone, &gift->motto, "iron\0will", 9));
+
+	tx = begin_in(self->host);
+	ASSERT_OK(oz_call_reply(self->served, call, MESSAGE(.object = must_alloc(self->host, 77, OZ_OWNED))));
+	oz_tx_abort(tx);
+	ASSERT_OK(oz_call_collect(self->port, call, &self->got, 0));
+	EXPECT_EQ(77, oz_size_of(zone, self->got.object));
+}
+
+TEST_F(pair, a_rollback_frees_what_a_refused_call_did_not_take)
+{
+	struct oz_tx *tx = begin_in(self->zone);
+	oz_handle gift = must_alloc(self->zone, 8, OZ_OWNED);
+
+	ASSERT_OK(oz_port_stop(self->served));
+	EXPECT_EQ(ECONNREFUSED, ERRNO_OF_NULL(oz_call_post(self->port, MESSAGE(.object = gift), 0)));
+	oz_tx_abort(tx);
+	EXPECT_EQ(1, stat_of(self->zone).objects);
 }
 
 TEST_F(pair, shared__a_servers_death_says_whether_each_call_ran)

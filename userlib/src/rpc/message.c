@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "rpc/private.h"
+#include "sync/tx/tx.h"
 
 /* Fills in @cargo, whose stamp may have been set already. */
 int oz_message_check(struct oz_port *port, const struct oz_message *message, uint32_t highest_op,
@@ -73,8 +74,10 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 	/* The gift is recorded first, so that it is freed if this process dies just after giving it. */
 	slot->gift.whole = cargo->gift;
 	ret = oz_backend_call(port->zone, OBJZONE_IOC_SET_OWNER, &owner);
-	if (!ret)
+	if (!ret) {
+		oz_object_let_go(port->zone, cargo->gift);
 		return 0;
+	}
 	slot->gift.whole = 0;
 	return ret == -ESRCH ? 1 : oz_port_fail(port, ret, action);
 }

@@ -116,6 +116,9 @@ struct oz_log_summary {
 	bool is_pending;
 };
 
+/* It gets a copy of an entry, and where that one's @bytes are in the log. Any result but 0 ends the visit. */
+typedef int oz_log_visitor(const struct oz_log_entry *entry, char *bytes, void *arg);
+
 struct oz_lock_table;
 
 /* log.c */
@@ -132,6 +135,8 @@ struct oz_log *oz_log_claim(struct oz_zone *zone, struct oz_lock_table *table);
 int oz_logs_recover(struct oz_zone *zone, int timeout_ms);
 
 /* replay.c */
+void oz_log_visit(struct oz_zone *zone, struct oz_log_pool *pool, struct oz_log *first, struct oz_log *last,
+		  oz_log_visitor *visit, void *arg);
 int oz_log_replay(struct oz_zone *zone, struct oz_lock_table *table, struct oz_log *first);
 int oz_logs_replay_copied(struct oz_zone *copy, struct oz_log_pool *pool);
 int oz_logs_replay_named(struct oz_zone *zone);
@@ -168,6 +173,12 @@ static inline void oz_log_count_change(struct oz_log *first)
 	atomic_store_explicit(&first->changes, atomic_load_explicit(&first->changes, memory_order_relaxed) + 1,
 			      memory_order_release);
 	atomic_thread_fence(memory_order_release);
+}
+
+/* For a visitor. An entry with no object does nothing. */
+static inline void oz_log_void(const struct oz_log_entry *entry, char *bytes)
+{
+	memset(bytes + oz_round_up(entry->size, 8) + offsetof(struct oz_log_entry, object), 0, sizeof(entry->object));
 }
 
 /* Pairs with the acquire of whoever replays the log. */

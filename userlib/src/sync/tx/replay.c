@@ -177,8 +177,9 @@ static int end_arena(const struct replay *replay, uint32_t arena)
 	return 0;
 }
 
-static int replay_entry(const struct replay *replay, const struct oz_log_entry *entry, const char *bytes)
+static int replay_entry(const struct oz_log_entry *entry, char *bytes, void *arg)
 {
+	const struct replay *replay = arg;
 	struct objzone_move move = { entry->object, 0 };
 	struct oz_zone *zone = replay->zone;
 	struct oz_owner_change change;
@@ -208,7 +209,15 @@ static int replay_entry(const struct replay *replay, const struct oz_log_entry *
 	return entry->action == OZ_LOG_WRITE ? restore(replay, entry, bytes) : 0;
 }
 
-static int visit_chunk(const struct replay *replay, struct oz_log *chunk, bool should_void)
+static int void_if_write(const struct oz_log_entry *entry, char *bytes, void *unused)
+{
+	(void)unused;
+	if (entry->action == OZ_LOG_WRITE)
+		oz_log_void(entry, bytes);
+	return 0;
+}
+
+static int visit_chunk(struct oz_log *chunk, oz_log_visitor *visit, void *arg)
 {
 	uint32_t used = chunk->used & ~OZ_LOG_COMMITTED;
 	struct oz_log_entry entry;
@@ -217,15 +226,33 @@ static int visit_chunk(const struct replay *replay, struct oz_log *chunk, bool s
 	while (!ret && used >= sizeof(entry) && used <= OZ_LOG_ROOM) {
 		used -= (uint32_t)sizeof(entry);
 		memcpy(&entry, chunk->entries + used, sizeof(entry));
-		/* An entry with no object does nothing. */
-		if (should_void && entry.action == OZ_LOG_WRITE)
-			memset(chunk->entries + used + offsetof(struct oz_log_entry, object), 0, sizeof(entry.object));
 		if (roundup(entry.size, 8U) > used)
 			break;
 		used -= roundup(entry.size, 8U);
-		ret = should_void ? 0 : replay_entry(replay, &entry, chunk->entries + used);
+		ret = visit(&entry, chunk->entries + used, arg);
 	}
 	return ret;
+}
+
+/* A damaged chain may be a ring. */
+static uint32_t longest_chain(const struct oz_zone *zone)
+{
+	return (uint32_t)(zone->size / sizeof(struct oz_log)) + OZ_POOL_CHUNKS;
+}
+
+/* Visit the entries of the log from @first to @last, the latest first. */
+void oz_log_visit(struct oz_zone *zone, struct oz_log_pool *pool, struct oz_log *first, struct oz_log *last,
+		  oz_log_visitor *visit, void *arg)
+{
+	const struct replay replay = { .zone = zone, .pool = pool, .first = first };
+	struct oz_log *chunk = last;
+	OZ_SCOPED_PIN(pin);
+
+	for (uint32_t left = longest_chain(zone); left && !IS_ERR(chunk); left--) {
+		if (visit_chunk(chunk, visit, arg) || chunk == first)
+			break;
+		chunk = chunk_at(&replay, chunk->previous, &pin) ?: first;
+	}
 }
 
 /*
@@ -235,12 +262,12 @@ static int visit_chunk(const struct replay *replay, struct oz_log *chunk, bool s
 static int replay_chunk(struct replay *replay, struct oz_log *chunk)
 {
 	uint32_t lost_calls = replay->zone->lost_calls;
-	int ret = visit_chunk(replay, chunk, false);
+	int ret = visit_chunk(chunk, replay_entry, replay);
 
 	replay->is_stranded |= replay->zone->lost_calls != lost_calls;
 	if (ret || !replay->is_stranded)
 		return ret;
-	visit_chunk(replay, chunk, true);
+	visit_chunk(chunk, void_if_write, NULL);
 	oz_log_count_change(replay->first);
 	return 0;
 }
@@ -248,8 +275,7 @@ static int replay_chunk(struct replay *replay, struct oz_log *chunk)
 static int replay_log(struct replay replay)
 {
 	struct oz_log *other, *first = replay.first, *chunk = first;
-	/* A damaged chain may be a ring. */
-	const uint32_t longest = (uint32_t)(replay.zone->size / sizeof(*first)) + OZ_POOL_CHUNKS;
+	const uint32_t longest = longest_chain(replay.zone);
 	uint32_t length = 0;
 	OZ_SCOPED_PIN(pin);
 	int ret;

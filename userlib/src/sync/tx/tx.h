@@ -42,6 +42,7 @@ bool oz_tx_ends_arena(struct oz_tx *tx, uint32_t arena);
 bool oz_tx_ends_object(struct oz_tx *tx, const struct objzone_block *object);
 int oz_made_add(struct oz_zone *zone, oz_ref object);
 void oz_made_replace(struct oz_zone *zone, oz_ref object, oz_ref replacement);
+void oz_object_let_go(struct oz_zone *zone, oz_ref object);
 int oz_alloc_aligned_in_tx(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, uint16_t align_shift,
 			   oz_handle *object);
 
