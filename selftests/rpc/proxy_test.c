@@ -5,6 +5,8 @@
 
 #include <objzone/name.h>
 #include <objzone/proxy.h>
+#include <objzone/save.h>
+#include <objzone/tx.h>
 
 #include "harness.h"
 #include "ports.h"
@@ -90,6 +92,56 @@ static int read_state(struct oz_port *port, struct world *world)
 		return -errno;
 	MUST(!memcmp(copies, copies + 1, sizeof(copies) - sizeof(*copies)));
 	return (int)copies[0];
+}
+
+static int peek_state(struct world *world)
+{
+	uint32_t first;
+
+	return oz_proxy_peek(&world->views[0].proxy, &first, sizeof(first)) ? (int)first : -1;
+}
+
+/* One thread is both front and host. */
+static void refresh_here(struct oz_zone *zone, struct oz_port *port, struct world *world)
+{
+	oz_call_id call = oz_proxy_post(port, &(oz_handle){ oz_handle_of(zone, &world->views[0]) }, 1, 0);
+	struct oz_message request;
+
+	MUST(oz_call_receive(port, &request, 0) == call && !oz_proxy_answer(port, call, &request, fill, world));
+	MUST(!oz_call_collect(port, call, NULL, 0));
+}
+
+TEST(what_is_filled_in_a_transaction_is_clean_only_in_a_world_that_has_it)
+{
+	struct oz_zone *zone = private_zone(MiB, 0), *copy;
+	struct oz_txlock *lock = oz_ptr(zone, must_alloc(zone, sizeof(*lock), 0));
+	struct oz_port *port = served_port_in(zone);
+	struct world *world = world_in(zone);
+
+	enter_scratch();
+	for (int commits = 0; commits < 2; commits++) {
+		struct oz_tx *tx = oz_tx_begin(zone, lock, 0);
+
+		ASSERT_OK(oz_tx_touch(tx, &world->state, sizeof(world->state)));
+		for (int state = 1; state <= 2; state++) {
+			change(world, 0);
+			refresh_here(zone, port, world);
+			EXPECT_EQ(state, peek_state(world));
+		}
+		ASSERT_OK(oz_save(zone, "half.ozs"));
+		copy = oz_load("half.ozs", NULL, OZ_PRIVATE);
+		ASSERT_NE(NULL, copy);
+		EXPECT_EQ(-1, peek_state(world_in(copy)));
+		oz_close(copy);
+
+		if (commits)
+			MUST(!oz_tx_commit(tx));
+		else
+			oz_tx_abort(tx);
+		EXPECT_EQ(commits ? 2 : -1, peek_state(world));
+		refresh_here(zone, port, world);
+		EXPECT_EQ(commits ? 2 : 0, peek_state(world));
+	}
 }
 
 FIXTURE(front)

@@ -7,6 +7,7 @@
 
 #include "rpc/private.h"
 #include "sync/pause/table.h"
+#include "sync/tx/tx.h"
 
 #include <objzone/proxy.h>
 
@@ -265,8 +266,8 @@ static int refresh(struct answer *answer, struct wanted wanted, int (*fill)(stru
 	}
 	answer->held = &proxy->writer;
 
-	/* A stamp of 0 would leave it dirty. */
-	if (!(load(&proxy->changes) & ~1U))
+	/* A stamp of 0 would leave it dirty. And one that a rollback has made odd must not come back with other data. */
+	if (!(load(&proxy->changes) & ~1U) || load(&proxy->stamp) & 1)
 		oz_proxy_mark(proxy);
 	/* This is read before the state is, so that a change during the fill leaves it dirty. */
 	changes = load(&proxy->changes) & ~1U;
@@ -276,10 +277,16 @@ static int refresh(struct answer *answer, struct wanted wanted, int (*fill)(stru
 		atomic_thread_fence(memory_order_release);
 		proxy->reserved = FILLED_TAG;
 		errno = 0;
-		/* The release pairs with a reader's first load of the stamp. */
+		/*
+		 * The fill sees the changes of this thread's transaction, so a rollback has to leave the proxy
+		 * dirty. It puts back the odd stamp, and being the latest entry, before any of the data.
+		 */
 		if (fill(proxy, arg))
 			error = -oz_foreign_error(errno);
 		else
+			error = -oz_will_write(zone, &proxy->stamp, sizeof(proxy->stamp));
+		/* The release pairs with a reader's first load of the stamp. */
+		if (!error)
 			__atomic_store_n(&proxy->stamp, changes, __ATOMIC_RELEASE);
 	}
 	answer->held = NULL;
