@@ -263,6 +263,8 @@ TEST_F(restore, pools_lose_their_bodies_unless_one_is_pinned)
 	ASSERT_OK(oz_restore(zone, self->copy, 0, 0));
 	EXPECT_EQ(-1, oz_swap_in(pool, stub, 0));
 	EXPECT_TRUE(has_trades(zone, 1));
+	EXPECT_EQ(ENOENT, ERRNO_OF_NULL(oz_stub_create(pool, 0, 8, 2 * MiB)));
+	EXPECT_SAYS("has no pool");
 	pool = pool_in(zone, MiB);
 	EXPECT_LE(0, oz_swap_in(pool, must_stub(pool, 0, 8, 100), 0));
 }

@@ -37,6 +37,8 @@ static int create_stub(struct oz_pool *pool, void *arg)
 	OZ_HOLD(stub);
 	int ret;
 
+	if (info->size > pool->state->budget)
+		return OZ_OVER_BUDGET;
 	ret = (info->group ? oz_node_hold(pool, info->group, OZ_TYPE_GROUP, &group) : 0) ?:
 	      create_node(pool, OZ_TYPE_STUB, sizeof(struct oz_stub), &stub);
 	if (ret)
@@ -58,10 +60,8 @@ static int create_stub(struct oz_pool *pool, void *arg)
 oz_handle oz_stub_create(struct oz_pool *pool, oz_handle group, uint64_t key, size_t size)
 {
 	struct oz_stub_info info = { .key = key, .group = group, .size = (uint32_t)size };
-	int ret = OZ_OVER_BUDGET;
+	int ret = size < pool->zone->size ? oz_pool_run(pool, create_stub, &info) : OZ_OVER_BUDGET;
 
-	if (size <= pool->state->budget && size < pool->zone->size)
-		ret = oz_pool_run(pool, create_stub, &info);
 	return oz_result(oz_pool_explain(pool, ret, "add a stub to", group)) ? 0 : info.stub;
 }
 
