@@ -306,25 +306,16 @@ static bool retract_if_unbound(const struct remote_wait *wait, struct oz_port *p
 /* The slot of a call in the wait's chain, and its @claim; or NULL. */
 static struct oz_slot *find_callback(struct remote_wait *wait, uint64_t *claim)
 {
-	struct oz_queue *queue = wait->own->queue;
 	uint64_t others = 0;
 
-	for (int index = 0; index < OZ_PORT_DEPTH; index++) {
-		struct oz_slot *slot = &queue->slots[index];
-
-		/* Until it has its bit, the threads that this wakes would not find a call. */
-		if (!(queue->posted[index / 32] >> index % 32 & 1))
-			continue;
-		*claim = slot->claim.whole;
-		if (!oz_call_is_due(wait->own, slot, *claim))
-			continue;
+	for (struct oz_slot *slot = NULL; (slot = oz_call_next_due(wait->own, slot, claim));) {
 		if (head_of(&slot->message).chain == wait->only_chain)
 			return slot;
 		others += *claim;
 	}
 	/* A call wakes one thread, and that may have been this one. */
 	if (others && others != wait->passed_on)
-		oz_cmd_notify(wait->own->zone, &queue->work, OZ_WAKE_ALL);
+		oz_cmd_notify(wait->own->zone, &wait->own->queue->work, OZ_WAKE_ALL);
 	wait->passed_on = others;
 	return NULL;
 }

@@ -267,7 +267,7 @@ void oz_port_arm_bell(struct oz_port *port);
 void oz_port_announce(struct oz_port *port, uint32_t server);
 bool oz_port_try_to_serve(struct oz_port *port);
 bool oz_port_try_to_stop(struct oz_port *port);
-bool oz_call_is_due(struct oz_port *port, const struct oz_slot *slot, uint64_t claim);
+struct oz_slot *oz_call_next_due(struct oz_port *port, const struct oz_slot *after, uint64_t *claim);
 oz_call_id oz_call_take(struct oz_port *port, struct oz_slot *slot, uint64_t claim, struct oz_message *request);
 int oz_do_call_receive(struct oz_port *port, struct oz_message *request, int timeout_ms,
 		       oz_call_id *call);

@@ -168,13 +168,25 @@ static uint32_t take_oldest(struct oz_port *port, struct oz_message *request, in
 	return 0;
 }
 
-/* Whether @slot, which has that @claim, holds a call that this client may run. */
-bool oz_call_is_due(struct oz_port *port, const struct oz_slot *slot, uint64_t claim)
+/* The next slot @after another, or after NULL, whose call this client may run. Sets its @claim. */
+struct oz_slot *oz_call_next_due(struct oz_port *port, const struct oz_slot *after, uint64_t *claim)
 {
-	uint64_t generation = port->queue->generation;
+	struct oz_queue *queue = port->queue;
 
-	return oz_claim_state(claim) == OZ_POSTED && slot->generation == generation &&
-	       (uint32_t)generation == port->zone->client && !oz_stamp_is_old(port->zone, slot->stamp);
+	for (size_t index = after ? (size_t)(after - queue->slots) + 1 : 0; index < OZ_PORT_DEPTH; index++) {
+		struct oz_slot *slot = &queue->slots[index];
+		uint64_t generation;
+
+		/* Until a call has its bit, the other serving threads would not find it. */
+		if (!(queue->posted[index / 32] & 1U << index % 32))
+			continue;
+		*claim = slot->claim.whole;
+		generation = queue->generation;
+		if (oz_claim_state(*claim) == OZ_POSTED && slot->generation == generation &&
+		    (uint32_t)generation == port->zone->client && !oz_stamp_is_old(port->zone, slot->stamp))
+			return slot;
+	}
+	return NULL;
 }
 
 /* Receive such a call out of turn, unless its claim has changed. */
