@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Making one description of two that agree on the least. "Theirs" is the zone's, and "ours" a program's. */
 #include "schema/private.h"
+#include "type/text/text.h"
 
 /* Details that contradict each other give this, with no message yet. */
 #define CONFLICT ERR_PTR(-EPROTOTYPE)
@@ -45,46 +46,6 @@ static bool is_disputed(const struct oz_enum *theirs, const struct oz_enum *ours
 	       (oz_enum_by_name(ours, enumerator->name) || oz_enum_by_value(ours, value));
 }
 
-static bool is_lower(char letter)
-{
-	return letter >= 'a' && letter <= 'z';
-}
-
-static bool is_upper(char letter)
-{
-	return letter >= 'A' && letter <= 'Z';
-}
-
-/* Whether a word of @name starts or ends @at there, as in "kJobCount" and "NUM_JOBS". */
-static bool is_between_words(const char *name, const char *at)
-{
-	if (at == name || !(is_lower(at[-1]) || is_upper(at[-1])))
-		return true;
-	return is_upper(*at) ? is_lower(at[-1]) : !is_lower(*at);
-}
-
-static bool has_word_for_a_count(const char *name, bool must_be_whole)
-{
-	static const char *const words[] = { "count", "max", "num", "last", "end", "size", "total" };
-
-	for (const char *at = name; *at; at++) {
-		for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-			size_t length = strlen(words[i]);
-
-			if (strlen(at) >= length && oz_equal_but_for_case(at, words[i], length) &&
-			    (!must_be_whole || (is_between_words(name, at) && is_between_words(name, at + length))))
-				return true;
-		}
-	}
-	return false;
-}
-
-/* Taking "Friend" for a count would let values change their meaning, so this needs a whole word. */
-bool oz_is_name_of_a_count(const char *name)
-{
-	return has_word_for_a_count(name, true);
-}
-
 /*
  * Mostly the program's names replace those that they dispute, since it is about to store them. But an
  * earlier build, whose trailing "Count" is lower, must not unname what a later one is storing.
@@ -98,7 +59,7 @@ static bool is_earlier_build(const struct oz_enum *theirs, const struct oz_enum 
 
 		if (other && other->value == own->value)
 			continue;
-		if (!other || other->value < own->value || !has_word_for_a_count(own->name, false) || differing++)
+		if (!other || other->value < own->value || !oz_may_name_a_count(own->name) || differing++)
 			return false;
 	}
 	return true;

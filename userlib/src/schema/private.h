@@ -70,7 +70,6 @@ int oz_type_check_amendment(struct oz_zone *zone, const struct oz_layout *type, 
 int oz_type_amend(struct oz_zone *zone, const struct oz_layout *type, const struct oz_layout *ours);
 
 /* join.c */
-bool oz_is_name_of_a_count(const char *name);
 int oz_layouts_join(struct oz_zone *zone, const struct oz_layout *theirs, const struct oz_layout *ours,
 		    struct oz_join *join);
 void oz_join_destroy(struct oz_join *join);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Enums and flags, whose values go by name. */
 #include "save/migrate/private.h"
+#include "type/text/text.h"
 
 /* The successor of an enumerator that an entry gives up. A flag is then just left out. */
 static const struct oz_enumerator given_up;

@@ -71,6 +71,10 @@ enum oz_verbosity {
 	OZ_TEXT_FULL,
 };
 
+/* count.c */
+bool oz_is_name_of_a_count(const char *name);
+bool oz_may_name_a_count(const char *name);
+
 /* format.c */
 void oz_name_print(struct oz_buffer *out, const char *name);
 void oz_kind_print(struct oz_buffer *out, const struct oz_cursor *value, enum oz_verbosity verbosity);
