@@ -334,6 +334,48 @@ TEST(shared__only_a_callback_joins_the_transaction_of_a_thread_that_waits)
 	peer_kill(peer);
 }
 
+/* It serves nothing until its own call has been run. */
+ROLE(crosser)
+{
+	union oz_value made;
+
+	MUST(!oz_link_export(zone, "call_make", "ref()", call_make, zone));
+	oz_link_reenter(0);
+	tell(socket, 0);
+	MUST(!call_make(NULL, &made, zone) && !oz_link_serve(zone, -1));
+	hear(socket);
+	tell(socket, !!oz_ref_handle(zone, made.ref));
+	hear(socket);
+}
+
+static void *serve_once(void *zone)
+{
+	return oz_link_serve(zone, -1) ? NULL : zone;
+}
+
+TEST(shared__serve_from_another_thread_what_crosses_a_transactions_call)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	union oz_value made;
+	struct peer peer;
+	pthread_t server;
+	struct oz_tx *tx;
+	void *served;
+
+	ASSERT_OK(oz_link_export(zone, "make", "ref()", make_object, zone));
+	peer = peer_start("crosser", zone, OTHER_WIDTH);
+	hear(peer.socket);
+	tx = oz_tx_begin(zone, oz_ptr(zone, must_alloc(zone, sizeof(struct oz_txlock), 0)), -1);
+	ASSERT_EQ(0, pthread_create(&server, NULL, serve_once, zone));
+	ASSERT_OK(oz_link_call(zone, must_import(zone, "call_make", NULL), NULL, 0, &made, 20000));
+	oz_tx_abort(tx);
+	EXPECT_TRUE(!pthread_join(server, &served) && served);
+
+	tell(peer.socket, 0);
+	EXPECT_EQ(1, hear(peer.socket));
+	peer_kill(peer);
+}
+
 static void *call_pong_once(void *zone)
 {
 	return oz_link_call(zone, must_import(zone, "pong", NULL), ARGS({ .i32 = 1 }), NULL, -1) ? NULL : zone;
