@@ -327,6 +327,10 @@ static void saves_take_windows_paths(void)
 	MUST_FAIL(oz_save(zone, "Q:\\x.ozs"), ENOENT, "directory does not exist");
 	MUST_FAIL(oz_save(zone, FOLDER), EISDIR, "names no file");
 	MUST_FAIL(oz_save(zone, "aux.ozs"), EINVAL, "device");
+	MUST_FAIL(!oz_load("nul.ozs", NULL, OZ_PRIVATE), ENOENT, "nul.ozs");
+	MUST_FAIL(oz_save(zone, "what?.ozs"), EINVAL, "a character that Windows forbids");
+	MUST_FAIL(oz_save(zone, "typed.ozs\n"), EINVAL, "a character that Windows forbids");
+	MUST_FAIL(oz_save(zone, memset((char[257]){ 0 }, 'n', 256)), ENAMETOOLONG, "255");
 	MUST(SetFileAttributesW(L"old.ozs", FILE_ATTRIBUTE_READONLY));
 	MUST_FAIL(oz_save(zone, "old.ozs"), EACCES, "read-only");
 	MUST(SetFileAttributesW(L"old.ozs", FILE_ATTRIBUTE_NORMAL));

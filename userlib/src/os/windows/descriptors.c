@@ -75,14 +75,24 @@ uint64_t oz_os_file_id(int fd)
 	return oz_descriptor_at(fd)->is_used ? (uint64_t)fd + 1 : 0;
 }
 
+static int open_to_read(const wchar_t *path)
+{
+	HANDLE file;
+	int ret;
+
+	/* No save can have a device's name, and reading the device might never end. */
+	if (oz_path_is_device(path))
+		return -ENOENT;
+	file = CreateFileW(path, GENERIC_READ, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
+	ret = file == INVALID_HANDLE_VALUE ? oz_win32_error() : oz_descriptor_add(file, NULL, 0);
+	return ret == -EACCES && oz_path_is_directory(path) ? -EISDIR : ret;
+}
+
 int oz_os_open_to_read(const char *path)
 {
 	wchar_t *wide = oz_path_widen(path);
-	HANDLE file = wide ? CreateFileW(wide, GENERIC_READ, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL) : INVALID_HANDLE_VALUE;
-	int ret = file == INVALID_HANDLE_VALUE ? oz_win32_error() : oz_descriptor_add(file, NULL, 0);
+	int ret = wide ? open_to_read(wide) : oz_win32_error();
 
-	if (ret == -EACCES && oz_path_is_directory(wide))
-		ret = -EISDIR;
 	free(wide);
 	return ret;
 }

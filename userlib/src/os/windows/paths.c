@@ -83,6 +83,15 @@ bool oz_path_is_directory(const wchar_t *path)
 	return attributes != INVALID_FILE_ATTRIBUTES && attributes & FILE_ATTRIBUTE_DIRECTORY;
 }
 
+/* Names such as "aux" and "con.sav" stand for a device in any directory. Those of pipes do not count. */
+bool oz_path_is_device(const wchar_t *path)
+{
+	wchar_t whole[MAX_PATH];
+	DWORD length = GetFullPathNameW(path, MAX_PATH, whole, NULL);
+
+	return length && length < MAX_PATH && !wcsncmp(whole, L"\\\\.\\", 4) && !wcschr(whole + 4, '\\');
+}
+
 /* NULL too if the variable is empty or unset. */
 wchar_t *oz_path_setting(const wchar_t *name)
 {

@@ -11,6 +11,7 @@
 /* Another save, a load or a virus scanner may have the old file open for a moment. */
 #define RENAME_TRIES	100
 #define RENAME_PAUSE_MS	10
+#define NAME_LENGTH	255
 /* Only so much of a name goes into the temporary one, which has to fit in 255 bytes of UTF-8. */
 #define STEM_LENGTH	64
 
@@ -58,6 +59,21 @@ static int find_whole_path(struct oz_os_replacement *file, const char *path)
 	return !file->place.path ? -ENOMEM : !length ? -EINVAL : length >= PATH_LENGTH ? -ENAMETOOLONG : 0;
 }
 
+static int check_name(struct oz_os_replacement *file)
+{
+	const wchar_t *name = wcsrchr(file->place.path, '\\') + 1;
+
+	if (oz_path_is_device(file->place.path))
+		return refuse(file, -EINVAL, "Windows keeps that name for a device");
+	if (wcslen(name) > NAME_LENGTH)
+		return refuse(file, -ENAMETOOLONG, "a file's name can have at most 255 characters");
+	for (; *name; name++) {
+		if (*name < ' ' || wcschr(L"<>:\"|?*", *name))
+			return refuse(file, -EINVAL, "its name has a character that Windows forbids: a control, or one of <>:\"|?*");
+	}
+	return 0;
+}
+
 /* Whether or not this works, oz_os_replace_end() has to follow. */
 int oz_os_replace_begin(struct oz_os_replacement *file, const char *path)
 {
@@ -70,8 +86,9 @@ int oz_os_replace_begin(struct oz_os_replacement *file, const char *path)
 		return ret;
 	if (oz_path_is_directory(file->place.path) || file->place.path[wcslen(file->place.path) - 1] == '\\')
 		return refuse(file, -EISDIR, "that names no file");
-	if (!wcsncmp(file->place.path, L"\\\\.\\", 4) && !wcschr(file->place.path + 4, '\\'))
-		return refuse(file, -EINVAL, "Windows keeps that name for a device");
+	ret = check_name(file);
+	if (ret)
+		return ret;
 	attributes = GetFileAttributesW(file->place.path);
 	if (attributes != INVALID_FILE_ATTRIBUTES && attributes & FILE_ATTRIBUTE_READONLY)
 		return refuse(file, -EACCES, "the old file is read-only");

@@ -52,6 +52,7 @@ char *oz_path_narrow(const wchar_t *path);
 char *oz_path_to_linux(const wchar_t *path);
 wchar_t *oz_path_join(const wchar_t *start, const wchar_t *end);
 bool oz_path_is_directory(const wchar_t *path);
+bool oz_path_is_device(const wchar_t *path);
 bool oz_is_wine(void);
 
 /* relay.c */
