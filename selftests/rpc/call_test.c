@@ -128,9 +128,9 @@ static struct oz_tx *begin_in(struct oz_zone *zone)
 TEST_F(pair, a_rollback_spares_what_has_gone_with_a_request_or_a_reply)
 {
 	struct oz_zone *zone = self->zone;
+	uint32_t parts = guild_fill(zone, guild_alloc(zone, 0), 3) ? count_storage(zone) : 0;
 	struct oz_tx *tx = begin_in(zone);
 	struct guild *gift = guild_fill(zone, guild_alloc(zone, OZ_OWNED), 3);
-	uint32_t parts = count_storage(zone);
 	oz_ref kept = oz_ref_of(zone, oz_handle_of(zone, guild_fill(zone, guild_alloc(zone, OZ_OWNED), 300)));
 	oz_call_id call = oz_call_post(self->port, MESSAGE(.object = oz_handle_of(zone, gift)), 0);
 
@@ -138,7 +138,7 @@ TEST_F(pair, a_rollback_spares_what_has_gone_with_a_request_or_a_reply)
 	EXPECT_EQ(0, oz_ref_handle(zone, kept));
 	ASSERT_EQ(call, oz_call_receive(self->served, &self->got, 0));
 	ASSERT_EQ(oz_client_id(self->host), oz_owner_of(zone, self->got.object));
-	EXPECT_EQ(parts, count_storage(zone));
+	EXPECT_EQ(2 * parts, count_storage(zone));
 	EXPECT_TRUE(text_is(zone, &gift->motto, "iron\0will", 9));
 
 	tx = begin_in(self->host);
@@ -146,6 +146,44 @@ TEST_F(pair, a_rollback_spares_what_has_gone_with_a_request_or_a_reply)
 	oz_tx_abort(tx);
 	ASSERT_OK(oz_call_collect(self->port, call, &self->got, 0));
 	EXPECT_EQ(77, oz_size_of(zone, self->got.object));
+}
+
+/* Its containers outgrow storage from before the transaction, and storage from within it. */
+TEST_F(pair, an_older_gift_stays_as_it_was_sent_and_is_logged_afresh_if_it_returns)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *gift = guild_fill(zone, guild_alloc(zone, OZ_OWNED), 3);
+	struct oz_tx *tx = begin_in(zone);
+	oz_call_id call;
+	size_t count;
+
+	guild_fill(zone, gift, 200);
+	call = oz_call_post(self->port, MESSAGE(.object = oz_handle_of(zone, gift)), 0);
+	ASSERT_EQ(call, oz_call_receive(self->served, &self->got, 0));
+	ASSERT_OK(oz_call_reply(self->served, call, &self->got));
+	ASSERT_OK(oz_call_collect(self->port, call, &self->got, 0));
+	ASSERT_OK(oz_text_set(zone, &gift->motto, "gold", 4));
+	ASSERT_NE(NULL, oz_list_append(zone, &gift->ranks, &(int32_t){ 1 }, sizeof(int32_t)));
+	oz_tx_abort(tx);
+
+	EXPECT_TRUE(text_is(zone, &gift->motto, "iron\0will", 9));
+	EXPECT_TRUE(oz_list_get(zone, &gift->ranks, sizeof(int32_t), &count) && count == 203);
+	ASSERT_OK(oz_free(zone, oz_handle_of(zone, gift)));
+	EXPECT_EQ(0, count_storage(zone));
+}
+
+TEST_F(pair, an_object_that_has_anothers_contents_until_a_rollback_is_not_sent)
+{
+	struct oz_zone *zone = self->zone;
+	struct guild *old = guild_fill(zone, guild_alloc(zone, 0), 1);
+	struct oz_tx *tx = begin_in(zone);
+	struct guild *gift = guild_alloc(zone, OZ_OWNED);
+
+	ASSERT_OK(oz_exchange(zone, OZ_TEXT, &old->motto, &gift->motto));
+	EXPECT_EQ(EBUSY, ERRNO_OF(oz_call(self->port, MESSAGE(.object = oz_handle_of(zone, gift)), NULL, 0)));
+	EXPECT_SAYS("has exchanged its contents");
+	oz_tx_abort(tx);
+	EXPECT_TRUE(text_is(zone, &old->motto, "iron\0will", 9));
 }
 
 TEST_F(pair, a_rollback_frees_what_a_refused_call_did_not_take)

@@ -144,6 +144,27 @@ TEST(what_is_filled_in_a_transaction_is_clean_only_in_a_world_that_has_it)
 	}
 }
 
+static void *free_world(void *zone)
+{
+	return oz_free(zone, oz_handle_of(zone, world_in(zone))) ? NULL : zone;
+}
+
+TEST(a_fill_in_a_transaction_leaves_the_object_to_other_threads)
+{
+	struct oz_zone *zone = private_zone(MiB, 0);
+	struct world *world = world_in(zone);
+	struct oz_port *port = served_port_in(zone);
+	struct oz_tx *tx = oz_tx_begin(zone, oz_ptr(zone, must_alloc(zone, sizeof(struct oz_txlock), 0)), 0);
+	pthread_t thread;
+	void *freed;
+
+	refresh_here(zone, port, world);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, free_world, zone) ?: pthread_join(thread, &freed));
+	EXPECT_NE(NULL, freed);
+	oz_tx_abort(tx);
+	EXPECT_EQ(0, oz_check(zone));
+}
+
 FIXTURE(front)
 {
 	struct oz_zone *zone;

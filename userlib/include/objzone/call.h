@@ -73,7 +73,7 @@ OZ_API int oz_port_stop(struct oz_port *port);
  * oz_call() - post a call and collect its reply, or else cancel it
  * @port: the port
  * @request: what to send. An owned object in it is no longer the caller's, even
- *	after a failure.
+ *	after a failure other than EBUSY.
  * @reply: the result; may be @request or NULL
  * @timeout_ms: for the whole call
  *
@@ -90,7 +90,7 @@ OZ_API int oz_call(struct oz_port *port, const struct oz_message *request, struc
  * @timeout_ms: the longest to wait for room in the queue
  *
  * Return: the call, or 0 with errno ECONNREFUSED (no server), EAGAIN (the queue
- * stayed full), EMSGSIZE or EINVAL.
+ * stayed full), EBUSY (a rollback would need the object's contents), EMSGSIZE or EINVAL.
  */
 OZ_API oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request,
 			       int timeout_ms);

@@ -8,6 +8,7 @@ struct rerooting {
 	oz_ref from;
 	oz_ref to;
 	int error;
+	bool has_storage;
 };
 
 static void reroot_block(struct rerooting *work, struct oz_storage_ *head)
@@ -16,6 +17,7 @@ static void reroot_block(struct rerooting *work, struct oz_storage_ *head)
 		head->root = work->to;
 	else if (!work->error)
 		work->error = oz_tx_record_write(work->tx, &head->root, sizeof(head->root));
+	work->has_storage = true;
 }
 
 static void reroot(const struct oz_cursor *container, void *arg)
@@ -60,6 +62,8 @@ static int exchange(struct oz_zone *zone, uint32_t kind, void *one, void *other)
 			oz_value_visit(&values[side], reroot, &works[side]);
 		ret = ret ? ret : works[side].error;
 	}
+	for (int side = 0; !ret && side < 2 && (works[0].has_storage || works[1].has_storage); side++)
+		ret = oz_tx_add_flags(works[side].tx, sites[side].root, OZ_NOTED_TRADED);
 	if (ret)
 		return ret;
 	for (int side = 0; side < 2 && sites[0].root != sites[1].root; side++) {

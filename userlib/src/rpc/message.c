@@ -23,6 +23,8 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 		ret = oz_stamp_is_old(zone, cargo->stamp) ? -ESTALE : oz_object_read_for(zone, message->object, "send", &block);
 		if (oz_stamp_is_old(zone, cargo->stamp))
 			return oz_port_fail(port, -ESTALE, "send to");
+		if (!ret && block.owner == zone->client)
+			ret = oz_gift_check(zone, oz_ref_to(&block));
 		if (ret)
 			return ret;
 		if (block.owner == zone->client)
@@ -75,7 +77,7 @@ int oz_message_put(struct oz_port *port, struct oz_slot *slot, const struct oz_m
 	slot->gift.whole = cargo->gift;
 	ret = oz_backend_call(port->zone, OBJZONE_IOC_SET_OWNER, &owner);
 	if (!ret) {
-		oz_object_let_go(port->zone, cargo->gift);
+		oz_gift_let_go(port->zone, cargo->gift);
 		return 0;
 	}
 	slot->gift.whole = 0;

@@ -283,8 +283,8 @@ static int refresh(struct answer *answer, struct wanted wanted, int (*fill)(stru
 		 */
 		if (fill(proxy, arg))
 			error = -oz_foreign_error(errno);
-		else
-			error = -oz_will_write(zone, &proxy->stamp, sizeof(proxy->stamp));
+		else if (oz_tx_of(zone))
+			error = -oz_tx_record_aside(oz_tx_of(zone), &proxy->stamp, sizeof(proxy->stamp));
 		/* The release pairs with a reader's first load of the stamp. */
 		if (!error)
 			__atomic_store_n(&proxy->stamp, changes, __ATOMIC_RELEASE);

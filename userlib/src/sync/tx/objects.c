@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What a transaction does to whole objects, and how those look to it until it ends. */
-#include <objzone/contents.h>
-
 #include "sync/tx/tx.h"
 
 static int add_flags(struct oz_writer *writer, oz_ref object, unsigned int flags)
@@ -198,51 +196,6 @@ void oz_made_replace(struct oz_zone *zone, oz_ref object, oz_ref replacement)
 			refs[index] = replacement;
 			break;
 		}
-	}
-}
-
-struct gift {
-	struct oz_writer *writer;
-	oz_ref object;
-};
-
-static bool is_storage_of(const struct oz_zone *zone, oz_ref storage, oz_ref root)
-{
-	struct objzone_header seen;
-
-	return oz_peek_ref(zone, storage, &seen) && seen.type == OZ_TYPE_STORAGE && seen.size >= sizeof(struct oz_storage_) &&
-	       ((const struct oz_storage_ *)(const void *)(zone->mapping.base + ((oz_handle)storage - 1)))->root == root;
-}
-
-/* The storage of an object's containers is younger than the object, so the visit ends at that. */
-static int forget_alloc(const struct oz_log_entry *entry, char *bytes, void *arg)
-{
-	const struct gift *gift = arg;
-	bool is_gift = entry->object == gift->object;
-	struct oz_note *note;
-
-	if (entry->action != OZ_LOG_ALLOC || !(is_gift || is_storage_of(gift->writer->zone, entry->object, gift->object)))
-		return 0;
-	oz_log_void(entry, bytes);
-	note = oz_note_find(&gift->writer->notes, OZ_NOTE_OBJECT, entry->object);
-	if (note)
-		note->flags &= (uint16_t)~OZ_NOTED_NEW;
-	return is_gift;
-}
-
-/* @object has gone with a message, which nothing calls back. So no rollback or losing initializer may free it. */
-void oz_object_let_go(struct oz_zone *zone, oz_ref object)
-{
-	struct oz_tx *tx = oz_tx_of(zone);
-
-	oz_made_replace(zone, object, 0);
-	if (tx && oz_tx_flags_of(tx, object) & OZ_NOTED_NEW) {
-		struct oz_writer *writer = tx->writer;
-
-		OZ_USE_WRITER(writer);
-		oz_log_visit(zone, &writer->holder->table->logs, writer->first, writer->last, forget_alloc,
-			     &(struct gift){ writer, object });
-		oz_log_count_change(writer->first);
 	}
 }
 

@@ -347,6 +347,15 @@ int oz_tx_record(struct oz_tx *tx, const void *bytes, size_t size, oz_logger *lo
 	return likely(is_done) ? 0 : record_slowly(tx, bytes, size, log);
 }
 
+/* Have a rollback restore bytes before all that has been logged so far. Their object stays open to other threads. */
+int oz_tx_record_aside(struct oz_tx *tx, const void *bytes, size_t size)
+{
+	struct oz_located found;
+
+	OZ_USE_WRITER(tx->writer);
+	return oz_locate(tx->writer->zone, bytes, size, &found) ?: oz_log_bytes(tx->writer, &found);
+}
+
 /* For a call that is about to replace all of a range. */
 int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size)
 {

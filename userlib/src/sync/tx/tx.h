@@ -17,6 +17,10 @@ struct oz_located {
 /* Put those of the bytes in the log that a rollback may restore. The caller has the writer. */
 typedef int oz_logger(struct oz_writer *writer, const struct oz_located *bytes);
 
+/* gift.c */
+int oz_gift_check(struct oz_zone *zone, oz_ref object);
+void oz_gift_let_go(struct oz_zone *zone, oz_ref object);
+
 /* keep.c */
 int oz_txlock_take(struct oz_zone *zone, struct oz_lock_words *lock, int timeout_ms);
 struct oz_tx *oz_tx_open_lock(struct oz_tx *tx, struct oz_lock_words *lock, int timeout_ms);
@@ -42,7 +46,6 @@ bool oz_tx_ends_arena(struct oz_tx *tx, uint32_t arena);
 bool oz_tx_ends_object(struct oz_tx *tx, const struct objzone_block *object);
 int oz_made_add(struct oz_zone *zone, oz_ref object);
 void oz_made_replace(struct oz_zone *zone, oz_ref object, oz_ref replacement);
-void oz_object_let_go(struct oz_zone *zone, oz_ref object);
 int oz_alloc_aligned_in_tx(struct oz_zone *zone, size_t size, unsigned int flags, uint16_t type, uint16_t align_shift,
 			   oz_handle *object);
 
@@ -57,6 +60,7 @@ bool oz_notes_have(const struct oz_notes *notes, const struct oz_located *bytes,
 bool oz_tx_has(struct oz_tx *tx, const struct oz_located *bytes);
 int oz_tx_cover(struct oz_tx *tx, const struct oz_located *bytes, oz_logger *log);
 int oz_tx_record(struct oz_tx *tx, const void *bytes, size_t size, oz_logger *log);
+int oz_tx_record_aside(struct oz_tx *tx, const void *bytes, size_t size);
 int oz_tx_check_overwrite(const struct oz_tx *tx, const void *bytes, size_t size);
 
 /* recover.c */

@@ -45,7 +45,7 @@ enum oz_note_sort {
 
 /* The flags of an object's note, and of a lock's. */
 #define OZ_NOTED_NEW		0x01U	/* a rollback frees it, so it needs no record */
-#define OZ_NOTED_SCRATCH	0x02U	/* it was allocated with OZ_UNLOGGED */
+#define OZ_NOTED_SCRATCH	0x02U	/* it was allocated with OZ_UNLOGGED, or has gone with a message */
 #define OZ_NOTED_FREED		0x04U	/* the commit frees it */
 #define OZ_NOTED_GUARDED	0x08U	/* the transaction has all its locks */
 #define OZ_NOTED_LINES		0x10U	/* some of its lines have notes */
@@ -53,6 +53,7 @@ enum oz_note_sort {
 #define OZ_NOTED_KEPT		0x40U	/* the lock is the transaction's until that ends */
 #define OZ_NOTED_TOLD		0x80U	/* locking the mutex has given OZ_HOLDER_DIED */
 #define OZ_NOTED_LOCKED		0x100U	/* the transaction has one of the object's locks */
+#define OZ_NOTED_TRADED		0x200U	/* storage has passed between it and another object */
 
 /**
  * struct oz_note - something that a transaction has done
