@@ -186,6 +186,21 @@ TEST_F(pair, an_object_that_has_anothers_contents_until_a_rollback_is_not_sent)
 	EXPECT_TRUE(text_is(zone, &old->motto, "iron\0will", 9));
 }
 
+TEST_F(pair, an_object_that_the_commit_would_free_or_make_ours_is_not_sent)
+{
+	oz_handle freed = must_alloc(self->zone, 8, OZ_OWNED), taken = must_alloc(self->zone, 8, 0);
+	struct oz_tx *tx = begin_in(self->zone);
+
+	ASSERT_OK(oz_free(self->zone, freed) || oz_owner_take(self->zone, taken));
+	EXPECT_EQ(EBUSY, ERRNO_OF_NULL(oz_call_post(self->port, MESSAGE(.object = freed), 0)));
+	EXPECT_SAYS("has freed it");
+	EXPECT_EQ(EBUSY, ERRNO_OF_NULL(oz_call_post(self->port, MESSAGE(.object = taken), 0)));
+	EXPECT_SAYS("commit first");
+	ASSERT_OK(oz_tx_commit(tx));
+	EXPECT_NE(0, oz_call_post(self->port, MESSAGE(.object = taken), 0));
+	EXPECT_EQ(oz_client_id(self->host), oz_owner_of(self->zone, taken));
+}
+
 TEST_F(pair, a_rollback_frees_what_a_refused_call_did_not_take)
 {
 	struct oz_tx *tx = begin_in(self->zone);

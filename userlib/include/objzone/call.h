@@ -90,7 +90,7 @@ OZ_API int oz_call(struct oz_port *port, const struct oz_message *request, struc
  * @timeout_ms: the longest to wait for room in the queue
  *
  * Return: the call, or 0 with errno ECONNREFUSED (no server), EAGAIN (the queue
- * stayed full), EBUSY (a rollback would need the object's contents), EMSGSIZE or EINVAL.
+ * stayed full), EBUSY (the thread's transaction still needs the object), EMSGSIZE or EINVAL.
  */
 OZ_API oz_call_id oz_call_post(struct oz_port *port, const struct oz_message *request,
 			       int timeout_ms);

@@ -23,8 +23,7 @@ int oz_message_check(struct oz_port *port, const struct oz_message *message, uin
 		ret = oz_stamp_is_old(zone, cargo->stamp) ? -ESTALE : oz_object_read_for(zone, message->object, "send", &block);
 		if (oz_stamp_is_old(zone, cargo->stamp))
 			return oz_port_fail(port, -ESTALE, "send to");
-		if (!ret && block.owner == zone->client)
-			ret = oz_gift_check(zone, oz_ref_to(&block));
+		ret = ret ? ret : oz_tx_check_send(zone, &block);
 		if (ret)
 			return ret;
 		if (block.owner == zone->client)

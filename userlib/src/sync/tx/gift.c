@@ -57,16 +57,27 @@ static int settle_entry(const struct oz_log_entry *entry, char *bytes, void *arg
 	return is_gift && entry->action == OZ_LOG_ALLOC;
 }
 
-/* Storage that has changed objects cannot both go with one and return to the other. */
-int oz_gift_check(struct oz_zone *zone, oz_ref object)
+/* NULL if @object can be sent. */
+static const char *why_it_stays(struct oz_tx *tx, const struct objzone_block *object)
+{
+	uint32_t client = tx->writer->zone->client;
+
+	if (object->owner != client)
+		return oz_tx_owner_of(tx, object) == client ? "has taken it, and cannot pass it on yet; commit first" : NULL;
+	if (oz_tx_ends_object(tx, object))
+		return "has freed it";
+	/* Storage cannot both go with one object and return to another. */
+	if (oz_tx_flags_of(tx, oz_ref_to(object)) & OZ_NOTED_TRADED)
+		return "has exchanged its contents with another's, which a rollback would need back; copy them, or commit first";
+	return NULL;
+}
+
+int oz_tx_check_send(struct oz_zone *zone, const struct objzone_block *object)
 {
 	struct oz_tx *tx = oz_tx_of(zone);
+	const char *cause = tx ? why_it_stays(tx, object) : NULL;
 
-	if (!tx || !(oz_tx_flags_of(tx, object) & OZ_NOTED_TRADED))
-		return 0;
-	return oz_fail(-EBUSY,
-		       "cannot send object %#x: this transaction has exchanged its contents with another's, which a rollback would need back; copy them, or commit first",
-		       (oz_handle)object);
+	return cause ? oz_fail(-EBUSY, "cannot send object %#x: this transaction %s", object->handle, cause) : 0;
 }
 
 /* The message has yet to be published, so a kill half way frees the object with all its storage. */

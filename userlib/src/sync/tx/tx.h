@@ -18,7 +18,7 @@ struct oz_located {
 typedef int oz_logger(struct oz_writer *writer, const struct oz_located *bytes);
 
 /* gift.c */
-int oz_gift_check(struct oz_zone *zone, oz_ref object);
+int oz_tx_check_send(struct oz_zone *zone, const struct objzone_block *object);
 void oz_gift_let_go(struct oz_zone *zone, oz_ref object);
 
 /* keep.c */
