@@ -28,7 +28,7 @@ static void forget_notes(struct oz_notes *notes, const struct oz_log_entry *entr
 
 	if (!note)
 		return;
-	note->flags = (note->flags & (uint16_t)~OZ_NOTED_NEW) | OZ_NOTED_SCRATCH;
+	note->flags = (uint16_t)((note->flags & ~OZ_NOTED_NEW) | OZ_NOTED_SCRATCH);
 	note->range.start = 0;
 	note->range.end = 0;
 	for (uint32_t step = 0; entry->size && step < start % OZ_LINE + entry->size; step += OZ_LINE) {
