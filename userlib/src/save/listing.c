@@ -131,15 +131,15 @@ static int recheck_block(const struct objzone_block *block, void *arg)
 {
 	struct recheck *recheck = arg;
 	struct oz_still *still = recheck->still;
-	const struct objzone_block *listed = (struct objzone_block *)still->objects.items + recheck->count;
+	const struct objzone_block *listed = still->objects.items;
 
 	oz_pause_renew(&still->pause);
 	if (!is_listed(still->zone, block))
 		return 0;
-	if (recheck->count++ == still->objects.count || oz_ref_to(listed) != oz_ref_to(block) ||
-	    listed->size != block->size)
+	if (recheck->count == still->objects.count)
 		return OZ_OBJECTS_MOVED;
-	return 0;
+	listed += recheck->count++;
+	return oz_ref_to(listed) != oz_ref_to(block) || listed->size != block->size ? OZ_OBJECTS_MOVED : 0;
 }
 
 /* For a still that is the original, where threads that take no lock have gone on all the while. */

@@ -119,7 +119,7 @@ static inline bool oz_is_unsaved(const struct oz_zone *zone, const struct objzon
 /* It passes over those that have been struck off. */
 #define oz_for_each_listed(object, still)							\
 	for ((object) = (still)->objects.items;							\
-	     (object) < (struct objzone_block *)(still)->objects.items + (still)->objects.count;	\
+	     (object) && (object) < (struct objzone_block *)(still)->objects.items + (still)->objects.count; \
 	     (object)++)									\
 		if (!(object)->status) {} else
 
