@@ -2,7 +2,7 @@
 #
 # Pass the output of tap.sh runs through, and end with the totals. A skip fails.
 # A program that nests no results, and a run that fails by itself, count as one. A program that
-# has no case for this back end counts as nothing.
+# has no case for this back end counts as nothing. A run that ends before its last program fails.
 
 function result(failure, name) {
 	if (failure)
@@ -11,9 +11,17 @@ function result(failure, name) {
 		passed++
 }
 
+function end_run() {
+	if (programs_left > 0 && failed == failed_before_run)
+		result(1, "The run ended before " programs_left " of its programs did.")
+	programs_left = 0
+}
+
 { print; fflush() }
 
-/^== / { run = substr($0, 4); failed_before_run = failed }
+/^== / { end_run(); run = substr($0, 4); failed_before_run = failed }
+
+/^1\.\.[0-9]/ { programs_left += substr($0, 4) }
 
 /^# (not )?ok [0-9]/ {
 	failure = $2 == "not" || /# (SKIP|XFAIL|XPASS)/
@@ -28,11 +36,13 @@ function result(failure, name) {
 	if ($1 == "not" ? !nested_failed : !nested && !is_empty)
 		result($1 == "not", $0)
 	nested = nested_failed = is_empty = 0
+	programs_left--
 }
 
 /^Bail out!/ && failed == failed_before_run { result(1, $0) }
 
 END {
+	end_run()
 	for (i = 1; i <= failed; i++)
 		print "FAILED " failures[i]
 	printf "%d passed, %d failed\n", passed, failed

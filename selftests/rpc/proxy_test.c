@@ -129,7 +129,7 @@ TEST(what_is_filled_in_a_transaction_is_clean_only_in_a_world_that_has_it)
 			EXPECT_EQ(state, peek_state(world));
 		}
 		ASSERT_OK(oz_save(zone, "half.ozs"));
-		copy = oz_load("half.ozs", NULL, OZ_PRIVATE);
+		copy = oz_load("half.ozs", NULL, UNNAMED);
 		ASSERT_NE(NULL, copy);
 		EXPECT_EQ(-1, peek_state(world_in(copy)));
 		oz_close(copy);
